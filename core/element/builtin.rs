@@ -1,0 +1,139 @@
+//! The elements that std and `num_complex` define.
+
+use num_complex::Complex;
+
+use super::{Element, Field, Flat, Layout};
+use crate::ir::Scalar;
+
+macro_rules! scalars {
+    ($($rust:ty: $scalar:ident, $to_bits:expr, $from_bits:expr;)*) => {$(
+        impl Element for $rust {}
+
+        impl Flat for $rust {
+            fn layout() -> Layout {
+                Layout::Scalar(Scalar::$scalar)
+            }
+
+            #[inline]
+            fn flatten(&self, put: &mut impl FnMut(u64)) {
+                put(($to_bits)(*self));
+            }
+
+            #[inline]
+            fn assemble(take: &mut impl FnMut() -> u64) -> Self {
+                ($from_bits)(take())
+            }
+        }
+    )*};
+}
+
+scalars! {
+    bool: Bool, u64::from, |bits| bits != 0;
+    u8: U8, u64::from, |bits| bits as u8;
+    u16: U16, u64::from, |bits| bits as u16;
+    u32: U32, u64::from, |bits| bits as u32;
+    u64: U64, u64::from, u64::from;
+    usize: U64, |n| n as u64, |bits| bits as usize;
+    i8: I8, |n| u64::from(n as u8), |bits| bits as i8;
+    i16: I16, |n| u64::from(n as u16), |bits| bits as i16;
+    i32: I32, |n| u64::from(n as u32), |bits| bits as i32;
+    i64: I64, |n| n as u64, |bits| bits as i64;
+    isize: I64, |n| n as u64, |bits| bits as isize;
+    f32: F32, |x: f32| u64::from(x.to_bits()), |bits| f32::from_bits(bits as u32);
+    f64: F64, f64::to_bits, f64::from_bits;
+}
+
+macro_rules! tuples {
+    ($(($($item:ident $index:tt),*))*) => {$(
+        impl<$($item: Element),*> Element for ($($item,)*) {}
+
+        #[allow(unused_variables, clippy::unused_unit, reason = "the empty tuple has no fields")]
+        impl<$($item: Element),*> Flat for ($($item,)*) {
+            fn layout() -> Layout {
+                Layout::Struct(vec![$(Field { name: stringify!($index), layout: $item::layout() }),*])
+            }
+
+            #[inline]
+            fn flatten(&self, put: &mut impl FnMut(u64)) {
+                $(self.$index.flatten(put);)*
+            }
+
+            #[inline]
+            fn assemble(take: &mut impl FnMut() -> u64) -> Self {
+                ($($item::assemble(take),)*)
+            }
+        }
+    )*};
+}
+
+tuples! {
+    ()
+    (A 0)
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9, K 10)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9, K 10, L 11)
+}
+
+impl<T: Element, const N: usize> Element for [T; N] {}
+
+impl<T: Element, const N: usize> Flat for [T; N] {
+    fn layout() -> Layout {
+        Layout::Array(Box::new(T::layout()), N)
+    }
+
+    #[inline]
+    fn flatten(&self, put: &mut impl FnMut(u64)) {
+        self.iter().for_each(|item| item.flatten(put));
+    }
+
+    #[inline]
+    fn assemble(take: &mut impl FnMut() -> u64) -> Self {
+        std::array::from_fn(|_| T::assemble(take))
+    }
+}
+
+impl<T: Element> Element for Option<T> {}
+
+impl<T: Element> Flat for Option<T> {
+    fn layout() -> Layout {
+        Layout::Option(Box::new(T::layout()))
+    }
+
+    #[inline]
+    fn flatten(&self, put: &mut impl FnMut(u64)) {
+        self.is_some().flatten(put);
+        self.unwrap_or_else(|| T::assemble(&mut || 0)).flatten(put);
+    }
+
+    #[inline]
+    fn assemble(take: &mut impl FnMut() -> u64) -> Self {
+        let (is_some, content) = (bool::assemble(take), T::assemble(take));
+        is_some.then_some(content)
+    }
+}
+
+impl<T: Element> Element for Complex<T> {}
+
+impl<T: Element> Flat for Complex<T> {
+    fn layout() -> Layout {
+        Layout::Struct(["re", "im"].map(|name| Field { name, layout: T::layout() }).into())
+    }
+
+    #[inline]
+    fn flatten(&self, put: &mut impl FnMut(u64)) {
+        (self.re, self.im).flatten(put);
+    }
+
+    #[inline]
+    fn assemble(take: &mut impl FnMut() -> u64) -> Self {
+        Self { re: T::assemble(take), im: T::assemble(take) }
+    }
+}

@@ -1,0 +1,83 @@
+//! The description of an element's type at run time.
+
+use crate::ir::Scalar;
+
+/// The structure of an element. Its scalars are ordered depth first.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Layout {
+    /// A number or a `bool`.
+    Scalar(Scalar),
+    /// A fieldless enum, held as its discriminant.
+    Enum(Scalar),
+    /// A struct or a tuple, in the order of declaration. A tuple's fields are named `0`, `1`, ...
+    Struct(Vec<Field>),
+    /// A number of items of one layout.
+    Array(Box<Layout>, usize),
+    /// A `bool` that is true for `Some`, then the content, which means nothing for `None`.
+    Option(Box<Layout>),
+}
+
+/// One field of a [`Layout::Struct`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Field {
+    /// The name as written, without `r#`.
+    pub name: &'static str,
+    /// The structure of the field's type.
+    pub layout: Layout,
+}
+
+/// One scalar of an element, and so one plane of an array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Plane {
+    pub(crate) scalar: Scalar,
+    /// The bytes of the scalars before this one, with no padding. See [`Buffer`](crate::ir::Buffer).
+    pub(crate) offset: usize,
+}
+
+impl Layout {
+    /// Where each scalar lies.
+    pub(crate) fn planes(&self) -> Vec<Plane> {
+        let (mut planes, mut offset) = (Vec::new(), 0);
+        self.each_scalar(&mut |scalar| {
+            planes.push(Plane { scalar, offset });
+            offset += scalar.bytes();
+        });
+        planes
+    }
+
+    /// The bytes of all scalars, with no padding.
+    pub(crate) fn bytes(&self) -> usize {
+        let mut bytes = 0;
+        self.each_scalar(&mut |scalar| bytes += scalar.bytes());
+        bytes
+    }
+
+    /// A name for each scalar of a variable called `root`, such as `body_position_x`.
+    pub(crate) fn scalar_names(&self, root: &str) -> Vec<String> {
+        match self {
+            Self::Scalar(_) | Self::Enum(_) => vec![root.to_owned()],
+            Self::Struct(fields) => fields
+                .iter()
+                .flat_map(|field| field.layout.scalar_names(&format!("{root}_{}", field.name)))
+                .collect(),
+            Self::Array(item, len) => {
+                (0..*len).flat_map(|index| item.scalar_names(&format!("{root}_{index}"))).collect()
+            }
+            Self::Option(content) => {
+                [vec![format!("{root}_is_some")], content.scalar_names(root)].concat()
+            }
+        }
+    }
+
+    fn each_scalar(&self, visit: &mut dyn FnMut(Scalar)) {
+        match self {
+            Self::Scalar(scalar) | Self::Enum(scalar) => visit(*scalar),
+            Self::Struct(fields) => fields.iter().for_each(|field| field.layout.each_scalar(visit)),
+            Self::Array(item, len) => (0..*len).for_each(|_| item.each_scalar(visit)),
+            Self::Option(content) => {
+                visit(Scalar::Bool);
+                content.each_scalar(visit);
+            }
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Copies one function into a [`Builder`], with changes. Every pass is made of this.
+
+use super::{Buffer, Builder, Function, Loop, Op, Statement, Value};
+
+/// A copy of `old` in progress. A [`When`](super::When) is not kept: its body is copied in its place.
+pub(super) struct Rewriter<'a> {
+    pub(super) old: &'a Function,
+    pub(super) new: &'a mut Builder,
+    /// The new value for each old one that has been copied or bound.
+    copies: Vec<Option<Value>>,
+    /// The old values to copy, if not all.
+    pub(super) wanted: Option<&'a [bool]>,
+    /// Added to the number of each buffer.
+    first_buffer: u32,
+    /// Loops are entered only where this new value holds.
+    guard: Option<Value>,
+}
+
+/// Gives the new value for an old one, or `None` to copy its operation.
+pub(super) type Rule<'r> = dyn FnMut(&mut Rewriter, Value) -> Option<Value> + 'r;
+
+impl<'a> Rewriter<'a> {
+    pub(super) fn new(old: &'a Function, new: &'a mut Builder) -> Self {
+        let copies = vec![None; old.value_count()];
+        Self { old, new, copies, wanted: None, first_buffer: 0, guard: None }
+    }
+
+    /// Makes `new` stand for `old` from here on.
+    pub(super) fn bind(&mut self, old: Value, new: Value) {
+        if let Some(name) = self.old.name(old) {
+            self.new.name(new, name);
+        }
+        self.copies[old.index()] = Some(new);
+    }
+
+    /// Makes an old value a parameter of the new function.
+    pub(super) fn parameter(&mut self, old: Value) {
+        let parameter = self.new.parameter(self.old.scalar(old));
+        self.bind(old, parameter);
+    }
+
+    /// The new value for an old one that is defined by now.
+    pub(super) fn value(&mut self, old: Value) -> Value {
+        match self.old.constant(old) {
+            Some(constant) => self.new.constant(constant),
+            None => self.copies[old.index()].expect("a value is defined before it is used"),
+        }
+    }
+
+    pub(super) fn values(&mut self, old: &[Value]) -> Vec<Value> {
+        old.iter().map(|&value| self.value(value)).collect()
+    }
+
+    /// Copies the old function's body.
+    pub(super) fn run(&mut self, rule: &mut Rule) {
+        self.block(&self.old.body, rule);
+    }
+
+    fn is_wanted(&self, old: Value) -> bool {
+        self.wanted.is_none_or(|wanted| wanted[old.index()])
+    }
+
+    fn block(&mut self, statements: &[Statement], rule: &mut Rule) {
+        for statement in statements {
+            match statement {
+                Statement::Let(value) if self.is_wanted(*value) => {
+                    let new = rule(self, *value).unwrap_or_else(|| self.copy(*value));
+                    self.bind(*value, new);
+                }
+                Statement::Let(_) => {}
+                Statement::Loop(old) => self.copy_loop(old, rule),
+                Statement::When(when) => {
+                    self.block(&when.body, rule);
+                    for &(inside, outside) in &when.exports {
+                        if self.is_wanted(outside) {
+                            let new = self.value(inside);
+                            self.bind(outside, new);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn copy(&mut self, value: Value) -> Value {
+        let old = self.old;
+        let mut op = old.op(value).map_operands(|operand| self.value(operand));
+        if let Op::Load { buffer, .. } | Op::Len(buffer) = &mut op {
+            buffer.0 += self.first_buffer;
+        }
+        self.new.push(op, old.ty(value))
+    }
+
+    fn copy_loop(&mut self, old: &Loop, rule: &mut Rule) {
+        let wanted: Vec<_> = old
+            .carried
+            .iter()
+            .filter(|variable| self.is_wanted(variable.current) || self.is_wanted(variable.last))
+            .collect();
+        if wanted.is_empty() {
+            return;
+        }
+        let mut enter = self.value(old.enter);
+        if let Some(guard) = self.guard {
+            enter = self.new.binary(super::Binary::And, guard, enter);
+        }
+        self.new.open_loop();
+        let mut changing = Vec::new();
+        for variable in wanted {
+            let initial = self.value(variable.initial);
+            if variable.next == variable.current || variable.next == variable.initial {
+                self.bind(variable.current, initial);
+                self.bind(variable.last, initial);
+            } else {
+                let current = self.new.carry(self.new.depth(), initial);
+                self.bind(variable.current, current);
+                changing.push(variable);
+            }
+        }
+        self.block(&old.body, rule);
+        let again = self.value(old.again);
+        let next: Vec<_> = changing.iter().map(|variable| self.value(variable.next)).collect();
+        for (variable, last) in changing.iter().zip(self.new.close_loop(enter, again, &next)) {
+            if self.is_wanted(variable.last) {
+                self.bind(variable.last, last);
+            }
+        }
+    }
+}
+
+/// A copy of `function` with the same parameters, and `rule` applied to each value in order.
+pub(super) fn rewrite(function: &Function, rule: &mut Rule) -> Function {
+    let mut builder = Builder::default();
+    let mut rewriter = Rewriter::new(function, &mut builder);
+    function.parameters.iter().for_each(|&parameter| rewriter.parameter(parameter));
+    rewriter.run(rule);
+    let results = rewriter.values(&function.results);
+    builder.finish(results)
+}
+
+impl Builder {
+    /// The results of `callee` on `arguments`.
+    pub(crate) fn call(&mut self, callee: &Function, arguments: &[Value]) -> Vec<Value> {
+        self.call_with(callee, arguments, Buffer(0), None)
+    }
+
+    /// The results of `callee`, whose buffers are numbered here from `first_buffer`. Where `guard`
+    /// is false no loop runs, and the results mean nothing.
+    pub(crate) fn call_with(
+        &mut self,
+        callee: &Function,
+        arguments: &[Value],
+        first_buffer: Buffer,
+        guard: Option<Value>,
+    ) -> Vec<Value> {
+        debug_assert_eq!(callee.parameters.len(), arguments.len());
+        let mut rewriter = Rewriter::new(callee, self);
+        (rewriter.first_buffer, rewriter.guard) = (first_buffer.0, guard);
+        for (&parameter, &argument) in callee.parameters.iter().zip(arguments) {
+            rewriter.bind(parameter, argument);
+        }
+        rewriter.run(&mut |_, _| None);
+        rewriter.values(&callee.results)
+    }
+}

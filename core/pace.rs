@@ -1,0 +1,117 @@
+//! Cuts a long call into slices of bounded time, and reports progress between them.
+
+use std::ops::{ControlFlow, Range};
+use std::time::{Duration, Instant};
+
+use crate::{Error, ErrorKind, Result};
+
+/// How long one slice should take: short enough to cancel promptly and to keep a display's
+/// watchdog quiet, long enough that the gaps between slices cost nothing.
+pub(crate) const SLICE: Duration = Duration::from_millis(100);
+
+/// The most that a slice may outgrow the one before it, whose units may have been unusually cheap.
+const GROWTH: f64 = 4.0;
+
+/// The user's progress callback.
+pub(crate) type Progress<'a> = Box<dyn FnMut(f64) -> ControlFlow<()> + 'a>;
+
+/// Hands out a call's units of work in slices that take about [`SLICE`] each.
+///
+/// Where the cuts fall depends on the clock, so a result must never depend on them.
+pub(crate) struct Pacer<'a> {
+    progress: Option<Progress<'a>>,
+    total: u64,
+    done: u64,
+    least: u64,
+    slice: u64,
+}
+
+impl<'a> Pacer<'a> {
+    /// Paces `total` units. The first slice has `first` of them, and none is cut to fewer than
+    /// `least`, the number that keeps the device busy.
+    pub(crate) fn new(total: u64, first: u64, least: u64, progress: Option<Progress<'a>>) -> Self {
+        let least = least.max(1);
+        Self { progress, total, done: 0, least, slice: first.max(least) }
+    }
+
+    /// Runs the next `units` units. `work` gets ranges that cover `0..units` in order, and must
+    /// have finished each when it returns.
+    pub(crate) fn run(
+        &mut self,
+        units: u64,
+        mut work: impl FnMut(Range<u64>) -> Result<()>,
+    ) -> Result<()> {
+        let mut start = 0;
+        while start < units {
+            // Equal slices, so that the last is not a sliver that leaves the device idle.
+            let left = units - start;
+            let count = left.div_ceil((left.saturating_add(self.slice / 2) / self.slice).max(1));
+            let clock = Instant::now();
+            work(start..start + count)?;
+            self.adapt(count, clock.elapsed());
+            start += count;
+            self.done += count;
+            if self.done < self.total {
+                self.report(self.done as f64 / self.total as f64)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reports that the whole call is done.
+    pub(crate) fn finish(mut self) -> Result<()> {
+        self.report(1.0)
+    }
+
+    fn adapt(&mut self, count: u64, took: Duration) {
+        let fitting = count as f64 * SLICE.as_secs_f64() / took.as_secs_f64().max(1e-9);
+        let most = (count as f64 * GROWTH).max(self.slice as f64);
+        self.slice = (fitting.min(most) as u64).max(self.least);
+    }
+
+    fn report(&mut self, fraction: f64) -> Result<()> {
+        match self.progress.as_mut().map(|progress| progress(fraction)) {
+            Some(ControlFlow::Break(())) => Err(Error::new(
+                ErrorKind::Cancelled,
+                format!("cancelled by the progress callback at {:.0}%", 100.0 * fraction),
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slices_cover_the_work_in_order_and_progress_ends_at_one() {
+        let (mut next, mut fractions) = (0, Vec::new());
+        let progress = Box::new(|fraction| {
+            fractions.push(fraction);
+            ControlFlow::Continue(())
+        });
+        let mut pacer = Pacer::new(1000, 3, 1, Some(progress));
+        let work = |range: Range<u64>| {
+            assert_eq!(range.start, next);
+            next = range.end;
+            Ok(())
+        };
+        pacer.run(1000, work).unwrap();
+        pacer.finish().unwrap();
+        assert_eq!(next, 1000);
+        assert!(fractions.len() > 2 && fractions.is_sorted_by(|a, b| a < b));
+        assert_eq!(fractions.last(), Some(&1.0));
+    }
+
+    #[test]
+    fn slices_follow_the_clock_within_bounds() {
+        let mut pacer = Pacer::new(1 << 30, 1000, 50, None);
+        pacer.adapt(1000, 2 * SLICE);
+        assert_eq!(pacer.slice, 500);
+        pacer.adapt(500, SLICE / 100);
+        assert_eq!(pacer.slice, 2000);
+        pacer.adapt(2000, 1000 * SLICE);
+        assert_eq!(pacer.slice, 50);
+    }
+}

@@ -1,0 +1,3 @@
+//! Pairwise kernels: each target meets each source, and a reduction combines what they give.
+
+mod stages;

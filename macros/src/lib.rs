@@ -1,0 +1,1 @@
+//! The attribute and derive macros of `tilefuse`. Use them through that crate.
