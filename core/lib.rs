@@ -3,6 +3,12 @@
 // The macros name this crate as `::tilefuse`, and this crate uses them too.
 extern crate self as tilefuse;
 
+mod array;
+
+mod cuda;
+
+mod device;
+
 mod element;
 
 mod error;
@@ -13,5 +19,14 @@ mod pace;
 
 mod pairwise;
 
+mod storage;
+
+#[cfg(feature = "testing")]
+#[doc(hidden)]
+#[path = "testing/mod.rs"]
+pub mod __testing;
+
+pub use array::Array;
+pub use device::Device;
 pub use element::Element;
 pub use error::{Error, ErrorKind, Result};

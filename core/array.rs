@@ -1,0 +1,140 @@
+//! Arrays of elements on a device.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use crate::storage::{self, Storage, host};
+use crate::{Device, Element, Error, ErrorKind, Result};
+
+/// A row-major array on a [`Device`], with a shape known at run time.
+///
+/// [`Device::upload`], [`Device::filled`] and [`Device::from_fn`] make one, and so do kernels.
+/// Copying can fail, so there is [`try_clone`](Self::try_clone) and no `Clone`.
+///
+/// ```
+/// use tilefuse::Device;
+///
+/// let mut grid = Device::best()?.upload(&[1, 2, 3, 4, 5, 6])?.reshape([2, 3])?;
+/// assert_eq!(grid.shape(), [2, 3]);
+///
+/// let before = grid.try_clone()?;
+/// grid.write(&[0; 6])?;
+/// assert_eq!(before.to_vec()?, [1, 2, 3, 4, 5, 6]);
+/// # Ok::<(), tilefuse::Error>(())
+/// ```
+pub struct Array<T> {
+    storage: Storage,
+    element: PhantomData<T>,
+}
+
+impl<T> Array<T> {
+    /// The length of each axis. The last varies fastest.
+    pub fn shape(&self) -> &[usize] {
+        self.storage.shape()
+    }
+
+    /// The number of items: the product of the shape.
+    pub fn len(&self) -> usize {
+        self.storage.len()
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The device that holds the array.
+    pub fn device(&self) -> &Device {
+        self.storage.device()
+    }
+
+    /// The same items in the same order, under another shape. Nothing is copied.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Shape`] if the shape has another number of items.
+    pub fn reshape(mut self, shape: impl AsRef<[usize]>) -> Result<Self> {
+        let shape = shape.as_ref();
+        if storage::count_items(shape) != Some(self.len()) {
+            let (len, old) = (self.len(), self.shape());
+            let message = format!("the shape {shape:?} does not hold the {len} items of {old:?}");
+            return Err(Error::new(ErrorKind::Shape, message));
+        }
+        self.storage.set_shape(shape);
+        Ok(self)
+    }
+
+    /// `storage` must have been allocated for items of `T`.
+    pub(crate) fn from_storage(storage: Storage) -> Self {
+        Self { storage, element: PhantomData }
+    }
+
+    pub(crate) fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
+    fn check_slice(&self, method: &str, len: usize) -> Result<()> {
+        if len == self.len() {
+            return Ok(());
+        }
+        let (needed, shape) = (self.len(), self.shape());
+        let message = format!(
+            "`{method}` needs a slice of {needed} items for the shape {shape:?}, not {len}"
+        );
+        Err(Error::new(ErrorKind::Shape, message))
+    }
+}
+
+impl<T: Element> Array<T> {
+    /// Copies the items to the host, in row-major order, once the work that makes them is done.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let mut items = host::with_capacity(self.len())?;
+        self.storage.load(|_, item| items.push(item))?;
+        Ok(items)
+    }
+
+    /// The only item, such as the result of a reduction.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Shape`] unless the array has exactly one item.
+    pub fn item(&self) -> Result<T> {
+        let mut only = None;
+        if self.len() == 1 {
+            self.storage.load(|_, item| only = Some(item))?;
+        }
+        only.ok_or_else(|| {
+            let shape = self.shape();
+            let message =
+                format!("`item` needs exactly one item, not the shape {shape:?}; use `to_vec`");
+            Error::new(ErrorKind::Shape, message)
+        })
+    }
+
+    /// Like [`to_vec`](Self::to_vec), into a slice of the array's length.
+    pub fn read_into(&self, items: &mut [T]) -> Result<()> {
+        self.check_slice("read_into", items.len())?;
+        self.storage.load(|index, item| items[index] = item)
+    }
+
+    /// Replaces the items with those of a slice of the array's length.
+    pub fn write(&mut self, items: &[T]) -> Result<()> {
+        self.check_slice("write", items.len())?;
+        self.storage.store(|index| items[index])
+    }
+
+    /// A copy on the same device.
+    pub fn try_clone(&self) -> Result<Self> {
+        self.storage.try_clone(&T::layout()).map(Self::from_storage)
+    }
+}
+
+impl<T> fmt::Debug for Array<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Array")
+            .field("element", &std::any::type_name::<T>())
+            .field("shape", &self.shape())
+            .field("device", &self.device().name())
+            .finish()
+    }
+}

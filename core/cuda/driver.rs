@@ -1,0 +1,72 @@
+//! What a [`Gpu`](super::Gpu) needs from whatever runs its kernels: NVIDIA's driver, or an emulator.
+
+use crate::Result;
+
+/// The geometry of one launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Launch {
+    /// The blocks in the grid, which has one axis.
+    pub blocks: u32,
+    /// The threads in a block, which has one axis.
+    pub threads: u32,
+    /// The dynamic shared memory of a block.
+    pub shared_bytes: u32,
+}
+
+/// Evenly spaced runs of bytes on a device. On the host they lie end to end, which says how many
+/// there are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rows {
+    /// Where the first row starts.
+    pub start: u64,
+    /// The bytes in a row.
+    pub width: usize,
+    /// The bytes from the start of one row to the start of the next.
+    pub pitch: usize,
+}
+
+impl Rows {
+    /// Where each row starts, without end.
+    pub fn starts(self) -> impl Iterator<Item = u64> {
+        (0..).map(move |row| self.start + row * self.pitch as u64)
+    }
+}
+
+/// A module that is ready to launch.
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    /// A handle for each entry, good for as long as the driver lives.
+    pub functions: Vec<u64>,
+    /// Whether the compiler ran, for want of a cached result.
+    pub compiled: bool,
+}
+
+/// One queue of work on one GPU. Calls take effect in the order in which they are made, from
+/// whichever thread.
+///
+/// The caller passes only live addresses and handles that this driver gave, and no empty range.
+pub trait Driver: Send + Sync {
+    /// The address of `bytes` new bytes, or `None` if there is no room.
+    fn allocate(&self, bytes: usize) -> Result<Option<u64>>;
+
+    /// Frees an allocation once queued work is done with it.
+    fn free(&self, address: u64) -> Result<()>;
+
+    /// Copies to the device. `bytes` is not used after the call.
+    fn write(&self, rows: Rows, bytes: &[u8]) -> Result<()>;
+
+    /// Copies from the device, and waits for that.
+    fn read(&self, rows: Rows, bytes: &mut [u8]) -> Result<()>;
+
+    /// Copies between ranges on the device that do not overlap.
+    fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()>;
+
+    /// Compiles CUDA source and finds its `entries`.
+    fn load(&self, name: &str, source: &str, entries: &[&str]) -> Result<Loaded>;
+
+    /// Queues an entry whose one parameter is a struct made of `words`.
+    fn launch(&self, function: u64, launch: Launch, words: &[u64]) -> Result<()>;
+
+    /// Waits for all queued work.
+    fn synchronize(&self) -> Result<()>;
+}

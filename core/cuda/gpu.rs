@@ -1,0 +1,238 @@
+//! A GPU as the rest of the library sees it: pooled memory, cached modules and one queue of work.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::cache::Key;
+use super::driver::{Driver, Launch, Rows};
+use super::pool::{Block, Pool};
+use super::{Limits, dump};
+use crate::{Error, ErrorKind, Result};
+
+/// One open GPU. All its work is in one queue, so memory that is dropped can be handed out again
+/// at once: its next use is queued after its last.
+pub(crate) struct Gpu {
+    id: u64,
+    name: String,
+    limits: Limits,
+    driver: Box<dyn Driver>,
+    pool: Mutex<Pool>,
+    modules: Mutex<HashMap<Key, Arc<Slot>>>,
+    compilations: AtomicU64,
+}
+
+/// Each module has a lock of its own, so that it is compiled once and holds up no other.
+type Slot = Mutex<Option<Arc<Module>>>;
+
+/// Compiled source, loaded on one GPU.
+pub(crate) struct Module {
+    gpu: u64,
+    functions: Vec<u64>,
+}
+
+/// Bytes on a GPU. They return to the pool on drop, which is safe while queued work uses them.
+pub(crate) struct Memory {
+    gpu: Arc<Gpu>,
+    /// `None` if there are no bytes.
+    block: Option<Block>,
+    bytes: usize,
+}
+
+impl Gpu {
+    /// The pool keeps at most `pool_bytes` idle. With 0, every allocation has its exact size.
+    pub(crate) fn new(
+        name: String,
+        limits: Limits,
+        pool_bytes: usize,
+        driver: Box<dyn Driver>,
+    ) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            name,
+            limits,
+            driver,
+            pool: Mutex::new(Pool::new(pool_bytes)),
+            modules: Mutex::default(),
+            compilations: AtomicU64::new(0),
+        }
+    }
+
+    /// A number that no other `Gpu` of this process has had or will have.
+    pub(crate) fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// Memory with unspecified contents.
+    pub(crate) fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Memory> {
+        let mut block = None;
+        if bytes > 0 {
+            let mut pool = lock(&self.pool);
+            block = pool.take(&*self.driver, bytes)?;
+            if block.is_none() {
+                let message = format!(
+                    "{} has no room for {bytes} more bytes, beside the {} that this program's \
+                     arrays hold; drop arrays that are no longer needed, or work in smaller parts",
+                    self.name,
+                    pool.usage().held_bytes,
+                );
+                return Err(Error::new(ErrorKind::OutOfMemory, message));
+            }
+        }
+        Ok(Memory { gpu: Arc::clone(self), block, bytes })
+    }
+
+    /// Copies `bytes` to `offset` in `memory`, after all queued work.
+    pub(crate) fn write(&self, memory: &Memory, offset: usize, bytes: &[u8]) -> Result<()> {
+        self.write_rows(memory, one_row(offset, bytes.len()), bytes)
+    }
+
+    /// Waits for all queued work, and fills `bytes` from `offset` in `memory`.
+    pub(crate) fn read(&self, memory: &Memory, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        self.read_rows(memory, one_row(offset, bytes.len()), bytes)
+    }
+
+    /// Like [`write`](Self::write), for rows that start at an offset in `memory`.
+    pub(crate) fn write_rows(&self, memory: &Memory, rows: Rows, bytes: &[u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.driver.write(self.locate(memory, rows, bytes.len())?, bytes)
+    }
+
+    /// Like [`read`](Self::read), for rows that start at an offset in `memory`.
+    pub(crate) fn read_rows(&self, memory: &Memory, rows: Rows, bytes: &mut [u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.driver.read(self.locate(memory, rows, bytes.len())?, bytes)
+    }
+
+    /// Queues a copy of `range` in `from` to `offset` in `to`. The two must not overlap.
+    pub(crate) fn copy(
+        &self,
+        to: &Memory,
+        offset: usize,
+        from: &Memory,
+        range: Range<usize>,
+    ) -> Result<()> {
+        let bytes = range.len();
+        if bytes == 0 {
+            return Ok(());
+        }
+        let to = self.locate(to, one_row(offset, bytes), bytes)?;
+        let from = self.locate(from, one_row(range.start, bytes), bytes)?;
+        self.driver.copy(to.start, from.start, bytes)
+    }
+
+    /// The module of `source`, compiled only if no cache has it. `name` is for people to read.
+    pub(crate) fn load(&self, name: &str, source: &str, entries: &[&str]) -> Result<Arc<Module>> {
+        let key = Key::new([source].iter().chain(entries));
+        let slot = Arc::clone(lock(&self.modules).entry(key).or_default());
+        let mut slot = lock(&slot);
+        if let Some(module) = &*slot {
+            return Ok(Arc::clone(module));
+        }
+        dump(name, source);
+        let loaded = self.driver.load(name, source, entries)?;
+        self.compilations.fetch_add(loaded.compiled.into(), Ordering::Relaxed);
+        Ok(Arc::clone(slot.insert(Arc::new(Module { gpu: self.id, functions: loaded.functions }))))
+    }
+
+    /// Queues the module's entry of that number. `words` are the members of its one parameter.
+    pub(crate) fn launch(
+        &self,
+        module: &Module,
+        entry: usize,
+        launch: Launch,
+        words: &[u64],
+    ) -> Result<()> {
+        match module.functions.get(entry) {
+            Some(_) if launch.blocks == 0 => Ok(()),
+            Some(&function) if module.gpu == self.id => self.driver.launch(function, launch, words),
+            _ => Err(Error::internal("a launch names an entry that this device has not loaded")),
+        }
+    }
+
+    /// Waits for all queued work.
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        self.driver.synchronize()
+    }
+
+    /// Turns an offset into an address, having checked that `bytes` in such rows are in bounds.
+    fn locate(&self, memory: &Memory, rows: Rows, bytes: usize) -> Result<Rows> {
+        let whole = bytes.is_multiple_of(rows.width) && rows.width <= rows.pitch;
+        let end = || {
+            let last = (bytes / rows.width - 1) as u128;
+            u128::from(rows.start) + last * rows.pitch as u128 + rows.width as u128
+        };
+        if memory.gpu.id != self.id || !whole || end() > memory.bytes as u128 {
+            return Err(Error::internal("a copy reaches outside its allocation"));
+        }
+        Ok(Rows { start: memory.address() + rows.start, ..rows })
+    }
+}
+
+#[cfg(feature = "testing")]
+impl Gpu {
+    pub(crate) fn usage(&self) -> super::pool::Usage {
+        lock(&self.pool).usage()
+    }
+
+    /// Gives idle memory back to the driver, and counts the peak anew.
+    pub(crate) fn reset_peak(&self) {
+        lock(&self.pool).reset_peak(&*self.driver);
+    }
+
+    pub(crate) fn modules(&self) -> usize {
+        lock(&self.modules).len()
+    }
+
+    pub(crate) fn compilations(&self) -> u64 {
+        self.compilations.load(Ordering::Relaxed)
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        lock(&self.pool).release(&*self.driver);
+    }
+}
+
+impl Memory {
+    /// Where the bytes start, or 0 if there are none.
+    pub(crate) fn address(&self) -> u64 {
+        self.block.as_ref().map_or(0, |block| block.address)
+    }
+
+    pub(crate) fn gpu(&self) -> &Gpu {
+        &self.gpu
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if let Some(block) = self.block.take() {
+            lock(&self.gpu.pool).give(&*self.gpu.driver, block);
+        }
+    }
+}
+
+fn one_row(offset: usize, bytes: usize) -> Rows {
+    Rows { start: offset as u64, width: bytes, pitch: bytes }
+}
+
+/// No lock here is held across a user's code or half an update, so poisoning means nothing.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,30 @@
+//! What a schedule needs to know about a GPU.
+
+/// The size and speed of a GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Limits {
+    /// The compute capability, as in `sm_90`.
+    pub architecture: u32,
+    /// The number of streaming multiprocessors.
+    pub processors: u32,
+    /// The most threads that can be resident on one of them.
+    pub threads_per_processor: u32,
+    /// The bytes of shared memory that a block may use without opting in to more.
+    pub shared_per_block: u32,
+    /// The peak clock.
+    pub clock_hz: u64,
+    /// How many times slower `f64` arithmetic is than `f32`.
+    pub f64_slowdown: u32,
+}
+
+impl Limits {
+    /// An H100 SXM, which source is scheduled for when there is no GPU to ask.
+    pub const H100: Self = Self {
+        architecture: 90,
+        processors: 132,
+        threads_per_processor: 2048,
+        shared_per_block: 48 << 10,
+        clock_hz: 1_980_000_000,
+        f64_slowdown: 2,
+    };
+}

@@ -1,0 +1,17 @@
+//! The CUDA back end: it writes CUDA from IR, compiles it with NVRTC and runs it on a [`Gpu`].
+
+pub(crate) mod cache;
+pub(crate) mod driver;
+mod dump;
+mod gpu;
+mod installation;
+pub(crate) mod limits;
+mod nvidia;
+pub(crate) mod nvrtc;
+mod pool;
+
+pub(crate) use driver::{Launch, Rows};
+pub(crate) use dump::{dump, is_dumping};
+pub(crate) use gpu::{Gpu, Memory, Module};
+pub(crate) use installation::{is_present, open};
+pub(crate) use limits::Limits;

@@ -1,0 +1,303 @@
+//! The real [`Driver`]: one stream on a GPU's primary context, through cudarc.
+//!
+//! It uses cudarc's thin `result` and `sys` layers. The safe layer would hand an error from one
+//! thread's `Drop` to another thread's call, and it needs symbols that older drivers lack.
+
+use std::ffi::CString;
+use std::ptr;
+
+use cudarc::driver::result::{self, DriverError, stream::StreamKind};
+use cudarc::driver::sys::{self, CUdevice_attribute, CUmemorytype, CUresult};
+
+use super::cache::Cache;
+use super::driver::{Driver, Launch, Loaded, Rows};
+use super::nvrtc::{Compiler, Needs};
+use super::{Gpu, Limits};
+use crate::{Error, ErrorKind, Result};
+
+/// Every function of the driver's that this crate calls.
+pub(super) const SYMBOLS: &[&str] = &[
+    "cuInit",
+    "cuCtxSetCurrent",
+    "cuDeviceGet",
+    "cuDeviceGetAttribute",
+    "cuDeviceGetCount",
+    "cuDeviceGetName",
+    "cuDevicePrimaryCtxRelease_v2",
+    "cuDevicePrimaryCtxRetain",
+    "cuDeviceTotalMem_v2",
+    "cuDriverGetVersion",
+    "cuGetErrorString",
+    "cuLaunchKernel",
+    "cuMemAlloc_v2",
+    "cuMemFree_v2",
+    "cuMemcpy2DAsync_v2",
+    "cuMemcpyDtoDAsync_v2",
+    "cuMemcpyDtoHAsync_v2",
+    "cuMemcpyHtoDAsync_v2",
+    "cuModuleGetFunction",
+    "cuModuleLoadData",
+    "cuStreamCreate",
+    "cuStreamDestroy_v2",
+    "cuStreamSynchronize",
+];
+
+/// Rows further apart than this are copied one by one. The driver limits the pitch of a
+/// two-dimensional copy, and only short rows gain by one.
+const WIDEST_PITCH: usize = 256 << 10;
+
+struct Nvidia {
+    device: sys::CUdevice,
+    context: sys::CUcontext,
+    stream: sys::CUstream,
+    compiler: Compiler,
+    cache: Option<Cache>,
+}
+
+// SAFETY: the driver's handles may be used from any thread on which their context is current, and
+// every use below makes it so first.
+unsafe impl Send for Nvidia {}
+// SAFETY: the driver does its own locking.
+unsafe impl Sync for Nvidia {}
+
+/// Opens a GPU that a started driver has listed.
+pub(super) fn open(index: usize, cuda_major: u32) -> Result<Gpu> {
+    let asking = failed("describe the GPU");
+    let device = result::device::get(index as i32).map_err(&asking)?;
+    let name = result::device::get_name(device).map_err(&asking)?;
+    let limits = limits(device).map_err(&asking)?;
+    // SAFETY: `device` came from the driver.
+    let total_bytes = unsafe { result::device::total_mem(device) }.map_err(&asking)?;
+
+    let needs = Needs { architecture: limits.architecture, driver_major: Some(cuda_major) };
+    let (compiler, trial) = Compiler::find(needs)?;
+
+    // SAFETY: `device` came from the driver.
+    let context =
+        unsafe { result::primary_ctx::retain(device) }.map_err(failed("create a context"))?;
+    let cache = Cache::from_environment();
+    let mut nvidia = Nvidia { device, context, stream: ptr::null_mut(), compiler, cache };
+    nvidia.enter()?;
+    nvidia.stream =
+        result::stream::create(StreamKind::NonBlocking).map_err(failed("create a stream"))?;
+    // If the driver will not take this NVRTC's output, now is the time to say so.
+    nvidia.load_cubin(&trial, &[]).map_err(|error| {
+        let message = format!(
+            "{error}. It was compiled by {}. Update the driver, or set TILEFUSE_NVRTC to an NVRTC no \
+             newer than the CUDA version that `nvidia-smi` shows.",
+            nvidia.compiler
+        );
+        Error::new(error.kind(), message)
+    })?;
+    Ok(Gpu::new(name, limits, total_bytes / 4, Box::new(nvidia)))
+}
+
+fn limits(device: sys::CUdevice) -> Result<Limits, DriverError> {
+    use CUdevice_attribute::*;
+    // SAFETY: `device` came from the driver.
+    let get =
+        |attribute| unsafe { result::device::get_attribute(device, attribute) }.map(|n| n as u32);
+    Ok(Limits {
+        architecture: 10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+            + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+        processors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        threads_per_processor: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+        shared_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?,
+        // The clock only sizes a first launch, so a driver that does not tell it is no obstacle.
+        clock_hz: match get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) {
+            Ok(kilohertz @ 1..) => 1000 * u64::from(kilohertz),
+            _ => 1_000_000_000,
+        },
+        f64_slowdown: get(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?.max(1),
+    })
+}
+
+impl Nvidia {
+    /// Makes the context current on this thread. Other code may have changed it since last time.
+    fn enter(&self) -> Result<()> {
+        // SAFETY: the context is retained until `self` is dropped.
+        unsafe { result::ctx::set_current(self.context) }.map_err(failed("enter the context"))
+    }
+
+    /// The module stays loaded for as long as the context lives.
+    fn load_cubin(&self, cubin: &[u8], entries: &[&str]) -> Result<Vec<u64>> {
+        self.enter()?;
+        // SAFETY: `cubin` is NVRTC's whole output, fresh or checked against its checksum.
+        let module = unsafe { result::module::load_data(cubin.as_ptr().cast()) }
+            .map_err(failed("load a kernel"))?;
+        let find = |&entry: &&str| {
+            let name = CString::new(entry).map_err(Error::internal)?;
+            // SAFETY: `module` was just loaded.
+            let function = unsafe { result::module::get_function(module, name) };
+            Ok(function.map_err(failed("find a kernel's entry"))?.expose_provenance() as u64)
+        };
+        entries.iter().map(find).collect()
+    }
+}
+
+impl Driver for Nvidia {
+    fn allocate(&self, bytes: usize) -> Result<Option<u64>> {
+        self.enter()?;
+        // SAFETY: the context is current, and the memory is not read here.
+        match unsafe { result::malloc_sync(bytes) } {
+            Ok(address) => Ok(Some(address)),
+            // A size beyond the address space counts as an invalid value.
+            Err(DriverError(
+                CUresult::CUDA_ERROR_OUT_OF_MEMORY | CUresult::CUDA_ERROR_INVALID_VALUE,
+            )) => Ok(None),
+            Err(error) => Err(failed("allocate memory")(error)),
+        }
+    }
+
+    fn free(&self, address: u64) -> Result<()> {
+        self.synchronize()?;
+        // SAFETY: the address is a live allocation, and the only stream that used it is idle.
+        unsafe { result::free_sync(address) }.map_err(failed("free memory"))
+    }
+
+    fn write(&self, rows: Rows, bytes: &[u8]) -> Result<()> {
+        self.enter()?;
+        let queued = if let Some(shape) = two_dimensional(rows, bytes.len()) {
+            let copy = sys::CUDA_MEMCPY2D {
+                srcMemoryType: CUmemorytype::CU_MEMORYTYPE_HOST,
+                srcHost: bytes.as_ptr().cast(),
+                srcPitch: rows.width,
+                dstDevice: rows.start,
+                dstPitch: rows.pitch,
+                ..shape
+            };
+            // SAFETY: both sides hold `Height` rows, and `bytes` is borrowed past the wait below.
+            unsafe { sys::cuMemcpy2DAsync_v2(&copy, self.stream) }.result()
+        } else {
+            rows.starts().zip(bytes.chunks(rows.width)).try_for_each(|(start, row)| {
+                // SAFETY: the row is in bounds, and is borrowed past the wait below.
+                unsafe { result::memcpy_htod_async(start, row, self.stream) }
+            })
+        };
+        // The driver usually stages pageable memory before it returns, but does not promise to.
+        let waited = self.synchronize();
+        queued.map_err(failed("copy to the GPU")).and(waited)
+    }
+
+    fn read(&self, rows: Rows, bytes: &mut [u8]) -> Result<()> {
+        self.enter()?;
+        let queued = if let Some(shape) = two_dimensional(rows, bytes.len()) {
+            let copy = sys::CUDA_MEMCPY2D {
+                srcDevice: rows.start,
+                srcPitch: rows.pitch,
+                dstMemoryType: CUmemorytype::CU_MEMORYTYPE_HOST,
+                dstHost: bytes.as_mut_ptr().cast(),
+                dstPitch: rows.width,
+                ..shape
+            };
+            // SAFETY: both sides hold `Height` rows, and `bytes` is borrowed past the wait below.
+            unsafe { sys::cuMemcpy2DAsync_v2(&copy, self.stream) }.result()
+        } else {
+            rows.starts().zip(bytes.chunks_mut(rows.width)).try_for_each(|(start, row)| {
+                // SAFETY: the row is in bounds, and is borrowed past the wait below.
+                unsafe { result::memcpy_dtoh_async(row, start, self.stream) }
+            })
+        };
+        let waited = self.synchronize();
+        queued.map_err(failed("copy from the GPU")).and(waited)
+    }
+
+    fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        self.enter()?;
+        // SAFETY: both ranges are live, and `free` waits for the stream.
+        unsafe { result::memcpy_dtod_async(to, from, bytes, self.stream) }
+            .map_err(failed("copy within the GPU"))
+    }
+
+    fn load(&self, name: &str, source: &str, entries: &[&str]) -> Result<Loaded> {
+        let key = self.compiler.key(source);
+        let cached = self.cache.as_ref().and_then(|cache| cache.get(&key));
+        let compiled = cached.is_none();
+        let cubin = match cached {
+            Some(cubin) => cubin,
+            None => self.compiler.compile(name, source, &[])?.cubin,
+        };
+        if compiled && let Some(cache) = &self.cache {
+            cache.put(&key, &cubin);
+        }
+        Ok(Loaded { functions: self.load_cubin(&cubin, entries)?, compiled })
+    }
+
+    fn launch(&self, function: u64, launch: Launch, words: &[u64]) -> Result<()> {
+        self.enter()?;
+        let function = ptr::with_exposed_provenance_mut(function as usize);
+        let (grid, block) = ((launch.blocks, 1, 1), (launch.threads, 1, 1));
+        let parameters = &mut [words.as_ptr().cast_mut().cast()];
+        // SAFETY: `function` came from `load`. Its one parameter is a struct of `words`, which the
+        // driver only reads, before it returns. Generated kernels stay within the memory they are given.
+        unsafe {
+            result::launch_kernel(
+                function,
+                grid,
+                block,
+                launch.shared_bytes,
+                self.stream,
+                parameters,
+            )
+        }
+        .map_err(failed("launch a kernel"))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.enter()?;
+        // SAFETY: the stream lives as long as `self`.
+        unsafe { result::stream::synchronize(self.stream) }.map_err(failed("finish its work"))
+    }
+}
+
+impl Drop for Nvidia {
+    fn drop(&mut self) {
+        // SAFETY: the stream and the hold on the context are this value's own, and are not used again.
+        unsafe {
+            if !self.stream.is_null() {
+                let _ = result::stream::destroy(self.stream);
+            }
+            let _ = result::primary_ctx::release(self.device);
+        }
+    }
+}
+
+/// A copy of `bytes` in such rows, with its two ends left to fill in, if one call should do it.
+fn two_dimensional(rows: Rows, bytes: usize) -> Option<sys::CUDA_MEMCPY2D> {
+    (bytes > rows.width && rows.pitch <= WIDEST_PITCH).then(|| sys::CUDA_MEMCPY2D {
+        srcXInBytes: 0,
+        srcY: 0,
+        srcMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
+        srcHost: ptr::null(),
+        srcDevice: 0,
+        srcArray: ptr::null_mut(),
+        srcPitch: 0,
+        dstXInBytes: 0,
+        dstY: 0,
+        dstMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
+        dstHost: ptr::null_mut(),
+        dstDevice: 0,
+        dstArray: ptr::null_mut(),
+        dstPitch: 0,
+        WidthInBytes: rows.width,
+        Height: bytes / rows.width,
+    })
+}
+
+/// Turns the driver's code into an error that says what was being done.
+fn failed(action: &'static str) -> impl Fn(DriverError) -> Error {
+    move |error| {
+        let kind = match error.0 {
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => ErrorKind::OutOfMemory,
+            _ => ErrorKind::Driver,
+        };
+        Error::new(kind, format!("the CUDA driver could not {action}: {}", describe(error)))
+    }
+}
+
+pub(super) fn describe(error: DriverError) -> String {
+    match error.error_string() {
+        Ok(text) => format!("{} ({:?})", text.to_string_lossy(), error.0),
+        Err(_) => format!("error {}", error.0 as u32),
+    }
+}

@@ -1,0 +1,125 @@
+//! Compiles CUDA source to a cubin with NVRTC, which is found and loaded at run time.
+//!
+//! A cubin, unlike PTX, needs no further compiling, and runs on any driver of its major version.
+
+mod library;
+#[cfg(feature = "testing")]
+pub(crate) mod report;
+mod search;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::cache::Key;
+use super::dump::file_stem;
+use super::installation::OLDEST_CUDA;
+use crate::{Error, ErrorKind, Result};
+use library::{Library, Output};
+
+/// Compiling this makes NVRTC load the rest of itself, which the first real kernel then need not wait for.
+const TRIAL: &str = r#"extern "C" __global__ void trial(float* x) { *x = expf(*x); }"#;
+
+/// What an NVRTC must be good for.
+#[derive(Clone, Copy)]
+pub(crate) struct Needs {
+    pub(crate) architecture: u32,
+    /// The newest major version of CUDA that the driver runs, if the cubins are to be run.
+    pub(crate) driver_major: Option<u32>,
+}
+
+/// An NVRTC, set up for one architecture.
+pub(crate) struct Compiler {
+    library: Library,
+    path: PathBuf,
+    options: Vec<String>,
+}
+
+impl Compiler {
+    /// The first NVRTC that meets `needs`, and a cubin that it made.
+    pub(crate) fn find(needs: Needs) -> Result<(Self, Vec<u8>)> {
+        search::first(|path| Self::open(path, needs)).map_err(|search| {
+            let message = format!("{search}\n{}", needs.remedy());
+            Error::new(ErrorKind::Unavailable, message)
+        })
+    }
+
+    /// Covers everything that decides what `source` compiles to.
+    pub(crate) fn key(&self, source: &str) -> Key {
+        key(self.library.version(), &self.options, source)
+    }
+
+    /// `name` is for messages. `extra` options must not change the code.
+    pub(crate) fn compile(&self, name: &str, source: &str, extra: &[&str]) -> Result<Output> {
+        let options = self.options.iter().map(String::as_str).chain(extra.iter().copied());
+        self.library.compile(&format!("{}.cu", file_stem(name)), source, options).map_err(|log| {
+            Error::internal(format!(
+                "{self} could not compile `{name}` (TILEFUSE_DUMP=folder saves the source):\n{log}"
+            ))
+        })
+    }
+
+    /// Fails with the reason why the library at `path` will not do.
+    fn open(path: &Path, needs: Needs) -> Result<(Self, Vec<u8>), String> {
+        let library = Library::open(path)?;
+        let architecture = needs.target(library.version(), &library.architectures())?;
+        // The IR places every fused multiply-add, so that all schedules round alike.
+        let mut options =
+            vec![format!("-arch=sm_{architecture}"), "--fmad=false".into(), "--std=c++17".into()];
+        if library.version() >= (12, 9) {
+            // NVRTC's own cache would only duplicate ours, and a hit in it reports no registers.
+            options.push("--no-cache".into());
+        }
+        let trial = library
+            .compile("trial.cu", TRIAL, options.iter().map(String::as_str))
+            .map_err(|log| format!("it cannot compile: {log}"))?;
+        Ok((Self { library, path: path.to_owned(), options }, trial.cubin))
+    }
+}
+
+impl fmt::Display for Compiler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (major, minor) = self.library.version();
+        write!(f, "NVRTC {major}.{minor} ({})", self.path.display())
+    }
+}
+
+fn key((major, minor): (u32, u32), options: &[String], source: &str) -> Key {
+    Key::new([&format!("NVRTC {major}.{minor}"), &options.join(" "), source])
+}
+
+impl Needs {
+    /// The architecture that an NVRTC of this version should compile for, or why it will not do.
+    fn target(self, (major, minor): (u32, u32), supported: &[u32]) -> Result<u32, String> {
+        let wanted = self.architecture;
+        let refuse = |why: &str| Err(format!("NVRTC {major}.{minor} is {why}"));
+        if major < OLDEST_CUDA {
+            return refuse("too old for tilefuse");
+        }
+        if let Some(driver) = self.driver_major.filter(|&driver| driver < major) {
+            return refuse(&format!("too new for the driver, which runs CUDA {driver}"));
+        }
+        // A cubin also runs on later cards of its own generation.
+        let runs = |&&candidate: &&u32| candidate / 10 == wanted / 10 && candidate <= wanted;
+        match supported.iter().filter(runs).max() {
+            Some(&architecture) => Ok(architecture),
+            None if supported.iter().any(|&other| other > wanted) => {
+                refuse(&format!("too new for the card, an sm_{wanted}"))
+            }
+            None => refuse(&format!("too old for the card, an sm_{wanted}")),
+        }
+    }
+
+    fn remedy(self) -> String {
+        // CUDA 13 dropped the cards before Turing.
+        let (major, wheel) = if self.driver_major == Some(12) || self.architecture < 75 {
+            (12, "nvidia-cuda-nvrtc-cu12")
+        } else {
+            (13, "\"nvidia-cuda-nvrtc==13.*\"")
+        };
+        format!(
+            "NVRTC is NVIDIA's run-time compiler, and does not come with the driver. Get it with \
+             `pip install {wheel}`, with `conda install -c conda-forge cuda-nvrtc={major}`, or with the \
+             CUDA {major} toolkit. If it is somewhere else, set TILEFUSE_NVRTC to its file or folder."
+        )
+    }
+}

@@ -1,0 +1,76 @@
+//! Compiles for a named architecture with no GPU, and reads what each entry needs from ptxas's log.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use super::{Compiler, Needs};
+use crate::cuda::gpu::lock;
+use crate::{Error, Result};
+
+/// A module that was compiled but not loaded.
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    /// The machine code, as `cuobjdump` and `nvdisasm` take it.
+    pub cubin: Vec<u8>,
+    /// The kernels, by name.
+    pub entries: Vec<Entry>,
+    /// NVRTC's warnings and ptxas's notes.
+    pub log: String,
+}
+
+/// What one kernel needs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Entry {
+    /// The name of the `__global__` function.
+    pub name: String,
+    /// The registers of a thread.
+    pub registers: u32,
+    /// The bytes of spill stores and spill loads, those of the functions it calls included.
+    pub spill_bytes: u32,
+    /// The local memory of a thread.
+    pub stack_bytes: u32,
+    /// The static shared memory of a block.
+    pub shared_bytes: u32,
+}
+
+/// Compiles `source` as a GPU of `architecture` (90 for `sm_90`) would have it compiled.
+///
+/// The error is [`Unavailable`](crate::ErrorKind::Unavailable) if there is no NVRTC for that.
+pub fn compile(name: &str, source: &str, architecture: u32) -> Result<Compiled> {
+    static COMPILERS: Mutex<BTreeMap<u32, Result<Arc<Compiler>>>> = Mutex::new(BTreeMap::new());
+    let find = || Ok(Arc::new(Compiler::find(Needs { architecture, driver_major: None })?.0));
+    let compiler = lock(&COMPILERS).entry(architecture).or_insert_with(find).clone()?;
+    let output = compiler.compile(name, source, &["--ptxas-options=-v"])?;
+    let entries = parse(&output.log);
+    if entries.is_empty() || entries.iter().any(|entry| entry.registers == 0) {
+        return Err(Error::internal(format!(
+            "no kernel's registers are in this log:\n{}",
+            output.log
+        )));
+    }
+    Ok(Compiled { cubin: output.cubin, entries, log: output.log })
+}
+
+fn parse(log: &str) -> Vec<Entry> {
+    let sections = log.split("Compiling entry function '").skip(1);
+    let mut entries: Vec<_> = sections
+        .map(|section| {
+            let before = |unit| {
+                let numbers = section.match_indices(unit).map(|(at, _)| &section[..at]);
+                numbers.filter_map(|text| text.rsplit(' ').next()?.parse::<u32>().ok())
+            };
+            Entry {
+                name: section.split('\'').next().unwrap_or_default().to_owned(),
+                registers: before(" registers").next().unwrap_or(0),
+                spill_bytes: before(" bytes spill").sum(),
+                stack_bytes: before(" bytes stack frame")
+                    .chain(before(" bytes cumulative stack"))
+                    .max()
+                    .unwrap_or(0),
+                shared_bytes: before(" bytes smem").next().unwrap_or(0),
+            }
+        })
+        .collect();
+    entries.sort_by(|left, right| left.name.cmp(&right.name));
+    entries
+}

@@ -1,0 +1,179 @@
+//! Where arrays live and kernels run.
+
+use std::sync::Arc;
+use std::{env, fmt};
+
+use crate::cuda::{self, Gpu};
+use crate::element::scalars;
+use crate::storage::Storage;
+use crate::{Array, Element, Error, ErrorKind, Result};
+
+/// An NVIDIA GPU, or the CPU. A kernel runs on the device that holds its arrays.
+///
+/// A `Device` is a handle: it is cheap to clone, any thread may use it, and two handles are equal
+/// if they name the same device.
+///
+/// ```
+/// use tilefuse::Device;
+///
+/// let device = Device::best()?;
+/// let grid = device.from_fn([2, 3], |[row, column]| (10 * row + column) as f32)?;
+/// assert_eq!(grid.to_vec()?, [0.0, 1.0, 2.0, 10.0, 11.0, 12.0]);
+/// # Ok::<(), tilefuse::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Device(Backend);
+
+/// What runs a device's kernels.
+#[derive(Clone)]
+pub(crate) enum Backend {
+    Cpu,
+    Cuda(Arc<Gpu>),
+}
+
+impl Device {
+    /// The first NVIDIA GPU, or the CPU if there is none. Setting `TILEFUSE_DEVICE` to `cpu`,
+    /// `cuda` or `cuda:N` overrides the choice.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Unavailable`] if there is a GPU that cannot be used, for want of NVRTC say.
+    /// The CPU does not stand in for it, since that could be a thousand times slower.
+    pub fn best() -> Result<Self> {
+        let choice = env::var_os("TILEFUSE_DEVICE").unwrap_or_default();
+        match choice.to_string_lossy().trim() {
+            "" if cuda::is_present() => Self::cuda(0),
+            "" => Ok(Self::cpu()),
+            choice => parse_choice(choice)?.map_or(Ok(Self::cpu()), Self::cuda),
+        }
+    }
+
+    /// The GPU that the CUDA driver numbers `index`, on its primary context.
+    ///
+    /// The first call for a GPU takes a fraction of a second. It then stays open.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Unavailable`] if the GPU, its driver or a suitable NVRTC is missing.
+    pub fn cuda(index: usize) -> Result<Self> {
+        cuda::open(index).map(Self::from_gpu)
+    }
+
+    /// The CPU. Kernels run on rayon's threads.
+    pub fn cpu() -> Self {
+        Self(Backend::Cpu)
+    }
+
+    /// A name for people to read, such as `NVIDIA H100 80GB HBM3` or `CPU`.
+    pub fn name(&self) -> &str {
+        match &self.0 {
+            Backend::Cpu => "CPU",
+            Backend::Cuda(gpu) => gpu.name(),
+        }
+    }
+
+    /// Waits for all queued work. Reading an array waits too, so this is only needed for timing.
+    pub fn synchronize(&self) -> Result<()> {
+        match &self.0 {
+            Backend::Cpu => Ok(()),
+            Backend::Cuda(gpu) => gpu.synchronize(),
+        }
+    }
+
+    /// Copies `items` into a new array of one axis.
+    pub fn upload<T: Element>(&self, items: &[T]) -> Result<Array<T>> {
+        let mut array = Array::from_storage(self.allocate::<T>(&[items.len()])?);
+        array.write(items)?;
+        Ok(array)
+    }
+
+    /// A new array with `value` everywhere. The shape `[]` gives an array of one item and no axes.
+    pub fn filled<T: Element>(&self, shape: impl AsRef<[usize]>, value: T) -> Result<Array<T>> {
+        let mut storage = self.allocate::<T>(shape.as_ref())?;
+        storage.fill(&T::layout().planes(), &scalars(&value))?;
+        Ok(Array::from_storage(storage))
+    }
+
+    /// A new array of `item(index)` for each index. `item` runs on the calling thread, in
+    /// row-major order, and the array is never whole in the host's memory unless it lives there.
+    pub fn from_fn<T: Element, const AXES: usize>(
+        &self,
+        shape: [usize; AXES],
+        mut item: impl FnMut([usize; AXES]) -> T,
+    ) -> Result<Array<T>> {
+        let mut storage = self.allocate::<T>(&shape)?;
+        let mut next = [0; AXES];
+        storage.store(|_| {
+            let index = next;
+            for axis in (0..AXES).rev() {
+                next[axis] += 1;
+                if next[axis] < shape[axis] {
+                    break;
+                }
+                next[axis] = 0;
+            }
+            item(index)
+        })?;
+        Ok(Array::from_storage(storage))
+    }
+
+    pub(crate) fn from_gpu(gpu: Arc<Gpu>) -> Self {
+        Self(Backend::Cuda(gpu))
+    }
+
+    pub(crate) fn backend(&self) -> &Backend {
+        &self.0
+    }
+
+    fn allocate<T: Element>(&self, shape: &[usize]) -> Result<Storage> {
+        Storage::allocate(self, shape, T::layout().bytes())
+    }
+}
+
+/// The number of the GPU that a value of `TILEFUSE_DEVICE` names, or `None` for the CPU.
+fn parse_choice(choice: &str) -> Result<Option<usize>> {
+    match choice.to_ascii_lowercase().as_str() {
+        "cpu" => Ok(None),
+        "cuda" => Ok(Some(0)),
+        other => match other.strip_prefix("cuda:").map(str::parse) {
+            Some(Ok(index)) => Ok(Some(index)),
+            _ => Err(Error::new(
+                ErrorKind::InvalidArgument,
+                format!("TILEFUSE_DEVICE is `{choice}`; set it to `cpu`, `cuda` or `cuda:N`"),
+            )),
+        },
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        match (&self.0, &other.0) {
+            (Backend::Cpu, Backend::Cpu) => true,
+            (Backend::Cuda(left), Backend::Cuda(right)) => left.id() == right.id(),
+            _ => false,
+        }
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.name()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_choice_of_device_is_parsed_strictly() {
+        assert_eq!(parse_choice("CPU").unwrap(), None);
+        assert_eq!(parse_choice("cuda").unwrap(), Some(0));
+        assert_eq!(parse_choice("cuda:12").unwrap(), Some(12));
+        for wrong in ["gpu", "cuda:", "cuda:-1", "cuda0", "cpu:0", "cuda:1:2"] {
+            assert_eq!(parse_choice(wrong).unwrap_err().kind(), ErrorKind::InvalidArgument);
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The untyped memory of an array: one plane for each scalar of its element.
+
+pub(crate) mod host;
+mod transfer;
+
+use crate::cuda::Memory;
+use crate::device::Backend;
+use crate::element::Layout;
+use crate::{Device, Error, ErrorKind, Result};
+
+/// Planes on a device, addressed as a [`Buffer`](crate::ir::Buffer) with an item stride of 1.
+pub(crate) struct Storage {
+    device: Device,
+    shape: Vec<usize>,
+    len: usize,
+    plane_stride: usize,
+    place: Place,
+}
+
+enum Place {
+    /// Words, so that every plane is aligned for its scalar.
+    Host(Vec<u64>),
+    Gpu(Memory),
+}
+
+impl Storage {
+    /// Room for items of `item_bytes` each. The contents are unspecified.
+    pub(crate) fn allocate(device: &Device, shape: &[usize], item_bytes: usize) -> Result<Self> {
+        let sizes = count_items(shape).and_then(|len| {
+            let plane_stride = plane_stride(len)?;
+            let bytes = plane_stride.checked_mul(item_bytes)?;
+            isize::try_from(bytes).is_ok().then_some((len, plane_stride, bytes))
+        });
+        let Some((len, plane_stride, bytes)) = sizes else {
+            let message = format!("the size of an array of shape {shape:?} overflows");
+            return Err(Error::new(ErrorKind::OutOfMemory, message));
+        };
+        let place = match device.backend() {
+            Backend::Cpu => Place::Host(host::zeroed(bytes / size_of::<u64>())?),
+            Backend::Cuda(gpu) => Place::Gpu(gpu.allocate(bytes)?),
+        };
+        Ok(Self { device: device.clone(), shape: shape.to_vec(), len, plane_stride, place })
+    }
+
+    /// One item with no axes.
+    pub(crate) fn from_scalars(device: &Device, layout: &Layout, scalars: &[u64]) -> Result<Self> {
+        let mut storage = Self::allocate(device, &[], layout.bytes())?;
+        storage.fill(&layout.planes(), scalars)?;
+        Ok(storage)
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub(crate) fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// `shape` must have as many items as the old one.
+    pub(crate) fn set_shape(&mut self, shape: &[usize]) {
+        debug_assert_eq!(count_items(shape), Some(self.len));
+        self.shape = shape.to_vec();
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(crate) fn plane_stride(&self) -> usize {
+        self.plane_stride
+    }
+
+    /// The bytes, if they are on the CPU. They are aligned to 8.
+    pub(crate) fn host(&self) -> Option<&[u8]> {
+        match &self.place {
+            Place::Host(words) => Some(bytemuck::cast_slice(words)),
+            Place::Gpu(_) => None,
+        }
+    }
+
+    pub(crate) fn host_mut(&mut self) -> Option<&mut [u8]> {
+        match &mut self.place {
+            Place::Host(words) => Some(bytemuck::cast_slice_mut(words)),
+            Place::Gpu(_) => None,
+        }
+    }
+
+    /// The address of the bytes, if they are on a GPU.
+    pub(crate) fn address(&self) -> Option<u64> {
+        match &self.place {
+            Place::Host(_) => None,
+            Place::Gpu(memory) => Some(memory.address()),
+        }
+    }
+}
+
+/// The number of items in `shape`, unless it overflows. An empty axis does not excuse the others,
+/// so that no stride of an array can overflow.
+pub(crate) fn count_items(shape: &[usize]) -> Option<usize> {
+    let product =
+        shape.iter().try_fold(1usize, |product, &axis| product.checked_mul(axis.max(1)))?;
+    Some(if shape.contains(&0) { 0 } else { product })
+}
+
+/// A multiple of 8 aligns each plane for any scalar. Long planes start on a GPU's cache line too.
+fn plane_stride(len: usize) -> Option<usize> {
+    len.checked_next_multiple_of(if len < 4096 { 8 } else { 128 })
+}

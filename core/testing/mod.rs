@@ -1,0 +1,4 @@
+//! Hooks for this project's own tests and benchmarks. They may change in any release.
+
+mod runtime;
+pub use runtime::*;
