@@ -70,6 +70,8 @@ fn float(builder: &mut Builder, op: Binary, a: Value, b: Value) -> Option<Value>
         Binary::Sub if is(b, 0.0) => Some(a),
         Binary::Mul if is(a, 1.0) => Some(b),
         Binary::Mul | Binary::Div if is(b, 1.0) => Some(a),
+        Binary::Mul if is(a, -1.0) => Some(builder.unary(Unary::Neg, b)),
+        Binary::Mul if is(b, -1.0) => Some(builder.unary(Unary::Neg, a)),
         // A power of two has an exact reciprocal.
         Binary::Div => {
             let divisor = function.constant(b)?;

@@ -20,6 +20,7 @@
 
 mod builder;
 mod constant;
+mod cost;
 pub(crate) mod eval;
 mod fold;
 mod function;
@@ -35,6 +36,7 @@ mod validate;
 
 pub(crate) use builder::Builder;
 pub(crate) use constant::Constant;
+pub(crate) use cost::Cost;
 pub(crate) use function::{Carried, Function, Loop, Statement, TrapSite, Value, When};
 pub(crate) use math::Math;
 pub(crate) use op::{Binary, Buffer, Compare, Op, Unary};

@@ -1,0 +1,77 @@
+//! A rough count of the GPU instructions that a function takes, for choosing schedules.
+
+use super::{Binary, Compare, Function, Loop, Op, Scalar, Statement, Unary, Value};
+
+/// The number of trips assumed for a loop whose bound is not a constant.
+const GUESSED_TRIPS: f64 = 64.0;
+
+/// What one call of a function costs.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Cost {
+    /// In units of one `f32` instruction, with every branch taken.
+    pub(crate) instructions: f64,
+    pub(crate) has_loops: bool,
+    /// Whether the count rests on a guess at some loop's trips.
+    pub(crate) is_guess: bool,
+}
+
+impl Function {
+    /// The cost on a card where an `f64` instruction takes `f64_slowdown` times an `f32` one.
+    pub(crate) fn cost(&self, f64_slowdown: f64) -> Cost {
+        of_block(self, &self.body, f64_slowdown)
+    }
+}
+
+pub(super) fn of_block(function: &Function, block: &[Statement], f64_slowdown: f64) -> Cost {
+    let mut cost = Cost::default();
+    for statement in block {
+        let body = of_block(function, statement.body(), f64_slowdown);
+        cost.has_loops |= body.has_loops;
+        cost.is_guess |= body.is_guess;
+        cost.instructions += match statement {
+            Statement::Let(value) => instructions(function, *value, f64_slowdown),
+            Statement::When(_) => body.instructions,
+            Statement::Loop(each) => {
+                let trips = most_trips(function, each, each.again);
+                cost.has_loops = true;
+                cost.is_guess |= trips.is_none();
+                body.instructions * trips.unwrap_or(GUESSED_TRIPS)
+            }
+        };
+    }
+    cost
+}
+
+/// The bound of a loop that goes on only while a counter from zero is under a constant.
+fn most_trips(function: &Function, each: &Loop, again: Value) -> Option<f64> {
+    let is =
+        |value, number| function.constant(value).is_some_and(|constant| constant.bits() == number);
+    match *function.op(again) {
+        Op::Binary(Binary::And, a, b) => {
+            most_trips(function, each, a).or_else(|| most_trips(function, each, b))
+        }
+        Op::Compare(Compare::Lt, next, bound) => {
+            let counter = each.carried.iter().find(|variable| variable.next == next)?;
+            let counts = matches!(*function.op(next), Op::Binary(Binary::Add, k, step) if k == counter.current && is(step, 1));
+            (counts && is(counter.initial, 0)).then_some(function.constant(bound)?.bits() as f64)
+        }
+        _ => None,
+    }
+}
+
+fn instructions(function: &Function, value: Value, f64_slowdown: f64) -> f64 {
+    let scalar = function.scalar(value);
+    let count = match function.op(value) {
+        Op::Unary(Unary::Neg | Unary::Abs | Unary::Not, _) | Op::Bitcast(_) | Op::Len(_) => 0,
+        Op::Unary(Unary::FastRecip | Unary::FastRsqrt, _) if scalar == Scalar::F64 => 8,
+        Op::Binary(Binary::Div, ..) if scalar.is_float() => 10,
+        Op::Binary(Binary::Div | Binary::Rem, ..) => 24,
+        Op::Math(function, _) => function.cost(),
+        Op::Load { .. } | Op::Get { .. } | Op::Set { .. } => 4,
+        Op::Array(items) if items.iter().any(|&item| function.constant(item).is_none()) => {
+            items.len() as u32
+        }
+        _ => 1,
+    };
+    f64::from(count) * if scalar == Scalar::F64 { f64_slowdown } else { 1.0 }
+}

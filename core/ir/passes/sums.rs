@@ -1,0 +1,58 @@
+//! Regroups chains of float additions, so that terms hoist and every product can fuse.
+//!
+//! A subtraction, or a value with two uses, is a term and is never opened. So differences and
+//! compensated sums survive.
+
+use super::dependence::hoistable_groups;
+use super::{Axes, Dependence};
+use crate::ir::rewrite::rewrite;
+use crate::ir::{Binary, Function, Op, Statement, Value};
+
+pub(super) fn regroup_sums(function: &Function, axes: &[Axes]) -> Function {
+    let (uses, dependence) = (function.use_counts(), Dependence::of_values(function, axes));
+    let is = |op, value: Value| {
+        function.scalar(value).is_float()
+            && matches!(function.op(value), Op::Binary(found, ..) if *found == op)
+    };
+    let mut is_link = vec![false; function.value_count()];
+    function.walk(&mut |statement| match *statement {
+        Statement::Let(sum) if is(Binary::Add, sum) => {
+            for term in function.op(sum).operands() {
+                is_link[term.index()] = is(Binary::Add, term) && uses[term.index()] == 1;
+            }
+        }
+        _ => {}
+    });
+    let can_fuse = |term: &Value| is(Binary::Mul, *term) && uses[term.index()] == 1;
+
+    rewrite(function, &mut |rewriter, end| {
+        if !is(Binary::Add, end) || is_link[end.index()] {
+            return None;
+        }
+        let (mut terms, mut pending) = (Vec::new(), vec![end]);
+        while let Some(value) = pending.pop() {
+            if value == end || is_link[value.index()] {
+                pending.extend(function.op(value).operands().into_iter().rev());
+            } else {
+                terms.push(value);
+            }
+        }
+        let (mut hoisted, mut rest) =
+            hoistable_groups(terms, dependence[end.index()], |term| dependence[term.index()]);
+        if hoisted.iter().all(|group| group.len() == 1) && !rest.iter().any(can_fuse) {
+            return None;
+        }
+        // Products go last, so that each has a partial sum to fuse with.
+        rest.sort_by_key(can_fuse);
+        for group in &mut hoisted {
+            group.sort_by_key(|term| (dependence[term.index()], can_fuse(term)));
+        }
+        let mut total = None;
+        for group in hoisted.into_iter().chain(rest.into_iter().map(|term| vec![term])) {
+            let terms = rewriter.values(&group).into_iter();
+            let mut add = |a, b| rewriter.new.binary(Binary::Add, a, b);
+            total = total.into_iter().chain(terms.reduce(&mut add)).reduce(add);
+        }
+        total
+    })
+}
