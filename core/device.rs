@@ -89,9 +89,8 @@ impl Device {
 
     /// A new array with `value` everywhere. The shape `[]` gives an array of one item and no axes.
     pub fn filled<T: Element>(&self, shape: impl AsRef<[usize]>, value: T) -> Result<Array<T>> {
-        let mut storage = self.allocate::<T>(shape.as_ref())?;
-        storage.fill(&T::layout().planes(), &scalars(&value))?;
-        Ok(Array::from_storage(storage))
+        Storage::filled(self, shape.as_ref(), &T::layout(), &scalars(&value))
+            .map(Array::from_storage)
     }
 
     /// A new array of `item(index)` for each index. `item` runs on the calling thread, in

@@ -42,11 +42,21 @@ impl Storage {
         Ok(Self { device: device.clone(), shape: shape.to_vec(), len, plane_stride, place })
     }
 
-    /// One item with no axes.
-    pub(crate) fn from_scalars(device: &Device, layout: &Layout, scalars: &[u64]) -> Result<Self> {
-        let mut storage = Self::allocate(device, &[], layout.bytes())?;
+    /// The element that has these scalars, everywhere.
+    pub(crate) fn filled(
+        device: &Device,
+        shape: &[usize],
+        layout: &Layout,
+        scalars: &[u64],
+    ) -> Result<Self> {
+        let mut storage = Self::allocate(device, shape, layout.bytes())?;
         storage.fill(&layout.planes(), scalars)?;
         Ok(storage)
+    }
+
+    /// One item with no axes.
+    pub(crate) fn from_scalars(device: &Device, layout: &Layout, scalars: &[u64]) -> Result<Self> {
+        Self::filled(device, &[], layout, scalars)
     }
 
     pub(crate) fn device(&self) -> &Device {

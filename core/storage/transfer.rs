@@ -47,7 +47,7 @@ impl Storage {
     }
 
     /// Sets every item to the element that has these scalars.
-    pub(crate) fn fill(&mut self, planes: &[Plane], scalars: &[u64]) -> Result<()> {
+    pub(super) fn fill(&mut self, planes: &[Plane], scalars: &[u64]) -> Result<()> {
         let seeded = self.len.min(SEED_ITEMS);
         self.write_chunks(planes, seeded, &mut |bytes, stride, items| {
             for (span, &bits) in spans(planes, stride).iter().zip(scalars) {

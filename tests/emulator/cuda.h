@@ -1,0 +1,172 @@
+// The part of CUDA's language that generated kernels use, for the host's C++ compiler.
+//
+// It includes no system header. That keeps compiling fast, and leaves a kernel the same global
+// names that it has under NVRTC.
+#pragma once
+
+#include "interface.h"
+#include "intrinsics.h"
+
+#define __global__
+#define __device__
+#define __host__
+#define __grid_constant__
+#define __launch_bounds__(...)
+#define __align__(bytes) __attribute__((aligned(bytes)))
+#define __noinline__ __attribute__((noinline))
+// Not `inline`: the static variables of an inline function cannot join the section below.
+#define __forceinline__
+
+// Blocks run one at a time, so they can take turns with one static variable. The section lets the
+// emulator fill all such variables with NaN before each block.
+#define __shared__ static __attribute__((section("emulated_shared")))
+#define DYNAMIC_SHARED(T, name) T* const name = static_cast<T*>(emulator::position.dynamic_shared)
+
+// The linker defines these around the section, if there is one.
+extern "C" __attribute__((weak, visibility("hidden"))) char __start_emulated_shared[];
+extern "C" __attribute__((weak, visibility("hidden"))) char __stop_emulated_shared[];
+
+#define threadIdx (static_cast<const emulator::Index&>(emulator::position.thread))
+#define blockIdx (static_cast<const emulator::Index&>(emulator::position.block))
+#define blockDim (static_cast<const emulator::Index&>(emulator::position.block_size))
+#define gridDim (static_cast<const emulator::Index&>(emulator::position.grid_size))
+
+constexpr int warpSize = emulator::WARP_SIZE;
+
+namespace emulator {
+
+template <class Parameter>
+Parameter parameter_of(void (*)(Parameter));
+
+template <auto kernel>
+constexpr Entry entry() {
+    using Parameter = decltype(parameter_of(kernel));
+    const auto run = [](const void* words) { kernel(*static_cast<const Parameter*>(words)); };
+    return {run, sizeof(Parameter), __start_emulated_shared, __stop_emulated_shared};
+}
+
+inline unsigned lane() { return position.thread.x % WARP_SIZE; }
+
+// The first lane of this lane's group, in a warp that is cut into groups of `width`.
+inline unsigned group_start(unsigned width) { return lane() / width * width; }
+
+// The value of lane `from`. A GPU leaves that of an absent lane undefined, so here it is NaN.
+template <class T>
+T shuffle(unsigned mask, T value, unsigned from, int line) {
+    static_assert(sizeof(T) <= sizeof(Word));
+    Word word = 0;
+    __builtin_memcpy(&word, &value, sizeof value);
+    const Meeting& meeting = meet_warp(mask, word, line);
+    word = (meeting.present >> from & 1U) != 0 ? meeting.values[from] : ~Word{0};
+    __builtin_memcpy(&value, &word, sizeof value);
+    return value;
+}
+
+// Keeps an argument out of deduction, so that it converts as it would for CUDA's overloads.
+template <class T>
+struct Same {
+    using Type = T;
+};
+
+// Threads switch only where they wait, so a plain update is atomic.
+template <class T>
+T replace(T* address, T value) {
+    static_assert(T(1) / T(2) == T(0), "float atomics would make results depend on timing");
+    const T old = *address;
+    *address = value;
+    return old;
+}
+
+}  // namespace emulator
+
+// The test harness appends one of these to the source for each entry.
+#define EMULATED_ENTRY(name)                                                                  \
+    extern "C" __attribute__((visibility("default"))) const emulator::Entry emulated_##name = \
+        emulator::entry<name>();
+
+// Barriers and votes. The caller's line tells one barrier from another.
+
+inline void __syncthreads(int line = __builtin_LINE()) { emulator::meet_block(line); }
+
+inline void __syncwarp(unsigned mask = ~0U, int line = __builtin_LINE()) {
+    emulator::meet_warp(mask, 0, line);
+}
+
+inline void __threadfence() {}
+inline void __threadfence_block() {}
+
+inline unsigned __ballot_sync(unsigned mask, int vote, int line = __builtin_LINE()) {
+    const emulator::Meeting& meeting = emulator::meet_warp(mask, vote != 0 ? 1 : 0, line);
+    unsigned ballot = 0;
+    for (unsigned lane = 0; lane < emulator::WARP_SIZE; ++lane) {
+        ballot |= static_cast<unsigned>(meeting.values[lane]) << lane;
+    }
+    return ballot & meeting.present;
+}
+
+inline bool __any_sync(unsigned mask, int vote, int line = __builtin_LINE()) {
+    return __ballot_sync(mask, vote, line) != 0;
+}
+
+inline bool __all_sync(unsigned mask, int vote, int line = __builtin_LINE()) {
+    return __ballot_sync(mask, vote == 0 ? 1 : 0, line) == 0;
+}
+
+// Shuffles. A lane whose source lies outside its group keeps its own value.
+
+template <class T>
+T __shfl_sync(unsigned mask, T value, unsigned from, unsigned width = warpSize,
+              int line = __builtin_LINE()) {
+    return emulator::shuffle(mask, value, emulator::group_start(width) + from % width, line);
+}
+
+template <class T>
+T __shfl_up_sync(unsigned mask, T value, unsigned delta, unsigned width = warpSize,
+                 int line = __builtin_LINE()) {
+    const unsigned lane = emulator::lane();
+    return emulator::shuffle(mask, value, lane % width >= delta ? lane - delta : lane, line);
+}
+
+template <class T>
+T __shfl_down_sync(unsigned mask, T value, unsigned delta, unsigned width = warpSize,
+                   int line = __builtin_LINE()) {
+    const unsigned lane = emulator::lane();
+    return emulator::shuffle(mask, value, lane % width + delta < width ? lane + delta : lane, line);
+}
+
+// Unlike the others, this one may read from an earlier group.
+template <class T>
+T __shfl_xor_sync(unsigned mask, T value, unsigned flip, unsigned width = warpSize,
+                  int line = __builtin_LINE()) {
+    const unsigned lane = emulator::lane();
+    const bool in_reach = (lane ^ flip) < emulator::group_start(width) + width;
+    return emulator::shuffle(mask, value, in_reach ? lane ^ flip : lane, line);
+}
+
+// Integer atomics. Each returns the old value.
+
+#define EMULATED_ATOMIC(name, result)                            \
+    template <class T>                                           \
+    T name(T* address, typename emulator::Same<T>::Type value) { \
+        const T old = *address;                                  \
+        return emulator::replace(address, T(result));            \
+    }
+
+EMULATED_ATOMIC(atomicAdd, emulator::Word(old) + emulator::Word(value))
+EMULATED_ATOMIC(atomicSub, emulator::Word(old) - emulator::Word(value))
+EMULATED_ATOMIC(atomicMin, min(old, value))
+EMULATED_ATOMIC(atomicMax, max(old, value))
+EMULATED_ATOMIC(atomicAnd, (old & value))
+EMULATED_ATOMIC(atomicOr, (old | value))
+EMULATED_ATOMIC(atomicXor, (old ^ value))
+
+template <class T>
+T atomicExch(T* address, typename emulator::Same<T>::Type value) {
+    return emulator::replace(address, value);
+}
+
+template <class T>
+T atomicCAS(T* address, typename emulator::Same<T>::Type expected,
+            typename emulator::Same<T>::Type value) {
+    return emulator::replace(address, *address == expected ? value : *address);
+}

@@ -1,0 +1,5 @@
+//! Devices, arrays, and the machinery that compiles and launches CUDA.
+
+mod arrays;
+mod emulator;
+mod intrinsics;

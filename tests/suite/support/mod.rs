@@ -1,0 +1,63 @@
+//! The devices that tests run on, and what happens when a tool is missing.
+
+pub mod emulator;
+pub mod host_compiler;
+
+use std::io::{self, Write};
+use std::{env, thread};
+
+use tilefuse::__testing::{self, Compiled};
+use tilefuse::{Device, ErrorKind};
+
+use emulator::Order;
+
+/// The CPU, a fresh emulated GPU for each order of threads, and the real GPU if there is one.
+///
+/// With `TILEFUSE_DEVICE=cuda` it is the real GPU alone, which must then be there.
+pub fn devices() -> Vec<Device> {
+    if env::var("TILEFUSE_DEVICE").is_ok_and(|choice| choice.to_lowercase().contains("cuda")) {
+        return vec![Device::best().expect("TILEFUSE_DEVICE asks for a GPU")];
+    }
+    let mut devices = vec![Device::cpu()];
+    devices.extend(emulators());
+    match Device::best() {
+        Ok(best) if best == Device::cpu() => {}
+        Ok(gpu) => devices.push(gpu),
+        Err(error) => skip(&format!("the real GPU: {error}")),
+    }
+    devices
+}
+
+/// Those of [`devices`] that run CUDA source.
+pub fn gpus() -> Vec<Device> {
+    devices().into_iter().filter(|device| *device != Device::cpu()).collect()
+}
+
+/// A fresh emulated GPU for each order of threads, or none after a [`skip`].
+pub fn emulators() -> Vec<Device> {
+    [Order::Forward, Order::Reverse]
+        .into_iter()
+        .map_while(|order| emulator::start(order, 0))
+        .collect()
+}
+
+/// What NVRTC makes of `source`, or `None` after a [`skip`]. It must compile.
+pub fn compile_or_skip(name: &str, source: &str, architecture: u32) -> Option<Compiled> {
+    match __testing::compile(name, source, architecture) {
+        Ok(compiled) => Some(compiled),
+        Err(error) if error.kind() == ErrorKind::Unavailable => {
+            skip(&format!("compiling CUDA: no NVRTC for sm_{architecture} (see docs/devices.md)"));
+            None
+        }
+        Err(error) => panic!("{error}"),
+    }
+}
+
+/// Says that the test leaves something out, or fails it under `TILEFUSE_NO_SKIP=1`.
+pub fn skip(what: &str) {
+    let forbidden = env::var("TILEFUSE_NO_SKIP").is_ok_and(|value| !matches!(&*value, "" | "0"));
+    assert!(!forbidden, "TILEFUSE_NO_SKIP is set, but this test would skip {what}");
+    // The harness captures `eprintln!`, but not the stream itself.
+    let line = format!("SKIPPED in {}: {what}\n", thread::current().name().unwrap_or("a test"));
+    io::stderr().write_all(line.as_bytes()).unwrap();
+}
