@@ -165,3 +165,38 @@ mod private {
         fs::metadata(folder).map(drop)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn the_entries_unused_longest_go_first_and_other_files_stay() {
+        let root = tempfile::tempdir().unwrap();
+        fs::write(root.path().join("thesis"), [0; 5000]).unwrap();
+        let cache = Cache::new(root.path(), 3500);
+        let keys = ["a", "b", "c", "d"].map(|name| Key::new([name]));
+        for (age, key) in [30, 20, 10].into_iter().zip(&keys) {
+            cache.put(key, &[1; 1000]);
+            let file = File::options().write(true).open(cache.folder.join(key.to_string()));
+            file.unwrap().set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
+        }
+        assert_eq!(cache.get(&keys[0]), Some(vec![1; 1000]));
+        cache.put(&keys[3], &[2; 1000]);
+        assert_eq!(keys.map(|key| cache.get(&key).is_some()), [true, false, true, true]);
+        assert!(root.path().join("thesis").exists());
+    }
+
+    #[test]
+    fn an_entry_under_the_name_of_another_is_refused() {
+        let root = tempfile::tempdir().unwrap();
+        let cache = Cache::new(root.path(), CAPACITY);
+        let (first, second) = (Key::new(["ab", "c"]), Key::new(["a", "bc"]));
+        cache.put(&first, b"code");
+        fs::rename(cache.folder.join(first.to_string()), cache.folder.join(second.to_string()))
+            .unwrap();
+        assert_eq!(cache.get(&second), None);
+    }
+}

@@ -20,6 +20,7 @@
 // Blocks run one at a time, so they can take turns with one static variable. The section lets the
 // emulator fill all such variables with NaN before each block.
 #define __shared__ static __attribute__((section("emulated_shared")))
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a type cannot stand in parentheses.
 #define DYNAMIC_SHARED(T, name) T* const name = static_cast<T*>(emulator::position.dynamic_shared)
 
 // The linker defines these around the section, if there is one.

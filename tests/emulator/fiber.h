@@ -13,13 +13,13 @@ namespace emulator {
 
 // `swapcontext` makes a system call on every switch, which would be most of the running time.
 // This saves the registers that a callee must keep, and changes stacks.
-extern "C" void emulator_switch(void** save, void* const* restore);
+extern "C" void emulator_switch(void*** save, void** restore);
 asm(R"(
     .pushsection .text
 emulator_switch:
     push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15
     mov %rsp, (%rdi)
-    mov (%rsi), %rsp
+    mov %rsi, %rsp
     pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp
     ret
     .popsection
@@ -35,10 +35,10 @@ public:
         stack_pointer = return_address - SAVED_REGISTERS;
     }
 
-    void switch_to(const Context& other) { emulator_switch(&stack_pointer, &other.stack_pointer); }
+    void switch_to(const Context& other) { emulator_switch(&stack_pointer, other.stack_pointer); }
 
 private:
-    void* stack_pointer = nullptr;
+    void** stack_pointer = nullptr;
 };
 
 #else

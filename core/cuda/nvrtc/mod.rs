@@ -123,3 +123,34 @@ impl Needs {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn card(architecture: u32) -> Needs {
+        Needs { architecture, driver_major: Some(13) }
+    }
+
+    #[test]
+    fn a_card_takes_the_newest_cubin_of_its_own_generation() {
+        let target = |architecture| card(architecture).target((13, 0), &[75, 80, 86, 90, 120]);
+        assert_eq!([90, 89, 121].map(target), [Ok(90), Ok(86), Ok(120)]);
+        assert!(target(70).unwrap_err().contains("too new for the card"));
+        assert!(target(130).unwrap_err().contains("too old for the card"));
+        assert!(card(80).target((11, 8), &[80]).unwrap_err().contains("too old"));
+    }
+
+    #[test]
+    fn an_old_card_is_sent_to_cuda_12() {
+        assert!(card(70).remedy().contains("nvidia-cuda-nvrtc-cu12"));
+        assert!(card(75).remedy().contains("nvidia-cuda-nvrtc==13"));
+    }
+
+    #[test]
+    fn the_key_covers_the_version_the_options_and_the_source() {
+        let key = |version, option: &str, source| key(version, &[option.to_owned()], source);
+        let others = [key((13, 1), "-a", "x"), key((13, 0), "-b", "x"), key((13, 0), "-a", "y")];
+        assert!(!others.contains(&key((13, 0), "-a", "x")));
+    }
+}

@@ -1,0 +1,133 @@
+//! NVRTC is found wherever it is usually put, and each broken installation names its remedy.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use tilefuse::{Device, ErrorKind};
+
+use super::machine::{COMPILED, Machine};
+
+#[track_caller]
+fn assert_unavailable(report: &str, phrases: &[&str]) {
+    assert!(report.starts_with("Unavailable: "), "{report}");
+    for phrase in phrases.iter().chain(&["TILEFUSE_DEVICE=cpu"]) {
+        assert!(report.contains(phrase), "no `{phrase}` in: {report}");
+    }
+}
+
+#[test]
+fn a_gpu_that_this_machine_lacks_is_an_error() {
+    let error = Device::cuda(usize::MAX).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unavailable);
+    assert_unavailable(&format!("{error:?}"), &["driver"]);
+}
+
+#[test]
+fn nvrtc_is_found_in_each_usual_place() {
+    let places = [
+        ("UNUSED", "loader/libnvrtc.so.13"),
+        ("UNUSED", "loader/libnvrtc.so.12"),
+        ("UNUSED", "home/.local/lib/python3.11/site-packages/nvidia/cu13/lib/libnvrtc.so.13"),
+        ("TILEFUSE_NVRTC", "place/libnvrtc.so.13"),
+        ("TILEFUSE_NVRTC", "place/nvidia/cu13/lib/libnvrtc.so.13"),
+        ("CUDA_PATH", "place/lib64/libnvrtc.so.13"),
+        ("CUDA_HOME", "place/lib64/libnvrtc.so"),
+        ("CONDA_PREFIX", "place/lib/libnvrtc.so.12"),
+        ("CONDA_PREFIX", "place/lib/python3.12/site-packages/nvidia/cu13/lib/libnvrtc.so.13"),
+        ("VIRTUAL_ENV", "place/lib/python3.13/site-packages/nvidia/cuda_nvrtc/lib/libnvrtc.so.12"),
+    ];
+    for (variable, file) in places {
+        let Some(machine) = Machine::new() else { return };
+        machine.install(file);
+        assert_eq!(machine.run_with(&[(variable, machine.path("place"))]), COMPILED, "{file}");
+    }
+}
+
+#[test]
+fn the_python_on_the_path_is_asked_for_its_packages() {
+    let Some(machine) = Machine::new() else { return };
+    machine.install("packages/nvidia/cu13/lib/libnvrtc.so.13");
+    fs::create_dir(machine.path("bin")).unwrap();
+    let (python, packages) = (machine.path("bin/python3"), machine.path("packages"));
+    fs::write(&python, format!("#!/bin/sh\necho\necho '{}'\n", packages.display())).unwrap();
+    fs::set_permissions(&python, fs::Permissions::from_mode(0o700)).unwrap();
+    assert_eq!(machine.run(), COMPILED);
+}
+
+#[test]
+fn the_variable_may_name_a_file_of_any_name_by_a_relative_path() {
+    let Some(machine) = Machine::new() else { return };
+    machine.install("compiler.so");
+    assert_eq!(machine.run_with(&[("TILEFUSE_NVRTC", "compiler.so")]), COMPILED);
+}
+
+#[test]
+fn a_wrong_variable_is_the_error_even_if_nvrtc_is_elsewhere() {
+    let Some(machine) = Machine::complete() else { return };
+    let report = machine.run_with(&[("TILEFUSE_NVRTC", "typo")]);
+    assert_unavailable(&report, &["typo, which does not exist (TILEFUSE_NVRTC"]);
+    fs::write(machine.path("notes.txt"), "not a library").unwrap();
+    let report = machine.run_with(&[("TILEFUSE_NVRTC", "notes.txt")]);
+    assert_unavailable(&report, &["Cannot use", "notes.txt"]);
+}
+
+#[test]
+fn a_gpu_without_nvrtc_is_an_error_that_lists_where_it_looked() {
+    let Some(machine) = Machine::new() else { return };
+    let report = machine.run_with(&[("CUDA_PATH", machine.path("toolkit"))]);
+    let phrases = [
+        "loader's path",
+        "toolkit, which does not exist (CUDA_PATH)",
+        "/usr/local/cuda",
+        "nvidia-cuda-nvrtc==13",
+    ];
+    assert_unavailable(&report, &phrases);
+    assert_eq!(machine.run_with(&[("TILEFUSE_DEVICE", "cpu")]), "CPU");
+}
+
+#[test]
+fn an_nvrtc_that_is_too_new_is_passed_over() {
+    let old_driver = ("MOCK_DRIVER_VERSION", "12040");
+    let old_card = ("MOCK_ARCHITECTURE", "980");
+    for (setting, phrases) in [
+        (old_driver, ["too new for the driver, which runs CUDA 12", "nvidia-cuda-nvrtc-cu12"]),
+        (old_card, ["too new for the card, an sm_980", "pip install"]),
+    ] {
+        let Some(machine) = Machine::complete() else { return };
+        assert_unavailable(&machine.run_with(&[setting]), &phrases);
+        machine.install("loader/libnvrtc.so.12");
+        assert_eq!(machine.run_with(&[setting]), COMPILED);
+    }
+}
+
+#[test]
+fn the_cpu_is_best_only_when_there_is_no_gpu() {
+    let Some(machine) = Machine::complete() else { return };
+    assert_eq!(machine.run_with(&[("MOCK_INIT_STATUS", "100")]), "CPU");
+    assert_unavailable(&machine.run_with(&[("MOCK_INIT_STATUS", "803")]), &["MISMATCH", "restart"]);
+    assert_unavailable(
+        &machine.run_with(&[("MOCK_DRIVER_VERSION", "11080")]),
+        &["too old", "Update"],
+    );
+    assert_unavailable(
+        &machine.run_with(&[("MOCK_LOAD_STATUS", "200")]),
+        &["NVRTC 13.0", "Update"],
+    );
+}
+
+#[test]
+fn a_gpu_that_is_asked_for_must_be_there() {
+    let Some(machine) = Machine::complete() else { return };
+    let demand =
+        |status| machine.run_with(&[("TILEFUSE_DEVICE", "cuda"), ("MOCK_INIT_STATUS", status)]);
+    assert_unavailable(&demand("100"), &["no GPU", "CUDA_VISIBLE_DEVICES"]);
+    assert_unavailable(&demand("34"), &["stub", "LD_LIBRARY_PATH"]);
+    assert_unavailable(&machine.run_with(&[("TILEFUSE_DEVICE", "cuda:1")]), &["shows 1 in all"]);
+    assert!(machine.run_with(&[("TILEFUSE_DEVICE", "gpu")]).starts_with("InvalidArgument"));
+}
+
+#[test]
+fn a_driver_that_lacks_a_symbol_is_an_error() {
+    let Some(machine) = Machine::with_mock(&["-DWITHOUT_LAUNCH"]) else { return };
+    assert_unavailable(&machine.run(), &["no `cuLaunchKernel`", "Update"]);
+}

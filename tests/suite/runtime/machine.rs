@@ -1,0 +1,118 @@
+//! A staged machine: a folder with a mock driver in it, and a child process that sees only that.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs, thread};
+
+use tempfile::TempDir;
+use tilefuse::__testing::{Launch, RawModule, statistics};
+use tilefuse::{Device, Result};
+
+use crate::support::host_compiler::HostCompiler;
+use crate::support::skip;
+
+pub const SOURCE: &str =
+    "struct Call { long long word; };\nextern \"C\" __global__ void idle(const Call call) {}\n";
+
+/// The reports of a child that opened the mock GPU, and had to compile or did not.
+pub const COMPILED: &str = "Mock, 1 compiled";
+pub const CACHED: &str = "Mock, 0 compiled";
+
+pub struct Machine {
+    root: TempDir,
+    mock: PathBuf,
+}
+
+impl Machine {
+    /// A machine with a driver and a GPU but no NVRTC, or `None` after a skip.
+    pub fn new() -> Option<Self> {
+        Self::with_mock(&[])
+    }
+
+    /// A machine that lacks nothing.
+    pub fn complete() -> Option<Self> {
+        Self::new().inspect(|machine| drop(machine.install("loader/libnvrtc.so.13")))
+    }
+
+    /// `defines` are for the compiler of `mock_nvidia.cpp`.
+    pub fn with_mock(defines: &[&str]) -> Option<Self> {
+        let compiler =
+            HostCompiler::get().inspect_err(|why| skip(&format!("the mock driver: {why}"))).ok()?;
+        let files = [("mock.cpp", include_str!("mock_nvidia.cpp"))];
+        let built =
+            compiler.build(&files, &[defines, &["-shared", "-fPIC", "mock.cpp", "-ldl"]].concat());
+        let mock = built.unwrap_or_else(|log| panic!("{log}")).path;
+        let machine = Self { root: tempfile::tempdir().unwrap(), mock };
+        machine.install("loader/libcuda.so");
+        Some(machine)
+    }
+
+    /// `loader` is on the loader's path, `bin` on `PATH`, and `home` is the home folder.
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.root.path().join(relative)
+    }
+
+    /// Puts a copy of the mock at this path.
+    pub fn install(&self, relative: &str) -> PathBuf {
+        let path = self.path(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::copy(&self.mock, &path).unwrap();
+        path
+    }
+
+    /// What [`child`] reports on this machine.
+    pub fn run(&self) -> String {
+        self.run_with::<&Path>(&[])
+    }
+
+    /// The same, with these variables set.
+    pub fn run_with<V: AsRef<OsStr>>(&self, variables: &[(&str, V)]) -> String {
+        let output = Command::new(env::current_exe().unwrap())
+            .args(["--exact", "runtime::machine::child", "--ignored", "--nocapture"])
+            .env_clear()
+            .env("LD_LIBRARY_PATH", self.path("loader"))
+            .env("PATH", self.path("bin"))
+            .env("HOME", self.path("home"))
+            .envs(variables.iter().map(|(name, value)| (name, value)))
+            .current_dir(&self.root)
+            .stdin(Stdio::null())
+            .output()
+            .unwrap();
+        let report = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success(), "{report}");
+        report.trim_end().to_owned()
+    }
+}
+
+#[test]
+#[ignore = "other tests run it, as a child process"]
+fn child() {
+    match use_best_device() {
+        Ok(report) => eprintln!("{report}"),
+        Err(error) => eprintln!("{error:?}"),
+    }
+}
+
+fn use_best_device() -> Result<String> {
+    let device = Device::best()?;
+    if device == Device::cpu() {
+        return Ok("CPU".to_owned());
+    }
+    // On a thread that did not open the device. The longer array is copied plane by plane.
+    let work = || {
+        for len in [5, 70_000] {
+            let items: Vec<_> = (0..len).map(|k| (k, !k, k as u8)).collect();
+            assert!(device.upload(&items)?.try_clone()?.to_vec()? == items);
+        }
+        for _ in 0..2 {
+            let module = RawModule::load(&device, "a/kernel", SOURCE, &["idle"])?;
+            // SAFETY: the struct is one word, and the kernel touches nothing.
+            unsafe { module.launch(0, Launch { blocks: 1, threads: 1, shared_bytes: 0 }, &[0]) }?;
+        }
+        device.synchronize()
+    };
+    thread::scope(|scope| scope.spawn(work).join().unwrap())?;
+    assert_eq!(Device::cuda(0)?, device);
+    Ok(format!("{}, {} compiled", device.name(), statistics(&device).compilations))
+}

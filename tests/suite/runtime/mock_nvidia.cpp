@@ -1,0 +1,168 @@
+// Stands in for NVIDIA's driver and NVRTC, so that tests can stage any installation.
+//
+// As libcuda it has one GPU whose memory is the host's, and whose kernels do nothing. As libnvrtc
+// it takes its version from its file's name, and its cubin is the source. The architectures are
+// made up, so a real NVRTC on the same machine is never the one chosen.
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <string>
+
+namespace {
+
+constexpr int SUCCESS = 0;
+constexpr int OUT_OF_MEMORY = 2;
+constexpr int INVALID_IMAGE = 200;
+constexpr int INVALID_CONTEXT = 201;
+
+constexpr size_t CAPACITY = size_t{1} << 30;
+constexpr char CUBIN_MARK[] = "cubin of ";
+
+int the_context;
+thread_local void* current_context = nullptr;
+
+int setting(const char* name, int usual) {
+    const char* const value = std::getenv(name);
+    return value == nullptr ? usual : std::stoi(value);
+}
+
+int context_status() { return current_context == &the_context ? SUCCESS : INVALID_CONTEXT; }
+
+template <class T>
+int answer(T* out, T value) {
+    *out = value;
+    return SUCCESS;
+}
+
+int copy(void* to, const void* from, size_t bytes) {
+    std::memcpy(to, from, bytes);
+    return context_status();
+}
+
+bool is_nvrtc_12() {
+    Dl_info library{};
+    dladdr(&the_context, &library);
+    return std::strstr(library.dli_fname, ".so.12") != nullptr;
+}
+
+// One end of a `CUDA_MEMCPY2D`.
+struct End {
+    size_t x, y;
+    int memory_type;
+    char* host;
+    char* device;
+    void* array;
+    size_t pitch;
+
+    char* row(size_t index) const {
+        constexpr int HOST = 1;
+        return (memory_type == HOST ? host : device) + (y + index) * pitch + x;
+    }
+};
+
+}  // namespace
+
+struct Copy2D {
+    End from, to;
+    size_t width, height;
+};
+
+extern "C" {
+
+int cuInit() { return setting("MOCK_INIT_STATUS", SUCCESS); }
+int cuDriverGetVersion(int* out) { return answer(out, setting("MOCK_DRIVER_VERSION", 13000)); }
+int cuGetErrorString(int /*status*/, const char** out) { return answer(out, +"a staged failure"); }
+int cuDeviceGetCount(int* out) { return answer(out, 1); }
+int cuDeviceGet(int* out) { return answer(out, 0); }
+int cuDeviceTotalMem_v2(size_t* out) { return answer(out, CAPACITY); }
+
+int cuDeviceGetName(char* out) {
+    std::memcpy(out, "Mock", sizeof "Mock");
+    return SUCCESS;
+}
+
+int cuDeviceGetAttribute(int* out, int attribute) {
+    constexpr int MAJOR = 75;
+    constexpr int MINOR = 76;
+    const int architecture = setting("MOCK_ARCHITECTURE", 990);
+    if (attribute == MAJOR || attribute == MINOR) {
+        return answer(out, attribute == MAJOR ? architecture / 10 : architecture % 10);
+    }
+    return answer(out, 1024);
+}
+
+int cuDevicePrimaryCtxRetain(void** out) { return answer<void*>(out, &the_context); }
+int cuDevicePrimaryCtxRelease_v2() { return SUCCESS; }
+int cuCtxSetCurrent(void* context) { return answer(&current_context, context); }
+int cuStreamCreate(void** out) { return answer(out, current_context) + context_status(); }
+int cuStreamDestroy_v2() { return SUCCESS; }
+int cuStreamSynchronize() { return context_status(); }
+
+int cuMemAlloc_v2(void** out, size_t bytes) {
+    return bytes > CAPACITY ? OUT_OF_MEMORY : answer(out, std::malloc(bytes)) + context_status();
+}
+
+int cuMemFree_v2(void* address) {
+    std::free(address);
+    return context_status();
+}
+
+int cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t bytes) { return copy(to, from, bytes); }
+int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t bytes) { return copy(to, from, bytes); }
+int cuMemcpyDtoDAsync_v2(void* to, const void* from, size_t bytes) { return copy(to, from, bytes); }
+
+int cuMemcpy2DAsync_v2(const Copy2D* rows) {
+    for (size_t row = 0; row < rows->height; ++row) {
+        std::memcpy(rows->to.row(row), rows->from.row(row), rows->width);
+    }
+    return context_status();
+}
+
+int cuModuleLoadData(void** out, const char* image) {
+    const bool is_cubin = std::strncmp(image, CUBIN_MARK, std::strlen(CUBIN_MARK)) == 0;
+    *out = current_context;
+    return is_cubin ? setting("MOCK_LOAD_STATUS", context_status()) : INVALID_IMAGE;
+}
+
+int cuModuleGetFunction(void** out, void* module) { return answer(out, module); }
+
+#ifndef WITHOUT_LAUNCH
+int cuLaunchKernel() { return context_status(); }
+#endif
+
+int nvrtcVersion(int* major, int* minor) {
+    return answer(major, is_nvrtc_12() ? 12 : 13) + answer(minor, 0);
+}
+
+const char* nvrtcGetErrorString() { return "a staged failure"; }
+int nvrtcGetNumSupportedArchs(int* out) { return answer(out, is_nvrtc_12() ? 2 : 1); }
+
+int nvrtcGetSupportedArchs(int* out) {
+    out[0] = 990;
+    return is_nvrtc_12() ? answer(&out[1], 980) : SUCCESS;
+}
+
+int nvrtcCreateProgram(std::string** out, const char* source) {
+    return answer(out, new std::string(CUBIN_MARK + std::string(source)));
+}
+
+int nvrtcDestroyProgram(std::string** program) {
+    delete *program;
+    return SUCCESS;
+}
+
+int nvrtcCompileProgram() { return SUCCESS; }
+int nvrtcGetProgramLogSize(void* /*program*/, size_t* out) { return answer<size_t>(out, 1); }
+int nvrtcGetProgramLog(void* /*program*/, char* out) { return answer(out, '\0'); }
+int nvrtcGetCUBINSize(const std::string* program, size_t* out) {
+    return answer(out, program->size());
+}
+
+int nvrtcGetCUBIN(const std::string* program, char* out) {
+    program->copy(out, program->size());
+    return SUCCESS;
+}
+
+}  // extern "C"
