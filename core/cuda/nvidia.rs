@@ -50,6 +50,7 @@ struct Nvidia {
     device: sys::CUdevice,
     context: sys::CUcontext,
     stream: sys::CUstream,
+    total_bytes: usize,
     compiler: Compiler,
     cache: Option<Cache>,
 }
@@ -76,7 +77,8 @@ pub(super) fn open(index: usize, cuda_major: u32) -> Result<Gpu> {
     let context =
         unsafe { result::primary_ctx::retain(device) }.map_err(failed("create a context"))?;
     let cache = Cache::from_environment();
-    let mut nvidia = Nvidia { device, context, stream: ptr::null_mut(), compiler, cache };
+    let mut nvidia =
+        Nvidia { device, context, stream: ptr::null_mut(), total_bytes, compiler, cache };
     nvidia.enter()?;
     nvidia.stream =
         result::stream::create(StreamKind::NonBlocking).map_err(failed("create a stream"))?;
@@ -137,14 +139,15 @@ impl Nvidia {
 
 impl Driver for Nvidia {
     fn allocate(&self, bytes: usize) -> Result<Option<u64>> {
+        // The driver would call some of these sizes invalid, not too large.
+        if bytes > self.total_bytes {
+            return Ok(None);
+        }
         self.enter()?;
         // SAFETY: the context is current, and the memory is not read here.
         match unsafe { result::malloc_sync(bytes) } {
             Ok(address) => Ok(Some(address)),
-            // A size beyond the address space counts as an invalid value.
-            Err(DriverError(
-                CUresult::CUDA_ERROR_OUT_OF_MEMORY | CUresult::CUDA_ERROR_INVALID_VALUE,
-            )) => Ok(None),
+            Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => Ok(None),
             Err(error) => Err(failed("allocate memory")(error)),
         }
     }
