@@ -5,6 +5,8 @@ extern crate self as tilefuse;
 
 mod array;
 
+mod cpu;
+
 mod cuda;
 
 mod device;

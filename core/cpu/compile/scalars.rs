@@ -1,0 +1,238 @@
+//! Lowers the operations that give a scalar, each to the fastest form that computes it.
+
+use super::code::{Place, Signs, Vector, Work};
+use super::lower::Lowering;
+use crate::cpu::kernels::{self, Kernel};
+use crate::cpu::program::{Action, Rare};
+use crate::ir::{Binary, Buffer, Compare, Constant, Math, Op, Scalar, Unary, Value, eval};
+
+impl Lowering<'_> {
+    pub(super) fn scalar(&mut self, value: Value) -> Place {
+        let (scalar, varies) = (self.function.scalar(value), self.varies(value));
+        let place = match *self.function.op(value) {
+            Op::Unary(op, a) => self.unary(op, a),
+            Op::Binary(op, a, b) => self.binary(op, a, b),
+            Op::Compare(op, a, b) => Some(self.compare(op, a, b)),
+            Op::Math(function, ref arguments) => self.math(function, arguments, varies),
+            Op::Fma(a, b, c) => varies.then(|| self.fma(a, b, c)),
+            Op::Select(condition, a, b) => {
+                let inputs = [condition, a, b].map(|input| self.place(input));
+                Some(self.select(inputs, scalar, varies))
+            }
+            Op::Cast(a) => Some(self.cast(a, scalar)),
+            Op::Bitcast(a) => Some(self.place(a)),
+            Op::Load { buffer, plane, item } => Some(self.load(buffer, plane, item, scalar)),
+            Op::Len(buffer) => Some(self.uniform(Action::Len { buffer: buffer.0 as usize }, &[])),
+            Op::Get { array, index } => Some(self.get(array, index)),
+            ref op => unreachable!("{op:?} is not computed, or is not a scalar"),
+        };
+        match place.unwrap_or_else(|| self.rare(value)) {
+            row @ Place::Register(_) if scalar == Scalar::Bool => {
+                let zero = self.constant(Constant::zero(Scalar::U32));
+                let inputs = [row, self.to_row(zero, Scalar::U32)];
+                let test = Vector::CompareIntegers { op: Compare::Ne, signed: false };
+                self.vector(test, Scalar::U32, &inputs)
+            }
+            place => place,
+        }
+    }
+
+    /// A new row. For a `bool` it holds a `u32` that is zero or not.
+    pub(super) fn fresh_row(&mut self, scalar: Scalar) -> Place {
+        self.fresh(if scalar == Scalar::Bool { Scalar::U32 } else { scalar }, true)
+    }
+
+    pub(super) fn uniform(&mut self, action: Action, inputs: &[Place]) -> Place {
+        let word = Place::Word(self.frame.word());
+        self.code.push(Work::Uniform(action), word, inputs)
+    }
+
+    pub(super) fn masks(&mut self, op: Binary, inputs: [Place; 2], varies: bool) -> Place {
+        if !varies {
+            return self.uniform(Action::Words(kernels::masks(op)), &inputs);
+        }
+        let mask = Place::Word(self.frame.word());
+        self.code.push(Work::Masks(op), mask, &inputs)
+    }
+
+    pub(super) fn not(&mut self, mask: Place, varies: bool) -> Place {
+        let all = self.constant(Constant::bool(true));
+        self.masks(Binary::Xor, [mask, all], varies)
+    }
+
+    /// Applies a kernel to numbers of type `from`, giving one of type `to`.
+    fn kernel(&mut self, kernel: Kernel, inputs: &[Place], from: Scalar, to: Scalar) -> Place {
+        if inputs.iter().all(|input| input.register().is_none()) {
+            return self.uniform(Action::Words(kernel.words), inputs);
+        }
+        let rows: Vec<_> = inputs.iter().map(|&input| self.to_row(input, from)).collect();
+        let output = self.fresh_row(to);
+        self.code.push(Work::Other(Action::Rows(kernel.rows)), output, &rows)
+    }
+
+    /// Applies a kernel that keeps the type, but may overflow 8 or 16 bits.
+    fn wrapping(&mut self, kernel: Kernel, inputs: &[Place], scalar: Scalar) -> Place {
+        let result = self.kernel(kernel, inputs, scalar, scalar);
+        self.wrap(result, scalar)
+    }
+
+    fn wrap(&mut self, place: Place, scalar: Scalar) -> Place {
+        kernels::wrap(scalar).map_or(place, |wrap| self.kernel(wrap, &[place], scalar, scalar))
+    }
+
+    fn rare(&mut self, value: Value) -> Place {
+        let (function, mask) = (self.function, self.mask);
+        let (op, result) = (function.op(value).clone(), function.scalar(value));
+        let values = op.operands();
+        let operands = values.iter().map(|&operand| (operand, function.scalar(operand))).collect();
+        let rare = Box::new(Rare { op, result, operands });
+        if !self.varies(value) {
+            let words: Vec<_> = values.iter().map(|&operand| self.place(operand)).collect();
+            return self.uniform(Action::EvaluateWord(rare), &words);
+        }
+        let rows: Vec<_> = values.iter().map(|&operand| self.row(operand)).collect();
+        let output = self.fresh_row(result);
+        self.code.push(Work::Other(Action::EvaluateLanes { rare, mask }), output, &rows)
+    }
+
+    fn unary(&mut self, op: Unary, a: Value) -> Option<Place> {
+        let (scalar, varies, place) = (self.function.scalar(a), self.varies(a), self.place(a));
+        if scalar == Scalar::Bool {
+            return Some(self.not(place, varies));
+        }
+        if let Some(kernel) = kernels::unary(op, scalar) {
+            return Some(self.wrapping(kernel, &[place], scalar));
+        }
+        let vector = match op {
+            _ if !varies || !scalar.is_float() => return None,
+            Unary::Neg => Vector::Neg,
+            Unary::Abs => Vector::Abs,
+            Unary::FastSqrt => Vector::Sqrt,
+            Unary::FastRsqrt => Vector::Rsqrt,
+            Unary::FastRecip => {
+                let one = self.constant(Constant::float(scalar, 1.0));
+                return Some(self.vector(Vector::Arithmetic(Binary::Div), scalar, &[one, place]));
+            }
+            _ => return None,
+        };
+        Some(self.vector(vector, scalar, &[place]))
+    }
+
+    fn binary(&mut self, op: Binary, a: Value, b: Value) -> Option<Place> {
+        let (scalar, varies) = (self.function.scalar(a), self.varies(a) || self.varies(b));
+        let mut inputs = [self.place(a), self.place(b)];
+        if scalar == Scalar::Bool {
+            return Some(self.masks(op, inputs, varies));
+        }
+        if scalar.is_float() && varies && op != Binary::Rem {
+            let quotient = [(a, b), (b, a)].into_iter().find_map(|(factor, reciprocal)| {
+                let alone = self.uses[reciprocal.index()] == 1 && self.is_local(reciprocal);
+                Some([factor, self.operand_of(Unary::FastRecip, reciprocal).filter(|_| alone)?])
+            });
+            let (op, inputs) = match quotient {
+                Some(values) if op == Binary::Mul => (Binary::Div, values.map(|v| self.place(v))),
+                _ => (op, inputs),
+            };
+            return Some(self.vector(Vector::Arithmetic(op), scalar, &inputs));
+        }
+        if matches!(op, Binary::Shl | Binary::Shr) && scalar.bytes() < 4 {
+            let most = self.constant(Constant::integer(scalar, (scalar.bits() - 1).into()));
+            let and = kernels::binary(Binary::And, scalar)?;
+            inputs[1] = self.kernel(and, &[inputs[1], most], scalar, scalar);
+        }
+        Some(self.wrapping(kernels::binary(op, scalar)?, &inputs, scalar))
+    }
+
+    /// The operand of `value`, if that is `op` on something that varies.
+    fn operand_of(&self, op: Unary, value: Value) -> Option<Value> {
+        match *self.function.op(value) {
+            Op::Unary(found, operand) if found == op && self.varies(operand) => Some(operand),
+            _ => None,
+        }
+    }
+
+    /// One negation comes free. If that leaves it unread, it is dropped later.
+    fn fma(&mut self, a: Value, b: Value, c: Value) -> Place {
+        let (signs, values) = match [a, b, c].map(|value| self.operand_of(Unary::Neg, value)) {
+            [Some(a), Some(b), _] => (Signs::Plain, [a, b, c]),
+            [Some(a), ..] => (Signs::NegatedProduct, [a, b, c]),
+            [_, Some(b), _] => (Signs::NegatedProduct, [a, b, c]),
+            [.., Some(c)] => (Signs::NegatedAddend, [a, b, c]),
+            _ => (Signs::Plain, [a, b, c]),
+        };
+        let inputs = values.map(|value| self.place(value));
+        self.vector(Vector::Fma(signs), self.function.scalar(a), &inputs)
+    }
+
+    fn compare(&mut self, op: Compare, a: Value, b: Value) -> Place {
+        let (scalar, varies) = (self.function.scalar(a), self.varies(a) || self.varies(b));
+        let inputs = [self.place(a), self.place(b)];
+        if scalar == Scalar::Bool {
+            let (op, negate_first) = match op {
+                Compare::Eq => (Binary::Xor, true),
+                Compare::Ne => (Binary::Xor, false),
+                Compare::Lt => (Binary::And, true),
+                Compare::Le => (Binary::Or, true),
+            };
+            let first = if negate_first { self.not(inputs[0], varies) } else { inputs[0] };
+            self.masks(op, [first, inputs[1]], varies)
+        } else if !varies {
+            self.uniform(Action::Words(kernels::compare(op, scalar)), &inputs)
+        } else if scalar.is_float() {
+            self.vector(Vector::CompareFloats(op), scalar, &inputs)
+        } else {
+            let rows = inputs.map(|input| self.to_row(input, scalar));
+            self.vector(Vector::CompareIntegers { op, signed: scalar.is_signed() }, scalar, &rows)
+        }
+    }
+
+    fn select(&mut self, inputs: [Place; 3], scalar: Scalar, varies: bool) -> Place {
+        let [condition, a, b] = inputs;
+        if !varies {
+            self.uniform(Action::Choose, &inputs)
+        } else if scalar == Scalar::Bool {
+            let differ = self.masks(Binary::Xor, [a, b], true);
+            let flip = self.masks(Binary::And, [condition, differ], true);
+            self.masks(Binary::Xor, [b, flip], true)
+        } else {
+            self.vector(Vector::Select, scalar, &inputs)
+        }
+    }
+
+    fn math(&mut self, function: Math, arguments: &[Value], varies: bool) -> Option<Place> {
+        let scalar = self.function.scalar(arguments[0]);
+        let inputs: Vec<_> = arguments.iter().map(|&argument| self.place(argument)).collect();
+        if function == Math::Sqrt && varies {
+            return Some(self.vector(Vector::Sqrt, scalar, &inputs));
+        }
+        Some(self.kernel(kernels::exact_math(function, scalar)?, &inputs, scalar, scalar))
+    }
+
+    fn cast(&mut self, a: Value, to: Scalar) -> Place {
+        let (from, place) = (self.function.scalar(a), self.place(a));
+        if from == Scalar::Bool {
+            let [one, zero] =
+                [true, false].map(|b| self.constant(eval::cast(Constant::bool(b), to)));
+            return self.select([place, one, zero], to, self.varies(a));
+        }
+        let cast =
+            kernels::cast(from, to).map_or(place, |cast| self.kernel(cast, &[place], from, to));
+        if from.is_float() { cast } else { self.wrap(cast, to) }
+    }
+
+    /// A varying `bool` comes as a row.
+    fn load(&mut self, buffer: Buffer, plane: Value, item: Value, scalar: Scalar) -> Place {
+        let (buffer, mask) = (buffer.0 as usize, self.mask);
+        let (action, inputs) = if self.varies(plane) {
+            (Action::LoadScattered { buffer, scalar, mask }, vec![self.row(plane), self.row(item)])
+        } else if self.varies(item) {
+            let inputs = vec![self.place(plane), self.place(item), self.runs[&item]];
+            (Action::LoadLanes { buffer, scalar, mask }, inputs)
+        } else {
+            let inputs = [self.place(plane), self.place(item)];
+            return self.uniform(Action::LoadWord { buffer, scalar }, &inputs);
+        };
+        let output = self.fresh_row(scalar);
+        self.code.push(Work::Other(action), output, &inputs)
+    }
+}

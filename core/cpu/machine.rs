@@ -1,0 +1,329 @@
+//! One thread's memory, and the loop that runs programs on it.
+
+use super::level::Level;
+use super::program::{Action, Instruction, Program, Rare};
+use super::rows::{self, is_wide, row, row_mut, split, word_of};
+use super::{Frame, LANES, Planes, PlanesMut, Slot, arrays, first_lanes, lanes_of, strip};
+use crate::ir::{Constant, Scalar, eval};
+
+/// Rows start on a cache line, so that no vector straddles two.
+const LINE: usize = 64;
+
+/// The memory of a [`Frame`], and the buffers that its programs read.
+pub(crate) struct Machine<'a> {
+    level: Level,
+    words: Vec<u64>,
+    /// Padding, and from `rows_start` on, the rows.
+    padded_rows: Vec<u64>,
+    rows_start: usize,
+    arrays: Vec<u64>,
+    lanes: usize,
+    buffers: &'a [Planes<'a>],
+}
+
+/// A plan to copy one lane of some varying slots to uniform ones, sorted for speed.
+#[derive(Debug, Default)]
+pub(crate) struct Pick {
+    narrow: Vec<(usize, usize)>,
+    wide: Vec<(usize, usize)>,
+    masks: Vec<(usize, usize)>,
+}
+
+impl Pick {
+    pub(crate) fn new(varying: &[Slot], uniform: &[Slot]) -> Self {
+        let mut pick = Self::default();
+        for (from, to) in varying.iter().zip(uniform) {
+            debug_assert!(from.varying && !to.varying && from.scalar == to.scalar);
+            let list = match from.scalar {
+                Scalar::Bool => &mut pick.masks,
+                scalar if is_wide(scalar) => &mut pick.wide,
+                _ => &mut pick.narrow,
+            };
+            list.push((from.at, to.at));
+        }
+        pick
+    }
+}
+
+/// Moving values in and out.
+impl<'a> Machine<'a> {
+    pub(crate) fn new(frame: &Frame, buffers: &'a [Planes<'a>]) -> Self {
+        let mut padded_rows = vec![0_u64; frame.rows_size + LINE / 8];
+        let rows_start = padded_rows.as_ptr().addr().wrapping_neg() % LINE / 8;
+        for (&(word, wide), &at) in &frame.constant_rows {
+            rows::fill(&mut padded_rows[rows_start..], at, wide, word);
+        }
+        let (level, words, lanes) = (frame.level, frame.words.clone(), frame.lanes());
+        let arrays = vec![0; frame.arrays_size * lanes];
+        Self { level, words, padded_rows, rows_start, arrays, lanes, buffers }
+    }
+
+    /// Gives every lane of a slot one value.
+    pub(crate) fn set(&mut self, slot: Slot, value: Constant) {
+        debug_assert_eq!(slot.scalar, value.scalar());
+        if slot.is_row() {
+            rows::fill(self.rows_mut(), slot.at, is_wide(slot.scalar), word_of(value));
+        } else {
+            self.words[slot.at] = word_of(value);
+        }
+    }
+
+    /// Sets a varying `bool`, with one bit for each lane.
+    #[inline]
+    pub(crate) fn set_mask(&mut self, slot: Slot, mask: u64) {
+        debug_assert!(slot.varying && slot.scalar == Scalar::Bool);
+        self.words[slot.at] = mask;
+    }
+
+    /// Makes a varying `u64` count up from `first`.
+    pub(crate) fn set_indices(&mut self, slot: Slot, first: usize) {
+        debug_assert!(slot.varying && slot.scalar == Scalar::U64);
+        let level = self.level;
+        let indices = row_mut::<u64>(self.rows_mut(), slot.at);
+        level.vectorize(
+            #[inline(always)]
+            move || {
+                for (lane, index) in indices.iter_mut().enumerate() {
+                    *index = first as u64 + lane as u64;
+                }
+            },
+        );
+    }
+
+    /// Sets one lane of a varying slot.
+    pub(crate) fn set_lane(&mut self, slot: Slot, lane: usize, value: Constant) {
+        debug_assert!(slot.varying && slot.scalar == value.scalar());
+        if slot.is_row() {
+            rows::set_lane(self.rows_mut(), slot.at, is_wide(slot.scalar), lane, word_of(value));
+        } else {
+            self.words[slot.at] = self.words[slot.at] & !(1 << lane) | value.bits() << lane;
+        }
+    }
+
+    pub(crate) fn get(&self, slot: Slot, lane: usize) -> Constant {
+        let bits = match slot.scalar {
+            Scalar::Bool => self.words[slot.at] >> lane,
+            scalar if slot.varying => rows::lane(self.rows(), slot.at, is_wide(scalar), lane),
+            _ => self.words[slot.at],
+        };
+        Constant::from_bits(slot.scalar, bits)
+    }
+
+    /// The lowest lane of `active` in which a varying `u32` is not zero.
+    #[inline]
+    pub(crate) fn first_nonzero(&self, slot: Slot, active: u64) -> Option<usize> {
+        debug_assert!(slot.varying && slot.scalar == Scalar::U32);
+        let lanes = row::<u32>(self.rows(), slot.at);
+        if lanes.iter().fold(0, |any, lane| any | lane) == 0 {
+            return None;
+        }
+        lanes_of(active).find(|&lane| lanes[lane] != 0)
+    }
+
+    #[inline]
+    pub(crate) fn pick(&mut self, pick: &Pick, lane: usize) {
+        let (rows, words) = (&self.padded_rows[self.rows_start..], &mut self.words[..]);
+        let narrow: &[u32] = bytemuck::cast_slice(rows);
+        pick.narrow.iter().for_each(|&(from, to)| words[to] = narrow[2 * from + lane].into());
+        pick.wide.iter().for_each(|&(from, to)| words[to] = rows[from + lane]);
+        pick.masks
+            .iter()
+            .for_each(|&(from, to)| words[to] = (words[from] >> lane & 1).wrapping_neg());
+    }
+
+    /// Copies slots to others of the same kinds.
+    pub(crate) fn copy(&mut self, from: &[Slot], to: &[Slot]) {
+        for (from, to) in from.iter().zip(to) {
+            let memory = if from.is_row() { self.rows_mut() } else { &mut self.words };
+            memory.copy_within(from.at..from.at + from.size(), to.at);
+        }
+    }
+
+    /// Copies slots to `record`, which is as long as their [sizes](Slot::size) together.
+    pub(crate) fn save(&self, slots: &[Slot], mut record: &mut [u64]) {
+        for slot in slots {
+            let memory = if slot.is_row() { self.rows() } else { &self.words };
+            let part;
+            (part, record) = record.split_at_mut(slot.size());
+            part.copy_from_slice(&memory[slot.at..][..slot.size()]);
+        }
+    }
+
+    /// Fills slots from what any machine [saved](Self::save) from slots of the same kinds.
+    pub(crate) fn restore(&mut self, slots: &[Slot], mut record: &[u64]) {
+        for slot in slots {
+            let memory = if slot.is_row() { self.rows_mut() } else { &mut self.words };
+            let part;
+            (part, record) = record.split_at(slot.size());
+            memory[slot.at..][..slot.size()].copy_from_slice(part);
+        }
+    }
+
+    /// Writes the first `count` lanes of varying slots as the next items of `output`.
+    pub(crate) fn write(&self, slots: &[Slot], count: usize, output: &mut PlanesMut) {
+        for (&slot, (scalar, bytes)) in slots.iter().zip(output.advance(count)) {
+            debug_assert!(slot.varying && slot.scalar == scalar);
+            let bits = (0..LANES).map(|lane| self.get(slot, lane).bits());
+            match scalar.bytes() {
+                1 => bytes.iter_mut().zip(bits).for_each(|(byte, bits)| *byte = bits as u8),
+                2 => (bytes.as_chunks_mut().0.iter_mut().zip(bits))
+                    .for_each(|(pair, bits)| *pair = (bits as u16).to_ne_bytes()),
+                _ => {
+                    let lanes: &[u8] = bytemuck::cast_slice(&self.rows()[slot.at..]);
+                    bytes.copy_from_slice(&lanes[..bytes.len()]);
+                }
+            }
+        }
+    }
+
+    fn rows(&self) -> &[u64] {
+        &self.padded_rows[self.rows_start..]
+    }
+
+    fn rows_mut(&mut self) -> &mut [u64] {
+        &mut self.padded_rows[self.rows_start..]
+    }
+}
+
+/// Running programs.
+impl Machine<'_> {
+    /// Runs a program for the lanes of `active`, which has lane 0 and none past [`Frame::lanes`].
+    /// Other lanes may hold anything: they keep no loop going, and their results mean nothing.
+    #[inline]
+    pub(crate) fn run(&mut self, program: &Program, active: u64) {
+        debug_assert!(active & 1 == 1 && active & !first_lanes(self.lanes) == 0);
+        self.words[Frame::ACTIVE] = active;
+        let mut next = 0;
+        while let Some(instruction) = program.instructions.get(next) {
+            next += 1;
+            let (rows, words) = (&mut self.padded_rows[self.rows_start..], &mut self.words[..]);
+            let &Instruction { ref action, output, inputs: [a, b, c] } = instruction;
+            match *action {
+                Action::Strip { wide, ref steps } => {
+                    strip::run(self.level, wide, steps, rows, words)
+                }
+                Action::Rows(function) => function(self.level, rows, [output, a, b]),
+                Action::Words(function) => words[output] = function(words[a], words[b]),
+                Action::Choose => words[output] = words[a] & words[b] | !words[a] & words[c],
+                Action::Skip { to } => {
+                    words[output] = words[a] & words[b];
+                    if words[output] == 0 {
+                        next = to;
+                    }
+                }
+                Action::Repeat { to } => {
+                    words[output] = words[a] & words[b];
+                    if words[output] != 0 {
+                        next = to;
+                    }
+                }
+                _ => self.run_other(instruction),
+            }
+        }
+    }
+
+    /// Kept apart so that the loop of the common instructions stays small.
+    #[inline(never)]
+    fn run_other(&mut self, instruction: &Instruction) {
+        let (rows, words) = (&mut self.padded_rows[self.rows_start..], &mut self.words[..]);
+        let &Instruction { ref action, output, inputs } = instruction;
+        let [a, b, c] = inputs;
+        match *action {
+            Action::EvaluateWord(ref rare) => {
+                words[output] = evaluate(rare, |k, _| words[inputs[k]])
+            }
+            Action::EvaluateLanes { ref rare, mask } => {
+                for lane in lanes_of(words[mask]) {
+                    let word = evaluate(rare, |k, wide| rows::lane(rows, inputs[k], wide, lane));
+                    rows::set_lane(rows, output, is_wide(rare.result), lane, word);
+                }
+            }
+            Action::FirstLane { wide } => words[output] = rows::lane(rows, a, wide, 0),
+            Action::Len { buffer } => words[output] = self.buffers[buffer].len as u64,
+            Action::FindRun => words[output] = find_run(self.level, row(rows, a)),
+            Action::LoadWord { buffer, scalar } => {
+                words[output] = self.buffers[buffer].word(scalar, words[a], words[b]);
+            }
+            Action::LoadLanes { buffer, scalar, mask } => {
+                let (buffer, plane, size) = (&self.buffers[buffer], words[a], scalar.bytes());
+                match buffer.contiguous(size, plane, words[c]) {
+                    Some(bytes) if size >= 4 => {
+                        bytemuck::cast_slice_mut(&mut rows[output..])[..bytes.len()]
+                            .copy_from_slice(bytes);
+                    }
+                    _ => gather(buffer, scalar, words[mask], rows, output, Plane::Same(plane), b),
+                }
+            }
+            Action::LoadScattered { buffer, scalar, mask } => {
+                gather(&self.buffers[buffer], scalar, words[mask], rows, output, Plane::Row(a), b);
+            }
+            Action::LookUp(ref table) => {
+                let items = table.items(words);
+                words[output] = items[words[a].min(items.len() as u64 - 1) as usize];
+            }
+            Action::Array { ref action, wide, len } => {
+                let run = if wide { arrays::run::<u64> } else { arrays::run::<u32> };
+                let (arrays, lanes) = (&mut self.arrays[..], self.lanes);
+                run(action, len, output, inputs, arrays::Memory { arrays, rows, words, lanes });
+            }
+            _ => unreachable!("the main loop runs {action:?}"),
+        }
+    }
+}
+
+/// `input` gives a word from an input's position and whether it is wide.
+fn evaluate(rare: &Rare, input: impl Fn(usize, bool) -> u64) -> u64 {
+    let known = |value| {
+        let position = rare.operands.iter().position(|operand| operand.0 == value)?;
+        let scalar = rare.operands[position].1;
+        Some(Constant::from_bits(scalar, input(position, is_wide(scalar))))
+    };
+    word_of(eval::op(&rare.op, rare.result, known).expect("a rare operation is on scalars"))
+}
+
+fn find_run(level: Level, indices: &[u64; LANES]) -> u64 {
+    level.vectorize(
+        #[inline(always)]
+        || {
+            let mut differences = 0;
+            for (lane, &index) in indices.iter().enumerate() {
+                differences |= index ^ indices[0].wrapping_add(lane as u64);
+            }
+            if differences == 0 { indices[0] } else { u64::MAX }
+        },
+    )
+}
+
+/// Where a load finds the plane of each lane.
+#[derive(Clone, Copy)]
+enum Plane {
+    Same(u64),
+    Row(usize),
+}
+
+fn gather(
+    buffer: &Planes,
+    scalar: Scalar,
+    mask: u64,
+    rows: &mut [u64],
+    output: usize,
+    plane: Plane,
+    items: usize,
+) {
+    macro_rules! gather {
+        ($lane:ty) => {{
+            let (output, others) = split::<$lane>(rows, output);
+            let items = others.row::<u64>(items);
+            match plane {
+                Plane::Same(plane) => {
+                    buffer.gather(scalar, mask, |lane| (plane, items[lane]), output)
+                }
+                Plane::Row(planes) => {
+                    let planes = others.row::<u64>(planes);
+                    buffer.gather(scalar, mask, |lane| (planes[lane], items[lane]), output);
+                }
+            }
+        }};
+    }
+    if is_wide(scalar) { gather!(u64) } else { gather!(u32) }
+}

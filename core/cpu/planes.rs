@@ -1,0 +1,109 @@
+//! Arrays in host memory, and how lanes are read from them.
+
+use super::rows::{Lane, word_of};
+use super::{LANES, lanes_of};
+use crate::ir::{Constant, Scalar};
+
+/// An [`ir::Buffer`](crate::ir::Buffer) on the host.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Planes<'a> {
+    pub(crate) bytes: &'a [u8],
+    pub(crate) len: usize,
+    pub(crate) plane_stride: usize,
+    pub(crate) item_stride: usize,
+}
+
+impl Planes<'_> {
+    /// One scalar as a word, or zero if `item` is past the end.
+    #[inline]
+    pub(super) fn word(&self, scalar: Scalar, plane: u64, item: u64) -> u64 {
+        let bits = match scalar.bytes() {
+            1 => self.bytes_at(plane, item).map(u8::from_ne_bytes).map(u64::from),
+            2 => self.bytes_at(plane, item).map(u16::from_ne_bytes).map(u64::from),
+            4 => self.bytes_at(plane, item).map(u32::from_ne_bytes).map(u64::from),
+            _ => self.bytes_at(plane, item).map(u64::from_ne_bytes),
+        };
+        word_of(Constant::from_bits(scalar, bits.unwrap_or(0)))
+    }
+
+    /// Reads the lanes of `mask`, each from its own plane and item.
+    #[inline]
+    pub(super) fn gather<T: Lane>(
+        &self,
+        scalar: Scalar,
+        mask: u64,
+        place: impl Fn(usize) -> (u64, u64),
+        output: &mut [T; LANES],
+    ) {
+        // Settling the size outside the loop leaves one load in it.
+        let whole = if size_of::<T>() == 8 { Scalar::U64 } else { Scalar::U32 };
+        let mut read = |scalar, lane: usize| {
+            let (plane, item) = place(lane);
+            output[lane] = T::from_word(self.word(scalar, plane, item));
+        };
+        if scalar.bytes() == whole.bytes() {
+            lanes_of(mask).for_each(|lane| read(whole, lane));
+        } else {
+            lanes_of(mask).for_each(|lane| read(scalar, lane));
+        }
+    }
+
+    /// The bytes of a scalar of [`LANES`] items from `first` on, if all exist and lie side by side.
+    #[inline]
+    pub(super) fn contiguous(&self, size: usize, plane: u64, first: u64) -> Option<&[u8]> {
+        if self.item_stride != 1 || first.checked_add(LANES as u64)? > self.len as u64 {
+            return None;
+        }
+        self.bytes.get(self.offset(size, plane, first)..)?.get(..LANES * size)
+    }
+
+    #[inline]
+    fn bytes_at<const SIZE: usize>(&self, plane: u64, item: u64) -> Option<[u8; SIZE]> {
+        let offset = (item < self.len as u64).then(|| self.offset(SIZE, plane, item))?;
+        self.bytes.get(offset..)?.first_chunk().copied()
+    }
+
+    /// A lane that is not active may hold any plane at all, so this wraps.
+    #[inline]
+    fn offset(&self, size: usize, plane: u64, item: u64) -> usize {
+        let start = (plane as usize).wrapping_mul(self.plane_stride);
+        start.wrapping_add(item as usize * self.item_stride * size)
+    }
+}
+
+/// A range of the items of an array that is being written: the bytes of each of its planes.
+pub(crate) struct PlanesMut<'a> {
+    planes: Vec<(Scalar, &'a mut [u8])>,
+}
+
+impl<'a> PlanesMut<'a> {
+    /// The first `len` items of packed planes, which `bytes` must be long enough to hold.
+    pub(crate) fn new(
+        mut bytes: &'a mut [u8],
+        len: usize,
+        plane_stride: usize,
+        scalars: impl Iterator<Item = Scalar>,
+    ) -> Self {
+        let plane = |scalar: Scalar| {
+            let plane = take(&mut bytes, plane_stride * scalar.bytes());
+            (scalar, &mut plane[..len * scalar.bytes()])
+        };
+        Self { planes: scalars.map(plane).collect() }
+    }
+
+    /// Splits off the first `count` items, or all that are left.
+    pub(crate) fn take(&mut self, count: usize) -> Self {
+        Self { planes: self.advance(count).collect() }
+    }
+
+    /// Splits the first `count` items, or all that are left, off each plane in turn.
+    pub(super) fn advance(&mut self, count: usize) -> impl Iterator<Item = (Scalar, &'a mut [u8])> {
+        let planes = self.planes.iter_mut();
+        planes.map(move |(scalar, bytes)| (*scalar, take(bytes, count * scalar.bytes())))
+    }
+}
+
+fn take<'a>(bytes: &mut &'a mut [u8], count: usize) -> &'a mut [u8] {
+    let count = count.min(bytes.len());
+    bytes.split_off_mut(..count).unwrap_or_default()
+}

@@ -1,0 +1,75 @@
+//! Shares a call's tasks between threads, each with a worker of its own.
+
+use std::sync::{Mutex, Once, PoisonError};
+
+use rayon::prelude::*;
+
+/// The most memory that the workers of one call take together, unless one alone needs more.
+const WORKER_BYTES: usize = 96 << 20;
+
+/// A call shorter than this many nanoseconds is over before another thread would wake.
+const WORTH_SHARING: u64 = 100_000;
+
+/// A call longer than this many nanoseconds takes about a second without optimisation.
+const WORTH_WARNING: u64 = 5_000_000;
+
+/// The workers of one call. Each is made when it is first needed.
+pub(crate) struct Team<'a, W> {
+    workers: Vec<Option<W>>,
+    hire: &'a (dyn Fn() -> W + Sync),
+}
+
+impl<'a, W: Send> Team<'a, W> {
+    /// A team for a call of about `cost` nanoseconds on one thread, whose workers take `bytes` each.
+    pub(crate) fn new(cost: u64, bytes: usize, hire: &'a (dyn Fn() -> W + Sync)) -> Self {
+        if cfg!(unoptimised) && cost > WORTH_WARNING {
+            warn_unoptimised();
+        }
+        let threads = if cost < WORTH_SHARING { 1 } else { rayon::current_num_threads() };
+        let size = threads.min(WORKER_BYTES / bytes.max(1)).max(1);
+        Self { workers: (0..size).map(|_| None).collect(), hire }
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.workers.len()
+    }
+
+    /// A worker for the calling thread.
+    pub(crate) fn first(&mut self) -> &mut W {
+        self.workers[0].get_or_insert_with(self.hire)
+    }
+
+    /// Does every task, and gives the least that any gave. Which worker does which is up to chance.
+    pub(crate) fn run<T, R: Ord + Send>(
+        &mut self,
+        tasks: impl ExactSizeIterator<Item = T> + Send,
+        work: impl Fn(&mut W, T) -> Option<R> + Sync,
+    ) -> Option<R> {
+        let (needed, hire) = (self.size().min(tasks.len()), self.hire);
+        let tasks = Mutex::new(tasks);
+        let next = || tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let drain = |worker: &mut Option<W>| {
+            let tasks = std::iter::from_fn(next);
+            tasks.filter_map(|task| work(worker.get_or_insert_with(hire), task)).min()
+        };
+        match &mut self.workers[..needed] {
+            [] => None,
+            [worker] => drain(worker),
+            workers => workers.par_iter_mut().with_max_len(1).filter_map(drain).min(),
+        }
+    }
+}
+
+fn warn_unoptimised() {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| {
+        use std::io::Write;
+        // Unlike `eprintln!`, this does not panic when stderr is closed.
+        let _ = writeln!(
+            std::io::stderr(),
+            "warning: tilefuse was built without optimisation, so kernels on the CPU run about 100 \
+             times slower than they could. Use --release, or add this to your Cargo.toml:\n\n\
+             [profile.dev.package.tilefuse]\nopt-level = 3\n"
+        );
+    });
+}

@@ -1,0 +1,175 @@
+//! One thread's part of a pairwise call: the loops over sources, and the merging of states.
+
+use std::ops::Range;
+
+use super::plan::{Grid, Lanes, Plan};
+use crate::cpu::{Machine, Planes, PlanesMut, first_lanes};
+use crate::ir::{Constant, Scalar};
+use crate::pairwise::stages::{RUN, Trap};
+
+pub(super) struct Worker<'a> {
+    plan: &'a Plan,
+    grid: Grid,
+    machine: Machine<'a>,
+}
+
+impl<'a> Worker<'a> {
+    pub(super) fn new(
+        plan: &'a Plan,
+        grid: Grid,
+        arguments: &[Constant],
+        buffers: &'a [Planes<'a>],
+    ) -> Self {
+        let mut machine = Machine::new(&plan.frame, buffers);
+        plan.arguments.iter().zip(arguments).for_each(|(&slot, &value)| machine.set(slot, value));
+        machine.run(&plan.uniform, 1);
+        Self { plan, grid, machine }
+    }
+
+    /// Reduces a unit to a settled state, or gives its lowest pair that trapped.
+    pub(super) fn reduce(&mut self, block: usize, chunk: usize) -> Option<Trap> {
+        let (plan, grid) = (self.plan, self.grid);
+        for (&slot, &value) in plan.state.iter().zip(&plan.identity) {
+            self.machine.set(slot, value);
+        }
+        let sources = piece(chunk * grid.chunk, grid.chunk, grid.sources);
+        match plan.lanes {
+            Lanes::Targets => self.reduce_targets(self.targets(block), sources),
+            Lanes::Sources => self.reduce_sources(block, sources),
+        }
+    }
+
+    pub(super) fn save(&self, record: &mut [u64]) {
+        self.machine.save(&self.plan.state, record);
+    }
+
+    /// Writes the outputs of a block that has one unit, which was just reduced.
+    pub(super) fn finish(&mut self, block: usize, output: &mut PlanesMut) {
+        self.machine.copy(&self.plan.state, &self.plan.merged);
+        self.finish_merged(block, output);
+    }
+
+    /// Merges in the saved state of a block's next unit, and after the last writes its outputs.
+    pub(super) fn gather(
+        &mut self,
+        block: usize,
+        chunk: usize,
+        record: &[u64],
+        to: &mut PlanesMut,
+    ) {
+        let plan = self.plan;
+        if chunk == 0 {
+            self.machine.restore(&plan.merged, record);
+        } else {
+            let lanes = match plan.lanes {
+                Lanes::Targets => self.targets(block).len(),
+                Lanes::Sources => self.grid.tile,
+            };
+            self.machine.restore(&plan.state, record);
+            self.machine.run(&plan.merge, first_lanes(lanes));
+        }
+        if chunk + 1 == self.grid.chunks {
+            self.finish_merged(block, to);
+        }
+    }
+
+    fn targets(&self, block: usize) -> Range<usize> {
+        piece(block * self.grid.block, self.grid.block, self.grid.targets)
+    }
+
+    /// Runs the source stage on the tile that starts at `first`, and gives its sources.
+    fn load_tile(&mut self, first: usize) -> Range<usize> {
+        let tile = piece(first, self.grid.tile, self.grid.sources);
+        self.machine.set_indices(self.plan.source_index, first);
+        self.machine.run(&self.plan.source, first_lanes(tile.len()));
+        tile
+    }
+
+    /// Adds a pair to the state of each lane of `counts`. Gives the lowest lane that trapped, and
+    /// its site.
+    #[inline]
+    fn pair(&mut self, active: u64, counts: u64) -> Option<(usize, u32)> {
+        let (plan, machine) = (self.plan, &mut self.machine);
+        if counts == active {
+            machine.run(&plan.pair, active);
+        } else {
+            machine.set_mask(plan.counts, counts);
+            machine.run(&plan.skippable_pair, active);
+        }
+        let trap = plan.trap?;
+        let lane = machine.first_nonzero(trap, counts)?;
+        Some((lane, machine.get(trap, lane).bits() as u32))
+    }
+
+    /// The mask of the lane of `items` that must not meet `other`, if there is one.
+    #[inline]
+    fn skipped(&self, items: &Range<usize>, other: usize) -> u64 {
+        if self.grid.skip_self && items.contains(&other) { 1 << (other - items.start) } else { 0 }
+    }
+
+    fn reduce_targets(&mut self, targets: Range<usize>, sources: Range<usize>) -> Option<Trap> {
+        let (plan, mut active, mut trap) = (self.plan, first_lanes(targets.len()), None);
+        self.machine.set_indices(plan.target_index, targets.start);
+        self.machine.run(&plan.target, active);
+        for first in sources.step_by(self.grid.tile) {
+            for source in self.load_tile(first) {
+                self.machine.pick(&plan.pick, source - first);
+                let counts = active & !self.skipped(&targets, source);
+                if let Some((lane, site)) = self.pair(active, counts) {
+                    let target = (targets.start + lane) as u64;
+                    trap = Some(Trap { target, source: source as u64, site });
+                    // Only a lower target can still take its place.
+                    active = first_lanes(lane);
+                    if active == 0 {
+                        return trap;
+                    }
+                }
+            }
+            self.machine.run(&plan.settle, active);
+        }
+        trap
+    }
+
+    fn reduce_sources(&mut self, target: usize, sources: Range<usize>) -> Option<Trap> {
+        let (plan, all) = (self.plan, first_lanes(self.grid.tile));
+        self.machine.set(plan.target_index, Constant::from_bits(Scalar::U64, target as u64));
+        self.machine.run(&plan.target, 1);
+        let mut firsts = sources.step_by(self.grid.tile);
+        while firsts.len() > 0 {
+            for first in firsts.by_ref().take(RUN) {
+                let tile = self.load_tile(first);
+                let counts = first_lanes(tile.len()) & !self.skipped(&tile, target);
+                if let Some((lane, site)) = self.pair(all, counts) {
+                    return Some(Trap {
+                        target: target as u64,
+                        source: (first + lane) as u64,
+                        site,
+                    });
+                }
+            }
+            self.machine.run(&plan.settle, all);
+        }
+        None
+    }
+
+    fn finish_merged(&mut self, block: usize, output: &mut PlanesMut) {
+        let (plan, count) = (self.plan, self.targets(block).len());
+        let mut half = if plan.lanes == Lanes::Sources { self.grid.tile / 2 } else { 0 };
+        while half > 0 {
+            for (&from, &to) in plan.merged.iter().zip(&plan.state) {
+                for lane in 0..half {
+                    self.machine.set_lane(to, lane, self.machine.get(from, half + lane));
+                }
+            }
+            self.machine.run(&plan.merge, first_lanes(half));
+            half /= 2;
+        }
+        self.machine.run(&plan.finish, first_lanes(count));
+        self.machine.write(&plan.output, count, output);
+    }
+}
+
+/// Up to `len` of the numbers below `end`, from `first` on.
+fn piece(first: usize, len: usize, end: usize) -> Range<usize> {
+    first..first + len.min(end - first)
+}
