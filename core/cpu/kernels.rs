@@ -109,6 +109,7 @@ pub(super) fn binary(op: Binary, scalar: Scalar) -> Option<Kernel> {
         (Binary::Add, Scalar::F32 | Scalar::F64) => floats!(scalar, |a, b| a + b),
         (Binary::Sub, Scalar::F32 | Scalar::F64) => floats!(scalar, |a, b| a - b),
         (Binary::Mul, Scalar::F32 | Scalar::F64) => floats!(scalar, |a, b| a * b),
+        (Binary::Div, Scalar::F32 | Scalar::F64) => floats!(scalar, |a, b| a / b),
         (Binary::Rem, Scalar::F32 | Scalar::F64) => floats!(scalar, |a, b| a % b),
         _ if !scalar.is_integer() => return None,
         (Binary::Add, _) => integers!(unsigned scalar, |a, b| a.wrapping_add(b)),

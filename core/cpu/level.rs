@@ -40,4 +40,13 @@ impl Level {
             Self::Native(simd) => simd.vectorize(work),
         }
     }
+
+    /// The same, for work that is only chosen at the native level, and is built for no other.
+    #[inline(always)]
+    pub(super) fn natively<R>(self, work: impl FnOnce() -> R) -> R {
+        match self {
+            Self::Portable => unreachable!("a native kernel was chosen for the portable level"),
+            Self::Native(simd) => simd.vectorize(work),
+        }
+    }
 }

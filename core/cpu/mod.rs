@@ -15,8 +15,8 @@
 //!
 //! A row fits in the processor's vector registers. Float arithmetic, comparisons and selections run
 //! in [`strip`]s, which keep the latest value there, so a chain of operations costs no store. Other
-//! operations are [`kernels`] from rows to a row, and the rare ones go lane by lane through
-//! [`ir::eval`](crate::ir::eval).
+//! operations are [`kernels`] or [`maths`] from rows to a row, and the rare ones go lane by lane
+//! through [`ir::eval`](crate::ir::eval).
 
 mod arrays;
 mod compile;
@@ -24,11 +24,14 @@ mod frame;
 mod kernels;
 mod level;
 mod machine;
+mod maths;
 mod planes;
 mod program;
 mod rows;
 mod strip;
 mod team;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use frame::{Frame, Slot};
 pub(crate) use machine::{Machine, Pick};

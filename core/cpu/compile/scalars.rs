@@ -3,6 +3,7 @@
 use super::code::{Place, Signs, Vector, Work};
 use super::lower::Lowering;
 use crate::cpu::kernels::{self, Kernel};
+use crate::cpu::maths;
 use crate::cpu::program::{Action, Rare};
 use crate::ir::{Binary, Buffer, Compare, Constant, Math, Op, Scalar, Unary, Value, eval};
 
@@ -11,7 +12,10 @@ impl Lowering<'_> {
         let (scalar, varies) = (self.function.scalar(value), self.varies(value));
         let place = match *self.function.op(value) {
             Op::Unary(op, a) => self.unary(op, a),
-            Op::Binary(op, a, b) => self.binary(op, a, b),
+            Op::Binary(op, a, b) => match self.quotient(a, b).or(self.quotient(b, a)) {
+                Some((a, b)) if op == Binary::Mul => self.binary(Binary::Div, a, b),
+                _ => self.binary(op, a, b),
+            },
             Op::Compare(op, a, b) => Some(self.compare(op, a, b)),
             Op::Math(function, ref arguments) => self.math(function, arguments, varies),
             Op::Fma(a, b, c) => varies.then(|| self.fma(a, b, c)),
@@ -100,7 +104,7 @@ impl Lowering<'_> {
         if scalar == Scalar::Bool {
             return Some(self.not(place, varies));
         }
-        if let Some(kernel) = kernels::unary(op, scalar) {
+        if let Some(kernel) = kernels::unary(op, scalar).or(maths::fast(op, self.frame.level)) {
             return Some(self.wrapping(kernel, &[place], scalar));
         }
         let vector = match op {
@@ -125,14 +129,6 @@ impl Lowering<'_> {
             return Some(self.masks(op, inputs, varies));
         }
         if scalar.is_float() && varies && op != Binary::Rem {
-            let quotient = [(a, b), (b, a)].into_iter().find_map(|(factor, reciprocal)| {
-                let alone = self.uses[reciprocal.index()] == 1 && self.is_local(reciprocal);
-                Some([factor, self.operand_of(Unary::FastRecip, reciprocal).filter(|_| alone)?])
-            });
-            let (op, inputs) = match quotient {
-                Some(values) if op == Binary::Mul => (Binary::Div, values.map(|v| self.place(v))),
-                _ => (op, inputs),
-            };
             return Some(self.vector(Vector::Arithmetic(op), scalar, &inputs));
         }
         if matches!(op, Binary::Shl | Binary::Shr) && scalar.bytes() < 4 {
@@ -143,17 +139,26 @@ impl Lowering<'_> {
         Some(self.wrapping(kernels::binary(op, scalar)?, &inputs, scalar))
     }
 
-    /// The operand of `value`, if that is `op` on something that varies.
-    fn operand_of(&self, op: Unary, value: Value) -> Option<Value> {
+    /// The two sides of `factor * reciprocal` as a division, if nothing else needs the reciprocal.
+    fn quotient(&self, factor: Value, reciprocal: Value) -> Option<(Value, Value)> {
+        let Op::Unary(Unary::FastRecip, divisor) = *self.function.op(reciprocal) else {
+            return None;
+        };
+        let alone = self.uses[reciprocal.index()] == 1 && self.is_local(reciprocal);
+        (alone && self.varies(divisor) >= self.varies(factor)).then_some((factor, divisor))
+    }
+
+    /// What `value` is the negation of, if that varies.
+    fn negated(&self, value: Value) -> Option<Value> {
         match *self.function.op(value) {
-            Op::Unary(found, operand) if found == op && self.varies(operand) => Some(operand),
+            Op::Unary(Unary::Neg, operand) if self.varies(operand) => Some(operand),
             _ => None,
         }
     }
 
     /// One negation comes free. If that leaves it unread, it is dropped later.
     fn fma(&mut self, a: Value, b: Value, c: Value) -> Place {
-        let (signs, values) = match [a, b, c].map(|value| self.operand_of(Unary::Neg, value)) {
+        let (signs, values) = match [a, b, c].map(|value| self.negated(value)) {
             [Some(a), Some(b), _] => (Signs::Plain, [a, b, c]),
             [Some(a), ..] => (Signs::NegatedProduct, [a, b, c]),
             [_, Some(b), _] => (Signs::NegatedProduct, [a, b, c]),
@@ -205,7 +210,9 @@ impl Lowering<'_> {
         if function == Math::Sqrt && varies {
             return Some(self.vector(Vector::Sqrt, scalar, &inputs));
         }
-        Some(self.kernel(kernels::exact_math(function, scalar)?, &inputs, scalar, scalar))
+        let exact = kernels::exact_math(function, scalar);
+        let kernel = exact.or(maths::math(function, scalar, self.frame.level))?;
+        Some(self.kernel(kernel, &inputs, scalar, scalar))
     }
 
     fn cast(&mut self, a: Value, to: Scalar) -> Place {
