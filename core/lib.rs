@@ -21,7 +21,21 @@ mod pace;
 
 mod pairwise;
 
+pub mod prelude;
+
+mod real;
+
+mod special;
+
 mod storage;
+
+mod trace;
+
+mod vector;
+
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
 
 #[cfg(feature = "testing")]
 #[doc(hidden)]
@@ -32,3 +46,8 @@ pub use array::Array;
 pub use device::Device;
 pub use element::Element;
 pub use error::{Error, ErrorKind, Result};
+pub use num_complex::Complex;
+pub use real::Real;
+pub use special::{erf, erfc, ln_gamma};
+pub use tilefuse_macros::{Element, device, pairwise};
+pub use vector::{Vec2, Vec3, Vec4};

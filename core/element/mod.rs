@@ -3,10 +3,15 @@
 //! An element is flattened to scalars, and everything below the typed front sees only those.
 
 mod builtin;
+mod discriminants;
 mod layout;
 
+pub(crate) use builtin::for_tuples;
+pub use discriminants::Discriminants;
 pub(crate) use layout::Plane;
 pub use layout::{Field, Layout};
+
+use crate::trace::twin::{Lift, Peel};
 
 /// A value that an [`Array`](crate::Array) can hold and a kernel can take or return.
 ///
@@ -32,7 +37,7 @@ pub use layout::{Field, Layout};
     message = "`{Self}` cannot be a value in a kernel",
     note = "if it is your own struct or fieldless enum, add `#[derive(Clone, Copy, Element)]`"
 )]
-pub trait Element: Flat {}
+pub trait Element: Flat + Lift + Peel<Peeled = Self> {}
 
 /// How an element comes apart into scalars. It seals [`Element`].
 ///

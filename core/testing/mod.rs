@@ -2,3 +2,6 @@
 
 mod runtime;
 pub use runtime::*;
+
+mod language;
+pub use language::*;

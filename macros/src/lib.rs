@@ -1,1 +1,104 @@
-//! The attribute and derive macros of `tilefuse`. Use them through that crate.
+//! The macros of [tilefuse](https://docs.rs/tilefuse). Use them through that crate.
+//!
+//! Each attribute leaves the user's tokens as they are, and adds a *twin* that records the function
+//! when it is run. `valid` checks a signature, `signature` and `stage` write the twin, and
+//! `function`, `methods`, `bounds` and `structure` put it where a call will find it.
+
+mod bounds;
+mod element;
+mod errors;
+mod function;
+mod kernel;
+mod methods;
+mod names;
+mod pairwise;
+mod signature;
+mod stage;
+mod structure;
+mod valid;
+
+use proc_macro::TokenStream;
+use quote::quote;
+use syn::Item;
+
+use crate::errors::Errors;
+
+/// Makes a function of a target, a source and any further arguments an all-pairs kernel.
+///
+/// The function stays an ordinary function, and other kernels can call it. Beside it comes a type of
+/// the same name, whose `over` takes the same arguments in order: an array of targets, an array of
+/// sources, then a value for each further parameter, or an array for each `&[T]`.
+#[proc_macro_attribute]
+pub fn pairwise(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    attribute("pairwise", arguments, item, |item, errors| match item {
+        Item::Fn(function) => pairwise::expand(function, errors),
+        _ => errors.refuse_attribute("`#[pairwise]` goes on a function"),
+    })
+}
+
+/// Lets kernels use a function, an `impl` block, a trait or a struct, from any crate.
+///
+/// On a trait, it lets kernels call the trait's methods through a bound. On a struct, above its
+/// `#[derive]`, it lets them use a derived `==`, or a struct that is not an element.
+#[proc_macro_attribute]
+pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    if let Ok(Item::Trait(definition)) = syn::parse(item.clone()) {
+        return bounds::expand_trait(definition).into();
+    }
+    attribute("device", arguments, item, |item, errors| match item {
+        Item::Fn(function) => function::expand(function, quote!(#[doc(hidden)]), errors),
+        Item::Impl(block) => methods::expand(block, errors),
+        Item::Struct(definition) => structure::expand(definition),
+        Item::Enum(_) => errors.refuse_attribute(
+            "an enum needs no `#[device]`; if it has no fields, add `#[derive(Element)]`",
+        ),
+        _ => errors
+            .refuse_attribute("`#[device]` goes on a function, an `impl`, a trait or a struct"),
+    })
+}
+
+/// Makes a struct or a fieldless enum a value that arrays hold and kernels compute with.
+///
+/// The type must be `Copy`, and each of its fields an element.
+#[proc_macro_derive(Element, attributes(position, strength))]
+pub fn element(item: TokenStream) -> TokenStream {
+    let input = syn::parse_macro_input!(item as syn::DeriveInput);
+    let mut errors = Errors::default();
+    let mut output = element::expand(&input, &mut errors);
+    output.extend(errors.into_tokens());
+    output.into()
+}
+
+/// Gives the twins of an `impl` block alone, for methods that another crate defines.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn twin_only(_: TokenStream, item: TokenStream) -> TokenStream {
+    let mut errors = Errors::default();
+    let mut output = methods::expand(&syn::parse_macro_input!(item), &mut errors);
+    output.extend(errors.into_tokens());
+    output.into()
+}
+
+/// The item, then what `expand` adds, then the errors.
+fn attribute(
+    name: &str,
+    arguments: TokenStream,
+    item: TokenStream,
+    expand: impl FnOnce(&Item, &mut Errors) -> proc_macro2::TokenStream,
+) -> TokenStream {
+    let mut errors = Errors::default();
+    if !arguments.is_empty() {
+        errors.at(
+            proc_macro2::TokenStream::from(arguments),
+            format!("`#[{name}]` takes no arguments"),
+        );
+    }
+    // Printing the parsed item would lose the grouping of `macro_rules!` fragments.
+    let mut output = item.clone();
+    // rustc reports an item that does not parse.
+    if let Ok(parsed) = syn::parse(item) {
+        output.extend(TokenStream::from(expand(&parsed, &mut errors)));
+    }
+    output.extend(TokenStream::from(errors.into_tokens()));
+    output
+}

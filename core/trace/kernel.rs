@@ -1,0 +1,150 @@
+//! A kernel as the patterns see it: a signature, and a twin to trace.
+
+use std::any::TypeId;
+use std::rc::Rc;
+use std::{fmt, mem, thread};
+
+use super::data::Data;
+use super::state::with;
+use super::term::{Term, build};
+use super::trap;
+use super::twin::{Raw, STACK_BYTES};
+use crate::element::Layout;
+use crate::ir::{Buffer, Function, TrapSite, passes};
+use crate::{Element, Error, ErrorKind, Result};
+
+/// One instantiation of an annotated function.
+#[derive(Clone, Copy)]
+pub struct Kernel {
+    name: &'static str,
+    id: TypeId,
+    parameters: fn() -> Vec<Parameter>,
+    output: fn() -> Layout,
+    twin: fn(&[Raw]) -> Raw,
+}
+
+/// One parameter of a [`Kernel`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parameter {
+    pub(crate) name: &'static str,
+    /// For a table, that of its items.
+    pub(crate) layout: Layout,
+    pub(crate) is_table: bool,
+}
+
+impl Parameter {
+    /// A parameter of type `T` or `&T`.
+    pub fn value<T: Element>(name: &'static str) -> Self {
+        Self { name, layout: T::layout(), is_table: false }
+    }
+
+    /// A parameter of type `&[T]`.
+    pub fn table<T: Element>(name: &'static str) -> Self {
+        Self { name, layout: T::layout(), is_table: true }
+    }
+}
+
+/// What a kernel computes.
+#[derive(Clone, Debug)]
+pub(crate) struct Traced {
+    /// It takes the scalars of each parameter that is not a table, and the k-th table is
+    /// `Buffer(k)`. It gives the output's scalars and then, if there are `traps`, the trap number.
+    pub(crate) function: Function,
+    pub(crate) traps: Vec<TrapSite>,
+}
+
+impl Kernel {
+    /// The type of `marker` must belong to this instantiation alone, as a closure's does.
+    pub fn new<Output: Element, Marker: 'static>(
+        name: &'static str,
+        _marker: Marker,
+        parameters: fn() -> Vec<Parameter>,
+        twin: fn(&[Raw]) -> Raw,
+    ) -> Self {
+        Self { name, id: TypeId::of::<Marker>(), parameters, output: Output::layout, twin }
+    }
+
+    /// The name of the Rust function.
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Distinct for each kernel and each instantiation of its generics.
+    pub(crate) fn id(&self) -> TypeId {
+        self.id
+    }
+
+    pub(crate) fn parameters(&self) -> Vec<Parameter> {
+        (self.parameters)()
+    }
+
+    pub(crate) fn output(&self) -> Layout {
+        (self.output)()
+    }
+
+    /// Runs the twin. It gets a thread of its own, for a fresh tracer and a stack of known size.
+    pub(crate) fn trace(&self) -> Result<Traced> {
+        let kernel = *self;
+        let tracing = thread::Builder::new()
+            .name(format!("tracing {}", self.name))
+            .stack_size(STACK_BYTES)
+            .spawn(move || kernel.trace_here())
+            .map_err(|error| {
+                let message = format!("no thread could be started to trace a kernel: {error}");
+                Error::new(ErrorKind::OutOfMemory, message)
+            })?;
+        tracing.join().map_err(|_| Error::internal(format!("tracing `{}` panicked", self.name)))?
+    }
+
+    fn trace_here(&self) -> Result<Traced> {
+        let mut tables = (0..).map(Buffer);
+        let arguments: Vec<_> = (self.parameters().into_iter())
+            .map(|parameter| Raw::of(argument(parameter, &mut tables)))
+            .collect();
+        // A kernel that always panics has no value.
+        let value = (self.twin)(&arguments).read().unwrap_or(Data::Unset);
+        let mut results = Vec::new();
+        let flattened = value.flatten(&self.output(), &mut results);
+        results.push(trap::number());
+
+        let mut tracer = with(mem::take);
+        if let Some(error) = tracer.error {
+            return Err(error);
+        }
+        flattened.map_err(|_| Error::internal("a kernel's value does not fit its type"))?;
+        for (term, (_, name)) in &tracer.names {
+            tracer.builder.name(term.0, name);
+        }
+        let recorded = tracer.builder.finish(results.iter().map(|term| term.0).collect());
+        recorded.validate()?;
+        let mut function = passes::clean(&recorded);
+        let mut traps = tracer.traps.sites;
+        let number = function.results.last().and_then(|&number| function.constant(number));
+        if number.is_some_and(|number| number.bits() == 0) {
+            function.results.pop();
+            traps.clear();
+        }
+        Ok(Traced { function, traps })
+    }
+}
+
+fn argument(parameter: Parameter, tables: &mut impl Iterator<Item = Buffer>) -> Data {
+    let Parameter { name, layout, is_table } = parameter;
+    if is_table && let Some(buffer) = tables.next() {
+        let len = build(|builder| builder.len(buffer));
+        return Data::Table(buffer, Rc::new(layout)).slice(Term::index(0), len);
+    }
+    let mut names = layout.scalar_names(name).into_iter();
+    Data::assemble(&layout, &mut |scalar| {
+        build(|builder| {
+            let value = builder.parameter(scalar);
+            builder.name(value, &names.next().unwrap_or_default())
+        })
+    })
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Kernel").field(&self.name).finish()
+    }
+}

@@ -1,0 +1,67 @@
+//! The twins of free functions of std. The macros know each by the end of its path.
+
+use std::any::type_name;
+
+use super::table::{self, Body};
+use super::{Number, slices};
+use crate::trace::data::Data;
+use crate::trace::state::refuse;
+use crate::trace::stream::Stream;
+use crate::trace::term::Term;
+use crate::trace::twin::{Closure, Raw, Sym, constant};
+
+/// Refuses a function that only has the path of one of std's.
+pub fn require_std<F>(_: Sym<F>) {
+    let name = type_name::<F>();
+    if !name.starts_with("core::") && !name.starts_with("std::") {
+        Raw::record::<Data>(|| {
+            refuse("this path reads as a function of std; import it by its name")
+        });
+    }
+}
+
+fn run<Operands>(arguments: &[Raw], body: impl Body<Operands>) -> Raw {
+    table::run(table::call_of(arguments), body)
+}
+
+/// `std::cmp::min`.
+pub fn min<T: Number>(_: Sym<T>, arguments: &[Raw]) -> Raw {
+    run(arguments, |a: Term, b: Term| if a.scalar().is_integer() { a.min(b) } else { a & b })
+}
+
+/// `std::cmp::max`.
+pub fn max<T: Number>(_: Sym<T>, arguments: &[Raw]) -> Raw {
+    run(arguments, |a: Term, b: Term| if a.scalar().is_integer() { a.max(b) } else { a | b })
+}
+
+/// `std::mem::swap`.
+pub fn swap(_: Sym<()>, arguments: &[Raw]) -> Raw {
+    Raw::record(|| {
+        let target = |k: usize| arguments[k].place()?.dereferenced();
+        slices::swap(&target(0)?, &target(1)?).map(|()| Data::unit())
+    })
+}
+
+/// `std::mem::replace`.
+pub fn replace<T>(_: Sym<T>, arguments: &[Raw]) -> Raw {
+    Raw::record(|| {
+        let target = arguments[0].place()?.dereferenced()?;
+        let before = target.read()?;
+        target.write(&arguments[1].read()?).map(|()| before)
+    })
+}
+
+/// `std::mem::take`.
+pub fn take<T: crate::Element + Default>(output: Sym<T>, arguments: &[Raw]) -> Raw {
+    replace(output, &[arguments[0], constant(&T::default()).raw()])
+}
+
+/// `std::array::from_fn`.
+pub fn from_fn<T, const N: usize>(_: Sym<[T; N]>, arguments: &[Raw]) -> Raw {
+    run(arguments, |item: Closure| slices::from_fn(N, &|k| item.call([k.into()])))
+}
+
+/// `std::iter::zip`.
+pub fn zip<T>(_: Sym<T>, arguments: &[Raw]) -> Raw {
+    run(arguments, Stream::zip)
+}

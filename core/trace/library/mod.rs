@@ -1,0 +1,20 @@
+//! The twins of what std and `num_complex` define: operators, methods and a few functions.
+
+mod comparisons;
+mod complex;
+mod conversions;
+mod floats;
+pub mod functions;
+mod integers;
+mod iterators;
+mod operators;
+mod options;
+mod slices;
+mod table;
+mod types;
+
+pub use comparisons::Relation;
+pub(super) use comparisons::relate;
+pub use comparisons::{Comparable, compare_variants, equal_fields, equal_variants};
+pub use floats::Floats;
+pub use types::{Family, KernelIterator, Native, Number};

@@ -1,0 +1,30 @@
+//! The tracer: it runs the twin of a kernel once, and records IR.
+//!
+//! The macros give each function a *twin*, which computes with handles ([`twin::Sym`]) in place of
+//! values. rustc types the twin through dead copies of the user's own expressions, so the tracer
+//! itself is untyped. From the bottom up:
+//!
+//! - `term` is one IR value, `data` a tree of them, and `long` the form of a long array.
+//! - `place` is what can be read, written or borrowed, and `variable` what holds mutable data.
+//! - `flow` turns jumps into `Select`s and `loops` records loops. `trap` records panics.
+//! - `pattern` matches, `stream` iterates, and `library` has the methods of std's types.
+//! - `twin` is what macro output calls, and `kernel` traces a whole function.
+
+mod data;
+mod flow;
+mod kernel;
+pub(crate) mod library;
+mod long;
+mod loops;
+mod pattern;
+mod place;
+mod state;
+mod stream;
+mod term;
+mod trap;
+pub(crate) mod twin;
+mod variable;
+
+pub(crate) use kernel::Traced;
+pub use kernel::{Kernel, Parameter};
+pub use pattern::{Binding, Literal, Pattern};

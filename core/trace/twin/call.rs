@@ -1,0 +1,124 @@
+//! The start and end of a twin, and closures.
+
+use std::rc::Rc;
+
+use super::{Label, Raw, Sym, close_with, locate};
+use crate::trace::data::Data;
+use crate::trace::flow;
+use crate::trace::place::{Place, Step};
+use crate::trace::state::{Caller, Flow, alive, refuse, with};
+
+/// The size of the stack that a trace runs on.
+pub(in crate::trace) const STACK_BYTES: usize = 128 << 20;
+
+/// Calls are inlined, so one that is this deep is taken for recursion with no constant end.
+const DEEPEST_CALL: usize = 256;
+
+/// A trace of more values and calls than this would never get through a compiler.
+const LARGEST_TRACE: usize = 1 << 21;
+
+/// The field of a closure that holds its body, and the one that holds the variables it moved in.
+const CODE: &str = "closure code";
+const STATE: &str = "closure state";
+
+/// Starts the twin of a function or a closure in `module`. `None` means that it need not run.
+pub fn enter<T>(output: Sym<T>, module: &str) -> Option<Label<T>> {
+    push_call(module).ok().map(|()| Label(flow::open(), output))
+}
+
+fn push_call(module: &str) -> Flow {
+    alive()?;
+    let stack = std::ptr::from_ref(&module).addr();
+    let (depth, stack_used, size) = with(|tracer| {
+        let used = tracer.calls.first().map_or(0, |first| first.stack.abs_diff(stack));
+        (tracer.calls.len(), used, tracer.size())
+    });
+    if depth >= DEEPEST_CALL || stack_used > STACK_BYTES / 2 {
+        return refuse(
+            "recursion in a kernel must end after a small, constant number of calls; write a loop",
+        );
+    }
+    if size > LARGEST_TRACE {
+        return refuse("this kernel is too large once its calls are inlined; write a loop");
+    }
+    with(|tracer| {
+        let (location, in_library) = (tracer.location, tracer.in_library);
+        tracer.calls.push(Caller { location, in_library, stack });
+        tracer.in_library = module.starts_with("tilefuse::");
+        tracer.overhead += 1;
+    });
+    Ok(())
+}
+
+/// Ends the twin that [`enter`] started.
+#[track_caller]
+pub fn exit<T>(_: Label<T>, value: Sym<T>) -> Raw {
+    locate();
+    pop_call(value.raw())
+}
+
+fn pop_call(value: Raw) -> Raw {
+    let value = close_with(value);
+    with(|tracer| {
+        if let Some(caller) = tracer.calls.pop() {
+            (tracer.location, tracer.in_library) = (caller.location, caller.in_library);
+        }
+    });
+    value
+}
+
+/// A closure. `state` has the mutable variables that it moves in, and `body` gets their places.
+pub fn closure(state: &[Raw], body: impl Fn(&[Raw], &[Raw]) -> Raw + 'static) -> Raw {
+    new_closure(state, Box::new(body))
+}
+
+type Body = dyn Fn(&[Raw], &[Raw]) -> Raw;
+
+fn new_closure(state: &[Raw], body: Box<Body>) -> Raw {
+    let count = state.len();
+    let code = move |this: Place, arguments: Vec<Data>| {
+        let this = if count == 0 { this } else { this.writable()? };
+        let mut moved = this.step(Step::Field(STATE))?;
+        let mut state = Vec::new();
+        for _ in 0..count {
+            state.push(Raw::of(moved.step(Step::Field("0"))?));
+            moved = moved.step(Step::Field("1"))?;
+        }
+        body(&state, &arguments.into_iter().map(Raw::of).collect::<Vec<_>>()).read()
+    };
+    Raw::record(|| {
+        // A chain of pairs, because the variables may be of any number and of different types.
+        let state = state
+            .iter()
+            .try_rfold(Data::unit(), |rest, first| Ok(Data::pair(first.read()?, rest)))?;
+        Ok(Data::record([(CODE, Data::Code(Rc::new(code))), (STATE, state)]))
+    })
+}
+
+/// `callee(arguments)`, where `callee` is the place of a closure.
+#[track_caller]
+pub fn apply(callee: Raw, arguments: &[Raw]) -> Raw {
+    locate();
+    Raw::record(|| {
+        let arguments =
+            arguments.iter().map(|argument| argument.read()).collect::<Flow<Vec<_>>>()?;
+        Closure(callee.place()?.peeled()?).call(arguments)
+    })
+}
+
+/// A closure that can be called any number of times.
+#[derive(Clone)]
+pub(in crate::trace) struct Closure(Place);
+
+impl Closure {
+    pub(in crate::trace) fn new(place: &Place) -> Flow<Self> {
+        Ok(Self(place.peeled()?.writable()?))
+    }
+
+    pub(in crate::trace) fn call(&self, arguments: impl Into<Vec<Data>>) -> Flow<Data> {
+        match self.0.step(Step::Field(CODE))?.read()? {
+            Data::Code(code) => code(self.0.clone(), arguments.into()),
+            other => other.unexpected("a closure"),
+        }
+    }
+}

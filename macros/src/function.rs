@@ -1,0 +1,62 @@
+//! The twin of a free function. It is held by a struct of the same name, so one `use` imports both.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::ItemFn;
+
+use crate::errors::Errors;
+use crate::names::{private, silence};
+use crate::signature::{Surroundings, TwinSignature, handles};
+use crate::{stage, valid};
+
+/// The companion of `function`, with `docs`. After a mistake it is still there for callers to find.
+pub(crate) fn expand(function: &ItemFn, docs: TokenStream, errors: &mut Errors) -> TokenStream {
+    let ItemFn { vis, sig, block, .. } = function;
+    let (name, private, silence) = (&sig.ident, private(), silence());
+    if let Some(receiver) = sig.receiver() {
+        errors.at(
+            receiver,
+            "a method cannot have this attribute; put `#[device]` on its `impl` block",
+        );
+        return TokenStream::new();
+    }
+    let surroundings = Surroundings::default();
+    let twin = match errors.unless_any(|errors| valid::signature(sig, errors)) {
+        Some(()) => {
+            let signature = TwinSignature::new(sig, &surroundings);
+            let body = stage::function(sig, block, &signature, &surroundings, errors);
+            let (generics, _, bounds) = signature.generics.split_for_impl();
+            let inputs = handles(&signature.inputs);
+            let output = &signature.output;
+            let output =
+                if signature.has_opaque_output() { quote!(impl Sized) } else { quote!(#output) };
+            quote! {
+                #vis fn __twin #generics(
+                    (_, __tilefuse_types): (#private::Sym<#output>, #inputs),
+                    __tilefuse_arguments: &[#private::Raw],
+                ) -> #private::Raw #bounds {
+                    #body
+                }
+            }
+        }
+        None => quote! {
+            #vis fn __twin(_: impl Sized, _: &[#private::Raw]) -> #private::Raw {
+                #private::Raw::NOTHING
+            }
+        },
+    };
+    quote! {
+        #docs
+        #[allow(non_camel_case_types, dead_code, unreachable_pub)]
+        #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+        #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
+        #[non_exhaustive]
+        #vis struct #name {}
+
+        #silence
+        impl #name {
+            #[doc(hidden)]
+            #twin
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! What the kernels of every pattern share: their parameters, and the `Kernel` that traces them.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::{FnArg, GenericParam, Generics, Ident, ItemFn, Pat, Type};
+
+use crate::errors::Errors;
+use crate::function;
+use crate::names::{private, silence, text, ungrouped};
+use crate::signature::{Surroundings, TwinSignature};
+use crate::valid;
+
+/// The signature of a kernel.
+pub(crate) struct Kernel {
+    pub(crate) generics: Generics,
+    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) output: Type,
+}
+
+pub(crate) struct Parameter {
+    /// The user's name, or a made-up one for a pattern.
+    pub(crate) name: Ident,
+    /// The type of the value, or of a table's items.
+    pub(crate) element: Type,
+    pub(crate) is_table: bool,
+    /// The type as the user wrote it, for errors to point at.
+    pub(crate) written: Type,
+}
+
+/// The companion of a kernel. `over` writes the pattern's own launcher, which calls `__kernel`.
+pub(crate) fn expand(
+    function: &ItemFn,
+    errors: &mut Errors,
+    over: impl FnOnce(&Kernel, &mut Errors) -> TokenStream,
+) -> TokenStream {
+    let ItemFn { vis, sig, .. } = function;
+    let name = &sig.ident;
+    let docs = format!("Runs the kernel [`{name}()`] over arrays: see [`{name}::over`].");
+    let companion = function::expand(function, quote!(#[doc = #docs]), errors);
+    if companion.is_empty() {
+        return companion;
+    }
+    let is_sound = Errors::default().unless_any(|errors| valid::signature(sig, errors)).is_some();
+    let launcher = errors
+        .unless_any(|errors| valid::kernel(sig, errors))
+        .filter(|()| is_sound)
+        .and_then(|()| {
+            let kernel = Kernel::new(function);
+            let (over, describe) =
+                (errors.unless_any(|errors| over(&kernel, errors))?, kernel.describe(function));
+            Some(quote!(#over #describe))
+        });
+    // rustc says nothing more of a value whose type is an error.
+    let launcher = launcher.unwrap_or_else(|| {
+        let (parameters, error) =
+            (sig.inputs.iter().map(|_| quote!(_: impl Sized)), errors.take_last());
+        quote!(#[allow(warnings)] #vis fn over(#(#parameters),*) -> #error { loop {} })
+    });
+    quote! {
+        #companion
+
+        #[allow(non_snake_case, unreachable_pub)]
+        #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+        impl #name { #launcher }
+    }
+}
+
+impl Kernel {
+    fn new(function: &ItemFn) -> Self {
+        let TwinSignature { generics, inputs, output } =
+            TwinSignature::new(&function.sig, &Surroundings::default());
+        let parameter = |(position, (input, ty)): (usize, (&FnArg, Type))| {
+            let FnArg::Typed(input) = input else { return None };
+            let name =
+                simple_name(&input.pat).unwrap_or_else(|| format_ident!("argument_{position}"));
+            let (element, is_table) = match ungrouped(&ty) {
+                Type::Reference(reference) => match ungrouped(&reference.elem) {
+                    Type::Slice(slice) => ((*slice.elem).clone(), true),
+                    element => (element.clone(), false),
+                },
+                element => (element.clone(), false),
+            };
+            Some(Parameter { name, element, is_table, written: (*input.ty).clone() })
+        };
+        let parameters =
+            function.sig.inputs.iter().zip(inputs).enumerate().filter_map(parameter).collect();
+        Self { generics, parameters, output }
+    }
+
+    /// The kernel's generic parameters as the arguments of a path.
+    pub(crate) fn turbofish(&self) -> TokenStream {
+        let names = self.generics.params.iter().filter_map(|parameter| match parameter {
+            GenericParam::Type(parameter) => Some(&parameter.ident),
+            GenericParam::Const(parameter) => Some(&parameter.ident),
+            GenericParam::Lifetime(_) => None,
+        });
+        quote!(::<#(#names),*>)
+    }
+
+    /// The function `__kernel`.
+    fn describe(&self, function: &ItemFn) -> TokenStream {
+        let (private, silence) = (private(), silence());
+        let (vis, name, output) = (&function.vis, text(&function.sig.ident), &self.output);
+        let ((generics, _, bounds), turbofish) = (self.generics.split_for_impl(), self.turbofish());
+        let parameters =
+            self.parameters.iter().map(|Parameter { name, element, is_table, .. }| {
+                let (name, kind) =
+                    (text(name), if *is_table { quote!(table) } else { quote!(value) });
+                quote!(#private::Parameter::#kind::<#element>(#name))
+            });
+        let function = &function.sig.ident;
+        let holes = self.parameters.iter().map(|_| quote!(#private::hole()));
+        quote! {
+            #[doc(hidden)]
+            #silence
+            #vis fn __kernel #generics() -> #private::Kernel #bounds {
+                // Using the kernel is using the function.
+                let _ = #function #turbofish;
+                #private::Kernel::new::<#output, _>(
+                    #name,
+                    || (),
+                    || ::std::vec![#(#parameters),*],
+                    |__tilefuse_arguments| {
+                        Self::__twin #turbofish((#private::hole(), (#(#holes,)*)), __tilefuse_arguments)
+                    },
+                )
+            }
+        }
+    }
+}
+
+fn simple_name(pattern: &Pat) -> Option<Ident> {
+    match pattern {
+        Pat::Ident(binding) => Some(binding.ident.clone()),
+        Pat::Reference(reference) => simple_name(&reference.pat),
+        _ => None,
+    }
+}

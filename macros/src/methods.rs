@@ -1,0 +1,143 @@
+//! The twins of an `impl` block: for each function, an impl of the trait through which calls find it.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{ImplItem, ImplItemFn, ItemImpl, Path, ReceiverKind, Type, parse_quote};
+
+use crate::bounds::{operator_method, right_operand};
+use crate::errors::Errors;
+use crate::names::{conditions, hash, is_primitive, last_name, private, silence, text, ungrouped};
+use crate::signature::{Rewriter, Surroundings, TwinSignature, handles};
+use crate::{stage, valid};
+
+pub(crate) fn expand(block: &ItemImpl, errors: &mut Errors) -> TokenStream {
+    let mut surroundings = Surroundings { generics: block.generics.clone(), types: Vec::new() };
+    let implemented = block.trait_.as_ref().map(|(path, _)| path);
+    if let Some(path) = implemented.filter(|path| last_name(path) == "IndexMut") {
+        let index = right_operand(path);
+        let output = parse_quote!(<Self as ::core::ops::Index<#index>>::Output);
+        surroundings.types.push((parse_quote!(Output), output));
+    }
+    for item in &block.items {
+        match item {
+            ImplItem::Type(item) => surroundings.types.push((item.ident.clone(), item.ty.clone())),
+            ImplItem::Macro(item) => errors.at(
+                &item.mac.path,
+                "`#[device]` cannot see into this macro; have the macro write the whole `impl`",
+            ),
+            _ => {}
+        }
+    }
+    if let Some(path) =
+        implemented.filter(|path| matches!(&*last_name(path), "Drop" | "Deref" | "DerefMut"))
+    {
+        errors.at(path, "a kernel never calls this trait; write a method, and call it by name");
+        return TokenStream::new();
+    }
+    let needs_tag = implemented.is_some() && looks_foreign(&block.self_ty);
+    let tag = if needs_tag { quote!(__TilefuseTag) } else { quote!(()) };
+    let mut twins = TokenStream::new();
+    for item in &block.items {
+        if let ImplItem::Fn(function) = item {
+            let method =
+                Method { block, implemented, function, surroundings: &surroundings, tag: &tag };
+            twins.extend(method.expand(errors));
+        }
+    }
+    let (silence, tag) = (silence(), needs_tag.then(|| quote!(pub struct #tag;)));
+    quote! {
+        #silence
+        const _: () = { #tag #twins };
+    }
+}
+
+/// Whether a type is one of std's or of tilefuse's, going by its name.
+fn looks_foreign(ty: &Type) -> bool {
+    let Type::Path(path) = ungrouped(ty) else { return true };
+    let name = last_name(&path.path);
+    is_primitive(&name) || ["Vec2", "Vec3", "Vec4", "Complex", "Option"].contains(&name.as_str())
+}
+
+struct Method<'a> {
+    block: &'a ItemImpl,
+    implemented: Option<&'a Path>,
+    function: &'a ImplItemFn,
+    surroundings: &'a Surroundings,
+    tag: &'a TokenStream,
+}
+
+impl Method<'_> {
+    fn expand(&self, errors: &mut Errors) -> Option<TokenStream> {
+        let Self { surroundings, tag, function: ImplItemFn { attrs, sig, block, .. }, .. } = *self;
+        let operator = self.implemented.and_then(|path| operator_method(&last_name(path)));
+        errors.unless_any(|errors| {
+            valid::signature(sig, errors);
+            valid::method(sig, errors);
+            if let Some(operator) = operator.as_ref().filter(|&name| sig.ident != name) {
+                errors
+                    .at(&sig.ident, format!("a kernel derives this from `{operator}`; remove it"));
+            }
+        })?;
+
+        let private = private();
+        let mut signature = TwinSignature::new(sig, surroundings);
+        signature.name_anonymous_types();
+        let body = stage::function(sig, block, &signature, surroundings, errors);
+        let TwinSignature { generics, inputs, output } = &signature;
+        let (generics, _, bounds) = generics.split_for_impl();
+        let mut rewriter = Rewriter::new(sig, surroundings);
+        let (this, name) = (rewriter.ty(&self.block.self_ty), hash(&text(&sig.ident)));
+        let conditions = conditions(attrs);
+        let header = |implemented| {
+            quote! {
+                #conditions
+                #[diagnostic::do_not_recommend]
+                impl #generics #private::#implemented for #this #bounds
+            }
+        };
+        let all = handles(inputs);
+        let holes = inputs.iter().map(|_| quote!(#private::hole()));
+        let body = quote!(let __tilefuse_types: #all = (#(#holes,)*); #body);
+        let mutates =
+            sig.receiver().map(|this| matches!(this.kind, ReceiverKind::Reference(_, _, Some(_))));
+
+        if let (Some(operator), Some(path)) = (operator, self.implemented) {
+            let right = right_operand(path).map_or(parse_quote!(Self), |ty| rewriter.ty(&ty));
+            let header = header(quote!(Operator<#name, #right>));
+            let operands = match mutates {
+                Some(true) => quote!(&#private::with_first_borrowed(__tilefuse_arguments)),
+                _ => quote!(__tilefuse_arguments),
+            };
+            let finish = operator.starts_with("index").then(|| quote!(#private::indexed));
+            return Some(quote! {
+                #header {
+                    fn __operator(__tilefuse_arguments: &[#private::Raw]) -> #private::Raw {
+                        let __tilefuse_arguments = #operands;
+                        #finish({ #body })
+                    }
+                }
+            });
+        }
+
+        let associated = quote!(Associated<#tag, #name, #all, #output>);
+        let method = mutates.map(|mutates| {
+            let rest = handles(&inputs[1..]);
+            let header = header(quote!(Method<#tag, #name, #rest, #output>));
+            let arguments = if mutates { quote!(by_mut) } else { quote!(by_value) };
+            quote! {
+                #header {
+                    fn __method(__tilefuse_call: #private::Call<'_>) -> #private::Raw {
+                        <Self as #private::#associated>::__function(&__tilefuse_call.#arguments())
+                    }
+                }
+            }
+        });
+        let header = header(associated);
+        Some(quote! {
+            #header {
+                fn __function(__tilefuse_arguments: &[#private::Raw]) -> #private::Raw { #body }
+            }
+            #method
+        })
+    }
+}

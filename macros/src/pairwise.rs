@@ -1,0 +1,54 @@
+//! `#[pairwise]`.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::ItemFn;
+
+use crate::errors::Errors;
+use crate::kernel::{self, Kernel, Parameter};
+use crate::names::private;
+
+pub(crate) fn expand(function: &ItemFn, errors: &mut Errors) -> TokenStream {
+    kernel::expand(function, errors, |kernel, errors| over(function, kernel, errors))
+}
+
+fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream {
+    let [target, source, others @ ..] = &kernel.parameters[..] else {
+        let message = "a pairwise kernel takes a target and a source, then any other arguments";
+        errors.at(&function.sig.ident, message);
+        return TokenStream::new();
+    };
+    for side in [target, source].into_iter().filter(|side| side.is_table) {
+        let message =
+            "a target or a source is one element; put a table after the first two parameters";
+        errors.at(&side.written, message);
+    }
+    let private = private();
+    let vis = &function.vis;
+    let (generics, bounds) = (&kernel.generics.params, &kernel.generics.where_clause);
+    let (output, turbofish) = (&kernel.output, kernel.turbofish());
+    let Parameter { name: targets, element: target, .. } = target;
+    let Parameter { name: sources, element: source, .. } = source;
+    let (parameters, arguments): (Vec<_>, Vec<_>) = others
+        .iter()
+        .map(|Parameter { name, element, is_table, .. }| match is_table {
+            true => {
+                (quote!(#name: &'data ::tilefuse::Array<#element>), quote!(#private::table(#name)))
+            }
+            false => (
+                quote!(#name: impl ::tilefuse::Argument<'data, #element>),
+                quote!(#private::argument(#name)),
+            ),
+        })
+        .unzip();
+    quote! {
+        /// Pairs every target with every source. The arguments are the function's own, in order.
+        #vis fn over<'data, #generics>(
+            #targets: impl ::tilefuse::Targets<'data, #target>,
+            #sources: impl ::tilefuse::Sources<'data, #source>,
+            #(#parameters,)*
+        ) -> ::tilefuse::Pairwise<'data, #target, #source, #output> #bounds {
+            #private::pairwise(Self::__kernel #turbofish(), #targets, #sources, ::std::vec![#(#arguments),*])
+        }
+    }
+}
