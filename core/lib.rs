@@ -3,6 +3,8 @@
 // The macros name this crate as `::tilefuse`, and this crate uses them too.
 extern crate self as tilefuse;
 
+mod argument;
+
 mod array;
 
 mod cpu;
@@ -42,6 +44,7 @@ pub mod __private;
 #[path = "testing/mod.rs"]
 pub mod __testing;
 
+pub use argument::Argument;
 pub use array::Array;
 pub use device::Device;
 pub use element::Element;
@@ -51,3 +54,4 @@ pub use real::Real;
 pub use special::{erf, erfc, ln_gamma};
 pub use tilefuse_macros::{Element, device, pairwise};
 pub use vector::{Vec2, Vec3, Vec4};
+pub use pairwise::{Pairwise, Sources, Targets};

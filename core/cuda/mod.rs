@@ -9,6 +9,8 @@ pub(crate) mod limits;
 mod nvidia;
 pub(crate) mod nvrtc;
 mod pool;
+pub(crate) mod template;
+pub(crate) mod writer;
 
 pub(crate) use driver::{Launch, Rows};
 pub(crate) use dump::{dump, is_dumping};

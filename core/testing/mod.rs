@@ -5,3 +5,5 @@ pub use runtime::*;
 
 mod language;
 pub use language::*;
+mod pairwise;
+pub use pairwise::*;

@@ -1,1 +1,233 @@
+//! The passes on hand-built functions: what they make, and that it means the same.
 
+use super::*;
+use crate::ir::{Binary, Builder, Constant, Math, Op, Scalar, Statement, Unary, Value, interpret};
+
+use Binary::{Add, Div, Mul, Sub};
+
+/// A function of `f32` parameters.
+fn build<const N: usize>(body: impl FnOnce(&mut Builder, [Value; N]) -> Vec<Value>) -> Function {
+    let mut builder = Builder::default();
+    let parameters = [(); N].map(|()| builder.parameter(Scalar::F32));
+    let results = body(&mut builder, parameters);
+    builder.finish(results)
+}
+
+fn all_passes(function: &Function, axes: &[Axes], mode: FloatMode) -> Function {
+    let optimized = branch(&contract(&optimize(function, axes, mode), axes, mode));
+    optimized.validate().unwrap();
+    optimized
+}
+
+fn fast(function: &Function) -> Function {
+    all_passes(function, &vec![1; function.parameters.len()], FloatMode::Fast)
+}
+
+fn run(function: &Function, arguments: &[f32]) -> Vec<f32> {
+    let arguments: Vec<_> =
+        arguments.iter().map(|&x| Constant::float(Scalar::F32, x.into())).collect();
+    interpret::run(function, &arguments, &[]).into_iter().map(|x| x.as_float() as f32).collect()
+}
+
+fn count(function: &Function, wanted: impl Fn(&Op) -> bool) -> usize {
+    let mut count = 0;
+    function.walk(&mut |statement| {
+        count +=
+            usize::from(matches!(statement, Statement::Let(value) if wanted(function.op(*value))));
+    });
+    count
+}
+
+#[test]
+fn a_compensated_sum_survives() {
+    let function = build(|b, [sum, term]| {
+        let total = b.binary(Add, sum, term);
+        let taken = b.binary(Sub, total, sum);
+        vec![total, b.binary(Sub, term, taken)]
+    });
+    assert_eq!(run(&fast(&function), &[1e8, 1.0]), [1e8, 1.0]);
+}
+
+#[test]
+fn a_product_with_two_uses_is_not_fused() {
+    let function = build(|b, [x, y]| {
+        let product = b.binary(Mul, x, y);
+        let negated = b.unary(Unary::Neg, product);
+        vec![b.binary(Add, product, y), b.fma(x, y, negated)]
+    });
+    assert_eq!(count(&fast(&function), |op| matches!(op, Op::Fma(..))), 1);
+}
+
+#[test]
+fn powers_keep_their_meaning_at_zero_and_below() {
+    let root_squared = build(|b, [x]| {
+        let (root, one) = (b.math(Math::Sqrt, &[x]), b.float(Scalar::F32, 1.0));
+        let square = b.binary(Mul, root, root);
+        vec![b.binary(Div, one, square)]
+    });
+    assert!(run(&fast(&root_squared), &[-4.0])[0].is_nan());
+
+    let root_of_square = build(|b, [x]| {
+        let (square, one) = (b.binary(Mul, x, x), b.float(Scalar::F32, 1.0));
+        let root = b.math(Math::Sqrt, &[square]);
+        vec![b.binary(Div, one, root)]
+    });
+    assert_eq!(run(&fast(&root_of_square), &[-4.0]), [0.25]);
+
+    let over_its_root = build(|b, [x]| {
+        let root = b.math(Math::Sqrt, &[x]);
+        vec![b.binary(Div, x, root)]
+    });
+    assert!(run(&fast(&over_its_root), &[0.0])[0].is_nan());
+
+    let apart = build(|b, [x, y]| {
+        let root = b.math(Math::Sqrt, &[x]);
+        vec![b.binary(Div, y, x), b.binary(Div, y, root)]
+    });
+    assert_eq!(run(&fast(&apart), &[-4.0, 1.0])[0], -0.25);
+}
+
+#[test]
+fn constants_are_not_multiplied_out_of_range() {
+    let function = build(|b, [x]| {
+        let tiny = b.float(Scalar::F32, 1e-30);
+        let once = b.binary(Mul, x, tiny);
+        vec![b.binary(Mul, once, tiny)]
+    });
+    assert_eq!(run(&fast(&function), &[1e35]), run(&function, &[1e35]));
+}
+
+#[test]
+fn a_quotient_that_is_truncated_is_not_approximated() {
+    let function = build(|b, [x, y]| {
+        let quotient = b.binary(Div, x, y);
+        vec![b.math(Math::Floor, &[quotient])]
+    });
+    assert_eq!(run(&fast(&function), &[41.0, 41.0]), [1.0]);
+}
+
+#[test]
+fn factors_and_terms_of_one_side_are_grouped() {
+    let function = build(|b, [target, source, uniform]| {
+        let pair = b.binary(Sub, target, source);
+        [Mul, Add]
+            .map(|op| {
+                [pair, uniform, source]
+                    .into_iter()
+                    .fold(source, |chain, next| b.binary(op, chain, next))
+            })
+            .into()
+    });
+    let axes = [1, 2, 0];
+    let optimized = all_passes(&function, &axes, FloatMode::Fast);
+    let dependence = Dependence::of_values(&optimized, &axes);
+    let cut = frontier(&optimized, &dependence, &optimized.results, |axes| axes != 3);
+    let inputs: Vec<_> = cut.into_iter().map(|(value, _)| value).collect();
+    assert_eq!(count(&slice(&optimized, &inputs, &optimized.results), |_| true), 3);
+    assert_eq!(run(&optimized, &[7.0, 2.0, 3.0]), [60.0, 12.0]);
+}
+
+#[test]
+fn only_costly_arms_get_a_branch() {
+    let has_branch = |function: Math| {
+        let function = build(|b, [x, y]| {
+            let (is_less, arm) = (b.compare(crate::ir::Compare::Lt, x, y), b.math(function, &[x]));
+            vec![b.select(is_less, y, arm)]
+        });
+        fast(&function).body.iter().any(|statement| matches!(statement, Statement::When(_)))
+    };
+    assert!(has_branch(Math::Sin) && !has_branch(Math::Floor));
+}
+
+#[test]
+fn the_validator_refuses_a_wrong_type_and_an_early_use() {
+    let mixed = build(|b, [x]| {
+        let wide = b.cast(x, Scalar::F64);
+        vec![b.binary(Add, x, wide)]
+    });
+    assert!(mixed.validate().unwrap_err().to_string().contains("is ill typed"));
+
+    let mut reversed = build(|b, [x]| {
+        let square = b.binary(Mul, x, x);
+        vec![b.binary(Sub, square, x)]
+    });
+    reversed.body.reverse();
+    assert!(
+        reversed.validate().unwrap_err().to_string().contains("is used where it is not defined")
+    );
+}
+
+/// Adds `length` random operations on positive floats, so that no error is magnified.
+fn grow(builder: &mut Builder, random: &mut fastrand::Rng, values: &mut Vec<Value>, length: usize) {
+    for _ in 0..length {
+        let recent = values.len().saturating_sub(if random.bool() { 3 } else { 99 });
+        let [a, b, c] = [(); 3].map(|()| values[random.usize(recent..values.len())]);
+        let number =
+            builder.float(Scalar::F32, [1.0, 0.5, -1.5, 3.0, -1.0, 0.7][random.usize(..6)]);
+        let value = match random.u32(..12) {
+            0..3 => builder.binary(Mul, a, b),
+            3..5 => builder.binary(Add, a, b),
+            5..7 => builder.binary(Div, a, b),
+            7 => builder.math(Math::Sqrt, &[a]),
+            8 => builder.math(Math::Pow, &[a, number]),
+            9 => builder.math(Math::Asinh, &[a]),
+            10 => {
+                // Between parameters, which no pass can change.
+                let [x, y] = [(); 2].map(|()| values[random.usize(..4)]);
+                let is_less = builder.compare(crate::ir::Compare::Lt, x, y);
+                builder.select(is_less, b, c)
+            }
+            _ if builder.depth() == 0 => twice(builder, random, values, [a, b]),
+            _ => builder.unary(Unary::Abs, number),
+        };
+        values.push(value);
+    }
+}
+
+/// A loop of two trips.
+fn twice(
+    builder: &mut Builder,
+    random: &mut fastrand::Rng,
+    values: &[Value],
+    initial: [Value; 2],
+) -> Value {
+    let [yes, no] = [true, false].map(|truth| builder.bool(truth));
+    builder.open_loop();
+    let (again, mut inside) = (builder.carry(1, yes), values.to_vec());
+    inside.extend(initial.map(|value| builder.carry(1, value)));
+    grow(builder, random, &mut inside, 4);
+    builder.close_loop(yes, again, &[no, inside[inside.len() - 1], inside[values.len()]])
+        [random.usize(1..3)]
+}
+
+#[test]
+fn random_functions_keep_their_meaning() {
+    let (mut random, mut compared) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..1500 {
+        let function = build(|builder, parameters: [Value; 4]| {
+            let mut values = parameters.to_vec();
+            grow(builder, &mut random, &mut values, 16);
+            values.split_off(values.len() - 3)
+        });
+        let axes = [(); 4].map(|()| random.u32(..4));
+        let arguments = [(); 4].map(|()| 0.5 + random.f32());
+        let expected = run(&function, &arguments);
+        if !expected.iter().all(|x| (1e-4..1e4).contains(x)) {
+            continue;
+        }
+        compared += 1;
+        assert_eq!(
+            run(&all_passes(&function, &axes, FloatMode::Exact), &arguments),
+            expected,
+            "{function}"
+        );
+        let optimized = all_passes(&function, &axes, FloatMode::Fast);
+        for (found, expected) in run(&optimized, &arguments).into_iter().zip(expected) {
+            assert!(
+                (found / expected - 1.0).abs() < 1e-4,
+                "{found} for {expected}\n{function}\n{optimized}"
+            );
+        }
+    }
+    assert!(compared > 1000);
+}

@@ -1,0 +1,119 @@
+//! Writes IR functions as CUDA C++ that a person can read.
+//!
+//! A pattern asks a [`Writer`] for the body of each function, then for the [`Writer::prelude`] that
+//! those bodies need, and puts them into its template.
+
+mod expressions;
+mod names;
+mod prelude;
+mod statements;
+mod structs;
+
+pub(crate) use expressions::literal;
+pub(crate) use names::Names;
+pub(crate) use prelude::Helper;
+pub(crate) use structs::Struct;
+
+use std::collections::BTreeSet;
+
+use crate::ir::{Function, Scalar};
+
+/// The state that the functions of one translation unit share.
+#[derive(Debug, Default)]
+pub(crate) struct Writer {
+    /// The expression that names each buffer.
+    buffers: Vec<String>,
+    taken: &'static [&'static str],
+    helpers: BTreeSet<Helper>,
+    /// The type and the initialiser of each constant array.
+    tables: Vec<(String, String)>,
+}
+
+/// A function as text.
+#[derive(Debug)]
+pub(crate) struct Body {
+    /// The statements, not indented, each line ending in a newline.
+    pub(crate) statements: String,
+    /// An expression for each result, valid after the statements.
+    pub(crate) results: Vec<String>,
+}
+
+impl Writer {
+    /// A writer for functions whose buffers are named by these expressions, and in which the
+    /// template has `taken` these names.
+    pub(crate) fn new(buffers: Vec<String>, taken: &'static [&'static str]) -> Self {
+        Self { buffers, taken, ..Self::default() }
+    }
+
+    /// Writes `function`, with an expression for each parameter. No variable takes a name that
+    /// those expressions start with.
+    pub(crate) fn body(&mut self, function: &Function, parameters: &[String]) -> Body {
+        let roots = parameters.iter().filter_map(|path| path.split('.').next());
+        let names = Names::avoiding(roots.chain(self.taken.iter().copied()));
+        statements::write(self, function, parameters, names)
+    }
+
+    /// Asks for a helper that a template calls by itself.
+    pub(crate) fn require(&mut self, helper: Helper) {
+        self.helpers.insert(helper);
+    }
+
+    /// The types, helpers and constant tables that were needed, and no others.
+    pub(crate) fn prelude(&self) -> String {
+        let tables = self.tables.iter().enumerate().map(|(index, (ty, items))| {
+            format!("__device__ const {ty} {} = {items};", names::table(index))
+        });
+        let helpers = self.helpers.iter().map(|helper| helper.source().trim_end().to_owned());
+        let all: Vec<_> = [prelude::TYPES.trim_end().to_owned()]
+            .into_iter()
+            .chain(helpers)
+            .chain(tables)
+            .collect();
+        all.join("\n\n")
+    }
+
+    /// The name of a constant array.
+    fn table(&mut self, ty: String, items: String) -> String {
+        let table = (ty, items);
+        let index = self.tables.iter().position(|known| *known == table).unwrap_or_else(|| {
+            self.tables.push(table);
+            self.tables.len() - 1
+        });
+        names::table(index)
+    }
+}
+
+impl Body {
+    /// The statements, then a `return` of the results as one struct.
+    pub(crate) fn returning(self) -> String {
+        format!("{}return {};", self.statements, braced(&self.results))
+    }
+}
+
+/// The name of a scalar type in generated code.
+pub(crate) fn type_name(scalar: Scalar) -> String {
+    match scalar {
+        Scalar::F32 => "float".to_owned(),
+        Scalar::F64 => "double".to_owned(),
+        _ => scalar.to_string(),
+    }
+}
+
+/// An initialiser list, broken into lines if it is long.
+pub(crate) fn braced(items: &[String]) -> String {
+    const WIDTH: usize = 88;
+    let one_line = items.join(", ");
+    if one_line.len() <= WIDTH {
+        return format!("{{{one_line}}}");
+    }
+    let (mut text, mut column) = ("{".to_owned(), WIDTH);
+    for item in items {
+        if column + item.len() > WIDTH {
+            text.push_str("\n   ");
+            column = 0;
+        }
+        text.push_str(&format!(" {item},"));
+        column += item.len() + 2;
+    }
+    text + "\n}"
+}

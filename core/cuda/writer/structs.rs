@@ -1,0 +1,52 @@
+//! Structs of scalars, which carry values from one generated function to another.
+
+use super::{Names, type_name};
+use crate::ir::{Function, Scalar, Value};
+
+/// The members of a C++ struct, in order.
+#[derive(Debug)]
+pub(crate) struct Struct {
+    members: Vec<(Scalar, String)>,
+}
+
+impl Struct {
+    /// A member for each of `values`, named after it.
+    pub(crate) fn of(function: &Function, values: &[Value]) -> Self {
+        Self::after(Names::default(), function, values)
+    }
+
+    /// The same, to follow members that have taken `names`.
+    pub(crate) fn after(mut names: Names, function: &Function, values: &[Value]) -> Self {
+        let member = |&value| {
+            let name = match function.name(value) {
+                Some(name) => names.claim(name),
+                None => names.temporary(),
+            };
+            (function.scalar(value), name)
+        };
+        Self { members: values.iter().map(member).collect() }
+    }
+
+    /// The declarations between the braces, each after `prefix`.
+    pub(crate) fn declarations(&self, prefix: &str) -> Vec<String> {
+        self.members
+            .iter()
+            .map(|(scalar, name)| format!("{prefix}{} {name};", type_name(*scalar)))
+            .collect()
+    }
+
+    /// An expression for each member of `variable`.
+    pub(crate) fn members_of(&self, variable: &str) -> Vec<String> {
+        self.members.iter().map(|(_, name)| format!("{variable}.{name}")).collect()
+    }
+
+    /// What `sizeof` gives for a struct of these members that is aligned to at least `alignment`.
+    pub(crate) fn size(members: impl IntoIterator<Item = Scalar>, mut alignment: usize) -> usize {
+        let mut size = 0_usize;
+        for bytes in members.into_iter().map(Scalar::bytes) {
+            size = size.next_multiple_of(bytes) + bytes;
+            alignment = alignment.max(bytes);
+        }
+        size.max(1).next_multiple_of(alignment)
+    }
+}

@@ -1,0 +1,324 @@
+//! How a pairwise call is laid out on a GPU: plain data, chosen from the kernel's cost, the sizes
+//! and the card's limits. It fixes the order of every sum.
+
+use super::stages::{RUN, Stages};
+use crate::cuda::Limits;
+use crate::cuda::writer::Struct;
+use crate::ir::{Function, TrapSite};
+
+/// The most memory that partial results may take.
+const SCRATCH_BYTES: u64 = 128 << 20;
+
+/// The most cycles that one block should take of a processor that it has to itself. Several share
+/// one, and a launch cannot be shorter than they are.
+const LONGEST_UNIT: f64 = 2e6;
+
+const THREADS: u32 = 128;
+const WARP: u32 = 32;
+
+/// What a schedule needs to know about a kernel.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Workload {
+    /// For one pair, one source and one target: instructions that are not `f64`, and those that are.
+    pair: [f64; 2],
+    source: [f64; 2],
+    target: [f64; 2],
+    has_loops: bool,
+    /// Whether a loop's trips are unknown, so that the counts are a guess.
+    pub(super) is_guess: bool,
+    pub(super) traps: bool,
+    target_bytes: usize,
+    pub(super) source_alignment: usize,
+    source_bytes: usize,
+    pub(super) state_bytes: usize,
+}
+
+/// The part of a schedule that is compiled in. A kernel has at most three.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+pub struct Shape {
+    /// In a block.
+    pub threads: u32,
+    /// The targets that a thread keeps in registers, so that one read of a source serves them all.
+    pub targets: u32,
+    /// The threads of a warp that hold the same targets, and share out the sources.
+    pub lanes: u32,
+    /// The sources in shared memory. It is a multiple of `run * lanes`.
+    pub tile: u32,
+    /// The sources that a thread adds between two settlings.
+    pub run: u32,
+    /// How many of those the loop takes a trip.
+    pub unroll: u32,
+}
+
+/// A shape, and how the pairs are dealt out to its blocks. A unit of work is one block's targets
+/// with one group of sources.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Schedule {
+    /// What is compiled in.
+    pub shape: Shape,
+    /// The sources in a group, a multiple of the tile.
+    pub group_len: u64,
+    /// With more than one, a second kernel merges their partial results.
+    pub groups: u64,
+    /// The targets whose partial results are held at once.
+    pub batch: u64,
+    /// The threads that merge one target's partial results.
+    pub merge_lanes: u32,
+    /// An estimate of the whole call's time.
+    pub seconds: f64,
+}
+
+impl Workload {
+    pub(super) fn of(stages: &Stages) -> Self {
+        let count = |stage: &Function| {
+            let (single, all) = (stage.cost(0.0).instructions, stage.cost(1.0).instructions);
+            [single, all - single]
+        };
+        let size = |stage: &Function, alignment| {
+            Struct::size(stage.results.iter().map(|&v| stage.scalar(v)), alignment)
+        };
+        // Aligned so that a source is read from its tile 16 bytes at a time.
+        let source_alignment = size(&stages.source, 1).next_power_of_two().min(16);
+        let all = [&stages.uniform, &stages.target, &stages.source, &stages.pair];
+        Self {
+            pair: count(&stages.pair),
+            source: count(&stages.source),
+            target: count(&stages.target),
+            has_loops: stages.pair.cost(1.0).has_loops,
+            is_guess: all.iter().any(|stage| stage.cost(1.0).is_guess),
+            traps: !stages.traps.is_empty(),
+            target_bytes: size(&stages.target, 1),
+            source_alignment,
+            source_bytes: size(&stages.source, source_alignment),
+            state_bytes: Struct::size(
+                stages.reduction.identity.iter().map(|start| start.scalar()),
+                1,
+            ),
+        }
+    }
+
+    /// The kernel's shapes: for many targets, for few, and for a handful.
+    pub fn shapes(&self) -> [Shape; 3] {
+        let instructions = self.pair[0] + self.pair[1];
+        let registers = (self.target_bytes + self.state_bytes).div_ceil(4);
+        let targets = match () {
+            () if self.has_loops => 1,
+            () if instructions <= 96.0 && registers <= 24 => 4,
+            () if instructions <= 384.0 && registers <= 72 => 2,
+            () => 1,
+        };
+        [(targets, 1, 256), (targets, WARP, 1024), (1, WARP, 1024)].map(
+            |(targets, lanes, longest)| {
+                // Small enough for several blocks to share a processor.
+                let fitting = (16 << 10) / self.source_bytes as u32;
+                let tile = floor_power_of_two(fitting.clamp(WARP, longest));
+                let run = (tile / lanes).min(RUN as u32);
+                // The loop should stay well inside the instruction cache.
+                let fitting = 512.0 / (instructions * f64::from(targets));
+                let unroll = if self.has_loops {
+                    1
+                } else {
+                    floor_power_of_two(fitting as u32).min(run).min(16)
+                };
+                Shape { threads: THREADS, targets, lanes, tile, run, unroll }
+            },
+        )
+    }
+}
+
+impl Shape {
+    /// The targets of one block.
+    pub(super) fn block_targets(&self) -> u64 {
+        u64::from(self.threads / self.lanes * self.targets)
+    }
+}
+
+impl Schedule {
+    /// The schedule that should be quickest for these numbers of targets and sources.
+    pub fn choose(workload: &Workload, sizes: (u64, u64), limits: &Limits) -> Self {
+        let [first, others @ ..] =
+            workload.shapes().map(|shape| Self::with_shape(shape, workload, sizes, limits));
+        others.into_iter().fold(first, quicker)
+    }
+
+    /// The quickest schedule of one shape.
+    pub fn with_shape(
+        shape: Shape,
+        workload: &Workload,
+        (targets, sources): (u64, u64),
+        limits: &Limits,
+    ) -> Self {
+        let model = Model::new(shape, workload, (targets.max(1), sources.max(1)), limits);
+        let tiles = model.sources.div_ceil(shape.tile.into());
+        let fitting = |blocks: u64| (SCRATCH_BYTES / model.block_bytes / blocks).clamp(1, tiles);
+        // Enough groups to keep units short. More may help, but not at the price of more batches.
+        let fewest =
+            ((tiles as f64 * model.tile_cycles / LONGEST_UNIT).ceil() as u64).clamp(1, fitting(1));
+        let most = fitting(model.blocks).max(fewest);
+        let counts = std::iter::successors(Some(fewest), |&groups| {
+            (groups < most).then(|| (groups + groups.div_ceil(3)).min(most))
+        });
+        counts
+            .map(|groups| model.schedule(tiles.div_ceil(groups)))
+            .fold(model.schedule(tiles.div_ceil(fewest)), quicker)
+    }
+}
+
+fn quicker(a: Schedule, b: Schedule) -> Schedule {
+    if b.seconds < a.seconds { b } else { a }
+}
+
+fn floor_power_of_two(number: u32) -> u32 {
+    1 << number.max(1).ilog2()
+}
+
+/// Estimates time from instruction counts: a processor issues one instruction of each of four
+/// warps a cycle, so a block of four warps takes a cycle for each instruction of one thread.
+struct Model<'a> {
+    shape: Shape,
+    limits: &'a Limits,
+    sources: u64,
+    blocks: u64,
+    /// The size of one unit's partial results.
+    block_bytes: u64,
+    tile_cycles: f64,
+    /// What a unit costs before its first tile and after its last.
+    unit_cycles: f64,
+    /// What one merge of two states costs.
+    merge_cycles: f64,
+}
+
+impl<'a> Model<'a> {
+    /// The gap between two launches.
+    const LAUNCH_CYCLES: f64 = 6000.0;
+    /// A read of global memory that nothing hides.
+    const LATENCY_CYCLES: f64 = 700.0;
+
+    fn new(
+        shape: Shape,
+        workload: &Workload,
+        (targets, sources): (u64, u64),
+        limits: &'a Limits,
+    ) -> Self {
+        let cycles = |[single, double]: [f64; 2]| single + double * f64::from(limits.f64_slowdown);
+        let [threads, held, lanes, tile, run] =
+            [shape.threads, shape.targets, shape.lanes, shape.tile, shape.run].map(f64::from);
+        let state_words = workload.state_bytes.div_ceil(4) as f64;
+        let reads = workload.source_bytes.div_ceil(16) as f64;
+        let step = held * (cycles(workload.pair) + 2.5 * state_words / run) + reads;
+        let merge_cycles = 6.0 * state_words;
+        let warps = threads / f64::from(THREADS);
+        Self {
+            shape,
+            limits,
+            sources,
+            blocks: targets.div_ceil(shape.block_targets()),
+            block_bytes: shape.block_targets() * workload.state_bytes as u64,
+            tile_cycles: warps
+                * (tile / lanes * step
+                    + (tile / threads).ceil() * (cycles(workload.source) + 8.0)
+                    + 16.0),
+            unit_cycles: warps
+                * (64.0
+                    + held
+                        * (cycles(workload.target) + 16.0 + (1.0 + lanes.log2()) * merge_cycles)),
+            merge_cycles,
+        }
+    }
+
+    fn schedule(&self, group_tiles: u64) -> Schedule {
+        let Self { shape, limits, sources, blocks, .. } = *self;
+        let group_len = group_tiles * u64::from(shape.tile);
+        let groups = sources.div_ceil(group_len);
+        // A batch's partial results fit the scratch, its units a grid, and its pairs a trap's word.
+        let holds = if groups == 1 { 1 << 30 } else { SCRATCH_BYTES / self.block_bytes / groups };
+        let numbered = ((u64::MAX >> TrapSite::BITS) / shape.block_targets()) / sources;
+        let batch =
+            blocks.div_ceil(blocks.div_ceil(holds.min(numbered).max(1))) * shape.block_targets();
+
+        let processors = f64::from(limits.processors);
+        let rounds = (blocks as f64 * groups as f64 / processors).ceil();
+        let tiles = group_len.min(sources) as f64 / f64::from(shape.tile);
+        let unit = self.unit_cycles + tiles * self.tile_cycles;
+        // The last block on a processor has no other to hide its waits behind.
+        let waits = 0.5 * unit + (1.0 + tiles) * Self::LATENCY_CYCLES;
+        let mut cycles = rounds * unit + waits;
+
+        let room = u64::from(limits.processors * limits.threads_per_processor) / batch;
+        let merge_lanes = floor_power_of_two(room.min(groups).min(WARP.into()) as u32);
+        if groups > 1 {
+            let in_turn =
+                (groups as f64 / f64::from(merge_lanes)).ceil() * Self::LATENCY_CYCLES / 4.0;
+            let merges = (blocks * shape.block_targets()) as f64 * groups as f64;
+            cycles += Self::LAUNCH_CYCLES
+                + in_turn
+                + merges * 8.0 * self.merge_cycles / (processors * f64::from(THREADS));
+        }
+        Schedule {
+            shape,
+            group_len,
+            groups,
+            batch,
+            merge_lanes,
+            seconds: cycles / limits.clock_hz as f64,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GRAVITY: Workload = Workload {
+        pair: [13.0, 0.0],
+        source: [16.0, 0.0],
+        target: [12.0, 0.0],
+        has_loops: false,
+        is_guess: false,
+        traps: false,
+        target_bytes: 12,
+        source_alignment: 16,
+        source_bytes: 16,
+        state_bytes: 24,
+    };
+
+    fn choose(targets: u64, sources: u64) -> Schedule {
+        Schedule::choose(&GRAVITY, (targets, sources), &Limits::H100)
+    }
+
+    #[test]
+    fn the_shape_follows_the_number_of_targets() {
+        let [many, few, handful] = GRAVITY.shapes();
+        assert_eq!(choose(1 << 18, 1 << 18).shape, many);
+        assert_eq!(choose(100, 10_000_000).shape, few);
+        assert_eq!(choose(1, 10_000_000).shape, handful);
+    }
+
+    #[test]
+    fn few_targets_still_fill_the_card_and_a_small_call_is_one_launch() {
+        let few = choose(100, 10_000_000);
+        assert!(few.groups * 100_u64.div_ceil(few.shape.block_targets()) >= 4 * 132);
+        assert_eq!(choose(1000, 1000).groups, 1);
+    }
+
+    #[test]
+    fn every_size_is_covered_within_the_limits() {
+        let wide =
+            Workload { source_bytes: 768, state_bytes: 8192, pair: [100.0, 3000.0], ..GRAVITY };
+        let sizes = [1, 2, 255, 256, 257, 100_000, 1 << 24, (1 << 32) + 1, 1 << 36];
+        for workload in [GRAVITY, wide] {
+            for (targets, sources) in sizes.iter().flat_map(|&n| sizes.map(|m| (n, m))) {
+                let Schedule { shape, group_len, groups, batch, .. } =
+                    Schedule::choose(&workload, (targets, sources), &Limits::H100);
+                assert!((groups - 1) * group_len < sources && sources <= groups * group_len);
+                assert!(
+                    groups == 1 || groups * batch * workload.state_bytes as u64 <= SCRATCH_BYTES
+                );
+                assert!(groups * (batch / shape.block_targets()) < 1 << 31);
+                assert!(u128::from(batch) * u128::from(sources) < 1 << 48);
+                assert!(shape.tile % (shape.run * shape.lanes) == 0 && shape.run <= RUN as u32);
+                assert!(shape.tile as usize * workload.source_bytes <= 48 << 10);
+            }
+        }
+    }
+}

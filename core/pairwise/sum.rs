@@ -1,0 +1,150 @@
+//! The sum, as IR.
+//!
+//! An integer's state is its total. A float's is a `total` and a `run`, whose exact sum is the sum
+//! so far. Terms go into the run, at one instruction each. Settling moves the run into the total
+//! and leaves behind what that rounds off, so the error is that of one short run, however many terms
+//! there are. In the exact mode terms go into the total, and the run collects every rounding error.
+
+use super::stages::Reduction;
+use crate::element::Layout;
+use crate::ir::passes::FloatMode;
+use crate::ir::{Binary, Builder, Compare, Constant, Function, Scalar, Unary, Value};
+use crate::{Error, ErrorKind, Result};
+
+/// The step `(state, term) -> state` that sums what `kernel` returns, and the rest of the reduction.
+pub(super) fn sum(kernel: &str, output: &Layout, mode: FloatMode) -> Result<(Function, Reduction)> {
+    if let Some((path, what)) = first_unsummable(output) {
+        let message = format!(
+            "`sum` cannot add up what `{kernel}` returns: `output{path}` is {what}; return a number \
+             in its place, such as `u32::from(condition)` to count"
+        );
+        return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    let scalars = output.planes().into_iter().map(|plane| plane.scalar);
+    let sums = Sums { columns: scalars.zip(output.scalar_names("")).collect() };
+    let is_exact = mode == FloatMode::Exact;
+
+    let step = sums.function(1, true, |builder, states, term| match *states[0] {
+        [total, run] if is_exact => {
+            let (total, error) = two_sum(builder, total, term[0]);
+            vec![total, builder.binary(Binary::Add, run, error)]
+        }
+        [total, run] => vec![total, builder.binary(Binary::Add, run, term[0])],
+        ref total => vec![builder.binary(Binary::Add, total[0], term[0])],
+    });
+    let settle = sums.function(1, false, |builder, states, _| match *states[0] {
+        [total, run] if is_exact => {
+            let run = finite_or_zero(builder, run);
+            let (_, error) = two_sum(builder, total, run);
+            vec![rounded(builder, total, run), finite_or_zero(builder, error)]
+        }
+        [total, run] => {
+            let sum = builder.binary(Binary::Add, total, run);
+            let taken = builder.binary(Binary::Sub, sum, total);
+            let left = builder.binary(Binary::Sub, run, taken);
+            vec![sum, finite_or_zero(builder, left)]
+        }
+        ref total => total.to_vec(),
+    });
+    let merge = sums.function(2, false, |builder, states, _| match (states[0], states[1]) {
+        (&[total, run], &[other_total, other_run]) => {
+            let (total, error) = two_sum(builder, total, other_total);
+            let (error, runs) =
+                (finite_or_zero(builder, error), builder.binary(Binary::Add, run, other_run));
+            vec![total, builder.binary(Binary::Add, runs, error)]
+        }
+        (total, other) => vec![builder.binary(Binary::Add, total[0], other[0])],
+    });
+    let finish = sums.function(1, false, |builder, states, _| match *states[0] {
+        [total, run] => vec![rounded(builder, total, run)],
+        ref total => total.to_vec(),
+    });
+    let identity = sums.columns.iter().flat_map(|&(scalar, _)| match scalar.is_float() {
+        // As in std: from -0 a sum of one term is that term, whichever zero it is.
+        true => {
+            vec![Constant::float(scalar, if is_exact { -0.0 } else { 0.0 }), Constant::zero(scalar)]
+        }
+        false => vec![Constant::zero(scalar)],
+    });
+    Ok((step, Reduction { identity: identity.collect(), settle, merge, finish }))
+}
+
+/// The path to the first part of `layout` that has no sum, and what that part is.
+fn first_unsummable(layout: &Layout) -> Option<(String, &'static str)> {
+    let within = |step: &str, layout| {
+        first_unsummable(layout).map(|(path, what)| (format!("{step}{path}"), what))
+    };
+    match layout {
+        Layout::Scalar(Scalar::Bool) => Some((String::new(), "a `bool`")),
+        Layout::Scalar(_) => None,
+        Layout::Enum(_) => Some((String::new(), "an enum")),
+        Layout::Option(_) => Some((String::new(), "an `Option`")),
+        Layout::Struct(fields) => {
+            fields.iter().find_map(|field| within(&format!(".{}", field.name), &field.layout))
+        }
+        Layout::Array(item, _) => within("[0]", item),
+    }
+}
+
+/// The type of each scalar that is summed, and the end of its name.
+struct Sums {
+    columns: Vec<(Scalar, String)>,
+}
+
+impl Sums {
+    /// A function of some states and perhaps a term, that applies `rule` to each scalar's share of them.
+    fn function(
+        &self,
+        states: usize,
+        takes_term: bool,
+        rule: impl Fn(&mut Builder, &[&[Value]], &[Value]) -> Vec<Value>,
+    ) -> Function {
+        let mut builder = Builder::default();
+        let mut declare = |float_parts: &[&str]| -> Vec<Vec<Value>> {
+            let column = |(scalar, name): &(Scalar, String)| {
+                let parts = float_parts.iter().take(if scalar.is_float() { 2 } else { 1 });
+                let named = |part| {
+                    let parameter = builder.parameter(*scalar);
+                    builder.name(parameter, &format!("{part}{name}"))
+                };
+                parts.map(named).collect()
+            };
+            self.columns.iter().map(column).collect()
+        };
+        let states: Vec<_> = (0..states).map(|_| declare(&["total", "run"])).collect();
+        let term = declare(if takes_term { &["term"] } else { &[] });
+        let mut results = Vec::new();
+        for (column, term) in term.iter().enumerate() {
+            let states: Vec<_> = states.iter().map(|state| &state[column][..]).collect();
+            results.extend(rule(&mut builder, &states, term));
+        }
+        builder.finish(results)
+    }
+}
+
+/// The rounded sum, and exactly what the rounding lost (Knuth's two-sum).
+fn two_sum(builder: &mut Builder, a: Value, b: Value) -> (Value, Value) {
+    let sum = builder.binary(Binary::Add, a, b);
+    let from_b = builder.binary(Binary::Sub, sum, a);
+    let from_a = builder.binary(Binary::Sub, sum, from_b);
+    let lost_of_a = builder.binary(Binary::Sub, a, from_a);
+    let lost_of_b = builder.binary(Binary::Sub, b, from_b);
+    (sum, builder.binary(Binary::Add, lost_of_a, lost_of_b))
+}
+
+/// Beside an infinite total the rounding error is NaN, which must not get into the total.
+fn finite_or_zero(builder: &mut Builder, error: Value) -> Value {
+    let scalar = builder.function().scalar(error);
+    let [zero, infinity] = [0.0, f64::INFINITY].map(|number| builder.float(scalar, number));
+    let size = builder.unary(Unary::Abs, error);
+    let is_finite = builder.compare(Compare::Lt, size, infinity);
+    builder.select(is_finite, error, zero)
+}
+
+/// `total + run`, keeping the sign of a zero total.
+fn rounded(builder: &mut Builder, total: Value, run: Value) -> Value {
+    let zero = builder.float(builder.function().scalar(run), 0.0);
+    let (is_zero, sum) =
+        (builder.compare(Compare::Eq, run, zero), builder.binary(Binary::Add, total, run));
+    builder.select(is_zero, total, sum)
+}

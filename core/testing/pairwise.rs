@@ -1,0 +1,25 @@
+//! Shows and forces how a pairwise call is compiled and scheduled.
+
+pub use crate::pairwise::schedule::{Schedule, Shape};
+use crate::{Pairwise, Result};
+
+/// The schedule that `call` gets on its GPU, or on an H100.
+pub fn schedule<T, S, O>(call: &Pairwise<T, S, O>) -> Result<Schedule> {
+    Ok(call.call.schedule(&*call.call.compile()?))
+}
+
+/// The shapes that the kernel of `call` can get: for many targets, for few, and for a handful.
+pub fn shapes<T, S, O>(call: &Pairwise<T, S, O>) -> Result<[Shape; 3]> {
+    Ok(call.call.compile()?.workload.shapes())
+}
+
+/// Makes `call` use `shape` on a GPU, whatever its sizes.
+pub fn with_shape<T, S, O>(mut call: Pairwise<T, S, O>, shape: Shape) -> Pairwise<T, S, O> {
+    call.call.shape = Some(shape);
+    call
+}
+
+/// The IR that `call` runs for each pair.
+pub fn pair_stage<T, S, O>(call: &Pairwise<T, S, O>) -> Result<String> {
+    Ok(call.call.compile()?.stages.pair.to_string())
+}

@@ -1,0 +1,4 @@
+template <class T, int N>
+struct Array {
+    T at[N];
+};
