@@ -1,0 +1,68 @@
+//! Random input, timing, and the check against a reference.
+
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use tilefuse::Vec3;
+
+use crate::Result;
+use crate::laws::Law;
+
+/// The targets that are checked, evenly spread from the first to the last.
+const SAMPLES: usize = 64;
+
+/// A result further than this from the reference fails the run.
+const LARGEST_ERROR: f64 = 1e-4;
+
+/// The input of one workload, on the host.
+pub struct Problem<L: Law> {
+    pub targets: Vec<L::Target>,
+    pub sources: Vec<L::Source>,
+}
+
+impl<L: Law> Problem<L> {
+    /// Fresh random input.
+    pub fn new(targets: usize, sources: usize) -> Self {
+        let mut random = Rng::new();
+        Self {
+            targets: (0..targets).map(|_| L::target(&mut random)).collect(),
+            sources: (0..sources).map(|_| L::source(&mut random)).collect(),
+        }
+    }
+
+    pub fn pairs(&self) -> f64 {
+        self.targets.len() as f64 * self.sources.len() as f64
+    }
+
+    /// The relative L2 error of sampled outputs, unless it is too large.
+    pub fn error(&self, output: impl Fn(usize) -> Vec3<f64>) -> Result<f64> {
+        let (mut gap, mut size) = (0.0, 0.0);
+        for index in (0..SAMPLES).map(|sample| sample * (self.targets.len() - 1) / (SAMPLES - 1)) {
+            let expected: Vec3<f64> = self.sources.iter().map(|&source| L::reference(self.targets[index], source)).sum();
+            gap += (output(index) - expected).length_squared();
+            size += expected.length_squared();
+        }
+        match (gap / size).sqrt() {
+            error if error < LARGEST_ERROR => Ok(error),
+            error => Err(format!("a result is wrong: its relative error is {error:.1e}").into()),
+        }
+    }
+}
+
+/// The median seconds of `work`, after a warm-up: at least five runs, and more while they are quick.
+pub fn median_seconds(mut work: impl FnMut() -> Result<()>) -> Result<f64> {
+    work()?;
+    let (start, mut times) = (Instant::now(), Vec::new());
+    while times.len() < 5 || start.elapsed() < Duration::from_millis(200) {
+        let clock = Instant::now();
+        work()?;
+        times.push(clock.elapsed());
+    }
+    times.sort();
+    Ok(times[times.len() / 2].as_secs_f64())
+}
+
+/// A time in the unit that suits it.
+pub fn duration(seconds: f64) -> String {
+    format!("{:.1?}", Duration::from_secs_f64(seconds))
+}
