@@ -21,14 +21,19 @@ pub fn plain_and_tuned<L: HandWritten>(device: &Device, problem: &Problem<L>) ->
     assert!(m.is_multiple_of(BLOCK * SPLIT), "the tuned kernel takes whole tiles only");
     let compiler = Compiler::new(device)?;
     let stream = compiler.context.default_stream();
-    let targets: Vec<f32> = problem.targets.iter().flat_map(|point| [point.x, point.y, point.z, 0.0]).collect();
+    let targets: Vec<f32> =
+        problem.targets.iter().flat_map(|point| [point.x, point.y, point.z, 0.0]).collect();
     let sources: Vec<f32> = problem.sources.iter().flat_map(|&source| L::pack(source)).collect();
     let (targets, sources) = (stream.clone_htod(&targets)?, stream.clone_htod(&sources)?);
     let len = 3 * n;
     let parts = stream.alloc_zeros::<f32>((SPLIT * len) as usize)?;
 
     let launch = |kernel: &CudaFunction, grid: (u32, u32), threads, out: &CudaSlice<f32>| {
-        let grid = LaunchConfig { grid_dim: (grid.0, grid.1, 1), block_dim: (threads, 1, 1), shared_mem_bytes: 0 };
+        let grid = LaunchConfig {
+            grid_dim: (grid.0, grid.1, 1),
+            block_dim: (threads, 1, 1),
+            shared_mem_bytes: 0,
+        };
         let (mut call, constant) = (stream.launch_builder(kernel), L::CONSTANT);
         call.arg(&targets).arg(&sources).arg(out).arg(&n).arg(&m).arg(&constant);
         // SAFETY: these are the parameters of both kernels, and `out` has a sum for each row of the grid.
@@ -38,7 +43,9 @@ pub fn plain_and_tuned<L: HandWritten>(device: &Device, problem: &Problem<L>) ->
         let out = stream.alloc_zeros::<f32>(len as usize)?;
         let seconds = median_seconds(|| work(&out).and_then(|()| Ok(stream.synchronize()?)))?;
         let out = stream.clone_dtoh(&out)?;
-        problem.error(|i| Vec3::new(out[3 * i].into(), out[3 * i + 1].into(), out[3 * i + 2].into()))?;
+        problem.error(|i| {
+            Vec3::new(out[3 * i].into(), out[3 * i + 1].into(), out[3 * i + 2].into())
+        })?;
         Ok(seconds)
     };
 
@@ -46,7 +53,8 @@ pub fn plain_and_tuned<L: HandWritten>(device: &Device, problem: &Problem<L>) ->
     let plain = time(&|out| Ok(launch(&kernel, (n.div_ceil(256), 1), 256, out).map(drop)?))?;
     let mut tuned = f64::INFINITY;
     for held in TARGETS {
-        let [kernel, add_parts] = compiler.load("tiled", &format!("{}<true>, {held}, {BLOCK}", L::NAME))?;
+        let [kernel, add_parts] =
+            compiler.load("tiled", &format!("{}<true>, {held}, {BLOCK}", L::NAME))?;
         tuned = tuned.min(time(&|out| {
             launch(&kernel, (n.div_ceil(BLOCK * held), SPLIT), BLOCK, &parts)?;
             let mut call = stream.launch_builder(&add_parts);
@@ -70,19 +78,26 @@ impl Compiler {
         if !unsafe { nvrtc::sys::is_culib_present() } {
             return Err("the baselines need NVRTC on the loader's path".into());
         }
-        let index = (0..CudaContext::device_count()? as usize).find(|&index| Device::cuda(index).is_ok_and(|gpu| gpu == *device));
-        let (index, limits) = index.zip(__testing::limits(device)).ok_or("the baselines need a GPU")?;
+        let index = (0..CudaContext::device_count()? as usize)
+            .find(|&index| Device::cuda(index).is_ok_and(|gpu| gpu == *device));
+        let (index, limits) =
+            index.zip(__testing::limits(device)).ok_or("the baselines need a GPU")?;
         Ok(Self { context: CudaContext::new(index)?, architecture: limits.architecture })
     }
 
     /// One instance of a kernel template, and `add_parts`.
     fn load(&self, template: &str, arguments: &str) -> Result<[CudaFunction; 2]> {
-        let source = format!("{}\n__device__ void* instance = (void*){template}<{arguments}>;", include_str!("pairwise.cu"));
+        let source = format!(
+            "{}\n__device__ void* instance = (void*){template}<{arguments}>;",
+            include_str!("pairwise.cu")
+        );
         let options = vec!["-std=c++17".to_owned(), format!("-arch=compute_{}", self.architecture)];
-        let ptx = nvrtc::compile_ptx_with_opts(source, CompileOptions { options, ..Default::default() })?;
+        let ptx =
+            nvrtc::compile_ptx_with_opts(source, CompileOptions { options, ..Default::default() })?;
         let text = ptx.to_src();
         let mut entries = text.split(".entry ").skip(1).filter_map(|rest| rest.split('(').next());
-        let mangled = entries.find(|name| name.contains(template)).ok_or("a baseline has no entry")?;
+        let mangled =
+            entries.find(|name| name.contains(template)).ok_or("a baseline has no entry")?;
         let module = self.context.load_module(ptx)?;
         Ok([module.load_function(mangled)?, module.load_function("add_parts")?])
     }

@@ -10,7 +10,9 @@ use crate::laws::{Gauss, Gravity, Law, Vortex};
 use crate::measure::{Problem, median_seconds};
 
 pub fn report() -> Result<()> {
-    println!("\nCPU                      size   plain ns a pair   one thread   ratio   two threads   over one    error");
+    println!(
+        "\nCPU                      size   plain ns a pair   one thread   ratio   two threads   over one    error"
+    );
     row::<Gravity>("gravity", 18_000)?;
     row::<Gauss>("gauss", 14_000)?;
     row::<Vortex>("vortex", 12_000)
@@ -31,7 +33,8 @@ fn row<L: Law>(name: &str, side: usize) -> Result<()> {
     let (one, two) = (on_threads(1)?, on_threads(2)?);
     let output = L::sum(&targets, &sources)?.to_vec()?;
     let error = problem.error(|index| L::widen(output[index]))?;
-    let [plain_ns, one_ns, two_ns] = [plain, one, two].map(|seconds| 1e9 * seconds / problem.pairs());
+    let [plain_ns, one_ns, two_ns] =
+        [plain, one, two].map(|seconds| 1e9 * seconds / problem.pairs());
     println!(
         "{name:12} {:>16} {plain_ns:17.2} {one_ns:12.2} {:6.1}x {two_ns:13.2} {:9.2}x {error:8.1e}",
         format!("{side} x {side}"),

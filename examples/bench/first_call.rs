@@ -16,7 +16,10 @@ pub fn report() -> Result<()> {
     for name in ["new kernel", "disk cache"] {
         let mut command = Command::new(std::env::current_exe()?);
         // NVRTC keeps a cache of its own, which would make the new kernel an old one.
-        command.arg("--child").env("TILEFUSE_CACHE", cache.path().join("kernels")).env("CUDA_CACHE_DISABLE", "1");
+        command
+            .arg("--child")
+            .env("TILEFUSE_CACHE", cache.path().join("kernels"))
+            .env("CUDA_CACHE_DISABLE", "1");
         let output = command.output()?;
         if !output.status.success() {
             return Err(String::from_utf8_lossy(&output.stderr).trim().into());
@@ -31,7 +34,8 @@ pub fn child() -> Result<()> {
     let clock = Instant::now();
     let device = Device::best()?;
     let opening = clock.elapsed().as_secs_f64();
-    let output = Vortex::sum(&device.upload(&problem.targets)?, &device.upload(&problem.sources)?)?.to_vec()?;
+    let output = Vortex::sum(&device.upload(&problem.targets)?, &device.upload(&problem.sources)?)?
+        .to_vec()?;
     let call = clock.elapsed().as_secs_f64() - opening;
     problem.error(|index| Vortex::widen(output[index]))?;
     println!("{:>20} {:>23}", duration(opening), duration(call));

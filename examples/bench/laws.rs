@@ -14,7 +14,10 @@ pub trait Law {
 
     fn target(random: &mut Rng) -> Self::Target;
     fn source(random: &mut Rng) -> Self::Source;
-    fn sum(targets: &Array<Self::Target>, sources: &Array<Self::Source>) -> tilefuse::Result<Array<Self::Output>>;
+    fn sum(
+        targets: &Array<Self::Target>,
+        sources: &Array<Self::Source>,
+    ) -> tilefuse::Result<Array<Self::Output>>;
     /// The user's function itself.
     fn plain(target: Self::Target, source: Self::Source) -> Self::Output;
     /// One term in `f64`.
@@ -144,7 +147,10 @@ impl Law for GravityF64 {
         Body { position: Self::target(random), mass: random.f64() }
     }
 
-    fn sum(points: &Array<Vec3<f64>>, bodies: &Array<Body<f64>>) -> tilefuse::Result<Array<Vec3<f64>>> {
+    fn sum(
+        points: &Array<Vec3<f64>>,
+        bodies: &Array<Body<f64>>,
+    ) -> tilefuse::Result<Array<Vec3<f64>>> {
         gravity::over(points, bodies).sum()
     }
 

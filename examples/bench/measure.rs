@@ -38,7 +38,8 @@ impl<L: Law> Problem<L> {
     pub fn error(&self, output: impl Fn(usize) -> Vec3<f64>) -> Result<f64> {
         let (mut gap, mut size) = (0.0, 0.0);
         for index in (0..SAMPLES).map(|sample| sample * (self.targets.len() - 1) / (SAMPLES - 1)) {
-            let expected: Vec3<f64> = self.sources.iter().map(|&source| L::reference(self.targets[index], source)).sum();
+            let expected: Vec3<f64> =
+                self.sources.iter().map(|&source| L::reference(self.targets[index], source)).sum();
             gap += (output(index) - expected).length_squared();
             size += expected.length_squared();
         }

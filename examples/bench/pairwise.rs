@@ -38,10 +38,13 @@ impl<'a> Table<'a> {
     /// Our columns, and our seconds.
     fn start_row<L: Law>(&mut self, name: &str, problem: &Problem<L>) -> Result<(String, f64)> {
         if !std::mem::replace(&mut self.has_header, true) {
-            println!("workload                 size      time  G pairs/s    error  scratch MiB    plain    ratio    tuned    ratio");
+            println!(
+                "workload                 size      time  G pairs/s    error  scratch MiB    plain    ratio    tuned    ratio"
+            );
         }
         let device = self.device;
-        let (targets, sources) = (device.upload(&problem.targets)?, device.upload(&problem.sources)?);
+        let (targets, sources) =
+            (device.upload(&problem.targets)?, device.upload(&problem.sources)?);
         __testing::reset_peak(device);
         let inputs = __testing::statistics(device).held_bytes;
         let seconds = median_seconds(|| {
@@ -55,7 +58,14 @@ impl<'a> Table<'a> {
             Some(bytes) => format!("{:.1}", bytes as f64 / f64::from(1 << 20)),
             None => "-".to_owned(),
         };
-        let (size, rate) = (format!("{} x {}", targets.len(), sources.len()), problem.pairs() / seconds / 1e9);
-        Ok((format!("{name:12} {size:>16} {:>9} {rate:10.1} {error:8.1e} {scratch:>12}", duration(seconds)), seconds))
+        let (size, rate) =
+            (format!("{} x {}", targets.len(), sources.len()), problem.pairs() / seconds / 1e9);
+        Ok((
+            format!(
+                "{name:12} {size:>16} {:>9} {rate:10.1} {error:8.1e} {scratch:>12}",
+                duration(seconds)
+            ),
+            seconds,
+        ))
     }
 }

@@ -1,0 +1,78 @@
+//! The generated CUDA, as users will read it. NVRTC must compile each without a spill.
+
+use tilefuse::Pairwise;
+use tilefuse::prelude::*;
+
+use super::in_each_shape;
+use super::laws::{Body, Segment, biot_savart, gauss, gravity, tabulated};
+use crate::support::compile_or_skip;
+
+/// Snapshots the call as it is scheduled, and compiles it in every shape.
+fn check<'a, T, S, O: Element>(name: &str, make: impl Fn() -> Pairwise<'a, T, S, O>) {
+    insta::assert_snapshot!(name, make().cuda_source().unwrap());
+    for call in in_each_shape(make) {
+        for entry in compile_or_skip(name, &call.cuda_source().unwrap(), 90)
+            .into_iter()
+            .flat_map(|compiled| compiled.entries)
+        {
+            assert_eq!(entry.spill_bytes, 0, "{entry:?}");
+        }
+    }
+}
+
+fn filled<T: Element>(len: usize, item: T) -> Array<T> {
+    Device::cpu().filled([len], item).unwrap()
+}
+
+const MANY: usize = 1 << 16;
+const BODY: Body = Body { position: Vec3::ZERO, mass: 1.0 };
+
+#[test]
+fn gravity_without_the_diagonal() {
+    let (points, bodies) = (filled(MANY, Vec3::ZERO), filled(MANY, BODY));
+    check("gravity_skip_self", || gravity::over(&points, &bodies).skip_self());
+}
+
+#[test]
+fn exact_gravity_in_f64() {
+    let (points, bodies) =
+        (filled(MANY, Vec3::ZERO), filled(MANY, Body { position: Vec3::ZERO, mass: 1.0_f64 }));
+    check("gravity_f64_exact", || gravity::over(&points, &bodies).exact());
+}
+
+#[test]
+fn gauss_with_few_targets() {
+    let (points, bodies) = (filled(100, Vec3::ZERO), filled(16 * MANY, BODY));
+    check("gauss_few_targets", || gauss::over(&points, &bodies));
+}
+
+#[test]
+fn vortex() {
+    let segment = Segment { start: Vec3::ZERO, end: Vec3::ZERO, circulation: 1.0 };
+    let (points, segments) = (filled(MANY, Vec3::ZERO), filled(MANY, segment));
+    check("vortex", || biot_savart::over(&points, &segments, 0.0));
+}
+
+#[test]
+fn branches_loops_tables_and_traps() {
+    let (xs, table) = (filled(MANY, 0.0), filled(4, 1.0));
+    check("tabulated", || tabulated::over(&xs, &xs, 1.0, &table));
+}
+
+#[test]
+fn local_arrays_and_awkward_names() {
+    const WEIGHTS: [f32; 20] =
+        [0.5, 1., 2., 3., 4., 5., 6., 7., 8., 9., 8., 7., 6., 5., 4., 3., 2., 1., 0.5, 0.25];
+    #[pairwise]
+    #[allow(non_snake_case)]
+    fn double(float: u32, threadIdx: u32, r#type: i8) -> f32 {
+        let mut state = [0.0; 100];
+        let Γ = float.wrapping_mul(threadIdx) as usize;
+        for index in 0..100 {
+            state[(Γ + 7 * index) % 100] += WEIGHTS[index % 20];
+        }
+        state[Γ % 100] * f32::from(r#type)
+    }
+    let items = filled(MANY, 0);
+    check("local_arrays", || double::over(&items, &items, 1));
+}
