@@ -66,14 +66,14 @@ impl<'a> Call<'a> {
 
     pub(super) fn sum(mut self) -> Result<Storage> {
         let compiled = self.compile()?;
-        let device = self.targets.device();
-        let mut output = Storage::allocate(device, self.targets.shape(), compiled.output_bytes)?;
+        let (device, shape) = (self.targets.device(), self.targets.shape());
         let progress = self.progress.take();
         // With no pairs no stage may run: what was hoisted is work that Rust would not have done.
         if self.targets.len() == 0 || self.sources.len() <= usize::from(self.skip_self) {
-            output.fill(&compiled.output, &compiled.empty_sum())?;
-            return Pacer::new(0, 0, 0, progress).finish().map(|()| output);
+            Pacer::new(0, 0, 0, progress).finish()?;
+            return Storage::filled(device, shape, &compiled.output, &compiled.empty_sum());
         }
+        let mut output = Storage::allocate(device, shape, compiled.output.bytes())?;
         let uploaded = self.upload_wide_values(&compiled)?;
         let inputs = self.inputs(&compiled, &uploaded);
         let trap = match device.backend() {

@@ -12,7 +12,7 @@ use super::source;
 use super::stages::Stages;
 use crate::Result;
 use crate::cuda::{Gpu, Module};
-use crate::element::Plane;
+use crate::element::Layout;
 use crate::ir::Builder;
 use crate::ir::passes::FloatMode;
 use crate::trace::Kernel;
@@ -22,8 +22,7 @@ pub(crate) struct Compiled {
     pub(super) name: &'static str,
     pub(super) passing: Vec<Passing>,
     pub(super) buffer_names: Vec<String>,
-    pub(super) output: Vec<Plane>,
-    pub(super) output_bytes: usize,
+    pub(super) output: Layout,
     pub(crate) stages: Stages,
     pub(crate) workload: Workload,
     programs: OnceLock<Result<Programs>>,
@@ -37,13 +36,11 @@ impl Compiled {
         static ALL: LazyLock<Memo<Key, Compiled>> = LazyLock::new(Memo::new);
         ALL.get((kernel.id(), mode, passing), |(.., passing)| {
             let (stages, buffer_names) = lower::lower(kernel, mode, passing)?;
-            let output = kernel.output();
             Ok(Arc::new(Self {
                 name: kernel.name(),
                 passing: passing.clone(),
                 buffer_names,
-                output: output.planes(),
-                output_bytes: output.bytes(),
+                output: kernel.output(),
                 workload: Workload::of(&stages),
                 stages,
                 programs: OnceLock::new(),

@@ -103,7 +103,7 @@ impl Workload {
         let registers = (self.target_bytes + self.state_bytes).div_ceil(4);
         let targets = match () {
             () if self.has_loops => 1,
-            () if instructions <= 96.0 && registers <= 24 => 4,
+            () if instructions <= 96.0 && registers <= 16 => 4,
             () if instructions <= 384.0 && registers <= 72 => 2,
             () => 1,
         };
@@ -114,7 +114,7 @@ impl Workload {
                 let tile = floor_power_of_two(fitting.clamp(WARP, longest));
                 let run = (tile / lanes).min(RUN as u32);
                 // The loop should stay well inside the instruction cache.
-                let fitting = 512.0 / (instructions * f64::from(targets));
+                let fitting = 1024.0 / (instructions * f64::from(targets));
                 let unroll = if self.has_loops {
                     1
                 } else {

@@ -97,7 +97,7 @@ pub(super) fn write(compiled: &Compiled, shape: Shape, skip_self: bool) -> Resul
             .returning(),
         finish: storing(
             writer.body(&reduction.finish, &state.members_of("state")),
-            &compiled.output,
+            &compiled.output.planes(),
         ),
         skip_self,
         traps: !traps.is_empty(),

@@ -1,6 +1,7 @@
 //! Pairwise sums on every back end, and the CUDA that is generated for them.
 
 mod accuracy;
+mod approximations;
 mod arguments;
 mod laws;
 mod long_calls;
