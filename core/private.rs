@@ -1,6 +1,8 @@
 //! What the output of the macros needs. It may change in any release.
 
+pub use crate::argument::{argument, table};
 pub use crate::element::{Discriminants, Field, Flat, Layout};
+pub use crate::pairwise::pairwise;
 pub use crate::trace::library::{
     Comparable, KernelIterator, Relation, compare_variants, equal_fields, equal_variants, functions,
 };

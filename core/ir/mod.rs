@@ -36,7 +36,6 @@ mod validate;
 
 pub(crate) use builder::Builder;
 pub(crate) use constant::Constant;
-pub(crate) use cost::Cost;
 pub(crate) use function::{Carried, Function, Loop, Statement, TrapSite, Value, When};
 pub(crate) use math::Math;
 pub(crate) use op::{Binary, Buffer, Compare, Op, Unary};

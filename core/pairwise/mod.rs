@@ -16,6 +16,5 @@ mod source;
 mod stages;
 mod sum;
 
-pub use crate::argument::{argument, table};
 pub use builder::{Pairwise, pairwise};
 pub use sides::{Sources, Targets};

@@ -67,11 +67,11 @@ fn local_arrays_and_awkward_names() {
     #[allow(non_snake_case)]
     fn double(float: u32, threadIdx: u32, r#type: i8) -> f32 {
         let mut state = [0.0; 100];
-        let Γ = float.wrapping_mul(threadIdx) as usize;
+        let Ψ = float.wrapping_mul(threadIdx) as usize;
         for index in 0..100 {
-            state[(Γ + 7 * index) % 100] += WEIGHTS[index % 20];
+            state[(Ψ + 7 * index) % 100] += WEIGHTS[index % 20];
         }
-        state[Γ % 100] * f32::from(r#type)
+        state[Ψ % 100] * f32::from(r#type)
     }
     let items = filled(MANY, 0);
     check("local_arrays", || double::over(&items, &items, 1));

@@ -32,10 +32,10 @@ macro_rules! spellings {
         fn every_spelling_is_one_rsqrt_and_thirteen_operations() {
             let (points, bodies) = sun_and_comet(&Device::cpu());
             $(
-                let operations = operations(&$name::over(&points, &bodies));
-                let others: Vec<_> = operations.iter().filter(|name| !["sub", "mul", "fma"].contains(&&***name)).collect();
+                let all = operations(&$name::over(&points, &bodies));
+                let others: Vec<_> = all.iter().filter(|name| !["sub", "mul", "fma"].contains(&&***name)).collect();
                 assert_eq!(others, ["fastrsqrt"], "{}", stringify!($name));
-                assert_eq!(operations.len(), 13, "{}: {operations:?}", stringify!($name));
+                assert_eq!(all.len(), 13, "{}: {all:?}", stringify!($name));
             )*
         }
 
