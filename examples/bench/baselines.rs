@@ -49,12 +49,12 @@ pub fn plain_and_tuned<L: HandWritten>(device: &Device, problem: &Problem<L>) ->
         Ok(seconds)
     };
 
-    let [kernel, _] = compiler.load("plain", &format!("{}<false>", L::NAME))?;
+    let [kernel, _] = compiler.load("plain", &format!("{}<false>", L::NAME), "")?;
     let plain = time(&|out| Ok(launch(&kernel, (n.div_ceil(256), 1), 256, out).map(drop)?))?;
     let mut tuned = f64::INFINITY;
     for held in TARGETS {
         let [kernel, add_parts] =
-            compiler.load("tiled", &format!("{}<true>, {held}, {BLOCK}", L::NAME))?;
+            compiler.load("tiled", &format!("{}<true>", L::NAME), &format!(", {held}, {BLOCK}"))?;
         tuned = tuned.min(time(&|out| {
             launch(&kernel, (n.div_ceil(BLOCK * held), SPLIT), BLOCK, &parts)?;
             let mut call = stream.launch_builder(&add_parts);
@@ -86,11 +86,10 @@ impl Compiler {
     }
 
     /// One instance of a kernel template, and `add_parts`.
-    fn load(&self, template: &str, arguments: &str) -> Result<[CudaFunction; 2]> {
-        let source = format!(
-            "{}\n__device__ void* instance = (void*){template}<{arguments}>;",
-            include_str!("pairwise.cu")
-        );
+    fn load(&self, template: &str, law: &str, sizes: &str) -> Result<[CudaFunction; 2]> {
+        let parameters = format!("const float4*, const {law}::Source*, float3*, int, int, float");
+        let instance = format!("template __global__ void {template}<{law}{sizes}>({parameters});");
+        let source = format!("{}{instance}\n", include_str!("pairwise.cu"));
         let options = vec!["-std=c++17".to_owned(), format!("-arch=compute_{}", self.architecture)];
         let ptx =
             nvrtc::compile_ptx_with_opts(source, CompileOptions { options, ..Default::default() })?;
