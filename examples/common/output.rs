@@ -1,0 +1,99 @@
+//! An output file that appears whole or not at all, and never replaces another.
+
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::{Path, PathBuf, is_separator};
+
+use tempfile::NamedTempFile;
+
+use super::Result;
+
+/// A path that was free and writable when it was checked.
+pub struct Output(PathBuf);
+
+impl Output {
+    /// Call this before the long work, so that a bad path does not waste it.
+    pub fn check(path: &Path) -> Result<Self> {
+        let output = Self(path.to_owned());
+        let text = path.to_string_lossy();
+        match path.symlink_metadata() {
+            Ok(_) => return Err(format!("{text} exists already; choose another name").into()),
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(output.failure(error)),
+            Err(_) => {}
+        }
+        if matches!(text.rsplit(is_separator).next(), Some("" | "." | "..")) {
+            return Err(format!("{text} names a folder, not a file").into());
+        }
+        // It is removed at once, so that an interrupted run leaves nothing behind.
+        output.draft().map_err(|error| output.failure(error))?;
+        Ok(output)
+    }
+
+    /// Writes a draft with `content`, and then gives it the path.
+    pub fn write(self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let fill = |mut draft: NamedTempFile| {
+            let mut writer = BufWriter::new(draft.as_file_mut());
+            content(&mut writer)?;
+            writer.into_inner()?.sync_all()?;
+            Ok(draft)
+        };
+        let draft = self.draft().and_then(fill).map_err(|error| self.failure(error))?;
+        if let Err(refusal) = draft.persist_noclobber(&self.0) {
+            let (_, kept) = refusal.file.keep()?;
+            let failure = self.failure(refusal.error);
+            return Err(format!("{failure}; the results are in {}", kept.display()).into());
+        }
+        Ok(())
+    }
+
+    /// An empty file in the same folder, with the permissions of any new file.
+    fn draft(&self) -> io::Result<NamedTempFile> {
+        let folder = self.0.parent().unwrap_or(Path::new("."));
+        tempfile::Builder::new()
+            .prefix("draft-")
+            .make_in(folder, |path| std::fs::File::create_new(path))
+    }
+
+    fn failure(&self, error: io::Error) -> Box<dyn std::error::Error> {
+        format!("cannot write {}: {error}", self.0.display()).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_path_that_cannot_be_written_is_refused_at_once() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("old"), "").unwrap();
+        for name in
+            ["old", "old/under", "missing/file", "missing/", "missing/.", &"long".repeat(99)]
+        {
+            assert!(Output::check(&folder.path().join(name)).is_err(), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_failed_write_leaves_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let output = Output::check(&folder.path().join("new")).unwrap();
+        let cut_short = |file: &mut dyn Write| {
+            file.write_all(&[0; 99_999]).and(Err(ErrorKind::StorageFull.into()))
+        };
+        assert!(output.write(cut_short).is_err());
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    }
+
+    #[test]
+    fn a_file_that_appears_meanwhile_is_kept_and_so_are_the_results() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("new");
+        let output = Output::check(&path).unwrap();
+        fs::write(&path, "theirs").unwrap();
+        let error = output.write(|file| file.write_all(b"ours")).unwrap_err().to_string();
+        assert_eq!(fs::read_to_string(path).unwrap(), "theirs");
+        assert_eq!(fs::read_to_string(error.split_once("are in ").unwrap().1).unwrap(), "ours");
+    }
+}

@@ -1,0 +1,117 @@
+//! Reads columns of numbers from a CSV file, as programs and spreadsheets write them.
+//!
+//! What can be read in only one way is read. Anything else is an error with its file and line.
+
+mod header;
+mod number;
+#[cfg(test)]
+mod tests;
+
+use std::fs;
+use std::path::Path;
+
+use csv::StringRecord;
+
+use super::Result;
+use header::Header;
+use number::Numbers;
+
+/// The names that a column may have in a header, the usual one first. Case, spaces and punctuation
+/// do not count.
+pub type Column = &'static [&'static str];
+
+/// The wanted columns of a file.
+#[derive(Debug)]
+pub struct Table<const N: usize> {
+    /// Never empty. Each number is finite, and within the range of `f32`.
+    pub rows: Vec<[f64; N]>,
+    /// The unit that the header gives a column in brackets, as in `x (mm)`.
+    pub units: [Option<String>; N],
+}
+
+/// What is wrong, and on which line.
+type Fault = (usize, String);
+
+/// Reads `columns` by their names or, if the file has no header, in this order.
+pub fn read<const N: usize>(path: &Path, columns: &[Column; N]) -> Result<Table<N>> {
+    let name = path.display();
+    let bytes = fs::read(path).map_err(|error| format!("cannot read {name}: {error}"))?;
+    parse(&bytes, columns).map_err(|(line, fault)| format!("{name}:{line}: {fault}").into())
+}
+
+fn parse<const N: usize>(
+    bytes: &[u8],
+    columns: &[Column; N],
+) -> std::result::Result<Table<N>, Fault> {
+    let mut text = encoding_rs::UTF_8.decode(bytes).0;
+    if text.contains('\r') {
+        text = text.replace("\r\n", "\n").replace('\r', "\n").into();
+    }
+    let header = Header::find(&text, columns)?;
+    let body = &text[header.body_start..];
+    // The reader's position is where the last record ended, which may be before some blank lines.
+    let line_at = |byte: usize| {
+        let rest = body[byte..].trim_start_matches('\n');
+        1 + text[..text.len() - rest.len()].matches('\n').count()
+    };
+
+    let (mut rows, mut numbers) = (Vec::new(), Numbers::new(header.delimiter));
+    let (mut reader, mut record) = (reader(body, header.delimiter), StringRecord::new());
+    loop {
+        let byte = reader.position().byte() as usize;
+        let fault = |message| (line_at(byte), message);
+        if !reader.read_record(&mut record).map_err(|error| fault(error.to_string()))? {
+            break;
+        }
+        if record.as_slice().contains('\n') {
+            return Err(fault("a quotation mark is not closed on its line".to_owned()));
+        }
+        let fields = fields(&record, header.delimiter);
+        if filled_width(&fields) == 0 || is_comment(fields[0]) {
+            continue;
+        }
+        // With a field too many or too few, the others may be in the wrong columns.
+        if fields.len() < header.width || filled_width(&fields) > header.width {
+            let (expected, found) = (header.width, filled_width(&fields));
+            return Err(fault(format!("expected {expected} fields, but found {found}")));
+        }
+        let mut row = [0.0; N];
+        for ((value, position), column) in row.iter_mut().zip(header.positions).zip(columns) {
+            let number = numbers.read(fields[position], byte);
+            *value = number.map_err(|message| fault(format!("{}: {message}", column[0])))?;
+        }
+        rows.push(row);
+    }
+    numbers.finish().map_err(|(byte, message)| (line_at(byte), message))?;
+    if rows.is_empty() {
+        return Err((line_at(0), "there are no rows under the header".to_owned()));
+    }
+    Ok(Table { rows, units: header.units })
+}
+
+fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
+    csv::ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(delimiter)
+        .from_reader(text.as_bytes())
+}
+
+/// The fields without their padding. A run of spaces is one delimiter.
+fn fields(record: &StringRecord, delimiter: u8) -> Vec<&str> {
+    let trimmed = record.iter().map(|field| field.trim().trim_matches('"'));
+    trimmed.filter(|field| delimiter != b' ' || !field.is_empty()).collect()
+}
+
+/// The number of fields, less the empty ones at the end.
+fn filled_width(fields: &[impl AsRef<str>]) -> usize {
+    fields.iter().rposition(|field| !field.as_ref().is_empty()).map_or(0, |last| last + 1)
+}
+
+/// A spreadsheet's `#N/A`, or a label such as `#12`, does not start a comment.
+fn is_comment(start: &str) -> bool {
+    let rest = start.trim_start().strip_prefix('#');
+    rest.is_some_and(|rest| {
+        rest.chars().next().is_none_or(|next| next.is_whitespace() || next == '#')
+    })
+}

@@ -1,0 +1,93 @@
+//! The solver's checks on itself: a ring's closed form, and sums in `f64` on the host.
+
+use std::f64::consts::{PI, TAU};
+
+use indicatif::ProgressBar;
+use rayon::prelude::*;
+use tilefuse::prelude::*;
+
+use crate::law::{Segment, any_segment};
+use crate::solve::{Frame, Precision, Problem};
+
+/// The relative error that the checks allow.
+pub const TOLERANCE: f64 = 1e-4;
+
+/// Where the terms of a sum cancel, the error may instead be this fraction of their magnitudes.
+const CANCELLED_TOLERANCE: f64 = 1e-6;
+
+const SAMPLES: usize = 256;
+
+/// A regular polygon of unit circulation and circumradius, and the point at its centre.
+pub fn ring(sides: usize, core: f64) -> Problem {
+    let corner = |k: usize| {
+        let (sin, cos) = (TAU * k as f64 / sides as f64).sin_cos();
+        Vec3::new(cos, sin, 0.0)
+    };
+    let side = |k| Segment { start: corner(k), end: corner(k + 1), circulation: 1.0 };
+    Problem { points: vec![Vec3::ZERO], segments: (0..sides).map(side).collect(), core }
+}
+
+/// The relative error at the centre of a ring: the norm over one with a core and one without,
+/// which between them run both forms of the law.
+pub fn ring_error<T: Precision>(device: &Device) -> tilefuse::Result<f64> {
+    const SIDES: usize = 360;
+    let (sin, cos) = (PI / SIDES as f64).sin_cos();
+    let error = |core: f64| -> tilefuse::Result<f64> {
+        // With no core this is n tan(π / n) / 2π.
+        let exact = SIDES as f64 * sin * cos / (TAU * (cos * cos + core * core) * core.hypot(1.0));
+        let found = ring(SIDES, core).solve::<T>(device, &ProgressBar::hidden())?.velocities[0];
+        Ok((found - Vec3::new(0.0, 0.0, exact)).length() / exact)
+    };
+    Ok(error(0.0)?.hypot(error(0.1)?))
+}
+
+/// L2 norms over the sampled points.
+pub struct Comparison {
+    pub samples: usize,
+    error: f64,
+    reference: f64,
+    /// Of the sums of the terms' magnitudes.
+    magnitude: f64,
+}
+
+impl Comparison {
+    /// Sums the plain function in `f64`, on coordinates that were never rounded to `T`.
+    pub fn new<T: Precision>(problem: &Problem, velocities: &[Vec3<f64>]) -> Self {
+        let (frame, len) = (Frame::of(problem), problem.points.len());
+        let core = frame.length(problem.core);
+        let segments: Vec<_> =
+            problem.segments.par_iter().map(|&segment| frame.segment::<f64>(segment)).collect();
+        // One from each stretch of the points, at random so as not to fall in step with a grid.
+        let (samples, mut random) = (len.min(SAMPLES), fastrand::Rng::with_seed(0));
+        let sampled: Vec<_> = (0..samples)
+            .map(|k| random.usize(k * len / samples..(k + 1) * len / samples))
+            .collect();
+
+        let compare = |index: usize| {
+            let (point, mut sum, mut magnitude) =
+                (frame.point(problem.points[index]), Vec3::ZERO, 0.0);
+            for &segment in &segments {
+                let term = frame.velocity(any_segment(point, segment, core, T::RESOLUTION));
+                sum += term;
+                magnitude += term.x.abs() + term.y.abs() + term.z.abs();
+            }
+            [(velocities[index] - sum).length(), sum.length(), magnitude]
+        };
+        let rows: Vec<_> = sampled.into_par_iter().map(compare).collect();
+        let norm = |column: usize| rows.iter().map(|row| row[column]).fold(0.0, f64::hypot);
+        Self { samples, error: norm(0), reference: norm(1), magnitude: norm(2) }
+    }
+
+    pub fn relative_error(&self) -> f64 {
+        if self.error == 0.0 { 0.0 } else { self.error / self.reference }
+    }
+
+    pub fn is_accurate(&self) -> bool {
+        self.relative_error() < TOLERANCE
+    }
+
+    /// Whether the error is no more than rounding, in terms that all but cancel.
+    pub fn is_rounding(&self) -> bool {
+        self.error <= CANCELLED_TOLERANCE * self.magnitude
+    }
+}
