@@ -7,7 +7,7 @@ use tilefuse::Device;
 
 use crate::Result;
 use crate::laws::{Gauss, Gravity, Law, Vortex};
-use crate::measure::{Problem, median_seconds};
+use crate::measure::{Problem, TOLERANCE, median_seconds};
 
 pub fn report() -> Result<()> {
     println!(
@@ -32,7 +32,7 @@ fn row<L: Law>(name: &str, side: usize) -> Result<()> {
     };
     let (one, two) = (on_threads(1)?, on_threads(2)?);
     let output = L::sum(&targets, &sources)?.to_vec()?;
-    let error = problem.error(|index| L::widen(output[index]))?;
+    let error = problem.error(TOLERANCE, |index| L::widen(output[index]))?;
     let [plain_ns, one_ns, two_ns] =
         [plain, one, two].map(|seconds| 1e9 * seconds / problem.pairs());
     println!(

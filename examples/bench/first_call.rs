@@ -7,7 +7,7 @@ use tilefuse::Device;
 
 use crate::Result;
 use crate::laws::{Law, Vortex};
-use crate::measure::{Problem, duration};
+use crate::measure::{Problem, TOLERANCE, duration};
 
 /// Runs this program twice more with one new cache folder: to compile, and to find it compiled.
 pub fn report() -> Result<()> {
@@ -37,7 +37,7 @@ pub fn child() -> Result<()> {
     let output = Vortex::sum(&device.upload(&problem.targets)?, &device.upload(&problem.sources)?)?
         .to_vec()?;
     let call = clock.elapsed().as_secs_f64() - opening;
-    problem.error(|index| Vortex::widen(output[index]))?;
+    problem.error(TOLERANCE, |index| Vortex::widen(output[index]))?;
     println!("{:>20} {:>23}", duration(opening), duration(call));
     Ok(())
 }

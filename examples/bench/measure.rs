@@ -11,8 +11,8 @@ use crate::laws::Law;
 /// The targets that are checked, evenly spread from the first to the last.
 const SAMPLES: usize = 64;
 
-/// A result further than this from the reference fails the run.
-const LARGEST_ERROR: f64 = 1e-4;
+/// A result of ours that is further than this from the reference fails the run.
+pub const TOLERANCE: f64 = 1e-4;
 
 /// The input of one workload, on the host.
 pub struct Problem<L: Law> {
@@ -34,8 +34,8 @@ impl<L: Law> Problem<L> {
         self.targets.len() as f64 * self.sources.len() as f64
     }
 
-    /// The relative L2 error of sampled outputs, unless it is too large.
-    pub fn error(&self, output: impl Fn(usize) -> Vec3<f64>) -> Result<f64> {
+    /// The relative L2 error of sampled outputs, which must be under `tolerance`.
+    pub fn error(&self, tolerance: f64, output: impl Fn(usize) -> Vec3<f64>) -> Result<f64> {
         let (mut gap, mut size) = (0.0, 0.0);
         for index in (0..SAMPLES).map(|sample| sample * (self.targets.len() - 1) / (SAMPLES - 1)) {
             let expected: Vec3<f64> =
@@ -44,7 +44,7 @@ impl<L: Law> Problem<L> {
             size += expected.length_squared();
         }
         match (gap / size).sqrt() {
-            error if error < LARGEST_ERROR => Ok(error),
+            error if error < tolerance => Ok(error),
             error => Err(format!("a result is wrong: its relative error is {error:.1e}").into()),
         }
     }

@@ -3,7 +3,7 @@
 use tilefuse::{__testing, Device};
 
 use crate::laws::{HandWritten, Law};
-use crate::measure::{Problem, duration, median_seconds};
+use crate::measure::{Problem, TOLERANCE, duration, median_seconds};
 use crate::{Result, baselines};
 
 pub struct Table<'a> {
@@ -52,7 +52,7 @@ impl<'a> Table<'a> {
             Ok(device.synchronize()?)
         })?;
         let output = L::sum(&targets, &sources)?.to_vec()?;
-        let error = problem.error(|index| L::widen(output[index]))?;
+        let error = problem.error(TOLERANCE, |index| L::widen(output[index]))?;
         let peak = __testing::statistics(device).peak_bytes;
         let scratch = match peak.checked_sub(inputs + size_of_val(&output[..])) {
             Some(bytes) => format!("{:.1}", bytes as f64 / f64::from(1 << 20)),
