@@ -17,6 +17,9 @@ const CANCELLED_TOLERANCE: f64 = 1e-6;
 
 const SAMPLES: usize = 256;
 
+/// The segments that a thread of the host takes at a time.
+const BATCH: usize = 4096;
+
 /// A regular polygon of unit circulation and circumradius, and the point at its centre.
 pub fn ring(sides: usize, core: f64) -> Problem {
     let corner = |k: usize| {
@@ -55,27 +58,39 @@ impl Comparison {
     pub fn new<T: Precision>(problem: &Problem, velocities: &[Vec3<f64>]) -> Self {
         let (frame, len) = (Frame::of(problem), problem.points.len());
         let core = frame.length(problem.core);
-        let segments: Vec<_> =
-            problem.segments.par_iter().map(|&segment| frame.segment::<f64>(segment)).collect();
         // One from each stretch of the points, at random so as not to fall in step with a grid.
         let (samples, mut random) = (len.min(SAMPLES), fastrand::Rng::with_seed(0));
         let sampled: Vec<_> = (0..samples)
             .map(|k| random.usize(k * len / samples..(k + 1) * len / samples))
             .collect();
 
-        let compare = |index: usize| {
-            let (point, mut sum, mut magnitude) =
-                (frame.point(problem.points[index]), Vec3::ZERO, 0.0);
-            for &segment in &segments {
-                let term = frame.velocity(any_segment(point, segment, core, T::RESOLUTION));
-                sum += term;
-                magnitude += term.x.abs() + term.y.abs() + term.z.abs();
-            }
-            [(velocities[index] - sum).length(), sum.length(), magnitude]
+        let points: Vec<_> =
+            sampled.iter().map(|&index| frame.point(problem.points[index])).collect();
+
+        // A batch stays in cache while every point visits it.
+        let sum_batch = |batch: &[Segment<f64>]| {
+            let batch: Vec<_> = batch.iter().map(|&segment| frame.segment(segment)).collect();
+            let sum_at = |&point: &Vec3<f64>| {
+                let terms =
+                    batch.iter().map(|&segment| any_segment(point, segment, core, T::RESOLUTION));
+                terms.fold([Vec3::ZERO; 2], |[sum, magnitude], term| {
+                    [sum + term, magnitude + term.abs()]
+                })
+            };
+            points.iter().map(sum_at).collect()
         };
-        let rows: Vec<_> = sampled.into_par_iter().map(compare).collect();
-        let norm = |column: usize| rows.iter().map(|row| row[column]).fold(0.0, f64::hypot);
-        Self { samples, error: norm(0), reference: norm(1), magnitude: norm(2) }
+        let batches: Vec<Vec<_>> = problem.segments.par_chunks(BATCH).map(sum_batch).collect();
+
+        let mut norms = Self { samples, error: 0.0, reference: 0.0, magnitude: 0.0 };
+        for (sample, index) in sampled.into_iter().enumerate() {
+            let [sum, magnitude] = [0, 1].map(|part| {
+                frame.velocity::<f64>(batches.iter().map(|batch| batch[sample][part]).sum())
+            });
+            norms.error = norms.error.hypot((velocities[index] - sum).length());
+            norms.reference = norms.reference.hypot(sum.length());
+            norms.magnitude = norms.magnitude.hypot(magnitude.length());
+        }
+        norms
     }
 
     pub fn relative_error(&self) -> f64 {

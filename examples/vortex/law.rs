@@ -37,6 +37,7 @@ pub fn short_segment<T: Real>(point: Vec3<T>, segment: Segment<T>, core: T) -> V
 /// Coordinates are taken to be uncertain by the fraction `resolution`. A point that is on the
 /// segment's line to within that gets nothing from it, as symmetry demands.
 #[pairwise]
+#[inline]
 pub fn any_segment<T: Real>(
     point: Vec3<T>,
     segment: Segment<T>,
