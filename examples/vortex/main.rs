@@ -97,7 +97,7 @@ fn run<T: Precision>(arguments: &Arguments, device: &Device, report: &mut dyn Wr
     bar.finish_and_clear();
     let (seconds, float) = (time.as_secs_f64(), std::any::type_name::<T>());
     let rate = point_count as f64 * segment_count as f64 / seconds / 1e9;
-    writeln!(report, "sum       {seconds:.2} s in {float}, {rate:.2} G pairs/s")?;
+    writeln!(report, "sum       {seconds:.3} s in {float}, {rate:.3} G pairs/s")?;
     if let Some(index) = velocities.iter().position(|velocity| !velocity.length().is_finite()) {
         return Err(format!("the velocity at point {} is not finite", index + 1).into());
     }

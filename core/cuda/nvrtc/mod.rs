@@ -51,11 +51,13 @@ impl Compiler {
     /// `name` is for messages. `extra` options must not change the code.
     pub(crate) fn compile(&self, name: &str, source: &str, extra: &[&str]) -> Result<Output> {
         let options = self.options.iter().map(String::as_str).chain(extra.iter().copied());
-        self.library.compile(&format!("{}.cu", file_stem(name)), source, options).map_err(|log| {
+        let output = self.library.compile(&format!("{}.cu", file_stem(name)), source, options).map_err(|log| {
             Error::internal(format!(
                 "{self} could not compile `{name}` (TILEFUSE_DUMP=folder saves the source):\n{log}"
             ))
-        })
+        })?;
+        log::debug!("{self} compiled `{name}`\n{}", output.log);
+        Ok(output)
     }
 
     /// Fails with the reason why the library at `path` will not do.
