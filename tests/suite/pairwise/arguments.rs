@@ -3,8 +3,9 @@
 use tilefuse::prelude::*;
 use tilefuse::{__testing, ErrorKind};
 
+use super::is_real;
 use super::laws::tabulated;
-use crate::support::{devices, emulators, gpus};
+use crate::support::{devices, gpus};
 
 #[pairwise]
 fn mixed(
@@ -75,7 +76,7 @@ fn a_new_value_or_a_nearby_size_does_not_recompile() {
         x * y + shift
     }
     // A real GPU's counts are shared with the other tests.
-    for device in emulators() {
+    for device in gpus().into_iter().filter(|device| !is_real(device)) {
         for round in 0..4 {
             let ones = device.filled([600 + round], 1.0).unwrap();
             let sums = shifted::over(&ones, &ones, round as f32).sum().unwrap().to_vec().unwrap();
