@@ -1,7 +1,7 @@
 //! Operations that are written once for a scalar, and that the compiler vectorises over a row.
 
 use super::level::Level;
-use super::rows::{Lane, split};
+use super::rows::{Lane, row, split};
 use crate::ir::{Binary, Compare, Math, Scalar, Unary};
 
 /// Writes the row at the first offset from those at the other two. One operand is given twice.
@@ -37,6 +37,46 @@ macro_rules! kernel {
                 Lane::to_word($body)
             },
         }
+    };
+}
+
+/// A kernel whose `$exact` form does not vectorise, and that has a `$quick` form for the rows in
+/// which every operand is `$small`.
+macro_rules! shortcut {
+    (|$a:ident: $ty:ty, $b:ident| $exact:expr, $quick:expr, |$x:ident| $small:expr) => {{
+        const EXACT: Kernel = kernel!(|$a: $ty, $b| $exact);
+        const QUICK: Kernel = kernel!(|$a: $ty, $b| $quick);
+        Kernel {
+            rows: |level, rows, at| match all(level, rows, at, |$x: $ty| $small) {
+                true => (QUICK.rows)(level, rows, at),
+                false => (EXACT.rows)(level, rows, at),
+            },
+            words: EXACT.words,
+        }
+    }};
+}
+
+/// `$exact`, or `$quick` from the quotient `$q` of small integers, which is 0 for a divisor of 0.
+macro_rules! division {
+    ($scalar:expr, |$a:ident, $b:ident, $q:ident| $exact:expr, $quick:expr) => {
+        match ($scalar.bytes() == 8, $scalar.is_signed()) {
+            (false, false) => division!(u32, $a, $b, $q, $exact, $quick, |_x| true),
+            (false, true) => division!(i32, $a, $b, $q, $exact, $quick, |_x| true),
+            (true, false) => division!(u64, $a, $b, $q, $exact, $quick, |x| x < 1 << 50),
+            (true, true) => {
+                division!(i64, $a, $b, $q, $exact, $quick, |x| x.unsigned_abs() < 1 << 50)
+            }
+        }
+    };
+    ($ty:ty, $a:ident, $b:ident, $q:ident, $exact:expr, $quick:expr, |$x:ident| $small:expr) => {
+        shortcut!(
+            |$a: $ty, $b| $exact,
+            {
+                let $q = small_quotient($a as i64, $b as i64) as $ty;
+                $quick
+            },
+            |$x| $small
+        )
     };
 }
 
@@ -85,6 +125,22 @@ fn map<A: Lane, R: Lane>(level: Level, rows: &mut [u64], at: [usize; 3], f: impl
     );
 }
 
+/// Whether something holds for every lane of both operands.
+#[inline(always)]
+fn all<A: Lane>(level: Level, rows: &[u64], at: [usize; 3], holds: impl Fn(A) -> bool) -> bool {
+    let (a, b) = (row::<A>(rows, at[1]), row::<A>(rows, at[2]));
+    level.vectorize(
+        #[inline(always)]
+        move || {
+            let mut all = true;
+            for (&a, &b) in a.iter().zip(b) {
+                all &= holds(a) & holds(b);
+            }
+            all
+        },
+    )
+}
+
 /// An operation on one integer. A result of 8 or 16 bits is still to be [`wrap`]ped.
 pub(super) fn unary(op: Unary, scalar: Scalar) -> Option<Kernel> {
     Some(match op {
@@ -123,9 +179,13 @@ pub(super) fn binary(op: Binary, scalar: Scalar) -> Option<Kernel> {
         (Binary::Min, _) => integers!(either scalar, |a, b| a.min(b)),
         (Binary::Max, _) => integers!(either scalar, |a, b| a.max(b)),
         (Binary::Div, _) => {
-            integers!(either scalar, |a, b| if b == 0 { 0 } else { a.wrapping_div(b) })
+            division!(scalar, |a, b, q| if b == 0 { 0 } else { a.wrapping_div(b) }, q)
         }
-        (Binary::Rem, _) => integers!(either scalar, |a, b| a.checked_rem(b).unwrap_or(0)),
+        (Binary::Rem, _) => division!(
+            scalar,
+            |a, b, q| a.checked_rem(b).unwrap_or(0),
+            if b == 0 { 0 } else { a.wrapping_sub(q.wrapping_mul(b)) }
+        ),
         (Binary::MulHigh, Scalar::U32) => {
             kernel!(|a: u32, b| ((u64::from(a) * u64::from(b)) >> 32) as u32)
         }
@@ -196,6 +256,16 @@ pub(super) fn cast(from: Scalar, to: Scalar) -> Option<Kernel> {
             floats!(from, |a| truncate(a.into(), <$to>::MIN.into(), <$to>::MAX.into()) as $lane)
         };
     }
+    macro_rules! long {
+        ($to:ty, $least:expr) => {
+            if from == Scalar::F64 { long!($to, $least, f64) } else { long!($to, $least, f32) }
+        };
+        ($to:ty, $least:expr, $from:ty) => {
+            shortcut!(|a: $from, _b| a as $to, truncate(a.into(), $least, SMALL) as $to, |x| {
+                x.is_nan() | (x.abs() < SMALL as $from)
+            })
+        };
+    }
     Some(match (from, to) {
         _ if from == to => return None,
         (Scalar::F32 | Scalar::F64, _) => match to {
@@ -207,8 +277,8 @@ pub(super) fn cast(from: Scalar, to: Scalar) -> Option<Kernel> {
             Scalar::I8 => saturating!(i8, i32),
             Scalar::I16 => saturating!(i16, i32),
             Scalar::I32 => saturating!(i32, i32),
-            Scalar::U64 => floats!(from, |a| a as u64),
-            Scalar::I64 => floats!(from, |a| a as i64),
+            Scalar::U64 => long!(u64, 0.0),
+            Scalar::I64 => long!(i64, -SMALL),
         },
         (_, Scalar::F32) => integers!(either from, |a| a as f32),
         (_, Scalar::F64) => integers!(either from, |a| a as f64),
@@ -221,11 +291,21 @@ pub(super) fn cast(from: Scalar, to: Scalar) -> Option<Kernel> {
     })
 }
 
-/// `x as i64`, clamped to a range within 2^51 of zero. Unlike `as`, this vectorises.
+/// Added to a whole number within [`SMALL`] of zero, this leaves it in the low bits.
+const SHIFT: f64 = (3_u64 << 51) as f64;
+const SMALL: f64 = (1_u64 << 50) as f64;
+
+/// `x as i64`, clamped to a range within [`SMALL`] of zero. Unlike `as`, this vectorises.
 #[inline(always)]
 fn truncate(x: f64, least: f64, greatest: f64) -> i64 {
-    // Added to a whole number, this leaves it in the low bits.
-    const SHIFT: f64 = (3_u64 << 51) as f64;
     let whole = if x.is_nan() { 0.0 } else { x.clamp(least, greatest).trunc() };
     (whole + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits()) as i64
+}
+
+/// `a / b` within [`SMALL`] of zero, where a rounded quotient cannot reach the next integer.
+#[inline(always)]
+fn small_quotient(a: i64, b: i64) -> i64 {
+    let float = |n: i64| f64::from_bits(SHIFT.to_bits().wrapping_add_signed(n)) - SHIFT;
+    let quotient = truncate(float(a) / float(b), -SMALL, SMALL);
+    if b == 0 { 0 } else { quotient }
 }

@@ -1,9 +1,12 @@
 //! One thread's memory, and the loop that runs programs on it.
 
+use std::ops::Range;
+
 use super::level::Level;
 use super::program::{Action, Instruction, Program, Rare};
-use super::rows::{self, is_wide, row, row_mut, split, word_of};
-use super::{Frame, LANES, Planes, PlanesMut, Slot, arrays, first_lanes, lanes_of, strip};
+use super::rows::{self, Lane, is_wide, row, row_mut, split, word_of};
+use super::strip::Strip;
+use super::{Frame, LANES, Planes, PlanesMut, Slot, arrays, first_lanes, lanes_of};
 use crate::ir::{Constant, Scalar, eval};
 
 /// Rows start on a cache line, so that no vector straddles two.
@@ -200,7 +203,7 @@ impl Machine<'_> {
             let &Instruction { ref action, output, inputs: [a, b, c] } = instruction;
             match *action {
                 Action::Strip { wide, ref steps } => {
-                    strip::run(self.level, wide, steps, rows, words)
+                    Strip { steps, rows, words, lanes: 0..1, picks: &[] }.run(self.level, wide);
                 }
                 Action::Rows(function) => function(self.level, rows, [output, a, b]),
                 Action::Words(function) => words[output] = function(words[a], words[b]),
@@ -222,6 +225,32 @@ impl Machine<'_> {
         }
     }
 
+    /// For each of `lanes` in turn, [picks](Self::pick) that lane and [runs](Self::run) a program.
+    pub(crate) fn sweep(
+        &mut self,
+        pick: &Pick,
+        lanes: Range<usize>,
+        program: &Program,
+        active: u64,
+    ) {
+        // Plain arithmetic is one strip, which need not be left between runs.
+        if let [Instruction { action: Action::Strip { wide, steps }, .. }] =
+            &program.instructions[..]
+            && let (picks, other) =
+                if *wide { (&pick.wide, &pick.narrow) } else { (&pick.narrow, &pick.wide) }
+            && other.is_empty()
+            && pick.masks.is_empty()
+        {
+            self.words[Frame::ACTIVE] = active;
+            let (rows, words) = (&mut self.padded_rows[self.rows_start..], &mut self.words[..]);
+            return Strip { steps, rows, words, lanes, picks }.run(self.level, *wide);
+        }
+        for lane in lanes {
+            self.pick(pick, lane);
+            self.run(program, active);
+        }
+    }
+
     /// Kept apart so that the loop of the common instructions stays small.
     #[inline(never)]
     fn run_other(&mut self, instruction: &Instruction) {
@@ -231,6 +260,14 @@ impl Machine<'_> {
         match *action {
             Action::EvaluateWord(ref rare) => {
                 words[output] = evaluate(rare, |k, _| words[inputs[k]])
+            }
+            Action::HostMath { function, wide, mask } => {
+                let (mask, at) = (words[mask], [output, a, b]);
+                if wide {
+                    each_lane(rows, mask, at, |x, y| function.host_f64(x, y));
+                } else {
+                    each_lane(rows, mask, at, |x, y| function.host_f32(x, y));
+                }
             }
             Action::EvaluateLanes { ref rare, mask } => {
                 for lane in lanes_of(words[mask]) {
@@ -279,6 +316,12 @@ fn evaluate(rare: &Rare, input: impl Fn(usize, bool) -> u64) -> u64 {
         Some(Constant::from_bits(scalar, input(position, is_wide(scalar))))
     };
     word_of(eval::op(&rare.op, rare.result, known).expect("a rare operation is on scalars"))
+}
+
+fn each_lane<T: Lane>(rows: &mut [u64], mask: u64, at: [usize; 3], f: impl Fn(T, T) -> T) {
+    let (output, others) = split(rows, at[0]);
+    let (a, b) = (others.row(at[1]), others.row(at[2]));
+    lanes_of(mask).for_each(|lane| output[lane] = f(a[lane], b[lane]));
 }
 
 fn find_run(level: Level, indices: &[u64; LANES]) -> u64 {

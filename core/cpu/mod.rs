@@ -32,6 +32,7 @@ mod strip;
 mod team;
 #[cfg(test)]
 mod tests;
+mod vectors;
 
 pub(crate) use frame::{Frame, Slot};
 pub(crate) use machine::{Machine, Pick};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::kernels::{RowFunction, WordFunction};
 use super::strip::Step;
-use crate::ir::{Op, Scalar, Value};
+use crate::ir::{Math, Op, Scalar, Value};
 
 /// A compiled function. It runs on any machine of the frame that it was compiled for.
 #[derive(Debug)]
@@ -37,6 +37,8 @@ pub(super) enum Action {
     EvaluateWord(Box<Rare>),
     /// `(rows) -> row`, in the lanes of a mask.
     EvaluateLanes { rare: Box<Rare>, mask: usize },
+    /// `(row, row) -> row`, in the lanes of a mask, by the function of std or libm.
+    HostMath { function: Math, wide: bool, mask: usize },
     /// `(row) -> word`.
     FirstLane { wide: bool },
     /// `() -> word`.
@@ -110,7 +112,7 @@ impl Program {
             let own = match instruction.action {
                 Action::Strip { wide, ref steps } => (2 << u8::from(wide)) * steps.len() as u64,
                 Action::Rows(_) => 16,
-                Action::EvaluateLanes { .. } => 1000,
+                Action::EvaluateLanes { .. } | Action::HostMath { .. } => 1000,
                 Action::LoadLanes { .. } | Action::LoadScattered { .. } => 32,
                 Action::Array { .. } => 32,
                 Action::Repeat { to } => (before[at] - before[to]).saturating_mul(TRIPS),

@@ -3,47 +3,88 @@
 //! The value at hand is eight vectors. Where a row is longer than that, the whole strip runs on
 //! each part of it in turn.
 
-use fearless_simd::Fallback;
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
+use fearless_simd::{Fallback, f32x4, f64x2};
 
 use super::LANES;
-use super::level::Level;
+use super::level::{Level, Native};
 use super::rows::Lane;
+use super::vectors::Vector;
 
 /// Enough independent vectors to hide an operation's latency, and half of AVX2's registers.
 const VECTORS: usize = 8;
 
-/// Takes up a row if told to, does one operation, and stores the value at hand if told to.
+/// One operation on the value at hand. It may first load that from a row, and then store it to one.
 ///
 /// A row is named here by its offset in lanes of the strip's own width.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Step {
-    pub(super) code: Code,
+    /// Four times the [`Code`], plus [`LOADS`] and [`STORES`]. One jump then decides all three.
+    opcode: u16,
     /// Whether a mask that is read or made stands for its opposite.
     pub(super) invert: bool,
-    pub(super) load: u32,
-    pub(super) store: u32,
-    pub(super) operands: [u32; 3],
+    load: u32,
+    store: u32,
+    operands: [u32; 3],
+}
+
+const LOADS: u16 = 1;
+const STORES: u16 = 2;
+
+/// Spells an opcode in a pattern.
+struct Opcode<const CODE: u16, const EXTRAS: u16>;
+
+impl<const CODE: u16, const EXTRAS: u16> Opcode<CODE, EXTRAS> {
+    const IS: u16 = 4 * CODE + EXTRAS;
 }
 
 impl Step {
-    /// In place of a row to load or store.
-    pub(super) const NONE: u32 = u32::MAX;
+    pub(super) fn new(code: Code, operands: [u32; 3]) -> Self {
+        Self { opcode: 4 * code as u16, invert: false, load: 0, store: 0, operands }
+    }
+
+    /// For a code that [takes extras](Code::takes_extras).
+    pub(super) fn load_first(&mut self, row: u32) {
+        (self.opcode, self.load) = (self.opcode | LOADS, row);
+    }
+
+    /// For a code that [takes extras](Code::takes_extras).
+    pub(super) fn then_store(&mut self, row: u32) {
+        (self.opcode, self.store) = (self.opcode | STORES, row);
+    }
+}
+
+/// A closure that is inlined, and so built for the level of its caller. Without optimisation it is
+/// not, or all the steps would share one enormous stack frame.
+macro_rules! inlined {
+    (|$($parameter:ident: $ty:ty),*| $body:expr) => {
+        std::convert::identity(
+            #[cfg_attr(not(unoptimised), inline(always))]
+            move |$($parameter: $ty),*| $body,
+        )
+    };
 }
 
 /// Defines [`Code`] and its interpreter. Each line has the value at hand, then the operands, each
 /// a `row` or a `word`.
 macro_rules! codes {
     (
-        numbers { $($number:ident($x:ident $(, $operand:ident: $kind:ident)*) => $value:expr;)* }
+        common { $($common:ident($x:ident $(, $operand:ident: $kind:ident)*) => $value:expr;)* }
+        others { $($other:ident($y:ident $(, $input:ident: $input_kind:ident)*) => $result:expr;)* }
         tests { $($test:ident($left:ident, $right:ident: $right_kind:ident) => $holds:expr;)* }
     ) => {
         /// The operation of a step. Its name ends with the kind of each operand.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(super) enum Code {
-            $($number,)*
+            $($common,)*
+            $($other,)*
             $($test,)*
-            Keep,
+            /// Stores the value at hand to the operand.
+            Store,
+            /// Adds the product of the value at hand and the first operand to the second, in place.
+            AccumulateRowRow,
             /// The value at hand where the second operand's mask is set, and else the first operand.
             SelectRow,
             SelectWord,
@@ -53,9 +94,17 @@ macro_rules! codes {
             MaskXor,
         }
 
+        impl Code {
+            /// Whether a step with this code can load and store too. That takes four copies of its
+            /// machine code, so it is kept for where it pays.
+            pub(super) fn takes_extras(self, level: Level) -> bool {
+                matches!(level, Level::Native(_)) && matches!(self, $(Self::$common)|*)
+            }
+        }
+
         /// Runs `steps` on the part of each row that starts at lane `first`, as `rows` does.
         #[inline(always)]
-        fn run_part<S: Simd, V: SimdFloat<S, Element: Lane>>(
+        fn run_part<S: Simd, V: Vector<S>, const EXTRAS: bool>(
             simd: S,
             steps: &[Step],
             rows: &mut [V::Element],
@@ -64,25 +113,44 @@ macro_rules! codes {
         ) {
             let mut held = [V::splat(simd, Lane::from_word(0)); VECTORS];
             for step in steps {
+                macro_rules! is {
+                    ($code:ident, $extras:expr) => {
+                        Opcode::<{ Code::$code as u16 }, { $extras }>::IS
+                    };
+                }
                 macro_rules! operand {
                     (row, $at:expr) => {{
                         let lanes = &rows[$at as usize..$at as usize + VECTORS * V::LEN];
-                        #[cfg_attr(not(unoptimised), inline(always))]
-                        move |k: usize| V::from_slice(simd, &lanes[k * V::LEN..][..V::LEN])
+                        inlined!(|k: usize| V::from_slice(simd, &lanes[k * V::LEN..][..V::LEN]))
                     }};
                     (word, $at:expr) => {{
                         let vector = V::splat(simd, Lane::from_word(words[$at as usize]));
-                        #[cfg_attr(not(unoptimised), inline(always))]
-                        move |_: usize| vector
+                        inlined!(|_k: usize| vector)
                     }};
                 }
+                macro_rules! load {
+                    () => {{
+                        let row = operand!(row, step.load);
+                        update(&mut held, inlined!(|k: usize, _x: V| row(k)));
+                    }};
+                }
+                macro_rules! compute {
+                    $(($common) => {{
+                        let [$($operand,)* ..] = step.operands;
+                        $(let $operand = operand!($kind, $operand);)*
+                        update(&mut held, inlined!(|_k: usize, $x: V| {
+                            $(let $operand = $operand(_k);)*
+                            $value
+                        }));
+                    }};)*
+                }
                 macro_rules! select {
-                    ($other:ident) => {{
-                        let other = operand!($other, step.operands[0]);
+                    ($alternative:ident) => {{
+                        let other = operand!($alternative, step.operands[0]);
                         let mask = (words[step.operands[1] as usize] ^ inversion(step)) >> first;
-                        update(&mut held, #[cfg_attr(not(unoptimised), inline(always))] |k, x| {
+                        update(&mut held, inlined!(|k: usize, x: V| {
                             V::Mask::from_bitmask(simd, mask >> (k * V::LEN)).select(x, other(k))
-                        });
+                        }));
                     }};
                 }
                 macro_rules! masks {
@@ -92,42 +160,48 @@ macro_rules! codes {
                     }};
                 }
 
-                if step.load != Step::NONE {
-                    let row = operand!(row, step.load);
-                    update(&mut held, #[cfg_attr(not(unoptimised), inline(always))] |k, _| row(k));
-                }
-                match step.code {
-                    $(Code::$number => {
-                        let [$($operand,)* ..] = step.operands;
-                        $(let $operand = operand!($kind, $operand);)*
-                        update(&mut held, #[cfg_attr(not(unoptimised), inline(always))] |_k, $x| {
-                            $(let $operand = $operand(_k);)*
-                            $value
-                        });
+                match step.opcode {
+                    $(
+                        is!($common, 0) => compute!($common),
+                        is!($common, LOADS) if EXTRAS => {
+                            load!();
+                            compute!($common);
+                        }
+                        is!($common, STORES) if EXTRAS => {
+                            compute!($common);
+                            store(&held, rows, step.store);
+                        }
+                        is!($common, LOADS + STORES) if EXTRAS => {
+                            load!();
+                            compute!($common);
+                            store(&held, rows, step.store);
+                        }
+                    )*
+                    $(is!($other, 0) => {
+                        let [$($input,)* ..] = step.operands;
+                        $(let $input = operand!($input_kind, $input);)*
+                        update(&mut held, inlined!(|_k: usize, $y: V| {
+                            $(let $input = $input(_k);)*
+                            $result
+                        }));
                     })*
-                    $(Code::$test => {
+                    $(is!($test, 0) => {
                         let $right = operand!($right_kind, step.operands[0]);
-                        let bits = test(&held, #[cfg_attr(not(unoptimised), inline(always))] |k, $left| {
+                        let bits = test(&held, inlined!(|k: usize, $left: V| {
                             let $right = $right(k);
                             $holds
-                        });
+                        }));
                         let mask = &mut words[step.operands[1] as usize];
                         *mask = *mask & !(u64::MAX << first) | (bits ^ inversion(step)) << first;
                     })*
-                    Code::Keep => {}
-                    Code::SelectRow => select!(row),
-                    Code::SelectWord => select!(word),
-                    Code::MaskAnd => masks!(&),
-                    Code::MaskOr => masks!(|),
-                    Code::MaskXor => masks!(^),
-                }
-                if step.store != Step::NONE {
-                    let at = step.store as usize;
-                    let lanes = &mut rows[at..at + VECTORS * V::LEN];
-                    update(&mut held, #[cfg_attr(not(unoptimised), inline(always))] |k, x| {
-                        x.store_slice(&mut lanes[k * V::LEN..][..V::LEN]);
-                        x
-                    });
+                    is!(Store, 0) => store(&held, rows, step.operands[0]),
+                    is!(AccumulateRowRow, 0) => accumulate(&held, rows, step.operands),
+                    is!(SelectRow, 0) => select!(row),
+                    is!(SelectWord, 0) => select!(word),
+                    is!(MaskAnd, 0) => masks!(&),
+                    is!(MaskOr, 0) => masks!(|),
+                    is!(MaskXor, 0) => masks!(^),
+                    _ => unreachable!("a step has extras that its code does not take"),
                 }
             }
         }
@@ -135,13 +209,9 @@ macro_rules! codes {
 }
 
 codes! {
-    numbers {
+    common {
         TakeWord(_x, a: word) => a;
-        Neg(x) => -x;
-        Abs(x) => x.abs();
         Square(x) => x * x;
-        Sqrt(x) => x.sqrt();
-        Rsqrt(x) => x.sqrt().recip();
         AddRow(x, a: row) => x + a;
         AddWord(x, a: word) => x + a;
         SubRow(x, a: row) => x - a;
@@ -150,26 +220,12 @@ codes! {
         SubFromWord(x, a: word) => a - x;
         MulRow(x, a: row) => x * a;
         MulWord(x, a: word) => x * a;
-        DivRow(x, a: row) => x / a;
-        DivWord(x, a: word) => x / a;
-        DivIntoRow(x, a: row) => a / x;
-        DivIntoWord(x, a: word) => a / x;
-        MinRow(x, a: row) => x.min_precise(a);
-        MinWord(x, a: word) => x.min_precise(a);
-        MaxRow(x, a: row) => x.max_precise(a);
-        MaxWord(x, a: word) => x.max_precise(a);
         MulAddRowRow(x, a: row, b: row) => x.mul_add_precise(a, b);
         MulAddRowWord(x, a: row, b: word) => x.mul_add_precise(a, b);
         MulAddWordRow(x, a: word, b: row) => x.mul_add_precise(a, b);
         MulAddWordWord(x, a: word, b: word) => x.mul_add_precise(a, b);
         MulSubRowRow(x, a: row, b: row) => x.mul_add_precise(a, -b);
-        MulSubRowWord(x, a: row, b: word) => x.mul_add_precise(a, -b);
-        MulSubWordRow(x, a: word, b: row) => x.mul_add_precise(a, -b);
-        MulSubWordWord(x, a: word, b: word) => x.mul_add_precise(a, -b);
         MulSubFromRowRow(x, a: row, b: row) => (-x).mul_add_precise(a, b);
-        MulSubFromRowWord(x, a: row, b: word) => (-x).mul_add_precise(a, b);
-        MulSubFromWordRow(x, a: word, b: row) => (-x).mul_add_precise(a, b);
-        MulSubFromWordWord(x, a: word, b: word) => (-x).mul_add_precise(a, b);
         AddProductRowRow(x, a: row, b: row) => a.mul_add_precise(b, x);
         AddProductRowWord(x, a: row, b: word) => a.mul_add_precise(b, x);
         SubProductRowRow(x, a: row, b: row) => (-a).mul_add_precise(b, x);
@@ -179,6 +235,31 @@ codes! {
         AddSquareRow(x, a: row) => a.mul_add_precise(a, x);
         SquareAddRow(x, a: row) => x.mul_add_precise(x, a);
         SquareAddWord(x, a: word) => x.mul_add_precise(x, a);
+        TakeRow(_x, a: row) => a;
+        MulSquareRow(x, a: row) => x * (a * a);
+        AddSquaredGapRowRow(x, a: row, b: row) => (a - b).mul_add_precise(a - b, x);
+        AddSquaredGapRowWord(x, a: row, b: word) => (a - b).mul_add_precise(a - b, x);
+        Sqrt(x) => x.sqrt();
+        DivRow(x, a: row) => x / a;
+        DivWord(x, a: word) => x / a;
+        DivIntoRow(x, a: row) => a / x;
+        DivIntoWord(x, a: word) => a / x;
+    }
+    others {
+        Neg(x) => -x;
+        Abs(x) => x.abs();
+        Rsqrt(x) => x.fast_rsqrt();
+        Exp2(x) => x.fast_exp2();
+        MinRow(x, a: row) => x.min_precise(a);
+        MinWord(x, a: word) => x.min_precise(a);
+        MaxRow(x, a: row) => x.max_precise(a);
+        MaxWord(x, a: word) => x.max_precise(a);
+        MulSubRowWord(x, a: row, b: word) => x.mul_add_precise(a, -b);
+        MulSubWordRow(x, a: word, b: row) => x.mul_add_precise(a, -b);
+        MulSubWordWord(x, a: word, b: word) => x.mul_add_precise(a, -b);
+        MulSubFromRowWord(x, a: row, b: word) => (-x).mul_add_precise(a, b);
+        MulSubFromWordRow(x, a: word, b: row) => (-x).mul_add_precise(a, b);
+        MulSubFromWordWord(x, a: word, b: word) => (-x).mul_add_precise(a, b);
     }
     tests {
         EqualRow(x, a: row) => x.simd_eq(a);
@@ -199,44 +280,70 @@ codes! {
     }
 }
 
-/// Runs a strip on all lanes.
-#[inline]
-pub(super) fn run(level: Level, wide: bool, steps: &[Step], rows: &mut [u64], words: &mut [u64]) {
-    match level {
-        Level::Native(simd) => run_with(simd, wide, steps, rows, words),
-        Level::Portable => run_with(Fallback::new(), wide, steps, rows, words),
+/// A strip, and what it works on.
+pub(super) struct Strip<'a> {
+    pub(super) steps: &'a [Step],
+    pub(super) rows: &'a mut [u64],
+    pub(super) words: &'a mut [u64],
+    /// The strip runs once for each of these lanes, which is first copied from the `picks`.
+    pub(super) lanes: Range<usize>,
+    /// Rows of the strip's width, each with a word.
+    pub(super) picks: &'a [(usize, usize)],
+}
+
+impl Strip<'_> {
+    #[inline]
+    pub(super) fn run(self, level: Level, wide: bool) {
+        match (level, wide) {
+            (Level::Native(simd), false) => self.run_on::<_, <Native as Simd>::f32s, true>(simd),
+            (Level::Native(simd), true) => self.run_on::<_, <Native as Simd>::f64s, true>(simd),
+            (Level::Portable, false) => self.run_on::<_, f32x4<_>, false>(Fallback::new()),
+            (Level::Portable, true) => self.run_on::<_, f64x2<_>, false>(Fallback::new()),
+        }
+    }
+
+    #[inline(never)]
+    fn run_on<S: Simd, V: Vector<S>, const EXTRAS: bool>(self, simd: S) {
+        simd.vectorize(
+            #[inline(always)]
+            move || {
+                let Self { steps, rows, words, lanes, picks } = self;
+                let rows: &mut [V::Element] = bytemuck::cast_slice_mut(rows);
+                for lane in lanes {
+                    for &(row, word) in picks {
+                        words[word] = rows[row * (8 / size_of::<V::Element>()) + lane].to_word();
+                    }
+                    for part in 0..LANES / (VECTORS * V::LEN) {
+                        let first = part * VECTORS * V::LEN;
+                        run_part::<S, V, EXTRAS>(simd, steps, &mut rows[first..], words, first);
+                    }
+                }
+            },
+        );
     }
 }
 
-#[inline]
-fn run_with<S: Simd>(simd: S, wide: bool, steps: &[Step], rows: &mut [u64], words: &mut [u64]) {
-    if wide {
-        run_parts::<S, S::f64s>(simd, steps, rows, words);
-    } else {
-        run_parts::<S, S::f32s>(simd, steps, rows, words);
+#[cfg_attr(not(unoptimised), inline(always))]
+fn store<S: Simd, V: Vector<S>>(held: &[V; VECTORS], rows: &mut [V::Element], at: u32) {
+    let lanes = &mut rows[at as usize..at as usize + VECTORS * V::LEN];
+    for (k, vector) in held.iter().enumerate() {
+        vector.store_slice(&mut lanes[k * V::LEN..][..V::LEN]);
     }
 }
 
-#[inline(never)]
-fn run_parts<S: Simd, V: SimdFloat<S, Element: Lane>>(
-    simd: S,
-    steps: &[Step],
-    rows: &mut [u64],
-    words: &mut [u64],
-) {
-    simd.vectorize(
-        #[inline(always)]
-        move || {
-            let rows = bytemuck::cast_slice_mut(rows);
-            for part in 0..LANES / (VECTORS * V::LEN) {
-                let first = part * VECTORS * V::LEN;
-                run_part::<S, V>(simd, steps, &mut rows[first..], words, first);
-            }
-        },
-    );
+#[cfg_attr(not(unoptimised), inline(always))]
+fn accumulate<S: Simd, V: Vector<S>>(held: &[V; VECTORS], rows: &mut [V::Element], at: [u32; 3]) {
+    let (a, sum, len) = (at[0] as usize, at[1] as usize, VECTORS * V::LEN);
+    let Ok([a, sum]) = rows.get_disjoint_mut([a..a + len, sum..sum + len]) else {
+        unreachable!("a factor is never the row that it is added to")
+    };
+    for (k, x) in held.iter().enumerate() {
+        let (a, sum) = (&a[k * V::LEN..][..V::LEN], &mut sum[k * V::LEN..][..V::LEN]);
+        x.mul_add_precise(V::from_slice(x.token(), a), V::from_slice(x.token(), sum))
+            .store_slice(sum);
+    }
 }
 
-// Inlined without optimisation, the steps would share one enormous stack frame.
 #[cfg_attr(not(unoptimised), inline(always))]
 fn update<V: Copy>(held: &mut [V; VECTORS], mut next: impl FnMut(usize, V) -> V) {
     for (k, vector) in held.iter_mut().enumerate() {

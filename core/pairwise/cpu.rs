@@ -5,6 +5,8 @@
 //! sizes alone, so the result does too.
 
 mod plan;
+#[cfg(test)]
+mod tests;
 mod worker;
 
 use std::ops::Range;

@@ -56,8 +56,13 @@ pub(super) enum Vector {
     Abs,
     Sqrt,
     Rsqrt,
+    Exp2,
     Arithmetic(Binary),
     Fma(Signs),
+    /// `a * (b * b)`, where `b` is a row.
+    MulSquare,
+    /// `(a - b) * (a - b) + c`, fused, where `a` or `b` is a row.
+    AddSquaredGap,
     /// To a mask.
     CompareFloats(Compare),
     /// From rows to a mask.

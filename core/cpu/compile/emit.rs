@@ -2,11 +2,12 @@
 
 use super::code::{self, Node, Place, Register, Signs, Vector, Work};
 use crate::cpu::kernels;
+use crate::cpu::level::Level;
 use crate::cpu::program::{Action, Instruction};
 use crate::cpu::strip::{Code, Step};
 use crate::ir::{Binary, Compare};
 
-pub(super) fn emit(code: &code::Code, addresses: &[usize]) -> Vec<Instruction> {
+pub(super) fn emit(code: &code::Code, addresses: &[usize], level: Level) -> Vec<Instruction> {
     let fixed = code.registers.iter().map(|register| matches!(register, Register::Fixed(_)));
     let mut emitter = Emitter {
         addresses,
@@ -16,12 +17,18 @@ pub(super) fn emit(code: &code::Code, addresses: &[usize]) -> Vec<Instruction> {
         steps: Vec::new(),
         wide: false,
         held: None,
-        load: Step::NONE,
+        load: None,
+        level,
+        takes_extras: false,
     };
     // The first pass finds which registers are ever read from memory. The second stores only those.
     for _ in 0..2 {
         emitter.instructions.clear();
-        code.nodes.iter().for_each(|node| emitter.node(node));
+        for (at, node) in code.nodes.iter().enumerate() {
+            if !emitter.accumulate(node, code.nodes.get(at + 1)) {
+                emitter.node(node);
+            }
+        }
         emitter.end_strip();
     }
     emitter.instructions
@@ -39,7 +46,10 @@ struct Emitter<'a> {
     /// The register whose value is at hand.
     held: Option<Place>,
     /// The row that the next step must take up.
-    load: u32,
+    load: Option<u32>,
+    level: Level,
+    /// Whether the latest step can still be told to store.
+    takes_extras: bool,
 }
 
 impl Emitter<'_> {
@@ -89,6 +99,24 @@ impl Emitter<'_> {
         self.instructions.push(Instruction { action, output, inputs });
     }
 
+    /// Adds `row += held * factor` without giving up the value at hand, if that is what `node` does
+    /// and the next node needs that value too.
+    fn accumulate(&mut self, node: &Node, next: Option<&Node>) -> bool {
+        let (Work::Vector(Vector::Fma(Signs::Plain), _), &[a, b, sum], Some(held)) =
+            (&node.work, &node.inputs[..], self.held)
+        else {
+            return false;
+        };
+        let factor = if a == held { b } else { a };
+        let fits = (a == held || b == held) && is_row(factor) && sum == node.output;
+        let pays = next.is_some_and(|next| next.inputs.contains(&held));
+        let accumulates = fits && pays && sum != factor && sum != held;
+        if accumulates {
+            self.step(Code::AccumulateRowRow, &[factor, sum]);
+        }
+        accumulates
+    }
+
     fn end_strip(&mut self) {
         self.held = None;
         if !self.steps.is_empty() {
@@ -117,8 +145,14 @@ impl Emitter<'_> {
 
     fn step(&mut self, code: Code, places: &[Place]) {
         let operands = [0, 1, 2].map(|k| places.get(k).map_or(0, |&place| self.operand(place)));
-        let load = std::mem::replace(&mut self.load, Step::NONE);
-        self.steps.push(Step { code, invert: false, load, store: Step::NONE, operands });
+        let mut step = Step::new(code, operands);
+        self.takes_extras = code.takes_extras(self.level);
+        match self.load.take() {
+            Some(row) if self.takes_extras => step.load_first(row),
+            Some(row) => self.steps.push(Step::new(Code::TakeRow, [row, 0, 0])),
+            None => {}
+        }
+        self.steps.push(step);
     }
 
     fn last_step(&mut self) -> &mut Step {
@@ -129,7 +163,7 @@ impl Emitter<'_> {
     fn hold(&mut self, place: Place) {
         match place {
             _ if self.held == Some(place) => {}
-            Place::Register(_) => self.load = self.operand(place),
+            Place::Register(_) => self.load = Some(self.operand(place)),
             Place::Word(_) => self.step(Code::TakeWord, &[place]),
         }
         self.held = Some(place).filter(|&place| is_row(place));
@@ -143,24 +177,51 @@ impl Emitter<'_> {
         (other, swap)
     }
 
+    fn unary(&mut self, code: Code, input: Place) {
+        self.hold(input);
+        self.step(code, &[]);
+    }
+
+    fn store(&mut self, place: Place) {
+        if std::mem::take(&mut self.takes_extras) {
+            let row = self.operand(place);
+            self.last_step().then_store(row);
+        } else {
+            self.step(Code::Store, &[place]);
+        }
+    }
+
     fn vector(&mut self, vector: Vector, output: Place, inputs: &[Place]) {
-        let mut unary = |code| {
-            self.hold(inputs[0]);
-            self.step(code, &[]);
-        };
         match vector {
-            Vector::Move if !is_row(inputs[0]) => self.hold(inputs[0]),
-            Vector::Move => unary(Code::Keep),
-            Vector::Neg => unary(Code::Neg),
-            Vector::Abs => unary(Code::Abs),
-            Vector::Sqrt => unary(Code::Sqrt),
-            Vector::Rsqrt => unary(Code::Rsqrt),
-            Vector::Arithmetic(Binary::Mul) if inputs[0] == inputs[1] => unary(Code::Square),
+            Vector::Move if self.held == Some(inputs[0]) => {}
+            Vector::Move => self.step(by_kind([Code::TakeRow, Code::TakeWord], inputs[0]), inputs),
+            Vector::Neg => self.unary(Code::Neg, inputs[0]),
+            Vector::Abs => self.unary(Code::Abs, inputs[0]),
+            Vector::Sqrt => self.unary(Code::Sqrt, inputs[0]),
+            Vector::Exp2 => self.unary(Code::Exp2, inputs[0]),
+            Vector::Rsqrt => self.unary(Code::Rsqrt, inputs[0]),
+            Vector::Arithmetic(Binary::Mul) if inputs[0] == inputs[1] => {
+                self.unary(Code::Square, inputs[0])
+            }
             Vector::Arithmetic(op) => {
                 let (other, swapped) = self.hold_either(inputs[0], inputs[1]);
                 self.step(by_kind(arithmetic(op, swapped), other), &[other]);
             }
             Vector::Fma(signs) => self.fma(signs, inputs[0], inputs[1], inputs[2]),
+            Vector::MulSquare if self.held == Some(inputs[1]) => {
+                self.step(Code::Square, &[]);
+                self.step(by_kind([Code::MulRow, Code::MulWord], inputs[0]), &inputs[..1]);
+            }
+            Vector::MulSquare => {
+                self.hold(inputs[0]);
+                self.step(Code::MulSquareRow, &inputs[1..]);
+            }
+            Vector::AddSquaredGap => {
+                let (a, b) = row_first(inputs[0], inputs[1]);
+                self.hold(inputs[2]);
+                let codes = [Code::AddSquaredGapRowRow, Code::AddSquaredGapRowWord];
+                self.step(by_kind(codes, b), &[a, b]);
+            }
             Vector::Select => {
                 let (other, swapped) = self.hold_either(inputs[1], inputs[2]);
                 self.step(by_kind([Code::SelectRow, Code::SelectWord], other), &[other, inputs[0]]);
@@ -180,7 +241,7 @@ impl Emitter<'_> {
         if let Place::Register(register) = output {
             self.held = Some(output);
             if self.in_memory[register] {
-                self.last_step().store = self.operand(output);
+                self.store(output);
             }
         }
     }
@@ -189,7 +250,7 @@ impl Emitter<'_> {
         use Code::*;
         let is_square = a == b && signs == Signs::Plain;
         if self.held == Some(c) && (is_row(a) || is_row(b)) {
-            let (a, b) = if is_row(a) { (a, b) } else { (b, a) };
+            let (a, b) = row_first(a, b);
             let codes = match signs {
                 _ if is_square => [AddSquareRow; 2],
                 Signs::Plain => [AddProductRowRow, AddProductRowWord],
@@ -215,6 +276,10 @@ impl Emitter<'_> {
 
 fn is_row(place: Place) -> bool {
     place.register().is_some()
+}
+
+fn row_first(a: Place, b: Place) -> (Place, Place) {
+    if is_row(a) { (a, b) } else { (b, a) }
 }
 
 fn by_kind<T>([for_row, for_word]: [T; 2], place: Place) -> T {

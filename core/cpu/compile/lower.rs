@@ -132,6 +132,16 @@ impl Lowering<'_> {
         self.to_row(place, self.function.scalar(value))
     }
 
+    /// A uniform value from lane 0 of a varying one.
+    pub(super) fn first_lane(&mut self, place: Place, scalar: Scalar) -> Place {
+        let action = match scalar {
+            Scalar::Bool => Action::Words(|mask, _| (mask & 1).wrapping_neg()),
+            _ => Action::FirstLane { wide: is_wide(scalar) },
+        };
+        let word = self.fresh(scalar, false);
+        self.code.push(Work::Other(action), word, &[place])
+    }
+
     /// Adds a step of a strip on lanes of `scalar`.
     pub(super) fn vector(&mut self, vector: Vector, scalar: Scalar, inputs: &[Place]) -> Place {
         let is_test = matches!(vector, Vector::CompareFloats(_) | Vector::CompareIntegers { .. });
@@ -249,12 +259,7 @@ impl Lowering<'_> {
         for (&result, &slot) in self.function.results.iter().zip(slots) {
             let mut from = self.place(result);
             if self.varies(result) && !slot.varying {
-                let action = match slot.scalar {
-                    Scalar::Bool => Action::Words(|mask, _| (mask & 1).wrapping_neg()),
-                    scalar => Action::FirstLane { wide: is_wide(scalar) },
-                };
-                let word = self.fresh(slot.scalar, false);
-                from = self.code.push(Work::Other(action), word, &[from]);
+                from = self.first_lane(from, slot.scalar);
             }
             moves.push(Move { to: self.slot(slot), from, ty: slot.scalar.into(), masked: false });
         }

@@ -45,6 +45,6 @@ impl Frame {
             );
             return Err(Error::new(ErrorKind::OutOfMemory, message));
         }
-        Ok(Program { instructions: emit::emit(&code, &addresses) })
+        Ok(Program { instructions: emit::emit(&code, &addresses, self.level) })
     }
 }

@@ -5,6 +5,7 @@ use super::lower::Lowering;
 use crate::cpu::kernels::{self, Kernel};
 use crate::cpu::maths;
 use crate::cpu::program::{Action, Rare};
+use crate::cpu::rows::is_wide;
 use crate::ir::{Binary, Buffer, Compare, Constant, Math, Op, Scalar, Unary, Value, eval};
 
 impl Lowering<'_> {
@@ -12,10 +13,11 @@ impl Lowering<'_> {
         let (scalar, varies) = (self.function.scalar(value), self.varies(value));
         let place = match *self.function.op(value) {
             Op::Unary(op, a) => self.unary(op, a),
-            Op::Binary(op, a, b) => match self.quotient(a, b).or(self.quotient(b, a)) {
-                Some((a, b)) if op == Binary::Mul => self.binary(Binary::Div, a, b),
-                _ => self.binary(op, a, b),
-            },
+            Op::Binary(Binary::Mul, a, b) if scalar.is_float() => self
+                .fused_product(a, b)
+                .or_else(|| self.fused_product(b, a))
+                .or_else(|| self.binary(Binary::Mul, a, b)),
+            Op::Binary(op, a, b) => self.binary(op, a, b),
             Op::Compare(op, a, b) => Some(self.compare(op, a, b)),
             Op::Math(function, ref arguments) => self.math(function, arguments, varies),
             Op::Fma(a, b, c) => varies.then(|| self.fma(a, b, c)),
@@ -96,7 +98,11 @@ impl Lowering<'_> {
         }
         let rows: Vec<_> = values.iter().map(|&operand| self.row(operand)).collect();
         let output = self.fresh_row(result);
-        self.code.push(Work::Other(Action::EvaluateLanes { rare, mask }), output, &rows)
+        let action = match rare.op {
+            Op::Math(function, _) => Action::HostMath { function, wide: is_wide(result), mask },
+            _ => Action::EvaluateLanes { rare, mask },
+        };
+        self.code.push(Work::Other(action), output, &rows)
     }
 
     fn unary(&mut self, op: Unary, a: Value) -> Option<Place> {
@@ -104,22 +110,26 @@ impl Lowering<'_> {
         if scalar == Scalar::Bool {
             return Some(self.not(place, varies));
         }
-        if let Some(kernel) = kernels::unary(op, scalar).or(maths::fast(op, self.frame.level)) {
+        if let Some(kernel) = kernels::unary(op, scalar) {
             return Some(self.wrapping(kernel, &[place], scalar));
         }
         let vector = match op {
+            Unary::FastLog2 => return self.math(Math::Log2, &[a], varies),
+            Unary::FastRsqrt => Vector::Rsqrt,
+            Unary::FastExp2 => Vector::Exp2,
             _ if !varies || !scalar.is_float() => return None,
             Unary::Neg => Vector::Neg,
             Unary::Abs => Vector::Abs,
             Unary::FastSqrt => Vector::Sqrt,
-            Unary::FastRsqrt => Vector::Rsqrt,
             Unary::FastRecip => {
                 let one = self.constant(Constant::float(scalar, 1.0));
                 return Some(self.vector(Vector::Arithmetic(Binary::Div), scalar, &[one, place]));
             }
             _ => return None,
         };
-        Some(self.vector(vector, scalar, &[place]))
+        let row = self.vector(vector, scalar, &[place]);
+        // An approximation takes this way round even for a uniform value, to give it the same bits.
+        Some(if varies { row } else { self.first_lane(row, scalar) })
     }
 
     fn binary(&mut self, op: Binary, a: Value, b: Value) -> Option<Place> {
@@ -139,13 +149,25 @@ impl Lowering<'_> {
         Some(self.wrapping(kernels::binary(op, scalar)?, &inputs, scalar))
     }
 
-    /// The two sides of `factor * reciprocal` as a division, if nothing else needs the reciprocal.
-    fn quotient(&self, factor: Value, reciprocal: Value) -> Option<(Value, Value)> {
-        let Op::Unary(Unary::FastRecip, divisor) = *self.function.op(reciprocal) else {
-            return None;
-        };
-        let alone = self.uses[reciprocal.index()] == 1 && self.is_local(reciprocal);
-        (alone && self.varies(divisor) >= self.varies(factor)).then_some((factor, divisor))
+    /// The operation of a value that is read just `uses` times, and only in the loop that makes it.
+    /// Its reader may then take that operation on, and the value is dropped later.
+    fn foldable(&self, value: Value, uses: u32) -> Option<Op> {
+        (self.uses[value.index()] == uses && self.is_local(value))
+            .then(|| self.function.op(value).clone())
+    }
+
+    /// `a * b` in one step, if `b` is a reciprocal or a square.
+    fn fused_product(&mut self, a: Value, b: Value) -> Option<Place> {
+        match self.foldable(b, 1)? {
+            Op::Unary(Unary::FastRecip, divisor) if self.varies(divisor) || !self.varies(a) => {
+                self.binary(Binary::Div, a, divisor)
+            }
+            Op::Binary(Binary::Mul, x, y) if x == y && self.varies(x) => {
+                let inputs = [self.place(a), self.place(x)];
+                Some(self.vector(Vector::MulSquare, self.function.scalar(a), &inputs))
+            }
+            _ => None,
+        }
     }
 
     /// What `value` is the negation of, if that varies.
@@ -156,8 +178,15 @@ impl Lowering<'_> {
         }
     }
 
-    /// One negation comes free. If that leaves it unread, it is dropped later.
+    /// One negation comes free, and so does a difference that is only squared.
     fn fma(&mut self, a: Value, b: Value, c: Value) -> Place {
+        if a == b
+            && self.varies(a)
+            && let Some(Op::Binary(Binary::Sub, x, y)) = self.foldable(a, 2)
+        {
+            let inputs = [x, y, c].map(|value| self.place(value));
+            return self.vector(Vector::AddSquaredGap, self.function.scalar(a), &inputs);
+        }
         let (signs, values) = match [a, b, c].map(|value| self.negated(value)) {
             [Some(a), Some(b), _] => (Signs::Plain, [a, b, c]),
             [Some(a), ..] => (Signs::NegatedProduct, [a, b, c]),

@@ -186,8 +186,8 @@ impl Coefficients for f64 {
 }
 
 /// `(2^r - 1) / r`, for `0 <= r <= 1`.
-pub(super) const EXP2_FROM_FLOOR: &[f32] =
-    &[0.6931472, 0.24022721, 0.055496022, 0.0096521955, 0.0012692166, 0.00020817915];
+pub(in crate::cpu) const EXP2_FROM_FLOOR: [f32; 6] =
+    [0.6931472, 0.24022721, 0.055496022, 0.0096521955, 0.0012692166, 0.00020817915];
 
 /// `(2 atanh(s) - 2 s - 2 s^3 / 3) / s^5` in `s^2`, for `|s| <= 3 - 2 sqrt(2)`.
 pub(super) const LN_TAIL: &[f64] = &[

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use super::coefficients::{Coefficients, EXP2_FROM_FLOOR};
+use super::coefficients::Coefficients;
 use super::float::Float;
 
 /// What `ln(2)` loses when it is rounded.
@@ -57,15 +57,6 @@ pub(super) fn exp2<F: Float>(x: F) -> F {
     let n = x.nearest_multiple(F::of(1.0));
     let r = x - n;
     scale(r.mul_add(r.polynomial(F::EXP2), F::of(1.0)), n)
-}
-
-/// `2^x`, or zero where that is subnormal.
-#[inline(always)]
-pub(super) fn exp2_flushed(x: f32) -> f32 {
-    let x = x.at_least(-127.0).at_most(128.0);
-    let n = x.floor();
-    let r = x - n;
-    r.mul_add(r.polynomial(EXP2_FROM_FLOOR), 1.0) * n.power_of_two()
 }
 
 /// Whether `e^x` is well below the greatest float, or is NaN.

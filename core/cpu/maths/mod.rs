@@ -12,11 +12,12 @@ mod float;
 mod logarithm;
 mod trigonometric;
 
+pub(super) use self::coefficients::EXP2_FROM_FLOOR;
 use self::float::Float;
 use super::kernels::Kernel;
 use super::level::Level;
 use super::rows::{Lane, split};
-use crate::ir::{Math, Scalar, Unary};
+use crate::ir::{Math, Scalar};
 
 /// `$value` where `$serves` holds, and elsewhere the host's `$function`.
 ///
@@ -24,20 +25,35 @@ use crate::ir::{Math, Scalar, Unary};
 /// equal stay equal.
 macro_rules! kernel {
     ($function:expr, |$x:ident: $ty:ty, $y:ident| $value:expr, $serves:expr) => {{
-        #[inline(always)]
-        fn value($x: $ty, $y: $ty) -> $ty {
-            $value
+        struct Definition;
+        impl Approximation for Definition {
+            type Float = $ty;
+            const FUNCTION: Math = $function;
+
+            #[inline(always)]
+            fn value($x: $ty, $y: $ty) -> $ty {
+                $value
+            }
+
+            #[inline(always)]
+            #[allow(unused_variables, reason = "most functions serve any argument")]
+            fn serves($x: $ty, $y: $ty) -> bool {
+                $serves
+            }
         }
-        #[inline(always)]
-        #[allow(unused_variables, reason = "most functions serve any argument")]
-        fn serves($x: $ty, $y: $ty) -> bool {
-            $serves
-        }
-        Kernel {
-            rows: |level, rows, at| map(level, rows, at, $function, value, serves),
-            words: |x, y| one(x, y, $function, value, serves),
-        }
+        Kernel { rows: rows::<Definition>, words: words::<Definition> }
     }};
+}
+
+/// A function of two floats. One of a single argument ignores `y`.
+trait Approximation {
+    type Float: Float;
+    const FUNCTION: Math;
+
+    fn value(x: Self::Float, y: Self::Float) -> Self::Float;
+
+    /// Whether [`Self::value`] is right for these arguments.
+    fn serves(x: Self::Float, y: Self::Float) -> bool;
 }
 
 /// The kernel for a function, if it has one at this level.
@@ -82,62 +98,37 @@ pub(super) fn math(function: Math, scalar: Scalar, level: Level) -> Option<Kerne
     })
 }
 
-/// The kernel for a fast form of a function, if it has one at this level.
-pub(super) fn fast(op: Unary, level: Level) -> Option<Kernel> {
-    match (op, level) {
-        (Unary::FastExp2, Level::Native(_)) => {
-            Some(kernel!(Math::Exp2, |x: f32, _y| exponential::exp2_flushed(x), true))
-        }
-        (Unary::FastLog2, _) => math(Math::Log2, Scalar::F32, level),
-        _ => None,
-    }
-}
-
-#[inline(always)]
-fn map<F: Float>(
-    level: Level,
-    rows: &mut [u64],
-    at: [usize; 3],
-    function: Math,
-    value: impl Fn(F, F) -> F,
-    serves: impl Fn(F, F) -> bool,
-) {
-    let (output, others) = split::<F>(rows, at[0]);
-    let (x, y) = (others.row::<F>(at[1]), others.row::<F>(at[2]));
+fn rows<A: Approximation>(level: Level, rows: &mut [u64], at: [usize; 3]) {
+    let (output, others) = split::<A::Float>(rows, at[0]);
+    let (x, y) = (others.row::<A::Float>(at[1]), others.row::<A::Float>(at[2]));
     let all_served = level.natively(
         #[inline(always)]
         || {
             let mut all_served = true;
             for (lane, output) in output.iter_mut().enumerate() {
-                *output = value(x[lane], y[lane]);
-                all_served &= serves(x[lane], y[lane]);
+                let (x, y) = (x[lane], y[lane]);
+                *output = A::value(x, y);
+                all_served &= A::serves(x, y);
             }
             all_served
         },
     );
     if !all_served {
         for (lane, output) in output.iter_mut().enumerate() {
-            if !serves(x[lane], y[lane]) {
-                *output = F::host(function, x[lane], y[lane]);
+            if !A::serves(x[lane], y[lane]) {
+                *output = Float::host(A::FUNCTION, x[lane], y[lane]);
             }
         }
     }
 }
 
-#[inline(always)]
-fn one<F: Float>(
-    x: u64,
-    y: u64,
-    function: Math,
-    value: impl Fn(F, F) -> F,
-    serves: impl Fn(F, F) -> bool,
-) -> u64 {
-    let (x, y) = (F::from_word(x), F::from_word(y));
-    if !serves(x, y) {
-        return F::host(function, x, y).to_word();
+fn words<A: Approximation>(x: u64, y: u64) -> u64 {
+    let (x, y) = (Lane::from_word(x), Lane::from_word(y));
+    if !A::serves(x, y) {
+        return A::Float::host(A::FUNCTION, x, y).to_word();
     }
     Lane::to_word(Level::best().natively(
         #[inline(always)]
-        || value(x, y),
+        || A::value(x, y),
     ))
 }

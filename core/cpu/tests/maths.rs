@@ -105,14 +105,22 @@ fn every_function_is_within_its_bound() {
 #[test]
 fn the_fast_forms_are_within_two_ulps_or_flush() {
     let cases = cases(F32, 1);
-    for (op, math) in [(Unary::FastExp2, Math::Exp2), (Unary::FastLog2, Math::Log2)] {
+    let exp2: fn(f64) -> f64 = f64::exp2;
+    let forms = [
+        (Unary::FastExp2, exp2),
+        (Unary::FastLog2, f64::log2),
+        (Unary::FastRsqrt, |x| x.sqrt().recip()),
+    ];
+    for (op, truth) in forms {
         let function = function(&[F32], |b, p| vec![b.unary(op, p[0])]);
         for level in levels() {
             let errors = results(level, &function, &cases).into_iter().zip(&cases);
             let errors = errors.map(|(found, case)| {
-                let truth = math.host_f64(case[0].as_float(), 0.0);
-                let flushed = found.bits() == 0 && truth.abs() < f32::MIN_POSITIVE.into();
-                (if flushed { 0.0 } else { ulps(found, truth) }, case.clone())
+                let flush = |x: f64| {
+                    if (x as f32).is_subnormal() || x as f32 == 0.0 { 0_f64.copysign(x) } else { x }
+                };
+                let x = case[0].as_float();
+                (ulps(found, truth(x)).min(ulps(found, flush(truth(flush(x))))), case.clone())
             });
             assert_within(2.0, format!("{op:?} at {level:?}"), errors);
         }

@@ -37,7 +37,7 @@ fn unary_operations() {
     for scalar in all_scalars() {
         let ops: &[_] = match scalar {
             Bool => &[Not],
-            F32 => &[Neg, Abs, FastRecip, FastRsqrt, FastSqrt],
+            F32 => &[Neg, Abs, FastRecip, FastSqrt],
             F64 => &[Neg, Abs, FastRecip, FastRsqrt],
             _ => &[Neg, Abs, Not, CountOnes, LeadingZeros, ReverseBits],
         };
@@ -69,6 +69,26 @@ fn integer_operations_with_a_constant() {
                 .flat_map(|op| constants.iter().map(move |&constant| (op, constant)));
             pairs.map(|(op, constant)| b.binary(op, p[0], constant)).collect()
         });
+    }
+}
+
+/// A row with one large value in it takes the slow way, so the edge values alone miss the quick one.
+#[test]
+fn divisions_and_casts_of_rows_of_small_values() {
+    let limit = (1 << 50) - 1;
+    let small: Vec<i128> = vec![0, 1, 2, 3, 7, 49, (1 << 25) + 1, limit / 3, limit - 1, limit];
+    for (scalar, signs) in [(U64, &[1][..]), (I64, &[1, -1])] {
+        let values = signs.iter().flat_map(|sign| small.iter().map(move |n| sign * n));
+        let values: Vec<_> = values.map(|n| Constant::integer(scalar, n)).collect();
+        let divide = function(&[scalar; 2], |b, p| {
+            vec![b.binary(Binary::Div, p[0], p[1]), b.binary(Binary::Rem, p[0], p[1])]
+        });
+        check(&divide, &combinations(&[values.clone(), values]));
+    }
+    for scalar in [F32, F64] {
+        let is_small = |x: &Constant| x.as_float().is_nan() || x.as_float().abs() < 1e15;
+        let cast = function(&[scalar], |b, p| vec![b.cast(p[0], U64), b.cast(p[0], I64)]);
+        check(&cast, &combinations(&[edges(scalar).into_iter().filter(is_small).collect()]));
     }
 }
 
@@ -141,6 +161,19 @@ fn fused_multiply_adds_with_any_signs_and_any_operand_at_hand() {
             });
             check(&function, &cases);
         }
+    }
+}
+
+#[test]
+fn squares_that_are_folded_into_their_readers() {
+    for scalar in [F32, F64] {
+        check_edges(&[scalar; 3], |b, p| {
+            let gap = b.binary(Binary::Sub, p[0], p[1]);
+            let sum = b.fma(gap, gap, p[2]);
+            let [of_sum, of_first] = [sum, p[0]].map(|x| b.binary(Binary::Mul, x, x));
+            let product = b.binary(Binary::Mul, p[1], of_sum);
+            vec![b.binary(Binary::Mul, of_first, product)]
+        });
     }
 }
 

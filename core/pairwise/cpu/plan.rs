@@ -8,6 +8,9 @@ use crate::pairwise::stages::{RUN, Stages};
 /// About how many nanoseconds a unit takes: little against a slice, and much against a merge.
 const UNIT_COST: u64 = 200_000;
 
+/// About how many nanoseconds a tile takes outside its programs.
+const TILE_COST: u64 = 40;
+
 // A tile of sources is one for each lane, and is settled as a whole.
 const _: () = assert!(LANES <= RUN);
 
@@ -164,13 +167,13 @@ impl Plan {
         match self.lanes {
             Lanes::Targets => Costs {
                 pair: self.pair.cost(),
-                tile: sum(&[&self.source, &self.settle]),
+                tile: sum(&[&self.source, &self.settle]).saturating_add(TILE_COST),
                 unit: ends,
             },
             // Merging the lanes takes six rounds, and moves each scalar of each lane once.
             Lanes::Sources => Costs {
                 pair: self.pair.cost(),
-                tile: self.source.cost(),
+                tile: self.source.cost().saturating_add(TILE_COST),
                 unit: (ends.saturating_add(sum(&[&self.merge; 6])))
                     .saturating_add((4 * LANES * self.state.len()) as u64),
             },

@@ -112,7 +112,15 @@ impl<'a> Worker<'a> {
         self.machine.set_indices(plan.target_index, targets.start);
         self.machine.run(&plan.target, active);
         for first in sources.step_by(self.grid.tile) {
-            for source in self.load_tile(first) {
+            let tile = self.load_tile(first);
+            let meets_self =
+                self.grid.skip_self && tile.start < targets.end && targets.start < tile.end;
+            if !meets_self && plan.trap.is_none() {
+                self.machine.sweep(&plan.pick, 0..tile.len(), &plan.pair, active);
+                self.machine.run(&plan.settle, active);
+                continue;
+            }
+            for source in tile {
                 self.machine.pick(&plan.pick, source - first);
                 let counts = active & !self.skipped(&targets, source);
                 if let Some((lane, site)) = self.pair(active, counts) {

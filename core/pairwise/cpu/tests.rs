@@ -1,0 +1,181 @@
+//! The driver on stages built by hand, at sizes on both sides of each of its cuts.
+
+use std::cell::RefCell;
+use std::ops::ControlFlow;
+
+use super::plan::Lanes;
+use super::*;
+use crate::ir::Scalar::{self, F32, U8, U32, U64};
+use crate::ir::{Binary, Builder, Compare, Function, Math, TrapSite, Value};
+use crate::pairwise::stages::{RUN, Reduction};
+
+fn function(
+    parameters: &[Scalar],
+    body: impl FnOnce(&mut Builder, &[Value]) -> Vec<Value>,
+) -> Function {
+    let mut builder = Builder::default();
+    let parameters: Vec<_> = parameters.iter().map(|&scalar| builder.parameter(scalar)).collect();
+    let results = body(&mut builder, &parameters);
+    builder.finish(results)
+}
+
+/// Stages whose targets and sources are their own indices.
+fn on_indices(pair: Function, reduction: Reduction) -> Stages {
+    let index = function(&[U64], |_, p| p.to_vec());
+    let site = TrapSite { message: "test".into(), file: "test.rs", line: 1 };
+    let traps = vec![site; pair.results.len() - reduction.identity.len()];
+    let uniform = function(&[], |_, _| Vec::new());
+    Stages { uniform, target: index.clone(), source: index, pair, reduction, traps }
+}
+
+/// Sums `(target + 1) * source`, and finds the longest run between settlings. It traps at `traps`.
+fn products(traps: &[(usize, usize)]) -> Stages {
+    let pair = function(&[U64, U64, U64, U8, U8], |b, p| {
+        let (one, step) = (b.index(1), b.integer(U8, 1));
+        let factor = b.binary(Binary::Add, p[0], one);
+        let (term, run) = (b.binary(Binary::Mul, factor, p[1]), b.binary(Binary::Add, p[3], step));
+        let mut results =
+            vec![b.binary(Binary::Add, p[2], term), run, b.binary(Binary::Max, p[4], run)];
+        let mut fails = b.bool(false);
+        for &(target, source) in traps {
+            let [target, source] = [target, source].map(|index| b.index(index));
+            let here = [b.compare(Compare::Eq, p[0], target), b.compare(Compare::Eq, p[1], source)];
+            let here = b.binary(Binary::And, here[0], here[1]);
+            fails = b.binary(Binary::Or, fails, here);
+        }
+        results.extend((!traps.is_empty()).then(|| b.cast(fails, U32)));
+        results
+    });
+    let state = [U64, U8, U8];
+    let reduction = Reduction {
+        identity: state.map(Constant::zero).into(),
+        settle: function(&state, |b, p| vec![p[0], b.integer(U8, 0), p[2]]),
+        merge: function(&[state, state].concat(), |b, p| {
+            vec![b.binary(Binary::Add, p[0], p[3]), p[1], b.binary(Binary::Max, p[2], p[5])]
+        }),
+        finish: function(&state, |_, p| vec![p[2], p[0]]),
+    };
+    on_indices(pair, reduction)
+}
+
+/// A plain `f32` sum, whose bits show any change of order.
+fn sines() -> Stages {
+    let pair = function(&[U64, U64, F32], |b, p| {
+        let mixed = b.binary(Binary::Xor, p[0], p[1]);
+        let angle = b.cast(mixed, F32);
+        let sine = b.math(Math::Sin, &[angle]);
+        vec![b.binary(Binary::Add, p[2], sine)]
+    });
+    let same = function(&[F32], |_, p| p.to_vec());
+    let merge = function(&[F32; 2], |b, p| vec![b.binary(Binary::Add, p[0], p[1])]);
+    let identity = vec![Constant::zero(F32)];
+    on_indices(pair, Reduction { identity, settle: same.clone(), merge, finish: same })
+}
+
+/// The output's bytes, with a plane stride of one more than `targets`.
+fn run(
+    stages: &Stages,
+    (targets, sources): (usize, usize),
+    skip_self: bool,
+    progress: Option<Progress>,
+) -> Result<(Vec<u8>, Option<Trap>)> {
+    let (mut bytes, output_plane_stride) = (vec![0xee; 9 * (targets + 1)], targets + 1);
+    let output = &mut bytes;
+    let (arguments, buffers) = (&[], &[]);
+    let job = Job { targets, sources, skip_self, arguments, buffers, output, output_plane_stride };
+    let trap = Programs::new(stages)?.run(job, progress)?;
+    Ok((bytes, trap))
+}
+
+const SIZES: [(usize, usize); 10] = [
+    (1, 1),
+    (1, 64),
+    (64, 1),
+    (63, 65),
+    (65, 63),
+    (129, 129),
+    (5000, 3),
+    (2, 4097),
+    (120, 7001),
+    (3, 400_001),
+];
+
+#[test]
+fn the_sizes_reach_both_kinds_of_lanes_with_one_chunk_and_with_several() {
+    let Programs { target_lanes, source_lanes } = Programs::new(&products(&[])).unwrap();
+    let kinds = SIZES.map(|(targets, sources)| {
+        let grids =
+            [&target_lanes, &source_lanes].map(|plan| (plan, plan.grid(targets, sources, false)));
+        let (plan, grid) = grids.into_iter().min_by_key(|(_, grid)| grid.cost()).unwrap();
+        (plan.lanes, grid.chunks > 1)
+    });
+    for lanes in [Lanes::Targets, Lanes::Sources] {
+        assert!(kinds.contains(&(lanes, false)) && kinds.contains(&(lanes, true)), "{kinds:?}");
+    }
+}
+
+#[test]
+fn every_pair_counts_once_and_runs_are_short() {
+    for (size @ (targets, sources), skip_self) in
+        SIZES.iter().flat_map(|&s| [(s, false), (s, true)])
+    {
+        let (bytes, trap) = run(&products(&[]), size, skip_self, None).unwrap();
+        let (runs, sums) = bytes.split_at(targets + 1);
+        let sums: Vec<_> = sums.as_chunks().0.iter().map(|&sum| u64::from_ne_bytes(sum)).collect();
+        for target in 0..targets {
+            let skipped = if skip_self && target < sources { target } else { 0 };
+            let expected =
+                (target as u64 + 1) * (sources as u64 * (sources as u64 - 1) / 2 - skipped as u64);
+            assert_eq!(
+                sums[target], expected,
+                "target {target} of {size:?}, skipping: {skip_self}"
+            );
+            assert!(usize::from(runs[target]) <= RUN);
+        }
+        assert_eq!((runs[targets], sums[targets], trap), (0xee, 0xeeee_eeee_eeee_eeee, None));
+    }
+}
+
+#[test]
+fn the_lowest_trap_is_reported_and_a_skipped_pair_never_traps() {
+    for size @ (targets, sources) in [(70, 70), (120, 7001), (3, 400_001), (3, 1000)] {
+        let (target, source) = (targets - 2, sources - 3);
+        let traps = [(target + 1, 0), (target, source + 2), (target, source), (0, 0)];
+        let lowest = |skip_self| run(&products(&traps), size, skip_self, None).unwrap().1;
+        assert_eq!(
+            lowest(true),
+            Some(Trap { target: target as u64, source: source as u64, site: 1 })
+        );
+        assert_eq!(lowest(false), Some(Trap { target: 0, source: 0, site: 1 }));
+    }
+}
+
+#[test]
+fn the_number_of_threads_changes_no_bit() {
+    for size in [(120, 9000), (2, 300_000), (3000, 100)] {
+        let [one, several] = [1, 5].map(|threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| run(&sines(), size, false, None).unwrap().0)
+        });
+        assert_eq!(one, several);
+    }
+}
+
+#[test]
+fn progress_ends_at_one_and_can_cancel_a_call_of_any_size() {
+    let fractions = RefCell::new(Vec::new());
+    let record = |outcome| -> Option<Progress> {
+        let fractions = &fractions;
+        Some(Box::new(move |fraction| {
+            fractions.borrow_mut().push(fraction);
+            outcome
+        }))
+    };
+    run(&sines(), (100, 100), false, record(ControlFlow::Continue(()))).unwrap();
+    assert_eq!(fractions.take().last(), Some(&1.0));
+    for size in [(1, 1 << 45), (1 << 16, 1 << 33)] {
+        let error = run(&sines(), size, false, record(ControlFlow::Break(()))).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Cancelled);
+        assert!(matches!(fractions.take()[..], [fraction] if fraction < 1e-3));
+    }
+}
