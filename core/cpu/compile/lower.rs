@@ -115,7 +115,7 @@ impl Lowering<'_> {
     }
 
     /// A row with the value that is at `place`. A `bool` becomes a `u32` of 0 or 1.
-    pub(super) fn to_row(&mut self, place: Place, scalar: Scalar) -> Place {
+    pub(super) fn in_row(&mut self, place: Place, scalar: Scalar) -> Place {
         let Place::Word(word) = place else { return place };
         if scalar == Scalar::Bool {
             let [one, zero] = [1, 0].map(|n| self.constant(Constant::integer(Scalar::U32, n)));
@@ -129,7 +129,7 @@ impl Lowering<'_> {
 
     pub(super) fn row(&mut self, value: Value) -> Place {
         let place = self.place(value);
-        self.to_row(place, self.function.scalar(value))
+        self.in_row(place, self.function.scalar(value))
     }
 
     /// A uniform value from lane 0 of a varying one.

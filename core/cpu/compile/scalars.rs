@@ -35,7 +35,7 @@ impl Lowering<'_> {
         match place.unwrap_or_else(|| self.rare(value)) {
             row @ Place::Register(_) if scalar == Scalar::Bool => {
                 let zero = self.constant(Constant::zero(Scalar::U32));
-                let inputs = [row, self.to_row(zero, Scalar::U32)];
+                let inputs = [row, self.in_row(zero, Scalar::U32)];
                 let test = Vector::CompareIntegers { op: Compare::Ne, signed: false };
                 self.vector(test, Scalar::U32, &inputs)
             }
@@ -71,7 +71,7 @@ impl Lowering<'_> {
         if inputs.iter().all(|input| input.register().is_none()) {
             return self.uniform(Action::Words(kernel.words), inputs);
         }
-        let rows: Vec<_> = inputs.iter().map(|&input| self.to_row(input, from)).collect();
+        let rows: Vec<_> = inputs.iter().map(|&input| self.in_row(input, from)).collect();
         let output = self.fresh_row(to);
         self.code.push(Work::Other(Action::Rows(kernel.rows)), output, &rows)
     }
@@ -215,7 +215,7 @@ impl Lowering<'_> {
         } else if scalar.is_float() {
             self.vector(Vector::CompareFloats(op), scalar, &inputs)
         } else {
-            let rows = inputs.map(|input| self.to_row(input, scalar));
+            let rows = inputs.map(|input| self.in_row(input, scalar));
             self.vector(Vector::CompareIntegers { op, signed: scalar.is_signed() }, scalar, &rows)
         }
     }
