@@ -38,8 +38,8 @@ pub(super) struct Tracer {
     pub(super) error: Option<Error>,
     /// The user's expression that is being recorded.
     pub(super) location: Option<&'static Location<'static>>,
-    /// Whether the running twin is one of tilefuse's own, whose names and lines no user wants.
-    pub(super) in_library: bool,
+    /// Whether the running twin shows no names or lines: it is tilefuse's own, or `#[track_caller]`.
+    pub(super) is_hidden: bool,
     /// Effort that makes no IR value, counted in values.
     pub(super) overhead: usize,
     /// The best name for each term so far, and the depth of calls at which it was given.
@@ -53,7 +53,7 @@ pub(super) struct Tracer {
 /// What to restore when a call returns.
 pub(super) struct Caller {
     pub(super) location: Option<&'static Location<'static>>,
-    pub(super) in_library: bool,
+    pub(super) is_hidden: bool,
     /// An address on the host's stack, to measure its use.
     pub(super) stack: usize,
 }
@@ -102,7 +102,7 @@ pub(super) fn refuse<T>(reason: impl Display) -> Flow<T> {
 
 /// Offers names for the terms of a variable. The name from the outermost function wins.
 pub(super) fn name(data: &Data, root: &str) {
-    if root.is_empty() || with(|tracer| tracer.in_library) {
+    if root.is_empty() || with(|tracer| tracer.is_hidden) {
         return;
     }
     match data {

@@ -5,13 +5,13 @@ use quote::quote;
 use syn::ItemFn;
 
 use crate::errors::Errors;
-use crate::names::{private, silence};
+use crate::names::{private, silence, tracks_caller};
 use crate::signature::{Surroundings, TwinSignature, handles};
 use crate::{stage, valid};
 
 /// The companion of `function`, with `docs`. After a mistake it is still there for callers to find.
 pub(crate) fn expand(function: &ItemFn, docs: TokenStream, errors: &mut Errors) -> TokenStream {
-    let ItemFn { vis, sig, block, .. } = function;
+    let ItemFn { attrs, vis, sig, block, .. } = function;
     let (name, private, silence) = (&sig.ident, private(), silence());
     if let Some(receiver) = sig.receiver() {
         errors.at(
@@ -24,7 +24,14 @@ pub(crate) fn expand(function: &ItemFn, docs: TokenStream, errors: &mut Errors) 
     let twin = match errors.unless_any(|errors| valid::signature(sig, errors)) {
         Some(()) => {
             let signature = TwinSignature::new(sig, &surroundings);
-            let body = stage::function(sig, block, &signature, &surroundings, errors);
+            let body = stage::function(
+                sig,
+                block,
+                &signature,
+                &surroundings,
+                tracks_caller(attrs),
+                errors,
+            );
             let (generics, _, bounds) = signature.generics.split_for_impl();
             let inputs = handles(&signature.inputs);
             let output = &signature.output;

@@ -6,7 +6,9 @@ use syn::{ImplItem, ImplItemFn, ItemImpl, Path, ReceiverKind, Type, parse_quote}
 
 use crate::bounds::{operator_method, right_operand};
 use crate::errors::Errors;
-use crate::names::{conditions, hash, is_primitive, last_name, private, silence, text, ungrouped};
+use crate::names::{
+    conditions, hash, is_primitive, last_name, private, silence, text, tracks_caller, ungrouped,
+};
 use crate::signature::{Rewriter, Surroundings, TwinSignature, handles};
 use crate::{stage, valid};
 
@@ -82,7 +84,10 @@ impl Method<'_> {
         let private = private();
         let mut signature = TwinSignature::new(sig, surroundings);
         signature.name_anonymous_types();
-        let body = stage::function(sig, block, &signature, surroundings, errors);
+        let is_index = operator.as_ref().is_some_and(|operator| operator.starts_with("index"));
+        // `Index` gives its impls `#[track_caller]`.
+        let tracks_caller = is_index || tracks_caller(attrs);
+        let body = stage::function(sig, block, &signature, surroundings, tracks_caller, errors);
         let TwinSignature { generics, inputs, output } = &signature;
         let (generics, _, bounds) = generics.split_for_impl();
         let mut rewriter = Rewriter::new(sig, surroundings);
@@ -108,7 +113,7 @@ impl Method<'_> {
                 Some(true) => quote!(&#private::with_first_borrowed(__tilefuse_arguments)),
                 _ => quote!(__tilefuse_arguments),
             };
-            let finish = operator.starts_with("index").then(|| quote!(#private::indexed));
+            let finish = is_index.then(|| quote!(#private::indexed));
             return Some(quote! {
                 #header {
                     fn __operator(__tilefuse_arguments: &[#private::Raw]) -> #private::Raw {

@@ -163,6 +163,7 @@ impl VisitMut for Rewriter<'_> {
             bounds.retain(|bound| !matches!(bound, TypeParamBound::PreciseCapture(_)));
             anonymous.bounds.extend(bounds.iter().cloned().chain([parse_quote!('static)]));
             anonymous.bounds.extend(bounds::twins(bounds.iter(), None));
+            *ty = parse_quote!((#anonymous));
         }
     }
 

@@ -8,10 +8,12 @@ use crate::trace::data::Data;
 use crate::trace::state::refuse;
 use crate::trace::stream::Stream;
 use crate::trace::term::Term;
-use crate::trace::twin::{Closure, Raw, Sym, constant};
+use crate::trace::twin::{Closure, Raw, Sym, constant, locate};
 
 /// Refuses a function that only has the path of one of std's.
+#[track_caller]
 pub fn require_std<F>(_: Sym<F>) {
+    locate();
     let name = type_name::<F>();
     if !name.starts_with("core::") && !name.starts_with("std::") {
         Raw::record::<Data>(|| {

@@ -22,13 +22,14 @@ const CODE: &str = "closure code";
 const STATE: &str = "closure state";
 
 /// Starts the twin of a function or a closure in `module`. `None` means that it need not run.
-pub fn enter<T>(output: Sym<T>, module: &str) -> Option<Label<T>> {
-    push_call(module).ok().map(|()| Label(flow::open(), output))
+pub fn enter<T>(output: Sym<T>, module: &str, tracks_caller: bool) -> Option<Label<T>> {
+    let is_hidden = tracks_caller || module.starts_with("tilefuse::");
+    push_call(is_hidden).ok().map(|()| Label(flow::open(), output))
 }
 
-fn push_call(module: &str) -> Flow {
+fn push_call(is_hidden: bool) -> Flow {
     alive()?;
-    let stack = std::ptr::from_ref(&module).addr();
+    let stack = std::ptr::from_ref(&is_hidden).addr();
     let (depth, stack_used, size) = with(|tracer| {
         let used = tracer.calls.first().map_or(0, |first| first.stack.abs_diff(stack));
         (tracer.calls.len(), used, tracer.size())
@@ -42,9 +43,8 @@ fn push_call(module: &str) -> Flow {
         return refuse("this kernel is too large once its calls are inlined; write a loop");
     }
     with(|tracer| {
-        let (location, in_library) = (tracer.location, tracer.in_library);
-        tracer.calls.push(Caller { location, in_library, stack });
-        tracer.in_library = module.starts_with("tilefuse::");
+        tracer.calls.push(Caller { location: tracer.location, is_hidden: tracer.is_hidden, stack });
+        tracer.is_hidden = is_hidden;
         tracer.overhead += 1;
     });
     Ok(())
@@ -61,7 +61,7 @@ fn pop_call(value: Raw) -> Raw {
     let value = close_with(value);
     with(|tracer| {
         if let Some(caller) = tracer.calls.pop() {
-            (tracer.location, tracer.in_library) = (caller.location, caller.in_library);
+            (tracer.location, tracer.is_hidden) = (caller.location, caller.is_hidden);
         }
     });
     value

@@ -97,14 +97,17 @@ pub fn forever(trip: &dyn Fn()) {
     });
 }
 
-/// `while condition() { trip() }` in the block `label`. The test moves to the end of the trip, so
-/// that no work is done past the last one.
+/// `while condition() { trip() }`. The test moves to the end of the trip, so that no work is done
+/// past the last one.
 #[track_caller]
-pub fn while_loop(label: Label<()>, condition: &dyn Fn() -> Sym<bool>, trip: &dyn Fn()) {
-    leave_unless(label, condition());
-    forever(&|| {
-        trip();
-        leave_unless(label, condition());
+pub fn while_loop(condition: &dyn Fn() -> Sym<bool>, trip: &dyn Fn()) {
+    locate();
+    let test = || alive().and_then(|()| condition().raw().read()?.term());
+    perform(|| {
+        loops::repeat(test()?, || {
+            trip();
+            test()
+        })
     });
 }
 

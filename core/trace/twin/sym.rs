@@ -47,7 +47,7 @@ impl Raw {
 pub fn locate() {
     let location = Location::caller();
     with(|tracer| {
-        if !tracer.in_library {
+        if !tracer.is_hidden {
             tracer.location = Some(location);
         }
     });

@@ -2,9 +2,11 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{
-    Expr, ExprCall, ExprMethodCall, ExprPath, Ident, Lit, PathArguments, Type, parse_quote_spanned,
+    Expr, ExprCall, ExprMethodCall, ExprPath, Ident, Lit, PathArguments, Token, Type,
+    parse_quote_spanned,
 };
 
 use super::Stager;
@@ -55,18 +57,20 @@ impl Stager<'_> {
         for expression in expressions {
             let span = expression.span();
             let (witness, raw, hole) = if let Some(closure) = as_closure(expression) {
-                let (stand_in, raw) = self.closure(closure);
-                (stand_in, raw, self.hole(span))
+                let ((stand_in, raw), hole) = (self.closure(closure), self.hole(span));
+                // rustc deduces a closure's signature through a block, but not through `pin`.
+                let witness = quote_spanned!(span=> '__tilefuse: {
+                    if false { break '__tilefuse #hole.ty(); }
+                    #stand_in
+                });
+                (witness, raw, hole)
             } else {
                 let (value, hole) = (self.value(expression), self.hole(span));
                 // With `ty(value)`, the type of the parameter would leak into that of the value.
-                (
-                    quote_spanned!(span=> #value.ty()),
-                    quote_spanned!(span=> __tilefuse::coerce(#hole, #value).raw()),
-                    hole,
-                )
+                let witness = quote_spanned!(span=> __tilefuse::pin(#hole, #value.ty()));
+                (witness, quote_spanned!(span=> __tilefuse::coerce(#hole, #value).raw()), hole)
             };
-            arguments.witnesses.push(quote_spanned!(span=> __tilefuse::pin(#hole, #witness)));
+            arguments.witnesses.push(witness);
             arguments.raws.push(raw);
             arguments.holes.push(hole);
         }
@@ -120,11 +124,26 @@ impl Stager<'_> {
         (output, types)
     }
 
+    /// Gives the result of a call its type, before the bodies of its closures are typed.
+    fn expect(
+        &mut self,
+        output: &Ident,
+        expected: Option<&Type>,
+        arguments: &Punctuated<Expr, Token![,]>,
+    ) {
+        if let Some(ty) = expected
+            && arguments.iter().any(|each| as_closure(each).is_some())
+        {
+            self.emit(quote_spanned!(output.span()=> let _: __tilefuse::Sym<#ty> = #output;));
+        }
+    }
+
     fn finish_call(&mut self, output: &Ident, raw: TokenStream) -> Ident {
         self.define(output.span(), quote_spanned!(output.span()=> #output.holding(#raw)))
     }
 
-    pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> Ident {
+    /// `expected` is the type of the result, if it is known. A closure may need it, as in `fold`.
+    pub(super) fn method_call(&mut self, call: &ExprMethodCall, expected: Option<&Type>) -> Ident {
         let (span, method, turbofish) = (call.method.span(), &call.method, &call.turbofish);
         let place = self.place(&call.receiver, Use::Read);
         let place = self.define(span, place.into_token_stream());
@@ -145,6 +164,7 @@ impl Stager<'_> {
         };
         let callee = quote_spanned!(span=> (*#place.at()).#method #turbofish);
         let (output, types) = self.type_call(span, callee, &arguments);
+        self.expect(&output, expected, &call.args);
         let (name, raws) = (name(&text(method), span), &arguments.raws);
         self.finish_call(
             &output,
@@ -152,7 +172,7 @@ impl Stager<'_> {
         )
     }
 
-    pub(super) fn call(&mut self, call: &ExprCall) -> Ident {
+    pub(super) fn call(&mut self, call: &ExprCall, expected: Option<&Type>) -> Ident {
         let path = match without_groups(&call.func) {
             Expr::Path(path)
                 if path.path.get_ident().and_then(|name| self.local(name)).is_none() =>
@@ -170,20 +190,21 @@ impl Stager<'_> {
             return self.refuse(path, "a kernel has no `Result`; use an `Option`");
         }
         let arguments = self.call_arguments(&last, &call.args);
-        let (output, types) = self.type_call(span, path.to_token_stream(), &arguments);
-        let raws = &arguments.raws;
         let owner = path.path.segments.iter().rev().nth(1).map(|owner| &owner.ident);
         let module = owner.map(text).unwrap_or_default();
+        let of_std = STD_FUNCTIONS.contains(&(&module, &last)).then(|| self.hole(span));
+        let callee = match &of_std {
+            Some(hole) => quote_spanned!(span=> __tilefuse::pin(#hole, #path)),
+            None => path.to_token_stream(),
+        };
+        let (output, types) = self.type_call(span, callee, &arguments);
+        self.expect(&output, expected, &call.args);
+        let raws = &arguments.raws;
         let raw = if last == "Some" {
             quote_spanned!(span=> __tilefuse::some(#(#raws),*))
-        } else if STD_FUNCTIONS.contains(&(&module, &last)) {
-            let (function, hole) = (Ident::new(&last, span), self.hole(span));
-            let witnesses = arguments.holes.iter().map(|hole| quote!(#hole.ty()));
-            self.witness(
-                span,
-                quote_spanned!(span=> __tilefuse::pin(#hole, #path)(#(#witnesses),*);),
-            );
-            self.emit(quote_spanned!(span=> __tilefuse::locate(); __tilefuse::functions::require_std(#hole);));
+        } else if let Some(hole) = of_std {
+            let function = Ident::new(&last, span);
+            self.emit(quote_spanned!(span=> __tilefuse::functions::require_std(#hole);));
             quote_spanned!(span=> __tilefuse::functions::#function(#output, &[#(#raws),*]))
         } else if path.qself.is_some() || owner.is_some_and(is_capitalised) || is_primitive(&module)
         {

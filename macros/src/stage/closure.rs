@@ -52,7 +52,7 @@ impl Stager<'_> {
 
         let (state, arguments) = (self.temporary(span), self.temporary(span));
         self.captures.push(Captures { outside: self.locals.len(), variables: Vec::new() });
-        let body = self.body(span, output.to_token_stream(), coerces, |this| {
+        let body = self.body(span, output.to_token_stream(), coerces, false, |this| {
             for (position, (pattern, hole)) in patterns.iter().zip(&holes).enumerate() {
                 let value = this.define(hole.span(), quote!(#hole.holding(#arguments[#position])));
                 this.bind(pattern, &value);

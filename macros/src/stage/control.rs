@@ -235,9 +235,7 @@ impl Stager<'_> {
             let (test, _) =
                 self.within(label, &end, Some(&end), |this| this.scope(|this| this.value(cond)));
             let (trip, _) = self.trip(label, &end, body, |_| {});
-            self.emit(
-                quote_spanned!(span=> __tilefuse::while_loop(#end, &|| { #test }, &|| { #trip });),
-            );
+            self.emit(quote_spanned!(span=> __tilefuse::while_loop(&|| { #test }, &|| { #trip });));
         }
         let unit = self.unit(span);
         self.close(&end, &unit)

@@ -78,8 +78,8 @@ impl Stager<'_> {
             }
             Expr::Struct(structure) => self.structure(structure),
             Expr::Range(range) => self.range(range),
-            Expr::Call(call) => self.call(call),
-            Expr::MethodCall(call) => self.method_call(call),
+            Expr::Call(call) => self.call(call, None),
+            Expr::MethodCall(call) => self.method_call(call, None),
             Expr::Closure(closure) => self.closure_value(closure),
             Expr::Macro(call) => self.macro_call(&call.mac),
             Expr::Block(block) if block.label.is_some() => {
@@ -113,8 +113,8 @@ impl Stager<'_> {
         }
     }
 
-    /// The value of an expression, coerced to `expected` if that is known. As in Rust, each branch
-    /// is coerced on its own.
+    /// The value of an expression whose type may be known. As in Rust, each branch is coerced to a
+    /// reference on its own.
     pub(super) fn value_as(&mut self, expression: &Expr, expected: Option<&Type>) -> Ident {
         match (expression, expected) {
             (Expr::If(branch), _) => self.if_else(branch, expected),
@@ -122,17 +122,19 @@ impl Stager<'_> {
             (Expr::Block(block), _) if block.label.is_none() => {
                 self.block_as(&block.block, expected)
             }
-            (_, Some(ty)) => self.argument_of_type(expression, ty),
-            (_, None) => self.value(expression),
+            (_, Some(ty)) if matches!(ungrouped(ty), Type::Reference(_)) => {
+                self.argument_of_type(expression, ty)
+            }
+            (Expr::Call(call), _) => self.call(call, expected),
+            (Expr::MethodCall(call), _) => self.method_call(call, expected),
+            _ => self.value(expression),
         }
     }
 
     /// The value of `let _: ty = expression`.
     pub(super) fn value_of_type(&mut self, expression: &Expr, ty: &Type) -> Ident {
-        match ungrouped(ty) {
-            Type::Reference(_) => self.value_as(expression, Some(ty)),
-            _ => self.argument_of_type(expression, ty),
-        }
+        let value = self.value_as(expression, Some(ty));
+        self.fitted(value, quote!(__tilefuse::hole::<#ty>()), true)
     }
 
     pub(super) fn constant(&mut self, expression: &Expr) -> Ident {

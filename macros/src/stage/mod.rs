@@ -29,6 +29,7 @@ pub(crate) fn function(
     body: &Block,
     twin: &TwinSignature,
     surroundings: &Surroundings,
+    tracks_caller: bool,
     errors: &mut Errors,
 ) -> TokenStream {
     let private = private();
@@ -39,12 +40,9 @@ pub(crate) fn function(
             if twin.has_opaque_output() { quote!(_) } else { twin.output.to_token_stream() };
         let coerces = matches!(ungrouped(&twin.output), Type::Reference(_));
         let span = body.brace_token.span.close();
-        stager.body(span, quote!(__tilefuse::hole::<#output>()), coerces, |stager| {
+        stager.body(span, quote!(__tilefuse::hole::<#output>()), coerces, tracks_caller, |stager| {
             signature.inputs.iter().enumerate().for_each(|(k, input)| stager.parameter(k, input));
-            stager.block_as(
-                &body,
-                coerces.then_some(&twin.output).filter(|_| !twin.has_opaque_output()),
-            )
+            stager.block_as(&body, Some(&twin.output).filter(|_| !twin.has_opaque_output()))
         })
     });
     match staged {
@@ -185,6 +183,7 @@ impl<'a> Stager<'a> {
         span: Span,
         output: TokenStream,
         coerces: bool,
+        tracks_caller: bool,
         stage: impl FnOnce(&mut Self) -> Ident,
     ) -> TokenStream {
         let label = self.temporary(span);
@@ -193,7 +192,7 @@ impl<'a> Stager<'a> {
             this.scope(|this| {
                 this.emit(quote! {
                     let ::core::option::Option::Some(#label) =
-                        __tilefuse::enter(#output, ::core::module_path!())
+                        __tilefuse::enter(#output, ::core::module_path!(), #tracks_caller)
                     else {
                         return __tilefuse::Raw::NOTHING;
                     };

@@ -211,5 +211,5 @@ fn chosen(x: f32, _: u8, table: &[f32]) -> [f32; 9] {
 
 #[test]
 fn a_branch_can_choose_a_reference() {
-    agree!(chosen, [-1.0, 0.5, 1.5, 3.0], table = &[10.0, 20.0, 30.0, 40.0]);
+    agree!(chosen, [-1.0, 0.5, 1.5, 3.0], table = &[10.0_f32, 20.0, 30.0, 40.0]);
 }

@@ -186,7 +186,12 @@ fn operators_and_traits_are_the_users_own() {
 }
 
 #[pairwise]
-fn by_reference<const N: usize>(point: &Vec2, &weight: &f32, scales: &[f32; N], table: &[u8]) -> f32 {
+fn by_reference<const N: usize>(
+    point: &Vec2,
+    &weight: &f32,
+    scales: &[f32; N],
+    table: &[u8],
+) -> f32 {
     point.x * weight * scales[N - 1] + f32::from(table[0])
 }
 

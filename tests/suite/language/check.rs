@@ -61,8 +61,10 @@ impl<Case: Element + Debug, Output: Element + Debug> Comparison<Case, Output> {
             }));
         });
         let outcome = |case| panic::catch_unwind(AssertUnwindSafe(|| plain(case)));
-        let cases: Vec<_> =
-            cases.into_iter().map(|case| (case, outcome(case).map_err(|_| LAST_PANIC.take()))).collect();
+        let cases: Vec<_> = cases
+            .into_iter()
+            .map(|case| (case, outcome(case).map_err(|_| LAST_PANIC.take())))
+            .collect();
         assert!(cases.iter().any(|case| case.1.is_ok()), "every case panics");
         Self { interpreter, cases }
     }
@@ -85,7 +87,8 @@ impl<Case: Element + Debug, Output: Element + Debug> Comparison<Case, Output> {
 
     #[track_caller]
     pub(super) fn run(&self, ulps: f64, sum: impl Fn(&Device, &[Case]) -> Result<Array<Output>>) {
-        let fine = self.cases.iter().filter_map(|(case, output)| Some((*case, output.clone().ok()?)));
+        let fine =
+            self.cases.iter().filter_map(|(case, output)| Some((*case, output.clone().ok()?)));
         let (cases, expected): (Vec<_>, Vec<_>) = fine.unzip();
         for device in devices() {
             let outputs = sum(&device, &cases).and_then(|outputs| outputs.to_vec());
@@ -103,7 +106,13 @@ impl<Case: Element + Debug, Output: Element + Debug> Comparison<Case, Output> {
 
 /// With no `ulps`, even the signs of zeros must agree.
 #[track_caller]
-fn compare<T: Element + Debug>(place: &str, case: &dyn Debug, got: &T, expected: &T, ulps: Option<f64>) {
+fn compare<T: Element + Debug>(
+    place: &str,
+    case: &dyn Debug,
+    got: &T,
+    expected: &T,
+    ulps: Option<f64>,
+) {
     for (position, pair) in numbers(got).into_iter().zip(numbers(expected)).enumerate() {
         let agrees = match pair {
             (Number::Bits(a), Number::Bits(b)) => a == b,
@@ -112,12 +121,19 @@ fn compare<T: Element + Debug>(place: &str, case: &dyn Debug, got: &T, expected:
                     true => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),
                     false => (f64::EPSILON, f64::MIN_POSITIVE),
                 };
-                let is_near = |ulps| a == b || (a - b).abs() <= ulps * epsilon * b.abs().clamp(least, f64::MAX);
-                a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan()) || ulps.is_some_and(is_near)
+                let is_near = |ulps| {
+                    a == b || (a - b).abs() <= ulps * epsilon * b.abs().clamp(least, f64::MAX)
+                };
+                a.to_bits() == b.to_bits()
+                    || (a.is_nan() && b.is_nan())
+                    || ulps.is_some_and(is_near)
             }
             _ => false,
         };
-        assert!(agrees, "on {place}, scalar {position} for {case:?} is {pair:?}:\n{got:?}, not\n{expected:?}");
+        assert!(
+            agrees,
+            "on {place}, scalar {position} for {case:?} is {pair:?}:\n{got:?}, not\n{expected:?}"
+        );
     }
 }
 

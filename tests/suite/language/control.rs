@@ -168,7 +168,9 @@ fn ranges((a, b): (i8, i8), _: u8) -> [i64; 8] {
         (a..=b).rev().step_by(3).fold(0, digits),
         (a..b).step_by(7).rev().skip(1).fold(0, digits),
         (a / 2..).take(5).fold(0, digits),
-        i64::from((a..b).contains(&3)) + 2 * i64::from((a..=b).is_empty()) + 4 * (a..b).len() as i64,
+        i64::from((a..b).contains(&3))
+            + 2 * i64::from((a..=b).is_empty())
+            + 4 * (a..b).len() as i64,
         top as i64,
         long,
     ]

@@ -28,34 +28,86 @@ macro_rules! integers {
                 let (a, b, $c, n) = ($a, $b, $b as $other, $b as u32 % 70);
                 let divisor = if a.checked_div(b).is_some() { b } else { 3 };
                 let checked = [
-                    a.checked_add(b), a.checked_sub(b), a.checked_mul(b), a.checked_div(b),
-                    a.checked_rem(b), a.checked_div_euclid(b), a.checked_rem_euclid(b),
-                    a.checked_neg(), a.checked_pow(n), a.checked_shl(n), a.checked_shr(n),
-                    flagged(a.overflowing_add(b)), flagged(a.overflowing_sub(b)),
-                    flagged(a.overflowing_mul(b)), flagged(a.overflowing_pow(n)),
-                    flagged(a.overflowing_neg()), flagged(a.overflowing_div(b | 1)),
-                    flagged(a.overflowing_rem_euclid(b | 1)), $int::checked_add(a, 1),
+                    a.checked_add(b),
+                    a.checked_sub(b),
+                    a.checked_mul(b),
+                    a.checked_div(b),
+                    a.checked_rem(b),
+                    a.checked_div_euclid(b),
+                    a.checked_rem_euclid(b),
+                    a.checked_neg(),
+                    a.checked_pow(n),
+                    a.checked_shl(n),
+                    a.checked_shr(n),
+                    flagged(a.overflowing_add(b)),
+                    flagged(a.overflowing_sub(b)),
+                    flagged(a.overflowing_mul(b)),
+                    flagged(a.overflowing_pow(n)),
+                    flagged(a.overflowing_neg()),
+                    flagged(a.overflowing_div(b | 1)),
+                    flagged(a.overflowing_rem_euclid(b | 1)),
+                    $int::checked_add(a, 1),
                 ];
                 let plain = [
-                    a & b, a | b, a ^ !b, a / divisor, a % divisor, a >> (n % 8), a << (n % 8),
-                    a.div_euclid(divisor), a.rem_euclid(divisor), a.wrapping_shl(n),
-                    a.saturating_add(b), a.saturating_sub(b), a.saturating_mul(b),
-                    a.saturating_pow(n), a.saturating_div(b | 1), a.midpoint(b),
-                    a.abs_diff(b) as $int, a.clamp(1, 100) ^ std::cmp::min(a, b), a.max(0).isqrt(),
-                    a.rotate_left(n), a.rotate_right(n), a.swap_bytes(), a.reverse_bits(),
-                    a.unbounded_shl(n) ^ a.unbounded_shr(n), $int::from_be_bytes(a.to_le_bytes()),
+                    a & b,
+                    a | b,
+                    a ^ !b,
+                    a / divisor,
+                    a % divisor,
+                    a >> (n % 8),
+                    a << (n % 8),
+                    a.div_euclid(divisor),
+                    a.rem_euclid(divisor),
+                    a.wrapping_shl(n),
+                    a.saturating_add(b),
+                    a.saturating_sub(b),
+                    a.saturating_mul(b),
+                    a.saturating_pow(n),
+                    a.saturating_div(b | 1),
+                    a.midpoint(b),
+                    a.abs_diff(b) as $int,
+                    a.clamp(1, 100) ^ std::cmp::min(a, b),
+                    a.max(0).isqrt(),
+                    a.rotate_left(n),
+                    a.rotate_right(n),
+                    a.swap_bytes(),
+                    a.reverse_bits(),
+                    a.unbounded_shl(n) ^ a.unbounded_shr(n),
+                    $int::from_be_bytes(a.to_le_bytes()),
                 ];
                 let counts = [
-                    a.count_ones(), a.count_zeros(), a.leading_zeros(), a.leading_ones(),
-                    a.trailing_zeros(), a.trailing_ones(), a.checked_ilog2().unwrap_or(99),
-                    a.checked_ilog10().unwrap_or(99), a.checked_ilog(b).unwrap_or(99),
+                    a.count_ones(),
+                    a.count_zeros(),
+                    a.leading_zeros(),
+                    a.leading_ones(),
+                    a.trailing_zeros(),
+                    a.trailing_ones(),
+                    a.checked_ilog2().unwrap_or(99),
+                    a.checked_ilog10().unwrap_or(99),
+                    a.checked_ilog(b).unwrap_or(99),
                 ];
                 (checked.map(parts), plain, counts, $checked.map(parts), $plain)
             }
 
             #[test]
             fn methods_match_std() {
-                let values = [0, 1, 2, 3, 7, 10, 64, 100, !0, !1, !6, $int::MAX / 3, $int::MAX - 1, $int::MAX, $int::MIN];
+                let values = [
+                    0,
+                    1,
+                    2,
+                    3,
+                    7,
+                    10,
+                    64,
+                    100,
+                    !0,
+                    !1,
+                    !6,
+                    $int::MAX / 3,
+                    $int::MAX - 1,
+                    $int::MAX,
+                    $int::MIN,
+                ];
                 agree!(methods, pairs(&values, &values));
             }
         }
@@ -100,6 +152,7 @@ fn overflowing(a: i32, n: u64) -> [i32; 6] {
 #[test]
 fn overflow_wraps_as_in_a_release_build() {
     let inputs = Inputs::default().value(i32::MAX).value(33_u64);
-    let results: [i32; 6] = Interpreter::new(overflowing::__kernel()).unwrap().run(&inputs).unwrap();
+    let results: [i32; 6] =
+        Interpreter::new(overflowing::__kernel()).unwrap().run(&inputs).unwrap();
     assert_eq!(results, [i32::MIN, i32::MAX, i32::MAX - 2, -2, i32::MAX, i32::MIN]);
 }

@@ -124,7 +124,7 @@ where
 
 #[device]
 fn scaler(factor: f32) -> impl Fn(f32) -> f32 {
-    move |x| x * factor
+    move |x: f32| x * factor
 }
 
 #[device]

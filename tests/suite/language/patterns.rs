@@ -114,7 +114,11 @@ fn shapes((mut mix, mut tagged): (Mix<f32>, Tagged<3>), _: u8) -> (Mix<f32>, Tag
         [x, .., y] => x - y * view.scale,
     };
     let rebuilt = Tagged([first, last, c], tagged.1, tagged.2);
-    (Mix { u: mix.u + before.u, ..mix }, rebuilt, [a, b, ends, Mix::<f32>::default().u, tagged.0[1]])
+    (
+        Mix { u: mix.u + before.u, ..mix },
+        rebuilt,
+        [a, b, ends, Mix::<f32>::default().u, tagged.0[1]],
+    )
 }
 
 #[test]

@@ -114,7 +114,8 @@ fn functions<T: Real>((z, w): (Complex<T>, Complex<T>), _: u8) -> [Complex<T>; 1
 
 #[test]
 fn complex_numbers_follow_their_crate() {
-    let numbers = [(1.3, -0.4), (-2.0, 3.0), (0.0, -2.0), (-4.0, 0.0), (0.0, 0.0), (f64::INFINITY, 0.0)];
+    let numbers =
+        [(1.3, -0.4), (-2.0, 3.0), (0.0, -2.0), (-4.0, 0.0), (0.0, 0.0), (f64::INFINITY, 0.0)];
     let numbers = numbers.map(|(re, im)| Complex::new(re, im));
     agree!(arithmetic, pairs(&numbers, &numbers));
     agree!(functions::<f64>, pairs(&numbers, &[Complex::new(0.7, 0.2)]), within = 64.0);

@@ -1,0 +1,8 @@
+use tilefuse::prelude::*;
+
+#[device]
+fn fail() -> ! {
+    panic!()
+}
+
+fn main() {}
