@@ -9,6 +9,7 @@ macro_rules! scalars {
     ($($rust:ty: $scalar:ident, $to_bits:expr, $from_bits:expr;)*) => {$(
         impl Element for $rust {}
 
+        #[diagnostic::do_not_recommend]
         impl Flat for $rust {
             fn layout() -> Layout {
                 Layout::Scalar(Scalar::$scalar)
@@ -48,6 +49,7 @@ macro_rules! tuples {
         impl<$($item: Element),*> Element for ($($item,)*) {}
 
         #[allow(unused_variables, clippy::unused_unit, reason = "the empty tuple has no fields")]
+        #[diagnostic::do_not_recommend]
         impl<$($item: Element),*> Flat for ($($item,)*) {
             fn layout() -> Layout {
                 Layout::Struct(vec![$(Field { name: stringify!($index), layout: $item::layout() }),*])
@@ -93,6 +95,7 @@ for_tuples!(tuples);
 
 impl<T: Element, const N: usize> Element for [T; N] {}
 
+#[diagnostic::do_not_recommend]
 impl<T: Element, const N: usize> Flat for [T; N] {
     fn layout() -> Layout {
         Layout::Array(Box::new(T::layout()), N)
@@ -111,6 +114,7 @@ impl<T: Element, const N: usize> Flat for [T; N] {
 
 impl<T: Element> Element for Option<T> {}
 
+#[diagnostic::do_not_recommend]
 impl<T: Element> Flat for Option<T> {
     fn layout() -> Layout {
         Layout::Option(Box::new(T::layout()))
@@ -131,6 +135,7 @@ impl<T: Element> Flat for Option<T> {
 
 impl<T: Element> Element for Complex<T> {}
 
+#[diagnostic::do_not_recommend]
 impl<T: Element> Flat for Complex<T> {
     fn layout() -> Layout {
         Layout::Struct(["re", "im"].map(|name| Field { name, layout: T::layout() }).into())

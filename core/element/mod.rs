@@ -42,6 +42,10 @@ pub trait Element: Flat + Lift + Peel<Peeled = Self> {}
 /// How an element comes apart into scalars. It seals [`Element`].
 ///
 /// A scalar travels as its bits, zero-extended to a `u64`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a value in a kernel",
+    note = "if it is your own struct or fieldless enum, add `#[derive(Clone, Copy, Element)]`"
+)]
 pub trait Flat: Copy + Send + Sync + 'static {
     /// The scalars of the type, with their names and nesting.
     fn layout() -> Layout;

@@ -37,6 +37,7 @@ pub(crate) fn expand(input: &DeriveInput, errors: &mut Errors) -> TokenStream {
 
             impl #parameters ::tilefuse::Element for #name #arguments #bounds {}
 
+            #[diagnostic::do_not_recommend]
             impl #parameters #private::Flat for #name #arguments #bounds {
                 fn layout() -> #private::Layout {
                     #layout

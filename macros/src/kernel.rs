@@ -54,7 +54,7 @@ pub(crate) fn expand(
     let launcher = launcher.unwrap_or_else(|| {
         let (parameters, error) =
             (sig.inputs.iter().map(|_| quote!(_: impl Sized)), errors.take_last());
-        quote!(#[allow(warnings)] #vis fn over(#(#parameters),*) -> #error { loop {} })
+        quote!(#[allow(warnings)] #vis fn over(#(#parameters),*) -> [(); #error] { loop {} })
     });
     quote! {
         #companion

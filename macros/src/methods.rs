@@ -106,7 +106,7 @@ impl Method<'_> {
         let mutates =
             sig.receiver().map(|this| matches!(this.kind, ReceiverKind::Reference(_, _, Some(_))));
 
-        if let (Some(operator), Some(path)) = (operator, self.implemented) {
+        if let Some(path) = self.implemented.filter(|_| operator.is_some()) {
             let right = right_operand(path).map_or(parse_quote!(Self), |ty| rewriter.ty(&ty));
             let header = header(quote!(Operator<#name, #right>));
             let operands = match mutates {

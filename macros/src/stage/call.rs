@@ -146,7 +146,7 @@ impl Stager<'_> {
     pub(super) fn method_call(&mut self, call: &ExprMethodCall, expected: Option<&Type>) -> Ident {
         let (span, method, turbofish) = (call.method.span(), &call.method, &call.turbofish);
         let place = self.place(&call.receiver, Use::Read);
-        let place = self.define(span, place.into_token_stream());
+        let place = self.shown_at(span, place);
         // An argument may assign to the receiver.
         let value = self.define(span, quote_spanned!(span=> __tilefuse::receiver(#place.raw())));
         let arguments = match call.args.first() {

@@ -221,6 +221,7 @@ impl Stager<'_> {
         if let Some((method, relation)) = relation {
             let (name, left, right) =
                 (name(method, span), self.value(&binary.left), self.value(&binary.right));
+            let left = self.shown_at(span, left);
             self.witness(span, quote_spanned!(span=> *#left.at() #op *#right.at();));
             return self.define(
                 span,
@@ -242,7 +243,7 @@ impl Stager<'_> {
                 (operator_name(&symbol).to_owned(), (left, right), witness)
             }
         };
-        let name = name(&method, span);
+        let (name, left) = (name(&method, span), self.shown_at(span, left));
         let record = quote_spanned!(span=> __tilefuse::operator(#name, #left, #right));
         self.typed(span, quote_spanned!(span=> #witness #op #right.ty()), record)
     }

@@ -109,6 +109,11 @@ impl<'a> Stager<'a> {
         name
     }
 
+    /// The same handle, for an error about it to point at `span`.
+    fn shown_at(&mut self, span: Span, handle: Ident) -> Ident {
+        self.define(span, handle.into_token_stream())
+    }
+
     fn hole(&mut self, span: Span) -> Ident {
         self.define(span, quote_spanned!(span=> __tilefuse::hole()))
     }

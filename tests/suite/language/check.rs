@@ -94,7 +94,7 @@ impl<Case: Element + Debug, Output: Element + Debug> Comparison<Case, Output> {
             let outputs = sum(&device, &cases).and_then(|outputs| outputs.to_vec());
             let outputs = outputs.unwrap_or_else(|error| panic!("{}: {error}", device.name()));
             for ((case, got), expected) in cases.iter().zip(&outputs).zip(&expected) {
-                compare(&device.name(), case, got, expected, Some(ulps));
+                compare(device.name(), case, got, expected, Some(ulps));
             }
             for (case, _) in self.cases.iter().filter(|case| case.1.is_err()).take(8) {
                 let error = sum(&device, &[cases[0], *case]).err().map(|error| error.kind());
