@@ -1,7 +1,9 @@
 //! The vectors that strips work on, and their fast forms of functions.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x4, f32x8, f64x2, f64x4};
+#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+use fearless_simd::{Avx2, f32x8};
+use fearless_simd::{f32x4, f64x2, f64x4};
 
 use super::maths::EXP2_FROM_FLOOR;
 use super::rows::Lane;
@@ -32,14 +34,14 @@ impl<S: Simd> Vector<S> for f32x4<S> {
 }
 
 #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-impl Vector<fearless_simd::Avx2> for f32x8<fearless_simd::Avx2> {
+impl Vector<Avx2> for f32x8<Avx2> {
     /// Two terms of a series refine the processor's 12-bit estimate, in half the time of a root
     /// and a division.
     #[inline(always)]
     fn fast_rsqrt(self) -> Self {
         fearless_simd::kernel!(
             #[inline(always)]
-            fn estimate(simd: Avx2, x: f32x8<fearless_simd::Avx2>) -> f32x8<fearless_simd::Avx2> {
+            fn estimate(simd: Avx2, x: f32x8<Avx2>) -> f32x8<Avx2> {
                 _mm256_rsqrt_ps(x.into()).simd_into(simd)
             }
         );

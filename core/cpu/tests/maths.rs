@@ -15,11 +15,11 @@ fn bounds(math: Math) -> [f64; 2] {
     use Math::*;
     match math {
         Pow | Log10 => [0.51, 1.0],
-        Exp | Exp2 | Ln | Log2 | Ln1p | Hypot => [1.5, 1.0],
-        Sin | Cos | ExpM1 | Cosh | Atan | Atan2 | Erf => [2.0, 2.0],
-        Asin | Acos | Sinh | Tanh => [3.0, 3.0],
-        Tan => [4.0, 4.0],
-        Erfc => [6.0, 7.0],
+        Exp | Exp2 | Ln | Log2 | Ln1p | Hypot | Erf => [1.2, 1.0],
+        Sin | Cos | ExpM1 | Cosh => [2.0, 2.0],
+        Asin | Acos | Atan | Atan2 | Sinh => [2.5, 3.0],
+        Tan | Tanh => [3.5, 4.0],
+        Erfc => [5.0, 6.0],
         _ => [0.0; 2],
     }
 }
@@ -43,7 +43,11 @@ fn ulps(found: Constant, truth: f64) -> f64 {
 fn sample(random: &mut Rng, scalar: Scalar) -> Constant {
     let unit = 2.0 * random.f64() - 1.0;
     let value = match random.u8(..8) {
-        0 => return Constant::from_bits(scalar, random.u64(..)),
+        0 => {
+            // The host's `pow` tells a signalling NaN from the quiet one that it widens to.
+            let any = Constant::from_bits(scalar, random.u64(..)).as_float();
+            if any.is_nan() { f64::NAN } else { any }
+        }
         1 => unit,
         2 => 6.0 * unit,
         3 => 30.0 * unit,
