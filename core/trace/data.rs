@@ -16,10 +16,6 @@ use crate::ir::{Buffer, Scalar};
 /// The field of an `Option` that says whether field `0` means anything. No Rust field has this name.
 pub(super) const IS_SOME: &str = "is some";
 
-/// The names of a tuple's fields.
-pub(super) const POSITIONS: [&str; 12] =
-    ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11"];
-
 /// The body of a closure. It takes the place of the closure itself, and the arguments.
 pub(super) type Code = Rc<dyn Fn(Place, Vec<Data>) -> Flow<Data>>;
 

@@ -25,6 +25,7 @@ mod trap;
 pub(crate) mod twin;
 mod variable;
 
+#[cfg(feature = "testing")]
 pub(crate) use kernel::Traced;
 pub use kernel::{Kernel, Parameter};
 pub use pattern::{Binding, Literal, Pattern};

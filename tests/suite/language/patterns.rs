@@ -209,7 +209,9 @@ fn options((a, b): (Option<i32>, Option<i32>), _: u8) -> [i32; 18] {
         a.xor(b),
         a.zip(b).map(|(n, m)| n - m),
         Some(a).flatten().as_ref().copied(),
-        Some(a.map_or(7, i32::abs) + b.map_or_else(|| 1, |n| n) + a.unwrap_or_else(|| 2 * LIMIT)),
+        Some(
+            a.map_or(7, i32::abs) + b.map_or_else(|| 1, |n| n * 2) + a.unwrap_or_else(|| 2 * LIMIT),
+        ),
         Some(i32::from(a.is_some_and(|n| n > 0)) + 2 * i32::from(b.is_none_or(|n| n > 0))),
         Some(a.unwrap_or_default() + a.iter().chain(&b).sum::<i32>()),
         (a.is_some() && b.is_none()).then(|| a.unwrap() * 2),
