@@ -224,11 +224,12 @@ vector! {
     /// A vector of three components, for kernels and for the host.
     ///
     /// The operators `+ - * / %` work component by component, and a scalar may stand on either side.
+    /// Where only literals tell the type, put the scalar on the right, or rustc takes both for `f64`.
     ///
     /// ```
     /// use tilefuse::prelude::*;
     ///
-    /// let v: Vec3 = 2.0 * Vec3::new(1.0, 2.0, 2.0);
+    /// let v: Vec3 = Vec3::new(1.0, 2.0, 2.0) * 2.0;
     /// assert_eq!(v.length(), 6.0);
     /// assert_eq!(Vec3::<f64>::X.cross(Vec3::Y), Vec3::Z);
     /// ```
