@@ -1,38 +1,57 @@
-//! Write the physics as an ordinary Rust function, and get a fused, tiled CUDA kernel.
+//! Write the physics as an ordinary Rust function, and get a fused, tiled CUDA kernel, or the same
+//! answer on the CPU when there is no GPU.
+//!
+//! ```
+//! use tilefuse::prelude::*;
+//!
+//! // Any struct of numbers can be put in an array.
+//! #[derive(Clone, Copy, Element)]
+//! struct Body {
+//!     position: Vec3,
+//!     mass: f32,
+//! }
+//!
+//! // What one source does to one target.
+//! #[pairwise]
+//! fn gravity(me: Body, other: Body) -> Vec3 {
+//!     let d = other.position - me.position;
+//!     d * other.mass / d.length().powi(3)
+//! }
+//!
+//! let device = Device::best()?;
+//! let bodies = device.from_fn([2], |[i]| Body { position: Vec3::X * i as f32, mass: 3.0 })?;
+//! let pull = gravity::over(&bodies, &bodies).skip_self().sum()?.to_vec()?;
+//! assert!((pull[0].x - 3.0).abs() < 1e-5);
+//! # Ok::<(), tilefuse::Error>(())
+//! ```
+//!
+//! - A [`Device`] is a GPU or the CPU. It makes [`Array`]s of any [`Element`], and results stay on it
+//!   until you read them.
+//! - [`#[pairwise]`](macro@pairwise) makes a function a kernel. Its `over` gives a [`Pairwise`] call.
+//! - [`#[device]`](macro@device) lets a kernel call your own functions and methods. [`Real`],
+//!   [`Vec3`], [`Complex`] and the numeric methods of std are there already.
+//! - Nothing panics on input. What would panic in a kernel comes back as an [`Error`] with its place.
+//!
+//! The manual is in the repository's `docs/` folder.
 
 // The macros name this crate as `::tilefuse`, and this crate uses them too.
 extern crate self as tilefuse;
 
 mod argument;
-
 mod array;
-
 mod cpu;
-
 mod cuda;
-
 mod device;
-
 mod element;
-
 mod error;
-
 mod ir;
-
 mod pace;
-
 mod pairwise;
-
 pub mod prelude;
-
 mod real;
-
 mod special;
-
 mod storage;
-
 mod trace;
-
 mod vector;
 
 #[doc(hidden)]
@@ -99,3 +118,10 @@ pub use vector::{Vec2, Vec3, Vec4};
 #[cfg(doctest)]
 #[doc = include_str!("../docs/language.md")]
 struct LanguagePage;
+/// Runs the manual's examples as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/devices.md")]
+#[doc = include_str!("../docs/language.md")]
+#[doc = include_str!("../docs/pairwise.md")]
+struct Manual;
