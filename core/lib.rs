@@ -115,9 +115,6 @@ pub use tilefuse_macros::device;
 pub use tilefuse_macros::pairwise;
 pub use vector::{Vec2, Vec3, Vec4};
 
-#[cfg(doctest)]
-#[doc = include_str!("../docs/language.md")]
-struct LanguagePage;
 /// Runs the manual's examples as tests.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

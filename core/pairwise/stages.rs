@@ -2,8 +2,9 @@
 
 use crate::ir::{Buffer, Builder, Constant, Function, Scalar, TrapSite};
 
-/// No more than this many pairs are added to a state between two settlings.
-pub(crate) const RUN: usize = 64;
+/// No more than this many pairs are added to a state between two settlings. Each can add 6e-8 of
+/// an `f32` run to its error, and a sum is promised to 2e-6.
+pub(crate) const RUN: usize = 32;
 
 /// How terms are combined, as IR. A state is a list of scalars.
 #[derive(Debug)]

@@ -4,7 +4,7 @@
 use std::f64::consts::{LN_2, LOG2_E, LOG10_2};
 
 use super::powers::{Power, Powers, raise};
-use super::{Axes, Dependence};
+use super::{Axes, Dependence, fragile};
 use crate::ir::rewrite::{Rewriter, rewrite};
 use crate::ir::{Binary, Function, Math, Op, Scalar, Statement, Unary, Value, eval};
 
@@ -20,33 +20,34 @@ struct Facts<'a> {
     uses: Vec<u32>,
     /// How many times each value is a divisor.
     divisions: Vec<u32>,
-    /// Whether a value is cut to a whole number. `(6.0 / 3.0).floor()` must be 2, so no such value
-    /// is approximated.
-    truncated: Vec<bool>,
+    /// The values that are never approximated.
+    at_an_edge: Vec<bool>,
 }
 
 impl<'a> Facts<'a> {
     fn new(function: &'a Function, axes: &[Axes]) -> Self {
         let mut divisions = vec![0; function.value_count()];
-        let mut truncated = vec![false; function.value_count()];
         function.walk(&mut |statement| {
-            let Statement::Let(value) = *statement else { return };
-            match *function.op(value) {
-                Op::Binary(Binary::Div, _, divisor) => divisions[divisor.index()] += 1,
-                Op::Math(Math::Floor | Math::Ceil | Math::Trunc, ref arguments) => {
-                    truncated[arguments[0].index()] = true;
-                }
-                Op::Cast(a) if function.scalar(value).is_integer() => truncated[a.index()] = true,
-                _ => {}
+            if let Statement::Let(value) = *statement
+                && let Op::Binary(Binary::Div, _, divisor) = *function.op(value)
+            {
+                divisions[divisor.index()] += 1;
             }
         });
         let (powers, dependence) = (Powers::new(function), Dependence::of_values(function, axes));
-        Self { function, powers, dependence, uses: function.use_counts(), divisions, truncated }
+        Self {
+            function,
+            powers,
+            dependence,
+            uses: function.use_counts(),
+            divisions,
+            at_an_edge: fragile::at_an_edge(function),
+        }
     }
 
     fn cheaper(&self, rewriter: &mut Rewriter, value: Value) -> Option<Value> {
         let scalar = self.function.scalar(value);
-        if !scalar.is_float() || self.truncated[value.index()] {
+        if !scalar.is_float() || self.at_an_edge[value.index()] {
             return None;
         }
         let power = self.powers.of(value);

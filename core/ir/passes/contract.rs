@@ -1,6 +1,6 @@
 //! Places fused multiply-adds.
 
-use super::{Axes, Dependence};
+use super::{Axes, Dependence, fragile};
 use crate::ir::rewrite::rewrite;
 use crate::ir::{Binary, Function, Op, Unary, Value};
 
@@ -8,6 +8,7 @@ use crate::ir::{Binary, Function, Op, Unary, Value};
 /// is left alone: fused, it would be done again on every trip.
 pub(super) fn fuse(function: &Function, axes: &[Axes]) -> Function {
     let (uses, dependence) = (function.use_counts(), Dependence::of_values(function, axes));
+    let tested_for_zero = fragile::tested_for_zero(function);
     rewrite(function, &mut |rewriter, sum| {
         let Op::Binary(op @ (Binary::Add | Binary::Sub), left, right) = *function.op(sum) else {
             return None;
@@ -29,6 +30,12 @@ pub(super) fn fuse(function: &Function, axes: &[Axes]) -> Function {
         };
         let subtracts = op == Binary::Sub;
         let (a, b, negated, other, negate_other) = match (product(left), product(right)) {
+            // With only one of two equal products rounded, their difference would not be zero.
+            (Some((.., first)), Some((.., second)))
+                if (first == second) == subtracts && tested_for_zero[sum.index()] =>
+            {
+                return None;
+            }
             (_, Some((a, b, negated))) => (a, b, negated != subtracts, left, false),
             (Some((a, b, negated)), None) => (a, b, negated, right, subtracts),
             (None, None) => return None,

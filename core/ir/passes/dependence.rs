@@ -38,6 +38,11 @@ impl Dependence {
         all
     }
 
+    /// Whether this varies with a loop of the function's own, or with all of these axes.
+    pub(super) fn is_innermost(self, axes: &[Axes]) -> bool {
+        self.depth > 0 || axes.iter().all(|axes| axes & !self.axes == 0)
+    }
+
     /// Whether this varies with nothing that `other` does not.
     pub(super) fn is_within(self, other: Self) -> bool {
         self.depth <= other.depth && self.axes & !other.axes == 0

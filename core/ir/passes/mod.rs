@@ -18,6 +18,7 @@ mod branch;
 mod contract;
 mod dead_code;
 mod dependence;
+mod fragile;
 mod powers;
 mod products;
 mod roots;

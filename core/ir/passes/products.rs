@@ -1,5 +1,8 @@
 //! Regroups chains of float products, for three reasons only: to hoist factors, to share them
 //! between chains, and to let an inverse power meet its coefficient before it can underflow.
+//!
+//! A new grouping can leave the range of `f32` where the user's did not, so it is done sparingly:
+//! only in the innermost loop, never into parentheses on the right, and two unknowns at a time.
 
 use std::collections::HashMap;
 
@@ -11,6 +14,9 @@ use crate::ir::{Binary, Builder, Constant, Function, Op, Statement, Unary, Value
 
 /// Longer chains are not searched for factors to share, which takes quadratic time.
 const LONGEST_SHARED: usize = 12;
+
+/// A chain that divides by one value more often than this is taken to be ordered with care.
+const MOST_DIVISIONS: usize = 3;
 
 pub(super) fn regroup_products(function: &Function, axes: &[Axes]) -> Function {
     let chains = Chains::new(function, axes);
@@ -58,17 +64,23 @@ impl Chains {
             if inside[end.index()] {
                 continue;
             }
-            let Some((factors, folded)) = flatten(function, &uses, &powers, end, &mut inside)
+            let whole = dependence[end.index()];
+            let is_innermost = whole.is_innermost(axes);
+            // What is hoisted as it stands keeps its grouping.
+            let is_private = |link: Value| {
+                is_innermost && uses[link.index()] == 1 && dependence[link.index()] == whole
+            };
+            let Some((factors, folded)) = flatten(function, &powers, end, is_private, &mut inside)
             else {
                 continue;
             };
-            let (hoisted, rest) =
-                hoistable_groups(factors, dependence[end.index()], |factor| match *factor {
-                    Factor::Constant(_) => Dependence::default(),
-                    Factor::Plain(value) | Factor::Inverse(value, _) => dependence[value.index()],
-                });
-            let parts: Vec<Part> =
-                hoisted.into_iter().chain(rest.into_iter().map(|f| vec![f])).collect();
+            let (hoisted, rest) = hoistable_groups(factors, whole, |factor| match *factor {
+                _ if !is_innermost => whole,
+                Factor::Constant(_) => Dependence::default(),
+                Factor::Plain(value) | Factor::Inverse(value, _) => dependence[value.index()],
+            });
+            let singles = rest.into_iter().map(|factor| vec![factor]);
+            let parts: Vec<Part> = hoisted.into_iter().flat_map(in_twos).chain(singles).collect();
             let gains = folded
                 || parts
                     .iter()
@@ -80,9 +92,9 @@ impl Chains {
                 })
             };
             let parts: Vec<_> = parts.into_iter().map(number).collect();
-            pairs(&parts)
-                .into_iter()
-                .for_each(|pair| chains.together.entry(pair).or_default().push(end));
+            for pair in pairs(&parts).into_iter().filter(|_| is_innermost) {
+                chains.together.entry(pair).or_default().push(end);
+            }
             chains.chains.insert(end, (parts, gains));
         }
         chains
@@ -111,7 +123,7 @@ impl Chains {
     fn shared(&self, parts: &[usize]) -> Vec<usize> {
         let most = pairs(parts)
             .into_iter()
-            .map(|pair| &self.together[&pair])
+            .filter_map(|pair| self.together.get(&pair))
             .max_by_key(|ends| ends.len());
         let Some(ends) = most.filter(|ends| ends.len() > 1) else { return Vec::new() };
         let mut shared = parts.to_vec();
@@ -135,6 +147,13 @@ impl Chains {
     }
 }
 
+/// Cuts a group into parts of at most two factors that are not constant.
+fn in_twos(mut group: Vec<Factor>) -> Vec<Part> {
+    let constants = usize::from(matches!(group[0], Factor::Constant(_)));
+    let rest = group.split_off(group.len().min(constants + 2));
+    std::iter::once(group).chain(rest.chunks(2).map(<[_]>::to_vec)).collect()
+}
+
 /// Each two different parts of a chain, once.
 fn pairs(parts: &[usize]) -> Vec<(usize, usize)> {
     if parts.len() > LONGEST_SHARED {
@@ -148,17 +167,18 @@ fn pairs(parts: &[usize]) -> Vec<(usize, usize)> {
 }
 
 /// The factors of the chain that ends in `end`, with its constants multiplied out, and whether
-/// there were several of those. `None` if their product is out of range. Marks the links `inside`.
+/// there were several of those. `None` if it must stay as it is. Marks the links `inside`.
 fn flatten(
     function: &Function,
-    uses: &[u32],
     powers: &Powers,
     end: Value,
+    is_private: impl Fn(Value) -> bool,
     inside: &mut [bool],
 ) -> Option<(Vec<Factor>, bool)> {
-    let (mut factors, mut constants, mut pending) = (Vec::new(), Vec::new(), vec![end]);
-    while let Some(value) = pending.pop() {
-        let is_link = value == end || uses[value.index()] == 1;
+    let (mut factors, mut constants, mut pending) = (Vec::new(), Vec::new(), vec![(end, true)]);
+    let mut divisions = 0;
+    while let Some((value, is_on_the_left)) = pending.pop() {
+        let is_link = value == end || (is_private(value) && is_on_the_left);
         let power = powers.of(value);
         match (function.op(value), function.op(power.base)) {
             // An inverse power is taken apart however often it is used.
@@ -170,7 +190,9 @@ fn flatten(
                     .iter_mut()
                     .find(|f| matches!(f, Factor::Inverse(base, _) if *base == power.base))
                 {
-                    Some(Factor::Inverse(_, total)) => *total += count,
+                    Some(Factor::Inverse(_, total)) => {
+                        (*total, divisions) = (*total + count, divisions + 1)
+                    }
                     _ => factors.push(Factor::Inverse(power.base, count)),
                 }
             }
@@ -178,15 +200,18 @@ fn flatten(
             // Any other power stays whole, since multiplying it out would take more steps.
             (&Op::Binary(Binary::Mul, a, b), _) if is_link && power.base == value => {
                 inside[value.index()] = true;
-                pending.extend([b, a]);
+                pending.extend([(b, false), (a, true)]);
             }
             (&Op::Unary(Unary::Neg, a), _) if is_link => {
                 constants.push(Constant::float(function.scalar(end), -1.0));
-                pending.push(a);
+                pending.push((a, true));
             }
             _ if value == end => return None,
             _ => factors.push(Factor::Plain(value)),
         }
+    }
+    if divisions >= MOST_DIVISIONS {
+        return None;
     }
     let folded = constants.len() > 1;
     let mut constants = constants.into_iter();

@@ -3,16 +3,13 @@
 use crate::Result;
 use crate::cpu::{Frame, LANES, Pick, Program, Slot};
 use crate::ir::{Constant, Function, Scalar, Value};
-use crate::pairwise::stages::{RUN, Stages};
+use crate::pairwise::stages::Stages;
 
 /// About how many nanoseconds a unit takes: little against a slice, and much against a merge.
 const UNIT_COST: u64 = 200_000;
 
 /// About how many nanoseconds a tile takes outside its programs.
 const TILE_COST: u64 = 40;
-
-// A tile of sources is one for each lane, and is settled as a whole.
-const _: () = assert!(LANES <= RUN);
 
 /// The side that the lanes hold. The other side is uniform, one item at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

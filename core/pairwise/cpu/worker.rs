@@ -116,8 +116,10 @@ impl<'a> Worker<'a> {
             let meets_self =
                 self.grid.skip_self && tile.start < targets.end && targets.start < tile.end;
             if !meets_self && plan.trap.is_none() {
-                self.machine.sweep(&plan.pick, 0..tile.len(), &plan.pair, active);
-                self.machine.run(&plan.settle, active);
+                for run in (0..tile.len()).step_by(RUN) {
+                    self.machine.sweep(&plan.pick, piece(run, RUN, tile.len()), &plan.pair, active);
+                    self.machine.run(&plan.settle, active);
+                }
                 continue;
             }
             for source in tile {
@@ -131,6 +133,9 @@ impl<'a> Worker<'a> {
                     if active == 0 {
                         return trap;
                     }
+                }
+                if (source + 1 - first).is_multiple_of(RUN) {
+                    self.machine.run(&plan.settle, active);
                 }
             }
             self.machine.run(&plan.settle, active);

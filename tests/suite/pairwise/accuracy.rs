@@ -75,6 +75,26 @@ fn ten_million_equal_terms_stay_accurate() {
 }
 
 #[test]
+fn terms_that_are_each_rounded_away_stay_within_the_bound() {
+    for device in devices() {
+        for period in [32, 64, 2048] {
+            let terms: Vec<f32> =
+                (0..4096).map(|k| if k % period == 0 { 1.0 } else { 5.9e-8 }).collect();
+            let expected: f64 = terms.iter().copied().map(f64::from).sum();
+            let (ones, terms) =
+                (device.filled([100], 1.0).unwrap(), device.upload(&terms).unwrap());
+            for call in in_each_shape(|| scaled::over(&ones, &terms)) {
+                let sum = call.sum().unwrap().to_vec().unwrap()[0];
+                assert!(
+                    (f64::from(sum) / expected - 1.0).abs() < 2e-6,
+                    "{sum} for {expected} on {device:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
 fn exact_sums_are_compensated() {
     let mut terms = vec![1.0; 3000];
     (terms[0], terms[2999]) = (1e10, -1e10);

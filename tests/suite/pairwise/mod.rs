@@ -3,6 +3,7 @@
 mod accuracy;
 mod approximations;
 mod arguments;
+mod fragile;
 mod laws;
 mod long_calls;
 mod sizes;

@@ -1,0 +1,67 @@
+//! The default float mode keeps out of the places where one rounding or regrouping ruins a result.
+
+use tilefuse::prelude::*;
+
+use crate::support::devices;
+
+#[test]
+fn products_that_were_ordered_with_care_stay_in_range() {
+    #[pairwise]
+    fn in_si_units(t: f32, nu: f32, [h, c, k, e, a, m, sigma]: [f32; 7]) -> [f32; 4] {
+        let planck = 2.0 * h * nu * nu * nu / (c * c) / ((h * nu / (k * t)).exp() - 1.0);
+        let (near, far) = (nu * 6e-25 - t * 1e-20, nu * 3e-4 - t);
+        let cube = near * near * near;
+        let london = e * (a / cube) * (a / cube);
+        let tide = 6.674e-11 * m / (far * far) * (m / far);
+        let sixth =
+            sigma / near * sigma / near * sigma / near * sigma / near * sigma / near * sigma / near;
+        [planck, london, tide, sixth]
+    }
+    let constants = [6.626e-34, 2.998e8, 1.381e-23, 2.5e-18, 1.6e-30, 2e30, 3.4e-10];
+    for device in devices() {
+        let (t, nu) = (device.upload(&[5800.0]).unwrap(), device.upload(&[5e14]).unwrap());
+        let found = in_si_units::over(&t, &nu, constants).sum().unwrap().item().unwrap();
+        for (found, expected) in found.into_iter().zip(in_si_units(5800.0, 5e14, constants)) {
+            assert!(
+                (found / expected - 1.0).abs() < 1e-5,
+                "{found:e} for {expected:e} on {device:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn equal_products_cancel_where_zero_matters() {
+    #[pairwise]
+    fn on_the_line(point: Vec3, (start, end): (Vec3, Vec3)) -> (Vec3, f32) {
+        let normal = (point - start).cross(point - end);
+        let size = normal.length_squared();
+        let (a, b) = (point.x - start.x, point.x + start.y);
+        (if size == 0.0 { Vec3::ZERO } else { normal / size }, (a * a - b * b).sqrt())
+    }
+    for device in devices() {
+        let points = device.from_fn([100], |[i]| Vec3::splat(0.007 * i as f32)).unwrap();
+        let segment = device.upload(&[(Vec3::ZERO, Vec3::splat(0.7))]).unwrap();
+        assert_eq!(
+            on_the_line::over(&points, &segment).sum().unwrap().to_vec().unwrap(),
+            [(Vec3::ZERO, 0.0); 100]
+        );
+    }
+}
+
+#[test]
+fn bins_and_angles_are_right_at_their_edges() {
+    #[pairwise]
+    fn edges(x: f32, origin: f32, width: f32) -> (u32, f32, u32, f32) {
+        let d = Vec3::new(origin, origin, x - origin);
+        let wide = (f64::from(d.z) / f64::from(width + 8.0) * 49.0 / 41.0).abs();
+        let bin = (d.z / width).min(1e6) as u32;
+        (bin, (-d.z / width).abs().floor(), wide as u32, (d.z / d.length()).acos())
+    }
+    let xs: Vec<f32> = (1..1000).map(|k| 41.0 * k as f32).collect();
+    let expected: Vec<_> = xs.iter().map(|&x| edges(x, 0.0, 41.0)).collect();
+    for device in devices() {
+        let (targets, origin) = (device.upload(&xs).unwrap(), device.upload(&[0.0]).unwrap());
+        assert_eq!(edges::over(&targets, &origin, 41.0).sum().unwrap().to_vec().unwrap(), expected);
+    }
+}
