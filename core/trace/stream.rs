@@ -289,7 +289,7 @@ impl Stream {
             (Self::Indexed(indexed), pushed) if !indexed.has_effects => (pushed, indexed, true),
             _ => refuse(
                 "a kernel can zip two iterators only if the length of one is known beforehand; \
-                 zip first, then map and filter",
+                 zip first, then map, skip, filter or flatten, or loop over indices",
             )?,
         };
         // Rust asks the second iterator for an item only once the first has given one.

@@ -47,7 +47,7 @@ impl<T: Peel + ?Sized> Peel for &mut T {
 #[diagnostic::on_unimplemented(
     message = "this method of `{Self}` is not available in a kernel",
     label = "cannot run on the device",
-    note = "if it is yours, put `#[device]` on its `impl` block"
+    note = "if it is yours, put `#[device]` on its `impl` block; if not, write it out, as a loop if need be"
 )]
 pub trait Method<Tag, const NAME: u64, Arguments, Output> {
     /// Records a call.
