@@ -1,55 +1,57 @@
-//! The later arguments of a kernel: values, rank-0 arrays and tables.
+//! The later arguments of a kernel: values, arrays, views and tables.
 
 use crate::element::scalars;
-use crate::storage::Storage;
-use crate::{Array, Element};
+use crate::view::{IntoNode, Kind, Node};
+use crate::{Array, Element, View};
 
-/// What can be passed for a kernel's later parameter of type `T`: a `T`, or an `&Array<T>` of
-/// rank 0, which is read on the device. A new value never recompiles the kernel.
+/// What can be passed for a kernel's later parameter of type `T`: a `T`, an `&Array<T>` or a view.
+///
+/// A value, or an array of rank 0, serves every output. A new value never recompiles the kernel.
 ///
 /// This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed for a parameter of type `{T}`",
-    note = "pass a `{T}`, or an `&Array<{T}>` of rank 0"
+    note = "pass a `{T}`, an `&Array<{T}>` or a view of such items"
 )]
 pub trait Argument<'a, T>: Bind<'a, T> {}
 
-impl<T: Element> Argument<'_, T> for T {}
-impl<'a, T: Element> Argument<'a, T> for &'a Array<T> {}
+impl<'a, T, A: Bind<'a, T>> Argument<'a, T> for A {}
 
 /// Forgets an argument's type. It seals [`Argument`].
 pub trait Bind<'a, T> {
-    fn bind(self) -> Binding<'a>;
+    fn bind(self) -> Node<'a>;
 }
 
 impl<'a, T: Element> Bind<'a, T> for T {
-    fn bind(self) -> Binding<'a> {
-        Binding(Given::Value(scalars(&self)))
+    fn bind(self) -> Node<'a> {
+        Node::new(&[], Kind::Value(T::layout(), scalars(&self)))
     }
 }
 
 impl<'a, T: Element> Bind<'a, T> for &'a Array<T> {
-    fn bind(self) -> Binding<'a> {
-        Binding(Given::Array(self.storage()))
+    fn bind(self) -> Node<'a> {
+        self.into_node()
     }
 }
 
-/// An argument of a call, without its type.
-pub struct Binding<'a>(pub(crate) Given<'a>);
+impl<'a, T> Bind<'a, T> for View<'a, T> {
+    fn bind(self) -> Node<'a> {
+        self.into_node()
+    }
+}
 
-pub(crate) enum Given<'a> {
-    /// The scalars of one element.
-    Value(Vec<u64>),
-    Array(&'a Storage),
-    Table(&'a Storage),
+impl<'a, T> Bind<'a, T> for &View<'a, T> {
+    fn bind(self) -> Node<'a> {
+        self.into_node()
+    }
 }
 
 /// Binds a later parameter that is an element.
-pub fn argument<'a, T>(argument: impl Argument<'a, T>) -> Binding<'a> {
+pub fn argument<'a, T>(argument: impl Argument<'a, T>) -> Node<'a> {
     argument.bind()
 }
 
 /// Binds a parameter of type `&[T]`.
-pub fn table<T: Element>(table: &Array<T>) -> Binding<'_> {
-    Binding(Given::Table(table.storage()))
+pub fn table<T: Element>(table: &Array<T>) -> Node<'_> {
+    Node::new(&[], Kind::Table(table.storage()))
 }

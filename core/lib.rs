@@ -45,14 +45,17 @@ mod device;
 mod element;
 mod error;
 mod ir;
+mod memo;
 mod pace;
 mod pairwise;
 pub mod prelude;
 mod real;
+mod reduce;
 mod special;
 mod storage;
 mod trace;
 mod vector;
+mod view;
 
 #[doc(hidden)]
 #[path = "private.rs"]
@@ -114,6 +117,7 @@ pub use tilefuse_macros::device;
 /// ```
 pub use tilefuse_macros::pairwise;
 pub use vector::{Vec2, Vec3, Vec4};
+pub use view::{GatherIndices, Index, IntoView, Ranges, View, Views, indices, product, zip};
 
 /// Runs the manual's examples as tests.
 #[cfg(doctest)]

@@ -4,3 +4,4 @@ pub use crate::{Array, Device};
 pub use crate::{Complex, Element, Real, Vec2, Vec3, Vec4};
 pub use crate::{device, pairwise};
 pub use crate::{erf, erfc, ln_gamma};
+pub use crate::{indices, product, zip};

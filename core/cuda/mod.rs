@@ -10,6 +10,7 @@ mod nvidia;
 pub(crate) mod nvrtc;
 mod pool;
 pub(crate) mod template;
+mod trap;
 pub(crate) mod writer;
 
 pub(crate) use driver::{Launch, Rows};
@@ -17,3 +18,4 @@ pub(crate) use dump::{dump, is_dumping};
 pub(crate) use gpu::{Gpu, Memory, Module};
 pub(crate) use installation::{is_present, open};
 pub(crate) use limits::Limits;
+pub(crate) use trap::TrapWord;

@@ -39,5 +39,6 @@ pub(crate) use constant::Constant;
 pub(crate) use function::{Carried, Function, Loop, Statement, TrapSite, Value, When};
 pub(crate) use math::Math;
 pub(crate) use op::{Binary, Buffer, Compare, Op, Unary};
+pub(crate) use rewrite::Table;
 pub use types::Scalar;
 pub(crate) use types::Type;

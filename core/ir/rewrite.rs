@@ -1,6 +1,14 @@
 //! Copies one function into a [`Builder`], with changes. Every pass is made of this.
 
-use super::{Buffer, Builder, Function, Loop, Op, Statement, Value};
+use super::{Binary, Buffer, Builder, Function, Loop, Op, Statement, Value};
+
+/// A run of a buffer's items, which a function that is called takes for a whole buffer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Table {
+    pub(crate) buffer: Buffer,
+    pub(crate) start: Value,
+    pub(crate) len: Value,
+}
 
 /// A copy of `old` in progress. A [`When`](super::When) is not kept: its body is copied in its place.
 pub(super) struct Rewriter<'a> {
@@ -10,8 +18,8 @@ pub(super) struct Rewriter<'a> {
     copies: Vec<Option<Value>>,
     /// The old values to copy, if not all.
     pub(super) wanted: Option<&'a [bool]>,
-    /// Added to the number of each buffer.
-    first_buffer: u32,
+    /// What stands for each buffer, if not itself.
+    tables: Option<&'a [Table]>,
     /// Loops are entered only where this new value holds.
     guard: Option<Value>,
 }
@@ -22,7 +30,7 @@ pub(super) type Rule<'r> = dyn FnMut(&mut Rewriter, Value) -> Option<Value> + 'r
 impl<'a> Rewriter<'a> {
     pub(super) fn new(old: &'a Function, new: &'a mut Builder) -> Self {
         let copies = vec![None; old.value_count()];
-        Self { old, new, copies, wanted: None, first_buffer: 0, guard: None }
+        Self { old, new, copies, wanted: None, tables: None, guard: None }
     }
 
     /// Makes `new` stand for `old` from here on.
@@ -84,11 +92,15 @@ impl<'a> Rewriter<'a> {
 
     fn copy(&mut self, value: Value) -> Value {
         let old = self.old;
-        let mut op = old.op(value).map_operands(|operand| self.value(operand));
-        if let Op::Load { buffer, .. } | Op::Len(buffer) = &mut op {
-            buffer.0 += self.first_buffer;
+        match (old.op(value).map_operands(|operand| self.value(operand)), self.tables) {
+            (Op::Len(buffer), Some(tables)) => tables[buffer.0 as usize].len,
+            (Op::Load { buffer, plane, item }, Some(tables)) => {
+                let Table { buffer, start, .. } = tables[buffer.0 as usize];
+                let item = self.new.binary(Binary::Add, start, item);
+                self.new.load(old.scalar(value), buffer, plane, item)
+            }
+            (op, _) => self.new.push(op, old.ty(value)),
         }
-        self.new.push(op, old.ty(value))
     }
 
     fn copy_loop(&mut self, old: &Loop, rule: &mut Rule) {
@@ -102,7 +114,7 @@ impl<'a> Rewriter<'a> {
         }
         let mut enter = self.value(old.enter);
         if let Some(guard) = self.guard {
-            enter = self.new.binary(super::Binary::And, guard, enter);
+            enter = self.new.binary(Binary::And, guard, enter);
         }
         self.new.open_loop();
         let mut changing = Vec::new();
@@ -141,21 +153,21 @@ pub(super) fn rewrite(function: &Function, rule: &mut Rule) -> Function {
 impl Builder {
     /// The results of `callee` on `arguments`.
     pub(crate) fn call(&mut self, callee: &Function, arguments: &[Value]) -> Vec<Value> {
-        self.call_with(callee, arguments, Buffer(0), None)
+        self.call_with(callee, arguments, None, None)
     }
 
-    /// The results of `callee`, whose buffers are numbered here from `first_buffer`. Where `guard`
+    /// The results of `callee`, whose buffers are `tables` if given. Where `guard`
     /// is false no loop runs, and the results mean nothing.
     pub(crate) fn call_with(
         &mut self,
         callee: &Function,
         arguments: &[Value],
-        first_buffer: Buffer,
+        tables: Option<&[Table]>,
         guard: Option<Value>,
     ) -> Vec<Value> {
         debug_assert_eq!(callee.parameters.len(), arguments.len());
         let mut rewriter = Rewriter::new(callee, self);
-        (rewriter.first_buffer, rewriter.guard) = (first_buffer.0, guard);
+        (rewriter.tables, rewriter.guard) = (tables, guard);
         for (&parameter, &argument) in callee.parameters.iter().zip(arguments) {
             rewriter.bind(parameter, argument);
         }

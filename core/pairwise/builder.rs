@@ -5,10 +5,12 @@ use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
 use super::call::Call;
+use super::sides::AllSources;
 use super::{Sources, Targets};
-use crate::argument::Binding;
 use crate::ir::passes::FloatMode;
+use crate::reduce::Reducer;
 use crate::trace::Kernel;
+use crate::view::Node;
 use crate::{Array, Element, Result};
 
 /// A call of a [`#[pairwise]`](macro@crate::pairwise) kernel, as its `over` returns it. Nothing runs
@@ -40,9 +42,11 @@ pub fn pairwise<'a, Target, Source, Output>(
     kernel: Kernel,
     targets: impl Targets<'a, Target>,
     sources: impl Sources<'a, Source>,
-    arguments: Vec<Binding<'a>>,
+    later: Vec<Node<'a>>,
 ) -> Pairwise<'a, Target, Source, Output> {
-    let call = Call::new(kernel, targets.items().0, sources.items().0, arguments);
+    let AllSources { items, lists } = sources.into_sources();
+    let arguments = [targets.into_node(), items].into_iter().chain(later).collect();
+    let call = Call::new(kernel, arguments, lists);
     Pairwise { call, signature: PhantomData }
 }
 
@@ -126,7 +130,7 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
     /// # Ok::<(), tilefuse::Error>(())
     /// ```
     pub fn cuda_source(&self) -> Result<String> {
-        self.call.cuda_source()
+        self.call.cuda_source(&Reducer::Sum.into())
     }
 
     /// For each target, the sum of the kernel over all sources, on the arrays' device and in the
@@ -140,7 +144,7 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
     /// If the arrays are on different devices, a later argument is an array whose rank is not 0,
     /// the output holds a `bool`, an `Option` or an enum, or the kernel does what would panic in Rust.
     pub fn sum(self) -> Result<Array<Output>> {
-        self.call.sum().map(Array::from_storage)
+        self.call.reduce(&Reducer::Sum.into()).map(Array::from_storage)
     }
 }
 
@@ -148,8 +152,8 @@ impl<Target, Source, Output> fmt::Debug for Pairwise<'_, Target, Source, Output>
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Pairwise")
             .field("kernel", &self.call.kernel.name())
-            .field("targets", &self.call.targets.shape())
-            .field("sources", &self.call.sources.shape())
+            .field("targets", &self.call.arguments[0].shape)
+            .field("sources", &self.call.arguments[1].shape)
             .finish_non_exhaustive()
     }
 }

@@ -1,219 +1,149 @@
-//! One pairwise call without its types: checks it, and sends it to a back end.
+//! One pairwise call without its types: checks it, and sends it to the loop skeleton that suits it.
 
-use std::sync::Arc;
-
-use super::compiled::Compiled;
-use super::lower::Passing;
-use super::schedule::{Schedule, Shape};
+use super::all_pairs;
+use super::compiled::{Compiled, Signature};
+use super::job::Job;
+use super::lists::Lists;
+use super::near::Near;
+use super::schedule::Shape;
 use super::stages::Trap;
-use super::{cpu, gpu, source};
-use crate::argument::{Binding, Given};
-use crate::cpu::Planes;
-use crate::cuda::{self, Limits};
-use crate::device::Backend;
+use crate::element::Flat;
 use crate::ir::Constant;
 use crate::ir::passes::FloatMode;
 use crate::pace::{Pacer, Progress};
+use crate::reduce::Reducer;
 use crate::storage::Storage;
 use crate::trace::Kernel;
-use crate::{Error, ErrorKind, Result};
-
-/// At most this many scalars travel with a launch. Wider values are put in device memory.
-const MOST_SCALARS: usize = 128;
+use crate::view::{Form, Inputs, Node};
+use crate::{Device, Error, ErrorKind, Result, cuda};
 
 pub(crate) struct Call<'a> {
     pub(super) kernel: Kernel,
-    pub(super) targets: &'a Storage,
-    pub(super) sources: &'a Storage,
-    arguments: Vec<Binding<'a>>,
+    /// The targets, the sources, and then the later arguments.
+    pub(super) arguments: Vec<Node<'a>>,
+    lists: Option<Lists<'a>>,
+    pub(super) near: Near<'a>,
     pub(super) skip_self: bool,
-    pub(super) mode: FloatMode,
-    pub(super) progress: Option<Progress<'a>>,
+    pub(crate) mode: FloatMode,
+    pub(crate) progress: Option<Progress<'a>>,
     /// A shape to use in place of the best one.
     pub(crate) shape: Option<Shape>,
 }
 
-/// What the stages read, in the order that `lower` gives them.
-pub(super) struct Inputs<'a> {
-    pub(super) buffers: Vec<&'a Storage>,
-    pub(super) scalars: Vec<u64>,
+/// A reduction, with what may change from call to call.
+pub(crate) struct Request {
+    pub(crate) reducer: Reducer,
+    /// The last parameters of its step.
+    pub(crate) settings: Vec<Constant>,
+    /// For a histogram, the length of the output.
+    pub(crate) bins: usize,
+}
+
+impl From<Reducer> for Request {
+    fn from(reducer: Reducer) -> Self {
+        Self { reducer, settings: Vec::new(), bins: 0 }
+    }
 }
 
 impl<'a> Call<'a> {
-    pub(super) fn new(
-        kernel: Kernel,
-        targets: &'a Storage,
-        sources: &'a Storage,
-        arguments: Vec<Binding<'a>>,
-    ) -> Self {
-        let mode = FloatMode::Fast;
-        Self {
-            kernel,
-            targets,
-            sources,
-            arguments,
-            skip_self: false,
-            mode,
-            progress: None,
-            shape: None,
-        }
+    pub(crate) fn new(kernel: Kernel, arguments: Vec<Node<'a>>, lists: Option<Lists<'a>>) -> Self {
+        let (near, mode) = (Near::default(), FloatMode::Fast);
+        Self { kernel, arguments, lists, near, skip_self: false, mode, progress: None, shape: None }
     }
 
-    pub(super) fn cuda_source(&self) -> Result<String> {
-        let compiled = self.compile()?;
-        source::write(&compiled, self.schedule(&compiled).shape, self.skip_self)
+    pub(crate) fn cuda_source(&self, request: &Request) -> Result<String> {
+        self.source_of(&self.job(request)?)
     }
 
-    pub(super) fn sum(mut self) -> Result<Storage> {
-        let compiled = self.compile()?;
-        let (device, shape) = (self.targets.device(), self.targets.shape());
-        let progress = self.progress.take();
+    pub(crate) fn reduce(mut self, request: &Request) -> Result<Storage> {
+        let mut job = self.job(request)?;
+        job.progress = self.progress.take();
+        let (compiled, device) = (job.compiled.clone(), job.inputs.device().clone());
+        let (reduction, shape) = (&compiled.stages.reduction, &self.arguments[0].shape);
         // With no pairs no stage may run: what was hoisted is work that Rust would not have done.
-        if self.targets.len() == 0 || self.sources.len() <= usize::from(self.skip_self) {
-            Pacer::new(0, 0, 0, progress).finish()?;
-            return Storage::filled(device, shape, &compiled.output, &compiled.empty_sum());
-        }
-        let mut output = Storage::allocate(device, shape, compiled.output.bytes())?;
-        let uploaded = self.upload_wide_values(&compiled)?;
-        let inputs = self.inputs(&compiled, &uploaded);
-        let trap = match device.backend() {
-            Backend::Cpu => self.run_on_cpu(&compiled, &inputs, &mut output, progress)?,
-            Backend::Cuda(gpu) => {
-                let schedule = self.schedule(&compiled);
-                let module = compiled.module(gpu, schedule.shape, self.skip_self)?;
-                gpu::run(gpu, &module, &compiled.workload, &schedule, &inputs, &output, progress)?
+        let has_pairs = job.targets > 0 && job.sources > usize::from(job.skip_self);
+        let mut output = match (reduction.counts, has_pairs) {
+            (true, _) => Storage::filled(&device, &[request.bins], &u64::layout(), &[0])?,
+            (false, true) => Storage::allocate(&device, shape, compiled.output_bytes)?,
+            (false, false) => {
+                Storage::filled(&device, shape, &reduction.output, &reduction.of_nothing())?
             }
+        };
+        if !has_pairs {
+            return Pacer::new(0, 0, 0, job.progress).finish().map(|()| output);
+        }
+        if cuda::is_dumping() && device == Device::cpu() {
+            cuda::dump(self.kernel.name(), &self.source_of(&job)?);
+        }
+        let trap = match &self.lists {
+            Some(lists) => lists.run(job, &mut output)?,
+            None if self.near.has_own_loop() => self.near.run(job, &mut output)?,
+            None => all_pairs::run(job, &mut output)?,
         };
         trap.map_or(Ok(output), |trap| Err(trap_error(&compiled, trap)))
     }
 
-    /// Checks the call, and gives the stages of its kernel.
-    pub(crate) fn compile(&self) -> Result<Arc<Compiled>> {
-        let (name, targets, sources) = (self.kernel.name(), self.targets.len(), self.sources.len());
-        self.check_device(self.sources, 1)?;
-        if self.skip_self && targets != sources {
+    /// Checks the call, and compiles its kernel if that is new.
+    pub(crate) fn job(&self, request: &Request) -> Result<Job<'a>> {
+        let mut inputs = Inputs::new(Node::device_of(&self.arguments)?);
+        let forms = Node::bind_arguments(self.kernel, &self.arguments, &mut inputs)?;
+        self.check_shapes()?;
+        let numbers = self.lists.as_ref().and_then(|lists| lists.numbers.as_ref());
+        let signature = Signature {
+            kernel: self.kernel,
+            mode: if forms.iter().any(Form::is_exact) { FloatMode::Exact } else { self.mode },
+            forms,
+            numbers: numbers
+                .map(|(node, scalar)| node.bind(&mut inputs).map(|form| (form, *scalar)))
+                .transpose()?,
+            skips_by_number: self.skip_self && numbers.is_some(),
+            near: self.near.bind(self.kernel, self.lists.is_some(), &mut inputs)?,
+            reducer: request.reducer.clone(),
+            settings: inputs.push(request.settings.iter().copied()),
+        };
+        let job = Job {
+            skip_self: self.skip_self && !signature.skips_by_number,
+            compiled: Compiled::get(signature, &inputs)?,
+            inputs,
+            targets: self.arguments[0].len(),
+            sources: self.arguments[1].len(),
+            progress: None,
+            shape: self.shape,
+        };
+        self.lists.as_ref().map_or(Ok(()), |lists| lists.check(&job)).map(|()| job)
+    }
+
+    fn source_of(&self, job: &Job) -> Result<String> {
+        match &self.lists {
+            Some(lists) => lists.cuda_source(job),
+            None if self.near.has_own_loop() => self.near.cuda_source(job),
+            None => all_pairs::cuda_source(job),
+        }
+    }
+
+    fn check_shapes(&self) -> Result<()> {
+        let (name, targets, sources) =
+            (self.kernel.name(), self.arguments[0].len(), self.arguments[1].len());
+        if self.skip_self && self.lists.is_none() && targets != sources {
             let message = format!(
                 "`skip_self` pairs each target of `{name}` with the source of the same index, but \
                  there are {targets} targets and {sources} sources"
             );
             return Err(Error::new(ErrorKind::Shape, message));
         }
-        let mut room = MOST_SCALARS;
-        let passing = self.arguments.iter().zip(2..).map(|(argument, position)| match argument.0 {
-            Given::Value(ref scalars) if scalars.len() <= room => {
-                room -= scalars.len();
-                Ok(Passing::Scalars)
-            }
-            Given::Value(_) => Ok(Passing::Item),
-            Given::Array(array) => self.check_single(array, position).map(|()| Passing::Item),
-            Given::Table(table) => self.check_device(table, position).map(|()| Passing::Table),
-        });
-        Compiled::get(self.kernel, self.mode, passing.collect::<Result<_>>()?)
-    }
-
-    pub(crate) fn schedule(&self, compiled: &Compiled) -> Schedule {
-        let sizes = (self.targets.len() as u64, self.sources.len() as u64);
-        match self.shape {
-            Some(shape) => Schedule::with_shape(shape, &compiled.workload, sizes, self.limits()),
-            None => Schedule::choose(&compiled.workload, sizes, self.limits()),
-        }
-    }
-
-    pub(crate) fn limits(&self) -> &Limits {
-        match self.targets.device().backend() {
-            Backend::Cpu => &Limits::H100,
-            Backend::Cuda(gpu) => gpu.limits(),
-        }
-    }
-
-    fn check_device(&self, array: &Storage, position: usize) -> Result<()> {
-        let (expected, found) = (self.targets.device(), array.device());
-        if expected == found {
+        let Some(position) =
+            (2..self.arguments.len()).find(|&k| !self.arguments[k].shape.is_empty())
+        else {
             return Ok(());
-        }
+        };
         let message = format!(
-            "the targets of `{}` are on {}, but the array for `{}` is on another device, {}; \
-             upload all the arrays of a call to one device",
-            self.kernel.name(),
-            expected.name(),
+            "`{}` of `{name}` is the same for all pairs, so it takes a value or an array of rank 0, \
+             not one of shape {:?}; `zip` data for each item with the targets or the sources, or \
+             declare a table as `&[T]`",
             self.kernel.parameters()[position].name,
-            found.name(),
-        );
-        Err(Error::new(ErrorKind::DeviceMismatch, message))
-    }
-
-    fn check_single(&self, array: &Storage, position: usize) -> Result<()> {
-        if array.shape().is_empty() {
-            return self.check_device(array, position);
-        }
-        let message = format!(
-            "`{}` of `{}` is the same for all pairs, so it takes a value or an array of rank 0, not \
-             one of shape {:?}; put data for each item in the targets or the sources, or declare a \
-             table as `&[T]`",
-            self.kernel.parameters()[position].name,
-            self.kernel.name(),
-            array.shape(),
+            self.arguments[position].shape,
         );
         Err(Error::new(ErrorKind::Shape, message))
-    }
-
-    fn upload_wide_values(&self, compiled: &Compiled) -> Result<Vec<Storage>> {
-        let each = self.arguments.iter().zip(&compiled.passing).zip(2..);
-        let wide =
-            each.filter_map(|((argument, passing), position)| match (&argument.0, passing) {
-                (Given::Value(scalars), Passing::Item) => {
-                    let layout = &self.kernel.parameters()[position].layout;
-                    Some(Storage::from_scalars(self.targets.device(), layout, scalars))
-                }
-                _ => None,
-            });
-        wide.collect()
-    }
-
-    fn inputs<'b>(&'b self, compiled: &Compiled, uploaded: &'b [Storage]) -> Inputs<'b> {
-        let mut inputs = Inputs { buffers: vec![self.targets, self.sources], scalars: Vec::new() };
-        let (mut tables, mut uploaded) = (Vec::new(), uploaded.iter());
-        for (argument, passing) in self.arguments.iter().zip(&compiled.passing) {
-            match (&argument.0, passing) {
-                (Given::Value(scalars), Passing::Scalars) => inputs.scalars.extend(scalars),
-                (Given::Value(_), _) => inputs.buffers.extend(uploaded.next()),
-                (Given::Array(array), _) => inputs.buffers.push(array),
-                (Given::Table(table), _) => tables.push(*table),
-            }
-        }
-        inputs.buffers.extend(tables);
-        inputs
-    }
-
-    fn run_on_cpu(
-        &self,
-        compiled: &Compiled,
-        inputs: &Inputs,
-        output: &mut Storage,
-        progress: Option<Progress>,
-    ) -> Result<Option<Trap>> {
-        if cuda::is_dumping() {
-            cuda::dump(self.kernel.name(), &self.cuda_source()?);
-        }
-        let planes = inputs.buffers.iter().map(|buffer| Planes {
-            bytes: buffer.host().unwrap_or_default(),
-            len: buffer.len(),
-            plane_stride: buffer.plane_stride(),
-            item_stride: 1,
-        });
-        let uniform = &compiled.stages.uniform;
-        let arguments = (uniform.parameters.iter().zip(&inputs.scalars))
-            .map(|(&parameter, &bits)| Constant::from_bits(uniform.scalar(parameter), bits));
-        let job = cpu::Job {
-            targets: self.targets.len(),
-            sources: self.sources.len(),
-            skip_self: self.skip_self,
-            arguments: &arguments.collect::<Vec<_>>(),
-            buffers: &planes.collect::<Vec<_>>(),
-            output_plane_stride: output.plane_stride(),
-            output: output.host_mut().unwrap_or_default(),
-        };
-        compiled.programs()?.run(job, progress)
     }
 }
 
@@ -223,7 +153,10 @@ fn trap_error(compiled: &Compiled, Trap { target, source, site }: Trap) -> Error
     };
     let message = format!(
         "`{}` failed at {}:{}, first for target {target} and source {source}: {}",
-        compiled.name, site.file, site.line, site.message
+        compiled.signature.kernel.name(),
+        site.file,
+        site.line,
+        site.message
     );
     Error::new(ErrorKind::Trap, message)
 }

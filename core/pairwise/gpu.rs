@@ -3,36 +3,33 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::call::Inputs;
-use super::schedule::{Schedule, Workload};
-use super::source::{MERGE, PAIRS};
+use super::job::Job;
+use super::schedule::Schedule;
 use super::stages::Trap;
 use crate::Result;
-use crate::cuda::{Gpu, Launch, Memory, Module};
-use crate::ir::TrapSite;
-use crate::pace::{Pacer, Progress, SLICE};
+use crate::cuda::{Gpu, Launch, Memory, Module, TrapWord};
+use crate::pace::{Pacer, SLICE};
 use crate::storage::Storage;
 
-const NO_TRAP: u64 = u64::MAX;
+/// The template's two kernels, and their numbers.
+pub(super) const ENTRIES: [&str; 2] = ["pairs", "merge"];
+const PAIRS: usize = 0;
+const MERGE: usize = 1;
 
 /// Fills `output`. A short call that cannot trap, and that nobody watches, is only queued.
 pub(super) fn run(
     gpu: &Arc<Gpu>,
     module: &Module,
-    workload: &Workload,
     schedule: &Schedule,
-    inputs: &Inputs,
+    mut job: Job,
     output: &Storage,
-    progress: Option<Progress>,
 ) -> Result<Option<Trap>> {
     let Schedule { shape, groups, batch, merge_lanes, seconds, .. } = *schedule;
-    let (targets, sources) = (output.len() as u64, inputs.buffers[1].len() as u64);
+    let (targets, sources) = (job.targets as u64, job.sources as u64);
+    let (workload, progress) = (&job.compiled.workload, job.progress.take());
     let states = if groups == 1 { 0 } else { groups * batch.min(targets) };
     let partials = gpu.allocate(states as usize * workload.state_bytes)?;
-    let trap = gpu.allocate(if workload.traps { size_of::<u64>() } else { 0 })?;
-    if workload.traps {
-        gpu.write(&trap, 0, &NO_TRAP.to_le_bytes())?;
-    }
+    let trap = TrapWord::new(gpu, workload.traps)?;
 
     let slices = seconds / SLICE.as_secs_f64();
     let waits = progress.is_some() || workload.is_guess || slices > 1.0;
@@ -41,7 +38,7 @@ pub(super) fn run(
     let first_slice = if workload.is_guess { 0 } else { (units as f64 / slices) as u64 };
     let mut pacer = Pacer::new(units, first_slice, fills_card, progress);
 
-    let mut call = CallWords::new(schedule, inputs, output, &partials, &trap);
+    let mut call = CallWords::new(schedule, &job, output, &partials, &trap);
     let grid =
         |blocks: u64| Launch { blocks: blocks as u32, threads: shape.threads, shared_bytes: 0 };
     for first_target in (0..targets).step_by(batch as usize) {
@@ -61,9 +58,7 @@ pub(super) fn run(
             gpu.launch(module, MERGE, grid(blocks), call.starting_at(0))?;
         }
         // Batches go by target, so the first with a trap has the lowest.
-        if workload.traps
-            && let Some((pair, site)) = read_trap(gpu, &trap)?
-        {
+        if let Some((pair, site)) = trap.read()? {
             return Ok(Some(Trap {
                 target: first_target + pair / sources,
                 source: pair % sources,
@@ -74,37 +69,21 @@ pub(super) fn run(
     pacer.finish().map(|()| None)
 }
 
-/// The number within its batch of the lowest pair that trapped, and of the site.
-fn read_trap(gpu: &Gpu, trap: &Memory) -> Result<Option<(u64, u32)>> {
-    let mut bytes = [0; size_of::<u64>()];
-    gpu.read(trap, 0, &mut bytes)?;
-    let word = u64::from_le_bytes(bytes);
-    Ok((word != NO_TRAP).then_some((word >> TrapSite::BITS, (word % (1 << TrapSite::BITS)) as u32)))
-}
-
 /// The template's `Call`, a word for each member.
 struct CallWords(Vec<u64>);
 
 impl CallWords {
     fn new(
         schedule: &Schedule,
-        inputs: &Inputs,
+        job: &Job,
         output: &Storage,
         partials: &Memory,
-        trap: &Memory,
+        trap: &TrapWord,
     ) -> Self {
         let mut words = vec![0; 4];
-        words.extend([inputs.buffers[1].len() as u64, schedule.group_len, schedule.groups]);
+        words.extend([job.sources as u64, schedule.group_len, schedule.groups]);
         words.extend([schedule.merge_lanes.into(), partials.address(), trap.address()]);
-        for buffer in [output].iter().chain(&inputs.buffers) {
-            words.extend([
-                buffer.address().unwrap_or(0),
-                buffer.len() as u64,
-                buffer.plane_stride() as u64,
-                1,
-            ]);
-        }
-        words.extend(&inputs.scalars);
+        words.extend(output.words().into_iter().chain(job.inputs.words()));
         Self(words)
     }
 

@@ -3,13 +3,14 @@
 
 use std::cmp::Reverse;
 
-use super::stages::{Reduction, Stages};
-use super::sum;
+use super::compiled::Signature;
+use super::stages::Stages;
 use crate::Result;
 use crate::element::Layout;
-use crate::ir::passes::{self, Axes, Dependence, FloatMode};
-use crate::ir::{Buffer, Builder, Function, Scalar, TrapSite, Value};
-use crate::trace::Kernel;
+use crate::ir::passes::{self, Axes, Dependence};
+use crate::ir::{Binary, Builder, Compare, Function, Scalar, Value};
+use crate::reduce::Reduction;
+use crate::view::{Inputs, Position, Read, Reader};
 
 const UNIFORM: Axes = 0;
 const TARGET: Axes = 1;
@@ -21,110 +22,84 @@ const PAIR: Axes = TARGET | SOURCE;
 const WIDEST_TARGET: usize = 512;
 const WIDEST_SOURCE: usize = 768;
 
-/// How a later argument reaches the kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Passing {
-    /// As parameters of the uniform stage.
-    Scalars,
-    /// As the one item of a buffer.
-    Item,
-    Table,
-}
-
-/// The stages of `kernel`, and a name for each of their buffers. Those are the targets, the
-/// sources, each argument that is an item, and then each table.
-pub(super) fn lower(
-    kernel: Kernel,
-    mode: FloatMode,
-    passing: &[Passing],
-) -> Result<(Stages, Vec<String>)> {
-    let (step, reduction) = sum::sum(kernel.name(), &kernel.output(), mode)?;
-    let traced = kernel.trace()?;
-    let (term, buffer_names) = with_loads(kernel, &traced.function, passing);
-    let mut axes = vec![UNIFORM; term.parameters.len()];
+pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
+    let Signature { kernel, mode, .. } = *signature;
+    let reduction = signature.reducer.build(kernel.name(), &kernel.output(), mode)?;
+    let mut term = term(signature, inputs)?;
+    let mut axes = vec![UNIFORM; term.function.parameters.len()];
     axes[..2].copy_from_slice(&[TARGET, SOURCE]);
-    let term = passes::optimize(&term, &axes, mode);
+    let optimized = passes::optimize(&term.function, &axes, mode);
 
     axes.extend(reduction.identity.iter().map(|_| PAIR));
-    let whole = passes::contract(&with_step(&term, &step, &reduction), &axes, mode);
-    let stages = cut(whole, &axes, reduction, traced.traps);
+    term.function = passes::contract(&with_step(&optimized, &reduction, signature), &axes, mode);
+    let stages = cut(term, &axes, reduction);
     let Reduction { settle, merge, finish, .. } = &stages.reduction;
     let functions =
         [&stages.uniform, &stages.target, &stages.source, &stages.pair, settle, merge, finish];
     functions.into_iter().try_for_each(Function::validate)?;
-    Ok((stages, buffer_names))
+    Ok(stages)
 }
 
-/// `(target's index, source's index, scalars of arguments) -> what the kernel returns`.
-fn with_loads(kernel: Kernel, traced: &Function, passing: &[Passing]) -> (Function, Vec<String>) {
-    let (parameters, mut builder) = (kernel.parameters(), Builder::default());
-    let (mut buffers, mut tables, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
-    for (side, name) in parameters.iter().zip(["targets", "sources"]) {
+/// `(target's index, source's index, scalars) -> (what the kernel returns, the source's number,
+/// whether the pair counts, the trap's number)`.
+fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
+    let Signature { kernel, ref forms, .. } = *signature;
+    let mut builder = Builder::default();
+    let [target, source] = [(); 2].map(|()| {
         let index = builder.parameter(Scalar::U64);
-        builder.name(index, "index");
-        arguments.extend(load_item(
-            &mut builder,
-            &side.layout,
-            Buffer(buffers.len() as u32),
-            index,
-        ));
-        buffers.push(name.to_owned());
+        Position::at(builder.name(index, "index"))
+    });
+    let mut reader = Reader::new(builder, inputs);
+    let mut number = source.index;
+    if let Some((form, scalar)) = &signature.numbers {
+        number = reader.read(form, &Layout::Scalar(*scalar), &source)?.scalars[0];
+        number = reader.builder.cast(number, Scalar::U64);
     }
-    for (parameter, passing) in parameters[2..].iter().zip(passing) {
-        match passing {
-            Passing::Scalars => {
-                arguments.extend(
-                    parameter.layout.planes().iter().map(|plane| builder.parameter(plane.scalar)),
-                );
-            }
-            Passing::Item => {
-                let only = builder.index(0);
-                arguments.extend(load_item(
-                    &mut builder,
-                    &parameter.layout,
-                    Buffer(buffers.len() as u32),
-                    only,
-                ));
-                buffers.push(parameter.name.to_owned());
-            }
-            Passing::Table => tables.push(parameter.name.to_owned()),
-        }
+    if signature.skips_by_number {
+        reader.guard = reader.builder.compare(Compare::Ne, number, target.index);
     }
-    let results = builder.call_with(traced, &arguments, Buffer(buffers.len() as u32), None);
-    buffers.extend(tables);
-    (builder.finish(results), buffers)
+    let only = Position::at(reader.builder.index(0));
+    let positions = [&target, &source].into_iter().chain(std::iter::repeat(&only));
+    let mut arguments = reader.arguments(kernel, forms.iter().zip(positions))?;
+    let (targets, others) = arguments.split_at_mut(1);
+    let is_near = signature.near.apply(&mut reader, kernel, &targets[0], &mut others[0]);
+    reader.guard = reader.builder.binary(Binary::And, reader.guard, is_near);
+    let results = [reader.call(kernel, arguments)?, vec![number, reader.guard]].concat();
+    Ok(reader.finish(results))
 }
 
-fn load_item(builder: &mut Builder, layout: &Layout, buffer: Buffer, item: Value) -> Vec<Value> {
-    let load = |plane: &crate::element::Plane| {
-        let offset = builder.index(plane.offset);
-        builder.load(plane.scalar, buffer, offset, item)
-    };
-    layout.planes().iter().map(load).collect()
-}
-
-/// `(what term takes, state) -> state`, and then the trap's number if `term` gives one.
-fn with_step(term: &Function, step: &Function, reduction: &Reduction) -> Function {
+/// `(what term takes, state) -> state`, then the bin of a histogram, and then the trap's number.
+fn with_step(term: &Function, reduction: &Reduction, signature: &Signature) -> Function {
     let mut builder = Builder::default();
     let inputs: Vec<_> =
         term.parameters.iter().map(|&value| builder.parameter(term.scalar(value))).collect();
-    let state: Vec<_> =
+    let mut state: Vec<_> =
         reduction.identity.iter().map(|start| builder.parameter(start.scalar())).collect();
-    let mut output = builder.call(term, &inputs);
-    let trap = output.split_off(step.parameters.len() - state.len());
-    let state = builder.call(step, &[state, output].concat());
-    builder.finish([state, trap].concat())
+    let results = builder.call(term, &inputs);
+    let (numbered, last) = results.split_at(results.len() - 2);
+    let (counts, trap) = (last[0], last[1]);
+    let settings = &inputs[inputs.len() - signature.settings.len()..];
+    let stepped = builder.call_with(
+        &reduction.step,
+        &[&state, numbered, settings].concat(),
+        None,
+        Some(counts),
+    );
+    state.push(builder.integer(Scalar::U32, u32::MAX.into()));
+    let mut results: Vec<_> =
+        stepped.into_iter().zip(state).map(|(new, old)| builder.select(counts, new, old)).collect();
+    results.push(trap);
+    builder.finish(results)
 }
 
-fn cut(
-    mut whole: Function,
-    axes: &[Axes],
-    reduction: Reduction,
-    mut traps: Vec<TrapSite>,
-) -> Stages {
+fn cut(read: Read, axes: &[Axes], reduction: Reduction) -> Stages {
+    let Read { function: mut whole, mut traps, buffer_names } = read;
     let state_len = reduction.identity.len();
-    let never_traps = |trap: &Value| whole.constant(*trap).is_some_and(|number| number.bits() == 0);
-    if whole.results.get(state_len).is_some_and(never_traps) {
+    if whole
+        .results
+        .last()
+        .is_some_and(|&trap| whole.constant(trap).is_some_and(|number| number.bits() == 0))
+    {
         whole.results.pop();
         traps.clear();
     }
@@ -166,5 +141,6 @@ fn cut(
         pair: stage(&[&uniform, &target, &source, state], &whole.results),
         reduction,
         traps,
+        buffer_names,
     }
 }

@@ -1,20 +1,24 @@
-//! Pairwise kernels: each target meets each source, and a reduction combines what they give.
+//! Pairwise kernels: targets meet sources, and a reduction combines what each pair gives.
 //!
 //! A [`Pairwise`] builder is an untyped `call`. The first call of a kernel traces it, and `lower`
-//! cuts it into `stages`, which `compiled` keeps. `cpu` interprets those. For a GPU, `schedule`
-//! picks a shape, `source` fills the template with the stages, and `gpu` launches it.
+//! cuts it into `stages`, which `compiled` keeps. A loop skeleton then runs them as a `job`:
+//! `all_pairs`, `lists` or `near`. On a GPU, `source` puts the stages before the skeleton's template.
 
+pub(crate) mod all_pairs;
 mod builder;
 mod call;
 mod compiled;
 mod cpu;
 mod gpu;
+mod job;
+pub(crate) mod lists;
 mod lower;
+mod near;
 pub(crate) mod schedule;
-mod sides;
+pub(crate) mod sides;
 mod source;
 mod stages;
-mod sum;
 
 pub use builder::{Pairwise, pairwise};
+pub(crate) use call::{Call, Request};
 pub use sides::{Sources, Targets};

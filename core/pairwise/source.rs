@@ -1,28 +1,28 @@
-//! Fills `templates/pairwise.cu` with a kernel's stages.
+//! Writes a kernel's stages as CUDA, by `templates/stages.cu`, and puts a loop skeleton after them.
+
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::compiled::Compiled;
-use super::schedule::Shape;
 use super::stages::Stages;
 use crate::Result;
-use crate::cuda::template;
-use crate::cuda::writer::{Body, Helper, Names, Struct, Writer, literal};
-use crate::element::Plane;
+use crate::cuda::writer::{Body, Helper, Names, Struct, Writer, braced, literal};
+use crate::cuda::{Gpu, Module, template};
 use crate::ir::TrapSite;
 
-const TEMPLATE: &str = include_str!("../../templates/pairwise.cu");
+const TEMPLATE: &str = include_str!("../../templates/stages.cu");
 
-/// The numbers of the template's two kernels, in [`entries`].
-pub(super) const PAIRS: usize = 0;
-pub(super) const MERGE: usize = 1;
+/// The parameters of the template's functions that hold the user's code.
+const FIXED_NAMES: [&str; 8] =
+    ["inputs", "uniform", "target", "source", "state", "site", "index", "tally"];
 
-/// The template's placeholders, which it documents.
+/// The placeholders of `stages.cu`, which documents them.
 #[derive(Serialize)]
 struct Holes {
-    name: String,
+    #[serde(flatten)]
+    shared: Shared,
     prelude: String,
-    shape: Shape,
     inputs: Vec<String>,
     uniform: Vec<String>,
     target: Vec<String>,
@@ -38,82 +38,102 @@ struct Holes {
     settle: String,
     merge: String,
     finish: String,
-    skip_self: bool,
+}
+
+/// The placeholders that a skeleton has too.
+#[derive(Clone, Serialize)]
+struct Shared {
+    name: String,
     traps: bool,
+    counts: bool,
     site_bits: u32,
 }
 
-/// The names of the kernels that are generated for the function `name`.
-pub(super) fn entries(name: &str) -> [String; 2] {
-    ["pairs", "merge"].map(|part| format!("{}_{part}", Names::spell(name)))
+#[derive(Serialize)]
+struct SkeletonHoles<'a, H> {
+    #[serde(flatten)]
+    shared: Shared,
+    #[serde(flatten)]
+    own: &'a H,
 }
 
-pub(super) fn write(compiled: &Compiled, shape: Shape, skip_self: bool) -> Result<String> {
-    let Stages { uniform, target, source, pair, reduction, traps } = &compiled.stages;
-    let mut input_names = Names::default();
-    let buffers: Vec<_> =
-        compiled.buffer_names.iter().map(|name| input_names.claim(name)).collect();
-    let arguments = Struct::after(input_names, uniform, &uniform.parameters);
+/// Compiles a skeleton. Its kernels are named after the user's function and each of `entries`.
+pub(super) fn load(
+    gpu: &Gpu,
+    compiled: &Compiled,
+    skeleton: &str,
+    holes: &impl Serialize,
+    entries: &[&str],
+) -> Result<Arc<Module>> {
+    let name = compiled.signature.kernel.name();
+    let entries: Vec<_> =
+        entries.iter().map(|entry| format!("{}_{entry}", Names::spell(name))).collect();
+    gpu.load(
+        name,
+        &write(compiled, skeleton, holes)?,
+        &entries.iter().map(String::as_str).collect::<Vec<_>>(),
+    )
+}
+
+/// The stages, and then `skeleton` with `holes` and the shared placeholders filled in.
+pub(super) fn write(compiled: &Compiled, skeleton: &str, holes: &impl Serialize) -> Result<String> {
+    let stages = stage_holes(compiled);
+    let skeleton =
+        template::render(skeleton, &SkeletonHoles { shared: stages.shared.clone(), own: holes })?;
+    Ok(format!("{}\n{skeleton}", template::render(TEMPLATE, &stages)?))
+}
+
+fn stage_holes(compiled: &Compiled) -> Holes {
+    let Stages { uniform, target, source, pair, reduction, traps, buffer_names } = &compiled.stages;
+    let (mut writer, inputs, arguments) = Writer::for_inputs(buffer_names, uniform, &FIXED_NAMES);
     let [uniforms, targets, sources] =
         [uniform, target, source].map(|stage| Struct::of(stage, &stage.results));
     let state = Struct::of(&reduction.settle, &reduction.settle.parameters);
 
-    let mut writer =
-        Writer::new(buffers.iter().map(|name| format!("inputs.{name}")).collect(), &FIXED_NAMES);
     let indexed = [uniforms.members_of("uniform"), vec!["index".to_owned()]].concat();
     let all =
         [(&uniforms, "uniform"), (&targets, "target"), (&sources, "source"), (&state, "state")];
-    let mut add_pair =
-        writer.body(pair, &all.map(|(members, name)| members.members_of(name)).concat());
-    for site in add_pair.results.split_off(reduction.identity.len()) {
-        add_pair.statements += &format!("site = {site};\n");
-    }
+    let add_pair = writer.body(pair, &all.map(|(members, name)| members.members_of(name)).concat());
     let identity = reduction.identity.iter().map(|&start| literal(start)).collect();
-    writer.require(Helper::Store);
+    let finish = writer.body(&reduction.finish, &state.members_of("state"));
     writer.require(Helper::ShuffleDown);
-    let holes = Holes {
-        name: Names::spell(compiled.name),
-        shape,
-        // Each argument is launched as a word of its own.
-        inputs: buffers
-            .iter()
-            .map(|name| format!("Buffer {name};"))
-            .chain(arguments.declarations("alignas(8) "))
-            .collect(),
+    Holes {
+        shared: Shared {
+            name: Names::spell(compiled.signature.kernel.name()),
+            traps: !traps.is_empty(),
+            counts: reduction.counts,
+            site_bits: TrapSite::BITS,
+        },
+        inputs,
         uniform: uniforms.declarations(""),
         target: targets.declarations(""),
         source: sources.declarations(""),
         state: state.declarations(""),
         source_alignment: compiled.workload.source_alignment,
         state_bytes: compiled.workload.state_bytes,
-        load_uniform: writer.body(uniform, &arguments.members_of("inputs")).returning(),
+        load_uniform: writer.body(uniform, &arguments).returning(),
         load_target: writer.body(target, &indexed).returning(),
         load_source: writer.body(source, &indexed).returning(),
-        add_pair: add_pair.returning(),
+        add_pair: updating(add_pair, &compiled.stages),
         identity: Body { statements: String::new(), results: identity }.returning(),
         settle: writer.body(&reduction.settle, &state.members_of("state")).returning(),
         merge: writer
             .body(&reduction.merge, &[state.members_of("a"), state.members_of("b")].concat())
             .returning(),
-        finish: storing(
-            writer.body(&reduction.finish, &state.members_of("state")),
-            &compiled.output.planes(),
-        ),
-        skip_self,
-        traps: !traps.is_empty(),
-        site_bits: TrapSite::BITS,
+        finish: writer.storing(finish, &reduction.output, "index"),
         prelude: writer.prelude(),
-    };
-    template::render(TEMPLATE, &holes)
+    }
 }
 
-/// The parameters of the template's functions that hold the user's code.
-const FIXED_NAMES: [&str; 8] =
-    ["inputs", "uniform", "target", "source", "state", "site", "index", "output"];
-
-fn storing(Body { mut statements, results }: Body, output: &[Plane]) -> String {
-    for (plane, result) in output.iter().zip(results) {
-        statements += &format!("store(output, {}, index, {result});\n", plane.offset);
+/// The pair stage, ending in what `add_pair` does with its results.
+fn updating(Body { mut statements, mut results }: Body, stages: &Stages) -> String {
+    let site = if stages.traps.is_empty() { None } else { results.pop() };
+    if let Some(site) = &site {
+        statements += &format!("const u32 site = {site};\n");
     }
-    statements.trim_end().to_owned()
+    statements += &match &results[..] {
+        [bin] if stages.reduction.counts => format!("tally(inputs.output, {bin});"),
+        state => format!("state = {};", braced(state)),
+    };
+    statements + if site.is_some() { "\nreturn site;" } else { "" }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod host;
 mod transfer;
 
+use crate::cpu::Planes;
 use crate::cuda::Memory;
 use crate::device::Backend;
 use crate::element::Layout;
@@ -94,6 +95,17 @@ impl Storage {
             Place::Host(words) => Some(bytemuck::cast_slice_mut(words)),
             Place::Gpu(_) => None,
         }
+    }
+
+    /// The array as a buffer of the CPU back end.
+    pub(crate) fn planes(&self) -> Planes<'_> {
+        let bytes = self.host().unwrap_or_default();
+        Planes { bytes, len: self.len, plane_stride: self.plane_stride, item_stride: 1 }
+    }
+
+    /// The array as a `Buffer` of generated CUDA.
+    pub(crate) fn words(&self) -> [u64; 4] {
+        [self.address().unwrap_or(0), self.len as u64, self.plane_stride as u64, 1]
     }
 
     /// The address of the bytes, if they are on a GPU.

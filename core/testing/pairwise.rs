@@ -1,16 +1,18 @@
 //! Shows and forces how a pairwise call is compiled and scheduled.
 
+use crate::pairwise::all_pairs;
 pub use crate::pairwise::schedule::{Schedule, Shape};
+use crate::reduce::Reducer;
 use crate::{Pairwise, Result};
 
-/// The schedule that `call` gets on its GPU, or on an H100.
+/// The schedule that the sum over all pairs of `call` gets on its GPU, or on an H100.
 pub fn schedule<T, S, O>(call: &Pairwise<T, S, O>) -> Result<Schedule> {
-    Ok(call.call.schedule(&*call.call.compile()?))
+    Ok(all_pairs::schedule(&call.call.job(&Reducer::Sum.into())?))
 }
 
-/// The shapes that the kernel of `call` can get: for many targets, for few, and for a handful.
+/// The shapes that the sum of `call` can get: for many targets, for few, and for a handful.
 pub fn shapes<T, S, O>(call: &Pairwise<T, S, O>) -> Result<[Shape; 3]> {
-    Ok(call.call.compile()?.workload.shapes())
+    Ok(call.call.job(&Reducer::Sum.into())?.compiled.workload.shapes())
 }
 
 /// Makes `call` use `shape` on a GPU, whatever its sizes.
@@ -19,7 +21,7 @@ pub fn with_shape<T, S, O>(mut call: Pairwise<T, S, O>, shape: Shape) -> Pairwis
     call
 }
 
-/// The IR that `call` runs for each pair.
+/// The IR that the sum of `call` runs for each pair.
 pub fn pair_stage<T, S, O>(call: &Pairwise<T, S, O>) -> Result<String> {
-    Ok(call.call.compile()?.stages.pair.to_string())
+    Ok(call.call.job(&Reducer::Sum.into())?.compiled.stages.pair.to_string())
 }

@@ -148,3 +148,17 @@ impl fmt::Debug for Kernel {
         f.debug_tuple("Kernel").field(&self.name).finish()
     }
 }
+
+impl PartialEq for Kernel {
+    fn eq(&self, other: &Self) -> bool {
+        self.id() == other.id()
+    }
+}
+
+impl Eq for Kernel {}
+
+impl std::hash::Hash for Kernel {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.id().hash(state);
+    }
+}

@@ -16,6 +16,7 @@ pub(crate) use structs::Struct;
 
 use std::collections::BTreeSet;
 
+use crate::element::Layout;
 use crate::ir::{Function, Scalar};
 
 /// The state that the functions of one translation unit share.
@@ -39,10 +40,33 @@ pub(crate) struct Body {
 }
 
 impl Writer {
-    /// A writer for functions whose buffers are named by these expressions, and in which the
-    /// template has `taken` these names.
-    pub(crate) fn new(buffers: Vec<String>, taken: &'static [&'static str]) -> Self {
-        Self { buffers, taken, ..Self::default() }
+    /// A writer for functions that read a struct called `inputs`, and in which the template has
+    /// `taken` these names. The struct holds the output, these buffers, and then the parameters of
+    /// `uniform`. Also gives the declarations of its members, and an expression for each parameter.
+    pub(crate) fn for_inputs(
+        buffers: &[String],
+        uniform: &Function,
+        taken: &'static [&'static str],
+    ) -> (Self, Vec<String>, Vec<String>) {
+        let mut names = Names::avoiding(["output"]);
+        let buffers: Vec<_> = buffers.iter().map(|name| names.claim(name)).collect();
+        let scalars = Struct::after(names, uniform, &uniform.parameters);
+        let mut members = vec!["Buffer output;".to_owned()];
+        members.extend(buffers.iter().map(|name| format!("Buffer {name};")));
+        // Each scalar is launched as a word of its own.
+        members.extend(scalars.declarations("alignas(8) "));
+        let buffers = buffers.iter().map(|name| format!("inputs.{name}")).collect();
+        (Self { buffers, taken, ..Self::default() }, members, scalars.members_of("inputs"))
+    }
+
+    /// The statements of `body`, then stores of its results as the output's item at `index`.
+    pub(crate) fn storing(&mut self, body: Body, output: &Layout, index: &str) -> String {
+        let Body { mut statements, results } = body;
+        for (plane, result) in output.planes().iter().zip(results) {
+            self.require(Helper::Store);
+            statements += &format!("store(inputs.output, {}, {index}, {result});\n", plane.offset);
+        }
+        statements.trim_end().to_owned()
     }
 
     /// Writes `function`, with an expression for each parameter. No variable takes a name that

@@ -5,9 +5,10 @@ use std::ops::ControlFlow;
 
 use super::plan::Lanes;
 use super::*;
+use crate::element::Layout;
 use crate::ir::Scalar::{self, F32, U8, U32, U64};
 use crate::ir::{Binary, Builder, Compare, Function, Math, TrapSite, Value};
-use crate::pairwise::stages::{RUN, Reduction};
+use crate::reduce::{RUN, Reduction};
 
 fn function(
     parameters: &[Scalar],
@@ -25,7 +26,15 @@ fn on_indices(pair: Function, reduction: Reduction) -> Stages {
     let site = TrapSite { message: "test".into(), file: "test.rs", line: 1 };
     let traps = vec![site; pair.results.len() - reduction.identity.len()];
     let uniform = function(&[], |_, _| Vec::new());
-    Stages { uniform, target: index.clone(), source: index, pair, reduction, traps }
+    Stages {
+        uniform,
+        target: index.clone(),
+        source: index,
+        pair,
+        reduction,
+        traps,
+        buffer_names: Vec::new(),
+    }
 }
 
 /// Sums `(target + 1) * source`, and finds the longest run between settlings. It traps at `traps`.
@@ -48,6 +57,9 @@ fn products(traps: &[(usize, usize)]) -> Stages {
     });
     let state = [U64, U8, U8];
     let reduction = Reduction {
+        step: Function::default(),
+        output: Layout::Struct(Vec::new()),
+        counts: false,
         identity: state.map(Constant::zero).into(),
         settle: function(&state, |b, p| vec![p[0], b.integer(U8, 0), p[2]]),
         merge: function(&[state, state].concat(), |b, p| {

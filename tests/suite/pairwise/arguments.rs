@@ -87,7 +87,7 @@ fn a_new_value_or_a_nearby_size_does_not_recompile() {
 }
 
 #[pairwise]
-fn product(x: f32, y: f32, scale: f32) -> f32 {
+fn scaled_product(x: f32, y: f32, scale: f32) -> f32 {
     x * y * scale
 }
 
@@ -95,12 +95,12 @@ fn product(x: f32, y: f32, scale: f32) -> f32 {
 fn shapes_that_do_not_fit_are_named() {
     let device = Device::cpu();
     let (two, three) = (device.filled([2], 1.0).unwrap(), device.filled([3], 1.0).unwrap());
-    let error = product::over(&two, &three, 1.0).skip_self().sum().unwrap_err();
+    let error = scaled_product::over(&two, &three, 1.0).skip_self().sum().unwrap_err();
     assert!(
         error.kind() == ErrorKind::Shape && error.to_string().contains("2 targets and 3 sources"),
         "{error}"
     );
-    let error = product::over(&two, &three, &two).sum().unwrap_err();
+    let error = scaled_product::over(&two, &three, &two).sum().unwrap_err();
     assert!(error.kind() == ErrorKind::Shape && error.to_string().contains("`scale`"), "{error}");
 }
 
@@ -108,7 +108,9 @@ fn shapes_that_do_not_fit_are_named() {
 fn arrays_on_two_devices_are_refused() {
     for gpu in gpus() {
         let (here, there) = (Device::cpu().filled([], 1.0).unwrap(), gpu.filled([], 1.0).unwrap());
-        for call in [product::over(&here, &there, 1.0), product::over(&there, &there, &here)] {
+        for call in
+            [scaled_product::over(&here, &there, 1.0), scaled_product::over(&there, &there, &here)]
+        {
             assert_eq!(call.sum().unwrap_err().kind(), ErrorKind::DeviceMismatch);
         }
     }

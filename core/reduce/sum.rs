@@ -5,14 +5,14 @@
 //! and leaves behind what that rounds off, so the error is that of one short run, however many terms
 //! there are. In the exact mode terms go into the total, and the run collects every rounding error.
 
-use super::stages::Reduction;
+use super::Reduction;
 use crate::element::Layout;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Binary, Builder, Compare, Constant, Function, Scalar, Unary, Value};
 use crate::{Error, ErrorKind, Result};
 
-/// The step `(state, term) -> state` that sums what `kernel` returns, and the rest of the reduction.
-pub(super) fn sum(kernel: &str, output: &Layout, mode: FloatMode) -> Result<(Function, Reduction)> {
+/// The sum of what `kernel` returns.
+pub(super) fn sum(kernel: &str, output: &Layout, mode: FloatMode) -> Result<Reduction> {
     if let Some((path, what)) = first_unsummable(output) {
         let message = format!(
             "`sum` cannot add up what `{kernel}` returns: `output{path}` is {what}; return a number \
@@ -66,7 +66,15 @@ pub(super) fn sum(kernel: &str, output: &Layout, mode: FloatMode) -> Result<(Fun
         }
         false => vec![Constant::zero(scalar)],
     });
-    Ok((step, Reduction { identity: identity.collect(), settle, merge, finish }))
+    Ok(Reduction {
+        identity: identity.collect(),
+        step,
+        settle,
+        merge,
+        finish,
+        output: output.clone(),
+        counts: false,
+    })
 }
 
 /// The path to the first part of `layout` that has no sum, and what that part is.
@@ -113,6 +121,9 @@ impl Sums {
         };
         let states: Vec<_> = (0..states).map(|_| declare(&["total", "run"])).collect();
         let term = declare(if takes_term { &["term"] } else { &[] });
+        if takes_term {
+            builder.parameter(Scalar::U64);
+        }
         let mut results = Vec::new();
         for (column, term) in term.iter().enumerate() {
             let states: Vec<_> = states.iter().map(|state| &state[column][..]).collect();

@@ -1,0 +1,38 @@
+//! How a kernel reports its lowest failing item.
+
+use std::sync::Arc;
+
+use super::{Gpu, Memory};
+use crate::Result;
+use crate::ir::TrapSite;
+
+const NO_TRAP: u64 = u64::MAX;
+
+/// A word in device memory, which kernels lower by `atomicMin` to `item << TrapSite::BITS | site`.
+pub(crate) struct TrapWord(Option<Memory>);
+
+impl TrapWord {
+    /// For kernels that cannot trap, it takes no memory and reading it does not wait.
+    pub(crate) fn new(gpu: &Arc<Gpu>, can_trap: bool) -> Result<Self> {
+        if !can_trap {
+            return Ok(Self(None));
+        }
+        let word = gpu.allocate(size_of::<u64>())?;
+        gpu.write(&word, 0, &NO_TRAP.to_le_bytes())?;
+        Ok(Self(Some(word)))
+    }
+
+    pub(crate) fn address(&self) -> u64 {
+        self.0.as_ref().map_or(0, Memory::address)
+    }
+
+    /// Waits for the queued kernels, and gives the lowest item that trapped and the site's number.
+    pub(crate) fn read(&self) -> Result<Option<(u64, u32)>> {
+        let Some(memory) = &self.0 else { return Ok(None) };
+        let mut bytes = [0; size_of::<u64>()];
+        memory.gpu().read(memory, 0, &mut bytes)?;
+        let word = u64::from_le_bytes(bytes);
+        let site = (word % (1 << TrapSite::BITS)) as u32;
+        Ok((word != NO_TRAP).then_some((word >> TrapSite::BITS, site)))
+    }
+}

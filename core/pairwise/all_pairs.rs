@@ -1,0 +1,74 @@
+//! The loop over all pairs, on either back end.
+
+use std::sync::OnceLock;
+
+use serde::Serialize;
+
+use super::compiled::Compiled;
+use super::cpu::{self, Programs};
+use super::job::Job;
+use super::schedule::{Schedule, Shape};
+use super::stages::Trap;
+use super::{gpu, source};
+use crate::Result;
+use crate::cuda::Module;
+use crate::device::Backend;
+use crate::memo::Memo;
+use crate::storage::Storage;
+
+const TEMPLATE: &str = include_str!("../../templates/all_pairs.cu");
+
+/// What this module compiles for one kernel.
+#[derive(Default)]
+pub(super) struct Cache {
+    programs: OnceLock<Result<Programs>>,
+    /// By the GPU's id.
+    modules: Memo<(u64, Holes), Module>,
+}
+
+/// The template's own placeholders.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+struct Holes {
+    shape: Shape,
+    skip_self: bool,
+}
+
+pub(crate) fn schedule(job: &Job) -> Schedule {
+    let (workload, sizes) = (&job.compiled.workload, (job.targets as u64, job.sources as u64));
+    match job.shape {
+        Some(shape) => Schedule::with_shape(shape, workload, sizes, job.limits()),
+        None => Schedule::choose(workload, sizes, job.limits()),
+    }
+}
+
+pub(super) fn cuda_source(job: &Job) -> Result<String> {
+    source::write(
+        &job.compiled,
+        TEMPLATE,
+        &Holes { shape: schedule(job).shape, skip_self: job.skip_self },
+    )
+}
+
+pub(super) fn run(job: Job, output: &mut Storage) -> Result<Option<Trap>> {
+    let Compiled { all_pairs: cache, stages, .. } = &*job.compiled;
+    let Backend::Cuda(gpu) = job.inputs.device().backend().clone() else {
+        let programs =
+            cache.programs.get_or_init(|| Programs::new(stages)).as_ref().map_err(Clone::clone)?;
+        let on_cpu = cpu::Job {
+            targets: job.targets,
+            sources: job.sources,
+            skip_self: job.skip_self,
+            arguments: &job.inputs.scalars,
+            buffers: &job.inputs.planes(),
+            output_plane_stride: output.plane_stride(),
+            output: output.host_mut().unwrap_or_default(),
+        };
+        return programs.run(on_cpu, job.progress);
+    };
+    let schedule = schedule(&job);
+    let key = (gpu.id(), Holes { shape: schedule.shape, skip_self: job.skip_self });
+    let module = cache
+        .modules
+        .get(key, |(_, holes)| source::load(&gpu, &job.compiled, TEMPLATE, holes, &gpu::ENTRIES))?;
+    gpu::run(&gpu, &module, &schedule, job, output)
+}

@@ -1,0 +1,33 @@
+//! A call that is checked and compiled, as each loop skeleton gets it.
+
+use std::sync::Arc;
+
+use super::compiled::Compiled;
+use super::schedule::Shape;
+use crate::cuda::Limits;
+use crate::device::Backend;
+use crate::pace::Progress;
+use crate::view::Inputs;
+
+pub(crate) struct Job<'a> {
+    pub(crate) compiled: Arc<Compiled>,
+    pub(super) inputs: Inputs<'a>,
+    /// How many there are.
+    pub(super) targets: usize,
+    pub(super) sources: usize,
+    /// Whether the skeleton must leave out the pairs of equal index. Over lists, the stages do that.
+    pub(super) skip_self: bool,
+    pub(super) progress: Option<Progress<'a>>,
+    /// A shape to use in place of the best one.
+    pub(super) shape: Option<Shape>,
+}
+
+impl Job<'_> {
+    /// The limits to schedule CUDA for.
+    pub(super) fn limits(&self) -> &Limits {
+        match self.inputs.device().backend() {
+            Backend::Cpu => &Limits::H100,
+            Backend::Cuda(gpu) => gpu.limits(),
+        }
+    }
+}

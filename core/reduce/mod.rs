@@ -1,0 +1,62 @@
+//! Reductions, as IR: both back ends and every loop skeleton run any of them.
+
+mod sum;
+
+use crate::Result;
+use crate::element::Layout;
+use crate::ir::passes::FloatMode;
+use crate::ir::{Builder, Constant, Function};
+
+/// No more than this many terms are added to a state between two settlings. Each can add 6e-8 of
+/// an `f32` run to its error, and a sum is promised to 2e-6.
+pub(crate) const RUN: usize = 32;
+
+/// Which reduction a call asks for: all that compiled code depends on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Reducer {
+    Sum,
+}
+
+/// How terms are combined. A state is a list of scalars.
+///
+/// A target's terms are dealt out to several states in any way, and those are merged in any order.
+#[derive(Debug)]
+pub(crate) struct Reduction {
+    /// The state of no terms.
+    pub(crate) identity: Vec<Constant>,
+    /// `(state, term, the source's number as a u64, settings) -> state`, and then the bin if it `counts`.
+    pub(crate) step: Function,
+    /// `(state) -> state`. It runs at least every [`RUN`] terms, and after the last.
+    pub(crate) settle: Function,
+    /// `(state, state) -> state`, for two settled states. The result is settled.
+    pub(crate) merge: Function,
+    /// `(state) -> output`, for a settled state.
+    pub(crate) finish: Function,
+    /// What `finish` gives.
+    pub(crate) output: Layout,
+    /// Whether this is a histogram. It then has no state and no output for each target. Instead
+    /// each term names a `u32` bin, and adds 1 to that item of an array of `u64`, if it has one.
+    pub(crate) counts: bool,
+}
+
+impl Reducer {
+    /// The reduction of terms of this layout, which the function called `kernel` returns.
+    pub(crate) fn build(&self, kernel: &str, term: &Layout, mode: FloatMode) -> Result<Reduction> {
+        match self {
+            Self::Sum => sum::sum(kernel, term, mode),
+        }
+    }
+}
+
+impl Reduction {
+    /// The scalars of the output for no terms.
+    pub(crate) fn of_nothing(&self) -> Vec<u64> {
+        let mut builder = Builder::default();
+        let identity: Vec<_> = self.identity.iter().map(|&start| builder.constant(start)).collect();
+        let output = builder.call(&self.finish, &identity);
+        output
+            .into_iter()
+            .filter_map(|value| Some(builder.function().constant(value)?.bits()))
+            .collect()
+    }
+}

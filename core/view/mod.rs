@@ -1,0 +1,23 @@
+//! Views: items that are computed inside the kernel that reads them, and never stored.
+//!
+//! A typed [`View`] holds a [`Node`]. Each call binds its nodes, which parts them into the
+//! [`Inputs`] that it launches with and the [`Form`]s that compiled code is looked up by. On a first
+//! call, a [`Reader`] turns those into IR.
+
+mod combine;
+mod form;
+mod inputs;
+mod node;
+mod ranges;
+mod reader;
+mod typed;
+
+pub use combine::{Views, indices, product, zip};
+pub(crate) use form::Form;
+pub(crate) use inputs::Inputs;
+pub(crate) use node::Kind;
+pub use node::Node;
+pub use ranges::Ranges;
+pub(crate) use reader::{Item, Position, Read, Reader};
+pub(crate) use typed::{Gather, IntoNode};
+pub use typed::{GatherIndices, Index, IntoView, View};

@@ -1,0 +1,184 @@
+//! A view without its item type: a tree over arrays, with a shape at each node.
+
+use std::panic::Location;
+
+use super::{Form, Inputs};
+use crate::element::Layout;
+use crate::ir::passes::FloatMode;
+use crate::ir::{Constant, Scalar};
+use crate::storage::{Storage, count_items};
+use crate::trace::Kernel;
+use crate::{Device, Error, ErrorKind, Result};
+
+/// What a view computes. Making one never fails: a mistake is kept, for the call that uses the view
+/// to report.
+#[derive(Clone)]
+pub struct Node<'a> {
+    pub(crate) shape: Vec<usize>,
+    pub(crate) kind: Kind<'a>,
+}
+
+/// See the [`Form`] of each name.
+#[derive(Clone)]
+pub(crate) enum Kind<'a> {
+    Invalid(Error),
+    Array(&'a Storage),
+    Value(Layout, Vec<u64>),
+    Table(&'a Storage),
+    Indices,
+    /// Another view, for a call that must run on this device.
+    On(Device, Box<Node<'a>>),
+    Zip(Vec<Node<'a>>),
+    Product(Vec<Node<'a>>),
+    Slice {
+        starts: Vec<usize>,
+        inner: Box<Node<'a>>,
+    },
+    Gather {
+        values: Box<Node<'a>>,
+        indices: Box<Node<'a>>,
+        index: Scalar,
+        at: &'static Location<'static>,
+    },
+    Rows(Box<Node<'a>>),
+    /// An argument of rank 0 serves every item.
+    Map {
+        kernel: Kernel,
+        mode: FloatMode,
+        arguments: Vec<Node<'a>>,
+    },
+}
+
+impl<'a> Node<'a> {
+    pub(crate) fn new(shape: &[usize], kind: Kind<'a>) -> Self {
+        match count_items(shape) {
+            Some(_) => Self { shape: shape.to_vec(), kind },
+            None => Self::invalid(
+                ErrorKind::OutOfMemory,
+                format!("the size of a view of shape {shape:?} overflows"),
+            ),
+        }
+    }
+
+    pub(crate) fn invalid(kind: ErrorKind, message: String) -> Self {
+        Self { shape: Vec::new(), kind: Kind::Invalid(Error::new(kind, message)) }
+    }
+
+    pub(crate) fn array(array: &'a Storage) -> Self {
+        Self::new(array.shape(), Kind::Array(array))
+    }
+
+    /// The first of `parts` that is a mistake, or else what `make` makes of them.
+    pub(crate) fn from_parts(mut parts: Vec<Self>, make: impl FnOnce(Vec<Self>) -> Self) -> Self {
+        match parts.iter().position(|part| matches!(part.kind, Kind::Invalid(_))) {
+            Some(invalid) => parts.swap_remove(invalid),
+            None => make(parts),
+        }
+    }
+
+    /// This, if it is a mistake, or else what `make` makes of it.
+    pub(crate) fn then(self, make: impl FnOnce(Self) -> Self) -> Self {
+        if matches!(self.kind, Kind::Invalid(_)) { self } else { make(self) }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// The device for a call over `nodes`: that of their first array, or with none, the best.
+    pub(crate) fn device_of<'b>(nodes: impl IntoIterator<Item = &'b Self>) -> Result<Device>
+    where
+        'a: 'b,
+    {
+        nodes.into_iter().find_map(Self::device).cloned().map_or_else(Device::best, Ok)
+    }
+
+    fn device(&self) -> Option<&Device> {
+        match &self.kind {
+            Kind::Invalid(_) | Kind::Value(..) | Kind::Indices => None,
+            Kind::Array(array) | Kind::Table(array) => Some(array.device()),
+            Kind::On(device, _) => Some(device),
+            Kind::Slice { inner, .. } | Kind::Rows(inner) => inner.device(),
+            Kind::Gather { values, indices, .. } => values.device().or_else(|| indices.device()),
+            Kind::Zip(parts) | Kind::Product(parts) | Kind::Map { arguments: parts, .. } => {
+                parts.iter().find_map(Self::device)
+            }
+        }
+    }
+
+    /// The form of each argument of `kernel`. An error says which one it is about.
+    pub(crate) fn bind_arguments<'b>(
+        kernel: Kernel,
+        arguments: impl IntoIterator<Item = &'b Self>,
+        inputs: &mut Inputs<'a>,
+    ) -> Result<Vec<Form>>
+    where
+        'a: 'b,
+    {
+        let bind = |(position, argument): (usize, &Self)| {
+            let form = argument.bind(inputs).map_err(|error| {
+                let name = kernel.parameters()[position].name;
+                Error::new(error.kind(), format!("`{name}` of `{}`: {error}", kernel.name()))
+            })?;
+            let is_one_item =
+                argument.shape.is_empty() && !matches!(form, Form::Value(_) | Form::Table(_));
+            Ok(if is_one_item { Form::Single(Box::new(form)) } else { form })
+        };
+        arguments.into_iter().enumerate().map(bind).collect()
+    }
+
+    /// Adds what the view reads to `inputs`, and gives the rest.
+    pub(crate) fn bind(&self, inputs: &mut Inputs<'a>) -> Result<Form> {
+        Ok(match &self.kind {
+            Kind::Invalid(error) => return Err(error.clone()),
+            Kind::Array(array) => Form::Array(inputs.borrow(array)?),
+            Kind::Table(array) => Form::Table(inputs.borrow(array)?),
+            Kind::Value(layout, scalars) if inputs.has_room_for(scalars.len()) => {
+                let planes = layout.planes().into_iter().zip(scalars);
+                Form::Value(
+                    inputs
+                        .push(planes.map(|(plane, &bits)| Constant::from_bits(plane.scalar, bits))),
+                )
+            }
+            Kind::Value(layout, scalars) => {
+                Form::Array(inputs.own(Storage::from_scalars(inputs.device(), layout, scalars)?))
+            }
+            Kind::Indices => Form::Indices(inputs.push_sizes(&self.shape)),
+            Kind::On(device, inner) => {
+                inputs.check_device(device).and_then(|()| inner.bind(inputs))?
+            }
+            Kind::Zip(parts) => {
+                Form::Zip(parts.iter().map(|part| part.bind(inputs)).collect::<Result<_>>()?)
+            }
+            Kind::Product(parts) => {
+                let parts = parts.iter().map(|part| Ok((part.shape.len(), part.bind(inputs)?)));
+                Form::Product {
+                    parts: parts.collect::<Result<_>>()?,
+                    shape: inputs.push_sizes(&self.shape),
+                }
+            }
+            Kind::Slice { starts, inner } => Form::Slice {
+                inner: Box::new(inner.bind(inputs)?),
+                shape: inputs.push_sizes(&self.shape),
+                starts: inputs.push_sizes(starts),
+                whole: inputs.push_sizes(&inner.shape),
+            },
+            &Kind::Gather { ref values, ref indices, index, at } => Form::Gather {
+                values: Box::new(values.bind(inputs)?),
+                indices: Box::new(indices.bind(inputs)?),
+                len: inputs.push_sizes(&[values.len()]).start,
+                index,
+                at,
+            },
+            Kind::Rows(inner) => Form::Rows {
+                inner: Box::new(inner.bind(inputs)?),
+                len: inputs.push_sizes(&inner.shape[self.shape.len()..]).start,
+            },
+            &Kind::Map { kernel, mode, ref arguments } => Form::Map {
+                kernel,
+                mode,
+                arguments: Self::bind_arguments(kernel, arguments, inputs)?,
+            },
+        })
+    }
+}

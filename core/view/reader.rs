@@ -1,0 +1,299 @@
+//! Turns views into IR: the item of a [`Form`] at a position, and a kernel's result on items.
+
+use std::ops::Range;
+
+use super::{Form, Inputs};
+use crate::element::Layout;
+use crate::ir::{Binary, Buffer, Builder, Compare, Function, Scalar, Table, TrapSite, Value};
+use crate::trace::Kernel;
+use crate::{Error, ErrorKind, Result};
+
+/// A place in a view.
+#[derive(Clone, Debug)]
+pub(crate) struct Position {
+    /// In row-major order.
+    pub(crate) index: Value,
+    /// Given by a loop nest that has them anyway. Otherwise a view that needs them divides.
+    pub(crate) coordinates: Option<Vec<Value>>,
+}
+
+impl Position {
+    pub(crate) fn at(index: Value) -> Self {
+        Self { index, coordinates: None }
+    }
+}
+
+/// The scalars of an item in the order of its layout, and the slices that it holds.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Item {
+    pub(crate) scalars: Vec<Value>,
+    pub(crate) tables: Vec<Table>,
+}
+
+impl FromIterator<Item> for Item {
+    fn from_iter<I: IntoIterator<Item = Item>>(parts: I) -> Self {
+        let mut whole = Self::default();
+        for part in parts {
+            whole.scalars.extend(part.scalars);
+            whole.tables.extend(part.tables);
+        }
+        whole
+    }
+}
+
+/// A function under construction that reads a call's [`Inputs`].
+pub(crate) struct Reader {
+    pub(crate) builder: Builder,
+    /// The parameter for each of the inputs' scalars.
+    pub(crate) scalars: Vec<Value>,
+    buffer_names: Vec<String>,
+    /// The parameter that is being read, to name its buffers and scalars after.
+    name: &'static str,
+    traps: Vec<TrapSite>,
+    /// The number of the first trap so far.
+    trap: Value,
+    /// Where this is false, Rust would not be doing what is read from here on.
+    pub(crate) guard: Value,
+}
+
+/// What a [`Reader`] made.
+pub(crate) struct Read {
+    /// Its last result is the trap's number, which is a constant 0 if there are no `traps`.
+    pub(crate) function: Function,
+    pub(crate) traps: Vec<TrapSite>,
+    pub(crate) buffer_names: Vec<String>,
+}
+
+impl Reader {
+    /// Goes on with `builder`, adding a parameter for each scalar of `inputs`.
+    pub(crate) fn new(mut builder: Builder, inputs: &Inputs) -> Self {
+        let scalars =
+            inputs.scalars.iter().map(|scalar| builder.parameter(scalar.scalar())).collect();
+        let (trap, guard) = (builder.integer(Scalar::U32, 0), builder.bool(true));
+        let buffer_names = vec!["data".to_owned(); inputs.buffers().len()];
+        Self { builder, scalars, buffer_names, name: "", traps: Vec::new(), trap, guard }
+    }
+
+    pub(crate) fn finish(self, mut results: Vec<Value>) -> Read {
+        results.push(self.trap);
+        Read {
+            function: self.builder.finish(results),
+            traps: self.traps,
+            buffer_names: self.buffer_names,
+        }
+    }
+
+    /// The item for each parameter of `kernel`, from its form at its position.
+    pub(crate) fn arguments<'a>(
+        &mut self,
+        kernel: Kernel,
+        forms: impl IntoIterator<Item = (&'a Form, &'a Position)>,
+    ) -> Result<Vec<Item>> {
+        let read = |(parameter, (form, position)): (crate::trace::Parameter, _)| {
+            self.name = parameter.name;
+            self.read(form, &parameter.layout, position).map_err(|error| {
+                Error::new(
+                    error.kind(),
+                    format!("`{}` of `{}`: {error}", parameter.name, kernel.name()),
+                )
+            })
+        };
+        kernel.parameters().into_iter().zip(forms).map(read).collect()
+    }
+
+    /// The scalars of what `kernel` returns.
+    pub(crate) fn call(&mut self, kernel: Kernel, arguments: Vec<Item>) -> Result<Vec<Value>> {
+        let (traced, Item { scalars, tables }) = (kernel.trace()?, arguments.into_iter().collect());
+        let no_trap = self.no_trap();
+        let runs = self.builder.binary(Binary::And, self.guard, no_trap);
+        let mut results =
+            self.builder.call_with(&traced.function, &scalars, Some(&tables), Some(runs));
+        if !traced.traps.is_empty()
+            && let Some(number) = results.pop()
+        {
+            let [zero, before] =
+                [0, self.traps.len()].map(|n| self.builder.integer(Scalar::U32, n as i128));
+            let (failed, number) = (
+                self.builder.compare(Compare::Ne, number, zero),
+                self.builder.binary(Binary::Add, number, before),
+            );
+            self.note_trap(failed, number, traced.traps)?;
+        }
+        Ok(results)
+    }
+
+    /// The item of `form` at `position`. For a slice, `layout` is that of its items.
+    pub(crate) fn read(
+        &mut self,
+        form: &Form,
+        layout: &Layout,
+        position: &Position,
+    ) -> Result<Item> {
+        let of_scalars = |scalars| Ok(Item { scalars, tables: Vec::new() });
+        let of_table = |table| Ok(Item { scalars: Vec::new(), tables: vec![table] });
+        match form {
+            &Form::Array(buffer) => of_scalars(self.load(buffer, layout, position.index)),
+            Form::Value(scalars) => of_scalars(self.scalars[scalars.clone()].to_vec()),
+            Form::Single(inner) => {
+                let first = Position::at(self.builder.index(0));
+                self.read(inner, layout, &first)
+            }
+            &Form::Table(buffer) => {
+                self.name_buffer(buffer);
+                of_table(Table {
+                    buffer,
+                    start: self.builder.index(0),
+                    len: self.builder.len(buffer),
+                })
+            }
+            Form::Indices(shape) => match layout {
+                Layout::Array(_, rank) if *rank == shape.len() => {
+                    of_scalars(self.coordinates(position, shape))
+                }
+                _ => {
+                    let rank = shape.len();
+                    let message =
+                        format!("the view has {rank} axes, so take its index as `[usize; {rank}]`");
+                    Err(Error::new(ErrorKind::Shape, message))
+                }
+            },
+            Form::Zip(parts) => parts
+                .iter()
+                .zip(fields(layout))
+                .map(|(part, field)| self.read(part, field, position))
+                .collect(),
+            Form::Product { shape, parts } => {
+                let (coordinates, mut end) = (self.coordinates(position, shape), 0);
+                let read = |((rank, part), field): (&(usize, Form), _)| {
+                    let axes = end..end + rank;
+                    end = axes.end;
+                    let extents = shape.start + axes.start..shape.start + axes.end;
+                    let position = self.position(coordinates[axes].to_vec(), &extents);
+                    self.read(part, field, &position)
+                };
+                parts.iter().zip(fields(layout)).map(read).collect()
+            }
+            Form::Slice { inner, .. } => {
+                let position = self.within(form, position);
+                self.read(inner, layout, &position)
+            }
+            &Form::Gather { ref values, len, ref indices, index, at } => {
+                let index = self.read(indices, &Layout::Scalar(index), position)?.scalars[0];
+                let index = self.builder.cast(index, Scalar::U64);
+                let is_outside = self.builder.compare(Compare::Le, self.scalars[len], index);
+                let number = self.builder.integer(Scalar::U32, self.traps.len() as i128 + 1);
+                let message = "an index of `gather` is out of bounds".to_owned();
+                self.note_trap(
+                    is_outside,
+                    number,
+                    vec![TrapSite { message, file: at.file(), line: at.line() }],
+                )?;
+                self.read(values, layout, &Position::at(index))
+            }
+            &Form::Rows { len, ref inner } => {
+                let (len, zero) = (self.scalars[len], self.builder.index(0));
+                let mut first = Position {
+                    index: self.builder.binary(Binary::Mul, position.index, len),
+                    coordinates: position
+                        .coordinates
+                        .as_ref()
+                        .map(|outer| [outer, &[zero][..]].concat()),
+                };
+                let mut form = &**inner;
+                while let Form::Slice { inner, .. } = form {
+                    (first, form) = (self.within(form, &first), inner);
+                }
+                let &Form::Array(buffer) = form else {
+                    return Err(Error::internal("rows of what is no array"));
+                };
+                self.name_buffer(buffer);
+                of_table(Table { buffer, start: first.index, len })
+            }
+            &Form::Map { kernel, ref arguments, .. } => {
+                let outer = self.name;
+                let arguments =
+                    self.arguments(kernel, arguments.iter().map(|form| (form, position)))?;
+                self.name = outer;
+                of_scalars(self.call(kernel, arguments)?)
+            }
+        }
+    }
+
+    /// The position of these coordinates in the shape whose extents are these scalars.
+    pub(crate) fn position(&mut self, coordinates: Vec<Value>, shape: &Range<usize>) -> Position {
+        let mut index = self.builder.index(0);
+        for (&coordinate, &extent) in coordinates.iter().zip(&self.scalars[shape.clone()]) {
+            let scaled = self.builder.binary(Binary::Mul, index, extent);
+            index = self.builder.binary(Binary::Add, scaled, coordinate);
+        }
+        Position { index, coordinates: Some(coordinates) }
+    }
+
+    /// The coordinates of a position in the shape whose extents are these scalars.
+    pub(crate) fn coordinates(&mut self, position: &Position, shape: &Range<usize>) -> Vec<Value> {
+        if let Some(known) = &position.coordinates {
+            return known.clone();
+        }
+        let (mut rest, mut coordinates) = (position.index, vec![position.index; shape.len()]);
+        for axis in (1..shape.len()).rev() {
+            let extent = self.scalars[shape.start + axis];
+            let outer = self.builder.binary(Binary::Div, rest, extent);
+            let whole = self.builder.binary(Binary::Mul, outer, extent);
+            coordinates[axis] = self.builder.binary(Binary::Sub, rest, whole);
+            (rest, coordinates[0]) = (outer, outer);
+        }
+        coordinates
+    }
+
+    /// Where a position in a slice lies in what it was cut from.
+    pub(crate) fn within(&mut self, form: &Form, position: &Position) -> Position {
+        let Form::Slice { shape, starts, whole, .. } = form else { return position.clone() };
+        let coordinates =
+            self.coordinates(position, shape).into_iter().zip(&self.scalars[starts.clone()]);
+        let moved = coordinates
+            .map(|(coordinate, &start)| self.builder.binary(Binary::Add, coordinate, start))
+            .collect();
+        self.position(moved, whole)
+    }
+
+    fn load(&mut self, buffer: Buffer, layout: &Layout, item: Value) -> Vec<Value> {
+        self.name_buffer(buffer);
+        let planes = layout.planes().into_iter();
+        planes
+            .map(|plane| {
+                let offset = self.builder.index(plane.offset);
+                self.builder.load(plane.scalar, buffer, offset, item)
+            })
+            .collect()
+    }
+
+    fn name_buffer(&mut self, buffer: Buffer) {
+        self.name.clone_into(&mut self.buffer_names[buffer.0 as usize]);
+    }
+
+    fn no_trap(&mut self) -> Value {
+        let zero = self.builder.integer(Scalar::U32, 0);
+        self.builder.compare(Compare::Eq, self.trap, zero)
+    }
+
+    /// Makes `number` the trap where `failed` holds and nothing has failed before.
+    fn note_trap(&mut self, failed: Value, number: Value, sites: Vec<TrapSite>) -> Result<()> {
+        self.traps.extend(sites);
+        if self.traps.len() >> TrapSite::BITS != 0 {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "the fused kernels have too many places that can panic",
+            ));
+        }
+        let is_first = self.no_trap();
+        let counts = self.builder.binary(Binary::And, self.guard, is_first);
+        let fails = self.builder.binary(Binary::And, counts, failed);
+        self.trap = self.builder.select(fails, number, self.trap);
+        Ok(())
+    }
+}
+
+fn fields(layout: &Layout) -> impl Iterator<Item = &Layout> {
+    let fields = if let Layout::Struct(fields) = layout { &fields[..] } else { &[] };
+    fields.iter().map(|field| &field.layout)
+}
