@@ -1,4 +1,4 @@
-{#- The loop over all pairs, tiled through shared memory. It follows stages.cu.
+{#- The loop over all pairs, tiled through shared memory. It follows stages.cu, and merge.cu follows it.
 
     shape         the constants of the schedule
     skip_self     whether the pairs of equal index are left out
@@ -20,6 +20,10 @@ struct Call {
     u64* trap;
     Inputs inputs;
 };
+
+__device__ __forceinline__ void put(const Call& call, u64 index, const State& state) {
+    finish(call.inputs, index, state);
+}
 
 extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Call call) {
     __shared__ Source tile[TILE];
@@ -60,6 +64,17 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Cal
             const u64 diagonal = call.first_target + first;
             needs_care |= base + run < diagonal + SLOTS * TARGETS && diagonal < base + run + RUN * LANES;
 {%- endif %}
+{%- if shape.sources > 1 %}
+            if (!needs_care) {
+#pragma unroll 1
+                for (int step = 0; step < RUN; step += {{ shape.sources }}) {
+                    Source sources[{{ shape.sources }}];
+#pragma unroll
+                    for (int s = 0; s < {{ shape.sources }}; ++s) sources[s] = tile[run + (step + s) * LANES + lane];
+                    {% if traps %}needs_care |= 0 != {% endif %}add_patch(call.inputs, uniform, targets, sources, states);
+                }
+            }
+{%- else %}
             if (!needs_care) {
 #pragma unroll {{ shape.unroll }}
                 for (int step = 0; step < RUN; ++step) {
@@ -78,6 +93,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Cal
                     }
                 }
             }
+{%- endif %}
             if (needs_care) {
 #pragma unroll 1
                 for (int k = run + lane; k < min(run + RUN * LANES, count); k += LANES) {
@@ -114,18 +130,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Cal
         const State state = merge_lanes(states[r], LANES);
         const u64 index = first + r * SLOTS + slot;
         if (lane != 0 || index >= call.targets) continue;
-        if (call.groups == 1) finish(call.inputs, call.first_target + index, state);
+        if (call.groups == 1) put(call, call.first_target + index, state);
         else static_cast<State*>(call.partials)[group * call.targets + index] = state;
     }
-}
-
-// Merges each target's partial results, in an order that only their number decides.
-extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_merge(const Call call) {
-    const int lanes = int(call.merge_lanes), lane = threadIdx.x % lanes;
-    const u64 index = u64(blockIdx.x) * (THREADS / lanes) + threadIdx.x / lanes;
-    const State* partials = static_cast<const State*>(call.partials) + min(index, call.targets - 1);
-    State state = identity();
-    for (u64 group = lane; group < call.groups; group += lanes) state = merge(state, partials[group * call.targets]);
-    state = merge_lanes(state, lanes);
-    if (lane == 0 && index < call.targets) finish(call.inputs, call.first_target + index, state);
 }

@@ -12,6 +12,8 @@
     inputs        the members of Inputs: the output, the buffers, then the scalars
     uniform, target, source, state      the members of those structs
     source_alignment, state_bytes
+    nest, row, load_row     whether the skeleton is a loop nest, and its struct and stage for a row
+    add_patch     the body of that function, or nothing if the skeleton does not call it
     load_uniform, load_target, load_source, add_pair, identity, settle, merge, finish
                   the bodies of those functions
 -#}
@@ -58,14 +60,27 @@ __device__ __forceinline__ Uniform load_uniform(const Inputs& inputs) {
     {{ load_uniform | indent }}
 }
 
-__device__ __forceinline__ Target load_target(const Inputs& inputs, const Uniform& uniform, u64 index) {
+__device__ __forceinline__ Target load_target(const Inputs& inputs, const Uniform& uniform, {% if nest %}u64 held, u64 rest{% else %}u64 index{% endif %}) {
     {{ load_target | indent }}
 }
 
-__device__ __forceinline__ Source load_source(const Inputs& inputs, const Uniform& uniform, u64 index) {
+__device__ __forceinline__ Source load_source(const Inputs& inputs, const Uniform& uniform, {% if nest %}u64 row, u64 column{% else %}u64 index{% endif %}) {
     {{ load_source | indent }}
 }
 
+{% if nest -%}
+// What a pair needs that is the same along a row of the sources.
+struct Row {
+{%- for member in row %}
+    {{ member }}
+{%- endfor %}
+};
+
+__device__ __forceinline__ Row load_row(const Inputs& inputs, const Uniform& uniform, const Target& target, const Source& source) {
+    {{ load_row | indent }}
+}
+
+{% endif -%}
 {% if counts -%}
 // The first bins are counted in shared memory. All threads of a block call begin_counts and end_counts.
 constexpr u32 SHARED_BINS = 2048;
@@ -90,10 +105,18 @@ __device__ __forceinline__ void end_counts(const Buffer& counts) {
 
 {% endif -%}
 __device__ __forceinline__ {% if traps %}u32{% else %}void{% endif %} add_pair(const Inputs& inputs, const Uniform& uniform, const Target& target,
-                                         const Source& source, State& state) {
+                                         const Source& source, {% if nest %}const Row& row, {% endif %}State& state) {
     {{ add_pair | indent }}
 }
 
+{% if add_patch -%}
+// Adds several sources to several targets, with the pairs' loops run as one.
+__device__ __forceinline__ {% if traps %}u32{% else %}void{% endif %} add_patch(const Inputs& inputs, const Uniform& uniform, const Target* targets,
+                                          const Source* sources, State* states) {
+    {{ add_patch | indent }}
+}
+
+{% endif -%}
 __device__ __forceinline__ State identity() {
     {{ identity | indent }}
 }

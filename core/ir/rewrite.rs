@@ -15,7 +15,7 @@ pub(super) struct Rewriter<'a> {
     pub(super) old: &'a Function,
     pub(super) new: &'a mut Builder,
     /// The new value for each old one that has been copied or bound.
-    copies: Vec<Option<Value>>,
+    pub(super) copies: Vec<Option<Value>>,
     /// The old values to copy, if not all.
     pub(super) wanted: Option<&'a [bool]>,
     /// What stands for each buffer, if not itself.
@@ -68,7 +68,7 @@ impl<'a> Rewriter<'a> {
         self.wanted.is_none_or(|wanted| wanted[old.index()])
     }
 
-    fn block(&mut self, statements: &[Statement], rule: &mut Rule) {
+    pub(super) fn block(&mut self, statements: &[Statement], rule: &mut Rule) {
         for statement in statements {
             match statement {
                 Statement::Let(value) if self.is_wanted(*value) => {

@@ -9,6 +9,7 @@ use super::cpu::{self, Programs};
 use super::job::Job;
 use super::schedule::{Schedule, Shape};
 use super::stages::Trap;
+use super::tally::Counts;
 use super::{gpu, source};
 use crate::Result;
 use crate::cuda::Module;
@@ -16,7 +17,8 @@ use crate::device::Backend;
 use crate::memo::Memo;
 use crate::storage::Storage;
 
-const TEMPLATE: &str = include_str!("../../templates/all_pairs.cu");
+const TEMPLATE: &str =
+    concat!(include_str!("../../templates/all_pairs.cu"), include_str!("../../templates/merge.cu"));
 
 /// What this module compiles for one kernel.
 #[derive(Default)]
@@ -54,21 +56,26 @@ pub(super) fn run(job: Job, output: &mut Storage) -> Result<Option<Trap>> {
     let Backend::Cuda(gpu) = job.inputs.device().backend().clone() else {
         let programs =
             cache.programs.get_or_init(|| Programs::new(stages)).as_ref().map_err(Clone::clone)?;
+        let counts = Counts::new(if stages.reduction.counts { output.len() } else { 0 })?;
         let on_cpu = cpu::Job {
             targets: job.targets,
             sources: job.sources,
             skip_self: job.skip_self,
+            counts: &counts,
             arguments: &job.inputs.scalars,
             buffers: &job.inputs.planes(),
             output_plane_stride: output.plane_stride(),
             output: output.host_mut().unwrap_or_default(),
         };
-        return programs.run(on_cpu, job.progress);
+        let trap = programs.run(on_cpu, job.progress)?;
+        counts.write(output.host_mut().unwrap_or_default());
+        return Ok(trap);
     };
     let schedule = schedule(&job);
     let key = (gpu.id(), Holes { shape: schedule.shape, skip_self: job.skip_self });
     let module = cache
         .modules
         .get(key, |(_, holes)| source::load(&gpu, &job.compiled, TEMPLATE, holes, &gpu::ENTRIES))?;
-    gpu::run(&gpu, &module, &schedule, job, output)
+    let places = gpu::Places { count: job.targets as u64, are_in_order: true, words: &[] };
+    gpu::run(&gpu, &module, &schedule, &places, job, output)
 }

@@ -5,6 +5,7 @@ use super::compiled::{Compiled, Signature};
 use super::job::Job;
 use super::lists::Lists;
 use super::near::Near;
+use super::nest::Nest;
 use super::schedule::Shape;
 use super::stages::Trap;
 use crate::element::Flat;
@@ -52,13 +53,20 @@ impl<'a> Call<'a> {
     }
 
     pub(crate) fn cuda_source(&self, request: &Request) -> Result<String> {
-        self.source_of(&self.job(request)?)
+        let job = self.job(request)?;
+        match &self.lists {
+            Some(lists) => lists.cuda_source(&job),
+            None if self.near.has_own_loop() => self.near.cuda_source(&job),
+            None if job.compiled.signature.nest.is_some() => Nest::cuda_source(&job),
+            None => all_pairs::cuda_source(&job),
+        }
     }
 
     pub(crate) fn reduce(mut self, request: &Request) -> Result<Storage> {
-        let mut job = self.job(request)?;
+        let device = Node::device_of(&self.arguments)?;
+        let mut job = self.job_on(device.clone(), device != Device::cpu(), request)?;
         job.progress = self.progress.take();
-        let (compiled, device) = (job.compiled.clone(), job.inputs.device().clone());
+        let compiled = job.compiled.clone();
         let (reduction, shape) = (&compiled.stages.reduction, &self.arguments[0].shape);
         // With no pairs no stage may run: what was hoisted is work that Rust would not have done.
         let has_pairs = job.targets > 0 && job.sources > usize::from(job.skip_self);
@@ -73,23 +81,34 @@ impl<'a> Call<'a> {
             return Pacer::new(0, 0, 0, job.progress).finish().map(|()| output);
         }
         if cuda::is_dumping() && device == Device::cpu() {
-            cuda::dump(self.kernel.name(), &self.source_of(&job)?);
+            cuda::dump(self.kernel.name(), &self.cuda_source(request)?);
         }
-        let trap = match &self.lists {
-            Some(lists) => lists.run(job, &mut output)?,
-            None if self.near.has_own_loop() => self.near.run(job, &mut output)?,
-            None => all_pairs::run(job, &mut output)?,
+        let trap = match (&self.lists, &compiled.signature.nest) {
+            (Some(lists), _) => lists.run(job, &mut output)?,
+            _ if self.near.has_own_loop() => self.near.run(job, &mut output)?,
+            (_, Some(nest)) => nest.run(job, &output)?,
+            _ => all_pairs::run(job, &mut output)?,
         };
         trap.map_or(Ok(output), |trap| Err(trap_error(&compiled, trap)))
     }
 
-    /// Checks the call, and compiles its kernel if that is new.
+    /// The job that a GPU would get.
     pub(crate) fn job(&self, request: &Request) -> Result<Job<'a>> {
-        let mut inputs = Inputs::new(Node::device_of(&self.arguments)?);
+        self.job_on(Node::device_of(&self.arguments)?, true, request)
+    }
+
+    /// Checks the call, and compiles its kernel if that is new.
+    fn job_on(&self, device: Device, is_for_cuda: bool, request: &Request) -> Result<Job<'a>> {
+        let mut inputs = Inputs::new(device);
         let forms = Node::bind_arguments(self.kernel, &self.arguments, &mut inputs)?;
         self.check_shapes()?;
         let numbers = self.lists.as_ref().and_then(|lists| lists.numbers.as_ref());
+        let is_all_pairs = self.lists.is_none() && !self.near.has_own_loop() && !self.skip_self;
+        let shapes = [0, 1].map(|side| &self.arguments[side].shape[..]);
         let signature = Signature {
+            nest: (is_for_cuda && is_all_pairs)
+                .then(|| Nest::bind(shapes, &forms, &mut inputs))
+                .flatten(),
             kernel: self.kernel,
             mode: if forms.iter().any(Form::is_exact) { FloatMode::Exact } else { self.mode },
             forms,
@@ -111,14 +130,6 @@ impl<'a> Call<'a> {
             shape: self.shape,
         };
         self.lists.as_ref().map_or(Ok(()), |lists| lists.check(&job)).map(|()| job)
-    }
-
-    fn source_of(&self, job: &Job) -> Result<String> {
-        match &self.lists {
-            Some(lists) => lists.cuda_source(job),
-            None if self.near.has_own_loop() => self.near.cuda_source(job),
-            None => all_pairs::cuda_source(job),
-        }
     }
 
     fn check_shapes(&self) -> Result<()> {

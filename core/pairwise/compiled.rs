@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::schedule::Workload;
 use super::stages::Stages;
-use super::{all_pairs, lists, lower, near};
+use super::{all_pairs, lists, lower, near, nest};
 use crate::Result;
 use crate::ir::Scalar;
 use crate::ir::passes::FloatMode;
@@ -26,6 +26,7 @@ pub(super) struct Signature {
     /// Whether a pair is left out if the source's number is the target's index.
     pub(super) skips_by_number: bool,
     pub(super) near: near::Form,
+    pub(super) nest: Option<nest::Nest>,
     pub(super) reducer: Reducer,
     /// The scalars that the reduction's step takes last.
     pub(super) settings: Range<usize>,
@@ -40,6 +41,7 @@ pub(crate) struct Compiled {
     pub(super) all_pairs: all_pairs::Cache,
     pub(super) lists: lists::Cache,
     pub(super) near: near::Cache,
+    pub(super) nest: nest::Cache,
 }
 
 impl Compiled {
@@ -55,6 +57,7 @@ impl Compiled {
                 all_pairs: Default::default(),
                 lists: Default::default(),
                 near: Default::default(),
+                nest: Default::default(),
             }))
         })
     }

@@ -14,6 +14,7 @@ use std::ops::Range;
 use self::plan::{Grid, Lanes, Plan};
 use self::worker::Worker;
 use super::stages::{Stages, Trap};
+use super::tally::Counts;
 use crate::cpu::{Planes, PlanesMut, Team};
 use crate::ir::Constant;
 use crate::pace::{Pacer, Progress};
@@ -40,6 +41,8 @@ pub(super) struct Job<'a> {
     /// The results of the reduction's `finish`, as packed planes.
     pub(super) output: &'a mut [u8],
     pub(super) output_plane_stride: usize,
+    /// Where a histogram is counted.
+    pub(super) counts: &'a Counts,
 }
 
 /// A kernel's stages, compiled for each side that the lanes can be.
@@ -70,7 +73,7 @@ impl Programs {
             Error::new(ErrorKind::OutOfMemory, message)
         })?;
 
-        let hire = || Worker::new(plan, grid, arguments, buffers);
+        let hire = || Worker::new(plan, grid, arguments, buffers, job.counts.tally());
         let scalars = plan.output.iter().map(|slot| slot.scalar());
         let mut call = Call {
             grid,

@@ -16,16 +16,27 @@ pub(super) const ENTRIES: [&str; 2] = ["pairs", "merge"];
 const PAIRS: usize = 0;
 const MERGE: usize = 1;
 
+/// The places for targets that a skeleton's blocks have between them.
+pub(super) struct Places<'a> {
+    pub(super) count: u64,
+    /// Whether they are the targets in order. A trap's word then numbers the pairs of one batch, and
+    /// otherwise those of the whole call.
+    pub(super) are_in_order: bool,
+    /// The skeleton's own members of `Call`.
+    pub(super) words: &'a [u64],
+}
+
 /// Fills `output`. A short call that cannot trap, and that nobody watches, is only queued.
 pub(super) fn run(
     gpu: &Arc<Gpu>,
     module: &Module,
     schedule: &Schedule,
+    places: &Places,
     mut job: Job,
     output: &Storage,
 ) -> Result<Option<Trap>> {
     let Schedule { shape, groups, batch, merge_lanes, seconds, .. } = *schedule;
-    let (targets, sources) = (job.targets as u64, job.sources as u64);
+    let (targets, sources) = (places.count, job.sources as u64);
     let (workload, progress) = (&job.compiled.workload, job.progress.take());
     let states = if groups == 1 { 0 } else { groups * batch.min(targets) };
     let partials = gpu.allocate(states as usize * workload.state_bytes)?;
@@ -38,7 +49,7 @@ pub(super) fn run(
     let first_slice = if workload.is_guess { 0 } else { (units as f64 / slices) as u64 };
     let mut pacer = Pacer::new(units, first_slice, fills_card, progress);
 
-    let mut call = CallWords::new(schedule, &job, output, &partials, &trap);
+    let mut call = CallWords::new(schedule, places, &job, output, &partials, &trap);
     let grid =
         |blocks: u64| Launch { blocks: blocks as u32, threads: shape.threads, shared_bytes: 0 };
     for first_target in (0..targets).step_by(batch as usize) {
@@ -58,7 +69,10 @@ pub(super) fn run(
             gpu.launch(module, MERGE, grid(blocks), call.starting_at(0))?;
         }
         // Batches go by target, so the first with a trap has the lowest.
-        if let Some((pair, site)) = trap.read()? {
+        if (places.are_in_order || first_target + count == targets)
+            && let Some((pair, site)) = trap.read()?
+        {
+            let first_target = if places.are_in_order { first_target } else { 0 };
             return Ok(Some(Trap {
                 target: first_target + pair / sources,
                 source: pair % sources,
@@ -75,6 +89,7 @@ struct CallWords(Vec<u64>);
 impl CallWords {
     fn new(
         schedule: &Schedule,
+        places: &Places,
         job: &Job,
         output: &Storage,
         partials: &Memory,
@@ -83,6 +98,7 @@ impl CallWords {
         let mut words = vec![0; 4];
         words.extend([job.sources as u64, schedule.group_len, schedule.groups]);
         words.extend([schedule.merge_lanes.into(), partials.address(), trap.address()]);
+        words.extend(places.words);
         words.extend(output.words().into_iter().chain(job.inputs.words()));
         Self(words)
     }

@@ -4,6 +4,7 @@
 use std::cmp::Reverse;
 
 use super::compiled::Signature;
+use super::patch;
 use super::stages::Stages;
 use crate::Result;
 use crate::element::Layout;
@@ -12,10 +13,33 @@ use crate::ir::{Binary, Builder, Compare, Function, Scalar, Value};
 use crate::reduce::Reduction;
 use crate::view::{Inputs, Position, Read, Reader};
 
-const UNIFORM: Axes = 0;
-const TARGET: Axes = 1;
-const SOURCE: Axes = 2;
-const PAIR: Axes = TARGET | SOURCE;
+/// The axes of a loop nest, outermost first. Without one, each side varies with both of its own.
+const NEST: [Axes; 4] = [1, 2, 4, COLUMN];
+const COLUMN: Axes = 8;
+const TARGET: Axes = 1 | 2;
+const SOURCE: Axes = 4 | COLUMN;
+
+/// The stage that computes a value.
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    Uniform,
+    Target,
+    Source,
+    Row,
+    Pair,
+}
+
+impl Level {
+    fn of(axes: Axes) -> Self {
+        match axes {
+            0 => Self::Uniform,
+            _ if axes & SOURCE == 0 => Self::Target,
+            _ if axes & TARGET == 0 => Self::Source,
+            _ if axes & COLUMN == 0 => Self::Row,
+            _ => Self::Pair,
+        }
+    }
+}
 
 /// The most bytes that are hoisted for a target or a source. A side with more would fit neither in
 /// registers nor in a useful tile, so it passes only its index and is read where it lies.
@@ -26,30 +50,39 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
     let Signature { kernel, mode, .. } = *signature;
     let reduction = signature.reducer.build(kernel.name(), &kernel.output(), mode)?;
     let mut term = term(signature, inputs)?;
-    let mut axes = vec![UNIFORM; term.function.parameters.len()];
-    axes[..2].copy_from_slice(&[TARGET, SOURCE]);
+    let mut axes = if signature.nest.is_some() { NEST.to_vec() } else { vec![TARGET, SOURCE] };
+    let indices = axes.len();
+    axes.resize(term.function.parameters.len(), 0);
     let optimized = passes::optimize(&term.function, &axes, mode);
 
-    axes.extend(reduction.identity.iter().map(|_| PAIR));
+    axes.extend(reduction.identity.iter().map(|_| TARGET | SOURCE));
     term.function = passes::contract(&with_step(&optimized, &reduction, signature), &axes, mode);
-    let stages = cut(term, &axes, reduction);
+    let mut stages = cut(term, &axes, indices, reduction);
+    stages.patch = patch::patch(&stages);
     let Reduction { settle, merge, finish, .. } = &stages.reduction;
     let functions =
         [&stages.uniform, &stages.target, &stages.source, &stages.pair, settle, merge, finish];
-    functions.into_iter().try_for_each(Function::validate)?;
+    functions
+        .into_iter()
+        .chain(&stages.row)
+        .chain(&stages.patch)
+        .try_for_each(Function::validate)?;
     Ok(stages)
 }
 
-/// `(target's index, source's index, scalars) -> (what the kernel returns, the source's number,
+/// `(each side's indices, scalars) -> (what the kernel returns, the source's number,
 /// whether the pair counts, the trap's number)`.
 fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
     let Signature { kernel, ref forms, .. } = *signature;
     let mut builder = Builder::default();
-    let [target, source] = [(); 2].map(|()| {
-        let index = builder.parameter(Scalar::U64);
-        Position::at(builder.name(index, "index"))
-    });
+    let indices: Vec<_> = (0..if signature.nest.is_some() { 4 } else { 2 })
+        .map(|_| builder.parameter(Scalar::U64))
+        .collect();
     let mut reader = Reader::new(builder, inputs);
+    let [target, source] = match &signature.nest {
+        Some(nest) => nest.positions(&mut reader, std::array::from_fn(|axis| indices[axis])),
+        None => [0, 1].map(|side| Position::at(reader.builder.name(indices[side], "index"))),
+    };
     let mut number = source.index;
     if let Some((form, scalar)) = &signature.numbers {
         number = reader.read(form, &Layout::Scalar(*scalar), &source)?.scalars[0];
@@ -92,7 +125,7 @@ fn with_step(term: &Function, reduction: &Reduction, signature: &Signature) -> F
     builder.finish(results)
 }
 
-fn cut(read: Read, axes: &[Axes], reduction: Reduction) -> Stages {
+fn cut(read: Read, axes: &[Axes], indices: usize, reduction: Reduction) -> Stages {
     let Read { function: mut whole, mut traps, buffer_names } = read;
     let state_len = reduction.identity.len();
     if whole
@@ -104,41 +137,49 @@ fn cut(read: Read, axes: &[Axes], reduction: Reduction) -> Stages {
         traps.clear();
     }
     let dependence = Dependence::of_values(&whole, axes);
-    let frontier = |outputs: &[Value], hoisted: &[Axes]| {
-        passes::frontier(&whole, &dependence, outputs, |axes| hoisted.contains(&axes))
+    let frontier = |outputs: &[Value], hoisted: &[Level]| {
+        passes::frontier(&whole, &dependence, outputs, |axes| hoisted.contains(&Level::of(axes)))
     };
     // The widest scalars first, so that a struct of them has no gaps.
-    let side = |frontier: &[(Value, Axes)], side: Axes| {
+    let at = |frontier: &[(Value, Axes)], level| {
         let mut values: Vec<_> =
-            frontier.iter().filter(|cut| cut.1 == side).map(|cut| cut.0).collect();
+            frontier.iter().filter(|cut| Level::of(cut.1) == level).map(|cut| cut.0).collect();
         values.sort_by_key(|&value| (Reverse(whole.scalar(value).bytes()), value));
         values.dedup();
         values
     };
-    let mut hoisted = vec![UNIFORM, TARGET, SOURCE];
-    let widest = frontier(&whole.results, &hoisted);
-    for (axes, most) in [(TARGET, WIDEST_TARGET), (SOURCE, WIDEST_SOURCE)] {
-        if side(&widest, axes).iter().map(|&value| whole.scalar(value).bytes()).sum::<usize>()
-            > most
+    // What the pair stage takes, and what the row stage takes.
+    let taken = |hoisted: &[Level]| {
+        let of_pair = frontier(&whole.results, &[hoisted, &[Level::Row]].concat());
+        [frontier(&at(&of_pair, Level::Row), hoisted), of_pair].concat()
+    };
+    let mut hoisted = vec![Level::Uniform, Level::Target, Level::Source];
+    let widest = taken(&hoisted);
+    for (level, most) in [(Level::Target, WIDEST_TARGET), (Level::Source, WIDEST_SOURCE)] {
+        if at(&widest, level).iter().map(|&value| whole.scalar(value).bytes()).sum::<usize>() > most
         {
-            hoisted.retain(|&other| other != axes);
+            hoisted.retain(|&other| other != level);
         }
     }
-    let inner = frontier(&whole.results, &hoisted);
-    let (target, source) = (side(&inner, TARGET), side(&inner, SOURCE));
-    let uniform =
-        side(&[frontier(&[&target[..], &source].concat(), &[UNIFORM]), inner].concat(), UNIFORM);
+    let inner = taken(&hoisted);
+    let [target, source, row] =
+        [Level::Target, Level::Source, Level::Row].map(|level| at(&inner, level));
+    let outer = frontier(&[&target[..], &source].concat(), &[Level::Uniform]);
+    let uniform = at(&[outer, inner].concat(), Level::Uniform);
 
-    let (indices, rest) = whole.parameters.split_at(2);
+    let (indices, rest) = whole.parameters.split_at(indices);
+    let (target_indices, source_indices) = indices.split_at(indices.len() / 2);
     let (arguments, state) = rest.split_at(rest.len() - state_len);
     let stage = |inputs: &[&[Value]], outputs| {
         passes::branch(&passes::slice(&whole, &inputs.concat(), outputs))
     };
     Stages {
         uniform: stage(&[arguments], &uniform),
-        target: stage(&[&uniform, &indices[..1]], &target),
-        source: stage(&[&uniform, &indices[1..]], &source),
-        pair: stage(&[&uniform, &target, &source, state], &whole.results),
+        target: stage(&[&uniform, target_indices], &target),
+        source: stage(&[&uniform, source_indices], &source),
+        row: (indices.len() == NEST.len()).then(|| stage(&[&uniform, &target, &source], &row)),
+        pair: stage(&[&uniform, &target, &source, &row, state], &whole.results),
+        patch: None,
         reduction,
         traps,
         buffer_names,

@@ -2,7 +2,7 @@
 //!
 //! A [`Pairwise`] builder is an untyped `call`. The first call of a kernel traces it, and `lower`
 //! cuts it into `stages`, which `compiled` keeps. A loop skeleton then runs them as a `job`:
-//! `all_pairs`, `lists` or `near`. On a GPU, `source` puts the stages before the skeleton's template.
+//! `all_pairs`, `nest`, `lists` or `near`. On a GPU, `source` puts the stages before the skeleton's template.
 
 pub(crate) mod all_pairs;
 mod builder;
@@ -14,10 +14,13 @@ mod job;
 pub(crate) mod lists;
 mod lower;
 mod near;
+mod nest;
+mod patch;
 pub(crate) mod schedule;
 pub(crate) mod sides;
 mod source;
 mod stages;
+mod tally;
 
 pub use builder::{Pairwise, pairwise};
 pub(crate) use call::{Call, Request};

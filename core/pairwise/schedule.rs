@@ -1,6 +1,7 @@
 //! How a pairwise call is laid out on a GPU: plain data, chosen from the kernel's cost, the sizes
 //! and the card's limits. It fixes the order of every sum.
 
+use super::patch;
 use super::stages::{RUN, Stages};
 use crate::cuda::Limits;
 use crate::cuda::writer::Struct;
@@ -24,6 +25,7 @@ pub struct Workload {
     source: [f64; 2],
     target: [f64; 2],
     has_loops: bool,
+    has_patch: bool,
     /// Whether a loop's trips are unknown, so that the counts are a guess.
     pub(super) is_guess: bool,
     pub(super) traps: bool,
@@ -46,6 +48,8 @@ pub struct Shape {
     pub tile: u32,
     /// The sources that a thread adds between two settlings.
     pub run: u32,
+    /// How many of those it adds at once, as a patch.
+    pub sources: u32,
     /// How many of those the loop takes a trip.
     pub unroll: u32,
 }
@@ -85,6 +89,7 @@ impl Workload {
             source: count(&stages.source),
             target: count(&stages.target),
             has_loops: stages.pair.cost(1.0).has_loops,
+            has_patch: stages.patch.is_some(),
             is_guess: all.iter().any(|stage| stage.cost(1.0).is_guess),
             traps: !stages.traps.is_empty(),
             target_bytes: size(&stages.target, 1),
@@ -102,6 +107,7 @@ impl Workload {
         let instructions = self.pair[0] + self.pair[1];
         let registers = (self.target_bytes + self.state_bytes).div_ceil(4);
         let targets = match () {
+            () if self.has_patch => patch::TARGETS,
             () if self.has_loops => 1,
             () if instructions <= 96.0 && registers <= 16 => 4,
             () if instructions <= 384.0 && registers <= 72 => 2,
@@ -120,9 +126,19 @@ impl Workload {
                 } else {
                     floor_power_of_two(fitting as u32).min(run).min(16)
                 };
-                Shape { threads: THREADS, targets, lanes, tile, run, unroll }
+                let is_patched =
+                    self.has_patch && targets == patch::TARGETS && run >= patch::SOURCES;
+                let sources = if is_patched { patch::SOURCES } else { 1 };
+                Shape { threads: THREADS, targets, lanes, tile, run, sources, unroll }
             },
         )
+    }
+
+    /// The shape of a loop nest. A thread's targets share work, so it holds more of them.
+    pub(super) fn nest_shape(&self) -> Shape {
+        let [many, few, _] = self.shapes();
+        let targets = if many.targets == 4 { 8 } else { many.targets };
+        Shape { targets, tile: few.tile, sources: 1, unroll: many.unroll.min(4), ..many }
     }
 }
 
@@ -274,6 +290,7 @@ mod tests {
         source: [16.0, 0.0],
         target: [12.0, 0.0],
         has_loops: false,
+        has_patch: false,
         is_guess: false,
         traps: false,
         target_bytes: 12,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::compiled::Compiled;
+use super::patch;
 use super::stages::Stages;
 use crate::Result;
 use crate::cuda::writer::{Body, Helper, Names, Struct, Writer, braced, literal};
@@ -14,8 +15,10 @@ use crate::ir::TrapSite;
 const TEMPLATE: &str = include_str!("../../templates/stages.cu");
 
 /// The parameters of the template's functions that hold the user's code.
-const FIXED_NAMES: [&str; 8] =
-    ["inputs", "uniform", "target", "source", "state", "site", "index", "tally"];
+const FIXED_NAMES: [&str; 15] = [
+    "inputs", "uniform", "target", "source", "state", "site", "index", "tally", "held", "rest",
+    "row", "column", "targets", "sources", "states",
+];
 
 /// The placeholders of `stages.cu`, which documents them.
 #[derive(Serialize)]
@@ -30,6 +33,10 @@ struct Holes {
     state: Vec<String>,
     source_alignment: usize,
     state_bytes: usize,
+    nest: bool,
+    row: Vec<String>,
+    load_row: String,
+    add_patch: String,
     load_uniform: String,
     load_target: String,
     load_source: String,
@@ -41,7 +48,7 @@ struct Holes {
 }
 
 /// The placeholders that a skeleton has too.
-#[derive(Clone, Serialize)]
+#[derive(Serialize)]
 struct Shared {
     name: String,
     traps: bool,
@@ -77,33 +84,78 @@ pub(super) fn load(
 
 /// The stages, and then `skeleton` with `holes` and the shared placeholders filled in.
 pub(super) fn write(compiled: &Compiled, skeleton: &str, holes: &impl Serialize) -> Result<String> {
-    let stages = stage_holes(compiled);
     let skeleton =
-        template::render(skeleton, &SkeletonHoles { shared: stages.shared.clone(), own: holes })?;
+        template::render(skeleton, &SkeletonHoles { shared: Shared::of(compiled), own: holes })?;
+    let stages = stage_holes(compiled, skeleton.contains("add_patch("));
     Ok(format!("{}\n{skeleton}", template::render(TEMPLATE, &stages)?))
 }
 
-fn stage_holes(compiled: &Compiled) -> Holes {
-    let Stages { uniform, target, source, pair, reduction, traps, buffer_names } = &compiled.stages;
+impl Shared {
+    fn of(Compiled { signature, stages, .. }: &Compiled) -> Self {
+        Self {
+            name: Names::spell(signature.kernel.name()),
+            traps: !stages.traps.is_empty(),
+            counts: stages.reduction.counts,
+            site_bits: TrapSite::BITS,
+        }
+    }
+}
+
+fn stage_holes(compiled: &Compiled, with_patch: bool) -> Holes {
+    let Stages { uniform, target, source, pair, reduction, buffer_names, row, patch, .. } =
+        &compiled.stages;
     let (mut writer, inputs, arguments) = Writer::for_inputs(buffer_names, uniform, &FIXED_NAMES);
     let [uniforms, targets, sources] =
         [uniform, target, source].map(|stage| Struct::of(stage, &stage.results));
     let state = Struct::of(&reduction.settle, &reduction.settle.parameters);
 
-    let indexed = [uniforms.members_of("uniform"), vec!["index".to_owned()]].concat();
-    let all =
-        [(&uniforms, "uniform"), (&targets, "target"), (&sources, "source"), (&state, "state")];
-    let add_pair = writer.body(pair, &all.map(|(members, name)| members.members_of(name)).concat());
+    let rows = row.as_ref().map_or_else(Struct::default, |row| Struct::of(row, &row.results));
+
+    let indexed = |nested: [&str; 2]| {
+        let indices = if row.is_some() { &nested[..] } else { &["index"] };
+        uniforms
+            .members_of("uniform")
+            .into_iter()
+            .chain(indices.iter().map(|&index| index.to_owned()))
+            .collect::<Vec<_>>()
+    };
+    let sides = [
+        uniforms.members_of("uniform"),
+        targets.members_of("target"),
+        sources.members_of("source"),
+    ]
+    .concat();
+    let add_pair = writer
+        .body(pair, &[&sides[..], &rows.members_of("row"), &state.members_of("state")].concat());
+    let add_patch = patch.as_ref().filter(|_| with_patch).map(|patch| {
+        let arrays = [
+            (&targets, "targets", patch::TARGETS),
+            (&sources, "sources", patch::SOURCES),
+            (&state, "states", patch::TARGETS),
+        ];
+        let each = arrays.into_iter().flat_map(|(members, name, len)| {
+            (0..len).flat_map(move |k| members.members_of(&format!("{name}[{k}]")))
+        });
+        let body = writer.body(
+            patch,
+            &uniforms.members_of("uniform").into_iter().chain(each).collect::<Vec<_>>(),
+        );
+        updating(body, &compiled.stages, |states| {
+            let each = states.chunks(reduction.identity.len().max(1)).enumerate();
+            each.map(|(k, state)| format!("states[{k}] = {};", braced(state)))
+                .collect::<Vec<_>>()
+                .join("\n")
+        })
+    });
     let identity = reduction.identity.iter().map(|&start| literal(start)).collect();
     let finish = writer.body(&reduction.finish, &state.members_of("state"));
     writer.require(Helper::ShuffleDown);
     Holes {
-        shared: Shared {
-            name: Names::spell(compiled.signature.kernel.name()),
-            traps: !traps.is_empty(),
-            counts: reduction.counts,
-            site_bits: TrapSite::BITS,
-        },
+        shared: Shared::of(compiled),
+        nest: row.is_some(),
+        row: rows.declarations(""),
+        load_row: row.as_ref().map(|row| writer.body(row, &sides).returning()).unwrap_or_default(),
+        add_patch: add_patch.unwrap_or_default(),
         inputs,
         uniform: uniforms.declarations(""),
         target: targets.declarations(""),
@@ -112,9 +164,12 @@ fn stage_holes(compiled: &Compiled) -> Holes {
         source_alignment: compiled.workload.source_alignment,
         state_bytes: compiled.workload.state_bytes,
         load_uniform: writer.body(uniform, &arguments).returning(),
-        load_target: writer.body(target, &indexed).returning(),
-        load_source: writer.body(source, &indexed).returning(),
-        add_pair: updating(add_pair, &compiled.stages),
+        load_target: writer.body(target, &indexed(["held", "rest"])).returning(),
+        load_source: writer.body(source, &indexed(["row", "column"])).returning(),
+        add_pair: updating(add_pair, &compiled.stages, |results| match results {
+            [bin] if reduction.counts => format!("tally(inputs.output, {bin});"),
+            state => format!("state = {};", braced(state)),
+        }),
         identity: Body { statements: String::new(), results: identity }.returning(),
         settle: writer.body(&reduction.settle, &state.members_of("state")).returning(),
         merge: writer
@@ -125,15 +180,16 @@ fn stage_holes(compiled: &Compiled) -> Holes {
     }
 }
 
-/// The pair stage, ending in what `add_pair` does with its results.
-fn updating(Body { mut statements, mut results }: Body, stages: &Stages) -> String {
+/// The statements of `body`, then `update` of its results, and a return of the trap's number if it has one.
+fn updating(
+    Body { mut statements, mut results }: Body,
+    stages: &Stages,
+    update: impl FnOnce(&[String]) -> String,
+) -> String {
     let site = if stages.traps.is_empty() { None } else { results.pop() };
     if let Some(site) = &site {
         statements += &format!("const u32 site = {site};\n");
     }
-    statements += &match &results[..] {
-        [bin] if stages.reduction.counts => format!("tally(inputs.output, {bin});"),
-        state => format!("state = {};", braced(state)),
-    };
+    statements += &update(&results);
     statements + if site.is_some() { "\nreturn site;" } else { "" }
 }

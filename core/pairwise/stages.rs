@@ -16,6 +16,11 @@ pub(crate) struct Stages {
     /// `(uniform, target, source, state) -> state`, then the bin if the reduction counts, and then
     /// the trap's number if there are `traps`.
     pub(crate) pair: Function,
+    /// In a loop nest, `(uniform, target, source) -> row`: what is the same along the sources' last
+    /// axis. `pair` then takes it before the state, and each side has two indices.
+    pub(crate) row: Option<Function>,
+    /// `pair` for a [patch](super::patch) of pairs at once, if that is quicker.
+    pub(crate) patch: Option<Function>,
     pub(crate) reduction: Reduction,
     pub(crate) traps: Vec<TrapSite>,
     pub(crate) buffer_names: Vec<String>,

@@ -44,6 +44,20 @@ pub(crate) enum Form {
 }
 
 impl Form {
+    /// Whether an item is found from its coordinates, and not from its index alone.
+    pub(crate) fn uses_coordinates(&self) -> bool {
+        match self {
+            Self::Array(_) | Self::Value(_) | Self::Single(_) | Self::Table(_) => false,
+            Self::Indices(_) | Self::Product { .. } | Self::Slice { .. } => true,
+            Self::Gather { indices: inner, .. } | Self::Rows { inner, .. } => {
+                inner.uses_coordinates()
+            }
+            Self::Zip(parts) | Self::Map { arguments: parts, .. } => {
+                parts.iter().any(Self::uses_coordinates)
+            }
+        }
+    }
+
     /// Whether a kernel that is fused in asked for exact arithmetic, which the whole then gets.
     pub(crate) fn is_exact(&self) -> bool {
         match self {

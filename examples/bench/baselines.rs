@@ -16,7 +16,7 @@ const SPLIT: u32 = 32;
 const TARGETS: [u32; 3] = [2, 4, 8];
 
 /// Looser than ours: the plain kernel's one running sum is off by over 1e-4.
-const TOLERANCE: f64 = 1e-3;
+pub const TOLERANCE: f64 = 1e-3;
 
 /// The seconds of the plain kernel, and of the best tuned one. Each is checked too.
 pub fn plain_and_tuned<L: HandWritten>(device: &Device, problem: &Problem<L>) -> Result<[f64; 2]> {
@@ -52,12 +52,17 @@ pub fn plain_and_tuned<L: HandWritten>(device: &Device, problem: &Problem<L>) ->
         Ok(seconds)
     };
 
-    let [kernel, _] = compiler.load("plain", &format!("{}<false>", L::NAME), "")?;
+    let load = |template: &str, is_fast: bool, sizes: &str| {
+        let law = format!("{}<{is_fast}>", L::NAME);
+        let parameters = format!("const float4*, const {law}::Source*, float3*, int, int, float");
+        compiler.load(&format!("{template}<{law}{sizes}>({parameters})"), "add_parts")
+    };
+
+    let [kernel, _] = load("plain", false, "")?;
     let plain = time(&|out| Ok(launch(&kernel, (n.div_ceil(256), 1), 256, out).map(drop)?))?;
     let mut tuned = f64::INFINITY;
     for held in TARGETS {
-        let [kernel, add_parts] =
-            compiler.load("tiled", &format!("{}<true>", L::NAME), &format!(", {held}, {BLOCK}"))?;
+        let [kernel, add_parts] = load("tiled", true, &format!(", {held}, {BLOCK}"))?;
         tuned = tuned.min(time(&|out| {
             launch(&kernel, (n.div_ceil(BLOCK * held), SPLIT), BLOCK, &parts)?;
             let mut call = stream.launch_builder(&add_parts);
@@ -70,13 +75,13 @@ pub fn plain_and_tuned<L: HandWritten>(device: &Device, problem: &Problem<L>) ->
     Ok([plain, tuned])
 }
 
-struct Compiler {
-    context: Arc<CudaContext>,
+pub struct Compiler {
+    pub context: Arc<CudaContext>,
     architecture: u32,
 }
 
 impl Compiler {
-    fn new(device: &Device) -> Result<Self> {
+    pub fn new(device: &Device) -> Result<Self> {
         // SAFETY: this only tries to open NVRTC, which tilefuse has loaded already.
         if !unsafe { nvrtc::sys::is_culib_present() } {
             return Err("the baselines need NVRTC on the loader's path".into());
@@ -88,19 +93,18 @@ impl Compiler {
         Ok(Self { context: CudaContext::new(index)?, architecture: limits.architecture })
     }
 
-    /// One instance of a kernel template, and `add_parts`.
-    fn load(&self, template: &str, law: &str, sizes: &str) -> Result<[CudaFunction; 2]> {
-        let parameters = format!("const float4*, const {law}::Source*, float3*, int, int, float");
-        let instance = format!("template __global__ void {template}<{law}{sizes}>({parameters});");
-        let source = format!("{}{instance}\n", include_str!("pairwise.cu"));
+    /// One instance of a kernel template, given with its parameters, and one other kernel.
+    pub fn load(&self, instance: &str, other: &str) -> Result<[CudaFunction; 2]> {
+        let source =
+            format!("{}template __global__ void {instance};\n", include_str!("pairwise.cu"));
         let options = vec!["-std=c++17".to_owned(), format!("-arch=compute_{}", self.architecture)];
         let ptx =
             nvrtc::compile_ptx_with_opts(source, CompileOptions { options, ..Default::default() })?;
         let text = ptx.to_src();
         let mut entries = text.split(".entry ").skip(1).filter_map(|rest| rest.split('(').next());
         let mangled =
-            entries.find(|name| name.contains(template)).ok_or("a baseline has no entry")?;
+            entries.find(|name| name.starts_with("_Z")).ok_or("a baseline has no entry")?;
         let module = self.context.load_module(ptx)?;
-        Ok([module.load_function(mangled)?, module.load_function("add_parts")?])
+        Ok([module.load_function(mangled)?, module.load_function(other)?])
     }
 }

@@ -10,6 +10,7 @@ mod first_call;
 mod laws;
 mod measure;
 mod pairwise;
+mod volume;
 
 use std::process::ExitCode;
 
@@ -38,6 +39,7 @@ enum Workload {
     Vortex,
     FewTargets,
     Small,
+    Volume,
     /// A new kernel, then the same one from the disk cache in a new process.
     FirstCall,
     /// The CPU back end on one and two threads, against the function in a plain loop.
@@ -73,6 +75,7 @@ fn run(chosen: &[Workload]) -> Result<()> {
             Workload::Vortex => table.with_baselines::<Vortex>("vortex", side)?,
             Workload::FewTargets => table.alone::<Gravity>("few-targets", 100, many)?,
             Workload::Small => table.alone::<Gravity>("small", 1000, 1000)?,
+            Workload::Volume => volume::run(&device)?,
             Workload::FirstCall => first_call::report()?,
             Workload::Cpu => cpu::report()?,
         }

@@ -36,25 +36,39 @@ impl<L: Law> Problem<L> {
 
     /// The relative L2 error of sampled outputs, which must be under `tolerance`.
     pub fn error(&self, tolerance: f64, output: impl Fn(usize) -> Vec3<f64>) -> Result<f64> {
-        let (mut gap, mut size) = (0.0, 0.0);
-        for index in (0..SAMPLES).map(|sample| sample * (self.targets.len() - 1) / (SAMPLES - 1)) {
-            let expected: Vec3<f64> =
-                self.sources.iter().map(|&source| L::reference(self.targets[index], source)).sum();
-            gap += (output(index) - expected).length_squared();
-            size += expected.length_squared();
-        }
-        match (gap / size).sqrt() {
-            error if error < tolerance => Ok(error),
-            error => Err(format!("a result is wrong: its relative error is {error:.1e}").into()),
-        }
+        relative_error(self.targets.len(), tolerance, |index| {
+            [
+                output(index),
+                self.sources.iter().map(|&source| L::reference(self.targets[index], source)).sum(),
+            ]
+        })
     }
 }
 
-/// The median seconds of `work`, after a warm-up: at least five runs, and more while they are quick.
+/// The relative L2 error of a sample of `len` outputs, which must be under `tolerance`. `compare`
+/// gives what was found at an index, and what was expected.
+pub fn relative_error(
+    len: usize,
+    tolerance: f64,
+    compare: impl Fn(usize) -> [Vec3<f64>; 2],
+) -> Result<f64> {
+    let (mut gap, mut size) = (0.0, 0.0);
+    for [found, expected] in (0..SAMPLES).map(|sample| compare(sample * (len - 1) / (SAMPLES - 1)))
+    {
+        gap += (found - expected).length_squared();
+        size += expected.length_squared();
+    }
+    match (gap / size).sqrt() {
+        error if error < tolerance => Ok(error),
+        error => Err(format!("a result is wrong: its relative error is {error:.1e}").into()),
+    }
+}
+
+/// The median seconds of `work`, after a warm-up: at least three runs, and more while they are quick.
 pub fn median_seconds(mut work: impl FnMut() -> Result<()>) -> Result<f64> {
     work()?;
     let (start, mut times) = (Instant::now(), Vec::new());
-    while times.len() < 5 || start.elapsed() < Duration::from_millis(200) {
+    while times.len() < 3 || start.elapsed() < Duration::from_millis(400) {
         let clock = Instant::now();
         work()?;
         times.push(clock.elapsed());

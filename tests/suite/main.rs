@@ -4,3 +4,4 @@ mod language;
 mod pairwise;
 mod runtime;
 mod support;
+mod views;

@@ -4,7 +4,7 @@ use super::{Names, type_name};
 use crate::ir::{Function, Scalar, Value};
 
 /// The members of a C++ struct, in order.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Struct {
     members: Vec<(Scalar, String)>,
 }

@@ -38,6 +38,10 @@ impl Dependence {
         all
     }
 
+    pub(super) fn axes(self) -> Axes {
+        self.axes
+    }
+
     /// Whether this varies with a loop of the function's own, or with all of these axes.
     pub(super) fn is_innermost(self, axes: &[Axes]) -> bool {
         self.depth > 0 || axes.iter().all(|axes| axes & !self.axes == 0)

@@ -19,6 +19,7 @@ mod contract;
 mod dead_code;
 mod dependence;
 mod fragile;
+mod jam;
 mod powers;
 mod products;
 mod roots;
@@ -29,6 +30,7 @@ mod tests;
 pub(crate) use branch::branch;
 pub(crate) use dead_code::{clean, slice};
 pub(crate) use dependence::{Axes, Dependence, frontier};
+pub(crate) use jam::{Jammed, gains_by_jamming, jam};
 
 use super::Function;
 

@@ -30,6 +30,8 @@ pub(super) struct Plan {
     pub(super) source_index: Slot,
     /// The lanes whose pair `skippable_pair` counts.
     pub(super) counts: Slot,
+    /// A histogram's bin.
+    pub(super) bin: Option<Slot>,
     pub(super) trap: Option<Slot>,
     pub(super) state: Vec<Slot>,
     /// The state of a block's units so far, which `merge` updates and `finish` reads.
@@ -99,13 +101,14 @@ impl Plan {
         let target_index =
             if by_target { frame.varying(Scalar::U64) } else { frame.uniform(Scalar::U64) };
         let (source_index, counts) = (frame.varying(Scalar::U64), frame.varying(Scalar::Bool));
+        let bin = reduction.counts.then(|| frame.varying(Scalar::U32));
         let trap = (!stages.traps.is_empty()).then(|| frame.varying(Scalar::U32));
 
         let mut compile = |function, parameters: &[&[Slot]], results: &[Slot]| {
             frame.compile(function, &parameters.concat(), results)
         };
         let pair_parameters = [&uniform[..], &target, &source, &state].concat();
-        let pair_results = [&state, trap.as_slice()].concat();
+        let pair_results = [&state, bin.as_slice(), trap.as_slice()].concat();
         let mut plan = Self {
             uniform: compile(&stages.uniform, &[&arguments], &uniform)?,
             target: compile(&stages.target, &[&uniform, &[target_index]], &target)?,
@@ -124,6 +127,7 @@ impl Plan {
             target_index,
             source_index,
             counts,
+            bin,
             trap,
             state,
             merged,

@@ -34,6 +34,8 @@ fn on_indices(pair: Function, reduction: Reduction) -> Stages {
         reduction,
         traps,
         buffer_names: Vec::new(),
+        row: None,
+        patch: None,
     }
 }
 
@@ -81,7 +83,19 @@ fn sines() -> Stages {
     let same = function(&[F32], |_, p| p.to_vec());
     let merge = function(&[F32; 2], |b, p| vec![b.binary(Binary::Add, p[0], p[1])]);
     let identity = vec![Constant::zero(F32)];
-    on_indices(pair, Reduction { identity, settle: same.clone(), merge, finish: same })
+    let (step, output) = (Function::default(), Layout::Struct(Vec::new()));
+    on_indices(
+        pair,
+        Reduction {
+            identity,
+            step,
+            settle: same.clone(),
+            merge,
+            finish: same,
+            output,
+            counts: false,
+        },
+    )
 }
 
 /// The output's bytes, with a plane stride of one more than `targets`.
@@ -94,7 +108,17 @@ fn run(
     let (mut bytes, output_plane_stride) = (vec![0xee; 9 * (targets + 1)], targets + 1);
     let output = &mut bytes;
     let (arguments, buffers) = (&[], &[]);
-    let job = Job { targets, sources, skip_self, arguments, buffers, output, output_plane_stride };
+    let counts = &Counts::new(0)?;
+    let job = Job {
+        targets,
+        sources,
+        skip_self,
+        arguments,
+        buffers,
+        output,
+        output_plane_stride,
+        counts,
+    };
     let trap = Programs::new(stages)?.run(job, progress)?;
     Ok((bytes, trap))
 }

@@ -6,11 +6,13 @@ use super::plan::{Grid, Lanes, Plan};
 use crate::cpu::{Machine, Planes, PlanesMut, first_lanes};
 use crate::ir::{Constant, Scalar};
 use crate::pairwise::stages::{RUN, Trap};
+use crate::pairwise::tally::Tally;
 
 pub(super) struct Worker<'a> {
     plan: &'a Plan,
     grid: Grid,
     machine: Machine<'a>,
+    tally: Tally<'a>,
 }
 
 impl<'a> Worker<'a> {
@@ -19,11 +21,12 @@ impl<'a> Worker<'a> {
         grid: Grid,
         arguments: &[Constant],
         buffers: &'a [Planes<'a>],
+        tally: Tally<'a>,
     ) -> Self {
         let mut machine = Machine::new(&plan.frame, buffers);
         plan.arguments.iter().zip(arguments).for_each(|(&slot, &value)| machine.set(slot, value));
         machine.run(&plan.uniform, 1);
-        Self { plan, grid, machine }
+        Self { plan, grid, machine, tally }
     }
 
     /// Reduces a unit to a settled state, or gives its lowest pair that trapped.
@@ -96,6 +99,9 @@ impl<'a> Worker<'a> {
             machine.set_mask(plan.counts, counts);
             machine.run(&plan.skippable_pair, active);
         }
+        if let Some(bin) = plan.bin {
+            self.tally.add(machine, bin, counts);
+        }
         let trap = plan.trap?;
         let lane = machine.first_nonzero(trap, counts)?;
         Some((lane, machine.get(trap, lane).bits() as u32))
@@ -115,7 +121,7 @@ impl<'a> Worker<'a> {
             let tile = self.load_tile(first);
             let meets_self =
                 self.grid.skip_self && tile.start < targets.end && targets.start < tile.end;
-            if !meets_self && plan.trap.is_none() {
+            if !meets_self && plan.trap.is_none() && plan.bin.is_none() {
                 for run in (0..tile.len()).step_by(RUN) {
                     self.machine.sweep(&plan.pick, piece(run, RUN, tile.len()), &plan.pair, active);
                     self.machine.run(&plan.settle, active);

@@ -63,3 +63,9 @@ pub fn checksum(target: u32, source: u32) -> (u32, u64) {
 pub fn point(random: &mut Rng) -> Vec3 {
     Vec3::new(random.f32(), random.f32(), random.f32())
 }
+
+#[pairwise]
+pub fn smear((x, y, z): (f32, f32, f32), ([a, b, c], weight): ([usize; 3], f32)) -> f32 {
+    let d = Vec3::new(x - a as f32, y - b as f32, z - c as f32);
+    weight / (1.0 + d.length_squared()).sqrt()
+}

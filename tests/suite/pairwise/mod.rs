@@ -6,6 +6,7 @@ mod arguments;
 mod fragile;
 mod laws;
 mod long_calls;
+mod nest;
 mod sizes;
 mod snapshots;
 mod strength;

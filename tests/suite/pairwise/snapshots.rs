@@ -4,7 +4,7 @@ use tilefuse::Pairwise;
 use tilefuse::prelude::*;
 
 use super::in_each_shape;
-use super::laws::{Body, Segment, biot_savart, gauss, gravity, tabulated};
+use super::laws::{Body, Segment, biot_savart, gauss, gravity, smear, tabulated};
 use crate::support::compile_or_skip;
 
 /// Snapshots the call as it is scheduled, and compiles it in every shape.
@@ -75,4 +75,10 @@ fn local_arrays_and_awkward_names() {
     }
     let items = filled(MANY, 0);
     check("local_arrays", || double::over(&items, &items, 1));
+}
+
+#[test]
+fn the_six_deep_loop() {
+    let (axis, volume) = (filled(250, 0.0), filled(1_000_000, 1.0).reshape([100; 3]).unwrap());
+    check("volume", || smear::over(product((&axis, &axis, &axis)), volume.indexed()));
 }

@@ -1,0 +1,104 @@
+{#- The loop over all pairs of two grids, as a loop nest. It follows stages.cu, and merge.cu follows it.
+
+    shape         the constants of the schedule
+-#}
+constexpr int THREADS = {{ shape.threads }};
+constexpr int TARGETS = {{ shape.targets }};  // in the registers of each thread, along the first axis
+constexpr int TILE = {{ shape.tile }};  // sources in shared memory
+constexpr int RUN = {{ shape.run }};  // the most sources that a thread adds before it settles its sums
+
+// The targets are a grid of `outer` by `inner`, and the sources are rows of `row_len`. Batches count
+// places, of which each thread has TARGETS. A unit is a block of a batch's places with a group of sources.
+struct Call {
+    u64 first_unit;
+    u64 first_target, targets, blocks;
+    u64 sources, group_len, groups;
+    u64 merge_lanes;
+    void* partials;
+    u64* trap;
+    u64 outer, inner, row_len;
+    Inputs inputs;
+};
+
+// Writes the result of a place, unless it lies past the edge of the grid.
+__device__ __forceinline__ void put(const Call& call, u64 place, const State& state) {
+    const u64 thread = place / (THREADS * TARGETS) * THREADS + place % THREADS;
+    const u64 held = thread / call.inner * TARGETS + place / THREADS % TARGETS;
+    if (held < call.outer) finish(call.inputs, held * call.inner + thread % call.inner, state);
+}
+
+extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Call call) {
+    __shared__ Source tile[TILE];
+    const u32 unit = u32(call.first_unit) + blockIdx.x, group = unit / u32(call.blocks);
+    const u64 first = u64(unit % u32(call.blocks)) * (THREADS * TARGETS);
+    const u64 thread = (call.first_target + first) / TARGETS + threadIdx.x;
+    const u64 first_held = thread / call.inner * TARGETS, rest = thread % call.inner;
+    // A place past the edge repeats a target, so that it does only work that Rust would do too.
+    const auto held = [&](int r) { return min(first_held + r, call.outer - 1); };
+
+    const Uniform uniform = load_uniform(call.inputs);
+    Target targets[TARGETS];
+    State states[TARGETS];
+#pragma unroll
+    for (int r = 0; r < TARGETS; ++r) {
+        targets[r] = load_target(call.inputs, uniform, held(r), rest);
+        states[r] = identity();
+    }
+{%- if traps %}
+    u64 lowest_trap = ~0ull;
+{%- endif %}
+{%- if counts %}
+    begin_counts();
+{%- endif %}
+
+    const u64 begin = group * call.group_len, end = min(begin + call.group_len, call.sources);
+    u64 left_in_row = call.row_len - begin % call.row_len;
+    for (u64 base = begin; base < end; base += TILE) {
+        const int count = int(min(end - base, u64(TILE)));
+        __syncthreads();
+        for (int k = threadIdx.x; k < count; k += THREADS)
+            tile[k] = load_source(call.inputs, uniform, (base + k) / call.row_len, (base + k) % call.row_len);
+        __syncthreads();
+
+        for (int k = 0; k < count;) {
+            const int length = int(min(left_in_row, u64(count - k))), row_end = k + length;
+            left_in_row = left_in_row == u64(length) ? call.row_len : left_in_row - length;
+            Row rows[TARGETS];
+#pragma unroll
+            for (int r = 0; r < TARGETS; ++r) rows[r] = load_row(call.inputs, uniform, targets[r], tile[k]);
+            while (k < row_end) {
+                const int run_end = min(k + RUN, row_end);
+#pragma unroll {{ shape.unroll }}
+                for (; k < run_end; ++k) {
+                    const Source source = tile[k];
+#pragma unroll
+                    for (int r = 0; r < TARGETS; ++r) {
+{%- if counts %}
+                        if (first_held + r >= call.outer) continue;
+{%- endif %}
+{%- if traps %}
+                        const u32 site = add_pair(call.inputs, uniform, targets[r], source, rows[r], states[r]);
+                        if (site != 0) lowest_trap = min(lowest_trap, ((held(r) * call.inner + rest) * call.sources + base + k) << {{ site_bits }} | site);
+{%- else %}
+                        add_pair(call.inputs, uniform, targets[r], source, rows[r], states[r]);
+{%- endif %}
+                    }
+                }
+#pragma unroll
+                for (int r = 0; r < TARGETS; ++r) states[r] = settle(states[r]);
+            }
+        }
+    }
+{% if traps %}
+    if (lowest_trap != ~0ull) atomicMin(call.trap, lowest_trap);
+{%- endif %}
+{%- if counts %}
+    end_counts(call.inputs.output);
+{%- endif %}
+#pragma unroll
+    for (int r = 0; r < TARGETS; ++r) {
+        const u64 place = first + r * THREADS + threadIdx.x;
+        if (call.groups == 1) put(call, call.first_target + place, states[r]);
+        else static_cast<State*>(call.partials)[group * call.targets + place] = states[r];
+    }
+}
