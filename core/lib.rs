@@ -116,6 +116,7 @@ pub use tilefuse_macros::device;
 /// # Ok::<(), tilefuse::Error>(())
 /// ```
 pub use tilefuse_macros::pairwise;
+pub use trace::Function;
 pub use vector::{Vec2, Vec3, Vec4};
 pub use view::{GatherIndices, Index, IntoView, Ranges, View, Views, indices, product, zip};
 

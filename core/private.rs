@@ -1,10 +1,10 @@
 //! What the output of the macros needs. It may change in any release.
 
 pub use crate::argument::{argument, table};
-pub use crate::element::{Discriminants, Field, Flat, Layout};
+pub use crate::element::{Discriminants, Field, Flat, Layout, Role};
 pub use crate::pairwise::pairwise;
 pub use crate::trace::library::{
     Comparable, KernelIterator, Relation, compare_variants, equal_fields, equal_variants, functions,
 };
 pub use crate::trace::twin::*;
-pub use crate::trace::{Binding, Kernel, Literal, Parameter, Pattern};
+pub use crate::trace::{Binding, Kernel, Literal, Parameter, Pattern, function};

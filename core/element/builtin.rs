@@ -2,7 +2,7 @@
 
 use num_complex::Complex;
 
-use super::{Element, Field, Flat, Layout};
+use super::{Element, Field, Flat, Layout, Role};
 use crate::ir::Scalar;
 
 macro_rules! scalars {
@@ -52,7 +52,9 @@ macro_rules! tuples {
         #[diagnostic::do_not_recommend]
         impl<$($item: Element),*> Flat for ($($item,)*) {
             fn layout() -> Layout {
-                Layout::Struct(vec![$(Field { name: stringify!($index), layout: $item::layout() }),*])
+                Layout::Struct(vec![$(
+                    Field { name: stringify!($index), layout: $item::layout(), role: Role::Member }
+                ),*])
             }
 
             #[inline]
@@ -138,7 +140,9 @@ impl<T: Element> Element for Complex<T> {}
 #[diagnostic::do_not_recommend]
 impl<T: Element> Flat for Complex<T> {
     fn layout() -> Layout {
-        Layout::Struct(["re", "im"].map(|name| Field { name, layout: T::layout() }).into())
+        Layout::Struct(
+            ["re", "im"].map(|name| Field { name, layout: T::layout(), role: Role::Plain }).into(),
+        )
     }
 
     #[inline]

@@ -24,6 +24,23 @@ pub struct Field {
     pub name: &'static str,
     /// The structure of the field's type.
     pub layout: Layout,
+    /// What the field is to the whole.
+    pub role: Role,
+}
+
+/// What a [`Field`] is to the whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// An ordinary field of a struct.
+    Plain,
+    /// A field marked `#[position]`.
+    Position,
+    /// A component of one of the library's vectors.
+    Component,
+    /// A member of a tuple.
+    Member,
+    /// A `&[T]` in a tuple that a kernel takes. It has the layout of `T`, and adds no scalars.
+    Table,
 }
 
 /// One scalar of an element, and so one plane of an array.
@@ -58,6 +75,7 @@ impl Layout {
             Self::Scalar(_) | Self::Enum(_) => vec![root.to_owned()],
             Self::Struct(fields) => fields
                 .iter()
+                .filter(|field| field.role != Role::Table)
                 .flat_map(|field| field.layout.scalar_names(&format!("{root}_{}", field.name)))
                 .collect(),
             Self::Array(item, len) => {
@@ -72,7 +90,10 @@ impl Layout {
     fn each_scalar(&self, visit: &mut dyn FnMut(Scalar)) {
         match self {
             Self::Scalar(scalar) | Self::Enum(scalar) => visit(*scalar),
-            Self::Struct(fields) => fields.iter().for_each(|field| field.layout.each_scalar(visit)),
+            Self::Struct(fields) => fields
+                .iter()
+                .filter(|field| field.role != Role::Table)
+                .for_each(|field| field.layout.each_scalar(visit)),
             Self::Array(item, len) => (0..*len).for_each(|_| item.each_scalar(visit)),
             Self::Option(content) => {
                 visit(Scalar::Bool);

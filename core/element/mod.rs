@@ -5,11 +5,13 @@
 mod builtin;
 mod discriminants;
 mod layout;
+mod position;
 
 pub(crate) use builtin::for_tuples;
 pub use discriminants::Discriminants;
 pub(crate) use layout::Plane;
-pub use layout::{Field, Layout};
+pub use layout::{Field, Layout, Role};
+pub(crate) use position::Position;
 
 use crate::trace::twin::{Lift, Peel};
 

@@ -61,7 +61,16 @@ impl Kernel {
         parameters: fn() -> Vec<Parameter>,
         twin: fn(&[Raw]) -> Raw,
     ) -> Self {
-        Self { name, id: TypeId::of::<Marker>(), parameters, output: Output::layout, twin }
+        Self::with_id::<Output>(name, TypeId::of::<Marker>(), parameters, twin)
+    }
+
+    pub(super) fn with_id<Output: Element>(
+        name: &'static str,
+        id: TypeId,
+        parameters: fn() -> Vec<Parameter>,
+        twin: fn(&[Raw]) -> Raw,
+    ) -> Self {
+        Self { name, id, parameters, output: Output::layout, twin }
     }
 
     /// The name of the Rust function.

@@ -12,6 +12,7 @@
 
 mod data;
 mod flow;
+mod function;
 mod kernel;
 pub(crate) mod library;
 mod long;
@@ -25,6 +26,7 @@ mod trap;
 pub(crate) mod twin;
 mod variable;
 
+pub use function::{Function, function};
 #[cfg(feature = "testing")]
 pub(crate) use kernel::Traced;
 pub use kernel::{Kernel, Parameter};

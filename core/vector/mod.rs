@@ -128,6 +128,7 @@ macro_rules! vector {
         pub struct $name<T = f32> {
             $(
                 #[doc = concat!("The ", stringify!($axis), " component.")]
+                #[__component]
                 pub $axis: T,
             )*
         }

@@ -108,9 +108,19 @@ fn of_struct(fields: &Fields, errors: &mut Errors) -> Shape {
         (of_fields("layout"), of_fields("flatten"), of_fields("assemble"));
     let members: Vec<_> = fields.members().collect();
     let names = members.iter().map(member_text);
+    let roles = fields.iter().map(|field| {
+        let has = |mark| field.attrs.iter().any(|attribute| attribute.path().is_ident(mark));
+        match (has("position"), has("__component")) {
+            (true, _) => quote!(Position),
+            (_, true) => quote!(Component),
+            _ => quote!(Plain),
+        }
+    });
     Shape {
         layout: quote! {
-            #private::Layout::Struct(::std::vec![#(#private::Field { name: #names, layout: #layouts() }),*])
+            #private::Layout::Struct(::std::vec![#(
+                #private::Field { name: #names, layout: #layouts(), role: #private::Role::#roles }
+            ),*])
         },
         // The braces copy, which a packed struct needs.
         flatten: quote!(#(#flattens(&{ self.#members }, __tilefuse_put);)*),

@@ -5,8 +5,8 @@ use quote::quote;
 use syn::ItemFn;
 
 use crate::errors::Errors;
-use crate::names::{private, silence, tracks_caller};
-use crate::signature::{Surroundings, TwinSignature, handles};
+use crate::names::{mentions, private, silence, text, tracks_caller};
+use crate::signature::{Surroundings, TwinSignature, handles, turbofish};
 use crate::{stage, valid};
 
 /// The companion of `function`, with `docs`. After a mistake it is still there for callers to find.
@@ -37,6 +37,7 @@ pub(crate) fn expand(function: &ItemFn, docs: TokenStream, errors: &mut Errors) 
             let output = &signature.output;
             let output =
                 if signature.has_opaque_output() { quote!(impl Sized) } else { quote!(#output) };
+            let value = as_value(function, &signature);
             quote! {
                 #vis fn __twin #generics(
                     (_, __tilefuse_types): (#private::Sym<#output>, #inputs),
@@ -44,6 +45,8 @@ pub(crate) fn expand(function: &ItemFn, docs: TokenStream, errors: &mut Errors) 
                 ) -> #private::Raw #bounds {
                     #body
                 }
+
+                #value
             }
         }
         None => quote! {
@@ -66,4 +69,28 @@ pub(crate) fn expand(function: &ItemFn, docs: TokenStream, errors: &mut Errors) 
             #twin
         }
     }
+}
+
+/// `name::function()`, for a function that could combine two values in a reduction.
+fn as_value(function: &ItemFn, signature: &TwinSignature) -> Option<TokenStream> {
+    let TwinSignature { generics, inputs, output } = signature;
+    let [a, b] = &inputs[..] else { return None };
+    if mentions(&quote!(#a #b #output), "impl") > 0 {
+        return None;
+    }
+    let (vis, name, private) = (&function.vis, &function.sig.ident, private());
+    let (text, turbofish, (generics, _, bounds)) =
+        (text(name), turbofish(generics), generics.split_for_impl());
+    Some(quote! {
+        /// The function as a value, for a reduction to combine with.
+        #vis fn function #generics() -> ::tilefuse::Function<(#a, #b), #output> #bounds {
+            let _ = #name #turbofish;
+            #private::function(#text, || (), |__tilefuse_arguments| {
+                Self::__twin #turbofish(
+                    (#private::hole(), (#private::hole(), #private::hole())),
+                    __tilefuse_arguments,
+                )
+            })
+        }
+    })
 }

@@ -2,12 +2,12 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{FnArg, GenericParam, Generics, Ident, ItemFn, Pat, Type};
+use syn::{FnArg, Generics, Ident, ItemFn, Pat, Type};
 
 use crate::errors::Errors;
 use crate::function;
 use crate::names::{private, silence, text, ungrouped};
-use crate::signature::{Surroundings, TwinSignature};
+use crate::signature::{Surroundings, TwinSignature, turbofish};
 use crate::valid;
 
 /// The signature of a kernel.
@@ -89,12 +89,7 @@ impl Kernel {
 
     /// The kernel's generic parameters as the arguments of a path.
     pub(crate) fn turbofish(&self) -> TokenStream {
-        let names = self.generics.params.iter().filter_map(|parameter| match parameter {
-            GenericParam::Type(parameter) => Some(&parameter.ident),
-            GenericParam::Const(parameter) => Some(&parameter.ident),
-            GenericParam::Lifetime(_) => None,
-        });
-        quote!(::<#(#names),*>)
+        turbofish(&self.generics)
     }
 
     /// The function `__kernel`.

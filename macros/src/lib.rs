@@ -60,7 +60,7 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// Makes a struct or a fieldless enum a value that arrays hold and kernels compute with.
 ///
 /// The type must be `Copy`, and each of its fields an element.
-#[proc_macro_derive(Element, attributes(position, strength))]
+#[proc_macro_derive(Element, attributes(position, strength, __component))]
 pub fn element(item: TokenStream) -> TokenStream {
     let input = syn::parse_macro_input!(item as syn::DeriveInput);
     let mut errors = Errors::default();

@@ -86,6 +86,16 @@ impl TwinSignature {
     }
 }
 
+/// Generic parameters as the arguments of a path.
+pub(crate) fn turbofish(generics: &Generics) -> TokenStream {
+    let names = generics.params.iter().filter_map(|parameter| match parameter {
+        GenericParam::Type(parameter) => Some(&parameter.ident),
+        GenericParam::Const(parameter) => Some(&parameter.ident),
+        GenericParam::Lifetime(_) => None,
+    });
+    quote!(::<#(#names),*>)
+}
+
 /// The tuple of handles that stands for some arguments.
 pub(crate) fn handles(types: &[Type]) -> TokenStream {
     let private = private();
