@@ -49,6 +49,7 @@ mod memo;
 mod pace;
 mod pairwise;
 pub mod prelude;
+mod ragged;
 mod real;
 mod reduce;
 mod special;
@@ -72,7 +73,9 @@ pub use device::Device;
 pub use element::Element;
 pub use error::{Error, ErrorKind, Result};
 pub use num_complex::Complex;
+pub use pairwise::lists::{Batches, ListsView};
 pub use pairwise::{Pairwise, Sources, Targets};
+pub use ragged::Ragged;
 pub use real::Real;
 pub use special::{erf, erfc, ln_gamma};
 pub use tilefuse_macros::Element;
@@ -125,5 +128,6 @@ pub use view::{GatherIndices, Index, IntoView, Ranges, View, Views, indices, pro
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/language.md")]
+#[doc = include_str!("../docs/lists.md")]
 #[doc = include_str!("../docs/pairwise.md")]
 struct Manual;

@@ -1,6 +1,7 @@
 //! What most programs need: `use tilefuse::prelude::*;`.
 
 pub use crate::{Array, Device};
+pub use crate::{Batches, Ragged};
 pub use crate::{Complex, Element, Real, Vec2, Vec3, Vec4};
 pub use crate::{device, pairwise};
 pub use crate::{erf, erfc, ln_gamma};

@@ -49,7 +49,7 @@ pub(crate) fn first_lanes(count: usize) -> u64 {
 }
 
 /// The lanes of a mask, lowest first.
-fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
+pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
         mask &= mask.wrapping_sub(1);

@@ -1,0 +1,134 @@
+//! Which range of the sources each target meets.
+
+use std::ops::Range;
+
+use super::plan::Plan;
+use crate::ir::TrapSite;
+use crate::memo::Memo;
+use crate::{Error, ErrorKind, Result};
+
+/// Groups of targets, each with the range of the sources that is the list of all its targets.
+pub(crate) struct Cuts {
+    /// With none, each target is a group.
+    target_offsets: Option<Vec<usize>>,
+    source_offsets: Vec<usize>,
+    /// Few enough for a trap's word to number them.
+    pairs: u64,
+    /// By the GPU's id and the longest piece.
+    pub(super) plans: Memo<(u64, usize), Plan>,
+}
+
+impl Cuts {
+    /// A list for each target, from each offset to the next.
+    pub(crate) fn of_lists(offsets: Vec<usize>) -> Result<Self> {
+        check_offsets("the offsets", &offsets)?;
+        Self::new(None, offsets)
+    }
+
+    pub(super) fn of_batches(targets: Vec<usize>, sources: Vec<usize>) -> Result<Self> {
+        check_offsets("the targets' offsets", &targets)?;
+        check_offsets("the sources' offsets", &sources)?;
+        if targets.len() != sources.len() {
+            let (targets, sources) = (targets.len() - 1, sources.len() - 1);
+            let message = format!("the offsets give {targets} batches of targets, but {sources} of sources");
+            return Err(Error::new(ErrorKind::Shape, message));
+        }
+        Self::new(Some(targets), sources)
+    }
+
+    fn new(target_offsets: Option<Vec<usize>>, source_offsets: Vec<usize>) -> Result<Self> {
+        let cuts = Self { target_offsets, source_offsets, pairs: 0, plans: Memo::default() };
+        let pairs = cuts.groups().fold(0_u64, |pairs, (targets, sources)| {
+            pairs.saturating_add((targets.len() as u64).saturating_mul(sources.len() as u64))
+        });
+        let bits = u64::BITS - TrapSite::BITS;
+        if pairs >> bits != 0 {
+            let message = format!("the offsets give 2^{bits} pairs or more, which is too many");
+            return Err(Error::new(ErrorKind::OutOfMemory, message));
+        }
+        Ok(Self { pairs, ..cuts })
+    }
+
+    pub(super) fn target_offsets(&self) -> Option<&[usize]> {
+        self.target_offsets.as_deref()
+    }
+
+    pub(crate) fn source_offsets(&self) -> &[usize] {
+        &self.source_offsets
+    }
+
+    /// The number of lists, which is that of the targets.
+    pub(crate) fn lists(&self) -> usize {
+        self.first_target(self.source_offsets.len() - 1)
+    }
+
+    pub(super) fn pairs(&self) -> u64 {
+        self.pairs
+    }
+
+    /// Checks that the lists cover just `len` items.
+    pub(crate) fn check_items(&self, len: usize) -> Result<()> {
+        let last = self.source_offsets.len() - 1;
+        let end = self.source_offsets[last];
+        if end == len {
+            return Ok(());
+        }
+        let message = format!("offset {last}, the last, is {end}, but there are {len} items to cut into lists");
+        Err(Error::new(ErrorKind::Shape, message))
+    }
+
+    /// Each target from `first` on, with its list.
+    pub(super) fn lists_from(&self, first: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let group = match &self.target_offsets {
+            Some(offsets) => offsets.partition_point(|&offset| offset <= first) - 1,
+            None => first,
+        };
+        self.groups_from(group).flat_map(move |(targets, sources)| {
+            (targets.start.max(first)..targets.end).map(move |target| (target, sources.clone()))
+        })
+    }
+
+    /// The target and the source of the pair that has `before` others before it.
+    pub(super) fn pair(&self, mut before: u64) -> Option<(u64, u64)> {
+        for (targets, sources) in self.groups() {
+            let len = sources.len() as u64;
+            match before.checked_sub(targets.len() as u64 * len) {
+                Some(rest) => before = rest,
+                None => return Some((targets.start as u64 + before / len, sources.start as u64 + before % len)),
+            }
+        }
+        None
+    }
+
+    fn groups(&self) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+        self.groups_from(0)
+    }
+
+    fn groups_from(&self, first: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+        (first..self.source_offsets.len() - 1).map(|group| {
+            let targets = self.first_target(group)..self.first_target(group + 1);
+            (targets, self.source_offsets[group]..self.source_offsets[group + 1])
+        })
+    }
+
+    fn first_target(&self, group: usize) -> usize {
+        self.target_offsets.as_ref().map_or(group, |offsets| offsets[group])
+    }
+}
+
+/// Offsets start at 0 and never fall.
+fn check_offsets(what: &str, offsets: &[usize]) -> Result<()> {
+    let fall = offsets.windows(2).position(|pair| pair[1] < pair[0]);
+    let message = match (offsets.first(), fall) {
+        (None, _) => format!("{what} are empty; give where each list starts, and then where the last ends"),
+        (Some(0), None) => return Ok(()),
+        (Some(0), Some(k)) => format!(
+            "{what} must never fall, but offset {} is {} and the one before it is {}",
+            k + 1,
+            offsets[k + 1],
+            offsets[k]
+        ),
+        (Some(first), _) => format!("{what} must start at 0, but offset 0 is {first}"),
+    };
+    Err(Error::new(ErrorKind::InvalidArgument, message))
+}

@@ -1,0 +1,172 @@
+//! Deals lists out to the warps of a GPU, which fixes the order of every sum.
+//!
+//! A long list is cut into pieces. A piece gets more threads the longer it is, and shares its warp
+//! with pieces of about its own length, so all threads of a warp make about as many trips.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use super::Cuts;
+use crate::Result;
+use crate::cuda::{Gpu, Memory};
+
+const WARP: usize = 32;
+
+/// The most sources for each thread of a piece that has less than a warp.
+const SHARE: usize = 8;
+
+/// The bounds on the length past which a list is cut. The upper one keeps the pairs of a block
+/// within 32 bits.
+const PIECE_LENS: (u64, u64) = (2048, 1 << 29);
+
+/// Pieces are sorted this many at a time, so that neighbours in memory are read at about one time.
+const WINDOW: usize = 2048;
+
+/// The most partial results, and the most memory that they may take.
+const PARTIALS: usize = 1 << 20;
+const SCRATCH_BYTES: usize = 128 << 20;
+
+/// The `partial` of a piece that is a whole list.
+const WHOLE: u32 = u32::MAX;
+
+/// The tables of `templates/lists.cu`, on one GPU.
+pub(super) struct Plan {
+    pub(super) task_count: u64,
+    pub(super) split_count: u64,
+    pub(super) partial_count: usize,
+    /// The tasks, the pieces, the pairs before each piece, and the splits.
+    pub(super) tables: [Memory; 4],
+}
+
+struct Piece {
+    target: usize,
+    start: usize,
+    len: usize,
+    partial: u32,
+    pairs_before: u64,
+}
+
+/// The same tables on the host, as the words of the template's structs.
+#[derive(Default)]
+struct Tables {
+    tasks: Vec<[u64; 2]>,
+    pieces: Vec<[u64; 3]>,
+    pairs_before: Vec<u64>,
+    splits: Vec<[u64; 2]>,
+    partials: usize,
+}
+
+impl Plan {
+    /// The plan for states of this size. It is made on first use, and then kept with the cuts.
+    pub(super) fn get(gpu: &Arc<Gpu>, cuts: &Cuts, state_bytes: usize) -> Result<Arc<Self>> {
+        cuts.plans.get((gpu.id(), longest_piece(cuts.pairs(), state_bytes)), |&(_, longest)| {
+            let Tables { tasks, pieces, pairs_before, splits, partials } = Tables::new(cuts, longest);
+            let upload = |words: &[u64]| {
+                let memory = gpu.allocate(size_of_val(words))?;
+                gpu.write(&memory, 0, bytemuck::cast_slice(words)).map(|()| memory)
+            };
+            Ok(Arc::new(Self {
+                task_count: tasks.len() as u64,
+                split_count: splits.len() as u64,
+                partial_count: partials,
+                tables: [
+                    upload(tasks.as_flattened())?,
+                    upload(pieces.as_flattened())?,
+                    upload(&pairs_before)?,
+                    upload(splits.as_flattened())?,
+                ],
+            }))
+        })
+    }
+}
+
+/// A list that is cut has fewer than twice as many pieces as it could fill.
+fn longest_piece(pairs: u64, state_bytes: usize) -> usize {
+    let partials = (SCRATCH_BYTES / state_bytes.max(1)).clamp(1, PARTIALS);
+    let len = (2 * pairs).div_ceil(partials as u64).next_power_of_two();
+    len.clamp(PIECE_LENS.0, PIECE_LENS.1) as usize
+}
+
+fn lanes(len: usize) -> usize {
+    len.div_ceil(SHARE).next_power_of_two().min(WARP)
+}
+
+/// Two `u32` members as one word.
+fn halves(first: usize, second: usize) -> u64 {
+    first as u64 | (second as u64) << 32
+}
+
+impl Tables {
+    fn new(cuts: &Cuts, longest: usize) -> Self {
+        let (mut tables, mut window, mut pairs_before) = (Self::default(), Vec::new(), 0);
+        for (target, list) in cuts.lists_from(0) {
+            if list.len() <= longest {
+                window.push(Piece { target, start: list.start, len: list.len(), partial: WHOLE, pairs_before });
+            } else {
+                let even = list.len().div_ceil(list.len().div_ceil(longest)).next_multiple_of(WARP);
+                tables.splits.push([target as u64, halves(tables.partials, list.len().div_ceil(even))]);
+                for start in list.clone().step_by(even) {
+                    let (len, partial) = (even.min(list.end - start), tables.partials as u32);
+                    let pairs_before = pairs_before + (start - list.start) as u64;
+                    window.push(Piece { target, start, len, partial, pairs_before });
+                    tables.partials += 1;
+                }
+            }
+            pairs_before += list.len() as u64;
+            if window.len() >= WINDOW {
+                tables.deal(&mut window);
+            }
+        }
+        tables.deal(&mut window);
+        tables
+    }
+
+    /// Empties `window` into tasks.
+    fn deal(&mut self, window: &mut Vec<Piece>) {
+        window.sort_by_key(|piece| Reverse(piece.len));
+        for alike in window.chunk_by(|a, b| lanes(a.len) == lanes(b.len)) {
+            let lanes = lanes(alike[0].len);
+            for task in alike.chunks(WARP / lanes) {
+                self.tasks.push([self.pieces.len() as u64, halves(task.len(), lanes)]);
+                for &Piece { target, start, len, partial, pairs_before } in task {
+                    self.pieces.push([target as u64, start as u64, halves(len, partial as usize)]);
+                    self.pairs_before.push(pairs_before);
+                }
+            }
+        }
+        window.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn zipf(lists: usize, longest: usize) -> Cuts {
+        let mut offsets = vec![0];
+        for list in 0..lists {
+            offsets.push(offsets[list] + longest / (1 + list * 7919 % lists));
+        }
+        Cuts::of_lists(offsets).unwrap()
+    }
+
+    #[test]
+    fn few_threads_idle_however_uneven_the_lists_are() {
+        let cuts = zipf(50_000, 400_000);
+        let tables = Tables::new(&cuts, longest_piece(cuts.pairs(), 24));
+        let trips = tables.tasks.iter().map(|&[first, counts]| {
+            u64::from(tables.pieces[first as usize][2] as u32).div_ceil(counts >> 32)
+        });
+        assert_eq!(trips.clone().max(), Some(64));
+        assert!(cuts.pairs() as f64 > 0.9 * (trips.sum::<u64>() * WARP as u64) as f64);
+    }
+
+    #[test]
+    fn partial_results_fit_the_scratch_however_wide_they_are() {
+        let cuts = zipf(1000, 1 << 26);
+        for bytes in [24, 4096, 1 << 16] {
+            let partials = Tables::new(&cuts, longest_piece(cuts.pairs(), bytes)).partials;
+            assert!(partials > 0 && partials * bytes <= SCRATCH_BYTES, "{partials} of {bytes} bytes");
+        }
+    }
+}

@@ -1,0 +1,110 @@
+{#- The loop over a list for each target. It follows stages.cu, and core/pairwise/lists/plan.rs deals out its work.
+
+    threads       in a block
+    run           the sources that a thread adds before it settles its sums
+    ahead         how many of those it loads at once
+    skip_self     whether the pairs of equal index are left out; each list then holds its own target
+-#}
+constexpr int THREADS = {{ threads }};
+constexpr int WARP = 32;
+constexpr u32 RUN = {{ run }};  // sources that a thread adds before it settles its sums
+constexpr u32 AHEAD = {{ ahead }};  // sources that it has on their way from memory
+constexpr u32 WHOLE = ~0u;
+
+// A list, or a part of a long one.
+struct Piece {
+    u64 target, start;
+    u32 len;
+    u32 partial;  // where its state waits for those of the other parts, or WHOLE
+};
+
+// What a warp does: pieces of about one length, each shared out to `lanes` threads.
+struct __align__(16) Task {
+    u64 first_piece;
+    u32 pieces, lanes;
+};
+
+// A list that is in several pieces.
+struct __align__(16) Split {
+    u64 target;
+    u32 first_partial, partials;
+};
+
+struct Call {
+    u64 first_block;
+    u64 task_count, split_count;
+    const Task* tasks;
+    const Piece* pieces;
+    const u64* pairs_before;  // for each piece, in the order of targets and then of sources
+    const Split* splits;
+    State* partials;
+    u64* trap;
+    Inputs inputs;
+};
+
+extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_lists(const Call call) {
+    const u64 warp = (call.first_block + blockIdx.x) * (THREADS / WARP) + threadIdx.x / WARP;
+    const Task task = warp < call.task_count ? call.tasks[warp] : Task{0, 0, 1};
+    const u32 lanes = task.lanes, lane = threadIdx.x & (lanes - 1), slot = threadIdx.x % WARP / lanes;
+    const Piece piece = slot < task.pieces ? call.pieces[task.first_piece + slot] : Piece{0, 0, 0, WHOLE};
+{%- if counts %}
+    begin_counts();
+{%- endif %}
+
+    State state = identity();
+    // No stage may run for a target that meets no source.
+    if (lane < piece.len{% if skip_self %} && (piece.len > 1 || piece.partial != WHOLE){% endif %}) {
+        const Uniform uniform = load_uniform(call.inputs);
+        const Target target = load_target(call.inputs, uniform, piece.target);
+{%- if traps %}
+        u64 lowest_trap = ~0ull;
+{%- endif %}
+        for (u32 run = lane; run < piece.len; run += RUN * lanes) {
+            const u32 end = min(run + RUN * lanes, piece.len);
+#pragma unroll 1
+            for (u32 first = run; first < end; first += AHEAD * lanes) {
+                // A place past the end repeats the last source, so that no load waits behind a branch.
+                Source sources[AHEAD];
+#pragma unroll
+                for (u32 step = 0; step < AHEAD; ++step)
+                    sources[step] = load_source(call.inputs, uniform, piece.start + min(first + step * lanes, end - 1));
+#pragma unroll
+                for (u32 step = 0; step < AHEAD; ++step) {
+                    const u32 k = first + step * lanes;
+                    if (k >= end{% if skip_self %} || piece.start + k == piece.target{% endif %}) continue;
+{%- if traps %}
+                    const u32 site = add_pair(call.inputs, uniform, target, sources[step], state);
+                    if (site != 0) lowest_trap = min(lowest_trap, u64(k) << {{ site_bits }} | site);
+{%- else %}
+                    add_pair(call.inputs, uniform, target, sources[step], state);
+{%- endif %}
+                }
+            }
+            state = settle(state);
+        }
+{%- if traps %}
+        if (lowest_trap != ~0ull) atomicMin(call.trap, (call.pairs_before[task.first_piece + slot] << {{ site_bits }}) + lowest_trap);
+{%- endif %}
+    }
+{% if counts %}
+    end_counts(call.inputs.output);
+{%- else %}
+    state = merge_lanes(state, int(lanes));
+    if (lane != 0 || slot >= task.pieces) return;
+    if (piece.partial == WHOLE) finish(call.inputs, piece.target, state);
+    else call.partials[piece.partial] = state;
+{%- endif %}
+}
+
+// A warp merges the pieces of one list, in an order that only their number decides.
+extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_merge(const Call call) {
+    const u64 warp = u64(blockIdx.x) * (THREADS / WARP) + threadIdx.x / WARP;
+    if (warp >= call.split_count) return;
+    const Split split = call.splits[warp];
+    const u32 lane = threadIdx.x % WARP;
+    State state = identity();
+#pragma unroll {{ ahead }}
+    for (u32 k = lane; k < split.partials; k += WARP) state = merge(state, call.partials[split.first_partial + k]);
+    state = merge_lanes(state, WARP);
+    if (lane == 0) finish(call.inputs, split.target, state);
+}
