@@ -10,6 +10,7 @@ mod first_call;
 mod laws;
 mod measure;
 mod pairwise;
+mod ragged;
 mod volume;
 
 use std::process::ExitCode;
@@ -39,6 +40,8 @@ enum Workload {
     Vortex,
     FewTargets,
     Small,
+    /// Lists of very unequal length.
+    Ragged,
     Volume,
     /// A new kernel, then the same one from the disk cache in a new process.
     FirstCall,
@@ -76,6 +79,7 @@ fn run(chosen: &[Workload]) -> Result<()> {
             Workload::FewTargets => table.alone::<Gravity>("few-targets", 100, many)?,
             Workload::Small => table.alone::<Gravity>("small", 1000, 1000)?,
             Workload::Volume => volume::run(&device)?,
+            Workload::Ragged => ragged::run(&device)?,
             Workload::FirstCall => first_call::report()?,
             Workload::Cpu => cpu::report()?,
         }

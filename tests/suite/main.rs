@@ -1,6 +1,7 @@
 //! The integration tests, in one binary so that they link once.
 
 mod language;
+mod lists;
 mod pairwise;
 mod runtime;
 mod support;

@@ -34,7 +34,10 @@ impl Batches {
     /// # Errors
     ///
     /// If a side's offsets do not start at 0, or fall, or the sides have unequally many.
-    pub fn new(target_offsets: impl AsRef<[usize]>, source_offsets: impl AsRef<[usize]>) -> Result<Self> {
+    pub fn new(
+        target_offsets: impl AsRef<[usize]>,
+        source_offsets: impl AsRef<[usize]>,
+    ) -> Result<Self> {
         Cuts::of_batches(target_offsets.as_ref().to_vec(), source_offsets.as_ref().to_vec())
             .map(|cuts| Self { cuts })
     }

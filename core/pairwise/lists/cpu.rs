@@ -2,7 +2,6 @@
 //! the result does too.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
 
 use super::Cuts;
 use super::worker::{Programs, Worker};
@@ -11,7 +10,8 @@ use crate::ir::Constant;
 use crate::pace::Pacer;
 use crate::pairwise::job::Job;
 use crate::pairwise::stages::Trap;
-use crate::storage::{Storage, host};
+use crate::pairwise::tally::Counts;
+use crate::storage::Storage;
 use crate::{Error, ErrorKind, Result};
 
 /// About how many nanoseconds a task takes: little against a slice, and much against a merge.
@@ -46,16 +46,16 @@ pub(super) fn run(cuts: &Cuts, job: Job, output: &mut Storage) -> Result<Option<
     let programs = programs.as_ref().map_err(Clone::clone)?;
     let (lanes, tile_cost) = (programs.frame.lanes() as u64, programs.tile_cost());
     let tiles = cuts.pairs().div_ceil(lanes);
-    let tasks = tasks(cuts, ((TASK_COST / tile_cost).max(tiles / MOST_TASKS).max(4) * lanes) as usize);
+    let tasks =
+        tasks(cuts, ((TASK_COST / tile_cost).max(tiles / MOST_TASKS).max(4) * lanes) as usize);
 
     let bins = if compiled.stages.reduction.counts { output.len() } else { 0 };
-    let mut counts = host::with_capacity(bins)?;
-    counts.resize_with(bins, AtomicU64::default);
+    let counts = Counts::new(bins)?;
     let (buffers, plane_stride) = (inputs.planes(), output.plane_stride());
     let bytes = output.host_mut().unwrap_or_default();
     let mut unwritten = PlanesMut::new(bytes, targets, plane_stride, programs.output_scalars());
 
-    let hire = || Worker::new(programs, &inputs.scalars, &buffers, skip_self, &counts);
+    let hire = || Worker::new(programs, &inputs.scalars, &buffers, skip_self, counts.tally());
     let cost = tile_cost.saturating_mul(tiles + targets as u64 / lanes);
     let mut team = Team::new(cost, programs.frame.bytes(), &hire);
     let threads = team.size() as u64;
@@ -76,9 +76,7 @@ pub(super) fn run(cuts: &Cuts, job: Job, output: &mut Storage) -> Result<Option<
     }
     outcome?;
     drop(team);
-    for (bytes, count) in bytes.as_chunks_mut().0.iter_mut().zip(counts) {
-        *bytes = count.into_inner().to_ne_bytes();
-    }
+    counts.write(bytes);
     pacer.finish().map(|()| None)
 }
 
@@ -88,7 +86,9 @@ fn tasks(cuts: &Cuts, pairs: usize) -> Vec<Task> {
     for (target, list) in cuts.lists_from(0) {
         filled += list.len();
         match tasks.last_mut() {
-            Some(Task::Lists(targets)) if filled <= pairs && targets.len() < WINDOW => targets.end += 1,
+            Some(Task::Lists(targets)) if filled <= pairs && targets.len() < WINDOW => {
+                targets.end += 1
+            }
             _ if list.len() <= pairs => {
                 tasks.push(Task::Lists(target..target + 1));
                 filled = list.len();
@@ -123,7 +123,6 @@ fn run_wave(
                 worker.reduce_long(*target, sources.clone()).map(|part| *state = part)
             }
         };
-        worker.hand_in_counts();
         outcome.err()
     });
     if trap.is_some() {

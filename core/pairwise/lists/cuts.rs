@@ -30,7 +30,8 @@ impl Cuts {
         check_offsets("the sources' offsets", &sources)?;
         if targets.len() != sources.len() {
             let (targets, sources) = (targets.len() - 1, sources.len() - 1);
-            let message = format!("the offsets give {targets} batches of targets, but {sources} of sources");
+            let message =
+                format!("the offsets give {targets} batches of targets, but {sources} of sources");
             return Err(Error::new(ErrorKind::Shape, message));
         }
         Self::new(Some(targets), sources)
@@ -73,7 +74,9 @@ impl Cuts {
         if end == len {
             return Ok(());
         }
-        let message = format!("offset {last}, the last, is {end}, but there are {len} items to cut into lists");
+        let message = format!(
+            "offset {last}, the last, is {end}, but there are {len} items to cut into lists"
+        );
         Err(Error::new(ErrorKind::Shape, message))
     }
 
@@ -94,7 +97,12 @@ impl Cuts {
             let len = sources.len() as u64;
             match before.checked_sub(targets.len() as u64 * len) {
                 Some(rest) => before = rest,
-                None => return Some((targets.start as u64 + before / len, sources.start as u64 + before % len)),
+                None => {
+                    return Some((
+                        targets.start as u64 + before / len,
+                        sources.start as u64 + before % len,
+                    ));
+                }
             }
         }
         None
@@ -120,7 +128,9 @@ impl Cuts {
 fn check_offsets(what: &str, offsets: &[usize]) -> Result<()> {
     let fall = offsets.windows(2).position(|pair| pair[1] < pair[0]);
     let message = match (offsets.first(), fall) {
-        (None, _) => format!("{what} are empty; give where each list starts, and then where the last ends"),
+        (None, _) => {
+            format!("{what} are empty; give where each list starts, and then where the last ends")
+        }
         (Some(0), None) => return Ok(()),
         (Some(0), Some(k)) => format!(
             "{what} must never fall, but offset {} is {} and the one before it is {}",

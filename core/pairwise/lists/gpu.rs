@@ -61,7 +61,12 @@ pub(super) fn cuda_source(job: &Job) -> Result<String> {
 }
 
 /// Fills `output`. A short call that cannot trap, and that nobody watches, is only queued.
-pub(super) fn run(gpu: &Arc<Gpu>, cuts: &Cuts, mut job: Job, output: &Storage) -> Result<Option<Trap>> {
+pub(super) fn run(
+    gpu: &Arc<Gpu>,
+    cuts: &Cuts,
+    mut job: Job,
+    output: &Storage,
+) -> Result<Option<Trap>> {
     let progress = job.progress.take();
     let (compiled, workload) = (&job.compiled, &job.compiled.workload);
     let module = compiled.lists.modules.get((gpu.id(), job.skip_self), |_| {
@@ -75,7 +80,8 @@ pub(super) fn run(gpu: &Arc<Gpu>, cuts: &Cuts, mut job: Job, output: &Storage) -
     let slices = seconds(cuts, &job) / SLICE.as_secs_f64();
     let waits = progress.is_some() || workload.is_guess || slices > 1.0;
     let first_slice = if workload.is_guess { 0 } else { (blocks as f64 / slices) as u64 };
-    let mut pacer = Pacer::new(blocks, first_slice, 8 * u64::from(gpu.limits().processors), progress);
+    let mut pacer =
+        Pacer::new(blocks, first_slice, 8 * u64::from(gpu.limits().processors), progress);
 
     // The template's `Call`, a word for each member.
     let mut call = vec![0, plan.task_count, plan.split_count];
@@ -106,7 +112,7 @@ fn seconds(cuts: &Cuts, job: &Job) -> f64 {
     let (stages, limits) = (&job.compiled.stages, job.limits());
     let [target, source, pair] = [&stages.target, &stages.source, &stages.pair]
         .map(|stage| stage.cost(limits.f64_slowdown.into()).instructions);
-    let instructions =
-        cuts.pairs() as f64 * (source + pair + LOAD_COST) + job.targets as f64 * (target + LOAD_COST);
+    let instructions = cuts.pairs() as f64 * (source + pair + LOAD_COST)
+        + job.targets as f64 * (target + LOAD_COST);
     instructions / (128.0 * f64::from(limits.processors) * limits.clock_hz as f64)
 }

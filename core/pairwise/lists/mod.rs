@@ -53,11 +53,15 @@ impl Lists<'_> {
         let (kind, message) = match self.cuts.target_offsets() {
             None if lists != targets => (
                 ErrorKind::Shape,
-                format!("`{name}` needs a list for each of its {targets} targets, not {lists} lists"),
+                format!(
+                    "`{name}` needs a list for each of its {targets} targets, not {lists} lists"
+                ),
             ),
             Some(_) if lists != targets => (
                 ErrorKind::Shape,
-                format!("`{name}` has {targets} targets, but their batches' offsets end at {lists}"),
+                format!(
+                    "`{name}` has {targets} targets, but their batches' offsets end at {lists}"
+                ),
             ),
             Some(offsets) if job.skip_self && offsets != self.cuts.source_offsets() => (
                 ErrorKind::Shape,

@@ -60,7 +60,8 @@ impl Plan {
     /// The plan for states of this size. It is made on first use, and then kept with the cuts.
     pub(super) fn get(gpu: &Arc<Gpu>, cuts: &Cuts, state_bytes: usize) -> Result<Arc<Self>> {
         cuts.plans.get((gpu.id(), longest_piece(cuts.pairs(), state_bytes)), |&(_, longest)| {
-            let Tables { tasks, pieces, pairs_before, splits, partials } = Tables::new(cuts, longest);
+            let Tables { tasks, pieces, pairs_before, splits, partials } =
+                Tables::new(cuts, longest);
             let upload = |words: &[u64]| {
                 let memory = gpu.allocate(size_of_val(words))?;
                 gpu.write(&memory, 0, bytemuck::cast_slice(words)).map(|()| memory)
@@ -101,10 +102,18 @@ impl Tables {
         let (mut tables, mut window, mut pairs_before) = (Self::default(), Vec::new(), 0);
         for (target, list) in cuts.lists_from(0) {
             if list.len() <= longest {
-                window.push(Piece { target, start: list.start, len: list.len(), partial: WHOLE, pairs_before });
+                window.push(Piece {
+                    target,
+                    start: list.start,
+                    len: list.len(),
+                    partial: WHOLE,
+                    pairs_before,
+                });
             } else {
                 let even = list.len().div_ceil(list.len().div_ceil(longest)).next_multiple_of(WARP);
-                tables.splits.push([target as u64, halves(tables.partials, list.len().div_ceil(even))]);
+                tables
+                    .splits
+                    .push([target as u64, halves(tables.partials, list.len().div_ceil(even))]);
                 for start in list.clone().step_by(even) {
                     let (len, partial) = (even.min(list.end - start), tables.partials as u32);
                     let pairs_before = pairs_before + (start - list.start) as u64;
@@ -166,7 +175,10 @@ mod tests {
         let cuts = zipf(1000, 1 << 26);
         for bytes in [24, 4096, 1 << 16] {
             let partials = Tables::new(&cuts, longest_piece(cuts.pairs(), bytes)).partials;
-            assert!(partials > 0 && partials * bytes <= SCRATCH_BYTES, "{partials} of {bytes} bytes");
+            assert!(
+                partials > 0 && partials * bytes <= SCRATCH_BYTES,
+                "{partials} of {bytes} bytes"
+            );
         }
     }
 }

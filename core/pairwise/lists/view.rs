@@ -78,7 +78,11 @@ impl<'a, I: Index> Gather<'a> for &'a Ragged<I> {}
 impl<'a, I: Index> GatherIndices<'a> for &'a Ragged<I> {
     type Gathered<T> = ListsView<'a, T>;
 
-    fn gather_from<T>(self, values: View<'a, T>, at: &'static Location<'static>) -> ListsView<'a, T> {
+    fn gather_from<T>(
+        self,
+        values: View<'a, T>,
+        at: &'static Location<'static>,
+    ) -> ListsView<'a, T> {
         let mut view = self.values().gather_from(values, at).in_lists_of(self);
         if let Kind::Gather { values, indices, index, .. } = (&view.items).into_node().kind {
             view.lists.numbers = Some((*indices, index));
@@ -118,6 +122,9 @@ impl<T> Clone for ListsView<'_, T> {
 
 impl<T> fmt::Debug for ListsView<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ListsView").field("items", &self.items).field("lists", &self.lists.cuts.lists()).finish()
+        f.debug_struct("ListsView")
+            .field("items", &self.items)
+            .field("lists", &self.lists.cuts.lists())
+            .finish()
     }
 }

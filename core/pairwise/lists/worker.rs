@@ -3,20 +3,17 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::cpu::{Frame, Machine, Planes, PlanesMut, Program, Slot, first_lanes, lanes_of};
 use crate::ir::{Constant, Function, Scalar, Value};
 use crate::pairwise::stages::{RUN, Stages, Trap};
+use crate::pairwise::tally::Tally;
 
 /// A list that fills the lanes this many times pays for merging them.
 const LONG_TILES: usize = 2;
 
 /// About how many nanoseconds a tile takes outside its programs.
 const TILE_COST: u64 = 40;
-
-/// A histogram's first bins are counted by each thread for itself.
-const OWN_BINS: usize = 4096;
 
 /// A settled state of the reduction.
 type State = Vec<Constant>;
@@ -54,14 +51,21 @@ pub(super) struct Programs {
 impl Programs {
     pub(super) fn new(stages: &Stages) -> crate::Result<Self> {
         let (reduction, mut frame) = (&stages.reduction, Frame::new());
-        let mut slots = |function: &Function, values: &[Value], slot: fn(&mut Frame, Scalar) -> Slot| {
+        let mut slots = |function: &Function,
+                         values: &[Value],
+                         slot: fn(&mut Frame, Scalar) -> Slot| {
             values.iter().map(|&value| slot(&mut frame, function.scalar(value))).collect::<Vec<_>>()
         };
         let [arguments, uniform] = [&stages.uniform.parameters, &stages.uniform.results]
             .map(|values| slots(&stages.uniform, values, Frame::uniform));
-        let [target, source, state, other, output] =
-            [&stages.target, &stages.source, &reduction.settle, &reduction.settle, &reduction.finish]
-                .map(|function| slots(function, &function.results, Frame::varying));
+        let [target, source, state, other, output] = [
+            &stages.target,
+            &stages.source,
+            &reduction.settle,
+            &reduction.settle,
+            &reduction.finish,
+        ]
+        .map(|function| slots(function, &function.results, Frame::varying));
         let [target_index, source_index, counted] =
             [Scalar::U64, Scalar::U64, Scalar::Bool].map(|scalar| frame.varying(scalar));
         let [bin, trap] = [reduction.counts, !stages.traps.is_empty()]
@@ -112,8 +116,7 @@ pub(super) struct Worker<'a> {
     /// The uniform stage waits for the first pair, since a call may have none.
     has_uniform: bool,
     skip_self: bool,
-    own_counts: Vec<u64>,
-    counts: &'a [AtomicU64],
+    tally: Tally<'a>,
 }
 
 impl<'a> Worker<'a> {
@@ -122,12 +125,15 @@ impl<'a> Worker<'a> {
         arguments: &[Constant],
         buffers: &'a [Planes<'a>],
         skip_self: bool,
-        counts: &'a [AtomicU64],
+        tally: Tally<'a>,
     ) -> Self {
         let mut machine = Machine::new(&programs.frame, buffers);
-        programs.arguments.iter().zip(arguments).for_each(|(&slot, &value)| machine.set(slot, value));
-        let own_counts = vec![0; counts.len().min(OWN_BINS)];
-        Self { programs, machine, has_uniform: false, skip_self, own_counts, counts }
+        programs
+            .arguments
+            .iter()
+            .zip(arguments)
+            .for_each(|(&slot, &value)| machine.set(slot, value));
+        Self { programs, machine, has_uniform: false, skip_self, tally }
     }
 
     /// The state of each list, or the lowest pair that trapped.
@@ -142,7 +148,9 @@ impl<'a> Worker<'a> {
             } else if sources.len() < LONG_TILES * lanes {
                 short.push(list);
             } else {
-                traps.extend(self.reduce_long(*target, sources.clone()).map(|long| *state = long).err());
+                traps.extend(
+                    self.reduce_long(*target, sources.clone()).map(|long| *state = long).err(),
+                );
             }
         }
         short.sort_by_key(|(_, sources)| Reverse(sources.len()));
@@ -156,7 +164,11 @@ impl<'a> Worker<'a> {
     }
 
     /// The state of some of one target's sources, or the first of them that trapped.
-    pub(super) fn reduce_long(&mut self, target: usize, sources: Range<usize>) -> Result<State, Trap> {
+    pub(super) fn reduce_long(
+        &mut self,
+        target: usize,
+        sources: Range<usize>,
+    ) -> Result<State, Trap> {
         let (programs, lanes) = (self.programs, self.programs.frame.lanes());
         let all = first_lanes(lanes);
         self.machine.set(programs.target_index, index(target));
@@ -202,13 +214,6 @@ impl<'a> Worker<'a> {
             }
             self.machine.run(&programs.finish, first_lanes(block.len()));
             self.machine.write(&programs.output, block.len(), output);
-        }
-    }
-
-    /// Adds what this thread has counted to the call's histogram.
-    pub(super) fn hand_in_counts(&mut self) {
-        for (own, count) in self.own_counts.iter_mut().zip(self.counts).filter(|(own, _)| **own != 0) {
-            count.fetch_add(std::mem::take(own), Ordering::Relaxed);
         }
     }
 
@@ -264,13 +269,8 @@ impl<'a> Worker<'a> {
             machine.set_mask(programs.counted, counted);
             machine.run(&programs.skippable_pair, active);
         }
-        let Some(slot) = programs.bin else { return };
-        for bin in lanes_of(counted).map(|lane| machine.get(slot, lane).bits() as usize) {
-            if let Some(own) = self.own_counts.get_mut(bin) {
-                *own += 1;
-            } else if let Some(count) = self.counts.get(bin) {
-                count.fetch_add(1, Ordering::Relaxed);
-            }
+        if let Some(bin) = programs.bin {
+            self.tally.add(machine, bin, counted);
         }
     }
 
@@ -286,7 +286,10 @@ impl<'a> Worker<'a> {
     }
 
     fn set_lane(&mut self, slots: &[Slot], lane: usize, values: &[Constant]) {
-        slots.iter().zip(values).for_each(|(&slot, &value)| self.machine.set_lane(slot, lane, value));
+        slots
+            .iter()
+            .zip(values)
+            .for_each(|(&slot, &value)| self.machine.set_lane(slot, lane, value));
     }
 }
 
