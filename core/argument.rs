@@ -1,10 +1,12 @@
-//! The later arguments of a kernel: values, arrays, views and tables.
+//! The arguments of a kernel: values, arrays, views and tables.
 
 use crate::element::scalars;
+use crate::elementwise::Operand;
 use crate::view::{IntoNode, Kind, Node};
 use crate::{Array, Element, View};
 
-/// What can be passed for a kernel's later parameter of type `T`: a `T`, an `&Array<T>` or a view.
+/// What can be passed for a parameter of type `T`, other than a target or a source:
+/// a `T`, an `&Array<T>` or a view.
 ///
 /// A value, or an array of rank 0, serves every output. A new value never recompiles the kernel.
 ///
@@ -18,8 +20,13 @@ pub trait Argument<'a, T>: Bind<'a, T> {}
 impl<'a, T, A: Bind<'a, T>> Argument<'a, T> for A {}
 
 /// Forgets an argument's type. It seals [`Argument`].
-pub trait Bind<'a, T> {
+pub trait Bind<'a, T>: Sized {
     fn bind(self) -> Node<'a>;
+
+    /// The same, keeping any right to write.
+    fn bind_first(self) -> Operand<'a> {
+        self.bind().into()
+    }
 }
 
 impl<'a, T: Element> Bind<'a, T> for T {
@@ -54,4 +61,51 @@ pub fn argument<'a, T>(argument: impl Argument<'a, T>) -> Node<'a> {
 /// Binds a parameter of type `&[T]`.
 pub fn table<T: Element>(table: &Array<T>) -> Node<'_> {
     Node::new(&[], Kind::Table(table.storage()))
+}
+
+/// Binds the first parameter of an elementwise kernel.
+pub fn first<'a, T>(argument: impl Argument<'a, T>) -> Operand<'a> {
+    argument.bind_first()
+}
+
+/// What can be passed for an elementwise kernel's parameter of type `&[T]`: an `&Array<T>`, which
+/// every item sees whole as a table, or [`rows`](Array::rows), of which each item sees its own.
+///
+/// This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed for a parameter of type `&[{T}]`",
+    note = "pass an `&Array<{T}>` as a table, or its `rows()`"
+)]
+pub trait Slices<'a, T>: BindSlices<'a> {}
+
+impl<'a, T: Element> Slices<'a, T> for &'a Array<T> {}
+impl<'a, T> Slices<'a, T> for View<'a, &'static [T]> {}
+impl<'a, T> Slices<'a, T> for &View<'a, &'static [T]> {}
+
+/// Forgets the type of the slices. It seals [`Slices`].
+pub trait BindSlices<'a> {
+    fn bind_slices(self) -> Node<'a>;
+}
+
+impl<'a, T: Element> BindSlices<'a> for &'a Array<T> {
+    fn bind_slices(self) -> Node<'a> {
+        table(self)
+    }
+}
+
+impl<'a, T> BindSlices<'a> for View<'a, T> {
+    fn bind_slices(self) -> Node<'a> {
+        self.into_node()
+    }
+}
+
+impl<'a, T> BindSlices<'a> for &View<'a, T> {
+    fn bind_slices(self) -> Node<'a> {
+        self.into_node()
+    }
+}
+
+/// Binds an elementwise kernel's parameter of type `&[T]`.
+pub fn slices<'a, T>(slices: impl Slices<'a, T>) -> Node<'a> {
+    slices.bind_slices()
 }

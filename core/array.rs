@@ -73,6 +73,10 @@ impl<T> Array<T> {
         &self.storage
     }
 
+    pub(crate) fn storage_mut(&mut self) -> &mut Storage {
+        &mut self.storage
+    }
+
     fn check_slice(&self, method: &str, len: usize) -> Result<()> {
         if len == self.len() {
             return Ok(());

@@ -43,6 +43,7 @@ mod cpu;
 mod cuda;
 mod device;
 mod element;
+mod elementwise;
 mod error;
 mod ir;
 mod memo;
@@ -67,10 +68,11 @@ pub mod __private;
 #[path = "testing/mod.rs"]
 pub mod __testing;
 
-pub use argument::Argument;
+pub use argument::{Argument, Slices};
 pub use array::Array;
 pub use device::Device;
 pub use element::Element;
+pub use elementwise::{Elementwise, InPlace, SliceMut};
 pub use error::{Error, ErrorKind, Result};
 pub use num_complex::Complex;
 pub use pairwise::lists::{Batches, ListsView};
@@ -108,6 +110,19 @@ pub use tilefuse_macros::device;
 /// ```
 /// use tilefuse::prelude::*;
 ///
+/// #[elementwise]
+/// fn scaled(x: f32, factor: f32) -> f32 {
+///     x * factor
+/// }
+///
+/// let xs = Device::cpu().upload(&[1.0, 2.0])?;
+/// assert_eq!(scaled::over(&xs, 3.0).apply()?.to_vec()?, [3.0, 6.0]);
+/// # Ok::<(), tilefuse::Error>(())
+/// ```
+pub use tilefuse_macros::elementwise;
+/// ```
+/// use tilefuse::prelude::*;
+///
 /// #[pairwise]
 /// fn gap(a: f32, b: f32) -> f32 {
 ///     (a - b).abs()
@@ -127,6 +142,7 @@ pub use view::{GatherIndices, Index, IntoView, Ranges, View, Views, indices, pro
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/devices.md")]
+#[doc = include_str!("../docs/elementwise.md")]
 #[doc = include_str!("../docs/language.md")]
 #[doc = include_str!("../docs/lists.md")]
 #[doc = include_str!("../docs/pairwise.md")]

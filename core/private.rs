@@ -1,7 +1,8 @@
 //! What the output of the macros needs. It may change in any release.
 
-pub use crate::argument::{argument, table};
+pub use crate::argument::{argument, first, slices, table};
 pub use crate::element::{Discriminants, Field, Flat, Layout, Role};
+pub use crate::elementwise::elementwise;
 pub use crate::pairwise::pairwise;
 pub use crate::trace::library::{
     Comparable, KernelIterator, Relation, compare_variants, equal_fields, equal_variants, functions,

@@ -9,7 +9,7 @@ use super::state::with;
 use super::term::{Term, build};
 use super::trap;
 use super::twin::{Raw, STACK_BYTES};
-use crate::element::Layout;
+use crate::element::{Field, Layout, Role};
 use crate::ir::{Buffer, Function, TrapSite, passes};
 use crate::{Element, Error, ErrorKind, Result};
 
@@ -42,12 +42,23 @@ impl Parameter {
     pub fn table<T: Element>(name: &'static str) -> Self {
         Self { name, layout: T::layout(), is_table: true }
     }
+
+    /// A tuple with slices in it. Its members are named `0`, `1`, ...
+    pub fn tuple(name: &'static str, members: Vec<Self>) -> Self {
+        let field = |Self { name, layout, is_table }| Field {
+            name,
+            layout,
+            role: if is_table { Role::Table } else { Role::Member },
+        };
+        let layout = Layout::Struct(members.into_iter().map(field).collect());
+        Self { name, layout, is_table: false }
+    }
 }
 
 /// What a kernel computes.
 #[derive(Clone, Debug)]
 pub(crate) struct Traced {
-    /// It takes the scalars of each parameter that is not a table, and the k-th table is
+    /// It takes the scalars of all parameters in order, and the k-th slice among them is
     /// `Buffer(k)`. It gives the output's scalars and then, if there are `traps`, the trap number.
     pub(crate) function: Function,
     pub(crate) traps: Vec<TrapSite>,
@@ -108,7 +119,9 @@ impl Kernel {
     fn trace_here(&self) -> Result<Traced> {
         let mut tables = (0..).map(Buffer);
         let arguments: Vec<_> = (self.parameters().into_iter())
-            .map(|parameter| Raw::of(argument(parameter, &mut tables)))
+            .map(|Parameter { name, layout, is_table }| {
+                Raw::of(argument(name, layout, is_table, &mut tables))
+            })
             .collect();
         // A kernel that always panics has no value.
         let value = (self.twin)(&arguments).read().unwrap_or(Data::Unset);
@@ -137,11 +150,20 @@ impl Kernel {
     }
 }
 
-fn argument(parameter: Parameter, tables: &mut impl Iterator<Item = Buffer>) -> Data {
-    let Parameter { name, layout, is_table } = parameter;
+fn argument(
+    name: &str,
+    layout: Layout,
+    is_table: bool,
+    tables: &mut impl Iterator<Item = Buffer>,
+) -> Data {
     if is_table && let Some(buffer) = tables.next() {
         let len = build(|builder| builder.len(buffer));
         return Data::Table(buffer, Rc::new(layout)).slice(Term::index(0), len);
+    }
+    if let Layout::Struct(fields) = layout {
+        return Data::record(fields.into_iter().map(|Field { name: field, layout, role }| {
+            (field, argument(&format!("{name}_{field}"), layout, role == Role::Table, tables))
+        }));
     }
     let mut names = layout.scalar_names(name).into_iter();
     Data::assemble(&layout, &mut |scalar| {

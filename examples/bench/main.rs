@@ -4,6 +4,7 @@
 //!
 //! `docs/performance.md` has the method and the figures.
 
+mod axpy;
 mod baselines;
 mod cpu;
 mod first_call;
@@ -42,6 +43,7 @@ enum Workload {
     Small,
     /// Lists of very unequal length.
     Ragged,
+    Axpy,
     Volume,
     /// A new kernel, then the same one from the disk cache in a new process.
     FirstCall,
@@ -80,6 +82,7 @@ fn run(chosen: &[Workload]) -> Result<()> {
             Workload::Small => table.alone::<Gravity>("small", 1000, 1000)?,
             Workload::Volume => volume::run(&device)?,
             Workload::Ragged => ragged::run(&device)?,
+            Workload::Axpy => axpy::run(&device)?,
             Workload::FirstCall => first_call::report()?,
             Workload::Cpu => cpu::report()?,
         }

@@ -23,8 +23,6 @@ pub(crate) struct Parameter {
     /// The type of the value, or of a table's items.
     pub(crate) element: Type,
     pub(crate) is_table: bool,
-    /// The type as the user wrote it, for errors to point at.
-    pub(crate) written: Type,
 }
 
 /// The companion of a kernel. `over` writes the pattern's own launcher, which calls `__kernel`.
@@ -80,7 +78,7 @@ impl Kernel {
                 },
                 element => (element.clone(), false),
             };
-            Some(Parameter { name, element, is_table, written: (*input.ty).clone() })
+            Some(Parameter { name, element, is_table })
         };
         let parameters =
             function.sig.inputs.iter().zip(inputs).enumerate().filter_map(parameter).collect();
@@ -99,9 +97,11 @@ impl Kernel {
         let ((generics, _, bounds), turbofish) = (self.generics.split_for_impl(), self.turbofish());
         let parameters =
             self.parameters.iter().map(|Parameter { name, element, is_table, .. }| {
-                let (name, kind) =
-                    (text(name), if *is_table { quote!(table) } else { quote!(value) });
-                quote!(#private::Parameter::#kind::<#element>(#name))
+                let name = text(name);
+                match is_table {
+                    true => quote!(#private::Parameter::table::<#element>(#name)),
+                    false => describe_value(&name, element),
+                }
             });
         let function = &function.sig.ident;
         let holes = self.parameters.iter().map(|_| quote!(#private::hole()));
@@ -121,6 +121,34 @@ impl Kernel {
                 )
             }
         }
+    }
+}
+
+/// The run-time description of a parameter that is an element, or a tuple that holds slices.
+fn describe_value(name: &str, ty: &Type) -> TokenStream {
+    let private = private();
+    match (ungrouped(ty), slice_items(ty)) {
+        (_, Some(item)) => quote!(#private::Parameter::table::<#item>(#name)),
+        (Type::Tuple(tuple), _) if holds_slice(ty) => {
+            let members = tuple.elems.iter().enumerate();
+            let members = members.map(|(k, member)| describe_value(&k.to_string(), member));
+            quote!(#private::Parameter::tuple(#name, ::std::vec![#(#members),*]))
+        }
+        _ => quote!(#private::Parameter::value::<#ty>(#name)),
+    }
+}
+
+/// The `T` of a `&[T]`.
+fn slice_items(ty: &Type) -> Option<&Type> {
+    let Type::Reference(reference) = ungrouped(ty) else { return None };
+    let Type::Slice(slice) = ungrouped(&reference.elem) else { return None };
+    reference.mutability.is_none().then_some(&slice.elem)
+}
+
+fn holds_slice(ty: &Type) -> bool {
+    match ungrouped(ty) {
+        Type::Tuple(tuple) => tuple.elems.iter().any(holds_slice),
+        _ => slice_items(ty).is_some(),
     }
 }
 

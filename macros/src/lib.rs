@@ -6,6 +6,7 @@
 
 mod bounds;
 mod element;
+mod elementwise;
 mod errors;
 mod function;
 mod kernel;
@@ -33,6 +34,19 @@ pub fn pairwise(arguments: TokenStream, item: TokenStream) -> TokenStream {
     attribute("pairwise", arguments, item, |item, errors| match item {
         Item::Fn(function) => pairwise::expand(function, errors),
         _ => errors.refuse_attribute("`#[pairwise]` goes on a function"),
+    })
+}
+
+/// Makes a function a kernel that gives one result for each item of its arguments.
+///
+/// The function stays an ordinary function, and other kernels can call it. Beside it comes a type of
+/// the same name, whose `over` takes the same arguments in order: for each, a value, an array or a
+/// view, and for a `&[T]` a table or rows.
+#[proc_macro_attribute]
+pub fn elementwise(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    attribute("elementwise", arguments, item, |item, errors| match item {
+        Item::Fn(function) => elementwise::expand(function, errors),
+        _ => errors.refuse_attribute("`#[elementwise]` goes on a function"),
     })
 }
 

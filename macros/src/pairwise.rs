@@ -18,17 +18,15 @@ fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream 
         errors.at(&function.sig.ident, message);
         return TokenStream::new();
     };
-    for side in [target, source].into_iter().filter(|side| side.is_table) {
-        let message =
-            "a target or a source is one element; put a table after the first two parameters";
-        errors.at(&side.written, message);
-    }
     let private = private();
     let vis = &function.vis;
     let (generics, bounds) = (&kernel.generics.params, &kernel.generics.where_clause);
     let (output, turbofish) = (&kernel.output, kernel.turbofish());
-    let Parameter { name: targets, element: target, .. } = target;
-    let Parameter { name: sources, element: source, .. } = source;
+    let [(targets, target), (sources, source)] =
+        [target, source].map(|Parameter { name, element, is_table, .. }| match is_table {
+            true => (name, quote!(&'static [#element])),
+            false => (name, quote!(#element)),
+        });
     let (parameters, arguments): (Vec<_>, Vec<_>) = others
         .iter()
         .map(|Parameter { name, element, is_table, .. }| match is_table {

@@ -1,0 +1,119 @@
+//! The typed face of an elementwise call.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::ControlFlow;
+
+use super::call::Call;
+use super::{InPlace, Operand};
+use crate::argument::Bind;
+use crate::ir::passes::FloatMode;
+use crate::trace::Kernel;
+use crate::view::{IntoNode, Node};
+use crate::{Array, Element, IntoView, Result};
+
+/// A call of an [`#[elementwise]`](macro@crate::elementwise) kernel, as its `over` returns it.
+/// Nothing runs until [`apply`](Self::apply), [`update`](Self::update) or a reduction.
+///
+/// It is also a view. Given to another kernel, it is computed inside that one, with no array between.
+///
+/// ```
+/// use tilefuse::prelude::*;
+///
+/// #[elementwise]
+/// fn axpy(y: f32, a: f32, x: f32) -> f32 {
+///     y + a * x
+/// }
+///
+/// let device = Device::best()?;
+/// let (x, mut y) = (device.upload(&[1.0, 2.0])?, device.upload(&[10.0, 20.0])?);
+/// axpy::over(&mut y, 2.0, &x).update()?;
+/// assert_eq!(y.to_vec()?, [12.0, 24.0]);
+///
+/// let twice = axpy::over(axpy::over(&y, -1.0, &x), -1.0, &x).apply()?;
+/// assert_eq!(twice.to_vec()?, [10.0, 20.0]);
+/// # Ok::<(), tilefuse::Error>(())
+/// ```
+#[must_use = "a kernel does not run until you call `apply`, `update` or a reduction"]
+pub struct Elementwise<'a, First, Output> {
+    call: Call<'a>,
+    signature: PhantomData<fn(First) -> Output>,
+}
+
+/// What an elementwise kernel's `over` calls.
+pub fn elementwise<'a, First, Output>(
+    kernel: Kernel,
+    first: Operand<'a>,
+    later: Vec<Node<'a>>,
+) -> Elementwise<'a, First, Output> {
+    let call = Call { kernel, first, later, mode: FloatMode::Fast, progress: None };
+    Elementwise { call, signature: PhantomData }
+}
+
+impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
+    /// Makes `+ - * /` and `sqrt` match the plain function bit for bit, keeps subnormals, and
+    /// compensates every addition of a sum. Kernels that are fused together are all exact if one is.
+    pub fn exact(mut self) -> Self {
+        self.call.mode = FloatMode::Exact;
+        self
+    }
+
+    /// Calls `report` with the fraction done, about every 100 ms and with 1 at the end, on this
+    /// thread. If it breaks, the call stops with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
+    ///
+    /// A kernel that is fused into another reports nothing of its own.
+    pub fn progress(mut self, report: impl FnMut(f64) -> ControlFlow<()> + 'a) -> Self {
+        self.call.progress = Some(Box::new(report));
+        self
+    }
+
+    /// The CUDA that [`apply`](Self::apply) runs. It needs neither a GPU nor NVRTC.
+    pub fn cuda_source(&self) -> Result<String> {
+        self.call.cuda_source()
+    }
+
+    /// The kernel's result for each item, as a new array of the arguments' shape, on their device.
+    ///
+    /// # Errors
+    ///
+    /// If the arguments differ in shape or in device, or the kernel does what would panic in Rust.
+    pub fn apply(self) -> Result<Array<Output>> {
+        self.call.apply().map(Array::from_storage)
+    }
+
+    /// Replaces each item of the first argument with the kernel's result for it.
+    ///
+    /// # Errors
+    ///
+    /// As for [`apply`](Self::apply). After a trap or a cancellation the items hold unspecified values.
+    pub fn update(self) -> Result<()>
+    where
+        First: InPlace<Output>,
+    {
+        self.call.update()
+    }
+}
+
+impl<'a, First, Output> IntoView<'a> for Elementwise<'a, First, Output> {
+    type Item = Output;
+}
+
+impl<'a, First, Output> IntoNode<'a> for Elementwise<'a, First, Output> {
+    fn into_node(self) -> Node<'a> {
+        self.call.into_node()
+    }
+}
+
+impl<'a, First, Output> Bind<'a, Output> for Elementwise<'a, First, Output> {
+    fn bind(self) -> Node<'a> {
+        self.into_node()
+    }
+}
+
+impl<First, Output> fmt::Debug for Elementwise<'_, First, Output> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Elementwise")
+            .field("kernel", &self.call.kernel.name())
+            .finish_non_exhaustive()
+    }
+}

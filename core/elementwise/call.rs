@@ -1,0 +1,155 @@
+//! One elementwise call without its types: checks it, and sends it to a back end.
+
+use std::iter;
+use std::sync::Arc;
+
+use super::compiled::{Compiled, Output, Signature};
+use super::operand::{Access, Operand, Part};
+use super::{cpu, gpu};
+use crate::device::Backend;
+use crate::element::Layout;
+use crate::ir::passes::FloatMode;
+use crate::pace::{Pacer, Progress};
+use crate::storage::Storage;
+use crate::trace::Kernel;
+use crate::view::{Form, Inputs, Kind, Node};
+use crate::{Error, ErrorKind, Result, cuda};
+
+pub(super) struct Call<'a> {
+    pub(super) kernel: Kernel,
+    pub(super) first: Operand<'a>,
+    pub(super) later: Vec<Node<'a>>,
+    pub(super) mode: FloatMode,
+    pub(super) progress: Option<Progress<'a>>,
+}
+
+/// A call that is checked and compiled, as a back end gets it.
+pub(super) struct Job<'a> {
+    pub(super) compiled: Arc<Compiled>,
+    pub(super) inputs: Inputs<'a>,
+    pub(super) shape: Vec<usize>,
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn cuda_source(&self) -> Result<String> {
+        gpu::source(
+            &Job::applying(self.kernel, self.mode, self.first.node(), &self.later)?.compiled,
+        )
+    }
+
+    pub(super) fn apply(self) -> Result<Storage> {
+        let job = Job::applying(self.kernel, self.mode, self.first.into_node(), &self.later)?;
+        let mut output =
+            Storage::allocate(job.inputs.device(), &job.shape, job.compiled.output_bytes)?;
+        job.run(&mut output, None, self.progress).map(|()| output)
+    }
+
+    pub(super) fn update(self) -> Result<()> {
+        let Self { kernel, first, later, mode, progress } = self;
+        let (array, part) = match first.0 {
+            Access::Write(array, part) => (array, part),
+            Access::Read(mistake) => {
+                Job::applying(kernel, mode, mistake, &later)?;
+                return Err(Error::internal("an update of what cannot be written"));
+            }
+        };
+        // The array is no input, since it is written to. A value with no scalars keeps its place.
+        let mut inputs = Inputs::new(array.device().clone());
+        let nothing = Node::new(&[], Kind::Value(Layout::Struct(Vec::new()), Vec::new()));
+        let forms = Node::bind_arguments(kernel, iter::once(&nothing).chain(&later), &mut inputs)?;
+        let shape = part.as_ref().map_or(array.shape(), |part| &part.shape);
+        check_shapes(kernel, (0, shape), &later)?;
+        let output = match &part {
+            None => Output::Whole,
+            Some(Part { starts, shape }) => Output::Part {
+                shape: inputs.push_sizes(shape),
+                starts: inputs.push_sizes(starts),
+                whole: inputs.push_sizes(array.shape()),
+            },
+        };
+        let compiled = Compiled::get(signature(kernel, mode, forms, output), &inputs)?;
+        Job { compiled, inputs, shape: shape.to_vec() }.run(array, part.as_ref(), progress)
+    }
+
+    /// The call as a view, for another kernel to fuse.
+    pub(super) fn into_node(self) -> Node<'a> {
+        let Self { kernel, first, later, mode, .. } = self;
+        Node::from_parts(iter::once(first.into_node()).chain(later).collect(), |arguments| {
+            match common_shape(kernel, &arguments[0], &arguments[1..]) {
+                Ok(shape) => Node { shape, kind: Kind::Map { kernel, mode, arguments } },
+                Err(error) => Node { shape: Vec::new(), kind: Kind::Invalid(error) },
+            }
+        })
+    }
+}
+
+impl<'a> Job<'a> {
+    fn applying(
+        kernel: Kernel,
+        mode: FloatMode,
+        first: Node<'a>,
+        later: &[Node<'a>],
+    ) -> Result<Self> {
+        let arguments = || iter::once(&first).chain(later);
+        let mut inputs = Inputs::new(Node::device_of(arguments())?);
+        let forms = Node::bind_arguments(kernel, arguments(), &mut inputs)?;
+        let shape = common_shape(kernel, &first, later)?;
+        let compiled = Compiled::get(signature(kernel, mode, forms, Output::New), &inputs)?;
+        Ok(Self { compiled, inputs, shape })
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    fn run(
+        &self,
+        output: &mut Storage,
+        part: Option<&Part>,
+        progress: Option<Progress>,
+    ) -> Result<()> {
+        // With no items, what is hoisted would be work that Rust would not have done.
+        if self.len() == 0 {
+            return Pacer::new(0, 0, 0, progress).finish();
+        }
+        match self.inputs.device().backend() {
+            Backend::Cuda(device) => gpu::run(device, self, output, progress),
+            Backend::Cpu => {
+                if cuda::is_dumping() {
+                    cuda::dump(self.compiled.kernel.name(), &gpu::source(&self.compiled)?);
+                }
+                cpu::run(self, output, part, progress)
+            }
+        }
+    }
+}
+
+fn signature(kernel: Kernel, mode: FloatMode, forms: Vec<Form>, output: Output) -> Signature {
+    let mode = if forms.iter().any(Form::is_exact) { FloatMode::Exact } else { mode };
+    Signature { kernel, mode, forms, output }
+}
+
+/// The shape of the arguments that have any axes.
+fn common_shape(kernel: Kernel, first: &Node, later: &[Node]) -> Result<Vec<usize>> {
+    let shapes = iter::once(&first.shape[..]).chain(later.iter().map(|node| &node.shape[..]));
+    let leader = shapes.enumerate().find(|(_, shape)| !shape.is_empty()).unwrap_or((0, &[]));
+    check_shapes(kernel, leader, later).map(|()| leader.1.to_vec())
+}
+
+/// Each later argument must have no axes, or the shape of the argument at the position `leader`.
+fn check_shapes(kernel: Kernel, (leader, shape): (usize, &[usize]), later: &[Node]) -> Result<()> {
+    let Some(odd) = later.iter().position(|node| !node.shape.is_empty() && node.shape != shape)
+    else {
+        return Ok(());
+    };
+    let parameters = kernel.parameters();
+    let message = format!(
+        "`{}` of `{}` has the shape {:?}, but `{}` has {shape:?}; give each argument the same \
+         shape, or make it a value or an array of rank 0",
+        parameters[odd + 1].name,
+        kernel.name(),
+        later[odd].shape,
+        parameters[leader].name,
+    );
+    Err(Error::new(ErrorKind::Shape, message))
+}

@@ -1,0 +1,146 @@
+//! Lowers a kernel with its arguments' views to one function, and keeps that for later calls.
+
+use std::ops::Range;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use super::{cpu, gpu};
+use crate::cuda::Module;
+use crate::element::Plane;
+use crate::ir::passes::{self, Axes, FloatMode};
+use crate::ir::{Buffer, Builder, Function, Scalar, TrapSite, Value};
+use crate::memo::Memo;
+use crate::trace::Kernel;
+use crate::view::{Form, Inputs, Position, Read, Reader};
+use crate::{Error, ErrorKind, Result};
+
+/// All that the lowered function depends on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Signature {
+    pub(super) kernel: Kernel,
+    pub(super) mode: FloatMode,
+    /// One for each parameter. That of an array that is updated gives no scalars.
+    pub(super) forms: Vec<Form>,
+    pub(super) output: Output,
+}
+
+/// Where the results go.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Output {
+    New,
+    /// Over the first argument.
+    Whole,
+    /// Over the first argument, which is a [`Form::Slice`] of an array.
+    Part {
+        shape: Range<usize>,
+        starts: Range<usize>,
+        whole: Range<usize>,
+    },
+}
+
+pub(super) struct Compiled {
+    pub(super) kernel: Kernel,
+    /// It takes an item's index and then the inputs' scalars. The values below are its own.
+    pub(super) function: Function,
+    /// The scalars of the result, except any that an update leaves as they are.
+    pub(super) new: Vec<(Plane, Value)>,
+    /// In an update, the loads of the item that is replaced, from the buffer after the inputs'.
+    pub(super) old: Vec<(Plane, Value)>,
+    /// The index of the item in the output.
+    pub(super) place: Value,
+    /// The trap's number, if there can be one.
+    pub(super) trap: Option<Value>,
+    traps: Vec<TrapSite>,
+    pub(super) buffer_names: Vec<String>,
+    pub(super) updates: bool,
+    pub(super) output_bytes: usize,
+    pub(super) plan: OnceLock<Result<cpu::Plan>>,
+    pub(super) workload: OnceLock<gpu::Workload>,
+    /// By the GPU's id.
+    pub(super) modules: Memo<u64, Module>,
+}
+
+impl Compiled {
+    pub(super) fn get(signature: Signature, inputs: &Inputs) -> Result<Arc<Self>> {
+        static ALL: LazyLock<Memo<Signature, Compiled>> = LazyLock::new(Memo::default);
+        ALL.get(signature, |signature| Self::new(signature, inputs).map(Arc::new))
+    }
+
+    fn new(signature: &Signature, inputs: &Inputs) -> Result<Self> {
+        let (kernel, mode, layout) = (signature.kernel, signature.mode, signature.kernel.output());
+        let Read { function, traps, buffer_names } = read(signature, inputs)?;
+        let axes = axes(&function);
+        let function = passes::contract(&passes::optimize(&function, &axes, mode), &axes, mode);
+        function.validate()?;
+
+        let planes = layout.planes();
+        let (new, rest) = function.results.split_at(planes.len());
+        let &[ref old @ .., place, trap] = rest else {
+            return Err(Error::internal("an elementwise function lacks its last results"));
+        };
+        let new = planes.iter().copied().zip(new.iter().copied()).enumerate();
+        let never_traps = function.constant(trap).is_some_and(|number| number.bits() == 0);
+        Ok(Self {
+            kernel,
+            new: new.filter(|(k, new)| old.get(*k) != Some(&new.1)).map(|(_, new)| new).collect(),
+            old: planes.iter().copied().zip(old.iter().copied()).collect(),
+            place,
+            trap: (!never_traps).then_some(trap),
+            traps,
+            buffer_names,
+            updates: signature.output != Output::New,
+            output_bytes: layout.bytes(),
+            function,
+            plan: OnceLock::new(),
+            workload: OnceLock::new(),
+            modules: Memo::default(),
+        })
+    }
+
+    /// The error for the trap with this number, counted from 1.
+    pub(super) fn trap_error(&self, item: u64, site: u32) -> Error {
+        let Some(TrapSite { message, file, line }) =
+            self.traps.get((site as usize).wrapping_sub(1))
+        else {
+            return Error::internal(format!("a kernel reported the unknown trap {site}"));
+        };
+        let name = self.kernel.name();
+        let message = format!("`{name}` failed at {file}:{line}, first for item {item}: {message}");
+        Error::new(ErrorKind::Trap, message)
+    }
+}
+
+/// What each parameter varies with: the index does, and nothing else.
+pub(super) fn axes(function: &Function) -> Vec<Axes> {
+    (0..function.parameters.len()).map(|parameter| Axes::from(parameter == 0)).collect()
+}
+
+/// `(index, scalars) -> (what the kernel returns, what that replaces, its place, the trap's number)`.
+fn read(signature: &Signature, inputs: &Inputs) -> Result<Read> {
+    let Signature { kernel, ref forms, ref output, .. } = *signature;
+    let mut builder = Builder::default();
+    let index = builder.parameter(Scalar::U64);
+    let mut position = Position::at(builder.name(index, "index"));
+    let mut reader = Reader::new(builder, inputs);
+    let (mut place, array) = (index, Buffer(inputs.buffers().len() as u32));
+    if let Output::Part { shape, starts, whole } = output.clone() {
+        // Other slices among the arguments then need not divide again.
+        position.coordinates = Some(reader.coordinates(&position, &shape));
+        let slice = Form::Slice { shape, starts, whole, inner: Box::new(Form::Array(array)) };
+        place = reader.within(&slice, &position).index;
+    }
+    let mut arguments = reader.arguments(kernel, forms.iter().map(|form| (form, &position)))?;
+    let mut old = Vec::new();
+    if *output != Output::New {
+        for plane in kernel.output().planes() {
+            let offset = reader.builder.index(plane.offset);
+            old.push(reader.builder.load(plane.scalar, array, offset, place));
+        }
+        arguments[0].scalars.clone_from(&old);
+    }
+    let results = [reader.call(kernel, arguments)?, old, vec![place]].concat();
+    let mut read = reader.finish(results);
+    if *output != Output::New {
+        read.buffer_names.push(kernel.parameters()[0].name.to_owned());
+    }
+    Ok(read)
+}

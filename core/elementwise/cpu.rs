@@ -1,0 +1,305 @@
+//! Runs an elementwise kernel on the CPU.
+//!
+//! Each task borrows its own stretch of the output. In an update, the program takes the old item as
+//! parameters, which the task fills from that stretch, so nothing that is written is ever shared.
+
+use std::ops::Range;
+
+use super::call::Job;
+use super::compiled::{Compiled, axes};
+use super::operand::Part;
+use crate::Result;
+use crate::cpu::{Frame, LANES, Machine, Program, Slot, Team, first_lanes};
+use crate::element::Plane;
+use crate::ir::passes::{self, Dependence};
+use crate::ir::{Constant, Value};
+use crate::pace::{Pacer, Progress};
+use crate::storage::Storage;
+
+/// About how many nanoseconds of work make it worth taking a task from the shared queue.
+const TASK_COST: u64 = 50_000;
+
+/// The tasks for each thread in the first slice. It is short because costs are only guesses.
+const FIRST_SLICE_TASKS: u64 = 40;
+
+/// About how many nanoseconds it takes to move one scalar of all lanes to or from the output.
+const MOVE_COST: u64 = 20;
+
+/// A kernel's programs, and their slots.
+pub(super) struct Plan {
+    frame: Frame,
+    /// `(arguments) -> what is the same for all items`.
+    uniform: Program,
+    /// `(that, index, old) -> (new, trap)`.
+    item: Program,
+    arguments: Vec<Slot>,
+    index: Slot,
+    /// The planes of the output that are read or written, in order.
+    planes: Vec<Plane>,
+    /// Each with the number of its plane among those.
+    old: Vec<(usize, Slot)>,
+    new: Vec<(usize, Slot)>,
+    trap: Option<Slot>,
+    /// About how many nanoseconds one run of all lanes takes.
+    cost: u64,
+}
+
+impl Plan {
+    fn new(compiled: &Compiled) -> Result<Self> {
+        let (whole, mut frame) = (&compiled.function, Frame::new());
+        let values =
+            |scalars: &[(Plane, Value)]| scalars.iter().map(|each| each.1).collect::<Vec<_>>();
+        let (index, arguments) = whole.parameters.split_at(1);
+        let results = [&values(&compiled.new), compiled.trap.as_slice()].concat();
+        let dependence = Dependence::of_values(whole, &axes(whole));
+        let cut = passes::frontier(whole, &dependence, &results, |axes| axes == 0);
+        let mut hoisted: Vec<_> = cut.iter().filter(|cut| cut.1 == 0).map(|cut| cut.0).collect();
+        hoisted.sort();
+        hoisted.dedup();
+
+        let item = |old: &[(Plane, Value)]| {
+            passes::slice(whole, &[&hoisted, index, &values(old)].concat(), &results)
+        };
+        let with_all = item(&compiled.old);
+        let (uses, parameters) = (with_all.use_counts(), &with_all.parameters[hoisted.len() + 1..]);
+        let is_read = |parameter: &Value| uses[parameter.index()] > 0;
+        let old = compiled.old.iter().zip(parameters).filter(|old| is_read(old.1));
+        let old: Vec<_> = old.map(|(&old, _)| old).collect();
+
+        let mut planes: Vec<_> = old.iter().chain(&compiled.new).map(|each| each.0).collect();
+        planes.sort_by_key(|plane| plane.offset);
+        planes.dedup();
+        let [argument_slots, hoisted_slots] = [arguments, &hoisted].map(|values| {
+            values.iter().map(|&value| frame.uniform(whole.scalar(value))).collect::<Vec<_>>()
+        });
+        let [old_slots, new_slots] = [&old, &compiled.new].map(|scalars| {
+            let number =
+                |plane: &Plane| planes.partition_point(|other| other.offset < plane.offset);
+            scalars
+                .iter()
+                .map(|(plane, _)| (number(plane), frame.varying(plane.scalar)))
+                .collect::<Vec<_>>()
+        });
+        let index_slot = frame.varying(whole.scalar(index[0]));
+        let trap = compiled.trap.map(|trap| frame.varying(whole.scalar(trap)));
+
+        let uniform = passes::branch(&passes::slice(whole, arguments, &hoisted));
+        let uniform = frame.compile(&uniform, &argument_slots, &hoisted_slots)?;
+        let parameters = hoisted_slots.into_iter().chain([index_slot]);
+        let item = frame.compile(
+            &passes::branch(&item(&old)),
+            &parameters.chain(old_slots.iter().map(|old| old.1)).collect::<Vec<_>>(),
+            &new_slots.iter().map(|new| new.1).chain(trap).collect::<Vec<_>>(),
+        )?;
+        Ok(Self {
+            cost: item
+                .cost()
+                .saturating_add(MOVE_COST * (old_slots.len() + new_slots.len()) as u64),
+            frame,
+            uniform,
+            item,
+            arguments: argument_slots,
+            index: index_slot,
+            planes,
+            old: old_slots,
+            new: new_slots,
+            trap,
+        })
+    }
+}
+
+/// Fills `part` of `output`, or all of it. The job has at least one item.
+pub(super) fn run(
+    job: &Job,
+    output: &mut Storage,
+    part: Option<&Part>,
+    progress: Option<Progress>,
+) -> Result<()> {
+    let compiled = &*job.compiled;
+    let plan = compiled.plan.get_or_init(|| Plan::new(compiled)).as_ref().map_err(Clone::clone)?;
+    let (len, lanes, buffers) = (job.len(), plan.frame.lanes(), job.inputs.planes());
+    let places = Places::new(output.shape(), part);
+    let mut rest = Stretch::whole(output, &plan.planes);
+    let arguments = &job.inputs.scalars;
+    let hire = || {
+        let mut machine = Machine::new(&plan.frame, &buffers);
+        plan.arguments.iter().zip(arguments).for_each(|(&slot, &value)| machine.set(slot, value));
+        machine.run(&plan.uniform, 1);
+        Worker { plan, machine, runs: Vec::new() }
+    };
+    let cost = plan.cost.saturating_mul(len.div_ceil(lanes) as u64);
+    let mut team = Team::new(cost, plan.frame.bytes(), &hire);
+
+    let task_len = lanes * (TASK_COST / plan.cost).max(1) as usize;
+    let (tasks, threads) = (len.div_ceil(task_len) as u64, team.size() as u64);
+    let mut pacer = Pacer::new(tasks, FIRST_SLICE_TASKS * threads, threads, progress);
+    pacer.run(tasks, |tasks| {
+        let tasks = (tasks.start as usize..tasks.end as usize).map(|task| {
+            let items = task * task_len..len.min((task + 1).saturating_mul(task_len));
+            (rest.take_until(places.of(items.end - 1) + 1), items)
+        });
+        let trap = team.run(tasks, |worker, (stretch, items)| worker.run(items, &places, stretch));
+        trap.map_or(Ok(()), |(item, site)| Err(compiled.trap_error(item as u64, site)))
+    })?;
+    pacer.finish()
+}
+
+/// Where each item lies in the output. A later item lies later.
+struct Places {
+    first: usize,
+    /// How many items lie side by side.
+    run: usize,
+    /// The extent and the stride of each further axis, the innermost first.
+    axes: Vec<(usize, usize)>,
+}
+
+impl Places {
+    fn new(whole: &[usize], part: Option<&Part>) -> Self {
+        let Some(Part { starts, shape }) = part else {
+            return Self { first: 0, run: whole.iter().product(), axes: Vec::new() };
+        };
+        let (mut places, mut stride) = (Self { first: 0, run: 1, axes: Vec::new() }, 1);
+        for axis in (0..whole.len()).rev() {
+            places.first += starts[axis] * stride;
+            if places.run == stride {
+                places.run *= shape[axis];
+            } else {
+                places.axes.push((shape[axis], stride));
+            }
+            stride *= whole[axis];
+        }
+        places
+    }
+
+    fn of(&self, item: usize) -> usize {
+        let (mut rest, mut place) = (item / self.run, self.first + item % self.run);
+        for &(extent, stride) in &self.axes {
+            place += rest % extent * stride;
+            rest /= extent;
+        }
+        place
+    }
+}
+
+/// Some planes of the output's items from `first` on, each with the bytes of its scalar.
+struct Stretch<'a> {
+    first: usize,
+    planes: Vec<(usize, &'a mut [u8])>,
+}
+
+impl<'a> Stretch<'a> {
+    fn whole(output: &'a mut Storage, planes: &[Plane]) -> Self {
+        let (stride, mut passed) = (output.plane_stride(), 0);
+        let mut bytes = output.host_mut().unwrap_or_default();
+        let plane = |plane: &Plane| {
+            let size = plane.scalar.bytes();
+            split(&mut bytes, (plane.offset - passed) * stride);
+            passed = plane.offset + size;
+            (size, split(&mut bytes, size * stride))
+        };
+        Self { first: 0, planes: planes.iter().map(plane).collect() }
+    }
+
+    /// Splits off the items before `end`.
+    fn take_until(&mut self, end: usize) -> Self {
+        let first = std::mem::replace(&mut self.first, end);
+        let planes = self.planes.iter_mut();
+        let planes = planes.map(|(size, bytes)| (*size, split(bytes, (end - first) * *size)));
+        Self { first, planes: planes.collect() }
+    }
+}
+
+fn split<'a>(bytes: &mut &'a mut [u8], count: usize) -> &'a mut [u8] {
+    bytes.split_off_mut(..count).unwrap_or_default()
+}
+
+struct Worker<'a> {
+    plan: &'a Plan,
+    machine: Machine<'a>,
+    /// The lanes whose items lie side by side, and where in the stretch the first of them does.
+    runs: Vec<(Range<usize>, usize)>,
+}
+
+impl Worker<'_> {
+    /// Writes the results for `items`, or gives the lowest that trapped, and its site.
+    fn run(
+        &mut self,
+        items: Range<usize>,
+        places: &Places,
+        mut to: Stretch,
+    ) -> Option<(usize, u32)> {
+        let (plan, lanes) = (self.plan, self.plan.frame.lanes());
+        let (mut row, mut place, mut left) = ([0_u64; LANES], 0, 0);
+        for first in items.clone().step_by(lanes) {
+            let (count, mut lane) = (lanes.min(items.end - first), 0);
+            self.runs.clear();
+            while lane < count {
+                if left == 0 {
+                    let item = first + lane;
+                    (place, left) = (places.of(item) - to.first, places.run - item % places.run);
+                }
+                let len = left.min(count - lane);
+                self.runs.push((lane..lane + len, place));
+                (lane, place, left) = (lane + len, place + len, left - len);
+            }
+            for &(plane, slot) in &plan.old {
+                self.read(slot, to.planes[plane].1, &mut row);
+            }
+            self.machine.set_indices(plan.index, first);
+            self.machine.run(&plan.item, first_lanes(count));
+            if let Some(trap) = plan.trap
+                && let Some(lane) = self.machine.first_nonzero(trap, first_lanes(count))
+            {
+                return Some((first + lane, self.machine.get(trap, lane).bits() as u32));
+            }
+            for &(plane, slot) in &plan.new {
+                self.write(slot, to.planes[plane].1, &mut row);
+            }
+        }
+        None
+    }
+
+    /// Scalars of 4 or 8 bytes lie in a saved `row` as they do in a plane. Others go one by one.
+    fn read(&mut self, slot: Slot, plane: &[u8], row: &mut [u64; LANES]) {
+        let size = slot.scalar().bytes();
+        for (lanes, place) in &self.runs {
+            let bytes = &plane[place * size..][..lanes.len() * size];
+            if size >= 4 {
+                bytemuck::cast_slice_mut(row)[lanes.start * size..lanes.end * size]
+                    .copy_from_slice(bytes);
+                continue;
+            }
+            for (lane, bytes) in lanes.clone().zip(bytes.chunks_exact(size)) {
+                let bits =
+                    bytes.first_chunk().map_or(bytes[0].into(), |&pair| u16::from_ne_bytes(pair));
+                self.machine.set_lane(slot, lane, Constant::from_bits(slot.scalar(), bits.into()));
+            }
+        }
+        if size >= 4 {
+            self.machine.restore(&[slot], row);
+        }
+    }
+
+    fn write(&self, slot: Slot, plane: &mut [u8], row: &mut [u64; LANES]) {
+        let size = slot.scalar().bytes();
+        if size >= 4 {
+            self.machine.save(&[slot], row);
+        }
+        for (lanes, place) in &self.runs {
+            let bytes = &mut plane[place * size..][..lanes.len() * size];
+            if size >= 4 {
+                bytes.copy_from_slice(
+                    &bytemuck::cast_slice(row)[lanes.start * size..lanes.end * size],
+                );
+                continue;
+            }
+            for (lane, bytes) in lanes.clone().zip(bytes.chunks_exact_mut(size)) {
+                let bits = self.machine.get(slot, lane).bits();
+                match bytes.first_chunk_mut() {
+                    Some(pair) => *pair = (bits as u16).to_ne_bytes(),
+                    None => bytes[0] = bits as u8,
+                }
+            }
+        }
+    }
+}

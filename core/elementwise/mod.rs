@@ -1,0 +1,15 @@
+//! Elementwise kernels: one output for each item of the arguments' common shape.
+//!
+//! An [`Elementwise`] builder is an untyped `call`, whose first `operand` may be written to. The
+//! first call of a kernel is lowered to one function, which `compiled` keeps, and `cpu` or `gpu` runs.
+//! Given to another kernel, a builder is a view, and none of that happens.
+
+mod builder;
+mod call;
+mod compiled;
+mod cpu;
+mod gpu;
+mod operand;
+
+pub use builder::{Elementwise, elementwise};
+pub use operand::{InPlace, Operand, SliceMut};
