@@ -16,6 +16,7 @@ mod lower;
 mod near;
 mod nest;
 mod patch;
+mod reductions;
 pub(crate) mod schedule;
 pub(crate) mod sides;
 mod source;

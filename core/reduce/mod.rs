@@ -1,11 +1,22 @@
 //! Reductions, as IR: both back ends and every loop skeleton run any of them.
 
+mod custom;
+mod exponential;
+mod extreme;
+pub(crate) mod histogram;
+mod methods;
+mod numbers;
+mod ranked;
 mod sum;
+
+pub(crate) use extreme::End;
+pub(crate) use methods::reductions;
 
 use crate::Result;
 use crate::element::Layout;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Builder, Constant, Function};
+use crate::trace::Kernel;
 
 /// No more than this many terms are added to a state between two settlings. Each can add 6e-8 of
 /// an `f32` run to its error, and a sum is promised to 2e-6.
@@ -15,6 +26,19 @@ pub(crate) const RUN: usize = 32;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reducer {
     Sum,
+    /// `min` or `max`.
+    Extreme(End),
+    /// `argmin` or `argmax`.
+    IndexOf(End),
+    Smallest(usize),
+    LogSumExp,
+    SoftmaxMean,
+    /// The user's own, with the scalars of its identity.
+    Custom {
+        combine: Kernel,
+        identity: Vec<u64>,
+    },
+    Histogram,
 }
 
 /// How terms are combined. A state is a list of scalars.
@@ -44,6 +68,13 @@ impl Reducer {
     pub(crate) fn build(&self, kernel: &str, term: &Layout, mode: FloatMode) -> Result<Reduction> {
         match self {
             Self::Sum => sum::sum(kernel, term, mode),
+            Self::Extreme(end) => extreme::extreme(kernel, term, *end),
+            Self::IndexOf(end) => ranked::index_of(kernel, term, *end),
+            Self::Smallest(count) => ranked::smallest(kernel, term, *count),
+            Self::LogSumExp => exponential::log_sum_exp(kernel, term, mode),
+            Self::SoftmaxMean => exponential::softmax_mean(kernel, term, mode),
+            Self::Custom { combine, identity } => custom::custom(*combine, term, identity),
+            Self::Histogram => histogram::histogram(kernel, term),
         }
     }
 }

@@ -6,6 +6,7 @@
 //! there are. In the exact mode terms go into the total, and the run collects every rounding error.
 
 use super::Reduction;
+use super::numbers::{columns, first_non_number};
 use crate::element::Layout;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Binary, Builder, Compare, Constant, Function, Scalar, Unary, Value};
@@ -13,15 +14,14 @@ use crate::{Error, ErrorKind, Result};
 
 /// The sum of what `kernel` returns.
 pub(super) fn sum(kernel: &str, output: &Layout, mode: FloatMode) -> Result<Reduction> {
-    if let Some((path, what)) = first_unsummable(output) {
+    if let Some((path, what)) = first_non_number(output) {
         let message = format!(
             "`sum` cannot add up what `{kernel}` returns: `output{path}` is {what}; return a number \
              in its place, such as `u32::from(condition)` to count"
         );
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
-    let scalars = output.planes().into_iter().map(|plane| plane.scalar);
-    let sums = Sums { columns: scalars.zip(output.scalar_names("")).collect() };
+    let sums = Sums { columns: columns(output) };
     let is_exact = mode == FloatMode::Exact;
 
     let step = sums.function(1, true, |builder, states, term| match *states[0] {
@@ -75,23 +75,6 @@ pub(super) fn sum(kernel: &str, output: &Layout, mode: FloatMode) -> Result<Redu
         output: output.clone(),
         counts: false,
     })
-}
-
-/// The path to the first part of `layout` that has no sum, and what that part is.
-fn first_unsummable(layout: &Layout) -> Option<(String, &'static str)> {
-    let within = |step: &str, layout| {
-        first_unsummable(layout).map(|(path, what)| (format!("{step}{path}"), what))
-    };
-    match layout {
-        Layout::Scalar(Scalar::Bool) => Some((String::new(), "a `bool`")),
-        Layout::Scalar(_) => None,
-        Layout::Enum(_) => Some((String::new(), "an enum")),
-        Layout::Option(_) => Some((String::new(), "an `Option`")),
-        Layout::Struct(fields) => {
-            fields.iter().find_map(|field| within(&format!(".{}", field.name), &field.layout))
-        }
-        Layout::Array(item, _) => within("[0]", item),
-    }
 }
 
 /// The type of each scalar that is summed, and the end of its name.

@@ -7,3 +7,5 @@ mod language;
 pub use language::*;
 mod pairwise;
 pub use pairwise::*;
+mod reductions;
+pub use reductions::*;

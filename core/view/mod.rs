@@ -10,6 +10,7 @@ mod inputs;
 mod node;
 mod ranges;
 mod reader;
+pub(crate) mod reductions;
 mod typed;
 
 pub use combine::{Views, indices, product, zip};

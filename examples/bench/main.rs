@@ -12,6 +12,7 @@ mod laws;
 mod measure;
 mod pairwise;
 mod ragged;
+mod reductions;
 mod volume;
 
 use std::process::ExitCode;
@@ -44,6 +45,8 @@ enum Workload {
     /// Lists of very unequal length.
     Ragged,
     Axpy,
+    Logsumexp,
+    Nearest,
     Volume,
     /// A new kernel, then the same one from the disk cache in a new process.
     FirstCall,
@@ -83,6 +86,8 @@ fn run(chosen: &[Workload]) -> Result<()> {
             Workload::Volume => volume::run(&device)?,
             Workload::Ragged => ragged::run(&device)?,
             Workload::Axpy => axpy::run(&device)?,
+            Workload::Logsumexp => reductions::log_sum_exp(&device)?,
+            Workload::Nearest => reductions::nearest(&device)?,
             Workload::FirstCall => first_call::report()?,
             Workload::Cpu => cpu::report()?,
         }

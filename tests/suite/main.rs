@@ -4,6 +4,7 @@ mod elementwise;
 mod language;
 mod lists;
 mod pairwise;
+mod reductions;
 mod runtime;
 mod support;
 mod views;

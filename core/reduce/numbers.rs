@@ -1,0 +1,100 @@
+//! What the reductions share: checking a term's numbers, and declaring them.
+
+use crate::element::{Field, Layout, Role};
+use crate::ir::{Builder, Constant, Function, Scalar, Value};
+use crate::{Error, ErrorKind, Result};
+
+/// The type of each scalar of a term, and the end of its name.
+pub(super) fn columns(term: &Layout) -> Vec<(Scalar, String)> {
+    term.planes().into_iter().map(|plane| plane.scalar).zip(term.scalar_names("")).collect()
+}
+
+/// The layout of two named parts.
+pub(super) fn pair(parts: [(&'static str, Layout); 2]) -> Layout {
+    Layout::Struct(parts.map(|(name, layout)| Field { name, layout, role: Role::Member }).into())
+}
+
+/// A parameter for each column, whose name starts with `root`.
+pub(super) fn declare(
+    builder: &mut Builder,
+    root: &str,
+    columns: &[(Scalar, String)],
+) -> Vec<Value> {
+    let named = |(scalar, name): &(Scalar, String)| {
+        let parameter = builder.parameter(*scalar);
+        builder.name(parameter, &format!("{root}{name}"))
+    };
+    columns.iter().map(named).collect()
+}
+
+/// The function that gives its parameters back.
+pub(super) fn unchanged(root: &str, columns: &[(Scalar, String)]) -> Function {
+    let mut builder = Builder::default();
+    let state = declare(&mut builder, root, columns);
+    builder.finish(state)
+}
+
+/// The greatest value of a number type, or the least. For a float it is infinite.
+pub(super) fn limit(scalar: Scalar, is_greatest: bool) -> Constant {
+    match (scalar.is_float(), is_greatest) {
+        (true, true) => Constant::float(scalar, f64::INFINITY),
+        (true, false) => Constant::float(scalar, f64::NEG_INFINITY),
+        (false, true) => Constant::integer(scalar, scalar.range().1),
+        (false, false) => Constant::integer(scalar, scalar.range().0),
+    }
+}
+
+/// The path to the first part of `layout` that is no number, and what that part is.
+pub(super) fn first_non_number(layout: &Layout) -> Option<(String, &'static str)> {
+    let within = |step: &str, layout| {
+        first_non_number(layout).map(|(path, what)| (format!("{step}{path}"), what))
+    };
+    match layout {
+        Layout::Scalar(Scalar::Bool) => Some((String::new(), "a `bool`")),
+        Layout::Scalar(_) => None,
+        Layout::Enum(_) => Some((String::new(), "an enum")),
+        Layout::Option(_) => Some((String::new(), "an `Option`")),
+        Layout::Struct(fields) => {
+            fields.iter().find_map(|field| within(&format!(".{}", field.name), &field.layout))
+        }
+        Layout::Array(item, _) => within("[0]", item),
+    }
+}
+
+/// Refuses a term that holds anything but numbers.
+pub(super) fn require_numbers(method: &str, kernel: &str, term: &Layout) -> Result<()> {
+    let Some((path, what)) = first_non_number(term) else { return Ok(()) };
+    let message = format!(
+        "`{method}` takes numbers, but in what `{kernel}` returns, `output{path}` is {what}; return \
+         a number in its place, or combine the terms yourself with `reduce`"
+    );
+    Err(Error::new(ErrorKind::Unsupported, message))
+}
+
+/// Refuses a term that holds anything but floats.
+pub(super) fn require_floats(method: &str, kernel: &str, term: &Layout) -> Result<()> {
+    require_numbers(method, kernel, term)?;
+    let Some(plane) = term.planes().into_iter().find(|plane| !plane.scalar.is_float()) else {
+        return Ok(());
+    };
+    let message = format!(
+        "`{method}` takes floats, but what `{kernel}` returns holds the integer type `{}`; convert \
+         it with `as`",
+        plane.scalar
+    );
+    Err(Error::new(ErrorKind::Unsupported, message))
+}
+
+/// The type of a term that must be one number.
+pub(super) fn require_one_number(method: &str, kernel: &str, term: &Layout) -> Result<Scalar> {
+    match *term {
+        Layout::Scalar(scalar) if scalar != Scalar::Bool => Ok(scalar),
+        _ => {
+            let message = format!(
+                "`{method}` takes one float or integer for each term, and `{kernel}` returns \
+                 something else; return only the number to go by"
+            );
+            Err(Error::new(ErrorKind::Unsupported, message))
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The best few terms with their sources' numbers: `argmin`, `argmax` and `smallest`.
+//!
+//! A state is a list of entries, the best first. Entries are ordered by value and then by number,
+//! so the order in which terms arrive cannot matter. An empty entry has the worst value and a
+//! number that no source has, so every term comes before it.
+
+use super::numbers::{declare, pair, require_one_number, unchanged};
+use super::{End, Reduction};
+use crate::element::{Flat, Layout};
+use crate::ir::{Builder, Compare, Constant, Function, Scalar, Unary, Value, passes};
+use crate::{Error, ErrorKind, Result};
+
+/// The number of an empty entry.
+const NOBODY: u64 = u64::MAX;
+
+/// The code and the state of a longer list take too long to compile.
+const LONGEST: usize = 128;
+
+/// In a shorter list, inserting costs too little to be put behind a branch.
+const SHORTEST_GUARDED: usize = 3;
+
+/// A source's number, and its term.
+type Entry = [Value; 2];
+
+/// The number of the source with the best term.
+pub(super) fn index_of(kernel: &str, term: &Layout, end: End) -> Result<Reduction> {
+    let method = if end == End::Least { "argmin" } else { "argmax" };
+    let list = List { scalar: require_one_number(method, kernel, term)?, end, len: 1 };
+    Ok(list.reduction(Option::<usize>::layout(), false))
+}
+
+/// The `len` least terms, with their sources' numbers.
+pub(super) fn smallest(kernel: &str, term: &Layout, len: usize) -> Result<Reduction> {
+    let scalar = require_one_number("smallest", kernel, term)?;
+    if !(1..=LONGEST).contains(&len) {
+        let message = format!("`smallest` keeps from 1 to {LONGEST} terms, not {len}");
+        return Err(Error::new(ErrorKind::InvalidArgument, message));
+    }
+    let entry = pair([("0", usize::layout()), ("1", term.clone())]);
+    let output = Layout::Array(Box::new(Layout::Option(Box::new(entry))), len);
+    Ok(List { scalar, end: End::Least, len }.reduction(output, true))
+}
+
+struct List {
+    scalar: Scalar,
+    end: End,
+    len: usize,
+}
+
+impl List {
+    fn reduction(&self, output: Layout, gives_values: bool) -> Reduction {
+        let numbers = vec![Constant::from_bits(Scalar::U64, NOBODY); self.len];
+        Reduction {
+            identity: [numbers, vec![self.end.worst(self.scalar); self.len]].concat(),
+            step: self.step(),
+            settle: unchanged("best", &self.columns()),
+            merge: self.merge(),
+            finish: self.finish(gives_values),
+            output,
+            counts: false,
+        }
+    }
+
+    /// All numbers come before all values, so that a struct of them has no gaps.
+    fn columns(&self) -> Vec<(Scalar, String)> {
+        let each = |(scalar, name)| (0..self.len).map(move |k| (scalar, format!("_{name}_{k}")));
+        [(Scalar::U64, "number"), (self.scalar, "value")].into_iter().flat_map(each).collect()
+    }
+
+    fn declare(&self, builder: &mut Builder) -> Vec<Entry> {
+        let state = declare(builder, "best", &self.columns());
+        (0..self.len).map(|k| [state[k], state[self.len + k]]).collect()
+    }
+
+    fn precedes(&self, builder: &mut Builder, a: Entry, b: Entry) -> Value {
+        let wins_ties = builder.compare(Compare::Lt, a[0], b[0]);
+        let is_no_worse = self.end.is_no_worse(builder, a[1], b[1]);
+        let is_no_better = self.end.is_no_worse(builder, b[1], a[1]);
+        let is_better = builder.unary(Unary::Not, is_no_better);
+        builder.select(wins_ties, is_no_worse, is_better)
+    }
+
+    fn step(&self) -> Function {
+        let mut builder = Builder::default();
+        let entries = self.declare(&mut builder);
+        let (term, number) = (builder.parameter(self.scalar), builder.parameter(Scalar::U64));
+        let new = [number, term];
+        // Nearly every term fails this one comparison, and the rest is then branched over.
+        let is_out = match self.len >= SHORTEST_GUARDED {
+            true => self.end.compare(&mut builder, Compare::Lt, entries[self.len - 1][1], term),
+            false => builder.bool(false),
+        };
+        let (mut inserted, mut above) = (Vec::new(), None);
+        for &entry in &entries {
+            let comes_before = self.precedes(&mut builder, new, entry);
+            let mut next = pick(&mut builder, comes_before, new, entry);
+            if let Some((moves_down, above)) = above {
+                next = pick(&mut builder, moves_down, above, next);
+            }
+            above = Some((comes_before, entry));
+            inserted.push(next);
+        }
+        let kept =
+            entries.iter().zip(inserted).map(|(&old, new)| pick(&mut builder, is_out, old, new));
+        let state = flatten(&kept.collect::<Vec<_>>());
+        builder.finish(state)
+    }
+
+    /// A bitonic merge. The better of each entry and its mirror image in the other list are the
+    /// best of both, and they rise and then fall. Imagined entries before them, better than any,
+    /// make their count a power of two and never move.
+    fn merge(&self) -> Function {
+        let mut builder = Builder::default();
+        let [ours, theirs] = [(); 2].map(|()| self.declare(&mut builder));
+        let mut order = |a, b| {
+            let is_in_order = self.precedes(&mut builder, a, b);
+            (pick(&mut builder, is_in_order, a, b), pick(&mut builder, is_in_order, b, a))
+        };
+        let mut entries: Vec<_> =
+            ours.into_iter().zip(theirs.into_iter().rev()).map(|(a, b)| order(a, b).0).collect();
+        let padded = self.len.next_power_of_two();
+        let imagined = padded - self.len;
+        for distance in (0..padded.ilog2()).rev().map(|level| 1 << level) {
+            for low in (0..self.len).filter(|low| (low + imagined) & distance == 0) {
+                (entries[low], entries[low + distance]) =
+                    order(entries[low], entries[low + distance]);
+            }
+        }
+        passes::clean(&builder.finish(flatten(&entries)))
+    }
+
+    fn finish(&self, gives_values: bool) -> Function {
+        let mut builder = Builder::default();
+        let mut output = Vec::new();
+        for [number, value] in self.declare(&mut builder) {
+            let nobody = builder.integer(Scalar::U64, NOBODY.into());
+            output.extend([builder.compare(Compare::Ne, number, nobody), number]);
+            output.extend(gives_values.then_some(value));
+        }
+        builder.finish(output)
+    }
+}
+
+fn pick(builder: &mut Builder, condition: Value, a: Entry, b: Entry) -> Entry {
+    [0, 1].map(|part| builder.select(condition, a[part], b[part]))
+}
+
+fn flatten(entries: &[Entry]) -> Vec<Value> {
+    (0..2).flat_map(|part| entries.iter().map(move |entry| entry[part])).collect()
+}

@@ -1,0 +1,55 @@
+//! Reductions of a whole array or view: a pairwise call with one target, whose sources are the items.
+
+use super::{IntoNode, IntoView, Node, View};
+use crate::argument::argument;
+use crate::pairwise::{Call, Request};
+use crate::reduce::{Reducer, reductions};
+use crate::storage::Storage;
+use crate::{Array, Element, Result};
+
+#[tilefuse_macros::pairwise]
+fn view<T: Element>(_only: (), items: T) -> T {
+    items
+}
+
+/// The call that reduces all of `items`, which are of type `T`.
+pub(crate) fn whole<T: Element>(items: Node<'_>) -> Call<'_> {
+    Call::new(view::__kernel::<T>(), vec![argument::<()>(()), items], None)
+}
+
+impl<T: Element> View<'_, T> {
+    /// The sum of all items, in an array of rank 0 that stays on the device. It is as accurate and
+    /// as repeatable as [`Pairwise::sum`](crate::Pairwise::sum).
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// let xs = Device::best()?.upload(&[1, 2, 3, 4])?;
+    /// assert_eq!(xs.slice(1..).sum()?.item()?, 9);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the view is a mistake, an item holds anything but numbers, or working one out traps.
+    pub fn sum(self) -> Result<Array<T>> {
+        self.reduce_by(&Reducer::Sum.into()).map(Array::from_storage)
+    }
+
+    fn reduce_by(self, request: &Request) -> Result<Storage> {
+        whole::<T>(self.into_node()).reduce(request)
+    }
+}
+
+impl<T: Element> Array<T> {
+    /// The sum of all items, in an array of rank 0. See [`View::sum`].
+    pub fn sum(&self) -> Result<Self> {
+        self.into_view().sum()
+    }
+
+    fn reduce_by(&self, request: &Request) -> Result<Storage> {
+        self.into_view().reduce_by(request)
+    }
+}
+
+reductions!(View['a]);
+reductions!(Array[], &);
