@@ -42,21 +42,25 @@ pub(super) fn of_block(function: &Function, block: &[Statement], f64_slowdown: f
     cost
 }
 
-/// The bound of a loop that goes on only while a counter from zero is under a constant.
+/// The bound of a loop that goes on only while a counter is under a constant.
 fn most_trips(function: &Function, each: &Loop, again: Value) -> Option<f64> {
-    let is =
-        |value, number| function.constant(value).is_some_and(|constant| constant.bits() == number);
     match *function.op(again) {
         Op::Binary(Binary::And, a, b) => {
             most_trips(function, each, a).or_else(|| most_trips(function, each, b))
         }
-        Op::Compare(Compare::Lt, next, bound) => {
-            let counter = each.carried.iter().find(|variable| variable.next == next)?;
-            let counts = matches!(*function.op(next), Op::Binary(Binary::Add, k, step) if k == counter.current && is(step, 1));
-            (counts && is(counter.initial, 0)).then_some(function.constant(bound)?.bits() as f64)
-        }
-        _ => None,
+        _ => counter(function, each, again).map(|(_, bound)| bound as f64),
     }
+}
+
+/// If `condition` says that a variable that counts up from zero stays under a constant, those two.
+pub(super) fn counter(function: &Function, each: &Loop, condition: Value) -> Option<(Value, u64)> {
+    let is =
+        |value, number| function.constant(value).is_some_and(|constant| constant.bits() == number);
+    let Op::Compare(Compare::Lt, next, bound) = *function.op(condition) else { return None };
+    let counter = each.carried.iter().find(|variable| variable.next == next)?;
+    let Op::Binary(Binary::Add, before, step) = *function.op(next) else { return None };
+    let counts = before == counter.current && is(step, 1) && is(counter.initial, 0);
+    counts.then_some((counter.current, function.constant(bound)?.bits()))
 }
 
 fn instructions(function: &Function, value: Value, f64_slowdown: f64) -> f64 {

@@ -1,6 +1,5 @@
 //! One pairwise call without its types: checks it, and sends it to the loop skeleton that suits it.
 
-use super::all_pairs;
 use super::compiled::{Compiled, Signature};
 use super::job::Job;
 use super::lists::Lists;
@@ -8,6 +7,7 @@ use super::near::Near;
 use super::nest::Nest;
 use super::schedule::Shape;
 use super::stages::Trap;
+use super::{all_pairs, columns};
 use crate::element::Flat;
 use crate::ir::Constant;
 use crate::ir::passes::FloatMode;
@@ -63,9 +63,24 @@ impl<'a> Call<'a> {
     }
 
     pub(crate) fn reduce(mut self, request: &Request) -> Result<Storage> {
+        if let Some((scalar, count)) = columns::of(self.kernel, &request.reducer) {
+            return self.reduce_by_columns(request, scalar, count);
+        }
+        let progress = self.progress.take();
+        self.reduce_once(request, 0, progress)
+    }
+
+    /// One pass over the pairs. Of a wide output it gives the columns from `first_column` on.
+    pub(super) fn reduce_once(
+        &self,
+        request: &Request,
+        first_column: usize,
+        progress: Option<Progress>,
+    ) -> Result<Storage> {
         let device = Node::device_of(&self.arguments)?;
-        let mut job = self.job_on(device.clone(), device != Device::cpu(), request)?;
-        job.progress = self.progress.take();
+        let mut job =
+            self.job_on(device.clone(), device != Device::cpu(), request, first_column)?;
+        job.progress = progress;
         let compiled = job.compiled.clone();
         let (reduction, shape) = (&compiled.stages.reduction, &self.arguments[0].shape);
         // With no pairs no stage may run: what was hoisted is work that Rust would not have done.
@@ -94,11 +109,17 @@ impl<'a> Call<'a> {
 
     /// The job that a GPU would get.
     pub(crate) fn job(&self, request: &Request) -> Result<Job<'a>> {
-        self.job_on(Node::device_of(&self.arguments)?, true, request)
+        self.job_on(Node::device_of(&self.arguments)?, true, request, 0)
     }
 
     /// Checks the call, and compiles its kernel if that is new.
-    fn job_on(&self, device: Device, is_for_cuda: bool, request: &Request) -> Result<Job<'a>> {
+    fn job_on(
+        &self,
+        device: Device,
+        is_for_cuda: bool,
+        request: &Request,
+        first_column: usize,
+    ) -> Result<Job<'a>> {
         let mut inputs = Inputs::new(device);
         let forms = Node::bind_arguments(self.kernel, &self.arguments, &mut inputs)?;
         self.check_shapes()?;
@@ -117,6 +138,8 @@ impl<'a> Call<'a> {
                 .transpose()?,
             skips_by_number: self.skip_self && numbers.is_some(),
             near: self.near.bind(self.kernel, self.lists.is_some(), &mut inputs)?,
+            columns: columns::of(self.kernel, &request.reducer)
+                .map(|(scalar, count)| (scalar, count, inputs.push_sizes(&[first_column]).start)),
             reducer: request.reducer.clone(),
             settings: inputs.push(request.settings.iter().copied()),
         };

@@ -27,6 +27,8 @@ pub(super) struct Signature {
     pub(super) skips_by_number: bool,
     pub(super) near: near::Form,
     pub(super) nest: Option<nest::Nest>,
+    /// For a wide output: its type, its width, and the scalar that says which column is the first.
+    pub(super) columns: Option<(Scalar, usize, usize)>,
     pub(super) reducer: Reducer,
     /// The scalars that the reduction's step takes last.
     pub(super) settings: Range<usize>,

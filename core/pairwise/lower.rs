@@ -4,14 +4,14 @@
 use std::cmp::Reverse;
 
 use super::compiled::Signature;
-use super::patch;
 use super::stages::Stages;
+use super::{columns, patch};
 use crate::Result;
 use crate::element::Layout;
 use crate::ir::passes::{self, Axes, Dependence};
 use crate::ir::{Binary, Builder, Compare, Function, Scalar, Value};
 use crate::reduce::Reduction;
-use crate::view::{Inputs, Position, Read, Reader};
+use crate::view::{Inputs, Item, Position, Read, Reader};
 
 /// The axes of a loop nest, outermost first. Without one, each side varies with both of its own.
 const NEST: [Axes; 4] = [1, 2, 4, COLUMN];
@@ -48,7 +48,11 @@ const WIDEST_SOURCE: usize = 768;
 
 pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
     let Signature { kernel, mode, .. } = *signature;
-    let reduction = signature.reducer.build(kernel.name(), &kernel.output(), mode)?;
+    let output = match signature.columns {
+        Some((scalar, ..)) => Layout::Array(Box::new(Layout::Scalar(scalar)), columns::WIDTH),
+        None => kernel.output(),
+    };
+    let reduction = signature.reducer.build(kernel.name(), &output, mode)?;
     let mut term = term(signature, inputs)?;
     let mut axes = if signature.nest.is_some() { NEST.to_vec() } else { vec![TARGET, SOURCE] };
     let indices = axes.len();
@@ -97,7 +101,12 @@ fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
     let (targets, others) = arguments.split_at_mut(1);
     let is_near = signature.near.apply(&mut reader, kernel, &targets[0], &mut others[0]);
     reader.guard = reader.builder.binary(Binary::And, reader.guard, is_near);
-    let results = [reader.call(kernel, arguments)?, vec![number, reader.guard]].concat();
+    let mut traced = kernel.trace()?;
+    if let Some((_, count, first)) = signature.columns {
+        traced.function = passes::columns(&traced.function, count, columns::WIDTH);
+        arguments.push(Item { scalars: vec![reader.scalars[first]], tables: Vec::new() });
+    }
+    let results = [reader.call_traced(traced, arguments)?, vec![number, reader.guard]].concat();
     Ok(reader.finish(results))
 }
 

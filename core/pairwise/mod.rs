@@ -7,6 +7,7 @@
 pub(crate) mod all_pairs;
 mod builder;
 mod call;
+mod columns;
 mod compiled;
 mod cpu;
 mod gpu;

@@ -91,3 +91,10 @@ impl Reduction {
             .collect()
     }
 }
+
+impl Reducer {
+    /// Whether each scalar of the output is made from that scalar of the terms alone.
+    pub(crate) fn is_columnwise(&self) -> bool {
+        matches!(self, Self::Sum)
+    }
+}

@@ -74,16 +74,26 @@ impl Storage {
     /// A copy on the same device. `layout` is that of the items.
     pub(crate) fn try_clone(&self, layout: &Layout) -> Result<Self> {
         let mut copy = Self::allocate(&self.device, &self.shape, layout.bytes())?;
-        match (&mut copy.place, &self.place) {
-            (Place::Host(to), Place::Host(from)) => to.copy_from_slice(from),
-            (Place::Gpu(to), Place::Gpu(from)) => {
-                for span in spans(&layout.planes(), self.plane_stride) {
-                    from.gpu().copy(to, span.start, from, span.range(0..self.len))?;
-                }
-            }
-            _ => unreachable!("one device has one kind of memory"),
-        }
+        copy.copy_from(0, self, layout)?;
         Ok(copy)
+    }
+
+    /// Copies in the items of `from`, which has this `layout` and as many items, as the planes that
+    /// start `offset` bytes into an item.
+    pub(crate) fn copy_from(&mut self, offset: usize, from: &Self, layout: &Layout) -> Result<()> {
+        let shift = offset * self.plane_stride;
+        for span in spans(&layout.planes(), from.plane_stride) {
+            let (to, range) = (shift + span.start, span.range(0..from.len));
+            match (&mut self.place, &from.place) {
+                (Place::Host(into), Place::Host(from)) => {
+                    let from: &[u8] = &bytemuck::cast_slice(from)[range];
+                    bytemuck::cast_slice_mut(into)[to..][..from.len()].copy_from_slice(from);
+                }
+                (Place::Gpu(into), Place::Gpu(from)) => from.gpu().copy(into, to, from, range)?,
+                _ => unreachable!("one device has one kind of memory"),
+            }
+        }
+        Ok(())
     }
 
     /// Has `produce` write the first `len` items, a chunk at a time.

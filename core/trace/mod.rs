@@ -27,7 +27,6 @@ pub(crate) mod twin;
 mod variable;
 
 pub use function::{Function, function};
-#[cfg(feature = "testing")]
 pub(crate) use kernel::Traced;
 pub use kernel::{Kernel, Parameter};
 pub use pattern::{Binding, Literal, Pattern};

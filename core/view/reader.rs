@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Form, Inputs};
 use crate::element::Layout;
 use crate::ir::{Binary, Buffer, Builder, Compare, Function, Scalar, Table, TrapSite, Value};
-use crate::trace::Kernel;
+use crate::trace::{Kernel, Traced};
 use crate::{Error, ErrorKind, Result};
 
 /// A place in a view.
@@ -103,7 +103,16 @@ impl Reader {
 
     /// The scalars of what `kernel` returns.
     pub(crate) fn call(&mut self, kernel: Kernel, arguments: Vec<Item>) -> Result<Vec<Value>> {
-        let (traced, Item { scalars, tables }) = (kernel.trace()?, arguments.into_iter().collect());
+        self.call_traced(kernel.trace()?, arguments)
+    }
+
+    /// The same, for a kernel that is traced already.
+    pub(crate) fn call_traced(
+        &mut self,
+        traced: Traced,
+        arguments: Vec<Item>,
+    ) -> Result<Vec<Value>> {
+        let Item { scalars, tables } = arguments.into_iter().collect();
         let no_trap = self.no_trap();
         let runs = self.builder.binary(Binary::And, self.guard, no_trap);
         let mut results =

@@ -1,6 +1,12 @@
-// The scalar that lies `plane` bytes into a packed item, or zero past the end.
+__device__ const u64 NOTHING = 0;
+
+// The scalar that lies `plane` bytes into a packed item, or zero past the end. It always reads, so
+// that the address is worked out before any loop. An empty buffer has a plane stride of 0.
 template <class T>
 __device__ __forceinline__ T load(const Buffer& from, u64 plane, u64 item) {
-    const T* first = reinterpret_cast<const T*>(from.base + plane * from.plane_stride);
-    return item < from.len ? first[item * from.item_stride] : T(0);
+    const bool is_inside = item < from.len;
+    const char* base = from.len == 0 ? reinterpret_cast<const char*>(&NOTHING) : from.base;
+    const char* first_plane = base + (is_inside ? item : 0) * from.item_stride * sizeof(T);
+    const T value = *reinterpret_cast<const T*>(first_plane + plane * from.plane_stride);
+    return is_inside ? value : T(0);
 }

@@ -15,6 +15,7 @@
 
 mod approximate;
 mod branch;
+mod columns;
 mod contract;
 mod dead_code;
 mod dependence;
@@ -28,6 +29,7 @@ mod sums;
 mod tests;
 
 pub(crate) use branch::branch;
+pub(crate) use columns::columns;
 pub(crate) use dead_code::{clean, slice};
 pub(crate) use dependence::{Axes, Dependence, frontier};
 pub(crate) use jam::{Jammed, gains_by_jamming, jam};

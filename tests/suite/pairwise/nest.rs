@@ -116,3 +116,41 @@ fn wide_items_go_in_patches() {
         assert!(error.to_string().contains("target 0 and source 0"), "{error}");
     }
 }
+
+#[test]
+fn a_wide_result_is_reduced_by_columns() {
+    #[pairwise]
+    fn weighted<const N: usize>(x: u32, (y, signal): (u32, [u32; N])) -> [u32; N] {
+        signal.map(|s| s ^ y).map(|s| s * (x + y))
+    }
+    #[pairwise]
+    fn running(x: u32, y: u32) -> ([u32; 70], u32) {
+        let (mut all, mut last) = ([0; 70], x);
+        for item in &mut all {
+            last = last.wrapping_mul(3) ^ y;
+            *item = last % 100;
+        }
+        (all, 5 / x)
+    }
+    let sources: Vec<_> =
+        (0..40).map(|y| (y, std::array::from_fn::<_, 1000, _>(|k| k as u32 + y))).collect();
+    for device in devices() {
+        let (xs, signals) = (device.upload(&[1, 2, 3]).unwrap(), device.upload(&sources).unwrap());
+        let mut fractions = Vec::new();
+        let call = weighted::over(&xs, &signals).progress(|fraction| {
+            fractions.push(fraction);
+            std::ops::ControlFlow::Continue(())
+        });
+        assert!(!call.cuda_source().unwrap().contains("Array<"));
+        let sums = call.sum().unwrap().to_vec().unwrap();
+        assert!(fractions.is_sorted_by(|a, b| a < b) && fractions.last() == Some(&1.0));
+        let others = running::over(&xs, &xs).sum().unwrap().to_vec().unwrap();
+        for x in 1..=3 {
+            let expected =
+                std::array::from_fn(|k| sources.iter().map(|&source| weighted(x, source)[k]).sum());
+            assert!(sums[x as usize - 1] == expected, "{device:?}");
+            let expected = std::array::from_fn(|k| (1..=3).map(|y| running(x, y).0[k]).sum());
+            assert_eq!(others[x as usize - 1], (expected, 3 * (5 / x)));
+        }
+    }
+}
