@@ -7,6 +7,7 @@
 mod axpy;
 mod baselines;
 mod cpu;
+mod features;
 mod first_call;
 mod laws;
 mod measure;
@@ -48,6 +49,9 @@ enum Workload {
     Logsumexp,
     Nearest,
     Volume,
+    Features,
+    /// `features` at other widths, and through `rows`.
+    Widths,
     /// A new kernel, then the same one from the disk cache in a new process.
     FirstCall,
     /// The CPU back end on one and two threads, against the function in a plain loop.
@@ -84,6 +88,8 @@ fn run(chosen: &[Workload]) -> Result<()> {
             Workload::FewTargets => table.alone::<Gravity>("few-targets", 100, many)?,
             Workload::Small => table.alone::<Gravity>("small", 1000, 1000)?,
             Workload::Volume => volume::run(&device)?,
+            Workload::Features => features::run(&device)?,
+            Workload::Widths => features::run_widths(&device)?,
             Workload::Ragged => ragged::run(&device)?,
             Workload::Axpy => axpy::run(&device)?,
             Workload::Logsumexp => reductions::log_sum_exp(&device)?,
