@@ -76,8 +76,8 @@ pub use elementwise::{Elementwise, InPlace, SliceMut};
 pub use error::{Error, ErrorKind, Result};
 pub use num_complex::Complex;
 pub use pairwise::lists::{Batches, ListsView};
-pub use pairwise::{Pairwise, Sources, Targets};
 pub use ragged::Ragged;
+pub use pairwise::{BoxSize, Pairwise, Sources, Targets};
 pub use real::Real;
 pub use special::{erf, erfc, ln_gamma};
 pub use tilefuse_macros::Element;
@@ -145,5 +145,6 @@ pub use view::{GatherIndices, Index, IntoView, Ranges, View, Views, indices, pro
 #[doc = include_str!("../docs/elementwise.md")]
 #[doc = include_str!("../docs/language.md")]
 #[doc = include_str!("../docs/lists.md")]
+#[doc = include_str!("../docs/neighbours.md")]
 #[doc = include_str!("../docs/pairwise.md")]
 struct Manual;

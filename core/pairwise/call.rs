@@ -23,7 +23,7 @@ pub(crate) struct Call<'a> {
     /// The targets, the sources, and then the later arguments.
     pub(super) arguments: Vec<Node<'a>>,
     lists: Option<Lists<'a>>,
-    pub(super) near: Near<'a>,
+    pub(super) near: Near,
     pub(super) skip_self: bool,
     pub(crate) mode: FloatMode,
     pub(crate) progress: Option<Progress<'a>>,

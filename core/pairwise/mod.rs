@@ -26,4 +26,5 @@ mod tally;
 
 pub use builder::{Pairwise, pairwise};
 pub(crate) use call::{Call, Request};
+pub use near::BoxSize;
 pub use sides::{Sources, Targets};

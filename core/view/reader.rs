@@ -280,6 +280,12 @@ impl Reader {
         self.name.clone_into(&mut self.buffer_names[buffer.0 as usize]);
     }
 
+    /// Traps at `site` where `failed` holds.
+    pub(crate) fn trap_if(&mut self, failed: Value, site: TrapSite) -> Result<()> {
+        let number = self.builder.integer(Scalar::U32, self.traps.len() as i128 + 1);
+        self.note_trap(failed, number, vec![site])
+    }
+
     fn no_trap(&mut self) -> Value {
         let zero = self.builder.integer(Scalar::U32, 0);
         self.builder.compare(Compare::Eq, self.trap, zero)

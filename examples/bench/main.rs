@@ -8,6 +8,7 @@ mod axpy;
 mod baselines;
 mod cpu;
 mod features;
+mod cutoff;
 mod first_call;
 mod laws;
 mod measure;
@@ -48,6 +49,8 @@ enum Workload {
     Axpy,
     Logsumexp,
     Nearest,
+    /// Lennard-Jones forces by cell lists.
+    Cutoff,
     Volume,
     Features,
     /// `features` at other widths, and through `rows`.
@@ -94,6 +97,7 @@ fn run(chosen: &[Workload]) -> Result<()> {
             Workload::Axpy => axpy::run(&device)?,
             Workload::Logsumexp => reductions::log_sum_exp(&device)?,
             Workload::Nearest => reductions::nearest(&device)?,
+            Workload::Cutoff => cutoff::run(&device)?,
             Workload::FirstCall => first_call::report()?,
             Workload::Cpu => cpu::report()?,
         }

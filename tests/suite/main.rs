@@ -3,6 +3,7 @@
 mod elementwise;
 mod language;
 mod lists;
+mod near;
 mod pairwise;
 mod reductions;
 mod runtime;

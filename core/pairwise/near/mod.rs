@@ -1,59 +1,72 @@
 //! Neighbourhoods: which sources a target meets, when that is not all of them.
+//!
+//! `settings` checks a cutoff and a box, and `form` puts them into the kernel as IR, which alone
+//! decides what pairs count. So the cell lists only have to offer each such pair once: `locate`
+//! reads the positions, `grid` maps them to cells, and `cpu` or `gpu` loops over those.
 
+mod cpu;
+mod form;
+mod gpu;
+mod grid;
+mod locate;
+mod settings;
+mod sort;
+
+use std::sync::OnceLock;
+
+pub(super) use form::Form;
+pub use settings::BoxSize;
+pub(super) use settings::Near;
+
+use self::grid::Grid;
 use super::job::Job;
 use super::stages::Trap;
-use crate::Result;
-use crate::ir::Value;
+use crate::cuda::Module;
+use crate::device::Backend;
+use crate::memo::Memo;
 use crate::storage::Storage;
-use crate::trace::Kernel;
-use crate::view::{Inputs, Item, Reader};
+use crate::{Error, ErrorKind, Result};
 
-/// What the builder was told.
-#[derive(Default)]
-pub(super) struct Near<'a>(std::marker::PhantomData<&'a ()>);
-
-/// The part of that which changes a kernel's stages.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Form;
+/// Items and slots are numbered in 32 bits, and there are up to four slots for each source.
+const MOST_ITEMS: usize = (1 << 30) - 1;
 
 /// What this module compiles for one kernel.
 #[derive(Default)]
-pub(super) struct Cache;
-
-impl<'a> Near<'a> {
-    /// Checks the settings, and adds those that the stages read to `inputs`.
-    pub(super) fn bind(
-        &self,
-        _kernel: Kernel,
-        _has_lists: bool,
-        _inputs: &mut Inputs<'a>,
-    ) -> Result<Form> {
-        Ok(Form)
-    }
-
-    /// Whether [`run`](Self::run) has a better loop than the one over all pairs.
-    pub(super) fn has_own_loop(&self) -> bool {
-        false
-    }
-
-    pub(super) fn run(&self, _job: Job, _output: &mut Storage) -> Result<Option<Trap>> {
-        Ok(None)
-    }
-
-    pub(super) fn cuda_source(&self, _job: &Job) -> Result<String> {
-        Ok(String::new())
-    }
+pub(super) struct Cache {
+    programs: OnceLock<Result<cpu::Programs>>,
+    /// By the GPU's id.
+    locators: Memo<u64, gpu::Locators>,
+    /// By the GPU's id, and whether pairs of equal index are left out.
+    loops: Memo<(u64, bool), Module>,
 }
 
-impl Form {
-    /// Moves the source to where the kernel sees it, and gives whether the pair counts.
-    pub(super) fn apply(
-        &self,
-        reader: &mut Reader,
-        _kernel: Kernel,
-        _target: &Item,
-        _source: &mut Item,
-    ) -> Value {
-        reader.builder.bool(true)
+impl Near {
+    /// Whether [`run`](Self::run) has a better loop than the one over all pairs.
+    pub(super) fn has_own_loop(&self) -> bool {
+        self.cutoff.is_some()
+    }
+
+    pub(super) fn run(&self, job: Job, output: &mut Storage) -> Result<Option<Trap>> {
+        let signature = &job.compiled.signature;
+        if job.targets.max(job.sources) > MOST_ITEMS {
+            let message = format!(
+                "`within` takes up to {MOST_ITEMS} items a side, but `{}` has {} targets and {} \
+                 sources; work in smaller parts",
+                signature.kernel.name(),
+                job.targets,
+                job.sources
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        let space = signature.near.space()?;
+        let grid = Grid::new(&self.geometry(space)?, space, job.sources);
+        match job.inputs.device().backend().clone() {
+            Backend::Cpu => cpu::run(job, &grid, output),
+            Backend::Cuda(gpu) => gpu::run(&gpu, job, &grid, output),
+        }
+    }
+
+    pub(super) fn cuda_source(&self, job: &Job) -> Result<String> {
+        gpu::cuda_source(job)
     }
 }

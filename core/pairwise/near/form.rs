@@ -1,0 +1,173 @@
+//! The nearest image and the test against the cutoff, as IR in the kernel's stages.
+
+use std::ops::Range;
+use std::panic::Location;
+
+use super::Near;
+use crate::ir::{Binary, Builder, Compare, Constant, Math, Scalar, TrapSite, Unary, Value};
+use crate::trace::{Kernel, Parameter};
+use crate::view::{Inputs, Item, Reader};
+use crate::{Error, ErrorKind, Result};
+
+/// The part of the settings that changes a kernel's stages.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Form {
+    /// `None` if there is neither a cutoff nor a box.
+    space: Option<Space>,
+    /// The place among the inputs' scalars of what a squared distance must be less than.
+    limit: Option<usize>,
+    /// The places of each axis's length and its reciprocal. Both are 0 for an open axis.
+    periods: Option<Range<usize>>,
+    /// The call of `within` to blame for a position that is not finite, if no cell lists check that.
+    checks_at: Option<&'static Location<'static>>,
+}
+
+/// What the positions of a kernel are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Space {
+    /// Where the position starts among the scalars of a target, and of a source.
+    starts: [usize; 2],
+    pub(super) dimensions: usize,
+    pub(super) scalar: Scalar,
+}
+
+impl Space {
+    fn of(kernel: Kernel) -> Result<Self> {
+        let refusal = |problem: String| {
+            let message = format!(
+                "`within` and `periodic` need one position on each side of `{}`, but {problem}",
+                kernel.name()
+            );
+            Error::new(ErrorKind::Unsupported, message)
+        };
+        let position = |Parameter { name, layout, is_table }: &Parameter| {
+            let found = if *is_table { Vec::new() } else { layout.positions() };
+            match &found[..] {
+                [only] => Ok((only.first_scalar, only.dimensions, only.scalar)),
+                [] => Err(refusal(format!(
+                    "`{name}` has none; take a `Vec2` or a `Vec3`, or mark such a field `#[position]`"
+                ))),
+                several => Err(refusal(format!(
+                    "`{name}` has {}; put them in a struct, and mark one field `#[position]`",
+                    several.len()
+                ))),
+            }
+        };
+        let parameters = kernel.parameters();
+        let (target, dimensions, scalar) = position(&parameters[0])?;
+        let (source, other_dimensions, other_scalar) = position(&parameters[1])?;
+        if (dimensions, scalar) != (other_dimensions, other_scalar) {
+            return Err(refusal(format!(
+                "that of `{}` is a `Vec{dimensions}<{scalar}>` and that of `{}` a \
+                 `Vec{other_dimensions}<{other_scalar}>`; give both the same type",
+                parameters[0].name, parameters[1].name
+            )));
+        }
+        Ok(Self { starts: [target, source], dimensions, scalar })
+    }
+
+    /// The scalars that are the position of a target, for side 0, or of a source.
+    pub(super) fn scalars(self, side: usize) -> Range<usize> {
+        self.starts[side]..self.starts[side] + self.dimensions
+    }
+}
+
+impl Near {
+    /// Checks the settings, and adds those that the stages read to `inputs`.
+    pub(crate) fn bind(
+        &self,
+        kernel: Kernel,
+        has_lists: bool,
+        inputs: &mut Inputs,
+    ) -> Result<Form> {
+        if self.cutoff.is_none() && self.size.is_none() {
+            return Ok(Form::default());
+        }
+        let space = Space::of(kernel)?;
+        let geometry = self.geometry(space)?;
+        let periods = geometry.lengths[..space.dimensions]
+            .iter()
+            .flat_map(
+                |&length| if length.is_finite() { [length, length.recip()] } else { [0.0; 2] },
+            )
+            .map(|value| Constant::float(space.scalar, value));
+        Ok(Form {
+            space: Some(space),
+            limit: self.cutoff.map(|_| inputs.push([limit(geometry.radius, space.scalar)]).start),
+            periods: self.size.is_some().then(|| inputs.push(periods)),
+            checks_at: self.cutoff.filter(|_| has_lists).map(|(_, at)| at),
+        })
+    }
+}
+
+impl Form {
+    pub(super) fn space(&self) -> Result<Space> {
+        self.space.ok_or_else(|| Error::internal("cell lists for a call with no cutoff"))
+    }
+
+    /// Moves the source to where the kernel sees it, and gives whether the pair counts.
+    pub(crate) fn apply(
+        &self,
+        reader: &mut Reader,
+        target: &Item,
+        source: &mut Item,
+    ) -> Result<Value> {
+        let Some(space) = self.space else { return Ok(reader.builder.bool(true)) };
+        let target = &target.scalars[space.scalars(0)];
+        let source = &mut source.scalars[space.scalars(1)];
+        if let Some(at) = self.checks_at {
+            for (side, position) in [("target", target), ("source", source)] {
+                let is_finite = is_finite(&mut reader.builder, position);
+                let fails = reader.builder.unary(Unary::Not, is_finite);
+                let message = format!("the {side}'s position is not finite");
+                reader.trap_if(fails, TrapSite { message, file: at.file(), line: at.line() })?;
+            }
+        }
+        let builder = &mut reader.builder;
+        if let Some(periods) = &self.periods {
+            let periods = reader.scalars[periods.clone()].chunks(2);
+            for ((&target, source), period) in target.iter().zip(&mut *source).zip(periods) {
+                let gap = builder.binary(Binary::Sub, target, *source);
+                let boxes = builder.binary(Binary::Mul, gap, period[1]);
+                let boxes = builder.math(Math::RoundTiesEven, &[boxes]);
+                // With one rounding, the image is off by no more than the grid allows for.
+                *source = builder.fma(boxes, period[0], *source);
+                builder.name(*source, "image");
+            }
+        }
+        let Some(limit) = self.limit else { return Ok(builder.bool(true)) };
+        let mut square = None;
+        for (&target, &source) in target.iter().zip(&*source) {
+            let gap = builder.binary(Binary::Sub, target, source);
+            let term = builder.binary(Binary::Mul, gap, gap);
+            square = Some(square.map_or(term, |sum| builder.binary(Binary::Add, sum, term)));
+        }
+        let square = square.ok_or_else(|| Error::internal("a position with no axes"))?;
+        let is_near = builder.compare(Compare::Lt, square, reader.scalars[limit]);
+        Ok(builder.name(is_near, "is_near"))
+    }
+}
+
+/// Whether all of `position` is finite.
+pub(super) fn is_finite(builder: &mut Builder, position: &[Value]) -> Value {
+    position.iter().fold(builder.bool(true), |others, &value| {
+        let infinity = builder.float(builder.function().scalar(value), f64::INFINITY);
+        let size = builder.unary(Unary::Abs, value);
+        let this = builder.compare(Compare::Lt, size, infinity);
+        builder.binary(Binary::And, others, this)
+    })
+}
+
+/// The least number whose rounded root is not under `radius`. A square is less than it just where
+/// `length() < radius` holds, which `radius * radius` can miss by a rounding.
+fn limit(radius: f64, scalar: Scalar) -> Constant {
+    let reaches = |bits| {
+        let square = Constant::from_bits(scalar, bits).as_float();
+        Constant::float(scalar, square.sqrt()).as_float() >= radius
+    };
+    let mut bits = Constant::float(scalar, radius * radius).bits();
+    while reaches(bits - 1) {
+        bits -= 1;
+    }
+    Constant::from_bits(scalar, bits)
+}

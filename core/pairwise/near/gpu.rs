@@ -1,0 +1,195 @@
+//! Builds cell lists on a GPU, and launches the loop over them.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::grid::Grid;
+use super::locate::Locator;
+use super::sort::{self, sort};
+use crate::Result;
+use crate::cuda::writer::{Struct, Writer};
+use crate::cuda::{Gpu, Launch, Memory, Module, template};
+use crate::pace::Pacer;
+use crate::pairwise::job::Job;
+use crate::pairwise::source;
+use crate::pairwise::stages::Trap;
+use crate::reduce::RUN;
+use crate::storage::Storage;
+
+const GRID: &str = include_str!("../../../templates/grid.cu");
+const LOCATE: &str = include_str!("../../../templates/locate.cu");
+const LOOP: &str = include_str!("../../../templates/cells.cu");
+
+/// The kernels of `locate.cu`, one for each side.
+const LOCATE_ENTRIES: [&str; 2] = ["locate_targets", "locate_sources"];
+
+/// The kernels of `cells.cu`, and their numbers.
+const LOOP_ENTRIES: [&str; 2] = ["arrange", "near"];
+const ARRANGE: usize = 0;
+const NEAR: usize = 1;
+
+const THREADS: usize = 128;
+const WARP: usize = 32;
+
+/// The bytes of the templates' `Window` and `Label`.
+const WINDOW_BYTES: usize = 24;
+const LABEL_BYTES: usize = 8;
+
+/// How the positions of both sides are found, and the kernels that do it.
+pub(super) struct Locators {
+    sides: [Locator; 2],
+    module: Arc<Module>,
+}
+
+/// The placeholders of `locate.cu`.
+#[derive(Serialize)]
+struct LocateHoles {
+    prelude: String,
+    inputs: Vec<String>,
+    grid: &'static str,
+    target: String,
+    source: String,
+}
+
+/// The placeholders of `cells.cu`.
+#[derive(Serialize)]
+struct LoopHoles {
+    grid: &'static str,
+    threads: usize,
+    run: usize,
+    source_bytes: usize,
+    skip_self: bool,
+}
+
+impl LoopHoles {
+    fn of(job: &Job) -> Self {
+        let stage = &job.compiled.stages.source;
+        let members = stage.results.iter().map(|&value| stage.scalar(value));
+        let source_bytes = Struct::size(members, job.compiled.workload.source_alignment);
+        Self { grid: GRID, threads: THREADS, run: RUN, source_bytes, skip_self: job.skip_self }
+    }
+}
+
+/// One translation unit with all the kernels of a call, each file's in a namespace of its own.
+pub(super) fn cuda_source(job: &Job) -> Result<String> {
+    Ok(format!(
+        "{}\nnamespace locating {{\n\n{}\n}}\n\nnamespace sorting {{\n\n{}\n}}\n",
+        source::write(&job.compiled, LOOP, &LoopHoles::of(job))?,
+        locate_source(&Locator::of_sides(job)?)?,
+        sort::SOURCE,
+    ))
+}
+
+fn locate_source(sides: &[Locator; 2]) -> Result<String> {
+    let mut scalars = sides[0].function.clone();
+    scalars.parameters.remove(0);
+    let (mut writer, inputs, arguments) =
+        Writer::for_inputs(&sides[0].buffer_names, &scalars, &["inputs", "index"]);
+    let parameters = [vec!["index".to_owned()], arguments].concat();
+    let [target, source] =
+        sides.each_ref().map(|side| writer.body(&side.function, &parameters).returning());
+    let holes = LocateHoles { prelude: writer.prelude(), inputs, grid: GRID, target, source };
+    template::render(LOCATE, &holes)
+}
+
+/// Fills `output`, or gives the lowest pair that trapped.
+pub(super) fn run(
+    gpu: &Arc<Gpu>,
+    mut job: Job,
+    grid: &Grid,
+    output: &Storage,
+) -> Result<Option<Trap>> {
+    let (compiled, holes) = (job.compiled.clone(), LoopHoles::of(&job));
+    let locators = compiled.near.locators.get(gpu.id(), |_| {
+        let sides = Locator::of_sides(&job)?;
+        let module = gpu.load("locate", &locate_source(&sides)?, &LOCATE_ENTRIES)?;
+        Ok(Arc::new(Locators { sides, module }))
+    })?;
+    let module = compiled.near.loops.get((gpu.id(), job.skip_self), |_| {
+        source::load(gpu, &compiled, LOOP, &holes, &LOOP_ENTRIES)
+    })?;
+    let (targets, sources, slots) = (job.targets, job.sources, grid.slots as usize);
+    let numbers = |len: usize| gpu.allocate(len * size_of::<u32>());
+    let shared: Vec<_> = grid.words().chain(output.words()).chain(job.inputs.words()).collect();
+    let faults = Faults::new(gpu)?;
+
+    let (windows, rows) = (gpu.allocate(targets * WINDOW_BYTES)?, numbers(sources)?);
+    let locate = |side: usize, len: usize, found: &Memory| {
+        let keys = numbers(len)?;
+        let words = [len as u64, keys.address(), found.address(), faults.0.address()];
+        gpu.launch(&locators.module, side, threads(len), &[&words[..], &shared].concat())?;
+        sort(gpu, keys, len, grid.slots)
+    };
+    // Targets are sorted too, so that the threads of a warp read the same sources.
+    let target_order = locate(0, targets, &windows)?.order;
+    let sorted = locate(1, sources, &rows)?;
+
+    let (starts, labels) = (numbers(slots + 1)?, gpu.allocate(sources * LABEL_BYTES)?);
+    let staged = gpu.allocate(sources * holes.source_bytes)?;
+    let lanes = lanes(&job);
+    let arrays = [&target_order, &windows, &sorted.keys, &sorted.order, &rows, &starts, &labels];
+    let mut words = vec![0, targets as u64, lanes as u64];
+    words.extend(arrays.into_iter().chain([&staged, &faults.0]).map(Memory::address));
+    words.extend(shared);
+    gpu.launch(&module, ARRANGE, threads(sources.max(slots + 1)), &words)?;
+    for (locator, fault) in locators.sides.iter().zip(faults.read()?) {
+        if let Some((index, fault)) = fault {
+            return Err(locator.error(&job, index as usize, fault));
+        }
+    }
+
+    // How crowded the cells are is not known here, so the first slice only fills the card.
+    let blocks = (targets * lanes).div_ceil(THREADS) as u64;
+    let fills_card = (resident_threads(&job) / THREADS) as u64;
+    let mut pacer = Pacer::new(blocks, fills_card, fills_card / 4, job.progress.take());
+    pacer.run(blocks, |blocks| {
+        words[0] = blocks.start;
+        gpu.launch(&module, NEAR, threads((blocks.end - blocks.start) as usize * THREADS), &words)?;
+        gpu.synchronize()
+    })?;
+    if !compiled.stages.traps.is_empty()
+        && let [_, _, Some((target, source)), Some((_, site))] = faults.read()?
+    {
+        return Ok(Some(Trap { target: target.into(), source: source.into(), site }));
+    }
+    pacer.finish().map(|()| None)
+}
+
+fn threads(count: usize) -> Launch {
+    Launch { blocks: count.div_ceil(THREADS) as u32, threads: THREADS as u32, shared_bytes: 0 }
+}
+
+fn resident_threads(job: &Job) -> usize {
+    job.limits().processors as usize * job.limits().threads_per_processor as usize
+}
+
+/// How many threads share out the sources of one target: enough for few targets to fill the card,
+/// and for a block's pairs to fit the 32 bits that it counts a histogram's bin in.
+fn lanes(job: &Job) -> usize {
+    let filling = (resident_threads(job) / 2 / job.targets).min(job.sources / WARP);
+    let counting = match job.compiled.stages.reduction.counts {
+        true => ((THREADS as u64 * job.sources as u64) >> 32) as usize + 1,
+        false => 1,
+    };
+    filling.max(counting).next_power_of_two().min(WARP)
+}
+
+/// Four words that kernels lower, each an item in its upper half and a number in its lower: a
+/// target and its fault, a source and its fault, a target and the source that it trapped with, and
+/// that target and the trap's site.
+struct Faults(Memory);
+
+impl Faults {
+    fn new(gpu: &Arc<Gpu>) -> Result<Self> {
+        let none = [u8::MAX; 4 * size_of::<u64>()];
+        let memory = gpu.allocate(none.len())?;
+        gpu.write(&memory, 0, &none).map(|()| Self(memory))
+    }
+
+    fn read(&self) -> Result<[Option<(u32, u32)>; 4]> {
+        let mut words = [0_u64; 4];
+        self.0.gpu().read(&self.0, 0, bytemuck::cast_slice_mut(&mut words))?;
+        Ok(words.map(|word| (word != u64::MAX).then_some(((word >> 32) as u32, word as u32))))
+    }
+}

@@ -1,0 +1,82 @@
+//! Reads the position of an item of either side, whatever view that is.
+
+use super::form::is_finite;
+use crate::ir::{Builder, Compare, Function, Scalar, TrapSite, passes};
+use crate::pairwise::job::Job;
+use crate::view::{Position, Reader};
+use crate::{Error, ErrorKind, Result};
+
+/// How to find the positions of one side.
+#[derive(Debug)]
+pub(super) struct Locator {
+    /// `(index, the inputs' scalars) -> (x, y, z, fault)`, with coordinates in `f64`. The fault is
+    /// a `u32`: 0, the number of one of the `traps`, or the next number if the position is not finite.
+    pub(super) function: Function,
+    pub(super) buffer_names: Vec<String>,
+    traps: Vec<TrapSite>,
+    side: usize,
+}
+
+impl Locator {
+    /// That of the targets, and that of the sources.
+    pub(super) fn of_sides(job: &Job) -> Result<[Self; 2]> {
+        Ok([Self::new(job, 0)?, Self::new(job, 1)?])
+    }
+
+    fn new(job: &Job, side: usize) -> Result<Self> {
+        let signature = &job.compiled.signature;
+        let (space, parameter) = (signature.near.space()?, &signature.kernel.parameters()[side]);
+        let mut builder = Builder::default();
+        let index = builder.parameter(Scalar::U64);
+        let mut reader = Reader::new(builder, &job.inputs);
+        let item = reader.read(&signature.forms[side], &parameter.layout, &Position::at(index))?;
+        let read = reader.finish(item.scalars[space.scalars(side)].to_vec());
+
+        // The passes that the stages get, so that a computed position is rounded as it is there.
+        let mut axes = vec![0; read.function.parameters.len()];
+        axes[0] = 1;
+        let optimized = passes::optimize(&read.function, &axes, signature.mode);
+        let position = passes::contract(&optimized, &axes, signature.mode);
+
+        let mut builder = Builder::default();
+        let parameters: Vec<_> = position
+            .parameters
+            .iter()
+            .map(|&value| builder.parameter(position.scalar(value)))
+            .collect();
+        let found = builder.call(&position, &parameters);
+        let (coordinates, trap) = (&found[..space.dimensions], found[space.dimensions]);
+        let [none, not_finite] =
+            [0, read.traps.len() + 1].map(|number| builder.integer(Scalar::U32, number as i128));
+        let is_finite = is_finite(&mut builder, coordinates);
+        let fault = builder.select(is_finite, none, not_finite);
+        let is_read = builder.compare(Compare::Eq, trap, none);
+        let mut results: Vec<_> =
+            coordinates.iter().map(|&value| builder.cast(value, Scalar::F64)).collect();
+        results.resize(3, builder.float(Scalar::F64, 0.0));
+        results.push(builder.select(is_read, fault, trap));
+        let function = passes::clean(&builder.finish(results));
+        function.validate()?;
+        let buffer_names = vec!["data".to_owned(); read.buffer_names.len()];
+        Ok(Self { function, buffer_names, traps: read.traps, side })
+    }
+
+    /// The error for an item that has this fault.
+    pub(super) fn error(&self, job: &Job, index: usize, fault: u32) -> Error {
+        let (kernel, side) =
+            (job.compiled.signature.kernel.name(), ["target", "source"][self.side]);
+        match self.traps.get((fault as usize).wrapping_sub(1)) {
+            Some(TrapSite { message, file, line }) => Error::new(
+                ErrorKind::Trap,
+                format!("`{kernel}` failed at {file}:{line}, first for {side} {index}: {message}"),
+            ),
+            None => Error::new(
+                ErrorKind::InvalidArgument,
+                format!(
+                    "the position of {side} {index} of `{kernel}` is not finite, so `within` cannot \
+                     tell what is near it"
+                ),
+            ),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+{#- The loop over cell lists. It follows stages.cu, and runs after locate.cu and sort.cu.
+
+    grid          the text of grid.cu
+    threads, run, source_bytes
+    skip_self     whether the pairs of equal index are left out
+-#}
+constexpr u32 THREADS = {{ threads }};
+constexpr u32 RUN = {{ run }};  // sources that a thread adds before it settles its sums
+static_assert(sizeof(Source) == {{ source_bytes }}, "the host allocates the sorted sources");
+
+{{ grid }}
+struct __align__(8) Label {
+    u32 index, row;
+};
+
+struct Call {
+    u64 first_block, targets;
+    u64 lanes;  // threads that hold the same target and share out its sources
+    const u32* target_order;
+    const Window* windows;  // by index
+    const u32* source_slots;  // sorted
+    const u32* source_order;
+    const u32* rows;  // by index
+    u32* starts;  // where each slot's sources start, and then where the last end
+    Label* labels;  // sorted
+    Source* sources;  // sorted
+    u64* faults;
+    Grid grid;
+    Inputs inputs;
+};
+
+// Lays the sources out in sorted order, and finds where each slot starts.
+extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_arrange(const Call call) {
+    const u32 place = blockIdx.x * THREADS + threadIdx.x;
+    if (place < call.grid.sources) {
+        const u32 index = call.source_order[place];
+        call.labels[place] = {index, call.rows[index]};
+        call.sources[place] = load_source(call.inputs, load_uniform(call.inputs), index);
+    }
+    if (place <= call.grid.slots) {
+        u32 low = 0, high = u32(call.grid.sources);
+        while (low < high) {
+            const u32 middle = (low + high) / 2;
+            if (call.source_slots[middle] < place) low = middle + 1;
+            else high = middle;
+        }
+        call.starts[place] = low;
+    }
+}
+
+extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call call) {
+    const u32 lanes = u32(call.lanes), lane = threadIdx.x % lanes;
+    const u64 place = (call.first_block + blockIdx.x) * (THREADS / lanes) + threadIdx.x / lanes;
+    // A thread past the end holds the last target, and visits nothing.
+    const bool is_real = place < call.targets;
+    const u32 index = call.target_order[min(place, call.targets - 1)];
+    const Window window = call.windows[index];
+    const Uniform uniform = load_uniform(call.inputs);
+    const Target target = load_target(call.inputs, uniform, index);
+    State state = identity();
+{%- if traps %}
+    u64 lowest_trap = ~0ull;  // the source, then the site
+{%- endif %}
+{%- if counts %}
+    begin_counts();
+{%- endif %}
+
+    // A window of more rows than there are sources is one run of all slots, whatever their rows.
+    const u64 window_rows = u64(window.count[1]) * window.count[2];
+    const bool is_vast = window_rows > max(call.grid.sources, 16ull);
+    const u32 width = u32(call.grid.axes[0].period), end_x = window.first[0] + window.count[0];
+    const auto wrapped = [&](int axis, u32 step) {
+        const u32 cell = window.first[axis] + step, period = u32(call.grid.axes[axis].period);
+        return cell < period ? cell : cell - period;
+    };
+    u32 y = 0, z = 0;
+    for (u32 left = !is_real ? 0 : is_vast ? 1 : u32(window_rows); left > 0; --left) {
+        const u32 row = call.grid.row(wrapped(1, y), wrapped(2, z));
+        if (++y == window.count[1]) y = 0, ++z;
+        // Where the window wraps there are two runs. One loop takes both, which keeps a warp together.
+        const u32* starts = call.starts + call.grid.row_start(row);
+        const u32 start = is_vast ? 0 : starts[window.first[0]];
+        const u32 len = is_vast ? u32(call.grid.sources) : starts[min(end_x, width)] - start;
+        const bool wraps = !is_vast && end_x > width;
+        const u32 restart = wraps ? starts[0] : 0, total = len + (wraps ? starts[end_x - width] - restart : 0);
+
+        for (u32 step = lane; step < total;) {
+            for (const u32 end = min(total, step + RUN * lanes); step < end; step += lanes) {
+                const u32 at = step + (step < len ? start : restart - len);
+                const Label label = call.labels[at];
+                const Source source = call.sources[at];
+                if (label.row != row && !is_vast) continue;
+{%- if skip_self %}
+                if (label.index == index) continue;
+{%- endif %}
+{%- if traps %}
+                const u32 site = add_pair(call.inputs, uniform, target, source, state);
+                if (site != 0) lowest_trap = min(lowest_trap, u64(label.index) << 32 | site);
+{%- else %}
+                add_pair(call.inputs, uniform, target, source, state);
+{%- endif %}
+            }
+            state = settle(state);
+        }
+    }
+{% if traps %}
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+        lowest_trap = min(lowest_trap, shuffle_down(lowest_trap, distance, lanes));
+    if (lane == 0 && lowest_trap != ~0ull) {
+        atomicMin(&call.faults[2], u64(index) << 32 | lowest_trap >> 32);
+        atomicMin(&call.faults[3], u64(index) << 32 | u32(lowest_trap));
+    }
+{%- endif %}
+{%- if counts %}
+    end_counts(call.inputs.output);
+{%- endif %}
+    state = merge_lanes(state, lanes);
+    if (lane == 0 && is_real) finish(call.inputs, index, state);
+}

@@ -1,0 +1,75 @@
+//! Cutoffs with the rest of a call: sums, progress, and the generated source.
+
+use std::ops::ControlFlow;
+
+use tilefuse::ErrorKind;
+use tilefuse::prelude::*;
+
+use super::cloud;
+use crate::support::{compile_or_skip, devices, emulators};
+
+#[derive(Clone, Copy, Element)]
+struct Atom {
+    velocity: Vec3,
+    #[position]
+    at: Vec3,
+}
+
+#[pairwise]
+fn drag(at: Vec3, other: Atom) -> Vec3 {
+    other.velocity / (1.0 + at.distance_squared(other.at))
+}
+
+#[test]
+fn a_long_sum_in_one_cell_keeps_its_accuracy() {
+    let atom = Atom { velocity: Vec3::splat(0.1), at: Vec3::ONE };
+    for device in devices() {
+        let (at, atoms) =
+            (device.filled([1], Vec3::ONE).unwrap(), device.filled([20_000], atom).unwrap());
+        let sum = drag::over(&at, &atoms).within(1.0).sum().unwrap().item().unwrap();
+        assert!((sum.x - 2000.0).abs() < 2e-6 * 2000.0, "{sum:?} on {}", device.name());
+    }
+}
+
+#[test]
+fn the_order_of_threads_changes_no_bit() {
+    let points = cloud(2500, 0.0, 6.0, 1);
+    let sums = emulators().into_iter().map(|device| {
+        let atoms =
+            device.from_fn([2500], |[i]| Atom { velocity: points[i], at: points[i] }).unwrap();
+        let at = device.upload(&points[..20]).unwrap();
+        drag::over(&at, &atoms).within(2.0).sum().unwrap().to_vec().unwrap()
+    });
+    assert!(sums.collect::<Vec<_>>().windows(2).all(|pair| pair[0] == pair[1]));
+}
+
+#[test]
+fn progress_ends_at_one_and_can_cancel() {
+    let atom = Atom { velocity: Vec3::ONE, at: Vec3::ONE };
+    for device in devices() {
+        let (at, atoms) =
+            (device.filled([200], Vec3::ONE).unwrap(), device.filled([3], atom).unwrap());
+        let (call, mut done) = (|| drag::over(&at, &atoms).within(1.0), 0.0);
+        let report = |fraction| {
+            done = fraction;
+            ControlFlow::Continue(())
+        };
+        drag::over(&at, &atoms).within(1.0).progress(report).sum().unwrap();
+        assert_eq!(done, 1.0);
+        let error = call().progress(|_| ControlFlow::Break(())).sum().unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Cancelled);
+    }
+}
+
+#[test]
+fn the_source_compiles_as_one_file() {
+    let device = Device::cpu();
+    let atoms = device.filled([9], Atom { velocity: Vec3::ONE, at: Vec3::ONE }).unwrap();
+    let at = device.filled([9], Vec3::ONE).unwrap();
+    let call = drag::over(&at, &atoms).skip_self().within(1.0).periodic(Vec3::splat(4.0));
+    let source = call.cuda_source().unwrap();
+    assert!(
+        ["drag_near", "locate_sources", "sort_scatter"].iter().all(|name| source.contains(name))
+    );
+    compile_or_skip("drag", &source, 90);
+}
