@@ -1,11 +1,11 @@
-//! Cutoffs with the rest of a call: sums, progress, and the generated source.
+//! Cutoffs with the rest of a call: sums, lists, progress, and the generated source.
 
 use std::ops::ControlFlow;
 
 use tilefuse::ErrorKind;
 use tilefuse::prelude::*;
 
-use super::cloud;
+use super::{census, cloud};
 use crate::support::{compile_or_skip, devices, emulators};
 
 #[derive(Clone, Copy, Element)]
@@ -72,4 +72,37 @@ fn the_source_compiles_as_one_file() {
         ["drag_near", "locate_sources", "sort_scatter"].iter().all(|name| source.contains(name))
     );
     compile_or_skip("drag", &source, 90);
+}
+
+#[test]
+fn over_lists_each_listed_pair_is_tested() {
+    let points = [0.5, 9.5, 4.0, f32::NAN].map(|x| Vec3::new(x, 0.0, 0.0));
+    for device in devices() {
+        let (at, first) = (device.upload(&points).unwrap(), device.upload(&points[..1]).unwrap());
+        let sum = |list: Vec<u32>| {
+            let links = device.upload_ragged(&[list]).unwrap();
+            let call = census::over(&first, at.indexed().gather(&links));
+            call.within(2.0).periodic(Vec3::splat(10.0)).sum()?.item()
+        };
+        assert_eq!(sum(vec![2, 1]).unwrap(), census(points[0], ([1], points[1])));
+        let error = sum(vec![1, 3]).unwrap_err().to_string();
+        assert!(error.contains("source 1: the source's position is not finite"), "{error}");
+    }
+}
+
+#[test]
+fn a_fused_view_can_give_the_positions() {
+    #[elementwise]
+    fn node([i, j, k]: [usize; 3], spacing: f32) -> Vec3 {
+        Vec3::new(i as f32, j as f32, k as f32) * spacing
+    }
+    for device in devices() {
+        let nodes = node::over(indices([5, 6, 7]), 0.1);
+        let still = |[i, j, k]: [usize; 3]| Atom { velocity: Vec3::X, at: node([i, j, k], 0.1) };
+        let atoms = device.from_fn([5, 6, 7], still).unwrap();
+        let call = drag::over(nodes, &atoms).skip_self().within(0.12);
+        let sums = call.periodic(Vec3::new(0.5, 0.6, 0.7)).sum().unwrap();
+        assert_eq!(sums.shape(), [5, 6, 7]);
+        assert!(sums.to_vec().unwrap().iter().all(|sum| (sum.x - 6.0 / 1.01).abs() < 1e-5));
+    }
 }
