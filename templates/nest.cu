@@ -42,6 +42,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Cal
 #pragma unroll
     for (int r = 0; r < TARGETS; ++r) {
         targets[r] = load_target(call.inputs, uniform, held(r), rest);
+        share(targets[r], targets[0]);
         states[r] = identity();
     }
 {%- if traps %}

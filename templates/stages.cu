@@ -12,7 +12,7 @@
     inputs        the members of Inputs: the output, the buffers, then the scalars
     uniform, target, source, state      the members of those structs
     source_alignment, state_bytes
-    nest, row, load_row     whether the skeleton is a loop nest, and its struct and stage for a row
+    nest, share, row, load_row      whether the skeleton is a loop nest, and the pieces that one needs
     add_patch     the body of that function, or nothing if the skeleton does not call it
     load_uniform, load_target, load_source, add_pair, identity, settle, merge, finish
                   the bodies of those functions
@@ -75,6 +75,13 @@ struct Row {
     {{ member }}
 {%- endfor %}
 };
+
+// Takes from a thread's first target what all of its targets have in common, so that work on that is done once.
+__device__ __forceinline__ void share(Target& target, const Target& first) {
+{%- for line in share %}
+    {{ line }}
+{%- endfor %}
+}
 
 __device__ __forceinline__ Row load_row(const Inputs& inputs, const Uniform& uniform, const Target& target, const Source& source) {
     {{ load_row | indent }}

@@ -221,7 +221,9 @@ impl<'a> Model<'a> {
             [shape.threads, shape.targets, shape.lanes, shape.tile, shape.run].map(f64::from);
         let state_words = workload.state_bytes.div_ceil(4) as f64;
         let reads = workload.source_bytes.div_ceil(16) as f64;
-        let step = held * (cycles(workload.pair) + 2.5 * state_words / run) + reads;
+        // A patch reads more of its sources than of its targets, which is cheap only if a warp shares them.
+        let scattered = if workload.has_patch && shape.lanes > 1 { 3.0 } else { 1.0 };
+        let step = held * (scattered * cycles(workload.pair) + 2.5 * state_words / run) + reads;
         let merge_cycles = 6.0 * state_words;
         let warps = threads / f64::from(THREADS);
         Self {

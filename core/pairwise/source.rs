@@ -10,7 +10,8 @@ use super::stages::Stages;
 use crate::Result;
 use crate::cuda::writer::{Body, Helper, Names, Struct, Writer, braced, literal};
 use crate::cuda::{Gpu, Module, template};
-use crate::ir::TrapSite;
+use crate::ir::passes::Dependence;
+use crate::ir::{Function, TrapSite};
 
 const TEMPLATE: &str = include_str!("../../templates/stages.cu");
 
@@ -34,6 +35,7 @@ struct Holes {
     source_alignment: usize,
     state_bytes: usize,
     nest: bool,
+    share: Vec<String>,
     row: Vec<String>,
     load_row: String,
     add_patch: String,
@@ -153,6 +155,7 @@ fn stage_holes(compiled: &Compiled, with_patch: bool) -> Holes {
     Holes {
         shared: Shared::of(compiled),
         nest: row.is_some(),
+        share: if row.is_some() { sharing(target, &targets) } else { Vec::new() },
         row: rows.declarations(""),
         load_row: row.as_ref().map(|row| writer.body(row, &sides).returning()).unwrap_or_default(),
         add_patch: add_patch.unwrap_or_default(),
@@ -178,6 +181,20 @@ fn stage_holes(compiled: &Compiled, with_patch: bool) -> Holes {
         finish: writer.storing(finish, &reduction.output, "index"),
         prelude: writer.prelude(),
     }
+}
+
+/// An assignment for each member of a nest's target that does not depend on `held`.
+fn sharing(target: &Function, members: &Struct) -> Vec<String> {
+    let mut axes = vec![0; target.parameters.len()];
+    axes[target.parameters.len() - 2] = 1;
+    let dependence = Dependence::of_values(target, &axes);
+    let each = members
+        .members_of("target")
+        .into_iter()
+        .zip(members.members_of("first"))
+        .zip(&target.results);
+    let shared = each.filter(|(_, value)| dependence[value.index()].axes() == 0);
+    shared.map(|((own, first), _)| format!("{own} = {first};")).collect()
 }
 
 /// The statements of `body`, then `update` of its results, and a return of the trap's number if it has one.

@@ -7,8 +7,8 @@
 mod axpy;
 mod baselines;
 mod cpu;
-mod features;
 mod cutoff;
+mod features;
 mod first_call;
 mod laws;
 mod measure;

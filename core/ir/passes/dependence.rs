@@ -38,7 +38,7 @@ impl Dependence {
         all
     }
 
-    pub(super) fn axes(self) -> Axes {
+    pub(crate) fn axes(self) -> Axes {
         self.axes
     }
 
