@@ -10,6 +10,7 @@ mod compiled;
 mod cpu;
 mod gpu;
 mod operand;
+mod places;
 
 pub use builder::{Elementwise, elementwise};
 pub use operand::{InPlace, Operand, SliceMut};

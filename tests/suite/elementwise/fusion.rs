@@ -4,7 +4,7 @@ use tilefuse::prelude::*;
 use tilefuse::{__testing, ErrorKind, IntoView};
 
 use super::{axpy, quotient};
-use crate::support::{devices, gpus};
+use crate::support::{devices, emulators};
 
 #[pairwise]
 fn spring(x: f32, y: f32) -> f32 {
@@ -14,7 +14,8 @@ fn spring(x: f32, y: f32) -> f32 {
 #[test]
 fn a_builder_is_fused_with_no_array_between() {
     const LEN: usize = 1 << 16;
-    for device in gpus() {
+    // Other tests allocate on a real GPU at the same time, but an emulated one is this test's own.
+    for device in emulators() {
         let x = device.from_fn([LEN], |[i]| (i % 4) as f32).unwrap();
         let (mut y, origin) = (device.filled([LEN], 1.0).unwrap(), device.upload(&[0.0]).unwrap());
         __testing::reset_peak(&device);

@@ -103,3 +103,22 @@ fn no_item_is_computed_twice_and_a_trap_counts_within_the_box() {
         assert!(error.to_string().contains("item 600:"), "{error}");
     }
 }
+
+#[elementwise]
+fn rotated<const N: usize>(features: [f32; N], by: usize) -> [f32; N] {
+    let mut result = [0.0; N];
+    for k in 0..N {
+        result[k] = features[(k + by) % N];
+    }
+    result
+}
+
+#[test]
+fn a_wide_item_is_read_whole_before_it_is_written() {
+    let item = |[i]: [usize; 1]| std::array::from_fn::<_, 1024, _>(|k| (1024 * i + k) as f32);
+    for device in devices() {
+        let mut items = device.from_fn([70], item).unwrap();
+        rotated::over(&mut items, 5).update().unwrap();
+        assert!(items.to_vec().unwrap().into_iter().eq((0..70).map(|i| rotated(item([i]), 5))));
+    }
+}

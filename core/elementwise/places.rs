@@ -1,0 +1,74 @@
+//! Where the items of a box lie in an array on the host, and how tasks share out its bytes.
+
+use super::operand::Part;
+use crate::element::Plane;
+use crate::storage::Storage;
+
+/// Where each item lies in the output. A later item lies later.
+pub(super) struct Places {
+    first: usize,
+    /// How many items lie side by side.
+    pub(super) run: usize,
+    /// The extent and the stride of each further axis, the innermost first.
+    axes: Vec<(usize, usize)>,
+}
+
+impl Places {
+    pub(super) fn new(whole: &[usize], part: Option<&Part>) -> Self {
+        let Some(Part { starts, shape }) = part else {
+            return Self { first: 0, run: whole.iter().product(), axes: Vec::new() };
+        };
+        let (mut places, mut stride) = (Self { first: 0, run: 1, axes: Vec::new() }, 1);
+        for axis in (0..whole.len()).rev() {
+            places.first += starts[axis] * stride;
+            if places.run == stride {
+                places.run *= shape[axis];
+            } else {
+                places.axes.push((shape[axis], stride));
+            }
+            stride *= whole[axis];
+        }
+        places
+    }
+
+    pub(super) fn of(&self, item: usize) -> usize {
+        let (mut rest, mut place) = (item / self.run, self.first + item % self.run);
+        for &(extent, stride) in &self.axes {
+            place += rest % extent * stride;
+            rest /= extent;
+        }
+        place
+    }
+}
+
+/// Some planes of the output's items from `first` on, each with the bytes of its scalar.
+pub(super) struct Stretch<'a> {
+    pub(super) first: usize,
+    pub(super) planes: Vec<(usize, &'a mut [u8])>,
+}
+
+impl<'a> Stretch<'a> {
+    pub(super) fn whole(output: &'a mut Storage, planes: &[Plane]) -> Self {
+        let (stride, mut passed) = (output.plane_stride(), 0);
+        let mut bytes = output.host_mut().unwrap_or_default();
+        let plane = |plane: &Plane| {
+            let size = plane.scalar.bytes();
+            split(&mut bytes, (plane.offset - passed) * stride);
+            passed = plane.offset + size;
+            (size, split(&mut bytes, size * stride))
+        };
+        Self { first: 0, planes: planes.iter().map(plane).collect() }
+    }
+
+    /// Splits off the items before `end`.
+    pub(super) fn take_until(&mut self, end: usize) -> Self {
+        let first = std::mem::replace(&mut self.first, end);
+        let planes = self.planes.iter_mut();
+        let planes = planes.map(|(size, bytes)| (*size, split(bytes, (end - first) * *size)));
+        Self { first, planes: planes.collect() }
+    }
+}
+
+fn split<'a>(bytes: &mut &'a mut [u8], count: usize) -> &'a mut [u8] {
+    bytes.split_off_mut(..count).unwrap_or_default()
+}
