@@ -8,7 +8,11 @@ use super::call::Call;
 use super::{InPlace, Operand};
 use crate::argument::Bind;
 use crate::ir::passes::FloatMode;
+use crate::pairwise::Request;
+use crate::reduce::{Reducer, reductions};
+use crate::storage::Storage;
 use crate::trace::Kernel;
+use crate::view::reductions::whole;
 use crate::view::{IntoNode, Node};
 use crate::{Array, Element, IntoView, Result};
 
@@ -92,7 +96,38 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
     {
         self.call.update()
     }
+
+    /// The sum of all the results, in an array of rank 0 that stays on the device. The results are
+    /// never stored. It is as accurate and as repeatable as [`Pairwise::sum`](crate::Pairwise::sum).
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// #[elementwise]
+    /// fn times(a: f32, b: f32) -> f32 {
+    ///     a * b
+    /// }
+    ///
+    /// let xs = Device::best()?.upload(&[3.0, 4.0])?;
+    /// assert_eq!(times::over(&xs, &xs).sum()?.item()?, 25.0);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`apply`](Self::apply), or if the results hold anything but numbers.
+    pub fn sum(self) -> Result<Array<Output>> {
+        self.reduce_by(&Reducer::Sum.into()).map(Array::from_storage)
+    }
+
+    fn reduce_by(mut self, request: &Request) -> Result<Storage> {
+        let progress = self.call.progress.take();
+        let mut call = whole::<Output>(self.into_node());
+        call.progress = progress;
+        call.reduce(request)
+    }
 }
+
+reductions!(Elementwise['a, First]);
 
 impl<'a, First, Output> IntoView<'a> for Elementwise<'a, First, Output> {
     type Item = Output;

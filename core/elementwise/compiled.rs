@@ -7,7 +7,7 @@ use super::{cpu, gpu};
 use crate::cuda::Module;
 use crate::element::Plane;
 use crate::ir::passes::{self, Axes, FloatMode};
-use crate::ir::{Buffer, Builder, Function, Scalar, TrapSite, Value};
+use crate::ir::{Builder, Function, Scalar, TrapSite, Value};
 use crate::memo::Memo;
 use crate::trace::Kernel;
 use crate::view::{Form, Inputs, Position, Read, Reader};
@@ -39,11 +39,12 @@ pub(super) enum Output {
 
 pub(super) struct Compiled {
     pub(super) kernel: Kernel,
-    /// It takes an item's index and then the inputs' scalars. The values below are its own.
+    /// It takes an item's index, the inputs' scalars, and then `old`. The values below are its own.
     pub(super) function: Function,
     /// The scalars of the result, except any that an update leaves as they are.
     pub(super) new: Vec<(Plane, Value)>,
-    /// In an update, the loads of the item that is replaced, from the buffer after the inputs'.
+    /// In an update, the item that is replaced. As loads, the CPU could not keep it from the
+    /// shared buffers: a long array's loads fold into one whose plane varies.
     pub(super) old: Vec<(Plane, Value)>,
     /// The index of the item in the output.
     pub(super) place: Value,
@@ -51,7 +52,6 @@ pub(super) struct Compiled {
     pub(super) trap: Option<Value>,
     traps: Vec<TrapSite>,
     pub(super) buffer_names: Vec<String>,
-    pub(super) updates: bool,
     pub(super) output_bytes: usize,
     pub(super) plan: OnceLock<Result<cpu::Plan>>,
     pub(super) workload: OnceLock<gpu::Workload>,
@@ -68,13 +68,13 @@ impl Compiled {
     fn new(signature: &Signature, inputs: &Inputs) -> Result<Self> {
         let (kernel, mode, layout) = (signature.kernel, signature.mode, signature.kernel.output());
         let Read { function, traps, buffer_names } = read(signature, inputs)?;
-        let axes = axes(&function);
+        let axes = axes(&function, inputs.scalars.len());
         let function = passes::contract(&passes::optimize(&function, &axes, mode), &axes, mode);
         function.validate()?;
 
         let planes = layout.planes();
-        let (new, rest) = function.results.split_at(planes.len());
-        let &[ref old @ .., place, trap] = rest else {
+        let old = &function.parameters[1 + inputs.scalars.len()..];
+        let &[ref new @ .., place, trap] = &function.results[..] else {
             return Err(Error::internal("an elementwise function lacks its last results"));
         };
         let new = planes.iter().copied().zip(new.iter().copied()).enumerate();
@@ -87,7 +87,6 @@ impl Compiled {
             trap: (!never_traps).then_some(trap),
             traps,
             buffer_names,
-            updates: signature.output != Output::New,
             output_bytes: layout.bytes(),
             function,
             plan: OnceLock::new(),
@@ -109,38 +108,31 @@ impl Compiled {
     }
 }
 
-/// What each parameter varies with: the index does, and nothing else.
-pub(super) fn axes(function: &Function) -> Vec<Axes> {
-    (0..function.parameters.len()).map(|parameter| Axes::from(parameter == 0)).collect()
+/// What each parameter varies with: all do with the item, but the inputs' `scalars`.
+pub(super) fn axes(function: &Function, scalars: usize) -> Vec<Axes> {
+    (0..function.parameters.len()).map(|k| Axes::from(k == 0 || k > scalars)).collect()
 }
 
-/// `(index, scalars) -> (what the kernel returns, what that replaces, its place, the trap's number)`.
+/// `(index, scalars, the item that is replaced) -> (what the kernel returns, its place, the trap's number)`.
 fn read(signature: &Signature, inputs: &Inputs) -> Result<Read> {
     let Signature { kernel, ref forms, ref output, .. } = *signature;
     let mut builder = Builder::default();
     let index = builder.parameter(Scalar::U64);
     let mut position = Position::at(builder.name(index, "index"));
     let mut reader = Reader::new(builder, inputs);
-    let (mut place, array) = (index, Buffer(inputs.buffers().len() as u32));
+    let mut place = index;
     if let Output::Part { shape, starts, whole } = output.clone() {
         // Other slices among the arguments then need not divide again.
         position.coordinates = Some(reader.coordinates(&position, &shape));
-        let slice = Form::Slice { shape, starts, whole, inner: Box::new(Form::Array(array)) };
+        let inner = Box::new(Form::Indices(whole.clone()));
+        let slice = Form::Slice { shape, starts, whole, inner };
         place = reader.within(&slice, &position).index;
     }
     let mut arguments = reader.arguments(kernel, forms.iter().map(|form| (form, &position)))?;
-    let mut old = Vec::new();
     if *output != Output::New {
-        for plane in kernel.output().planes() {
-            let offset = reader.builder.index(plane.offset);
-            old.push(reader.builder.load(plane.scalar, array, offset, place));
-        }
-        arguments[0].scalars.clone_from(&old);
+        let planes = kernel.output().planes().into_iter();
+        arguments[0].scalars = planes.map(|plane| reader.builder.parameter(plane.scalar)).collect();
     }
-    let results = [reader.call(kernel, arguments)?, old, vec![place]].concat();
-    let mut read = reader.finish(results);
-    if *output != Output::New {
-        read.buffer_names.push(kernel.parameters()[0].name.to_owned());
-    }
-    Ok(read)
+    let results = [reader.call(kernel, arguments)?, vec![place]].concat();
+    Ok(reader.finish(results))
 }

@@ -50,9 +50,10 @@ impl Plan {
         let (whole, mut frame) = (&compiled.function, Frame::new());
         let values =
             |scalars: &[(Plane, Value)]| scalars.iter().map(|each| each.1).collect::<Vec<_>>();
-        let (index, arguments) = whole.parameters.split_at(1);
+        let (index, arguments) =
+            whole.parameters[..whole.parameters.len() - compiled.old.len()].split_at(1);
         let results = [&values(&compiled.new), compiled.trap.as_slice()].concat();
-        let dependence = Dependence::of_values(whole, &axes(whole));
+        let dependence = Dependence::of_values(whole, &axes(whole, arguments.len()));
         let cut = passes::frontier(whole, &dependence, &results, |axes| axes == 0);
         let mut hoisted: Vec<_> = cut.iter().filter(|cut| cut.1 == 0).map(|cut| cut.0).collect();
         hoisted.sort();

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::cuda::writer::{Helper, Names, Struct, Writer};
 use crate::cuda::{Gpu, Launch, Limits, TrapWord, template};
 use crate::element::Plane;
-use crate::ir::{TrapSite, passes};
+use crate::ir::{Buffer, Builder, Function, TrapSite, passes};
 use crate::pace::{Pacer, Progress, SLICE};
 use crate::storage::Storage;
 
@@ -33,7 +33,8 @@ pub(super) struct Workload {
 
 impl Workload {
     fn of(compiled: &Compiled) -> Self {
-        let (single, all) = (compiled.function.cost(0.0), compiled.function.cost(1.0));
+        let function = with_loads(compiled);
+        let (single, all) = (function.cost(0.0), function.cost(1.0));
         let bytes: usize = compiled.new.iter().map(|(plane, _)| plane.scalar.bytes()).sum();
         // Light work reaches the memory's speed only with several loads in flight for each thread.
         let items = match (all.instructions, bytes) {
@@ -75,13 +76,37 @@ struct Holes {
     site_bits: u32,
 }
 
-pub(super) fn source(compiled: &Compiled) -> Result<String> {
-    let Compiled { function: whole, new, place, trap, .. } = compiled;
+/// `(index, scalars) -> (new, place, trap)`. An update reads the output as one more buffer.
+fn with_loads(compiled: &Compiled) -> Function {
+    let Compiled { function: whole, new, old, place, trap, .. } = compiled;
+    let (given, mut builder) =
+        (&whole.parameters[..whole.parameters.len() - old.len()], Builder::default());
+    let copy = |&value| {
+        let parameter = builder.parameter(whole.scalar(value));
+        whole.name(value).map_or(parameter, |name| builder.name(parameter, name))
+    };
+    let mut arguments: Vec<_> = given.iter().map(copy).collect();
+    let item = builder.call(&passes::slice(whole, given, &[*place]), &arguments)[0];
+    let array = Buffer(compiled.buffer_names.len() as u32);
+    for (plane, _) in old {
+        let offset = builder.index(plane.offset);
+        arguments.push(builder.load(plane.scalar, array, offset, item));
+    }
     let results: Vec<_> = new.iter().map(|new| new.1).chain([*place]).chain(*trap).collect();
-    let compute = passes::branch(&passes::slice(whole, &whole.parameters, &results));
-    let scalars = passes::slice(whole, &whole.parameters[1..], &[]);
+    let results = builder.call(&passes::slice(whole, &whole.parameters, &results), &arguments);
+    passes::clean(&builder.finish(results))
+}
+
+pub(super) fn source(compiled: &Compiled) -> Result<String> {
+    let (new, whole) = (&compiled.new, with_loads(compiled));
+    let compute = passes::branch(&whole);
+    let mut buffer_names = compiled.buffer_names.clone();
+    if !compiled.old.is_empty() {
+        buffer_names.push(compiled.kernel.parameters()[0].name.to_owned());
+    }
+    let scalars = passes::slice(&whole, &whole.parameters[1..], &[]);
     let (mut writer, inputs, arguments) =
-        Writer::for_inputs(&compiled.buffer_names, &scalars, &["inputs", "index"]);
+        Writer::for_inputs(&buffer_names, &scalars, &["inputs", "index"]);
 
     let outcome = Struct::of(&compute, &compute.results);
     let members = outcome.members_of("outcome");
@@ -123,9 +148,10 @@ pub(super) fn run(
     let (len, block_items) = (job.len() as u64, u64::from(THREADS * workload.items));
     let mut words = vec![0, len, trap.address()];
     words.extend(output.words());
-    words.extend(
-        job.inputs.buffers().chain(compiled.updates.then_some(output)).flat_map(Storage::words),
-    );
+    words.extend(job.inputs.buffers().flat_map(Storage::words));
+    if !compiled.old.is_empty() {
+        words.extend(output.words());
+    }
     words.extend(job.inputs.scalars.iter().map(|scalar| scalar.bits()));
     let mut launch = |blocks: Range<u64>| {
         for first in blocks.clone().step_by(MOST_BLOCKS as usize) {

@@ -37,6 +37,10 @@ pub fn run(device: &Device) -> Result<()> {
     let rate = (3 * size_of::<f32>() * len) as f64 / seconds / 1e9;
     println!("axpy: {len} items in {}, {rate:.1} GB/s, no error", duration(seconds));
 
+    let seconds = median_seconds(|| Ok(axpy::over(&y, 0.5, &x).sum()?.item().map(drop)?))?;
+    let rate = (2 * size_of::<f32>() * len) as f64 / seconds / 1e9;
+    println!("axpy: summed and not stored in {}, {rate:.1} GB/s", duration(seconds));
+
     const CALLS: u32 = 2000;
     let (x, mut y) = (filled(1000, 13)?, filled(1000, 101)?);
     let clock = Instant::now();

@@ -1,5 +1,7 @@
 //! Builders as arguments of other kernels, and solvers that stay on the device.
 
+use std::ops::ControlFlow;
+
 use tilefuse::prelude::*;
 use tilefuse::{__testing, ErrorKind, IntoView};
 
@@ -66,4 +68,75 @@ fn leapfrog_follows_the_plain_loop() {
             assert!((found - expected).abs() < 1e-5, "{found} is not {expected}");
         }
     }
+}
+
+#[device]
+fn either(a: i32, b: i32) -> i32 {
+    a | b
+}
+
+#[test]
+fn a_builder_is_reduced_with_its_progress_and_its_traps() {
+    for device in devices() {
+        let b = device.upload(&[4, -1, 2, 8]).unwrap();
+        let (call, mut last) = (|| quotient::over(8, &b), 0.0);
+        let note = |fraction| {
+            last = fraction;
+            ControlFlow::Continue(())
+        };
+        assert_eq!(quotient::over(8, &b).progress(note).sum().unwrap().item().unwrap(), -1);
+        assert_eq!(last, 1.0);
+        assert_eq!(call().argmax().unwrap().item().unwrap(), Some(2));
+        assert_eq!(call().reduce(0, either::function()).unwrap().item().unwrap(), -1);
+        let error = quotient::over(1, quotient::over(2, &b)).sum().unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Trap);
+        assert!(error.to_string().contains("mod.rs:"), "{error}");
+    }
+}
+
+#[elementwise]
+fn times(a: f64, b: f64) -> f64 {
+    a * b
+}
+
+#[elementwise]
+fn row_times(row: &[f64], vector: &[f64]) -> f64 {
+    row.iter().zip(vector).map(|(a, b)| a * b).sum()
+}
+
+#[elementwise]
+fn stepped(y: f64, sign: f64, above: f64, below: f64, x: f64) -> f64 {
+    y + sign * (above / below) * x
+}
+
+#[elementwise]
+fn turned(direction: f64, above: f64, below: f64, residual: f64) -> f64 {
+    residual + above / below * direction
+}
+
+#[test]
+fn conjugate_gradients_converge_with_no_copy_to_the_host() -> tilefuse::Result<()> {
+    const LEN: usize = 40;
+    let entry = |[i, j]: [usize; 2]| if i == j { 4.0 } else { 1.0 / (1 + i.abs_diff(j)) as f64 };
+    let solution = |j: usize| (j as f64).sin();
+    for device in devices() {
+        let matrix = device.from_fn([LEN, LEN], entry)?;
+        let mut r =
+            device.from_fn([LEN], |[i]| (0..LEN).map(|j| entry([i, j]) * solution(j)).sum())?;
+        let (mut x, mut p) = (device.filled([LEN], 0.0)?, r.try_clone()?);
+        let mut old = times::over(&r, &r).sum()?;
+        for _ in 0..20 {
+            let q = row_times::over(matrix.rows(), &p).apply()?;
+            let curvature = times::over(&p, &q).sum()?;
+            stepped::over(&mut x, 1.0, &old, &curvature, &p).update()?;
+            stepped::over(&mut r, -1.0, &old, &curvature, &q).update()?;
+            let new = times::over(&r, &r).sum()?;
+            turned::over(&mut p, &new, &old, &r).update()?;
+            old = new;
+        }
+        for (j, found) in x.to_vec()?.into_iter().enumerate() {
+            assert!((found - solution(j)).abs() < 1e-9, "item {j} is {found}");
+        }
+    }
+    Ok(())
 }
