@@ -24,27 +24,27 @@ struct __align__(16) Task {
     u32 pieces, lanes;
 };
 
-// A list that is in several pieces.
-struct __align__(16) Split {
+// Some partial results of one list, which a warp merges.
+struct Merge {
     u64 target;
-    u32 first_partial, partials;
+    u32 first, count;
+    u64 partial;  // where the result waits for a later launch, or WHOLE
 };
 
 struct Call {
-    u64 first_block;
-    u64 task_count, split_count;
+    u64 first, end;  // the tasks or the merges of this launch, a warp for each
     const Task* tasks;
     const Piece* pieces;
     const u64* pairs_before;  // for each piece, in the order of targets and then of sources
-    const Split* splits;
+    const Merge* merges;
     State* partials;
     u64* trap;
     Inputs inputs;
 };
 
 extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_lists(const Call call) {
-    const u64 warp = (call.first_block + blockIdx.x) * (THREADS / WARP) + threadIdx.x / WARP;
-    const Task task = warp < call.task_count ? call.tasks[warp] : Task{0, 0, 1};
+    const u64 warp = call.first + u64(blockIdx.x) * (THREADS / WARP) + threadIdx.x / WARP;
+    const Task task = warp < call.end ? call.tasks[warp] : Task{0, 0, 1};
     const u32 lanes = task.lanes, lane = threadIdx.x & (lanes - 1), slot = threadIdx.x % WARP / lanes;
     const Piece piece = slot < task.pieces ? call.pieces[task.first_piece + slot] : Piece{0, 0, 0, WHOLE};
 {%- if counts %}
@@ -96,15 +96,17 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_lists(const Cal
 {%- endif %}
 }
 
-// A warp merges the pieces of one list, in an order that only their number decides.
+// The order of merging depends only on the number of partial results.
 extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_merge(const Call call) {
-    const u64 warp = u64(blockIdx.x) * (THREADS / WARP) + threadIdx.x / WARP;
-    if (warp >= call.split_count) return;
-    const Split split = call.splits[warp];
+    const u64 warp = call.first + u64(blockIdx.x) * (THREADS / WARP) + threadIdx.x / WARP;
+    if (warp >= call.end) return;
+    const Merge task = call.merges[warp];
     const u32 lane = threadIdx.x % WARP;
     State state = identity();
 #pragma unroll {{ ahead }}
-    for (u32 k = lane; k < split.partials; k += WARP) state = merge(state, call.partials[split.first_partial + k]);
+    for (u32 k = lane; k < task.count; k += WARP) state = merge(state, call.partials[task.first + k]);
     state = merge_lanes(state, WARP);
-    if (lane == 0) finish(call.inputs, split.target, state);
+    if (lane != 0) return;
+    if (task.partial == WHOLE) finish(call.inputs, task.target, state);
+    else call.partials[task.partial] = state;
 }

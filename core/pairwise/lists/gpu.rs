@@ -76,30 +76,32 @@ pub(super) fn run(
     let partials = gpu.allocate(plan.partial_count * workload.state_bytes)?;
     let trap = TrapWord::new(gpu, workload.traps)?;
 
-    let blocks = plan.task_count.div_ceil(WARPS);
+    let tasks = plan.task_count;
     let slices = seconds(cuts, &job) / SLICE.as_secs_f64();
     let waits = progress.is_some() || workload.is_guess || slices > 1.0;
-    let first_slice = if workload.is_guess { 0 } else { (blocks as f64 / slices) as u64 };
+    let first_slice = if workload.is_guess { 0 } else { (tasks as f64 / slices) as u64 };
     let mut pacer =
-        Pacer::new(blocks, first_slice, 8 * u64::from(gpu.limits().processors), progress);
+        Pacer::new(tasks, first_slice, 8 * WARPS * u64::from(gpu.limits().processors), progress);
 
     // The template's `Call`, a word for each member.
-    let mut call = vec![0, plan.task_count, plan.split_count];
+    let mut call = vec![0; 2];
     call.extend(plan.tables.iter().map(Memory::address));
     call.extend([partials.address(), trap.address()]);
     call.extend(output.words().into_iter().chain(job.inputs.words()));
-    let mut launch = |entry, blocks: Range<u64>| {
-        call[0] = blocks.start;
-        let blocks = (blocks.end - blocks.start) as u32;
+    let mut launch = |entry, warps: Range<u64>| {
+        call[..2].copy_from_slice(&[warps.start, warps.end]);
+        let blocks = (warps.end - warps.start).div_ceil(WARPS) as u32;
         gpu.launch(&module, entry, Launch { blocks, threads: THREADS, shared_bytes: 0 }, &call)
     };
     if waits {
-        pacer.run(blocks, |blocks| launch(LISTS, blocks).and_then(|()| gpu.synchronize()))?;
+        pacer.run(tasks, |tasks| launch(LISTS, tasks).and_then(|()| gpu.synchronize()))?;
     } else {
-        launch(LISTS, 0..blocks)?;
+        launch(LISTS, 0..tasks)?;
     }
-    if plan.split_count > 0 && !compiled.stages.reduction.counts {
-        launch(MERGE, 0..plan.split_count.div_ceil(WARPS))?;
+    if !compiled.stages.reduction.counts {
+        for round in plan.rounds.iter().filter(|round| !round.is_empty()) {
+            launch(MERGE, round.clone())?;
+        }
     }
     let Some((before, site)) = trap.read()? else { return pacer.finish().map(|()| None) };
     let (target, source) =

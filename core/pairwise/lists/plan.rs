@@ -4,6 +4,7 @@
 //! with pieces of about its own length, so all threads of a warp make about as many trips.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Cuts;
@@ -22,7 +23,10 @@ const PIECE_LENS: (u64, u64) = (2048, 1 << 29);
 /// Pieces are sorted this many at a time, so that neighbours in memory are read at about one time.
 const WINDOW: usize = 2048;
 
-/// The most partial results, and the most memory that they may take.
+/// More partial results than this are merged in two rounds, since one warp would hold up the call.
+const GROUP: usize = 256;
+
+/// About the most partial results, and the most memory that they may take.
 const PARTIALS: usize = 1 << 20;
 const SCRATCH_BYTES: usize = 128 << 20;
 
@@ -32,9 +36,10 @@ const WHOLE: u32 = u32::MAX;
 /// The tables of `templates/lists.cu`, on one GPU.
 pub(super) struct Plan {
     pub(super) task_count: u64,
-    pub(super) split_count: u64,
+    /// The merges of each launch.
+    pub(super) rounds: [Range<u64>; 2],
     pub(super) partial_count: usize,
-    /// The tasks, the pieces, the pairs before each piece, and the splits.
+    /// The tasks, the pieces, the pairs before each piece, and the merges.
     pub(super) tables: [Memory; 4],
 }
 
@@ -52,7 +57,8 @@ struct Tables {
     tasks: Vec<[u64; 2]>,
     pieces: Vec<[u64; 3]>,
     pairs_before: Vec<u64>,
-    splits: Vec<[u64; 2]>,
+    /// Those of the first round, and of the second.
+    merges: [Vec<[u64; 3]>; 2],
     partials: usize,
 }
 
@@ -60,21 +66,22 @@ impl Plan {
     /// The plan for states of this size. It is made on first use, and then kept with the cuts.
     pub(super) fn get(gpu: &Arc<Gpu>, cuts: &Cuts, state_bytes: usize) -> Result<Arc<Self>> {
         cuts.plans.get((gpu.id(), longest_piece(cuts.pairs(), state_bytes)), |&(_, longest)| {
-            let Tables { tasks, pieces, pairs_before, splits, partials } =
+            let Tables { tasks, pieces, pairs_before, merges, partials } =
                 Tables::new(cuts, longest);
+            let [early, late] = merges.each_ref().map(|round| round.len() as u64);
             let upload = |words: &[u64]| {
                 let memory = gpu.allocate(size_of_val(words))?;
                 gpu.write(&memory, 0, bytemuck::cast_slice(words)).map(|()| memory)
             };
             Ok(Arc::new(Self {
                 task_count: tasks.len() as u64,
-                split_count: splits.len() as u64,
+                rounds: [0..early, early..early + late],
                 partial_count: partials,
                 tables: [
                     upload(tasks.as_flattened())?,
                     upload(pieces.as_flattened())?,
                     upload(&pairs_before)?,
-                    upload(splits.as_flattened())?,
+                    upload(merges.concat().as_flattened())?,
                 ],
             }))
         })
@@ -111,15 +118,14 @@ impl Tables {
                 });
             } else {
                 let even = list.len().div_ceil(list.len().div_ceil(longest)).next_multiple_of(WARP);
-                tables
-                    .splits
-                    .push([target as u64, halves(tables.partials, list.len().div_ceil(even))]);
+                let first_partial = tables.partials;
                 for start in list.clone().step_by(even) {
                     let (len, partial) = (even.min(list.end - start), tables.partials as u32);
                     let pairs_before = pairs_before + (start - list.start) as u64;
                     window.push(Piece { target, start, len, partial, pairs_before });
                     tables.partials += 1;
                 }
+                tables.merge(target, first_partial..tables.partials);
             }
             pairs_before += list.len() as u64;
             if window.len() >= WINDOW {
@@ -128,6 +134,21 @@ impl Tables {
         }
         tables.deal(&mut window);
         tables
+    }
+
+    /// Adds the merges that turn these partial results into the target's.
+    fn merge(&mut self, target: usize, mut partials: Range<usize>) {
+        let target = target as u64;
+        if partials.len() > GROUP {
+            let first_merged = self.partials;
+            for first in partials.clone().step_by(GROUP) {
+                let count = GROUP.min(partials.end - first);
+                self.merges[0].push([target, halves(first, count), self.partials as u64]);
+                self.partials += 1;
+            }
+            partials = first_merged..self.partials;
+        }
+        self.merges[1].push([target, halves(partials.start, partials.len()), WHOLE.into()]);
     }
 
     /// Empties `window` into tasks.

@@ -1,5 +1,7 @@
 //! Lists of unequal length and batches, against plain loops on every back end.
 
+mod combined;
+
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
@@ -60,8 +62,13 @@ fn each_target_meets_its_own_list_whatever_the_lengths() {
     let mut around_cuts: Vec<usize> =
         (0..=13).flat_map(|power| [(1 << power) - 1, 1 << power, (1 << power) + 1]).collect();
     random.shuffle(&mut around_cuts);
-    let mut cases =
-        vec![vec![0, 1, 31, 33, 100_000], around_cuts, vec![], vec![0, 0], vec![300_001, 0]];
+    let mut cases = vec![
+        vec![0, 1, 31, 33, 100_000],
+        around_cuts,
+        vec![],
+        vec![0, 0],
+        vec![524_289, 0, 524_288],
+    ];
     for (lists, longest) in
         [(511, 3), (513, 9), (2047, 2), (2049, 20), (4100, 5), (70, 300), (9, 5000)]
     {
