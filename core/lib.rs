@@ -28,6 +28,8 @@
 //! - A [`Device`] is a GPU or the CPU. It makes [`Array`]s of any [`Element`], and results stay on it
 //!   until you read them.
 //! - [`#[pairwise]`](macro@pairwise) makes a function a kernel. Its `over` gives a [`Pairwise`] call.
+//! - A [`View`] decides what a kernel ranges over, and a [`Ragged`] gives each target its own list.
+//! - [`#[elementwise]`](macro@elementwise) gives one result for each item, and fuses into other kernels.
 //! - [`#[device]`](macro@device) lets a kernel call your own functions and methods. [`Real`],
 //!   [`Vec3`], [`Complex`] and the numeric methods of std are there already.
 //! - Nothing panics on input. What would panic in a kernel comes back as an [`Error`] with its place.
@@ -147,4 +149,5 @@ pub use view::{GatherIndices, Index, IntoView, Ranges, View, Views, indices, pro
 #[doc = include_str!("../docs/lists.md")]
 #[doc = include_str!("../docs/neighbours.md")]
 #[doc = include_str!("../docs/pairwise.md")]
+#[doc = include_str!("../docs/views.md")]
 struct Manual;

@@ -14,7 +14,7 @@ use crate::view::Node;
 use crate::{Array, Element, Result};
 
 /// A call of a [`#[pairwise]`](macro@crate::pairwise) kernel, as its `over` returns it. Nothing runs
-/// until [`sum`](Self::sum).
+/// until [`sum`](Self::sum) or another reduction.
 ///
 /// ```
 /// use tilefuse::prelude::*;
@@ -31,7 +31,7 @@ use crate::{Array, Element, Result};
 /// assert!((heights[1] - 2.0 / std::f32::consts::E).abs() < 1e-6);
 /// # Ok::<(), tilefuse::Error>(())
 /// ```
-#[must_use = "a kernel does not run until you call `sum`"]
+#[must_use = "a kernel does not run until you call `sum` or another reduction"]
 pub struct Pairwise<'a, Target, Source, Output> {
     pub(crate) call: Call<'a>,
     signature: PhantomData<fn(Target, Source) -> Output>,

@@ -9,8 +9,8 @@ use super::schedule::Shape;
 use super::stages::Trap;
 use super::{all_pairs, columns};
 use crate::element::Flat;
-use crate::ir::Constant;
 use crate::ir::passes::FloatMode;
+use crate::ir::{Constant, TrapSite};
 use crate::pace::{Pacer, Progress};
 use crate::reduce::Reducer;
 use crate::storage::Storage;
@@ -25,6 +25,8 @@ pub(crate) struct Call<'a> {
     lists: Option<Lists<'a>>,
     pub(super) near: Near,
     pub(super) skip_self: bool,
+    /// Whether the sources are the items of a whole-array reduction, and the one target is made up.
+    pub(crate) is_whole_array: bool,
     pub(crate) mode: FloatMode,
     pub(crate) progress: Option<Progress<'a>>,
     /// A shape to use in place of the best one.
@@ -49,7 +51,17 @@ impl From<Reducer> for Request {
 impl<'a> Call<'a> {
     pub(crate) fn new(kernel: Kernel, arguments: Vec<Node<'a>>, lists: Option<Lists<'a>>) -> Self {
         let (near, mode) = (Near::default(), FloatMode::Fast);
-        Self { kernel, arguments, lists, near, skip_self: false, mode, progress: None, shape: None }
+        Self {
+            kernel,
+            arguments,
+            lists,
+            near,
+            skip_self: false,
+            is_whole_array: false,
+            mode,
+            progress: None,
+            shape: None,
+        }
     }
 
     pub(crate) fn cuda_source(&self, request: &Request) -> Result<String> {
@@ -104,7 +116,7 @@ impl<'a> Call<'a> {
             (_, Some(nest)) => nest.run(job, &output)?,
             _ => all_pairs::run(job, &mut output)?,
         };
-        trap.map_or(Ok(output), |trap| Err(trap_error(&compiled, trap)))
+        trap.map_or(Ok(output), |trap| Err(trap_error(&compiled, trap, self.is_whole_array)))
     }
 
     /// The job that a GPU would get.
@@ -181,16 +193,20 @@ impl<'a> Call<'a> {
     }
 }
 
-fn trap_error(compiled: &Compiled, Trap { target, source, site }: Trap) -> Error {
+fn trap_error(
+    compiled: &Compiled,
+    Trap { target, source, site }: Trap,
+    is_whole_array: bool,
+) -> Error {
     let Some(site) = compiled.stages.traps.get((site as usize).wrapping_sub(1)) else {
         return Error::internal(format!("a kernel reported the unknown trap {site}"));
     };
-    let message = format!(
-        "`{}` failed at {}:{}, first for target {target} and source {source}: {}",
-        compiled.signature.kernel.name(),
-        site.file,
-        site.line,
-        site.message
-    );
+    let (TrapSite { message, file, line }, name) = (site, compiled.signature.kernel.name());
+    let message = match is_whole_array {
+        true => format!("a reduction failed at {file}:{line}, first for item {source}: {message}"),
+        false => format!(
+            "`{name}` failed at {file}:{line}, first for target {target} and source {source}: {message}"
+        ),
+    };
     Error::new(ErrorKind::Trap, message)
 }

@@ -14,7 +14,9 @@ fn view<T: Element>(_only: (), items: T) -> T {
 
 /// The call that reduces all of `items`, which are of type `T`.
 pub(crate) fn whole<T: Element>(items: Node<'_>) -> Call<'_> {
-    Call::new(view::__kernel::<T>(), vec![argument::<()>(()), items], None)
+    let mut call = Call::new(view::__kernel::<T>(), vec![argument::<()>(()), items], None);
+    call.is_whole_array = true;
+    call
 }
 
 impl<T: Element> View<'_, T> {

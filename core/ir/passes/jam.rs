@@ -17,7 +17,7 @@ pub(crate) struct Jammed {
 /// Whether `function` has a loop that would be run as one, because its trips vary with no axis.
 pub(crate) fn gains_by_jamming(function: &Function, axes: &[Axes]) -> bool {
     let dependence = Dependence::of_values(function, axes);
-    let is_shared = |statement| matches!(statement, &Statement::Loop(ref each) if has_fixed_trips(each, &dependence));
+    let is_shared = |statement: &Statement| matches!(statement, Statement::Loop(each) if has_fixed_trips(each, &dependence));
     function.body.iter().any(is_shared)
 }
 

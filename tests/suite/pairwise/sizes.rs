@@ -179,3 +179,32 @@ fn any_mix_of_numbers_is_summed() {
         assert_eq!(totals::over(&flips, &ks).sum().unwrap().item().unwrap(), expected);
     }
 }
+
+#[test]
+fn both_sides_of_every_size_at_which_the_schedule_changes() {
+    let mut random = fastrand::Rng::with_seed(9);
+    for device in gpus() {
+        let (all, mut changes) = (counting(&device, 6000), 0);
+        let call =
+            |n: u32, m: u32| checksum::over(all.slice(..n as usize), all.slice(..m as usize));
+        let plan = |(n, m)| {
+            __testing::schedule(&call(n, m))
+                .map(|plan| (plan.shape, plan.groups.min(2), plan.merge_lanes))
+                .unwrap()
+        };
+        for line in 0..4 {
+            let fixed = random.u32(1..300) * if line == 0 { 10 } else { 1 };
+            let sizes = |k| if line % 2 == 0 { (k, fixed) } else { (fixed, 10 * k) };
+            for k in (1..600).filter(|&k| plan(sizes(k)) != plan(sizes(k + 1))).take(6) {
+                changes += 1;
+                for (n, m) in [sizes(k), sizes(k + 1)] {
+                    assert!(
+                        call(n, m).sum().unwrap().to_vec().unwrap() == expected(n, m, false),
+                        "{n} x {m} on {device:?}"
+                    );
+                }
+            }
+        }
+        assert!(changes >= 2, "{changes} on {device:?}");
+    }
+}
