@@ -1,11 +1,11 @@
-//! Cutoffs with the rest of a call: sums, lists, progress, and the generated source.
+//! Cutoffs with the rest of a call: reductions, lists, progress, and the generated source.
 
 use std::ops::ControlFlow;
 
 use tilefuse::ErrorKind;
 use tilefuse::prelude::*;
 
-use super::{census, cloud};
+use super::{census, cloud, neighbours};
 use crate::support::{compile_or_skip, devices, emulators};
 
 #[derive(Clone, Copy, Element)]
@@ -104,5 +104,32 @@ fn a_fused_view_can_give_the_positions() {
         let sums = call.periodic(Vec3::new(0.5, 0.6, 0.7)).sum().unwrap();
         assert_eq!(sums.shape(), [5, 6, 7]);
         assert!(sums.to_vec().unwrap().iter().all(|sum| (sum.x - 6.0 / 1.01).abs() < 1e-5));
+    }
+}
+
+#[test]
+fn other_reductions_match_a_plain_loop() {
+    // Whole numbers, so that many pairs tie.
+    #[pairwise]
+    fn gap(at: Vec3, other: Vec3) -> f32 {
+        at.distance(other).floor()
+    }
+    let (points, size) = (cloud(140, -20.0, 20.0, 1), Vec3::splat(14.0));
+    let (mut ranked, mut counts) = (Vec::new(), [0; 3]);
+    for (i, &point) in points.iter().enumerate() {
+        let near = neighbours(point, &points, 2.5, size).into_iter().filter(|&(j, _)| j != i);
+        let mut gaps: Vec<_> = near.map(|(j, image)| (j, gap(point, image))).collect();
+        gaps.iter().for_each(|&(_, gap)| counts[gap as usize] += 1);
+        gaps.sort_by(|a, b| a.1.total_cmp(&b.1));
+        ranked.push([0, 1].map(|rank| gaps.get(rank).copied()));
+    }
+    let nearest: Vec<_> = ranked.iter().map(|[first, _]| first.map(|(j, _)| j)).collect();
+    assert!(nearest.contains(&None));
+    for device in devices() {
+        let at = device.upload(&points).unwrap();
+        let call = || gap::over(&at, &at).skip_self().within(2.5).periodic(size);
+        assert_eq!(call().argmin().unwrap().to_vec().unwrap(), nearest);
+        assert_eq!(call().smallest::<2>().unwrap().to_vec().unwrap(), ranked);
+        assert_eq!(call().histogram(0.0..3.0, 3).unwrap().to_vec().unwrap(), counts);
     }
 }
