@@ -30,10 +30,12 @@ __device__ __forceinline__ Located read_source(const Inputs& inputs, u64 index) 
     {{ source | indent }}
 }
 
-struct Side {
-    u64 len;
-    u32* slots;
-    void* found;  // a Window for each target, or a row for each source
+struct Sides {
+    u64 targets;
+    u32* target_slots;
+    u32* source_slots;
+    Window* windows;  // for each target
+    u32* rows;  // for each source
     u64* faults;
     Grid grid;
     Inputs inputs;
@@ -51,37 +53,39 @@ __device__ __forceinline__ u32 wrapped(const Axis& axis, i64 cell) {
 }
 
 // Stores an item's slot, and gives its row.
-__device__ __forceinline__ u32 place_item(const Side& side, u64 index, const Located& at) {
+__device__ __forceinline__ u32 place_item(const Grid& grid, const Located& at, u32& slot) {
     const auto cell = [&](const Axis& axis, double x) { return wrapped(axis, cell_at(axis, fmod(x, axis.length))); };
-    const u32 row = side.grid.row(cell(side.grid.axes[1], at.y), cell(side.grid.axes[2], at.z));
-    side.slots[index] = side.grid.row_start(row) + cell(side.grid.axes[0], at.x);
+    const u32 row = grid.row(cell(grid.axes[1], at.y), cell(grid.axes[2], at.z));
+    slot = grid.row_start(row) + cell(grid.axes[0], at.x);
     return row;
 }
 
-extern "C" __global__ void locate_targets(const Side side) {
+extern "C" __global__ void locate_targets(const Sides sides) {
     const u64 index = u64(blockIdx.x) * blockDim.x + threadIdx.x;
-    if (index >= side.len) return;
-    const Located at = read_target(side.inputs, index);
-    if (at.fault != 0) atomicMin(&side.faults[0], index << 32 | at.fault);
-    place_item(side, index, at);
+    if (index >= sides.targets) return;
+    const Located at = read_target(sides.inputs, index);
+    if (at.fault != 0) atomicMin(&sides.faults[0], index << 32 | at.fault);
+    place_item(sides.grid, at, sides.target_slots[index]);
 
     const double position[3] = {at.x, at.y, at.z};
     Window window;
 #pragma unroll
     for (int k = 0; k < 3; ++k) {
-        const Axis& axis = side.grid.axes[k];
+        const Axis& axis = sides.grid.axes[k];
         const double reduced = fmod(position[k], axis.length), reach = axis.reach + axis.drift * fabs(position[k]);
         const i64 low = cell_at(axis, reduced - reach), high = cell_at(axis, reduced + reach);
         window.first[k] = wrapped(axis, low);
         window.count[k] = u32(min(high - low + 1, i64(axis.period)));
     }
-    static_cast<Window*>(side.found)[index] = window;
+    sides.windows[index] = window;
 }
 
-extern "C" __global__ void locate_sources(const Side side) {
+extern "C" __global__ void locate_sources(const Sides sides) {
     const u64 index = u64(blockIdx.x) * blockDim.x + threadIdx.x;
-    if (index >= side.len) return;
-    const Located at = read_source(side.inputs, index);
-    if (at.fault != 0) atomicMin(&side.faults[1], index << 32 | at.fault);
-    static_cast<u32*>(side.found)[index] = place_item(side, index, at);
+    if (index >= sides.grid.sources) return;
+    const Located at = read_source(sides.inputs, index);
+    if (at.fault != 0) atomicMin(&sides.faults[1], index << 32 | at.fault);
+    sides.rows[index] = place_item(sides.grid, at, sides.source_slots[index]);
+    const bool is_unlike = index < sides.targets && sides.source_slots[index] != sides.target_slots[index];
+    if (is_unlike && sides.faults[4] != 0) atomicMin(&sides.faults[4], 0ull);
 }

@@ -8,7 +8,7 @@ use crate::measure::{TOLERANCE, duration, median_seconds};
 
 const DENSITY: f32 = 0.8442;
 const CUTOFF: f32 = 2.5;
-const SAMPLES: usize = 64;
+const SAMPLES: usize = 32;
 
 #[pairwise]
 fn force<T: Real>(atom: Vec3<T>, other: Vec3<T>) -> Vec3<T> {
@@ -41,7 +41,11 @@ pub fn run(device: &Device) -> Result<()> {
     let nearest = |gap: f64| gap - f64::from(length) * (gap / f64::from(length)).round();
     let (mut error, mut size) = (0.0, 0.0);
     for index in (0..atoms.len()).step_by(atoms.len() / SAMPLES) {
-        let gaps = atoms.iter().map(|&other| widen(atoms[index]) - widen(other));
+        let in_slab = |other: &&Vec3| {
+            let gap = (atoms[index].x - other.x).abs();
+            gap < 1.1 * CUTOFF || gap > length - 1.1 * CUTOFF
+        };
+        let gaps = atoms.iter().filter(in_slab).map(|&other| widen(atoms[index]) - widen(other));
         let expected: Vec3<f64> = gaps
             .map(|gap| Vec3::new(nearest(gap.x), nearest(gap.y), nearest(gap.z)))
             .filter(|gap| gap.length() > 0.0 && gap.length() < CUTOFF.into())

@@ -115,29 +115,37 @@ pub(super) fn run(
     let faults = Faults::new(gpu)?;
 
     let (windows, rows) = (gpu.allocate(targets * WINDOW_BYTES)?, numbers(sources)?);
-    let locate = |side: usize, len: usize, found: &Memory| {
-        let keys = numbers(len)?;
-        let words = [len as u64, keys.address(), found.address(), faults.0.address()];
-        gpu.launch(&locators.module, side, threads(len), &[&words[..], &shared].concat())?;
-        sort(gpu, keys, len, grid.slots)
-    };
-    // Targets are sorted too, so that the threads of a warp read the same sources.
-    let target_order = locate(0, targets, &windows)?.order;
-    let sorted = locate(1, sources, &rows)?;
-
-    let (starts, labels) = (numbers(slots + 1)?, gpu.allocate(sources * LABEL_BYTES)?);
-    let staged = gpu.allocate(sources * holes.source_bytes)?;
-    let lanes = lanes(&job);
-    let arrays = [&target_order, &windows, &sorted.keys, &sorted.order, &rows, &starts, &labels];
-    let mut words = vec![0, targets as u64, lanes as u64];
-    words.extend(arrays.into_iter().chain([&staged, &faults.0]).map(Memory::address));
-    words.extend(shared);
-    gpu.launch(&module, ARRANGE, threads(sources.max(slots + 1)), &words)?;
-    for (locator, fault) in locators.sides.iter().zip(faults.read()?) {
+    let (target_slots, source_slots) = (numbers(targets)?, numbers(sources)?);
+    let mut words = vec![targets as u64];
+    words.extend([&target_slots, &source_slots, &windows, &rows, &faults.0].map(Memory::address));
+    words.extend(&shared);
+    for (side, len) in [targets, sources].into_iter().enumerate() {
+        gpu.launch(&locators.module, side, threads(len), &words)?;
+    }
+    let [of_targets, of_sources, _, _, unlike] = faults.read()?;
+    for (locator, fault) in locators.sides.iter().zip([of_targets, of_sources]) {
         if let Some((index, fault)) = fault {
             return Err(locator.error(&job, index as usize, fault));
         }
     }
+
+    // Targets are sorted too, so that the threads of a warp read the same sources. Where both sides
+    // have the same slots, one sort serves.
+    let own_order = match targets == sources && unlike.is_none() {
+        true => None,
+        false => Some(sort(gpu, target_slots, targets, grid.slots)?.order),
+    };
+    let sorted = sort(gpu, source_slots, sources, grid.slots)?;
+    let target_order = own_order.as_ref().unwrap_or(&sorted.order);
+
+    let (starts, labels) = (numbers(slots + 1)?, gpu.allocate(sources * LABEL_BYTES)?);
+    let staged = gpu.allocate(sources * holes.source_bytes)?;
+    let lanes = lanes(&job);
+    let arrays = [target_order, &windows, &sorted.keys, &sorted.order, &rows, &starts, &labels];
+    let mut words = vec![0, targets as u64, lanes as u64];
+    words.extend(arrays.into_iter().chain([&staged, &faults.0]).map(Memory::address));
+    words.extend(shared);
+    gpu.launch(&module, ARRANGE, threads(sources.max(slots + 1)), &words)?;
 
     // How crowded the cells are is not known here, so the first slice only fills the card.
     let blocks = (targets * lanes).div_ceil(THREADS) as u64;
@@ -149,7 +157,7 @@ pub(super) fn run(
         gpu.synchronize()
     })?;
     if !compiled.stages.traps.is_empty()
-        && let [_, _, Some((target, source)), Some((_, site))] = faults.read()?
+        && let [_, _, Some((target, source)), Some((_, site)), _] = faults.read()?
     {
         return Ok(Some(Trap { target: target.into(), source: source.into(), site }));
     }
@@ -175,20 +183,20 @@ fn lanes(job: &Job) -> usize {
     filling.max(counting).next_power_of_two().min(WARP)
 }
 
-/// Four words that kernels lower, each an item in its upper half and a number in its lower: a
-/// target and its fault, a source and its fault, a target and the source that it trapped with, and
-/// that target and the trap's site.
+/// Five words that kernels lower, each an item in its upper half and a number in its lower: a
+/// target and its fault, a source and its fault, a target and the source that it trapped with, that
+/// target and the trap's site, and zeros if some source's slot is not that of the same target.
 struct Faults(Memory);
 
 impl Faults {
     fn new(gpu: &Arc<Gpu>) -> Result<Self> {
-        let none = [u8::MAX; 4 * size_of::<u64>()];
+        let none = [u8::MAX; 5 * size_of::<u64>()];
         let memory = gpu.allocate(none.len())?;
         gpu.write(&memory, 0, &none).map(|()| Self(memory))
     }
 
-    fn read(&self) -> Result<[Option<(u32, u32)>; 4]> {
-        let mut words = [0_u64; 4];
+    fn read(&self) -> Result<[Option<(u32, u32)>; 5]> {
+        let mut words = [0_u64; 5];
         self.0.gpu().read(&self.0, 0, bytemuck::cast_slice_mut(&mut words))?;
         Ok(words.map(|word| (word != u64::MAX).then_some(((word >> 32) as u32, word as u32))))
     }

@@ -17,6 +17,9 @@ const MOST_ROWS: u32 = 1 << 16;
 /// Cells are this much wider than the cutoff, so that the allowance for rounding seldom adds one.
 const MARGIN: f64 = 1.001;
 
+/// In a crowded box, cells are cut in `x` into up to this many, so that a row's run is shorter.
+const MOST_SPLIT: u64 = 4;
+
 /// Cell numbers saturate here, where their differences still fit an `i64`.
 const FARTHEST: f64 = (1_u64 << 61) as f64;
 
@@ -52,8 +55,9 @@ pub(super) struct Window {
 }
 
 impl Axis {
-    fn new(radius: f64, length: f64, epsilon: f64, most: u32) -> Self {
-        let (reach, width) = (radius * (1.0 + 8.0 * epsilon), radius * MARGIN);
+    /// It has `split` cells to a cutoff, and wraps after no more than `most`.
+    fn new(radius: f64, length: f64, epsilon: f64, split: u32, most: u32) -> Self {
+        let (reach, width) = (radius * (1.0 + 8.0 * epsilon), radius * MARGIN / f64::from(split));
         if length.is_infinite() {
             return Self { length, scale: width.recip(), reach, drift: 0.0, period: most };
         }
@@ -83,9 +87,13 @@ impl Grid {
         let epsilon = if space.scalar == Scalar::F32 { f32::EPSILON.into() } else { f64::EPSILON };
         let room = (sources as u32).next_power_of_two().max(64);
         let most = [room, MOST_ROWS, if space.dimensions == 3 { MOST_ROWS } else { 1 }];
-        let axes =
-            [0, 1, 2].map(|k| Axis::new(geometry.radius, geometry.lengths[k], epsilon, most[k]));
-        let cells: u64 = axes.iter().map(|axis| u64::from(axis.period)).product();
+        let axis = |k: usize, split| {
+            Axis::new(geometry.radius, geometry.lengths[k], epsilon, split, most[k])
+        };
+        let count = |axes: &[Axis]| axes.iter().map(|axis| u64::from(axis.period)).product::<u64>();
+        let mut axes = [0, 1, 2].map(|k| axis(k, 1));
+        axes[0] = axis(0, (sources as u64 / count(&axes) / 2).clamp(1, MOST_SPLIT) as u32);
+        let cells = count(&axes);
         let (hashed, slots) = match cells <= 2 * u64::from(room) {
             true => (0, cells as u32),
             false => (room, room + axes[0].period),

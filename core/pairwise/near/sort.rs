@@ -1,9 +1,10 @@
 //! A stable sort of 32-bit keys on a GPU, by `templates/sort.cu`.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use crate::Result;
-use crate::cuda::{Gpu, Launch, Memory};
+use crate::cuda::{Gpu, Launch, Memory, Module};
+use crate::memo::Memo;
 
 pub(super) const SOURCE: &str = include_str!("../../../templates/sort.cu");
 
@@ -22,7 +23,8 @@ pub(super) struct Sorted {
 
 /// Queues a sort of `len` keys, which are all less than `bound`.
 pub(super) fn sort(gpu: &Arc<Gpu>, keys: Memory, len: usize, bound: u32) -> Result<Sorted> {
-    let module = gpu.load("sort", SOURCE, &ENTRIES)?;
+    static MODULES: LazyLock<Memo<u64, Module>> = LazyLock::new(Memo::default);
+    let module = MODULES.get(gpu.id(), |_| gpu.load("sort", SOURCE, &ENTRIES))?;
     let numbers = |len: usize| gpu.allocate(len * size_of::<u32>());
     let tiles = len.div_ceil(TILE);
     let (counts, totals) = (numbers(tiles * DIGITS as usize)?, numbers(DIGITS as usize)?);

@@ -58,7 +58,7 @@ fn hard_cases_match_a_plain_loop() {
 fn sides_of_any_length_match_a_plain_loop() {
     for device in devices() {
         for (targets, sources) in
-            [(1, 1), (129, 31), (33, 65), (3, 2047), (5, 2049), (2100, 5), (2, 70_000)]
+            [(1, 1), (129, 31), (33, 65), (150, 150), (3, 2047), (5, 2049), (2100, 5), (2, 70_000)]
         {
             let (targets, sources) = (cloud(targets, 0.0, 1.0, 1), cloud(sources, 0.0, 9.0, 2));
             let sources = [&targets[..1], &sources[1..]].concat();
