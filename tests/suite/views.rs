@@ -101,6 +101,8 @@ fn a_bad_index_of_gather_is_a_trap_at_the_call() {
                 error.kind() == ErrorKind::Trap && error.to_string().contains(&place),
                 "{error}"
             );
+            let error = grid.gather(&picks).sum().unwrap_err();
+            assert!(error.to_string().contains("first for item 1:"), "{error}");
         }
     }
 }
