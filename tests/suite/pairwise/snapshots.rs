@@ -82,3 +82,22 @@ fn the_six_deep_loop() {
     let (axis, volume) = (filled(250, 0.0), filled(1_000_000, 1.0).reshape([100; 3]).unwrap());
     check("volume", || smear::over(product((&axis, &axis, &axis)), volume.indexed()));
 }
+
+#[test]
+fn lists_of_unequal_length() {
+    let (points, bodies) =
+        (filled(2, Vec3::ZERO), Device::cpu().upload_ragged(&[vec![BODY], vec![]]).unwrap());
+    check("lists", || gravity::over(&points, &bodies));
+}
+
+#[test]
+fn cell_lists_in_a_periodic_box() {
+    #[pairwise]
+    fn overlap(a: Vec2, b: Vec2) -> f32 {
+        1.0 - a.distance(b)
+    }
+    let points = filled(MANY, Vec2::ZERO);
+    check("cells", || {
+        overlap::over(&points, &points).skip_self().within(1.0).periodic(Vec2::<f32>::splat(9.0))
+    });
+}
