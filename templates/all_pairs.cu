@@ -25,7 +25,7 @@ __device__ __forceinline__ void put(const Call& call, u64 index, const State& st
     finish(call.inputs, index, state);
 }
 
-extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Call call) {
+extern "C" __global__ __launch_bounds__(THREADS{% if shape.resident %}, {{ shape.resident }}{% endif %}) void {{ name }}_pairs(const Call call) {
     __shared__ Source tile[TILE];
     const int lane = threadIdx.x % LANES, slot = threadIdx.x / LANES;
     const u32 unit = u32(call.first_unit) + blockIdx.x, group = unit / u32(call.blocks);

@@ -52,6 +52,8 @@ pub struct Shape {
     pub sources: u32,
     /// How many of those the loop takes a trip.
     pub unroll: u32,
+    /// The blocks that a processor should have room for, or 0 to leave that to the compiler.
+    pub resident: u32,
 }
 
 /// A shape, and how the pairs are dealt out to its blocks. A unit of work is one block's targets
@@ -129,7 +131,9 @@ impl Workload {
                 let is_patched =
                     self.has_patch && targets == patch::TARGETS && run >= patch::SOURCES;
                 let sources = if is_patched { patch::SOURCES } else { 1 };
-                Shape { threads: THREADS, targets, lanes, tile, run, sources, unroll }
+                // Left to itself, the compiler spills to fit in a fifth block that these tiles do not need.
+                let resident = if lanes > 1 && targets == 4 { 4 } else { 0 };
+                Shape { threads: THREADS, targets, lanes, tile, run, sources, unroll, resident }
             },
         )
     }
