@@ -7,7 +7,7 @@
 use super::numbers::{declare, pair, require_one_number, unchanged};
 use super::{End, Reduction};
 use crate::element::{Flat, Layout};
-use crate::ir::{Builder, Compare, Constant, Function, Scalar, Unary, Value, passes};
+use crate::ir::{Binary, Builder, Compare, Constant, Function, Scalar, Unary, Value, passes};
 use crate::{Error, ErrorKind, Result};
 
 /// The number of an empty entry.
@@ -77,7 +77,8 @@ impl List {
         let is_no_worse = self.end.is_no_worse(builder, a[1], b[1]);
         let is_no_better = self.end.is_no_worse(builder, b[1], a[1]);
         let is_better = builder.unary(Unary::Not, is_no_better);
-        builder.select(wins_ties, is_no_worse, is_better)
+        let suffices = builder.binary(Binary::Or, wins_ties, is_better);
+        builder.binary(Binary::And, is_no_worse, suffices)
     }
 
     fn step(&self) -> Function {
