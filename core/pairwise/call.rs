@@ -152,7 +152,9 @@ impl<'a> Call<'a> {
             near: self.near.bind(self.kernel, self.lists.is_some(), &mut inputs)?,
             columns: columns::of(self.kernel, &request.reducer)
                 .map(|(scalar, count)| (scalar, count, inputs.push_sizes(&[first_column]).start)),
-            reducer: request.reducer.clone(),
+            reducer: request
+                .reducer
+                .for_numbers_under(numbers.is_none().then(|| self.arguments[1].len())),
             settings: inputs.push(request.settings.iter().copied()),
         };
         let job = Job {

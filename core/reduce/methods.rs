@@ -29,13 +29,15 @@ macro_rules! reductions {
             /// The index of the least term, or `None` if there are no terms. A term must be one
             /// number. A NaN beats every number, and ties go to the lowest index.
             pub fn argmin($($borrow)? self) -> $crate::Result<$crate::Array<Option<usize>>> {
-                let reducer = $crate::reduce::Reducer::IndexOf($crate::reduce::End::Least);
+                let end = $crate::reduce::End::Least;
+                let reducer = $crate::reduce::Reducer::IndexOf(end, $crate::ir::Scalar::U64);
                 self.reduce_by(&reducer.into()).map($crate::Array::from_storage)
             }
 
             /// The index of the greatest term, by the rules of [`argmin`](Self::argmin).
             pub fn argmax($($borrow)? self) -> $crate::Result<$crate::Array<Option<usize>>> {
-                let reducer = $crate::reduce::Reducer::IndexOf($crate::reduce::End::Greatest);
+                let end = $crate::reduce::End::Greatest;
+                let reducer = $crate::reduce::Reducer::IndexOf(end, $crate::ir::Scalar::U64);
                 self.reduce_by(&reducer.into()).map($crate::Array::from_storage)
             }
 
@@ -58,7 +60,7 @@ macro_rules! reductions {
             pub fn smallest<const K: usize>(
                 $($borrow)? self,
             ) -> $crate::Result<$crate::Array<[Option<(usize, T)>; K]>> {
-                let reducer = $crate::reduce::Reducer::Smallest(K);
+                let reducer = $crate::reduce::Reducer::Smallest(K, $crate::ir::Scalar::U64);
                 self.reduce_by(&reducer.into()).map($crate::Array::from_storage)
             }
 

@@ -15,7 +15,7 @@ pub(crate) use methods::reductions;
 use crate::Result;
 use crate::element::Layout;
 use crate::ir::passes::FloatMode;
-use crate::ir::{Builder, Constant, Function};
+use crate::ir::{Builder, Constant, Function, Scalar};
 use crate::trace::Kernel;
 
 /// No more than this many terms are added to a state between two settlings. Each can add 6e-8 of
@@ -28,9 +28,10 @@ pub(crate) enum Reducer {
     Sum,
     /// `min` or `max`.
     Extreme(End),
-    /// `argmin` or `argmax`.
-    IndexOf(End),
-    Smallest(usize),
+    /// `argmin` or `argmax`, with a type that holds every source's number and one more.
+    IndexOf(End, Scalar),
+    /// With a type like that of `IndexOf`.
+    Smallest(usize, Scalar),
     LogSumExp,
     SoftmaxMean,
     /// The user's own, with the scalars of its identity.
@@ -64,13 +65,23 @@ pub(crate) struct Reduction {
 }
 
 impl Reducer {
+    /// The same, made cheaper if the sources' numbers are known to be under a small `limit`.
+    pub(crate) fn for_numbers_under(&self, limit: Option<usize>) -> Self {
+        let is_narrow = limit.is_some_and(|limit| u32::try_from(limit).is_ok());
+        match *self {
+            Self::IndexOf(end, _) if is_narrow => Self::IndexOf(end, Scalar::U32),
+            Self::Smallest(len, _) if is_narrow => Self::Smallest(len, Scalar::U32),
+            _ => self.clone(),
+        }
+    }
+
     /// The reduction of terms of this layout, which the function called `kernel` returns.
     pub(crate) fn build(&self, kernel: &str, term: &Layout, mode: FloatMode) -> Result<Reduction> {
         match self {
             Self::Sum => sum::sum(kernel, term, mode),
             Self::Extreme(end) => extreme::extreme(kernel, term, *end),
-            Self::IndexOf(end) => ranked::index_of(kernel, term, *end),
-            Self::Smallest(count) => ranked::smallest(kernel, term, *count),
+            Self::IndexOf(end, number) => ranked::index_of(kernel, term, *end, *number),
+            Self::Smallest(len, number) => ranked::smallest(kernel, term, *len, *number),
             Self::LogSumExp => exponential::log_sum_exp(kernel, term, mode),
             Self::SoftmaxMean => exponential::softmax_mean(kernel, term, mode),
             Self::Custom { combine, identity } => custom::custom(*combine, term, identity),

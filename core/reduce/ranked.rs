@@ -1,17 +1,14 @@
 //! The best few terms with their sources' numbers: `argmin`, `argmax` and `smallest`.
 //!
 //! A state is a list of entries, the best first. Entries are ordered by value and then by number,
-//! so the order in which terms arrive cannot matter. An empty entry has the worst value and a
-//! number that no source has, so every term comes before it.
+//! so the order in which terms arrive cannot matter. An empty entry has the worst value and the
+//! greatest number, which no source has, so every term comes before it.
 
-use super::numbers::{declare, pair, require_one_number, unchanged};
+use super::numbers::{declare, limit, pair, require_one_number, unchanged};
 use super::{End, Reduction};
 use crate::element::{Flat, Layout};
 use crate::ir::{Binary, Builder, Compare, Constant, Function, Scalar, Unary, Value, passes};
 use crate::{Error, ErrorKind, Result};
-
-/// The number of an empty entry.
-const NOBODY: u64 = u64::MAX;
 
 /// The code and the state of a longer list take too long to compile.
 const LONGEST: usize = 128;
@@ -23,14 +20,19 @@ const SHORTEST_GUARDED: usize = 3;
 type Entry = [Value; 2];
 
 /// The number of the source with the best term.
-pub(super) fn index_of(kernel: &str, term: &Layout, end: End) -> Result<Reduction> {
+pub(super) fn index_of(kernel: &str, term: &Layout, end: End, number: Scalar) -> Result<Reduction> {
     let method = if end == End::Least { "argmin" } else { "argmax" };
-    let list = List { scalar: require_one_number(method, kernel, term)?, end, len: 1 };
+    let list = List { scalar: require_one_number(method, kernel, term)?, number, end, len: 1 };
     Ok(list.reduction(Option::<usize>::layout(), false))
 }
 
 /// The `len` least terms, with their sources' numbers.
-pub(super) fn smallest(kernel: &str, term: &Layout, len: usize) -> Result<Reduction> {
+pub(super) fn smallest(
+    kernel: &str,
+    term: &Layout,
+    len: usize,
+    number: Scalar,
+) -> Result<Reduction> {
     let scalar = require_one_number("smallest", kernel, term)?;
     if !(1..=LONGEST).contains(&len) {
         let message = format!("`smallest` keeps from 1 to {LONGEST} terms, not {len}");
@@ -38,18 +40,20 @@ pub(super) fn smallest(kernel: &str, term: &Layout, len: usize) -> Result<Reduct
     }
     let entry = pair([("0", usize::layout()), ("1", term.clone())]);
     let output = Layout::Array(Box::new(Layout::Option(Box::new(entry))), len);
-    Ok(List { scalar, end: End::Least, len }.reduction(output, true))
+    Ok(List { scalar, number, end: End::Least, len }.reduction(output, true))
 }
 
 struct List {
     scalar: Scalar,
+    /// The type that the sources' numbers are kept in.
+    number: Scalar,
     end: End,
     len: usize,
 }
 
 impl List {
     fn reduction(&self, output: Layout, gives_values: bool) -> Reduction {
-        let numbers = vec![Constant::from_bits(Scalar::U64, NOBODY); self.len];
+        let numbers = vec![self.nobody(); self.len];
         Reduction {
             identity: [numbers, vec![self.end.worst(self.scalar); self.len]].concat(),
             step: self.step(),
@@ -61,10 +65,15 @@ impl List {
         }
     }
 
-    /// All numbers come before all values, so that a struct of them has no gaps.
+    /// The number of an empty entry.
+    fn nobody(&self) -> Constant {
+        limit(self.number, true)
+    }
+
+    /// All numbers come before all values, so that a struct of them has at most one gap.
     fn columns(&self) -> Vec<(Scalar, String)> {
         let each = |(scalar, name)| (0..self.len).map(move |k| (scalar, format!("_{name}_{k}")));
-        [(Scalar::U64, "number"), (self.scalar, "value")].into_iter().flat_map(each).collect()
+        [(self.number, "number"), (self.scalar, "value")].into_iter().flat_map(each).collect()
     }
 
     fn declare(&self, builder: &mut Builder) -> Vec<Entry> {
@@ -85,7 +94,7 @@ impl List {
         let mut builder = Builder::default();
         let entries = self.declare(&mut builder);
         let (term, number) = (builder.parameter(self.scalar), builder.parameter(Scalar::U64));
-        let new = [number, term];
+        let new = [builder.cast(number, self.number), term];
         // Nearly every term fails this one comparison, and the rest is then branched over.
         let is_out = match self.len >= SHORTEST_GUARDED {
             true => self.end.compare(&mut builder, Compare::Lt, entries[self.len - 1][1], term),
@@ -134,8 +143,9 @@ impl List {
         let mut builder = Builder::default();
         let mut output = Vec::new();
         for [number, value] in self.declare(&mut builder) {
-            let nobody = builder.integer(Scalar::U64, NOBODY.into());
-            output.extend([builder.compare(Compare::Ne, number, nobody), number]);
+            let nobody = builder.constant(self.nobody());
+            output.push(builder.compare(Compare::Ne, number, nobody));
+            output.push(builder.cast(number, Scalar::U64));
             output.extend(gives_values.then_some(value));
         }
         builder.finish(output)

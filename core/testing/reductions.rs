@@ -1,6 +1,7 @@
 //! Shows how the reductions other than the sum are compiled.
 
 use super::Shape;
+use crate::ir::Scalar;
 use crate::reduce::{End, Reducer};
 use crate::{Pairwise, Result};
 
@@ -19,8 +20,8 @@ impl From<Method> for Reducer {
     fn from(method: Method) -> Self {
         match method {
             Method::Min => Self::Extreme(End::Least),
-            Method::Argmin => Self::IndexOf(End::Least),
-            Method::Smallest(count) => Self::Smallest(count),
+            Method::Argmin => Self::IndexOf(End::Least, Scalar::U64),
+            Method::Smallest(count) => Self::Smallest(count, Scalar::U64),
             Method::LogSumExp => Self::LogSumExp,
             Method::SoftmaxMean => Self::SoftmaxMean,
         }
