@@ -6,6 +6,7 @@ use super::stages::{RUN, Stages};
 use crate::cuda::Limits;
 use crate::cuda::writer::Struct;
 use crate::ir::{Function, TrapSite};
+use crate::reduce::WarmUp;
 
 /// The most memory that partial results may take.
 const SCRATCH_BYTES: u64 = 128 << 20;
@@ -24,6 +25,8 @@ pub struct Workload {
     pair: [f64; 2],
     source: [f64; 2],
     target: [f64; 2],
+    /// The part of a pair's instructions that it seldom needs.
+    warm_up: WarmUp,
     has_loops: bool,
     has_patch: bool,
     /// Whether a loop's trips are unknown, so that the counts are a guess.
@@ -90,6 +93,7 @@ impl Workload {
             pair: count(&stages.pair),
             source: count(&stages.source),
             target: count(&stages.target),
+            warm_up: stages.reduction.warm_up,
             has_loops: stages.pair.cost(1.0).has_loops,
             has_patch: stages.patch.is_some(),
             is_guess: all.iter().any(|stage| stage.cost(1.0).is_guess),
@@ -122,7 +126,8 @@ impl Workload {
                 let tile = floor_power_of_two(fitting.clamp(WARP, longest));
                 let run = (tile / lanes).min(RUN as u32);
                 // The loop should stay well inside the instruction cache.
-                let fitting = 1024.0 / (instructions * f64::from(targets));
+                let fetched = instructions - self.warm_up.instructions / 2.0;
+                let fitting = 1024.0 / (fetched * f64::from(targets));
                 let unroll = if self.has_loops {
                     1
                 } else {
@@ -172,8 +177,10 @@ impl Schedule {
         let tiles = model.sources.div_ceil(shape.tile.into());
         let fitting = |blocks: u64| (SCRATCH_BYTES / model.block_bytes / blocks).clamp(1, tiles);
         // Enough groups to keep units short. More may help, but not at the price of more batches.
+        // Each group warms its states up anew, so a reduction that must gets longer ones.
+        let longest = LONGEST_UNIT * if workload.warm_up.runs > 0.0 { 4.0 } else { 1.0 };
         let fewest =
-            ((tiles as f64 * model.tile_cycles / LONGEST_UNIT).ceil() as u64).clamp(1, fitting(1));
+            ((tiles as f64 * model.tile_cycles / longest).ceil() as u64).clamp(1, fitting(1));
         let most = fitting(model.blocks).max(fewest);
         let counts = std::iter::successors(Some(fewest), |&groups| {
             (groups < most).then(|| (groups + groups.div_ceil(3)).min(most))
@@ -206,6 +213,7 @@ struct Model<'a> {
     unit_cycles: f64,
     /// What one merge of two states costs.
     merge_cycles: f64,
+    warm_up: WarmUp,
 }
 
 impl<'a> Model<'a> {
@@ -227,8 +235,9 @@ impl<'a> Model<'a> {
         let reads = workload.source_bytes.div_ceil(16) as f64;
         // A patch reads more of its sources than of its targets, which is cheap only if a warp shares them.
         let scattered = if workload.has_patch && shape.lanes > 1 { 3.0 } else { 1.0 };
-        let step = held * (scattered * cycles(workload.pair) + 2.5 * state_words / run) + reads;
-        let merge_cycles = 6.0 * state_words;
+        let pair = (cycles(workload.pair) - workload.warm_up.instructions).max(1.0);
+        let step = held * (scattered * pair + 2.5 * state_words / run) + reads;
+        let merge_cycles = 6.0 * state_words + 2.0 * workload.warm_up.instructions;
         let warps = threads / f64::from(THREADS);
         Self {
             shape,
@@ -245,6 +254,7 @@ impl<'a> Model<'a> {
                     + held
                         * (cycles(workload.target) + 16.0 + (1.0 + lanes.log2()) * merge_cycles)),
             merge_cycles,
+            warm_up: workload.warm_up,
         }
     }
 
@@ -261,7 +271,10 @@ impl<'a> Model<'a> {
         let processors = f64::from(limits.processors);
         let rounds = (blocks as f64 * groups as f64 / processors).ceil();
         let tiles = group_len.min(sources) as f64 / f64::from(shape.tile);
-        let unit = self.unit_cycles + tiles * self.tile_cycles;
+        let runs = self.warm_up.runs.min(tiles * f64::from(shape.tile / shape.lanes));
+        // Comparisons and choices issue at half the rate of arithmetic.
+        let warming = 2.0 * runs * self.warm_up.instructions * f64::from(shape.targets);
+        let unit = self.unit_cycles + tiles * self.tile_cycles + warming;
         // The last block on a processor has no other to hide its waits behind.
         let waits = 0.5 * unit + (1.0 + tiles) * Self::LATENCY_CYCLES;
         let mut cycles = rounds * unit + waits;
@@ -295,6 +308,7 @@ mod tests {
         pair: [13.0, 0.0],
         source: [16.0, 0.0],
         target: [12.0, 0.0],
+        warm_up: WarmUp { instructions: 0.0, runs: 0.0 },
         has_loops: false,
         has_patch: false,
         is_guess: false,

@@ -1,7 +1,7 @@
 //! Reductions whose state is a term: an identity, and a function that combines two terms.
 
-use super::Reduction;
 use super::numbers::{columns, declare, unchanged};
+use super::{Reduction, WarmUp};
 use crate::element::Layout;
 use crate::ir::{Builder, Constant, Function, Scalar};
 use crate::trace::Kernel;
@@ -45,5 +45,6 @@ pub(super) fn folding(
         finish: unchanged(root, &columns),
         output: term.clone(),
         counts: false,
+        warm_up: WarmUp::default(),
     }
 }

@@ -10,9 +10,9 @@
 
 use std::f64::consts::LOG2_E;
 
-use super::Reduction;
 use super::numbers::{columns, declare, pair, require_floats};
 use super::sum::sum;
+use super::{Reduction, WarmUp};
 use crate::element::{Field, Layout};
 use crate::ir::passes::FloatMode;
 use crate::ir::{Binary, Builder, Compare, Constant, Function, Math, Scalar, Unary, Value};
@@ -158,6 +158,7 @@ fn side_by_side(
         }),
         output: output.clone(),
         counts: false,
+        warm_up: WarmUp::default(),
     }
 }
 

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::numbers::{require_one_number, unchanged};
-use super::{Reducer, Reduction};
+use super::{Reducer, Reduction, WarmUp};
 use crate::element::{Layout, scalars};
 use crate::ir::{Binary, Builder, Compare, Constant, Scalar};
 use crate::pairwise::Request;
@@ -88,5 +88,6 @@ pub(super) fn histogram(kernel: &str, term: &Layout) -> Result<Reduction> {
         finish: unchanged("", &[]),
         output: Layout::Struct(Vec::new()),
         counts: true,
+        warm_up: WarmUp::default(),
     })
 }

@@ -62,6 +62,15 @@ pub(crate) struct Reduction {
     /// Whether this is a histogram. It then has no state and no output for each target. Instead
     /// each term names a `u32` bin, and adds 1 to that item of an array of `u64`, if it has one.
     pub(crate) counts: bool,
+    pub(crate) warm_up: WarmUp,
+}
+
+/// The part of a step that is behind a branch, and that a state's later terms seldom need.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct WarmUp {
+    pub(crate) instructions: f64,
+    /// About how many times a warp runs it, on terms in random order.
+    pub(crate) runs: f64,
 }
 
 impl Reducer {
@@ -106,6 +115,6 @@ impl Reduction {
 impl Reducer {
     /// Whether each scalar of the output is made from that scalar of the terms alone.
     pub(crate) fn is_columnwise(&self) -> bool {
-        matches!(self, Self::Sum)
+        matches!(self, Self::Sum | Self::Extreme(_) | Self::LogSumExp)
     }
 }

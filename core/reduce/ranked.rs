@@ -5,7 +5,7 @@
 //! greatest number, which no source has, so every term comes before it.
 
 use super::numbers::{declare, limit, pair, require_one_number, unchanged};
-use super::{End, Reduction};
+use super::{End, Reduction, WarmUp};
 use crate::element::{Flat, Layout};
 use crate::ir::{Binary, Builder, Compare, Constant, Function, Scalar, Unary, Value, passes};
 use crate::{Error, ErrorKind, Result};
@@ -54,14 +54,25 @@ struct List {
 impl List {
     fn reduction(&self, output: Layout, gives_values: bool) -> Reduction {
         let numbers = vec![self.nobody(); self.len];
+        let step = self.step();
+        // Until about the 32nd term for each entry some thread of a warp inserts every time, and
+        // after that ever less often.
+        let warm_up = match self.len >= SHORTEST_GUARDED {
+            true => WarmUp {
+                instructions: step.cost(1.0).instructions - 1.0,
+                runs: 200.0 * self.len as f64,
+            },
+            false => WarmUp::default(),
+        };
         Reduction {
             identity: [numbers, vec![self.end.worst(self.scalar); self.len]].concat(),
-            step: self.step(),
+            step,
             settle: unchanged("best", &self.columns()),
             merge: self.merge(),
             finish: self.finish(gives_values),
             output,
             counts: false,
+            warm_up,
         }
     }
 

@@ -5,8 +5,8 @@
 //! and leaves behind what that rounds off, so the error is that of one short run, however many terms
 //! there are. In the exact mode terms go into the total, and the run collects every rounding error.
 
-use super::Reduction;
 use super::numbers::{columns, first_non_number};
+use super::{Reduction, WarmUp};
 use crate::element::Layout;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Binary, Builder, Compare, Constant, Function, Scalar, Unary, Value};
@@ -74,6 +74,7 @@ pub(super) fn sum(kernel: &str, output: &Layout, mode: FloatMode) -> Result<Redu
         finish,
         output: output.clone(),
         counts: false,
+        warm_up: WarmUp::default(),
     })
 }
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::expressions::Expression;
 use super::{Body, Helper, Names, Writer, braced, literal, type_name};
-use crate::ir::{Constant, Function, Loop, Op, Statement, Type, Value, When};
+use crate::ir::{Constant, Function, Loop, Op, Statement, Type, Unary, Value, When};
 
 /// A longer expression gets a variable even if it is used only once.
 const LONGEST_INLINED: usize = 56;
@@ -98,9 +98,11 @@ impl Printer<'_> {
         let usage = self.usage(block, owned, inlined, named);
         for (position, statement) in block.iter().enumerate() {
             match statement {
+                // A branch has made this choice already.
+                Statement::Let(value) if self.is_written(*value) => {}
                 Statement::Let(value) => self.define(*value, &usage, position),
                 Statement::Loop(each) => self.write_loop(each, &usage, position),
-                Statement::When(when) => self.write_when(when),
+                Statement::When(when) => self.write_when(when, &block[position + 1..]),
             }
         }
     }
@@ -270,10 +272,37 @@ impl Printer<'_> {
         assignments.iter().for_each(|assignment| self.line(assignment));
     }
 
-    fn write_when(&mut self, when: &When) {
-        let (inside, outside): (Vec<_>, Vec<_>) = when.exports.iter().copied().unzip();
-        for &value in &outside {
-            self.declare("", value, Some(&literal(Constant::zero(self.function.scalar(value)))));
+    fn is_written(&self, value: Value) -> bool {
+        !self.expressions[value.index()].text.is_empty()
+    }
+
+    /// For each export that only a choice in `rest` takes, that choice and its other side, if that
+    /// is known by now. NVRTC does not always see that such a choice repeats the branch.
+    fn choices_after(&self, when: &When, rest: &[Statement]) -> HashMap<Value, (Value, Value)> {
+        let function = self.function;
+        let choice = |statement: &Statement| {
+            let &Statement::Let(choice) = statement else { return None };
+            let &Op::Select(condition, a, b) = function.op(choice) else { return None };
+            let (export, other) = match *function.op(when.condition) {
+                _ if when.condition == condition => (a, b),
+                Op::Unary(Unary::Not, opposite) if opposite == condition => (b, a),
+                _ => return None,
+            };
+            (self.uses[export.index()] == 1 && self.is_written(other))
+                .then_some((export, (choice, other)))
+        };
+        rest.iter().filter_map(choice).collect()
+    }
+
+    fn write_when(&mut self, when: &When, rest: &[Statement]) {
+        let (inside, mut outside): (Vec<_>, Vec<_>) = when.exports.iter().copied().unzip();
+        let choices = self.choices_after(when, rest);
+        for value in &mut outside {
+            let mut initial = literal(Constant::zero(self.function.scalar(*value)));
+            if let Some(&(choice, other)) = choices.get(value) {
+                (*value, initial) = (choice, self.expression(other).text);
+            }
+            self.declare("", *value, Some(&initial));
         }
         self.line(&format!("if ({}) {{", self.expression(when.condition).text));
         self.depth += 1;

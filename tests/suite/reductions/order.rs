@@ -106,6 +106,24 @@ fn each_number_of_a_struct_goes_by_itself() {
 }
 
 #[test]
+fn very_wide_terms_go_by_columns() {
+    for device in real_devices() {
+        let term = |k: usize| std::array::from_fn(|column| ((k * 7 + column * 3) % 101) as f32);
+        let terms: Vec<[f32; 100]> = (0..40).map(term).collect();
+        let column = |column: usize| terms.iter().map(move |term| term[column]);
+        let items = device.upload(&terms).unwrap();
+        assert_eq!(
+            read(items.min()),
+            [std::array::from_fn(|k| column(k).fold(f32::MAX, f32::min))]
+        );
+        for (k, found) in read(items.log_sum_exp())[0].into_iter().enumerate() {
+            let expected = column(k).map(|x| f64::from(x).exp()).sum::<f64>().ln();
+            assert!((f64::from(found) - expected).abs() < 2e-5);
+        }
+    }
+}
+
+#[test]
 fn the_worst_integer_still_has_an_index_and_a_skipped_pair_has_none() {
     #[pairwise]
     fn other(_: i32, source: i32) -> i32 {
