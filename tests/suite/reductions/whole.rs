@@ -28,7 +28,7 @@ fn a_mistake_in_the_view_is_the_error() {
     for device in devices() {
         let (values, picks) =
             (device.upload(&[1.0_f32, 2.0]).unwrap(), device.upload(&[0_u32, 1, 2, 9]).unwrap());
-        assert_refused(values.gather(&picks).sum(), ErrorKind::Trap, " 2: ");
+        assert_refused(values.gather(&picks).sum(), ErrorKind::Trap, "item 2: ");
         assert_refused(
             zip((&values, &picks)).sum(),
             ErrorKind::Shape,
