@@ -165,3 +165,20 @@ fn what_has_no_order_is_refused() {
     assert_refused(numbers.call().smallest::<0>(), ErrorKind::InvalidArgument, "not 0");
     assert_refused(numbers.call().smallest::<129>(), ErrorKind::InvalidArgument, "not 129");
 }
+
+#[test]
+fn ties_go_by_index_when_sources_arrive_out_of_order() {
+    #[pairwise]
+    fn other(_: u8, source: f64) -> f64 {
+        source
+    }
+    for device in devices() {
+        let values = device.from_fn([200], |[k]| (k % 2) as f64).unwrap();
+        let links = device.upload_ragged(&[(0..200_u32).rev().collect(), vec![9, 7]]).unwrap();
+        let targets = device.filled([2], 0).unwrap();
+        let call = || other::over(&targets, values.gather(&links));
+        assert_eq!(read(call().argmax()), [Some(1), Some(7)]);
+        let expected = [[0, 2, 4].map(|k| Some((k, 0.0))), [Some((7, 1.0)), Some((9, 1.0)), None]];
+        assert_eq!(read(call().smallest::<3>()), expected);
+    }
+}
