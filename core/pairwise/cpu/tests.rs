@@ -59,6 +59,7 @@ fn products(traps: &[(usize, usize)]) -> Stages {
     });
     let state = [U64, U8, U8];
     let reduction = Reduction {
+        warm_up: Default::default(),
         step: Function::default(),
         output: Layout::Struct(Vec::new()),
         counts: false,
@@ -87,6 +88,7 @@ fn sines() -> Stages {
     on_indices(
         pair,
         Reduction {
+            warm_up: Default::default(),
             identity,
             step,
             settle: same.clone(),
