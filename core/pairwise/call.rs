@@ -1,5 +1,7 @@
 //! One pairwise call without its types: checks it, and sends it to the loop skeleton that suits it.
 
+use super::all_pairs;
+use super::columns::Columns;
 use super::compiled::{Compiled, Signature};
 use super::job::Job;
 use super::lists::Lists;
@@ -7,7 +9,6 @@ use super::near::Near;
 use super::nest::Nest;
 use super::schedule::Shape;
 use super::stages::Trap;
-use super::{all_pairs, columns};
 use crate::element::Flat;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Constant, TrapSite};
@@ -75,8 +76,8 @@ impl<'a> Call<'a> {
     }
 
     pub(crate) fn reduce(mut self, request: &Request) -> Result<Storage> {
-        if let Some((scalar, count)) = columns::of(self.kernel, &request.reducer) {
-            return self.reduce_by_columns(request, scalar, count);
+        if let Some(columns) = Columns::of(self.kernel, &request.reducer) {
+            return self.reduce_by_columns(request, &columns);
         }
         let progress = self.progress.take();
         self.reduce_once(request, 0, progress)
@@ -150,8 +151,8 @@ impl<'a> Call<'a> {
                 .transpose()?,
             skips_by_number: self.skip_self && numbers.is_some(),
             near: self.near.bind(self.kernel, self.lists.is_some(), &mut inputs)?,
-            columns: columns::of(self.kernel, &request.reducer)
-                .map(|(scalar, count)| (scalar, count, inputs.push_sizes(&[first_column]).start)),
+            columns: Columns::of(self.kernel, &request.reducer)
+                .map(|columns| (columns, inputs.push_sizes(&[first_column]).start)),
             reducer: request
                 .reducer
                 .for_numbers_under(numbers.is_none().then(|| self.arguments[1].len())),

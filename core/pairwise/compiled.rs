@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
+use super::columns::Columns;
 use super::schedule::Workload;
 use super::stages::Stages;
 use super::{all_pairs, lists, lower, near, nest};
@@ -27,8 +28,8 @@ pub(super) struct Signature {
     pub(super) skips_by_number: bool,
     pub(super) near: near::Form,
     pub(super) nest: Option<nest::Nest>,
-    /// For a wide output: its type, its width, and the scalar that says which column is the first.
-    pub(super) columns: Option<(Scalar, usize, usize)>,
+    /// For a wide output: its columns, and the scalar that says which of them is the first.
+    pub(super) columns: Option<(Columns, usize)>,
     pub(super) reducer: Reducer,
     /// The scalars that the reduction's step takes last.
     pub(super) settings: Range<usize>,

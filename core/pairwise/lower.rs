@@ -48,10 +48,10 @@ const WIDEST_SOURCE: usize = 768;
 
 pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
     let Signature { kernel, mode, .. } = *signature;
-    let output = match signature.columns {
-        Some((scalar, ..)) => Layout::Array(Box::new(Layout::Scalar(scalar)), columns::WIDTH),
-        None => kernel.output(),
-    };
+    let output = signature
+        .columns
+        .as_ref()
+        .map_or_else(|| kernel.output(), |(columns, _)| columns.narrowed.clone());
     let reduction = signature.reducer.build(kernel.name(), &output, mode)?;
     let mut term = term(signature, inputs)?;
     let mut axes = if signature.nest.is_some() { NEST.to_vec() } else { vec![TARGET, SOURCE] };
@@ -102,9 +102,9 @@ fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
     let is_near = signature.near.apply(&mut reader, &targets[0], &mut others[0])?;
     reader.guard = reader.builder.binary(Binary::And, reader.guard, is_near);
     let mut traced = kernel.trace()?;
-    if let Some((_, count, first)) = signature.columns {
-        traced.function = passes::columns(&traced.function, count, columns::WIDTH);
-        arguments.push(Item { scalars: vec![reader.scalars[first]], tables: Vec::new() });
+    if let Some((wide, first)) = &signature.columns {
+        traced.function = passes::columns(&traced.function, wide.range.clone(), columns::WIDTH);
+        arguments.push(Item { scalars: vec![reader.scalars[*first]], tables: Vec::new() });
     }
     let results = [reader.call_traced(traced, arguments)?, vec![number, reader.guard]].concat();
     Ok(reader.finish(results))

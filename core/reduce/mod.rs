@@ -74,6 +74,16 @@ pub(crate) struct WarmUp {
 }
 
 impl Reducer {
+    /// If each scalar of the output needs only the same scalar of the terms and some of their first
+    /// fields, the number of those fields.
+    pub(crate) fn shared_by_columns(&self) -> Option<usize> {
+        match self {
+            Self::Sum | Self::Extreme(_) | Self::LogSumExp => Some(0),
+            Self::SoftmaxMean => Some(1),
+            _ => None,
+        }
+    }
+
     /// The same, made cheaper if the sources' numbers are known to be under a small `limit`.
     pub(crate) fn for_numbers_under(&self, limit: Option<usize>) -> Self {
         let is_narrow = limit.is_some_and(|limit| u32::try_from(limit).is_ok());
@@ -109,12 +119,5 @@ impl Reduction {
             .into_iter()
             .filter_map(|value| Some(builder.function().constant(value)?.bits()))
             .collect()
-    }
-}
-
-impl Reducer {
-    /// Whether each scalar of the output is made from that scalar of the terms alone.
-    pub(crate) fn is_columnwise(&self) -> bool {
-        matches!(self, Self::Sum | Self::Extreme(_) | Self::LogSumExp)
     }
 }

@@ -74,15 +74,14 @@ impl Storage {
     /// A copy on the same device. `layout` is that of the items.
     pub(crate) fn try_clone(&self, layout: &Layout) -> Result<Self> {
         let mut copy = Self::allocate(&self.device, &self.shape, layout.bytes())?;
-        copy.copy_from(0, self, layout)?;
+        copy.copy_from(0, self, &layout.planes())?;
         Ok(copy)
     }
 
-    /// Copies in the items of `from`, which has this `layout` and as many items, as the planes that
-    /// start `offset` bytes into an item.
-    pub(crate) fn copy_from(&mut self, offset: usize, from: &Self, layout: &Layout) -> Result<()> {
+    /// Copies in some `planes` of `from`, which has as many items, `offset` bytes further into an item.
+    pub(crate) fn copy_from(&mut self, offset: usize, from: &Self, planes: &[Plane]) -> Result<()> {
         let shift = offset * self.plane_stride;
-        for span in spans(&layout.planes(), from.plane_stride) {
+        for span in spans(planes, from.plane_stride) {
             let (to, range) = (shift + span.start, span.range(0..from.len));
             match (&mut self.place, &from.place) {
                 (Place::Host(into), Place::Host(from)) => {

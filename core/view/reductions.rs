@@ -8,13 +8,13 @@ use crate::storage::Storage;
 use crate::{Array, Element, Result};
 
 #[tilefuse_macros::pairwise]
-fn view<T: Element>(_only: (), items: T) -> T {
+fn reduction<T: Element>(_only: (), items: T) -> T {
     items
 }
 
 /// The call that reduces all of `items`, which are of type `T`.
 pub(crate) fn whole<T: Element>(items: Node<'_>) -> Call<'_> {
-    let mut call = Call::new(view::__kernel::<T>(), vec![argument::<()>(()), items], None);
+    let mut call = Call::new(reduction::__kernel::<T>(), vec![argument::<()>(()), items], None);
     call.is_whole_array = true;
     call
 }

@@ -1,16 +1,17 @@
 //! Makes a function with very many results give a few of them at a time.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use super::clean;
 use crate::ir::rewrite::Rewriter;
 use crate::ir::{Binary, Builder, Function, Op, Scalar, Statement, Type, Value, cost};
 
-/// `function` with one more parameter, `first`. Of its first `count` results, which are of one type,
-/// it gives only the `width` from `first` on. Any others follow.
+/// `function` with one more parameter, `first`. Of this `range` of its results, which are of one
+/// type, it gives only the `width` from `first` on. The others stay.
 ///
 /// If they are the items of an array that a loop fills one by one, only those that are wanted are computed.
-pub(crate) fn columns(function: &Function, count: usize, width: usize) -> Function {
+pub(crate) fn columns(function: &Function, range: Range<usize>, width: usize) -> Function {
     let mut builder = Builder::default();
     let mut picker =
         Picker { maps: maps(function), rewriter: Rewriter::new(function, &mut builder) };
@@ -18,10 +19,10 @@ pub(crate) fn columns(function: &Function, count: usize, width: usize) -> Functi
     let first = picker.rewriter.new.parameter(Scalar::U64);
     picker.rewriter.run(&mut |_, _| None);
 
-    let (all, others) = function.results.split_at(count);
+    let (all, after) = (&function.results[range.clone()], &function.results[range.end..]);
     let (whole, copied) = (whole_array(function, all), picker.rewriter.values(all));
     let copied = picker.rewriter.new.array(copied);
-    let mut results = Vec::new();
+    let mut results = picker.rewriter.values(&function.results[..range.start]);
     for column in 0..width {
         let column = picker.rewriter.new.index(column);
         let index = picker.rewriter.new.binary(Binary::Add, first, column);
@@ -30,7 +31,7 @@ pub(crate) fn columns(function: &Function, count: usize, width: usize) -> Functi
             None => picker.rewriter.new.get(copied, index),
         });
     }
-    results.extend(picker.rewriter.values(others));
+    results.extend(picker.rewriter.values(after));
     clean(&builder.finish(results))
 }
 

@@ -124,21 +124,19 @@ impl Form {
             }
         }
         let builder = &mut reader.builder;
-        if let Some(periods) = &self.periods {
-            let periods = reader.scalars[periods.clone()].chunks(2);
-            for ((&target, source), period) in target.iter().zip(&mut *source).zip(periods) {
-                let gap = builder.binary(Binary::Sub, target, *source);
-                let boxes = builder.binary(Binary::Mul, gap, period[1]);
-                let boxes = builder.math(Math::RoundTiesEven, &[boxes]);
-                // With one rounding, the image is off by no more than the grid allows for.
-                *source = builder.fma(boxes, period[0], *source);
-                builder.name(*source, "image");
-            }
+        let mut gaps = Vec::new();
+        for (axis, (&target, source)) in target.iter().zip(source).enumerate() {
+            gaps.push(match &self.periods {
+                Some(periods) => {
+                    let period = [0, 1].map(|k| reader.scalars[periods.start + 2 * axis + k]);
+                    to_nearest_image(builder, target, source, period)
+                }
+                None => builder.binary(Binary::Sub, target, *source),
+            });
         }
         let Some(limit) = self.limit else { return Ok(builder.bool(true)) };
         let mut square = None;
-        for (&target, &source) in target.iter().zip(&*source) {
-            let gap = builder.binary(Binary::Sub, target, source);
+        for gap in gaps {
             let term = builder.binary(Binary::Mul, gap, gap);
             square = Some(square.map_or(term, |sum| builder.binary(Binary::Add, sum, term)));
         }
@@ -146,6 +144,47 @@ impl Form {
         let is_near = builder.compare(Compare::Lt, square, reader.scalars[limit]);
         Ok(builder.name(is_near, "is_near"))
     }
+}
+
+/// Moves one coordinate of the source to its nearest image, and gives the target's distance past that.
+///
+/// The image is rounded at the size of the coordinates. The distance does not come from it, so that
+/// it is as accurate as a difference can be, and is the same seen from either side.
+fn to_nearest_image(
+    builder: &mut Builder,
+    target: Value,
+    source: &mut Value,
+    [length, reciprocal]: [Value; 2],
+) -> Value {
+    let scalar = builder.function().scalar(target);
+    let [zero, half, one, infinity] =
+        [0.0, 0.5, 1.0, f64::INFINITY].map(|number| builder.float(scalar, number));
+    let (is_open, half) =
+        (builder.compare(Compare::Eq, length, zero), builder.binary(Binary::Mul, length, half));
+    let half = builder.select(is_open, infinity, half);
+    // Each side by itself is brought to within half a box of zero, which rounds nothing.
+    let [(target_boxes, here), (source_boxes, there)] = [target, *source].map(|x| {
+        let boxes = builder.binary(Binary::Mul, x, reciprocal);
+        let boxes = builder.math(Math::RoundTiesEven, &[boxes]);
+        let back = builder.unary(Unary::Neg, boxes);
+        (boxes, builder.fma(back, length, x))
+    });
+    let gap = builder.binary(Binary::Sub, here, there);
+    let size = builder.unary(Unary::Abs, gap);
+    let wraps = builder.compare(Compare::Lt, half, size);
+    let [edge, sign] = [half, one].map(|size| builder.math(Math::CopySign, &[size, gap]));
+    let (before, beyond) =
+        (builder.binary(Binary::Sub, here, edge), builder.binary(Binary::Add, there, edge));
+    let across = builder.binary(Binary::Sub, before, beyond);
+
+    let (boxes, more) = (
+        builder.binary(Binary::Sub, target_boxes, source_boxes),
+        builder.select(wraps, sign, zero),
+    );
+    let boxes = builder.binary(Binary::Add, boxes, more);
+    *source = builder.fma(boxes, length, *source);
+    builder.name(*source, "image");
+    builder.select(wraps, across, gap)
 }
 
 /// Whether all of `position` is finite.

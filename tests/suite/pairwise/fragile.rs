@@ -65,3 +65,36 @@ fn bins_and_angles_are_right_at_their_edges() {
         assert_eq!(edges::over(&targets, &origin, 41.0).sum().unwrap().to_vec().unwrap(), expected);
     }
 }
+
+#[test]
+fn a_periodic_cutoff_is_exact_and_symmetric_across_the_edge() {
+    #[pairwise]
+    fn count(_: Vec2, _: Vec2) -> u32 {
+        1
+    }
+    // Pairs a rounding to either side of the cutoff, each on a line of its own.
+    let across = (1..100).map(|k| (0.01 * k as f32, 24.0 + 0.01 * k as f32)).collect();
+    let half = |x: f32| [(x, (x + 12.5).next_up()), (x, (x + 12.5).next_down()), (x, x + 12.5)];
+    let cases: [(Vec<_>, f32); 2] =
+        [(across, 1.0), ([0.0, 0.5, 3.0, -7.25].into_iter().flat_map(half).collect(), 12.5)];
+    for (pairs, radius) in cases {
+        let atoms: Vec<_> = pairs
+            .iter()
+            .zip(0..)
+            .flat_map(|(&(a, b), k)| [a, b].map(|x| Vec2::new(x, 100.0 * k as f32)))
+            .collect();
+        let is_near = |&(a, b): &(f32, f32)| {
+            let gap = f64::from(b) - f64::from(a);
+            [u32::from((gap.min(25.0 - gap) as f32) < radius); 2]
+        };
+        let expected: Vec<_> = pairs.iter().flat_map(is_near).collect();
+        for device in devices() {
+            let atoms = device.upload(&atoms).unwrap();
+            let call = count::over(&atoms, &atoms)
+                .skip_self()
+                .within(radius)
+                .periodic(Vec2::new(25.0, f32::INFINITY));
+            assert_eq!(call.sum().unwrap().to_vec().unwrap(), expected, "{device:?}");
+        }
+    }
+}

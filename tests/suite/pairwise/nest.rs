@@ -154,3 +154,30 @@ fn a_wide_result_is_reduced_by_columns() {
         }
     }
 }
+
+#[test]
+fn other_reductions_and_mixed_outputs_go_by_columns_too() {
+    #[pairwise]
+    fn attention(query: f32, (key, value): (f32, [f32; 100])) -> (f32, [f32; 100]) {
+        (query * key, value)
+    }
+    #[pairwise]
+    fn counted(_: f32, (key, value): (f32, [f32; 100])) -> (u8, [f32; 100], f64) {
+        (1, value, key.into())
+    }
+    let sources = [0.0, 1.0].map(|key| (key, std::array::from_fn(|k| k as f32 + 4.0 * key)));
+    let shifted = |by: f32| std::array::from_fn::<_, 100, _>(|k| k as f32 + by);
+    for device in devices() {
+        let (query, sources) = (device.upload(&[0.0]).unwrap(), device.upload(&sources).unwrap());
+        assert_eq!(
+            attention::over(&query, &sources).softmax_mean().unwrap().item().unwrap(),
+            shifted(2.0)
+        );
+        assert_eq!(
+            counted::over(&query, &sources).max().unwrap().item().unwrap(),
+            (1, shifted(4.0), 1.0)
+        );
+        let sums = shifted(2.0).map(|mean| 2.0 * mean);
+        assert_eq!(counted::over(&query, &sources).sum().unwrap().item().unwrap(), (2, sums, 1.0));
+    }
+}
