@@ -122,8 +122,8 @@ macro_rules! reductions {
         }
 
         impl<$($parameter,)* Logit: $crate::Real, T: $crate::Element> $name<$($parameter,)* (Logit, T)> {
-            /// For terms `(logit, value)`, the mean of the values weighted by `exp(logit)`, which
-            /// cannot overflow. A value is any element of floats.
+            /// For terms `(logit, value)`, the mean of the values weighted by `exp(logit)`, for
+            /// logits of any size. A value is any element of floats.
             ///
             /// It is NaN if no logit is above minus infinity, or if one is NaN or infinity.
             ///

@@ -163,11 +163,21 @@ fn to_nearest_image(
         (builder.compare(Compare::Eq, length, zero), builder.binary(Binary::Mul, length, half));
     let half = builder.select(is_open, infinity, half);
     // Each side by itself is brought to within half a box of zero, which rounds nothing.
-    let [(target_boxes, here), (source_boxes, there)] = [target, *source].map(|x| {
+    let boxes_in = |builder: &mut Builder, x| {
         let boxes = builder.binary(Binary::Mul, x, reciprocal);
-        let boxes = builder.math(Math::RoundTiesEven, &[boxes]);
+        builder.math(Math::RoundTiesEven, &[boxes])
+    };
+    let [here, there] = [target, *source].map(|x| {
+        // So far out that the count of boxes would be inexact, it takes the slower remainder first.
+        let (size, most) =
+            (builder.unary(Unary::Abs, x), builder.float(scalar, f64::from(1 << 16)));
+        let reach = builder.binary(Binary::Mul, half, most);
+        let (is_far, remainder) =
+            (builder.compare(Compare::Lt, reach, size), builder.binary(Binary::Rem, x, length));
+        let x = builder.select(is_far, remainder, x);
+        let boxes = boxes_in(builder, x);
         let back = builder.unary(Unary::Neg, boxes);
-        (boxes, builder.fma(back, length, x))
+        builder.fma(back, length, x)
     });
     let gap = builder.binary(Binary::Sub, here, there);
     let size = builder.unary(Unary::Abs, gap);
@@ -177,12 +187,10 @@ fn to_nearest_image(
         (builder.binary(Binary::Sub, here, edge), builder.binary(Binary::Add, there, edge));
     let across = builder.binary(Binary::Sub, before, beyond);
 
-    let (boxes, more) = (
-        builder.binary(Binary::Sub, target_boxes, source_boxes),
-        builder.select(wraps, sign, zero),
-    );
+    let whole_boxes = builder.binary(Binary::Sub, target, here);
+    let (boxes, more) = (boxes_in(builder, whole_boxes), builder.select(wraps, sign, zero));
     let boxes = builder.binary(Binary::Add, boxes, more);
-    *source = builder.fma(boxes, length, *source);
+    *source = builder.fma(boxes, length, there);
     builder.name(*source, "image");
     builder.select(wraps, across, gap)
 }

@@ -16,23 +16,22 @@ fn census(_target: Vec3, ([index], _source): ([usize; 1], Vec3)) -> (u32, u64) {
     (1, (index as u64 + 1) * (index as u64 + 7))
 }
 
-/// The image of `source` that is nearest to `target`, rounded as a kernel rounds it.
-fn image(target: Vec3, source: Vec3, size: Vec3) -> Vec3 {
-    let along = |target: f32, source: f32, length: f32| match length {
-        OPEN => source,
-        _ => ((target - source) * length.recip()).round_ties_even().mul_add(length, source),
+/// The way from `target` to the nearest image of `source`, rounded only at the end.
+fn way(target: Vec3, source: Vec3, size: Vec3) -> Vec3 {
+    let along = |axis: usize| {
+        let [target, source, length] = [target, source, size].map(|v| f64::from(v[axis]));
+        let gap = source % length - target % length;
+        (if length.is_finite() { gap - length * (gap / length).round() } else { gap }) as f32
     };
-    Vec3::new(
-        along(target.x, source.x, size.x),
-        along(target.y, source.y, size.y),
-        along(target.z, source.z, size.z),
-    )
+    Vec3::new(along(0), along(1), along(2))
 }
 
 /// The index and the image of each source that counts for `target`.
 fn neighbours(target: Vec3, sources: &[Vec3], radius: f32, size: Vec3) -> Vec<(usize, Vec3)> {
-    let images = sources.iter().map(|&source| image(target, source, size)).enumerate();
-    images.filter(|&(_, image)| target.distance(image) < radius).collect()
+    let ways = sources.iter().map(|&source| way(target, source, size)).enumerate();
+    ways.filter(|(_, way)| way.length() < radius)
+        .map(|(index, way)| (index, target + way))
+        .collect()
 }
 
 /// Points spread evenly between two bounds on each axis.
