@@ -136,8 +136,9 @@ impl Workload {
                 let is_patched =
                     self.has_patch && targets == patch::TARGETS && run >= patch::SOURCES;
                 let sources = if is_patched { patch::SOURCES } else { 1 };
-                // Left to itself, the compiler spills to fit in a fifth block that these tiles do not need.
-                let resident = if lanes > 1 && targets == 4 { 4 } else { 0 };
+                // Left to itself, the compiler trades registers for blocks that four targets a thread
+                // do not need. It then spills, or loses a tenth of the speed.
+                let resident = if targets == 4 { 4 } else { 0 };
                 Shape { threads: THREADS, targets, lanes, tile, run, sources, unroll, resident }
             },
         )

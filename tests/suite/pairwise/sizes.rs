@@ -4,7 +4,7 @@ use tilefuse::__testing;
 use tilefuse::prelude::*;
 
 use super::laws::checksum;
-use super::{in_each_shape, real_devices};
+use super::{in_each_shape, is_real, real_devices};
 use crate::support::{devices, gpus};
 
 fn expected(targets: u32, sources: u32, skip_self: bool) -> Vec<(u32, u64)> {
@@ -184,7 +184,9 @@ fn any_mix_of_numbers_is_summed() {
 fn both_sides_of_every_size_at_which_the_schedule_changes() {
     let mut random = fastrand::Rng::with_seed(9);
     for device in gpus() {
-        let (all, mut changes) = (counting(&device, 6000), 0);
+        // A real card has more processors to fill, so its schedules change at larger sizes.
+        let scale = if is_real(&device) { 20 } else { 1 };
+        let (all, mut changes) = (counting(&device, 6000 * scale), 0);
         let call =
             |n: u32, m: u32| checksum::over(all.slice(..n as usize), all.slice(..m as usize));
         let plan = |(n, m)| {
@@ -194,7 +196,8 @@ fn both_sides_of_every_size_at_which_the_schedule_changes() {
         };
         for line in 0..4 {
             let fixed = random.u32(1..300) * if line == 0 { 10 } else { 1 };
-            let sizes = |k| if line % 2 == 0 { (k, fixed) } else { (fixed, 10 * k) };
+            let sizes =
+                |k| if line % 2 == 0 { (scale * k, fixed) } else { (fixed, 10 * scale * k) };
             for k in (1..600).filter(|&k| plan(sizes(k)) != plan(sizes(k + 1))).take(6) {
                 changes += 1;
                 for (n, m) in [sizes(k), sizes(k + 1)] {
