@@ -31,7 +31,7 @@ mod rows;
 mod strip;
 mod team;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod vectors;
 
 pub(crate) use frame::{Frame, Slot};

@@ -125,7 +125,7 @@ impl<'a> Job<'a> {
 }
 
 fn signature(kernel: Kernel, mode: FloatMode, forms: Vec<Form>, output: Output) -> Signature {
-    let mode = if forms.iter().any(Form::is_exact) { FloatMode::Exact } else { mode };
+    let mode = Form::mode_of_call(&forms, mode);
     Signature { kernel, mode, forms, output }
 }
 

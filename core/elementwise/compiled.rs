@@ -97,10 +97,9 @@ impl Compiled {
 
     /// The error for the trap with this number, counted from 1.
     pub(super) fn trap_error(&self, item: u64, site: u32) -> Error {
-        let Some(TrapSite { message, file, line }) =
-            self.traps.get((site as usize).wrapping_sub(1))
-        else {
-            return Error::internal(format!("a kernel reported the unknown trap {site}"));
+        let TrapSite { message, file, line } = match TrapSite::numbered(&self.traps, site) {
+            Ok(site) => site,
+            Err(error) => return error,
         };
         let name = self.kernel.name();
         let message = format!("`{name}` failed at {file}:{line}, first for item {item}: {message}");

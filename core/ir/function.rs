@@ -1,6 +1,7 @@
 //! Functions, and the statements that order their values.
 
 use super::{Constant, Op, Scalar, Type};
+use crate::{Error, Result};
 
 /// A handle to a value of one [`Function`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -83,6 +84,12 @@ pub(crate) struct TrapSite {
 impl TrapSite {
     /// The number of a site fits in this many bits, so that it can share a word with an item's.
     pub(crate) const BITS: u32 = 16;
+
+    /// The site that a kernel reported by its number, counted from 1.
+    pub(crate) fn numbered(sites: &[Self], number: u32) -> Result<&Self> {
+        let unknown = || Error::internal(format!("a kernel reported the unknown trap {number}"));
+        sites.get((number as usize).wrapping_sub(1)).ok_or_else(unknown)
+    }
 }
 
 impl Function {

@@ -144,7 +144,7 @@ impl<'a> Call<'a> {
                 .then(|| Nest::bind(shapes, &forms, &mut inputs))
                 .flatten(),
             kernel: self.kernel,
-            mode: if forms.iter().any(Form::is_exact) { FloatMode::Exact } else { self.mode },
+            mode: Form::mode_of_call(&forms, self.mode),
             forms,
             numbers: numbers
                 .map(|(node, scalar)| node.bind(&mut inputs).map(|form| (form, *scalar)))
@@ -201,10 +201,11 @@ fn trap_error(
     Trap { target, source, site }: Trap,
     is_whole_array: bool,
 ) -> Error {
-    let Some(site) = compiled.stages.traps.get((site as usize).wrapping_sub(1)) else {
-        return Error::internal(format!("a kernel reported the unknown trap {site}"));
+    let TrapSite { message, file, line } = match TrapSite::numbered(&compiled.stages.traps, site) {
+        Ok(site) => site,
+        Err(error) => return error,
     };
-    let (TrapSite { message, file, line }, name) = (site, compiled.signature.kernel.name());
+    let name = compiled.signature.kernel.name();
     let message = match is_whole_array {
         true => format!("a reduction failed at {file}:{line}, first for item {source}: {message}"),
         false => format!(

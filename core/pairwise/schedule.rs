@@ -2,10 +2,11 @@
 //! and the card's limits. It fixes the order of every sum.
 
 use super::patch;
-use super::stages::{RUN, Stages};
+use super::stages::Stages;
 use crate::cuda::Limits;
 use crate::cuda::writer::Struct;
 use crate::ir::{Function, TrapSite};
+use crate::reduce::RUN;
 use crate::reduce::WarmUp;
 
 /// The most memory that partial results may take.

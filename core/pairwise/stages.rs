@@ -1,7 +1,6 @@
 //! A pairwise kernel, cut into the functions that run at each level of its loop nest.
 
 use crate::ir::{Builder, Function, Scalar, TrapSite};
-pub(crate) use crate::reduce::RUN;
 use crate::reduce::Reduction;
 
 /// What both back ends run. Every stage may read the call's buffers.

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::Result;
-use crate::cpu::{Machine, Slot};
+use crate::cpu::{Machine, Slot, lanes_of};
 use crate::storage::host;
 
 /// Each thread counts this many of the first bins by itself, so that threads do not fight over them.
@@ -39,10 +39,9 @@ pub(super) struct Tally<'a> {
 
 impl Tally<'_> {
     /// Counts the bin that each of `lanes` names.
-    pub(super) fn add(&mut self, machine: &Machine, bins: Slot, mut lanes: u64) {
-        while lanes != 0 {
-            let bin = machine.get(bins, lanes.trailing_zeros() as usize).bits() as usize;
-            lanes &= lanes - 1;
+    pub(super) fn add(&mut self, machine: &Machine, bins: Slot, lanes: u64) {
+        for lane in lanes_of(lanes) {
+            let bin = machine.get(bins, lane).bits() as usize;
             if let Some(count) = self.private.get_mut(bin) {
                 *count += 1;
             } else if let Some(count) = self.shared.get(bin) {

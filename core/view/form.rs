@@ -58,8 +58,12 @@ impl Form {
         }
     }
 
-    /// Whether a kernel that is fused in asked for exact arithmetic, which the whole then gets.
-    pub(crate) fn is_exact(&self) -> bool {
+    /// The mode of a call over `forms`: exact if it or any kernel that is fused into it asked for that.
+    pub(crate) fn mode_of_call(forms: &[Self], asked: FloatMode) -> FloatMode {
+        if forms.iter().any(Self::is_exact) { FloatMode::Exact } else { asked }
+    }
+
+    fn is_exact(&self) -> bool {
         match self {
             Self::Array(_) | Self::Value(_) | Self::Table(_) | Self::Indices(_) => false,
             Self::Single(inner) | Self::Slice { inner, .. } | Self::Rows { inner, .. } => {

@@ -17,7 +17,7 @@ fn levels() -> Vec<Level> {
     }
 }
 
-fn function(
+pub(crate) fn function(
     parameters: &[Scalar],
     body: impl FnOnce(&mut Builder, &[Value]) -> Vec<Value>,
 ) -> Function {

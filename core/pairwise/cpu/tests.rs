@@ -5,20 +5,11 @@ use std::ops::ControlFlow;
 
 use super::plan::Lanes;
 use super::*;
+use crate::cpu::tests::function;
 use crate::element::Layout;
-use crate::ir::Scalar::{self, F32, U8, U32, U64};
-use crate::ir::{Binary, Builder, Compare, Function, Math, TrapSite, Value};
+use crate::ir::Scalar::{F32, U8, U32, U64};
+use crate::ir::{Binary, Compare, Function, Math, TrapSite};
 use crate::reduce::{RUN, Reduction};
-
-fn function(
-    parameters: &[Scalar],
-    body: impl FnOnce(&mut Builder, &[Value]) -> Vec<Value>,
-) -> Function {
-    let mut builder = Builder::default();
-    let parameters: Vec<_> = parameters.iter().map(|&scalar| builder.parameter(scalar)).collect();
-    let results = body(&mut builder, &parameters);
-    builder.finish(results)
-}
 
 /// Stages whose targets and sources are their own indices.
 fn on_indices(pair: Function, reduction: Reduction) -> Stages {

@@ -5,8 +5,9 @@ use std::ops::Range;
 use super::plan::{Grid, Lanes, Plan};
 use crate::cpu::{Machine, Planes, PlanesMut, first_lanes};
 use crate::ir::{Constant, Scalar};
-use crate::pairwise::stages::{RUN, Trap};
+use crate::pairwise::stages::Trap;
 use crate::pairwise::tally::Tally;
+use crate::reduce::RUN;
 
 pub(super) struct Worker<'a> {
     plan: &'a Plan,

@@ -12,7 +12,8 @@ use crate::cuda::{Gpu, Launch, Memory, TrapWord};
 use crate::pace::{Pacer, SLICE};
 use crate::pairwise::job::Job;
 use crate::pairwise::source;
-use crate::pairwise::stages::{RUN, Trap};
+use crate::pairwise::stages::Trap;
+use crate::reduce::RUN;
 use crate::storage::Storage;
 use crate::{Error, Result};
 

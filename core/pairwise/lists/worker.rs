@@ -6,8 +6,9 @@ use std::ops::Range;
 
 use crate::cpu::{Frame, Machine, Planes, PlanesMut, Program, Slot, first_lanes, lanes_of};
 use crate::ir::{Constant, Function, Scalar, Value};
-use crate::pairwise::stages::{RUN, Stages, Trap};
+use crate::pairwise::stages::{Stages, Trap};
 use crate::pairwise::tally::Tally;
+use crate::reduce::RUN;
 
 /// A list that fills the lanes this many times pays for merging them.
 const LONG_TILES: usize = 2;
