@@ -56,6 +56,7 @@ mod ragged;
 mod real;
 mod reduce;
 mod special;
+mod stencil;
 mod storage;
 mod trace;
 mod vector;

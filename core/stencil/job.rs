@@ -1,0 +1,125 @@
+//! A stencil call that is checked and compiled, and what a back end does with it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::gpu;
+use super::lowered::Lowered;
+use crate::ir::{Scalar, TrapSite};
+use crate::storage::Storage;
+use crate::view::Inputs;
+use crate::{Error, ErrorKind, Result};
+
+/// `until` looks at the change of every step whose number is a multiple of this, and of its last.
+/// It is the same for all devices and schedules, so that all stop at the same step.
+pub(super) const CHECK_EVERY: u64 = 24;
+
+/// What is kept of a kernel for later calls.
+pub(super) struct Compiled {
+    pub(super) lowered: Lowered,
+    pub(super) gpu: gpu::Kernels,
+}
+
+/// One call, on a grid that has at least one cell.
+pub(super) struct Job<'a> {
+    pub(super) compiled: Arc<Compiled>,
+    pub(super) inputs: Inputs<'a>,
+    pub(super) shape: [usize; 3],
+    /// The cells that are stepped, on each axis. The others keep their values, and never trap. For
+    /// `apply` these are all, since its update has that choice in it.
+    pub(super) free: [Range<usize>; 3],
+    /// What `w.step()` gives in the call's first step. Steps are otherwise counted from 0.
+    pub(super) first_step: u64,
+    pub(super) wish: Option<Wish>,
+}
+
+/// A schedule that a test asks for. Where it does not fit, a pass takes one step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "testing"), expect(dead_code))]
+pub enum Wish {
+    /// One step a pass.
+    Single,
+    /// This many steps a pass.
+    Stream(u32),
+    /// On the chip, with this many steps between exchanges. The CPU streams.
+    Resident(u32),
+}
+
+/// What a call does beside stepping.
+pub(super) enum Watch<'a> {
+    Nothing,
+    /// Stops at the first check whose change is under `tolerance`, which is not negative, or NaN.
+    Change { tolerance: f64 },
+    /// Writes the cell with the index `cells[k]` after step `s` to item `[s, k]` of `into`.
+    Cells { cells: &'a [usize], into: &'a mut Storage },
+}
+
+/// What `until` saw.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Check {
+    /// How many steps were taken by then.
+    pub(super) steps: u64,
+    pub(super) change: f64,
+}
+
+/// A back end that is ready to take a call's steps. Making one gets all the memory that it needs.
+pub(super) trait Stepper {
+    /// How many steps it takes at once. Ranges should be a multiple of this long.
+    fn depth(&self) -> u64;
+
+    /// A guess at how many steps take one [`SLICE`](crate::pace::SLICE) of time.
+    fn steps_in_slice(&self) -> u64;
+
+    /// Takes the call's next `steps`, or those up to a check that ends it, and leaves the result in
+    /// `grid`, whose memory it may trade for its own. Gives the last check that it made. The work
+    /// may be only queued, if it cannot trap and nothing is checked.
+    fn advance(&mut self, grid: &mut Storage, steps: Range<u64>) -> Result<Option<Check>>;
+}
+
+impl Check {
+    pub(super) fn ends_run(self, tolerance: f64) -> bool {
+        self.change < tolerance || self.change.is_nan()
+    }
+}
+
+/// Whether `until` checks after `taken` of at most `total` steps.
+pub(super) fn is_checked(taken: u64, total: u64) -> bool {
+    taken.is_multiple_of(CHECK_EVERY) || taken == total
+}
+
+impl Job<'_> {
+    pub(super) fn lowered(&self) -> &Lowered {
+        &self.compiled.lowered
+    }
+
+    /// The number of cells.
+    pub(super) fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// The number that a result of [`Lowered::change`] stands for.
+    pub(super) fn change_of(&self, bits: u64) -> f64 {
+        let change = &self.lowered().change;
+        match change.scalar(change.results[0]) {
+            Scalar::U32 => f32::from_bits(bits as u32).into(),
+            _ => f64::from_bits(bits),
+        }
+    }
+
+    /// The error for a trap: that of the lowest step, and in it of the lowest cell.
+    pub(super) fn trap_error(&self, step: u64, index: u64, site: u32) -> Error {
+        let lowered = self.lowered();
+        let TrapSite { message, file, line } = match TrapSite::numbered(&lowered.traps, site) {
+            Ok(site) => site,
+            Err(error) => return error,
+        };
+        let ([_, height, width], index) = (self.shape, index as usize);
+        let at = [index / width / height, index / width % height, index % width];
+        let cell: Vec<_> = super::lowered::axes_of(lowered.rank).iter().map(|&a| at[a]).collect();
+        let (name, step) = (lowered.kernel.name(), self.first_step.wrapping_add(step));
+        let message = format!(
+            "`{name}` failed at {file}:{line}, first for cell {cell:?} in step {step}: {message}"
+        );
+        Error::new(ErrorKind::Trap, message)
+    }
+}

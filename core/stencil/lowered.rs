@@ -1,0 +1,99 @@
+//! A stencil as the back ends see it: the update of one cell, and the cells that it reads.
+//!
+//! Here every grid has three axes, `[z, y, x]`, of which `x` is contiguous. A grid of rank 2 lies
+//! along `z` and `x`, and one of rank 1 along `x`. An axis that it lacks is periodic, of extent 1.
+
+use super::wall::{Wall, Walls};
+use crate::element::Plane;
+use crate::ir::{Buffer, Function, TrapSite};
+use crate::trace::Kernel;
+
+/// From a cell to another.
+pub(super) type Offset = [i32; 3];
+
+/// Which of the three axes a grid of this rank has.
+pub(super) fn axes_of(rank: usize) -> &'static [usize] {
+    match rank {
+        1 => &[2],
+        2 => &[0, 2],
+        _ => &[0, 1, 2],
+    }
+}
+
+/// A stencil, fused with the views among its arguments.
+pub(super) struct Lowered {
+    pub(super) kernel: Kernel,
+    pub(super) rank: usize,
+    pub(super) walls: Walls,
+    /// Whether the result replaces a grid. If so, the first fields are that grid's planes, one for
+    /// each of `outputs`, read or not. Its buffer follows those of the inputs.
+    pub(super) is_stepping: bool,
+    pub(super) fields: Vec<Field>,
+    /// No two are equal, and `update` uses each.
+    pub(super) taps: Vec<Tap>,
+    /// The planes of the result.
+    pub(super) outputs: Vec<Plane>,
+    /// `(the inputs' scalars, step) -> uniforms`: all that is the same for every cell of a step.
+    pub(super) prepare: Function,
+    /// `(uniforms, z, y, x, taps) -> (outputs, the trap's number if there are traps)`. The
+    /// coordinates are `u64`. It may load from tables and views, but never from the grid that is
+    /// stepped. A loop of unknown length in it is sure to end only for a real cell that is not fixed.
+    pub(super) update: Function,
+    /// When stepping, `(old scalars, new scalars) -> change`: the bits of the largest `|new - old|`,
+    /// which order as the numbers do, with NaN above all. They are those of an `f32` in a `u32` if
+    /// every plane is `f32`, else of an `f64` in a `u64`.
+    pub(super) change: Function,
+    pub(super) traps: Vec<TrapSite>,
+    /// One for each buffer, that of the stepped grid included.
+    pub(super) buffer_names: Vec<String>,
+}
+
+/// One plane of an array that has the grid's shape.
+#[derive(Clone, Debug)]
+pub(super) struct Field {
+    /// What the user would call it, such as `w_u`. Any text, and not unique.
+    pub(super) name: String,
+    pub(super) buffer: Buffer,
+    pub(super) plane: Plane,
+    /// For each axis and side with a [`Wall::Value`] that serves this field, which uniform it is.
+    pub(super) outside: [[Option<usize>; 2]; 3],
+}
+
+/// A scalar that the update of a cell reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Tap {
+    pub(super) field: usize,
+    pub(super) offset: Offset,
+}
+
+impl Lowered {
+    /// The walls of an axis as a field meets them: it clamps at a value that does not serve it.
+    pub(super) fn walls_of(&self, field: usize, axis: usize) -> [Wall; 2] {
+        [0, 1].map(|side| match self.walls[axis][side] {
+            Wall::Value if self.fields[field].outside[axis][side].is_none() => Wall::Clamp,
+            wall => wall,
+        })
+    }
+
+    /// The offsets at which a field is read.
+    pub(super) fn footprint(&self, field: usize) -> impl Iterator<Item = Offset> {
+        self.taps.iter().filter(move |tap| tap.field == field).map(|tap| tap.offset)
+    }
+
+    /// How far any field is read, on the low and the high side of each axis.
+    pub(super) fn reach(&self) -> [[usize; 2]; 3] {
+        reach(self.taps.iter().map(|tap| tap.offset))
+    }
+}
+
+/// How far these offsets go, on the low and the high side of each axis.
+pub(super) fn reach(offsets: impl IntoIterator<Item = Offset>) -> [[usize; 2]; 3] {
+    let mut reach = [[0; 2]; 3];
+    for offset in offsets {
+        for (sides, along) in reach.iter_mut().zip(offset) {
+            let side = &mut sides[usize::from(along > 0)];
+            *side = (*side).max(along.unsigned_abs() as usize);
+        }
+    }
+    reach
+}

@@ -1,0 +1,41 @@
+//! What lies past each side of a grid.
+
+/// A `Boundary` without its value or thickness, which never recompile a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Wall {
+    /// On both sides of an axis, or on neither.
+    Periodic,
+    Clamp,
+    MirrorAtFace,
+    MirrorAtCell,
+    Value,
+    /// Only a cell that keeps its value, or a reflection on a thin grid, reads past it. That clamps.
+    Fixed,
+}
+
+/// The low and the high wall of each axis.
+pub(super) type Walls = [[Wall; 2]; 3];
+
+/// What a coordinate stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Image {
+    Cell(i64),
+    /// The value of the wall on this side. Where several axes give one, the first axis wins.
+    Value(usize),
+}
+
+/// What the coordinate `at` stands for on an axis of `extent` cells, at least one. A reflection
+/// that lands past the other wall meets that wall's rule in turn.
+pub(super) fn image(walls: [Wall; 2], extent: i64, mut at: i64) -> Image {
+    while !(0..extent).contains(&at) {
+        let (side, edge, outward) = if at < 0 { (0, 0, -1) } else { (1, extent - 1, 1) };
+        at = match walls[side] {
+            Wall::Periodic => at.rem_euclid(extent),
+            Wall::MirrorAtFace => 2 * edge + outward - at,
+            Wall::MirrorAtCell if extent > 1 => 2 * edge - at,
+            Wall::Value => return Image::Value(side),
+            Wall::Clamp | Wall::Fixed | Wall::MirrorAtCell => edge,
+        };
+    }
+    Image::Cell(at)
+}
