@@ -67,6 +67,13 @@ pub trait Driver: Send + Sync {
     /// Queues an entry whose one parameter is a struct made of `words`.
     fn launch(&self, function: u64, launch: Launch, words: &[u64]) -> Result<()>;
 
+    /// How many blocks of such a launch one processor can hold at once.
+    fn blocks_per_processor(&self, function: u64, launch: Launch) -> Result<u32>;
+
+    /// Like [`launch`](Self::launch), but all blocks run together, so that they can wait for each
+    /// other. Where they cannot, it queues nothing and gives `false`.
+    fn launch_together(&self, function: u64, launch: Launch, words: &[u64]) -> Result<bool>;
+
     /// Waits for all queued work.
     fn synchronize(&self) -> Result<()>;
 }

@@ -157,9 +157,48 @@ impl Gpu {
         launch: Launch,
         words: &[u64],
     ) -> Result<()> {
+        let function = self.function(module, entry)?;
+        if launch.blocks == 0 { Ok(()) } else { self.driver.launch(function, launch, words) }
+    }
+
+    /// How many blocks of such a launch the GPU can hold at once, whatever `launch.blocks` is.
+    pub(crate) fn blocks_at_once(
+        &self,
+        module: &Module,
+        entry: usize,
+        launch: Launch,
+    ) -> Result<u32> {
+        if launch.shared_bytes > self.limits.most_shared_per_block {
+            return Ok(0);
+        }
+        let each = self.driver.blocks_per_processor(self.function(module, entry)?, launch)?;
+        Ok(each.saturating_mul(self.limits.processors))
+    }
+
+    /// Like [`launch`](Self::launch), for an entry that calls `grid_barrier`. If its blocks cannot
+    /// all run together, it queues nothing and gives `false`. A GPU that is shared may refuse even
+    /// fewer than [`blocks_at_once`](Self::blocks_at_once).
+    pub(crate) fn launch_together(
+        &self,
+        module: &Module,
+        entry: usize,
+        launch: Launch,
+        words: &[u64],
+    ) -> Result<bool> {
+        if launch.blocks > self.blocks_at_once(module, entry, launch)? {
+            Ok(false)
+        } else if launch.blocks <= 1 {
+            self.launch(module, entry, launch, words).map(|()| true)
+        } else if self.limits.can_launch_together {
+            self.driver.launch_together(self.function(module, entry)?, launch, words)
+        } else {
+            Ok(false)
+        }
+    }
+
+    fn function(&self, module: &Module, entry: usize) -> Result<u64> {
         match module.functions.get(entry) {
-            Some(_) if launch.blocks == 0 => Ok(()),
-            Some(&function) if module.gpu == self.id => self.driver.launch(function, launch, words),
+            Some(&function) if module.gpu == self.id => Ok(function),
             _ => Err(Error::internal("a launch names an entry that this device has not loaded")),
         }
     }

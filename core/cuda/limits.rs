@@ -11,6 +11,12 @@ pub struct Limits {
     pub threads_per_processor: u32,
     /// The bytes of shared memory that a block may use without opting in to more.
     pub shared_per_block: u32,
+    /// The most that it may use. A launch that needs more than `shared_per_block` opts in by itself.
+    pub most_shared_per_block: u32,
+    /// The shared memory of a processor, of which the driver may keep 1 KiB for each block.
+    pub shared_per_processor: u32,
+    /// Whether a launch can have all its blocks run together, as a barrier across the grid needs.
+    pub can_launch_together: bool,
     /// The peak clock.
     pub clock_hz: u64,
     /// How many times slower `f64` arithmetic is than `f32`.
@@ -24,6 +30,9 @@ impl Limits {
         processors: 132,
         threads_per_processor: 2048,
         shared_per_block: 48 << 10,
+        most_shared_per_block: 227 << 10,
+        shared_per_processor: 228 << 10,
+        can_launch_together: true,
         clock_hz: 1_980_000_000,
         f64_slowdown: 2,
     };

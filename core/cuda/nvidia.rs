@@ -3,14 +3,17 @@
 //! It uses cudarc's thin `result` and `sys` layers. The safe layer would hand an error from one
 //! thread's `Drop` to another thread's call, and it needs symbols that older drivers lack.
 
+use std::collections::HashSet;
 use std::ffi::CString;
 use std::ptr;
+use std::sync::Mutex;
 
 use cudarc::driver::result::{self, DriverError, stream::StreamKind};
-use cudarc::driver::sys::{self, CUdevice_attribute, CUmemorytype, CUresult};
+use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUmemorytype, CUresult};
 
 use super::cache::Cache;
 use super::driver::{Driver, Launch, Loaded, Rows};
+use super::gpu::lock;
 use super::nvrtc::{Compiler, Needs};
 use super::{Gpu, Limits};
 use crate::{Error, ErrorKind, Result};
@@ -27,7 +30,10 @@ pub(super) const SYMBOLS: &[&str] = &[
     "cuDevicePrimaryCtxRetain",
     "cuDeviceTotalMem_v2",
     "cuDriverGetVersion",
+    "cuFuncGetAttribute",
+    "cuFuncSetAttribute",
     "cuGetErrorString",
+    "cuLaunchCooperativeKernel",
     "cuLaunchKernel",
     "cuMemAlloc_v2",
     "cuMemFree_v2",
@@ -37,6 +43,7 @@ pub(super) const SYMBOLS: &[&str] = &[
     "cuMemcpyHtoDAsync_v2",
     "cuModuleGetFunction",
     "cuModuleLoadData",
+    "cuOccupancyMaxActiveBlocksPerMultiprocessor",
     "cuStreamCreate",
     "cuStreamDestroy_v2",
     "cuStreamSynchronize",
@@ -51,6 +58,9 @@ struct Nvidia {
     context: sys::CUcontext,
     stream: sys::CUstream,
     total_bytes: usize,
+    most_shared_bytes: u32,
+    /// The functions that may use all the shared memory that a block can have.
+    opted_in: Mutex<HashSet<u64>>,
     compiler: Compiler,
     cache: Option<Cache>,
 }
@@ -77,8 +87,16 @@ pub(super) fn open(index: usize, cuda_major: u32) -> Result<Gpu> {
     let context =
         unsafe { result::primary_ctx::retain(device) }.map_err(failed("create a context"))?;
     let cache = Cache::from_environment();
-    let mut nvidia =
-        Nvidia { device, context, stream: ptr::null_mut(), total_bytes, compiler, cache };
+    let mut nvidia = Nvidia {
+        device,
+        context,
+        stream: ptr::null_mut(),
+        total_bytes,
+        most_shared_bytes: limits.most_shared_per_block,
+        opted_in: Mutex::default(),
+        compiler,
+        cache,
+    };
     nvidia.enter()?;
     nvidia.stream =
         result::stream::create(StreamKind::NonBlocking).map_err(failed("create a stream"))?;
@@ -99,12 +117,17 @@ fn limits(device: sys::CUdevice) -> Result<Limits, DriverError> {
     // SAFETY: `device` came from the driver.
     let get =
         |attribute| unsafe { result::device::get_attribute(device, attribute) }.map(|n| n as u32);
+    let shared_per_block = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
     Ok(Limits {
         architecture: 10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
             + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
         processors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         threads_per_processor: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
-        shared_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?,
+        shared_per_block,
+        most_shared_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+            .max(shared_per_block),
+        shared_per_processor: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?,
+        can_launch_together: get(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0,
         // The clock only sizes a first launch, so a driver that does not tell it is no obstacle.
         clock_hz: match get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) {
             Ok(kilohertz @ 1..) => 1000 * u64::from(kilohertz),
@@ -119,6 +142,37 @@ impl Nvidia {
     fn enter(&self) -> Result<()> {
         // SAFETY: the context is retained until `self` is dropped.
         unsafe { result::ctx::set_current(self.context) }.map_err(failed("enter the context"))
+    }
+
+    /// Enters the context, and lets the function have the shared memory that `launch` asks for.
+    fn prepare(&self, function: u64, launch: Launch) -> Result<sys::CUfunction> {
+        use CUfunction_attribute::*;
+        self.enter()?;
+        let handle = ptr::with_exposed_provenance_mut(function as usize);
+        if launch.shared_bytes > 0 && !lock(&self.opted_in).contains(&function) {
+            let asking = failed("give a kernel its shared memory");
+            let mut fixed = 0;
+            // SAFETY: `function` came from `load`, and `fixed` outlives the call.
+            unsafe {
+                sys::cuFuncGetAttribute(&mut fixed, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle)
+            }
+            .result()
+            .map_err(&asking)?;
+            // Always the most, so that no thread lowers what another is about to launch with.
+            let most = self.most_shared_bytes as i32 - fixed;
+            // SAFETY: `function` came from `load`.
+            unsafe {
+                sys::cuFuncSetAttribute(
+                    handle,
+                    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                    most,
+                )
+            }
+            .result()
+            .map_err(&asking)?;
+            lock(&self.opted_in).insert(function);
+        }
+        Ok(handle)
     }
 
     /// The module stays loaded for as long as the context lives.
@@ -227,8 +281,7 @@ impl Driver for Nvidia {
     }
 
     fn launch(&self, function: u64, launch: Launch, words: &[u64]) -> Result<()> {
-        self.enter()?;
-        let function = ptr::with_exposed_provenance_mut(function as usize);
+        let function = self.prepare(function, launch)?;
         let (grid, block) = ((launch.blocks, 1, 1), (launch.threads, 1, 1));
         let parameters = &mut [words.as_ptr().cast_mut().cast()];
         // SAFETY: `function` came from `load`. Its one parameter is a struct of `words`, which the
@@ -244,6 +297,44 @@ impl Driver for Nvidia {
             )
         }
         .map_err(failed("launch a kernel"))
+    }
+
+    fn blocks_per_processor(&self, function: u64, launch: Launch) -> Result<u32> {
+        let function = self.prepare(function, launch)?;
+        let (mut blocks, threads, bytes) = (0, launch.threads as i32, launch.shared_bytes as usize);
+        // SAFETY: `function` came from `load`, and `blocks` outlives the call.
+        unsafe {
+            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, threads, bytes)
+        }
+        .result()
+        .map_err(failed("say how many blocks fit"))?;
+        Ok(blocks as u32)
+    }
+
+    fn launch_together(&self, function: u64, launch: Launch, words: &[u64]) -> Result<bool> {
+        let function = self.prepare(function, launch)?;
+        let (grid, block) = ((launch.blocks, 1, 1), (launch.threads, 1, 1));
+        let parameters = &mut [words.as_ptr().cast_mut().cast()];
+        // SAFETY: as for `launch`.
+        let queued = unsafe {
+            result::launch_cooperative_kernel(
+                function,
+                grid,
+                block,
+                launch.shared_bytes,
+                self.stream,
+                parameters,
+            )
+        };
+        match queued {
+            Ok(()) => Ok(true),
+            Err(DriverError(
+                CUresult::CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE
+                | CUresult::CUDA_ERROR_NOT_SUPPORTED
+                | CUresult::CUDA_ERROR_NOT_PERMITTED,
+            )) => Ok(false),
+            Err(error) => Err(failed("launch a kernel")(error)),
+        }
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -91,6 +91,20 @@ impl RawModule {
     pub unsafe fn launch(&self, entry: usize, launch: Launch, words: &[u64]) -> Result<()> {
         self.gpu.launch(&self.module, entry, launch, words)
     }
+
+    /// The same with all blocks running together, or `false` if they cannot.
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch).
+    pub unsafe fn launch_together(
+        &self,
+        entry: usize,
+        launch: Launch,
+        words: &[u64],
+    ) -> Result<bool> {
+        self.gpu.launch_together(&self.module, entry, launch, words)
+    }
 }
 
 fn gpu(device: &Device) -> Result<&Arc<Gpu>> {

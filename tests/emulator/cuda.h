@@ -89,6 +89,14 @@ T replace(T* address, T value) {
 
 inline void __syncthreads(int line = __builtin_LINE()) { emulator::meet_block(line); }
 
+// The twin of the prelude's. It checks the counter that the real one would spin on.
+inline void grid_barrier(const unsigned* arrivals, int line = __builtin_LINE()) {
+    if (*arrivals << 1 != 0) {
+        __builtin_trap();
+    }
+    emulator::meet_grid(line);
+}
+
 inline void __syncwarp(unsigned mask = ~0U, int line = __builtin_LINE()) {
     emulator::meet_warp(mask, 0, line);
 }

@@ -41,6 +41,9 @@ struct Meeting {
 // Waits until the whole block is at the barrier on this line.
 void meet_block(int line);
 
+// Waits until every block is at the barrier on this line.
+void meet_grid(int line);
+
 // Waits until each live lane of `mask` is on this line. The result is good until the next wait.
 const Meeting& meet_warp(unsigned mask, Word value, int line);
 

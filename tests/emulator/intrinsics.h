@@ -188,6 +188,11 @@ inline long long __float2ll_rz(float x) { return __double2ll_rz(x); }
 inline unsigned long long __float2ull_rz(float x) { return __double2ull_rz(x); }
 
 template <class T>
+T __ldcg(const T* address) {
+    return *address;
+}
+
+template <class T>
 T __ldg(const T* address) {
     return *address;
 }

@@ -20,9 +20,9 @@ Position position;
 namespace {
 
 constexpr unsigned MOST_THREADS = 1024;
-constexpr Size MOST_SHARED_BYTES = Size{48} << 10;
+constexpr Size MOST_SHARED_BYTES = Size{227} << 10;
 
-enum class State { Ready, AtWarpMeeting, AtBarrier, Finished };
+enum class State { Ready, AtWarpMeeting, AtBarrier, AtGridBarrier, Finished };
 
 void run_kernels();
 
@@ -40,6 +40,10 @@ struct Thread {
 std::deque<Thread> threads;
 Thread* running = nullptr;
 Launch current;
+// Where the threads of the running block start. Blocks that run together each have their own.
+Size first_thread = 0;
+
+Thread& thread_at(unsigned index) { return threads[first_thread + index]; }
 
 void wait(State state, int line) {
     running->state = state;
@@ -70,7 +74,7 @@ unsigned in_order(unsigned turn, unsigned count) {
 bool try_meeting(unsigned first, unsigned lanes, const Thread& caller) {
     Meeting meeting{};
     for (unsigned lane = 0; lane < lanes; ++lane) {
-        const Thread& other = threads[first + lane];
+        const Thread& other = thread_at(first + lane);
         if ((caller.mask >> lane & 1U) == 0 || other.state == State::Finished) {
             continue;
         }
@@ -83,8 +87,8 @@ bool try_meeting(unsigned first, unsigned lanes, const Thread& caller) {
     }
     for (unsigned lane = 0; lane < lanes; ++lane) {
         if ((meeting.present >> lane & 1U) != 0) {
-            threads[first + lane].meeting = meeting;
-            threads[first + lane].state = State::Ready;
+            thread_at(first + lane).meeting = meeting;
+            thread_at(first + lane).state = State::Ready;
         }
     }
     return true;
@@ -95,69 +99,108 @@ void run_warp(unsigned first, unsigned lanes) {
     for (bool met = true; met;) {
         for (unsigned turn = 0; turn < lanes; ++turn) {
             position.thread.x = first + in_order(turn, lanes);
-            running = &threads[position.thread.x];
+            running = &thread_at(position.thread.x);
             if (running->state == State::Ready) {
                 running->fiber.resume();
             }
         }
         met = false;
         for (unsigned index = first; index < first + lanes; ++index) {
-            const Thread& thread = threads[index];
+            const Thread& thread = thread_at(index);
             if (thread.state == State::AtWarpMeeting && try_meeting(first, lanes, thread)) {
                 met = true;
             }
         }
     }
     for (unsigned index = first; index < first + lanes; ++index) {
-        if (threads[index].state == State::AtWarpMeeting) {
-            fail_at(index, threads[index].line,
+        if (thread_at(index).state == State::AtWarpMeeting) {
+            fail_at(index, thread_at(index).line,
                     "divergent shuffle: not every lane of the mask reaches it");
         }
     }
 }
 
-// Whether the block is at a barrier, as opposed to finished. Its threads must all agree.
-bool is_at_barrier() {
-    const Thread& first = threads[0];
+// Whether the block is at a barrier or has finished. Its threads must all agree.
+State state_of_block() {
+    const Thread& first = thread_at(0);
     for (unsigned index = 1; index < current.threads; ++index) {
-        const Thread& other = threads[index];
+        const Thread& other = thread_at(index);
         if (other.state != first.state || other.line != first.line) {
-            const unsigned waiting = first.state == State::AtBarrier ? 0 : index;
-            fail_at(waiting, threads[waiting].line,
+            const unsigned waiting = first.state != State::Finished ? 0 : index;
+            fail_at(waiting, thread_at(waiting).line,
                     "divergent barrier: not every thread of the block reaches it");
         }
     }
-    return first.state == State::AtBarrier;
+    return first.state;
 }
 
 // The sanitizer's padding lies between the variables, so it must not watch this, nor may the
-// compiler turn the loop into a call of `memset`.
-__attribute__((no_sanitize("address", "undefined"))) void poison_static_shared(const Entry& entry) {
-    for (volatile char* byte = entry.shared_begin; byte != entry.shared_end; ++byte) {
-        *byte = POISON;
+// compiler turn the loop into a call of `memcpy`.
+__attribute__((no_sanitize("address", "undefined"))) void copy_unwatched(volatile char* to,
+                                                                         const volatile char* from,
+                                                                         Size bytes) {
+    for (Size index = 0; index < bytes; ++index) {
+        to[index] = from[index];
     }
 }
 
-void run_block() {
-    poison_static_shared(*current.entry);
-    std::vector<char> dynamic_shared(current.shared_bytes, POISON);
-    position.dynamic_shared = dynamic_shared.data();
+// The shared memory of a block that has started.
+struct Block {
+    std::vector<char> static_shared =
+        std::vector<char>(current.entry->shared_end - current.entry->shared_begin, POISON);
+    std::vector<char> dynamic_shared = std::vector<char>(current.shared_bytes, POISON);
+};
+
+// Runs a block until it has finished or is at a barrier of the grid, and gives its first thread.
+const Thread& run_block(unsigned number, Block& block) {
+    position.block.x = number;
+    first_thread = current.together ? Size{number} * current.threads : 0;
+    char* const static_shared = current.entry->shared_begin;
+    copy_unwatched(static_shared, block.static_shared.data(), block.static_shared.size());
+    position.dynamic_shared = block.dynamic_shared.data();
     const unsigned warps = (current.threads + WARP_SIZE - 1) / WARP_SIZE;
     do {
         for (unsigned index = 0; index < current.threads; ++index) {
-            threads[index].state = State::Ready;
+            thread_at(index).state = State::Ready;
         }
         for (unsigned turn = 0; turn < warps; ++turn) {
             const unsigned first = in_order(turn, warps) * WARP_SIZE;
             run_warp(first, std::min(WARP_SIZE, current.threads - first));
         }
-    } while (is_at_barrier());
+    } while (state_of_block() == State::AtBarrier);
     position.dynamic_shared = nullptr;
+    copy_unwatched(block.static_shared.data(), static_shared, block.static_shared.size());
+    return thread_at(0);
+}
+
+// Each block goes as far as it can before the next one starts, as warps do.
+void run_together() {
+    std::vector<Block> blocks(current.blocks);
+    for (bool is_finished = false; !is_finished;) {
+        const Thread* leader = nullptr;
+        for (unsigned turn = 0; turn < current.blocks; ++turn) {
+            const unsigned number = in_order(turn, current.blocks);
+            const Thread& other = run_block(number, blocks[number]);
+            leader = leader == nullptr ? &other : leader;
+            if (other.state != leader->state || other.line != leader->line) {
+                fail_at(0, std::max(other.line, leader->line),
+                        "divergent grid barrier: not every block reaches it");
+            }
+        }
+        is_finished = leader == nullptr || leader->state == State::Finished;
+    }
 }
 
 }  // namespace
 
 void meet_block(int line) { wait(State::AtBarrier, line); }
+
+void meet_grid(int line) {
+    if (!current.together) {
+        fail_at(position.thread.x, line, "a grid barrier among blocks that do not run together");
+    }
+    wait(State::AtGridBarrier, line);
+}
 
 const Meeting& meet_warp(unsigned mask, Word value, int line) {
     if ((mask >> position.thread.x % WARP_SIZE & 1U) == 0) {
@@ -175,12 +218,18 @@ void run(const Launch& launch) {
         fail("a GPU would refuse this launch for its blocks, threads or shared memory");
     }
     current = launch;
-    threads.resize(std::max<Size>(threads.size(), launch.threads));
+    current.together |= launch.blocks == 1;
+    const Size at_once = Size{launch.threads} * (current.together ? launch.blocks : 1);
+    threads.resize(std::max(threads.size(), at_once));
     position.block_size = {launch.threads, 1, 1};
     position.grid_size = {launch.blocks, 1, 1};
+    if (current.together) {
+        run_together();
+        return;
+    }
     for (unsigned turn = 0; turn < launch.blocks; ++turn) {
-        position.block.x = in_order(turn, launch.blocks);
-        run_block();
+        Block block;
+        run_block(in_order(turn, launch.blocks), block);
     }
 }
 

@@ -16,6 +16,8 @@ struct Launch {
     Size shared_bytes;
     // Whether blocks, warps and lanes run from the last to the first.
     bool reverse;
+    // Whether the blocks may wait for each other.
+    bool together;
 };
 
 // Returns when the grid has finished. A fault in the kernel ends the process with a message.

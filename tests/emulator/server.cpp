@@ -30,6 +30,7 @@ enum class Command : Word {
     Copy,      // to, from, bytes
     Find,      // a module's path, a zero, and a symbol -> entry
     Launch,    // entry, blocks, threads, shared bytes; the parameter
+    Together,  // as for Launch
 };
 
 struct Request {
@@ -90,7 +91,8 @@ void launch(const Request& request, const std::vector<char>& parameter, bool rev
     }
     alarm(LAUNCH_SECONDS);
     emulator::run({entry, parameter.data(), static_cast<unsigned>(blocks),
-                   static_cast<unsigned>(threads), shared_bytes, reverse});
+                   static_cast<unsigned>(threads), shared_bytes, reverse,
+                   request.command == Command::Together});
     alarm(0);
 }
 
@@ -113,6 +115,7 @@ Word serve(const Request& request, const std::vector<char>& payload, bool revers
         case Command::Find:
             return find({payload.begin(), payload.end()});
         case Command::Launch:
+        case Command::Together:
             launch(request, payload, reverse);
             return 0;
     }

@@ -35,6 +35,8 @@ helpers! {
     Load: "load",
     Store: "store",
     ShuffleDown: "shuffle_down",
+    DynamicShared: "dynamic_shared",
+    GridBarrier: "grid_barrier",
     Divide: "divide",
     Remainder: "remainder_of",
     FastRecip: "fast_recip",

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use tilefuse::{Device, ErrorKind};
 
-use super::machine::{COMPILED, Machine};
+use super::machine::{APART, COMPILED, Machine};
 
 #[track_caller]
 fn assert_unavailable(report: &str, phrases: &[&str]) {
@@ -124,6 +124,17 @@ fn a_gpu_that_is_asked_for_must_be_there() {
     assert_unavailable(&demand("34"), &["stub", "LD_LIBRARY_PATH"]);
     assert_unavailable(&machine.run_with(&[("TILEFUSE_DEVICE", "cuda:1")]), &["shows 1 in all"]);
     assert!(machine.run_with(&[("TILEFUSE_DEVICE", "gpu")]).starts_with("InvalidArgument"));
+}
+
+#[test]
+fn blocks_that_cannot_run_together_are_no_error() {
+    let Some(machine) = Machine::complete() else { return };
+    let (too_large, not_supported) = ("720", "801");
+    for status in [too_large, not_supported] {
+        assert_eq!(machine.run_with(&[("MOCK_TOGETHER_STATUS", status)]), APART);
+    }
+    assert_eq!(machine.run_with(&[("MOCK_BLOCKS", "0")]), APART);
+    assert!(machine.run_with(&[("MOCK_TOGETHER_STATUS", "719")]).starts_with("Driver"));
 }
 
 #[test]

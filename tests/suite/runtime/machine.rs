@@ -19,6 +19,9 @@ pub const SOURCE: &str =
 pub const COMPILED: &str = "Mock, 1 compiled";
 pub const CACHED: &str = "Mock, 0 compiled";
 
+/// The report of one whose blocks could not run together.
+pub const APART: &str = "Mock, apart";
+
 pub struct Machine {
     root: TempDir,
     mock: PathBuf,
@@ -110,9 +113,15 @@ fn use_best_device() -> Result<String> {
             // SAFETY: the struct is one word, and the kernel touches nothing.
             unsafe { module.launch(0, Launch { blocks: 1, threads: 1, shared_bytes: 0 }, &[0]) }?;
         }
-        device.synchronize()
+        let module = RawModule::load(&device, "a/kernel", SOURCE, &["idle"])?;
+        let launch = Launch { blocks: 2, threads: 1, shared_bytes: 8 };
+        // SAFETY: as above.
+        let is_together = unsafe { module.launch_together(0, launch, &[0]) }?;
+        device.synchronize().map(|()| is_together)
     };
-    thread::scope(|scope| scope.spawn(work).join().unwrap())?;
+    if !thread::scope(|scope| scope.spawn(work).join().unwrap())? {
+        return Ok(APART.to_owned());
+    }
     assert_eq!(Device::cuda(0)?, device);
     Ok(format!("{}, {} compiled", device.name(), statistics(&device).compilations))
 }

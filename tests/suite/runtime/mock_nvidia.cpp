@@ -128,6 +128,14 @@ int cuModuleLoadData(void** out, const char* image) {
 
 int cuModuleGetFunction(void** out, void* module) { return answer(out, module); }
 
+int cuFuncGetAttribute(int* out) { return answer(out, 0) + context_status(); }
+int cuFuncSetAttribute() { return context_status(); }
+int cuLaunchCooperativeKernel() { return setting("MOCK_TOGETHER_STATUS", context_status()); }
+
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* out) {
+    return answer(out, setting("MOCK_BLOCKS", 1)) + context_status();
+}
+
 #ifndef WITHOUT_LAUNCH
 int cuLaunchKernel() { return context_status(); }
 #endif

@@ -11,3 +11,4 @@ mod intrinsics;
 mod machine;
 mod nvrtc;
 mod pool;
+mod together;

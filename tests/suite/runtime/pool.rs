@@ -36,6 +36,14 @@ impl Driver for Ledger {
         Ok(())
     }
 
+    fn blocks_per_processor(&self, _: u64, _: Launch) -> Result<u32> {
+        Ok(0)
+    }
+
+    fn launch_together(&self, _: u64, _: Launch, _: &[u64]) -> Result<bool> {
+        Ok(false)
+    }
+
     fn synchronize(&self) -> Result<()> {
         Ok(())
     }

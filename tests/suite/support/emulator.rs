@@ -83,6 +83,7 @@ enum Request {
     Copy,
     Find,
     Launch,
+    LaunchTogether,
 }
 
 struct Server {
@@ -128,6 +129,12 @@ impl Drop for Server {
 struct Emulator(Mutex<Server>);
 
 impl Emulator {
+    fn run(&self, request: Request, function: u64, launch: Launch, words: &[u64]) -> Result<()> {
+        let arguments =
+            [function, launch.blocks.into(), launch.threads.into(), launch.shared_bytes.into()];
+        self.ask(request, &arguments, bytemuck::cast_slice(words), &mut []).map(drop)
+    }
+
     fn ask(
         &self,
         request: Request,
@@ -211,9 +218,16 @@ impl Driver for Emulator {
     }
 
     fn launch(&self, function: u64, launch: Launch, words: &[u64]) -> Result<()> {
-        let arguments =
-            [function, launch.blocks.into(), launch.threads.into(), launch.shared_bytes.into()];
-        self.ask(Request::Launch, &arguments, bytemuck::cast_slice(words), &mut []).map(drop)
+        self.run(Request::Launch, function, launch, words)
+    }
+
+    fn blocks_per_processor(&self, _: u64, launch: Launch) -> Result<u32> {
+        let by_memory = LIMITS.shared_per_processor / (launch.shared_bytes + 1024);
+        Ok(by_memory.min(LIMITS.threads_per_processor / launch.threads.max(64)))
+    }
+
+    fn launch_together(&self, function: u64, launch: Launch, words: &[u64]) -> Result<bool> {
+        self.run(Request::LaunchTogether, function, launch, words).map(|()| true)
     }
 
     /// Each request has finished by the time it is answered.
