@@ -49,9 +49,14 @@ pub enum Wish {
 pub(super) enum Watch<'a> {
     Nothing,
     /// Stops at the first check whose change is under `tolerance`, which is not negative, or NaN.
-    Change { tolerance: f64 },
+    Change {
+        tolerance: f64,
+    },
     /// Writes the cell with the index `cells[k]` after step `s` to item `[s, k]` of `into`.
-    Cells { cells: &'a [usize], into: &'a mut Storage },
+    Cells {
+        cells: &'a [usize],
+        into: &'a mut Storage,
+    },
 }
 
 /// What `until` saw.

@@ -17,7 +17,7 @@ pub(crate) use structs::Struct;
 use std::collections::BTreeSet;
 
 use crate::element::Layout;
-use crate::ir::{Function, Scalar};
+use crate::ir::{Buffer, Function, Scalar};
 
 /// The state that the functions of one translation unit share.
 #[derive(Debug, Default)]
@@ -75,6 +75,11 @@ impl Writer {
         let roots = parameters.iter().filter_map(|path| path.split('.').next());
         let names = Names::avoiding(roots.chain(self.taken.iter().copied()));
         statements::write(self, function, parameters, names)
+    }
+
+    /// The expression that names a buffer.
+    pub(crate) fn buffer(&self, buffer: Buffer) -> &str {
+        &self.buffers[buffer.0 as usize]
     }
 
     /// Asks for a helper that a template calls by itself.

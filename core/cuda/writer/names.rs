@@ -35,7 +35,7 @@ pub(crate) struct Names {
 }
 
 impl Names {
-    pub(super) fn avoiding<'a>(taken: impl IntoIterator<Item = &'a str>) -> Self {
+    pub(crate) fn avoiding<'a>(taken: impl IntoIterator<Item = &'a str>) -> Self {
         Self { taken: taken.into_iter().map(str::to_owned).collect(), ..Self::default() }
     }
 

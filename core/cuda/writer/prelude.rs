@@ -37,6 +37,7 @@ helpers! {
     ShuffleDown: "shuffle_down",
     DynamicShared: "dynamic_shared",
     GridBarrier: "grid_barrier",
+    Image: "image",
     Divide: "divide",
     Remainder: "remainder_of",
     FastRecip: "fast_recip",

@@ -1,0 +1,215 @@
+//! Writes what every schedule's CUDA starts with, by `templates/stencil.cu`.
+
+use serde::Serialize;
+
+use crate::Result;
+use crate::cuda::template;
+use crate::cuda::writer::{Helper, Names, Struct, Writer, type_name};
+use crate::ir::{TrapSite, passes};
+use crate::stencil::job::{CHECK_EVERY, Watch};
+use crate::stencil::lowered::{Lowered, Tap};
+use crate::stencil::wall::Wall;
+
+const TEMPLATE: &str = include_str!("../../../templates/stencil.cu");
+
+/// The names in scope in the functions that are written from IR.
+const TAKEN: &[&str] = &["inputs", "uniform", "step", "z", "y", "x", "before", "after"];
+
+/// A [`Watch`] without its data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Watching {
+    Nothing,
+    Change,
+    Cells,
+}
+
+impl From<&Watch<'_>> for Watching {
+    fn from(watch: &Watch) -> Self {
+        match watch {
+            Watch::Nothing => Self::Nothing,
+            Watch::Change { .. } => Self::Change,
+            Watch::Cells { .. } => Self::Cells,
+        }
+    }
+}
+
+/// The placeholders of the template, which documents them.
+#[derive(Serialize)]
+struct Holes {
+    name: String,
+    prelude: String,
+    inputs: Vec<String>,
+    uniform: Vec<String>,
+    item: Vec<String>,
+    prepare: String,
+    update: String,
+    taps: String,
+    can_trap: bool,
+    site_bits: u32,
+    change: Option<String>,
+    change_type: Option<String>,
+    check_every: u64,
+    records: Vec<String>,
+}
+
+/// The shared part of a translation unit, and the names by which a schedule uses it.
+pub(super) struct Source<'a> {
+    pub(super) lowered: &'a Lowered,
+    pub(super) watching: Watching,
+    /// An identifier for each field, for the members of structs. Those of a stepped grid are also
+    /// the members of `Item`.
+    pub(super) fields: Vec<String>,
+    /// The members of `Item`.
+    pub(super) item: Vec<String>,
+    /// An expression for each uniform, where a `Uniform` called `uniform` is in scope.
+    pub(super) uniforms: Vec<String>,
+    writer: Writer,
+    holes: Holes,
+}
+
+impl<'a> Source<'a> {
+    pub(super) fn new(lowered: &'a Lowered, watching: Watching) -> Self {
+        let Lowered { prepare, update, outputs, .. } = lowered;
+        let scalars = &prepare.parameters[..prepare.parameters.len() - 1];
+        let (mut writer, inputs, arguments) =
+            Writer::for_inputs(&lowered.buffer_names, &passes::slice(prepare, scalars, &[]), TAKEN);
+
+        let mut names = Names::default();
+        let fields: Vec<_> = lowered.fields.iter().map(|field| names.claim(&field.name)).collect();
+        let item = match lowered.is_stepping {
+            true => fields[..outputs.len()].to_vec(),
+            false => lowered
+                .kernel
+                .output()
+                .scalar_names("new")
+                .iter()
+                .map(|name| names.claim(name))
+                .collect(),
+        };
+        let uniform = Struct::of(prepare, &prepare.results);
+        let uniforms = uniform.members_of("uniform");
+
+        let mut names = Names::avoiding(TAKEN.iter().copied());
+        let taps: Vec<_> =
+            lowered.taps.iter().map(|tap| names.claim(&tap_name(lowered, &fields, tap))).collect();
+        let declare = |(tap, name): (&Tap, _)| {
+            format!(",\n    {} {name}", type_name(lowered.fields[tap.field].plane.scalar))
+        };
+        let parameters = [&uniforms[..], &["z", "y", "x"].map(str::to_owned), &taps].concat();
+
+        let change = (watching == Watching::Change).then(|| {
+            let members = |of| item.iter().map(move |member| format!("{of}.{member}"));
+            let both: Vec<_> = members("before").chain(members("after")).collect();
+            let body = writer.body(&lowered.change, &both);
+            format!("{}return {};", body.statements, body.results[0])
+        });
+        let mut records = Vec::new();
+        if watching == Watching::Cells {
+            writer.require(Helper::Store);
+            records.extend(outputs.iter().zip(&item).map(|(plane, member)| {
+                format!("store(sweep.record, {}, index, item.{member});", plane.offset)
+            }));
+        }
+        let member = |(plane, name): (&crate::element::Plane, _)| {
+            format!("{} {name};", type_name(plane.scalar))
+        };
+        let holes = Holes {
+            name: Names::spell(lowered.kernel.name()),
+            prelude: String::new(),
+            inputs,
+            uniform: uniform.declarations(""),
+            item: outputs.iter().zip(&item).map(member).collect(),
+            prepare: writer
+                .body(&passes::branch(prepare), &[arguments, vec!["step".to_owned()]].concat())
+                .returning(),
+            update: writer.body(&passes::branch(update), &parameters).returning(),
+            taps: lowered.taps.iter().zip(&taps).map(declare).collect(),
+            can_trap: !lowered.traps.is_empty(),
+            site_bits: TrapSite::BITS,
+            change_type: change
+                .is_some()
+                .then(|| type_name(lowered.change.scalar(lowered.change.results[0]))),
+            change,
+            check_every: CHECK_EVERY,
+            records,
+        };
+        Self { lowered, watching, fields, item, uniforms, writer, holes }
+    }
+
+    /// The name of the kernel that a schedule defines.
+    pub(super) fn entry(&self) -> String {
+        entry(self.lowered)
+    }
+
+    pub(super) fn can_trap(&self) -> bool {
+        self.holes.can_trap
+    }
+
+    /// The C++ type of a field's scalars.
+    pub(super) fn type_of(&self, field: usize) -> String {
+        type_name(self.lowered.fields[field].plane.scalar)
+    }
+
+    /// A pointer to the first cell of a field, where `inputs` is in scope.
+    pub(super) fn pointer(&self, field: usize) -> String {
+        let (ty, field) = (self.type_of(field), &self.lowered.fields[field]);
+        format!(
+            "plane_of<const {ty}>({}, {})",
+            self.writer.buffer(field.buffer),
+            field.plane.offset
+        )
+    }
+
+    /// The same for a plane of the output.
+    pub(super) fn output_pointer(&self, output: usize) -> String {
+        let plane = self.lowered.outputs[output];
+        format!("plane_of<{}>(inputs.output, {})", type_name(plane.scalar), plane.offset)
+    }
+
+    /// A call that gives a cell's `Outcome`, where `inputs` and `uniform` are in scope.
+    pub(super) fn update(&self, [z, y, x]: [&str; 3], tap: impl FnMut(&Tap) -> String) -> String {
+        let taps = self.lowered.taps.iter().map(tap).map(|tap| format!(", {tap}"));
+        format!("update(inputs, uniform, {z}, {y}, {x}{})", taps.collect::<String>())
+    }
+
+    /// The function that takes a coordinate and an extent to the cell that it stands for.
+    pub(super) fn image(&mut self, walls: [Wall; 2]) -> String {
+        self.require(Helper::Image);
+        let [low, high] = walls.map(|wall| match wall {
+            Wall::Periodic => "PERIODIC",
+            Wall::Clamp | Wall::Fixed => "CLAMP",
+            Wall::MirrorAtFace => "MIRROR_AT_FACE",
+            Wall::MirrorAtCell => "MIRROR_AT_CELL",
+            Wall::Value => "VALUE",
+        });
+        format!("image<{low}, {high}>")
+    }
+
+    /// Asks for a helper of the prelude.
+    pub(super) fn require(&mut self, helper: Helper) {
+        self.writer.require(helper);
+    }
+
+    /// The whole translation unit: the shared part, then a schedule's template.
+    pub(super) fn finish(mut self, schedule: &str, holes: &impl Serialize) -> Result<String> {
+        self.holes.prelude = self.writer.prelude();
+        let shared = template::render(TEMPLATE, &self.holes)?;
+        Ok(format!("{shared}\n{}", template::render(schedule, holes)?))
+    }
+}
+
+/// The name of the kernel that a schedule defines.
+pub(super) fn entry(lowered: &Lowered) -> String {
+    format!("{}_sweep", Names::spell(lowered.kernel.name()))
+}
+
+/// Such as `u_m1_0` for `u[[-1, 0]]`.
+fn tap_name(lowered: &Lowered, fields: &[String], tap: &Tap) -> String {
+    let along = |&axis: &usize| match tap.offset[axis] {
+        0 => "_0".to_owned(),
+        offset @ ..0 => format!("_m{}", offset.unsigned_abs()),
+        offset => format!("_p{offset}"),
+    };
+    let axes = crate::stencil::lowered::axes_of(lowered.rank).iter();
+    format!("{}{}", fields[tap.field], axes.map(along).collect::<String>())
+}

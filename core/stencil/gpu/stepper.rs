@@ -1,0 +1,181 @@
+//! Takes a call's steps on a GPU: queues the passes, and reads back what they saw.
+
+use std::mem;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::schedule::Plan;
+use super::source::Watching;
+use super::sweep::Sweep;
+use crate::Result;
+use crate::cuda::{Gpu, Memory, Module, TrapWord};
+use crate::ir::TrapSite;
+use crate::pace::SLICE;
+use crate::stencil::job::{CHECK_EVERY, Check, Job, Stepper, Watch};
+use crate::storage::Storage;
+
+/// The most checks that are queued before the host looks at them.
+const MOST_CHECKS: u64 = 256;
+
+struct Passes<'a> {
+    gpu: Arc<Gpu>,
+    job: &'a Job<'a>,
+    plan: Plan,
+    module: Arc<Module>,
+    /// Where the next pass writes.
+    spare: Storage,
+    trap: TrapWord,
+    total: u64,
+    tolerance: Option<f64>,
+    /// The checks or the receivers, and the members of a `Sweep` that refer to them.
+    watched: Memory,
+    watch: Vec<u64>,
+}
+
+/// Gets ready to take up to `total` steps of `grid`.
+pub(in crate::stencil) fn stepper<'a>(
+    gpu: &Arc<Gpu>,
+    job: &'a Job,
+    grid: &Storage,
+    total: u64,
+    watch: Watch<'a>,
+) -> Result<impl Stepper + use<'a>> {
+    let watching = Watching::from(&watch);
+    let plan = Plan::choose(job, gpu.limits(), total, watching);
+    let module = super::load(gpu, job, plan.shape(), watching)?;
+    let item_bytes = job.lowered().outputs.iter().map(|plane| plane.scalar.bytes()).sum();
+    let spare = Storage::allocate(grid.device(), grid.shape(), item_bytes)?;
+    let trap = TrapWord::new(gpu, !job.lowered().traps.is_empty())?;
+    let (tolerance, watched, watch) = match watch {
+        Watch::Nothing => (None, gpu.allocate(0)?, Vec::new()),
+        Watch::Change { tolerance } => {
+            let checks = gpu.allocate(MOST_CHECKS as usize * size_of::<u64>())?;
+            let words = vec![checks.address(), total, tolerance.to_bits()];
+            (Some(tolerance), checks, words)
+        }
+        Watch::Cells { cells, into } => {
+            let receivers = upload_receivers(gpu, cells)?;
+            let (first, count) = (receivers.address(), cells.len() as u64);
+            let words = [first, first + count * size_of::<u64>() as u64, count];
+            (None, receivers, [&words[..], &into.words()].concat())
+        }
+    };
+    let gpu = Arc::clone(gpu);
+    Ok(Passes { gpu, job, plan, module, spare, trap, total, tolerance, watched, watch })
+}
+
+/// The cells in rising order, and then the place that each had.
+fn upload_receivers(gpu: &Arc<Gpu>, cells: &[usize]) -> Result<Memory> {
+    let mut columns: Vec<_> = (0..cells.len()).collect();
+    columns.sort_by_key(|&column| cells[column]);
+    let sorted = columns.iter().map(|&column| cells[column]);
+    let words: Vec<_> = sorted.chain(columns.iter().copied()).map(|word| word as u64).collect();
+    let memory = gpu.allocate(size_of_val(&words[..]))?;
+    gpu.write(&memory, 0, bytemuck::cast_slice(&words)).map(|()| memory)
+}
+
+impl Stepper for Passes<'_> {
+    fn depth(&self) -> u64 {
+        self.plan.depth()
+    }
+
+    fn steps_in_slice(&self) -> u64 {
+        match self.job.lowered().update.cost(1.0).is_guess {
+            true => 1,
+            false => (SLICE.as_secs_f64() / self.plan.step_seconds()) as u64,
+        }
+    }
+
+    fn advance(&mut self, grid: &mut Storage, steps: Range<u64>) -> Result<Option<Check>> {
+        let (mut start, mut last) = (steps.start, None);
+        while start < steps.end {
+            let end = steps.end.min(self.end_of_batch(start));
+            last = self.batch(grid, start..end)?.or(last);
+            if self.tolerance.zip(last).is_some_and(|(tolerance, check)| check.ends_run(tolerance))
+            {
+                break;
+            }
+            start = end;
+        }
+        Ok(last)
+    }
+}
+
+impl Passes<'_> {
+    /// How far the steps from `start` may be queued before the host must look.
+    fn end_of_batch(&self, start: u64) -> u64 {
+        let mut end = u64::MAX;
+        if !self.job.lowered().traps.is_empty() {
+            let fitting = (u64::MAX >> TrapSite::BITS) / self.job.len() as u64;
+            end = start.saturating_add(fitting.max(1));
+        }
+        if self.tolerance.is_some() {
+            // Launches after the end cost little but not nothing, so a short run queues few.
+            let passed = start / CHECK_EVERY;
+            let ahead = if self.plan.is_persistent() { MOST_CHECKS } else { passed / 4 + 2 };
+            end = end.min((passed + ahead.min(MOST_CHECKS)).saturating_mul(CHECK_EVERY));
+        }
+        end
+    }
+
+    /// Where the launch that starts at `start` ends.
+    fn end_of_launch(&self, start: u64, end: u64) -> u64 {
+        if self.plan.is_persistent() {
+            return end;
+        }
+        let check = self.tolerance.map_or(end, |_| (start + 1).next_multiple_of(CHECK_EVERY));
+        (start + self.plan.depth()).min(check).min(end)
+    }
+
+    fn batch(&mut self, grid: &mut Storage, steps: Range<u64>) -> Result<Option<Check>> {
+        let checks = self.checks_in(&steps);
+        let mut changes = vec![0_u64; checks.len()];
+        self.gpu.write(&self.watched, 0, bytemuck::cast_slice(&changes))?;
+
+        let mut start = steps.start;
+        while start < steps.end {
+            let end = self.end_of_launch(start, steps.end);
+            let sweep = Sweep {
+                job: self.job,
+                grid: Some(grid),
+                output: &self.spare,
+                steps: start..end,
+                origin: steps.start,
+                trap: self.trap.address(),
+                watch: &self.watch,
+            };
+            self.plan.launch(&self.gpu, &self.module, &sweep)?;
+            mem::swap(grid, &mut self.spare);
+            start = end;
+        }
+
+        if let Some((item, site)) = self.trap.read()? {
+            let len = self.job.len() as u64;
+            return Err(self.job.trap_error(steps.start + item / len, item % len, site));
+        }
+        self.gpu.read(&self.watched, 0, bytemuck::cast_slice_mut(&mut changes))?;
+        let made = checks.into_iter().zip(changes).take_while(|&(_, word)| word != 0).last();
+        let last = made.map(|(steps, word)| Check { steps, change: self.job.change_of(word - 1) });
+        if let Some((check, tolerance)) = last.zip(self.tolerance)
+            && check.ends_run(tolerance)
+            && !self.plan.is_persistent()
+        {
+            // The launches after it did nothing, so their trades are undone.
+            let mut start = check.steps;
+            while start < steps.end {
+                mem::swap(grid, &mut self.spare);
+                start = self.end_of_launch(start, steps.end);
+            }
+        }
+        Ok(last)
+    }
+
+    /// The number of steps taken by each check in a range.
+    fn checks_in(&self, steps: &Range<u64>) -> Vec<u64> {
+        if self.tolerance.is_none() {
+            return Vec::new();
+        }
+        let is_checked = |&taken: &u64| crate::stencil::job::is_checked(taken, self.total);
+        (steps.start + 1..=steps.end).filter(is_checked).collect()
+    }
+}
