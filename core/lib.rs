@@ -30,6 +30,7 @@
 //! - [`#[pairwise]`](macro@pairwise) makes a function a kernel. Its `over` gives a [`Pairwise`] call.
 //! - A [`View`] decides what a kernel ranges over, and a [`Ragged`] gives each target its own list.
 //! - [`#[elementwise]`](macro@elementwise) gives one result for each item, and fuses into other kernels.
+//! - [`#[stencil]`](macro@stencil) gives each cell of a grid from a [`Window`] on those around it, for many steps.
 //! - [`#[device]`](macro@device) lets a kernel call your own functions and methods. [`Real`],
 //!   [`Vec3`], [`Complex`] and the numeric methods of std are there already.
 //! - Nothing panics on input. What would panic in a kernel comes back as an [`Error`] with its place.
@@ -83,6 +84,7 @@ pub use pairwise::{BoxSize, Pairwise, Sources, Targets};
 pub use ragged::Ragged;
 pub use real::Real;
 pub use special::{erf, erfc, ln_gamma};
+pub use stencil::{Boundaries, Boundary, Outcome, Stencil, Window};
 pub use tilefuse_macros::Element;
 /// ```
 /// use tilefuse::prelude::*;
@@ -137,6 +139,19 @@ pub use tilefuse_macros::elementwise;
 /// # Ok::<(), tilefuse::Error>(())
 /// ```
 pub use tilefuse_macros::pairwise;
+/// ```
+/// use tilefuse::prelude::*;
+///
+/// #[stencil]
+/// fn rise(u: Window<f32, 1>) -> f32 {
+///     u[[1]] - u[[0]]
+/// }
+///
+/// let heights = Device::cpu().upload(&[0.0, 1.0, 4.0])?;
+/// assert_eq!(rise::over(&heights).boundary(Boundary::Clamp).apply()?.to_vec()?, [1.0, 3.0, 0.0]);
+/// # Ok::<(), tilefuse::Error>(())
+/// ```
+pub use tilefuse_macros::stencil;
 pub use trace::Function;
 pub use vector::{Vec2, Vec3, Vec4};
 pub use view::{GatherIndices, Index, IntoView, Ranges, View, Views, indices, product, zip};

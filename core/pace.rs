@@ -41,13 +41,24 @@ impl<'a> Pacer<'a> {
         units: u64,
         mut work: impl FnMut(Range<u64>) -> Result<()>,
     ) -> Result<()> {
+        self.run_until_break(units, |range| work(range).map(ControlFlow::Continue))
+    }
+
+    /// The same, for work that may find that no more is needed.
+    pub(crate) fn run_until_break(
+        &mut self,
+        units: u64,
+        mut work: impl FnMut(Range<u64>) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
         let mut start = 0;
         while start < units {
             // Equal slices, so that the last is not a sliver that leaves the device idle.
             let left = units - start;
             let count = left.div_ceil((left.saturating_add(self.slice / 2) / self.slice).max(1));
             let clock = Instant::now();
-            work(start..start + count)?;
+            if work(start..start + count)?.is_break() {
+                break;
+            }
             self.adapt(count, clock.elapsed());
             start += count;
             self.done += count;

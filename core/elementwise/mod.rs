@@ -13,4 +13,5 @@ mod operand;
 mod places;
 
 pub use builder::{Elementwise, elementwise};
+pub(crate) use operand::Access;
 pub use operand::{InPlace, Operand, SliceMut};

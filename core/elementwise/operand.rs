@@ -9,16 +9,16 @@ use crate::view::{Kind, Node};
 use crate::{Array, Element, ErrorKind, Ranges};
 
 /// A first argument without its type.
-pub struct Operand<'a>(pub(super) Access<'a>);
+pub struct Operand<'a>(pub(crate) Access<'a>);
 
-pub(super) enum Access<'a> {
+pub(crate) enum Access<'a> {
     Read(Node<'a>),
     /// An array, and the box of it that is meant, if not all.
     Write(&'a mut Storage, Option<Part>),
 }
 
 /// A box within an array.
-pub(super) struct Part {
+pub(crate) struct Part {
     pub(super) starts: Vec<usize>,
     pub(super) shape: Vec<usize>,
 }
@@ -31,7 +31,7 @@ impl<'a> From<Node<'a>> for Operand<'a> {
 
 impl<'a> Operand<'a> {
     /// The items, to read.
-    pub(super) fn node(&self) -> Node<'_> {
+    pub(crate) fn node(&self) -> Node<'_> {
         match &self.0 {
             Access::Read(node) => node.clone(),
             Access::Write(array, part) => node_of(array, part.as_ref()),

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::gpu;
 use super::lowered::Lowered;
+use super::{cpu, gpu};
 use crate::ir::{Scalar, TrapSite};
 use crate::storage::Storage;
 use crate::view::Inputs;
@@ -18,6 +18,7 @@ pub(super) const CHECK_EVERY: u64 = 24;
 pub(super) struct Compiled {
     pub(super) lowered: Lowered,
     pub(super) gpu: gpu::Kernels,
+    pub(super) cpu: cpu::Plans,
 }
 
 /// One call, on a grid that has at least one cell.

@@ -4,7 +4,26 @@
 //! `lowered` to the update of one cell, with the cells that it reads as parameters. `cpu` or `gpu`
 //! takes that over the grid. Every schedule runs the same update, so all give the same bits.
 
+mod boundary;
+mod builder;
+mod call;
+mod change;
+mod check;
+mod cpu;
 mod gpu;
+mod image;
 mod job;
+mod lower;
 mod lowered;
+mod reading;
+mod stepping;
 mod wall;
+mod window;
+
+pub use boundary::{Boundaries, Boundary};
+pub use builder::{Stencil, stencil};
+pub use call::cells;
+#[cfg(feature = "testing")]
+pub use job::Wish;
+pub use stepping::Outcome;
+pub use window::Window;

@@ -45,7 +45,7 @@ impl Interpreter {
 
     /// The kernel's value, or its trap as `file:line: message`.
     pub fn run<T: Element>(&self, inputs: &Inputs) -> Result<T> {
-        let Traced { function, traps } = &self.0;
+        let Traced { function, traps, .. } = &self.0;
         let mut results = interpret::run(function, &inputs.scalars, &inputs.tables);
         let number = if traps.is_empty() { 0 } else { results.pop().map_or(0, Constant::bits) };
         if let Some(site) = (number as usize).checked_sub(1).map(|index| &traps[index]) {

@@ -9,3 +9,5 @@ mod pairwise;
 pub use pairwise::*;
 mod reductions;
 pub use reductions::*;
+mod stencil;
+pub use stencil::*;

@@ -34,7 +34,9 @@ pub(super) enum Data {
     Slice(Rc<Slice>),
     /// An array in device memory. It is only ever the source of a slice.
     Table(Buffer, Rc<Layout>),
-    /// One of two sources of a slice.
+    /// A window of a stencil, by its position among the parameters.
+    Window(usize),
+    /// One of two windows, or of two sources of a slice.
     Either(Term, Rc<Data>, Rc<Data>),
     /// A `&mut`.
     Mut(Rc<Place>),
@@ -199,6 +201,7 @@ impl Data {
             (Self::Array(a), Self::Array(b)) => Rc::ptr_eq(a, b),
             (Self::Long(a), Self::Long(b)) => Rc::ptr_eq(a, b),
             (Self::Table(a, _), Self::Table(b, _)) => a == b,
+            (Self::Window(a), Self::Window(b)) => a == b,
             (Self::Either(c, a, b), Self::Either(d, x, y)) => {
                 c == d && Rc::ptr_eq(a, x) && Rc::ptr_eq(b, y)
             }
@@ -303,6 +306,9 @@ pub(super) fn merge(condition: Term, a: &Data, b: &Data) -> Flow<Data> {
                 Data::Either(condition, Rc::new(a.source.clone()), Rc::new(b.source.clone()))
             };
             source.slice(condition.select(a.start, b.start), condition.select(a.len, b.len))
+        }
+        (Data::Window(_) | Data::Either(..), Data::Window(_) | Data::Either(..)) => {
+            Data::Either(condition, Rc::new(a.clone()), Rc::new(b.clone()))
         }
         (Data::Mut(a), Data::Mut(b)) => Data::Mut(Rc::new(Place::either(condition, a, b))),
         // The type is a shared reference, which one side reaches through a `&mut`.

@@ -9,6 +9,7 @@ use super::state::with;
 use super::term::{Term, build};
 use super::trap;
 use super::twin::{Raw, STACK_BYTES};
+use super::window::{self, Neighbour};
 use crate::element::{Field, Layout, Role};
 use crate::ir::{Buffer, Function, TrapSite, passes};
 use crate::{Element, Error, ErrorKind, Result};
@@ -30,28 +31,35 @@ pub struct Parameter {
     /// For a table, that of its items.
     pub(crate) layout: Layout,
     pub(crate) is_table: bool,
+    /// For a window, the rank of its grid. Its layout is that of its cells.
+    pub(crate) window_rank: Option<usize>,
 }
 
 impl Parameter {
     /// A parameter of type `T` or `&T`.
     pub fn value<T: Element>(name: &'static str) -> Self {
-        Self { name, layout: T::layout(), is_table: false }
+        Self { name, layout: T::layout(), is_table: false, window_rank: None }
+    }
+
+    /// A parameter of type `Window<T, D>`, or a reference to one.
+    pub fn window<T: Element, const D: usize>(name: &'static str) -> Self {
+        Self { window_rank: Some(D), ..Self::value::<T>(name) }
     }
 
     /// A parameter of type `&[T]`.
     pub fn table<T: Element>(name: &'static str) -> Self {
-        Self { name, layout: T::layout(), is_table: true }
+        Self { is_table: true, ..Self::value::<T>(name) }
     }
 
     /// A tuple with slices in it. Its members are named `0`, `1`, ...
     pub fn tuple(name: &'static str, members: Vec<Self>) -> Self {
-        let field = |Self { name, layout, is_table }| Field {
+        let field = |Self { name, layout, is_table, .. }| Field {
             name,
             layout,
             role: if is_table { Role::Table } else { Role::Member },
         };
         let layout = Layout::Struct(members.into_iter().map(field).collect());
-        Self { name, layout, is_table: false }
+        Self { name, layout, is_table: false, window_rank: None }
     }
 }
 
@@ -60,8 +68,12 @@ impl Parameter {
 pub(crate) struct Traced {
     /// It takes the scalars of all parameters in order, and the k-th slice among them is
     /// `Buffer(k)`. It gives the output's scalars and then, if there are `traps`, the trap number.
+    ///
+    /// A window has no scalars. After the others, a stencil takes its cell, its shape, its step and
+    /// the scalars of each of `neighbours`.
     pub(crate) function: Function,
     pub(crate) traps: Vec<TrapSite>,
+    pub(crate) neighbours: Vec<Neighbour>,
 }
 
 impl Kernel {
@@ -118,11 +130,13 @@ impl Kernel {
 
     fn trace_here(&self) -> Result<Traced> {
         let mut tables = (0..).map(Buffer);
-        let arguments: Vec<_> = (self.parameters().into_iter())
-            .map(|Parameter { name, layout, is_table }| {
-                Raw::of(argument(name, layout, is_table, &mut tables))
+        let arguments: Vec<_> = (self.parameters().into_iter().enumerate())
+            .map(|(k, Parameter { name, layout, is_table, window_rank })| match window_rank {
+                Some(_) => Raw::of(Data::Window(k)),
+                None => Raw::of(argument(name, layout, is_table, &mut tables)),
             })
             .collect();
+        window::open(self.parameters());
         // A kernel that always panics has no value.
         let value = (self.twin)(&arguments).read().unwrap_or(Data::Unset);
         let mut results = Vec::new();
@@ -131,7 +145,9 @@ impl Kernel {
 
         let mut tracer = with(mem::take);
         if let Some(error) = tracer.error {
-            return Err(error);
+            let Some(unrolling) = tracer.unrolling.retry() else { return Err(error) };
+            with(|fresh| fresh.unrolling = unrolling);
+            return self.trace_here();
         }
         flattened.map_err(|_| Error::internal("a kernel's value does not fit its type"))?;
         for (term, (_, name)) in &tracer.names {
@@ -146,7 +162,7 @@ impl Kernel {
             function.results.pop();
             traps.clear();
         }
-        Ok(Traced { function, traps })
+        Ok(Traced { function, traps, neighbours: tracer.grid.neighbours })
     }
 }
 
@@ -165,8 +181,13 @@ fn argument(
             (field, argument(&format!("{name}_{field}"), layout, role == Role::Table, tables))
         }));
     }
+    element(name, &layout)
+}
+
+/// An element whose scalars are the next parameters.
+pub(super) fn element(name: &str, layout: &Layout) -> Data {
     let mut names = layout.scalar_names(name).into_iter();
-    Data::assemble(&layout, &mut |scalar| {
+    Data::assemble(layout, &mut |scalar| {
         build(|builder| {
             let value = builder.parameter(scalar);
             builder.name(value, &names.next().unwrap_or_default())

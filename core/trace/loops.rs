@@ -17,6 +17,10 @@ pub(super) const UNROLLED: usize = 64;
 /// Unrolling stops when it is on course to make more values than this. Inner loops decide first.
 const UNROLLED_SIZE: usize = 8192;
 
+/// A loop that a window's offset needs is unrolled up to this many trips, and this size of the trace.
+const FORCED: i128 = 1 << 16;
+const FORCED_SIZE: usize = 1 << 21;
+
 /// What a loop adds to the size of the code around it, beyond its values.
 const LOOP_SIZE: usize = 512;
 
@@ -186,16 +190,30 @@ fn close(enter: Term, again: Term) -> Flow<HashMap<Term, Term>> {
 
 /// Records `for k in 0..len { trip(k) }`, with `k` and `len` of type `u64`.
 pub(super) fn count(len: Term, trip: &dyn Fn(Term) -> Flow) -> Flow {
-    let Some(trips) = len.known().map(|len| len as usize).filter(|&len| len <= UNROLLED) else {
+    let Some(trips) = len.known().filter(|&len| len <= FORCED).map(|len| len as usize) else {
         return counted(len, trip);
     };
+    let site = with(|tracer| tracer.location);
+    let is_forced = with(|tracer| tracer.unrolling.is_forced(site));
+    let rolled = |len, trip: &dyn Fn(Term) -> Flow| {
+        with(|tracer| tracer.unrolling.open(site));
+        let result = counted(len, trip);
+        with(|tracer| tracer.unrolling.close());
+        result
+    };
+    if trips > UNROLLED && !is_forced {
+        return rolled(len, trip);
+    }
     let size = || with(|tracer| tracer.size());
     let start = size();
     for k in 0..trips {
         let left = trips - k;
-        if k > 0 && left > 1 && (size() - start) / k * trips > UNROLLED_SIZE {
+        if is_forced && size() > FORCED_SIZE {
+            return refuse("this loop is too large to unroll, as the offsets of a window need");
+        }
+        if !is_forced && k > 0 && left > 1 && (size() - start) / k * trips > UNROLLED_SIZE {
             let left = Term::index(left);
-            return counted(left, &|j| trip(trap::derive(j, left, j + Term::index(k), len)));
+            return rolled(left, &|j| trip(trap::derive(j, left, j + Term::index(k), len)));
         }
         with(|tracer| tracer.overhead += 1);
         trip(Term::index(k))?;

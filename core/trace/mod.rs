@@ -7,6 +7,7 @@
 //! - `term` is one IR value, `data` a tree of them, and `long` the form of a long array.
 //! - `place` is what can be read, written or borrowed, and `variable` what holds mutable data.
 //! - `flow` turns jumps into `Select`s and `loops` records loops. `trap` records panics.
+//! - `window` records what a stencil reads, and `unrolling` makes its offsets constant.
 //! - `pattern` matches, `stream` iterates, and `library` has the methods of std's types.
 //! - `twin` is what macro output calls, and `kernel` traces a whole function.
 
@@ -24,9 +25,12 @@ mod stream;
 mod term;
 mod trap;
 pub(crate) mod twin;
+mod unrolling;
 mod variable;
+mod window;
 
 pub use function::{Function, function};
 pub(crate) use kernel::Traced;
 pub use kernel::{Kernel, Parameter};
 pub use pattern::{Binding, Literal, Pattern};
+pub(crate) use window::Neighbour;

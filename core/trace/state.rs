@@ -12,7 +12,9 @@ use super::loops::OpenLoop;
 use super::place::Place;
 use super::term::Term;
 use super::trap::Traps;
+use super::unrolling::Unrolling;
 use super::variable::{Access, Variable};
+use super::window::Grid;
 use crate::ir::Builder;
 use crate::{Error, ErrorKind};
 
@@ -33,6 +35,8 @@ pub(super) struct Tracer {
     pub(super) loops: Vec<OpenLoop>,
     pub(super) calls: Vec<Caller>,
     pub(super) traps: Traps,
+    pub(super) grid: Grid,
+    pub(super) unrolling: Unrolling,
     /// Twins run on through code that control cannot reach, and record nothing.
     pub(super) is_dead: bool,
     pub(super) error: Option<Error>,

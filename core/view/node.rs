@@ -68,6 +68,15 @@ impl<'a> Node<'a> {
         Self::new(array.shape(), Kind::Array(array))
     }
 
+    /// A view with the shape and the device of `other`, which borrows nothing and gives no scalars.
+    pub(crate) fn place_of(other: &Node) -> Self {
+        let nothing = Self::new(&other.shape, Kind::Value(Layout::Struct(Vec::new()), Vec::new()));
+        match other.device() {
+            Some(device) => Self::new(&other.shape, Kind::On(device.clone(), Box::new(nothing))),
+            None => nothing,
+        }
+    }
+
     /// The first of `parts` that is a mistake, or else what `make` makes of them.
     pub(crate) fn from_parts(mut parts: Vec<Self>, make: impl FnOnce(Vec<Self>) -> Self) -> Self {
         match parts.iter().position(|part| matches!(part.kind, Kind::Invalid(_))) {

@@ -48,7 +48,7 @@ pub(crate) struct Reader {
     pub(crate) scalars: Vec<Value>,
     buffer_names: Vec<String>,
     /// The parameter that is being read, to name its buffers and scalars after.
-    name: &'static str,
+    pub(crate) name: &'static str,
     traps: Vec<TrapSite>,
     /// The number of the first trap so far.
     trap: Value,

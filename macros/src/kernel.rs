@@ -8,7 +8,7 @@ use crate::errors::Errors;
 use crate::function;
 use crate::names::{private, silence, text, ungrouped};
 use crate::signature::{Surroundings, TwinSignature, turbofish};
-use crate::valid;
+use crate::{stencil, valid};
 
 /// The signature of a kernel.
 pub(crate) struct Kernel {
@@ -98,9 +98,12 @@ impl Kernel {
         let parameters =
             self.parameters.iter().map(|Parameter { name, element, is_table, .. }| {
                 let name = text(name);
-                match is_table {
-                    true => quote!(#private::Parameter::table::<#element>(#name)),
-                    false => describe_value(&name, element),
+                match (is_table, stencil::window(element)) {
+                    (true, _) => quote!(#private::Parameter::table::<#element>(#name)),
+                    (_, Some((item, rank))) => {
+                        quote!(#private::Parameter::window::<#item, #rank>(#name))
+                    }
+                    _ => describe_value(&name, element),
                 }
             });
         let function = &function.sig.ident;

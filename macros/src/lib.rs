@@ -15,6 +15,7 @@ mod names;
 mod pairwise;
 mod signature;
 mod stage;
+mod stencil;
 mod structure;
 mod valid;
 
@@ -47,6 +48,19 @@ pub fn elementwise(arguments: TokenStream, item: TokenStream) -> TokenStream {
     attribute("elementwise", arguments, item, |item, errors| match item {
         Item::Fn(function) => elementwise::expand(function, errors),
         _ => errors.refuse_attribute("`#[elementwise]` goes on a function"),
+    })
+}
+
+/// Makes a function of one or more `Window`s a stencil: it gives a cell's new value from those around it.
+///
+/// The function stays an ordinary function, and other stencils can call it. Beside it comes a type of
+/// the same name, whose `over` takes the same arguments in order: for a window an array or a view,
+/// for a `&[T]` a table or rows, and for any other a value, an array or a view.
+#[proc_macro_attribute]
+pub fn stencil(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    attribute("stencil", arguments, item, |item, errors| match item {
+        Item::Fn(function) => stencil::expand(function, errors),
+        _ => errors.refuse_attribute("`#[stencil]` goes on a function"),
     })
 }
 

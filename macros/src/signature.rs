@@ -9,12 +9,12 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Block, ExprPath, FnArg, GenericParam, Generics, Ident, Item, Label, Lifetime, ReceiverKind,
-    ReturnType, Signature, Type, TypeParamBound, WherePredicate, parse_quote,
+    Block, ExprPath, FnArg, GenericParam, Generics, Ident, Item, Label, Lifetime, PathArguments,
+    ReceiverKind, ReturnType, Signature, Type, TypeParamBound, WherePredicate, parse_quote,
 };
 
-use crate::bounds;
 use crate::names::{mentions, private};
+use crate::{bounds, stencil};
 
 /// What an `impl` block adds to the signatures in it.
 #[derive(Default)]
@@ -153,6 +153,16 @@ impl VisitMut for Rewriter<'_> {
     }
 
     fn visit_type_mut(&mut self, ty: &mut Type) {
+        // Users leave out the lifetime of a window.
+        if self.fills_elided
+            && stencil::window(ty).is_some()
+            && let Type::Path(path) = ty
+            && let Some(PathArguments::AngleBracketed(arguments)) =
+                path.path.segments.last_mut().map(|last| &mut last.arguments)
+            && arguments.args.len() == 2
+        {
+            arguments.args.insert(0, parse_quote!('static));
+        }
         match ty {
             Type::Path(path) if path.qself.is_none() && path.path.segments.len() == 2 => {
                 if let Some(spelled_out) = self.associated_type(&path.path) {

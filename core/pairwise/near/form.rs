@@ -40,7 +40,7 @@ impl Space {
             );
             Error::new(ErrorKind::Unsupported, message)
         };
-        let position = |Parameter { name, layout, is_table }: &Parameter| {
+        let position = |Parameter { name, layout, is_table, .. }: &Parameter| {
             let found = if *is_table { Vec::new() } else { layout.positions() };
             match &found[..] {
                 [only] => Ok((only.first_scalar, only.dimensions, only.scalar)),

@@ -12,9 +12,11 @@ mod options;
 mod slices;
 mod table;
 mod types;
+mod windows;
 
 pub use comparisons::Relation;
 pub(super) use comparisons::relate;
 pub use comparisons::{Comparable, compare_variants, equal_fields, equal_variants};
 pub use floats::Floats;
 pub use types::{Family, KernelIterator, Native, Number};
+pub use windows::Windows;

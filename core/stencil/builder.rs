@@ -1,0 +1,161 @@
+//! The typed face of a stencil call.
+
+use std::any::TypeId;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::ControlFlow;
+
+use super::call::{Call, Cells};
+use super::{Boundaries, Outcome};
+use crate::element::scalars;
+use crate::ir::passes::FloatMode;
+use crate::trace::Kernel;
+use crate::{Array, Element, Result};
+
+/// A call of a [`#[stencil]`](macro@crate::stencil), as its `over` returns it. It needs a
+/// [`boundary`](Self::boundary). Nothing runs until [`apply`](Self::apply), [`steps`](Self::steps),
+/// [`until`](Self::until) or [`record`](Self::record).
+///
+/// `Item` is what the first window holds. The grid that is stepped is the one argument that is
+/// passed as `&mut Array`.
+///
+/// ```
+/// use tilefuse::prelude::*;
+///
+/// #[stencil]
+/// fn pascal(row: Window<u32, 1>) -> u32 {
+///     row[[-1]] + row[[0]]
+/// }
+///
+/// let mut row = Device::best()?.upload(&[1, 0, 0, 0, 0])?;
+/// pascal::over(&mut row).boundary(Boundary::Value(0)).steps(4)?;
+/// assert_eq!(row.to_vec()?, [1, 4, 6, 4, 1]);
+/// # Ok::<(), tilefuse::Error>(())
+/// ```
+#[must_use = "a stencil does not run until you call `apply`, `steps`, `until` or `record`"]
+pub struct Stencil<'a, Item, Output> {
+    pub(crate) call: Call<'a>,
+    signature: PhantomData<fn(Item) -> Output>,
+}
+
+/// What a stencil's `over` calls.
+pub fn stencil<'a, Item, Output: Element>(
+    kernel: Kernel,
+    arguments: Vec<Cells<'a>>,
+) -> Stencil<'a, Item, Output> {
+    Stencil { call: Call::new(kernel, arguments, TypeId::of::<Output>()), signature: PhantomData }
+}
+
+impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
+    /// Says what lies past the grid: one [`Boundary`](crate::Boundary) for all sides, an array with
+    /// one for each axis, or an array with `(low, high)` for each axis. There is no default.
+    pub fn boundary(mut self, boundary: impl Boundaries<Item>) -> Self {
+        let sides = boundary.listed(self.call.rank()).into_iter();
+        let untyped = sides.map(|sides| sides.map(|side| side.map(|value| scalars(&value))));
+        self.call.sides = Some(untyped.collect());
+        self
+    }
+
+    /// Makes [`Window::step`](crate::Window::step) count from `step`, to go on with an earlier call.
+    pub fn starting_at(mut self, step: usize) -> Self {
+        self.call.first_step = step as u64;
+        self
+    }
+
+    /// Makes `+ - * /` and `sqrt` match the plain function bit for bit, and keeps subnormals.
+    pub fn exact(mut self) -> Self {
+        self.call.mode = FloatMode::Exact;
+        self
+    }
+
+    /// Calls `report` with the fraction done, about every 100 ms and with 1 at the end, on this
+    /// thread. If it breaks, the call stops with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
+    /// The grid then holds a whole step, and the error says which.
+    pub fn progress(mut self, report: impl FnMut(f64) -> ControlFlow<()> + 'a) -> Self {
+        self.call.progress = Some(Box::new(report));
+        self
+    }
+
+    /// The CUDA that [`steps`](Self::steps) runs, or with no grid to step, [`apply`](Self::apply).
+    /// It needs neither a GPU nor NVRTC.
+    pub fn cuda_source(&self) -> Result<String> {
+        self.call.cuda_source()
+    }
+
+    /// The stencil's result for each cell, as a new array. It has the bits that one step would give.
+    ///
+    /// # Errors
+    ///
+    /// If the boundary is missing or does not fit, the arguments differ in shape or in device, the
+    /// stencil reaches past a [`Fixed`](crate::Boundary::Fixed) side, or it does what would panic.
+    pub fn apply(self) -> Result<Array<Output>> {
+        self.call.apply().map(Array::from_storage)
+    }
+
+    /// Replaces the grid with the stencil's result, `count` times. Each step reads only the step
+    /// before it. Several are taken in one pass over memory, which changes no bit.
+    ///
+    /// # Errors
+    ///
+    /// As for [`apply`](Self::apply), or unless exactly one argument is an `&mut Array<Output>`.
+    /// After a trap the grid holds unspecified values.
+    pub fn steps(self, count: usize) -> Result<()> {
+        self.call.steps(count)
+    }
+
+    /// Steps until no number in the grid changes by as much as `tolerance` in one step, a change is
+    /// NaN, or `max` steps are taken. It looks at every 24th step, and at the last.
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// #[stencil]
+    /// fn relax(u: Window<f64, 1>) -> f64 {
+    ///     0.5 * (u[[-1]] + u[[1]])
+    /// }
+    ///
+    /// let mut rod = Device::best()?.upload(&[0.0, 0.0, 0.0, 3.0])?;
+    /// let outcome = relax::over(&mut rod).boundary(Boundary::Fixed(1)).until(1e-9, 1000)?;
+    /// assert!(outcome.converged && (rod.to_vec()?[1] - 1.0).abs() < 1e-8);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`steps`](Self::steps), or if `tolerance` is negative or NaN. Not to converge is no error.
+    pub fn until(self, tolerance: f64, max: usize) -> Result<Outcome> {
+        self.call.until(tolerance, max)
+    }
+
+    /// Takes `count` steps, and gives what `cells` held after each, in the shape `[count, cells.len()]`.
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// #[stencil]
+    /// fn drift(u: Window<i32, 1>) -> i32 {
+    ///     u[[-1]]
+    /// }
+    ///
+    /// let mut ring = Device::best()?.upload(&[1, 2, 3])?;
+    /// let seen = drift::over(&mut ring).boundary(Boundary::Periodic).record(4, &[[0]])?;
+    /// assert_eq!(seen.to_vec()?, [3, 2, 1, 3]);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`steps`](Self::steps), or if a cell is outside the grid.
+    pub fn record<const D: usize>(
+        self,
+        count: usize,
+        cells: &[[usize; D]],
+    ) -> Result<Array<Output>> {
+        let cells: Vec<_> = cells.iter().map(|cell| &cell[..]).collect();
+        self.call.record(count, &cells).map(Array::from_storage)
+    }
+}
+
+impl<Item, Output> fmt::Debug for Stencil<'_, Item, Output> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stencil").field("kernel", &self.call.kernel.name()).finish_non_exhaustive()
+    }
+}

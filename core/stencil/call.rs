@@ -1,0 +1,180 @@
+//! One stencil call without its types: what it was given, and where it is sent.
+
+use std::any::TypeId;
+use std::mem;
+
+use super::check::Checked;
+use super::job::{Job, Watch, Wish};
+use super::stepping::{self, Outcome};
+use super::window::index_of;
+use super::{Boundary, cpu, gpu};
+use crate::cuda::{self, Limits};
+use crate::device::Backend;
+use crate::elementwise::{Access, Operand};
+use crate::ir::passes::FloatMode;
+use crate::pace::{Pacer, Progress};
+use crate::storage::Storage;
+use crate::trace::Kernel;
+use crate::view::Node;
+use crate::{Argument, Element, Error, ErrorKind, Result};
+
+/// `cuda_source` gives the kernels of a call of this many steps.
+const MANY_STEPS: u64 = 1200;
+
+/// An argument of a stencil without its type.
+pub struct Cells<'a> {
+    pub(super) operand: Operand<'a>,
+    /// The type of its items, unless they are slices.
+    pub(super) item: Option<TypeId>,
+}
+
+/// Binds a stencil's parameter that is a window or an element.
+pub fn cells<'a, T: Element>(argument: impl Argument<'a, T>) -> Cells<'a> {
+    Cells { operand: argument.bind_first(), item: Some(TypeId::of::<T>()) }
+}
+
+impl<'a> From<Node<'a>> for Cells<'a> {
+    fn from(slices: Node<'a>) -> Self {
+        Self { operand: slices.into(), item: None }
+    }
+}
+
+pub(crate) struct Call<'a> {
+    pub(super) kernel: Kernel,
+    pub(super) arguments: Vec<Cells<'a>>,
+    pub(super) output: TypeId,
+    /// For each axis that was given. A value is its scalars.
+    pub(super) sides: Option<Vec<[Boundary<Vec<u64>>; 2]>>,
+    pub(super) first_step: u64,
+    pub(super) mode: FloatMode,
+    pub(super) progress: Option<Progress<'a>>,
+    pub(crate) wish: Option<Wish>,
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn new(kernel: Kernel, arguments: Vec<Cells<'a>>, output: TypeId) -> Self {
+        let (sides, progress, wish) = (None, None, None);
+        Self {
+            kernel,
+            arguments,
+            output,
+            sides,
+            first_step: 0,
+            mode: FloatMode::Fast,
+            progress,
+            wish,
+        }
+    }
+
+    /// The rank of the first window.
+    pub(super) fn rank(&self) -> usize {
+        self.kernel.parameters().iter().find_map(|parameter| parameter.window_rank).unwrap_or(0)
+    }
+
+    pub(super) fn cuda_source(&self) -> Result<String> {
+        let job = self.job_to_show()?;
+        let steps = if job.lowered().is_stepping { MANY_STEPS } else { 1 };
+        gpu::source(&job, &limits(&job), steps)
+    }
+
+    /// The schedule that `steps` steps get on the arrays' GPU, or on an H100.
+    #[cfg(feature = "testing")]
+    pub(crate) fn schedule(&self, steps: u64) -> Result<Wish> {
+        let job = self.job_to_show()?;
+        Ok(gpu::chosen(&job, &limits(&job), steps))
+    }
+
+    /// The job of `steps` if there is a grid to step, and else of `apply`. It is not for running.
+    fn job_to_show(&self) -> Result<Job<'_>> {
+        let mut job = self.check(&self.nodes(), self.stepped().ok())?.job;
+        job.shape = job.shape.map(|extent| extent.max(1));
+        Ok(job)
+    }
+
+    fn nodes(&self) -> Vec<Node<'_>> {
+        self.arguments.iter().map(|argument| argument.operand.node()).collect()
+    }
+
+    pub(super) fn apply(mut self) -> Result<Storage> {
+        let progress = self.progress.take();
+        let Checked { job, shape } = self.check(&self.nodes(), None)?;
+        let device = job.inputs.device();
+        let mut output = Storage::allocate(device, &shape, self.kernel.output().bytes())?;
+        match device.backend() {
+            _ if job.len() == 0 => Pacer::new(0, 0, 0, progress).finish()?,
+            Backend::Cuda(device) => gpu::apply(device, &job, &output, progress)?,
+            Backend::Cpu => {
+                dump(&job, 1)?;
+                cpu::apply(&job, &mut output, progress)?;
+            }
+        }
+        Ok(output)
+    }
+
+    pub(super) fn steps(self, count: usize) -> Result<()> {
+        self.with_grid(|job, grid, progress| {
+            stepping::run(job, grid, count as u64, Watch::Nothing, progress).map(drop)
+        })
+    }
+
+    pub(super) fn until(self, tolerance: f64, max: usize) -> Result<Outcome> {
+        if tolerance.is_nan() || tolerance < 0.0 {
+            let message = format!("the tolerance of `until` must be 0 or more, not {tolerance}");
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        self.with_grid(|job, grid, progress| {
+            let check =
+                stepping::run(job, grid, max as u64, Watch::Change { tolerance }, progress)?;
+            // Without a check, either no step was allowed, or there is no cell to change.
+            let unchecked = if max == 0 { f64::INFINITY } else { 0.0 };
+            let (steps, change) = check.map_or((0, unchecked), |check| (check.steps, check.change));
+            Ok(Outcome { converged: change < tolerance, steps: steps as usize, change })
+        })
+    }
+
+    pub(super) fn record(self, count: usize, cells: &[&[usize]]) -> Result<Storage> {
+        let bytes = self.kernel.output().bytes();
+        self.with_grid(|job, grid, progress| {
+            let cells = cells.iter().map(|cell| index_of(cell, grid.shape()));
+            let cells = &cells.collect::<Result<Vec<_>>>()?;
+            let mut seen = Storage::allocate(grid.device(), &[count, cells.len()], bytes)?;
+            let watch = if cells.is_empty() {
+                Watch::Nothing
+            } else {
+                Watch::Cells { cells, into: &mut seen }
+            };
+            stepping::run(job, grid, count as u64, watch, progress)?;
+            Ok(seen)
+        })
+    }
+
+    /// Checks a call that steps, and hands it to `run` with its grid.
+    fn with_grid<R>(
+        mut self,
+        run: impl FnOnce(&Job, &mut Storage, Option<Progress>) -> Result<R>,
+    ) -> Result<R> {
+        let (stepped, progress) = (self.stepped()?, self.progress.take());
+        let operand = &mut self.arguments[stepped].operand;
+        // The job must not borrow the grid, so what stands in for it has only its shape and device.
+        let taken = Node::place_of(&operand.node());
+        let Access::Write(grid, None) = mem::replace(operand, taken.into()).0 else {
+            return Err(Error::internal("the grid that is stepped cannot be written"));
+        };
+        run(&self.check(&self.nodes(), Some(stepped))?.job, grid, progress)
+    }
+}
+
+fn limits(job: &Job) -> Limits {
+    match job.inputs.device().backend() {
+        Backend::Cuda(gpu) => *gpu.limits(),
+        Backend::Cpu => Limits::H100,
+    }
+}
+
+/// Serves `TILEFUSE_DUMP` for a job that the CPU runs.
+pub(super) fn dump(job: &Job, steps: u64) -> Result<()> {
+    if cuda::is_dumping() {
+        cuda::dump(job.lowered().kernel.name(), &gpu::source(job, &limits(job), steps)?);
+    }
+    Ok(())
+}

@@ -1,0 +1,212 @@
+//! Checks a call, binds its arguments, and finds its compiled code. Nothing here launches.
+
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use super::boundary::{self, Boundary};
+use super::call::Call;
+use super::job::{Compiled, Job};
+use super::lower::{self, Kept, Signature};
+use super::lowered::axes_of;
+use super::wall::Wall;
+use crate::elementwise::Access;
+use crate::ir::Buffer;
+use crate::memo::Memo;
+use crate::trace::Parameter;
+use crate::view::{Form, Inputs, Kind, Node};
+use crate::{Error, ErrorKind, Result};
+
+type Sides = [[Boundary<Vec<u64>>; 2]];
+
+pub(super) struct Checked<'a> {
+    /// Its grid may be empty.
+    pub(super) job: Job<'a>,
+    /// As the user has it.
+    pub(super) shape: Vec<usize>,
+}
+
+/// What is kept for a signature.
+struct Known {
+    compiled: Arc<Compiled>,
+    /// How far any window is read, on each side of the three axes. Those over views count too.
+    reach: [[usize; 2]; 3],
+}
+
+impl Call<'_> {
+    /// The position of the grid that is stepped.
+    pub(super) fn stepped(&self) -> Result<usize> {
+        let is_grid = |&k: &usize| matches!(self.arguments[k].operand.0, Access::Write(_, None));
+        let grids: Vec<_> = (0..self.arguments.len()).filter(is_grid).collect();
+        let (name, parameter) = (self.kernel.name(), |k: usize| self.kernel.parameters()[k].name);
+        let message = match grids[..] {
+            [grid] if self.arguments[grid].item == Some(self.output) => return Ok(grid),
+            [grid] => format!(
+                "`{name}` cannot step `{}`, since it returns another type than that holds; return \
+                 the same type, or call `apply`",
+                parameter(grid),
+            ),
+            [] => format!(
+                "`{name}` has no grid to step; pass that argument as an `&mut Array`, or call `apply`"
+            ),
+            [first, second, ..] => format!(
+                "both `{}` and `{}` of `{name}` are passed as `&mut`, but a stencil steps one \
+                 grid; to step several fields, make them a struct",
+                parameter(first),
+                parameter(second),
+            ),
+        };
+        Err(Error::new(ErrorKind::InvalidArgument, message))
+    }
+
+    /// The job for these arguments. Of the one that is `stepped`, it takes the shape and the device.
+    pub(super) fn check<'b>(
+        &self,
+        nodes: &[Node<'b>],
+        stepped: Option<usize>,
+    ) -> Result<Checked<'b>> {
+        let (kernel, parameters) = (self.kernel, self.kernel.parameters());
+        let first = parameters.iter().position(|parameter| parameter.window_rank.is_some());
+        let first = first.ok_or_else(|| Error::internal("a stencil has no window"))?;
+
+        let mut inputs = Inputs::new(Node::device_of(nodes)?);
+        let place = stepped.map(|k| Node::place_of(&nodes[k]));
+        let bound = nodes.iter().enumerate().map(|(k, node)| match &place {
+            Some(place) if stepped == Some(k) => place,
+            _ => node,
+        });
+        let mut forms = Node::bind_arguments(kernel, bound, &mut inputs)?;
+        let shape = self.common_shape(&parameters, nodes, first, stepped)?;
+        let sides = self.sides(shape.len())?;
+
+        let (axes, extents) = (axes_of(shape.len()), inputs.push_sizes(&shape));
+        let (mut walls, mut values) = ([[Wall::Periodic; 2]; 3], <[[_; 2]; 3]>::default());
+        let (mut whole, mut free) = ([1; 3], [0..1, 0..1, 0..1]);
+        for ((&axis, sides), &extent) in axes.iter().zip(sides).zip(&shape) {
+            walls[axis] = sides.each_ref().map(Boundary::wall);
+            (whole[axis], free[axis]) = (extent, free_cells(sides, extent));
+            for (side, value) in sides.iter().zip(&mut values[axis]) {
+                if let Boundary::Value(scalars) = side {
+                    let kind = Kind::Value(parameters[first].layout.clone(), scalars.clone());
+                    *value = Some(Form::Single(Box::new(Node::new(&[], kind).bind(&mut inputs)?)));
+                }
+            }
+        }
+        let mut kept = None;
+        if stepped.is_none() && walls.as_flattened().contains(&Wall::Fixed) {
+            let ends = axes.iter().flat_map(|&axis| [free[axis].start, free[axis].end]);
+            let free = inputs.push_sizes(&ends.collect::<Vec<_>>());
+            kept = Some(Kept { argument: self.kept(first)?, free });
+        }
+        if let Some(stepped) = stepped {
+            forms[stepped] = Form::Array(Buffer(inputs.buffers().len() as u32));
+        }
+
+        let mode = Form::mode_of_call(&forms, self.mode);
+        let signature =
+            Signature { kernel, mode, forms, first, stepped, extents, walls, values, kept };
+        static ALL: LazyLock<Memo<Signature, Known>> = LazyLock::new(Memo::default);
+        let known = ALL.get(signature, |signature| {
+            let (lowered, reach) = lower::lower(signature, &inputs)?;
+            let compiled = Compiled { lowered, gpu: Default::default(), cpu: Default::default() };
+            Ok(Arc::new(Known { compiled: Arc::new(compiled), reach }))
+        })?;
+        self.check_reach(sides, &known.reach)?;
+
+        let (compiled, first_step, wish) =
+            (Arc::clone(&known.compiled), self.first_step, self.wish);
+        Ok(Checked { job: Job { compiled, inputs, shape: whole, free, first_step, wish }, shape })
+    }
+
+    /// The shape of the first window's grid. All else must have it too, or serve every cell.
+    fn common_shape(
+        &self,
+        parameters: &[Parameter],
+        nodes: &[Node],
+        first: usize,
+        stepped: Option<usize>,
+    ) -> Result<Vec<usize>> {
+        let (kernel, leader, shape) =
+            (self.kernel.name(), parameters[first].name, &nodes[first].shape);
+        let wrong = |message| Err(Error::new(ErrorKind::Shape, message));
+        for (Parameter { name, window_rank, .. }, Node { shape, .. }) in
+            parameters.iter().zip(nodes)
+        {
+            let Some(rank) = *window_rank else { continue };
+            if !(1..=3).contains(&rank) {
+                return wrong(format!(
+                    "`{name}` of `{kernel}` has the rank {rank}, but a window has 1, 2 or 3 axes"
+                ));
+            }
+            if rank != shape.len() {
+                return wrong(format!(
+                    "`{name}` of `{kernel}` is a window of rank {rank}, but its argument has the \
+                     shape {shape:?}; pass a grid of rank {rank}"
+                ));
+            }
+        }
+        for (k, Node { shape: found, .. }) in nodes.iter().enumerate() {
+            if found != shape && (!found.is_empty() || stepped == Some(k)) {
+                return wrong(format!(
+                    "`{}` of `{kernel}` has the shape {found:?}, but `{leader}` has {shape:?}; give \
+                     all grids of a stencil one shape",
+                    parameters[k].name,
+                ));
+            }
+        }
+        Ok(shape.clone())
+    }
+
+    fn sides(&self, rank: usize) -> Result<&Sides> {
+        let sides = self.sides.as_deref().ok_or_else(|| {
+            let message = format!(
+                "`{}` has no boundary, and there is no default; say what lies past the grid, as \
+                 in `.boundary(Boundary::Clamp)`",
+                self.kernel.name(),
+            );
+            Error::new(ErrorKind::InvalidArgument, message)
+        })?;
+        boundary::check(sides, rank).map(|()| sides)
+    }
+
+    /// The argument whose values the fixed cells of `apply` keep: the one that would be stepped, or
+    /// else the first window.
+    fn kept(&self, first: usize) -> Result<usize> {
+        let kept = self.stepped().unwrap_or(first);
+        if self.arguments[kept].item == Some(self.output) {
+            return Ok(kept);
+        }
+        let message = format!(
+            "with `Fixed`, the outer cells keep the values of `{}`, but `{}` returns another \
+             type; use another boundary",
+            self.kernel.parameters()[kept].name,
+            self.kernel.name(),
+        );
+        Err(Error::new(ErrorKind::InvalidArgument, message))
+    }
+
+    fn check_reach(&self, sides: &Sides, reach: &[[usize; 2]; 3]) -> Result<()> {
+        for (axis, (sides, &own)) in sides.iter().zip(axes_of(sides.len())).enumerate() {
+            for ((side, reach), name) in sides.iter().zip(reach[own]).zip(["low", "high"]) {
+                if let &Boundary::Fixed(layers) = side
+                    && layers < reach
+                {
+                    let message = format!(
+                        "`{}` has a reach of {reach} on the {name} side of axis {axis}, which is \
+                         past `Fixed({layers})`; use `Fixed({reach})`, or another boundary",
+                        self.kernel.name(),
+                    );
+                    return Err(Error::new(ErrorKind::InvalidArgument, message));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The cells of an axis that are not fixed. There are none where the two sides meet.
+fn free_cells<T>(sides: &[Boundary<T>; 2], extent: usize) -> Range<usize> {
+    let layers =
+        |side: &_| if let &Boundary::Fixed(layers) = side { layers.min(extent) } else { 0 };
+    let [low, high] = sides.each_ref().map(layers);
+    low..(extent - high).max(low)
+}

@@ -1,0 +1,223 @@
+//! Lowers a stencil with its arguments' views to a [`Lowered`].
+//!
+//! The passes that change roundings see the user's function alone. What `apply` and the boundary
+//! add comes after them, so every kind of call gives the same bits.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::change::change;
+use super::lowered::{self, Field, Lowered, Offset, Tap, axes_of};
+use super::reading::{LEADING, Reading, Source};
+use super::wall::Walls;
+use crate::Result;
+use crate::ir::passes::{self, Axes, Dependence, FloatMode};
+use crate::ir::{Binary, Buffer, Compare, Function, Table, TrapSite, Unary, Value};
+use crate::trace::{Kernel, Neighbour, Traced};
+use crate::view::{Form, Inputs, Item, Read};
+
+/// The loops around a cell's update.
+const STEP: Axes = 1;
+const CELL: Axes = 2;
+
+/// All that a lowered stencil depends on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Signature {
+    pub(super) kernel: Kernel,
+    pub(super) mode: FloatMode,
+    /// One for each parameter.
+    pub(super) forms: Vec<Form>,
+    /// The position of the first window.
+    pub(super) first: usize,
+    /// The position of the grid that is stepped.
+    pub(super) stepped: Option<usize>,
+    /// The places of the grid's shape among the inputs' scalars.
+    pub(super) extents: Range<usize>,
+    pub(super) walls: Walls,
+    /// What gives the value of each wall that has one.
+    pub(super) values: [[Option<Form>; 2]; 3],
+    pub(super) kept: Option<Kept>,
+}
+
+/// The fixed cells of `apply`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Kept {
+    /// The argument whose values they keep.
+    pub(super) argument: usize,
+    /// The places of the start and the end of the free cells, for each axis in turn.
+    pub(super) free: Range<usize>,
+}
+
+/// The user's function after the passes, with the parameters of a [`Reading`].
+struct Optimized {
+    /// Its last result is the trap's number.
+    read: Read,
+    taps: Vec<(Source, Offset)>,
+    reach: [[usize; 2]; 3],
+}
+
+/// The stencil, and how far its windows are read on each side of each axis.
+pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, [[usize; 2]; 3])> {
+    let Optimized { read, taps, reach } = optimized(signature, inputs)?;
+    let Read { function, traps, mut buffer_names } = read;
+    let (kernel, parameters) = (signature.kernel, signature.kernel.parameters());
+
+    let mut reading = Reading::new(signature, inputs);
+    let mut results = bounded(&mut reading, signature, inputs, function, traps, taps)?;
+    let mut outside = <[[Vec<Value>; 2]; 3]>::default();
+    for (k, values) in outside.as_flattened_mut().iter_mut().enumerate() {
+        *values = reading.outside(k / 2, k % 2)?;
+    }
+    let mut sources = Vec::new();
+    if let Some(stepped) = signature.stepped {
+        let grid = Buffer(buffer_names.len() as u32);
+        sources = reading.sources(stepped, grid, &parameters[stepped].layout, 0);
+        buffer_names.push(parameters[stepped].name.to_owned());
+    }
+    let Reading { reader, at, step, taps: offered, .. } = reading;
+    let uniform_parameters = [&reader.scalars[..], &[step]].concat();
+    let Read { function, mut traps, .. } = reader.finish(Vec::new());
+    match function.results[0] {
+        trap if is_zero(&function, trap) => traps.clear(),
+        trap => results.push(trap),
+    }
+
+    let dependence = Dependence::of_values(&function, &axes(&function, inputs));
+    let cut = passes::frontier(&function, &dependence, &results, |axes| axes & CELL == 0);
+    let cut: HashMap<Value, Axes> = cut.into_iter().collect();
+    let mut uniforms: Vec<_> = cut.keys().copied().filter(|value| cut[value] & CELL == 0).collect();
+    uniforms.sort();
+
+    let (mut taps, mut tapped) = (Vec::new(), Vec::new());
+    let offered = offered.into_iter().zip(&function.parameters[LEADING + inputs.scalars.len()..]);
+    for ((source, offset), &value) in offered.filter(|(_, value)| cut.contains_key(value)) {
+        let is_same =
+            |known: &Source| (known.argument, known.scalar) == (source.argument, source.scalar);
+        taps.push(Tap { field: place(&mut sources, source.clone(), is_same), offset });
+        tapped.push(value);
+    }
+    let mut field = |Source { name, buffer, plane, argument, scalar }| {
+        parameters[argument].name.clone_into(&mut buffer_names[buffer.0 as usize]);
+        let mut uniform = |values: &Vec<Value>| {
+            let &value = values.get(scalar).filter(|_| argument == signature.first)?;
+            Some(place(&mut uniforms, value, |&known| known == value))
+        };
+        let outside = outside.each_ref().map(|sides| sides.each_ref().map(&mut uniform));
+        Field { name, buffer, plane, outside }
+    };
+    let fields = sources.into_iter().map(&mut field).collect();
+
+    let lowered = Lowered {
+        kernel,
+        rank: signature.extents.len(),
+        walls: signature.walls,
+        is_stepping: signature.stepped.is_some(),
+        fields,
+        taps,
+        outputs: kernel.output().planes(),
+        prepare: passes::slice(&function, &uniform_parameters, &uniforms),
+        update: passes::slice(&function, &[&uniforms[..], &at, &tapped].concat(), &results),
+        change: change(&kernel.output()),
+        traps,
+        buffer_names,
+    };
+    [&lowered.prepare, &lowered.update, &lowered.change]
+        .into_iter()
+        .try_for_each(Function::validate)?;
+    Ok((lowered, reach))
+}
+
+fn optimized(signature: &Signature, inputs: &Inputs) -> Result<Optimized> {
+    let Signature { kernel, mode, ref extents, .. } = *signature;
+    let (traced, parameters) = (kernel.trace()?, kernel.parameters());
+    let mut reading = Reading::new(signature, inputs);
+    let mut arguments = Vec::new();
+    for (argument, parameter) in parameters.iter().enumerate() {
+        if parameter.window_rank.is_none() {
+            arguments.push(reading.item(argument, [0; 3])?);
+        }
+    }
+    let mut scalars =
+        [&reading.cell(), &reading.reader.scalars[extents.clone()], &[reading.step]].concat();
+
+    let before: usize = arguments.iter().map(|item| item.scalars.len()).sum();
+    let (uses, mut offsets) = (traced.function.use_counts(), Vec::new());
+    for Neighbour { window, offset: along } in &traced.neighbours {
+        let planes = parameters[*window].layout.planes();
+        let own = &traced.function.parameters[before + scalars.len()..][..planes.len()];
+        if own.iter().all(|value| uses[value.index()] == 0) {
+            scalars
+                .extend(planes.iter().map(|plane| reading.reader.builder.integer(plane.scalar, 0)));
+            continue;
+        }
+        let mut offset = [0; 3];
+        axes_of(extents.len()).iter().zip(along).for_each(|(&axis, &along)| offset[axis] = along);
+        scalars.extend(reading.item(*window, offset)?.scalars);
+        offsets.push(offset);
+    }
+    arguments.push(Item { scalars, tables: Vec::new() });
+
+    let Reading { mut reader, taps, .. } = reading;
+    let results = reader.call_traced(traced, arguments)?;
+    let mut read = reader.finish(results);
+    let axes = axes(&read.function, inputs);
+    read.function = passes::contract(&passes::optimize(&read.function, &axes, mode), &axes, mode);
+    Ok(Optimized { read, taps, reach: lowered::reach(offsets) })
+}
+
+/// The results of the optimized function, or for a fixed cell of `apply`, what it keeps.
+fn bounded(
+    reading: &mut Reading,
+    signature: &Signature,
+    inputs: &Inputs,
+    mut function: Function,
+    traps: Vec<TrapSite>,
+    taps: Vec<(Source, Offset)>,
+) -> Result<Vec<Value>> {
+    let mut scalars = [&reading.at[..], &[reading.step], &reading.reader.scalars].concat();
+    scalars.extend(taps.into_iter().map(|(source, offset)| reading.tap(source, offset)));
+    let (cell, reader) = (reading.cell(), &mut reading.reader);
+    let whole =
+        |buffer| Table { buffer, start: reader.builder.index(0), len: reader.builder.len(buffer) };
+    let tables = (0..inputs.buffers().len() as u32).map(Buffer).map(whole).collect();
+
+    let ends = signature.kept.as_ref().map_or(0..0, |kept| kept.free.clone());
+    for (at, ends) in cell.into_iter().zip(reader.scalars[ends].chunks(2)) {
+        for (op, low, high) in [(Compare::Le, ends[0], at), (Compare::Lt, at, ends[1])] {
+            let holds = reader.builder.compare(op, low, high);
+            reader.guard = reader.builder.binary(Binary::And, reader.guard, holds);
+        }
+    }
+    if traps.is_empty() {
+        function.results.pop();
+    }
+    let traced = Traced { function, traps, neighbours: Vec::new() };
+    let new = reader.call_traced(traced, vec![Item { scalars, tables }])?;
+    let Some(Kept { argument, .. }) = signature.kept else { return Ok(new) };
+
+    let is_free = reader.guard;
+    reader.guard = reader.builder.unary(Unary::Not, is_free);
+    let old = reading.item(argument, [0; 3])?.scalars;
+    let builder = &mut reading.reader.builder;
+    Ok(new.into_iter().zip(old).map(|(new, old)| builder.select(is_free, new, old)).collect())
+}
+
+/// What each parameter of a [`Reading`] varies with.
+fn axes(function: &Function, inputs: &Inputs) -> Vec<Axes> {
+    let mut axes = vec![STEP | CELL; function.parameters.len()];
+    axes[LEADING - 1] = STEP;
+    axes[LEADING..][..inputs.scalars.len()].fill(0);
+    axes
+}
+
+fn is_zero(function: &Function, value: Value) -> bool {
+    function.constant(value).is_some_and(|number| number.bits() == 0)
+}
+
+/// Where `item` is in `list`, to which it is added if nothing there `is_same`.
+fn place<T>(list: &mut Vec<T>, item: T, is_same: impl Fn(&T) -> bool) -> usize {
+    list.iter().position(is_same).unwrap_or_else(|| {
+        list.push(item);
+        list.len() - 1
+    })
+}

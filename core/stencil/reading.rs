@@ -1,0 +1,157 @@
+//! Reads a stencil's arguments at a cell or near it: plain arrays as taps, and all else as IR.
+
+use std::collections::HashMap;
+
+use super::image::image;
+use super::lower::Signature;
+use super::lowered::{Offset, axes_of};
+use super::wall::Wall;
+use crate::element::{Layout, Plane};
+use crate::ir::{Buffer, Builder, Scalar, Value};
+use crate::trace::Parameter;
+use crate::view::{Form, Inputs, Item, Position, Reader};
+use crate::{Error, Result};
+
+/// How many parameters come before the inputs' scalars: `z`, `y`, `x` and the step.
+pub(super) const LEADING: usize = 4;
+
+/// A plane of a plain array among the arguments.
+#[derive(Clone, Debug)]
+pub(super) struct Source {
+    pub(super) name: String,
+    pub(super) buffer: Buffer,
+    pub(super) plane: Plane,
+    pub(super) argument: usize,
+    /// Which of the argument's scalars it gives.
+    pub(super) scalar: usize,
+}
+
+/// A function under construction of `(z, y, x, step, the inputs' scalars, taps)`.
+pub(super) struct Reading<'a> {
+    signature: &'a Signature,
+    parameters: Vec<Parameter>,
+    pub(super) reader: Reader,
+    pub(super) at: [Value; 3],
+    pub(super) step: Value,
+    /// In the order of their parameters.
+    pub(super) taps: Vec<(Source, Offset)>,
+    known: HashMap<(usize, usize, Offset), Value>,
+}
+
+impl<'a> Reading<'a> {
+    pub(super) fn new(signature: &'a Signature, inputs: &Inputs) -> Self {
+        let mut builder = Builder::default();
+        let [z, y, x, step] = ["z", "y", "x", "step"].map(|name| {
+            let value = builder.parameter(Scalar::U64);
+            builder.name(value, name)
+        });
+        let (reader, parameters) = (Reader::new(builder, inputs), signature.kernel.parameters());
+        let (taps, known) = Default::default();
+        Self { signature, parameters, reader, at: [z, y, x], step, taps, known }
+    }
+
+    /// The cell's coordinates on the axes that the user's grid has.
+    pub(super) fn cell(&self) -> Vec<Value> {
+        axes_of(self.signature.extents.len()).iter().map(|&axis| self.at[axis]).collect()
+    }
+
+    /// The item of an argument at this offset from the cell.
+    pub(super) fn item(&mut self, argument: usize, offset: Offset) -> Result<Item> {
+        let Parameter { name, layout, .. } = self.parameters[argument].clone();
+        let form = &self.signature.forms[argument];
+        self.reader.name = name;
+        self.part(argument, form, &layout, 0, offset).map_err(|error| {
+            let message = format!("`{name}` of `{}`: {error}", self.signature.kernel.name());
+            Error::new(error.kind(), message)
+        })
+    }
+
+    /// The part of such an item that `form` gives, which starts at its scalar `start`.
+    fn part(
+        &mut self,
+        argument: usize,
+        form: &Form,
+        layout: &Layout,
+        start: usize,
+        offset: Offset,
+    ) -> Result<Item> {
+        match (form, layout) {
+            (&Form::Array(buffer), _) => {
+                let sources = self.sources(argument, buffer, layout, start).into_iter();
+                let scalars = sources.map(|source| self.tap(source, offset)).collect();
+                Ok(Item { scalars, tables: Vec::new() })
+            }
+            (Form::Zip(parts), Layout::Struct(fields)) => {
+                let mut start = start;
+                let each = parts.iter().zip(fields).map(|(part, field)| {
+                    let item = self.part(argument, part, &field.layout, start, offset)?;
+                    start += item.scalars.len();
+                    Ok(item)
+                });
+                each.collect()
+            }
+            _ => self.viewed(argument, form, layout, start, offset),
+        }
+    }
+
+    /// The planes of a buffer, which give an argument's scalars from `start` on.
+    pub(super) fn sources(
+        &self,
+        argument: usize,
+        buffer: Buffer,
+        layout: &Layout,
+        start: usize,
+    ) -> Vec<Source> {
+        let whole = &self.parameters[argument];
+        let names = whole.layout.scalar_names(whole.name).into_iter().enumerate().skip(start);
+        let source = |((scalar, name), plane)| Source { name, buffer, plane, argument, scalar };
+        names.zip(layout.planes()).map(source).collect()
+    }
+
+    /// The parameter for a plane at an offset.
+    pub(super) fn tap(&mut self, source: Source, offset: Offset) -> Value {
+        *self.known.entry((source.argument, source.scalar, offset)).or_insert_with(|| {
+            let value = self.reader.builder.parameter(source.plane.scalar);
+            self.taps.push((source, offset));
+            value
+        })
+    }
+
+    fn viewed(
+        &mut self,
+        argument: usize,
+        form: &Form,
+        layout: &Layout,
+        start: usize,
+        offset: Offset,
+    ) -> Result<Item> {
+        let Signature { extents, walls, first, .. } = self.signature;
+        let (mut coordinates, mut values) = (Vec::new(), Vec::new());
+        for (&axis, extent) in axes_of(extents.len()).iter().zip(extents.clone()) {
+            let clamped =
+                |wall| if wall == Wall::Value && argument != *first { Wall::Clamp } else { wall };
+            let (walls, extent) = (walls[axis].map(clamped), self.reader.scalars[extent]);
+            let image = image(&mut self.reader.builder, walls, extent, self.at[axis], offset[axis]);
+            coordinates.push(image.at);
+            values.extend(image.value.map(|(side, is_past)| (axis, side, is_past)));
+        }
+        let position = self.reader.position(coordinates, extents);
+        let mut item = self.reader.read(form, layout, &position)?;
+        // The first axis wins, so it chooses last.
+        for (axis, side, is_past) in values.into_iter().rev() {
+            let outside = self.outside(axis, side)?;
+            for (scalar, outside) in item.scalars.iter_mut().zip(outside.into_iter().skip(start)) {
+                *scalar = self.reader.builder.select(is_past, outside, *scalar);
+            }
+        }
+        Ok(item)
+    }
+
+    /// The scalars of the value past a side, or none.
+    pub(super) fn outside(&mut self, axis: usize, side: usize) -> Result<Vec<Value>> {
+        let Some(form) = &self.signature.values[axis][side] else { return Ok(Vec::new()) };
+        let (layout, anywhere) =
+            (&self.parameters[self.signature.first].layout, Position::at(self.step));
+        Ok(self.reader.read(form, layout, &anywhere)?.scalars)
+    }
+}
