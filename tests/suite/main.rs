@@ -7,5 +7,6 @@ mod near;
 mod pairwise;
 mod reductions;
 mod runtime;
+mod stencil;
 mod support;
 mod views;

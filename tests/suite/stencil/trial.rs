@@ -1,0 +1,153 @@
+//! Runs a stencil on every device and schedule, and compares it with the plain loop.
+
+use std::fmt::Debug;
+
+use tilefuse::__testing::Wish;
+use tilefuse::prelude::*;
+
+use super::reference::{self, Walls, Window, cells};
+use crate::support::devices;
+
+/// What the CPU and a real GPU always try. `None` leaves the choice to the library.
+const WISHES: [Option<Wish>; 6] = [
+    None,
+    Some(Wish::Single),
+    Some(Wish::Stream(2)),
+    Some(Wish::Stream(3)),
+    Some(Wish::Resident(1)),
+    Some(Wish::Resident(3)),
+];
+
+/// Defines each function twice: as a stencil, and in a module `plain` over the reference's window.
+macro_rules! stencils {
+    ($($(#[$doc:meta])* fn $name:ident $parameters:tt -> $output:tt $body:tt)*) => {
+        $($(#[$doc])* #[stencil] pub fn $name $parameters -> $output $body)*
+
+        pub mod plain {
+            #[allow(unused_imports, reason = "not every stencil has helpers")]
+            use super::*;
+            use $crate::stencil::reference::Window;
+
+            $(pub fn $name $parameters -> $output $body)*
+        }
+    };
+}
+pub(crate) use stencils;
+
+/// Gives a builder the schedule of an `Option<Wish>`.
+macro_rules! wishing {
+    ($wish:expr, $builder:expr) => {
+        match ($wish, $builder) {
+            (Some(wish), builder) => tilefuse::__testing::with_wish(builder, wish),
+            (None, builder) => builder,
+        }
+    };
+}
+pub(crate) use wishing;
+
+/// Takes the steps of a [`Run`] with a builder, and gives the schedule that a GPU uses for them.
+macro_rules! take {
+    ($run:expr, $builder:expr) => {{
+        let builder = $builder.boundary($run.walls).starting_at($run.first_step);
+        let builder = $crate::stencil::trial::wishing!($run.wish, builder);
+        let schedule = tilefuse::__testing::stencil_schedule(&builder, $run.steps).unwrap();
+        builder.steps($run.steps).unwrap();
+        schedule
+    }};
+}
+pub(crate) use take;
+
+pub fn is_emulated(device: &Device) -> bool {
+    device.name().starts_with("emulator")
+}
+
+/// Each device with each schedule to try on it. An emulator, where each kernel takes a second or two
+/// to build, gets only those that are `emulated`.
+pub fn schedules(emulated: &[Wish]) -> Vec<(Device, Option<Wish>)> {
+    let mut all = Vec::new();
+    for device in devices() {
+        let mut wishes = if is_emulated(&device) { Vec::new() } else { WISHES.to_vec() };
+        for &wish in emulated {
+            if !wishes.contains(&Some(wish)) {
+                wishes.push(Some(wish));
+            }
+        }
+        all.extend(wishes.into_iter().map(|wish| (device.clone(), wish)));
+    }
+    all
+}
+
+/// Well-mixed bits for a cell.
+pub fn noise<const D: usize>(cell: [usize; D]) -> u32 {
+    cell.iter().fold(0x9e37_79b9, |state: u32, &at| {
+        let state = (state ^ at as u32).wrapping_mul(0x85eb_ca6b);
+        (state ^ state >> 15).wrapping_mul(0xc2b2_ae35).rotate_left(13)
+    })
+}
+
+/// Fails with the first cell that differs.
+#[track_caller]
+pub fn assert_same<T: PartialEq + Debug, const D: usize>(
+    shape: [usize; D],
+    found: &[T],
+    expected: &[T],
+    context: impl Debug,
+) {
+    assert_eq!(found.len(), expected.len(), "{context:?}");
+    if found != expected {
+        let mut wrong = cells(shape).zip(found.iter().zip(expected)).filter(|(_, (a, b))| a != b);
+        let (cell, (found, expected)) = wrong.next().unwrap();
+        let more = wrong.count();
+        panic!("{cell:?} of {shape:?} is {found:?}, not {expected:?}, and {more} more: {context:?}");
+    }
+}
+
+/// One stencil with one set of walls, on several grids.
+pub struct Trial<'a, T, const D: usize> {
+    pub walls: Walls<T, D>,
+    /// Each shape, with the steps to take on it.
+    pub grids: &'a [([usize; D], usize)],
+    /// The schedules that the emulators run too. Every GPU must grant each on some grid.
+    pub emulated: &'a [Wish],
+}
+
+/// One call of a trial, for [`take`].
+#[derive(Clone, Copy, Debug)]
+pub struct Run<T, const D: usize> {
+    pub shape: [usize; D],
+    pub walls: Walls<T, D>,
+    pub first_step: usize,
+    pub steps: usize,
+    pub wish: Option<Wish>,
+}
+
+impl<T: Element + Copy + PartialEq + Debug, const D: usize> Trial<'_, T, D> {
+    /// `start` makes a cell of noise, `rule` is the plain function, and `call` is a [`take`].
+    pub fn check(
+        &self,
+        start: impl Fn(u32) -> T,
+        rule: impl Fn(Window<T, D>) -> T,
+        call: impl Fn(&mut Array<T>, Run<T, D>) -> Wish,
+    ) {
+        let (walls, schedules) = (self.walls, schedules(self.emulated));
+        let mut granted = vec![false; schedules.len()];
+        for (number, &(shape, steps)) in self.grids.iter().enumerate() {
+            let first_step = 5 * number;
+            let items: Vec<_> = cells(shape).map(|cell| start(noise(cell))).collect();
+            let expected = (first_step..first_step + steps).fold(items.clone(), |items, step| {
+                reference::step(shape, walls, items, step, &rule)
+            });
+            for ((device, wish), granted) in schedules.iter().zip(&mut granted) {
+                let mut grid = device.upload(&items).unwrap().reshape(shape).unwrap();
+                let run = Run { shape, walls, first_step, steps, wish: *wish };
+                let schedule = call(&mut grid, run);
+                *granted |= Some(schedule) == *wish;
+                assert_same(shape, &grid.to_vec().unwrap(), &expected, (device, schedule, run));
+            }
+        }
+        for ((device, wish), granted) in schedules.iter().zip(granted) {
+            let is_due = wish.is_some_and(|wish| self.emulated.contains(&wish));
+            assert!(granted || !is_due || *device == Device::cpu(), "{device:?} never ran {wish:?}");
+        }
+    }
+}
