@@ -2,6 +2,7 @@
 //!
 //! `schedule` picks how, `source` writes what all schedules share, and `stepper` launches the passes.
 
+mod direct;
 mod schedule;
 mod source;
 mod stepper;
@@ -9,14 +10,16 @@ mod sweep;
 
 use std::sync::Arc;
 
+use self::direct::Direct;
 use self::schedule::{Plan, Shape};
 use self::source::{Source, Watching};
 pub(super) use self::stepper::stepper;
+use self::sweep::Sweep;
 use super::job::{Job, Wish};
 use crate::Result;
-use crate::cuda::{Gpu, Limits, Module};
+use crate::cuda::{Gpu, Limits, Module, TrapWord};
 use crate::memo::Memo;
-use crate::pace::Progress;
+use crate::pace::{Pacer, Progress, SLICE};
 use crate::storage::Storage;
 
 /// The modules of a kernel, by the GPU's id.
@@ -35,15 +38,37 @@ pub(super) fn chosen(job: &Job, limits: &Limits, total_steps: u64) -> Wish {
     Plan::choose(job, limits, total_steps, Watching::Nothing).as_wish()
 }
 
-/// Fills `output` with the result of one step.
+/// Fills `output` with the result of one step. A short call that cannot trap, and that nobody
+/// watches, is only queued.
 pub(super) fn apply(
     gpu: &Arc<Gpu>,
     job: &Job,
     output: &Storage,
     progress: Option<Progress>,
 ) -> Result<()> {
-    let _ = (gpu, job, output, progress);
-    Err(crate::Error::internal("no schedule"))
+    let direct = Direct::new(job, gpu.limits(), Watching::Nothing);
+    let module = load(gpu, job, Shape::Direct(direct.column), Watching::Nothing)?;
+    let trap = TrapWord::new(gpu, !job.lowered().traps.is_empty())?;
+    let sweep =
+        Sweep { job, grid: None, output, steps: 0..1, origin: 0, trap: trap.address(), watch: &[] };
+    let launch = |blocks| direct.launch_blocks(gpu, &module, &sweep, blocks);
+
+    let (blocks, fills_card) = (direct.blocks(), Direct::blocks_to_fill(gpu.limits()));
+    let first_slice = match job.lowered().update.cost(1.0).is_guess {
+        true => fills_card,
+        false => fills_card.max((blocks as f64 * SLICE.as_secs_f64() / direct.seconds) as u64),
+    };
+    let is_short = progress.is_none() && blocks <= first_slice;
+    let mut pacer = Pacer::new(blocks, first_slice, fills_card, progress);
+    match is_short {
+        true => launch(0..blocks)?,
+        false => pacer.run(blocks, |blocks| launch(blocks).and_then(|()| gpu.synchronize()))?,
+    }
+    // Blocks are not in the order of cells, so the lowest trap is known only at the end.
+    match trap.read()? {
+        Some((index, site)) => Err(job.trap_error(0, index, site)),
+        None => pacer.finish(),
+    }
 }
 
 fn load(gpu: &Gpu, job: &Job, shape: Shape, watching: Watching) -> Result<Arc<Module>> {

@@ -204,7 +204,7 @@ pub(super) fn entry(lowered: &Lowered) -> String {
 }
 
 /// Such as `u_m1_0` for `u[[-1, 0]]`.
-fn tap_name(lowered: &Lowered, fields: &[String], tap: &Tap) -> String {
+pub(super) fn tap_name(lowered: &Lowered, fields: &[String], tap: &Tap) -> String {
     let along = |&axis: &usize| match tap.offset[axis] {
         0 => "_0".to_owned(),
         offset @ ..0 => format!("_m{}", offset.unsigned_abs()),
