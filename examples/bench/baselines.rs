@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaFunction, CudaSlice, LaunchConfig, PushKernelArg};
+use cudarc::driver::{
+    CudaContext, CudaFunction, CudaModule, CudaSlice, LaunchConfig, PushKernelArg,
+};
 use cudarc::nvrtc::{self, CompileOptions};
 use tilefuse::{__testing, Device, Vec3};
 
@@ -95,8 +97,17 @@ impl Compiler {
 
     /// One instance of a kernel template, given with its parameters, and one other kernel.
     pub fn load(&self, instance: &str, other: &str) -> Result<[CudaFunction; 2]> {
-        let source =
-            format!("{}template __global__ void {instance};\n", include_str!("pairwise.cu"));
+        let (module, kernel) = self.instantiate(include_str!("pairwise.cu"), instance)?;
+        Ok([kernel, module.load_function(other)?])
+    }
+
+    /// The module of `source` with that instance, and the instance.
+    pub fn instantiate(
+        &self,
+        source: &str,
+        instance: &str,
+    ) -> Result<(Arc<CudaModule>, CudaFunction)> {
+        let source = format!("{source}template __global__ void {instance};\n");
         let options = vec!["-std=c++17".to_owned(), format!("-arch=compute_{}", self.architecture)];
         let ptx =
             nvrtc::compile_ptx_with_opts(source, CompileOptions { options, ..Default::default() })?;
@@ -105,6 +116,7 @@ impl Compiler {
         let mangled =
             entries.find(|name| name.starts_with("_Z")).ok_or("a baseline has no entry")?;
         let module = self.context.load_module(ptx)?;
-        Ok([module.load_function(mangled)?, module.load_function(other)?])
+        let kernel = module.load_function(mangled)?;
+        Ok((module, kernel))
     }
 }

@@ -12,7 +12,7 @@ use crate::measure::{Problem, TOLERANCE, duration};
 /// Runs this program twice more with one new cache folder: to compile, and to find it compiled.
 pub fn report() -> Result<()> {
     let cache = tempfile::tempdir()?;
-    println!("\nfirst call     opening the device   upload, call and read");
+    println!("\nfirst call     opening the device   upload, call and read   a stencil");
     for name in ["new kernel", "disk cache"] {
         let mut command = Command::new(std::env::current_exe()?);
         // NVRTC keeps a cache of its own, which would make the new kernel an old one.
@@ -38,6 +38,7 @@ pub fn child() -> Result<()> {
         .to_vec()?;
     let call = clock.elapsed().as_secs_f64() - opening;
     problem.error(TOLERANCE, |index| Vortex::widen(output[index]))?;
-    println!("{:>20} {:>23}", duration(opening), duration(call));
+    let stencil = crate::stencil::first_call(&device)?;
+    println!("{:>20} {:>23} {:>11}", duration(opening), duration(call), duration(stencil));
     Ok(())
 }

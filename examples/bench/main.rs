@@ -15,6 +15,7 @@ mod measure;
 mod pairwise;
 mod ragged;
 mod reductions;
+mod stencil;
 mod volume;
 
 use std::process::ExitCode;
@@ -23,6 +24,9 @@ use clap::{Parser, ValueEnum};
 use tilefuse::Device;
 
 use laws::{Gauss, Gravity, GravityF64, Vortex};
+use stencil::{
+    Box3, Call, GrayScott, Heat2, Heat2F64, Heat3, Heat3F64, Method, Poisson, Walls, Wave3,
+};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -31,6 +35,9 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 struct Options {
     /// What to run. With none, everything that the device can.
     workloads: Vec<Workload>,
+    /// Leaves out the hand-written stencils, which take some seconds to compile.
+    #[arg(long)]
+    alone: bool,
     /// Times the first call in this process alone, for `first-call` to read.
     #[arg(long, hide = true)]
     child: bool,
@@ -55,15 +62,30 @@ enum Workload {
     Features,
     /// `features` at other widths, and through `rows`.
     Widths,
+    Heat2,
+    Heat2F64,
+    Heat3,
+    Heat3F64,
+    Heat2Small,
+    Poisson,
+    GrayScott,
+    Box3,
+    Wave3,
+    /// Stencils at one step a pass, on round, odd and thin grids.
+    SingleSteps,
+    /// The heat stencils with odd sizes and step counts, other boundaries, recording, and in 1D.
+    Cousins,
     /// A new kernel, then the same one from the disk cache in a new process.
     FirstCall,
     /// The CPU back end on one and two threads, against the function in a plain loop.
     Cpu,
+    /// The same for `heat2`.
+    CpuStencil,
 }
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    match if options.child { first_call::child() } else { run(&options.workloads) } {
+    match if options.child { first_call::child() } else { run(&options) } {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");
@@ -72,13 +94,17 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(chosen: &[Workload]) -> Result<()> {
+fn run(options: &Options) -> Result<()> {
+    let chosen = &options.workloads;
     let device = Device::best()?;
     let is_gpu = device != Device::cpu();
     // A CPU would take minutes over the sizes that a GPU needs to be busy.
     let (side, many) = if is_gpu { (1 << 18, 10_000_000) } else { (1 << 14, 1_000_000) };
     println!("{}", device.name());
     let mut table = pairwise::Table::new(&device);
+    let mut stencils = stencil::Table::new(&device, is_gpu && !options.alone);
+    let (wide, edge, long) = if is_gpu { (16_384, 768, 4800) } else { (2048, 128, 480) };
+    let (plane, cube) = (Call::new([wide; 2], 240), Call::new([edge; 3], 48));
     for &workload in Workload::value_variants() {
         if !chosen.is_empty() && !chosen.contains(&workload) {
             continue;
@@ -98,8 +124,27 @@ fn run(chosen: &[Workload]) -> Result<()> {
             Workload::Logsumexp => reductions::log_sum_exp(&device)?,
             Workload::Nearest => reductions::nearest(&device)?,
             Workload::Cutoff => cutoff::run(&device)?,
+            Workload::Heat2 => stencils.with_baselines::<Heat2, 2>("heat2", plane)?,
+            Workload::Heat2F64 => stencils.with_baselines::<Heat2F64, 2>("heat2-f64", plane)?,
+            Workload::Heat3 => stencils.with_baselines::<Heat3, 3>("heat3", cube)?,
+            Workload::Heat3F64 => stencils.with_baselines::<Heat3F64, 3>("heat3-f64", cube)?,
+            Workload::Heat2Small => {
+                stencils.with_baselines::<Heat2, 2>("heat2-small", Call::new([1024; 2], long))?
+            }
+            Workload::Poisson => {
+                stencils.alone::<Poisson, 2>("poisson", Call { method: Method::Until, ..plane })?
+            }
+            Workload::GrayScott => {
+                let call = Call { shape: [wide / 2; 2], walls: Walls::Periodic, ..plane };
+                stencils.alone::<GrayScott, 2>("gray-scott", call)?;
+            }
+            Workload::Box3 => stencils.alone::<Box3, 3>("box3", cube)?,
+            Workload::Wave3 => stencils.alone::<Wave3, 3>("wave3", Call { steps: 24, ..cube })?,
+            Workload::SingleSteps => stencils.single_steps(wide, edge)?,
+            Workload::Cousins => stencils.cousins(wide, edge)?,
             Workload::FirstCall => first_call::report()?,
             Workload::Cpu => cpu::report()?,
+            Workload::CpuStencil => cpu::report_stencil()?,
         }
     }
     Ok(())

@@ -146,8 +146,9 @@ fn apply_gives_another_type_and_leaves_its_input() {
             let grid = device.from_fn(shape, noise).unwrap();
             let found = spread::over(&grid, &grid).boundary(walls).apply().unwrap();
             let padded = Padded::new(shape, walls, items.clone());
-            let expected: Vec<_> =
-                cells(shape).map(|cell| plain::spread(padded.window(cell, 0), noise(cell))).collect();
+            let expected: Vec<_> = cells(shape)
+                .map(|cell| plain::spread(padded.window(cell, 0), noise(cell)))
+                .collect();
             assert_eq!(found.shape(), shape);
             assert_same(shape, &found.to_vec().unwrap(), &expected, &device);
             assert_same(shape, &grid.to_vec().unwrap(), &items, &device);

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use tilefuse::__testing::Wish::Single;
 use tilefuse::prelude::*;
 
+use super::PLANES;
 use super::reference::{self, cells};
 use super::trial::{Trial, assert_same, noise, schedules, stencils, take, wishing};
-use super::PLANES;
 
 stencils! {
     /// Has products to contract, sums to regroup, and work that neighbours could share.

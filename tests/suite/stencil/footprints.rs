@@ -19,7 +19,8 @@ macro_rules! trials {
 }
 
 /// For stencils of many taps.
-const SMALL_PLANES: &[([usize; 2], usize)] = &[([1, 1], 2), ([3, 2], 3), ([7, 19], 4), ([37, 150], 2)];
+const SMALL_PLANES: &[([usize; 2], usize)] =
+    &[([1, 1], 2), ([3, 2], 3), ([7, 19], 4), ([37, 150], 2)];
 const SMALL_VOLUMES: &[([usize; 3], usize)] =
     &[([1, 1, 1], 2), ([2, 3, 2], 3), ([7, 5, 9], 4), ([14, 37, 70], 3)];
 

@@ -51,13 +51,16 @@ fn check<const D: usize>(
     call: impl Fn(&mut Array<u8>, Option<Wish>),
 ) {
     // No reach is over 1, so the middle of the patch does not feel the patch's own walls.
-    let (patch, walls): (_, Walls<u8, D>) = ([4 * STEPS; D], [(Boundary::Clamp, Boundary::Clamp); D]);
+    let (patch, walls): (_, Walls<u8, D>) =
+        ([4 * STEPS; D], [(Boundary::Clamp, Boundary::Clamp); D]);
     let index = |cell: [usize; D]| {
-        let at: [_; D] = array::from_fn(|axis| (cell[axis] + 2 * STEPS * (shape[axis] - 1)) % shape[axis]);
+        let at: [_; D] =
+            array::from_fn(|axis| (cell[axis] + 2 * STEPS * (shape[axis] - 1)) % shape[axis]);
         at.iter().zip(shape).fold(0, |index, (at, extent)| index * extent + at)
     };
     let start = cells(patch).map(|cell| byte([index(cell)])).collect();
-    let end = (0..STEPS).fold(start, |items, step| reference::step(patch, walls, items, step, &rule));
+    let end =
+        (0..STEPS).fold(start, |items, step| reference::step(patch, walls, items, step, &rule));
     let is_middle = |cell: &[usize; D]| cell.iter().all(|at| (STEPS..3 * STEPS).contains(at));
     let middle = cells(patch).zip(end).filter(|(cell, _)| is_middle(cell));
     let (places, expected): (Vec<_>, Vec<_>) = middle.map(|(cell, end)| (index(cell), end)).unzip();
@@ -67,12 +70,17 @@ fn check<const D: usize>(
             let grid = byte::over(indices([shape.iter().product()]).on(&device)).apply().unwrap();
             let mut grid = grid.reshape(shape).unwrap();
             call(&mut grid, wish);
-            let found = copied::over(grid.gather(&device.upload(&places).unwrap())).apply().unwrap();
+            let found =
+                copied::over(grid.gather(&device.upload(&places).unwrap())).apply().unwrap();
             assert_same([2 * STEPS; D], &found.to_vec().unwrap(), &expected, (shape, wish));
             grid
         });
         for other in others {
-            assert_eq!(differs::over(&single, &other).sum().unwrap().item().unwrap(), 0, "{shape:?}");
+            assert_eq!(
+                differs::over(&single, &other).sum().unwrap().item().unwrap(),
+                0,
+                "{shape:?}"
+            );
         }
     }
 }

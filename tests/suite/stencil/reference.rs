@@ -117,7 +117,9 @@ impl<T: Copy, const D: usize> Window<'_, T, D> {
 
     pub fn get(&self, offset: [isize; D]) -> Option<T> {
         let is_inside = |axis: usize| {
-            self.cell[axis].checked_add_signed(offset[axis]).is_some_and(|at| at < self.shape()[axis])
+            self.cell[axis]
+                .checked_add_signed(offset[axis])
+                .is_some_and(|at| at < self.shape()[axis])
         };
         (0..D).all(is_inside).then(|| self[offset])
     }

@@ -98,7 +98,9 @@ pub fn assert_same<T: PartialEq + Debug, const D: usize>(
         let mut wrong = cells(shape).zip(found.iter().zip(expected)).filter(|(_, (a, b))| a != b);
         let (cell, (found, expected)) = wrong.next().unwrap();
         let more = wrong.count();
-        panic!("{cell:?} of {shape:?} is {found:?}, not {expected:?}, and {more} more: {context:?}");
+        panic!(
+            "{cell:?} of {shape:?} is {found:?}, not {expected:?}, and {more} more: {context:?}"
+        );
     }
 }
 
@@ -147,7 +149,10 @@ impl<T: Element + Copy + PartialEq + Debug, const D: usize> Trial<'_, T, D> {
         }
         for ((device, wish), granted) in schedules.iter().zip(granted) {
             let is_due = wish.is_some_and(|wish| self.emulated.contains(&wish));
-            assert!(granted || !is_due || *device == Device::cpu(), "{device:?} never ran {wish:?}");
+            assert!(
+                granted || !is_due || *device == Device::cpu(),
+                "{device:?} never ran {wish:?}"
+            );
         }
     }
 }

@@ -52,7 +52,8 @@ fn a_jacobi_mode_decays_at_its_rate_and_stops_alike_under_every_schedule() {
             assert!((outcome.change - peak * (factor / rate - factor)).abs() < 1e-12, "{context}");
 
             let all = (outcome.steps, outcome.change, found);
-            let first = first_of_device.entry((device.name().to_owned(), most)).or_insert(all.clone());
+            let first =
+                first_of_device.entry((device.name().to_owned(), most)).or_insert(all.clone());
             assert!(all == *first, "{context}");
         }
     }
@@ -64,7 +65,10 @@ fn a_run_that_blows_up_has_not_converged() {
         let mut grid = mode(&device);
         let call = jacobi::over(&mut grid, 1e20).boundary(Boundary::Fixed(1));
         let outcome = wishing!(wish, call).until(1e-6, 100_000).unwrap();
-        assert!(!outcome.converged && outcome.change.is_nan() && outcome.steps < 100, "{outcome:?}");
+        assert!(
+            !outcome.converged && outcome.change.is_nan() && outcome.steps < 100,
+            "{outcome:?}"
+        );
     }
 }
 
@@ -99,7 +103,12 @@ fn record_gives_the_chosen_cells_after_every_step() {
             let call = box2::over(&mut grid).boundary(walls);
             let traces = wishing!(*wish, call).record(steps, &chosen).unwrap();
             assert_eq!(traces.shape(), [steps, chosen.len()]);
-            assert_same([steps, chosen.len()], &traces.to_vec().unwrap(), &expected, (device, wish));
+            assert_same(
+                [steps, chosen.len()],
+                &traces.to_vec().unwrap(),
+                &expected,
+                (device, wish),
+            );
             assert_same(shape, &grid.to_vec().unwrap(), &items, (device, wish));
         }
     }
