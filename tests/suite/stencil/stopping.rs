@@ -25,7 +25,7 @@ const WALLS: [(Boundary<u32>, Boundary<u32>); 2] =
 #[test]
 fn a_trap_names_the_lowest_step_and_then_the_lowest_cell() {
     for (device, wish) in schedules(EMULATED) {
-        let length = |cell| match cell {
+        let length = |cell: [usize; 2]| match cell {
             [1, 0] => 5,
             [20, 290] | [21, 3] | [49, 297] => 4,
             _ => 100,
