@@ -6,9 +6,8 @@ use tilefuse::prelude::*;
 
 use super::kernels::stir;
 use super::reference::{Padded, cells};
-use super::trial::{Trial, assert_same, noise, stencils, take};
+use super::trial::{Trial, assert_same, devices, noise, stencils, take};
 use super::{LINES, PLANES, VOLUMES};
-use crate::support::devices;
 
 #[derive(Clone, Copy, Debug, PartialEq, Element)]
 pub struct Mixed {

@@ -1,12 +1,13 @@
 //! Runs a stencil on every device and schedule, and compares it with the plain loop.
 
+use std::env;
 use std::fmt::Debug;
 
 use tilefuse::__testing::Wish;
 use tilefuse::prelude::*;
 
 use super::reference::{self, Walls, Window, cells};
-use crate::support::devices;
+use crate::support;
 
 /// What the CPU and a real GPU always try. `None` leaves the choice to the library.
 const WISHES: [Option<Wish>; 6] = [
@@ -56,6 +57,15 @@ macro_rules! take {
     }};
 }
 pub(crate) use take;
+
+/// The suite's devices, or with `TILEFUSE_TEST_ON=emulator`, say, those with that in their name.
+pub fn devices() -> Vec<Device> {
+    let part = env::var("TILEFUSE_TEST_ON").unwrap_or_default().to_lowercase();
+    let mut devices = support::devices();
+    devices.retain(|device| device.name().to_lowercase().contains(&part));
+    assert!(!devices.is_empty(), "no device has `{part}` in its name");
+    devices
+}
 
 pub fn is_emulated(device: &Device) -> bool {
     device.name().starts_with("emulator")
@@ -116,7 +126,6 @@ pub struct Trial<'a, T, const D: usize> {
 /// One call of a trial, for [`take`].
 #[derive(Clone, Copy, Debug)]
 pub struct Run<T, const D: usize> {
-    pub shape: [usize; D],
     pub walls: Walls<T, D>,
     pub first_step: usize,
     pub steps: usize,
@@ -141,7 +150,7 @@ impl<T: Element + Copy + PartialEq + Debug, const D: usize> Trial<'_, T, D> {
             });
             for ((device, wish), granted) in schedules.iter().zip(&mut granted) {
                 let mut grid = device.upload(&items).unwrap().reshape(shape).unwrap();
-                let run = Run { shape, walls, first_step, steps, wish: *wish };
+                let run = Run { walls, first_step, steps, wish: *wish };
                 let schedule = call(&mut grid, run);
                 *granted |= Some(schedule) == *wish;
                 assert_same(shape, &grid.to_vec().unwrap(), &expected, (device, schedule, run));
