@@ -7,8 +7,9 @@ use super::flow::{self, Exit, Target};
 use super::long::{self, SHORT};
 use super::state::{self, Flow, Stop, alive, die, refuse, with};
 use super::term::{Term, build};
-use super::trap;
+use super::unrolling::Site;
 use super::variable::Var;
+use super::{trap, unrolling};
 use crate::ir::Op;
 
 /// A loop of a constant number of trips, up to this, is unrolled.
@@ -17,9 +18,8 @@ pub(super) const UNROLLED: usize = 64;
 /// Unrolling stops when it is on course to make more values than this. Inner loops decide first.
 const UNROLLED_SIZE: usize = 8192;
 
-/// A loop that a window's offset needs is unrolled up to this many trips, and this size of the trace.
+/// A loop that a window's offset needs is unrolled up to this many trips.
 const FORCED: i128 = 1 << 16;
-const FORCED_SIZE: usize = 1 << 21;
 
 /// What a loop adds to the size of the code around it, beyond its values.
 const LOOP_SIZE: usize = 512;
@@ -139,6 +139,20 @@ pub(super) fn repeat(enter: Term, trip: impl FnOnce() -> Flow<Term>) -> Flow {
     if ends_by_itself { alive() } else { die() }
 }
 
+/// The same, for a loop of the user's. Where a constant is needed of it, its trips are unrolled for
+/// as long as they are sure to happen.
+pub(super) fn repeat_or_unroll(site: Site, mut enter: Term, trip: &dyn Fn() -> Flow<Term>) -> Flow {
+    let guard = flow::guard_from(0);
+    if with(|tracer| tracer.unrolling.is_forced(site)) {
+        while enter.is(true) && flow::guard_from(0) == guard {
+            with(|tracer| tracer.overhead += 1);
+            unrolling::check_size()?;
+            enter = trip()?;
+        }
+    }
+    unrolling::rolled(site, || repeat(enter, trip))
+}
+
 /// Whether a trip ends by a way that leads to `target`.
 fn goes_to(exits: &[Exit], target: Target) -> Term {
     let cases = exits.iter().map(|exit| (exit.condition, Term::bool(exit.target == target).into()));
@@ -195,12 +209,7 @@ pub(super) fn count(len: Term, trip: &dyn Fn(Term) -> Flow) -> Flow {
     };
     let site = with(|tracer| tracer.location);
     let is_forced = with(|tracer| tracer.unrolling.is_forced(site));
-    let rolled = |len, trip: &dyn Fn(Term) -> Flow| {
-        with(|tracer| tracer.unrolling.open(site));
-        let result = counted(len, trip);
-        with(|tracer| tracer.unrolling.close());
-        result
-    };
+    let rolled = |len, trip: &dyn Fn(Term) -> Flow| unrolling::rolled(site, || counted(len, trip));
     if trips > UNROLLED && !is_forced {
         return rolled(len, trip);
     }
@@ -208,8 +217,8 @@ pub(super) fn count(len: Term, trip: &dyn Fn(Term) -> Flow) -> Flow {
     let start = size();
     for k in 0..trips {
         let left = trips - k;
-        if is_forced && size() > FORCED_SIZE {
-            return refuse("this loop is too large to unroll, as the offsets of a window need");
+        if is_forced {
+            unrolling::check_size()?;
         }
         if !is_forced && k > 0 && left > 1 && (size() - start) / k * trips > UNROLLED_SIZE {
             let left = Term::index(left);

@@ -5,6 +5,11 @@
 use std::collections::HashSet;
 use std::panic::Location;
 
+use super::state::{Flow, refuse, with};
+
+/// Unrolling by force gives up at a trace of this size.
+const LARGEST: usize = 1 << 20;
+
 /// A loop, by the expression that was being recorded as it began.
 pub(super) type Site = Option<&'static Location<'static>>;
 
@@ -24,15 +29,6 @@ impl Unrolling {
         self.forced.contains(&site)
     }
 
-    pub(super) fn open(&mut self, site: Site) {
-        self.rolled.push(site);
-        self.open.push(site);
-    }
-
-    pub(super) fn close(&mut self) {
-        self.open.pop();
-    }
-
     /// Notes that a value here had to be constant. The loops around it are suspected first, and
     /// then those before it.
     pub(super) fn ask_for_constant(&mut self) {
@@ -46,4 +42,23 @@ impl Unrolling {
     pub(super) fn retry(self) -> Option<Self> {
         self.has_grown.then(|| Self { forced: self.forced, ..Self::default() })
     }
+}
+
+/// Runs `record`, which records the loop at `site` as a loop.
+pub(super) fn rolled(site: Site, record: impl FnOnce() -> Flow) -> Flow {
+    with(|tracer| {
+        tracer.unrolling.rolled.push(site);
+        tracer.unrolling.open.push(site);
+    });
+    let result = record();
+    with(|tracer| tracer.unrolling.open.pop());
+    result
+}
+
+/// Fails the trace if it has no room for another trip.
+pub(super) fn check_size() -> Flow {
+    if with(|tracer| tracer.size()) <= LARGEST {
+        return Ok(());
+    }
+    refuse("the offset of a window must be a constant, and this loop is too long to unroll")
 }

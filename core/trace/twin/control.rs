@@ -4,7 +4,7 @@ use super::{Raw, Sym, hole, locate};
 use crate::trace::data::Data;
 use crate::trace::flow::{self, Target};
 use crate::trace::pattern::Pattern;
-use crate::trace::state::{Flow, alive, die};
+use crate::trace::state::{Flow, alive, die, with};
 use crate::trace::stream::Stream;
 use crate::trace::term::Term;
 use crate::trace::{loops, trap};
@@ -89,8 +89,9 @@ pub fn unreachable<T>() -> Sym<T> {
 #[track_caller]
 pub fn forever(trip: &dyn Fn()) {
     locate();
+    let site = with(|tracer| tracer.location);
     perform(|| {
-        loops::repeat(Term::bool(true), || {
+        loops::repeat_or_unroll(site, Term::bool(true), &|| {
             trip();
             alive().map(|()| Term::bool(true))
         })
@@ -103,8 +104,9 @@ pub fn forever(trip: &dyn Fn()) {
 pub fn while_loop(condition: &dyn Fn() -> Sym<bool>, trip: &dyn Fn()) {
     locate();
     let test = || alive().and_then(|()| condition().raw().read()?.term());
+    let site = with(|tracer| tracer.location);
     perform(|| {
-        loops::repeat(test()?, || {
+        loops::repeat_or_unroll(site, test()?, &|| {
             trip();
             test()
         })

@@ -1,9 +1,11 @@
 //! Stencils on every back end and schedule, against a plain loop.
 
 mod arguments;
+mod errors;
 mod floats;
 mod footprints;
 mod kernels;
+mod language;
 mod large;
 mod reference;
 mod stopping;
