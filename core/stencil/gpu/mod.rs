@@ -3,6 +3,7 @@
 //! `schedule` picks how, `source` writes what all schedules share, and `stepper` launches the passes.
 
 mod direct;
+mod resident;
 mod schedule;
 mod source;
 mod stepper;
@@ -49,8 +50,16 @@ pub(super) fn apply(
     let direct = Direct::new(job, gpu.limits(), Watching::Nothing);
     let module = load(gpu, job, Shape::Direct(direct.column), Watching::Nothing)?;
     let trap = TrapWord::new(gpu, !job.lowered().traps.is_empty())?;
-    let sweep =
-        Sweep { job, grid: None, output, steps: 0..1, origin: 0, trap: trap.address(), watch: &[] };
+    let sweep = Sweep {
+        job,
+        grid: None,
+        output,
+        steps: 0..1,
+        origin: 0,
+        trap: trap.address(),
+        scratch: 0,
+        watch: &[],
+    };
     let launch = |blocks| direct.launch_blocks(gpu, &module, &sweep, blocks);
 
     let (blocks, fills_card) = (direct.blocks(), Direct::blocks_to_fill(gpu.limits()));

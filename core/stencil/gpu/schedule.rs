@@ -1,6 +1,7 @@
 //! Chooses among the schedules, by the kernel, the sizes and the card alone.
 
 use super::direct::{Column, Direct};
+use super::resident;
 use super::source::{Source, Watching};
 use super::sweep::Sweep;
 use crate::Result;
@@ -11,30 +12,46 @@ use crate::stencil::job::{Job, Wish};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Shape {
     Direct(Column),
+    Resident(resident::Shape),
 }
 
 /// A schedule, laid out for one grid.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Plan {
     Direct(Direct),
+    Resident(resident::Plan),
 }
 
 impl Shape {
     pub(super) fn source(self, source: Source) -> Result<String> {
         match self {
             Self::Direct(column) => column.source(source),
+            Self::Resident(shape) => shape.source(source),
         }
     }
 }
 
 impl Plan {
-    pub(super) fn choose(job: &Job, limits: &Limits, _steps: u64, watching: Watching) -> Self {
+    pub(super) fn choose(job: &Job, limits: &Limits, steps: u64, watching: Watching) -> Self {
+        let passes = Self::in_passes(job, limits, steps, watching);
+        let on_chip = |depth| resident::Plan::new(job, limits, steps, watching, depth);
+        let resident = match job.wish {
+            Some(Wish::Resident(depth)) => on_chip(Some(depth)),
+            Some(_) => None,
+            None => on_chip(None).filter(|plan| plan.step_seconds < passes.step_seconds()),
+        };
+        resident.map_or(passes, Self::Resident)
+    }
+
+    /// The best of the schedules whose blocks need not run together.
+    pub(super) fn in_passes(job: &Job, limits: &Limits, _steps: u64, watching: Watching) -> Self {
         Self::Direct(Direct::new(job, limits, watching))
     }
 
     pub(super) fn shape(&self) -> Shape {
         match self {
             Self::Direct(direct) => Shape::Direct(direct.column),
+            Self::Resident(plan) => Shape::Resident(plan.shape),
         }
     }
 
@@ -42,6 +59,7 @@ impl Plan {
     pub(super) fn as_wish(&self) -> Wish {
         match self {
             Self::Direct(_) => Wish::Single,
+            Self::Resident(plan) => Wish::Resident(plan.depth),
         }
     }
 
@@ -49,6 +67,7 @@ impl Plan {
     pub(super) fn depth(&self) -> u64 {
         match self {
             Self::Direct(_) => 1,
+            Self::Resident(plan) => plan.depth.into(),
         }
     }
 
@@ -57,6 +76,7 @@ impl Plan {
     pub(super) fn is_persistent(&self) -> bool {
         match self {
             Self::Direct(_) => false,
+            Self::Resident(_) => true,
         }
     }
 
@@ -64,13 +84,20 @@ impl Plan {
     pub(super) fn step_seconds(&self) -> f64 {
         match self {
             Self::Direct(direct) => direct.seconds,
+            Self::Resident(plan) => plan.step_seconds,
         }
     }
 
-    /// Queues `sweep`.
-    pub(super) fn launch(&self, gpu: &Gpu, module: &Module, sweep: &Sweep) -> Result<()> {
+    /// The memory that it needs beside the grid and the output.
+    pub(super) fn scratch_bytes(&self) -> usize {
+        if let Self::Resident(plan) = self { plan.scratch_bytes() } else { 0 }
+    }
+
+    /// Queues `sweep`, or gives `false` if its blocks must run together and the GPU will not have it.
+    pub(super) fn launch(&self, gpu: &Gpu, module: &Module, sweep: &Sweep) -> Result<bool> {
         match self {
-            Self::Direct(direct) => direct.launch(gpu, module, sweep),
+            Self::Direct(direct) => direct.launch(gpu, module, sweep).map(|()| true),
+            Self::Resident(plan) => plan.launch(gpu, module, sweep),
         }
     }
 }

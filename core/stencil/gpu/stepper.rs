@@ -24,6 +24,8 @@ struct Passes<'a> {
     module: Arc<Module>,
     /// Where the next pass writes.
     spare: Storage,
+    scratch: Memory,
+    watching: Watching,
     trap: TrapWord,
     total: u64,
     tolerance: Option<f64>,
@@ -45,6 +47,7 @@ pub(in crate::stencil) fn stepper<'a>(
     let module = super::load(gpu, job, plan.shape(), watching)?;
     let item_bytes = job.lowered().outputs.iter().map(|plane| plane.scalar.bytes()).sum();
     let spare = Storage::allocate(grid.device(), grid.shape(), item_bytes)?;
+    let scratch = gpu.allocate(plan.scratch_bytes())?;
     let trap = TrapWord::new(gpu, !job.lowered().traps.is_empty())?;
     let (tolerance, watched, watch) = match watch {
         Watch::Nothing => (None, gpu.allocate(0)?, Vec::new()),
@@ -61,7 +64,20 @@ pub(in crate::stencil) fn stepper<'a>(
         }
     };
     let gpu = Arc::clone(gpu);
-    Ok(Passes { gpu, job, plan, module, spare, trap, total, tolerance, watched, watch })
+    Ok(Passes {
+        gpu,
+        job,
+        plan,
+        module,
+        spare,
+        scratch,
+        watching,
+        trap,
+        total,
+        tolerance,
+        watched,
+        watch,
+    })
 }
 
 /// The cells in rising order, and then the place that each had.
@@ -142,9 +158,14 @@ impl Passes<'_> {
                 steps: start..end,
                 origin: steps.start,
                 trap: self.trap.address(),
+                scratch: self.scratch.address(),
                 watch: &self.watch,
             };
-            self.plan.launch(&self.gpu, &self.module, &sweep)?;
+            if !self.plan.launch(&self.gpu, &self.module, &sweep)? {
+                self.plan = Plan::in_passes(self.job, self.gpu.limits(), self.total, self.watching);
+                self.module = super::load(&self.gpu, self.job, self.plan.shape(), self.watching)?;
+                continue;
+            }
             mem::swap(grid, &mut self.spare);
             start = end;
         }

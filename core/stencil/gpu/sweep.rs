@@ -16,6 +16,8 @@ pub(super) struct Sweep<'a> {
     pub(super) origin: u64,
     /// The address of the trap's word.
     pub(super) trap: u64,
+    /// The address of the memory that the schedule asked for.
+    pub(super) scratch: u64,
     /// The members that `until` or `record` adds.
     pub(super) watch: &'a [u64],
 }

@@ -8,6 +8,7 @@ mod kernels;
 mod language;
 mod large;
 mod reference;
+mod resident;
 mod stopping;
 mod trial;
 mod watching;

@@ -1,0 +1,223 @@
+//! The resident schedule: a grid that fits on the chip stays there for all the steps of a launch.
+//!
+//! `templates/resident.cu` says how. `shape` lists the patches that a thread may have, and this file
+//! cuts the grid into one tile for each processor.
+
+mod shape;
+mod source;
+
+pub(super) use self::shape::Shape;
+use self::shape::{Candidate, Needs};
+use super::source::Watching;
+use super::sweep::Sweep;
+use crate::Result;
+use crate::cuda::{Gpu, Launch, Limits, Module};
+use crate::stencil::job::{CHECK_EVERY, Job};
+
+/// The steps between exchanges that are tried. Each divides `CHECK_EVERY`, or is a multiple of it.
+const DEPTHS: [usize; 11] = [1, 2, 3, 4, 6, 8, 12, 24, 48, 96, 192];
+
+/// With these, a slot in shared memory fits 16 bits and an index in the grid 31.
+const MOST_REACH: usize = 4096;
+const MOST_CELLS_IN_TILE: usize = 16 << 10;
+
+/// The cycles of a block's barrier with the reads that wait for it, of an exchange, and of a launch.
+const BARRIER_CYCLES: f64 = 100.0;
+const EXCHANGE_CYCLES: f64 = 2900.0;
+const LAUNCH_CYCLES: f64 = 16_000.0;
+
+/// The schedule, laid out for one grid.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Plan {
+    pub(super) shape: Shape,
+    /// The steps from one exchange to the next.
+    pub(super) depth: u32,
+    /// A guess at the seconds that a step takes, with its share of the launch.
+    pub(super) step_seconds: f64,
+    axes: [Axis; 3],
+    shared_bytes: usize,
+    /// The cells in a plane of the memory through which blocks exchange rims.
+    exchange_cells: usize,
+    item_bytes: usize,
+}
+
+/// As in the template.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Axis {
+    tiles: usize,
+    threads: usize,
+    core: usize,
+    halo: usize,
+}
+
+/// What is the same for all the plans that are compared.
+struct Search<'a> {
+    extents: [usize; 3],
+    needs: Needs,
+    limits: &'a Limits,
+    steps: u64,
+}
+
+impl Plan {
+    /// The fastest plan for so many steps, at this depth if one is given. `None` if none fits.
+    pub(super) fn new(
+        job: &Job,
+        limits: &Limits,
+        steps: u64,
+        watching: Watching,
+        depth: Option<u32>,
+    ) -> Option<Self> {
+        let lowered = job.lowered();
+        let processors = if limits.can_launch_together { limits.processors as usize } else { 1 };
+        if !lowered.is_stepping
+            || job.len() > processors * MOST_CELLS_IN_TILE
+            || lowered.update.cost(1.0).is_guess
+        {
+            return None;
+        }
+        let needs = Needs::of(lowered);
+        if needs.reach.iter().any(|&reach| reach > MOST_REACH) {
+            return None;
+        }
+        let is_useful =
+            |&depth: &usize| watching != Watching::Change || depth as u64 <= CHECK_EVERY;
+        let depths = match depth {
+            Some(depth) => vec![depth.max(1) as usize],
+            None => DEPTHS.into_iter().filter(is_useful).collect(),
+        };
+        let search = Search { extents: job.shape, needs, limits, steps };
+        let splits = splits(job.shape, processors);
+        let mut plans = Vec::new();
+        for candidate in shape::candidates(lowered, &search.needs, limits, watching) {
+            for &tiles in &splits {
+                plans.extend(
+                    depths.iter().map_while(|&depth| search.plan(&candidate, tiles, depth)),
+                );
+            }
+        }
+        // A depth means something only with several blocks, so a wish for one prefers those.
+        let rank =
+            |plan: &Self| (depth.is_some() && plan.blocks() == 1, plan.step_seconds.to_bits());
+        plans.into_iter().min_by_key(rank)
+    }
+
+    /// The bytes of the memory through which blocks exchange rims.
+    pub(super) fn scratch_bytes(&self) -> usize {
+        if self.blocks() == 1 { 0 } else { 2 * self.item_bytes * self.exchange_cells }
+    }
+
+    /// Queues `sweep`, or gives `false` if the GPU will not run all the blocks together.
+    pub(super) fn launch(&self, gpu: &Gpu, module: &Module, sweep: &Sweep) -> Result<bool> {
+        let axes =
+            self.axes.iter().flat_map(|axis| [axis.tiles, axis.threads, axis.core, axis.halo]);
+        let mut own: Vec<_> = axes.map(|word| word as u64).collect();
+        // One block stops only to see whether the run has ended.
+        let depth = if self.blocks() == 1 { 32 * CHECK_EVERY } else { self.depth.into() };
+        own.extend([depth, sweep.scratch, self.exchange_cells as u64]);
+        let launch = Launch {
+            blocks: self.blocks() as u32,
+            threads: threads(&self.axes).next_multiple_of(32) as u32,
+            shared_bytes: self.shared_bytes as u32,
+        };
+        gpu.launch_together(module, 0, launch, &sweep.words(&own))
+    }
+
+    fn blocks(&self) -> usize {
+        self.axes.iter().map(|axis| axis.tiles).product()
+    }
+}
+
+impl Search<'_> {
+    fn plan(&self, candidate: &Candidate, tiles: [usize; 3], depth: usize) -> Option<Plan> {
+        let (shape, needs) = (candidate.shape, &self.needs);
+        let axis = |axis| self.axis(axis, shape, tiles[axis], depth);
+        let axes = [axis(0)?, axis(1)?, axis(2)?];
+        let threads = threads(&axes);
+        if threads > shape.threads {
+            return None;
+        }
+        let cells = threads * shape.cells();
+        let ghosts_on = |axis: usize| {
+            let goes_round = needs.is_periodic[axis] && axes[axis].tiles > 1;
+            let layers: usize = if goes_round { 0 } else { needs.ghosts[axis].iter().sum() };
+            cells / (axes[axis].threads * shape.patch[axis]) * layers
+        };
+        let ghosts = (0..3).map(ghosts_on).sum::<usize>().min(cells);
+        let shared_bytes = shape.shared_bytes(needs) + ghosts * needs.ghost_bytes;
+        if shared_bytes > self.limits.most_shared_per_block as usize {
+            return None;
+        }
+
+        // Each of four schedulers issues for its own warps, and all share one path to shared memory.
+        let warps = threads.div_ceil(32);
+        let issue = (warps.div_ceil(4) as f64).max(1.5) * candidate.instructions;
+        let moves = warps as f64 * candidate.words;
+        let mut cycles = issue.max(moves) + 0.3 * issue.min(moves) + BARRIER_CYCLES;
+        if ghosts > 0 {
+            cycles += BARRIER_CYCLES * (1 + ghosts.div_ceil(32 * warps)) as f64;
+        }
+        if axes.iter().any(|axis| axis.tiles > 1) {
+            let halo = cells - axes.iter().map(|axis| axis.core).product::<usize>();
+            cycles += (EXCHANGE_CYCLES + (halo * needs.item_bytes) as f64 / 16.0) / depth as f64;
+        }
+        cycles += LAUNCH_CYCLES / self.steps.max(1) as f64;
+
+        let [planes, rows, width] = self.extents;
+        Some(Plan {
+            shape,
+            depth: depth as u32,
+            step_seconds: cycles / self.limits.clock_hz as f64,
+            axes,
+            shared_bytes,
+            exchange_cells: (planes * rows * width.next_multiple_of(shape.patch[2]))
+                .next_multiple_of(16),
+            item_bytes: needs.item_bytes,
+        })
+    }
+
+    /// An axis in at most `tiles` parts.
+    fn axis(&self, axis: usize, shape: Shape, tiles: usize, depth: usize) -> Option<Axis> {
+        let (extent, patch) = (self.extents[axis], shape.patch[axis]);
+        // Rows of patches are exchanged whole, so on x no patch may straddle the start of a core.
+        let unit = if axis == 2 { patch } else { 1 };
+        let core = extent.div_ceil(tiles).next_multiple_of(unit);
+        let (core, halo, after) = if core >= extent {
+            let [low, high] = self.needs.ghosts[axis];
+            (extent, low.next_multiple_of(unit), high)
+        } else {
+            let halo = self.needs.reach[axis].checked_mul(depth).filter(|&halo| halo <= extent)?;
+            // A halo goes round at most once.
+            let halo = Some(halo.next_multiple_of(unit)).filter(|&halo| halo <= extent)?;
+            (core, halo, halo)
+        };
+        let threads = (halo + core + after).div_ceil(patch);
+        (threads <= shape.threads).then_some(Axis {
+            tiles: extent.div_ceil(core),
+            threads,
+            core,
+            halo,
+        })
+    }
+}
+
+fn threads(axes: &[Axis; 3]) -> usize {
+    axes.iter().map(|axis| axis.threads).product()
+}
+
+/// The numbers of tiles on each axis that are worth trying. They leave few processors idle, or all
+/// but one.
+fn splits(extents: [usize; 3], processors: usize) -> Vec<[usize; 3]> {
+    // The most parts on one axis for each number that is left to the others.
+    let counts = |extent: usize, most: usize| {
+        let is_largest =
+            move |&count: &usize| count == 1 || count == extent || most / (most / count) == count;
+        (1..=most.min(extent)).filter(is_largest)
+    };
+    let mut splits = Vec::new();
+    for z in counts(extents[0], processors) {
+        for y in counts(extents[1], processors / z) {
+            splits.extend([[z, y, 1], [z, y, processors / z / y]]);
+        }
+    }
+    splits
+}

@@ -1,0 +1,136 @@
+//! Writes the resident schedule's CUDA, by `templates/resident.cu`.
+
+use serde::Serialize;
+
+use super::{Needs, Shape};
+use crate::Result;
+use crate::cuda::writer::Helper;
+use crate::ir::TrapSite;
+use crate::stencil::gpu::source::{Source, Watching};
+use crate::stencil::lowered::{Tap, axes_of, reach};
+use crate::stencil::wall::Wall;
+
+const TEMPLATE: &str = include_str!("../../../../templates/resident.cu");
+
+/// The placeholders of the template, which documents them.
+#[derive(Serialize)]
+struct Holes<'a> {
+    entry: String,
+    threads: usize,
+    patch: [usize; 3],
+    pad: usize,
+    has_axis: [bool; 3],
+    is_periodic: [bool; 3],
+    ghosts: [[usize; 2]; 3],
+    has_ghosts: bool,
+    has_fixed: bool,
+    stepped: &'a [Field],
+    given: &'a [Field],
+    moving: Vec<&'a Field>,
+    still: Vec<&'a Field>,
+    fields: &'a [Field],
+    update: String,
+    unrolled: u32,
+    item_bytes: usize,
+    site_bits: u32,
+    can_trap: bool,
+    checks: bool,
+    records: bool,
+}
+
+#[derive(Serialize)]
+struct Field {
+    name: String,
+    r#type: String,
+    cells: &'static str,
+    pointer: String,
+    output: Option<String>,
+    offset: usize,
+    reach: [[usize; 2]; 3],
+    images: [String; 3],
+    outside: String,
+}
+
+impl Shape {
+    pub(in crate::stencil::gpu) fn source(self, mut source: Source) -> Result<String> {
+        let lowered = source.lowered;
+        let needs = Needs::of(lowered);
+        source.require(Helper::DynamicShared);
+        source.require(Helper::GridBarrier);
+        let fields: Vec<_> =
+            (0..lowered.fields.len()).map(|field| Field::new(&mut source, field)).collect();
+        let (stepped, given) = fields.split_at(lowered.outputs.len());
+        let cell = ["at.z.cell(z)", "at.y.cell(y)", "at.x.cell(x)"].map(|at| format!("u32({at})"));
+        // Two steps a trip save moving the new values into the registers of the old.
+        let is_short = self.cells() as f64 * lowered.update.cost(1.0).instructions < 600.0;
+        let holes = Holes {
+            entry: source.entry(),
+            threads: self.threads,
+            patch: self.patch,
+            pad: self.pad(&needs),
+            has_axis: [0, 1, 2].map(|axis| axes_of(lowered.rank).contains(&axis)),
+            is_periodic: needs.is_periodic,
+            ghosts: needs.ghosts,
+            has_ghosts: needs.ghosts != [[0; 2]; 3],
+            has_fixed: lowered.walls.as_flattened().contains(&Wall::Fixed),
+            stepped,
+            given,
+            moving: stepped.iter().filter(|field| field.is_shared()).collect(),
+            still: given.iter().filter(|field| field.is_shared()).collect(),
+            fields: &fields,
+            update: source
+                .update(cell.each_ref().map(String::as_str), |tap| fields[tap.field].read(tap)),
+            unrolled: if is_short { 2 } else { 1 },
+            item_bytes: needs.item_bytes,
+            site_bits: TrapSite::BITS,
+            can_trap: source.can_trap(),
+            checks: source.watching == Watching::Change,
+            records: source.watching == Watching::Cells,
+        };
+        source.finish(TEMPLATE, &holes)
+    }
+}
+
+impl Field {
+    fn new(source: &mut Source, field: usize) -> Self {
+        let lowered = source.lowered;
+        let is_stepped = field < lowered.outputs.len();
+        let value =
+            |uniform: &Option<usize>| uniform.map_or("0", |number| &source.uniforms[number]);
+        let values: Vec<_> =
+            lowered.fields[field].outside.as_flattened().iter().map(value).collect();
+        Self {
+            name: source.fields[field].clone(),
+            r#type: source.type_of(field),
+            cells: if is_stepped { "items" } else { "given" },
+            pointer: source.pointer(field),
+            output: is_stepped.then(|| source.output_pointer(field)),
+            offset: lowered.fields[field].plane.offset,
+            reach: reach(lowered.footprint(field)),
+            outside: values.join(", "),
+            images: [0, 1, 2].map(|axis| source.image(lowered.walls_of(field, axis))),
+        }
+    }
+
+    fn is_shared(&self) -> bool {
+        self.reach != [[0; 2]; 3]
+    }
+
+    /// An expression for a tap of this field.
+    fn read(&self, tap: &Tap) -> String {
+        let Self { name, cells, .. } = self;
+        if tap.offset == [0; 3] {
+            return format!("\n                    {cells}[k].{name}");
+        }
+        let (cell, slots) =
+            if self.output.is_some() { ("Item", "level") } else { ("Given", "shared.still") };
+        let [z, y, x] = [0, 1, 2].map(|axis| match (["z", "y", "x"][axis], tap.offset[axis]) {
+            (along, 0) => along.to_owned(),
+            (along, offset @ ..0) => format!("{along} - {}", offset.unsigned_abs()),
+            (along, offset) => format!("{along} + {offset}"),
+        });
+        format!(
+            "\n                    tap({cells}, &{cell}::{name}, {slots}.{name}, at, {z}, {y}, {x})"
+        )
+    }
+}
