@@ -4,6 +4,7 @@
     index         a signed type that holds any cell's index
     threads       the threads of a block
     cells, axis, stride     a thread's column: its cells, the axis they lie along, and their spacing
+    has_inner     whether columns far from every wall have code of their own
     has_images    whether any cell is read but a column's own
     has_values    whether a wall holds a value
     has_fixed     whether a wall keeps cells as they are
@@ -19,13 +20,27 @@ constexpr int THREADS = {{ threads }};
 // A thread takes a column of CELLS cells, which lie STRIDE apart along AXIS.
 constexpr int CELLS = {{ cells }}, AXIS = {{ axis }}, STRIDE = {{ stride }};
 
+// Takes the last digit off a number in a mixed base.
+struct Base {
+    // A number under 2^31 is divided by `size` by multiplying and then shifting.
+    u64 size, multiplier, shift;
+
+    __device__ __forceinline__ Index take(Index& number) const {
+        const Index whole = number;
+        number = Index(sizeof(Index) == 4 ? u32(whole) * multiplier >> shift : whole / size);
+        return whole - number * Index(size);
+    }
+};
+
 struct Call {
     u64 first_block;
     // A block has 2^bits[axis] threads along each axis.
     u64 bits[3];
     // Blocks go along x, across a band of y, along z, and then to the next band, so that the planes
     // which they share stay in the cache. These are the counts of the first three.
-    u64 along_x, across_band, along_z;
+    Base along_x, across_band, along_z;
+    // A column that starts from inner[0] up to inner[1] on each axis meets no wall.
+    i64 inner[3][2];
 {%- if written %}
     // If not 0, the step has been taken, and this launch records it.
     u64 is_recording;
@@ -62,6 +77,7 @@ __device__ __forceinline__ bool is_free(const Sweep& sweep, Index z, Index y, In
 {%- endif %}
 
 // Steps the column that starts at a cell of the grid{% if checks %}, and gives its largest change if that is checked{% endif %}.
+template <bool IS_INNER>
 __device__ __forceinline__ {% if checks %}Change{% else %}void{% endif %} step_column(const Sweep& sweep, Index z, Index y, Index x) {
     const Inputs& inputs = sweep.inputs;
     const Uniform uniform = prepare(inputs, sweep.first_step + sweep.start);
@@ -85,10 +101,10 @@ __device__ __forceinline__ {% if checks %}Change{% else %}void{% endif %} step_c
     for (int k = 0; k < CELLS; ++k) {
         Index at[3] = {z, y, x};
         at[AXIS] += k * STRIDE;
-        if (at[AXIS] >= shape[AXIS]) break;
+        if (!IS_INNER && at[AXIS] >= shape[AXIS]) break;
         const Index index = at[0] * pitch[0] + at[1] * pitch[1] + at[2];
 {%- if has_fixed %}
-        const Outcome outcome = is_free(sweep, at[0], at[1], at[2]) ? outcomes[k] : Outcome{stored(inputs, index)};
+        const Outcome outcome = IS_INNER || is_free(sweep, at[0], at[1], at[2]) ? outcomes[k] : Outcome{stored(inputs, index)};
 {%- else %}
         const Outcome outcome = outcomes[k];
 {%- endif %}
@@ -120,13 +136,13 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ entry }}(const Call cal
     }
 {%- endif %}
     Index block[3], rest = Index(call.first_block + blockIdx.x);
-    block[2] = rest % Index(call.along_x), rest /= Index(call.along_x);
-    block[1] = rest % Index(call.across_band), rest /= Index(call.across_band);
-    block[0] = rest % Index(call.along_z), rest /= Index(call.along_z);
-    block[1] += rest * Index(call.across_band);
+    block[2] = call.along_x.take(rest);
+    block[1] = call.across_band.take(rest);
+    block[0] = call.along_z.take(rest);
+    block[1] += rest * Index(call.across_band.size);
 
     Index at[3];
-    bool is_inside = true;
+    bool is_inside = true{% if has_inner %}, is_inner = true{% endif %};
     u32 thread = threadIdx.x;
 #pragma unroll
     for (int axis = 2; axis >= 0; --axis) {
@@ -135,11 +151,18 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ entry }}(const Call cal
         thread >>= bits;
         if (axis == AXIS) at[axis] = at[axis] / STRIDE * (STRIDE * CELLS) + at[axis] % STRIDE;
         is_inside &= at[axis] < Index(sweep.shape[axis]);
+{%- if has_inner %}
+        is_inner &= at[axis] >= Index(call.inner[axis][0]) && at[axis] < Index(call.inner[axis][1]);
+{%- endif %}
     }
 {%- if checks %}
-    const Change largest = is_inside ? step_column(sweep, at[0], at[1], at[2]) : 0;
+    Change largest = 0;
+{%- endif %}
+{%- if has_inner %}
+    if (__all_sync(~0u, is_inner)) {% if checks %}largest = {% endif %}step_column<true>(sweep, at[0], at[1], at[2]);
+{%- endif %}
+    {% if has_inner %}else {% endif %}if (is_inside) {% if checks %}largest = {% endif %}step_column<false>(sweep, at[0], at[1], at[2]);
+{%- if checks %}
     if (is_checked(sweep, sweep.start + 1)) report_change(sweep, sweep.start + 1, largest);
-{%- else %}
-    if (is_inside) step_column(sweep, at[0], at[1], at[2]);
 {%- endif %}
 }

@@ -47,6 +47,7 @@ pub(super) struct Direct {
     across_band: u64,
     along_z: u64,
     bands: u64,
+    inner: [[usize; 2]; 3],
     watching: Watching,
     /// A guess at the time of a step.
     pub(super) seconds: f64,
@@ -101,6 +102,12 @@ fn item_bytes(lowered: &Lowered) -> usize {
     lowered.outputs.iter().map(|plane| plane.scalar.bytes()).sum()
 }
 
+/// The members of a `Base`.
+fn base(size: u64) -> [u64; 3] {
+    let shift = 31 + size.next_power_of_two().ilog2().min(31);
+    [size, (1_u64 << shift).div_ceil(size), shift.into()]
+}
+
 impl Direct {
     pub(super) fn new(job: &Job, limits: &Limits, watching: Watching) -> Self {
         let (lowered, column) = (job.lowered(), Column::choose(job));
@@ -127,6 +134,14 @@ impl Direct {
         let bands = (bytes.div_ceil(tune("T_CACHE", CACHED_BYTES)) as u64).clamp(1, blocks[1]);
         let across_band = blocks[1].div_ceil(bands);
 
+        let reach = lowered.reach();
+        let inner = [0, 1, 2].map(|axis| {
+            let ([low, high], free) = (reach[axis], &job.free[axis]);
+            let length = if axis == column.axis { (column.cells - 1) * stride } else { 0 };
+            let end = free.end.min(job.shape[axis].saturating_sub(high));
+            [free.start.max(low), end.saturating_sub(length)]
+        });
+
         // A byte of memory takes about as long as ten instructions, and a load as four.
         let work = lowered.update.cost(limits.f64_slowdown.into()).instructions;
         let instructions = (work + 4.0 * lowered.taps.len() as f64).max(10.0 * cell_bytes as f64);
@@ -139,6 +154,7 @@ impl Direct {
             across_band,
             along_z: blocks[0],
             bands: blocks[1].div_ceil(across_band),
+            inner,
             watching,
             seconds: LAUNCH_SECONDS + job.len() as f64 * instructions / rate,
         }
@@ -186,12 +202,27 @@ impl Direct {
         for first in blocks.clone().step_by(MOST_BLOCKS as usize) {
             let mut own = vec![first];
             own.extend(self.bits.map(u64::from));
-            own.extend([self.along_x, self.across_band, self.along_z]);
+            own.extend([self.along_x, self.across_band, self.along_z].into_iter().flat_map(base));
+            own.extend(self.inner.as_flattened().iter().map(|&at| at as u64));
             own.extend((self.watching == Watching::Cells).then_some(u64::from(is_recording)));
             let count = (blocks.end - first).min(MOST_BLOCKS) as u32;
             let launch = Launch { blocks: count, threads: THREADS, shared_bytes: 0 };
             gpu.launch(module, 0, launch, &sweep.words(&own))?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_base_divides_every_number_that_it_is_given() {
+        for size in [1, 2, 3, 7, 641, 65_535, 65_537, (1 << 30) - 1] {
+            let [_, multiplier, shift] = super::base(size);
+            let last = (1 << 31) / size * size;
+            for number in [0, size - 1, size, last - 1, (1 << 31) - 1] {
+                assert_eq!((number * multiplier) >> shift, number / size, "{number} / {size}");
+            }
+        }
     }
 }

@@ -13,6 +13,9 @@ use crate::stencil::wall::Wall;
 
 const TEMPLATE: &str = include_str!("../../../../templates/direct.cu");
 
+/// The most loads in a column that is written twice. A larger one would take too long to compile.
+const MOST_TWICE: usize = 320;
+
 const AXES: [&str; 3] = ["z", "y", "x"];
 
 /// The names that the template uses where the reads stand.
@@ -28,6 +31,7 @@ struct Holes {
     cells: usize,
     axis: usize,
     stride: i32,
+    has_inner: bool,
     has_images: bool,
     has_values: bool,
     has_fixed: bool,
@@ -59,7 +63,7 @@ impl Column {
             let places: Vec<_> = offsets.iter().map(|&offset| beside(*axis, offset)).collect();
             let image = source.image(*walls);
             reads.push(format!("Index {name}[] = {{{}}};", places.join(", ")));
-            reads.push(format!("find_{image}({name}, shape[{axis}]);"));
+            reads.push(format!("if (!IS_INNER) find_{image}({name}, shape[{axis}]);"));
         }
 
         let (mut planes, mut loaded) = (HashMap::new(), HashMap::new());
@@ -110,6 +114,8 @@ impl Column {
             cells: self.cells,
             axis: self.axis,
             stride: self.stride(),
+            has_inner: loaded.len() <= MOST_TWICE
+                && lowered.update.cost(1.0).instructions <= 2048.0,
             has_images: !rulers.is_empty(),
             has_values: rulers.iter().any(|ruler| ruler.walls.contains(&Wall::Value)),
             has_fixed,
