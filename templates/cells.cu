@@ -2,6 +2,7 @@
 
     grid          the text of grid.cu
     threads, run, source_bytes
+    padding       the offsets of the bytes of a Source that no member has
     skip_self     whether the pairs of equal index are left out
 -#}
 constexpr u32 THREADS = {{ threads }};
@@ -36,6 +37,13 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_arrange(const C
         const u32 index = call.source_order[place];
         call.labels[place] = {index, call.rows[index]};
         call.sources[place] = load_source(call.inputs, load_uniform(call.inputs), index);
+{%- if padding %}
+        // Wide loads read the padding along with the members, so it is written too.
+        volatile u8* bytes = reinterpret_cast<volatile u8*>(call.sources + place);
+{%- for offset in padding %}
+        bytes[{{ offset }}] = 0;
+{%- endfor %}
+{%- endif %}
     }
     if (place <= call.grid.slots) {
         u32 low = 0, high = u32(call.grid.sources);

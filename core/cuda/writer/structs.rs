@@ -40,6 +40,17 @@ impl Struct {
         self.members.iter().map(|(_, name)| format!("{variable}.{name}")).collect()
     }
 
+    /// The offsets of the bytes that no member has, in a struct of these members and this size.
+    pub(crate) fn padding(members: impl IntoIterator<Item = Scalar>, size: usize) -> Vec<usize> {
+        let (mut end, mut padding) = (0_usize, Vec::new());
+        for bytes in members.into_iter().map(Scalar::bytes) {
+            padding.extend(end..end.next_multiple_of(bytes));
+            end = end.next_multiple_of(bytes) + bytes;
+        }
+        padding.extend(end..size);
+        padding
+    }
+
     /// What `sizeof` gives for a struct of these members that is aligned to at least `alignment`.
     pub(crate) fn size(members: impl IntoIterator<Item = Scalar>, mut alignment: usize) -> usize {
         let mut size = 0_usize;

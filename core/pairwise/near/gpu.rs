@@ -59,6 +59,7 @@ struct LoopHoles {
     threads: usize,
     run: usize,
     source_bytes: usize,
+    padding: Vec<usize>,
     skip_self: bool,
 }
 
@@ -66,8 +67,16 @@ impl LoopHoles {
     fn of(job: &Job) -> Self {
         let stage = &job.compiled.stages.source;
         let members = stage.results.iter().map(|&value| stage.scalar(value));
-        let source_bytes = Struct::size(members, job.compiled.workload.source_alignment);
-        Self { grid: GRID, threads: THREADS, run: RUN, source_bytes, skip_self: job.skip_self }
+        let source_bytes = Struct::size(members.clone(), job.compiled.workload.source_alignment);
+        let padding = Struct::padding(members, source_bytes);
+        Self {
+            grid: GRID,
+            threads: THREADS,
+            run: RUN,
+            source_bytes,
+            padding,
+            skip_self: job.skip_self,
+        }
     }
 }
 
