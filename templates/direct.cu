@@ -3,6 +3,7 @@
     entry         the name of the kernel
     index         a signed type that holds any cell's index
     threads       the threads of a block
+    least_blocks  how many blocks a processor must have registers for, or 0
     cells, axis, stride     a thread's column: its cells, the axis they lie along, and their spacing
     has_inner     whether columns far from every wall have code of their own
     has_images    whether any cell is read but a column's own
@@ -123,7 +124,7 @@ __device__ __forceinline__ {% if checks %}Change{% else %}void{% endif %} step_c
 {%- endif %}
 }
 
-extern "C" __global__ __launch_bounds__(THREADS) void {{ entry }}(const Call call) {
+extern "C" __global__ __launch_bounds__(THREADS{% if least_blocks %}, {{ least_blocks }}{% endif %}) void {{ entry }}(const Call call) {
     const Sweep& sweep = call.sweep;
     if (has_ended(sweep)) return;
 {%- if written %}

@@ -7,8 +7,8 @@ mod library;
 pub(crate) mod report;
 mod search;
 
-use std::fmt;
 use std::path::{Path, PathBuf};
+use std::{fmt, thread};
 
 use super::cache::Key;
 use super::dump::file_stem;
@@ -18,6 +18,9 @@ use library::{Library, Output};
 
 /// Compiling this makes NVRTC load the rest of itself, which the first real kernel then need not wait for.
 const TRIAL: &str = r#"extern "C" __global__ void trial(float* x) { *x = expf(*x); }"#;
+
+/// NVRTC recurses along chains of dependent values, which would overflow the stack of an ordinary thread.
+const STACK_BYTES: usize = 256 << 20;
 
 /// What an NVRTC must be good for.
 #[derive(Clone, Copy)]
@@ -51,7 +54,17 @@ impl Compiler {
     /// `name` is for messages. `extra` options must not change the code.
     pub(crate) fn compile(&self, name: &str, source: &str, extra: &[&str]) -> Result<Output> {
         let options = self.options.iter().map(String::as_str).chain(extra.iter().copied());
-        let output = self.library.compile(&format!("{}.cu", file_stem(name)), source, options).map_err(|log| {
+        let compile = || self.library.compile(&format!("{}.cu", file_stem(name)), source, options);
+        let outcome = thread::scope(|scope| {
+            let compiling =
+                thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, compile);
+            let compiling = compiling.map_err(|error| {
+                let message = format!("no thread could be started to compile a kernel: {error}");
+                Error::new(ErrorKind::OutOfMemory, message)
+            })?;
+            compiling.join().map_err(|_| Error::internal(format!("compiling `{name}` panicked")))
+        })?;
+        let output = outcome.map_err(|log| {
             Error::internal(format!(
                 "{self} could not compile `{name}` (TILEFUSE_DUMP=folder saves the source):\n{log}"
             ))

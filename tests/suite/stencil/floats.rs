@@ -14,7 +14,7 @@ stencils! {
     fn reacting(w: Window<f32, 2>, rate: f32) -> f32 {
         let u = w[[0, 0]];
         let sides = 0.11 * w[[-1, 0]] + 0.13 * w[[1, 0]] + 0.17 * w[[0, -1]] + 0.19 * w[[0, 1]];
-        let drive = if w.step() % 3 == 0 { 0.01 } else { 0.0 };
+        let drive = if w.step() % 3 == 1 { 0.01 } else { 0.0 };
         0.3 * u + sides + rate * u * (1.0 - u) / (1.0 + w[[1, 1]] * w[[1, 1]]).sqrt() + drive
     }
 }

@@ -55,6 +55,8 @@ trials! {
         box3, SMALL_VOLUMES, [(Clamp, Value(2)), (Periodic, Periodic), (MirrorAtCell, Fixed(1))], [Single];
     a_lopsided_reach_in_space:
         lopsided3, VOLUMES, [(Periodic, Periodic), (MirrorAtCell, Value(9)), (Clamp, MirrorAtFace)], [];
+    a_wide_box_in_space:
+        wide_box3, &SMALL_VOLUMES[..3], [(MirrorAtFace, Value(1)), (Value(2), Fixed(4)), (Periodic, Periodic)], [Single];
     a_wide_star_in_space:
         wide_star3, SMALL_VOLUMES, [(MirrorAtFace, Clamp), (Fixed(4), MirrorAtCell), (Periodic, Periodic)], [];
 }

@@ -100,6 +100,19 @@ stencils! {
         state
     }
 
+    /// It has too many taps for a GPU to load each by a statement of its own.
+    fn wide_box3(w: Window<u32, 3>) -> u32 {
+        let mut state = 1;
+        for i in -3..=3 {
+            for j in -4..=4 {
+                for k in -5..=3 {
+                    state = stir(state, w[[i, j, k]]);
+                }
+            }
+        }
+        state
+    }
+
     fn wide_star3(w: Window<u32, 3>) -> u32 {
         let mut state = 1;
         for i in -4..=4 {

@@ -9,6 +9,7 @@ mod language;
 mod large;
 mod reference;
 mod resident;
+mod snapshots;
 mod stopping;
 mod trial;
 mod watching;

@@ -1,5 +1,6 @@
 //! One step a pass, which takes any stencil over any grid: how its threads are laid out.
 
+mod reads;
 mod source;
 
 use std::collections::HashSet;
@@ -24,10 +25,6 @@ const CACHED_BYTES: usize = 8 << 20;
 
 /// A smaller grid is not worth a kernel of its own.
 const SMALL_GRID: usize = 1 << 16;
-
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}
 
 /// The cells that one thread takes. Those that lie side by side share their loads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,12 +66,11 @@ impl Column {
         // Light work reaches the memory's speed only with several cells in flight for each thread.
         let cost = lowered.update.cost(1.0);
         let fits = |column: &Self| {
-            let loads: HashSet<_> = column.loads(lowered).collect();
-            let words = |tap: &Tap| lowered.fields[tap.field].plane.scalar.bytes().div_ceil(4);
+            let words = |tap: Tap| lowered.fields[tap.field].plane.scalar.bytes().div_ceil(4);
             !cost.has_loops
                 && cost.instructions * column.cells as f64 <= 1024.0
-                && item_bytes(lowered) * column.cells <= tune("T_BYTES", 32)
-                && loads.iter().map(words).sum::<usize>() <= tune("T_WORDS", 96)
+                && item_bytes(lowered) * column.cells <= 32
+                && column.loads(lowered).map(words).sum::<usize>() <= 96
         };
         let of = |cells| Self { cells, axis, is_vast };
         [8, 4, 2].map(of).into_iter().find(fits).unwrap_or(Self { axis: 0, ..of(1) })
@@ -91,10 +87,12 @@ impl Column {
         tap
     }
 
-    /// The taps of all the cells, with repeats.
+    /// The taps of all the cells, once each.
     fn loads(self, lowered: &Lowered) -> impl Iterator<Item = Tap> {
+        let mut seen = HashSet::new();
         (0..self.cells)
             .flat_map(move |cell| lowered.taps.iter().map(move |&tap| self.shifted(tap, cell)))
+            .filter(move |&tap| seen.insert(tap))
     }
 }
 
@@ -118,7 +116,7 @@ impl Direct {
         // A block is compact, so that its threads share what they read, and no wider than the grid.
         let needed = threads.map(|count| count.next_power_of_two().ilog2());
         let mut bits = [0; 3];
-        let narrow = if lowered.rank == 3 { tune("T_X3", 6) } else { tune("T_X2", 7) } as u32;
+        let narrow = if lowered.rank == 3 { 6 } else { 7 };
         for (axis, most) in [(2, narrow), (1, THREAD_BITS), (0, THREAD_BITS), (2, THREAD_BITS)] {
             bits[axis] = 0;
             bits[axis] = needed[axis].min(most).min(THREAD_BITS - bits.iter().sum::<u32>());
@@ -131,7 +129,7 @@ impl Direct {
         let [low, high] = lowered.reach()[0];
         let planes = (if column.axis == 0 { column.cells } else { 1 } << bits[0]) + low + high;
         let bytes = (job.shape[1] * job.shape[2]).saturating_mul(planes * cell_bytes);
-        let bands = (bytes.div_ceil(tune("T_CACHE", CACHED_BYTES)) as u64).clamp(1, blocks[1]);
+        let bands = (bytes.div_ceil(CACHED_BYTES) as u64).clamp(1, blocks[1]);
         let across_band = blocks[1].div_ceil(bands);
 
         let reach = lowered.reach();

@@ -1,0 +1,36 @@
+//! The generated CUDA of each schedule, as users will read it. NVRTC must compile each without a spill.
+
+use tilefuse::__testing::{Wish, stencil_schedule, with_wish};
+use tilefuse::prelude::*;
+
+use crate::support::compile_or_skip;
+
+#[stencil]
+fn heat(u: Window<f32, 2>, rate: f32) -> f32 {
+    let sides = u[[-1, 0]] + u[[1, 0]] + u[[0, -1]] + u[[0, 1]];
+    u[[0, 0]] + rate * (sides - 4.0 * u[[0, 0]])
+}
+
+fn check(name: &str, wish: Wish) {
+    let mut grid = Device::cpu().filled([512, 512], 0.0).unwrap();
+    let call = heat::over(&mut grid, 0.2).boundary([Boundary::Fixed(1), Boundary::Periodic]);
+    let call = with_wish(call, wish);
+    assert_eq!(stencil_schedule(&call, 1000).unwrap(), wish);
+    let source = call.cuda_source().unwrap();
+    insta::assert_snapshot!(name, source);
+    for entry in
+        compile_or_skip(name, &source, 90).into_iter().flat_map(|compiled| compiled.entries)
+    {
+        assert_eq!(entry.spill_bytes, 0, "{entry:?}");
+    }
+}
+
+#[test]
+fn one_step_a_pass() {
+    check("direct", Wish::Single);
+}
+
+#[test]
+fn resident() {
+    check("resident", Wish::Resident(2));
+}
