@@ -23,9 +23,13 @@ use crate::memo::Memo;
 use crate::pace::{Pacer, Progress, SLICE};
 use crate::storage::Storage;
 
-/// The modules of a kernel, by the GPU's id.
+/// What GPUs keep of a kernel.
 #[derive(Default)]
-pub(super) struct Kernels(Memo<(u64, Shape, Watching), Module>);
+pub(super) struct Kernels {
+    /// By the GPU's id.
+    modules: Memo<(u64, Shape, Watching), Module>,
+    resident: resident::Latest,
+}
 
 /// The CUDA that takes `total_steps` steps on such a card.
 pub(super) fn source(job: &Job, limits: &Limits, total_steps: u64) -> Result<String> {
@@ -82,7 +86,7 @@ pub(super) fn apply(
 
 fn load(gpu: &Gpu, job: &Job, shape: Shape, watching: Watching) -> Result<Arc<Module>> {
     let lowered = job.lowered();
-    job.compiled.gpu.0.get((gpu.id(), shape, watching), |_| {
+    job.compiled.gpu.modules.get((gpu.id(), shape, watching), |_| {
         let text = shape.source(Source::new(lowered, watching))?;
         gpu.load(lowered.kernel.name(), &text, &[&source::entry(lowered)])
     })

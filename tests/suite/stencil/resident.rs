@@ -9,7 +9,7 @@ use tilefuse::prelude::*;
 use super::kernels::{self, stir};
 use super::reference::{self, cells};
 use super::trial::{Trial, assert_same, noise, take};
-use crate::support::{compile_or_skip, emulators, gpus};
+use crate::support::{compile_or_skip, emulator, emulators, gpus};
 
 /// Runs a kernel of `kernels` against its plain twin.
 macro_rules! check {
@@ -104,7 +104,8 @@ fn heat(u: Window<f32, 2>, rate: f32) -> f32 {
 
 #[test]
 fn a_launch_stops_at_the_check_that_ends_the_run() {
-    for device in gpus() {
+    // The crowded one must fall back to passes.
+    for device in gpus().into_iter().chain(emulator::start_crowded()) {
         for (shape, tolerance, most) in
             [([1, 1], 1e-3, 50), ([23, 30], 1e-3, 999), ([23, 30], 0.0, 53)]
         {

@@ -42,14 +42,23 @@ pub enum Order {
 /// A new emulated GPU, or `None` after a skip. With no `pool_bytes`, each array is a fresh
 /// allocation of its exact size, full of NaN.
 pub fn start(order: Order, pool_bytes: usize) -> Option<Device> {
+    start_with(order, pool_bytes, false)
+}
+
+/// One that others use too, so that it will not run blocks together, whatever its limits say.
+pub fn start_crowded() -> Option<Device> {
+    start_with(Order::Forward, 0, true)
+}
+
+fn start_with(order: Order, pool_bytes: usize, is_crowded: bool) -> Option<Device> {
     static SERVER: LazyLock<Result<PathBuf, String>> = LazyLock::new(build_server);
     let program = SERVER
         .as_ref()
         .inspect_err(|why| super::skip(&format!("the CUDA emulator: {why}")))
         .ok()?;
     let order = format!("{order:?}").to_lowercase();
-    let emulator =
-        Emulator(Mutex::new(Server::start(program, &order).expect("the emulator starts")));
+    let server = Mutex::new(Server::start(program, &order).expect("the emulator starts"));
+    let emulator = Emulator { server, is_crowded };
     Some(device_with_driver(&format!("emulator, {order}"), LIMITS, pool_bytes, emulator))
 }
 
@@ -126,7 +135,10 @@ impl Drop for Server {
     }
 }
 
-struct Emulator(Mutex<Server>);
+struct Emulator {
+    server: Mutex<Server>,
+    is_crowded: bool,
+}
 
 impl Emulator {
     fn run(&self, request: Request, function: u64, launch: Launch, words: &[u64]) -> Result<()> {
@@ -144,7 +156,7 @@ impl Emulator {
     ) -> Result<u64> {
         let mut header = [request as u64, 0, 0, 0, 0, payload.len() as u64];
         header[1..=arguments.len()].copy_from_slice(arguments);
-        let mut server = self.0.lock().unwrap();
+        let mut server = self.server.lock().unwrap();
         server.exchange(header, payload, read).map_err(|_| {
             let status = server.process.wait().unwrap();
             let findings = fs::read_to_string(&server.findings).unwrap();
@@ -227,6 +239,9 @@ impl Driver for Emulator {
     }
 
     fn launch_together(&self, function: u64, launch: Launch, words: &[u64]) -> Result<bool> {
+        if self.is_crowded {
+            return Ok(false);
+        }
         self.run(Request::LaunchTogether, function, launch, words).map(|()| true)
     }
 

@@ -6,6 +6,8 @@
 mod shape;
 mod source;
 
+use std::sync::{Mutex, PoisonError};
+
 pub(super) use self::shape::Shape;
 use self::shape::{Candidate, Needs};
 use super::source::Watching;
@@ -50,6 +52,13 @@ struct Axis {
     halo: usize,
 }
 
+/// A kernel's latest search, which takes longer than a few steps. Calls in a loop make the same one.
+#[derive(Default)]
+pub(super) struct Latest(Mutex<Option<(Question, Option<Plan>)>>);
+
+/// The extents, and the arguments of [`Plan::new`].
+type Question = ([usize; 3], Limits, u64, Watching, Option<u32>);
+
 /// What is the same for all the plans that are compared.
 struct Search<'a> {
     extents: [usize; 3],
@@ -61,6 +70,20 @@ struct Search<'a> {
 impl Plan {
     /// The fastest plan for so many steps, at this depth if one is given. `None` if none fits.
     pub(super) fn new(
+        job: &Job,
+        limits: &Limits,
+        steps: u64,
+        watching: Watching,
+        depth: Option<u32>,
+    ) -> Option<Self> {
+        let question = (job.shape, *limits, steps, watching, depth);
+        let mut latest = job.compiled.gpu.resident.0.lock().unwrap_or_else(PoisonError::into_inner);
+        latest.take_if(|(asked, _)| *asked != question);
+        let search = || (question, Self::search(job, limits, steps, watching, depth));
+        latest.get_or_insert_with(search).1.clone()
+    }
+
+    fn search(
         job: &Job,
         limits: &Limits,
         steps: u64,
