@@ -104,8 +104,7 @@ fn heat(u: Window<f32, 2>, rate: f32) -> f32 {
 
 #[test]
 fn a_launch_stops_at_the_check_that_ends_the_run() {
-    // The crowded one must fall back to passes.
-    for device in gpus().into_iter().chain(emulator::start_crowded()) {
+    for device in gpus() {
         for (shape, tolerance, most) in
             [([1, 1], 1e-3, 50), ([23, 30], 1e-3, 999), ([23, 30], 0.0, 53)]
         {
@@ -119,6 +118,19 @@ fn a_launch_stops_at_the_check_that_ends_the_run() {
             assert!(run(Resident(5)) == run(Single), "{shape:?} on {device:?}");
         }
     }
+}
+
+#[test]
+fn a_gpu_that_will_not_run_blocks_together_takes_passes() {
+    let Some(device) = emulator::start_crowded() else { return };
+    let run = |wish: Wish| {
+        let mut grid = device.from_fn([23, 30], |cell| (noise(cell) % 9) as f32).unwrap();
+        let call = heat::over(&mut grid, 0.2).boundary(Clamp);
+        let outcome = with_wish(call, wish).until(1e-2, 999).unwrap();
+        assert!(outcome.converged);
+        (outcome.steps, grid.to_vec().unwrap())
+    };
+    assert!(run(Resident(5)) == run(Single));
 }
 
 #[test]

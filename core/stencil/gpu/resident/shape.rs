@@ -110,8 +110,9 @@ pub(super) fn candidates(
         }
         let read: usize = taps_beside(lowered, patch).iter().map(|tap| words_of(tap.field)).sum();
         let receivers = if watching == Watching::Cells { 2 * cells / patch[2] } else { 0 };
-        let registers =
-            28 + cells * (all + stepped) + read / 2 + receivers + (length as usize / 8).min(32);
+        // New values take over the registers of old ones as a step goes through the patch.
+        let values = cells * all + (cells * stepped + read) / 2;
+        let registers = 28 + values + receivers + (length as usize / 8).min(32);
         // An eighth of the shared memory is left for ghosts.
         let fits = |&(threads, most): &(usize, usize)| {
             let bytes = Shape { patch, threads }.shared_bytes(needs);
