@@ -47,3 +47,14 @@ fn a_failure_carries_the_log() {
         assert!(error.to_string().contains("broken.cu(2)"), "{error}");
     }
 }
+
+#[test]
+fn a_long_chain_compiles_from_a_thread_with_little_stack() {
+    let chain: String = (0..1500).map(|k| format!("total += data[{k}] * {};\n", k % 13)).collect();
+    let source = format!(
+        "extern \"C\" __global__ void chain(int* data) {{ int total = 0;\n{chain}*data = total; }}"
+    );
+    let compile = move || compile_or_skip("chain", &source, 90);
+    let thread = std::thread::Builder::new().stack_size(128 << 10).spawn(compile).unwrap();
+    assert!(thread.join().unwrap().is_none_or(|compiled| compiled.entries[0].name == "chain"));
+}
