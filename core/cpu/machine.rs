@@ -6,7 +6,7 @@ use super::level::Level;
 use super::program::{Action, Instruction, Program, Rare};
 use super::rows::{self, Lane, is_wide, row, row_mut, split, word_of};
 use super::strip::Strip;
-use super::{Frame, LANES, Planes, PlanesMut, Slot, arrays, first_lanes, lanes_of};
+use super::{Frame, LANES, Planes, PlanesMut, Slide, Slot, arrays, first_lanes, lanes_of};
 use crate::ir::{Constant, Scalar, eval};
 
 /// Rows start on a cache line, so that no vector straddles two.
@@ -16,9 +16,10 @@ const LINE: usize = 64;
 pub(crate) struct Machine<'a> {
     level: Level,
     words: Vec<u64>,
-    /// Padding, and from `rows_start` on, the rows.
+    /// Padding, from `rows_start` on the rows, and from `area_start` on the area.
     padded_rows: Vec<u64>,
     rows_start: usize,
+    area_start: usize,
     arrays: Vec<u64>,
     lanes: usize,
     buffers: &'a [Planes<'a>],
@@ -51,14 +52,77 @@ impl Pick {
 /// Moving values in and out.
 impl<'a> Machine<'a> {
     pub(crate) fn new(frame: &Frame, buffers: &'a [Planes<'a>]) -> Self {
-        let mut padded_rows = vec![0_u64; frame.rows_size + LINE / 8];
+        Self::with_area(frame, buffers, 0)
+    }
+
+    /// A machine with an area of `size` more `u64` behind its rows, for the pattern's own use. It
+    /// starts on a cache line, and a [`Slide`] works in it without copying.
+    pub(crate) fn with_area(frame: &Frame, buffers: &'a [Planes<'a>], size: usize) -> Self {
+        let mut padded_rows = vec![0_u64; frame.rows_size + size + LINE / 8];
         let rows_start = padded_rows.as_ptr().addr().wrapping_neg() % LINE / 8;
         for (&(word, wide), &at) in &frame.constant_rows {
             rows::fill(&mut padded_rows[rows_start..], at, wide, word);
         }
         let (level, words, lanes) = (frame.level, frame.words.clone(), frame.lanes());
         let arrays = vec![0; frame.arrays_size * lanes];
-        Self { level, words, padded_rows, rows_start, arrays, lanes, buffers }
+        let area_start = rows_start + frame.rows_size;
+        Self { level, words, padded_rows, rows_start, area_start, arrays, lanes, buffers }
+    }
+
+    pub(crate) fn area(&mut self) -> &mut [u64] {
+        &mut self.padded_rows[self.area_start..]
+    }
+
+    /// The lanes of a varying number.
+    #[inline]
+    pub(crate) fn row<T: Lane>(&mut self, slot: Slot) -> &mut [T; LANES] {
+        debug_assert!(slot.is_row() && is_wide(slot.scalar) == (size_of::<T>() == 8));
+        row_mut(self.rows_mut(), slot.at)
+    }
+
+    /// Fills rows from the area, where each starts at a lane of its own width, plus `shift`.
+    pub(crate) fn fetch(&mut self, places: &[(Slot, usize)], shift: usize) {
+        self.exchange(
+            places,
+            shift,
+            #[inline(always)]
+            |row, lanes| row.copy_from_slice(lanes),
+        );
+    }
+
+    /// The reverse of [`Self::fetch`].
+    pub(crate) fn deposit(&mut self, places: &[(Slot, usize)], shift: usize) {
+        self.exchange(
+            places,
+            shift,
+            #[inline(always)]
+            |row, lanes| lanes.copy_from_slice(row),
+        );
+    }
+
+    /// Gives `copy` each half or whole of a row that is [`LANES`] `u32` long, and its place.
+    #[inline(always)]
+    fn exchange(
+        &mut self,
+        places: &[(Slot, usize)],
+        shift: usize,
+        copy: impl Fn(&mut [u32], &mut [u32]),
+    ) {
+        let (rows, area) = self.padded_rows.split_at_mut(self.area_start);
+        let rows: &mut [u32] = bytemuck::cast_slice_mut(&mut rows[self.rows_start..]);
+        let area: &mut [u32] = bytemuck::cast_slice_mut(area);
+        self.level.vectorize(
+            #[inline(always)]
+            move || {
+                for &(slot, lane) in places {
+                    let halves = 1 + usize::from(is_wide(slot.scalar));
+                    for half in 0..halves {
+                        let row = &mut rows[2 * slot.at + half * LANES..][..LANES];
+                        copy(row, &mut area[halves * (lane + shift) + half * LANES..][..LANES]);
+                    }
+                }
+            },
+        );
     }
 
     /// Gives every lane of a slot one value.
@@ -203,7 +267,8 @@ impl Machine<'_> {
             let &Instruction { ref action, output, inputs: [a, b, c] } = instruction;
             match *action {
                 Action::Strip { wide, ref steps } => {
-                    Strip { steps, rows, words, lanes: 0..1, picks: &[] }.run(self.level, wide);
+                    let strip = Strip { steps, rows, words, lanes: 0..1, picks: &[], stride: 0 };
+                    strip.run(self.level, wide);
                 }
                 Action::Rows(function) => function(self.level, rows, [output, a, b]),
                 Action::Words(function) => words[output] = function(words[a], words[b]),
@@ -243,12 +308,23 @@ impl Machine<'_> {
         {
             self.words[Frame::ACTIVE] = active;
             let (rows, words) = (&mut self.padded_rows[self.rows_start..], &mut self.words[..]);
-            return Strip { steps, rows, words, lanes, picks }.run(self.level, *wide);
+            return Strip { steps, rows, words, lanes, picks, stride: 0 }.run(self.level, *wide);
         }
         for lane in lanes {
             self.pick(pick, lane);
             self.run(program, active);
         }
+    }
+
+    /// Runs a slide with each of `shifts`, and up to [`LANES`] past them. The first is even.
+    pub(crate) fn slide(&mut self, slide: &Slide, shifts: Range<usize>) {
+        debug_assert!(shifts.start.is_multiple_of(2));
+        self.words[Frame::ACTIVE] = u64::MAX;
+        let Slide { wide, ref steps } = *slide;
+        let first = self.area_start + if wide { shifts.start } else { shifts.start / 2 };
+        let (rows, words) = (&mut self.padded_rows[first..], &mut self.words[..]);
+        let lanes = 0..shifts.len().div_ceil(LANES);
+        Strip { steps, rows, words, lanes, picks: &[], stride: LANES }.run(self.level, wide);
     }
 
     /// Kept apart so that the loop of the common instructions stays small.

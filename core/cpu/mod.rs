@@ -28,6 +28,7 @@ mod maths;
 mod planes;
 mod program;
 mod rows;
+mod slide;
 mod strip;
 mod team;
 #[cfg(test)]
@@ -38,6 +39,8 @@ pub(crate) use frame::{Frame, Slot};
 pub(crate) use machine::{Machine, Pick};
 pub(crate) use planes::{Planes, PlanesMut};
 pub(crate) use program::Program;
+pub(crate) use rows::{Lane, is_wide, word_of};
+pub(crate) use slide::Slide;
 pub(crate) use team::Team;
 
 /// The number of items that a program works on at once: one for each bit of a word.

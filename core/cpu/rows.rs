@@ -6,7 +6,7 @@ use super::LANES;
 use crate::ir::{Constant, Scalar};
 
 /// A type that fills a lane exactly.
-pub(super) trait Lane: Pod {
+pub(crate) trait Lane: Pod {
     fn from_word(word: u64) -> Self;
     fn to_word(self) -> u64;
 }
@@ -30,7 +30,7 @@ macro_rules! lanes {
 lanes!(u32: u32, i32: u32, f32: u32, u64: u64, i64: u64, f64: u64);
 
 /// Whether a lane of this type takes 64 bits.
-pub(super) fn is_wide(scalar: Scalar) -> bool {
+pub(crate) fn is_wide(scalar: Scalar) -> bool {
     scalar.bytes() == 8
 }
 
@@ -41,7 +41,7 @@ pub(super) const fn row_size(wide: bool) -> usize {
 
 /// The word that holds `constant`. [`Constant::from_bits`] goes back.
 #[inline]
-pub(super) fn word_of(constant: Constant) -> u64 {
+pub(crate) fn word_of(constant: Constant) -> u64 {
     let bits = constant.bits();
     match constant.scalar() {
         Scalar::Bool => bits.wrapping_neg(),

@@ -25,6 +25,8 @@ pub(super) struct Step {
     opcode: u16,
     /// Whether a mask that is read or made stands for its opposite.
     pub(super) invert: bool,
+    /// A bit for each operand that is a row.
+    rows: u8,
     load: u32,
     store: u32,
     operands: [u32; 3],
@@ -41,8 +43,16 @@ impl<const CODE: u16, const EXTRAS: u16> Opcode<CODE, EXTRAS> {
 }
 
 impl Step {
-    pub(super) fn new(code: Code, operands: [u32; 3]) -> Self {
-        Self { opcode: 4 * code as u16, invert: false, load: 0, store: 0, operands }
+    pub(super) fn new(code: Code, operands: [u32; 3], rows: u8) -> Self {
+        Self { opcode: 4 * code as u16, invert: false, rows, load: 0, store: 0, operands }
+    }
+
+    /// The offset of each row that it reads or writes.
+    pub(super) fn rows_mut(&mut self) -> impl Iterator<Item = &mut u32> {
+        let Self { opcode, rows, ref mut load, ref mut store, ref mut operands, .. } = *self;
+        let operands = operands.iter_mut().zip(0..).map(move |(at, k)| (at, rows >> k & 1 == 1));
+        let extras = [(load, opcode & LOADS != 0), (store, opcode & STORES != 0)];
+        operands.chain(extras).filter_map(|(at, is_row)| is_row.then_some(at))
     }
 
     /// For a code that [takes extras](Code::takes_extras).
@@ -289,6 +299,8 @@ pub(super) struct Strip<'a> {
     pub(super) lanes: Range<usize>,
     /// Rows of the strip's width, each with a word.
     pub(super) picks: &'a [(usize, usize)],
+    /// How many lanes further on all rows lie, for each of those lanes.
+    pub(super) stride: usize,
 }
 
 impl Strip<'_> {
@@ -307,12 +319,13 @@ impl Strip<'_> {
         simd.vectorize(
             #[inline(always)]
             move || {
-                let Self { steps, rows, words, lanes, picks } = self;
+                let Self { steps, rows, words, lanes, picks, stride } = self;
                 let rows: &mut [V::Element] = bytemuck::cast_slice_mut(rows);
                 for lane in lanes {
                     for &(row, word) in picks {
                         words[word] = rows[row * (8 / size_of::<V::Element>()) + lane].to_word();
                     }
+                    let rows = &mut rows[lane * stride..];
                     for part in 0..LANES / (VECTORS * V::LEN) {
                         let first = part * VECTORS * V::LEN;
                         run_part::<S, V, EXTRAS>(simd, steps, &mut rows[first..], words, first);

@@ -145,11 +145,12 @@ impl Emitter<'_> {
 
     fn step(&mut self, code: Code, places: &[Place]) {
         let operands = [0, 1, 2].map(|k| places.get(k).map_or(0, |&place| self.operand(place)));
-        let mut step = Step::new(code, operands);
+        let rows = places.iter().rev().fold(0, |rows, &place| rows << 1 | u8::from(is_row(place)));
+        let mut step = Step::new(code, operands, rows);
         self.takes_extras = code.takes_extras(self.level);
         match self.load.take() {
             Some(row) if self.takes_extras => step.load_first(row),
-            Some(row) => self.steps.push(Step::new(Code::TakeRow, [row, 0, 0])),
+            Some(row) => self.steps.push(Step::new(Code::TakeRow, [row, 0, 0], 1)),
             None => {}
         }
         self.steps.push(step);

@@ -1,40 +1,157 @@
 //! Runs a stencil on the CPU.
+//!
+//! A pass cuts the grid into tiles that fit a core's cache. A worker copies one in with a halo, takes
+//! several steps there, each on a smaller box than the last, and copies the middle out to a second
+//! grid. A tile is held flat, with a cell for each that is read past a wall. So every tap is one fixed
+//! distance away, and a run of lanes goes on from row to row, however short the rows are.
+
+mod blocks;
+mod edges;
+mod layout;
+mod plan;
+mod tile;
+mod tiling;
+mod transfer;
+mod worker;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use super::job::{Check, Job, Stepper, Watch};
-use crate::pace::Progress;
+use super::job::{CHECK_EVERY, Check, Job, Stepper, Watch, is_checked};
+use crate::Result;
+use crate::cpu::Team;
+use crate::pace::{Pacer, Progress, SLICE};
 use crate::storage::Storage;
-use crate::{Error, ErrorKind, Result};
+use layout::Layout;
+use plan::Plan;
+use tiling::Tiling;
+use transfer::{Recorder, Target};
+use worker::{Pass, Trap, Worker};
 
-/// What the CPU keeps of a kernel.
+/// About how many nanoseconds the first slice of an `apply` takes. It is short because costs are
+/// only guesses.
+const FIRST_SLICE: u64 = 2_000_000;
+
+/// What the CPU keeps of a kernel for later calls.
 #[derive(Default)]
-pub(super) struct Plans;
+pub(super) struct Plans(OnceLock<Result<Plan>>);
 
-pub(super) fn apply(_: &Job, _: &mut Storage, _: Option<Progress>) -> Result<()> {
-    Err(unsupported())
+/// What all the workers of a call share.
+struct Schedule<'a> {
+    job: &'a Job<'a>,
+    plan: &'a Plan,
+    tiling: Tiling,
+    layout: Layout,
 }
 
-pub(super) fn stepper(_: &Job, _: &Storage, _: u64, _: Watch) -> Result<Never> {
-    Err(unsupported())
+impl<'a> Schedule<'a> {
+    /// For a call that takes at most `most_steps` at once.
+    fn new(job: &'a Job, most_steps: u64) -> Result<Self> {
+        let plan = job.compiled.cpu.0.get_or_init(|| Plan::new(job.lowered()));
+        let plan = plan.as_ref().map_err(Clone::clone)?;
+        let tiling = Tiling::choose(job, plan.cost, most_steps);
+        let layout = Layout::new(job.lowered(), plan, &tiling);
+        Ok(Self { job, plan, tiling, layout })
+    }
+
+    fn team<'t, W: Send>(&self, steps: u64, hire: &'t (dyn Fn() -> W + Sync)) -> Team<'t, W> {
+        let bytes = self.plan.frame.bytes() + 8 * self.layout.size;
+        Team::new(self.tiling.step_cost.saturating_mul(steps), bytes, hire)
+    }
+
+    fn check(&self, trap: Option<Trap>) -> Result<()> {
+        trap.map_or(Ok(()), |Trap { step, cell, site }| Err(self.job.trap_error(step, cell, site)))
+    }
 }
 
-fn unsupported() -> Error {
-    Error::new(ErrorKind::Unsupported, "the CPU does not run stencils")
+/// Fills `output` with the result for each cell.
+pub(super) fn apply(job: &Job, output: &mut Storage, progress: Option<Progress>) -> Result<()> {
+    let (schedule, buffers) = (Schedule::new(job, 1)?, job.inputs.planes());
+    let hire = || Worker::new(&schedule, &buffers);
+    let mut team = schedule.team(1, &hire);
+    let pass = Pass::new(&buffers, Target::new(output), 0..1);
+
+    let (tiles, threads) = (schedule.tiling.len() as u64, team.size() as u64);
+    let first = FIRST_SLICE / schedule.tiling.step_cost.div_ceil(tiles) * threads;
+    let (mut pacer, mut trap) = (Pacer::new(tiles, first, threads, progress), None);
+    pacer.run(tiles, |tiles| {
+        let tiles = tiles.start as usize..tiles.end as usize;
+        let rest = schedule.tiling.first_cell(tiles.end) as u64;
+        // SAFETY: the pacer gives out each tile once.
+        let found = team.run(tiles, |worker, tile| unsafe { worker.run(&pass, tile) });
+        trap = trap.into_iter().chain(found).min();
+        // A later tile may lie beside this one, and then has lower cells than some of its own.
+        schedule.check(trap.filter(|trap| trap.cell < rest))
+    })?;
+    pacer.finish()
 }
 
-pub(super) enum Never {}
+/// Gets ready to take `total_steps` steps of `grid`.
+pub(super) fn stepper<'a>(
+    job: &'a Job,
+    grid: &Storage,
+    total_steps: u64,
+    watch: Watch<'a>,
+) -> Result<impl Stepper + use<'a>> {
+    let schedule = Schedule::new(job, total_steps)?;
+    let item_bytes = job.lowered().outputs.iter().map(|plane| plane.scalar.bytes()).sum();
+    let spare = Storage::allocate(grid.device(), grid.shape(), item_bytes)?;
+    let (tolerance, recorder) = match watch {
+        Watch::Nothing => (None, None),
+        Watch::Change { tolerance } => (Some(tolerance), None),
+        Watch::Cells { cells, into } => (None, Some(Recorder::new(&schedule.tiling, cells, into)?)),
+    };
+    Ok(Passes { schedule, spare, total_steps, tolerance, recorder })
+}
 
-impl Stepper for Never {
+struct Passes<'a> {
+    schedule: Schedule<'a>,
+    /// What a pass writes to, and then trades for the grid.
+    spare: Storage,
+    total_steps: u64,
+    tolerance: Option<f64>,
+    recorder: Option<Recorder<'a>>,
+}
+
+impl Stepper for Passes<'_> {
     fn depth(&self) -> u64 {
-        match *self {}
+        self.schedule.tiling.depth as u64
     }
 
     fn steps_in_slice(&self) -> u64 {
-        match *self {}
+        // As if on one thread, which leaves room for a cost that was guessed too low.
+        (SLICE.as_nanos() as u64 / self.schedule.tiling.step_cost).max(1)
     }
 
-    fn advance(&mut self, _: &mut Storage, _: Range<u64>) -> Result<Option<Check>> {
-        match *self {}
+    fn advance(&mut self, grid: &mut Storage, steps: Range<u64>) -> Result<Option<Check>> {
+        let (schedule, job) = (&self.schedule, self.schedule.job);
+        let inputs = job.inputs.planes();
+        let hire = || Worker::new(schedule, &inputs);
+        let mut team = schedule.team(steps.end - steps.start, &hire);
+        let (mut taken, mut check) = (steps.start, None);
+        while taken < steps.end {
+            let mut count = self.depth().min(steps.end - taken);
+            if self.tolerance.is_some() {
+                count = count.min(CHECK_EVERY - taken % CHECK_EVERY);
+            }
+            let buffers = [&inputs[..], &[grid.planes()]].concat();
+            let mut pass = Pass::new(&buffers, Target::new(&mut self.spare), taken..taken + count);
+            taken += count;
+            let tolerance = self.tolerance.filter(|_| is_checked(taken, self.total_steps));
+            pass.change = tolerance.map(|_| 0.into());
+            pass.recorder = self.recorder.as_ref();
+            let tiles = 0..schedule.tiling.len();
+            // SAFETY: the team takes each tile once.
+            schedule.check(team.run(tiles, |worker, tile| unsafe { worker.run(&pass, tile) }))?;
+
+            let change = pass.change.map(|bits| job.change_of(bits.into_inner()));
+            std::mem::swap(grid, &mut self.spare);
+            if let Some((change, tolerance)) = change.zip(tolerance)
+                && check.insert(Check { steps: taken, change }).ends_run(tolerance)
+            {
+                break;
+            }
+        }
+        Ok(check)
     }
 }

@@ -1,0 +1,83 @@
+//! Cuts a region of a tile into runs of lanes.
+
+use std::ops::Range;
+
+use super::layout::LINE;
+use super::tile::{Region, Tile, width};
+use crate::cpu::{LANES, first_lanes};
+
+/// Cells that lie side by side in a tile's layers, of which some are in the region.
+#[derive(Default)]
+pub(super) struct Block {
+    pub(super) position: usize,
+    /// The lanes that are in the region. The first always is.
+    pub(super) active: u64,
+    /// Those lanes row by row, each run with its first cell.
+    pub(super) runs: Vec<(Range<usize>, [i64; 3])>,
+}
+
+impl Block {
+    /// Becomes each block of at most `lanes` lanes that has cells of the region, in order.
+    pub(super) fn each(
+        &mut self,
+        tile: &Tile,
+        region: &Region,
+        lanes: usize,
+        mut visit: impl FnMut(&Self),
+    ) {
+        let mut finish = |block: &mut Self| {
+            if block.active != 0 {
+                visit(block);
+            }
+            block.active = 0;
+            block.runs.clear();
+        };
+        tile.each_row(region, |mut cell, mut position| {
+            let end = position + width(region);
+            while position < end {
+                if self.active == 0 || position >= self.position + lanes {
+                    finish(self);
+                    self.position = position;
+                }
+                let lane = position - self.position;
+                let count = (lanes - lane).min(end - position);
+                self.active |= first_lanes(count) << lane;
+                self.runs.push((lane..lane + count, cell));
+                position += count;
+                cell[2] += count as i64;
+            }
+        });
+        finish(self);
+    }
+
+    /// The real cell in each active lane, in a grid of this shape.
+    #[inline]
+    pub(super) fn coordinates(&self, axis: usize, extent: usize, lanes: &mut [u64; LANES]) {
+        let extent = extent as i64;
+        for (run, cell) in &self.runs {
+            let (run, first) = (&mut lanes[run.clone()], cell[axis]);
+            let step = i64::from(axis == 2);
+            if first >= 0 && first + step * (run.len() as i64 - 1) < extent {
+                run.iter_mut().zip(0..).for_each(|(lane, k)| *lane = (first + step * k) as u64);
+            } else {
+                let wrapped = |k: i64| (first + step * k).rem_euclid(extent) as u64;
+                run.iter_mut().zip(0..).for_each(|(lane, k)| *lane = wrapped(k));
+            }
+        }
+    }
+}
+
+/// Gives ranges of positions that start on a line, and cover the region and the gaps between its rows.
+pub(super) fn each_span(tile: &Tile, region: &Region, mut visit: impl FnMut(Range<usize>)) {
+    if region.iter().any(Range::is_empty) {
+        return;
+    }
+    let [planes, rows, columns] = region;
+    let start = |z| tile.position([z, rows.start, columns.start]) / LINE * LINE;
+    let end = |z| tile.position([z, rows.end - 1, columns.end]);
+    if start(planes.start + 1) > end(planes.start) + 2 * LANES {
+        planes.clone().for_each(|z| visit(start(z)..end(z)));
+    } else {
+        visit(start(planes.start)..end(planes.end - 1));
+    }
+}

@@ -1,0 +1,93 @@
+//! The boxes of cells that one tile reads, computes and writes.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use super::Schedule;
+use crate::stencil::wall::Wall;
+
+/// Cells by their coordinates in the grid, which may lie past its walls. A range may be reversed,
+/// and is then empty.
+pub(super) type Region = [Range<i64>; 3];
+
+pub(super) struct Tile<'a> {
+    schedule: &'a Schedule<'a>,
+    pub(super) own: Region,
+    /// The cell at the start of each layer.
+    origin: [i64; 3],
+    /// Whether the halo goes on around a periodic axis, as copies of real cells that are stepped
+    /// like any other. On other axes it ends at the walls.
+    pub(super) wraps: [bool; 3],
+}
+
+impl<'a> Tile<'a> {
+    pub(super) fn new(schedule: &'a Schedule, number: usize) -> Self {
+        let (tiling, walls) = (&schedule.tiling, &schedule.job.lowered().walls);
+        let corner = tiling.corner(number);
+        let end = |axis: usize| tiling.shape[axis].min(corner[axis] + tiling.own[axis]);
+        Self {
+            schedule,
+            own: from_fn(|axis| corner[axis] as i64..end(axis) as i64),
+            origin: from_fn(|axis| corner[axis] as i64 - tiling.halo(axis) as i64),
+            wraps: from_fn(|axis| walls[axis][0] == Wall::Periodic && !tiling.is_whole(axis)),
+        }
+    }
+
+    /// The cells that must be right while `steps` more are to be taken.
+    fn needed(&self, steps: usize) -> Region {
+        let tiling = &self.schedule.tiling;
+        from_fn(|axis| {
+            let range = widen(&self.own[axis], steps * tiling.growth[axis]);
+            if self.wraps[axis] { range } else { overlap(&range, &(0..tiling.shape[axis])) }
+        })
+    }
+
+    /// Those of them that are not fixed.
+    pub(super) fn stepped(&self, steps: usize) -> Region {
+        let (needed, free) = (self.needed(steps), &self.schedule.job.free);
+        from_fn(|axis| match self.wraps[axis] {
+            true => needed[axis].clone(),
+            false => overlap(&needed[axis], &free[axis]),
+        })
+    }
+
+    /// What the next of `steps` reads, if it reaches this far. There is at least one.
+    pub(super) fn read(&self, steps: usize, reach: [usize; 3]) -> Region {
+        let needed = self.needed(steps - 1);
+        from_fn(|axis| widen(&needed[axis], reach[axis]))
+    }
+
+    /// Where a cell lies in each layer.
+    #[inline]
+    pub(super) fn position(&self, cell: [i64; 3]) -> usize {
+        let ([z, y, x], [plane, pitch, _]) = (self.origin, self.schedule.layout.strides);
+        (cell[0] - z) as usize * plane + (cell[1] - y) as usize * pitch + (cell[2] - x) as usize
+    }
+
+    /// Gives the first cell of each row of a region, and its position.
+    #[inline]
+    pub(super) fn each_row(&self, region: &Region, mut visit: impl FnMut([i64; 3], usize)) {
+        if region[2].is_empty() {
+            return;
+        }
+        for z in region[0].clone() {
+            for y in region[1].clone() {
+                let cell = [z, y, region[2].start];
+                visit(cell, self.position(cell));
+            }
+        }
+    }
+}
+
+/// The number of cells in a row.
+pub(super) fn width(region: &Region) -> usize {
+    (region[2].end - region[2].start).max(0) as usize
+}
+
+fn widen(range: &Range<i64>, by: usize) -> Range<i64> {
+    range.start - by as i64..range.end + by as i64
+}
+
+fn overlap(range: &Range<i64>, within: &Range<usize>) -> Range<i64> {
+    range.start.max(within.start as i64)..range.end.min(within.end as i64)
+}

@@ -1,0 +1,184 @@
+//! Chooses the size of the tiles and the steps in a pass, by a rough model of the time they take.
+
+use std::array::from_fn;
+
+use crate::stencil::job::{Job, Wish};
+use crate::stencil::lowered::{Offset, reach};
+
+/// Each divides [`CHECK_EVERY`](crate::stencil::job::CHECK_EVERY), so that no check cuts a pass short.
+const DEPTHS: [usize; 8] = [1, 2, 3, 4, 6, 8, 12, 24];
+
+/// A tile this large stays in a core's own cache.
+const CACHE_BYTES: f64 = (384 << 10) as f64;
+
+/// No tile is larger, unless one cell is.
+const MOST_BYTES: f64 = (4 << 20) as f64;
+
+// The rest are in nanoseconds.
+
+/// To move a byte between memory and a tile.
+const BYTE_COST: f64 = 0.08;
+/// To work on a byte of a tile that has left the core's cache.
+const SPILL_COST: f64 = 0.01;
+/// To start on another row in memory.
+const ROW_COST: f64 = 40.0;
+/// To start on a step of a tile.
+const STEP_COST: f64 = 200.0;
+/// To wake other threads, and wait for them.
+const SHARING_COST: f64 = 40_000.0;
+/// An `apply` is cancelled between tiles, so none should take longer than this for one step.
+const LONGEST_STEP: f64 = 5e6;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tiling {
+    pub(super) shape: [usize; 3],
+    /// The extents of what a tile writes. The last on each axis may be smaller.
+    pub(super) own: [usize; 3],
+    /// The most steps in a pass.
+    pub(super) depth: usize,
+    /// How far the stepped grid is read on each axis. It is the same both ways, as a mirror needs.
+    pub(super) growth: [usize; 3],
+    /// The same for all fields.
+    pub(super) reach: [usize; 3],
+    /// Whether taps lie so far apart that each gets a shifted copy of the tile, in place of a halo.
+    pub(super) is_scattered: bool,
+    /// About how many nanoseconds a step of the grid takes on one thread. At least one.
+    pub(super) step_cost: u64,
+}
+
+/// What the time of a tile depends on, beside its size.
+struct Work {
+    cell_cost: f64,
+    /// For each cell of a tile.
+    bytes: f64,
+    threads: f64,
+}
+
+impl Tiling {
+    /// `cell_cost` is in nanoseconds.
+    pub(super) fn choose(job: &Job, cell_cost: f64, most_steps: u64) -> Self {
+        let (lowered, shape) = (job.lowered(), job.shape);
+        let stepped = if lowered.is_stepping { lowered.outputs.len() } else { 0 };
+        let both_ways = |offsets: &mut dyn Iterator<Item = Offset>| {
+            reach(offsets).map(|[low, high]| low.max(high))
+        };
+        let growth = both_ways(&mut (0..stepped).flat_map(|field| lowered.footprint(field)));
+        let reach = both_ways(&mut lowered.taps.iter().map(|tap| tap.offset));
+        let near =
+            Self { shape, own: shape, depth: 1, growth, reach, is_scattered: false, step_cost: 1 };
+        let far = Self { growth: [0; 3], reach: [0; 3], is_scattered: true, ..near };
+
+        let lane_bytes = |plane: &crate::element::Plane| plane.scalar.bytes().max(4) as f64;
+        let field_bytes = |field: usize| lane_bytes(&lowered.fields[field].plane);
+        let output_bytes: f64 = lowered.outputs.iter().map(lane_bytes).sum();
+        let threads = rayon::current_num_threads() as f64;
+        let work = |bytes: f64| Work { cell_cost, bytes: bytes + output_bytes, threads };
+        let near_work = work((0..lowered.fields.len()).map(field_bytes).sum());
+        let sources = (0..stepped).chain(lowered.taps.iter().map(|tap| tap.field));
+        let far_work = work(sources.map(field_bytes).sum());
+
+        let at_depth = |depth: usize| Self { depth, ..near }.best_size(&near_work);
+        let wished = match job.wish.filter(|_| lowered.is_stepping) {
+            None => None,
+            Some(Wish::Single) => Some(at_depth(1)),
+            Some(Wish::Stream(depth)) => Some(at_depth(depth.max(1) as usize)),
+            Some(Wish::Resident(depth)) => {
+                let depth = depth.max(1) as usize;
+                Some(Self { depth, ..near }.in_thirds().timed(&near_work).or(at_depth(depth)))
+            }
+        };
+        let most_steps = if wished.is_some() { 1 } else { most_steps };
+        wished.flatten().map(|(_, tiling)| tiling).unwrap_or_else(|| {
+            let depths = DEPTHS.into_iter().filter(|&depth| depth as u64 <= most_steps);
+            let best = fastest(depths.filter_map(at_depth).chain(far.best_size(&far_work)));
+            let step_cost = (cell_cost * job.len() as f64) as u64;
+            best.map_or(Self { own: [1; 3], step_cost: step_cost.max(1), ..far }, |best| best.1)
+        })
+    }
+
+    /// Seams on every axis that has room for them, as a GPU's resident kernel has on a small grid.
+    fn in_thirds(self) -> Self {
+        let third = |axis: usize| self.shape[axis].div_ceil(3).max(self.depth * self.reach[axis]);
+        Self { own: from_fn(|axis| third(axis).min(self.shape[axis])), ..self }
+    }
+
+    fn best_size(self, work: &Work) -> Option<(f64, Self)> {
+        let halves = |axis: usize| {
+            std::iter::successors(Some(self.shape[axis]), |&own| (own > 1).then(|| own.div_ceil(2)))
+        };
+        let sizes =
+            halves(0).flat_map(|z| halves(1).flat_map(move |y| halves(2).map(move |x| [z, y, x])));
+        fastest(sizes.filter_map(|own| Self { own, ..self }.timed(work)))
+    }
+
+    /// The time of a step on all threads, and this with its `step_cost`, if it fits.
+    fn timed(self, work: &Work) -> Option<(f64, Self)> {
+        let held: [f64; 3] = from_fn(|axis| self.own[axis] as f64 + 2.0 * self.halo(axis) as f64);
+        let (bytes, depth) = (held.iter().product::<f64>() * work.bytes, self.depth as f64);
+        // On average a step computes half the halo, but always whole rows.
+        let mean = |axis: usize| (self.own[axis] + self.halo(axis) - self.reach[axis]) as f64;
+        let cells = mean(0) * mean(1) * held[2];
+        let too_long = cells * work.cell_cost > LONGEST_STEP && cells > crate::cpu::LANES as f64;
+        if bytes > MOST_BYTES || too_long {
+            return None;
+        }
+        let spill =
+            if bytes > CACHE_BYTES { SPILL_COST * (bytes / CACHE_BYTES).sqrt() } else { 0.0 };
+        let step = STEP_COST + cells * (work.cell_cost + spill * work.bytes);
+        let row_cost = if self.is_whole(2) { ROW_COST / 4.0 } else { ROW_COST };
+        let moves = bytes * (BYTE_COST + spill) + held[0] * held[1] * row_cost * work.bytes / 4.0;
+        let (tile, tiles) = (depth * step + moves, self.len() as f64);
+        let shared = tile * (tiles / work.threads).ceil() + SHARING_COST;
+        let pass = if tiles > 1.0 { shared } else { tile };
+        Some((pass / depth, Self { step_cost: ((tile * tiles / depth) as u64).max(1), ..self }))
+    }
+
+    /// Whether one tile spans an axis. It then needs no more halo than one step reads.
+    pub(super) fn is_whole(&self, axis: usize) -> bool {
+        self.own[axis] == self.shape[axis]
+    }
+
+    /// How many cells a tile holds on each side of its own.
+    pub(super) fn halo(&self, axis: usize) -> usize {
+        self.reach[axis]
+            + if self.is_whole(axis) { 0 } else { (self.depth - 1) * self.growth[axis] }
+    }
+
+    fn counts(&self) -> [usize; 3] {
+        from_fn(|axis| self.shape[axis].div_ceil(self.own[axis]))
+    }
+
+    /// The number of tiles.
+    pub(super) fn len(&self) -> usize {
+        self.counts().iter().product()
+    }
+
+    /// The lowest of a tile's own cells.
+    pub(super) fn corner(&self, tile: usize) -> [usize; 3] {
+        let at = unflatten(tile, self.counts());
+        from_fn(|axis| at[axis] * self.own[axis])
+    }
+
+    /// The index of that cell. It rises with the tile, and is past the grid after the last.
+    pub(super) fn first_cell(&self, tile: usize) -> usize {
+        flatten(self.corner(tile), self.shape)
+    }
+
+    /// The tile that owns the cell with this index.
+    pub(super) fn owner(&self, cell: usize) -> usize {
+        let at = unflatten(cell, self.shape);
+        flatten(from_fn(|axis| at[axis] / self.own[axis]), self.counts())
+    }
+}
+
+fn fastest(timed: impl Iterator<Item = (f64, Tiling)>) -> Option<(f64, Tiling)> {
+    timed.min_by(|a, b| a.0.total_cmp(&b.0))
+}
+
+pub(super) fn flatten([z, y, x]: [usize; 3], [_, height, width]: [usize; 3]) -> usize {
+    (z * height + y) * width + x
+}
+
+pub(super) fn unflatten(index: usize, [_, height, width]: [usize; 3]) -> [usize; 3] {
+    [index / width / height, index / width % height, index % width]
+}

@@ -1,0 +1,180 @@
+//! Takes one tile through the steps of a pass.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::Schedule;
+use super::blocks::{Block, each_span};
+use super::edges::{Edges, Outside};
+use super::layout::Turn;
+use super::tile::{Region, Tile};
+use super::tiling::flatten;
+use super::transfer::{Recorder, Target, load};
+use crate::cpu::{LANES, Lane, Machine, Planes, is_wide, lanes_of, word_of};
+use crate::ir::Constant;
+
+/// Some steps of the whole grid, no more than the tiling's depth.
+pub(super) struct Pass<'a> {
+    /// Those of the inputs, and then the grid that is stepped.
+    buffers: &'a [Planes<'a>],
+    target: Target<'a>,
+    steps: Range<u64>,
+    /// The bits of the largest change in the last step, if that is wanted.
+    pub(super) change: Option<AtomicU64>,
+    pub(super) recorder: Option<&'a Recorder<'a>>,
+}
+
+impl<'a> Pass<'a> {
+    pub(super) fn new(buffers: &'a [Planes<'a>], target: Target<'a>, steps: Range<u64>) -> Self {
+        Self { buffers, target, steps, change: None, recorder: None }
+    }
+}
+
+/// The least of these is the one to report.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Trap {
+    pub(super) step: u64,
+    pub(super) cell: u64,
+    pub(super) site: u32,
+}
+
+pub(super) struct Worker<'a> {
+    schedule: &'a Schedule<'a>,
+    machine: Machine<'a>,
+    /// For each field.
+    outside: Vec<Outside>,
+    block: Block,
+}
+
+impl<'a> Worker<'a> {
+    pub(super) fn new(schedule: &'a Schedule, buffers: &'a [Planes<'a>]) -> Self {
+        let Schedule { job, plan, layout, .. } = schedule;
+        let mut machine = Machine::with_area(&plan.frame, buffers, layout.size);
+        for (&slot, &value) in plan.arguments.iter().zip(&job.inputs.scalars) {
+            machine.set(slot, value);
+        }
+        let mut worker = Self { schedule, machine, outside: Vec::new(), block: Block::default() };
+        worker.prepare(0);
+        let word = |uniform: Option<usize>| {
+            uniform.map_or(0, |k| word_of(worker.machine.get(plan.uniforms[k], 0)))
+        };
+        let fields = job.lowered().fields.iter();
+        worker.outside = fields.map(|field| field.outside.map(|sides| sides.map(word))).collect();
+        worker
+    }
+
+    /// Does a pass's work on the tile with this number, or gives the least trap that it met.
+    ///
+    /// That may be in the halo, but is always of a real cell whose every earlier step was right.
+    ///
+    /// # Safety
+    ///
+    /// No other worker may run this tile of the pass meanwhile, or run it on another schedule.
+    pub(super) unsafe fn run(&mut self, pass: &Pass, number: usize) -> Option<Trap> {
+        let schedule @ Schedule { plan, tiling, layout, .. } = self.schedule;
+        let tile = Tile::new(schedule, number);
+        let depth = (pass.steps.end - pass.steps.start) as usize;
+        let region = tile.read(depth, tiling.reach);
+        for source in &layout.sources {
+            let area = bytemuck::cast_slice_mut(self.machine.area());
+            let source = (source, self.outside[source.field]);
+            load(schedule, &tile, &region, source, pass.buffers, area);
+        }
+        for (level, step) in pass.steps.clone().enumerate() {
+            let (turn, left) = (&layout.turns[level % 2], depth - 1 - level);
+            if plan.step.is_some() {
+                self.prepare(step);
+            }
+            let region = tile.stepped(left);
+            if let Some(slide) = &turn.slide {
+                each_span(&tile, &region, |span| self.machine.slide(slide, span));
+            } else if let Some((cell, site)) = self.update(&tile, &region, turn) {
+                return Some(Trap { step, cell, site });
+            }
+            self.mend(&tile, turn, left);
+            if let Some(recorder) = pass.recorder {
+                let area = bytemuck::cast_slice(self.machine.area());
+                recorder.record(schedule, (number, &tile), step, &turn.new, area);
+            }
+        }
+        let turn = &layout.turns[(depth - 1) % 2];
+        if let Some(change) = &pass.change {
+            change.fetch_max(self.change(&tile, turn), Ordering::Relaxed);
+        }
+        let area = bytemuck::cast_slice(self.machine.area());
+        // SAFETY: the caller promises the same.
+        unsafe { pass.target.store(schedule, &tile, &turn.new, area) };
+        None
+    }
+
+    fn prepare(&mut self, step: u64) {
+        let Schedule { job, plan, .. } = self.schedule;
+        if let Some(slot) = plan.step {
+            let step = job.first_step.wrapping_add(step);
+            self.machine.set(slot, Constant::from_bits(slot.scalar(), step));
+        }
+        self.machine.run(&plan.prepare, 1);
+    }
+
+    /// Updates a region block by block, and may spoil any cell outside it. Gives the lowest cell that
+    /// trapped, and its site.
+    fn update(&mut self, tile: &Tile, region: &Region, turn: &Turn) -> Option<(u64, u32)> {
+        let (Schedule { job, plan, .. }, machine) = (self.schedule, &mut self.machine);
+        let mut least = None;
+        self.block.each(tile, region, plan.frame.lanes(), |block| {
+            for (axis, &slot) in plan.coordinates.iter().enumerate() {
+                if let Some(slot) = slot {
+                    block.coordinates(axis, job.shape[axis], machine.row(slot));
+                }
+            }
+            machine.fetch(&turn.taps, block.position);
+            machine.run(&plan.update, block.active);
+            machine.deposit(&turn.results, block.position);
+            if let Some(trap) = plan.trap
+                && machine.first_nonzero(trap, block.active).is_some()
+            {
+                let here = least_trap(block, machine.row(trap), job.shape);
+                least = least.into_iter().chain(here).min();
+            }
+        });
+        least
+    }
+
+    fn mend(&mut self, tile: &Tile, turn: &Turn, steps: usize) {
+        for (field, (old, new)) in turn.old.iter().zip(&turn.new).enumerate() {
+            let (schedule, outside) = (self.schedule, self.outside[field]);
+            let edges = Edges { schedule, tile, field, outside, old: old.start, new: new.start };
+            let mend = if is_wide(new.scalar) { Edges::mend::<u64> } else { Edges::mend::<u32> };
+            mend(&edges, self.machine.area(), steps);
+        }
+    }
+
+    /// The bits of the largest change among the tile's own cells that are not fixed.
+    fn change(&mut self, tile: &Tile, turn: &Turn) -> u64 {
+        let (plan, machine, mut most) = (self.schedule.plan, &mut self.machine, 0);
+        let Some((ref program, result)) = plan.change else { return most };
+        self.block.each(tile, &tile.stepped(0), plan.frame.lanes(), |block| {
+            machine.fetch(&turn.compared, block.position);
+            machine.run(program, block.active);
+            most = most.max(match is_wide(result.scalar()) {
+                true => largest::<u64>(block, machine.row(result)),
+                false => largest::<u32>(block, machine.row(result)),
+            });
+        });
+        most
+    }
+}
+
+fn largest<T: Lane + Ord>(block: &Block, lanes: &[T; LANES]) -> u64 {
+    let runs = block.runs.iter().filter_map(|(run, _)| lanes[run.clone()].iter().copied().max());
+    runs.max().map_or(0, Lane::to_word)
+}
+
+/// Where a halo wraps, the lowest cell need not be in the lowest lane.
+fn least_trap(block: &Block, sites: &[u32; LANES], shape: [usize; 3]) -> Option<(u64, u32)> {
+    let mut cells = [[0; LANES]; 3];
+    (0..3).for_each(|axis| block.coordinates(axis, shape[axis], &mut cells[axis]));
+    let index = |lane: usize| flatten([0, 1, 2].map(|axis| cells[axis][lane] as usize), shape);
+    let trapped = lanes_of(block.active).filter(|&lane| sites[lane] != 0);
+    trapped.map(|lane| (index(lane) as u64, sites[lane])).min()
+}
