@@ -14,17 +14,17 @@ use crate::cpu::{LANES, Lane, Machine, Planes, is_wide, lanes_of, word_of};
 use crate::ir::Constant;
 
 /// Some steps of the whole grid, no more than the tiling's depth.
-pub(super) struct Pass<'a> {
+pub(super) struct Pass<'a, 'r> {
     /// Those of the inputs, and then the grid that is stepped.
     buffers: &'a [Planes<'a>],
     target: Target<'a>,
     steps: Range<u64>,
     /// The bits of the largest change in the last step, if that is wanted.
     pub(super) change: Option<AtomicU64>,
-    pub(super) recorder: Option<&'a Recorder<'a>>,
+    pub(super) recorder: Option<&'a Recorder<'r>>,
 }
 
-impl<'a> Pass<'a> {
+impl<'a> Pass<'a, '_> {
     pub(super) fn new(buffers: &'a [Planes<'a>], target: Target<'a>, steps: Range<u64>) -> Self {
         Self { buffers, target, steps, change: None, recorder: None }
     }
