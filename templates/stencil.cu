@@ -42,7 +42,8 @@ struct Sweep {
     u64 total;
     double tolerance;
 {%- elif records %}
-    // The indices of the recorded cells in rising order, and the column of the record for each.
+    // The keys of the recorded cells in rising order, and the column of the record for each. A key
+    // is the cell's index, unless the schedule says otherwise.
     const u64 *receivers, *columns;
     u64 receiver_count;
     Buffer record;
@@ -125,12 +126,12 @@ __device__ __forceinline__ bool ends_run(const Sweep& sweep, u64 taken) {
 }
 {%- elif records %}
 
-// The number of the first receiver whose index is at least `index`, or else their count.
-__device__ __forceinline__ u64 first_receiver(const Sweep& sweep, u64 index) {
+// The number of the first receiver whose key is at least `key`, or else their count.
+__device__ __forceinline__ u64 first_receiver(const Sweep& sweep, u64 key) {
     u64 low = 0;
     for (u64 high = sweep.receiver_count; low < high;) {
         const u64 middle = (low + high) / 2;
-        if (sweep.receivers[middle] < index) low = middle + 1;
+        if (sweep.receivers[middle] < key) low = middle + 1;
         else high = middle;
     }
     return low;

@@ -36,4 +36,10 @@ impl Limits {
         clock_hz: 1_980_000_000,
         f64_slowdown: 2,
     };
+
+    /// About how many bytes memory gives each processor in a cycle. Cards with fast `f64` are those
+    /// with stacked memory.
+    pub(crate) fn bytes_per_cycle(&self) -> f64 {
+        if self.f64_slowdown <= 2 { 11.0 } else { 4.0 }
+    }
 }

@@ -125,6 +125,11 @@ pub(crate) fn count_items(shape: &[usize]) -> Option<usize> {
     Some(if shape.contains(&0) { 0 } else { product })
 }
 
+/// Whether each plane of an array of `len` items on a GPU starts at a multiple of 16 bytes.
+pub(crate) fn has_aligned_planes(len: usize) -> bool {
+    plane_stride(len).is_some_and(|stride| stride.is_multiple_of(16))
+}
+
 /// A multiple of 8 aligns each plane for any scalar. Long planes start on a GPU's cache line too.
 fn plane_stride(len: usize) -> Option<usize> {
     len.checked_next_multiple_of(if len < 4096 { 8 } else { 128 })

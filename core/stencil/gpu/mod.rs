@@ -7,6 +7,7 @@ mod resident;
 mod schedule;
 mod source;
 mod stepper;
+mod stream;
 mod sweep;
 
 use std::sync::Arc;
@@ -29,6 +30,7 @@ pub(super) struct Kernels {
     /// By the GPU's id.
     modules: Memo<(u64, Shape, Watching), Module>,
     resident: resident::Latest,
+    tilings: Memo<Limits, stream::Tilings>,
 }
 
 /// The CUDA that takes `total_steps` steps on such a card.

@@ -1,8 +1,11 @@
 //! Chooses among the schedules, by the kernel, the sizes and the card alone.
 
+use std::sync::Arc;
+
 use super::direct::{Column, Direct};
 use super::resident;
 use super::source::{Source, Watching};
+use super::stream::{self, Tilings};
 use super::sweep::Sweep;
 use crate::Result;
 use crate::cuda::{Gpu, Limits, Module};
@@ -13,6 +16,7 @@ use crate::stencil::job::{Job, Wish};
 pub(super) enum Shape {
     Direct(Column),
     Resident(resident::Shape),
+    Stream(stream::Shape),
 }
 
 /// A schedule, laid out for one grid.
@@ -20,6 +24,7 @@ pub(super) enum Shape {
 pub(super) enum Plan {
     Direct(Direct),
     Resident(resident::Plan),
+    Stream(stream::Plan),
 }
 
 impl Shape {
@@ -27,6 +32,7 @@ impl Shape {
         match self {
             Self::Direct(column) => column.source(source),
             Self::Resident(shape) => shape.source(source),
+            Self::Stream(shape) => stream::source(shape, source),
         }
     }
 }
@@ -38,20 +44,54 @@ impl Plan {
         let resident = match job.wish {
             Some(Wish::Resident(depth)) => on_chip(Some(depth)),
             Some(_) => None,
-            None => on_chip(None).filter(|plan| plan.step_seconds < passes.step_seconds()),
+            None => on_chip(None).filter(|plan| plan.step_seconds * (steps as f64) < passes.seconds(steps)),
         };
         resident.map_or(passes, Self::Resident)
     }
 
     /// The best of the schedules whose blocks need not run together.
-    pub(super) fn in_passes(job: &Job, limits: &Limits, _steps: u64, watching: Watching) -> Self {
-        Self::Direct(Direct::new(job, limits, watching))
+    pub(super) fn in_passes(job: &Job, limits: &Limits, steps: u64, watching: Watching) -> Self {
+        let direct = Self::Direct(Direct::new(job, limits, watching));
+        let tilings = || {
+            let made = |_: &Limits| Ok(Arc::new(Tilings::of(job.lowered(), limits)));
+            if stream::hack().is_some() { return made(limits).ok(); }
+            job.compiled.gpu.tilings.get(*limits, made).ok()
+        };
+        let fused = match job.wish {
+            Some(Wish::Single | Wish::Resident(_)) => None,
+            Some(Wish::Stream(depth)) => tilings()
+                .and_then(|tilings| stream::Plan::of_depth(job, &tilings, limits, depth))
+                .map(Self::Stream),
+            None if steps == 1 => None,
+            None => tilings()
+                .and_then(|tilings| stream::Plan::choose(job, &tilings, limits, steps))
+                .map(Self::Stream)
+                .filter(|plan| plan.seconds(steps) < direct.seconds(steps)),
+        };
+        fused.unwrap_or(direct)
+    }
+
+    /// A guess at the time that this many steps take.
+    fn seconds(&self, steps: u64) -> f64 {
+        match self {
+            Self::Stream(plan) => plan.seconds(steps),
+            _ => steps as f64 * self.step_seconds(),
+        }
+    }
+
+    /// The number by which a launch finds the recorded cell with this index.
+    pub(super) fn receiver_key(&self, job: &Job, index: usize) -> u64 {
+        match self {
+            Self::Stream(plan) => plan.receiver_key(job.shape, index),
+            _ => index as u64,
+        }
     }
 
     pub(super) fn shape(&self) -> Shape {
         match self {
             Self::Direct(direct) => Shape::Direct(direct.column),
             Self::Resident(plan) => Shape::Resident(plan.shape),
+            Self::Stream(plan) => Shape::Stream(plan.shape),
         }
     }
 
@@ -60,6 +100,7 @@ impl Plan {
         match self {
             Self::Direct(_) => Wish::Single,
             Self::Resident(plan) => Wish::Resident(plan.depth),
+            Self::Stream(plan) => Wish::Stream(plan.shape.tiling.depth),
         }
     }
 
@@ -68,6 +109,7 @@ impl Plan {
         match self {
             Self::Direct(_) => 1,
             Self::Resident(plan) => plan.depth.into(),
+            Self::Stream(plan) => plan.shape.tiling.depth.into(),
         }
     }
 
@@ -75,8 +117,8 @@ impl Plan {
     /// takes at most `depth`, and only its last can be checked.
     pub(super) fn is_persistent(&self) -> bool {
         match self {
-            Self::Direct(_) => false,
             Self::Resident(_) => true,
+            Self::Direct(_) | Self::Stream(_) => false,
         }
     }
 
@@ -85,6 +127,7 @@ impl Plan {
         match self {
             Self::Direct(direct) => direct.seconds,
             Self::Resident(plan) => plan.step_seconds,
+            Self::Stream(plan) => plan.pass_seconds / self.depth() as f64,
         }
     }
 
@@ -98,6 +141,7 @@ impl Plan {
         match self {
             Self::Direct(direct) => direct.launch(gpu, module, sweep).map(|()| true),
             Self::Resident(plan) => plan.launch(gpu, module, sweep),
+            Self::Stream(plan) => plan.launch(gpu, module, sweep).map(|()| true),
         }
     }
 }

@@ -57,7 +57,7 @@ pub(in crate::stencil) fn stepper<'a>(
             (Some(tolerance), checks, words)
         }
         Watch::Cells { cells, into } => {
-            let receivers = upload_receivers(gpu, cells)?;
+            let receivers = upload_receivers(gpu, cells.iter().map(|&cell| plan.receiver_key(job, cell)))?;
             let (first, count) = (receivers.address(), cells.len() as u64);
             let words = [first, first + count * size_of::<u64>() as u64, count];
             (None, receivers, [&words[..], &into.words()].concat())
@@ -80,12 +80,12 @@ pub(in crate::stencil) fn stepper<'a>(
     })
 }
 
-/// The cells in rising order, and then the place that each had.
-fn upload_receivers(gpu: &Arc<Gpu>, cells: &[usize]) -> Result<Memory> {
-    let mut columns: Vec<_> = (0..cells.len()).collect();
-    columns.sort_by_key(|&column| cells[column]);
-    let sorted = columns.iter().map(|&column| cells[column]);
-    let words: Vec<_> = sorted.chain(columns.iter().copied()).map(|word| word as u64).collect();
+/// The keys in rising order, and then the place that each had.
+fn upload_receivers(gpu: &Arc<Gpu>, keys: impl Iterator<Item = u64>) -> Result<Memory> {
+    let mut pairs: Vec<_> = keys.zip(0_u64..).collect();
+    pairs.sort_unstable();
+    let (keys, columns): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
+    let words = [keys, columns].concat();
     let memory = gpu.allocate(size_of_val(&words[..]))?;
     gpu.write(&memory, 0, bytemuck::cast_slice(&words)).map(|()| memory)
 }

@@ -1,0 +1,13 @@
+//! Several steps in one pass, with every time level in registers: `templates/stream.cu`.
+//!
+//! `footprint` says which cells a thread holds, `tiling` how deep that lets a pass go, `plan` lays
+//! the tiles over a grid, and `source` writes the kernel.
+
+mod footprint;
+mod plan;
+mod source;
+mod tiling;
+
+pub(super) use plan::{Plan, Shape};
+pub(super) use source::source;
+pub(super) use tiling::{Tilings, hack};

@@ -1,0 +1,279 @@
+//! Fills in `templates/stream.cu`.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::Shape;
+use super::footprint::{Footprint, Held, past_wall};
+use super::tiling::shared_rows;
+use crate::Result;
+use crate::cuda::writer::Helper;
+use crate::stencil::gpu::source::{Source, Watching};
+use crate::stencil::lowered::{Offset, reach};
+use crate::stencil::wall::{Image, Wall};
+
+const TEMPLATE: &str = include_str!("../../../../templates/stream.cu");
+
+/// The placeholders of the template, which documents them.
+#[derive(Serialize)]
+struct Holes {
+    entry: String,
+    depth: u32,
+    lag: i32,
+    width: i32,
+    height: i32,
+    lanes: u32,
+    rows: u32,
+    unroll: u32,
+    ahead: u32,
+    blocks: u32,
+    far: u32,
+    coordinate: &'static str,
+    offset: &'static str,
+    halos: [[usize; 2]; 2],
+    reach: [[usize; 2]; 3],
+    periodic: [bool; 3],
+    has_fixed_ends: bool,
+    has_fixed_sides: bool,
+    is_aligned: bool,
+    fields: Vec<FieldHoles>,
+    rims: Vec<String>,
+    publish: String,
+    gather: String,
+    reflect_sides: String,
+    reflect_ends: String,
+    shift: String,
+    update: String,
+    can_trap: bool,
+    measures: bool,
+    records: bool,
+}
+
+#[derive(Serialize)]
+struct FieldHoles {
+    name: String,
+    r#type: String,
+    ring: String,
+    from: String,
+    to: Option<String>,
+}
+
+/// Writes the statements that move one field's cells.
+struct Mover<'a> {
+    source: &'a Source<'a>,
+    field: usize,
+    offsets: &'a BTreeSet<Offset>,
+    held: Held,
+    patch: [i32; 2],
+}
+
+pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Result<String> {
+    let (Shape { tiling, is_aligned }, lowered) = (shape, source.lowered);
+    let footprint = Footprint::of(lowered);
+    let mover = |(field, offsets)| Mover {
+        source: &source,
+        field,
+        offsets,
+        held: footprint.held(field, tiling.patch),
+        patch: tiling.patch,
+    };
+    let movers: Vec<_> = footprint.fields.iter().enumerate().map(mover).collect();
+    let lines = |write: &dyn Fn(&Mover) -> Vec<String>| {
+        movers.iter().flat_map(write).collect::<Vec<_>>().join("\n")
+    };
+    // A coordinate is never negative where it counts, and the compiler does better for knowing that.
+    let cell = ["walk.plane(z)", "walk.rows[h]", "walk.column + walk.across(k)"]
+        .map(|coordinate| format!("Offset({coordinate})"));
+    let holes = Holes {
+        entry: source.entry(),
+        depth: tiling.depth,
+        lag: footprint.lag,
+        width: tiling.patch[1],
+        height: tiling.patch[0],
+        lanes: tiling.threads[1],
+        rows: tiling.threads[0],
+        unroll: tiling.unroll,
+        ahead: tiling.ahead,
+        blocks: tiling.blocks,
+        far: tiling.far,
+        coordinate: if lowered.rank == 1 { "i64" } else { "int" },
+        offset: if lowered.rank == 1 { "u64" } else { "u32" },
+        halos: tiling.halos,
+        reach: footprint.reach,
+        periodic: lowered.walls.map(|[low, _]| low == Wall::Periodic),
+        has_fixed_ends: lowered.walls[0].contains(&Wall::Fixed),
+        has_fixed_sides: lowered.walls[1..].as_flattened().contains(&Wall::Fixed),
+        is_aligned,
+        fields: movers.iter().map(Mover::holes).collect(),
+        rims: movers.iter().flat_map(Mover::rims).collect(),
+        publish: lines(&|mover| mover.publish()),
+        gather: lines(&|mover| mover.gather()),
+        // The first axis goes last, so that its value wins at a corner.
+        reflect_sides: lines(&|mover| [mover.reflect_side(2), mover.reflect_side(1)].concat()),
+        reflect_ends: lines(&|mover| mover.reflect_ends()),
+        shift: lines(&|mover| mover.shift()),
+        update: source.update(cell.each_ref().map(String::as_str), |tap| {
+            let [z, y, x] = tap.offset;
+            format!("level.{}({z}, {}, {})", source.fields[tap.field], plus("h", y), plus("k", x))
+        }),
+        can_trap: source.can_trap(),
+        measures: source.watching == Watching::Change,
+        records: source.watching == Watching::Cells,
+    };
+    if !holes.rims.is_empty() {
+        source.require(Helper::DynamicShared);
+    }
+    source.finish(TEMPLATE, &holes)
+}
+
+impl Mover<'_> {
+    fn name(&self) -> &str {
+        &self.source.fields[self.field]
+    }
+
+    fn cell(&self, [z, y, x]: Offset) -> String {
+        format!("level.{}({z}, {y}, {x})", self.name())
+    }
+
+    /// The member of `Rims` for the row `y` of a patch in the plane `z`.
+    fn rim(&self, [z, y]: [i32; 2]) -> String {
+        format!("field{}_plane{}_row{y}", self.field, z.to_string().replace('-', "m"))
+    }
+
+    /// Each cell from outside the patch, in the plane in which it arrives.
+    fn arrivals(&self) -> impl Iterator<Item = Offset> {
+        let is_own = |cell: [i32; 2]| (0..2).all(|axis| (0..self.patch[axis]).contains(&cell[axis]));
+        let others = self.held.iter().filter(move |(cell, _)| !is_own(**cell));
+        others.map(|(&[y, x], planes)| [*planes.end(), y, x])
+    }
+
+    fn holes(&self) -> FieldHoles {
+        let Self { source, field, .. } = *self;
+        let [[behind, _], [above, below], [left, right]] = reach(self.offsets.iter().copied());
+        FieldHoles {
+            name: self.name().to_owned(),
+            r#type: source.type_of(field),
+            ring: format!("{behind}, {above}, {below}, {left}, {right}"),
+            from: source.pointer(field),
+            to: (field < source.lowered.outputs.len()).then(|| source.output_pointer(field)),
+        }
+    }
+
+    fn rims(&self) -> Vec<String> {
+        let ty = self.source.type_of(self.field);
+        let declare = |row| format!("Row<{ty}> {}[ROWS * LANES];", self.rim(row));
+        shared_rows(&self.held, self.patch[0]).into_iter().map(declare).collect()
+    }
+
+    fn publish(&self) -> Vec<String> {
+        let publish = |[z, y]: [i32; 2]| {
+            format!("rims.{}[threadIdx.x] = level.{}.row({z}, {y});", self.rim([z, y]), self.name())
+        };
+        shared_rows(&self.held, self.patch[0]).into_iter().map(publish).collect()
+    }
+
+    fn gather(&self) -> Vec<String> {
+        let [height, width] = self.patch;
+        let rows = self.arrivals().filter(|&[_, _, x]| x == 0).map(|[z, y, _]| {
+            // A thread at the tile's side takes any row: what it makes of it is not kept.
+            let rows = y.div_euclid(height);
+            let thread = match rows < 0 {
+                true => format!("max(int(threadIdx.x) - {} * LANES, 0)", -rows),
+                false => format!("min(int(threadIdx.x) + {rows} * LANES, ROWS * LANES - 1)"),
+            };
+            let rim = self.rim([z, y.rem_euclid(height)]);
+            format!("level.{}.set_row({z}, {y}, rims.{rim}[{thread}]);", self.name())
+        });
+        let beside = self.arrivals().filter(|[_, _, x]| !(0..width).contains(x)).map(|[z, y, x]| {
+            let (way, lanes) = (if x < 0 { "up" } else { "down" }, x.div_euclid(width).abs());
+            let (to, from) = (self.cell([z, y, x]), self.cell([z, y, x.rem_euclid(width)]));
+            format!("{to} = __shfl_{way}_sync(~0u, {from}, {lanes});")
+        });
+        rows.chain(beside).collect()
+    }
+
+    /// Patches lie whole between a wall of y or x and any cell that is kept.
+    fn reflect_side(&self, axis: usize) -> Vec<String> {
+        let (size, first) = (self.patch[axis - 1], ["walk.y", "walk.x"][axis - 1]);
+        let (cells, mut lines): (Vec<_>, _) = (self.arrivals().collect(), Vec::new());
+        for (side, reach) in reach(self.offsets.iter().copied())[axis].into_iter().enumerate() {
+            for gap in (0..reach as i32).step_by(size as usize) {
+                let (distance, condition) = match side {
+                    0 => (gap, format!("{first} == {gap}")),
+                    _ => (gap + size - 1, format!("{first} == walk.shape[{axis}] - {}", gap + size)),
+                };
+                lines.extend(self.reflect(&condition, &cells, (axis, side, distance)));
+            }
+        }
+        lines
+    }
+
+    fn reflect_ends(&self) -> Vec<String> {
+        let [height, width] = self.patch;
+        let around = |[z, y, x]: Offset| {
+            (0..height).flat_map(move |h| (0..width).map(move |k| [z, y + h, x + k]))
+        };
+        let read: BTreeSet<_> = self.source.lowered.footprint(self.field).flat_map(around).collect();
+        let (cells, mut lines) = (Vec::from_iter(read), Vec::new());
+        for (side, reach) in reach(cells.iter().copied())[0].into_iter().enumerate() {
+            for distance in 0..reach as i32 {
+                let condition = match side {
+                    0 => format!("z == {distance}"),
+                    _ => format!("z == walk.shape[0] - {}", distance + 1),
+                };
+                lines.extend(self.reflect(&condition, &cells, (0, side, distance)));
+            }
+        }
+        lines
+    }
+
+    /// Replaces those of `cells` that lie past a wall, where `condition` says that the patch's first
+    /// cell is at this distance from it.
+    fn reflect(
+        &self,
+        condition: &str,
+        cells: &[Offset],
+        (axis, side, distance): (usize, usize, i32),
+    ) -> Vec<String> {
+        let lowered = self.source.lowered;
+        let replace = |&cell: &Offset| {
+            let from = match past_wall(lowered.walls_of(self.field, axis), side, distance, cell[axis])? {
+                Image::Value(side) => {
+                    self.source.uniforms[lowered.fields[self.field].outside[axis][side]?].clone()
+                }
+                Image::Cell(along) => {
+                    let mut image = cell;
+                    image[axis] = along as i32;
+                    self.cell(image)
+                }
+            };
+            Some(format!("    {} = {from};", self.cell(cell)))
+        };
+        let body: Vec<_> = cells.iter().filter_map(replace).collect();
+        if body.is_empty() {
+            return body;
+        }
+        [vec![format!("if ({condition}) {{")], body, vec!["}".to_owned()]].concat()
+    }
+
+    fn shift(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (&[y, x], planes) in &self.held {
+            let moves = (*planes.start()..*planes.end()).map(|z| match x {
+                0 => format!("level.{0}.set_row({z}, {y}, level.{0}.row({1}, {y}));", self.name(), z + 1),
+                _ => format!("{} = {};", self.cell([z, y, x]), self.cell([z + 1, y, x])),
+            });
+            lines.extend(moves.filter(|_| !(1..self.patch[1]).contains(&x)));
+        }
+        lines
+    }
+}
+
+fn plus(variable: &str, offset: i32) -> String {
+    match offset {
+        0 => variable.to_owned(),
+        ..0 => format!("{variable} - {}", -offset),
+        _ => format!("{variable} + {offset}"),
+    }
+}

@@ -1,0 +1,266 @@
+//! The ways to tile a stencil: what each takes of a processor, and how fast it should be.
+
+use std::collections::BTreeSet;
+
+use super::footprint::{Footprint, Held};
+use crate::cuda::Limits;
+use crate::ir::passes::Dependence;
+use crate::ir::{Function, Statement};
+use crate::stencil::lowered::Lowered;
+
+/// The registers of a processor, and the most that a thread can have.
+const REGISTERS: u32 = 1 << 16;
+const MOST_REGISTERS: u32 = 255;
+
+/// The most blocks on a processor, on the cards that allow fewest.
+const MOST_BLOCKS: u32 = 16;
+
+/// More instructions than this in a trip of the loop take too long to compile, and outgrow the cache.
+const LONGEST_TRIP: f64 = 3000.0;
+
+/// The shape of a block's work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::stencil::gpu) struct Tiling {
+    pub(in crate::stencil::gpu) depth: u32,
+    /// A thread's cells, along y and x.
+    pub(super) patch: [i32; 2],
+    /// A block's threads, along y and x.
+    pub(super) threads: [u32; 2],
+    pub(super) unroll: u32,
+    pub(super) ahead: u32,
+    pub(super) blocks: u32,
+    pub(super) far: u32,
+    /// The cells at the low and the high side of a tile that a pass cannot finish, along y and x.
+    pub(super) halos: [[usize; 2]; 2],
+}
+
+/// A tiling that fits a card.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Fit {
+    pub(super) tiling: Tiling,
+    pub(super) shared_bytes: u32,
+    /// How many blocks a processor holds.
+    pub(super) blocks: u32,
+    /// The cycles for which one plane of a block keeps a processor busy.
+    pub(super) cycles: f64,
+}
+
+/// The tilings of one kernel on one card.
+pub(in crate::stencil::gpu) struct Tilings {
+    pub(super) reach: [[usize; 2]; 3],
+    pub(super) lag: usize,
+    /// The bytes that a pass reads and writes for each cell.
+    pub(super) bytes: [f64; 2],
+    /// The best of each depth.
+    pub(super) fits: Vec<Fit>,
+}
+
+impl Tiling {
+    /// The cells of a tile along y (0) or x (1).
+    pub(super) fn span(&self, axis: usize) -> usize {
+        self.threads[axis] as usize * self.patch[axis] as usize
+    }
+
+    /// Those of them that a pass finishes.
+    pub(super) fn useful(&self, axis: usize) -> usize {
+        self.span(axis).saturating_sub(self.halos[axis].iter().sum())
+    }
+
+    pub(super) fn thread_count(&self) -> u32 {
+        self.threads.iter().product()
+    }
+}
+
+impl Tilings {
+    pub(in crate::stencil::gpu) fn of(lowered: &Lowered, limits: &Limits) -> Self {
+        let size = |fields: &[crate::stencil::lowered::Field]| fields.iter().map(|field| field.plane.scalar.bytes() as f64).sum();
+        let bytes = [size(&lowered.fields), lowered.outputs.iter().map(|plane| plane.scalar.bytes() as f64).sum()];
+        let mut all = Self { reach: [[0; 2]; 3], lag: 0, bytes, fits: Vec::new() };
+        // A halo's cells are not real, so a loop of unknown length might never end there.
+        let cost = lowered.update.cost(1.0);
+        let size = lowered.fields.len() + lowered.taps.len();
+        if !lowered.is_stepping || cost.is_guess || size as f64 > LONGEST_TRIP / 8.0 || lowered.reach().as_flattened().iter().any(|&reach| reach > 32) {
+            return all;
+        }
+        let footprint = Footprint::of(lowered);
+        (all.reach, all.lag) = (footprint.reach, footprint.lag as usize);
+        let (depths, blocks) = choices(lowered.rank);
+        let needs: Vec<_> = blocks.iter().map(|&(patch, _)| Needs::of(lowered, &footprint, patch, limits)).collect();
+        if let Some((text, _)) = hack() && text.len() > 1 {
+            let n: Vec<u32> = text.split(',').map(|n| n.parse().unwrap()).collect();
+            let patch = [n[1] as i32, n[2] as i32];
+            let mut tiling = all.tiling(lowered.rank, n[0], patch, [n[3], n[4]]);
+            (tiling.unroll, tiling.ahead, tiling.blocks, tiling.far) = (n[5], n[6], n[7], n[8]);
+            let needs = Needs::of(lowered, &footprint, patch, limits);
+            if std::env::var("SRC").is_ok() { eprint!("est {} ", needs.registers(&tiling)); }
+            all.fits.extend(needs.fit(tiling, limits));
+            return all;
+        }
+        for &depth in depths {
+            let fits = blocks.iter().zip(&needs).filter_map(|(&(patch, threads), needs)| {
+                needs.fit(all.tiling(lowered.rank, depth, patch, threads), limits)
+            });
+            let best = fits.min_by(|a, b| all.cell_seconds(a, limits).total_cmp(&all.cell_seconds(b, limits)));
+            all.fits.extend(best);
+        }
+        all
+    }
+
+    fn tiling(&self, rank: usize, depth: u32, patch: [i32; 2], threads: [u32; 2]) -> Tiling {
+        let [_, down, across] = self.reach.map(|sides| sides.map(|reach| reach * depth as usize));
+        let halos = [down, across.map(|halo| halo.next_multiple_of(patch[1] as usize))];
+        // A ring of three planes turns once in three trips, and then no cell need move.
+        let (unroll, ahead) = match rank {
+            1 => (1, 1),
+            2 => (3, 3),
+            _ => (2, 1),
+        };
+        Tiling { depth, patch, threads, unroll, ahead, halos, blocks: 1, far: 0 }
+    }
+
+    /// The seconds that a processor takes for one plane of one block, among `blocks` that it holds.
+    pub(super) fn plane_seconds(&self, fit: &Fit, blocks: f64, limits: &Limits) -> f64 {
+        let Fit { tiling, cycles, .. } = fit;
+        let (span, useful) = ((tiling.span(0) * tiling.span(1)) as f64, (tiling.useful(0) * tiling.useful(1)) as f64);
+        // The cache has about half of what neighbouring tiles both read.
+        let bytes = self.bytes[0] * (span + useful) / 2.0 + self.bytes[1] * useful;
+        // With few warps, a processor waits for each one's results.
+        let warps = blocks * f64::from(tiling.thread_count() / 32);
+        let busy = cycles * (1.0 + 3.0 / warps);
+        busy.hypot(bytes / limits.bytes_per_cycle()) / limits.clock_hz as f64
+    }
+
+    /// The seconds that a processor takes for one step of one cell of an endless grid.
+    pub(super) fn cell_seconds(&self, fit: &Fit, limits: &Limits) -> f64 {
+        let updates = fit.tiling.useful(0) * fit.tiling.useful(1) * fit.tiling.depth as usize;
+        self.plane_seconds(fit, fit.blocks.into(), limits) / updates as f64
+    }
+}
+
+pub(in crate::stencil::gpu) fn hack() -> Option<(String, String)> {
+    let thread = std::thread::current();
+    let (a, b) = thread.name()?.strip_prefix("T")?.split_once(':')?;
+    Some((a.into(), b.into()))
+}
+
+/// A patch and a block's threads, each along y and x.
+type Block = ([i32; 2], [u32; 2]);
+
+/// The depths and the blocks to try. Each depth divides the steps between the checks of `until`.
+fn choices(rank: usize) -> (&'static [u32], &'static [Block]) {
+    match rank {
+        1 => (&[2, 3, 4, 6, 8, 12, 24], &[([1, 8], [1, 32]), ([1, 4], [1, 32]), ([1, 2], [1, 32])]),
+        2 => (&[2, 3, 4, 6, 8, 12], &[([1, 4], [1, 32]), ([1, 2], [1, 32])]),
+        _ => (&[2, 3, 4, 6], &[([4, 4], [16, 16]), ([3, 4], [16, 16]), ([2, 4], [16, 16]), ([4, 2], [8, 32]), ([2, 2], [8, 32])]),
+    }
+}
+
+/// What one level takes of a thread that has a certain patch.
+struct Needs {
+    /// Registers: for each level, for a patch of all fields, and whatever the depth.
+    level_registers: u32,
+    patch_registers: u32,
+    other_registers: u32,
+    shared_bytes: u32,
+    instructions: f64,
+    /// The cycles of a processor, for one warp.
+    cycles: f64,
+}
+
+impl Needs {
+    fn of(lowered: &Lowered, footprint: &Footprint, patch: [i32; 2], limits: &Limits) -> Self {
+        let [height, width] = patch;
+        let cells = (height * width) as u32;
+        let (mut kept, mut passing, mut patch_registers, mut shared_bytes) = (0, 0, 0, 0);
+        let (mut exchanges, mut moved_words) = (0, 0);
+        for (number, field) in lowered.fields.iter().enumerate() {
+            let (held, bytes) = (footprint.held(number, patch), field.plane.scalar.bytes() as u32);
+            let words = bytes.div_ceil(4);
+            let is_shuffled = |[_, x]: [i32; 2]| !(0..width).contains(&x);
+            let shuffles = held.keys().filter(|&&cell| is_shuffled(cell)).count() as u32;
+            let fetched = held.keys().filter(|&&[y, x]| x == 0 && !(0..height).contains(&y)).count();
+            let published = shared_rows(&held, height).len();
+            let row_words = (width as u32 * bytes).div_ceil(4);
+            kept += words * held.values().map(|planes| (planes.end() - planes.start()) as u32).sum::<u32>();
+            passing += words * held.len() as u32;
+            patch_registers += words * cells;
+            shared_bytes += published as u32 * width as u32 * bytes;
+            exchanges += words * shuffles + (fetched + published) as u32 * row_words.div_ceil(4);
+            moved_words += words * shuffles + (fetched + published) as u32 * row_words;
+        }
+        let [single, all] = [0.0, 1.0].map(|weight| f64::from(cells) * lowered.update.cost(weight).instructions);
+        let instructions = all + f64::from(exchanges) + f64::from(kept) / 6.0;
+        // Four schedulers issue, and a word of a warp passes through shared memory in a cycle.
+        let doubles = (all - single) * f64::from(limits.f64_slowdown);
+        let cycles = (instructions.max(doubles) / 4.0).max(moved_words.into());
+        let (steady, timely) = uniform_registers(&lowered.prepare);
+        Self {
+            level_registers: kept + timely,
+            patch_registers,
+            other_registers: 28 + 2 * height as u32 + steady + passing + 2 * peak_registers(&lowered.update),
+            shared_bytes,
+            instructions,
+            cycles,
+        }
+    }
+
+    fn registers(&self, tiling: &Tiling) -> u32 {
+        self.level_registers * tiling.depth + self.patch_registers * tiling.ahead + self.other_registers
+    }
+
+    fn fit(&self, tiling: Tiling, limits: &Limits) -> Option<Fit> {
+        let (threads, registers) = (tiling.thread_count(), self.registers(&tiling));
+        let shared_bytes = 2 * tiling.depth * threads * self.shared_bytes;
+        let forced = hack().is_some_and(|h| h.0.len() > 1);
+        let fits = forced || registers <= MOST_REGISTERS.min(REGISTERS / threads)
+            && shared_bytes <= limits.most_shared_per_block
+            && self.instructions * f64::from(tiling.depth * tiling.unroll) <= LONGEST_TRIP
+            && (0..2).all(|axis| 3 * tiling.useful(axis) >= tiling.span(axis));
+        let blocks = (REGISTERS / (threads * registers.next_multiple_of(8)))
+            .min(limits.shared_per_processor / (shared_bytes + 1024))
+            .min(limits.threads_per_processor / threads)
+            .clamp(1, MOST_BLOCKS);
+        let blocks = if forced { tiling.blocks } else { blocks };
+        let cycles = self.cycles * f64::from(tiling.depth * threads / 32);
+        fits.then_some(Fit { tiling, shared_bytes, blocks, cycles })
+    }
+}
+
+/// The `[z, y]` of each row of a patch that other threads read.
+pub(super) fn shared_rows(held: &Held, height: i32) -> BTreeSet<[i32; 2]> {
+    let others = held.iter().filter(|&(&[y, x], _)| x == 0 && !(0..height).contains(&y));
+    others.map(|(&[y, _], planes)| [*planes.end(), y.rem_euclid(height)]).collect()
+}
+
+/// The registers for uniforms that are the same in all steps, and for those of one step. An input's
+/// own scalar takes none.
+fn uniform_registers(prepare: &Function) -> (u32, u32) {
+    let count = prepare.parameters.len();
+    let axes: Vec<_> = (1..=count).map(|number| u32::from(number == count)).collect();
+    let (dependence, mut registers) = (Dependence::of_values(prepare, &axes), [0, 0]);
+    for result in prepare.results.iter().filter(|result| !prepare.parameters[..count - 1].contains(result)) {
+        registers[dependence[result.index()].axes() as usize] += prepare.scalar(*result).bytes().div_ceil(4) as u32;
+    }
+    registers.into()
+}
+
+/// The most registers that the values which a function computes take at once, in their order.
+fn peak_registers(function: &Function) -> u32 {
+    let (mut uses, mut live, mut peak) = (function.use_counts(), 0_u32, 0);
+    let mut is_live = vec![false; function.value_count()];
+    let words = |value| function.scalar(value).bytes().div_ceil(4) as u32;
+    function.walk(&mut |statement: &Statement| {
+        for operand in statement.operands(function) {
+            uses[operand.index()] -= 1;
+            if uses[operand.index()] == 0 && is_live[operand.index()] {
+                live -= words(operand);
+            }
+        }
+        for value in statement.outputs() {
+            is_live[value.index()] = true;
+            live += words(value);
+        }
+        peak = peak.max(live);
+    });
+    peak
+}
