@@ -32,6 +32,7 @@ struct Passes<'a> {
     /// The checks or the receivers, and the members of a `Sweep` that refer to them.
     watched: Memory,
     watch: Vec<u64>,
+    receivers: &'a [usize],
 }
 
 /// Gets ready to take up to `total` steps of `grid`.
@@ -49,6 +50,7 @@ pub(in crate::stencil) fn stepper<'a>(
     let spare = Storage::allocate(grid.device(), grid.shape(), item_bytes)?;
     let scratch = gpu.allocate(plan.scratch_bytes())?;
     let trap = TrapWord::new(gpu, !job.lowered().traps.is_empty())?;
+    let mut receivers: &[usize] = &[];
     let (tolerance, watched, watch) = match watch {
         Watch::Nothing => (None, gpu.allocate(0)?, Vec::new()),
         Watch::Change { tolerance } => {
@@ -57,14 +59,16 @@ pub(in crate::stencil) fn stepper<'a>(
             (Some(tolerance), checks, words)
         }
         Watch::Cells { cells, into } => {
-            let receivers = upload_receivers(gpu, cells.iter().map(|&cell| plan.receiver_key(job, cell)))?;
-            let (first, count) = (receivers.address(), cells.len() as u64);
+            receivers = cells;
+            let table = gpu.allocate(2 * cells.len() * size_of::<u64>())?;
+            let (first, count) = (table.address(), cells.len() as u64);
             let words = [first, first + count * size_of::<u64>() as u64, count];
-            (None, receivers, [&words[..], &into.words()].concat())
+            (None, table, [&words[..], &into.words()].concat())
         }
     };
     let gpu = Arc::clone(gpu);
-    Ok(Passes {
+    let passes = Passes {
+ receivers,
         gpu,
         job,
         plan,
@@ -77,17 +81,8 @@ pub(in crate::stencil) fn stepper<'a>(
         tolerance,
         watched,
         watch,
-    })
-}
-
-/// The keys in rising order, and then the place that each had.
-fn upload_receivers(gpu: &Arc<Gpu>, keys: impl Iterator<Item = u64>) -> Result<Memory> {
-    let mut pairs: Vec<_> = keys.zip(0_u64..).collect();
-    pairs.sort_unstable();
-    let (keys, columns): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
-    let words = [keys, columns].concat();
-    let memory = gpu.allocate(size_of_val(&words[..]))?;
-    gpu.write(&memory, 0, bytemuck::cast_slice(&words)).map(|()| memory)
+    };
+    passes.send_receivers().map(|()| passes)
 }
 
 impl Stepper for Passes<'_> {
@@ -118,6 +113,15 @@ impl Stepper for Passes<'_> {
 }
 
 impl Passes<'_> {
+    /// Writes the plan's keys for the recorded cells in rising order, and then the place that each had.
+    fn send_receivers(&self) -> Result<()> {
+        let keys = self.receivers.iter().map(|&cell| self.plan.receiver_key(self.job, cell));
+        let mut pairs: Vec<_> = keys.zip(0_u64..).collect();
+        pairs.sort_unstable();
+        let (keys, columns): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
+        self.gpu.write(&self.watched, 0, bytemuck::cast_slice(&[keys, columns].concat()))
+    }
+
     /// How far the steps from `start` may be queued before the host must look.
     fn end_of_batch(&self, start: u64) -> u64 {
         let mut end = u64::MAX;
@@ -164,6 +168,7 @@ impl Passes<'_> {
             if !self.plan.launch(&self.gpu, &self.module, &sweep)? {
                 self.plan = Plan::in_passes(self.job, self.gpu.limits(), self.total, self.watching);
                 self.module = super::load(&self.gpu, self.job, self.plan.shape(), self.watching)?;
+                self.send_receivers()?;
                 continue;
             }
             mem::swap(grid, &mut self.spare);
