@@ -165,14 +165,7 @@ struct State {
 template <class T>
 __device__ __forceinline__ Row<T> load_row(const T* from, const Walk& walk) {
 {%- if is_aligned %}
-{%- if far >= 2 %}
-    Row<T> row;
-    for (int k = 0; k < sizeof(Row<T>) / 16; ++k) { float4& v = reinterpret_cast<float4*>(&row)[k];
-    asm volatile("ld.global.nc.L1::no_allocate{% if far == 3 %}.L2::256B{% endif %}.v4.f32 {% raw %}{%0,%1,%2,%3}{% endraw %}, [%4];" : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w) : "l"(reinterpret_cast<const float4*>(from) + k)); }
-    return row;
-{%- else %}
     return *reinterpret_cast<const Row<T>*>(from);
-{%- endif %}
 {%- else %}
     Row<T> row;
 #pragma unroll
@@ -184,11 +177,7 @@ __device__ __forceinline__ Row<T> load_row(const T* from, const Walk& walk) {
 template <class T>
 __device__ __forceinline__ void store_row(T* to, const Row<T>& row, u32 stored) {
 {%- if is_aligned %}
-{%- if far == 1 %}
-    if (stored & 1) for (int k = 0; k < sizeof(Row<T>) / 16; ++k) __stcs(reinterpret_cast<float4*>(to) + k, reinterpret_cast<const float4*>(&row)[k]);
-{%- else %}
     if (stored & 1) *reinterpret_cast<Row<T>*>(to) = row;
-{%- endif %}
 {%- else %}
     // The lanes trade cells, so that each store is of consecutive ones.
     __shared__ Row<T> rows[ROWS][LANES];
@@ -381,7 +370,7 @@ __device__ __forceinline__ void advance_until(const Sweep& sweep, const Walk& wa
     } while (z < end);
 }
 
-extern "C" __global__ __launch_bounds__(LANES * ROWS, {{ blocks }}) void {{ entry }}(const Call call) {
+extern "C" __global__ __launch_bounds__(LANES * ROWS, 1) void {{ entry }}(const Call call) {
     const Sweep& sweep = call.sweep;
     if (has_ended(sweep)) return;
 

@@ -44,7 +44,8 @@ impl Plan {
         let resident = match job.wish {
             Some(Wish::Resident(depth)) => on_chip(Some(depth)),
             Some(_) => None,
-            None => on_chip(None).filter(|plan| plan.step_seconds * (steps as f64) < passes.seconds(steps)),
+            None => on_chip(None)
+                .filter(|plan| plan.step_seconds * (steps as f64) < passes.seconds(steps)),
         };
         resident.map_or(passes, Self::Resident)
     }
@@ -54,7 +55,6 @@ impl Plan {
         let direct = Self::Direct(Direct::new(job, limits, watching));
         let tilings = || {
             let made = |_: &Limits| Ok(Arc::new(Tilings::of(job.lowered(), limits)));
-            if stream::hack().is_some() { return made(limits).ok(); }
             job.compiled.gpu.tilings.get(*limits, made).ok()
         };
         let fused = match job.wish {

@@ -68,7 +68,7 @@ pub(in crate::stencil) fn stepper<'a>(
     };
     let gpu = Arc::clone(gpu);
     let passes = Passes {
- receivers,
+        receivers,
         gpu,
         job,
         plan,

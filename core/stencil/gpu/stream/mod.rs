@@ -10,4 +10,4 @@ mod tiling;
 
 pub(super) use plan::{Plan, Shape};
 pub(super) use source::source;
-pub(super) use tiling::{Tilings, hack};
+pub(super) use tiling::Tilings;

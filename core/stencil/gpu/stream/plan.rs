@@ -47,55 +47,85 @@ struct Cuts {
 impl Plan {
     /// The fastest for this many steps, of two depths: the best for an endless grid, and one for
     /// small grids and few steps.
-    pub(in crate::stencil::gpu) fn choose(job: &Job, tilings: &Tilings, limits: &Limits, steps: u64) -> Option<Self> {
-        let by_rate = |a: &&Fit, b: &&Fit| tilings.cell_seconds(a, limits).total_cmp(&tilings.cell_seconds(b, limits));
+    pub(in crate::stencil::gpu) fn choose(
+        job: &Job,
+        tilings: &Tilings,
+        limits: &Limits,
+        steps: u64,
+    ) -> Option<Self> {
+        let by_rate = |a: &&Fit, b: &&Fit| {
+            tilings.cell_seconds(a, limits).total_cmp(&tilings.cell_seconds(b, limits))
+        };
         let deep = tilings.fits.iter().min_by(by_rate)?;
-        let shallow = tilings.fits.iter().rfind(|fit| 2 * fit.tiling.depth <= deep.tiling.depth.min(8));
-        let plans = [deep].into_iter().chain(shallow).filter_map(|fit| Self::new(job, tilings, fit, limits));
+        let shallow =
+            tilings.fits.iter().rfind(|fit| 2 * fit.tiling.depth <= deep.tiling.depth.min(8));
+        let plans = [deep]
+            .into_iter()
+            .chain(shallow)
+            .filter_map(|fit| Self::new(job, tilings, fit, limits));
         plans.min_by(|a, b| a.seconds(steps).total_cmp(&b.seconds(steps)))
     }
 
-    pub(in crate::stencil::gpu) fn of_depth(job: &Job, tilings: &Tilings, limits: &Limits, depth: u32) -> Option<Self> {
+    pub(in crate::stencil::gpu) fn of_depth(
+        job: &Job,
+        tilings: &Tilings,
+        limits: &Limits,
+        depth: u32,
+    ) -> Option<Self> {
         Self::new(job, tilings, tilings.fits.iter().find(|fit| fit.tiling.depth == depth)?, limits)
     }
 
     fn new(job: &Job, tilings: &Tilings, fit: &Fit, limits: &Limits) -> Option<Self> {
         let (tiling, lowered, [extent, height, width]) = (fit.tiling, job.lowered(), job.shape);
         let is_periodic = lowered.walls.map(|[low, _]| low == Wall::Periodic);
-        let [behind, ahead] = [tilings.reach[0][0], tilings.lag].map(|planes| planes * tiling.depth as usize);
+        let [behind, ahead] =
+            [tilings.reach[0][0], tilings.lag].map(|planes| planes * tiling.depth as usize);
         // A tap is reflected at most once, a plane wraps at most once, and coordinates fit an `int`.
-        let is_thick = (0..3).all(|axis| is_periodic[axis] || tilings.reach[axis].iter().all(|&reach| reach < job.shape[axis]));
+        let is_thick = (0..3).all(|axis| {
+            is_periodic[axis] || tilings.reach[axis].iter().all(|&reach| reach < job.shape[axis])
+        });
         let is_long = lowered.rank > 1 && extent.max(height * width) > 1 << 30;
         if !is_thick || is_long || is_periodic[0] && extent < behind.max(ahead) {
             return None;
         }
-        let cuts = [Cuts::new(&tiling, 0, height, is_periodic[1])?, Cuts::new(&tiling, 1, width, is_periodic[2])?];
+        let cuts = [
+            Cuts::new(&tiling, 0, height, is_periodic[1])?,
+            Cuts::new(&tiling, 1, width, is_periodic[2])?,
+        ];
         let tiles = cuts[0].tiles * cuts[1].tiles;
 
+        // Blocks differ in speed, so the card drains for part of one's time. In 3D, long walks also
+        // drift apart, and then no longer share their halos in the cache.
+        let drain = if lowered.rank == 3 { 0.5 } else { 0.15 };
         let pass_seconds = |planes: usize| {
-            let blocks = (tiles * extent.div_ceil(planes)).div_ceil(limits.processors as usize) as f64;
+            let blocks =
+                (tiles * extent.div_ceil(planes)).div_ceil(limits.processors as usize) as f64;
             let together = blocks.min(fit.blocks.into());
-            // Blocks differ in speed, so the card drains for part of one's time.
-            let turns = (blocks / together).ceil().min(blocks / together + 0.5) + 0.15;
+            let turns = blocks / together;
+            let turns =
+                turns.ceil().min(turns + 0.5) + if turns > 1.0 { drain } else { drain / 2.0 };
             let walk = (planes + behind + ahead + 4) as f64;
             LAUNCH_SECONDS + turns * together * walk * tilings.plane_seconds(fit, together, limits)
         };
         // For each number of turns, the shortest walks that need no more.
         let at_once = (limits.processors * fit.blocks) as usize;
-        let walks = [at_once / 4, at_once / 2].into_iter().chain((1..=16).map(|turns| turns * at_once));
-        let mut planes = walks
+        let walks =
+            [at_once / 4, at_once / 2].into_iter().chain((1..=16).map(|turns| turns * at_once));
+        let planes = walks
             .map(|blocks| extent.div_ceil((blocks / tiles).max(1)))
             .min_by(|&a, &b| pass_seconds(a).total_cmp(&pass_seconds(b)))?;
-        if let Some((_, text)) = super::tiling::hack() && text != "0" {
-            planes = extent.div_ceil(text.parse().unwrap());
-        }
         let blocks = i32::try_from(tiles * extent.div_ceil(planes)).ok()? as u32;
-        let is_aligned = width.is_multiple_of(tiling.patch[1] as usize) && has_aligned_planes(job.len());
+        let is_aligned =
+            width.is_multiple_of(tiling.patch[1] as usize) && has_aligned_planes(job.len());
         Some(Self {
             shape: Shape { tiling, is_aligned },
             cuts,
             planes,
-            launch: Launch { blocks, threads: tiling.thread_count(), shared_bytes: fit.shared_bytes },
+            launch: Launch {
+                blocks,
+                threads: tiling.thread_count(),
+                shared_bytes: fit.shared_bytes,
+            },
             pass_seconds: pass_seconds(planes),
         })
     }
@@ -106,9 +136,14 @@ impl Plan {
     }
 
     /// The number of a recorded cell: by its tile, its plane, its thread and its place in the patch.
-    pub(in crate::stencil::gpu) fn receiver_key(&self, [extent, height, width]: [usize; 3], index: usize) -> u64 {
+    pub(in crate::stencil::gpu) fn receiver_key(
+        &self,
+        [extent, height, width]: [usize; 3],
+        index: usize,
+    ) -> u64 {
         let Tiling { patch, threads, .. } = self.shape.tiling;
-        let [patch, threads] = [patch.map(|cells| cells as usize), threads.map(|count| count as usize)];
+        let [patch, threads] =
+            [patch.map(|cells| cells as usize), threads.map(|count| count as usize)];
         let (row, y) = self.cuts[0].locate(index / width % height);
         let (column, x) = self.cuts[1].locate(index % width);
         let digits = [
@@ -122,8 +157,20 @@ impl Plan {
         digits.into_iter().fold(0, |key, (digit, base)| key * base as u64 + digit as u64)
     }
 
-    pub(in crate::stencil::gpu) fn launch(&self, gpu: &Gpu, module: &Module, sweep: &Sweep) -> Result<()> {
-        let cuts = self.cuts.map(|cuts| [cuts.tiles as u64, cuts.first_origin as u64, cuts.last_origin as u64, cuts.last_start as u64]);
+    pub(in crate::stencil::gpu) fn launch(
+        &self,
+        gpu: &Gpu,
+        module: &Module,
+        sweep: &Sweep,
+    ) -> Result<()> {
+        let cuts = self.cuts.map(|cuts| {
+            [
+                cuts.tiles as u64,
+                cuts.first_origin as u64,
+                cuts.last_origin as u64,
+                cuts.last_start as u64,
+            ]
+        });
         let own = [cuts.as_flattened(), &[self.planes as u64]].concat();
         gpu.launch(module, 0, self.launch, &sweep.words(&own))
     }
@@ -132,13 +179,15 @@ impl Plan {
 impl Cuts {
     /// For y (0) or x (1), unless the axis is too short.
     fn new(tiling: &Tiling, axis: usize, extent: usize, is_periodic: bool) -> Option<Self> {
-        let (span, pitch, patch) = (tiling.span(axis), tiling.useful(axis), tiling.patch[axis] as usize);
+        let (span, pitch, patch) =
+            (tiling.span(axis), tiling.useful(axis), tiling.patch[axis] as usize);
         let [halo, high] = tiling.halos[axis];
         // Along x the written parts start at multiples of the pitch: memory takes whole sectors fastest.
         let lead = if is_periodic || axis == 1 { halo } else { 0 };
         let cuts = |tiles, lead: usize, last_origin, last_start| {
             let first_origin = -(lead as i64);
-            let cuts = Self { tiles, pitch, halo, is_periodic, first_origin, last_origin, last_start };
+            let cuts =
+                Self { tiles, pitch, halo, is_periodic, first_origin, last_origin, last_start };
             (extent >= patch).then_some(cuts)
         };
         let against_wall = extent as i64 - span as i64;

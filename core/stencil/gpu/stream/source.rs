@@ -27,8 +27,6 @@ struct Holes {
     rows: u32,
     unroll: u32,
     ahead: u32,
-    blocks: u32,
-    far: u32,
     coordinate: &'static str,
     offset: &'static str,
     halos: [[usize; 2]; 2],
@@ -95,8 +93,6 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
         rows: tiling.threads[0],
         unroll: tiling.unroll,
         ahead: tiling.ahead,
-        blocks: tiling.blocks,
-        far: tiling.far,
         coordinate: if lowered.rank == 1 { "i64" } else { "int" },
         offset: if lowered.rank == 1 { "u64" } else { "u32" },
         halos: tiling.halos,
@@ -143,7 +139,8 @@ impl Mover<'_> {
 
     /// Each cell from outside the patch, in the plane in which it arrives.
     fn arrivals(&self) -> impl Iterator<Item = Offset> {
-        let is_own = |cell: [i32; 2]| (0..2).all(|axis| (0..self.patch[axis]).contains(&cell[axis]));
+        let is_own =
+            |cell: [i32; 2]| (0..2).all(|axis| (0..self.patch[axis]).contains(&cell[axis]));
         let others = self.held.iter().filter(move |(cell, _)| !is_own(**cell));
         others.map(|(&[y, x], planes)| [*planes.end(), y, x])
     }
@@ -185,11 +182,12 @@ impl Mover<'_> {
             let rim = self.rim([z, y.rem_euclid(height)]);
             format!("level.{}.set_row({z}, {y}, rims.{rim}[{thread}]);", self.name())
         });
-        let beside = self.arrivals().filter(|[_, _, x]| !(0..width).contains(x)).map(|[z, y, x]| {
-            let (way, lanes) = (if x < 0 { "up" } else { "down" }, x.div_euclid(width).abs());
-            let (to, from) = (self.cell([z, y, x]), self.cell([z, y, x.rem_euclid(width)]));
-            format!("{to} = __shfl_{way}_sync(~0u, {from}, {lanes});")
-        });
+        let beside =
+            self.arrivals().filter(|[_, _, x]| !(0..width).contains(x)).map(|[z, y, x]| {
+                let (way, lanes) = (if x < 0 { "up" } else { "down" }, x.div_euclid(width).abs());
+                let (to, from) = (self.cell([z, y, x]), self.cell([z, y, x.rem_euclid(width)]));
+                format!("{to} = __shfl_{way}_sync(~0u, {from}, {lanes});")
+            });
         rows.chain(beside).collect()
     }
 
@@ -201,7 +199,9 @@ impl Mover<'_> {
             for gap in (0..reach as i32).step_by(size as usize) {
                 let (distance, condition) = match side {
                     0 => (gap, format!("{first} == {gap}")),
-                    _ => (gap + size - 1, format!("{first} == walk.shape[{axis}] - {}", gap + size)),
+                    _ => {
+                        (gap + size - 1, format!("{first} == walk.shape[{axis}] - {}", gap + size))
+                    }
                 };
                 lines.extend(self.reflect(&condition, &cells, (axis, side, distance)));
             }
@@ -214,7 +214,8 @@ impl Mover<'_> {
         let around = |[z, y, x]: Offset| {
             (0..height).flat_map(move |h| (0..width).map(move |k| [z, y + h, x + k]))
         };
-        let read: BTreeSet<_> = self.source.lowered.footprint(self.field).flat_map(around).collect();
+        let read: BTreeSet<_> =
+            self.source.lowered.footprint(self.field).flat_map(around).collect();
         let (cells, mut lines) = (Vec::from_iter(read), Vec::new());
         for (side, reach) in reach(cells.iter().copied())[0].into_iter().enumerate() {
             for distance in 0..reach as i32 {
@@ -238,16 +239,17 @@ impl Mover<'_> {
     ) -> Vec<String> {
         let lowered = self.source.lowered;
         let replace = |&cell: &Offset| {
-            let from = match past_wall(lowered.walls_of(self.field, axis), side, distance, cell[axis])? {
-                Image::Value(side) => {
-                    self.source.uniforms[lowered.fields[self.field].outside[axis][side]?].clone()
-                }
-                Image::Cell(along) => {
-                    let mut image = cell;
-                    image[axis] = along as i32;
-                    self.cell(image)
-                }
-            };
+            let from =
+                match past_wall(lowered.walls_of(self.field, axis), side, distance, cell[axis])? {
+                    Image::Value(side) => self.source.uniforms
+                        [lowered.fields[self.field].outside[axis][side]?]
+                        .clone(),
+                    Image::Cell(along) => {
+                        let mut image = cell;
+                        image[axis] = along as i32;
+                        self.cell(image)
+                    }
+                };
             Some(format!("    {} = {from};", self.cell(cell)))
         };
         let body: Vec<_> = cells.iter().filter_map(replace).collect();
@@ -261,7 +263,11 @@ impl Mover<'_> {
         let mut lines = Vec::new();
         for (&[y, x], planes) in &self.held {
             let moves = (*planes.start()..*planes.end()).map(|z| match x {
-                0 => format!("level.{0}.set_row({z}, {y}, level.{0}.row({1}, {y}));", self.name(), z + 1),
+                0 => format!(
+                    "level.{0}.set_row({z}, {y}, level.{0}.row({1}, {y}));",
+                    self.name(),
+                    z + 1
+                ),
                 _ => format!("{} = {};", self.cell([z, y, x]), self.cell([z + 1, y, x])),
             });
             lines.extend(moves.filter(|_| !(1..self.patch[1]).contains(&x)));

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::footprint::{Footprint, Held};
 use crate::cuda::Limits;
+use crate::element::Plane;
 use crate::ir::passes::Dependence;
 use crate::ir::{Function, Statement};
 use crate::stencil::lowered::Lowered;
@@ -14,6 +15,9 @@ const MOST_REGISTERS: u32 = 255;
 
 /// The most blocks on a processor, on the cards that allow fewest.
 const MOST_BLOCKS: u32 = 16;
+
+/// Past this, two steps leave too little of the widest tile.
+const LONGEST_REACH: usize = 48;
 
 /// More instructions than this in a trip of the loop take too long to compile, and outgrow the cache.
 const LONGEST_TRIP: f64 = 3000.0;
@@ -28,8 +32,6 @@ pub(in crate::stencil::gpu) struct Tiling {
     pub(super) threads: [u32; 2],
     pub(super) unroll: u32,
     pub(super) ahead: u32,
-    pub(super) blocks: u32,
-    pub(super) far: u32,
     /// The cells at the low and the high side of a tile that a pass cannot finish, along y and x.
     pub(super) halos: [[usize; 2]; 2],
 }
@@ -73,34 +75,30 @@ impl Tiling {
 
 impl Tilings {
     pub(in crate::stencil::gpu) fn of(lowered: &Lowered, limits: &Limits) -> Self {
-        let size = |fields: &[crate::stencil::lowered::Field]| fields.iter().map(|field| field.plane.scalar.bytes() as f64).sum();
-        let bytes = [size(&lowered.fields), lowered.outputs.iter().map(|plane| plane.scalar.bytes() as f64).sum()];
+        let size = |plane: &Plane| plane.scalar.bytes() as f64;
+        let read = lowered.fields.iter().map(|field| size(&field.plane)).sum();
+        let bytes = [read, lowered.outputs.iter().map(size).sum()];
         let mut all = Self { reach: [[0; 2]; 3], lag: 0, bytes, fits: Vec::new() };
         // A halo's cells are not real, so a loop of unknown length might never end there.
-        let cost = lowered.update.cost(1.0);
-        let size = lowered.fields.len() + lowered.taps.len();
-        if !lowered.is_stepping || cost.is_guess || size as f64 > LONGEST_TRIP / 8.0 || lowered.reach().as_flattened().iter().any(|&reach| reach > 32) {
+        let may_not_end = lowered.update.cost(1.0).is_guess;
+        let is_too_large = lowered.fields.len() + lowered.taps.len() > MOST_REGISTERS as usize
+            || lowered.reach().as_flattened().iter().any(|&reach| reach > LONGEST_REACH);
+        if !lowered.is_stepping || may_not_end || is_too_large {
             return all;
         }
         let footprint = Footprint::of(lowered);
         (all.reach, all.lag) = (footprint.reach, footprint.lag as usize);
         let (depths, blocks) = choices(lowered.rank);
-        let needs: Vec<_> = blocks.iter().map(|&(patch, _)| Needs::of(lowered, &footprint, patch, limits)).collect();
-        if let Some((text, _)) = hack() && text.len() > 1 {
-            let n: Vec<u32> = text.split(',').map(|n| n.parse().unwrap()).collect();
-            let patch = [n[1] as i32, n[2] as i32];
-            let mut tiling = all.tiling(lowered.rank, n[0], patch, [n[3], n[4]]);
-            (tiling.unroll, tiling.ahead, tiling.blocks, tiling.far) = (n[5], n[6], n[7], n[8]);
-            let needs = Needs::of(lowered, &footprint, patch, limits);
-            if std::env::var("SRC").is_ok() { eprint!("est {} ", needs.registers(&tiling)); }
-            all.fits.extend(needs.fit(tiling, limits));
-            return all;
-        }
+        let needs: Vec<_> = blocks
+            .iter()
+            .map(|&(patch, _)| Needs::of(lowered, &footprint, patch, limits))
+            .collect();
         for &depth in depths {
             let fits = blocks.iter().zip(&needs).filter_map(|(&(patch, threads), needs)| {
                 needs.fit(all.tiling(lowered.rank, depth, patch, threads), limits)
             });
-            let best = fits.min_by(|a, b| all.cell_seconds(a, limits).total_cmp(&all.cell_seconds(b, limits)));
+            let best = fits
+                .min_by(|a, b| all.cell_seconds(a, limits).total_cmp(&all.cell_seconds(b, limits)));
             all.fits.extend(best);
         }
         all
@@ -113,15 +111,19 @@ impl Tilings {
         let (unroll, ahead) = match rank {
             1 => (1, 1),
             2 => (3, 3),
+            _ if self.lag == 1 => (3, 1),
             _ => (2, 1),
         };
-        Tiling { depth, patch, threads, unroll, ahead, halos, blocks: 1, far: 0 }
+        Tiling { depth, patch, threads, unroll, ahead, halos }
     }
 
     /// The seconds that a processor takes for one plane of one block, among `blocks` that it holds.
     pub(super) fn plane_seconds(&self, fit: &Fit, blocks: f64, limits: &Limits) -> f64 {
         let Fit { tiling, cycles, .. } = fit;
-        let (span, useful) = ((tiling.span(0) * tiling.span(1)) as f64, (tiling.useful(0) * tiling.useful(1)) as f64);
+        let (span, useful) = (
+            (tiling.span(0) * tiling.span(1)) as f64,
+            (tiling.useful(0) * tiling.useful(1)) as f64,
+        );
         // The cache has about half of what neighbouring tiles both read.
         let bytes = self.bytes[0] * (span + useful) / 2.0 + self.bytes[1] * useful;
         // With few warps, a processor waits for each one's results.
@@ -137,12 +139,6 @@ impl Tilings {
     }
 }
 
-pub(in crate::stencil::gpu) fn hack() -> Option<(String, String)> {
-    let thread = std::thread::current();
-    let (a, b) = thread.name()?.strip_prefix("T")?.split_once(':')?;
-    Some((a.into(), b.into()))
-}
-
 /// A patch and a block's threads, each along y and x.
 type Block = ([i32; 2], [u32; 2]);
 
@@ -151,7 +147,17 @@ fn choices(rank: usize) -> (&'static [u32], &'static [Block]) {
     match rank {
         1 => (&[2, 3, 4, 6, 8, 12, 24], &[([1, 8], [1, 32]), ([1, 4], [1, 32]), ([1, 2], [1, 32])]),
         2 => (&[2, 3, 4, 6, 8, 12], &[([1, 4], [1, 32]), ([1, 2], [1, 32])]),
-        _ => (&[2, 3, 4, 6], &[([4, 4], [16, 16]), ([3, 4], [16, 16]), ([2, 4], [16, 16]), ([4, 2], [8, 32]), ([2, 2], [8, 32])]),
+        _ => (
+            &[2, 3, 4],
+            &[
+                ([4, 4], [16, 16]),
+                ([2, 4], [24, 16]),
+                ([2, 4], [16, 16]),
+                ([4, 2], [8, 32]),
+                ([2, 2], [12, 32]),
+                ([2, 2], [8, 32]),
+            ],
+        ),
     }
 }
 
@@ -162,6 +168,8 @@ struct Needs {
     patch_registers: u32,
     other_registers: u32,
     shared_bytes: u32,
+    /// The static shared memory for storing unaligned rows: a row of each type of scalar.
+    staging_bytes: u32,
     instructions: f64,
     /// The cycles of a processor, for one warp.
     cycles: f64,
@@ -178,49 +186,61 @@ impl Needs {
             let words = bytes.div_ceil(4);
             let is_shuffled = |[_, x]: [i32; 2]| !(0..width).contains(&x);
             let shuffles = held.keys().filter(|&&cell| is_shuffled(cell)).count() as u32;
-            let fetched = held.keys().filter(|&&[y, x]| x == 0 && !(0..height).contains(&y)).count();
+            let fetched =
+                held.keys().filter(|&&[y, x]| x == 0 && !(0..height).contains(&y)).count();
             let published = shared_rows(&held, height).len();
             let row_words = (width as u32 * bytes).div_ceil(4);
-            kept += words * held.values().map(|planes| (planes.end() - planes.start()) as u32).sum::<u32>();
+            kept += words
+                * held.values().map(|planes| (planes.end() - planes.start()) as u32).sum::<u32>();
             passing += words * held.len() as u32;
             patch_registers += words * cells;
             shared_bytes += published as u32 * width as u32 * bytes;
             exchanges += words * shuffles + (fetched + published) as u32 * row_words.div_ceil(4);
             moved_words += words * shuffles + (fetched + published) as u32 * row_words;
         }
-        let [single, all] = [0.0, 1.0].map(|weight| f64::from(cells) * lowered.update.cost(weight).instructions);
+        let [single, all] =
+            [0.0, 1.0].map(|weight| f64::from(cells) * lowered.update.cost(weight).instructions);
         let instructions = all + f64::from(exchanges) + f64::from(kept) / 6.0;
         // Four schedulers issue, and a word of a warp passes through shared memory in a cycle.
         let doubles = (all - single) * f64::from(limits.f64_slowdown);
         let cycles = (instructions.max(doubles) / 4.0).max(moved_words.into());
+        let scalars: BTreeSet<_> = lowered.outputs.iter().map(|plane| plane.scalar).collect();
         let (steady, timely) = uniform_registers(&lowered.prepare);
         Self {
             level_registers: kept + timely,
             patch_registers,
-            other_registers: 28 + 2 * height as u32 + steady + passing + 2 * peak_registers(&lowered.update),
+            other_registers: 28
+                + 2 * height as u32
+                + steady
+                + passing
+                + 2 * peak_registers(&lowered.update),
             shared_bytes,
+            staging_bytes: width as u32
+                * scalars.iter().map(|scalar| scalar.bytes() as u32).sum::<u32>(),
             instructions,
             cycles,
         }
     }
 
     fn registers(&self, tiling: &Tiling) -> u32 {
-        self.level_registers * tiling.depth + self.patch_registers * tiling.ahead + self.other_registers
+        let held = self.level_registers * tiling.depth + self.patch_registers * tiling.ahead;
+        // The compiler takes a fifth more, to overlap the work of several levels.
+        (held + self.other_registers) * 6 / 5
     }
 
     fn fit(&self, tiling: Tiling, limits: &Limits) -> Option<Fit> {
         let (threads, registers) = (tiling.thread_count(), self.registers(&tiling));
         let shared_bytes = 2 * tiling.depth * threads * self.shared_bytes;
-        let forced = hack().is_some_and(|h| h.0.len() > 1);
-        let fits = forced || registers <= MOST_REGISTERS.min(REGISTERS / threads)
-            && shared_bytes <= limits.most_shared_per_block
+        let staging = threads * self.staging_bytes;
+        let fits = registers <= MOST_REGISTERS.min(REGISTERS / threads / 8 * 8)
+            && shared_bytes + staging <= limits.most_shared_per_block
+            && staging <= limits.shared_per_block
             && self.instructions * f64::from(tiling.depth * tiling.unroll) <= LONGEST_TRIP
             && (0..2).all(|axis| 3 * tiling.useful(axis) >= tiling.span(axis));
         let blocks = (REGISTERS / (threads * registers.next_multiple_of(8)))
             .min(limits.shared_per_processor / (shared_bytes + 1024))
             .min(limits.threads_per_processor / threads)
             .clamp(1, MOST_BLOCKS);
-        let blocks = if forced { tiling.blocks } else { blocks };
         let cycles = self.cycles * f64::from(tiling.depth * threads / 32);
         fits.then_some(Fit { tiling, shared_bytes, blocks, cycles })
     }
@@ -238,8 +258,11 @@ fn uniform_registers(prepare: &Function) -> (u32, u32) {
     let count = prepare.parameters.len();
     let axes: Vec<_> = (1..=count).map(|number| u32::from(number == count)).collect();
     let (dependence, mut registers) = (Dependence::of_values(prepare, &axes), [0, 0]);
-    for result in prepare.results.iter().filter(|result| !prepare.parameters[..count - 1].contains(result)) {
-        registers[dependence[result.index()].axes() as usize] += prepare.scalar(*result).bytes().div_ceil(4) as u32;
+    for result in
+        prepare.results.iter().filter(|result| !prepare.parameters[..count - 1].contains(result))
+    {
+        registers[dependence[result.index()].axes() as usize] +=
+            prepare.scalar(*result).bytes().div_ceil(4) as u32;
     }
     registers.into()
 }
