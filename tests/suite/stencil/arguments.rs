@@ -1,6 +1,6 @@
 //! Several fields, further windows, per-cell arrays and views, and what a window knows of its place.
 
-use tilefuse::__testing::Wish::Single;
+use tilefuse::__testing::Wish::{Single, Stream};
 use tilefuse::prelude::Boundary::{Clamp, Fixed, MirrorAtCell, MirrorAtFace, Periodic, Value};
 use tilefuse::prelude::*;
 
@@ -85,7 +85,7 @@ stencils! {
 #[test]
 fn fields_of_different_sizes_and_footprints() {
     let walls = [(Value(mixed(0x1234_5678)), MirrorAtFace), (Fixed(2), Value(mixed(0x8765_4321)))];
-    let trial = Trial { walls, grids: PLANES, emulated: &[Single] };
+    let trial = Trial { walls, grids: PLANES, emulated: &[Single, Stream(2)] };
     trial.check(mixed, plain::fields, |grid, run| take!(run, fields::over(grid)));
 }
 
@@ -126,7 +126,7 @@ fn further_windows_per_cell_views_values_and_tables() {
 #[test]
 fn a_window_knows_its_cell_shape_step_and_walls() {
     let walls = [(Periodic, Periodic), (MirrorAtFace, Clamp), (Periodic, Periodic)];
-    let trial = Trial { walls, grids: VOLUMES, emulated: &[Single] };
+    let trial = Trial { walls, grids: VOLUMES, emulated: &[Single, Stream(2)] };
     trial.check(|bits| bits, plain::placed, |grid, run| take!(run, placed::over(grid)));
 }
 

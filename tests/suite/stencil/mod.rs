@@ -12,6 +12,7 @@ mod reference;
 mod resident;
 mod snapshots;
 mod stopping;
+mod stream;
 mod trial;
 mod watching;
 

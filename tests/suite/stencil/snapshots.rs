@@ -34,3 +34,8 @@ fn one_step_a_pass() {
 fn resident() {
     check("resident", Wish::Resident(2));
 }
+
+#[test]
+fn streaming() {
+    check("stream", Wish::Stream(12));
+}

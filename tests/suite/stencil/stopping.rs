@@ -8,7 +8,7 @@ use tilefuse::prelude::*;
 
 use super::trial::{is_emulated, schedules, wishing};
 
-const EMULATED: &[Wish] = &[Single, Wish::Resident(3)];
+const EMULATED: &[Wish] = &[Single, Wish::Stream(3), Wish::Resident(3)];
 
 const FUSE_LINE: u32 = line!() + 4;
 /// Counts down, and fails on a zero, which is also what a halo or padding would most likely hold.

@@ -10,7 +10,7 @@ use super::kernels::{box2, plain};
 use super::reference::{self, cells};
 use super::trial::{assert_same, noise, schedules, wishing};
 
-const EMULATED: &[Wish] = &[Single, Wish::Resident(3)];
+const EMULATED: &[Wish] = &[Single, Wish::Stream(3), Wish::Resident(3)];
 
 #[stencil]
 fn jacobi(u: Window<f64, 2>, weight: f64) -> f64 {
