@@ -71,6 +71,15 @@ impl Plan {
         fused.unwrap_or(direct)
     }
 
+    /// The plan's kernel. A plan may then fit itself to what the compiler made.
+    pub(super) fn load(&mut self, gpu: &Gpu, job: &Job, watching: Watching) -> Result<Arc<Module>> {
+        let module = super::load(gpu, job, self.shape(), watching)?;
+        if let Self::Stream(plan) = self {
+            plan.settle(gpu, &module)?;
+        }
+        Ok(module)
+    }
+
     /// A guess at the time that this many steps take.
     fn seconds(&self, steps: u64) -> f64 {
         match self {

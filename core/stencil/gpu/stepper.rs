@@ -44,8 +44,8 @@ pub(in crate::stencil) fn stepper<'a>(
     watch: Watch<'a>,
 ) -> Result<impl Stepper + use<'a>> {
     let watching = Watching::from(&watch);
-    let plan = Plan::choose(job, gpu.limits(), total, watching);
-    let module = super::load(gpu, job, plan.shape(), watching)?;
+    let mut plan = Plan::choose(job, gpu.limits(), total, watching);
+    let module = plan.load(gpu, job, watching)?;
     let item_bytes = job.lowered().outputs.iter().map(|plane| plane.scalar.bytes()).sum();
     let spare = Storage::allocate(grid.device(), grid.shape(), item_bytes)?;
     let scratch = gpu.allocate(plan.scratch_bytes())?;
@@ -167,7 +167,7 @@ impl Passes<'_> {
             };
             if !self.plan.launch(&self.gpu, &self.module, &sweep)? {
                 self.plan = Plan::in_passes(self.job, self.gpu.limits(), self.total, self.watching);
-                self.module = super::load(&self.gpu, self.job, self.plan.shape(), self.watching)?;
+                self.module = self.plan.load(&self.gpu, self.job, self.watching)?;
                 self.send_receivers()?;
                 continue;
             }

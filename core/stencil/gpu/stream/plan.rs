@@ -24,10 +24,22 @@ pub(in crate::stencil::gpu) struct Plan {
     pub(in crate::stencil::gpu) shape: Shape,
     /// Along y and x.
     cuts: [Cuts; 2],
+    walks: Walks,
     /// The planes that one block writes.
     planes: usize,
-    launch: Launch,
     pub(in crate::stencil::gpu) pass_seconds: f64,
+}
+
+/// What decides how the z axis is cut.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Walks {
+    fit: Fit,
+    tiles: usize,
+    extent: usize,
+    /// The planes that a block walks beside those that it writes.
+    ramp: usize,
+    /// The part of a block's time for which the card is idle at the end of a pass.
+    drain: f64,
 }
 
 /// How an axis is cut into tiles. See `span_of` in the template.
@@ -53,10 +65,7 @@ impl Plan {
         limits: &Limits,
         steps: u64,
     ) -> Option<Self> {
-        let by_rate = |a: &&Fit, b: &&Fit| {
-            tilings.cell_seconds(a, limits).total_cmp(&tilings.cell_seconds(b, limits))
-        };
-        let deep = tilings.fits.iter().min_by(by_rate)?;
+        let deep = &Fit::best(tilings.fits.iter().copied())?;
         let shallow =
             tilings.fits.iter().rfind(|fit| 2 * fit.tiling.depth <= deep.tiling.depth.min(8));
         let plans = [deep]
@@ -97,37 +106,26 @@ impl Plan {
         // Blocks differ in speed, so the card drains for part of one's time. In 3D, long walks also
         // drift apart, and then no longer share their halos in the cache.
         let drain = if lowered.rank == 3 { 0.5 } else { 0.15 };
-        let pass_seconds = |planes: usize| {
-            let blocks =
-                (tiles * extent.div_ceil(planes)).div_ceil(limits.processors as usize) as f64;
-            let together = blocks.min(fit.blocks.into());
-            let turns = blocks / together;
-            let turns =
-                turns.ceil().min(turns + 0.5) + if turns > 1.0 { drain } else { drain / 2.0 };
-            let walk = (planes + behind + ahead + 4) as f64;
-            LAUNCH_SECONDS + turns * together * walk * tilings.plane_seconds(fit, together, limits)
-        };
-        // For each number of turns, the shortest walks that need no more.
-        let at_once = (limits.processors * fit.blocks) as usize;
-        let walks =
-            [at_once / 4, at_once / 2].into_iter().chain((1..=16).map(|turns| turns * at_once));
-        let planes = walks
-            .map(|blocks| extent.div_ceil((blocks / tiles).max(1)))
-            .min_by(|&a, &b| pass_seconds(a).total_cmp(&pass_seconds(b)))?;
-        let blocks = i32::try_from(tiles * extent.div_ceil(planes)).ok()? as u32;
+        let walks = Walks { fit: *fit, tiles, extent, ramp: behind + ahead, drain };
+        let (planes, pass_seconds) = walks.best(limits);
+        i32::try_from(tiles).ok()?;
         let is_aligned =
             width.is_multiple_of(tiling.patch[1] as usize) && has_aligned_planes(job.len());
-        Some(Self {
-            shape: Shape { tiling, is_aligned },
-            cuts,
-            planes,
-            launch: Launch {
-                blocks,
-                threads: tiling.thread_count(),
-                shared_bytes: fit.shared_bytes,
-            },
-            pass_seconds: pass_seconds(planes),
-        })
+        Some(Self { shape: Shape { tiling, is_aligned }, cuts, walks, planes, pass_seconds })
+    }
+
+    /// Cuts the walks anew, for as many blocks as the card holds of the kernel as it was compiled.
+    pub(in crate::stencil::gpu) fn settle(&mut self, gpu: &Gpu, module: &Module) -> Result<()> {
+        let at_once = gpu.blocks_at_once(module, 0, self.geometry())?;
+        self.walks.fit.blocks = (at_once / gpu.limits().processors).max(1);
+        (self.planes, self.pass_seconds) = self.walks.best(gpu.limits());
+        Ok(())
+    }
+
+    fn geometry(&self) -> Launch {
+        let Walks { fit, tiles, extent, .. } = self.walks;
+        let blocks = (tiles * extent.div_ceil(self.planes)) as u32;
+        Launch { blocks, threads: fit.tiling.thread_count(), shared_bytes: fit.shared_bytes }
     }
 
     /// A guess at the time that this many steps take.
@@ -172,7 +170,36 @@ impl Plan {
             ]
         });
         let own = [cuts.as_flattened(), &[self.planes as u64]].concat();
-        gpu.launch(module, 0, self.launch, &sweep.words(&own))
+        gpu.launch(module, 0, self.geometry(), &sweep.words(&own))
+    }
+}
+
+impl Walks {
+    /// The planes that each block should write, and the seconds that a pass then takes.
+    fn best(&self, limits: &Limits) -> (usize, f64) {
+        // For each number of turns, the shortest walks that need no more.
+        let at_once = (limits.processors * self.fit.blocks) as usize;
+        let timed = |blocks: usize| {
+            let planes = self.extent.div_ceil((blocks / self.tiles).max(1));
+            (planes, self.pass_seconds(planes, limits))
+        };
+        let others =
+            [at_once / 4, at_once / 2].into_iter().chain((2..=16).map(|turns| turns * at_once));
+        others
+            .map(timed)
+            .fold(timed(at_once), |best, other| if other.1 < best.1 { other } else { best })
+    }
+
+    fn pass_seconds(&self, planes: usize, limits: &Limits) -> f64 {
+        let blocks =
+            (self.tiles * self.extent.div_ceil(planes)).div_ceil(limits.processors as usize) as f64;
+        let together = blocks.min(self.fit.blocks.into());
+        let turns = blocks / together;
+        let turns = turns.ceil().min(turns + 0.5) + self.drain;
+        // A block's start takes about as long as four planes.
+        let cycles =
+            turns * together * (planes + self.ramp + 4) as f64 * self.fit.plane_cycles(together);
+        LAUNCH_SECONDS + cycles / limits.clock_hz as f64
     }
 }
 

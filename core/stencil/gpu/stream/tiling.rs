@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::footprint::{Footprint, Held};
 use crate::cuda::Limits;
-use crate::element::Plane;
 use crate::ir::passes::Dependence;
 use crate::ir::{Function, Statement};
 use crate::stencil::lowered::Lowered;
@@ -41,18 +40,17 @@ pub(in crate::stencil::gpu) struct Tiling {
 pub(super) struct Fit {
     pub(super) tiling: Tiling,
     pub(super) shared_bytes: u32,
-    /// How many blocks a processor holds.
+    /// About how many blocks a processor holds.
     pub(super) blocks: u32,
-    /// The cycles for which one plane of a block keeps a processor busy.
-    pub(super) cycles: f64,
+    /// The cycles for which one plane of a block keeps a processor busy, and its share of the memory.
+    busy_cycles: f64,
+    memory_cycles: f64,
 }
 
 /// The tilings of one kernel on one card.
 pub(in crate::stencil::gpu) struct Tilings {
     pub(super) reach: [[usize; 2]; 3],
     pub(super) lag: usize,
-    /// The bytes that a pass reads and writes for each cell.
-    pub(super) bytes: [f64; 2],
     /// The best of each depth.
     pub(super) fits: Vec<Fit>,
 }
@@ -75,10 +73,7 @@ impl Tiling {
 
 impl Tilings {
     pub(in crate::stencil::gpu) fn of(lowered: &Lowered, limits: &Limits) -> Self {
-        let size = |plane: &Plane| plane.scalar.bytes() as f64;
-        let read = lowered.fields.iter().map(|field| size(&field.plane)).sum();
-        let bytes = [read, lowered.outputs.iter().map(size).sum()];
-        let mut all = Self { reach: [[0; 2]; 3], lag: 0, bytes, fits: Vec::new() };
+        let mut all = Self { reach: [[0; 2]; 3], lag: 0, fits: Vec::new() };
         // A halo's cells are not real, so a loop of unknown length might never end there.
         let may_not_end = lowered.update.cost(1.0).is_guess;
         let is_too_large = lowered.fields.len() + lowered.taps.len() > MOST_REGISTERS as usize
@@ -97,8 +92,7 @@ impl Tilings {
             let fits = blocks.iter().zip(&needs).filter_map(|(&(patch, threads), needs)| {
                 needs.fit(all.tiling(lowered.rank, depth, patch, threads), limits)
             });
-            let best = fits
-                .min_by(|a, b| all.cell_seconds(a, limits).total_cmp(&all.cell_seconds(b, limits)));
+            let best = Fit::best(fits);
             all.fits.extend(best);
         }
         all
@@ -116,26 +110,25 @@ impl Tilings {
         };
         Tiling { depth, patch, threads, unroll, ahead, halos }
     }
+}
 
-    /// The seconds that a processor takes for one plane of one block, among `blocks` that it holds.
-    pub(super) fn plane_seconds(&self, fit: &Fit, blocks: f64, limits: &Limits) -> f64 {
-        let Fit { tiling, cycles, .. } = fit;
-        let (span, useful) = (
-            (tiling.span(0) * tiling.span(1)) as f64,
-            (tiling.useful(0) * tiling.useful(1)) as f64,
-        );
-        // The cache has about half of what neighbouring tiles both read.
-        let bytes = self.bytes[0] * (span + useful) / 2.0 + self.bytes[1] * useful;
+impl Fit {
+    /// The cycles that a processor takes for one plane of one block, among `blocks` that it holds.
+    pub(super) fn plane_cycles(&self, blocks: f64) -> f64 {
         // With few warps, a processor waits for each one's results.
-        let warps = blocks * f64::from(tiling.thread_count() / 32);
-        let busy = cycles * (1.0 + 3.0 / warps);
-        busy.hypot(bytes / limits.bytes_per_cycle()) / limits.clock_hz as f64
+        let warps = blocks * f64::from(self.tiling.thread_count() / 32);
+        (self.busy_cycles * (1.0 + 3.0 / warps)).hypot(self.memory_cycles)
     }
 
-    /// The seconds that a processor takes for one step of one cell of an endless grid.
-    pub(super) fn cell_seconds(&self, fit: &Fit, limits: &Limits) -> f64 {
-        let updates = fit.tiling.useful(0) * fit.tiling.useful(1) * fit.tiling.depth as usize;
-        self.plane_seconds(fit, fit.blocks.into(), limits) / updates as f64
+    /// The same for one step of one cell of an endless grid.
+    fn cell_cycles(&self) -> f64 {
+        let updates = self.tiling.useful(0) * self.tiling.useful(1) * self.tiling.depth as usize;
+        self.plane_cycles(self.blocks.into()) / updates as f64
+    }
+
+    /// The one that is fastest on an endless grid.
+    pub(super) fn best(fits: impl Iterator<Item = Self>) -> Option<Self> {
+        fits.min_by(|a, b| a.cell_cycles().total_cmp(&b.cell_cycles()))
     }
 }
 
@@ -170,6 +163,8 @@ struct Needs {
     shared_bytes: u32,
     /// The static shared memory for storing unaligned rows: a row of each type of scalar.
     staging_bytes: u32,
+    /// What a pass reads and writes of each cell.
+    cell_bytes: [usize; 2],
     instructions: f64,
     /// The cycles of a processor, for one warp.
     cycles: f64,
@@ -217,6 +212,10 @@ impl Needs {
             shared_bytes,
             staging_bytes: width as u32
                 * scalars.iter().map(|scalar| scalar.bytes() as u32).sum::<u32>(),
+            cell_bytes: [
+                lowered.fields.iter().map(|field| field.plane.scalar.bytes()).sum(),
+                lowered.outputs.iter().map(|plane| plane.scalar.bytes()).sum(),
+            ],
             instructions,
             cycles,
         }
@@ -237,12 +236,18 @@ impl Needs {
             && staging <= limits.shared_per_block
             && self.instructions * f64::from(tiling.depth * tiling.unroll) <= LONGEST_TRIP
             && (0..2).all(|axis| 3 * tiling.useful(axis) >= tiling.span(axis));
-        let blocks = (REGISTERS / (threads * registers.next_multiple_of(8)))
+        // Each of four schedulers has its share of the registers.
+        let warps = 4 * (REGISTERS / 4 / 32 / registers.next_multiple_of(8));
+        let blocks = (warps * 32 / threads)
             .min(limits.shared_per_processor / (shared_bytes + 1024))
             .min(limits.threads_per_processor / threads)
             .clamp(1, MOST_BLOCKS);
-        let cycles = self.cycles * f64::from(tiling.depth * threads / 32);
-        fits.then_some(Fit { tiling, shared_bytes, blocks, cycles })
+        let busy_cycles = self.cycles * f64::from(tiling.depth * threads / 32);
+        // The cache has about half of what neighbouring tiles both read.
+        let (span, useful) = (tiling.span(0) * tiling.span(1), tiling.useful(0) * tiling.useful(1));
+        let bytes = self.cell_bytes[0] * (span + useful) / 2 + self.cell_bytes[1] * useful;
+        let memory_cycles = bytes as f64 / limits.bytes_per_cycle();
+        fits.then_some(Fit { tiling, shared_bytes, blocks, busy_cycles, memory_cycles })
     }
 }
 
