@@ -94,8 +94,10 @@ impl Call<'_> {
         let mut kept = None;
         if stepped.is_none() && walls.as_flattened().contains(&Wall::Fixed) {
             let ends = axes.iter().flat_map(|&axis| [free[axis].start, free[axis].end]);
-            let free = inputs.push_sizes(&ends.collect::<Vec<_>>());
-            kept = Some(Kept { argument: self.kept(first)?, free });
+            let places = inputs.push_sizes(&ends.collect::<Vec<_>>());
+            kept = Some(Kept { argument: self.kept(first)?, free: places });
+            // The update now makes that choice, so a back end must run it for every cell.
+            free = whole.map(|extent| 0..extent);
         }
         if let Some(stepped) = stepped {
             forms[stepped] = Form::Array(Buffer(inputs.buffers().len() as u32));
