@@ -20,7 +20,7 @@ use std::sync::OnceLock;
 use super::job::{CHECK_EVERY, Check, Job, Stepper, Watch, is_checked};
 use crate::Result;
 use crate::cpu::Team;
-use crate::pace::{Pacer, Progress, SLICE};
+use crate::pace::{Pacer, Progress};
 use crate::storage::Storage;
 use layout::Layout;
 use plan::Plan;
@@ -28,8 +28,7 @@ use tiling::Tiling;
 use transfer::{Recorder, Target};
 use worker::{Pass, Trap, Worker};
 
-/// About how many nanoseconds the first slice of an `apply` takes. It is short because costs are
-/// only guesses.
+/// About how many nanoseconds the first slice takes. It is short because costs are only guesses.
 const FIRST_SLICE: u64 = 2_000_000;
 
 /// What the CPU keeps of a kernel for later calls.
@@ -119,8 +118,7 @@ impl Stepper for Passes<'_> {
     }
 
     fn steps_in_slice(&self) -> u64 {
-        // As if on one thread, which leaves room for a cost that was guessed too low.
-        (SLICE.as_nanos() as u64 / self.schedule.tiling.step_cost).max(1)
+        (FIRST_SLICE / self.schedule.tiling.step_cost).max(1)
     }
 
     fn advance(&mut self, grid: &mut Storage, steps: Range<u64>) -> Result<Option<Check>> {

@@ -20,16 +20,18 @@ stencils! {
         let [i, j] = w.cell();
         (w[[-2, 1]] >> 1) ^ w[[1, 0]].wrapping_add(w[[0, -1]]) ^ (3 * i + j + w.step()) as i16
     }
+}
 
-    /// No halo could hold these.
-    fn distant(w: Window<u32, 2>) -> u32 {
-        w[[3000, -1]].wrapping_mul(3) ^ w[[1, -2000]].wrapping_add(w[[0, 0]])
-    }
+/// No halo could hold these.
+#[stencil]
+fn distant(w: Window<u32, 2>) -> u32 {
+    w[[3000, -1]].wrapping_mul(3) ^ w[[1, -2000]].wrapping_add(w[[0, 0]])
+}
 
-    fn fails_at_zero(w: Window<u32, 2>) -> u32 {
-        assert!(w[[0, 0]] != 0);
-        w[[0, 0]] - 1 + (w[[1, 1]] & w[[-1, -1]] & 1 << 31)
-    }
+#[stencil]
+fn fails_at_zero(w: Window<u32, 2>) -> u32 {
+    assert!(w[[0, 0]] != 0);
+    w[[0, 0]] - 1 + (w[[1, 1]] & w[[-1, -1]] & 1 << 31)
 }
 
 const WISHES: [Option<Wish>; 3] = [None, Some(Wish::Stream(4)), Some(Wish::Resident(2))];
@@ -85,8 +87,19 @@ fn a_halo_knows_its_cells() {
 #[test]
 fn taps_may_lie_far_outside_any_tile() {
     use Boundary::*;
+    let shape = [7, 2100];
+    let items: Vec<_> = cells(shape).map(noise).collect();
     for walls in [[(Periodic, Periodic); 2], [(MirrorAtFace, MirrorAtCell), (Value(9), Clamp)]] {
-        check!(distant, [47, 70], walls, |bits| bits);
+        // The reference does not pad this far, so the plain function reads through a host window.
+        let expected = (0..3).fold(items.clone(), |items, _| {
+            let window = |cell| tilefuse::Window::new(&items, shape, cell, walls).unwrap();
+            cells(shape).map(|cell| distant(window(cell))).collect()
+        });
+        on_each_pool(|wish| {
+            let mut grid = Device::cpu().upload(&items).unwrap().reshape(shape).unwrap();
+            wishing!(wish, distant::over(&mut grid).boundary(walls)).steps(3).unwrap();
+            assert_same(shape, &grid.to_vec().unwrap(), &expected, (wish, walls));
+        });
     }
 }
 
