@@ -56,15 +56,30 @@ impl Block {
         let extent = extent as i64;
         for (run, cell) in &self.runs {
             let (run, first) = (&mut lanes[run.clone()], cell[axis]);
-            let step = i64::from(axis == 2);
-            if first >= 0 && first + step * (run.len() as i64 - 1) < extent {
-                run.iter_mut().zip(0..).for_each(|(lane, k)| *lane = (first + step * k) as u64);
-            } else {
-                let wrapped = |k: i64| (first + step * k).rem_euclid(extent) as u64;
-                run.iter_mut().zip(0..).for_each(|(lane, k)| *lane = wrapped(k));
+            let mut at = wrap(first, extent);
+            if axis < 2 {
+                run.fill(at as u64);
+                continue;
+            }
+            for lane in run {
+                *lane = at as u64;
+                at = if at + 1 == extent { 0 } else { at + 1 };
             }
         }
     }
+
+    /// The real cell in its first lane, if the others follow it along one row of the grid.
+    #[inline]
+    pub(super) fn straight(&self, shape: [usize; 3]) -> Option<[usize; 3]> {
+        let [(ref run, cell)] = self.runs[..] else { return None };
+        let cell = [0, 1, 2].map(|axis| wrap(cell[axis], shape[axis] as i64) as usize);
+        (cell[2] + run.len() <= shape[2]).then_some(cell)
+    }
+}
+
+#[inline]
+fn wrap(at: i64, extent: i64) -> i64 {
+    if (0..extent).contains(&at) { at } else { at.rem_euclid(extent) }
 }
 
 /// Gives ranges of positions that start on a line, and cover the region and the gaps between its rows.

@@ -44,10 +44,11 @@ impl<'a> Tile<'a> {
 
     /// Those of them that are not fixed.
     pub(super) fn stepped(&self, steps: usize) -> Region {
-        let (needed, free) = (self.needed(steps), &self.schedule.job.free);
-        from_fn(|axis| match self.wraps[axis] {
+        let (needed, job) = (self.needed(steps), self.schedule.job);
+        // The update of an `apply` keeps fixed cells by itself.
+        from_fn(|axis| match self.wraps[axis] || !job.lowered().is_stepping {
             true => needed[axis].clone(),
-            false => overlap(&needed[axis], &free[axis]),
+            false => overlap(&needed[axis], &job.free[axis]),
         })
     }
 

@@ -120,12 +120,26 @@ impl<'a> Worker<'a> {
     /// trapped, and its site.
     fn update(&mut self, tile: &Tile, region: &Region, turn: &Turn) -> Option<(u64, u32)> {
         let (Schedule { job, plan, .. }, machine) = (self.schedule, &mut self.machine);
-        let mut least = None;
+        let has_coordinates = plan.coordinates.iter().any(Option::is_some);
+        // The plane and the row that all lanes hold, if they agree.
+        let (mut least, mut held) = (None, None);
         self.block.each(tile, region, plan.frame.lanes(), |block| {
-            for (axis, &slot) in plan.coordinates.iter().enumerate() {
-                if let Some(slot) = slot {
-                    block.coordinates(axis, job.shape[axis], machine.row(slot));
+            if has_coordinates {
+                let straight = block.straight(job.shape);
+                let row = straight.map(|[z, y, _]| [z, y]);
+                for (axis, &slot) in plan.coordinates.iter().enumerate() {
+                    match (slot, straight) {
+                        (Some(slot), Some([.., x])) if axis == 2 => machine.set_indices(slot, x),
+                        (Some(slot), Some(cell)) if held != row => {
+                            machine.row(slot).fill(cell[axis] as u64);
+                        }
+                        (Some(slot), None) => {
+                            block.coordinates(axis, job.shape[axis], machine.row(slot));
+                        }
+                        _ => {}
+                    }
                 }
+                held = row;
             }
             machine.fetch(&turn.taps, block.position);
             machine.run(&plan.update, block.active);
