@@ -38,6 +38,8 @@ pub(super) struct Trap {
     pub(super) site: u32,
 }
 
+/// Workers lie side by side and write to themselves for every block, so they share no cache line.
+#[repr(align(128))]
 pub(super) struct Worker<'a> {
     schedule: &'a Schedule<'a>,
     machine: Machine<'a>,
