@@ -113,7 +113,7 @@ __device__ __forceinline__ {% if checks %}Change{% else %}void{% endif %} step_c
         if (outcome.site != 0) report_trap(sweep, sweep.start, index, outcome.site);
 {%- endif %}
 {%- if checks %}
-        if (checks) largest = max(largest, change(stored(inputs, index), outcome.item));
+        if (checks{% if has_fixed %} && (IS_INNER || is_free(sweep, at[0], at[1], at[2])){% endif %}) largest = max(largest, change(stored(inputs, index), outcome.item));
 {%- endif %}
 {%- for store in stores %}
         {{ store }}

@@ -429,7 +429,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) {{ entry }}(const __gri
 {%- endif %}
 {%- if checks %}
             if (is_check && left == 1) {
-                const Mask compared = afresh(owned);
+                const Mask compared = afresh(owned){% if has_fixed %} & stepped{% endif %};
 #pragma unroll
                 for (int k = 0; k < CELLS; ++k) {
                     if (compared >> k & 1) largest = max(largest, change(items[k], next[k]));

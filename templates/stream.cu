@@ -236,6 +236,15 @@ __device__ __forceinline__ void record_plane(const Sweep& sweep, const Walk& wal
 // How much a trip of the loop must allow for. Each kind does all that the one before does.
 enum Care { PLAIN, SIDES, ENDS };
 
+// A bit for each cell of the patch that keeps its value in the plane `z`.
+template <Care CARE>
+__device__ __forceinline__ u32 fixed_cells(const Sweep& sweep, const Walk& walk, Coordinate z) {
+{%- if has_fixed_ends %}
+    if (CARE == ENDS && (z < Coordinate(sweep.free[0][0]) || z >= Coordinate(sweep.free[0][1]))) return ~0u;
+{%- endif %}
+    return CARE == PLAIN ? 0 : walk.fixed;
+}
+
 // Takes a level's newest plane from `patch`, and leaves there the plane `z` of the next level.
 // `before` gets that plane of this level.
 template <Care CARE>
@@ -277,14 +286,14 @@ __device__ __forceinline__ void take_step(const Sweep& sweep, const Walk& walk, 
 {%- if can_trap %}
     u32 site = 0, failed = 0;
 {%- endif %}
-    const bool is_fixed = {% if has_fixed_ends %}CARE == ENDS && (z < Coordinate(sweep.free[0][0]) || z >= Coordinate(sweep.free[0][1])){% else %}false{% endif %};
+    const u32 fixed = fixed_cells<CARE>(sweep, walk, z);
 #pragma unroll
     for (int h = 0; h < HEIGHT; ++h) {
 #pragma unroll
         for (int k = 0; k < WIDTH; ++k) {
             const int cell = h * WIDTH + k;
             const Outcome outcome = {{ update }};
-            const bool is_kept = is_fixed || (CARE >= SIDES && walk.fixed >> cell & 1);
+            const bool is_kept = fixed >> cell & 1;
 {%- for field in fields %}{% if field.to %}
             patch.{{ field.name }}[h].at[k] = is_kept ? before.{{ field.name }}[h].at[k] : outcome.item.{{ field.name }};
 {%- endif %}{% endfor %}
@@ -347,6 +356,9 @@ __device__ __forceinline__ void advance(const Sweep& sweep, const Walk& walk, Co
     }
 
     const u32 wanted = walk.writes(z) ? ~0u : 0;
+{%- if measures %}
+    const u32 compared = wanted & walk.owned & ~fixed_cells<CARE>(sweep, walk, z);
+{%- endif %}
 #pragma unroll
     for (int h = 0; h < HEIGHT; ++h) {
 {%- for field in fields %}{% if field.to %}
@@ -355,7 +367,7 @@ __device__ __forceinline__ void advance(const Sweep& sweep, const Walk& walk, Co
 {%- if measures %}
 #pragma unroll
         for (int k = 0; k < WIDTH; ++k)
-            if ((wanted & walk.owned) >> (h * WIDTH{% if not is_aligned %} + k{% endif %}) & 1) state.largest = max(state.largest, change(item_of(before, h, k), item_of(patch, h, k)));
+            if (compared >> (h * WIDTH + {% if is_aligned %}(CARE == PLAIN ? 0 : k){% else %}k{% endif %}) & 1) state.largest = max(state.largest, change(item_of(before, h, k), item_of(patch, h, k)));
 {%- endif %}
     }
 }

@@ -3,7 +3,6 @@
 use tilefuse::__testing::Wish::Stream;
 use tilefuse::__testing::{stencil_schedule, with_wish};
 use tilefuse::prelude::Boundary::{Clamp, Fixed, MirrorAtCell, MirrorAtFace, Periodic, Value};
-use tilefuse::prelude::*;
 
 use super::kernels::{self, plain};
 use super::reference::{self, Walls, Window, cells};

@@ -73,6 +73,20 @@ fn a_run_that_blows_up_has_not_converged() {
 }
 
 #[test]
+fn fixed_cells_are_no_change_whatever_they_hold() {
+    let shape @ [height, width] = [40, 300];
+    for (device, wish) in schedules(EMULATED) {
+        // Nothing reads the outer of two fixed layers.
+        let is_unread = |[i, j]: [usize; 2]| i % (height - 1) == 0 || j % (width - 1) == 0;
+        let start = |cell| if is_unread(cell) { f64::NAN } else { 1.0 };
+        let mut grid = device.from_fn(shape, start).unwrap();
+        let call = jacobi::over(&mut grid, 0.25).boundary(Boundary::Fixed(2));
+        let outcome = wishing!(wish, call).until(1e-9, 50).unwrap();
+        assert_eq!((outcome.converged, outcome.change), (true, 0.0), "{device:?} {wish:?}");
+    }
+}
+
+#[test]
 fn one_changing_cell_is_seen_wherever_it_lies() {
     let shape @ [height, width] = [40, 300];
     for (device, wish) in schedules(EMULATED) {
