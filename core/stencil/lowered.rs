@@ -75,6 +75,11 @@ impl Lowered {
         })
     }
 
+    /// Whether the time of a step cannot be told, for a loop of unknown length.
+    pub(super) fn has_unknown_cost(&self) -> bool {
+        [&self.prepare, &self.update].iter().any(|function| function.cost(1.0).is_guess)
+    }
+
     /// The offsets at which a field is read.
     pub(super) fn footprint(&self, field: usize) -> impl Iterator<Item = Offset> {
         self.taps.iter().filter(move |tap| tap.field == field).map(|tap| tap.offset)

@@ -145,7 +145,7 @@ impl Kernel {
 
         let mut tracer = with(mem::take);
         if let Some(error) = tracer.error {
-            let Some(unrolling) = tracer.unrolling.retry() else { return Err(error) };
+            let unrolling = tracer.unrolling.retry(error)?;
             with(|fresh| fresh.unrolling = unrolling);
             return self.trace_here();
         }

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::panic::Location;
 
 use super::state::{Flow, refuse, with};
+use crate::{Error, Result};
 
 /// Unrolling by force gives up at a trace of this size.
 const LARGEST: usize = 1 << 20;
@@ -22,6 +23,9 @@ pub(super) struct Unrolling {
     open: Vec<Site>,
     /// Whether `forced` has grown in this trace.
     has_grown: bool,
+    /// Why the trace before this one failed.
+    cause: Option<Error>,
+    is_too_long: bool,
 }
 
 impl Unrolling {
@@ -32,15 +36,23 @@ impl Unrolling {
     /// Notes that a value here had to be constant. The loops around it are suspected first, and
     /// then those before it.
     pub(super) fn ask_for_constant(&mut self) {
-        let (before, suspects) =
-            (self.forced.len(), if self.open.is_empty() { &self.rolled } else { &self.open });
-        self.forced.extend(suspects);
+        let (before, are_tried) =
+            (self.forced.len(), self.open.iter().all(|site| self.forced.contains(site)));
+        self.forced.extend(if are_tried { &self.rolled } else { &self.open });
         self.has_grown |= self.forced.len() > before;
     }
 
-    /// What another trace starts with, if one could get further.
-    pub(super) fn retry(self) -> Option<Self> {
-        self.has_grown.then(|| Self { forced: self.forced, ..Self::default() })
+    /// What another trace starts with, if one could get further than this one, which met `error`.
+    pub(super) fn retry(self, error: Error) -> Result<Self> {
+        match self.cause {
+            Some(cause) if self.is_too_long => {
+                Err(Error::new(cause.kind(), format!("{cause}. Unrolling gave up at {error}")))
+            }
+            _ if self.has_grown => {
+                Ok(Self { forced: self.forced, cause: Some(error), ..Self::default() })
+            }
+            _ => Err(error),
+        }
     }
 }
 
@@ -60,5 +72,6 @@ pub(super) fn check_size() -> Flow {
     if with(|tracer| tracer.size()) <= LARGEST {
         return Ok(());
     }
-    refuse("the offset of a window must be a constant, and this loop is too long to unroll")
+    with(|tracer| tracer.unrolling.is_too_long = true);
+    refuse("this loop is too long")
 }

@@ -69,7 +69,7 @@ pub(super) fn apply(
     let launch = |blocks| direct.launch_blocks(gpu, &module, &sweep, blocks);
 
     let (blocks, fills_card) = (direct.blocks(), Direct::blocks_to_fill(gpu.limits()));
-    let first_slice = match job.lowered().update.cost(1.0).is_guess {
+    let first_slice = match job.lowered().has_unknown_cost() {
         true => fills_card,
         false => fills_card.max((blocks as f64 * SLICE.as_secs_f64() / direct.seconds) as u64),
     };

@@ -91,7 +91,7 @@ impl Stepper for Passes<'_> {
     }
 
     fn steps_in_slice(&self) -> u64 {
-        match self.job.lowered().update.cost(1.0).is_guess {
+        match self.job.lowered().has_unknown_cost() {
             true => 1,
             false => (SLICE.as_secs_f64() / self.plan.step_seconds()) as u64,
         }

@@ -82,6 +82,23 @@ fn nested_loops_unroll_past_the_usual_budget() -> Result<()> {
 }
 
 #[test]
+fn an_offset_in_a_loop_may_come_from_an_earlier_loop() -> Result<()> {
+    #[stencil]
+    fn climbing(w: Window<i32, 1>) -> i32 {
+        let (mut reach, mut total) = (0, 0);
+        while reach < 2 {
+            reach += 1;
+        }
+        while total < 50 {
+            total += w[[reach]].rem_euclid(7) + 1;
+        }
+        total
+    }
+    agrees!(climbing, [9]);
+    Ok(())
+}
+
+#[test]
 fn offsets_come_from_any_loop_of_constant_length() -> Result<()> {
     const WEIGHTS: [i32; 3] = [5, -3, 2];
     const KNIGHT: [[isize; 2]; 2] = [[1, 2], [-2, 1]];
