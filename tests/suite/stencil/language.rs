@@ -85,10 +85,11 @@ fn nested_loops_unroll_past_the_usual_budget() -> Result<()> {
 fn an_offset_in_a_loop_may_come_from_an_earlier_loop() -> Result<()> {
     #[stencil]
     fn climbing(w: Window<i32, 1>) -> i32 {
-        let (mut reach, mut total) = (0, 0);
-        while reach < 2 {
-            reach += 1;
+        let mut count = 0;
+        while count < 2 {
+            count += 1;
         }
+        let (reach, mut total) = (count, w[[0]].rem_euclid(60));
         while total < 50 {
             total += w[[reach]].rem_euclid(7) + 1;
         }
