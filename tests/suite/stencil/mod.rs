@@ -5,6 +5,7 @@ mod cpu;
 mod errors;
 mod floats;
 mod footprints;
+mod hazards;
 mod kernels;
 mod language;
 mod large;
