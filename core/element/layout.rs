@@ -52,6 +52,11 @@ pub(crate) struct Plane {
 }
 
 impl Layout {
+    /// That of an array of `len` such items.
+    pub(crate) fn repeated(self, len: usize) -> Self {
+        Self::Array(Box::new(self), len)
+    }
+
     /// Where each scalar lies.
     pub(crate) fn planes(&self) -> Vec<Plane> {
         let (mut planes, mut offset) = (Vec::new(), 0);

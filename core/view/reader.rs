@@ -286,6 +286,11 @@ impl Reader {
         self.note_trap(failed, number, vec![site])
     }
 
+    /// The number of the first trap so far.
+    pub(crate) fn trap(&self) -> Value {
+        self.trap
+    }
+
     fn no_trap(&mut self) -> Value {
         let zero = self.builder.integer(Scalar::U32, 0);
         self.builder.compare(Compare::Eq, self.trap, zero)

@@ -1,0 +1,367 @@
+//! One function in which a rule writes all its stages around the integrand, and which is then cut
+//! into a [`Method`].
+//!
+//! The passes that change roundings see the user's function alone, so a rule's own arithmetic is
+//! exact. Limits that are reversed, equal or NaN are dealt with here, and no rule meets them.
+
+use std::ops::Range;
+
+use super::method::{Levels, Method, Regions, Scheme};
+use super::{Estimate, Status};
+use crate::element::{Flat, Layout, scalars};
+use crate::ir::passes::{self, Axes, Dependence, FloatMode};
+use crate::ir::{
+    Binary, Buffer, Builder, Compare, Constant, Function, Scalar, Table, TrapSite, Unary, Value,
+};
+use crate::trace::Kernel;
+use crate::view::{Form, Inputs, Item, Position, Read, Reader};
+use crate::{Error, Result};
+
+/// The kernel of one of the library's own `#[elementwise]` functions, for the float type of a draft.
+macro_rules! piece {
+    ($draft:expr, $function:ident) => {
+        match $draft.float {
+            $crate::ir::Scalar::F32 => $function::__kernel::<f32>(),
+            _ => $function::__kernel::<f64>(),
+        }
+    };
+}
+pub(super) use piece;
+
+/// What a call asks, as far as compiled code depends on it, apart from its rule.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Problem {
+    /// Its first parameter is a float or an array of them, and it returns floats.
+    pub(super) kernel: Kernel,
+    pub(super) mode: FloatMode,
+    /// The lower and the upper limit, then one for each later parameter.
+    pub(super) forms: Vec<Form>,
+    /// The places among the inputs' scalars of `rel_tol` and `abs_tol`, which are `f64`, and of
+    /// `max_evaluations`, a `u64`.
+    pub(super) settings: Range<usize>,
+}
+
+pub(super) struct Draft {
+    pub(super) builder: Builder,
+    /// The type of the coordinates, and of the samples.
+    pub(super) float: Scalar,
+    /// For each axis. Where a rule's stages run, each lower limit is less than its upper one.
+    pub(super) lower: Vec<Value>,
+    pub(super) upper: Vec<Value>,
+    /// The numbers in a value of the integrand.
+    pub(super) components: usize,
+    pub(super) rel_tol: Value,
+    pub(super) abs_tol: Value,
+    pub(super) max_evaluations: Value,
+    /// The inputs' scalars, among which a rule may have put its own.
+    pub(super) scalars: Vec<Value>,
+    index: Value,
+    kernel: Kernel,
+    /// `(scalars, index, x) -> (values, trap)`.
+    integrand: Function,
+    /// That of reading the arguments.
+    trap: Value,
+    is_reversed: Value,
+    is_empty: Value,
+    has_nan: Value,
+    traps: Vec<TrapSite>,
+    buffer_names: Vec<String>,
+}
+
+/// What the integrand gives at a point.
+pub(super) struct Sample {
+    pub(super) values: Vec<Value>,
+    pub(super) trap: Value,
+}
+
+/// The members of an `Estimate`. The numbers are floats of any width, and the count is a `u64`.
+pub(super) struct Verdict {
+    pub(super) values: Vec<Value>,
+    pub(super) errors: Vec<Value>,
+    pub(super) evaluations: Value,
+    pub(super) status: Value,
+}
+
+/// A stage: the draft's parameters that it takes after the context, and what it gives.
+pub(super) struct Stage {
+    pub(super) takes: Vec<Value>,
+    pub(super) gives: Vec<Value>,
+}
+
+/// A [`Scheme`] before it is cut.
+pub(super) enum Stages {
+    Levels {
+        count: Stage,
+        term: Stage,
+        judge: Stage,
+    },
+    Regions {
+        count: Stage,
+        first: Stage,
+        evaluate: Stage,
+        judge: Stage,
+        splits: Stage,
+        child: Stage,
+        summands: usize,
+        points: u64,
+    },
+}
+
+impl Draft {
+    pub(super) fn new(problem: &Problem, inputs: &Inputs) -> Result<Self> {
+        let Read { function, traps, buffer_names } = read(problem, inputs)?;
+        let (known, planes) =
+            (inputs.scalars.len() + 1, problem.kernel.parameters()[0].layout.planes());
+        let (rank, float) = (planes.len(), planes[0].scalar);
+        // Arguments are read once for an integral, and values once for a call.
+        let axes: Vec<Axes> = (1..=function.parameters.len())
+            .map(|number| if number > known { 3 } else { Axes::from(number == known) })
+            .collect();
+        let optimized = passes::optimize(&function, &axes, problem.mode);
+        let function = passes::contract(&optimized, &axes, problem.mode);
+        let (arguments, values) = function.results.split_at(2 * rank + 1);
+
+        let mut builder = Builder::default();
+        let scalars: Vec<_> =
+            inputs.scalars.iter().map(|scalar| builder.parameter(scalar.scalar())).collect();
+        let index = builder.parameter(Scalar::U64);
+        let arguments = passes::slice(&function, &function.parameters[..known], arguments);
+        let arguments = builder.call(&arguments, &[&scalars[..], &[index]].concat());
+        let [mut is_reversed, mut is_empty, mut has_nan] = [builder.bool(false); 3];
+        let (mut lower, mut upper) = (Vec::new(), Vec::new());
+        for (&from, &to) in arguments[..rank].iter().zip(&arguments[rank..]) {
+            let (falls, is_point) =
+                (builder.compare(Compare::Lt, to, from), builder.compare(Compare::Eq, from, to));
+            is_reversed = builder.binary(Binary::Xor, is_reversed, falls);
+            is_empty = builder.binary(Binary::Or, is_empty, is_point);
+            for limit in [from, to] {
+                let is_nan = builder.compare(Compare::Ne, limit, limit);
+                has_nan = builder.binary(Binary::Or, has_nan, is_nan);
+            }
+            let [low, high] = [(to, from), (from, to)].map(|(a, b)| builder.select(falls, a, b));
+            lower.push(builder.name(low, "lower"));
+            upper.push(builder.name(high, "upper"));
+        }
+        let named =
+            scalars[problem.settings.clone()].iter().zip(["rel_tol", "abs_tol", "max_evaluations"]);
+        let settings: Vec<_> = named.map(|(&value, name)| builder.name(value, name)).collect();
+        Ok(Self {
+            builder,
+            float,
+            lower,
+            upper,
+            components: values.len() - 1,
+            rel_tol: settings[0],
+            abs_tol: settings[1],
+            max_evaluations: settings[2],
+            scalars,
+            index,
+            kernel: problem.kernel,
+            integrand: passes::slice(&function, &function.parameters, values),
+            trap: arguments[2 * rank],
+            is_reversed,
+            is_empty,
+            has_nan,
+            traps,
+            buffer_names,
+        })
+    }
+
+    /// The integrand at `x`. Where `guard` is false none of its loops runs, and the sample means nothing.
+    pub(super) fn sample(&mut self, x: &[Value], guard: Option<Value>) -> Sample {
+        let arguments = [&self.scalars[..], &[self.index], x].concat();
+        let mut values = self.builder.call_with(&self.integrand, &arguments, None, guard);
+        let trap = values.remove(self.components);
+        Sample {
+            values: values.into_iter().map(|value| self.builder.cast(value, self.float)).collect(),
+            trap,
+        }
+    }
+
+    /// Whether the integrand has a loop that might not end at a point where it need not be defined.
+    pub(super) fn may_not_end(&self) -> bool {
+        self.integrand.cost(1.0).is_guess
+    }
+
+    /// The scalars of what a [`piece`] returns, given those of its arguments and a table for each of
+    /// its slices. It must be written so that it cannot trap.
+    pub(super) fn call(
+        &mut self,
+        piece: Kernel,
+        scalars: &[Value],
+        tables: &[Table],
+    ) -> Result<Vec<Value>> {
+        let traced = piece.trace()?;
+        if let Some(site) = traced.traps.first() {
+            return Err(Error::internal(format!("`{}` can fail: {site:?}", piece.name())));
+        }
+        if traced.function.parameters.len() != scalars.len() {
+            return Err(Error::internal(format!("`{}` takes other arguments", piece.name())));
+        }
+        let mut results = self.builder.call_with(&traced.function, scalars, Some(tables), None);
+        // A struct's members keep their names in the generated code.
+        for (value, name) in results.iter_mut().zip(piece.output().scalar_names(piece.name())) {
+            *value = self.builder.name(*value, &name);
+        }
+        Ok(results)
+    }
+
+    /// A buffer of a rule's own, as a table.
+    pub(super) fn table(&mut self, buffer: Buffer, name: &str) -> Table {
+        name.clone_into(&mut self.buffer_names[buffer.0 as usize]);
+        Table { buffer, start: self.builder.index(0), len: self.builder.len(buffer) }
+    }
+
+    /// New parameters, with the types and the names of `values`.
+    pub(super) fn parameters_like(&mut self, values: &[Value]) -> Vec<Value> {
+        let like = |&value: &Value| {
+            let function = self.builder.function();
+            let (scalar, name) = (function.scalar(value), function.name(value).map(str::to_owned));
+            let parameter = self.builder.parameter(scalar);
+            name.map_or(parameter, |name| self.builder.name(parameter, &name))
+        };
+        values.iter().map(like).collect()
+    }
+
+    /// New parameters for the scalars of an element.
+    pub(super) fn parameters_of(&mut self, layout: &Layout, name: &str) -> Vec<Value> {
+        let each = layout.planes().into_iter().zip(layout.scalar_names(name));
+        each.map(|(plane, name)| {
+            let parameter = self.builder.parameter(plane.scalar);
+            self.builder.name(parameter, &name)
+        })
+        .collect()
+    }
+
+    pub(super) fn status(&mut self, status: Status) -> Value {
+        self.builder
+            .constant(Constant::from_bits(Status::layout().planes()[0].scalar, scalars(&status)[0]))
+    }
+
+    /// Cuts the draft. `start` gives the first state, and `verdict` is that of the parameters `state`.
+    pub(super) fn finish(
+        mut self,
+        start: Vec<Value>,
+        mut stages: Stages,
+        state: Vec<Value>,
+        verdict: Verdict,
+    ) -> Result<Method> {
+        let (Stages::Levels { count, .. } | Stages::Regions { count, .. }) = &mut stages;
+        let is_trivial = self.builder.binary(Binary::Or, self.is_empty, self.has_nan);
+        let none = self.builder.integer(Scalar::U32, 0);
+        count.gives[0] = self.builder.select(is_trivial, none, count.gives[0]);
+        let start = Stage { takes: Vec::new(), gives: start };
+        let finish = Stage { takes: state, gives: self.estimate(verdict, is_trivial) };
+
+        let mut all = vec![&start, &finish];
+        match &stages {
+            Stages::Levels { count, term, judge } => all.extend([count, term, judge]),
+            Stages::Regions { count, first, evaluate, judge, splits, child, .. } => {
+                all.extend([count, first, evaluate, judge, splits, child]);
+            }
+        }
+        let results: Vec<_> = all.iter().flat_map(|stage| stage.gives.iter().copied()).collect();
+        let (function, known) = (self.builder.finish(results), self.scalars.len() + 1);
+        function.validate()?;
+        let axes: Vec<_> = (0..function.parameters.len()).map(|k| Axes::from(k >= known)).collect();
+        let dependence = Dependence::of_values(&function, &axes);
+        let cut = passes::frontier(&function, &dependence, &function.results, |axes| axes == 0);
+        let context: Vec<_> =
+            cut.into_iter().filter(|&(_, axes)| axes == 0).map(|(value, _)| value).collect();
+        let cut = |stage: &Stage| {
+            passes::slice(&function, &[&context[..], &stage.takes].concat(), &stage.gives)
+        };
+
+        let scheme = match &stages {
+            Stages::Levels { count, term, judge } => {
+                Scheme::Levels(Levels { count: cut(count), term: cut(term), judge: cut(judge) })
+            }
+            Stages::Regions { count, first, evaluate, judge, splits, child, summands, points } => {
+                let [count, first, evaluate, judge, splits, child] =
+                    [count, first, evaluate, judge, splits, child].map(cut);
+                let (summands, points) = (*summands, *points);
+                Scheme::Regions(Regions {
+                    count,
+                    first,
+                    evaluate,
+                    summands,
+                    judge,
+                    splits,
+                    child,
+                    points,
+                })
+            }
+        };
+        let prepared = [&context[..], &[self.trap]].concat();
+        Ok(Method {
+            kernel: self.kernel,
+            prepare: passes::slice(&function, &function.parameters[..known], &prepared),
+            start: cut(&start),
+            scheme,
+            finish: cut(&finish),
+            output: estimate_layout(&self.kernel.output()),
+            traps: self.traps,
+            buffer_names: self.buffer_names,
+        })
+    }
+
+    /// The scalars of the `Estimate`, with the limits' order and what they settle by themselves.
+    fn estimate(&mut self, verdict: Verdict, is_trivial: Value) -> Vec<Value> {
+        let [converged, non_finite, unchecked] =
+            [Status::Converged, Status::NonFinite, Status::Unchecked]
+                .map(|status| self.status(status));
+        let builder = &mut self.builder;
+        let settled = if verdict.status == unchecked { unchecked } else { converged };
+        let status = builder.select(self.is_empty, settled, verdict.status);
+        let status = builder.select(self.has_nan, non_finite, status);
+        let is_lost = builder.compare(Compare::Eq, status, non_finite);
+
+        let planes = self.kernel.output().planes();
+        let mut estimate = Vec::new();
+        for (numbers, is_signed) in [(verdict.values, true), (verdict.errors, false)] {
+            for (number, plane) in numbers.into_iter().zip(&planes) {
+                let mut number = builder.cast(number, plane.scalar);
+                let [zero, nan] =
+                    [0.0, f64::NAN].map(|constant| builder.float(plane.scalar, constant));
+                if is_signed {
+                    let negative = builder.unary(Unary::Neg, number);
+                    number = builder.select(self.is_reversed, negative, number);
+                }
+                let number = builder.select(self.is_empty, zero, number);
+                estimate.push(builder.select(is_lost, nan, number));
+            }
+        }
+        let none = builder.index(0);
+        estimate.extend([builder.select(is_trivial, none, verdict.evaluations), status]);
+        estimate
+    }
+}
+
+/// That of an `Estimate` of such values.
+pub(super) fn estimate_layout(value: &Layout) -> Layout {
+    let mut layout = Estimate::<f32>::layout();
+    if let Layout::Struct(fields) = &mut layout {
+        fields[..2].iter_mut().for_each(|field| field.layout = value.clone());
+    }
+    layout
+}
+
+/// `(scalars, index, x) -> (lower, upper, the trap of reading all arguments, values, trap)`.
+fn read(problem: &Problem, inputs: &Inputs) -> Result<Read> {
+    let Problem { kernel, ref forms, .. } = *problem;
+    let mut reader = Reader::new(Builder::default(), inputs);
+    let index = reader.builder.parameter(Scalar::U64);
+    let position = Position::at(reader.builder.name(index, "index"));
+    let lower = reader.arguments(kernel, [(&forms[0], &position)])?.remove(0);
+    let mut arguments =
+        reader.arguments(kernel, forms[1..].iter().map(|form| (form, &position)))?;
+    let planes = kernel.parameters()[0].layout.planes().into_iter();
+    let x = Item {
+        scalars: planes.map(|plane| reader.builder.parameter(plane.scalar)).collect(),
+        tables: Vec::new(),
+    };
+    let upper = std::mem::replace(&mut arguments[0], x);
+    let before = [lower.scalars, upper.scalars, vec![reader.trap()]].concat();
+    let values = reader.call(kernel, arguments)?;
+    Ok(reader.finish([before, values].concat()))
+}

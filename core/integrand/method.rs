@@ -1,0 +1,96 @@
+//! A rule fused with an integrand, as the back ends see it: pure stages, and the loop to put around them.
+//!
+//! For one integral a back end runs `prepare` and `start`, then the [`Scheme`], then `finish`. Every
+//! stage but `prepare` takes the context before what is listed for it. A *total* is an `f64`: the
+//! sum of floats of the integrand's type, off by at most a few roundings of that type in the sum of
+//! their sizes, however many there are. NaN and infinity carry into it.
+//!
+//! A trap is a `u32`, the number of a site or 0. An integral's first is that of its earliest level or
+//! round, and there of its lowest point or region. Nothing more need be run for it then.
+
+use crate::element::Layout;
+use crate::ir::{Function, TrapSite};
+use crate::trace::Kernel;
+
+/// The most points in a level. A rule with more takes several.
+pub(super) const MOST_POINTS: u32 = 1 << 30;
+
+pub(super) struct Method {
+    pub(super) kernel: Kernel,
+    /// `(the inputs' scalars, the integral's index) -> (context, trap)`.
+    pub(super) prepare: Function,
+    /// `() -> state`.
+    pub(super) start: Function,
+    pub(super) scheme: Scheme,
+    /// `(state) -> the scalars of an Estimate`.
+    pub(super) finish: Function,
+    /// That of the `Estimate`.
+    pub(super) output: Layout,
+    /// With none, every trap is a constant 0.
+    pub(super) traps: Vec<TrapSite>,
+    pub(super) buffer_names: Vec<String>,
+}
+
+pub(super) enum Scheme {
+    Levels(Levels),
+    Regions(Regions),
+}
+
+/// Sums over points, one level after another:
+///
+/// ```text
+/// while count(state) > 0 { state = judge(state, total of term(state, k) for k in 0..count(state)) }
+/// ```
+pub(super) struct Levels {
+    /// `(state) -> u32`, at most [`MOST_POINTS`].
+    pub(super) count: Function,
+    /// `(state, k: u32) -> (summands, trap)`. A loop in it is sure to end only if `k` is under the count.
+    pub(super) term: Function,
+    /// `(state, totals) -> state`.
+    pub(super) judge: Function,
+}
+
+/// A list of regions, of which each round splits those that need it:
+///
+/// ```text
+/// regions = [evaluate(first(k)) for k in 0..count()];  added = count()
+/// while regions is not empty {
+///     (state, allowed) = judge(state, totals over regions, regions.len(), added)
+///     if allowed == 0 { break }
+///     chosen = the first regions for which splits(state, region), at most allowed and as room permits
+///     for each: it becomes evaluate(child(region, false)), and evaluate(child(region, true)) is appended
+///     added = 2 * chosen.len()
+/// }
+/// ```
+///
+/// When nothing was added, `judge` allows nothing. Room is at least [`Regions::ROOM`], or as many as
+/// fit in 128 MiB. A back end that tries with less must start again with more when it runs out.
+pub(super) struct Regions {
+    /// `() -> u32`. The call has checked that there is room for these.
+    pub(super) count: Function,
+    /// `(k: u32) -> cell`.
+    pub(super) first: Function,
+    /// `(cell) -> (region, trap)`. A loop in it is sure to end only on a real cell.
+    pub(super) evaluate: Function,
+    /// How many of a region's first scalars are summed.
+    pub(super) summands: usize,
+    /// `(state, totals, regions: u32, added: u32) -> (state, allowed: u32)`.
+    pub(super) judge: Function,
+    /// `(state, region) -> bool`.
+    pub(super) splits: Function,
+    /// `(region, side: bool) -> cell`.
+    pub(super) child: Function,
+    /// The samples that `evaluate` takes.
+    pub(super) points: u64,
+}
+
+impl Regions {
+    pub(super) const ROOM: usize = 1 << 20;
+
+    /// The most regions that one integral may have, on any device.
+    pub(super) fn room(&self) -> usize {
+        let Function { results, .. } = &self.evaluate;
+        let bytes: usize = results.iter().map(|&value| self.evaluate.scalar(value).bytes()).sum();
+        Self::ROOM.min((128 << 20) / bytes)
+    }
+}

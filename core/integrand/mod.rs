@@ -1,0 +1,13 @@
+//! Integrals: a batch of them, each with its own limits, parameters, error estimate and status.
+//!
+//! A builder is an untyped call, which is checked and becomes a `job`. One of the `rules` writes
+//! itself around the integrand as IR, in a `draft`, and that is cut into the stages of a `method`.
+//! `cpu` and `gpu` know only those stages, so a new rule needs no template.
+
+mod draft;
+mod estimate;
+mod job;
+mod method;
+mod rules;
+
+pub use estimate::{Estimate, Status};
