@@ -79,7 +79,7 @@ pub use device::Device;
 pub use element::Element;
 pub use elementwise::{Elementwise, InPlace, SliceMut};
 pub use error::{Error, ErrorKind, Result};
-pub use integrand::{Estimate, Status};
+pub use integrand::{Estimate, Rule, Status};
 pub use num_complex::Complex;
 pub use pairwise::lists::{Batches, ListsView};
 pub use pairwise::{BoxSize, Pairwise, Sources, Targets};

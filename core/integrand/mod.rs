@@ -8,6 +8,8 @@ mod draft;
 mod estimate;
 mod job;
 mod method;
+mod rule;
 mod rules;
 
 pub use estimate::{Estimate, Status};
+pub use rule::Rule;

@@ -7,9 +7,46 @@ mod kronrod;
 mod refine;
 mod tolerance;
 
+use std::ops::RangeInclusive;
+
+use super::Rule;
 use super::draft::Draft;
 use super::method::Method;
-use crate::Result;
+use crate::ir::Scalar;
+use crate::view::Inputs;
+use crate::{Error, ErrorKind, Result};
+
+/// What a call asks of its rule.
+///
+/// The call has checked that a fixed rule has points, that a rule for one axis has just one, and
+/// that only Gauss-Kronrod has breakpoints.
+pub(super) struct Settings {
+    pub(super) rule: Option<Rule>,
+    /// The type of the coordinates.
+    pub(super) float: Scalar,
+    /// The number of axes, at least 1.
+    pub(super) rank: usize,
+    /// Sorted, distinct and finite, and each a value of `float`.
+    pub(super) breakpoints: Vec<f64>,
+    pub(super) seed: u64,
+    /// Never 0.
+    pub(super) max_evaluations: Option<u64>,
+}
+
+/// A rule whose tables and numbers are among the inputs.
+pub(super) struct Bound {
+    pub(super) recipe: Recipe,
+    /// About how many samples the easiest and the hardest integral take. The end is the draft's
+    /// `max_evaluations`.
+    pub(super) evaluations: RangeInclusive<u64>,
+}
+
+pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
+    let _ = inputs;
+    match settings.rule {
+        rule => Err(Error::new(ErrorKind::Unsupported, format!("{rule:?} is not available"))),
+    }
+}
 
 /// All of a rule that compiled code depends on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
