@@ -31,6 +31,7 @@
 //! - A [`View`] decides what a kernel ranges over, and a [`Ragged`] gives each target its own list.
 //! - [`#[elementwise]`](macro@elementwise) gives one result for each item, and fuses into other kernels.
 //! - [`#[stencil]`](macro@stencil) gives each cell of a grid from a [`Window`] on those around it, for many steps.
+//! - [`#[integrand]`](macro@integrand) gives a batch of integrals, each an [`Estimate`] with its error and its [`Status`].
 //! - [`#[device]`](macro@device) lets a kernel call your own functions and methods. [`Real`],
 //!   [`Vec3`], [`Complex`] and the numeric methods of std are there already.
 //! - Nothing panics on input. What would panic in a kernel comes back as an [`Error`] with its place.
@@ -79,7 +80,7 @@ pub use device::Device;
 pub use element::Element;
 pub use elementwise::{Elementwise, InPlace, SliceMut};
 pub use error::{Error, ErrorKind, Result};
-pub use integrand::{Estimate, Rule, Status};
+pub use integrand::{Estimate, Integral, Point, Rule, Status};
 pub use num_complex::Complex;
 pub use pairwise::lists::{Batches, ListsView};
 pub use pairwise::{BoxSize, Pairwise, Sources, Targets};
@@ -127,6 +128,19 @@ pub use tilefuse_macros::device;
 /// # Ok::<(), tilefuse::Error>(())
 /// ```
 pub use tilefuse_macros::elementwise;
+/// ```
+/// use tilefuse::prelude::*;
+///
+/// #[integrand]
+/// fn power(x: f64, exponent: i32) -> f64 {
+///     x.powi(exponent)
+/// }
+///
+/// let area = power::over(0.0, 3.0, 2).integrate(&Device::cpu())?.item()?;
+/// assert!(area.status == Status::Converged && (area.value - 9.0).abs() < 1e-8);
+/// # Ok::<(), tilefuse::Error>(())
+/// ```
+pub use tilefuse_macros::integrand;
 /// ```
 /// use tilefuse::prelude::*;
 ///

@@ -3,6 +3,7 @@
 pub use crate::argument::{argument, first, slices, table};
 pub use crate::element::{Discriminants, Field, Flat, Layout, Role};
 pub use crate::elementwise::elementwise;
+pub use crate::integrand::integral;
 pub use crate::pairwise::pairwise;
 pub use crate::stencil::{cells, stencil};
 pub use crate::trace::library::{

@@ -13,6 +13,12 @@ pub(super) struct Compiled {
     pub(super) method: Method,
 }
 
+impl Compiled {
+    pub(super) fn new(method: Method) -> Self {
+        Self { method }
+    }
+}
+
 /// One call, of at least one integral.
 pub(super) struct Job<'a> {
     pub(super) compiled: Arc<Compiled>,

@@ -4,12 +4,18 @@
 //! itself around the integrand as IR, in a `draft`, and that is cut into the stages of a `method`.
 //! `cpu` and `gpu` know only those stages, so a new rule needs no template.
 
+mod builder;
+mod call;
+mod check;
 mod draft;
 mod estimate;
 mod job;
 mod method;
+mod point;
 mod rule;
 mod rules;
 
 pub use estimate::{Estimate, Status};
+pub use builder::{Integral, integral};
+pub use point::Point;
 pub use rule::Rule;

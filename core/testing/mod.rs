@@ -3,6 +3,8 @@
 mod runtime;
 pub use runtime::*;
 
+mod integrand;
+pub use integrand::*;
 mod language;
 pub use language::*;
 mod pairwise;

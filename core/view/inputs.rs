@@ -70,7 +70,7 @@ impl<'a> Inputs<'a> {
             return Ok(());
         }
         let message = format!(
-            "it is on {}, but the call's first array is on another device, {}; upload all the \
+            "it is on {}, but the call is on another device, {}; upload all the \
              arrays of a call to one device",
             found.name(),
             self.device.name(),

@@ -102,7 +102,8 @@ impl<'a> Node<'a> {
         nodes.into_iter().find_map(Self::device).cloned().map_or_else(Device::best, Ok)
     }
 
-    fn device(&self) -> Option<&Device> {
+    /// That of its first array.
+    pub(crate) fn device(&self) -> Option<&Device> {
         match &self.kind {
             Kind::Invalid(_) | Kind::Value(..) | Kind::Indices => None,
             Kind::Array(array) | Kind::Table(array) => Some(array.device()),

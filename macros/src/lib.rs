@@ -9,6 +9,7 @@ mod element;
 mod elementwise;
 mod errors;
 mod function;
+mod integrand;
 mod kernel;
 mod methods;
 mod names;
@@ -61,6 +62,19 @@ pub fn stencil(arguments: TokenStream, item: TokenStream) -> TokenStream {
     attribute("stencil", arguments, item, |item, errors| match item {
         Item::Fn(function) => stencil::expand(function, errors),
         _ => errors.refuse_attribute("`#[stencil]` goes on a function"),
+    })
+}
+
+/// Makes a function an integrand: it is integrated over its first parameter, a float or an array of them.
+///
+/// The function stays an ordinary function, and other kernels can call it. Beside it comes a type of
+/// the same name, whose `over` takes the lower and the upper limit, then the later arguments in
+/// order: for each, a value, an array or a view, and for a `&[T]` a table or rows.
+#[proc_macro_attribute]
+pub fn integrand(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    attribute("integrand", arguments, item, |item, errors| match item {
+        Item::Fn(function) => integrand::expand(function, errors),
+        _ => errors.refuse_attribute("`#[integrand]` goes on a function"),
     })
 }
 

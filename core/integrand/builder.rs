@@ -1,0 +1,133 @@
+//! The typed face of a batch of integrals.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::ControlFlow;
+
+use super::call::Call;
+use super::{Estimate, Point, Rule};
+use crate::ir::passes::FloatMode;
+use crate::trace::Kernel;
+use crate::view::Node;
+use crate::{Array, Device, Element, Real, Result};
+
+/// A call of an [`#[integrand]`](macro@crate::integrand) of `X` with values `V`, as its `over`
+/// returns it. Nothing runs until [`integrate`](Self::integrate).
+///
+/// There is one integral for each item of the arguments that are arrays or views.
+///
+/// ```
+/// use tilefuse::prelude::*;
+///
+/// #[integrand]
+/// fn decay(t: f64, rate: f64) -> f64 {
+///     (-rate * t).exp()
+/// }
+///
+/// let device = Device::best()?;
+/// let rates = device.upload(&[1.0, 4.0])?;
+/// let lives = decay::over(0.0, f64::INFINITY, &rates).rel_tol(1e-10).integrate(&device)?;
+/// let life = lives.to_vec()?[1];
+/// assert_eq!(life.status, Status::Converged);
+/// assert!((life.value - 0.25).abs() < 1e-10);
+/// # Ok::<(), tilefuse::Error>(())
+/// ```
+#[must_use = "an integral is not computed until you call `integrate`"]
+pub struct Integral<'a, X, V> {
+    pub(crate) call: Call<'a>,
+    signature: PhantomData<fn(X) -> V>,
+}
+
+/// What an integrand's `over` calls. The arguments start with the two limits.
+pub fn integral<X: Point, V>(kernel: Kernel, arguments: Vec<Node<'_>>) -> Integral<'_, X, V> {
+    Integral { call: Call::new(kernel, arguments), signature: PhantomData }
+}
+
+impl<'a, X, V: Element> Integral<'a, X, V> {
+    /// Chooses the rule. The default is [`Rule::GaussKronrod`] on one axis, [`Rule::Cubature`] on a
+    /// few, and [`Rule::QuasiMonteCarlo`] on many.
+    pub fn rule(mut self, rule: Rule) -> Self {
+        self.call.rule = Some(rule);
+        self
+    }
+
+    /// The error that is allowed, as a fraction of the integral. The default is 1e-8 for a variable
+    /// of `f64`, and 1e-4 for one of `f32`. A fixed rule ignores it.
+    pub fn rel_tol(mut self, tolerance: f64) -> Self {
+        self.call.rel_tol = Some(tolerance);
+        self
+    }
+
+    /// An error that is allowed however small the integral is. The default is 0, so set it if an
+    /// integral may cancel to nothing. A fixed rule ignores it.
+    pub fn abs_tol(mut self, tolerance: f64) -> Self {
+        self.call.abs_tol = tolerance;
+        self
+    }
+
+    /// The most samples for each integral. One that needs more ends as
+    /// [`Status::Exhausted`](crate::Status::Exhausted). A rule always takes its first few points.
+    pub fn max_evaluations(mut self, evaluations: usize) -> Self {
+        self.call.max_evaluations = Some(evaluations as u64);
+        self
+    }
+
+    /// Places where the integrand has a jump, a kink, a singularity or a narrow peak, in any order.
+    /// Each range is cut at those that lie inside it. Only [`Rule::GaussKronrod`] takes them.
+    pub fn breakpoints(mut self, places: &[X::Coordinate]) -> Self
+    where
+        X: Point,
+    {
+        self.call.breakpoints = places.iter().map(|place| place.as_f64()).collect();
+        self
+    }
+
+    /// Chooses the random copies of [`Rule::QuasiMonteCarlo`]. The default is 0, and the same seed
+    /// gives the same result. Other rules ignore it.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.call.seed = seed;
+        self
+    }
+
+    /// Makes the integrand's `+ - * /` and `sqrt` match the plain function bit for bit, and keeps
+    /// subnormals. Kernels that are fused together are all exact if one is.
+    pub fn exact(mut self) -> Self {
+        self.call.mode = FloatMode::Exact;
+        self
+    }
+
+    /// Calls `report` with the fraction done, about every 100 ms and with 1 at the end, on this
+    /// thread. If it breaks, the call stops with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
+    pub fn progress(mut self, report: impl FnMut(f64) -> ControlFlow<()> + 'a) -> Self {
+        self.call.progress = Some(Box::new(report));
+        self
+    }
+
+    /// The CUDA that [`integrate`](Self::integrate) runs, scheduled for the arrays' GPU, or else for
+    /// an H100. It needs neither a GPU nor NVRTC.
+    pub fn cuda_source(&self) -> Result<String> {
+        self.call.cuda_source()
+    }
+
+    /// The integrals, as a new array on `device`. It has the arguments' shape, or rank 0 if they are
+    /// all values. Reversed limits negate an integral, and equal ones give 0.
+    ///
+    /// An integral that misses its tolerance is no error: look at its [`status`](Estimate::status).
+    ///
+    /// # Errors
+    ///
+    /// If the arguments differ in shape or are not on `device`, a setting means nothing or does not
+    /// suit the rule, `V` holds anything but floats, or the integrand does what would panic in Rust.
+    pub fn integrate(self, device: &Device) -> Result<Array<Estimate<V>>> {
+        self.call.integrate(device).map(Array::from_storage)
+    }
+}
+
+impl<X, V> fmt::Debug for Integral<'_, X, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Integral")
+            .field("kernel", &self.call.kernel.name())
+            .field("rule", &self.call.rule)
+            .finish_non_exhaustive()
+    }
+}

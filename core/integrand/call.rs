@@ -1,0 +1,128 @@
+//! One call without its types: what it was given, how it becomes a job, and where that is sent.
+
+use std::sync::{Arc, LazyLock};
+
+use super::Rule;
+use super::draft::{Draft, Problem};
+use super::job::{Compiled, Job};
+use super::rules::{self, Bound, Recipe};
+use crate::cuda::{self, Limits};
+use crate::device::Backend;
+use crate::ir::passes::FloatMode;
+use crate::ir::{Constant, Scalar};
+use crate::memo::Memo;
+use crate::pace::{Pacer, Progress};
+use crate::storage::Storage;
+use crate::trace::Kernel;
+use crate::view::{Form, Inputs, Node};
+use crate::{Device, Result};
+
+pub(crate) struct Call<'a> {
+    pub(super) kernel: Kernel,
+    /// The lower and the upper limit, then one for each later parameter.
+    pub(super) arguments: Vec<Node<'a>>,
+    pub(super) rule: Option<Rule>,
+    pub(super) rel_tol: Option<f64>,
+    pub(super) abs_tol: f64,
+    pub(super) max_evaluations: Option<u64>,
+    pub(super) breakpoints: Vec<f64>,
+    pub(super) seed: u64,
+    pub(super) mode: FloatMode,
+    pub(super) progress: Option<Progress<'a>>,
+    pub(crate) wish: Option<u32>,
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn new(kernel: Kernel, arguments: Vec<Node<'a>>) -> Self {
+        Self {
+            kernel,
+            arguments,
+            rule: None,
+            rel_tol: None,
+            abs_tol: 0.0,
+            max_evaluations: None,
+            breakpoints: Vec::new(),
+            seed: 0,
+            mode: FloatMode::Fast,
+            progress: None,
+            wish: None,
+        }
+    }
+
+    pub(super) fn cuda_source(&self) -> Result<String> {
+        let device = self.arguments.iter().find_map(Node::device).cloned();
+        let (mut job, _) = self.job(device.unwrap_or_else(Device::cpu))?;
+        job.len = job.len.max(1);
+        source(&job)
+    }
+
+    pub(super) fn integrate(mut self, device: &Device) -> Result<Storage> {
+        let progress = self.progress.take();
+        let (job, shape) = self.job(device.clone())?;
+        let mut output = Storage::allocate(device, &shape, job.method().output.bytes())?;
+        match device.backend() {
+            _ if job.len == 0 => Pacer::new(0, 0, 0, progress).finish()?,
+            Backend::Cuda(device) => gpu::run(device, &job, &output, progress)?,
+            Backend::Cpu => {
+                if cuda::is_dumping() {
+                    cuda::dump(self.kernel.name(), &source(&job)?);
+                }
+                cpu::run(&job, &mut output, progress)?;
+            }
+        }
+        Ok(output)
+    }
+
+    /// The job, which may be of no integrals, and the shape of its result.
+    fn job(&self, device: Device) -> Result<(Job<'a>, Vec<usize>)> {
+        let (kernel, settings) = (self.kernel, self.settings()?);
+        let tolerances = self.tolerances(settings.float)?;
+        let mut inputs = Inputs::new(device);
+        // Both limits stand for the first parameter.
+        let (lower, others) = self.arguments.split_at(1);
+        let mut forms = Node::bind_arguments(kernel, lower, &mut inputs)?;
+        forms.extend(Node::bind_arguments(kernel, others, &mut inputs)?);
+        let shape = self.shape()?;
+
+        let Bound { recipe, evaluations } = rules::bind(&settings, &mut inputs)?;
+        let tolerances = tolerances.map(|tolerance| Constant::float(Scalar::F64, tolerance));
+        let most = Constant::from_bits(Scalar::U64, *evaluations.end());
+        let settings = inputs.push(tolerances.into_iter().chain([most]));
+        let mode = Form::mode_of_call(&forms, self.mode);
+        let compiled = compile(Problem { kernel, mode, forms, settings }, recipe, &inputs)?;
+        let len = shape.iter().product();
+        Ok((Job { compiled, inputs, len, evaluations, wish: self.wish }, shape))
+    }
+}
+
+fn compile(problem: Problem, recipe: Recipe, inputs: &Inputs) -> Result<Arc<Compiled>> {
+    static ALL: LazyLock<Memo<(Problem, Recipe), Compiled>> = LazyLock::new(Memo::default);
+    ALL.get((problem, recipe), |(problem, recipe)| {
+        Ok(Arc::new(Compiled::new(recipe.write(Draft::new(problem, inputs)?)?)))
+    })
+}
+
+fn source(job: &Job) -> Result<String> {
+    match job.inputs.device().backend() {
+        Backend::Cuda(device) => gpu::source(job, device.limits()),
+        Backend::Cpu => gpu::source(job, &Limits::H100),
+    }
+}
+
+// Each back end replaces its module here with `use super::{cpu, gpu}`.
+mod cpu {
+    use super::*;
+    pub(super) fn run(_: &Job, _: &mut Storage, _: Option<Progress>) -> Result<()> {
+        Err(crate::Error::new(crate::ErrorKind::Unsupported, "no integrals on the CPU"))
+    }
+}
+
+mod gpu {
+    use super::*;
+    pub(super) fn source(_: &Job, _: &Limits) -> Result<String> {
+        Err(crate::Error::new(crate::ErrorKind::Unsupported, "no integrals on a GPU"))
+    }
+    pub(super) fn run(gpu: &cuda::Gpu, job: &Job, _: &Storage, _: Option<Progress>) -> Result<()> {
+        source(job, gpu.limits()).map(drop)
+    }
+}

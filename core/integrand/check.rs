@@ -1,0 +1,131 @@
+//! What a call must satisfy before anything runs.
+
+use super::Rule;
+use super::call::Call;
+use super::rules::Settings;
+use crate::element::Layout;
+use crate::ir::Scalar;
+use crate::{Error, ErrorKind, Result};
+
+impl Call<'_> {
+    pub(super) fn settings(&self) -> Result<Settings> {
+        let (name, axes) = (self.kernel.name(), self.kernel.parameters()[0].layout.planes());
+        let Some(float) = axes.first().map(|axis| axis.scalar) else {
+            let message = format!("the variable of `{name}` has no axes; give it at least one");
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        };
+        self.check_values()?;
+        self.check_rule(axes.len())?;
+        if self.max_evaluations == Some(0) {
+            return Err(invalid(format!("`max_evaluations` of `{name}` must be at least 1")));
+        }
+        Ok(Settings {
+            rule: self.rule,
+            float,
+            rank: axes.len(),
+            breakpoints: self.sorted_breakpoints(axes.len())?,
+            seed: self.seed,
+            max_evaluations: self.max_evaluations,
+        })
+    }
+
+    /// The relative and the absolute one.
+    pub(super) fn tolerances(&self, float: Scalar) -> Result<[f64; 2]> {
+        let relative = self.rel_tol.unwrap_or(if float == Scalar::F32 { 1e-4 } else { 1e-8 });
+        for (setting, tolerance) in [("rel_tol", relative), ("abs_tol", self.abs_tol)] {
+            if tolerance.is_nan() || tolerance < 0.0 {
+                let name = self.kernel.name();
+                return Err(invalid(format!(
+                    "`{setting}` of `{name}` must be 0 or more, not {tolerance}"
+                )));
+            }
+        }
+        Ok([relative, self.abs_tol])
+    }
+
+    /// The shape of the arguments that have any axes.
+    pub(super) fn shape(&self) -> Result<Vec<usize>> {
+        let shapes = self.arguments.iter().map(|argument| &argument.shape).enumerate();
+        let mut shapes = shapes.filter(|(_, shape)| !shape.is_empty());
+        let Some((leader, shape)) = shapes.next() else { return Ok(Vec::new()) };
+        let Some((odd, odd_shape)) = shapes.find(|&(_, other)| other != shape) else {
+            return Ok(shape.clone());
+        };
+        let [odd, leader] = [odd, leader].map(|position| match position {
+            0 => "the lower limit".to_owned(),
+            1 => "the upper limit".to_owned(),
+            _ => format!("`{}`", self.kernel.parameters()[position - 1].name),
+        });
+        let message = format!(
+            "{odd} of `{}` has the shape {odd_shape:?}, but {leader} has {shape:?}; give each \
+             argument the same shape, or make it a value or an array of rank 0",
+            self.kernel.name(),
+        );
+        Err(Error::new(ErrorKind::Shape, message))
+    }
+
+    /// Only floats can be weighed and added.
+    fn check_values(&self) -> Result<()> {
+        let output = self.kernel.output();
+        if output.bytes() > 0 && has_only_floats(&output) {
+            return Ok(());
+        }
+        let message = format!(
+            "`{}` must return floats to be integrated: one, or a `Complex`, a vector, an array, a \
+             tuple or a struct of them; convert any other number with `as`",
+            self.kernel.name(),
+        );
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
+
+    fn check_rule(&self, rank: usize) -> Result<()> {
+        use Rule::*;
+        let name = self.kernel.name();
+        match self.rule {
+            None | Some(Cubature | QuasiMonteCarlo) => Ok(()),
+            Some(rule) if rank > 1 => Err(invalid(format!(
+                "`Rule::{rule:?}` is for one axis, but `{name}` has {rank}; use `Rule::Cubature` \
+                 or `Rule::QuasiMonteCarlo`"
+            ))),
+            Some(rule @ (Midpoint(0) | Trapezoid(0) | Simpson(0) | GaussLegendre(0))) => {
+                Err(invalid(format!("`Rule::{rule:?}` has no points for `{name}`; ask for more")))
+            }
+            Some(_) => Ok(()),
+        }
+    }
+
+    /// Those that can lie inside a range, each once.
+    fn sorted_breakpoints(&self, rank: usize) -> Result<Vec<f64>> {
+        let name = self.kernel.name();
+        match self.rule {
+            _ if self.breakpoints.is_empty() => Ok(Vec::new()),
+            _ if rank > 1 => Err(invalid(format!(
+                "`breakpoints` are for one axis, but `{name}` has {rank}; integrate each part of \
+                 the box by itself"
+            ))),
+            Some(rule) if rule != Rule::GaussKronrod => Err(invalid(format!(
+                "`Rule::{rule:?}` takes no `breakpoints`; use `Rule::GaussKronrod` for `{name}`, \
+                 or integrate each part by itself"
+            ))),
+            _ if self.breakpoints.iter().any(|place| place.is_nan()) => {
+                Err(invalid(format!("one of the `breakpoints` of `{name}` is NaN; remove it")))
+            }
+            _ => {
+                let mut places = self.breakpoints.clone();
+                places.retain(|place| place.is_finite());
+                places.sort_by(f64::total_cmp);
+                places.dedup();
+                Ok(places)
+            }
+        }
+    }
+}
+
+/// An `Option` has a `bool` among its scalars, and an enum an integer.
+fn has_only_floats(layout: &Layout) -> bool {
+    layout.planes().iter().all(|plane| matches!(plane.scalar, Scalar::F32 | Scalar::F64))
+}
+
+fn invalid(message: String) -> Error {
+    Error::new(ErrorKind::InvalidArgument, message)
+}

@@ -1,0 +1,75 @@
+//! `#[integrand]`.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Ident, ItemFn};
+
+use crate::errors::Errors;
+use crate::kernel::{self, Kernel, Parameter};
+use crate::names::{private, text};
+use crate::stencil::window;
+
+pub(crate) fn expand(function: &ItemFn, errors: &mut Errors) -> TokenStream {
+    kernel::expand(function, errors, |kernel, errors| over(function, kernel, errors))
+}
+
+fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream {
+    let [first, later @ ..] = &kernel.parameters[..] else {
+        errors.at(&function.sig.ident, "an integrand takes its variable first, such as `x: f64`");
+        return TokenStream::new();
+    };
+    if first.is_table {
+        let message = "an integrand's variable has a fixed number of axes; use an array, `[T; D]`";
+        errors.at(&function.sig.inputs[0], message);
+    }
+    for (parameter, input) in kernel.parameters.iter().zip(&function.sig.inputs) {
+        if window(&parameter.element).is_some() {
+            errors.at(input, "only a `#[stencil]` takes a window; use a table, `&[T]`");
+        }
+    }
+
+    let (private, vis) = (private(), &function.vis);
+    let (generics, bounds) = (kernel.generics.params.iter(), &kernel.generics.where_clause);
+    let (point, output, turbofish) = (&first.element, &kernel.output, kernel.turbofish());
+    let [lower, upper] = ["lower", "upper"].map(|name| unused_name(name, later));
+    let (declared, bound): (Vec<_>, Vec<_>) = (later.iter())
+        .map(|Parameter { name, element, is_table }| match is_table {
+            true => (
+                quote!(#name: impl ::tilefuse::Slices<'data, #element>),
+                quote!(#private::slices::<#element>(#name)),
+            ),
+            false => (
+                quote!(#name: impl ::tilefuse::Argument<'data, #element>),
+                quote!(#private::argument::<#element>(#name)),
+            ),
+        })
+        .unzip();
+    let integral = quote_spanned!(point.span()=> ::tilefuse::__private::integral::<#point, _>);
+    quote! {
+        /// Integrates the function over its first parameter, between two limits. The other
+        /// arguments are the function's own, in order.
+        #vis fn over<'data, #(#generics),*>(
+            #lower: impl ::tilefuse::Argument<'data, #point>,
+            #upper: impl ::tilefuse::Argument<'data, #point>,
+            #(#declared),*
+        ) -> ::tilefuse::Integral<'data, #point, #output> #bounds {
+            #integral(
+                Self::__kernel #turbofish(),
+                ::std::vec![
+                    #private::argument::<#point>(#lower),
+                    #private::argument::<#point>(#upper),
+                    #(#bound),*
+                ],
+            )
+        }
+    }
+}
+
+/// `name`, changed until none of `parameters` has it.
+fn unused_name(name: &str, parameters: &[Parameter]) -> Ident {
+    match parameters.iter().any(|parameter| text(&parameter.name) == name) {
+        true => unused_name(&format!("{name}_limit"), parameters),
+        false => format_ident!("{name}"),
+    }
+}
