@@ -15,7 +15,7 @@ mod point;
 mod rule;
 mod rules;
 
-pub use estimate::{Estimate, Status};
 pub use builder::{Integral, integral};
+pub use estimate::{Estimate, Status};
 pub use point::Point;
 pub use rule::Rule;

@@ -6,6 +6,7 @@ use rayon::ThreadPoolBuilder;
 use tilefuse::Device;
 
 use crate::Result;
+use crate::integrals;
 use crate::laws::{Gauss, Gravity, Law, Vortex};
 use crate::measure::{Problem, TOLERANCE, median_seconds};
 use crate::stencil::{
@@ -28,6 +29,16 @@ pub fn report_stencil() -> Result<()> {
     );
     let (seconds, error) = stencil::cpu::measure()?;
     print_row("heat2", SIDE, (SIDE * SIDE * STEPS) as f64, seconds, error);
+    Ok(())
+}
+
+pub fn report_integral() -> Result<()> {
+    println!(
+        "\nCPU                      size  plain ns a point   one thread   ratio   two threads   over one    error"
+    );
+    let (seconds, error) = integrals::cpu::measure()?;
+    let side = integrals::cpu::SIDE;
+    print_row("moments-f64", side, (side * side) as f64, seconds, error);
     Ok(())
 }
 

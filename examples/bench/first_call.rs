@@ -12,7 +12,9 @@ use crate::measure::{Problem, TOLERANCE, duration};
 /// Runs this program twice more with one new cache folder: to compile, and to find it compiled.
 pub fn report() -> Result<()> {
     let cache = tempfile::tempdir()?;
-    println!("\nfirst call     opening the device   upload, call and read   a stencil");
+    println!(
+        "\nfirst call     opening the device   upload, call and read   a stencil   an integral"
+    );
     for name in ["new kernel", "disk cache"] {
         let mut command = Command::new(std::env::current_exe()?);
         // NVRTC keeps a cache of its own, which would make the new kernel an old one.
@@ -39,6 +41,8 @@ pub fn child() -> Result<()> {
     let call = clock.elapsed().as_secs_f64() - opening;
     problem.error(TOLERANCE, |index| Vortex::widen(output[index]))?;
     let stencil = crate::stencil::first_call(&device)?;
-    println!("{:>20} {:>23} {:>11}", duration(opening), duration(call), duration(stencil));
+    let integral = crate::integrals::first_call(&device)?;
+    let [opening, call, stencil, integral] = [opening, call, stencil, integral].map(duration);
+    println!("{opening:>20} {call:>23} {stencil:>11} {integral:>13}");
     Ok(())
 }

@@ -10,6 +10,7 @@ mod cpu;
 mod cutoff;
 mod features;
 mod first_call;
+mod integrals;
 mod laws;
 mod measure;
 mod pairwise;
@@ -35,7 +36,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 struct Options {
     /// What to run. With none, everything that the device can.
     workloads: Vec<Workload>,
-    /// Leaves out the hand-written stencils, which take some seconds to compile.
+    /// Leaves out the hand-written stencils and integrals, which take some seconds to compile.
     #[arg(long)]
     alone: bool,
     /// Times the first call in this process alone, for `first-call` to read.
@@ -75,12 +76,20 @@ enum Workload {
     SingleSteps,
     /// The heat stencils with odd sizes and step counts, other boundaries, recording, and in 1D.
     Cousins,
+    Moments,
+    MomentsF64,
+    Adaptive,
+    AdaptiveFew,
+    /// Integrals in other batches, by other rules, and over several axes.
+    IntegralCousins,
     /// A new kernel, then the same one from the disk cache in a new process.
     FirstCall,
     /// The CPU back end on one and two threads, against the function in a plain loop.
     Cpu,
     /// The same for `heat2`.
     CpuStencil,
+    /// The same for `moments-f64`.
+    CpuIntegral,
 }
 
 fn main() -> ExitCode {
@@ -103,6 +112,7 @@ fn run(options: &Options) -> Result<()> {
     println!("{}", device.name());
     let mut table = pairwise::Table::new(&device);
     let mut stencils = stencil::Table::new(&device, is_gpu && !options.alone);
+    let mut integrals = integrals::Table::new(&device, is_gpu && !options.alone);
     let (wide, edge, long) = if is_gpu { (16_384, 768, 4800) } else { (2048, 128, 480) };
     let (plane, cube) = (Call::new([wide; 2], 240), Call::new([edge; 3], 48));
     for &workload in Workload::value_variants() {
@@ -142,9 +152,15 @@ fn run(options: &Options) -> Result<()> {
             Workload::Wave3 => stencils.alone::<Wave3, 3>("wave3", Call { steps: 24, ..cube })?,
             Workload::SingleSteps => stencils.single_steps(wide, edge)?,
             Workload::Cousins => stencils.cousins(wide, edge)?,
+            Workload::Moments => integrals.moments::<f32>("moments")?,
+            Workload::MomentsF64 => integrals.moments::<f64>("moments-f64")?,
+            Workload::Adaptive => integrals.adaptive("adaptive", many / 10)?,
+            Workload::AdaptiveFew => integrals.adaptive("adaptive-few", 1024)?,
+            Workload::IntegralCousins => integrals.cousins()?,
             Workload::FirstCall => first_call::report()?,
             Workload::Cpu => cpu::report()?,
             Workload::CpuStencil => cpu::report_stencil()?,
+            Workload::CpuIntegral => cpu::report_integral()?,
         }
     }
     Ok(())
