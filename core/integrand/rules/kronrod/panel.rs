@@ -1,0 +1,223 @@
+//! A piece of the range: where its samples lie, and how it is split.
+//!
+//! A panel is measured from an *anchor*: a limit, a breakpoint or zero. That is where integrands are
+//! singular or sharply peaked, and distances from it stay exact however small they are.
+
+use super::nodes::{NODES, PLACES};
+use crate::{Element, Real, device, elementwise};
+
+/// The nodes, then the two edges, then the witness.
+pub(super) const SAMPLES: usize = NODES + 3;
+
+/// The panels that each stretch between anchors starts with.
+pub(super) const QUARTERS: u32 = 4;
+
+/// A panel that spans a greater ratio of distances than this is sampled evenly in their logarithm.
+const EVEN: f64 = 2.5;
+
+/// The points `anchor + toward * distance`, for distances from `near` to `far`.
+#[derive(Clone, Copy, Debug, Element)]
+pub(super) struct Panel<T: Real> {
+    pub(super) anchor: T,
+    /// 1 or -1.
+    pub(super) toward: T,
+    /// 0 for an *end*.
+    pub(super) near: T,
+    /// Infinite for a *tail*.
+    pub(super) far: T,
+    /// The distance of a point in it that stood out among the samples of its parent.
+    pub(super) witness: T,
+    /// By how many powers of two the splits of an end or a tail have closed in, on the way here.
+    pub(super) octaves: u32,
+    /// Whether it is an end or a tail so far in that a power law is fitted to it.
+    pub(super) is_fitted: bool,
+}
+
+#[device]
+impl<T: Real> Panel<T> {
+    fn between(self, near: T, far: T) -> Self {
+        let panel = Self { near, far, is_fitted: false, ..self };
+        let is_inside = near < self.witness && self.witness < far;
+        // With none to check, any point that is no node will do.
+        Self { witness: if is_inside { self.witness } else { panel.distance(T::of(0.39), T::of(0.61)) }, ..panel }
+    }
+
+    pub(super) fn is_end(self) -> bool {
+        self.near == T::ZERO
+    }
+
+    pub(super) fn is_tail(self) -> bool {
+        self.far == T::INFINITY
+    }
+
+    pub(super) fn is_logarithmic(self) -> bool {
+        !self.is_end() && !self.is_tail() && self.far > T::of(EVEN) * self.near
+    }
+
+    pub(super) fn log_width(self) -> T {
+        // The ratio itself may overflow.
+        T::of(2.0) * (self.far.sqrt() / self.near.sqrt()).ln()
+    }
+
+    /// The distance at the place `t` of `[0, 1]`, where `rest` is `1 - t`. A tail's infinite end is at 0.
+    fn distance(self, t: T, rest: T) -> T {
+        let (edge, step) = if t <= rest { (self.near, t) } else { (self.far, -rest) };
+        if self.is_tail() {
+            self.near / t
+        } else if self.is_logarithmic() {
+            edge * (self.log_width() * step).exp()
+        } else {
+            edge + (self.far - self.near) * step
+        }
+    }
+
+    /// The place of a distance.
+    pub(super) fn place(self, distance: T) -> T {
+        if self.is_tail() {
+            self.near / distance
+        } else if self.is_logarithmic() {
+            T::of(2.0) * (distance.sqrt() / self.near.sqrt()).ln() / self.log_width()
+        } else {
+            (distance - self.near) / (self.far - self.near)
+        }
+    }
+
+    /// About the distance from the anchor to the next float.
+    pub(super) fn grain(self) -> T {
+        T::EPSILON * self.anchor.abs()
+    }
+
+    /// The size of what happens near the anchor, as far as can be guessed.
+    fn unit(self) -> T {
+        self.anchor.abs().max(T::ONE)
+    }
+
+    /// Whether floats are fine enough, and reach far enough, for the halves' samples.
+    pub(super) fn can_split(self) -> bool {
+        let least = T::MIN_POSITIVE / (T::EPSILON * T::of(1e-3)).min(T::of(1e-10));
+        if self.is_tail() {
+            self.near < least.recip()
+        } else if self.is_end() {
+            self.far >= least.max(T::of(64.0) * self.grain())
+        } else {
+            self.far - self.near >= T::of(512.0) * (self.grain() + T::EPSILON * self.far)
+        }
+    }
+
+    /// Whether it spans so many orders of magnitude that its samples would pass over whole ones.
+    pub(super) fn is_coarse(self) -> bool {
+        let most = if self.is_end() { T::of(64.0) * self.unit() } else { T::of(16.0) * self.near };
+        self.octaves == 0 && !self.is_tail() && self.far > most
+    }
+}
+
+/// How far in an end at zero is fitted. Squares of the fit's distances are still normal floats.
+#[device]
+fn fitted_from<T: Real>() -> T {
+    T::MIN_POSITIVE.sqrt() * T::of(134_217_728.0)
+}
+
+/// The number of panels to start with, and the one numbered `k`. `anchors` rise, and hold zero.
+#[elementwise]
+pub(super) fn first<T: Real>(lower: T, upper: T, k: u32, anchors: &[T]) -> (u32, Panel<T>) {
+    let skipped = count_below(anchors, lower.next_up());
+    let inside = count_below(anchors, upper).saturating_sub(skipped);
+    let (stretch, quarter) = ((k / QUARTERS) as usize, k % QUARTERS);
+    let anchor = |number: usize| anchors.get(skipped.wrapping_add(number)).copied().unwrap_or(upper);
+    let from = if stretch == 0 { lower } else { anchor(stretch - 1) };
+    let to = if stretch == inside { upper } else { anchor(stretch) };
+
+    // No stretch has zero inside it, so at most one side is infinite, and its length cannot overflow.
+    let is_finite = (to - from).is_finite();
+    let is_backward = if is_finite { quarter >= 2 } else { from.is_infinite() };
+    let (anchor, toward) = if is_backward { (to, -T::ONE) } else { (from, T::ONE) };
+    let blank = Panel { anchor, toward, near: T::ZERO, far: T::ZERO, witness: T::ZERO, octaves: 0, is_fitted: false };
+    let step = if is_finite { T::of(0.25) * (to - from) } else { blank.unit() };
+    let (near, far) = match quarter {
+        0 => (T::ZERO, T::ONE),
+        3 if is_finite => (T::ZERO, T::ONE),
+        _ if is_finite => (T::ONE, T::of(2.0)),
+        1 => (T::ONE, T::of(16.0)),
+        2 => (T::of(16.0), T::of(256.0)),
+        _ => (T::of(256.0), T::INFINITY),
+    };
+    (QUARTERS * (inside as u32 + 1), blank.between(near * step, far * step))
+}
+
+#[device]
+fn count_below<T: Real>(rising: &[T], bound: T) -> usize {
+    let (mut low, mut high) = (0, rising.len());
+    while low < high {
+        let middle = (low + high) / 2;
+        if rising.get(middle).is_some_and(|&item| item < bound) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    low
+}
+
+/// One part of a panel: the one further from its anchor if `is_outer`. `is_blank` says that all its
+/// samples were zero.
+#[elementwise]
+pub(super) fn child<T: Real>(panel: Panel<T>, is_blank: bool, is_outer: bool) -> Panel<T> {
+    let Panel { near, far, octaves, .. } = panel;
+    // An end that is split again and again is singular, so it closes in ever faster.
+    let step = if is_blank { octaves + 4 } else { (octaves / 3).max(1) }.min(64);
+    let (deeper, factor) = (Panel { octaves: octaves + step, ..panel }, T::of(f64::from(step)).exp2());
+    if panel.is_tail() {
+        let fitted = fitted_from::<T>().recip();
+        let cut = if near * T::of(2.0) <= fitted { (near * factor).min(fitted) } else { near * factor.min(T::of(256.0)) };
+        let tail = Panel { is_fitted: cut >= fitted && octaves >= 3, ..deeper.between(cut, far) };
+        if is_outer { tail } else { deeper.between(near, cut) }
+    } else if panel.is_end() && !panel.is_coarse() {
+        // Any nearer, and rounding the nodes to floats would spoil the samples of a singular end.
+        let fitted = (panel.anchor.abs() * T::of(2.0) * T::EPSILON.sqrt()).max(fitted_from());
+        let cut = if far >= T::of(2.0) * fitted {
+            (far / factor).max(fitted)
+        } else {
+            (far / factor.min(T::of(256.0))).max(T::of(32.0) * panel.grain())
+        };
+        let is_fitted = cut <= fitted && (octaves >= 3 || cut < T::of(4096.0) * panel.grain());
+        // At powers of two the distances of the fit's samples are exact.
+        let cut = if is_fitted { cut.log2().floor().exp2() } else { cut };
+        if is_outer { deeper.between(cut, far) } else { Panel { is_fitted, ..deeper.between(near, cut) } }
+    } else {
+        let cut = if panel.is_end() { panel.unit() } else { panel.distance(T::of(0.5), T::of(0.5)) };
+        if is_outer { panel.between(cut, far) } else { panel.between(near, cut) }
+    }
+}
+
+/// The place of each sample and what is left of `[0, 1]` past it, and the factor of a fit's.
+const SAMPLED: [(f64, f64, f64); SAMPLES] = {
+    let (mut all, mut j) = ([(0.0, 1.0, 1.0); SAMPLES], 0);
+    while j < SAMPLES {
+        if j < NODES {
+            (all[j].0, all[j].1) = (PLACES[j], PLACES[NODES - 1 - j]);
+        }
+        all[j].2 = (1_u32 << j) as f64;
+        j += 1;
+    }
+    (all[NODES + 1].0, all[NODES + 1].1) = (1.0, 0.0);
+    all
+};
+
+/// The distance of the sample numbered `j`, its point, whether to take it, and whether the integral
+/// needs it. One that is not needed only checks the others, and may fail.
+#[elementwise]
+pub(super) fn sample<T: Real>(panel: Panel<T>, j: usize, may_touch_anchor: bool) -> (T, T, bool, bool) {
+    let (t, rest, factor) = SAMPLED[j % SAMPLES];
+    let (distance, is_taken, is_needed) = if panel.is_fitted {
+        let distance = if panel.is_tail() { panel.near * T::of(factor) } else { panel.far / T::of(factor) };
+        (distance, distance >= T::of(2.0) * panel.grain(), j < 2)
+    } else if j < NODES {
+        (panel.distance(T::of(t), T::of(rest)).max(panel.grain()).min(panel.far), true, true)
+    } else if j == SAMPLES - 1 {
+        (panel.witness, true, false)
+    } else {
+        let is_open = j == NODES && (panel.is_tail() || panel.is_end() && !may_touch_anchor);
+        (panel.distance(T::of(t), T::of(rest)), !is_open, false)
+    };
+    (distance, panel.anchor + panel.toward * distance, is_taken, is_needed)
+}
