@@ -206,6 +206,28 @@ impl Draft {
         Ok(results)
     }
 
+    /// What `trip` makes of the values that start as `initial`, for each number under `count`.
+    pub(super) fn repeat(
+        &mut self,
+        count: usize,
+        initial: &[Value],
+        trip: impl FnOnce(&mut Self, Value, &[Value]) -> Result<Vec<Value>>,
+    ) -> Result<Vec<Value>> {
+        let [zero, one, count] = [0, 1, count].map(|number| self.builder.index(number));
+        if count == one {
+            return trip(self, zero, initial);
+        }
+        self.builder.open_loop();
+        let depth = self.builder.depth();
+        let number = self.builder.carry(depth, zero);
+        let current: Vec<_> = initial.iter().map(|&value| self.builder.carry(depth, value)).collect();
+        let next = trip(self, number, &current)?;
+        let builder = &mut self.builder;
+        let after = builder.binary(Binary::Add, number, one);
+        let [enter, again] = [zero, after].map(|number| builder.compare(Compare::Lt, number, count));
+        Ok(builder.close_loop(enter, again, &[&[after], &next[..]].concat()).split_off(1))
+    }
+
     /// A buffer of a rule's own, as a table.
     pub(super) fn table(&mut self, buffer: Buffer, name: &str) -> Table {
         name.clone_into(&mut self.buffer_names[buffer.0 as usize]);
@@ -307,12 +329,11 @@ impl Draft {
 
     /// The scalars of the `Estimate`, with the limits' order and what they settle by themselves.
     fn estimate(&mut self, verdict: Verdict, is_trivial: Value) -> Vec<Value> {
-        let [converged, non_finite, unchecked] =
-            [Status::Converged, Status::NonFinite, Status::Unchecked]
+        let [converged, non_finite] =
+            [Status::Converged, Status::NonFinite]
                 .map(|status| self.status(status));
         let builder = &mut self.builder;
-        let settled = if verdict.status == unchecked { unchecked } else { converged };
-        let status = builder.select(self.is_empty, settled, verdict.status);
+        let status = builder.select(self.is_empty, converged, verdict.status);
         let status = builder.select(self.has_nan, non_finite, status);
         let is_lost = builder.compare(Compare::Eq, status, non_finite);
 

@@ -12,7 +12,8 @@ use std::ops::RangeInclusive;
 use super::Rule;
 use super::draft::Draft;
 use super::method::Method;
-use crate::ir::Scalar;
+use crate::ir::{Buffer, Scalar};
+use crate::storage::Storage;
 use crate::view::Inputs;
 use crate::{Error, ErrorKind, Result};
 
@@ -42,10 +43,21 @@ pub(super) struct Bound {
 }
 
 pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
-    let _ = inputs;
     match settings.rule {
+        Some(Rule::GaussKronrod) => kronrod::bind(settings, inputs),
+        None if settings.rank == 1 => kronrod::bind(settings, inputs),
         rule => Err(Error::new(ErrorKind::Unsupported, format!("{rule:?} is not available"))),
     }
+}
+
+/// Adds a table of these numbers, as floats of that type.
+fn upload(inputs: &mut Inputs, float: Scalar, numbers: &[f64]) -> Result<Buffer> {
+    let mut table = Storage::allocate(inputs.device(), &[numbers.len()], float.bytes())?;
+    match float {
+        Scalar::F32 => table.store(|index| numbers[index] as f32)?,
+        _ => table.store(|index| numbers[index])?,
+    }
+    Ok(inputs.own(table))
 }
 
 /// All of a rule that compiled code depends on.
