@@ -220,11 +220,13 @@ impl Draft {
         self.builder.open_loop();
         let depth = self.builder.depth();
         let number = self.builder.carry(depth, zero);
-        let current: Vec<_> = initial.iter().map(|&value| self.builder.carry(depth, value)).collect();
+        let current: Vec<_> =
+            initial.iter().map(|&value| self.builder.carry(depth, value)).collect();
         let next = trip(self, number, &current)?;
         let builder = &mut self.builder;
         let after = builder.binary(Binary::Add, number, one);
-        let [enter, again] = [zero, after].map(|number| builder.compare(Compare::Lt, number, count));
+        let [enter, again] =
+            [zero, after].map(|number| builder.compare(Compare::Lt, number, count));
         Ok(builder.close_loop(enter, again, &[&[after], &next[..]].concat()).split_off(1))
     }
 
@@ -330,8 +332,7 @@ impl Draft {
     /// The scalars of the `Estimate`, with the limits' order and what they settle by themselves.
     fn estimate(&mut self, verdict: Verdict, is_trivial: Value) -> Vec<Value> {
         let [converged, non_finite] =
-            [Status::Converged, Status::NonFinite]
-                .map(|status| self.status(status));
+            [Status::Converged, Status::NonFinite].map(|status| self.status(status));
         let builder = &mut self.builder;
         let status = builder.select(self.is_empty, converged, verdict.status);
         let status = builder.select(self.has_nan, non_finite, status);

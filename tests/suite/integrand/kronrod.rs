@@ -5,14 +5,14 @@ use std::f64::consts::{E, PI};
 use tilefuse::prelude::*;
 
 use super::battery::{CASES, estimates};
-use crate::support::{devices, gpus};
+use crate::support::devices;
 
 const INF: f64 = f64::INFINITY;
 
 /// The CPU and any real GPU. The emulator meets this rule in the tests of the mapping.
 fn fast_devices() -> Vec<Device> {
     let mut all = devices();
-    all.retain(|device| *device == Device::cpu() || !device.name().starts_with("emulator") && gpus().contains(device));
+    all.retain(|device| !device.name().starts_with("emulator"));
     all
 }
 

@@ -1,13 +1,13 @@
 //! Adaptive Gauss-Kronrod on one axis.
 //!
-//! `panel` says where the samples lie and how a panel is split, and `assess` what they come to.
+//! `panel` says where the samples lie and how a panel is split, and `assessment` what they come to.
 //! There is no extrapolation of the whole, which would give a divergent integral a finite value.
 
-mod assess;
+mod assessment;
 mod nodes;
 mod panel;
 
-use self::assess::assess;
+use self::assessment::assess;
 use self::panel::{Panel, QUARTERS, SAMPLES, child, first, sample};
 use super::refine::{Evaluated, Subdivision};
 use super::{Bound, Recipe, Settings};
@@ -29,7 +29,8 @@ pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
     points.push(0.0);
     points.sort_by(f64::total_cmp);
     points.dedup();
-    let anchors = (points.len() > 1).then(|| super::upload(inputs, settings.float, &points)).transpose()?;
+    let anchors =
+        (points.len() > 1).then(|| super::upload(inputs, settings.float, &points)).transpose()?;
     let least = u64::from(QUARTERS) * (SAMPLES * (points.len() + 1)) as u64;
     let most = settings.max_evaluations.unwrap_or(DEFAULT_EVALUATIONS + least);
     Ok(Bound { recipe: Recipe::Kronrod(Kronrod { anchors }), evaluations: least.min(most)..=most })
@@ -70,20 +71,28 @@ impl Subdivision for Kronrod {
         let components = draft.components;
 
         // One copy of the assessment serves all components. The worst names the witness.
-        let (zero, none) = (draft.builder.float(draft.float, 0.0), draft.builder.float(draft.float, -1.0));
+        let (zero, none) =
+            (draft.builder.float(draft.float, 0.0), draft.builder.float(draft.float, -1.0));
         let blank = draft.builder.fill(zero, 4 * components as u32);
-        let last = draft.repeat(components, &[blank, none, zero], |draft, component, carried| {
-            let samples = items(&mut draft.builder, samples, Some(component));
-            let assessed = draft.call(piece!(draft, assess), &[panel, &distances, &samples].concat(), &[])?;
-            let (builder, mut parts) = (&mut draft.builder, carried[0]);
-            for (member, &value) in assessed[..4].iter().enumerate() {
-                let (index, always) = (index_in(builder, component, 4, member), builder.bool(true));
-                parts = builder.set(parts, index, value, always);
-            }
-            let is_worse = builder.compare(Compare::Lt, carried[1], assessed[1]);
-            let [error, witness] = [(assessed[1], carried[1]), (assessed[4], carried[2])].map(|(new, old)| builder.select(is_worse, new, old));
-            Ok(vec![parts, error, witness])
-        })?;
+        let last =
+            draft.repeat(components, &[blank, none, zero], |draft, component, carried| {
+                let samples = items(&mut draft.builder, samples, Some(component));
+                let assessed = draft.call(
+                    piece!(draft, assess),
+                    &[panel, &distances, &samples].concat(),
+                    &[],
+                )?;
+                let (builder, mut parts) = (&mut draft.builder, carried[0]);
+                for (member, &value) in assessed[..4].iter().enumerate() {
+                    let (index, always) =
+                        (index_in(builder, component, 4, member), builder.bool(true));
+                    parts = builder.set(parts, index, value, always);
+                }
+                let is_worse = builder.compare(Compare::Lt, carried[1], assessed[1]);
+                let [error, witness] = [(assessed[1], carried[1]), (assessed[4], carried[2])]
+                    .map(|(new, old)| builder.select(is_worse, new, old));
+                Ok(vec![parts, error, witness])
+            })?;
 
         let standing = draft.call(piece!(draft, standing), panel, &[])?;
         let (builder, mut parts) = (&mut draft.builder, Vec::new());
@@ -114,27 +123,41 @@ const WITNESS: usize = 4;
 fn take_samples(draft: &mut Draft, panel: &[Value]) -> Result<(Value, Value, Value)> {
     let (float, may_touch_anchor) = (draft.float, !draft.may_not_end());
     let builder = &mut draft.builder;
-    let (nan, no_trap, may_touch_anchor) =
-        (builder.float(float, f64::NAN), builder.integer(Scalar::U32, 0), builder.bool(may_touch_anchor));
+    let (nan, no_trap, may_touch_anchor) = (
+        builder.float(float, f64::NAN),
+        builder.integer(Scalar::U32, 0),
+        builder.bool(may_touch_anchor),
+    );
     let arrays = [1, draft.components].map(|count| builder.fill(nan, (count * SAMPLES) as u32));
     let last = draft.repeat(SAMPLES, &[arrays[0], arrays[1], no_trap], |draft, j, carried| {
-        let place = draft.call(piece!(draft, sample), &[panel, &[j, may_touch_anchor]].concat(), &[])?;
-        let (&[distance, x, is_taken, is_needed], &[distances, mut samples, trap]) = (&place[..], carried) else {
+        let place =
+            draft.call(piece!(draft, sample), &[panel, &[j, may_touch_anchor]].concat(), &[])?;
+        let (&[distance, x, is_taken, is_needed], &[distances, mut samples, trap]) =
+            (&place[..], carried)
+        else {
             return Err(crate::Error::internal("a sample has other members"));
         };
         let taken = draft.sample(&[x], Some(is_taken));
         let builder = &mut draft.builder;
-        let [has_failed, had_failed] = [taken.trap, trap].map(|trap| builder.compare(Compare::Ne, trap, no_trap));
-        let [is_sound, was_sound] = [has_failed, had_failed].map(|failed| builder.unary(Unary::Not, failed));
-        let (is_good, always) = (builder.binary(Binary::And, is_taken, is_sound), builder.bool(true));
+        let [has_failed, had_failed] =
+            [taken.trap, trap].map(|trap| builder.compare(Compare::Ne, trap, no_trap));
+        let [is_sound, was_sound] =
+            [has_failed, had_failed].map(|failed| builder.unary(Unary::Not, failed));
+        let (is_good, always) =
+            (builder.binary(Binary::And, is_taken, is_sound), builder.bool(true));
         for (component, value) in taken.values.into_iter().enumerate() {
             let start = builder.index(component * SAMPLES);
-            let (index, value) = (builder.binary(Binary::Add, start, j), builder.select(is_good, value, nan));
+            let (index, value) =
+                (builder.binary(Binary::Add, start, j), builder.select(is_good, value, nan));
             samples = builder.set(samples, index, value, always);
         }
         let counts = builder.binary(Binary::And, is_needed, is_taken);
         let is_first = builder.binary(Binary::And, counts, was_sound);
-        Ok(vec![builder.set(distances, j, distance, always), samples, builder.select(is_first, taken.trap, trap)])
+        Ok(vec![
+            builder.set(distances, j, distance, always),
+            samples,
+            builder.select(is_first, taken.trap, trap),
+        ])
     })?;
     Ok((last[0], last[1], last[2]))
 }

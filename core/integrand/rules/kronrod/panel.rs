@@ -39,7 +39,14 @@ impl<T: Real> Panel<T> {
         let panel = Self { near, far, is_fitted: false, ..self };
         let is_inside = near < self.witness && self.witness < far;
         // With none to check, any point that is no node will do.
-        Self { witness: if is_inside { self.witness } else { panel.distance(T::of(0.39), T::of(0.61)) }, ..panel }
+        Self {
+            witness: if is_inside {
+                self.witness
+            } else {
+                panel.distance(T::of(0.39), T::of(0.61))
+            },
+            ..panel
+        }
     }
 
     pub(super) fn is_end(self) -> bool {
@@ -123,7 +130,8 @@ pub(super) fn first<T: Real>(lower: T, upper: T, k: u32, anchors: &[T]) -> (u32,
     let skipped = count_below(anchors, lower.next_up());
     let inside = count_below(anchors, upper).saturating_sub(skipped);
     let (stretch, quarter) = ((k / QUARTERS) as usize, k % QUARTERS);
-    let anchor = |number: usize| anchors.get(skipped.wrapping_add(number)).copied().unwrap_or(upper);
+    let anchor =
+        |number: usize| anchors.get(skipped.wrapping_add(number)).copied().unwrap_or(upper);
     let from = if stretch == 0 { lower } else { anchor(stretch - 1) };
     let to = if stretch == inside { upper } else { anchor(stretch) };
 
@@ -131,7 +139,15 @@ pub(super) fn first<T: Real>(lower: T, upper: T, k: u32, anchors: &[T]) -> (u32,
     let is_finite = (to - from).is_finite();
     let is_backward = if is_finite { quarter >= 2 } else { from.is_infinite() };
     let (anchor, toward) = if is_backward { (to, -T::ONE) } else { (from, T::ONE) };
-    let blank = Panel { anchor, toward, near: T::ZERO, far: T::ZERO, witness: T::ZERO, octaves: 0, is_fitted: false };
+    let blank = Panel {
+        anchor,
+        toward,
+        near: T::ZERO,
+        far: T::ZERO,
+        witness: T::ZERO,
+        octaves: 0,
+        is_fitted: false,
+    };
     let step = if is_finite { T::of(0.25) * (to - from) } else { blank.unit() };
     let (near, far) = match quarter {
         0 => (T::ZERO, T::ONE),
@@ -165,10 +181,15 @@ pub(super) fn child<T: Real>(panel: Panel<T>, is_blank: bool, is_outer: bool) ->
     let Panel { near, far, octaves, .. } = panel;
     // An end that is split again and again is singular, so it closes in ever faster.
     let step = if is_blank { octaves + 4 } else { (octaves / 3).max(1) }.min(64);
-    let (deeper, factor) = (Panel { octaves: octaves + step, ..panel }, T::of(f64::from(step)).exp2());
+    let (deeper, factor) =
+        (Panel { octaves: octaves + step, ..panel }, T::of(f64::from(step)).exp2());
     if panel.is_tail() {
         let fitted = fitted_from::<T>().recip();
-        let cut = if near * T::of(2.0) <= fitted { (near * factor).min(fitted) } else { near * factor.min(T::of(256.0)) };
+        let cut = if near * T::of(2.0) <= fitted {
+            (near * factor).min(fitted)
+        } else {
+            near * factor.min(T::of(256.0))
+        };
         let tail = Panel { is_fitted: cut >= fitted && octaves >= 3, ..deeper.between(cut, far) };
         if is_outer { tail } else { deeper.between(near, cut) }
     } else if panel.is_end() && !panel.is_coarse() {
@@ -182,9 +203,14 @@ pub(super) fn child<T: Real>(panel: Panel<T>, is_blank: bool, is_outer: bool) ->
         let is_fitted = cut <= fitted && (octaves >= 3 || cut < T::of(4096.0) * panel.grain());
         // At powers of two the distances of the fit's samples are exact.
         let cut = if is_fitted { cut.log2().floor().exp2() } else { cut };
-        if is_outer { deeper.between(cut, far) } else { Panel { is_fitted, ..deeper.between(near, cut) } }
+        if is_outer {
+            deeper.between(cut, far)
+        } else {
+            Panel { is_fitted, ..deeper.between(near, cut) }
+        }
     } else {
-        let cut = if panel.is_end() { panel.unit() } else { panel.distance(T::of(0.5), T::of(0.5)) };
+        let cut =
+            if panel.is_end() { panel.unit() } else { panel.distance(T::of(0.5), T::of(0.5)) };
         if is_outer { panel.between(cut, far) } else { panel.between(near, cut) }
     }
 }
@@ -206,10 +232,15 @@ const SAMPLED: [(f64, f64, f64); SAMPLES] = {
 /// The distance of the sample numbered `j`, its point, whether to take it, and whether the integral
 /// needs it. One that is not needed only checks the others, and may fail.
 #[elementwise]
-pub(super) fn sample<T: Real>(panel: Panel<T>, j: usize, may_touch_anchor: bool) -> (T, T, bool, bool) {
+pub(super) fn sample<T: Real>(
+    panel: Panel<T>,
+    j: usize,
+    may_touch_anchor: bool,
+) -> (T, T, bool, bool) {
     let (t, rest, factor) = SAMPLED[j % SAMPLES];
     let (distance, is_taken, is_needed) = if panel.is_fitted {
-        let distance = if panel.is_tail() { panel.near * T::of(factor) } else { panel.far / T::of(factor) };
+        let distance =
+            if panel.is_tail() { panel.near * T::of(factor) } else { panel.far / T::of(factor) };
         (distance, distance >= T::of(2.0) * panel.grain(), j < 2)
     } else if j < NODES {
         (panel.distance(T::of(t), T::of(rest)).max(panel.grain()).min(panel.far), true, true)

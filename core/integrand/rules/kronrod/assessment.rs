@@ -8,7 +8,11 @@ use crate::{Real, device, elementwise};
 /// One component over a panel, and the distance of the sample that its children should check.
 /// A sample that was not taken, or failed, is NaN.
 #[elementwise]
-pub(super) fn assess<T: Real>(panel: Panel<T>, distances: [T; SAMPLES], samples: [T; SAMPLES]) -> (Part<T>, T) {
+pub(super) fn assess<T: Real>(
+    panel: Panel<T>,
+    distances: [T; SAMPLES],
+    samples: [T; SAMPLES],
+) -> (Part<T>, T) {
     let (part, witness) = if panel.is_fitted {
         (fit(distances, samples), panel.witness)
     } else {
@@ -21,7 +25,11 @@ pub(super) fn assess<T: Real>(panel: Panel<T>, distances: [T; SAMPLES], samples:
 /// The difference of two rules can be zero by chance, and no node sees what lies between an edge and
 /// the first of them. So the error is judged by six coefficients, and by three more samples.
 #[device]
-fn kronrod<T: Real>(panel: Panel<T>, distances: [T; SAMPLES], samples: [T; SAMPLES]) -> (Part<T>, T) {
+fn kronrod<T: Real>(
+    panel: Panel<T>,
+    distances: [T; SAMPLES],
+    samples: [T; SAMPLES],
+) -> (Part<T>, T) {
     // The integrand as a function of the place in `[0, 1]`.
     let (is_tail, is_logarithmic) = (panel.is_tail(), panel.is_logarithmic());
     let scale = if is_tail {
@@ -32,7 +40,10 @@ fn kronrod<T: Real>(panel: Panel<T>, distances: [T; SAMPLES], samples: [T; SAMPL
         panel.far - panel.near
     };
     let mapped: [T; SAMPLES] = std::array::from_fn(|j| {
-        let (weighted, distance) = (samples[j] * if is_tail || is_logarithmic { distances[j] } else { T::ONE }, distances[j]);
+        let (weighted, distance) = (
+            samples[j] * if is_tail || is_logarithmic { distances[j] } else { T::ONE },
+            distances[j],
+        );
         weighted * if is_tail { distance * scale } else { scale }
     });
 
@@ -54,22 +65,29 @@ fn kronrod<T: Real>(panel: Panel<T>, distances: [T; SAMPLES], samples: [T; SAMPL
     // Samples are rounded, and so are the points that they are taken at.
     let noise = T::EPSILON * (T::of(4.0) * size + T::of(0.25) * variation);
 
-    let coefficients: [T; NULL_RULES] = std::array::from_fn(|k| folded(&NULLS[k], &mapped, k % 2 == 1));
+    let coefficients: [T; NULL_RULES] =
+        std::array::from_fn(|k| folded(&NULLS[k], &mapped, k % 2 == 1));
     let [high, middle, low] = [0, 2, 4].map(|k| coefficients[k].abs() + coefficients[k + 1].abs());
     let decay = (high / middle).max(middle / low).min(T::ONE);
     let last = high.max(decay * middle.max(decay * low));
     let is_noise = high.max(middle) <= T::of(2.0) * noise;
     let mut error = if is_noise { T::ZERO } else { T::of(4.0) * last * decay };
 
-    if (panel.is_end() || is_tail) && !is_noise && decay > T::of(0.3) && mapped[0].abs() > mapped[1].abs() {
+    if (panel.is_end() || is_tail)
+        && !is_noise
+        && decay > T::of(0.3)
+        && mapped[0].abs() > mapped[1].abs()
+    {
         // Most of a steep power law lies before the first node. This bounds it by the first two.
         let [first, second] = [0, 1].map(|j| mapped[j].abs() * T::of(PLACES[j]));
         error += T::of(2.0) * first / (T::ONE - first / second).max(T::of(1e-3));
     }
 
     let (even, odd) = edge_parts(&mapped);
-    let edges = unexplained(mapped[NODES] - (even + odd)) + unexplained(mapped[NODES + 1] - (even - odd));
-    let surprise = T::of(WEIGHTS[NODES / 2]) * unexplained(mapped[NODES + 2] - interpolated(&mapped, panel.place(panel.witness)));
+    let edges =
+        unexplained(mapped[NODES] - (even + odd)) + unexplained(mapped[NODES + 1] - (even - odd));
+    let surprise = T::of(WEIGHTS[NODES / 2])
+        * unexplained(mapped[NODES + 2] - interpolated(&mapped, panel.place(panel.witness)));
     let checks = T::of(PLACES[0]) * edges + surprise;
     if surprise > error {
         witness = panel.witness;
@@ -91,7 +109,11 @@ fn unexplained<T: Real>(miss: T) -> T {
 fn folded<T: Real>(weights: &[f64; NODES], mapped: &[T; SAMPLES], is_odd: bool) -> T {
     let mut sum = if is_odd { T::ZERO } else { T::of(weights[NODES / 2]) * mapped[NODES / 2] };
     for j in 0..NODES / 2 {
-        let pair = if is_odd { mapped[j] - mapped[NODES - 1 - j] } else { mapped[j] + mapped[NODES - 1 - j] };
+        let pair = if is_odd {
+            mapped[j] - mapped[NODES - 1 - j]
+        } else {
+            mapped[j] + mapped[NODES - 1 - j]
+        };
         sum = pair.mul_add(T::of(weights[j]), sum);
     }
     sum
@@ -100,7 +122,9 @@ fn folded<T: Real>(weights: &[f64; NODES], mapped: &[T; SAMPLES], is_odd: bool) 
 /// Their sum is the polynomial through the nodes at 0, and their difference is that at 1.
 #[device]
 fn edge_parts<T: Real>(mapped: &[T; SAMPLES]) -> (T, T) {
-    let part = |sign: f64| -> [f64; NODES] { std::array::from_fn(|j| 0.5 * (AT_EDGE[j] + sign * AT_EDGE[NODES - 1 - j])) };
+    let part = |sign: f64| -> [f64; NODES] {
+        std::array::from_fn(|j| 0.5 * (AT_EDGE[j] + sign * AT_EDGE[NODES - 1 - j]))
+    };
     (folded(&part(1.0), mapped, false), folded(&part(-1.0), mapped, true))
 }
 
@@ -128,10 +152,21 @@ fn fit<T: Real>(distances: [T; SAMPLES], samples: [T; SAMPLES]) -> Part<T> {
     let ratio = excess(1) / excess(0);
     let converges = ratio > T::ZERO && ratio < T::ONE;
     // At one half, which is a logarithm, the formula is 0 / 0.
-    let ratio = if !converges { T::ZERO } else if (ratio - T::of(0.5)).abs() < T::of(1e-4) { T::of(0.5001) } else { ratio };
-    let gain = if converges { (T::LN_2 / -ratio.ln() - T::ONE) / (ratio - T::of(0.5)) } else { T::of(3.0) };
+    let ratio = if !converges {
+        T::ZERO
+    } else if (ratio - T::of(0.5)).abs() < T::of(1e-4) {
+        T::of(0.5001)
+    } else {
+        ratio
+    };
+    let gain = if converges {
+        (T::LN_2 / -ratio.ln() - T::ONE) / (ratio - T::of(0.5))
+    } else {
+        T::of(3.0)
+    };
 
-    let (mut expected, mut strayed, mut last, mut size) = (excess(0), T::ZERO, T::ZERO, mass(0).abs());
+    let (mut expected, mut strayed, mut last, mut size) =
+        (excess(0), T::ZERO, T::ZERO, mass(0).abs());
     if !converges {
         strayed = expected.abs();
     }
@@ -146,6 +181,11 @@ fn fit<T: Real>(distances: [T; SAMPLES], samples: [T; SAMPLES]) -> Part<T> {
     let value = mass(0) + gain * excess(0);
     let beyond = last * ratio / (T::ONE - ratio);
     let size = (size + excess(0).abs()).max(value.abs());
-    let (error, noise) = (T::of(2.0) * gain * (strayed + beyond), T::of(16.0) * T::EPSILON * gain * size);
-    if error > noise { Part { value, error, stuck: T::ZERO, size } } else { Part { value, error: T::ZERO, stuck: error.max(noise / gain), size } }
+    let (error, noise) =
+        (T::of(2.0) * gain * (strayed + beyond), T::of(16.0) * T::EPSILON * gain * size);
+    if error > noise {
+        Part { value, error, stuck: T::ZERO, size }
+    } else {
+        Part { value, error: T::ZERO, stuck: error.max(noise / gain), size }
+    }
 }
