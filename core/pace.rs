@@ -81,13 +81,18 @@ impl<'a> Pacer<'a> {
     }
 
     fn report(&mut self, fraction: f64) -> Result<()> {
-        match self.progress.as_mut().map(|progress| progress(fraction)) {
-            Some(ControlFlow::Break(())) => Err(Error::new(
-                ErrorKind::Cancelled,
-                format!("cancelled by the progress callback at {:.0}%", 100.0 * fraction),
-            )),
-            _ => Ok(()),
-        }
+        report(&mut self.progress, fraction)
+    }
+}
+
+/// Tells the callback, if there is one, and fails if it cancels.
+pub(crate) fn report(progress: &mut Option<Progress>, fraction: f64) -> Result<()> {
+    match progress.as_mut().map(|progress| progress(fraction)) {
+        Some(ControlFlow::Break(())) => Err(Error::new(
+            ErrorKind::Cancelled,
+            format!("cancelled by the progress callback at {:.0}%", 100.0 * fraction),
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -18,4 +18,4 @@ pub(crate) use dump::{dump, is_dumping};
 pub(crate) use gpu::{Gpu, Memory, Module};
 pub(crate) use installation::{is_present, open};
 pub(crate) use limits::Limits;
-pub(crate) use trap::TrapWord;
+pub(crate) use trap::{TrapWord, trap_in};

@@ -31,8 +31,12 @@ impl TrapWord {
         let Some(memory) = &self.0 else { return Ok(None) };
         let mut bytes = [0; size_of::<u64>()];
         memory.gpu().read(memory, 0, &mut bytes)?;
-        let word = u64::from_le_bytes(bytes);
-        let site = (word % (1 << TrapSite::BITS)) as u32;
-        Ok((word != NO_TRAP).then_some((word >> TrapSite::BITS, site)))
+        Ok(trap_in(u64::from_le_bytes(bytes)))
     }
+}
+
+/// The item and the site's number in such a word, unless it is still all ones.
+pub(crate) fn trap_in(word: u64) -> Option<(u64, u32)> {
+    let site = (word % (1 << TrapSite::BITS)) as u32;
+    (word != NO_TRAP).then_some((word >> TrapSite::BITS, site))
 }

@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::Rule;
 use super::draft::{Draft, Problem};
+use super::gpu;
 use super::job::{Compiled, Job};
 use super::rules::{self, Bound, Recipe};
 use crate::cuda::{self, Limits};
@@ -117,12 +118,3 @@ mod cpu {
     }
 }
 
-mod gpu {
-    use super::*;
-    pub(super) fn source(_: &Job, _: &Limits) -> Result<String> {
-        Err(crate::Error::new(crate::ErrorKind::Unsupported, "no integrals on a GPU"))
-    }
-    pub(super) fn run(gpu: &cuda::Gpu, job: &Job, _: &Storage, _: Option<Progress>) -> Result<()> {
-        source(job, gpu.limits()).map(drop)
-    }
-}

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use super::gpu;
 use super::method::Method;
 use crate::ir::TrapSite;
 use crate::view::Inputs;
@@ -11,11 +12,12 @@ use crate::{Error, ErrorKind};
 /// What is kept of a kernel and a rule for later calls.
 pub(super) struct Compiled {
     pub(super) method: Method,
+    pub(super) gpu: gpu::Kernels,
 }
 
 impl Compiled {
     pub(super) fn new(method: Method) -> Self {
-        Self { method }
+        Self { gpu: gpu::Kernels::default(), method }
     }
 }
 

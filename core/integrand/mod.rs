@@ -9,6 +9,7 @@ mod call;
 mod check;
 mod draft;
 mod estimate;
+mod gpu;
 mod job;
 mod method;
 mod point;

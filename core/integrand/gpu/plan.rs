@@ -1,0 +1,185 @@
+//! How many threads share an integral, and when it is handed to more.
+//!
+//! All of it follows from the kernel, the sizes and the device, since the order of sums does.
+
+use std::ops::RangeInclusive;
+
+use crate::cuda::Limits;
+use crate::cuda::writer::Struct;
+use crate::integrand::method::{Method, Scheme};
+use crate::ir::{Function, Scalar, Value};
+use crate::pace::SLICE;
+
+/// The largest team.
+pub(super) const BLOCK: u32 = 256;
+
+/// The most bytes that a tier takes for regions or for partial sums, unless one list needs more.
+pub(super) const SCRATCH: usize = 128 << 20;
+
+/// The instructions that one thread may spend on an integral before a larger team is worth it.
+const PATIENCE: f64 = (1 << 18) as f64;
+
+/// What compiled code depends on, beside the method.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Shape {
+    /// So many threads for each integral: a power of two up to a warp, or a [`BLOCK`].
+    Teams(u32),
+    Card,
+}
+
+impl Shape {
+    pub(super) fn team(self) -> u32 {
+        match self {
+            Self::Teams(team) => team,
+            Self::Card => BLOCK,
+        }
+    }
+
+    /// Those of a block.
+    pub(super) fn threads(self) -> u32 {
+        self.team().max(128)
+    }
+}
+
+/// Teams of one size, which give up on an integral of more points or regions than their budget.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Tier {
+    pub(super) team: u32,
+    pub(super) budget: Option<u64>,
+}
+
+/// What a method asks of a GPU.
+pub(super) struct Workload {
+    pub(super) real: Scalar,
+    pub(super) summands: usize,
+    pub(super) unroll: u32,
+    pub(super) state_bytes: usize,
+    /// `None` for levels.
+    pub(super) list: Option<List>,
+    /// For a point or a region, those of single and of double precision.
+    instructions: [f64; 2],
+    is_guess: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct List {
+    pub(super) slot_bytes: usize,
+    pub(super) room: usize,
+    /// The samples in a region.
+    pub(super) points: u64,
+}
+
+impl Workload {
+    pub(super) fn of(method: &Method) -> Self {
+        let known = method.prepare.results.len() - 1;
+        let bytes = |function: &Function, values: &[Value], alignment| {
+            Struct::size(values.iter().map(|&value| function.scalar(value)), alignment)
+        };
+        let (work, summands, list) = match &method.scheme {
+            Scheme::Levels(levels) => (&levels.term, levels.term.results.len() - 1, None),
+            Scheme::Regions(regions) => {
+                let work = &regions.evaluate;
+                let parts = [&work.parameters[known..], &work.results[..work.results.len() - 1]];
+                let widest = parts.concat().into_iter().map(|value| work.scalar(value).bytes());
+                let alignment = widest.max().unwrap_or(1);
+                let [cell, region] = parts.map(|values| bytes(work, values, alignment));
+                let (room, points) = (regions.room(), regions.points.max(1));
+                (work, regions.summands, Some(List { slot_bytes: cell.max(region), room, points }))
+            }
+        };
+        let (single, all) = (work.cost(0.0), work.cost(1.0));
+        let is_light = list.is_none() && !all.has_loops && all.instructions <= 160.0;
+        Self {
+            real: work.scalar(work.results[0]),
+            summands,
+            unroll: if is_light && summands <= 8 { 4 } else { 1 },
+            state_bytes: bytes(&method.start, &method.start.results, 1),
+            list,
+            instructions: [single.instructions, all.instructions - single.instructions],
+            is_guess: all.is_guess,
+        }
+    }
+
+    /// The instructions of a point or a region, with adding it up.
+    pub(super) fn cost(&self, limits: &Limits) -> f64 {
+        let [single, double] = self.instructions;
+        (2 + self.summands) as f64 + single + double * f64::from(limits.f64_slowdown)
+    }
+
+    /// How many points or regions take about one slice of time, or 0 if that cannot be told.
+    pub(super) fn in_slice(&self, limits: &Limits) -> u64 {
+        const LANES: f64 = 128.0;
+        let rate = LANES * f64::from(limits.processors) * limits.clock_hz as f64;
+        if self.is_guess { 0 } else { (SLICE.as_secs_f64() * rate / self.cost(limits)) as u64 }
+    }
+
+    /// The tiers that an integral goes through until one finishes it. After them comes the whole card.
+    pub(super) fn tiers(
+        &self,
+        len: usize,
+        evaluations: &RangeInclusive<u64>,
+        wish: Option<u32>,
+        limits: &Limits,
+    ) -> Vec<Tier> {
+        let first = match (wish, self.list) {
+            (Some(..=32), _) => wish.map(u32::next_power_of_two),
+            (Some(..=BLOCK), _) => Some(BLOCK),
+            (Some(_), _) => None,
+            (None, None) => self.team_for_levels(len as u64, evaluations, limits),
+            (None, Some(_)) => Some(team_for_regions(len as u64, limits)),
+        };
+        let Some(first) = first else { return Vec::new() };
+        let (least, most) = (*evaluations.start(), *evaluations.end());
+        let mut tiers = Vec::new();
+        if let Some(List { room, points, slot_bytes }) = self.list {
+            // A singularity makes a long list with few splits a round, which more lanes would not help.
+            let budgets = [(first, 64), (first, 512), (BLOCK, 8192)];
+            let wanted = budgets.into_iter().filter(|&(team, budget)| budget >= 16 * team as usize);
+            for (team, budget) in wanted {
+                let teams = (Shape::Teams(team).threads() / team) as usize;
+                let budget = budget.min(room).min(SCRATCH / teams / slot_bytes) as u64;
+                if budget >= (least / points).max(2) {
+                    tiers.push(Tier { team, budget: Some(budget) });
+                }
+            }
+        } else {
+            for team in [first, BLOCK] {
+                let patient = (PATIENCE / self.cost(limits)).max(16.0) as u64 * u64::from(team);
+                let budget = patient.max(least.saturating_mul(4));
+                tiers.push(Tier { team, budget: (budget < most).then_some(budget) });
+            }
+        }
+        tiers.dedup();
+        tiers
+    }
+
+    /// The smallest team with which the batch fills the card, or `None` if blocks would not.
+    fn team_for_levels(
+        &self,
+        len: u64,
+        evaluations: &RangeInclusive<u64>,
+        limits: &Limits,
+    ) -> Option<u32> {
+        let (least, most) = (*evaluations.start(), *evaluations.end());
+        let share = |team: u32| least as f64 * self.cost(limits) / f64::from(team);
+        let full = u64::from(limits.processors * limits.threads_per_processor / 2);
+        // A warp waits for its slowest team, so where integrals differ it holds fewer.
+        let lanes = [1, 4, 32].into_iter().skip(usize::from(least < most));
+        let mut lanes = lanes.filter(|&team| share(team) <= PATIENCE);
+        let suffices =
+            |&team: &u32| len.saturating_mul(team.into()) >= full || most <= 8 * u64::from(team);
+        // The card costs a few launches and a wait for each level.
+        let is_few = len < 2 * u64::from(limits.processors);
+        let longest = if is_few { PATIENCE / 16.0 } else { PATIENCE * 16.0 };
+        lanes.find(suffices).or((share(BLOCK) <= longest).then_some(BLOCK))
+    }
+}
+
+/// An integral starts with a few regions, so more lanes help only while the card has them to spare.
+fn team_for_regions(len: u64, limits: &Limits) -> u32 {
+    match len / u64::from(limits.processors) {
+        0 => BLOCK,
+        1..32 => 32,
+        _ => 4,
+    }
+}

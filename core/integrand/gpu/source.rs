@@ -1,0 +1,208 @@
+//! Writes a method as CUDA, by the templates in `templates/integrand/`.
+
+use serde::Serialize;
+
+use super::plan::{Shape, Workload};
+use crate::Result;
+use crate::cuda::template;
+use crate::cuda::writer::{Body, Names, Struct, Writer, braced, type_name};
+use crate::integrand::method::{Levels, Method, Regions, Scheme};
+use crate::ir::{Function, Scalar, TrapSite, passes};
+
+const STAGES: &str = include_str!("../../../templates/integrand/stages.cu");
+const TEAMS: &str = include_str!("../../../templates/integrand/teams.cu");
+const CARD: &str = include_str!("../../../templates/integrand/card.cu");
+
+/// The names in scope in the functions that are written from IR.
+const TAKEN: &[&str] = &["inputs", "context", "index"];
+
+/// With more summands, loops over them are left rolled: they would not fit in registers anyway.
+const MOST_UNROLLED: usize = 40;
+
+/// The placeholders of the templates, which `stages.cu` documents.
+#[derive(Serialize)]
+struct Holes {
+    name: String,
+    prelude: String,
+    real: String,
+    threads: u32,
+    team: u32,
+    summands: usize,
+    unroll: u32,
+    each: &'static str,
+    is_compensated: bool,
+    structs: Vec<Declared>,
+    stages: Vec<Stage>,
+    has_regions: bool,
+    can_trap: bool,
+    site_bits: u32,
+}
+
+#[derive(Serialize)]
+struct Declared {
+    name: &'static str,
+    members: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Stage {
+    signature: String,
+    body: String,
+}
+
+/// The structs and stages so far.
+struct Source {
+    writer: Writer,
+    context: Vec<String>,
+    structs: Vec<Declared>,
+    stages: Vec<Stage>,
+}
+
+/// The kernels of a module, in the order of their numbers.
+pub(super) fn entries(method: &Method, shape: Shape) -> Vec<String> {
+    let steps: &[_] = match (shape, &method.scheme) {
+        (Shape::Teams(_), _) => &["teams"],
+        (Shape::Card, Scheme::Levels(_)) => &["begin", "sum", "judge"],
+        (Shape::Card, Scheme::Regions(_)) => {
+            &["begin", "sum", "judge", "evaluate", "survey", "split"]
+        }
+    };
+    steps.iter().map(|step| format!("{}_{step}", Names::spell(method.kernel.name()))).collect()
+}
+
+pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Result<String> {
+    let Method { prepare, start, scheme, finish, .. } = method;
+    let scalars = passes::slice(prepare, &prepare.parameters[..prepare.parameters.len() - 1], &[]);
+    let (mut writer, inputs, arguments) = Writer::for_inputs(&method.buffer_names, &scalars, TAKEN);
+    let known = prepare.results.len() - 1;
+    let context = Struct::of(prepare, &prepare.results[..known]);
+    let state = Struct::of(finish, &finish.parameters[known..]);
+
+    let prepared = writer.body(&passes::branch(prepare), &[arguments, words(["index"])].concat());
+    let prepared = Stage {
+        signature: "Prepared prepare(const Inputs& inputs, u64 index)".to_owned(),
+        body: returning_pair(prepared),
+    };
+    let mut source = Source {
+        writer,
+        context: context.members_of("context"),
+        structs: Vec::new(),
+        stages: vec![prepared],
+    };
+    source.declare("Inputs", inputs);
+    source.declare("Context", context.declarations(""));
+    source.declare("Prepared", words(["Context context;", "u32 trap;"]));
+    source.declare("State", state.declarations(""));
+    let state = state.members_of("state");
+    source.stage("State start", "", start, &[], Body::returning);
+    match scheme {
+        Scheme::Levels(levels) => source.levels(levels, &state),
+        Scheme::Regions(regions) => source.regions(regions, &state),
+    }
+    let estimate = source.body(finish, &state);
+    let stores = source.writer.storing(estimate, &method.output, "index");
+    source.push("void finish", ", const State& state, u64 index", stores);
+
+    let holes = Holes {
+        name: Names::spell(method.kernel.name()),
+        prelude: source.writer.prelude(),
+        real: type_name(workload.real),
+        threads: shape.threads(),
+        team: shape.team(),
+        summands: workload.summands,
+        unroll: workload.unroll,
+        each: if workload.summands > MOST_UNROLLED { "#pragma unroll 1" } else { "#pragma unroll" },
+        is_compensated: workload.real == Scalar::F64,
+        structs: source.structs,
+        stages: source.stages,
+        has_regions: matches!(scheme, Scheme::Regions(_)),
+        can_trap: !method.traps.is_empty(),
+        site_bits: TrapSite::BITS,
+    };
+    let skeleton = if shape == Shape::Card { CARD } else { TEAMS };
+    Ok(format!("{}\n{}", template::render(STAGES, &holes)?, template::render(skeleton, &holes)?))
+}
+
+impl Source {
+    fn levels(&mut self, Levels { count, term, judge }: &Levels, state: &[String]) {
+        self.declare("Terms", words(["Real of[SUMMANDS];", "u32 trap;"]));
+        self.stage("u32 count", ", const State& state", count, state, returning_one);
+        let arguments = [state, &words(["k"])].concat();
+        self.stage("Terms term", ", const State& state, u32 k", term, &arguments, returning_pair);
+        let arguments = [state, &summands("totals", term.results.len() - 1)].concat();
+        let takes = ", const State& state, const Totals& totals";
+        self.stage("State judge", takes, judge, &arguments, Body::returning);
+    }
+
+    fn regions(&mut self, regions: &Regions, state: &[String]) {
+        let Regions { count, first, evaluate, judge, splits, child, summands: summed, .. } =
+            regions;
+        let known = self.context.len();
+        let cell = Struct::of(evaluate, &evaluate.parameters[known..]);
+        let rest = &splits.parameters[known + state.len() + summed..];
+        let rest = Struct::after(Names::avoiding(["of"]), splits, rest);
+        let region = [summands("region", *summed), rest.members_of("region")].concat();
+        self.declare("Cell", cell.declarations(""));
+        self.declare("Region", [words(["Real of[SUMMANDS];"]), rest.declarations("")].concat());
+        self.declare("Evaluated", words(["Region region;", "u32 trap;"]));
+        self.declare("Judged", words(["State state;", "u32 allowed;"]));
+
+        self.stage("u32 count", "", count, &[], returning_one);
+        self.stage("Cell first", ", u32 k", first, &words(["k"]), Body::returning);
+        let cell = cell.members_of("cell");
+        self.stage("Evaluated evaluate", ", const Cell& cell", evaluate, &cell, returning_pair);
+        let arguments =
+            [state, &summands("totals", *summed), &words(["regions", "added"])].concat();
+        let takes = ", const State& state, const Totals& totals, u32 regions, u32 added";
+        self.stage("Judged judge", takes, judge, &arguments, returning_pair);
+        let takes = ", const State& state, const Region& region";
+        self.stage("bool splits", takes, splits, &[state, &region].concat(), returning_one);
+        let arguments = [region, words(["side"])].concat();
+        let takes = ", const Region& region, bool side";
+        self.stage("Cell child", takes, child, &arguments, Body::returning);
+    }
+
+    fn declare(&mut self, name: &'static str, members: Vec<String>) {
+        self.structs.push(Declared { name, members });
+    }
+
+    /// Adds a function that `takes` these parameters after the context.
+    fn stage(
+        &mut self,
+        head: &str,
+        takes: &str,
+        function: &Function,
+        arguments: &[String],
+        end: fn(Body) -> String,
+    ) {
+        let body = end(self.body(function, arguments));
+        self.push(head, takes, body);
+    }
+
+    fn body(&mut self, function: &Function, arguments: &[String]) -> Body {
+        self.writer.body(&passes::branch(function), &[&self.context, arguments].concat())
+    }
+
+    fn push(&mut self, head: &str, takes: &str, body: String) {
+        let signature = format!("{head}(const Inputs& inputs, const Context& context{takes})");
+        self.stages.push(Stage { signature, body });
+    }
+}
+
+fn returning_one(body: Body) -> String {
+    format!("{}return {};", body.statements, body.results[0])
+}
+
+/// Returns all results but the last as one member, and the last as another.
+fn returning_pair(Body { statements, results }: Body) -> String {
+    let (most, last) = results.split_at(results.len() - 1);
+    format!("{statements}return {{{}, {}}};", braced(most), last[0])
+}
+
+fn summands(variable: &str, count: usize) -> Vec<String> {
+    (0..count).map(|number| format!("{variable}.of[{number}]")).collect()
+}
+
+fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
+    words.map(str::to_owned).into()
+}

@@ -1,0 +1,73 @@
+//! Launches `templates/integrand/teams.cu`, in which each team does whole integrals.
+
+use std::ops::ControlFlow;
+
+use super::plan::{SCRATCH, Shape, Tier};
+use super::{Batch, Run};
+use crate::Result;
+use crate::cuda::{Launch, Memory, trap_in};
+use crate::pace::Pacer;
+
+impl Run<'_, '_> {
+    /// Does those of `batch` that are within the tier's budget, and gives the others.
+    pub(super) fn by_teams(&mut self, Tier { team, budget }: Tier, batch: &Batch) -> Result<Batch> {
+        let (gpu, limits, shape) = (self.gpu, self.gpu.limits(), Shape::Teams(team));
+        let (module, threads) = (self.module(shape)?, shape.threads());
+        let launch = |blocks: u64| Launch { blocks: blocks as u32, threads, shared_bytes: 0 };
+        let teams = u64::from(threads / team);
+
+        let is_checked = budget.is_some() || !self.job.method().traps.is_empty();
+        let control = gpu.allocate(if is_checked { size_of::<[u64; 2]>() } else { 0 })?;
+        let marks = gpu.allocate(budget.map_or(0, |_| batch.len as usize * size_of::<u32>()))?;
+        let offsets = batch.offsets.as_ref().map_or(0, Memory::address);
+        let mut words = vec![batch.first, 0, 0, offsets, budget.unwrap_or(u64::MAX)];
+        words.extend([marks.address(), control.address()]);
+
+        // Teams that keep regions stay on the card and take one integral after another.
+        let mut most_blocks = batch.len.div_ceil(teams);
+        let mut at_once = u64::from(limits.processors * limits.threads_per_processor / threads);
+        let mut scratch = Vec::new();
+        if let (Some(list), Some(budget)) = (self.workload.list, budget) {
+            let slots = (teams * budget) as usize;
+            let fitting = (SCRATCH / (slots * list.slot_bytes)) as u64;
+            at_once = fitting.min(gpu.blocks_at_once(&module, 0, launch(1))?.into()).max(1);
+            most_blocks = most_blocks.min(at_once);
+            for bytes in [list.slot_bytes, size_of::<u32>() / 2] {
+                scratch.push(gpu.allocate(most_blocks as usize * slots * bytes)?);
+            }
+        }
+        words.extend(scratch.iter().map(Memory::address));
+        words.extend(&self.inputs);
+
+        let longest = budget.unwrap_or(*self.job.evaluations.end()).max(1);
+        let first_slice = (self.workload.in_slice(limits) / longest).max(at_once * teams);
+        let waits = self.progress.is_some() || self.job.len as u64 > first_slice;
+        // The trap's word, and the count of marks under that of the integrals taken.
+        let mut status = [u64::MAX, 0];
+        let mut pacer = Pacer::new(batch.len, first_slice, at_once * teams, None);
+        pacer.run_until_break(batch.len, |items| {
+            let (len, marked) = (items.end - items.start, status[1]);
+            (words[1], words[2]) = (items.start, items.end);
+            if is_checked {
+                gpu.write(&control, 0, bytemuck::bytes_of(&status))?;
+            }
+            gpu.launch(&module, 0, launch(len.div_ceil(teams).min(most_blocks)), &words)?;
+            if is_checked {
+                gpu.read(&control, 0, bytemuck::bytes_of_mut(&mut status))?;
+                status[1] &= u64::from(u32::MAX);
+            } else if waits {
+                gpu.synchronize()?;
+            }
+            if let Some((offset, site)) = trap_in(status[0]) {
+                self.note_trap(batch.first + offset, site);
+                // Only consecutive integrals are sure to have no lower one in a later slice.
+                if batch.offsets.is_none() {
+                    return Ok(ControlFlow::Break(()));
+                }
+            }
+            self.finished += len - (status[1] - marked);
+            self.report(0.0).map(ControlFlow::Continue)
+        })?;
+        Ok(Batch { first: batch.first, len: status[1], offsets: Some(marks) })
+    }
+}
