@@ -1,6 +1,7 @@
 //! The integration tests, in one binary so that they link once.
 
 mod elementwise;
+mod integrand;
 mod language;
 mod lists;
 mod near;

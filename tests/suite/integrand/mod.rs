@@ -1,0 +1,4 @@
+//! Integrals on every back end.
+
+mod arguments;
+mod errors;
