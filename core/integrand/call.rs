@@ -92,7 +92,8 @@ impl<'a> Call<'a> {
         let mode = Form::mode_of_call(&forms, self.mode);
         let compiled = compile(Problem { kernel, mode, forms, settings }, recipe, &inputs)?;
         let len = shape.iter().product();
-        Ok((Job { compiled, inputs, len, evaluations, wish: self.wish }, shape))
+        let job = Job { compiled, inputs, len, evaluations, wish: self.wish };
+        job.check_room().map(|()| (job, shape))
     }
 }
 

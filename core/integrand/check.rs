@@ -2,6 +2,8 @@
 
 use super::Rule;
 use super::call::Call;
+use super::job::Job;
+use super::method::Scheme;
 use super::rules::Settings;
 use crate::element::Layout;
 use crate::ir::Scalar;
@@ -82,15 +84,14 @@ impl Call<'_> {
         use Rule::*;
         let name = self.kernel.name();
         match self.rule {
-            None | Some(Cubature | QuasiMonteCarlo) => Ok(()),
-            Some(rule) if rank > 1 => Err(invalid(format!(
+            Some(rule @ (GaussKronrod | Romberg | TanhSinh)) if rank > 1 => Err(invalid(format!(
                 "`Rule::{rule:?}` is for one axis, but `{name}` has {rank}; use `Rule::Cubature` \
                  or `Rule::QuasiMonteCarlo`"
             ))),
             Some(rule @ (Midpoint(0) | Trapezoid(0) | Simpson(0) | GaussLegendre(0))) => {
                 Err(invalid(format!("`Rule::{rule:?}` has no points for `{name}`; ask for more")))
             }
-            Some(_) => Ok(()),
+            _ => Ok(()),
         }
     }
 
@@ -118,6 +119,22 @@ impl Call<'_> {
                 Ok(places)
             }
         }
+    }
+}
+
+impl Job<'_> {
+    /// The regions that an integral starts with must fit on every device.
+    pub(super) fn check_room(&self) -> Result<()> {
+        let Scheme::Regions(regions) = &self.method().scheme else { return Ok(()) };
+        let (first, room) = (self.evaluations.start() / regions.points.max(1), regions.room());
+        if first <= room as u64 {
+            return Ok(());
+        }
+        Err(invalid(format!(
+            "an integral of `{}` would start with {first} regions, but has room for {room}; give \
+             fewer `breakpoints`, or make each part an integral of a batch",
+            self.method().kernel.name(),
+        )))
     }
 }
 

@@ -2,17 +2,11 @@
 
 use tilefuse::prelude::*;
 
+use super::back_ends;
 use crate::support::{compile_or_skip, devices, emulator};
 
 /// Exact for the polynomials here, and quick to compile.
 const EXACT: Rule = Rule::GaussLegendre(3);
-
-/// Every back end, with one order of threads in the emulator.
-pub fn back_ends() -> Vec<Device> {
-    let mut devices = devices();
-    devices.dedup_by_key(|device| device.name().split(' ').next().map(str::to_owned));
-    devices
-}
 
 /// The CPU, or the GPU if there is one.
 fn best() -> Device {

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use tilefuse::ErrorKind::{self, *};
 use tilefuse::prelude::*;
 
-use super::arguments::back_ends;
+use super::back_ends;
 use crate::support::gpus;
 
 #[track_caller]
@@ -49,13 +49,15 @@ fn settings_that_mean_nothing_are_refused_even_for_no_integrals() {
     }
     refuses(call().max_evaluations(0), &["`max_evaluations`"]);
     refuses(call().breakpoints(&[0.5, f64::NAN]), &["`breakpoints`", "NaN"]);
+    let crowd: Vec<_> = (0..1 << 20).map(f64::from).collect();
+    refuses(call().breakpoints(&crowd), &["room", "`breakpoints`"]);
     refuses(call().breakpoints(&[0.5]).rule(Rule::Romberg), &["Romberg", "`breakpoints`"]);
 }
 
 #[test]
 fn what_is_for_one_axis_is_refused_on_several() {
     let (cpu, call) = (Device::cpu(), || one::over([0.0; 2], [1.0; 2]));
-    for rule in [Rule::Midpoint(4), Rule::GaussKronrod, Rule::Romberg, Rule::TanhSinh] {
+    for rule in [Rule::GaussKronrod, Rule::Romberg, Rule::TanhSinh] {
         let words = [&format!("{rule:?}"), "one axis", "Cubature"];
         assert_fails(call().rule(rule).integrate(&cpu), InvalidArgument, &words);
     }
