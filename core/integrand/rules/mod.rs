@@ -3,9 +3,16 @@
 //! A call binds its rule, which adds any tables and numbers of its own to the inputs and gives a
 //! [`Recipe`]. On a first call, that is written into a draft.
 
+mod converge;
+mod fixed;
 mod kronrod;
+mod legendre;
+mod levels;
 mod refine;
+mod romberg;
+mod tanh_sinh;
 mod tolerance;
+mod unbounded;
 
 use std::ops::RangeInclusive;
 
@@ -44,6 +51,12 @@ pub(super) struct Bound {
 
 pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
     match settings.rule {
+        Some(Rule::Midpoint(n)) => fixed::bind(fixed::Kind::Midpoint, n, settings, inputs),
+        Some(Rule::Trapezoid(n)) => fixed::bind(fixed::Kind::Trapezoid, n, settings, inputs),
+        Some(Rule::Simpson(n)) => fixed::bind(fixed::Kind::Simpson, n, settings, inputs),
+        Some(Rule::GaussLegendre(n)) => fixed::bind(fixed::Kind::GaussLegendre, n, settings, inputs),
+        Some(Rule::Romberg) => Ok(romberg::bind(settings)),
+        Some(Rule::TanhSinh) => Ok(tanh_sinh::bind(settings)),
         Some(Rule::GaussKronrod) => kronrod::bind(settings, inputs),
         None if settings.rank == 1 => kronrod::bind(settings, inputs),
         rule => Err(Error::new(ErrorKind::Unsupported, format!("{rule:?} is not available"))),
@@ -63,12 +76,18 @@ fn upload(inputs: &mut Inputs, float: Scalar, numbers: &[f64]) -> Result<Buffer>
 /// All of a rule that compiled code depends on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Recipe {
+    Fixed(fixed::Fixed),
+    Romberg,
+    TanhSinh,
     Kronrod(kronrod::Kronrod),
 }
 
 impl Recipe {
     pub(super) fn write(&self, draft: Draft) -> Result<Method> {
         match self {
+            Self::Fixed(rule) => rule.write(draft),
+            Self::Romberg => converge::converge(draft, &romberg::Romberg),
+            Self::TanhSinh => converge::converge(draft, &tanh_sinh::TanhSinh),
             Self::Kronrod(rule) => refine::refine(draft, rule),
         }
     }

@@ -1,0 +1,188 @@
+//! Rules that halve their step level by level: how far off the last estimate may be, and when to stop.
+
+use super::levels::{for_each_component, zeros_like};
+use super::tolerance::tolerances;
+use crate::element::Flat;
+use crate::integrand::Status;
+use crate::integrand::draft::{Draft, Stage, Stages, Verdict};
+use crate::integrand::method::{MOST_POINTS, Method};
+use crate::ir::{Scalar, Value};
+use crate::{Element, Result, device, elementwise};
+
+/// While nothing has been seen, levels are added until there are this many samples.
+const SEARCHED: u64 = 4096;
+/// A change that falls by this factor from one level to the next is a sign of a smooth integrand.
+const SMOOTH_FALL: f64 = 48.0;
+
+/// A sequence of estimates. The first scalar of its state is the next level's count, a `u32`.
+pub(super) trait Sequence {
+    fn start(&self, draft: &mut Draft) -> Result<Vec<Value>>;
+
+    /// The two summands of each component, and then the trap.
+    fn term(&self, draft: &mut Draft, state: &[Value], k: Value) -> Result<Vec<Value>>;
+
+    fn advance(&self, draft: &mut Draft, state: &[Value], totals: &[Value]) -> Result<Advanced>;
+}
+
+pub(super) struct Advanced {
+    pub(super) state: Vec<Value>,
+    /// The scalars of a [`Reading`] for each component.
+    pub(super) readings: Vec<Value>,
+    /// Whether there have been enough levels for their changes to mean something.
+    pub(super) is_ripe: Value,
+}
+
+/// One component's estimate after a level.
+#[derive(Clone, Copy, Element)]
+pub(super) struct Reading {
+    pub(super) value: f64,
+    /// The integral of the absolute value.
+    pub(super) size: f64,
+    /// How much may lie where no level samples.
+    pub(super) cut: f64,
+}
+
+#[derive(Clone, Copy, Element)]
+struct Track {
+    value: f64,
+    error: f64,
+    /// By how much the value moved at each of the last levels, the latest first.
+    changes: [f64; 3],
+}
+
+/// What the components so far say of a level.
+#[derive(Clone, Copy, Element)]
+struct Tally {
+    is_finite: bool,
+    is_zero: bool,
+    is_met: bool,
+    /// Whether any component is resolved well enough for its error to mean something.
+    is_seen: bool,
+    /// Whether another level can still help one whose tolerance is not met.
+    can_improve: bool,
+}
+
+#[derive(Clone, Copy, Element)]
+struct Course {
+    count: u32,
+    evaluations: u64,
+    status: Status,
+}
+
+/// How far a value may be from its limit, given its last changes and what rounding alone can cause.
+///
+/// One small change proves nothing, since at a kink or a step two levels agree by chance.
+#[device]
+fn remainder(changes: [f64; 4], noise: f64) -> f64 {
+    let [last, second, third, fourth] = changes;
+    let falls = |new: f64, old: f64, factor: f64| new <= noise || new * factor <= old;
+    if last.max(second) <= noise {
+        0.0
+    } else if falls(last, second, SMOOTH_FALL)
+        && falls(second, third, SMOOTH_FALL)
+        && falls(third, fourth, 8.0)
+    {
+        // The last fall is believed only as far as the one before it went.
+        (2.0 * last).max(second * (second / third).min(1.0))
+    } else {
+        // The sum of a geometric series, at the rate of the last four levels.
+        let rate = (last.max(second) / third.max(fourth)).sqrt().min(0.97);
+        2.0 * last.max(second).max(third * rate.min(0.5)) / (1.0 - rate)
+    }
+}
+
+#[elementwise]
+fn follow(
+    tally: Tally,
+    track: Track,
+    reading: Reading,
+    tolerance: f64,
+    epsilon: f64,
+    is_ripe: bool,
+) -> (Tally, Track) {
+    let Reading { value, size, cut } = reading;
+    let (change, [second, third, fourth]) = ((value - track.value).abs(), track.changes);
+    let noise = 4.0 * epsilon * size;
+    let (left, stuck) = (remainder([change, second, third, fourth], noise), noise + cut);
+    let error = if is_ripe { left + stuck } else { f64::INFINITY };
+    let is_met = error <= tolerance;
+    let tally = Tally {
+        is_finite: tally.is_finite && (value + size).is_finite() && !cut.is_nan(),
+        is_zero: tally.is_zero && size == 0.0 && is_ripe,
+        is_met: tally.is_met && is_met,
+        is_seen: tally.is_seen || left < 0.1 * size,
+        can_improve: tally.can_improve
+            || !is_ripe
+            || !is_met && (stuck < tolerance || left > stuck),
+    };
+    (tally, Track { value, error, changes: [change, second, third] })
+}
+
+#[elementwise]
+fn decide(tally: Tally, course: Course, next: u32, most: u64) -> Course {
+    let evaluations = course.evaluations + u64::from(course.count);
+    // A tail of a peak can be under `abs_tol`, so an error must be small beside what was seen too.
+    let is_searching = tally.is_met && !tally.is_seen && evaluations < SEARCHED;
+    let is_affordable = next <= MOST_POINTS && evaluations + u64::from(next) <= most;
+    let goes_on = tally.is_finite && (is_searching || tally.can_improve) && is_affordable;
+    let status = if !tally.is_finite {
+        Status::NonFinite
+    } else if tally.is_zero {
+        Status::AllZero
+    } else if tally.is_met {
+        Status::Converged
+    } else if tally.can_improve {
+        Status::Exhausted
+    } else {
+        Status::Roundoff
+    };
+    Course { count: if goes_on { next } else { 0 }, evaluations, status }
+}
+
+pub(super) fn converge(mut draft: Draft, rule: &impl Sequence) -> Result<Method> {
+    let first = rule.start(&mut draft)?;
+    let course = draft.parameters_of(&Course::layout(), "course");
+    let tracks = for_each_component::<Track>(&mut draft, "track");
+    let own = draft.parameters_like(&first);
+    let state = [&course[..], &tracks, &own].concat();
+    let mut start = [zeros_like(&mut draft, &state[..state.len() - own.len()]), first].concat();
+    start[0] = start[course.len() + tracks.len()];
+
+    let k = draft.builder.parameter(Scalar::U32);
+    let term = rule.term(&mut draft, &own, k)?;
+
+    let totals = for_each_component::<[f64; 2]>(&mut draft, "total");
+    let Advanced { state: next, readings, is_ripe } = rule.advance(&mut draft, &own, &totals)?;
+    let (readings, tracks) = (readings.chunks(3), tracks.chunks(tracks.len() / draft.components));
+    let [values, sizes] = [0, 1].map(|member| column(readings.clone(), member));
+    let tolerances = tolerances(&mut draft, &values, &sizes);
+    let epsilon = if draft.float == Scalar::F32 { f32::EPSILON.into() } else { f64::EPSILON };
+    let epsilon = draft.builder.float(Scalar::F64, epsilon);
+    let mut tally =
+        [true, true, true, false, false].map(|holds| draft.builder.bool(holds)).to_vec();
+    let mut followed = Vec::new();
+    for ((track, reading), tolerance) in tracks.clone().zip(readings).zip(tolerances) {
+        let arguments = [&tally, track, reading, &[tolerance, epsilon, is_ripe]].concat();
+        let results = draft.call(follow::__kernel(), &arguments, &[])?;
+        followed.extend_from_slice(&results[tally.len()..]);
+        tally = results[..tally.len()].to_vec();
+    }
+    let arguments = [&tally[..], &course, &[next[0], draft.max_evaluations]].concat();
+    let decided = draft.call(decide::__kernel(), &arguments, &[])?;
+
+    let stages = Stages::Levels {
+        count: Stage { takes: state.clone(), gives: vec![course[0]] },
+        term: Stage { takes: [&state[..], &[k]].concat(), gives: term },
+        judge: Stage {
+            takes: [&state[..], &totals].concat(),
+            gives: [decided, followed, next].concat(),
+        },
+    };
+    let [values, errors] = [0, 1].map(|member| column(tracks.clone(), member));
+    let verdict = Verdict { values, errors, evaluations: course[1], status: course[2] };
+    draft.finish(start, stages, state, verdict)
+}
+
+fn column<'a>(rows: impl Iterator<Item = &'a [Value]>, member: usize) -> Vec<Value> {
+    rows.map(|row| row[member]).collect()
+}
