@@ -142,6 +142,13 @@ impl<'a> Machine<'a> {
         self.words[slot.at] = mask;
     }
 
+    /// A varying `bool`, with one bit for each lane.
+    #[inline]
+    pub(crate) fn mask(&self, slot: Slot) -> u64 {
+        debug_assert!(slot.varying && slot.scalar == Scalar::Bool);
+        self.words[slot.at]
+    }
+
     /// Makes a varying `u64` count up from `first`.
     pub(crate) fn set_indices(&mut self, slot: Slot, first: usize) {
         debug_assert!(slot.varying && slot.scalar == Scalar::U64);
@@ -254,11 +261,12 @@ impl<'a> Machine<'a> {
 
 /// Running programs.
 impl Machine<'_> {
-    /// Runs a program for the lanes of `active`, which has lane 0 and none past [`Frame::lanes`].
-    /// Other lanes may hold anything: they keep no loop going, and their results mean nothing.
+    /// Runs a program for the lanes of `active`, which has some, and none past [`Frame::lanes`].
+    /// Other lanes may hold anything: they keep no loop going, and their results mean nothing. So
+    /// a program with a uniform result needs lane 0.
     #[inline]
     pub(crate) fn run(&mut self, program: &Program, active: u64) {
-        debug_assert!(active & 1 == 1 && active & !first_lanes(self.lanes) == 0);
+        debug_assert!(active != 0 && active & !first_lanes(self.lanes) == 0);
         self.words[Frame::ACTIVE] = active;
         let mut next = 0;
         while let Some(instruction) = program.instructions.get(next) {

@@ -1,0 +1,393 @@
+//! Adaptive subdivision. A round puts the new regions of all a group's integrals side by side in
+//! the lanes, and each run of them is a unit.
+
+use std::ops::Range;
+
+use super::fields::Fields;
+use super::plan::{Common, compile, varying_like};
+use super::schedule::{Group, Next, Part};
+use super::sum::Sum;
+use crate::Result;
+use crate::cpu::{LANES, Machine, Program, Slot, first_lanes, lanes_of};
+use crate::integrand::method::{Method, Regions};
+use crate::ir::{Function, Scalar};
+
+/// A program, and what it reads of an integral's record and of a region's.
+struct Stage {
+    program: Program,
+    integral: Fields,
+    region: Fields,
+}
+
+pub(super) struct Plan {
+    pub(super) common: Common,
+    count: Stage,
+    first: Stage,
+    evaluate: Stage,
+    judge: Stage,
+    splits: Stage,
+    child: Stage,
+    /// An integral's record is its own context, and then its state.
+    integral: Fields,
+    state: Fields,
+    region: Fields,
+    summands: Fields,
+    totals: Vec<Slot>,
+    /// The `u32` that a stage takes or gives: a count of regions, or the number of one.
+    number: Slot,
+    added: Slot,
+    allowed: Slot,
+    /// The `bool` that a stage takes or gives.
+    flag: Slot,
+    room: usize,
+    points: u64,
+    lanes: usize,
+}
+
+impl Plan {
+    pub(super) fn new(method: &Method, scheme: &Regions) -> Result<Self> {
+        let mut common = Common::new(method)?;
+        let Common { frame, context, own, state, trap, .. } = &mut common;
+        let Regions { count, first, evaluate, judge, splits, child, .. } = scheme;
+        let cell = varying_like(frame, first, &first.results);
+        let kept = varying_like(frame, evaluate, &evaluate.results[..evaluate.results.len() - 1]);
+        let totals: Vec<_> = (0..scheme.summands).map(|_| frame.varying(Scalar::F64)).collect();
+        let [number, added, allowed] = [(); 3].map(|()| frame.varying(Scalar::U32));
+        let flag = frame.varying(Scalar::Bool);
+        let (integral, region) = (Fields::new(&[&own[..], state].concat(), 0), Fields::new(&kept, 0));
+
+        let mut stage = |function: &Function, takes: &[&[Slot]], gives: &[&[Slot]]| -> Result<_> {
+            let (uses, takes) = (function.use_counts(), [&context[..], &takes.concat()].concat());
+            let read = function.parameters.iter().zip(&takes).filter(|(v, _)| uses[v.index()] > 0);
+            let read: Vec<_> = read.map(|(_, &slot)| slot).collect();
+            let program = compile(frame, function, &[&takes], gives)?;
+            Ok(Stage { program, integral: integral.among(&read), region: region.among(&read) })
+        };
+        let count = stage(count, &[], &[&[number]])?;
+        let first = stage(first, &[&[number]], &[&cell])?;
+        let evaluate = stage(evaluate, &[&cell], &[&kept, &[*trap]])?;
+        let judge = stage(judge, &[state, &totals, &[number, added]], &[state, &[allowed]])?;
+        let splits = stage(splits, &[state, &kept], &[&[flag]])?;
+        let child = stage(child, &[&kept, &[flag]], &[&cell])?;
+        let (state, lanes) = (integral.among(state), frame.lanes());
+        common.sample_cost = evaluate.program.cost() / scheme.points.max(1);
+        Ok(Self {
+            common,
+            count,
+            first,
+            evaluate,
+            judge,
+            splits,
+            child,
+            integral,
+            state,
+            summands: region.among(&kept[..scheme.summands]),
+            region,
+            totals,
+            number,
+            added,
+            allowed,
+            flag,
+            room: scheme.room(),
+            points: scheme.points,
+            lanes,
+        })
+    }
+
+    /// The cells in a unit. Both halves of a region are in one, since the first replaces it.
+    fn unit_len(&self) -> usize {
+        self.lanes.max(2)
+    }
+}
+
+#[derive(Default)]
+struct Member {
+    regions: Vec<u32>,
+    /// The number of those, or of the first ones while there are none.
+    len: usize,
+    /// The regions that are to be split, and how many may be.
+    chosen: Vec<u32>,
+    allowed: usize,
+    added: usize,
+    samples: u64,
+}
+
+/// A region of a member to evaluate: the first cell numbered `from`, or a half of that region.
+#[derive(Clone, Copy)]
+struct Cell {
+    member: u32,
+    from: u32,
+    to: u32,
+}
+
+/// A group. Its members are counted from its first integral.
+pub(super) struct Run<'a> {
+    plan: &'a Plan,
+    part: Part<'a>,
+    /// Each member's record.
+    records: Vec<u32>,
+    members: Vec<Member>,
+    /// The members to be judged, and those that wait to have regions evaluated.
+    due: Vec<usize>,
+    waiting: Vec<usize>,
+    cells: Vec<Cell>,
+    are_first: bool,
+    /// The memory of all regions.
+    bytes: usize,
+    /// The member, the region and the site.
+    trap: Option<(usize, u32, u32)>,
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn new(plan: &'a Plan, part: Part<'a>) -> Self {
+        Self {
+            plan,
+            part,
+            records: Vec::new(),
+            members: Vec::new(),
+            due: Vec::new(),
+            waiting: Vec::new(),
+            cells: Vec::new(),
+            are_first: true,
+            bytes: 0,
+            trap: None,
+        }
+    }
+
+    fn record(&self, member: usize) -> &[u32] {
+        &self.records[member * self.plan.integral.end..]
+    }
+
+    fn region(&self, member: usize, region: u32) -> &[u32] {
+        &self.members[member].regions[region as usize * self.plan.region.end..]
+    }
+
+    /// All members, as many at a time as there are lanes.
+    fn blocks(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (len, lanes) = (self.part.integrals.len(), self.plan.lanes);
+        (0..len).step_by(lanes).map(move |first| first..len.min(first + lanes))
+    }
+
+    fn begin(&mut self, machine: &mut Machine) {
+        let (plan, first) = (self.plan, self.part.integrals.start);
+        self.records.resize(self.part.integrals.len() * plan.integral.end, 0);
+        self.members.resize_with(self.part.integrals.len(), Member::default);
+        for mut block in self.blocks() {
+            let trap = plan.common.begin(machine, first + block.start..first + block.end);
+            if let Some((integral, site)) = trap {
+                block.end = integral - first;
+                self.trap = Some((block.end, 0, site));
+            }
+            let starts = block.clone().map(|member| member * plan.integral.end);
+            plan.integral.scatter(machine, &mut self.records, starts);
+            machine.run(&plan.count.program, first_lanes(block.len()) | 1);
+            for (member, &count) in block.zip(machine.row::<u32>(plan.number).iter()) {
+                self.members[member].len = count as usize;
+                self.waiting.extend((count > 0).then_some(member));
+            }
+            if trap.is_some() {
+                break;
+            }
+        }
+    }
+
+    /// Judges the members that are due, and keeps those that may go on.
+    fn judge(&mut self, machine: &mut Machine) {
+        let plan = self.plan;
+        let mut sums = vec![Sum::default(); plan.totals.len()];
+        for block in self.due.chunks(plan.lanes) {
+            plan.judge.integral.gather(machine, block.iter().map(|&member| self.record(member)));
+            for (lane, &member) in block.iter().enumerate() {
+                let member = &self.members[member];
+                for region in member.regions.chunks_exact(plan.region.end) {
+                    let terms = sums.iter_mut().zip(plan.summands.floats(region));
+                    terms.for_each(|(sum, term)| sum.add(term));
+                }
+                for (&slot, sum) in plan.totals.iter().zip(&mut sums) {
+                    machine.row(slot)[lane] = std::mem::take(sum).total();
+                }
+                machine.row(plan.number)[lane] = member.len as u32;
+                machine.row(plan.added)[lane] = member.added as u32;
+            }
+            machine.run(&plan.judge.program, first_lanes(block.len()));
+            let starts = block.iter().map(|&member| member * plan.integral.end);
+            plan.state.scatter(machine, &mut self.records, starts);
+            for (&member, &allowed) in block.iter().zip(machine.row::<u32>(plan.allowed).iter()) {
+                let member = &mut self.members[member];
+                member.allowed = (allowed as usize).min(plan.room.saturating_sub(member.len));
+                member.added = 0;
+                if allowed == 0 {
+                    self.bytes -= 4 * member.regions.capacity();
+                    *member = Member::default();
+                }
+            }
+        }
+        self.due.retain(|&member| self.members[member].len > 0);
+    }
+
+    /// Chooses the regions to split. A member with none stays due, to be told so.
+    fn choose(&mut self, machine: &mut Machine) {
+        let mut due = std::mem::take(&mut self.due);
+        let (mut block, mut len) = ([(0, 0); LANES], 0);
+        for &member in &due {
+            for region in 0..self.members[member].len as u32 {
+                block[len] = (member, region);
+                len += 1;
+                if len == self.plan.lanes {
+                    self.choose_among(machine, &block[..std::mem::take(&mut len)]);
+                }
+            }
+        }
+        if len > 0 {
+            self.choose_among(machine, &block[..len]);
+        }
+        let has_chosen = |member: &mut usize| !self.members[*member].chosen.is_empty();
+        self.waiting.extend(due.extract_if(.., has_chosen));
+        self.waiting.sort_unstable();
+        self.due = due;
+    }
+
+    fn choose_among(&mut self, machine: &mut Machine, block: &[(usize, u32)]) {
+        let (Stage { program, integral, region }, lanes) =
+            (&self.plan.splits, first_lanes(block.len()));
+        integral.gather(machine, block.iter().map(|&(member, _)| self.record(member)));
+        region.gather(machine, block.iter().map(|&(member, region)| self.region(member, region)));
+        machine.run(program, lanes);
+        for (member, region) in lanes_of(machine.mask(self.plan.flag) & lanes).map(|at| block[at]) {
+            let member = &mut self.members[member];
+            if member.chosen.len() < member.allowed {
+                member.chosen.push(region);
+            }
+        }
+    }
+
+    /// Lists the cells of the waiting members that there is memory for. With the team the lowest
+    /// always has it, and so ends and frees its own before another can outgrow the share.
+    fn admit(&mut self, has_team: bool) {
+        let size = self.plan.region.end;
+        let mut is_lowest = self.due.iter().all(|due| Some(due) > self.waiting.first());
+        self.waiting.retain(|&number| {
+            let (member, is_free) = (&mut self.members[number], has_team && is_lowest);
+            is_lowest = false;
+            let (is_first, had) = (member.regions.is_empty(), member.regions.capacity());
+            let needed = (member.len + member.chosen.len()) * size;
+            let ample = (2 * needed).max(8 * size).min(self.plan.room * size).max(needed);
+            let more = if needed > had { ample - had } else { 0 };
+            let fits = more == 0 || is_free || self.bytes + 4 * more <= self.part.bytes;
+            if !fits || (!self.cells.is_empty() && is_first != self.are_first) {
+                return true;
+            }
+            member.regions.reserve_exact(had + more - member.regions.len());
+            member.regions.resize(needed, 0);
+            self.bytes += 4 * (member.regions.capacity() - had);
+
+            let (before, len) = (self.cells.len(), member.len as u32);
+            let cell = |from, to| Cell { member: number as u32, from, to };
+            if is_first {
+                self.cells.extend((0..len).map(|k| cell(k, k)));
+            }
+            for (&from, to) in member.chosen.iter().zip(len..) {
+                self.cells.extend([cell(from, from), cell(from, to)]);
+            }
+            member.chosen.clear();
+            (member.len, member.added) = (needed / size, self.cells.len() - before);
+            self.are_first = is_first;
+            self.due.push(number);
+            false
+        });
+    }
+
+    fn end(&mut self, machine: &mut Machine) {
+        for block in self.blocks() {
+            self.plan.integral.gather(machine, block.clone().map(|member| self.record(member)));
+            self.plan.common.end(machine, block.len(), &mut self.part.output);
+        }
+    }
+
+    fn cells_of(&self, unit: usize) -> Range<usize> {
+        let len = self.plan.unit_len();
+        unit * len..self.cells.len().min((unit + 1) * len)
+    }
+}
+
+impl Group for Run<'_> {
+    const MOST: usize = 4 * LANES;
+
+    fn settle(&mut self, machine: &mut Machine, has_team: bool) -> Next {
+        if self.members.is_empty() {
+            self.begin(machine);
+        }
+        if let Some((lowest, ..)) = self.trap {
+            self.due.retain(|&member| member < lowest);
+            self.waiting.retain(|&member| member < lowest);
+            let dropped = self.members[lowest..].iter_mut().map(std::mem::take);
+            self.bytes -= dropped.map(|member| 4 * member.regions.capacity()).sum::<usize>();
+        }
+        self.cells.clear();
+        self.judge(machine);
+        self.choose(machine);
+        self.admit(has_team);
+        if !self.due.is_empty() {
+            return Next::Units(self.cells.len().div_ceil(self.plan.unit_len()));
+        }
+        if !self.waiting.is_empty() {
+            return Next::Crowded;
+        }
+        if self.trap.is_none() {
+            self.end(machine);
+        }
+        Next::Done(self.trap.map(|(member, _, site)| (self.part.integrals.start + member, site)))
+    }
+
+    /// For each cell, a region and a trap.
+    fn record_size(&self) -> usize {
+        self.plan.unit_len() * (self.plan.region.end + 1)
+    }
+
+    fn sample(&self, machine: &mut Machine, unit: usize, record: &mut [u32]) {
+        let (plan, size) = (self.plan, self.plan.region.end + 1);
+        let blocks = self.cells[self.cells_of(unit)].chunks(plan.lanes);
+        for (cells, record) in blocks.zip(record.chunks_mut(plan.lanes * size)) {
+            let stage = if self.are_first { &plan.first } else { &plan.child };
+            let records = cells.iter().map(|cell| self.record(cell.member as usize));
+            stage.integral.gather(machine, records.clone());
+            if self.are_first {
+                let lanes = machine.row(plan.number).iter_mut().zip(cells);
+                lanes.for_each(|(lane, cell)| *lane = cell.from);
+            } else {
+                let parents = cells.iter().map(|cell| self.region(cell.member as usize, cell.from));
+                stage.region.gather(machine, parents);
+                let sides = cells.iter().rev().map(|cell| u64::from(cell.to != cell.from));
+                machine.set_mask(plan.flag, sides.fold(0, |mask, side| mask << 1 | side));
+            }
+            machine.run(&stage.program, first_lanes(cells.len()));
+            plan.evaluate.integral.gather(machine, records);
+            machine.run(&plan.evaluate.program, first_lanes(cells.len()));
+            plan.region.scatter(machine, record, (0..cells.len()).map(|lane| lane * size));
+            let traps = record.chunks_exact_mut(size).zip(machine.row(plan.common.trap));
+            traps.for_each(|(record, trap)| record[size - 1] = *trap);
+        }
+    }
+
+    fn absorb(&mut self, unit: usize, record: &[u32]) {
+        let size = self.plan.region.end;
+        for (cell, record) in self.cells[self.cells_of(unit)].iter().zip(record.chunks(size + 1)) {
+            let member = &mut self.members[cell.member as usize];
+            member.regions[cell.to as usize * size..][..size].copy_from_slice(&record[..size]);
+            member.samples += self.plan.points;
+            // A member that has trapped takes part in no later round.
+            if record[size] != 0 {
+                let trap = (cell.member as usize, cell.to, record[size]);
+                self.trap = self.trap.into_iter().chain([trap]).min();
+            }
+        }
+    }
+
+    fn done(&self) -> f64 {
+        let part = |member: &Member| match member.len {
+            0 => 1.0,
+            _ => (member.samples as f64 / self.part.most_samples).min(1.0),
+        };
+        self.members.iter().map(part).sum()
+    }
+}

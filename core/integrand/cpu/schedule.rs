@@ -1,0 +1,337 @@
+//! Shares groups of integrals between threads, in slices of bounded time.
+//!
+//! Each thread takes a group and stays with it. A group is handed to the whole team if it has much
+//! to sample while a thread is idle, or if it needs more than its share of memory.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::plan::{Common, Trap};
+use crate::Result;
+use crate::cpu::{LANES, Machine, PlanesMut, Team};
+use crate::integrand::job::Job;
+use crate::pace::{Pacer, Progress, SLICE};
+use crate::storage::Storage;
+
+/// About how many nanoseconds of sampling lie between two looks at the clock or at a queue.
+const TASK_COST: u64 = 50_000;
+
+/// Less work than this many nanoseconds is over before other threads would be of help.
+const WORTH_SHARING: u64 = 200_000;
+
+/// The most memory for the regions of all groups, but for one integral that has the whole team.
+const GROUP_BYTES: usize = 24 << 20;
+
+/// The most memory for the records of units that the team does at once, and for those of a task.
+const TEAM_RECORD_BYTES: usize = 4 << 20;
+const TASK_RECORD_BYTES: usize = 64 << 10;
+
+/// What a group starts from.
+pub(super) struct Part<'a> {
+    pub(super) integrals: Range<usize>,
+    pub(super) output: PlanesMut<'a>,
+    /// Its share of memory.
+    pub(super) bytes: usize,
+    /// About how many samples the hardest integral can take.
+    pub(super) most_samples: f64,
+}
+
+pub(super) enum Next {
+    /// This many units are to be done and absorbed, which may be none.
+    Units(usize),
+    /// It cannot go on within its share of memory.
+    Crowded,
+    /// Its output is written, unless an integral trapped.
+    Done(Option<Trap>),
+}
+
+/// Neighbouring integrals on their way through a scheme.
+pub(super) trait Group: Send + Sync {
+    /// The most integrals in a group.
+    const MOST: usize;
+
+    /// Runs the serial stages up to the next units. With the team it is never crowded.
+    fn settle(&mut self, machine: &mut Machine, has_team: bool) -> Next;
+
+    /// The number of `u32` in the record of a unit.
+    fn record_size(&self) -> usize;
+
+    /// Does a unit on any machine, and changes no slot that `settle` keeps.
+    fn sample(&self, machine: &mut Machine, unit: usize, record: &mut [u32]);
+
+    /// Takes the record of each unit in turn.
+    fn absorb(&mut self, unit: usize, record: &[u32]);
+
+    /// How many integrals are done, counting parts of them.
+    fn done(&self) -> f64;
+
+    /// Takes what `settle` keeps in slots off a machine.
+    fn suspend(&mut self, _: &Machine) {}
+
+    /// Puts that on a machine.
+    fn resume(&self, _: &mut Machine) {}
+}
+
+pub(super) fn run<'a, G: Group>(
+    job: &Job,
+    common: &Common,
+    output: &'a mut Storage,
+    progress: Option<Progress>,
+    new_group: impl Fn(Part<'a>) -> G + Sync,
+) -> Result<()> {
+    let (len, buffers, scalars) = (job.len, job.inputs.planes(), &job.inputs.scalars);
+    let hire = || Worker {
+        machine: common.machine(scalars, &buffers),
+        records: Vec::new(),
+        unit_cost: TASK_COST,
+    };
+    // How hard the integrals are is not known, so the clock decides whether other threads join.
+    let runs = job.evaluations.start().saturating_mul(len as u64) / LANES as u64;
+    let cost = runs.saturating_mul(common.sample_cost).max(WORTH_SHARING);
+    let mut team = Team::new(cost, common.frame.bytes() + TASK_RECORD_BYTES, &hire);
+    let threads = team.size();
+
+    let size = match len.div_ceil(threads) {
+        each if each <= LANES => each,
+        each => (each / 4).next_multiple_of(LANES).min(G::MOST),
+    };
+    let (stride, types) = (output.plane_stride(), common.output.iter().map(|slot| slot.scalar()));
+    let mut rest = PlanesMut::new(output.host_mut().unwrap_or_default(), len, stride, types);
+    let (bytes, most_samples) = (GROUP_BYTES / threads, (*job.evaluations.end()).max(1) as f64);
+    let fresh = (0..len).step_by(size).map(|first| {
+        let (integrals, output) = (first..len.min(first + size), rest.take(size));
+        let group = new_group(Part { integrals: integrals.clone(), output, bytes, most_samples });
+        Running { group, integrals, units: 0..0 }
+    });
+    let mut queue = Queue { fresh, paused: Vec::new(), for_team: Vec::new(), done: 0, trap: None };
+
+    let (mut pacer, mut fraction) = (Pacer::new(1, 1, 1, progress), 0.0_f64);
+    let mut records = Vec::new();
+    let first = Slice::new(Duration::from_nanos(WORTH_SHARING));
+    first.drain(team.first(), &Mutex::new(&mut queue));
+    while !queue.is_over() {
+        let done = queue.done as f64 + queue.waiting().map(|each| each.group.done()).sum::<f64>();
+        fraction = (0.999 * done / len as f64).max(fraction.next_up());
+        pacer.report(fraction)?;
+        let end = Instant::now() + SLICE;
+        while !queue.is_over() && Instant::now() < end {
+            let slice = Slice::new(end.saturating_duration_since(Instant::now()));
+            if let Some(running) = queue.for_team.pop() {
+                slice.together(&mut team, running, &mut records, &mut queue);
+            } else {
+                let queue = Mutex::new(&mut queue);
+                team.run(0..threads, |worker, _| {
+                    slice.drain(worker, &queue);
+                    None::<()>
+                });
+            }
+        }
+    }
+    match queue.trap {
+        Some((integral, site)) => Err(job.trap_error(integral as u64, site)),
+        None => pacer.finish(),
+    }
+}
+
+struct Running<G> {
+    group: G,
+    integrals: Range<usize>,
+    /// Those that are still to be absorbed.
+    units: Range<usize>,
+}
+
+/// Why a thread left a group.
+enum Leave {
+    Paused,
+    NeedsTeam,
+    Done(Option<Trap>),
+}
+
+/// The groups that no thread has. No more are under way than there are threads.
+struct Queue<G, I> {
+    fresh: I,
+    paused: Vec<Running<G>>,
+    /// The last stays last until it is done, so only one group ever outgrows its share.
+    for_team: Vec<Running<G>>,
+    /// The integrals in groups that are done.
+    done: usize,
+    trap: Option<Trap>,
+}
+
+impl<G, I: ExactSizeIterator<Item = Running<G>>> Queue<G, I> {
+    fn take(&mut self) -> Option<Running<G>> {
+        self.paused.pop().or_else(|| if self.trap.is_none() { self.fresh.next() } else { None })
+    }
+
+    fn put(&mut self, running: Running<G>, leave: Leave) {
+        match leave {
+            Leave::Paused => self.paused.push(running),
+            Leave::NeedsTeam => self.for_team.push(running),
+            Leave::Done(trap) => {
+                self.done += running.integrals.len();
+                self.trap = self.trap.into_iter().chain(trap).min();
+            }
+        }
+        if let Some((lowest, _)) = self.trap {
+            self.paused.retain(|running| running.integrals.start < lowest);
+            self.for_team.retain(|running| running.integrals.start < lowest);
+        }
+    }
+
+    fn waiting(&self) -> impl Iterator<Item = &Running<G>> {
+        self.paused.iter().chain(&self.for_team)
+    }
+
+    fn is_over(&self) -> bool {
+        self.waiting().next().is_none() && (self.trap.is_some() || self.fresh.len() == 0)
+    }
+}
+
+/// Aligned so that no two share a cache line.
+#[repr(align(128))]
+struct Worker<'a> {
+    machine: Machine<'a>,
+    records: Vec<u32>,
+    /// The nanoseconds that a unit took of late.
+    unit_cost: u64,
+}
+
+impl Worker<'_> {
+    /// The number of units in a task, whose records have `size` each.
+    fn task_len(&self, size: usize) -> usize {
+        ((TASK_COST / self.unit_cost) as usize).min(TASK_RECORD_BYTES / (4 * size)).max(1)
+    }
+
+    /// Does as many units from `first` on as `records` has room for.
+    fn sample(&mut self, group: &impl Group, first: usize, records: &mut [u32]) {
+        let (clock, size) = (Instant::now(), group.record_size());
+        for (unit, record) in (first..).zip(records.chunks_exact_mut(size)) {
+            group.sample(&mut self.machine, unit, record);
+        }
+        let each = clock.elapsed().as_nanos() as u64 / (records.len() / size) as u64;
+        // These units may have been unusually cheap.
+        self.unit_cost = each.max(self.unit_cost / 4).max(1);
+    }
+}
+
+impl<G: Group> Running<G> {
+    fn absorb(&mut self, records: &[u32]) {
+        for record in records.chunks_exact(self.group.record_size()) {
+            self.group.absorb(self.units.start, record);
+            self.units.start += 1;
+        }
+    }
+}
+
+/// A stretch of time, and what the threads tell each other in it.
+struct Slice {
+    end: Instant,
+    has_idle_thread: AtomicBool,
+    is_team_needed: AtomicBool,
+}
+
+impl Slice {
+    fn new(length: Duration) -> Self {
+        let [has_idle_thread, is_team_needed] = [false; 2].map(AtomicBool::new);
+        Self { end: Instant::now() + length, has_idle_thread, is_team_needed }
+    }
+
+    fn is_over(&self) -> bool {
+        self.is_team_needed.load(Relaxed) || Instant::now() >= self.end
+    }
+
+    /// Works on one group after another, on this thread.
+    fn drain<G: Group>(
+        &self,
+        worker: &mut Worker,
+        queue: &Mutex<&mut Queue<G, impl ExactSizeIterator<Item = Running<G>>>>,
+    ) {
+        let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
+        while !self.is_over() {
+            let Some(mut running) = lock().take() else {
+                return self.has_idle_thread.store(true, Relaxed);
+            };
+            let leave = self.advance(worker, &mut running, false);
+            if matches!(leave, Leave::NeedsTeam) {
+                self.is_team_needed.store(true, Relaxed);
+            }
+            lock().put(running, leave);
+        }
+    }
+
+    /// Takes at least one step with a group, on this thread.
+    fn advance(
+        &self,
+        worker: &mut Worker,
+        running: &mut Running<impl Group>,
+        has_team: bool,
+    ) -> Leave {
+        let size = running.group.record_size();
+        running.group.resume(&mut worker.machine);
+        let leave = loop {
+            if running.units.is_empty() {
+                match running.group.settle(&mut worker.machine, has_team) {
+                    Next::Units(count) => running.units = 0..count,
+                    Next::Crowded => break Leave::NeedsTeam,
+                    Next::Done(trap) => return Leave::Done(trap),
+                }
+            } else {
+                let mut records = std::mem::take(&mut worker.records);
+                records.resize(size * worker.task_len(size).min(running.units.len()), 0);
+                worker.sample(&running.group, running.units.start, &mut records);
+                running.absorb(&records);
+                worker.records = records;
+            }
+            let left = running.units.len() as u64;
+            if self.has_idle_thread.load(Relaxed)
+                && left > 1
+                && left.saturating_mul(worker.unit_cost) > WORTH_SHARING
+            {
+                break Leave::NeedsTeam;
+            }
+            if self.is_over() {
+                break Leave::Paused;
+            }
+        };
+        running.group.suspend(&worker.machine);
+        leave
+    }
+
+    /// Works on one group with all threads.
+    fn together<G: Group>(
+        &self,
+        team: &mut Team<Worker>,
+        mut running: Running<G>,
+        records: &mut Vec<u32>,
+        queue: &mut Queue<G, impl ExactSizeIterator<Item = Running<G>>>,
+    ) {
+        let size = running.group.record_size();
+        self.has_idle_thread.store(team.size() > 1, Relaxed);
+        loop {
+            if !running.units.is_empty() {
+                let (task_len, first) = (team.first().task_len(size), running.units.start);
+                let most = (TEAM_RECORD_BYTES / (4 * size)).max(team.size());
+                records.resize(size * running.units.len().min(most), 0);
+                let tasks = records.chunks_mut(size * task_len).enumerate();
+                let skipped = team.run(tasks, |worker, (task, records)| {
+                    if task > 0 && self.is_over() {
+                        return Some(task);
+                    }
+                    worker.sample(&running.group, first + task * task_len, records);
+                    None
+                });
+                let len = skipped.map_or(records.len(), |task| task * task_len * size);
+                running.absorb(&records[..len]);
+            }
+            if let done @ Leave::Done(_) = self.advance(team.first(), &mut running, true) {
+                return queue.put(running, done);
+            }
+            if self.is_over() {
+                return queue.put(running, Leave::NeedsTeam);
+            }
+        }
+    }
+}
