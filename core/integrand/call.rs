@@ -4,9 +4,9 @@ use std::sync::{Arc, LazyLock};
 
 use super::Rule;
 use super::draft::{Draft, Problem};
-use super::gpu;
 use super::job::{Compiled, Job};
 use super::rules::{self, Bound, Recipe};
+use super::{cpu, gpu};
 use crate::cuda::{self, Limits};
 use crate::device::Backend;
 use crate::ir::passes::FloatMode;
@@ -110,12 +110,3 @@ fn source(job: &Job) -> Result<String> {
         Backend::Cpu => gpu::source(job, &Limits::H100),
     }
 }
-
-// Each back end replaces its module here with `use super::{cpu, gpu}`.
-mod cpu {
-    use super::*;
-    pub(super) fn run(_: &Job, _: &mut Storage, _: Option<Progress>) -> Result<()> {
-        Err(crate::Error::new(crate::ErrorKind::Unsupported, "no integrals on the CPU"))
-    }
-}
-

@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::gpu;
 use super::method::Method;
+use super::{cpu, gpu};
 use crate::ir::TrapSite;
 use crate::view::Inputs;
 use crate::{Error, ErrorKind};
@@ -12,12 +12,13 @@ use crate::{Error, ErrorKind};
 /// What is kept of a kernel and a rule for later calls.
 pub(super) struct Compiled {
     pub(super) method: Method,
+    pub(super) cpu: cpu::Plans,
     pub(super) gpu: gpu::Kernels,
 }
 
 impl Compiled {
     pub(super) fn new(method: Method) -> Self {
-        Self { gpu: gpu::Kernels::default(), method }
+        Self { cpu: cpu::Plans::default(), gpu: gpu::Kernels::default(), method }
     }
 }
 

@@ -7,6 +7,7 @@
 mod builder;
 mod call;
 mod check;
+mod cpu;
 mod draft;
 mod estimate;
 mod gpu;

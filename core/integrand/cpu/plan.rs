@@ -119,7 +119,7 @@ impl Common {
 /// The values that vary with just `axes` where `function` is cut by `is_early`, in order.
 pub(super) fn hoisted(
     function: &Function,
-    dependence: &Dependence,
+    dependence: &[Dependence],
     is_early: impl Fn(Axes) -> bool,
     axes: Axes,
 ) -> Vec<Value> {

@@ -54,7 +54,8 @@ impl Plan {
         let totals: Vec<_> = (0..scheme.summands).map(|_| frame.varying(Scalar::F64)).collect();
         let [number, added, allowed] = [(); 3].map(|()| frame.varying(Scalar::U32));
         let flag = frame.varying(Scalar::Bool);
-        let (integral, region) = (Fields::new(&[&own[..], state].concat(), 0), Fields::new(&kept, 0));
+        let (integral, region) =
+            (Fields::new(&[&own[..], state].concat(), 0), Fields::new(&kept, 0));
 
         let mut stage = |function: &Function, takes: &[&[Slot]], gives: &[&[Slot]]| -> Result<_> {
             let (uses, takes) = (function.use_counts(), [&context[..], &takes.concat()].concat());

@@ -13,7 +13,7 @@ use super::plan::{Common, Trap};
 use crate::Result;
 use crate::cpu::{LANES, Machine, PlanesMut, Team};
 use crate::integrand::job::Job;
-use crate::pace::{Pacer, Progress, SLICE};
+use crate::pace::{Progress, SLICE, report};
 use crate::storage::Storage;
 
 /// About how many nanoseconds of sampling lie between two looks at the clock or at a queue.
@@ -79,7 +79,7 @@ pub(super) fn run<'a, G: Group>(
     job: &Job,
     common: &Common,
     output: &'a mut Storage,
-    progress: Option<Progress>,
+    mut progress: Option<Progress>,
     new_group: impl Fn(Part<'a>) -> G + Sync,
 ) -> Result<()> {
     let (len, buffers, scalars) = (job.len, job.inputs.planes(), &job.inputs.scalars);
@@ -108,14 +108,13 @@ pub(super) fn run<'a, G: Group>(
     });
     let mut queue = Queue { fresh, paused: Vec::new(), for_team: Vec::new(), done: 0, trap: None };
 
-    let (mut pacer, mut fraction) = (Pacer::new(1, 1, 1, progress), 0.0_f64);
-    let mut records = Vec::new();
+    let (mut fraction, mut records) = (0.0_f64, Vec::new());
     let first = Slice::new(Duration::from_nanos(WORTH_SHARING));
     first.drain(team.first(), &Mutex::new(&mut queue));
     while !queue.is_over() {
         let done = queue.done as f64 + queue.waiting().map(|each| each.group.done()).sum::<f64>();
         fraction = (0.999 * done / len as f64).max(fraction.next_up());
-        pacer.report(fraction)?;
+        report(&mut progress, fraction)?;
         let end = Instant::now() + SLICE;
         while !queue.is_over() && Instant::now() < end {
             let slice = Slice::new(end.saturating_duration_since(Instant::now()));
@@ -132,7 +131,7 @@ pub(super) fn run<'a, G: Group>(
     }
     match queue.trap {
         Some((integral, site)) => Err(job.trap_error(integral as u64, site)),
-        None => pacer.finish(),
+        None => report(&mut progress, 1.0),
     }
 }
 
