@@ -2,6 +2,7 @@
 
 mod arguments;
 mod battery;
+mod cpu;
 mod errors;
 mod kronrod;
 
