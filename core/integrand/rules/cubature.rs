@@ -5,10 +5,9 @@
 use super::genz_malik::{self, Point};
 use super::refine::{Evaluated, Part, Subdivision};
 use super::unbounded::stretch;
-use super::{Bound, Recipe, Settings};
+use super::{Bound, Recipe, Settings, upload};
 use crate::integrand::draft::{Draft, piece};
 use crate::ir::{Binary, Buffer, Compare, Scalar, Unary, Value};
-use crate::storage::Storage;
 use crate::view::Inputs;
 use crate::{Element, Error, ErrorKind, Real, Result, elementwise};
 
@@ -39,14 +38,10 @@ pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
     }
     let points = genz_malik::points(rank);
     let numbers: Vec<_> = points.iter().flat_map(Point::row).collect();
-    let mut rows = Storage::allocate(inputs.device(), &[numbers.len()], settings.float.bytes())?;
-    match settings.float {
-        Scalar::F32 => rows.store(|k| numbers[k] as f32)?,
-        _ => rows.store(|k| numbers[k])?,
-    }
+    let rows = upload(inputs, settings.float, &numbers)?;
     let least = (points.len() as u64) << rank.min(FIRST_HALVED);
     let most = settings.max_evaluations.unwrap_or(DEFAULT_EVALUATIONS);
-    let recipe = Recipe::Cubature(Cubature { rows: inputs.own(rows), points: points.len() });
+    let recipe = Recipe::Cubature(Cubature { rows, points: points.len() });
     Ok(Bound { recipe, evaluations: least..=most.max(least) })
 }
 
@@ -191,14 +186,20 @@ impl Subdivision for Cubature {
             are_short.extend(interior.pop());
             frames.push([frame, interior].concat());
         }
-        let (sums, trap) = self.sum(draft, &frames)?;
-
         let weight = genz_malik::points(frames.len()).iter().map(|point| point.size).sum();
         let [zero, weight] = [0.0, weight].map(|number| draft.builder.float(draft.float, number));
+        let each = SUMS + 3 * frames.len();
+        let mut initial = vec![draft.builder.integer(Scalar::U32, 0)];
+        initial.resize(1 + each * draft.components, zero);
+        let mut sums = draft.repeat(self.points, &initial, |draft, number, before| {
+            self.add_point(draft, &frames, number, before)
+        })?;
+        let trap = sums.remove(0);
+
         let radii: Vec<_> = cell.chunks(SIDE).map(|side| side[2]).collect();
         let longest = radii.iter().fold(zero, |a, &b| draft.builder.binary(Binary::Max, a, b));
         let (mut parts, mut scores) = (Vec::new(), vec![zero; radii.len()]);
-        for sums in &sums {
+        for sums in sums.chunks(each) {
             let (sums, axes) = sums.split_at(SUMS);
             let faces = axes.chunks(3).fold(zero, |total, axis| {
                 let size = draft.builder.unary(Unary::Abs, axis[0]);
@@ -246,24 +247,23 @@ impl Subdivision for Cubature {
 }
 
 impl Cubature {
-    /// The loop over a box's points: the sums of each component, and the first trap. A frame is what
-    /// [`place`] takes for an axis, but for the offset.
-    fn sum(&self, draft: &mut Draft, frames: &[Vec<Value>]) -> Result<(Vec<Vec<Value>>, Value)> {
-        let (columns, each) = (Point::WEIGHTS + frames.len(), SUMS + 3 * frames.len());
-        let (rows, float) = (draft.table(self.rows, "cubature_points").buffer, draft.float);
+    /// The first trap and then each component's sums, given those before the point of this number.
+    /// A frame is what [`place`] takes for an axis, but for the offset.
+    fn add_point(
+        &self,
+        draft: &mut Draft,
+        frames: &[Vec<Value>],
+        number: Value,
+        before: &[Value],
+    ) -> Result<Vec<Value>> {
+        let (rows, columns) = (draft.table(self.rows, "points"), Point::WEIGHTS + frames.len());
         let builder = &mut draft.builder;
-        let (start, no_trap) = (builder.index(0), builder.integer(Scalar::U32, 0));
-        let zero = builder.float(float, 0.0);
-        builder.open_loop();
-        let depth = builder.depth();
-        let (row, trap) = (builder.carry(depth, start), builder.carry(depth, no_trap));
-        let row = builder.name(row, "row");
-        let sums: Vec<_> =
-            (0..each * draft.components).map(|_| builder.carry(depth, zero)).collect();
+        let [zero, stride] = [0, columns].map(|index| builder.index(index));
+        let row = builder.binary(Binary::Mul, number, stride);
         let load = |column| {
             let column = builder.index(column);
             let item = builder.binary(Binary::Add, row, column);
-            builder.load(float, rows, start, item)
+            builder.load(draft.float, rows.buffer, zero, item)
         };
         let numbers: Vec<_> = (0..columns).map(load).collect();
         let (weights, offsets) = numbers.split_at(Point::WEIGHTS);
@@ -277,14 +277,11 @@ impl Cubature {
         let sample = draft.sample(&x, None);
 
         let builder = &mut draft.builder;
-        let (is_centre, is_clear) =
-            (builder.compare(Compare::Eq, row, start), builder.compare(Compare::Eq, trap, no_trap));
-        let (step, end) = (builder.index(columns), builder.index(columns * self.points));
-        let mut next = vec![
-            builder.binary(Binary::Add, row, step),
-            builder.select(is_clear, sample.trap, trap),
-        ];
-        for (sums, value) in sums.chunks(each).zip(sample.values) {
+        let no_trap = builder.integer(Scalar::U32, 0);
+        let is_clear = builder.compare(Compare::Eq, before[0], no_trap);
+        let is_centre = builder.compare(Compare::Eq, number, zero);
+        let mut next = vec![builder.select(is_clear, sample.trap, before[0])];
+        for (sums, value) in before[1..].chunks(SUMS + 3 * frames.len()).zip(sample.values) {
             // One length at a time, since their product alone could overflow.
             let value = lengths.iter().fold(value, |a, &b| draft.builder.binary(Binary::Mul, a, b));
             let arguments = [&sums[..SUMS], &[value, is_centre], &weights[..4]].concat();
@@ -297,9 +294,6 @@ impl Cubature {
                 }
             }
         }
-        let builder = &mut draft.builder;
-        let (enter, again) = (builder.bool(true), builder.compare(Compare::Lt, next[0], end));
-        let last = builder.close_loop(enter, again, &next);
-        Ok((last[2..].chunks(each).map(<[_]>::to_vec).collect(), last[1]))
+        Ok(next)
     }
 }
