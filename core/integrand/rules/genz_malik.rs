@@ -94,7 +94,8 @@ fn orbit(rank: usize, moved: usize, offset: f64) -> impl Iterator<Item = Vec<f64
     let chosen = (0u32..1 << rank).filter(move |axes| axes.count_ones() as usize == moved);
     chosen.flat_map(move |axes| {
         (0..=axes).filter(move |below| below & !axes == 0).map(move |below| {
-            let sign = |axis| f64::from((axes >> axis) & 1) - f64::from(2 * ((below >> axis) & 1));
+            let sign =
+                |axis: usize| f64::from((axes >> axis) & 1) - f64::from(2 * ((below >> axis) & 1));
             (0..rank).map(|axis| sign(axis) * offset).collect()
         })
     })

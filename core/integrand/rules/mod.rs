@@ -4,12 +4,16 @@
 //! [`Recipe`]. On a first call, that is written into a draft.
 
 mod converge;
+mod cubature;
 mod fixed;
+mod genz_malik;
 mod kronrod;
 mod legendre;
 mod levels;
+mod quasi_monte_carlo;
 mod refine;
 mod romberg;
+mod sobol;
 mod tanh_sinh;
 mod tolerance;
 mod unbounded;
@@ -19,10 +23,13 @@ use std::ops::RangeInclusive;
 use super::Rule;
 use super::draft::Draft;
 use super::method::Method;
+use crate::Result;
 use crate::ir::{Buffer, Scalar};
 use crate::storage::Storage;
 use crate::view::Inputs;
-use crate::{Error, ErrorKind, Result};
+
+/// Up to so many axes the default rule is cubature. Past them, a step or a kink takes too many boxes.
+const FEW_AXES: usize = 4;
 
 /// What a call asks of its rule.
 ///
@@ -54,12 +61,16 @@ pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
         Some(Rule::Midpoint(n)) => fixed::bind(fixed::Kind::Midpoint, n, settings, inputs),
         Some(Rule::Trapezoid(n)) => fixed::bind(fixed::Kind::Trapezoid, n, settings, inputs),
         Some(Rule::Simpson(n)) => fixed::bind(fixed::Kind::Simpson, n, settings, inputs),
-        Some(Rule::GaussLegendre(n)) => fixed::bind(fixed::Kind::GaussLegendre, n, settings, inputs),
+        Some(Rule::GaussLegendre(n)) => {
+            fixed::bind(fixed::Kind::GaussLegendre, n, settings, inputs)
+        }
         Some(Rule::Romberg) => Ok(romberg::bind(settings)),
         Some(Rule::TanhSinh) => Ok(tanh_sinh::bind(settings)),
         Some(Rule::GaussKronrod) => kronrod::bind(settings, inputs),
-        None if settings.rank == 1 => kronrod::bind(settings, inputs),
-        rule => Err(Error::new(ErrorKind::Unsupported, format!("{rule:?} is not available"))),
+        None | Some(Rule::Cubature) if settings.rank == 1 => kronrod::bind(settings, inputs),
+        None if settings.rank <= FEW_AXES => cubature::bind(settings, inputs),
+        Some(Rule::Cubature) => cubature::bind(settings, inputs),
+        None | Some(Rule::QuasiMonteCarlo) => quasi_monte_carlo::bind(settings, inputs),
     }
 }
 
@@ -80,6 +91,8 @@ pub(super) enum Recipe {
     Romberg,
     TanhSinh,
     Kronrod(kronrod::Kronrod),
+    Cubature(cubature::Cubature),
+    QuasiMonteCarlo(quasi_monte_carlo::QuasiMonteCarlo),
 }
 
 impl Recipe {
@@ -89,6 +102,8 @@ impl Recipe {
             Self::Romberg => converge::converge(draft, &romberg::Romberg),
             Self::TanhSinh => converge::converge(draft, &tanh_sinh::TanhSinh),
             Self::Kronrod(rule) => refine::refine(draft, rule),
+            Self::Cubature(rule) => refine::refine(draft, rule),
+            Self::QuasiMonteCarlo(rule) => rule.write(draft),
         }
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! A level adds points to one of these replicates. A round has a level for each, and doubles them.
 
+use std::array;
+
 use super::sobol::{self, scramble};
 use super::tolerance::tolerances;
 use super::unbounded::stretch;
@@ -86,7 +88,7 @@ struct Tally {
 
 #[elementwise]
 fn begin(max_evaluations: u64) -> Course {
-    let points = (max_evaluations / (2 * REPLICATES as u64)).max(1).min(FIRST_POINTS);
+    let points = ((max_evaluations / (2 * REPLICATES as u64)) | 1).min(FIRST_POINTS);
     let count = 1u32 << (63 - points.leading_zeros());
     Course { status: Status::Exhausted, evaluations: 0, done: 0, count, replicate: 0 }
 }
@@ -124,8 +126,8 @@ fn summands<T: Real>(sample: T, value: f64) -> [T; 3] {
 /// Adds a level's totals. Also gives the mean size, and the error that rounding makes.
 #[elementwise]
 fn add(record: Record, totals: [f64; 3], course: Course, epsilon: f64) -> (Record, f64, f64) {
-    let mut sums = [record.sums[0] + totals[0]; REPLICATES];
-    sums[..REPLICATES - 1].copy_from_slice(&record.sums[1..]);
+    let mut sums: [f64; REPLICATES] = array::from_fn(|k| record.sums[(k + 1) % REPLICATES]);
+    sums[REPLICATES - 1] += totals[0];
     let (size, scatter) = (record.size + totals[1], record.scatter + totals[2]);
     let (replicates, added) = (REPLICATES as f64, f64::from(course.count));
     let points = course.done as f64 + added;
@@ -188,15 +190,22 @@ fn decide(course: Course, tally: Tally, max_evaluations: u64) -> Course {
     let count = done.min(u64::from(MOST_POINTS));
     let is_affordable = count * REPLICATES as u64 <= max_evaluations.saturating_sub(evaluations);
     let goes_on = tally.is_finite && (is_open || is_searching) && is_affordable;
-    Course { status, evaluations, done, count: if goes_on { count as u32 } else { 0 }, replicate: 0 }
+    Course {
+        status,
+        evaluations,
+        done,
+        count: if goes_on { count as u32 } else { 0 },
+        replicate: 0,
+    }
 }
 
 impl QuasiMonteCarlo {
     /// The state is a [`Course`], a [`Record`] for each component, and each one's whole error.
     pub(super) fn write(&self, mut draft: Draft) -> Result<Method> {
         let course = draft.parameters_of(&Course::layout(), "course");
-        let records: Vec<_> =
-            (0..draft.components).map(|_| draft.parameters_of(&Record::layout(), "record")).collect();
+        let records: Vec<_> = (0..draft.components)
+            .map(|_| draft.parameters_of(&Record::layout(), "record"))
+            .collect();
         let errors = draft.parameters_of(&f64::layout().repeated(draft.components), "error");
         let values: Vec<_> = records.iter().map(|record| record[0]).collect();
         let state = [&course[..], &records.concat(), &errors].concat();
@@ -248,7 +257,8 @@ impl QuasiMonteCarlo {
         let mut term = Vec::new();
         for (sample, &value) in sample.values.into_iter().zip(values) {
             // One slope at a time, since their product alone could overflow.
-            let sample = slopes.iter().fold(sample, |a, &b| draft.builder.binary(Binary::Mul, a, b));
+            let sample =
+                slopes.iter().fold(sample, |a, &b| draft.builder.binary(Binary::Mul, a, b));
             term.extend(draft.call(piece!(draft, summands), &[sample, value], &[])?);
         }
         term.push(sample.trap);

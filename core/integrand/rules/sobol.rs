@@ -50,7 +50,7 @@ fn is_primitive(polynomial: u64) -> bool {
     let period = (1 << polynomial.ilog2()) - 1;
     let mut power = 1;
     let order = (1..=period).find(|_| {
-        power = (power << 1 ^ polynomial).min(power << 1);
+        power = ((power << 1) ^ polynomial).min(power << 1);
         power == 1
     });
     order == Some(period)
@@ -94,7 +94,10 @@ mod tests {
         let table = table(8);
         let coordinate = |axis: usize, index: usize| {
             let words = &table[axis * WORDS..];
-            u64::from(scramble(words[index % 256] ^ words[256 + index / 256], mix(axis as u64) as u32))
+            u64::from(scramble(
+                words[index % 256] ^ words[256 + index / 256],
+                mix(axis as u64) as u32,
+            ))
         };
         let excess = [0, 0, 1, 2, 2, 3, 3, 4];
         for (a, b) in (0..8).flat_map(|a| (0..a).map(move |b| (a, b))) {
@@ -104,7 +107,7 @@ mod tests {
                 for index in 0..1024 {
                     let row = coordinate(a, index) >> (32 - across);
                     let column = coordinate(b, index) >> (32 - (digits - across));
-                    counts[(column << across | row) as usize] += 1;
+                    counts[((column << across) | row) as usize] += 1;
                 }
                 assert_eq!(HashSet::<i32>::from_iter(counts).len(), 1, "axes {a} and {b}");
             }

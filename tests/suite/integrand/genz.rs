@@ -116,7 +116,12 @@ pub fn assert_right<T: Real>(estimate: Estimate<T>, exact: f64, rel_tol: f64) {
 }
 
 /// Of `count` random members of each family, how many converge, and how many of those are wrong.
-pub fn sweep<const D: usize>(device: &Device, rule: Rule, rel_tol: f64, count: usize) -> [usize; 2] {
+pub fn sweep<const D: usize>(
+    device: &Device,
+    rule: Rule,
+    rel_tol: f64,
+    count: usize,
+) -> [usize; 2] {
     let mut random = fastrand::Rng::with_seed(D as u64);
     let mut counts = [0; 2];
     for (family, name) in FAMILIES {
@@ -191,7 +196,8 @@ fn each_component_meets_the_tolerance() -> tilefuse::Result<()> {
 
 #[test]
 fn a_status_tells_why_a_rule_stopped() -> tilefuse::Result<()> {
-    for (device, rule) in fast_devices().iter().flat_map(|device| RULES.map(|rule| (device, rule))) {
+    for (device, rule) in fast_devices().iter().flat_map(|device| RULES.map(|rule| (device, rule)))
+    {
         let scales = device.upload(&[1.0, 0.0, 1.0, f64::INFINITY, 1e-200, 1e200])?;
         let shifts = device.upload(&[0.0, 0.0, -0.5, 0.0, 0.0, 0.0])?;
         let batch = root::over([0.0; 2], [1.0; 2], &scales, &shifts).rule(rule).rel_tol(1e-3);
@@ -217,7 +223,8 @@ fn a_status_tells_why_a_rule_stopped() -> tilefuse::Result<()> {
 
 #[test]
 fn no_limit_is_sampled_and_rounding_ends_the_work() -> tilefuse::Result<()> {
-    for (device, rule) in fast_devices().iter().flat_map(|device| RULES.map(|rule| (device, rule))) {
+    for (device, rule) in fast_devices().iter().flat_map(|device| RULES.map(|rule| (device, rule)))
+    {
         let (lower, upper) = (65536f32, 65537f32);
         let over = |to: f32| inside::over([lower; 2], [to; 2], lower, upper).rule(rule);
         assert_right(over(upper).integrate(device)?.item()?, 1.0, 1e-6);
@@ -237,7 +244,8 @@ fn any_limit_may_be_infinite() -> tilefuse::Result<()> {
             let lower = device.upload(&[[-far, -far], [0.25, -far], [-far, -9.0]])?;
             let upper = device.upload(&[[far, far], [far, 0.25], [far, 0.25]])?;
             let planes = bell::over(&lower, &upper).rule(rule).rel_tol(rel_tol);
-            for (plane, share) in planes.integrate(&device)?.to_vec()?.iter().zip([1.0, 0.25, 0.5]) {
+            for (plane, share) in planes.integrate(&device)?.to_vec()?.iter().zip([1.0, 0.25, 0.5])
+            {
                 assert_right(*plane, share * PI, rel_tol);
             }
             let space = bell::over([f32::NEG_INFINITY; 3], [f32::INFINITY; 3]).rule(rule);

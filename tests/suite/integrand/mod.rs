@@ -3,8 +3,11 @@
 mod arguments;
 mod battery;
 mod cpu;
+mod cubature;
 mod errors;
+mod genz;
 mod kronrod;
+mod quasi_monte_carlo;
 
 use tilefuse::Device;
 
