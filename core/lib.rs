@@ -177,6 +177,7 @@ pub use view::{GatherIndices, Index, IntoView, Ranges, View, Views, indices, pro
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/elementwise.md")]
+#[doc = include_str!("../docs/integrals.md")]
 #[doc = include_str!("../docs/language.md")]
 #[doc = include_str!("../docs/lists.md")]
 #[doc = include_str!("../docs/neighbours.md")]

@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use super::Rule;
+use super::check::check_room;
 use super::draft::{Draft, Problem};
 use super::job::{Compiled, Job};
 use super::rules::{self, Bound, Recipe};
@@ -88,12 +89,12 @@ impl<'a> Call<'a> {
         let Bound { recipe, evaluations } = rules::bind(&settings, &mut inputs)?;
         let tolerances = tolerances.map(|tolerance| Constant::float(Scalar::F64, tolerance));
         let most = Constant::from_bits(Scalar::U64, *evaluations.end());
-        let settings = inputs.push(tolerances.into_iter().chain([most]));
+        let places = inputs.push(tolerances.into_iter().chain([most]));
         let mode = Form::mode_of_call(&forms, self.mode);
-        let compiled = compile(Problem { kernel, mode, forms, settings }, recipe, &inputs)?;
+        let compiled = compile(Problem { kernel, mode, forms, settings: places }, recipe, &inputs)?;
+        check_room(&compiled.method, settings)?;
         let len = shape.iter().product();
-        let job = Job { compiled, inputs, len, evaluations, wish: self.wish };
-        job.check_room().map(|()| (job, shape))
+        Ok((Job { compiled, inputs, len, evaluations, wish: self.wish }, shape))
     }
 }
 

@@ -2,12 +2,12 @@
 
 use super::Rule;
 use super::call::Call;
-use super::job::Job;
-use super::method::Scheme;
-use super::rules::Settings;
+use super::method::{Method, Scheme};
+use super::rules::{self, Settings};
 use crate::element::Layout;
 use crate::ir::Scalar;
-use crate::{Error, ErrorKind, Result};
+use crate::view::Inputs;
+use crate::{Device, Error, ErrorKind, Result};
 
 impl Call<'_> {
     pub(super) fn settings(&self) -> Result<Settings> {
@@ -122,20 +122,23 @@ impl Call<'_> {
     }
 }
 
-impl Job<'_> {
-    /// The regions that an integral starts with must fit on every device.
-    pub(super) fn check_room(&self) -> Result<()> {
-        let Scheme::Regions(regions) = &self.method().scheme else { return Ok(()) };
-        let (first, room) = (self.evaluations.start() / regions.points.max(1), regions.room());
-        if first <= room as u64 {
-            return Ok(());
-        }
-        Err(invalid(format!(
-            "an integral of `{}` would start with {first} regions, but has room for {room}; give \
-             fewer `breakpoints`, or make each part an integral of a batch",
-            self.method().kernel.name(),
-        )))
+/// The regions that breakpoints cut an integral into must fit on every device.
+pub(super) fn check_room(method: &Method, settings: Settings) -> Result<()> {
+    let (Scheme::Regions(regions), [_, ..]) = (&method.scheme, &settings.breakpoints[..]) else {
+        return Ok(());
+    };
+    // The first regions are evaluated whatever the cap is, so they are counted without it.
+    let uncapped = Settings { max_evaluations: None, ..settings };
+    let least = *rules::bind(&uncapped, &mut Inputs::new(Device::cpu()))?.evaluations.start();
+    let (first, room) = (least / regions.points.max(1), regions.room());
+    if first <= room as u64 {
+        return Ok(());
     }
+    Err(invalid(format!(
+        "an integral of `{}` would start with {first} regions, but has room for {room}; give \
+         fewer `breakpoints`, or make each part an integral of a batch",
+        method.kernel.name(),
+    )))
 }
 
 /// An `Option` has a `bool` among its scalars, and an enum an integer.

@@ -2,8 +2,8 @@
 
 /// Where an integrand is sampled, and how the samples are weighed.
 ///
-/// The first four are *fixed*: they take the same points whatever the integrand is, and give
-/// [`Status::Unchecked`](crate::Status::Unchecked). The others go on until the tolerance is met.
+/// The first four are *fixed*: they take the same points on each axis whatever the integrand is,
+/// and give [`Status::Unchecked`](crate::Status::Unchecked). The others go on until the tolerance is met.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Rule {

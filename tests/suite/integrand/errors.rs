@@ -50,7 +50,7 @@ fn settings_that_mean_nothing_are_refused_even_for_no_integrals() {
     refuses(call().max_evaluations(0), &["`max_evaluations`"]);
     refuses(call().breakpoints(&[0.5, f64::NAN]), &["`breakpoints`", "NaN"]);
     let crowd: Vec<_> = (0..1 << 20).map(f64::from).collect();
-    refuses(call().breakpoints(&crowd), &["room", "`breakpoints`"]);
+    refuses(call().breakpoints(&crowd).max_evaluations(1), &["room", "`breakpoints`"]);
     refuses(call().breakpoints(&[0.5]).rule(Rule::Romberg), &["Romberg", "`breakpoints`"]);
 }
 
