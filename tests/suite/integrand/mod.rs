@@ -7,6 +7,7 @@ mod cubature;
 mod errors;
 mod genz;
 mod kronrod;
+mod mapping;
 mod quasi_monte_carlo;
 
 use tilefuse::Device;

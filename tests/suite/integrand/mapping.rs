@@ -1,0 +1,209 @@
+//! How integrals are spread over a GPU: each size of team, and the way from one to the next.
+
+use std::ops::ControlFlow;
+
+use tilefuse::__testing::with_team;
+use tilefuse::prelude::*;
+use tilefuse::{ErrorKind, Estimate, Status};
+
+use crate::support::{compile_or_skip, gpus};
+
+const BLOCK: u32 = 256;
+const CARD: u32 = u32::MAX;
+
+/// A rule of each scheme.
+const RULES: [Rule; 2] = [Rule::GaussKronrod, Rule::Romberg];
+
+#[integrand]
+fn ripple(x: f64, rate: f64) -> f64 {
+    2.0 + (rate * x).cos()
+}
+
+#[integrand]
+fn line(x: f32, slope: f32) -> f32 {
+    0.1 + slope * x
+}
+
+/// Fails within `width` of 0.3, which only a fine enough rule finds.
+#[integrand]
+fn holed(x: f64, rate: f64, width: f64) -> f64 {
+    assert!((x - 0.3).abs() >= width, "in the hole");
+    2.0 + (rate * x).cos()
+}
+
+#[integrand]
+fn powers(x: f64) -> [f64; 64] {
+    let (mut all, mut power) = ([0.0; 64], 1.0);
+    for k in 0..64 {
+        all[k] = power;
+        power *= x;
+    }
+    all
+}
+
+fn is_real(device: &Device) -> bool {
+    Device::best().is_ok_and(|best| best == *device)
+}
+
+/// The integrals of `ripple` over `0..1`, checked.
+fn ripples(device: &Device, rule: Rule, team: Option<u32>, rates: &[f64]) -> Vec<Estimate<f64>> {
+    let array = device.upload(rates).unwrap();
+    let mut call =
+        ripple::over(0.0, 1.0, &array).rule(rule).rel_tol(1e-10).max_evaluations(1 << 26);
+    if let Some(team) = team {
+        call = with_team(call, team);
+    }
+    let found = call.integrate(device).unwrap().to_vec().unwrap();
+    assert_eq!(found.len(), rates.len());
+    for (found, rate) in found.iter().zip(rates) {
+        let is_right = (found.value - 2.0 - rate.sin() / rate).abs() < 3e-10;
+        assert!(is_right, "{rule:?} by {team:?} at {rate} on {device:?}: {found:?}");
+        assert_eq!(found.status, Status::Converged);
+    }
+    found
+}
+
+fn easy_rates(len: usize) -> Vec<f64> {
+    (0..len).map(|k| 1.0 + (k * 37 % 61) as f64).collect()
+}
+
+#[test]
+fn small_batches_come_out_alike_in_every_team() {
+    for device in gpus() {
+        for rule in RULES {
+            let rates = easy_rates(129);
+            let alone = ripples(&device, rule, Some(1), &rates);
+            for team in [1, 2, 4, 8, 16, 32, BLOCK, CARD] {
+                let in_block = (128 / team as usize).max(2);
+                for len in [1, in_block - 1, in_block, in_block + 1] {
+                    let found = ripples(&device, rule, Some(team), &rates[..len]);
+                    for (found, alone) in found.iter().zip(&alone) {
+                        assert_eq!(found.evaluations, alone.evaluations);
+                        assert!((found.value - alone.value).abs() < 1e-14);
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn hard_members_climb_the_tiers_and_leave_the_others_as_they_were() {
+    for device in gpus() {
+        for (rule, hardest) in RULES.into_iter().zip([1.5e5, 3e4]) {
+            let mut rates = easy_rates(70);
+            let easy = ripples(&device, rule, Some(4), &rates);
+            for (place, rate) in [(3, 1e3), (4, hardest), (33, 6e3), (69, 1.1e3)] {
+                rates[place] = rate;
+            }
+            let mixed = ripples(&device, rule, Some(4), &rates);
+            for k in (0..rates.len()).filter(|&k| rates[k] < 1e3) {
+                assert_eq!(mixed[k], easy[k]);
+            }
+            // Only the same order of sums gives the same bits, so these ended in those tiers.
+            assert_eq!(mixed[4], ripples(&device, rule, Some(CARD), &[hardest])[0]);
+            assert_eq!(mixed[33], ripples(&device, rule, Some(BLOCK), &[6e3])[0]);
+            if is_real(&device) {
+                assert_eq!(mixed, ripples(&device, rule, Some(4), &rates));
+            }
+        }
+    }
+}
+
+#[test]
+fn any_size_of_batch_is_right_and_repeats() {
+    for device in gpus() {
+        let lens: &[usize] = match is_real(&device) {
+            true => &[1, 131, 132, 4223, 4224, 40_000, (1 << 20) + 1],
+            false => &[3, 4, 127, 128, 1100],
+        };
+        for (rule, &len) in RULES.into_iter().flat_map(|rule| lens.iter().map(move |n| (rule, n))) {
+            let rates = easy_rates(len);
+            let found = ripples(&device, rule, None, &rates);
+            assert!(found.iter().zip(found.iter().skip(61)).all(|(a, b)| a == b));
+        }
+    }
+}
+
+#[test]
+fn long_sums_keep_their_digits() {
+    for device in gpus() {
+        let longest = if is_real(&device) { (1 << 32) + 12_345 } else { 3_000_001 };
+        for (team, points) in [(1, 300_001), (CARD, 1), (CARD, 100_003), (CARD, longest)] {
+            let slopes = device.upload(&[0.0, 2.0]).unwrap();
+            let call = line::over(0.0, 1.0, &slopes).rule(Rule::Midpoint(points));
+            let found = with_team(call, team).integrate(&device).unwrap().to_vec().unwrap();
+            for (found, exact) in found.iter().zip([0.1, 1.1]) {
+                assert!((found.value / exact - 1.0).abs() < 1e-6, "{points}: {found:?}");
+                assert_eq!(found.evaluations, points);
+            }
+        }
+    }
+}
+
+#[test]
+fn small_traps_name_the_lowest_integral_whichever_tier_finds_it() {
+    for device in gpus() {
+        let rates = device.upload(&[1.0, 2.0, 6e3, 3.0, 4.0]).unwrap();
+        let widths = device.upload(&[0.0, 0.0, 5e-5, 0.0, 0.5]).unwrap();
+        for (rule, team) in RULES.into_iter().flat_map(|rule| [(rule, 32), (rule, CARD)]) {
+            let call = holed::over(0.0, 1.0, &rates, &widths).rule(rule).max_evaluations(1 << 22);
+            let error = with_team(call, team).integrate(&device).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Trap, "{error}");
+            assert!(error.to_string().contains("integral 2: in the hole"), "{error}");
+        }
+    }
+}
+
+#[test]
+fn one_long_integral_reports_progress_and_can_be_cancelled() {
+    for device in gpus() {
+        let rates = device.upload(&[300.0]).unwrap();
+        for rule in RULES {
+            let mut fractions = Vec::new();
+            let watched = ripple::over(0.0, 1.0, &rates).rule(rule).progress(|fraction| {
+                fractions.push(fraction);
+                ControlFlow::Continue(())
+            });
+            with_team(watched, CARD).integrate(&device).unwrap();
+            let cancelled =
+                ripple::over(0.0, 1.0, &rates).rule(rule).progress(|_| ControlFlow::Break(()));
+            let error = with_team(cancelled, CARD).integrate(&device).unwrap_err();
+            assert!(fractions.len() > 2 && fractions.is_sorted(), "{fractions:?}");
+            assert_eq!(fractions.iter().position(|&done| done == 1.0), Some(fractions.len() - 1));
+            assert_eq!(error.kind(), ErrorKind::Cancelled);
+        }
+    }
+}
+
+#[test]
+fn values_may_have_many_components() {
+    for device in gpus().into_iter().filter(is_real) {
+        for (rule, team) in [(Rule::GaussKronrod, 4), (Rule::Romberg, CARD)] {
+            let call = with_team(powers::over(0.0, 1.0).rule(rule), team);
+            let found = call.integrate(&device).unwrap().item().unwrap();
+            for (k, value) in found.value.into_iter().enumerate() {
+                assert!((value * (k + 1) as f64 - 1.0).abs() < 1e-7, "{rule:?}, {k}: {value}");
+            }
+        }
+    }
+}
+
+#[test]
+fn each_template_reads_as_before_and_does_not_spill() {
+    let slopes = Device::cpu().filled([1000], 1.0).unwrap();
+    for (scheme, rule) in [("regions", Rule::GaussKronrod), ("levels", Rule::Midpoint(1 << 16))] {
+        for (shape, team) in [("lanes", 4), ("block", BLOCK), ("card", CARD)] {
+            let name = format!("{scheme}_{shape}");
+            let call = with_team(line::over(0.0, 1.0, &slopes).rule(rule), team);
+            let source = call.cuda_source().unwrap();
+            // What comes before is the rule's own arithmetic.
+            let skeleton = source.find("// The thread's number in its team.").unwrap();
+            insta::assert_snapshot!(name.as_str(), &source[skeleton..]);
+            for entry in compile_or_skip(&name, &source, 90).into_iter().flat_map(|all| all.entries)
+            {
+                assert_eq!(entry.spill_bytes, 0, "{entry:?}");
+            }
+        }
+    }
+}
