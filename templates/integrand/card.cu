@@ -53,7 +53,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_begin(const Cal
 {%- if has_regions %}
 
 // A thread for each cell.
-extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_evaluate(const Call call) {
+extern "C" __global__ __launch_bounds__(THREADS, 1) void {{ name }}_evaluate(const Call call) {
     const u64 task = call.begin + blockIdx.x * THREADS + threadIdx.x;
     if (task >= call.end) return;
     const Context context = prepare(call.inputs, call.indices[0]).context;
