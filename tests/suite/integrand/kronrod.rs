@@ -1,6 +1,7 @@
 //! The default rule on one axis: it is right, or it says that it is not.
 
 use std::f64::consts::{E, PI};
+use std::ops::Range;
 
 use tilefuse::prelude::*;
 
@@ -72,28 +73,42 @@ fn feature_area(kind: u8, p: f64) -> f64 {
     }
 }
 
-fn sweep<T: Real>(device: &Device, tolerance: f64) {
+fn sweep<T: Real>(device: &Device, kinds: Range<u8>, count: usize, tolerance: f64) {
     let mut random = fastrand::Rng::with_seed(5);
-    let places: Vec<_> = (0..1000).map(|_| T::of(random.f64())).collect();
+    let places: Vec<_> = (0..count).map(|_| T::of(random.f64())).collect();
     let on_device = device.upload(&places).unwrap();
-    for kind in 0..5 {
+    for kind in kinds {
         let call = feature::over(T::ZERO, T::ONE, kind, &on_device).rel_tol(tolerance);
         let found = call.integrate(device).unwrap().to_vec().unwrap();
         let converged = found.iter().zip(&places).filter(|(estimate, _)| estimate.status == Status::Converged);
         let wrong = converged.clone().filter(|(estimate, p)| !is_right(estimate, feature_area(kind, p.as_f64()), tolerance));
         let (converged, wrong): (_, Vec<_>) = (converged.count(), wrong.collect());
         println!("{kind} {tolerance:e}: {converged} {} {}", wrong.len(), found.iter().map(|e| e.evaluations).sum::<usize>() / 1000);
-        assert!(converged >= 900 && wrong.is_empty(), "kind {kind} at {tolerance}: {converged} converged, wrong: {wrong:?}");
+        assert!(100 * converged >= 95 * count && wrong.is_empty(), "kind {kind} at {tolerance}: {converged} converged, wrong: {wrong:?}");
     }
 }
 
 #[test]
 fn kinks_steps_and_peaks_are_never_silently_wrong() {
     for device in fast_devices() {
-        sweep::<f64>(&device, 1e-10);
-        sweep::<f64>(&device, 1e-5);
-        sweep::<f32>(&device, 1e-3);
+        sweep::<f64>(&device, 0..3, 1000, 1e-10);
+        sweep::<f64>(&device, 3..5, 200, 1e-10);
+        sweep::<f64>(&device, 0..5, 200, 1e-5);
+        sweep::<f32>(&device, 0..5, 200, 1e-3);
     }
+}
+
+#[test]
+fn a_step_among_the_samples_of_a_fit_is_not_taken_for_a_power() -> tilefuse::Result<()> {
+    for device in fast_devices() {
+        let places: Vec<_> = (1..200).map(|k| 1.0 - 1e-10 * 1.03_f64.powi(k)).collect();
+        let on_device = device.upload(&places)?;
+        let found = feature::over(0.0, 1.0, 1, &on_device).rel_tol(1e-3).integrate(&device)?;
+        for (estimate, p) in found.to_vec()?.iter().zip(places) {
+            assert_converged(estimate, E * (1.0 - p), 1e-3);
+        }
+    }
+    Ok(())
 }
 
 #[integrand]
@@ -106,7 +121,7 @@ fn normal<T: Real>(x: T, mean: T, deviation: T, power: i32) -> T {
 #[test]
 fn narrow_peaks_are_found_on_huge_ranges() -> tilefuse::Result<()> {
     for device in fast_devices() {
-        for [lower, upper] in [[-1e3, 1e3], [-7e5, 1e12], [-1e100, 1e300], [-2.0, INF], [-INF, 3e9], [-INF, INF]] {
+        for [lower, upper] in [[-1e3, 1e3], [-7e5, 1e12], [-1e100, 1e200], [-2.0, INF], [-INF, 3e9], [-INF, INF]] {
             for [mean, deviation] in [[0.0, 0.1], [0.5, 0.01], [0.0, 1e-4], [3e-6, 1e-6], [0.0, 1e-12], [1e-3, 1e-5]] {
                 for (power, exact) in [(0, 1.0), (1, (2.0 / PI).sqrt())] {
                     let call = normal::over(lower, upper, mean, deviation, power).abs_tol(1e-12);

@@ -71,8 +71,12 @@ fn kronrod<T: Real>(
     let decay = (high / middle).max(middle / low).min(T::ONE);
     let last = high.max(decay * middle.max(decay * low));
     let is_noise = high.max(middle) <= T::of(2.0) * noise;
-    let mut error = if is_noise { T::ZERO } else { T::of(4.0) * last * decay };
+    let mut error = if is_noise { T::ZERO } else { T::of(8.0) * last * (T::of(2.0) * decay).min(T::ONE) };
 
+    if decay > T::of(0.25) {
+        // A spike between two nodes can hold more than the coefficients show.
+        error = error.max((T::of(0.5) * roughest).min(T::of(3.0) * error));
+    }
     if (panel.is_end() || is_tail)
         && !is_noise
         && decay > T::of(0.3)
@@ -150,7 +154,8 @@ fn fit<T: Real>(distances: [T; SAMPLES], samples: [T; SAMPLES]) -> Part<T> {
     let mass = |j: usize| samples[j] * distances[j];
     let excess = |j: usize| mass(j + 1) - T::of(0.5) * mass(j);
     let ratio = excess(1) / excess(0);
-    let converges = ratio > T::ZERO && ratio < T::ONE;
+    // What dies away faster leaves the later samples nothing to confirm, and may be a step.
+    let converges = ratio > T::of(0.1) && ratio < T::ONE;
     // At one half, which is a logarithm, the formula is 0 / 0.
     let ratio = if !converges {
         T::ZERO
