@@ -23,7 +23,10 @@ fn is_right<T: Real>(estimate: &Estimate<T>, exact: f64, tolerance: f64) -> bool
 
 #[track_caller]
 fn assert_converged<T: Real>(estimate: &Estimate<T>, exact: f64, tolerance: f64) {
-    assert!(estimate.status == Status::Converged && is_right(estimate, exact, tolerance), "{estimate:?}, not {exact}");
+    assert!(
+        estimate.status == Status::Converged && is_right(estimate, exact, tolerance),
+        "{estimate:?}, not {exact}"
+    );
 }
 
 #[test]
@@ -33,19 +36,28 @@ fn the_battery_is_right_or_says_that_it_is_not() {
             let found = estimates!(device, .rel_tol(tolerance));
             let (mut right, mut silent) = (0, Vec::new());
             for (case, estimate) in CASES.iter().zip(&found) {
-                println!("{tolerance:e} {}: {estimate:?} {:e}", case.name, estimate.value / case.value - 1.0);
                 match (estimate.status, is_right(estimate, case.value, tolerance)) {
                     (Status::Converged, true) => right += 1,
                     (Status::Converged, false) => silent.push(case.name),
-                    _ => assert!(!case.name.starts_with("bug") || case.name == "bug_near_zero", "{}", case.name),
+                    _ => assert!(
+                        !case.name.starts_with("bug") || case.name == "bug_near_zero",
+                        "{}",
+                        case.name
+                    ),
                 }
                 if tolerance == 1e-10 && ["bailey10", "bug_near_zero"].contains(&case.name) {
-                    assert!(estimate.status == Status::Roundoff && estimate.evaluations < 10_000, "{estimate:?}");
+                    assert!(
+                        estimate.status == Status::Roundoff && estimate.evaluations < 10_000,
+                        "{estimate:?}"
+                    );
                 }
             }
             // Its third peak is 1e-4 wide, beside two others.
             silent.retain(|&name| name != "battery21");
-            assert!(right >= least && silent.is_empty(), "{right} right, {silent:?} silently wrong");
+            assert!(
+                right >= least && silent.is_empty(),
+                "{right} right, {silent:?} silently wrong"
+            );
         }
     }
 }
@@ -80,11 +92,16 @@ fn sweep<T: Real>(device: &Device, kinds: Range<u8>, count: usize, tolerance: f6
     for kind in kinds {
         let call = feature::over(T::ZERO, T::ONE, kind, &on_device).rel_tol(tolerance);
         let found = call.integrate(device).unwrap().to_vec().unwrap();
-        let converged = found.iter().zip(&places).filter(|(estimate, _)| estimate.status == Status::Converged);
-        let wrong = converged.clone().filter(|(estimate, p)| !is_right(estimate, feature_area(kind, p.as_f64()), tolerance));
+        let converged =
+            found.iter().zip(&places).filter(|(estimate, _)| estimate.status == Status::Converged);
+        let wrong = converged
+            .clone()
+            .filter(|(estimate, p)| !is_right(estimate, feature_area(kind, p.as_f64()), tolerance));
         let (converged, wrong): (_, Vec<_>) = (converged.count(), wrong.collect());
-        println!("{kind} {tolerance:e}: {converged} {} {}", wrong.len(), found.iter().map(|e| e.evaluations).sum::<usize>() / 1000);
-        assert!(100 * converged >= 95 * count && wrong.is_empty(), "kind {kind} at {tolerance}: {converged} converged, wrong: {wrong:?}");
+        assert!(
+            100 * converged >= 95 * count && wrong.is_empty(),
+            "kind {kind} at {tolerance}: {converged} converged, wrong: {wrong:?}"
+        );
     }
 }
 
@@ -121,20 +138,28 @@ fn normal<T: Real>(x: T, mean: T, deviation: T, power: i32) -> T {
 #[test]
 fn narrow_peaks_are_found_on_huge_ranges() -> tilefuse::Result<()> {
     for device in fast_devices() {
-        for [lower, upper] in [[-1e3, 1e3], [-7e5, 1e12], [-1e100, 1e200], [-2.0, INF], [-INF, 3e9], [-INF, INF]] {
-            for [mean, deviation] in [[0.0, 0.1], [0.5, 0.01], [0.0, 1e-4], [3e-6, 1e-6], [0.0, 1e-12], [1e-3, 1e-5]] {
+        for [lower, upper] in
+            [[-1e3, 1e3], [-7e5, 1e12], [-1e100, 1e200], [-2.0, INF], [-INF, 3e9], [-INF, INF]]
+        {
+            for [mean, deviation] in
+                [[0.0, 0.1], [0.5, 0.01], [0.0, 1e-4], [3e-6, 1e-6], [0.0, 1e-12], [1e-3, 1e-5]]
+            {
                 for (power, exact) in [(0, 1.0), (1, (2.0 / PI).sqrt())] {
                     let call = normal::over(lower, upper, mean, deviation, power).abs_tol(1e-12);
                     let estimate = call.integrate(&device)?.item()?;
-                    println!("{lower} {upper:e} {mean} {deviation} {power} {estimate:?}");
                     assert_converged(&estimate, exact, 1e-8);
                 }
             }
         }
-        assert_converged(&normal::over(0.0, f32::INFINITY, 116.0, 3.81, 0).integrate(&device)?.item()?, 1.0, 1e-4);
+        assert_converged(
+            &normal::over(0.0, f32::INFINITY, 116.0, 3.81, 0).integrate(&device)?.item()?,
+            1.0,
+            1e-4,
+        );
         let missed = normal::over(0.0, INF, 1e9, 1.0, 0).integrate(&device)?.item()?;
         assert_eq!((missed.status, missed.value), (Status::AllZero, 0.0));
-        let shown = normal::over(0.0, INF, 1e6, 1.0, 0).breakpoints(&[1e6]).integrate(&device)?.item()?;
+        let shown =
+            normal::over(0.0, INF, 1e6, 1.0, 0).breakpoints(&[1e6]).integrate(&device)?.item()?;
         assert_converged(&shown, 1.0, 1e-8);
     }
     Ok(())
@@ -147,13 +172,20 @@ fn power<T: Real>(x: T, from: T, exponent: T, plus: T) -> T {
 
 fn check_powers<T: Real>(device: &Device, tolerance: f64) -> tilefuse::Result<()> {
     let integral = |[lower, upper]: [f64; 2], from: f64, exponent: f64, plus: f64| {
-        let call = power::over(T::of(lower), T::of(upper), T::of(from), T::of(exponent), T::of(plus));
+        let call =
+            power::over(T::of(lower), T::of(upper), T::of(from), T::of(exponent), T::of(plus));
         call.rel_tol(tolerance).integrate(device)?.item()
     };
     let area = |exponent: f64| 1.0 / (T::of(exponent).as_f64() + 1.0).abs();
     for exponent in [0.3, -0.25, -0.5, -0.75, -0.9] {
-        for (limits, from) in [([0.0, 1.0], 0.0), ([0.0, 1.0], 1.0), ([2.5, 3.5], 2.5), ([-1.0, 0.0], 0.0)] {
-            assert_converged(&integral(limits, from, exponent, 2.0)?, area(exponent) + 2.0, tolerance);
+        for (limits, from) in
+            [([0.0, 1.0], 0.0), ([0.0, 1.0], 1.0), ([2.5, 3.5], 2.5), ([-1.0, 0.0], 0.0)]
+        {
+            assert_converged(
+                &integral(limits, from, exponent, 2.0)?,
+                area(exponent) + 2.0,
+                tolerance,
+            );
         }
     }
     assert_converged(&integral([0.0, 1.0], 0.0, -0.99, 0.0)?, area(-0.99), tolerance);
@@ -173,7 +205,10 @@ fn check_powers<T: Real>(device: &Device, tolerance: f64) -> tilefuse::Result<()
         ([0.0, INF], 0.0, 0.0),
     ] {
         let divergent = integral(limits, from, exponent, 0.0)?;
-        assert!(divergent.status != Status::Converged && divergent.evaluations < 100_000, "{divergent:?}");
+        assert!(
+            divergent.status != Status::Converged && divergent.evaluations < 100_000,
+            "{divergent:?}"
+        );
     }
     Ok(())
 }
@@ -193,8 +228,12 @@ fn a_singularity_just_outside_the_range_is_not_taken_for_one_at_its_end() -> til
         for (end, gap) in [(0.0, 1e-12), (0.0, 1e-150), (1.0, 1e-9), (1.0, 1e-12), (1.0, 1e-14)] {
             let from: f64 = end - gap;
             let exact = 10.0 * ((end + 1.0 - from).powf(0.1) - (end - from).powf(0.1));
-            let estimate = power::over(end, end + 1.0, from, -0.9, 0.0).integrate(&device)?.item()?;
-            assert!(estimate.status != Status::Converged || is_right(&estimate, exact, 1e-8), "{estimate:?}");
+            let estimate =
+                power::over(end, end + 1.0, from, -0.9, 0.0).integrate(&device)?.item()?;
+            assert!(
+                estimate.status != Status::Converged || is_right(&estimate, exact, 1e-8),
+                "{estimate:?}"
+            );
             assert!((estimate.value - exact).abs() <= estimate.error, "{estimate:?}, not {exact}");
         }
     }
@@ -208,8 +247,16 @@ fn breakpoints_make_an_inner_singularity_an_end() -> tilefuse::Result<()> {
         let call = |lower, upper| power::over(lower, upper, 1.0 / 3.0, -0.5, 0.0).rel_tol(1e-10);
         assert_ne!(call(0.0, 1.0).integrate(&device)?.item()?.status, Status::Converged);
         let points = [7.0, 1.0 / 3.0, 0.0, -2.0, 1.0, 0.9];
-        assert_converged(&call(0.0, 1.0).breakpoints(&points).integrate(&device)?.item()?, exact, 1e-10);
-        assert_converged(&call(1.0, 0.0).breakpoints(&points).integrate(&device)?.item()?, -exact, 1e-10);
+        assert_converged(
+            &call(0.0, 1.0).breakpoints(&points).integrate(&device)?.item()?,
+            exact,
+            1e-10,
+        );
+        assert_converged(
+            &call(1.0, 0.0).breakpoints(&points).integrate(&device)?.item()?,
+            -exact,
+            1e-10,
+        );
     }
     Ok(())
 }
@@ -231,7 +278,10 @@ fn a_limit_may_be_undefined_but_a_sample_inside_may_not() -> tilefuse::Result<()
         let starts = device.upload(&[0.0, 0.3, -1.0])?;
         let found = cancelling::over(0.0, 1.0, &starts).integrate(&device)?.to_vec()?;
         assert_converged(&found[0], 0.486_385_376_235_322_7, 1e-8);
-        assert_eq!((found[1].status, found[1].evaluations, found[2]), (Status::NonFinite, 96, found[0]));
+        assert_eq!(
+            (found[1].status, found[1].evaluations, found[2]),
+            (Status::NonFinite, 96, found[0])
+        );
     }
     Ok(())
 }
@@ -243,9 +293,16 @@ fn each_component_is_held_to_its_own_size() -> tilefuse::Result<()> {
         [x * x, 1e-9 * (x - 0.3).abs(), (3.0 * x).sin(), 0.0]
     }
     for device in fast_devices() {
-        let Estimate { value, status, evaluations, .. } = mixed::over(-1.0, 1.0).rel_tol(1e-6).integrate(&device)?.item()?;
-        assert!(status == Status::Converged && evaluations < 2000, "{status:?} after {evaluations}");
-        assert!((value[1] / 1.09e-9 - 1.0).abs() < 1e-6 && value[2].abs() < 1e-15 && value[3] == 0.0, "{value:?}");
+        let Estimate { value, status, evaluations, .. } =
+            mixed::over(-1.0, 1.0).rel_tol(1e-6).integrate(&device)?.item()?;
+        assert!(
+            status == Status::Converged && evaluations < 2000,
+            "{status:?} after {evaluations}"
+        );
+        assert!(
+            (value[1] / 1.09e-9 - 1.0).abs() < 1e-6 && value[2].abs() < 1e-15 && value[3] == 0.0,
+            "{value:?}"
+        );
     }
     Ok(())
 }
@@ -258,7 +315,10 @@ fn evaluations_stop_at_their_limit() -> tilefuse::Result<()> {
     }
     for device in fast_devices() {
         let short = rapid::over(0.0, PI).max_evaluations(1000).integrate(&device)?.item()?;
-        assert!(short.status == Status::Exhausted && (900..=1000).contains(&short.evaluations), "{short:?}");
+        assert!(
+            short.status == Status::Exhausted && (900..=1000).contains(&short.evaluations),
+            "{short:?}"
+        );
         assert_converged(&rapid::over(0.0, PI).integrate(&device)?.item()?, PI / 2.0, 1e-8);
     }
     Ok(())

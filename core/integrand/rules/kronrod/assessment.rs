@@ -71,7 +71,8 @@ fn kronrod<T: Real>(
     let decay = (high / middle).max(middle / low).min(T::ONE);
     let last = high.max(decay * middle.max(decay * low));
     let is_noise = high.max(middle) <= T::of(2.0) * noise;
-    let mut error = if is_noise { T::ZERO } else { T::of(8.0) * last * (T::of(2.0) * decay).min(T::ONE) };
+    let mut error =
+        if is_noise { T::ZERO } else { T::of(8.0) * last * (T::of(2.0) * decay).min(T::ONE) };
 
     if decay > T::of(0.25) {
         // A spike between two nodes can hold more than the coefficients show.
@@ -90,8 +91,10 @@ fn kronrod<T: Real>(
     let (even, odd) = edge_parts(&mapped);
     let edges =
         unexplained(mapped[NODES] - (even + odd)) + unexplained(mapped[NODES + 1] - (even - odd));
-    let surprise = T::of(WEIGHTS[NODES / 2])
-        * unexplained(mapped[NODES + 2] - interpolated(&mapped, panel.place(panel.witness)));
+    let miss = mapped[NODES + 2] - interpolated(&mapped, panel.place(panel.witness));
+    // So near its limit an integrand may be all cancellation, so a probe counts only if nothing else shows.
+    let counts = !panel.is_probing() || size == T::ZERO;
+    let surprise = if counts { T::of(WEIGHTS[NODES / 2]) * unexplained(miss) } else { T::ZERO };
     let checks = T::of(PLACES[0]) * edges + surprise;
     if surprise > error {
         witness = panel.witness;

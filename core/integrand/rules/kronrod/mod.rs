@@ -44,11 +44,16 @@ fn first_of_plain<T: Real>(lower: T, upper: T, k: u32) -> (u32, Panel<T>) {
 
 /// Whether a panel must be split, and whether it may be searched.
 #[elementwise]
-fn standing<T: Real>(panel: Panel<T>) -> (bool, bool) {
+fn standing<T: Real>(panel: Panel<T>, is_blank: bool, error: T) -> (bool, bool) {
     // Any further out, and the powers in an ordinary integrand overflow.
     let is_far = panel.octaves >= if T::EPSILON > T::of(1e-10) { 28 } else { 60 };
     let is_open = panel.is_end() || panel.is_tail();
-    (panel.can_split() && panel.is_coarse(), panel.can_split() && !(is_open && is_far))
+    // However little a check saw, it may be the foot of a peak.
+    let hides_peak = panel.is_end() && is_blank && error > T::ZERO;
+    (
+        panel.can_split() && (panel.is_coarse() || hides_peak),
+        panel.can_split() && !(is_open && is_far),
+    )
 }
 
 impl Subdivision for Kronrod {
@@ -94,7 +99,6 @@ impl Subdivision for Kronrod {
                 Ok(vec![parts, error, witness])
             })?;
 
-        let standing = draft.call(piece!(draft, standing), panel, &[])?;
         let (builder, mut parts) = (&mut draft.builder, Vec::new());
         let mut is_blank = builder.bool(true);
         for component in 0..components {
@@ -107,6 +111,8 @@ impl Subdivision for Kronrod {
             parts.push(part);
         }
         let mut kept = [panel, &[builder.name(is_blank, "is_blank")]].concat();
+        let standing =
+            draft.call(piece!(draft, standing), &[&kept[..], &[last[1]]].concat(), &[])?;
         kept[WITNESS] = last[2];
         Ok(Evaluated { parts, must_split: standing[0], may_search: standing[1], kept, trap })
     }

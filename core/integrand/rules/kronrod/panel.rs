@@ -37,16 +37,20 @@ pub(super) struct Panel<T: Real> {
 impl<T: Real> Panel<T> {
     fn between(self, near: T, far: T) -> Self {
         let panel = Self { near, far, is_fitted: false, ..self };
-        let is_inside = near < self.witness && self.witness < far;
-        // With none to check, any point that is no node will do.
-        Self {
-            witness: if is_inside {
-                self.witness
-            } else {
-                panel.distance(T::of(0.39), T::of(0.61))
-            },
-            ..panel
+        let probing = Self { witness: (far * T::EPSILON).max(self.grain()), ..panel };
+        if near < self.witness && self.witness < far {
+            panel
+        } else if probing.is_probing() {
+            probing
+        } else {
+            // With none to check, any point that is no node will do.
+            Self { witness: panel.distance(T::of(0.39), T::of(0.61)), ..panel }
         }
+    }
+
+    /// Whether it is an end whose witness lies far before its first node, to look for a narrow peak.
+    pub(super) fn is_probing(self) -> bool {
+        self.is_end() && self.witness < T::of(1e-3) * self.far
     }
 
     pub(super) fn is_end(self) -> bool {
