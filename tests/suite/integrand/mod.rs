@@ -5,10 +5,14 @@ mod battery;
 mod cpu;
 mod cubature;
 mod errors;
+mod fixed;
 mod genz;
 mod kronrod;
+mod levels;
 mod mapping;
 mod quasi_monte_carlo;
+mod romberg;
+mod tanh_sinh;
 
 use tilefuse::Device;
 
@@ -16,5 +20,12 @@ use tilefuse::Device;
 fn back_ends() -> Vec<Device> {
     let mut devices = crate::support::devices();
     devices.dedup_by_key(|device| device.name().split(' ').next().map(str::to_owned));
+    devices
+}
+
+/// The CPU and any real GPU, for tests of a rule's numbers.
+fn fast_devices() -> Vec<Device> {
+    let mut devices = crate::support::devices();
+    devices.retain(|device| !device.name().starts_with("emulator"));
     devices
 }
