@@ -192,7 +192,7 @@ fn odd_limits_settle_their_own_integral_alone() {
         assert_eq!((found[1].error, found[1].status), (found[0].error, found[0].status));
         assert!(matches!(found[0].status, Status::Converged | Status::Unchecked), "{rule:?}");
         let Estimate { value, error, evaluations, status, .. } = found[2];
-        assert_eq!((value, error, evaluations, status), (0.0, 0.0, 0, found[0].status));
+        assert_eq!((value, error, evaluations, status), (0.0, 0.0, 0, Status::Converged));
         for lost in &found[3..5] {
             assert!(lost.value.is_nan() && lost.status == Status::NonFinite, "{rule:?}");
             assert_eq!(lost.evaluations, 0);
