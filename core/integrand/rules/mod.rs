@@ -15,6 +15,7 @@ mod refine;
 mod romberg;
 mod sobol;
 mod tanh_sinh;
+mod tilt;
 mod tolerance;
 mod unbounded;
 

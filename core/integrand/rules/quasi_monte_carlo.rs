@@ -5,6 +5,7 @@
 use std::array;
 
 use super::sobol::{self, scramble};
+use super::tilt::{self, WORTH_A_START, tilted};
 use super::tolerance::tolerances;
 use super::unbounded::stretch;
 use super::{Bound, Recipe, Settings};
@@ -27,6 +28,9 @@ const FIRST_POINTS: u64 = 128;
 
 /// While nothing has been seen, replicates grow until they have this many points.
 const SEARCHED: u64 = 4096;
+
+/// Replicates that are not enough with this many points may start again with tilted ones.
+const TILTED_AT: u64 = 1 << 15;
 
 /// The default `max_evaluations`, times the number of axes.
 const DEFAULT_COORDINATES: u64 = 1 << 26;
@@ -59,6 +63,9 @@ struct Course {
     done: u64,
     count: u32,
     replicate: u32,
+    /// Whether the points are tilted, and whether that begins with this round.
+    is_tilted: bool,
+    starts_again: bool,
 }
 
 /// What is known of one component.
@@ -90,13 +97,21 @@ struct Tally {
 fn begin(max_evaluations: u64) -> Course {
     let points = ((max_evaluations / (2 * REPLICATES as u64)) | 1).min(FIRST_POINTS);
     let count = 1u32 << (63 - points.leading_zeros());
-    Course { status: Status::Exhausted, evaluations: 0, done: 0, count, replicate: 0 }
+    Course {
+        status: Status::Exhausted,
+        evaluations: 0,
+        done: 0,
+        count,
+        replicate: 0,
+        is_tilted: false,
+        starts_again: false,
+    }
 }
 
-/// A point's coordinate, strictly between the limits, and the stretch there. `words` are those of
-/// its index's bytes.
+/// A point's coordinate, strictly between the limits, the stretch there, and its place in `[0, 1]`.
+/// `words` are those of its index's bytes.
 #[elementwise]
-fn place<T: Real>(lower: T, upper: T, words: [u32; 4], key: u32) -> (T, T) {
+fn place<T: Real>(lower: T, upper: T, words: [u32; 4], key: u32, tilt: f64) -> (T, T, T) {
     let digits = scramble(words[0] ^ words[1] ^ words[2] ^ words[3], key);
     // The middle of one of the finest cells for which both `t` and `1 - t` are exact.
     let t = if T::EPSILON.as_f64() > f64::EPSILON {
@@ -105,8 +120,10 @@ fn place<T: Real>(lower: T, upper: T, words: [u32; 4], key: u32) -> (T, T) {
     } else {
         T::of(f64::from(digits).mul_add(1.0 / 4_294_967_296.0, 0.5 / 4_294_967_296.0))
     };
-    let (x, slope) = stretch(lower, upper, t, T::ONE - t);
-    (x.max(lower.next_up()).min(upper.next_down()), slope)
+    let (t, rest, lean) =
+        if tilt == 1.0 { (t, T::ONE - t, T::ONE) } else { tilted(t, T::of(tilt)) };
+    let (x, slope) = stretch(lower, upper, t, rest);
+    (x.max(lower.next_up()).min(upper.next_down()), slope * lean, t)
 }
 
 /// A point's index, and what changes the keys each time that the sequence's 2^32 points are spent.
@@ -167,10 +184,15 @@ fn weigh(tally: Tally, error: f64, (size, rounding): (f64, f64), tolerance: f64)
 }
 
 #[elementwise]
-fn decide(course: Course, tally: Tally, max_evaluations: u64) -> Course {
+fn decide(course: Course, tally: Tally, max_evaluations: u64, tilt: f64) -> Course {
     let evaluations = course.evaluations + u64::from(course.count);
     if tally.is_finite && course.replicate + 1 < REPLICATES as u32 {
-        return Course { evaluations, replicate: course.replicate + 1, ..course };
+        return Course {
+            evaluations,
+            replicate: course.replicate + 1,
+            starts_again: false,
+            ..course
+        };
     }
     let done = course.done + u64::from(course.count);
     let is_open = course.done == 0 || tally.can_improve;
@@ -190,17 +212,26 @@ fn decide(course: Course, tally: Tally, max_evaluations: u64) -> Course {
     let count = done.min(u64::from(MOST_POINTS));
     let is_affordable = count * REPLICATES as u64 <= max_evaluations.saturating_sub(evaluations);
     let goes_on = tally.is_finite && (is_open || is_searching) && is_affordable;
+    let starts_again = goes_on
+        && done == TILTED_AT
+        && !course.is_tilted
+        && tilt > WORTH_A_START
+        && max_evaluations / 4 > evaluations;
+    let (done, count) = if starts_again { (0, count / 4) } else { (done, count) };
     Course {
         status,
         evaluations,
         done,
         count: if goes_on { count as u32 } else { 0 },
         replicate: 0,
+        is_tilted: course.is_tilted || starts_again,
+        starts_again,
     }
 }
 
 impl QuasiMonteCarlo {
-    /// The state is a [`Course`], a [`Record`] for each component, and each one's whole error.
+    /// The state is a [`Course`], a [`Record`] for each component, each one's whole error, and
+    /// for few axes the moments of [`tilt::fit`] and each axis's tilt.
     pub(super) fn write(&self, mut draft: Draft) -> Result<Method> {
         let course = draft.parameters_of(&Course::layout(), "course");
         let records: Vec<_> = (0..draft.components)
@@ -208,14 +239,20 @@ impl QuasiMonteCarlo {
             .collect();
         let errors = draft.parameters_of(&f64::layout().repeated(draft.components), "error");
         let values: Vec<_> = records.iter().map(|record| record[0]).collect();
-        let state = [&course[..], &records.concat(), &errors].concat();
+        let axes = Some(draft.lower.len()).filter(|&rank| rank <= tilt::MOST_AXES);
+        let moments =
+            draft.parameters_of(&f64::layout().repeated(axes.map_or(0, |rank| rank + 1)), "moment");
+        let tilts = draft.parameters_of(&f64::layout().repeated(axes.unwrap_or(0)), "tilt");
+        let state = [&course[..], &records.concat(), &errors, &moments, &tilts].concat();
 
         let mut start = draft.call(begin::__kernel(), &[draft.max_evaluations], &[])?;
-        start.resize(state.len(), draft.builder.constant(Constant::zero(Scalar::F64)));
+        start
+            .resize(state.len() - tilts.len(), draft.builder.constant(Constant::zero(Scalar::F64)));
+        start.resize(state.len(), draft.builder.float(Scalar::F64, 1.0));
         let k = draft.builder.parameter(Scalar::U32);
-        let term = self.term(&mut draft, &course, &values, k)?;
-        let totals = draft.parameters_of(&f64::layout().repeated(3 * draft.components), "total");
-        let next = judge(&mut draft, &course, &records, &totals)?;
+        let term = self.term(&mut draft, &course, &values, &tilts, k)?;
+        let totals = draft.parameters_of(&f64::layout().repeated(term.len() - 1), "total");
+        let next = judge(&mut draft, &course, &records, [&moments, &tilts], &totals)?;
 
         let stages = Stages::Levels {
             count: Stage { takes: state.clone(), gives: vec![course[3]] },
@@ -226,18 +263,19 @@ impl QuasiMonteCarlo {
         draft.finish(start, stages, state, verdict)
     }
 
-    /// The [`summands`] of each component, and the trap.
+    /// The [`summands`] of each component, those of the moments if there are `tilts`, and the trap.
     fn term(
         &self,
         draft: &mut Draft,
         course: &[Value],
         values: &[Value],
+        tilts: &[Value],
         k: Value,
     ) -> Result<Vec<Value>> {
         let (table, rank) = (draft.table(self.words, "sobol"), draft.lower.len());
         let located = draft.call(locate::__kernel(), &[course, &[k]].concat(), &[])?;
         let replicate = draft.builder.cast(course[4], Scalar::U64);
-        let (mut x, mut slopes) = (Vec::new(), Vec::new());
+        let (mut x, mut slopes, mut places) = (Vec::new(), Vec::new(), Vec::new());
         for axis in 0..rank {
             let builder = &mut draft.builder;
             let mut load = |start: usize, item: Value| {
@@ -249,9 +287,12 @@ impl QuasiMonteCarlo {
             arguments.extend(located[..4].iter().map(|&item| load(axis * sobol::WORDS, item)));
             let key = load(rank * sobol::WORDS + axis * REPLICATES, replicate);
             arguments.push(builder.binary(Binary::Xor, key, located[4]));
+            arguments
+                .push(tilts.get(axis).copied().unwrap_or_else(|| builder.float(Scalar::F64, 1.0)));
             let placed = draft.call(piece!(draft, place), &arguments, &[])?;
             x.push(placed[0]);
             slopes.push(placed[1]);
+            places.push(placed[2]);
         }
         let sample = draft.sample(&x, None);
         let mut term = Vec::new();
@@ -260,6 +301,14 @@ impl QuasiMonteCarlo {
             let sample =
                 slopes.iter().fold(sample, |a, &b| draft.builder.binary(Binary::Mul, a, b));
             term.extend(draft.call(piece!(draft, summands), &[sample, value], &[])?);
+        }
+        if !tilts.is_empty() {
+            let (builder, sizes) = (&mut draft.builder, term.iter().copied().skip(1).step_by(3));
+            let mass = sizes.reduce(|a, b| builder.binary(Binary::Add, a, b));
+            term.extend(mass);
+            term.extend(
+                places.into_iter().filter_map(|t| Some(builder.binary(Binary::Mul, mass?, t))),
+            );
         }
         term.push(sample.trap);
         Ok(term)
@@ -271,6 +320,7 @@ fn judge(
     draft: &mut Draft,
     course: &[Value],
     records: &[Vec<Value>],
+    [moments, tilts]: [&[Value]; 2],
     totals: &[Value],
 ) -> Result<Vec<Value>> {
     let epsilon = if draft.float == Scalar::F32 { f32::EPSILON.into() } else { f64::EPSILON };
@@ -293,6 +343,17 @@ fn judge(
         tally = draft.call(weigh::__kernel(), &arguments, &[])?;
         errors.extend(tally.pop());
     }
-    let arguments = [course, &tally, &[draft.max_evaluations]].concat();
-    Ok([draft.call(decide::__kernel(), &arguments, &[])?, next.concat(), errors].concat())
+    let added = moments.iter().zip(&totals[3 * records.len()..]);
+    let moments: Vec<_> = added.map(|(&a, &b)| draft.builder.binary(Binary::Add, a, b)).collect();
+    let (fitted, strength) = tilt::fit(draft, &moments)?;
+    let arguments = [course, &tally, &[draft.max_evaluations, strength]].concat();
+    let course = draft.call(decide::__kernel(), &arguments, &[])?;
+
+    let (starts_again, builder) = (course[course.len() - 1], &mut draft.builder);
+    let zero = builder.constant(Constant::zero(Scalar::F64));
+    let records: Vec<_> =
+        next.concat().into_iter().map(|kept| builder.select(starts_again, zero, kept)).collect();
+    let tilts =
+        fitted.into_iter().zip(tilts).map(|(new, &old)| builder.select(starts_again, new, old));
+    Ok([course, records, errors, moments, tilts.collect()].concat())
 }

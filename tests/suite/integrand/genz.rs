@@ -160,18 +160,12 @@ fn check_rows<T: Real, const D: usize>(device: &Device, families: usize, rel_tol
         assert!((exact((family, a, u)) / value - 1.0).abs() < 1e-9, "the closed form of {name}");
         let member = (family, a.map(T::of), u.map(T::of));
         let integral = genz::over([T::ZERO; D], [T::ONE; D], member).rel_tol(rel_tol);
-        if family == Family::CornerPeak && D == 8 {
-            // This row needs more than the default `max_evaluations`, and must say so.
-            let short = integral.max_evaluations(1 << 16).integrate(device).unwrap();
-            assert_eq!(short.item().unwrap().status, Status::Exhausted);
-        } else {
-            assert_right(integral.integrate(device).unwrap().item().unwrap(), *value, rel_tol);
-        }
+        assert_right(integral.integrate(device).unwrap().item().unwrap(), *value, rel_tol);
     }
 }
 
 #[test]
-fn the_default_rule_gets_the_reference_rows_or_says_so() {
+fn the_default_rule_gets_every_reference_row() {
     for device in fast_devices() {
         check_rows::<f64, 2>(&device, 6, 1e-2);
         check_rows::<f32, 2>(&device, 6, 1e-4);

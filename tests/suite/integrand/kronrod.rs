@@ -165,6 +165,21 @@ fn narrow_peaks_are_found_on_huge_ranges() -> tilefuse::Result<()> {
     Ok(())
 }
 
+#[test]
+fn the_faintest_foot_of_a_second_peak_is_followed() -> tilefuse::Result<()> {
+    #[integrand]
+    fn two_peaks(x: f64, at: f64) -> f64 {
+        normal(x, 0.05, 0.005, 0) + normal(x, at, 4e-4, 0)
+    }
+    for device in fast_devices() {
+        let places = device.from_fn([100], |[k]| 0.4 + 0.005 * k as f64)?;
+        let found = two_peaks::over(0.0, 1.0, &places).integrate(&device)?.to_vec()?;
+        let missed = found.iter().filter(|estimate| !is_right(estimate, 2.0, 1e-8)).count();
+        assert!(missed <= 5, "{missed}");
+    }
+    Ok(())
+}
+
 #[integrand]
 fn power<T: Real>(x: T, from: T, exponent: T, plus: T) -> T {
     (x - from).abs().powf(exponent) + plus

@@ -5,21 +5,22 @@ use super::panel::{Panel, SAMPLES};
 use crate::integrand::rules::refine::Part;
 use crate::{Real, device, elementwise};
 
-/// One component over a panel, and the distance of the sample that its children should check.
+/// One component over a panel, the distance of the sample that its children should check, and
+/// whether the samples show the foot of a peak, whose height no estimate can bound.
 /// A sample that was not taken, or failed, is NaN.
 #[elementwise]
 pub(super) fn assess<T: Real>(
     panel: Panel<T>,
     distances: [T; SAMPLES],
     samples: [T; SAMPLES],
-) -> (Part<T>, T) {
-    let (part, witness) = if panel.is_fitted {
-        (fit(distances, samples), panel.witness)
+) -> (Part<T>, T, bool) {
+    let (part, witness, hides_peak) = if panel.is_fitted {
+        (fit(distances, samples), panel.witness, false)
     } else {
         kronrod(panel, distances, samples)
     };
     let stuck = Part { error: T::ZERO, stuck: part.stuck + part.error, ..part };
-    (if panel.can_split() { part } else { stuck }, witness)
+    (if panel.can_split() { part } else { stuck }, witness, hides_peak)
 }
 
 /// The difference of two rules can be zero by chance, and no node sees what lies between an edge and
@@ -29,7 +30,7 @@ fn kronrod<T: Real>(
     panel: Panel<T>,
     distances: [T; SAMPLES],
     samples: [T; SAMPLES],
-) -> (Part<T>, T) {
+) -> (Part<T>, T, bool) {
     // The integrand as a function of the place in `[0, 1]`.
     let (is_tail, is_logarithmic) = (panel.is_tail(), panel.is_logarithmic());
     let scale = if is_tail {
@@ -49,7 +50,9 @@ fn kronrod<T: Real>(
 
     let (mut value, mut size, mut variation) = (T::ZERO, T::ZERO, T::ZERO);
     let (mut roughest, mut witness) = (T::ZERO, panel.witness);
+    let (mut largest, mut total) = (T::ZERO, T::ZERO);
     for j in 0..NODES {
+        (largest, total) = (largest.max(mapped[j].abs()), total + mapped[j].abs());
         value = mapped[j].mul_add(T::of(WEIGHTS[j]), value);
         size = mapped[j].abs().mul_add(T::of(WEIGHTS[j]), size);
         if j + 1 < NODES {
@@ -102,7 +105,11 @@ fn kronrod<T: Real>(
     if checks > T::of(2.0) * noise {
         error += checks;
     }
-    (Part { value, error, stuck: noise, size }, witness)
+    // One sample stands far above all others, or only a check of an end saw anything.
+    let is_lone = T::of(1.01) * largest > total
+        && largest > unexplained(mapped[NODES]).max(unexplained(mapped[NODES + 1]));
+    let hides_peak = is_lone || panel.is_end() && size == T::ZERO && error > T::ZERO;
+    (Part { value, error, stuck: noise, size }, witness, hides_peak)
 }
 
 /// The size of a check's miss. A check that failed says nothing: a limit may be singular.

@@ -44,12 +44,10 @@ fn first_of_plain<T: Real>(lower: T, upper: T, k: u32) -> (u32, Panel<T>) {
 
 /// Whether a panel must be split, and whether it may be searched.
 #[elementwise]
-fn standing<T: Real>(panel: Panel<T>, is_blank: bool, error: T) -> (bool, bool) {
+fn standing<T: Real>(panel: Panel<T>, hides_peak: bool) -> (bool, bool) {
     // Any further out, and the powers in an ordinary integrand overflow.
     let is_far = panel.octaves >= if T::EPSILON > T::of(1e-10) { 28 } else { 60 };
     let is_open = panel.is_end() || panel.is_tail();
-    // However little a check saw, it may be the foot of a peak.
-    let hides_peak = panel.is_end() && is_blank && error > T::ZERO;
     (
         panel.can_split() && (panel.is_coarse() || hides_peak),
         panel.can_split() && !(is_open && is_far),
@@ -78,9 +76,12 @@ impl Subdivision for Kronrod {
         // One copy of the assessment serves all components. The worst names the witness.
         let (zero, none) =
             (draft.builder.float(draft.float, 0.0), draft.builder.float(draft.float, -1.0));
+        let never = draft.builder.bool(false);
         let blank = draft.builder.fill(zero, 4 * components as u32);
-        let last =
-            draft.repeat(components, &[blank, none, zero], |draft, component, carried| {
+        let last = draft.repeat(
+            components,
+            &[blank, none, zero, never],
+            |draft, component, carried| {
                 let samples = items(&mut draft.builder, samples, Some(component));
                 let assessed = draft.call(
                     piece!(draft, assess),
@@ -96,8 +97,9 @@ impl Subdivision for Kronrod {
                 let is_worse = builder.compare(Compare::Lt, carried[1], assessed[1]);
                 let [error, witness] = [(assessed[1], carried[1]), (assessed[4], carried[2])]
                     .map(|(new, old)| builder.select(is_worse, new, old));
-                Ok(vec![parts, error, witness])
-            })?;
+                Ok(vec![parts, error, witness, builder.binary(Binary::Or, carried[3], assessed[5])])
+            },
+        )?;
 
         let (builder, mut parts) = (&mut draft.builder, Vec::new());
         let mut is_blank = builder.bool(true);
@@ -111,8 +113,7 @@ impl Subdivision for Kronrod {
             parts.push(part);
         }
         let mut kept = [panel, &[builder.name(is_blank, "is_blank")]].concat();
-        let standing =
-            draft.call(piece!(draft, standing), &[&kept[..], &[last[1]]].concat(), &[])?;
+        let standing = draft.call(piece!(draft, standing), &[panel, &[last[3]]].concat(), &[])?;
         kept[WITNESS] = last[2];
         Ok(Evaluated { parts, must_split: standing[0], may_search: standing[1], kept, trap })
     }

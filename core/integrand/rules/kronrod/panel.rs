@@ -44,7 +44,7 @@ impl<T: Real> Panel<T> {
             probing
         } else {
             // With none to check, any point that is no node will do.
-            Self { witness: panel.distance(T::of(0.39), T::of(0.61)), ..panel }
+            Self { witness: panel.distance([0.39, 0.61, 1.0 / 0.39].map(T::of)), ..panel }
         }
     }
 
@@ -70,11 +70,12 @@ impl<T: Real> Panel<T> {
         T::of(2.0) * (self.far.sqrt() / self.near.sqrt()).ln()
     }
 
-    /// The distance at the place `t` of `[0, 1]`, where `rest` is `1 - t`. A tail's infinite end is at 0.
-    fn distance(self, t: T, rest: T) -> T {
+    /// The distance at the place `t` of `[0, 1]`, given with `1 - t` and `1 / t`. A tail's infinite
+    /// end is at 0.
+    fn distance(self, [t, rest, reciprocal]: [T; 3]) -> T {
         let (edge, step) = if t <= rest { (self.near, t) } else { (self.far, -rest) };
         if self.is_tail() {
-            self.near / t
+            self.near * reciprocal
         } else if self.is_logarithmic() {
             edge * (self.log_width() * step).exp()
         } else {
@@ -214,22 +215,19 @@ pub(super) fn child<T: Real>(panel: Panel<T>, is_blank: bool, is_outer: bool) ->
         }
     } else {
         let cut =
-            if panel.is_end() { panel.unit() } else { panel.distance(T::of(0.5), T::of(0.5)) };
+            if panel.is_end() { panel.unit() } else { panel.distance([0.5, 0.5, 2.0].map(T::of)) };
         if is_outer { panel.between(cut, far) } else { panel.between(near, cut) }
     }
 }
 
-/// The place of each sample and what is left of `[0, 1]` past it, and the factor of a fit's.
-const SAMPLED: [(f64, f64, f64); SAMPLES] = {
-    let (mut all, mut j) = ([(0.0, 1.0, 1.0); SAMPLES], 0);
-    while j < SAMPLES {
-        if j < NODES {
-            (all[j].0, all[j].1) = (PLACES[j], PLACES[NODES - 1 - j]);
-        }
-        all[j].2 = (1_u32 << j) as f64;
+/// For each sample: its place, what is left of `[0, 1]` past it, and the place's reciprocal.
+const SAMPLED: [[f64; 3]; SAMPLES] = {
+    let (mut all, mut j) = ([[0.0, 1.0, 1.0]; SAMPLES], 0);
+    while j < NODES {
+        all[j] = [PLACES[j], PLACES[NODES - 1 - j], 1.0 / PLACES[j]];
         j += 1;
     }
-    (all[NODES + 1].0, all[NODES + 1].1) = (1.0, 0.0);
+    all[NODES + 1] = [1.0, 0.0, 1.0];
     all
 };
 
@@ -241,18 +239,19 @@ pub(super) fn sample<T: Real>(
     j: usize,
     may_touch_anchor: bool,
 ) -> (T, T, bool, bool) {
-    let (t, rest, factor) = SAMPLED[j % SAMPLES];
+    let placed = panel.distance(SAMPLED[j % SAMPLES].map(T::of));
     let (distance, is_taken, is_needed) = if panel.is_fitted {
-        let distance =
-            if panel.is_tail() { panel.near * T::of(factor) } else { panel.far / T::of(factor) };
+        let (start, octaves) =
+            if panel.is_tail() { (panel.near, j as i32) } else { (panel.far, -(j as i32)) };
+        let distance = start * T::of(f64::from(f32::from_bits(((127 + octaves) as u32) << 23)));
         (distance, distance >= T::of(2.0) * panel.grain(), j < 2)
     } else if j < NODES {
-        (panel.distance(T::of(t), T::of(rest)).max(panel.grain()).min(panel.far), true, true)
+        (placed.max(panel.grain()).min(panel.far), true, true)
     } else if j == SAMPLES - 1 {
         (panel.witness, true, false)
     } else {
         let is_open = j == NODES && (panel.is_tail() || panel.is_end() && !may_touch_anchor);
-        (panel.distance(T::of(t), T::of(rest)), !is_open, false)
+        (placed, !is_open, false)
     };
     (distance, panel.anchor + panel.toward * distance, is_taken, is_needed)
 }
