@@ -141,9 +141,11 @@ fn all<A: Lane>(level: Level, rows: &[u64], at: [usize; 3], holds: impl Fn(A) ->
     )
 }
 
-/// An operation on one integer. A result of 8 or 16 bits is still to be [`wrap`]ped.
+/// An exact operation on one number. A result of 8 or 16 bits is still to be [`wrap`]ped.
 pub(super) fn unary(op: Unary, scalar: Scalar) -> Option<Kernel> {
     Some(match op {
+        Unary::Neg if scalar.is_float() => floats!(scalar, |a| -a),
+        Unary::Abs if scalar.is_float() => floats!(scalar, |a| a.abs()),
         _ if !scalar.is_integer() => return None,
         Unary::Neg => integers!(unsigned scalar, |a| a.wrapping_neg()),
         Unary::Not => integers!(unsigned scalar, |a| !a),

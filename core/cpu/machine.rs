@@ -1,5 +1,6 @@
 //! One thread's memory, and the loop that runs programs on it.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use super::level::Level;
@@ -11,6 +12,15 @@ use crate::ir::{Constant, Scalar, eval};
 
 /// Rows start on a cache line, so that no vector straddles two.
 const LINE: usize = 64;
+
+static LANE_NUMBERS: [u32; LANES] = {
+    let (mut numbers, mut lane) = ([0; LANES], 0);
+    while lane < LANES {
+        numbers[lane] = lane as u32;
+        lane += 1;
+    }
+    numbers
+};
 
 /// The memory of a [`Frame`], and the buffers that its programs read.
 pub(crate) struct Machine<'a> {
@@ -164,6 +174,23 @@ impl<'a> Machine<'a> {
         );
     }
 
+    /// Makes a varying `u32` count from `first` by `step`, and wrap around.
+    #[inline]
+    pub(crate) fn set_counts(&mut self, slot: Slot, first: u32, step: u32) {
+        debug_assert!(slot.varying && slot.scalar == Scalar::U32);
+        let level = self.level;
+        let counts = row_mut::<u32>(self.rows_mut(), slot.at);
+        level.vectorize(
+            #[inline(always)]
+            move || {
+                // Hidden, or the compiler makes one chain of scalar additions of it.
+                for (count, lane) in counts.iter_mut().zip(black_box(&LANE_NUMBERS)) {
+                    *count = first.wrapping_add(step.wrapping_mul(*lane));
+                }
+            },
+        );
+    }
+
     /// Sets one lane of a varying slot.
     pub(crate) fn set_lane(&mut self, slot: Slot, lane: usize, value: Constant) {
         debug_assert!(slot.varying && slot.scalar == value.scalar());
@@ -272,30 +299,38 @@ impl Machine<'_> {
         while let Some(instruction) = program.instructions.get(next) {
             next += 1;
             let (rows, words) = (&mut self.padded_rows[self.rows_start..], &mut self.words[..]);
-            let &Instruction { ref action, output, inputs: [a, b, c] } = instruction;
+            let &Instruction { ref action, output, inputs: [a, b, _] } = instruction;
+            // So few cases are told apart by tests, which cost far less than a jump through a table.
             match *action {
                 Action::Strip { wide, ref steps } => {
-                    let strip = Strip { steps, rows, words, lanes: 0..1, picks: &[], stride: 0 };
-                    strip.run(self.level, wide);
+                    Strip { steps, rows, words, lanes: 0..1, picks: &[], stride: 0 }
+                        .run(self.level, wide);
                 }
                 Action::Rows(function) => function(self.level, rows, [output, a, b]),
                 Action::Words(function) => words[output] = function(words[a], words[b]),
-                Action::Choose => words[output] = words[a] & words[b] | !words[a] & words[c],
-                Action::Skip { to } => {
-                    words[output] = words[a] & words[b];
-                    if words[output] == 0 {
-                        next = to;
-                    }
-                }
-                Action::Repeat { to } => {
-                    words[output] = words[a] & words[b];
-                    if words[output] != 0 {
-                        next = to;
-                    }
-                }
-                _ => self.run_other(instruction),
+                _ => next = self.run_control(instruction).unwrap_or(next),
             }
         }
+    }
+
+    /// Runs an instruction that the main loop does not, and gives where it jumps to.
+    #[inline(never)]
+    fn run_control(&mut self, instruction: &Instruction) -> Option<usize> {
+        let &Instruction { ref action, output, inputs: [a, b, c] } = instruction;
+        let words = &mut self.words[..];
+        match *action {
+            Action::Choose => words[output] = words[a] & words[b] | !words[a] & words[c],
+            Action::Skip { to } => {
+                words[output] = words[a] & words[b];
+                return (words[output] == 0).then_some(to);
+            }
+            Action::Repeat { to } => {
+                words[output] = words[a] & words[b];
+                return (words[output] != 0).then_some(to);
+            }
+            _ => self.run_other(instruction),
+        }
+        None
     }
 
     /// For each of `lanes` in turn, [picks](Self::pick) that lane and [runs](Self::run) a program.

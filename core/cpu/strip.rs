@@ -304,8 +304,9 @@ pub(super) struct Strip<'a> {
 }
 
 impl Strip<'_> {
+    /// It is passed by reference, since a wide copy of fields that were just written stalls.
     #[inline]
-    pub(super) fn run(self, level: Level, wide: bool) {
+    pub(super) fn run(&mut self, level: Level, wide: bool) {
         match (level, wide) {
             (Level::Native(simd), false) => self.run_on::<_, <Native as Simd>::f32s, true>(simd),
             (Level::Native(simd), true) => self.run_on::<_, <Native as Simd>::f64s, true>(simd),
@@ -315,13 +316,14 @@ impl Strip<'_> {
     }
 
     #[inline(never)]
-    fn run_on<S: Simd, V: Vector<S>, const EXTRAS: bool>(self, simd: S) {
+    fn run_on<S: Simd, V: Vector<S>, const EXTRAS: bool>(&mut self, simd: S) {
         simd.vectorize(
             #[inline(always)]
             move || {
-                let Self { steps, rows, words, lanes, picks, stride } = self;
+                let Self { steps, ref mut rows, ref mut words, ref lanes, picks, stride } = *self;
+                let words: &mut [u64] = words;
                 let rows: &mut [V::Element] = bytemuck::cast_slice_mut(rows);
-                for lane in lanes {
+                for lane in lanes.clone() {
                     for &(row, word) in picks {
                         words[word] = rows[row * (8 / size_of::<V::Element>()) + lane].to_word();
                     }

@@ -110,7 +110,9 @@ impl Lowering<'_> {
         if scalar == Scalar::Bool {
             return Some(self.not(place, varies));
         }
-        if let Some(kernel) = kernels::unary(op, scalar) {
+        if !(varies && scalar.is_float())
+            && let Some(kernel) = kernels::unary(op, scalar)
+        {
             return Some(self.wrapping(kernel, &[place], scalar));
         }
         let vector = match op {

@@ -18,25 +18,38 @@ fn bounded<F: Float>(x: F) -> F {
     x.at_least(-limit).at_most(limit)
 }
 
-/// `x * 2^n`, in two steps so that it overflows and underflows as it should.
+/// `x * 2^n`, in two steps so that it overflows and underflows as it should. `shifted` is `n` plus
+/// [`Float::SPLIT_SHIFT`].
 #[inline(always)]
-fn scale<F: Float>(x: F, n: F) -> F {
-    let half = n.nearest_multiple(F::of(0.5));
-    x * half.power_of_two() * (n - half).power_of_two()
+fn scale<F: Float>(x: F, shifted: F) -> F {
+    let [first, second] = shifted.split_power();
+    x * first * second
 }
 
-/// `(n, q)` with `e^x = 2^n (1 + q)`.
+/// `[r, n + shift]` with `e^x = 2^n e^r`.
 #[inline(always)]
-fn reduce<F: Float>(x: F) -> (F, F) {
-    let n = x.nearest_multiple(F::of(LOG2_E));
-    let r = n.mul_add(-ln_2_rest::<F>(), n.mul_add(F::of(-LN_2), x));
-    (n, (r * r).mul_add(r.polynomial(F::EXP), r))
+fn reduce<F: Float>(x: F, shift: F) -> [F; 2] {
+    let shifted = x.mul_add(F::of(LOG2_E), shift);
+    let n = shifted - shift;
+    [n.mul_add(-ln_2_rest::<F>(), n.mul_add(F::of(-LN_2), x)), shifted]
+}
+
+/// What is left of `x` without whole multiples of `ln(2)`.
+#[inline(always)]
+pub(super) fn exp_rest<F: Float>(x: F) -> F {
+    reduce(bounded(x), F::SPLIT_SHIFT)[0]
+}
+
+/// `e^x`, given its [`exp_rest`].
+#[inline(always)]
+pub(super) fn exp_from<F: Float>(x: F, r: F) -> F {
+    let [first, second] = reduce(bounded(x), F::SPLIT_SHIFT)[1].split_power();
+    (r * r).mul_add(r.polynomial(F::EXP), r).mul_add(first, first) * second
 }
 
 #[inline(always)]
 pub(super) fn exp<F: Float>(x: F) -> F {
-    let (n, q) = reduce(bounded(x));
-    scale(F::of(1.0) + q, n)
+    exp_from(x, exp_rest(x))
 }
 
 /// `e^(x + rest)` for a tiny `rest`, with so little error before the last rounding that a result
@@ -48,15 +61,15 @@ pub(super) fn exp_of_sum(x: f64, rest: f64) -> f64 {
     let (r, rest) = (n.mul_add(-LN_2, x), n.mul_add(-ln_2_rest::<f64>(), rest));
     let (head, curve) = (1.0 + r, r * r * r.polynomial(f64::EXP));
     let tail = rest.mul_add(head + curve, (1.0 - head) + r) + curve;
-    scale(head + tail, n)
+    scale(head + tail, n + f64::SPLIT_SHIFT)
 }
 
 #[inline(always)]
 pub(super) fn exp2<F: Float>(x: F) -> F {
     let x = bounded(x);
-    let n = x.nearest_multiple(F::of(1.0));
-    let r = x - n;
-    scale(r.mul_add(r.polynomial(F::EXP2), F::of(1.0)), n)
+    let shifted = x + F::SPLIT_SHIFT;
+    let r = x - (shifted - F::SPLIT_SHIFT);
+    scale(r.mul_add(r.polynomial(F::EXP2), F::of(1.0)), shifted)
 }
 
 /// Whether `e^x` is well below the greatest float, or is NaN.
@@ -68,8 +81,9 @@ pub(super) fn is_far_from_overflow<F: Float>(x: F) -> bool {
 /// For `x` that [`is_far_from_overflow`].
 #[inline(always)]
 pub(super) fn exp_m1<F: Float>(x: F) -> F {
-    let (n, q) = reduce(x.at_least(F::of(-40.0)));
-    let power = n.power_of_two();
+    let [r, shifted] = reduce(x.at_least(F::of(-40.0)), F::SHIFT);
+    let q = (r * r).mul_add(r.polynomial(F::EXP), r);
+    let power = (shifted - F::SHIFT).power_of_two();
     power.mul_add(q, power - F::of(1.0)).copysign(x)
 }
 

@@ -20,6 +20,8 @@ pub(super) trait Float:
     const INFINITY: Self;
     /// Added to a number of at most half its size, this leaves the nearest integer in the low bits.
     const SHIFT: Self;
+    /// The same, with the bias of two exponents.
+    const SPLIT_SHIFT: Self;
 
     fn of(value: f64) -> Self;
     /// The first for `f32`, and the second for `f64`.
@@ -35,6 +37,13 @@ pub(super) trait Float:
 
     /// `2^self` for a whole number. It is 0 or infinity one step outside the normal range.
     fn power_of_two(self) -> Self;
+
+    /// Two floats whose product is `2^n`, from `n + SPLIT_SHIFT`. They are normal while half of `n`
+    /// is a normal exponent. For a NaN they are anything.
+    fn split_power(self) -> [Self; 2];
+
+    /// `-self` if that bit of `count` is set.
+    fn negated_by(self, count: Self, bit: u32) -> Self;
 
     /// `(m, e)` with `self = m * 2^e` and `m` from `sqrt(1/2)` to `sqrt(2)`, for a positive normal.
     fn decompose(self) -> (Self, Self);
@@ -67,6 +76,17 @@ pub(super) trait Float:
         }
         ahead.mul_add(self, behind)
     }
+
+    /// The same in one chain, for where two polynomials run side by side.
+    #[inline(always)]
+    fn horner(self, coefficients: &[Self]) -> Self {
+        let last = coefficients.len() - 1;
+        let mut sum = coefficients[last];
+        for power in (0..last).rev() {
+            sum = sum.mul_add(self, coefficients[power]);
+        }
+        sum
+    }
 }
 
 macro_rules! floats {
@@ -75,6 +95,7 @@ macro_rules! floats {
             const MIN_POSITIVE: Self = $float::MIN_POSITIVE;
             const INFINITY: Self = $float::INFINITY;
             const SHIFT: Self = 1.5 / $float::EPSILON;
+            const SPLIT_SHIFT: Self = Self::SHIFT + (2 * (Self::MAX_EXP - 1)) as Self;
 
             #[inline(always)]
             fn of(value: f64) -> Self { value as Self }
@@ -100,6 +121,19 @@ macro_rules! floats {
             fn power_of_two(self) -> Self {
                 let biased = self + (Self::SHIFT + (Self::MAX_EXP - 1) as Self);
                 Self::from_bits(biased.to_bits() << (Self::MANTISSA_DIGITS - 1))
+            }
+
+            #[inline(always)]
+            fn split_power(self) -> [Self; 2] {
+                let (bits, width) = (self.to_bits(), Self::MANTISSA_DIGITS - 1);
+                let half = bits >> 1 << width;
+                [Self::from_bits(half), Self::from_bits((bits << width).wrapping_sub(half))]
+            }
+
+            #[inline(always)]
+            fn negated_by(self, count: Self, bit: u32) -> Self {
+                let sign = count.to_bits() >> bit << (8 * size_of::<Self>() - 1);
+                Self::from_bits(self.to_bits() ^ sign)
             }
 
             #[inline(always)]

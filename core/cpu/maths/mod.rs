@@ -12,6 +12,8 @@ mod float;
 mod logarithm;
 mod trigonometric;
 
+use std::hint::black_box;
+
 pub(super) use self::coefficients::EXP2_FROM_FLOOR;
 use self::float::Float;
 use super::kernels::Kernel;
@@ -21,14 +23,25 @@ use crate::ir::{Math, Scalar};
 
 /// `$value` where `$serves` holds, and elsewhere the host's `$function`.
 ///
+/// With `after $first`, `$y` is that function of `$x`, which is found for the whole row beforehand.
+/// One long chain of steps keeps a processor waiting, but it overlaps short ones from many vectors.
+///
 /// A uniform value gets the same bits as a varying one, so that a target and a source that are
 /// equal stay equal.
 macro_rules! kernel {
-    ($function:expr, |$x:ident: $ty:ty, $y:ident| $value:expr, $serves:expr) => {{
+    ($function:expr, |$x:ident: $ty:ty, $y:ident| $value:expr, $serves:expr $(, after $first:ident)?) => {{
         struct Definition;
         impl Approximation for Definition {
             type Float = $ty;
             const FUNCTION: Math = $function;
+            $(
+                const IS_STAGED: bool = true;
+
+                #[inline(always)]
+                fn second(x: $ty, _: $ty) -> $ty {
+                    $first(x)
+                }
+            )?
 
             #[inline(always)]
             fn value($x: $ty, $y: $ty) -> $ty {
@@ -49,6 +62,14 @@ macro_rules! kernel {
 trait Approximation {
     type Float: Float;
     const FUNCTION: Math;
+    /// Whether [`Self::second`] is a first stage of the work.
+    const IS_STAGED: bool = false;
+
+    /// What [`Self::value`] takes as its second argument.
+    #[inline(always)]
+    fn second(_x: Self::Float, y: Self::Float) -> Self::Float {
+        y
+    }
 
     fn value(x: Self::Float, y: Self::Float) -> Self::Float;
 
@@ -60,17 +81,17 @@ trait Approximation {
 pub(super) fn math(function: Math, scalar: Scalar, level: Level) -> Option<Kernel> {
     use {erf::*, exponential::*, logarithm::*, trigonometric::*};
     macro_rules! both {
-        ($function:ident, |$x:ident, $y:ident| $value:expr, $serves:expr) => {
+        ($function:ident, |$x:ident, $y:ident| $value:expr, $serves:expr $(, after $first:ident)?) => {
             match scalar {
-                Scalar::F32 => kernel!(Math::$function, |$x: f32, $y| $value, $serves),
-                _ => kernel!(Math::$function, |$x: f64, $y| $value, $serves),
+                Scalar::F32 => kernel!(Math::$function, |$x: f32, $y| $value, $serves $(, after $first)?),
+                _ => kernel!(Math::$function, |$x: f64, $y| $value, $serves $(, after $first)?),
             }
         };
     }
     let is_single = scalar == Scalar::F32;
     Some(match function {
         _ if matches!(level, Level::Portable) => return None,
-        Math::Exp => both!(Exp, |x, _y| exp(x), true),
+        Math::Exp => both!(Exp, |x, r| exp_from(x, r), true, after exp_rest),
         Math::Exp2 => both!(Exp2, |x, _y| exp2(x), true),
         Math::ExpM1 => both!(ExpM1, |x, _y| exp_m1(x), is_far_from_overflow(x)),
         Math::Sinh => both!(Sinh, |x, _y| sinh(x), is_far_from_overflow(x.abs())),
@@ -84,8 +105,8 @@ pub(super) fn math(function: Math, scalar: Scalar, level: Level) -> Option<Kerne
             kernel!(Math::Pow, |x: f32, y| pow_single(x, y), is_ordinary_power(x, y))
         }
         Math::Pow => kernel!(Math::Pow, |x: f64, y| pow_double(x, y), is_ordinary_power(x, y)),
-        Math::Sin => both!(Sin, |x, _y| sin(x), is_reducible(x)),
-        Math::Cos => both!(Cos, |x, _y| cos(x), is_reducible(x)),
+        Math::Sin => both!(Sin, |x, r| sin_from(x, r), is_reducible(x), after angle_rest),
+        Math::Cos => both!(Cos, |x, r| cos_from(x, r), is_reducible(x), after angle_rest),
         Math::Tan => both!(Tan, |x, _y| tan(x), is_reducible(x)),
         Math::Asin => both!(Asin, |x, _y| atan2(x, cathetus(x)), true),
         Math::Acos => both!(Acos, |x, _y| atan2(cathetus(x), x), true),
@@ -101,10 +122,24 @@ pub(super) fn math(function: Math, scalar: Scalar, level: Level) -> Option<Kerne
 fn rows<A: Approximation>(level: Level, rows: &mut [u64], at: [usize; 3]) {
     let (output, others) = split::<A::Float>(rows, at[0]);
     let (x, y) = (others.row::<A::Float>(at[1]), others.row::<A::Float>(at[2]));
+    // The rows are moved in, since a loop that reads them through a borrow is not vectorised.
+    let borrowed = &mut *output;
     let all_served = level.natively(
         #[inline(always)]
-        || {
+        move || {
+            let output = borrowed;
             let mut all_served = true;
+            if A::IS_STAGED {
+                for (lane, output) in output.iter_mut().enumerate() {
+                    *output = A::second(x[lane], y[lane]);
+                    all_served &= A::serves(x[lane], y[lane]);
+                }
+                // This keeps the compiler from joining the two stages again.
+                for (output, &x) in black_box(&mut *output).iter_mut().zip(x) {
+                    *output = A::value(x, *output);
+                }
+                return all_served;
+            }
             for (lane, output) in output.iter_mut().enumerate() {
                 let (x, y) = (x[lane], y[lane]);
                 *output = A::value(x, y);
@@ -129,6 +164,6 @@ fn words<A: Approximation>(x: u64, y: u64) -> u64 {
     }
     Lane::to_word(Level::best().natively(
         #[inline(always)]
-        || A::value(x, y),
+        || A::value(x, A::second(x, y)),
     ))
 }

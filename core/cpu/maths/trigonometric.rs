@@ -12,47 +12,57 @@ fn quarter_turn_rest<F: Float>() -> F {
 
 /// Whether three terms of `pi / 2` are enough for this angle, or it is NaN.
 #[inline(always)]
+#[allow(clippy::neg_cmp_op_on_partial_ord, reason = "one comparison then covers NaN too")]
 pub(super) fn is_reducible<F: Float>(x: F) -> bool {
-    x.is_nan() | (x.abs() < F::either(2e5, 1e9))
+    !(x.abs() >= F::either(2e5, 1e9))
 }
 
-/// Takes whole quarter turns off `x`. Gives a float whose low bits count them, and the sine and
-/// cosine of what is left.
+/// A float whose low bits count the whole quarter turns in `x`.
 #[inline(always)]
-fn quarters<F: Float>(x: F) -> (F, F, F) {
-    let count = x.mul_add(F::of(FRAC_2_PI), F::SHIFT);
-    let n = F::SHIFT - count;
+fn quarters<F: Float>(x: F) -> F {
+    x.mul_add(F::of(FRAC_2_PI), F::SHIFT)
+}
+
+/// What is left of `x` without its whole quarter turns.
+#[inline(always)]
+pub(super) fn angle_rest<F: Float>(x: F) -> F {
+    let n = F::SHIFT - quarters(x);
     let r = n.mul_add(quarter_turn_rest(), n.mul_add(F::of(FRAC_PI_2), x));
-    let r = n.mul_add(F::either(-1.7151245e-15, -1.4973849048591698e-33), r);
+    n.mul_add(F::either(-1.7151245e-15, -1.4973849048591698e-33), r)
+}
+
+/// The sine and cosine of an [`angle_rest`].
+#[inline(always)]
+fn sides<F: Float>(r: F) -> (F, F) {
     let z = r * r;
-    let sine = (r * z).mul_add(z.polynomial(F::SIN), r);
-    let cosine = z.mul_add(z.mul_add(z.polynomial(F::COS), F::of(-0.5)), F::of(1.0));
-    (count, sine, cosine)
+    let sine = (r * z).mul_add(z.horner(F::SIN), r);
+    (sine, z.mul_add(z.mul_add(z.horner(F::COS), F::of(-0.5)), F::of(1.0)))
 }
 
-/// The sine of an angle after `count` more quarter turns.
+/// The sine of `r` after `count` more quarter turns.
 #[inline(always)]
-fn turned<F: Float>(count: F, sine: F, cosine: F) -> F {
+fn turned<F: Float>(count: F, r: F) -> F {
+    let (sine, cosine) = sides(r);
     let value = if count.has_bit(0) { cosine } else { sine };
-    if count.has_bit(1) { -value } else { value }
+    value.negated_by(count, 1)
 }
 
+/// The sine of `x`, given its [`angle_rest`].
 #[inline(always)]
-pub(super) fn sin<F: Float>(x: F) -> F {
-    let (count, sine, cosine) = quarters(x);
-    let value = turned(count, sine, cosine);
+pub(super) fn sin_from<F: Float>(x: F, r: F) -> F {
+    let value = turned(quarters(x), r);
     if x == F::of(0.0) { x } else { value }
 }
 
+/// The cosine of `x`, given its [`angle_rest`].
 #[inline(always)]
-pub(super) fn cos<F: Float>(x: F) -> F {
-    let (count, sine, cosine) = quarters(x);
-    turned(count + F::of(1.0), sine, cosine)
+pub(super) fn cos_from<F: Float>(x: F, r: F) -> F {
+    turned(quarters(x) + F::of(1.0), r)
 }
 
 #[inline(always)]
 pub(super) fn tan<F: Float>(x: F) -> F {
-    let (count, sine, cosine) = quarters(x);
+    let (count, (sine, cosine)) = (quarters(x), sides(angle_rest(x)));
     let (above, below) = if count.has_bit(0) { (-cosine, sine) } else { (sine, cosine) };
     let value = above / below;
     if x == F::of(0.0) { x } else { value }

@@ -6,20 +6,24 @@
 use std::ops::Range;
 
 use super::fields::{read_wide, write_wide};
-use super::plan::{Common, Trap, compile, hoisted, uniform_like, varying_like};
+use super::plan::{Common, Trap, compile, hoisted, parameters_like, uniform_like, varying_like};
 use super::schedule::{Group, Next, Part};
 use super::sum::{Sum, fold, widened};
+use super::term::{Counter, accumulating, negations};
 use crate::Result;
 use crate::cpu::{LANES, Machine, Program, Slot, first_lanes, lanes_of};
 use crate::integrand::method::{Levels, Method};
 use crate::ir::passes::{self, Axes, Dependence};
-use crate::ir::{Binary, Builder, Constant, Function, Scalar, Value};
+use crate::ir::{Builder, Constant, Function, Scalar, Value};
 
 /// The most points in a short level.
 const SHORT: u32 = 96;
 
 /// The terms that a lane adds in their own type within a leaf, if the time they take is bounded.
 const LEAF_RUNS: usize = 8;
+
+/// The same in `f64`, which has the digits to spare.
+const WIDE_LEAF_RUNS: usize = 32;
 
 pub(super) struct Plan {
     pub(super) common: Common,
@@ -29,7 +33,7 @@ pub(super) struct Plan {
     enter: Program,
     /// `(short_level, k) -> (terms, trap)`.
     short: Program,
-    /// `(long_level, k, terms, stride) -> (k + stride, terms + those at k, trap)`.
+    /// `(long_level, k, terms) -> (terms + those at k, trap)`.
     long: Program,
     /// `(context, state, totals, is_live) -> state`, which stays in other lanes.
     judge: Program,
@@ -37,8 +41,9 @@ pub(super) struct Plan {
     level: Vec<Slot>,
     short_level: Vec<Slot>,
     long_level: Vec<Slot>,
+    /// The counter's value at each point.
     k: Slot,
-    stride: Slot,
+    counter: Counter,
     terms: Vec<Slot>,
     totals: Vec<Slot>,
     is_live: Slot,
@@ -61,11 +66,13 @@ impl Plan {
             (0..known.len()).filter(|&at| is_shared(at)).map(|at| (known[at], context[at])).unzip();
         let axes = (0..known.len()).map(|at| Axes::from(!is_shared(at)));
         let dependence = Dependence::of_values(whole, &axes.chain([3]).collect::<Vec<_>>());
-        let values = hoisted(whole, &dependence, |axes| axes < 2, 1);
+        let mut values = hoisted(whole, &dependence, |axes| axes < 2, 1);
+        values.extend(negations(whole, &values));
+        let counter = Counter::of(whole, k_value[0]);
         let summands = whole.results.len() - 1;
         let term = passes::slice(
             whole,
-            &[&shared_values, &values, k_value].concat(),
+            &[&shared_values, &values[..], &[counter.value]].concat(),
             &whole.results[..summands + usize::from(can_trap)],
         );
 
@@ -75,7 +82,6 @@ impl Plan {
         let totals: Vec<_> = terms.iter().map(|_| frame.varying(Scalar::F64)).collect();
         let [points, k, is_live] =
             [Scalar::U32, Scalar::U32, Scalar::Bool].map(|scalar| frame.varying(scalar));
-        let stride = frame.uniform(Scalar::U32);
         let trap = &[*trap][..usize::from(can_trap)];
 
         let count = compile(frame, &scheme.count, &[context, state], &[&[points]])?;
@@ -85,12 +91,14 @@ impl Plan {
         let long = compile(
             frame,
             &accumulating(&term, summands),
-            &[&shared, &long_level, &[k], &terms, &[stride]],
-            &[&[k], &terms, trap],
+            &[&shared, &long_level, &[k], &terms],
+            &[&terms, trap],
         )?;
         let judge = masked(&scheme.judge, context.len());
         let judge = compile(frame, &judge, &[context, state, &totals, &[is_live]], &[state])?;
         let (kept, lanes) = ([&own[..], state].concat(), frame.lanes());
+        let is_wide = terms.iter().all(|slot| slot.scalar() == Scalar::F64);
+        let runs = if is_wide { WIDE_LEAF_RUNS } else { LEAF_RUNS };
         common.sample_cost = long.cost();
         Ok(Self {
             common,
@@ -104,19 +112,19 @@ impl Plan {
             short_level,
             long_level,
             k,
-            stride,
+            counter,
             terms,
             totals,
             is_live,
             kept,
             can_trap,
             lanes,
-            leaf: lanes * if term.cost(1.0).is_guess { 1 } else { LEAF_RUNS },
+            leaf: lanes * if term.cost(1.0).is_guess { 1 } else { runs },
         })
     }
 
     fn count_from(&self, machine: &mut Machine, first: u32) {
-        machine.row(self.k).iter_mut().zip(first..).for_each(|(lane, k)| *lane = k);
+        machine.set_counts(self.k, self.counter.at(first), self.counter.step);
     }
 
     /// Runs a program that samples, and gives its lowest trap.
@@ -128,8 +136,7 @@ impl Plan {
 
     /// Writes the total of each summand over the points of a leaf, or gives the site of a trap.
     fn sum_leaf(&self, machine: &mut Machine, leaf: Range<usize>, sums: &mut [u32]) -> Option<u32> {
-        self.count_from(machine, leaf.start as u32);
-        machine.set(self.stride, Constant::from_bits(Scalar::U32, self.lanes as u64));
+        let mut first = leaf.start;
         sums.fill(0);
         // The last run is summed apart, since its other lanes hold anything.
         for (runs, width) in [(leaf.len() / self.lanes, self.lanes), (1, leaf.len() % self.lanes)] {
@@ -138,6 +145,8 @@ impl Plan {
             }
             self.terms.iter().for_each(|&slot| machine.set(slot, Constant::zero(slot.scalar())));
             for _ in 0..runs {
+                self.count_from(machine, first as u32);
+                first += width;
                 if let Some((_, site)) = self.sample(machine, &self.long, first_lanes(width)) {
                     return Some(site);
                 }
@@ -152,20 +161,6 @@ impl Plan {
     }
 }
 
-/// `term`, which also adds to sums of its terms and steps to the next point.
-fn accumulating(term: &Function, summands: usize) -> Function {
-    let mut builder = Builder::default();
-    let arguments = parameters_like(&mut builder, term, &term.parameters);
-    let sums = parameters_like(&mut builder, term, &term.results[..summands]);
-    let stride = builder.parameter(Scalar::U32);
-    let mut results = builder.call(term, &arguments);
-    for (result, sum) in results.iter_mut().zip(sums) {
-        *result = builder.binary(Binary::Add, sum, *result);
-    }
-    results.insert(0, builder.binary(Binary::Add, arguments[arguments.len() - 1], stride));
-    builder.finish(results)
-}
-
 /// `judge`, which keeps the state that follows its `context` unless one more parameter holds.
 fn masked(judge: &Function, context: usize) -> Function {
     let mut builder = Builder::default();
@@ -174,10 +169,6 @@ fn masked(judge: &Function, context: usize) -> Function {
     let results = builder.call(judge, &arguments).into_iter().zip(&arguments[context..]);
     let results = results.map(|(new, &old)| builder.select(is_live, new, old)).collect();
     builder.finish(results)
-}
-
-fn parameters_like(builder: &mut Builder, function: &Function, values: &[Value]) -> Vec<Value> {
-    values.iter().map(|&value| builder.parameter(function.scalar(value))).collect()
 }
 
 /// A long level of one integral.
@@ -278,7 +269,7 @@ impl<'a> Run<'a> {
             if lanes == 0 {
                 break;
             }
-            machine.row(plan.k).fill(k);
+            machine.row(plan.k).fill(plan.counter.at(k));
             if let Some((lane, site)) = plan.sample(machine, &plan.short, lanes) {
                 self.fail(lane, site);
             }

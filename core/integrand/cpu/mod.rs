@@ -12,6 +12,7 @@ mod plan;
 mod regions;
 mod schedule;
 mod sum;
+mod term;
 
 use std::sync::OnceLock;
 

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::cpu::{Frame, Machine, Planes, PlanesMut, Program, Slot, first_lanes};
 use crate::integrand::method::Method;
 use crate::ir::passes::{self, Axes, Dependence};
-use crate::ir::{Constant, Function, Scalar, Value};
+use crate::ir::{Builder, Constant, Function, Scalar, Value};
 
 /// An integral of the batch, and the site of its first trap.
 pub(super) type Trap = (usize, u32);
@@ -128,6 +128,14 @@ pub(super) fn hoisted(
     values.sort();
     values.dedup();
     values
+}
+
+pub(super) fn parameters_like(
+    builder: &mut Builder,
+    function: &Function,
+    values: &[Value],
+) -> Vec<Value> {
+    values.iter().map(|&value| builder.parameter(function.scalar(value))).collect()
 }
 
 pub(super) fn uniform_like(frame: &mut Frame, function: &Function, values: &[Value]) -> Vec<Slot> {

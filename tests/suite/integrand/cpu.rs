@@ -16,6 +16,11 @@ fn tenth(x: f32) -> f32 {
 }
 
 #[integrand]
+fn decay(x: f64, rate: f64) -> f64 {
+    (x + rate) * (-rate * x).exp()
+}
+
+#[integrand]
 fn fails_past(x: f64, edge: f64) -> f64 {
     assert!(x < edge, "past the edge");
     (30.0 * x).cos()
@@ -87,6 +92,22 @@ fn every_point_counts_once_and_long_sums_do_not_drift() {
         let integral = tenth::over(0.0, 1.0).rule(Rule::Midpoint(points));
         let estimate = integral.integrate(&Device::cpu()).unwrap().item().unwrap();
         assert!((estimate.value - 0.1).abs() < 4e-8, "{points}: {estimate:?}");
+    }
+}
+
+#[test]
+fn midpoints_are_those_of_a_plain_loop() {
+    let device = Device::cpu();
+    let rates: Vec<_> = (0..70).map(|k| 0.1 * f64::from(k) - 0.55).collect();
+    let batch = device.upload(&rates).unwrap();
+    for points in [1, 5, 96, 97, 2047, 2048, 2049, 4200] {
+        let integral = decay::over(0.0, 1.0, &batch).rule(Rule::Midpoint(points));
+        let estimates = integral.integrate(&device).unwrap().to_vec().unwrap();
+        let width = 1.0 / points as f64;
+        for (estimate, &rate) in estimates.iter().zip(&rates) {
+            let sum: f64 = (0..points).map(|k| decay((k as f64 + 0.5) * width, rate)).sum();
+            assert!((estimate.value - width * sum).abs() < 1e-12, "{points}, {rate}: {estimate:?}");
+        }
     }
 }
 
