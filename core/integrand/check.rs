@@ -104,10 +104,12 @@ impl Call<'_> {
                 "`breakpoints` are for one axis, but `{name}` has {rank}; integrate each part of \
                  the box by itself"
             ))),
-            Some(rule) if rule != Rule::GaussKronrod => Err(invalid(format!(
-                "`Rule::{rule:?}` takes no `breakpoints`; use `Rule::GaussKronrod` for `{name}`, \
+            Some(rule) if ![Rule::GaussKronrod, Rule::Cubature].contains(&rule) => {
+                Err(invalid(format!(
+                    "`Rule::{rule:?}` takes no `breakpoints`; use `Rule::GaussKronrod` for `{name}`, \
                  or integrate each part by itself"
-            ))),
+                )))
+            }
             _ if self.breakpoints.iter().any(|place| place.is_nan()) => {
                 Err(invalid(format!("one of the `breakpoints` of `{name}` is NaN; remove it")))
             }

@@ -23,6 +23,7 @@ pub(super) fn simplify(builder: &mut Builder, op: &Op, ty: Type) -> Option<Value
             Op::Bitcast(original) => Some(original),
             _ => None,
         },
+        Op::Array(ref items) => rebuilt(function, items, ty),
         Op::Get { array, index } => get(builder, array, index),
         Op::Set { array, when, .. } => (truth(function, when) == Some(false)).then_some(array),
         _ => None,
@@ -237,6 +238,17 @@ fn get(builder: &mut Builder, mut array: Value, index: Value) -> Option<Value> {
             _ => return None,
         }
     }
+}
+
+/// The array whose items these are, all and in order.
+fn rebuilt(function: &Function, items: &[Value], ty: Type) -> Option<Value> {
+    let place = |item| match *function.op(item) {
+        Op::Get { array, index } => Some((array, function.constant(index)?.bits())),
+        _ => None,
+    };
+    let (array, _) = place(*items.first()?)?;
+    let is_in_order = items.iter().zip(0..).all(|(&item, k)| place(item) == Some((array, k)));
+    (is_in_order && function.ty(array) == ty).then_some(array)
 }
 
 /// An array of evenly spaced planes of one item is indexed where it lies, and never copied.

@@ -26,6 +26,8 @@ pub(crate) struct Writer {
     buffers: Vec<String>,
     taken: &'static [&'static str],
     helpers: BTreeSet<Helper>,
+    /// Whether the compiler is told not to unroll loops of many statements, which saves its time.
+    pub(crate) keeps_long_loops: bool,
     /// The type and the initialiser of each constant array.
     tables: Vec<(String, String)>,
 }

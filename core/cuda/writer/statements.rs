@@ -9,6 +9,9 @@ use crate::ir::{Constant, Function, Loop, Op, Statement, Type, Unary, Value, Whe
 /// A longer expression gets a variable even if it is used only once.
 const LONGEST_INLINED: usize = 56;
 
+/// A loop of this many statements gains little by being unrolled.
+const LONG_LOOP: usize = 24;
+
 pub(super) fn write(
     writer: &mut Writer,
     function: &Function,
@@ -241,6 +244,9 @@ impl Printer<'_> {
             self.expressions[variable.last.index()] = self.expression(variable.current);
         }
         let more = self.names.claim("more");
+        if self.writer.keeps_long_loops && each.body.len() >= LONG_LOOP {
+            self.line("#pragma unroll 1");
+        }
         self.line(&format!("for (bool {more} = {}; {more};) {{", self.expression(each.enter).text));
         self.depth += 1;
         let (current, next): (Vec<_>, Vec<_>) =

@@ -144,7 +144,10 @@ impl Workload {
             }
         } else {
             for team in [first, BLOCK] {
-                let patient = (PATIENCE / self.cost(limits)).max(16.0) as u64 * u64::from(team);
+                // Where there is a block of work for every processor, the whole card is no faster.
+                let is_many = team == BLOCK && len >= 2 * limits.processors as usize;
+                let patience = if is_many { 16.0 * PATIENCE } else { PATIENCE };
+                let patient = (patience / self.cost(limits)).max(16.0) as u64 * u64::from(team);
                 let budget = patient.max(least.saturating_mul(4));
                 tiers.push(Tier { team, budget: (budget < most).then_some(budget) });
             }

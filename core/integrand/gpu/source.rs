@@ -74,6 +74,7 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
     let Method { prepare, start, scheme, finish, .. } = method;
     let scalars = passes::slice(prepare, &prepare.parameters[..prepare.parameters.len() - 1], &[]);
     let (mut writer, inputs, arguments) = Writer::for_inputs(&method.buffer_names, &scalars, TAKEN);
+    writer.keeps_long_loops = true;
     let known = prepare.results.len() - 1;
     let context = Struct::of(prepare, &prepare.results[..known]);
     let state = Struct::of(finish, &finish.parameters[known..]);

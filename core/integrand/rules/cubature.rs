@@ -1,6 +1,7 @@
 //! Adaptive cubature on a few axes: boxes, each halved along the axis on which it is roughest.
 //!
-//! A cell is a [`Side`] for each axis, in the unit cube that [`stretch`] takes to the range.
+//! A cell is a [`Side`] for each axis, in the unit cube that [`stretch`] takes to the range, and
+//! then for each component the largest sample of its ancestors, as a sample of the cell would be scaled.
 
 use super::genz_malik::{self, Point};
 use super::refine::{Evaluated, Part, Subdivision};
@@ -9,7 +10,7 @@ use super::{Bound, Recipe, Settings, upload};
 use crate::integrand::draft::{Draft, piece};
 use crate::ir::{Binary, Buffer, Compare, Scalar, Unary, Value};
 use crate::view::Inputs;
-use crate::{Element, Error, ErrorKind, Real, Result, elementwise};
+use crate::{Element, Error, ErrorKind, Real, Result, device, elementwise};
 
 /// A box takes over `2^(axes + 1)` samples.
 const MOST_AXES: usize = 10;
@@ -74,10 +75,14 @@ struct Sums<T: Real> {
     size: T,
     embedded: T,
     corners: T,
+    /// The greatest size of a sample, the least, and the least that is not zero.
+    largest: T,
+    least: T,
+    faintest: T,
 }
 
 /// The scalars in [`Sums`]. After them come `faces`, `fourth` and `twist` for each axis.
-const SUMS: usize = 5;
+const SUMS: usize = 8;
 
 #[elementwise]
 fn halve<T: Real>(side: Side<T>, is_halved: bool, is_upper: bool) -> Side<T> {
@@ -114,31 +119,64 @@ fn place<T: Real>(lower: T, upper: T, side: Side<T>, interior: Interior<T>, offs
 #[elementwise]
 fn add<T: Real>(sums: Sums<T>, sample: T, is_centre: bool, weights: [T; 4]) -> (Sums<T>, T) {
     let centre = if is_centre { sample } else { sums.centre };
-    let rise = sample - centre;
+    let (rise, size) = (sample - centre, sample.abs());
     let sums = Sums {
         centre,
         mean: rise.mul_add(weights[0], sums.mean),
-        size: sample.abs().mul_add(weights[1], sums.size),
+        size: size.mul_add(weights[1], sums.size),
         embedded: rise.mul_add(weights[2], sums.embedded),
         corners: rise.mul_add(weights[3], sums.corners),
+        largest: sums.largest.max(size),
+        least: if is_centre { size } else { sums.least.min(size) },
+        faintest: if sums.faintest == T::ZERO || size > T::ZERO && size < sums.faintest {
+            size
+        } else {
+            sums.faintest
+        },
     };
     (sums, rise)
 }
 
 /// `faces` is the sum of the sizes of each axis's, and `weight` that of the weights in `sums.size`.
+/// `highest` is the largest sample of the box's ancestors. Also gives that for its children.
 #[elementwise]
-fn assess<T: Real>(sums: Sums<T>, faces: T, weight: T) -> Part<T> {
+fn assess<T: Real>(sums: Sums<T>, faces: T, weight: T, highest: T) -> (Part<T>, T) {
     let value = sums.centre + sums.mean;
     // Each null rule is zero by chance for some step or kink, but not all for the same. The factors
     // make their sum cover the error of a step anywhere along an axis.
     let error = sums.embedded.abs() + T::of(0.5) * faces + T::of(0.125) * sums.corners.abs();
     let rounding = T::of(2.0) * T::EPSILON * sums.size;
     let is_noise = error <= T::of(8.0) * rounding;
-    Part {
+    let size = (sums.size / weight).max(value.abs());
+    let hidden = if error > T::of(0.1) * size { hidden(sums, highest) } else { T::ZERO };
+    let part = Part {
         value,
-        error: if is_noise { T::ZERO } else { error },
+        error: if is_noise { T::ZERO } else { error.max(hidden) },
         stuck: if is_noise { rounding + error } else { rounding },
-        size: (sums.size / weight).max(value.abs()),
+        size,
+    };
+    (part, T::of(0.5) * highest.max(sums.largest))
+}
+
+/// What a ridge or a peak between the samples could add, if they are only its foot.
+///
+/// A Gaussian rises above the best sample by no more than about a quarter of the orders of magnitude
+/// that the samples span, and is taken to be no higher than its ancestors saw, or than a thousand
+/// times that sample.
+#[device]
+fn hidden<T: Real>(sums: Sums<T>, highest: T) -> T {
+    // Zeros are those of a step, unless the rest is so faint that they may have underflowed.
+    let underflows = sums.least == T::ZERO && sums.largest < T::of(1e-12) * highest;
+    // They then span more than can be told.
+    let (least, rise) =
+        if underflows { (T::MIN_POSITIVE, T::ONE) } else { (sums.faintest, T::of(0.25)) };
+    let top = sums.largest.ln();
+    let height = (top + (top - least.ln()) * rise).exp();
+    let height = height.min(highest.max(T::of(1e3) * sums.largest));
+    if sums.largest > T::ZERO && height > T::of(10.0) * sums.largest {
+        T::of(0.1) * height
+    } else {
+        T::ZERO
     }
 }
 
@@ -175,10 +213,12 @@ impl Subdivision for Cubature {
             let arguments = [half, half, half, is_halved, is_upper];
             cell.extend(draft.call(piece!(draft, halve), &arguments, &[])?);
         }
+        cell.resize(cell.len() + draft.components, draft.builder.float(draft.float, 0.0));
         Ok((draft.builder.integer(Scalar::U32, 1 << halved), cell))
     }
 
     fn evaluate(&self, draft: &mut Draft, cell: &[Value]) -> Result<Evaluated> {
+        let (cell, highest) = cell.split_at(SIDE * draft.lower.len());
         let (mut frames, mut are_short) = (Vec::new(), Vec::new());
         for (axis, side) in cell.chunks(SIDE).enumerate() {
             let frame = [&[draft.lower[axis], draft.upper[axis]], side].concat();
@@ -199,14 +239,16 @@ impl Subdivision for Cubature {
         let radii: Vec<_> = cell.chunks(SIDE).map(|side| side[2]).collect();
         let longest = radii.iter().fold(zero, |a, &b| draft.builder.binary(Binary::Max, a, b));
         let (mut parts, mut scores) = (Vec::new(), vec![zero; radii.len()]);
-        for sums in sums.chunks(each) {
+        let mut kept = cell.to_vec();
+        for (sums, &highest) in sums.chunks(each).zip(highest) {
             let (sums, axes) = sums.split_at(SUMS);
             let faces = axes.chunks(3).fold(zero, |total, axis| {
                 let size = draft.builder.unary(Unary::Abs, axis[0]);
                 draft.builder.binary(Binary::Add, total, size)
             });
-            let part =
-                draft.call(piece!(draft, assess), &[sums, &[faces, weight]].concat(), &[])?;
+            let arguments = [sums, &[faces, weight, highest]].concat();
+            let mut part = draft.call(piece!(draft, assess), &arguments, &[])?;
+            kept.extend(part.pop());
             for ((score, axis), &radius) in scores.iter_mut().zip(axes.chunks(3)).zip(&radii) {
                 let length = draft.builder.binary(Binary::Div, radius, longest);
                 let arguments = [&part, axis, &[length]].concat();
@@ -225,7 +267,7 @@ impl Subdivision for Cubature {
         }
         let [_, axis, is_short] = best;
         let (must_split, may_search) = (builder.bool(false), builder.unary(Unary::Not, is_short));
-        let kept = [cell, &[builder.name(axis, "roughest")]].concat();
+        kept.push(builder.name(axis, "roughest"));
         let settled = |part: &Vec<Value>| {
             let part = draft.call(piece!(draft, settle), &[part, &[is_short][..]].concat(), &[])?;
             Ok([part[0], part[1], part[2], part[3]])
@@ -235,14 +277,15 @@ impl Subdivision for Cubature {
     }
 
     fn child(&self, draft: &mut Draft, kept: &[Value], is_upper: Value) -> Result<Vec<Value>> {
+        let (sides, highest) = kept[..kept.len() - 1].split_at(SIDE * draft.lower.len());
         let mut cell = Vec::new();
-        for (axis, side) in kept.chunks_exact(SIDE).enumerate() {
+        for (axis, side) in sides.chunks(SIDE).enumerate() {
             let axis = draft.builder.integer(Scalar::U32, axis as i128);
             let is_halved = draft.builder.compare(Compare::Eq, kept[kept.len() - 1], axis);
             let arguments = [side, &[is_halved, is_upper]].concat();
             cell.extend(draft.call(piece!(draft, halve), &arguments, &[])?);
         }
-        Ok(cell)
+        Ok([&cell, highest].concat())
     }
 }
 

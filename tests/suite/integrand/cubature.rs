@@ -5,7 +5,8 @@ use std::f64::consts::PI;
 use tilefuse::prelude::*;
 use tilefuse::{ErrorKind, Result};
 
-use super::genz::{assert_right, ball, bell, fast_devices, sweep};
+use super::fast_devices;
+use super::genz::{assert_right, ball, bell, sweep};
 
 #[integrand]
 fn step([x, y]: [f64; 2], corner: [f64; 2]) -> f64 {
@@ -88,6 +89,27 @@ fn it_takes_from_one_to_ten_axes() -> Result<()> {
         let error = eleven.integrate(&device).map(drop).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidArgument);
         assert!(error.to_string().contains("QuasiMonteCarlo"), "{error}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_thin_ridge_or_a_distant_peak_is_followed() -> tilefuse::Result<()> {
+    #[integrand]
+    fn normal([x, y]: [f64; 2], (mean, correlation): (f64, f64)) -> f64 {
+        let (x, y, rest) = (x - mean, y - mean, 1.0 - correlation * correlation);
+        let square = (x * x - 2.0 * correlation * x * y + y * y) / rest;
+        (-0.5 * square).exp() / (std::f64::consts::TAU * rest.sqrt())
+    }
+    let shapes = [(0.0, 0.99), (0.0, 0.995), (20.0, 0.0), (1.7, 0.98)];
+    for device in fast_devices() {
+        let on_device = device.upload(&shapes)?;
+        for (edge, tolerance) in [(f64::INFINITY, 1e-2), (30.0, 1e-4), (f64::INFINITY, 1e-6)] {
+            let call = normal::over([-edge; 2], [edge; 2], &on_device).rel_tol(tolerance);
+            for estimate in call.integrate(&device)?.to_vec()? {
+                assert_right(estimate, 1.0, tolerance);
+            }
+        }
     }
     Ok(())
 }

@@ -6,6 +6,8 @@ use std::f64::consts::{PI, TAU};
 
 use tilefuse::prelude::*;
 
+use super::fast_devices;
+
 use crate::support;
 
 #[derive(Clone, Copy, Debug, PartialEq, Element)]
@@ -100,13 +102,6 @@ fn exact<const D: usize>((family, a, u): Member<f64, D>) -> f64 {
         Family::Continuous => product(&|_, a, u| (2.0 - (-a * u).exp() - (a * u - a).exp()) / a),
         Family::Discontinuous => product(&|i, a, u| (a * if i < 2 { u } else { 1.0 }).exp_m1() / a),
     }
-}
-
-/// The CPU and a real GPU: an emulated one is too slow for many samples.
-pub fn fast_devices() -> Vec<Device> {
-    let mut devices = vec![Device::cpu()];
-    devices.extend(Device::best().ok().filter(|best| *best != Device::cpu()));
-    devices
 }
 
 #[track_caller]

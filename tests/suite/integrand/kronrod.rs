@@ -6,16 +6,9 @@ use std::ops::Range;
 use tilefuse::prelude::*;
 
 use super::battery::{CASES, estimates};
-use crate::support::devices;
+use super::fast_devices;
 
 const INF: f64 = f64::INFINITY;
-
-/// The CPU and any real GPU. The emulator meets this rule in the tests of the mapping.
-fn fast_devices() -> Vec<Device> {
-    let mut all = devices();
-    all.retain(|device| !device.name().starts_with("emulator"));
-    all
-}
 
 fn is_right<T: Real>(estimate: &Estimate<T>, exact: f64, tolerance: f64) -> bool {
     (estimate.value.as_f64() - exact).abs() <= tolerance * exact.abs()
@@ -250,6 +243,47 @@ fn a_singularity_just_outside_the_range_is_not_taken_for_one_at_its_end() -> til
                 "{estimate:?}"
             );
             assert!((estimate.value - exact).abs() <= estimate.error, "{estimate:?}, not {exact}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_power_law_that_ends_very_near_zero_is_not_followed_past_its_end() -> tilefuse::Result<()> {
+    for device in fast_devices() {
+        assert_converged(
+            &power::over(1e-200, 1.0, 0.0, -0.99, 0.0).integrate(&device)?.item()?,
+            99.0,
+            1e-8,
+        );
+        assert_converged(
+            &power::over(0.0, 1.0, -1e-200, -0.99, 0.0).integrate(&device)?.item()?,
+            99.0,
+            1e-8,
+        );
+        assert_converged(
+            &power::over(1e-25_f32, 1.0, 0.0, -0.9, 0.0).integrate(&device)?.item()?,
+            9.968_377,
+            1e-4,
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn a_tail_that_overflows_to_zero_has_not_converged() -> tilefuse::Result<()> {
+    #[integrand]
+    fn quotient<T: Real>(x: T, is_quartic: bool) -> T {
+        if is_quartic { x * x * (x / (T::ONE + x * x * x * x)) } else { x / (T::ONE + x * x) }
+    }
+    for device in fast_devices() {
+        for (is_quartic, tolerance) in [(false, 1e-8), (false, 1e-2), (true, 1e-4)] {
+            for lower in [0.0, -INF] {
+                let call = quotient::over(lower, INF, is_quartic).rel_tol(tolerance).abs_tol(1e-8);
+                assert_ne!(call.integrate(&device)?.item()?.status, Status::Converged);
+            }
+            let call = quotient::over(1.0, f32::INFINITY, is_quartic).rel_tol(tolerance.max(1e-4));
+            assert_ne!(call.integrate(&device)?.item()?.status, Status::Converged);
         }
     }
     Ok(())

@@ -5,7 +5,8 @@ use std::f64::consts::PI;
 use tilefuse::Result;
 use tilefuse::prelude::*;
 
-use super::genz::{assert_right, ball, bell, fast_devices, sweep};
+use super::fast_devices;
+use super::genz::{assert_right, ball, bell, sweep};
 
 const RULE: Rule = Rule::QuasiMonteCarlo;
 

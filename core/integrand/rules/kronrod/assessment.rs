@@ -1,6 +1,6 @@
 //! A panel's integral from its samples, and how far that may be off.
 
-use super::nodes::{AT_EDGE, LAGRANGE, NODES, NULL_RULES, NULLS, PLACES, WEIGHTS};
+use super::nodes::{AT_EDGES, GAP_SCALE, LAGRANGE, NODES, NULL_RULES, NULLS, PLACES, WEIGHTS};
 use super::panel::{Panel, SAMPLES};
 use crate::integrand::rules::refine::Part;
 use crate::{Real, device, elementwise};
@@ -31,45 +31,65 @@ fn kronrod<T: Real>(
     distances: [T; SAMPLES],
     samples: [T; SAMPLES],
 ) -> (Part<T>, T, bool) {
-    // The integrand as a function of the place in `[0, 1]`.
     let (is_tail, is_logarithmic) = (panel.is_tail(), panel.is_logarithmic());
     let scale = if is_tail {
         panel.near.recip()
     } else if is_logarithmic {
-        panel.log_width()
+        panel.log_width
     } else {
         panel.far - panel.near
     };
-    let mapped: [T; SAMPLES] = std::array::from_fn(|j| {
-        let (weighted, distance) = (
-            samples[j] * if is_tail || is_logarithmic { distances[j] } else { T::ONE },
-            distances[j],
-        );
+    // The integrand as a function of the place in `[0, 1]`.
+    let mapped = |j: usize| {
+        let (sample, distance) = (samples[j.min(SAMPLES - 1)], distances[j.min(SAMPLES - 1)]);
+        let weighted = if is_tail || is_logarithmic { sample * distance } else { sample };
         weighted * if is_tail { distance * scale } else { scale }
-    });
+    };
 
     let (mut value, mut size, mut variation) = (T::ZERO, T::ZERO, T::ZERO);
-    let (mut roughest, mut witness) = (T::ZERO, panel.witness);
-    let (mut largest, mut total) = (T::ZERO, T::ZERO);
-    for j in 0..NODES {
-        (largest, total) = (largest.max(mapped[j].abs()), total + mapped[j].abs());
-        value = mapped[j].mul_add(T::of(WEIGHTS[j]), value);
-        size = mapped[j].abs().mul_add(T::of(WEIGHTS[j]), size);
-        if j + 1 < NODES {
-            let reach = panel.anchor.abs() + distances[j].min(distances[j + 1]);
-            variation = (samples[j + 1] - samples[j]).abs().mul_add(reach, variation);
+    let (mut largest, mut total, mut roughest, mut witness) =
+        (T::ZERO, T::ZERO, T::ZERO, panel.witness);
+    let (mut coefficients, mut at_edges) = ([T::ZERO; NULL_RULES], [T::ZERO; 2]);
+    let (at, mut at_witness, mut product) = (panel.place(panel.witness), T::ZERO, T::ONE);
+    let (mut before, mut here, mut j) = (mapped(0), mapped(0), 0);
+    // Past this a power of `x` may overflow, and make a quotient zero long before it is small.
+    let overflowing = T::of(if T::EPSILON > T::of(1e-10) { 2e9 } else { 1e36 });
+    let mut cut_off = T::ZERO;
+    // As a `while` it stays a loop, which is quicker to compile.
+    while j < NODES {
+        let (node, [this, next]) = (j % NODES, [j, j + 1].map(|j| j.min(NODES - 1)));
+        let after = mapped(next);
+        value = here.mul_add(T::of(WEIGHTS[node]), value);
+        size = here.abs().mul_add(T::of(WEIGHTS[node]), size);
+        (largest, total) = (largest.max(here.abs()), total + here.abs());
+        for (coefficient, rule) in coefficients.iter_mut().zip(NULLS) {
+            *coefficient = here.mul_add(T::of(rule[node]), *coefficient);
         }
-        let around = mapped[j.saturating_sub(1)] + mapped[(j + 1).min(NODES - 1)];
-        let bend = mapped[j].mul_add(T::of(-2.0), around).abs();
+        for (at_edge, weights) in at_edges.iter_mut().zip(AT_EDGES) {
+            *at_edge = here.mul_add(T::of(weights[node]), *at_edge);
+        }
+        let gap = T::of(GAP_SCALE) * (at - T::of(PLACES[node]));
+        at_witness = at_witness.mul_add(gap, here * T::of(LAGRANGE[node]) * product);
+        product *= gap;
+
+        let reach = panel.anchor.abs().max(distances[this].min(distances[next]));
+        variation = (samples[next] - samples[this]).abs().mul_add(reach, variation);
+        let bend = here.mul_add(T::of(-2.0), before + after).abs();
         if bend > roughest {
-            (roughest, witness) = (bend, distances[j]);
+            (roughest, witness) = (bend, distances[this]);
         }
+        // A tail's places fall as its distances rise.
+        let (inner, outer) = if is_tail { (after, before) } else { (before, after) };
+        let is_flat =
+            here.abs() < T::of(4.0) * inner.abs() && inner.abs() < T::of(4.0) * here.abs();
+        if outer == T::ZERO && is_flat && distances[this] > overflowing {
+            cut_off = here.abs();
+        }
+        (before, here, j) = (here, after, j + 1);
     }
     // Samples are rounded, and so are the points that they are taken at.
     let noise = T::EPSILON * (T::of(4.0) * size + T::of(0.25) * variation);
 
-    let coefficients: [T; NULL_RULES] =
-        std::array::from_fn(|k| folded(&NULLS[k], &mapped, k % 2 == 1));
     let [high, middle, low] = [0, 2, 4].map(|k| coefficients[k].abs() + coefficients[k + 1].abs());
     let decay = (high / middle).max(middle / low).min(T::ONE);
     let last = high.max(decay * middle.max(decay * low));
@@ -84,17 +104,16 @@ fn kronrod<T: Real>(
     if (panel.is_end() || is_tail)
         && !is_noise
         && decay > T::of(0.3)
-        && mapped[0].abs() > mapped[1].abs()
+        && mapped(0).abs() > mapped(1).abs()
     {
         // Most of a steep power law lies before the first node. This bounds it by the first two.
-        let [first, second] = [0, 1].map(|j| mapped[j].abs() * T::of(PLACES[j]));
+        let [first, second] = [0, 1].map(|j| mapped(j).abs() * T::of(PLACES[j]));
         error += T::of(2.0) * first / (T::ONE - first / second).max(T::of(1e-3));
     }
 
-    let (even, odd) = edge_parts(&mapped);
     let edges =
-        unexplained(mapped[NODES] - (even + odd)) + unexplained(mapped[NODES + 1] - (even - odd));
-    let miss = mapped[NODES + 2] - interpolated(&mapped, panel.place(panel.witness));
+        unexplained(mapped(NODES) - at_edges[0]) + unexplained(mapped(NODES + 1) - at_edges[1]);
+    let miss = mapped(NODES + 2) - at_witness;
     // So near its limit an integrand may be all cancellation, so a probe counts only if nothing else shows.
     let counts = !panel.is_probing() || size == T::ZERO;
     let surprise = if counts { T::of(WEIGHTS[NODES / 2]) * unexplained(miss) } else { T::ZERO };
@@ -107,9 +126,9 @@ fn kronrod<T: Real>(
     }
     // One sample stands far above all others, or only a check of an end saw anything.
     let is_lone = T::of(1.01) * largest > total
-        && largest > unexplained(mapped[NODES]).max(unexplained(mapped[NODES + 1]));
+        && largest > unexplained(mapped(NODES)).max(unexplained(mapped(NODES + 1)));
     let hides_peak = is_lone || panel.is_end() && size == T::ZERO && error > T::ZERO;
-    (Part { value, error, stuck: noise, size }, witness, hides_peak)
+    (Part { value, error, stuck: noise + T::of(1e3) * cut_off, size }, witness, hides_peak)
 }
 
 /// The size of a check's miss. A check that failed says nothing: a limit may be singular.
@@ -118,50 +137,12 @@ fn unexplained<T: Real>(miss: T) -> T {
     if miss.is_finite() { miss.abs() } else { T::ZERO }
 }
 
-/// The sum with weights that are even about the middle, or odd.
-#[device]
-fn folded<T: Real>(weights: &[f64; NODES], mapped: &[T; SAMPLES], is_odd: bool) -> T {
-    let mut sum = if is_odd { T::ZERO } else { T::of(weights[NODES / 2]) * mapped[NODES / 2] };
-    for j in 0..NODES / 2 {
-        let pair = if is_odd {
-            mapped[j] - mapped[NODES - 1 - j]
-        } else {
-            mapped[j] + mapped[NODES - 1 - j]
-        };
-        sum = pair.mul_add(T::of(weights[j]), sum);
-    }
-    sum
-}
-
-/// Their sum is the polynomial through the nodes at 0, and their difference is that at 1.
-#[device]
-fn edge_parts<T: Real>(mapped: &[T; SAMPLES]) -> (T, T) {
-    let part = |sign: f64| -> [f64; NODES] {
-        std::array::from_fn(|j| 0.5 * (AT_EDGE[j] + sign * AT_EDGE[NODES - 1 - j]))
-    };
-    (folded(&part(1.0), mapped, false), folded(&part(-1.0), mapped, true))
-}
-
-/// The polynomial through the nodes, at the place `t`.
-#[device]
-fn interpolated<T: Real>(mapped: &[T; SAMPLES], t: T) -> T {
-    // Four times each gap keeps the products near 1, so that none overflows.
-    let (mut sum, mut product) = (T::ZERO, T::ONE);
-    for j in 0..NODES {
-        let gap = t.mul_add(T::of(4.0), T::of(-4.0 * PLACES[j]));
-        let weight = T::of(LAGRANGE[j] / (1_u64 << (2 * (NODES - 1))) as f64);
-        sum = sum.mul_add(gap, mapped[j] * weight * product);
-        product *= gap;
-    }
-    sum
-}
-
 /// The integral of a power of the distance plus a constant, through the first three samples. The
 /// others, each an octave further in, show how far the integrand strays from that.
 #[device]
 fn fit<T: Real>(distances: [T; SAMPLES], samples: [T; SAMPLES]) -> Part<T> {
     // A constant's mass halves with each octave, so it drops out of these, and a power's is geometric.
-    let mass = |j: usize| samples[j] * distances[j];
+    let mass = |j: usize| samples[j.min(SAMPLES - 1)] * distances[j.min(SAMPLES - 1)];
     let excess = |j: usize| mass(j + 1) - T::of(0.5) * mass(j);
     let ratio = excess(1) / excess(0);
     // What dies away faster leaves the later samples nothing to confirm, and may be a step.
@@ -185,8 +166,9 @@ fn fit<T: Real>(distances: [T; SAMPLES], samples: [T; SAMPLES]) -> Part<T> {
     if !converges {
         strayed = expected.abs();
     }
-    for j in 1..SAMPLES - 1 {
-        expected *= ratio;
+    let mut j = 0;
+    while j < SAMPLES - 3 {
+        (expected, j) = (expected * ratio, j + 1);
         if excess(j).is_finite() {
             last = (excess(j) - expected).abs();
             strayed += last;
@@ -194,7 +176,10 @@ fn fit<T: Real>(distances: [T; SAMPLES], samples: [T; SAMPLES]) -> Part<T> {
         }
     }
     let value = mass(0) + gain * excess(0);
-    let beyond = last * ratio / (T::ONE - ratio);
+    // A value at the anchor that is finite, and past all the others, says that the power ends somewhere.
+    let [deepest, at_anchor] = [SAMPLES - 2, SAMPLES - 1].map(|j| unexplained(samples[j]));
+    let ends = distances[SAMPLES - 1] == T::ZERO && at_anchor > T::of(2.0) * deepest;
+    let beyond = if ends { last + expected.abs() } else { last } * ratio / (T::ONE - ratio);
     let size = (size + excess(0).abs()).max(value.abs());
     let (error, noise) =
         (T::of(2.0) * gain * (strayed + beyond), T::of(16.0) * T::EPSILON * gain * size);

@@ -38,7 +38,7 @@ pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
 
 /// [`first`] with no breakpoints, which needs no table.
 #[elementwise]
-fn first_of_plain<T: Real>(lower: T, upper: T, k: u32) -> (u32, Panel<T>) {
+fn plain<T: Real>(lower: T, upper: T, k: u32) -> (u32, Panel<T>) {
     first(lower, upper, k, &[T::ZERO])
 }
 
@@ -63,7 +63,7 @@ impl Subdivision for Kronrod {
         let arguments = [draft.lower[0], draft.upper[0], k];
         let mut panel = match self.anchors.map(|buffer| draft.table(buffer, "breakpoints")) {
             Some(anchors) => draft.call(piece!(draft, first), &arguments, &[anchors])?,
-            None => draft.call(piece!(draft, first_of_plain), &arguments, &[])?,
+            None => draft.call(piece!(draft, plain), &arguments, &[])?,
         };
         Ok((panel.remove(0), panel))
     }

@@ -27,11 +27,15 @@ pub(super) const WEIGHTS: [f64; NODES] = unfolded().1;
 /// is orthonormal under the rule itself, so each is zero for all polynomials of lower degree.
 pub(super) const NULLS: [[f64; NODES]; NULL_RULES] = null_rules();
 
-/// The Lagrange polynomial of node `j` is this times the product of `t - PLACES[i]` for all other `i`.
+/// Gaps between places are scaled by this, which keeps their products near 1.
+pub(super) const GAP_SCALE: f64 = 4.0;
+
+/// The Lagrange polynomial of node `j` is this times the product of the gaps `t - PLACES[i]` for all
+/// other `i`.
 pub(super) const LAGRANGE: [f64; NODES] = lagrange().0;
 
-/// The weights that give the polynomial through the samples at 0. Reversed, they give it at 1.
-pub(super) const AT_EDGE: [f64; NODES] = lagrange().1;
+/// The weights that give the polynomial through the samples at 0, and at 1.
+pub(super) const AT_EDGES: [[f64; NODES]; 2] = lagrange().1;
 
 const fn unfolded() -> ([f64; NODES], [f64; NODES]) {
     let (mut places, mut weights, mut j) = ([0.0; NODES], [0.0; NODES], 0);
@@ -67,20 +71,21 @@ const fn null_rules() -> [[f64; NODES]; NULL_RULES] {
     rules
 }
 
-const fn lagrange() -> ([f64; NODES], [f64; NODES]) {
-    let (mut factors, mut at_edge, mut j) = ([1.0; NODES], [1.0; NODES], 0);
+const fn lagrange() -> ([f64; NODES], [[f64; NODES]; 2]) {
+    let (mut factors, mut at_edges, mut j) = ([1.0; NODES], [[1.0; NODES]; 2], 0);
     while j < NODES {
         let mut i = 0;
         while i < NODES {
             if i != j {
-                factors[j] /= PLACES[j] - PLACES[i];
-                at_edge[j] *= PLACES[i] / (PLACES[i] - PLACES[j]);
+                factors[j] /= GAP_SCALE * (PLACES[j] - PLACES[i]);
+                at_edges[0][j] *= PLACES[i] / (PLACES[i] - PLACES[j]);
             }
             i += 1;
         }
+        at_edges[1][NODES - 1 - j] = at_edges[0][j];
         j += 1;
     }
-    (factors, at_edge)
+    (factors, at_edges)
 }
 
 /// The square root of a number between 0.001 and 1.
@@ -125,7 +130,11 @@ mod tests {
     #[test]
     fn the_edge_is_that_of_the_polynomial() {
         for degree in 0..NODES {
-            assert!((applied(&AT_EDGE, chebyshev(degree)) - chebyshev(degree)(0.0)).abs() < 1e-13);
+            for (weights, edge) in AT_EDGES.iter().zip([0.0, 1.0]) {
+                assert!(
+                    (applied(weights, chebyshev(degree)) - chebyshev(degree)(edge)).abs() < 1e-13
+                );
+            }
         }
     }
 }

@@ -27,6 +27,8 @@ pub(super) struct Panel<T: Real> {
     pub(super) far: T,
     /// The distance of a point in it that stood out among the samples of its parent.
     pub(super) witness: T,
+    /// `ln(far / near)`, if it is sampled in the logarithm.
+    pub(super) log_width: T,
     /// By how many powers of two the splits of an end or a tail have closed in, on the way here.
     pub(super) octaves: u32,
     /// Whether it is an end or a tail so far in that a power law is fitted to it.
@@ -35,17 +37,20 @@ pub(super) struct Panel<T: Real> {
 
 #[device]
 impl<T: Real> Panel<T> {
+    /// Another panel from the same anchor. It keeps the witness if that is inside it.
     fn between(self, near: T, far: T) -> Self {
-        let panel = Self { near, far, is_fitted: false, ..self };
-        let probing = Self { witness: (far * T::EPSILON).max(self.grain()), ..panel };
-        if near < self.witness && self.witness < far {
-            panel
-        } else if probing.is_probing() {
-            probing
+        let panel = Self { near, far, ..self };
+        let probe = (far * T::EPSILON).max(self.grain());
+        let witness = if near < self.witness && self.witness < far {
+            self.witness
+        } else if (Self { witness: probe, ..panel }).is_probing() {
+            probe
         } else {
             // With none to check, any point that is no node will do.
-            Self { witness: panel.distance([0.39, 0.61, 1.0 / 0.39].map(T::of)), ..panel }
-        }
+            near + T::of(0.39) * if panel.is_end() { far } else { near.min(far - near) }
+        };
+        let log_width = if panel.is_logarithmic() { (far / near).ln() } else { T::ZERO };
+        Self { witness, log_width, ..panel }
     }
 
     /// Whether it is an end whose witness lies far before its first node, to look for a narrow peak.
@@ -65,11 +70,6 @@ impl<T: Real> Panel<T> {
         !self.is_end() && !self.is_tail() && self.far > T::of(EVEN) * self.near
     }
 
-    pub(super) fn log_width(self) -> T {
-        // The ratio itself may overflow.
-        T::of(2.0) * (self.far.sqrt() / self.near.sqrt()).ln()
-    }
-
     /// The distance at the place `t` of `[0, 1]`, given with `1 - t` and `1 / t`. A tail's infinite
     /// end is at 0.
     fn distance(self, [t, rest, reciprocal]: [T; 3]) -> T {
@@ -77,7 +77,7 @@ impl<T: Real> Panel<T> {
         if self.is_tail() {
             self.near * reciprocal
         } else if self.is_logarithmic() {
-            edge * (self.log_width() * step).exp()
+            edge * (self.log_width * step).exp()
         } else {
             edge + (self.far - self.near) * step
         }
@@ -85,13 +85,14 @@ impl<T: Real> Panel<T> {
 
     /// The place of a distance.
     pub(super) fn place(self, distance: T) -> T {
-        if self.is_tail() {
-            self.near / distance
+        let (above, below) = if self.is_tail() {
+            (self.near, distance)
         } else if self.is_logarithmic() {
-            T::of(2.0) * (distance.sqrt() / self.near.sqrt()).ln() / self.log_width()
+            ((distance / self.near).ln(), self.log_width)
         } else {
-            (distance - self.near) / (self.far - self.near)
-        }
+            (distance - self.near, self.far - self.near)
+        };
+        above / below
     }
 
     /// About the distance from the anchor to the next float.
@@ -150,6 +151,7 @@ pub(super) fn first<T: Real>(lower: T, upper: T, k: u32, anchors: &[T]) -> (u32,
         near: T::ZERO,
         far: T::ZERO,
         witness: T::ZERO,
+        log_width: T::ZERO,
         octaves: 0,
         is_fitted: false,
     };
@@ -185,39 +187,47 @@ fn count_below<T: Real>(rising: &[T], bound: T) -> usize {
 pub(super) fn child<T: Real>(panel: Panel<T>, is_blank: bool, is_outer: bool) -> Panel<T> {
     let Panel { near, far, octaves, .. } = panel;
     // An end that is split again and again is singular, so it closes in ever faster.
-    let step = if is_blank { octaves + 4 } else { (octaves / 3).max(1) }.min(64);
-    let (deeper, factor) =
-        (Panel { octaves: octaves + step, ..panel }, T::of(f64::from(step)).exp2());
-    if panel.is_tail() {
+    let step = if is_blank { octaves + 4 } else { (octaves / 3).max(1) }.min(64) as i32;
+    let closes_in = panel.is_tail() || panel.is_end() && !panel.is_coarse();
+    let (cut, is_fitted) = if panel.is_tail() {
         let fitted = fitted_from::<T>().recip();
         let cut = if near * T::of(2.0) <= fitted {
-            (near * factor).min(fitted)
+            (near * power_of_two::<T>(step)).min(fitted)
         } else {
-            near * factor.min(T::of(256.0))
+            near * power_of_two::<T>(step.min(8))
         };
-        let tail = Panel { is_fitted: cut >= fitted && octaves >= 3, ..deeper.between(cut, far) };
-        if is_outer { tail } else { deeper.between(near, cut) }
-    } else if panel.is_end() && !panel.is_coarse() {
+        (cut, is_outer && cut >= fitted && octaves >= 3)
+    } else if closes_in {
         // Any nearer, and rounding the nodes to floats would spoil the samples of a singular end.
-        let fitted = (panel.anchor.abs() * T::of(2.0) * T::EPSILON.sqrt()).max(fitted_from());
+        let relative = panel.anchor.abs() * T::of(2.0) * T::EPSILON.sqrt();
+        let fitted = if panel.anchor == T::ZERO { fitted_from() } else { relative };
         let cut = if far >= T::of(2.0) * fitted {
-            (far / factor).max(fitted)
+            (far * power_of_two::<T>(-step)).max(fitted)
         } else {
-            (far / factor.min(T::of(256.0))).max(T::of(32.0) * panel.grain())
+            (far * power_of_two::<T>(-step.min(8))).max(T::of(32.0) * panel.grain())
         };
         let is_fitted = cut <= fitted && (octaves >= 3 || cut < T::of(4096.0) * panel.grain());
         // At powers of two the distances of the fit's samples are exact.
-        let cut = if is_fitted { cut.log2().floor().exp2() } else { cut };
-        if is_outer {
-            deeper.between(cut, far)
-        } else {
-            Panel { is_fitted, ..deeper.between(near, cut) }
-        }
+        let rounded = T::of(f64::from_bits(cut.as_f64().to_bits() >> 52 << 52));
+        (if is_fitted { rounded } else { cut }, is_fitted && !is_outer)
+    } else if panel.is_end() {
+        (panel.unit(), false)
+    } else if panel.is_logarithmic() {
+        (near * (far / near).sqrt(), false)
     } else {
-        let cut =
-            if panel.is_end() { panel.unit() } else { panel.distance([0.5, 0.5, 2.0].map(T::of)) };
-        if is_outer { panel.between(cut, far) } else { panel.between(near, cut) }
-    }
+        (near + T::of(0.5) * (far - near), false)
+    };
+    let octaves = if closes_in { octaves + step as u32 } else { octaves };
+    // The probe of a coarse end lies too far out for the part that is left.
+    let witness =
+        if panel.is_probing() && !closes_in && !is_outer { T::ZERO } else { panel.witness };
+    let (near, far) = if is_outer { (cut, far) } else { (near, cut) };
+    Panel { octaves, is_fitted, witness, ..panel }.between(near, far)
+}
+
+#[device]
+fn power_of_two<T: Real>(exponent: i32) -> T {
+    T::of(f64::from_bits(((1023 + exponent) as u64) << 52))
 }
 
 /// For each sample: its place, what is left of `[0, 1]` past it, and the place's reciprocal.
@@ -243,8 +253,10 @@ pub(super) fn sample<T: Real>(
     let (distance, is_taken, is_needed) = if panel.is_fitted {
         let (start, octaves) =
             if panel.is_tail() { (panel.near, j as i32) } else { (panel.far, -(j as i32)) };
-        let distance = start * T::of(f64::from(f32::from_bits(((127 + octaves) as u32) << 23)));
-        (distance, distance >= T::of(2.0) * panel.grain(), j < 2)
+        let distance = start * power_of_two::<T>(octaves);
+        let is_at_zero =
+            j == SAMPLES - 1 && panel.is_end() && panel.anchor == T::ZERO && may_touch_anchor;
+        (if is_at_zero { T::ZERO } else { distance }, distance >= T::of(2.0) * panel.grain(), j < 2)
     } else if j < NODES {
         (placed.max(panel.grain()).min(panel.far), true, true)
     } else if j == SAMPLES - 1 {
