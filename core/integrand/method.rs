@@ -31,6 +31,7 @@ pub(super) struct Method {
     pub(super) buffer_names: Vec<String>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each compiled method")]
 pub(super) enum Scheme {
     Levels(Levels),
     Regions(Regions),

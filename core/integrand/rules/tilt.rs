@@ -24,6 +24,7 @@ pub(super) fn tilted<T: Real>(t: T, tilt: T) -> (T, T, T) {
 
 /// The tilt whose points have about the integrand's centre of mass, and the square of its logarithm.
 #[elementwise]
+#[allow(clippy::manual_clamp, reason = "a moment that rounds past the mass must not give NaN")]
 fn fitted(mass: f64, moment: f64) -> (f64, f64) {
     let logarithm = (1.5 * ((mass - moment) / moment).ln()).max(-6.0).min(6.0);
     if mass > 0.0 { (logarithm.exp(), logarithm * logarithm) } else { (1.0, 0.0) }
