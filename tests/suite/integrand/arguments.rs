@@ -50,7 +50,7 @@ fn limits_and_parameters_are_values_arrays_or_views() {
     let device = best();
     let edges = device.upload(&[0.0_f32, 1.0, 3.0, 4.0]).unwrap();
     let picks = device.upload(&[2_u32, 2, 1]).unwrap();
-    let bins = line::over(edges.slice([0..3]), edges.slice([1..4]), edges.gather(&picks));
+    let bins = line::over(edges.slice(0..3), edges.slice(1..4), edges.gather(&picks));
     assert_near(values(bins.integrate(&device)), &[1.5, 12.0, 3.5], 1e-5);
 
     let one = line::over(0.0, 2.0, 3.0).integrate(&device).unwrap();
@@ -177,7 +177,7 @@ fn the_result_feeds_another_kernel() {
     let kept = trusted::over(&found).apply().unwrap().to_vec().unwrap();
     assert_eq!(kept[1..], [None, Some(-1.0)]);
     assert_near(kept[0], &[2.0], 1e-14);
-    let again = scaled::over(0.0, 3.0, found.slice([0..1])).integrate(&device);
+    let again = scaled::over(0.0, 3.0, found.slice(0..1)).integrate(&device);
     assert_near(values(again), &[9.0], 1e-14);
 }
 

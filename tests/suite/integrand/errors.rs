@@ -86,7 +86,7 @@ fn shapes_must_match() {
     assert_fails(line::over(&one, &two, 1.0).integrate(&cpu), Shape, &words);
     let words = ["`slope` of `line`", "the upper limit has [2]"];
     assert_fails(line::over(0.0, &two, &one).integrate(&cpu), Shape, &words);
-    let beyond = line::over(0.0, 1.0, two.slice([1..5]));
+    let beyond = line::over(0.0, 1.0, two.slice(1..5));
     assert_fails(beyond.integrate(&cpu), Shape, &["`slope` of `line`"]);
 }
 

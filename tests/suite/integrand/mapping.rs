@@ -34,8 +34,8 @@ fn holed(x: f64, rate: f64, width: f64) -> f64 {
 #[integrand]
 fn powers(x: f64) -> [f64; 64] {
     let (mut all, mut power) = ([0.0; 64], 1.0);
-    for k in 0..64 {
-        all[k] = power;
+    for item in &mut all {
+        *item = power;
         power *= x;
     }
     all
