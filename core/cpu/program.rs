@@ -52,7 +52,7 @@ pub(super) enum Action {
     /// `(plane row, item row) -> row`, in the lanes of a mask.
     LoadScattered { buffer: usize, scalar: Scalar, mask: usize },
     /// `(index word) -> word`.
-    LookUp(Table),
+    LookUp(UniformArray),
     /// Work on arrays of `len` items.
     Array { action: ArrayAction, wide: bool, len: usize },
     /// `(mask, mask) -> mask` of the lanes in both. Jumps if there is none.
@@ -65,9 +65,9 @@ pub(super) enum Action {
 #[derive(Clone, Debug)]
 pub(super) enum ArrayAction {
     /// `(index row) -> row`.
-    LookUp(Table),
+    LookUp(UniformArray),
     /// `() -> array`.
-    Spread(Table),
+    Spread(UniformArray),
     /// `(row) -> array`.
     Fill,
     /// `(array, mask) -> array`, in which other lanes stay.
@@ -80,7 +80,7 @@ pub(super) enum ArrayAction {
 
 /// An array that is the same in all lanes, as words.
 #[derive(Clone, Debug)]
-pub(super) enum Table {
+pub(super) enum UniformArray {
     Constant(Arc<[u64]>),
     Words(Range<usize>),
 }
@@ -94,7 +94,7 @@ pub(super) struct Rare {
     pub(super) operands: Vec<(Value, Scalar)>,
 }
 
-impl Table {
+impl UniformArray {
     pub(super) fn items<'a>(&'a self, words: &'a [u64]) -> &'a [u64] {
         match self {
             Self::Constant(items) => items,

@@ -21,7 +21,7 @@ const VECTORS: usize = 8;
 /// A row is named here by its offset in lanes of the strip's own width.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Step {
-    /// Four times the [`Code`], plus [`LOADS`] and [`STORES`]. One jump then decides all three.
+    /// Four times the [`Operation`], plus [`LOADS`] and [`STORES`]. One jump then decides all three.
     opcode: u16,
     /// Whether a mask that is read or made stands for its opposite.
     pub(super) invert: bool,
@@ -43,7 +43,7 @@ impl<const CODE: u16, const EXTRAS: u16> Opcode<CODE, EXTRAS> {
 }
 
 impl Step {
-    pub(super) fn new(code: Code, operands: [u32; 3], rows: u8) -> Self {
+    pub(super) fn new(code: Operation, operands: [u32; 3], rows: u8) -> Self {
         Self { opcode: 4 * code as u16, invert: false, rows, load: 0, store: 0, operands }
     }
 
@@ -55,12 +55,12 @@ impl Step {
         operands.chain(extras).filter_map(|(at, is_row)| is_row.then_some(at))
     }
 
-    /// For a code that [takes extras](Code::takes_extras).
+    /// For a code that [takes extras](Operation::takes_extras).
     pub(super) fn load_first(&mut self, row: u32) {
         (self.opcode, self.load) = (self.opcode | LOADS, row);
     }
 
-    /// For a code that [takes extras](Code::takes_extras).
+    /// For a code that [takes extras](Operation::takes_extras).
     pub(super) fn then_store(&mut self, row: u32) {
         (self.opcode, self.store) = (self.opcode | STORES, row);
     }
@@ -77,7 +77,7 @@ macro_rules! inlined {
     };
 }
 
-/// Defines [`Code`] and its interpreter. Each line has the value at hand, then the operands, each
+/// Defines [`Operation`] and its interpreter. Each line has the value at hand, then the operands, each
 /// a `row` or a `word`.
 macro_rules! codes {
     (
@@ -87,7 +87,7 @@ macro_rules! codes {
     ) => {
         /// The operation of a step. Its name ends with the kind of each operand.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub(super) enum Code {
+        pub(super) enum Operation {
             $($common,)*
             $($other,)*
             $($test,)*
@@ -104,7 +104,7 @@ macro_rules! codes {
             MaskXor,
         }
 
-        impl Code {
+        impl Operation {
             /// Whether a step with this code can load and store too. That takes four copies of its
             /// machine code, so it is kept for where it pays.
             pub(super) fn takes_extras(self, level: Level) -> bool {
@@ -125,7 +125,7 @@ macro_rules! codes {
             for step in steps {
                 macro_rules! is {
                     ($code:ident, $extras:expr) => {
-                        Opcode::<{ Code::$code as u16 }, { $extras }>::IS
+                        Opcode::<{ Operation::$code as u16 }, { $extras }>::IS
                     };
                 }
                 macro_rules! operand {

@@ -111,6 +111,17 @@ impl Function {
         self.body.iter().for_each(|statement| statement.walk(visit));
     }
 
+    /// Every value that an operation defines, in order, those inside loops and branches too.
+    pub(crate) fn computed(&self) -> impl DoubleEndedIterator<Item = Value> {
+        let mut values = Vec::new();
+        self.walk(&mut |statement| {
+            if let Statement::Let(value) = *statement {
+                values.push(value);
+            }
+        });
+        values.into_iter()
+    }
+
     /// How many times each value is read, by index.
     pub(crate) fn use_counts(&self) -> Vec<u32> {
         let mut counts = vec![0; self.value_count()];

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::change::change;
 use super::lowered::{self, Field, Lowered, Offset, Tap, axes_of};
-use super::reading::{LEADING, Reading, Source};
+use super::reading::{ArgumentPlane, LEADING, Reading};
 use super::wall::{Wall, Walls};
 use crate::Result;
 use crate::ir::passes::{self, Axes, Dependence, FloatMode};
@@ -61,7 +61,7 @@ pub(super) struct Kept {
 struct Optimized {
     /// Its last result is the trap's number.
     read: Read,
-    taps: Vec<(Source, Offset)>,
+    taps: Vec<(ArgumentPlane, Offset)>,
     reach: [[usize; 2]; 3],
 }
 
@@ -100,12 +100,13 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, 
     let (mut taps, mut tapped) = (Vec::new(), Vec::new());
     let offered = offered.into_iter().zip(&function.parameters[LEADING + inputs.scalars.len()..]);
     for ((source, offset), &value) in offered.filter(|(_, value)| cut.contains_key(value)) {
-        let is_same =
-            |known: &Source| (known.argument, known.scalar) == (source.argument, source.scalar);
+        let is_same = |known: &ArgumentPlane| {
+            (known.argument, known.scalar) == (source.argument, source.scalar)
+        };
         taps.push(Tap { field: place(&mut sources, source.clone(), is_same), offset });
         tapped.push(value);
     }
-    let mut field = |Source { name, buffer, plane, argument, scalar }| {
+    let mut field = |ArgumentPlane { name, buffer, plane, argument, scalar }| {
         parameters[argument].name.clone_into(&mut buffer_names[buffer.0 as usize]);
         let mut uniform = |values: &Vec<Value>| {
             let &value = values.get(scalar).filter(|_| argument == signature.first)?;
@@ -187,7 +188,7 @@ fn bounded(
     inputs: &Inputs,
     mut function: Function,
     traps: Vec<TrapSite>,
-    taps: Vec<(Source, Offset)>,
+    taps: Vec<(ArgumentPlane, Offset)>,
 ) -> Result<Vec<Value>> {
     let mut scalars = [&reading.at[..], &[reading.step], &reading.reader.scalars].concat();
     scalars.extend(taps.into_iter().map(|(source, offset)| reading.tap(source, offset)));

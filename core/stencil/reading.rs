@@ -17,7 +17,7 @@ pub(super) const LEADING: usize = 4;
 
 /// A plane of a plain array among the arguments.
 #[derive(Clone, Debug)]
-pub(super) struct Source {
+pub(super) struct ArgumentPlane {
     pub(super) name: String,
     pub(super) buffer: Buffer,
     pub(super) plane: Plane,
@@ -34,7 +34,7 @@ pub(super) struct Reading<'a> {
     pub(super) at: [Value; 3],
     pub(super) step: Value,
     /// In the order of their parameters.
-    pub(super) taps: Vec<(Source, Offset)>,
+    pub(super) taps: Vec<(ArgumentPlane, Offset)>,
     known: HashMap<(usize, usize, Offset), Value>,
 }
 
@@ -120,15 +120,16 @@ impl<'a> Reading<'a> {
         buffer: Buffer,
         layout: &Layout,
         start: usize,
-    ) -> Vec<Source> {
+    ) -> Vec<ArgumentPlane> {
         let whole = &self.parameters[argument];
         let names = whole.layout.scalar_names(whole.name).into_iter().enumerate().skip(start);
-        let source = |((scalar, name), plane)| Source { name, buffer, plane, argument, scalar };
+        let source =
+            |((scalar, name), plane)| ArgumentPlane { name, buffer, plane, argument, scalar };
         names.zip(layout.planes()).map(source).collect()
     }
 
     /// The parameter for a plane at an offset.
-    pub(super) fn tap(&mut self, source: Source, offset: Offset) -> Value {
+    pub(super) fn tap(&mut self, source: ArgumentPlane, offset: Offset) -> Value {
         *self.known.entry((source.argument, source.scalar, offset)).or_insert_with(|| {
             let value = self.reader.builder.parameter(source.plane.scalar);
             self.taps.push((source, offset));

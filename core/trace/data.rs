@@ -17,7 +17,7 @@ use crate::ir::{Buffer, Scalar};
 pub(super) const IS_SOME: &str = "is some";
 
 /// The body of a closure. It takes the place of the closure itself, and the arguments.
-pub(super) type Code = Rc<dyn Fn(Place, Vec<Data>) -> Flow<Data>>;
+pub(super) type ClosureBody = Rc<dyn Fn(Place, Vec<Data>) -> Flow<Data>>;
 
 #[derive(Clone)]
 pub(super) enum Data {
@@ -40,7 +40,7 @@ pub(super) enum Data {
     Either(Term, Rc<Data>, Rc<Data>),
     /// A `&mut`.
     Mut(Rc<Place>),
-    Code(Code),
+    ClosureBody(ClosureBody),
     Stream(Rc<Stream>),
     /// A string, which can only be the message of a panic.
     Text(Rc<str>),
@@ -213,7 +213,7 @@ impl Data {
             (Self::Either(c, a, b), Self::Either(d, x, y)) => {
                 c == d && Rc::ptr_eq(a, x) && Rc::ptr_eq(b, y)
             }
-            (Self::Code(a), Self::Code(b)) => Rc::ptr_eq(a, b),
+            (Self::ClosureBody(a), Self::ClosureBody(b)) => Rc::ptr_eq(a, b),
             (Self::Stream(a), Self::Stream(b)) => Rc::ptr_eq(a, b),
             (Self::Text(a), Self::Text(b)) => a == b,
             _ => false,
@@ -223,7 +223,7 @@ impl Data {
     /// Whether [`Self::map`] reaches every term that this depends on.
     pub(super) fn is_transparent(&self) -> bool {
         match self {
-            Self::Code(_) | Self::Stream(_) => false,
+            Self::ClosureBody(_) | Self::Stream(_) => false,
             Self::Record(fields) => fields.iter().all(|field| field.1.is_transparent()),
             Self::Array(items) => items.iter().all(Self::is_transparent),
             Self::Slice(slice) => slice.source.is_transparent(),

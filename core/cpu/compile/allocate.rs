@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::code::{Code, Node, Place, Register, Vector, Work};
+use super::code::{Code, Node, Place, Register, StripOp, Work};
 use crate::cpu::Frame;
 
 /// Drops the vector operations that were folded into all their readers.
@@ -32,14 +32,14 @@ pub(super) fn drop_moves(code: &mut Code) {
         match (&node.work, node.output, &node.inputs[..]) {
             (Work::Open { .. }, ..) => blocks.push(at),
             (Work::Close, ..) => drop(blocks.pop()),
-            (Work::Vector(Vector::Move, _), Place::Register(to), &[Place::Register(from)])
+            (Work::StripOp(StripOp::Move, _), Place::Register(to), &[Place::Register(from)])
                 if code.is_temporary_row(from) && writes[from] == 1 && last_read[from] == at =>
             {
                 if let Some((write, write_block)) = written[from]
                     && write_block == block
                 {
                     let writer: &Node = &code.nodes[write];
-                    let in_place = matches!(writer.work, Work::Vector(..));
+                    let in_place = matches!(writer.work, Work::StripOp(..));
                     if touched[to] < Some(write) || touched[to] == Some(write) && in_place {
                         renamed[from] = to;
                         // `to` now lives from an earlier node than its move, so it must stay put.
@@ -59,7 +59,7 @@ pub(super) fn drop_moves(code: &mut Code) {
                 *register = renamed[*register];
             }
         }
-        !(matches!(node.work, Work::Vector(Vector::Move, _)) && node.inputs == [node.output])
+        !(matches!(node.work, Work::StripOp(StripOp::Move, _)) && node.inputs == [node.output])
     });
 }
 

@@ -5,7 +5,7 @@
 
 use super::code::{Place, Work};
 use super::lower::Lowering;
-use crate::cpu::program::{Action, ArrayAction, Table};
+use crate::cpu::program::{Action, ArrayAction, UniformArray};
 use crate::cpu::rows::{is_wide, word_of};
 use crate::ir::{Binary, Constant, Op, Scalar, Type, Value};
 
@@ -13,15 +13,16 @@ impl Lowering<'_> {
     /// Defines an array of uniform items.
     pub(super) fn table(&mut self, value: Value, items: &[Value]) {
         let constants = items.iter().map(|&item| self.function.constant(item).map(word_of));
-        let table = constants.collect::<Option<_>>().map(Table::Constant).unwrap_or_else(|| {
-            let items: Vec<_> = items.iter().map(|&item| self.place(item)).collect();
-            let start = self.frame.words.len();
-            for &item in &items {
-                let word = Place::Word(self.frame.word());
-                self.code.push(Work::Uniform(Action::Choose), word, &[item; 3]);
-            }
-            Table::Words(start..start + items.len())
-        });
+        let table =
+            constants.collect::<Option<_>>().map(UniformArray::Constant).unwrap_or_else(|| {
+                let items: Vec<_> = items.iter().map(|&item| self.place(item)).collect();
+                let start = self.frame.words.len();
+                for &item in &items {
+                    let word = Place::Word(self.frame.word());
+                    self.code.push(Work::Uniform(Action::Choose), word, &[item; 3]);
+                }
+                UniformArray::Words(start..start + items.len())
+            });
         self.tables.insert(value, table);
     }
 

@@ -34,7 +34,7 @@ pub(super) struct Node {
 
 pub(super) enum Work {
     /// A step of a strip, on wide lanes or not. Its output may be one of its inputs.
-    Vector(Vector, bool),
+    StripOp(StripOp, bool),
     /// `And`, `Or` or `Xor` on masks, to a word that nothing else writes.
     Masks(Binary),
     /// From uniform words to one that nothing else writes, so it may run before an open strip.
@@ -50,7 +50,7 @@ pub(super) enum Work {
 
 /// What a strip can do. Inputs are rows or words, except where noted.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Vector {
+pub(super) enum StripOp {
     Move,
     Neg,
     Abs,

@@ -1,10 +1,10 @@
 //! Turns nodes into instructions, choosing for each step the form that uses the value at hand.
 
-use super::code::{self, Node, Place, Register, Signs, Vector, Work};
+use super::code::{self, Node, Place, Register, Signs, StripOp, Work};
 use crate::cpu::kernels;
 use crate::cpu::level::Level;
 use crate::cpu::program::{Action, Instruction};
-use crate::cpu::strip::{Code, Step};
+use crate::cpu::strip::{Operation, Step};
 use crate::ir::{Binary, Compare};
 
 pub(super) fn emit(code: &code::Code, addresses: &[usize], level: Level) -> Vec<Instruction> {
@@ -55,7 +55,7 @@ struct Emitter<'a> {
 impl Emitter<'_> {
     fn node(&mut self, node: &Node) {
         let action = match node.work {
-            Work::Vector(vector, wide) => {
+            Work::StripOp(vector, wide) => {
                 if wide != self.wide {
                     self.end_strip();
                     self.wide = wide;
@@ -65,9 +65,9 @@ impl Emitter<'_> {
             Work::Masks(op) if self.steps.is_empty() => Action::Words(kernels::masks(op)),
             Work::Masks(op) => {
                 let code = match op {
-                    Binary::And => Code::MaskAnd,
-                    Binary::Or => Code::MaskOr,
-                    _ => Code::MaskXor,
+                    Binary::And => Operation::MaskAnd,
+                    Binary::Or => Operation::MaskOr,
+                    _ => Operation::MaskXor,
                 };
                 return self.step(code, &[node.inputs[0], node.inputs[1], node.output]);
             }
@@ -102,7 +102,7 @@ impl Emitter<'_> {
     /// Adds `row += held * factor` without giving up the value at hand, if that is what `node` does
     /// and the next node needs that value too.
     fn accumulate(&mut self, node: &Node, next: Option<&Node>) -> bool {
-        let (Work::Vector(Vector::Fma(Signs::Plain), _), &[a, b, sum], Some(held)) =
+        let (Work::StripOp(StripOp::Fma(Signs::Plain), _), &[a, b, sum], Some(held)) =
             (&node.work, &node.inputs[..], self.held)
         else {
             return false;
@@ -112,7 +112,7 @@ impl Emitter<'_> {
         let pays = next.is_some_and(|next| next.inputs.contains(&held));
         let accumulates = fits && pays && sum != factor && sum != held;
         if accumulates {
-            self.step(Code::AccumulateRowRow, &[factor, sum]);
+            self.step(Operation::AccumulateRowRow, &[factor, sum]);
         }
         accumulates
     }
@@ -143,14 +143,14 @@ impl Emitter<'_> {
         self.address(place) as u32 * lanes_in_a_word
     }
 
-    fn step(&mut self, code: Code, places: &[Place]) {
+    fn step(&mut self, code: Operation, places: &[Place]) {
         let operands = [0, 1, 2].map(|k| places.get(k).map_or(0, |&place| self.operand(place)));
         let rows = places.iter().rev().fold(0, |rows, &place| rows << 1 | u8::from(is_row(place)));
         let mut step = Step::new(code, operands, rows);
         self.takes_extras = code.takes_extras(self.level);
         match self.load.take() {
             Some(row) if self.takes_extras => step.load_first(row),
-            Some(row) => self.steps.push(Step::new(Code::TakeRow, [row, 0, 0], 1)),
+            Some(row) => self.steps.push(Step::new(Operation::TakeRow, [row, 0, 0], 1)),
             None => {}
         }
         self.steps.push(step);
@@ -165,7 +165,7 @@ impl Emitter<'_> {
         match place {
             _ if self.held == Some(place) => {}
             Place::Register(_) => self.load = Some(self.operand(place)),
-            Place::Word(_) => self.step(Code::TakeWord, &[place]),
+            Place::Word(_) => self.step(Operation::TakeWord, &[place]),
         }
         self.held = Some(place).filter(|&place| is_row(place));
     }
@@ -178,7 +178,7 @@ impl Emitter<'_> {
         (other, swap)
     }
 
-    fn unary(&mut self, code: Code, input: Place) {
+    fn unary(&mut self, code: Operation, input: Place) {
         self.hold(input);
         self.step(code, &[]);
     }
@@ -188,52 +188,60 @@ impl Emitter<'_> {
             let row = self.operand(place);
             self.last_step().then_store(row);
         } else {
-            self.step(Code::Store, &[place]);
+            self.step(Operation::Store, &[place]);
         }
     }
 
-    fn vector(&mut self, vector: Vector, output: Place, inputs: &[Place]) {
+    fn vector(&mut self, vector: StripOp, output: Place, inputs: &[Place]) {
         match vector {
-            Vector::Move if self.held == Some(inputs[0]) => {}
-            Vector::Move => self.step(by_kind([Code::TakeRow, Code::TakeWord], inputs[0]), inputs),
-            Vector::Neg => self.unary(Code::Neg, inputs[0]),
-            Vector::Abs => self.unary(Code::Abs, inputs[0]),
-            Vector::Sqrt => self.unary(Code::Sqrt, inputs[0]),
-            Vector::Exp2 => self.unary(Code::Exp2, inputs[0]),
-            Vector::Rsqrt => self.unary(Code::Rsqrt, inputs[0]),
-            Vector::Arithmetic(Binary::Mul) if inputs[0] == inputs[1] => {
-                self.unary(Code::Square, inputs[0])
+            StripOp::Move if self.held == Some(inputs[0]) => {}
+            StripOp::Move => {
+                self.step(by_kind([Operation::TakeRow, Operation::TakeWord], inputs[0]), inputs)
             }
-            Vector::Arithmetic(op) => {
+            StripOp::Neg => self.unary(Operation::Neg, inputs[0]),
+            StripOp::Abs => self.unary(Operation::Abs, inputs[0]),
+            StripOp::Sqrt => self.unary(Operation::Sqrt, inputs[0]),
+            StripOp::Exp2 => self.unary(Operation::Exp2, inputs[0]),
+            StripOp::Rsqrt => self.unary(Operation::Rsqrt, inputs[0]),
+            StripOp::Arithmetic(Binary::Mul) if inputs[0] == inputs[1] => {
+                self.unary(Operation::Square, inputs[0])
+            }
+            StripOp::Arithmetic(op) => {
                 let (other, swapped) = self.hold_either(inputs[0], inputs[1]);
                 self.step(by_kind(arithmetic(op, swapped), other), &[other]);
             }
-            Vector::Fma(signs) => self.fma(signs, inputs[0], inputs[1], inputs[2]),
-            Vector::MulSquare if self.held == Some(inputs[1]) => {
-                self.step(Code::Square, &[]);
-                self.step(by_kind([Code::MulRow, Code::MulWord], inputs[0]), &inputs[..1]);
+            StripOp::Fma(signs) => self.fma(signs, inputs[0], inputs[1], inputs[2]),
+            StripOp::MulSquare if self.held == Some(inputs[1]) => {
+                self.step(Operation::Square, &[]);
+                self.step(
+                    by_kind([Operation::MulRow, Operation::MulWord], inputs[0]),
+                    &inputs[..1],
+                );
             }
-            Vector::MulSquare => {
+            StripOp::MulSquare => {
                 self.hold(inputs[0]);
-                self.step(Code::MulSquareRow, &inputs[1..]);
+                self.step(Operation::MulSquareRow, &inputs[1..]);
             }
-            Vector::AddSquaredGap => {
+            StripOp::AddSquaredGap => {
                 let (a, b) = row_first(inputs[0], inputs[1]);
                 self.hold(inputs[2]);
-                let codes = [Code::AddSquaredGapRowRow, Code::AddSquaredGapRowWord];
+                let codes = [Operation::AddSquaredGapRowRow, Operation::AddSquaredGapRowWord];
                 self.step(by_kind(codes, b), &[a, b]);
             }
-            Vector::Select => {
+            StripOp::Select => {
                 let (other, swapped) = self.hold_either(inputs[1], inputs[2]);
-                self.step(by_kind([Code::SelectRow, Code::SelectWord], other), &[other, inputs[0]]);
+                self.step(
+                    by_kind([Operation::SelectRow, Operation::SelectWord], other),
+                    &[other, inputs[0]],
+                );
                 self.last_step().invert = swapped;
             }
-            Vector::CompareFloats(op) => {
+            StripOp::CompareFloats(op) => {
                 let (other, swapped) = self.hold_either(inputs[0], inputs[1]);
                 self.step(by_kind(float_test(op, swapped), other), &[other, output]);
                 self.last_step().invert = op == Compare::Ne;
             }
-            Vector::CompareIntegers { op, signed } => {
+            StripOp::CompareIntegers { op, signed } => {
                 let (other, swapped) = self.hold_either(inputs[0], inputs[1]);
                 self.step(integer_test(op, signed, swapped), &[other, output]);
                 self.last_step().invert = matches!(op, Compare::Ne | Compare::Le);
@@ -248,7 +256,7 @@ impl Emitter<'_> {
     }
 
     fn fma(&mut self, signs: Signs, a: Place, b: Place, c: Place) {
-        use Code::*;
+        use Operation::*;
         let is_square = a == b && signs == Signs::Plain;
         if self.held == Some(c) && (is_row(a) || is_row(b)) {
             let (a, b) = row_first(a, b);
@@ -288,38 +296,38 @@ fn by_kind<T>([for_row, for_word]: [T; 2], place: Place) -> T {
 }
 
 /// `swapped` says that the value at hand is the second operand.
-fn arithmetic(op: Binary, swapped: bool) -> [Code; 2] {
+fn arithmetic(op: Binary, swapped: bool) -> [Operation; 2] {
     match (op, swapped) {
-        (Binary::Add, _) => [Code::AddRow, Code::AddWord],
-        (Binary::Sub, false) => [Code::SubRow, Code::SubWord],
-        (Binary::Sub, true) => [Code::SubFromRow, Code::SubFromWord],
-        (Binary::Mul, _) => [Code::MulRow, Code::MulWord],
-        (Binary::Div, false) => [Code::DivRow, Code::DivWord],
-        (Binary::Div, true) => [Code::DivIntoRow, Code::DivIntoWord],
-        (Binary::Min, _) => [Code::MinRow, Code::MinWord],
-        (Binary::Max, _) => [Code::MaxRow, Code::MaxWord],
+        (Binary::Add, _) => [Operation::AddRow, Operation::AddWord],
+        (Binary::Sub, false) => [Operation::SubRow, Operation::SubWord],
+        (Binary::Sub, true) => [Operation::SubFromRow, Operation::SubFromWord],
+        (Binary::Mul, _) => [Operation::MulRow, Operation::MulWord],
+        (Binary::Div, false) => [Operation::DivRow, Operation::DivWord],
+        (Binary::Div, true) => [Operation::DivIntoRow, Operation::DivIntoWord],
+        (Binary::Min, _) => [Operation::MinRow, Operation::MinWord],
+        (Binary::Max, _) => [Operation::MaxRow, Operation::MaxWord],
         _ => unreachable!("no strip does {op:?}"),
     }
 }
 
 /// For `Ne`, the opposite test.
-fn float_test(op: Compare, swapped: bool) -> [Code; 2] {
+fn float_test(op: Compare, swapped: bool) -> [Operation; 2] {
     match (op, swapped) {
-        (Compare::Eq | Compare::Ne, _) => [Code::EqualRow, Code::EqualWord],
-        (Compare::Lt, false) => [Code::LessRow, Code::LessWord],
-        (Compare::Lt, true) => [Code::GreaterRow, Code::GreaterWord],
-        (Compare::Le, false) => [Code::AtMostRow, Code::AtMostWord],
-        (Compare::Le, true) => [Code::AtLeastRow, Code::AtLeastWord],
+        (Compare::Eq | Compare::Ne, _) => [Operation::EqualRow, Operation::EqualWord],
+        (Compare::Lt, false) => [Operation::LessRow, Operation::LessWord],
+        (Compare::Lt, true) => [Operation::GreaterRow, Operation::GreaterWord],
+        (Compare::Le, false) => [Operation::AtMostRow, Operation::AtMostWord],
+        (Compare::Le, true) => [Operation::AtLeastRow, Operation::AtLeastWord],
     }
 }
 
 /// For `Ne` and `Le`, the opposite test.
-fn integer_test(op: Compare, signed: bool, swapped: bool) -> Code {
+fn integer_test(op: Compare, signed: bool, swapped: bool) -> Operation {
     match (op, signed, (op == Compare::Lt) != swapped) {
-        (Compare::Eq | Compare::Ne, ..) => Code::SameBitsRow,
-        (_, false, true) => Code::UnsignedLessRow,
-        (_, false, false) => Code::UnsignedGreaterRow,
-        (_, true, true) => Code::SignedLessRow,
-        (_, true, false) => Code::SignedGreaterRow,
+        (Compare::Eq | Compare::Ne, ..) => Operation::SameBitsRow,
+        (_, false, true) => Operation::UnsignedLessRow,
+        (_, false, false) => Operation::UnsignedGreaterRow,
+        (_, true, true) => Operation::SignedLessRow,
+        (_, true, false) => Operation::SignedGreaterRow,
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::code::{Code, Place, Register, Vector, Work};
+use super::code::{Code, Place, Register, StripOp, Work};
 use super::varying::varying;
-use crate::cpu::program::{Action, Table};
+use crate::cpu::program::{Action, UniformArray};
 use crate::cpu::rows::{is_wide, row_size};
 use crate::cpu::{Frame, Slot};
 use crate::ir::{Constant, Function, Loop, Op, Scalar, Statement, Type, Value, When};
@@ -17,7 +17,7 @@ pub(super) struct Lowering<'a> {
     places: Vec<Option<Place>>,
     /// The one register for each row of a slot or a constant.
     fixed: HashMap<usize, Place>,
-    pub(super) tables: HashMap<Value, Table>,
+    pub(super) tables: HashMap<Value, UniformArray>,
     /// For each varying index that a load takes, the word that says whether its items are adjacent.
     pub(super) runs: HashMap<Value, Place>,
     /// How many times each value is read. An array's count falls as its readers are lowered.
@@ -46,15 +46,14 @@ pub(super) fn lower(
 ) -> Code {
     let varying = varying(function, parameters);
     let mut runs = HashMap::new();
-    function.walk(&mut |statement| {
-        if let Statement::Let(value) = *statement
-            && let Op::Load { plane, item, .. } = *function.op(value)
+    for value in function.computed() {
+        if let Op::Load { plane, item, .. } = *function.op(value)
             && varying[item.index()]
             && !varying[plane.index()]
         {
             runs.entry(item).or_insert_with(|| Place::Word(frame.word()));
         }
-    });
+    }
     let mut lowering = Lowering {
         function,
         frame,
@@ -119,11 +118,11 @@ impl Lowering<'_> {
         let Place::Word(word) = place else { return place };
         if scalar == Scalar::Bool {
             let [one, zero] = [1, 0].map(|n| self.constant(Constant::integer(Scalar::U32, n)));
-            return self.vector(Vector::Select, Scalar::U32, &[place, one, zero]);
+            return self.vector(StripOp::Select, Scalar::U32, &[place, one, zero]);
         }
         match self.frame.constant_row(word, is_wide(scalar)) {
             Some(at) => self.fixed(at),
-            None => self.vector(Vector::Move, scalar, &[place]),
+            None => self.vector(StripOp::Move, scalar, &[place]),
         }
     }
 
@@ -143,10 +142,10 @@ impl Lowering<'_> {
     }
 
     /// Adds a step of a strip on lanes of `scalar`.
-    pub(super) fn vector(&mut self, vector: Vector, scalar: Scalar, inputs: &[Place]) -> Place {
-        let is_test = matches!(vector, Vector::CompareFloats(_) | Vector::CompareIntegers { .. });
+    pub(super) fn vector(&mut self, vector: StripOp, scalar: Scalar, inputs: &[Place]) -> Place {
+        let is_test = matches!(vector, StripOp::CompareFloats(_) | StripOp::CompareIntegers { .. });
         let output = self.fresh(if is_test { Scalar::Bool } else { scalar }, true);
-        self.code.push(Work::Vector(vector, is_wide(scalar)), output, inputs)
+        self.code.push(Work::StripOp(vector, is_wide(scalar)), output, inputs)
     }
 
     fn fixed(&mut self, at: usize) -> Place {
@@ -295,10 +294,10 @@ impl Lowering<'_> {
         match (to, masked) {
             _ if ty.is_array() => self.copy_array(to, from, ty, mask),
             (Place::Register(_), false) => {
-                self.code.push(Work::Vector(Vector::Move, wide), to, &[from])
+                self.code.push(Work::StripOp(StripOp::Move, wide), to, &[from])
             }
             (Place::Register(_), true) => {
-                self.code.push(Work::Vector(Vector::Select, wide), to, &[mask, from, to])
+                self.code.push(Work::StripOp(StripOp::Select, wide), to, &[mask, from, to])
             }
             (Place::Word(_), false) => self.code.push(Work::Other(Action::Choose), to, &[from; 3]),
             (Place::Word(_), true) => {

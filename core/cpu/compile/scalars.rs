@@ -1,6 +1,6 @@
 //! Lowers the operations that give a scalar, each to the fastest form that computes it.
 
-use super::code::{Place, Signs, Vector, Work};
+use super::code::{Place, Signs, StripOp, Work};
 use super::lower::Lowering;
 use crate::cpu::kernels::{self, Kernel};
 use crate::cpu::maths;
@@ -36,7 +36,7 @@ impl Lowering<'_> {
             row @ Place::Register(_) if scalar == Scalar::Bool => {
                 let zero = self.constant(Constant::zero(Scalar::U32));
                 let inputs = [row, self.in_row(zero, Scalar::U32)];
-                let test = Vector::CompareIntegers { op: Compare::Ne, signed: false };
+                let test = StripOp::CompareIntegers { op: Compare::Ne, signed: false };
                 self.vector(test, Scalar::U32, &inputs)
             }
             place => place,
@@ -117,15 +117,15 @@ impl Lowering<'_> {
         }
         let vector = match op {
             Unary::FastLog2 => return self.math(Math::Log2, &[a], varies),
-            Unary::FastRsqrt => Vector::Rsqrt,
-            Unary::FastExp2 => Vector::Exp2,
+            Unary::FastRsqrt => StripOp::Rsqrt,
+            Unary::FastExp2 => StripOp::Exp2,
             _ if !varies || !scalar.is_float() => return None,
-            Unary::Neg => Vector::Neg,
-            Unary::Abs => Vector::Abs,
-            Unary::FastSqrt => Vector::Sqrt,
+            Unary::Neg => StripOp::Neg,
+            Unary::Abs => StripOp::Abs,
+            Unary::FastSqrt => StripOp::Sqrt,
             Unary::FastRecip => {
                 let one = self.constant(Constant::float(scalar, 1.0));
-                return Some(self.vector(Vector::Arithmetic(Binary::Div), scalar, &[one, place]));
+                return Some(self.vector(StripOp::Arithmetic(Binary::Div), scalar, &[one, place]));
             }
             _ => return None,
         };
@@ -141,7 +141,7 @@ impl Lowering<'_> {
             return Some(self.masks(op, inputs, varies));
         }
         if scalar.is_float() && varies && op != Binary::Rem {
-            return Some(self.vector(Vector::Arithmetic(op), scalar, &inputs));
+            return Some(self.vector(StripOp::Arithmetic(op), scalar, &inputs));
         }
         if matches!(op, Binary::Shl | Binary::Shr) && scalar.bytes() < 4 {
             let most = self.constant(Constant::integer(scalar, (scalar.bits() - 1).into()));
@@ -166,7 +166,7 @@ impl Lowering<'_> {
             }
             Op::Binary(Binary::Mul, x, y) if x == y && self.varies(x) => {
                 let inputs = [self.place(a), self.place(x)];
-                Some(self.vector(Vector::MulSquare, self.function.scalar(a), &inputs))
+                Some(self.vector(StripOp::MulSquare, self.function.scalar(a), &inputs))
             }
             _ => None,
         }
@@ -187,7 +187,7 @@ impl Lowering<'_> {
             && let Some(Op::Binary(Binary::Sub, x, y)) = self.foldable(a, 2)
         {
             let inputs = [x, y, c].map(|value| self.place(value));
-            return self.vector(Vector::AddSquaredGap, self.function.scalar(a), &inputs);
+            return self.vector(StripOp::AddSquaredGap, self.function.scalar(a), &inputs);
         }
         let (signs, values) = match [a, b, c].map(|value| self.negated(value)) {
             [Some(a), Some(b), _] => (Signs::Plain, [a, b, c]),
@@ -197,7 +197,7 @@ impl Lowering<'_> {
             _ => (Signs::Plain, [a, b, c]),
         };
         let inputs = values.map(|value| self.place(value));
-        self.vector(Vector::Fma(signs), self.function.scalar(a), &inputs)
+        self.vector(StripOp::Fma(signs), self.function.scalar(a), &inputs)
     }
 
     fn compare(&mut self, op: Compare, a: Value, b: Value) -> Place {
@@ -215,10 +215,10 @@ impl Lowering<'_> {
         } else if !varies {
             self.uniform(Action::Words(kernels::compare(op, scalar)), &inputs)
         } else if scalar.is_float() {
-            self.vector(Vector::CompareFloats(op), scalar, &inputs)
+            self.vector(StripOp::CompareFloats(op), scalar, &inputs)
         } else {
             let rows = inputs.map(|input| self.in_row(input, scalar));
-            self.vector(Vector::CompareIntegers { op, signed: scalar.is_signed() }, scalar, &rows)
+            self.vector(StripOp::CompareIntegers { op, signed: scalar.is_signed() }, scalar, &rows)
         }
     }
 
@@ -231,7 +231,7 @@ impl Lowering<'_> {
             let flip = self.masks(Binary::And, [condition, differ], true);
             self.masks(Binary::Xor, [b, flip], true)
         } else {
-            self.vector(Vector::Select, scalar, &inputs)
+            self.vector(StripOp::Select, scalar, &inputs)
         }
     }
 
@@ -239,7 +239,7 @@ impl Lowering<'_> {
         let scalar = self.function.scalar(arguments[0]);
         let inputs: Vec<_> = arguments.iter().map(|&argument| self.place(argument)).collect();
         if function == Math::Sqrt && varies {
-            return Some(self.vector(Vector::Sqrt, scalar, &inputs));
+            return Some(self.vector(StripOp::Sqrt, scalar, &inputs));
         }
         let exact = kernels::exact_math(function, scalar);
         let kernel = exact.or(maths::math(function, scalar, self.frame.level))?;

@@ -6,7 +6,7 @@ use std::f64::consts::{LN_2, LOG2_E, LOG10_2};
 use super::powers::{Power, Powers, raise};
 use super::{Axes, Dependence, fragile};
 use crate::ir::rewrite::{Rewriter, rewrite};
-use crate::ir::{Binary, Function, Math, Op, Scalar, Statement, Unary, Value, eval};
+use crate::ir::{Binary, Function, Math, Op, Scalar, Unary, Value, eval};
 
 pub(super) fn approximate(function: &Function, axes: &[Axes]) -> Function {
     let facts = Facts::new(function, axes);
@@ -27,13 +27,11 @@ struct Facts<'a> {
 impl<'a> Facts<'a> {
     fn new(function: &'a Function, axes: &[Axes]) -> Self {
         let mut divisions = vec![0; function.value_count()];
-        function.walk(&mut |statement| {
-            if let Statement::Let(value) = *statement
-                && let Op::Binary(Binary::Div, _, divisor) = *function.op(value)
-            {
+        for value in function.computed() {
+            if let Op::Binary(Binary::Div, _, divisor) = *function.op(value) {
                 divisions[divisor.index()] += 1;
             }
-        });
+        }
         let (powers, dependence) = (Powers::new(function), Dependence::of_values(function, axes));
         let mut is_fragile = fragile::at_an_edge(function);
         for logarithm in fragile::divided_logarithms(function) {

@@ -1,6 +1,6 @@
 //! Finds the values in which one rounding error can become a large one, so that they stay as written.
 
-use crate::ir::{Binary, Function, Math, Op, Statement, Unary, Value};
+use crate::ir::{Binary, Function, Math, Op, Unary, Value};
 
 /// Whether each value is, but for steps that keep a whole number whole, cut to an integer or given
 /// to a function whose domain ends at 1. `(6.0 / 3.0).floor()` must be 2, and `(z / length).acos()`
@@ -27,14 +27,13 @@ pub(super) fn divided_logarithms(function: &Function) -> Vec<Value> {
         matches!(function.op(*value), Op::Math(Math::Ln | Math::Log2 | Math::Log10, _))
     };
     let mut found = Vec::new();
-    function.walk(&mut |statement| {
-        if let Statement::Let(value) = *statement
-            && let Op::Binary(Binary::Div, a, b) = *function.op(value)
+    for value in function.computed() {
+        if let Op::Binary(Binary::Div, a, b) = *function.op(value)
             && is_logarithm(&b)
         {
             found.extend([a, b].into_iter().filter(is_logarithm));
         }
-    });
+    }
     found
 }
 
@@ -57,13 +56,8 @@ pub(super) fn tested_for_zero(function: &Function) -> Vec<bool> {
 
 /// Marks the operands of each value for which `passes_on` holds, given whether it is marked itself.
 fn spread(function: &Function, passes_on: impl Fn(Value, bool) -> bool) -> Vec<bool> {
-    let (mut values, mut marked) = (Vec::new(), vec![false; function.value_count()]);
-    function.walk(&mut |statement| {
-        if let Statement::Let(value) = *statement {
-            values.push(value);
-        }
-    });
-    for value in values.into_iter().rev() {
+    let mut marked = vec![false; function.value_count()];
+    for value in function.computed().rev() {
         if passes_on(value, marked[value.index()]) {
             let floats = function
                 .op(value)

@@ -1,6 +1,6 @@
 //! Recognises each spelling of a whole or half power: `r2 * r2.sqrt()`, `powf(-1.5)`, `1.0 / r.powi(3)`.
 
-use crate::ir::{Binary, Builder, Function, Math, Op, Statement, Value};
+use crate::ir::{Binary, Builder, Function, Math, Op, Value};
 
 /// Beyond this many halves, multiplying out loses more accuracy than `pow` does.
 const MOST_HALVES: i32 = 32;
@@ -46,14 +46,10 @@ pub(super) struct Powers(Vec<Option<Power>>);
 impl Powers {
     pub(super) fn new(function: &Function) -> Self {
         let mut powers = Self(vec![None; function.value_count()]);
-        function.walk(&mut |statement| {
-            if let Statement::Let(value) = *statement
-                && function.scalar(value).is_float()
-            {
-                let power = powers.recognise(function, value);
-                powers.0[value.index()] = power.filter(|power| power.halves.abs() <= MOST_HALVES);
-            }
-        });
+        for value in function.computed().filter(|&value| function.scalar(value).is_float()) {
+            let power = powers.recognise(function, value);
+            powers.0[value.index()] = power.filter(|power| power.halves.abs() <= MOST_HALVES);
+        }
         powers
     }
 

@@ -10,7 +10,7 @@ use super::dependence::hoistable_groups;
 use super::powers::{Powers, raise};
 use super::{Axes, Dependence};
 use crate::ir::rewrite::{Rewriter, rewrite};
-use crate::ir::{Binary, Builder, Constant, Function, Op, Statement, Unary, Value, eval};
+use crate::ir::{Binary, Builder, Constant, Function, Op, Unary, Value, eval};
 
 /// Longer chains are not searched for factors to share, which takes quadratic time.
 const LONGEST_SHARED: usize = 12;
@@ -48,19 +48,14 @@ impl Chains {
     fn new(function: &Function, axes: &[Axes]) -> Self {
         let (uses, powers) = (function.use_counts(), Powers::new(function));
         let dependence = Dependence::of_values(function, axes);
-        let mut products = Vec::new();
-        function.walk(&mut |statement| match *statement {
-            Statement::Let(value) if function.scalar(value).is_float() => {
-                if let Op::Binary(Binary::Mul, ..) = function.op(value) {
-                    products.push(value);
-                }
-            }
-            _ => {}
+        let products = function.computed().filter(|&value| {
+            function.scalar(value).is_float()
+                && matches!(function.op(value), Op::Binary(Binary::Mul, ..))
         });
         let mut chains = Self::default();
         let (mut numbers, mut inside) = (HashMap::new(), vec![false; function.value_count()]);
         // From the last back, so that a chain's end is met before its links.
-        for end in products.into_iter().rev() {
+        for end in products.rev() {
             if inside[end.index()] {
                 continue;
             }

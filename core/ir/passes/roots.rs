@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::ir::rewrite::rewrite;
-use crate::ir::{Binary, Function, Op, Statement, Unary, Value};
+use crate::ir::{Binary, Function, Op, Unary, Value};
 
 /// How many multiplications apart the two may be.
 const REACH: u32 = 6;
@@ -11,15 +11,14 @@ const REACH: u32 = 6;
 pub(super) fn merge_roots(function: &Function) -> Function {
     let mut graph = Products { function, uses: function.use_counts(), products: HashMap::new() };
     let mut roots = HashMap::new();
-    function.walk(&mut |statement| {
-        let Statement::Let(value) = *statement else { return };
+    for value in function.computed() {
         if let Op::Unary(Unary::FastRsqrt, base) = *function.op(value) {
             roots.insert(base, value);
         }
         for factor in factors(function, value) {
             graph.products.entry(factor).or_default().push(value);
         }
-    });
+    }
     rewrite(function, &mut |rewriter, value| {
         let Op::Unary(Unary::FastRecip, base) = *function.op(value) else { return None };
         // The square is NaN for a negative base, so every use must be one that is NaN there already.

@@ -6,7 +6,7 @@
 use super::dependence::hoistable_groups;
 use super::{Axes, Dependence};
 use crate::ir::rewrite::rewrite;
-use crate::ir::{Binary, Function, Op, Statement, Value};
+use crate::ir::{Binary, Function, Op, Value};
 
 pub(super) fn regroup_sums(function: &Function, axes: &[Axes]) -> Function {
     let (uses, dependence) = (function.use_counts(), Dependence::of_values(function, axes));
@@ -15,14 +15,11 @@ pub(super) fn regroup_sums(function: &Function, axes: &[Axes]) -> Function {
             && matches!(function.op(value), Op::Binary(found, ..) if *found == op)
     };
     let mut is_link = vec![false; function.value_count()];
-    function.walk(&mut |statement| match *statement {
-        Statement::Let(sum) if is(Binary::Add, sum) => {
-            for term in function.op(sum).operands() {
-                is_link[term.index()] = is(Binary::Add, term) && uses[term.index()] == 1;
-            }
+    for sum in function.computed().filter(|&sum| is(Binary::Add, sum)) {
+        for term in function.op(sum).operands() {
+            is_link[term.index()] = is(Binary::Add, term) && uses[term.index()] == 1;
         }
-        _ => {}
-    });
+    }
     let can_fuse = |term: &Value| is(Binary::Mul, *term) && uses[term.index()] == 1;
 
     rewrite(function, &mut |rewriter, end| {

@@ -24,7 +24,7 @@ pub(super) struct Layer {
 }
 
 /// A layer that is filled from a field, at some offset from each cell.
-pub(super) struct Source {
+pub(super) struct Feed {
     pub(super) field: usize,
     pub(super) shift: Offset,
     pub(super) layer: Layer,
@@ -44,9 +44,9 @@ pub(super) struct Turn {
     pub(super) slide: Option<Slide>,
 }
 
-pub(super) struct Layout {
+pub(super) struct TileLayout {
     pub(super) strides: [usize; 3],
-    pub(super) sources: Vec<Source>,
+    pub(super) sources: Vec<Feed>,
     pub(super) turns: [Turn; 2],
     /// The number of `u64` in the area.
     pub(super) size: usize,
@@ -60,7 +60,7 @@ impl Layer {
     }
 }
 
-impl Layout {
+impl TileLayout {
     pub(super) fn new(lowered: &Lowered, plan: &Plan, tiling: &Tiling) -> Self {
         let [planes, height, width] =
             [0, 1, 2].map(|axis| tiling.own[axis] + 2 * tiling.halo(axis));
@@ -82,7 +82,7 @@ impl Layout {
         let mut source = |field: usize, shift: Offset| {
             *numbers.entry((field, shift)).or_insert_with(|| {
                 let layer = layer(lowered.fields[field].plane.scalar);
-                sources.push(Source { field, shift, layer });
+                sources.push(Feed { field, shift, layer });
                 sources.len() - 1
             })
         };

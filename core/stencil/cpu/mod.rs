@@ -22,7 +22,7 @@ use crate::Result;
 use crate::cpu::Team;
 use crate::pace::{Beat, Pacer, Progress, Pulse};
 use crate::storage::Storage;
-use layout::Layout;
+use layout::TileLayout;
 use plan::Plan;
 use tiling::Tiling;
 use transfer::{Recorder, Target};
@@ -40,7 +40,7 @@ struct Schedule<'a> {
     job: &'a Job<'a>,
     plan: &'a Plan,
     tiling: Tiling,
-    layout: Layout,
+    layout: TileLayout,
 }
 
 impl<'a> Schedule<'a> {
@@ -49,7 +49,7 @@ impl<'a> Schedule<'a> {
         let plan = job.compiled.cpu.0.get_or_init(|| Plan::new(job.lowered()));
         let plan = plan.as_ref().map_err(Clone::clone)?;
         let tiling = Tiling::choose(job, plan.cost, most_steps);
-        let layout = Layout::new(job.lowered(), plan, &tiling);
+        let layout = TileLayout::new(job.lowered(), plan, &tiling);
         Ok(Self { job, plan, tiling, layout })
     }
 

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use super::Schedule;
 use super::edges::Outside;
-use super::layout::{Layer, Source};
+use super::layout::{Feed, Layer};
 use super::tile::{Region, Tile, width};
 use super::tiling::{Tiling, flatten, unflatten};
 use crate::Result;
@@ -22,12 +22,12 @@ pub(super) fn load(
     schedule: &Schedule,
     tile: &Tile,
     region: &Region,
-    (source, outside): (&Source, Outside),
+    (source, outside): (&Feed, Outside),
     buffers: &[Planes],
     area: &mut [u8],
 ) {
     let (lowered, shape) = (schedule.job.lowered(), schedule.job.shape);
-    let Source { field, shift, layer } = *source;
+    let Feed { field, shift, layer } = *source;
     let walls = [0, 1, 2].map(|axis| lowered.walls_of(field, axis));
     let find = |axis: usize, at| image(walls[axis], shape[axis] as i64, at + shift[axis] as i64);
     let field = &lowered.fields[field];

@@ -87,7 +87,7 @@ fn new_closure(state: &[Raw], body: Box<Body>) -> Raw {
         let state = state
             .iter()
             .try_rfold(Data::unit(), |rest, first| Ok(Data::pair(first.read()?, rest)))?;
-        Ok(Data::record([(CODE, Data::Code(Rc::new(code))), (STATE, state)]))
+        Ok(Data::record([(CODE, Data::ClosureBody(Rc::new(code))), (STATE, state)]))
     })
 }
 
@@ -113,7 +113,7 @@ impl Closure {
 
     pub(in crate::trace) fn call(&self, arguments: impl Into<Vec<Data>>) -> Flow<Data> {
         match self.0.step(Step::Field(CODE))?.read()? {
-            Data::Code(code) => code(self.0.clone(), arguments.into()),
+            Data::ClosureBody(code) => code(self.0.clone(), arguments.into()),
             other => other.unexpected("a closure"),
         }
     }

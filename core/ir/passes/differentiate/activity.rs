@@ -18,14 +18,12 @@ pub(super) fn active(function: &Function, chosen: &[bool]) -> Vec<bool> {
 /// Whether each value is made from an exponential, which overflows for ordinary arguments.
 pub(super) fn may_overflow(function: &Function) -> Vec<bool> {
     let mut seeds = Vec::new();
-    function.walk(&mut |statement| {
+    for value in function.computed() {
         use Math::{Cosh, Exp, Exp2, ExpM1, Pow, Sinh};
-        if let Statement::Let(value) = *statement
-            && matches!(function.op(value), Op::Math(Cosh | Exp | Exp2 | ExpM1 | Pow | Sinh, _))
-        {
+        if matches!(function.op(value), Op::Math(Cosh | Exp | Exp2 | ExpM1 | Pow | Sinh, _)) {
             seeds.push(value);
         }
-    });
+    }
     let reached = spread(function, seeds.into_iter(), |to| function.scalar(to).is_float());
     reached.iter().map(Option::is_some).collect()
 }
@@ -33,8 +31,7 @@ pub(super) fn may_overflow(function: &Function) -> Vec<bool> {
 /// A conversion of an active float to its bits, from which a float that the results need is made.
 pub(crate) fn lost_in_bits(function: &Function, chosen: &[bool]) -> Option<Value> {
     let (is_active, mut seeds, mut floats) = (active(function, chosen), Vec::new(), Vec::new());
-    function.walk(&mut |statement| {
-        let Statement::Let(value) = *statement else { return };
+    for value in function.computed() {
         match *function.op(value) {
             Op::Bitcast(from) if is_active[from.index()] => seeds.push(value),
             Op::Bitcast(from) | Op::Cast(from) if function.scalar(value).is_float() => {
@@ -42,7 +39,7 @@ pub(crate) fn lost_in_bits(function: &Function, chosen: &[bool]) -> Option<Value
             }
             _ => {}
         }
-    });
+    }
     let origins = spread(function, seeds.into_iter(), |to| function.scalar(to).is_integer());
     let results = function.results.iter().filter(|&&result| function.scalar(result).is_float());
     let (needed, _) = needs(function, &results.copied().collect::<Vec<_>>(), |_| false);
