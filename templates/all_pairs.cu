@@ -52,10 +52,19 @@ extern "C" __global__ __launch_bounds__(THREADS{% if shape.resident %}, {{ shape
     const u64 end = min((group + 1ull) * call.group_len, call.sources);
     for (u64 base = group * call.group_len; base < end; base += TILE) {
         const int count = int(min(end - base, u64(TILE)));
+{%- if shape.tile > shape.threads %}
+        // With no branch between them, a thread's loads all wait at once.
+        Source loaded[TILE / THREADS];
+#pragma unroll
+        for (int k = 0; k < TILE / THREADS; ++k)
+            loaded[k] = load_source(call.inputs, uniform, base + min(k * THREADS + int(threadIdx.x), count - 1));
         __syncthreads();
 #pragma unroll
-        for (int k = 0; k < TILE; k += THREADS)
-            if (k + int(threadIdx.x) < count) tile[k + threadIdx.x] = load_source(call.inputs, uniform, base + k + threadIdx.x);
+        for (int k = 0; k < TILE / THREADS; ++k) tile[k * THREADS + threadIdx.x] = loaded[k];
+{%- else %}
+        __syncthreads();
+        if (int(threadIdx.x) < count) tile[threadIdx.x] = load_source(call.inputs, uniform, base + threadIdx.x);
+{%- endif %}
         __syncthreads();
 
         for (int run = 0; run < count; run += RUN * LANES) {
@@ -72,6 +81,35 @@ extern "C" __global__ __launch_bounds__(THREADS{% if shape.resident %}, {{ shape
 #pragma unroll
                     for (int s = 0; s < {{ shape.sources }}; ++s) sources[s] = tile[run + (step + s) * LANES + lane];
                     {% if traps %}needs_care |= 0 != {% endif %}add_patch(call.inputs, uniform, targets, sources, states);
+                }
+            }
+{%- elif has_usual %}
+            if (!needs_care) {
+#pragma unroll 1
+                for (int step = 0; step < RUN; step += {{ shape.unroll }}) {
+                    const Source* const sources = tile + run + step * LANES + lane;
+                    State before[TARGETS];
+                    bool is_void[TARGETS] = {};
+#pragma unroll
+                    for (int r = 0; r < TARGETS; ++r) before[r] = states[r];
+#pragma unroll
+                    for (int s = 0; s < {{ shape.unroll }}; ++s) {
+                        const Source source = sources[s * LANES];
+#pragma unroll
+                        for (int r = 0; r < TARGETS; ++r) is_void[r] |= try_pair(call.inputs, uniform, targets[r], source, states[r]);
+                    }
+                    bool any_is_void = false;
+#pragma unroll
+                    for (int r = 0; r < TARGETS; ++r) any_is_void |= is_void[r];
+                    if (!any_is_void) continue;
+#pragma unroll
+                    for (int r = 0; r < TARGETS; ++r) {
+                        if (!is_void[r]) continue;
+                        states[r] = before[r];
+#pragma unroll 1
+                        for (int s = 0; s < {{ shape.unroll }}; ++s)
+                            {% if traps %}needs_care |= 0 != {% endif %}add_pair(call.inputs, uniform, targets[r], sources[s * LANES], states[r]);
+                    }
                 }
             }
 {%- else %}

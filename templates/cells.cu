@@ -7,6 +7,8 @@
 -#}
 constexpr u32 THREADS = {{ threads }};
 constexpr u32 RUN = {{ run }};  // sources that a thread adds before it settles its sums
+constexpr u32 QUEUE = 48;  // near sources that a thread can hold
+constexpr u32 SIEVED = 4;  // sources that it tests at a time
 static_assert(sizeof(Source) == {{ source_bytes }}, "the host allocates the sorted sources");
 
 {{ grid }}
@@ -81,35 +83,72 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
         const u32 cell = window.first[axis] + step, period = u32(call.grid.axes[axis].period);
         return cell < period ? cell : cell - period;
     };
-    u32 y = 0, z = 0;
-    for (u32 left = !is_real ? 0 : is_vast ? 1 : u32(window_rows); left > 0; --left) {
-        const u32 row = call.grid.row(wrapped(1, y), wrapped(2, z));
-        if (++y == window.count[1]) y = 0, ++z;
-        // Where the window wraps there are two runs. One loop takes both, which keeps a warp together.
-        const u32* starts = call.starts + call.grid.row_start(row);
-        const u32 start = is_vast ? 0 : starts[window.first[0]];
-        const u32 len = is_vast ? u32(call.grid.sources) : starts[min(end_x, width)] - start;
-        const bool wraps = !is_vast && end_x > width;
-        const u32 restart = wraps ? starts[0] : 0, total = len + (wraps ? starts[end_x - width] - restart : 0);
 
-        for (u32 step = lane; step < total;) {
-            for (const u32 end = min(total, step + RUN * lanes); step < end; step += lanes) {
-                const u32 at = step + (step < len ? start : restart - len);
-                const Label label = call.labels[at];
+    // Most sources in a window are too far. A thread queues those that are not, and a warp adds its
+    // queues together, so that few lanes idle through the kernel.
+    __shared__ u32 queues[QUEUE * THREADS];
+    u32 *const queue = queues + threadIdx.x, *top = queue;
+    const auto drain = [&] {
+        for (u32 k = 0, queued = u32(top - queue) / THREADS; k < queued;) {
+#pragma unroll 1
+            for (const u32 end = min(queued, k + RUN); k < end; ++k) {
+                const u32 at = queue[k * THREADS];
                 const Source source = call.sources[at];
-                if (label.row != row && !is_vast) continue;
 {%- if skip_self %}
-                if (label.index == index) continue;
+                if (call.labels[at].index == index) continue;
 {%- endif %}
 {%- if traps %}
                 const u32 site = add_pair(call.inputs, uniform, target, source, state);
-                if (site != 0) lowest_trap = min(lowest_trap, u64(label.index) << 32 | site);
+                if (site != 0) lowest_trap = min(lowest_trap, u64(call.labels[at].index) << 32 | site);
 {%- else %}
                 add_pair(call.inputs, uniform, target, source, state);
 {%- endif %}
             }
             state = settle(state);
         }
+        top = queue;
+    };
+
+    // Hashed rows may overlap.
+    const bool has_strangers = call.grid.hashed != 0 && !is_vast;
+    const u32 last_source = u32(call.grid.sources) - 1;
+    u32 y = 0, z = 0, left = !is_real ? 0 : is_vast ? 1 : u32(window_rows);
+    for (bool is_over = false; !is_over;) {
+        is_over = !__any_sync(~0u, left > 0);
+        // Where the window wraps there are two runs. One loop takes both, which keeps a warp together.
+        u32 row = 0, start = 0, len = 0, restart = 0, total = 0;
+        if (left > 0) {
+            --left;
+            row = call.grid.row(wrapped(1, y), wrapped(2, z));
+            if (++y == window.count[1]) y = 0, ++z;
+            const u32* starts = call.starts + call.grid.row_start(row);
+            const bool wraps = !is_vast && end_x > width;
+            start = is_vast ? 0 : starts[window.first[0]];
+            len = is_vast ? u32(call.grid.sources) : starts[min(end_x, width)] - start;
+            restart = wraps ? starts[0] : 0;
+            total = len + (wraps ? starts[end_x - width] - restart : 0);
+        }
+        u32 step = lane;
+        do {
+            if (__any_sync(~0u, is_over || top > queue + (QUEUE - SIEVED) * THREADS)) drain();
+            u32 at[SIEVED];
+            bool is_near[SIEVED];
+#pragma unroll
+            for (u32 k = 0; k < SIEVED; ++k, step += lanes) {
+                at[k] = min(step + (step < len ? start : restart - len), last_source);
+                const Source source = call.sources[at[k]];
+                is_near[k] = pair_counts(call.inputs, uniform, target, source) & (step < total);
+            }
+            if (has_strangers) {
+#pragma unroll
+                for (u32 k = 0; k < SIEVED; ++k) is_near[k] &= call.labels[at[k]].row == row;
+            }
+#pragma unroll
+            for (u32 k = 0; k < SIEVED; ++k) {
+                *top = at[k];
+                if (is_near[k]) top += THREADS;
+            }
+        } while (__any_sync(~0u, step < total));
     }
 {% if traps %}
     for (int distance = lanes / 2; distance > 0; distance /= 2)

@@ -5,6 +5,7 @@
     site_bits     how many low bits of a trap's word number its site
     counts        whether the reduction is a histogram; a skeleton must then call begin_counts and
                   end_counts, and add_pair just once for each real pair
+    has_usual     whether there is a try_pair
 
     A skeleton has those too. The rest are for this file alone:
 
@@ -13,7 +14,7 @@
     uniform, target, source, state      the members of those structs
     source_alignment, state_bytes
     nest, share, row, load_row      whether the skeleton is a loop nest, and the pieces that one needs
-    add_patch     the body of that function, or nothing if the skeleton does not call it
+    add_patch, try_pair, pair_counts      the body of each, or nothing if the skeleton does not call it
     load_uniform, load_target, load_source, add_pair, identity, settle, merge, finish
                   the bodies of those functions
 -#}
@@ -116,6 +117,21 @@ __device__ __forceinline__ {% if traps %}u32{% else %}void{% endif %} add_pair(c
     {{ add_pair | indent }}
 }
 
+{% if try_pair -%}
+// Adds a pair of the usual kind quickly. For any other it returns true, and spoils the state.
+__device__ __forceinline__ bool try_pair(const Inputs& inputs, const Uniform& uniform, const Target& target,
+                                         const Source& source, State& state) {
+    {{ try_pair | indent }}
+}
+
+{% endif -%}
+{% if pair_counts -%}
+// Whether add_pair would do anything.
+__device__ __forceinline__ bool pair_counts(const Inputs& inputs, const Uniform& uniform, const Target& target, const Source& source) {
+    {{ pair_counts | indent }}
+}
+
+{% endif -%}
 {% if add_patch -%}
 // Adds several sources to several targets, with the pairs' loops run as one.
 __device__ __forceinline__ {% if traps %}u32{% else %}void{% endif %} add_patch(const Inputs& inputs, const Uniform& uniform, const Target* targets,

@@ -46,6 +46,9 @@ impl Level {
 const WIDEST_TARGET: usize = 512;
 const WIDEST_SOURCE: usize = 768;
 
+/// A kernel of more instructions gains too little by the usual step to be evaluated twice for it.
+const HEAVIEST_USUAL: f64 = 64.0;
+
 pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
     let Signature { kernel, mode, .. } = *signature;
     let output = signature
@@ -64,7 +67,7 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
 
     axes.extend(reduction.identity.iter().map(|_| TARGET | SOURCE));
     term.function = passes::contract(&with_step(&optimized, &reduction, signature), &axes, mode);
-    let mut stages = cut(term, &axes, indices, reduction);
+    let mut stages = cut(term, &axes, indices, reduction, signature.near.has_cutoff());
     stages.patch = patch::patch(&stages);
     let Reduction { settle, merge, finish, .. } = &stages.reduction;
     let functions =
@@ -73,6 +76,8 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
         .into_iter()
         .chain(&stages.row)
         .chain(&stages.patch)
+        .chain(&stages.usual)
+        .chain(&stages.sieve)
         .try_for_each(Function::validate)?;
     Ok(stages)
 }
@@ -123,36 +128,50 @@ fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
     Ok(reader.finish(results))
 }
 
-/// `(what term takes, state) -> state`, then the bin of a histogram, and then the trap's number.
+/// `(what term takes, state) ->` the results of [`Stages::pair`] with the trap's number, then
+/// whether the pair counts, and then those of [`Stages::usual`] if the reduction has such a step.
 fn with_step(term: &Function, reduction: &Reduction, signature: &Signature) -> Function {
     let mut builder = Builder::default();
     let inputs = builder.parameters_like(term, &term.parameters);
-    let mut state: Vec<_> =
+    let state: Vec<_> =
         reduction.identity.iter().map(|start| builder.parameter(start.scalar())).collect();
     let results = builder.call(term, &inputs);
     let (numbered, last) = results.split_at(results.len() - 2);
     let (counts, trap) = (last[0], last[1]);
     let settings = &inputs[inputs.len() - signature.settings.len()..];
-    let stepped = builder.call_with(
-        &reduction.step,
-        &[&state, numbered, settings].concat(),
-        None,
-        Some(counts),
-    );
-    state.push(builder.integer(Scalar::U32, u32::MAX.into()));
-    let mut results: Vec<_> =
-        stepped.into_iter().zip(state).map(|(new, old)| builder.select(counts, new, old)).collect();
-    results.push(trap);
+    let arguments = [&state, numbered, settings].concat();
+    let step = |builder: &mut Builder, step: &Function, last_if_skipped: Value| {
+        let stepped = builder.call_with(step, &arguments, None, Some(counts));
+        let skipped = state.iter().copied().chain([last_if_skipped]);
+        let each = stepped.into_iter().zip(skipped);
+        each.map(|(new, old)| builder.select(counts, new, old)).collect::<Vec<_>>()
+    };
+    let no_bin = builder.integer(Scalar::U32, u32::MAX.into());
+    let mut results = step(&mut builder, &reduction.step, no_bin);
+    results.extend([trap, counts]);
+    if let Some(usual_step) = &reduction.usual_step {
+        let (no, no_trap) = (builder.bool(false), builder.integer(Scalar::U32, 0));
+        let usual = step(&mut builder, usual_step, no);
+        let traps = builder.compare(Compare::Ne, trap, no_trap);
+        results.extend(&usual[..state.len()]);
+        results.push(builder.binary(Binary::Or, usual[state.len()], traps));
+    }
     builder.finish(results)
 }
 
-fn cut(read: Read, axes: &[Axes], indices: usize, reduction: Reduction) -> Stages {
-    let Read { function: mut whole, mut traps, buffer_names } = read;
+fn cut(read: Read, axes: &[Axes], indices: usize, reduction: Reduction, sieves: bool) -> Stages {
+    let Read { function: whole, mut traps, buffer_names } = read;
     let state_len = reduction.identity.len();
-    if whole.results.last().is_some_and(|&trap| whole.is_zero(trap)) {
-        whole.results.pop();
+    let (mut pair, others) =
+        whole.results.split_at(state_len + usize::from(reduction.is_histogram) + 1);
+    let (sieve, usual) = others.split_at(1);
+    if let [rest @ .., trap] = pair
+        && whole.is_zero(*trap)
+    {
+        pair = rest;
         traps.clear();
     }
+    let results = [pair, usual, if sieves { sieve } else { &[] }].concat();
     let dependence = Dependence::of_values(&whole, axes);
     let frontier = |outputs: &[Value], hoisted: &[Level]| {
         passes::frontier(&whole, &dependence, outputs, |axes| hoisted.contains(&Level::of(axes)))
@@ -167,7 +186,7 @@ fn cut(read: Read, axes: &[Axes], indices: usize, reduction: Reduction) -> Stage
     };
     // What the pair stage takes, and what the row stage takes.
     let taken = |hoisted: &[Level]| {
-        let of_pair = frontier(&whole.results, &[hoisted, &[Level::Row]].concat());
+        let of_pair = frontier(&results, &[hoisted, &[Level::Row]].concat());
         [frontier(&at(&of_pair, Level::Row), hoisted), of_pair].concat()
     };
     let mut hoisted = vec![Level::Uniform, Level::Target, Level::Source];
@@ -190,13 +209,20 @@ fn cut(read: Read, axes: &[Axes], indices: usize, reduction: Reduction) -> Stage
     let stage = |inputs: &[&[Value]], outputs| {
         passes::branch(&passes::slice(&whole, &inputs.concat(), outputs))
     };
+    let of_pair = |outputs| stage(&[&uniform, &target, &source, &row, state], outputs);
+    let is_light = |usual: &Function| {
+        let cost = usual.cost();
+        !cost.has_loops && cost.instructions() <= HEAVIEST_USUAL
+    };
     Stages {
         uniform: stage(&[arguments], &uniform),
         target: stage(&[&uniform, target_indices], &target),
         source: stage(&[&uniform, source_indices], &source),
         row: (indices.len() == NEST.len()).then(|| stage(&[&uniform, &target, &source], &row)),
-        pair: stage(&[&uniform, &target, &source, &row, state], &whole.results),
+        pair: of_pair(pair),
         patch: None,
+        usual: (!usual.is_empty()).then(|| of_pair(usual)).filter(is_light),
+        sieve: sieves.then(|| of_pair(sieve)),
         reduction,
         traps,
         buffer_names,

@@ -104,7 +104,7 @@ impl<'a> Model<'a> {
         let reads = workload.source_bytes.div_ceil(16) as f64;
         // A patch reads more of its sources than of its targets, which is cheap only if a warp shares them.
         let scattered = if workload.has_patch && shape.lanes > 1 { 3.0 } else { 1.0 };
-        let pair = (cycles(workload.pair) - workload.warm_up.instructions).max(1.0);
+        let pair = cycles(workload.pair).max(1.0);
         let step = held * (scattered * pair + 2.5 * state_words / run) + reads;
         let merge_cycles = 6.0 * state_words + 2.0 * workload.warm_up.instructions;
         let warps = threads / f64::from(THREADS);
@@ -179,6 +179,7 @@ mod tests {
         source: [16.0, 0.0],
         target: [12.0, 0.0],
         warm_up: WarmUp { instructions: 0.0, runs: 0.0 },
+        has_usual: false,
         has_loops: false,
         has_patch: false,
         is_guess: false,

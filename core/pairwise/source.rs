@@ -16,9 +16,9 @@ use crate::ir::{Function, TrapSite};
 const TEMPLATE: &str = include_str!("../../templates/stages.cu");
 
 /// The parameters of the template's functions that hold the user's code.
-const FIXED_NAMES: [&str; 15] = [
+const FIXED_NAMES: [&str; 16] = [
     "inputs", "uniform", "target", "source", "state", "site", "index", "tally", "held", "rest",
-    "row", "column", "targets", "sources", "states",
+    "row", "column", "targets", "sources", "states", "is_void",
 ];
 
 /// The placeholders of `stages.cu`, which documents them.
@@ -39,6 +39,8 @@ struct Holes {
     row: Vec<String>,
     load_row: String,
     add_patch: String,
+    try_pair: String,
+    pair_counts: String,
     load_uniform: String,
     load_target: String,
     load_source: String,
@@ -55,6 +57,7 @@ struct Shared {
     name: String,
     traps: bool,
     counts: bool,
+    has_usual: bool,
     site_bits: u32,
 }
 
@@ -88,7 +91,7 @@ pub(super) fn load(
 pub(super) fn write(compiled: &Compiled, skeleton: &str, holes: &impl Serialize) -> Result<String> {
     let skeleton =
         template::render(skeleton, &SkeletonHoles { shared: Shared::of(compiled), own: holes })?;
-    let stages = stage_holes(compiled, skeleton.contains("add_patch("));
+    let stages = stage_holes(compiled, &skeleton);
     Ok(format!("{}\n{skeleton}", template::render(TEMPLATE, &stages)?))
 }
 
@@ -98,12 +101,14 @@ impl Shared {
             name: Names::spell(signature.kernel.name()),
             traps: !stages.traps.is_empty(),
             counts: stages.reduction.is_histogram,
+            has_usual: stages.usual.is_some(),
             site_bits: TrapSite::BITS,
         }
     }
 }
 
-fn stage_holes(compiled: &Compiled, with_patch: bool) -> Holes {
+/// A stage that `skeleton` does not call is left out.
+fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
     let Stages { uniform, target, source, pair, reduction, buffer_names, row, patch, .. } =
         &compiled.stages;
     let (mut writer, inputs, arguments) =
@@ -128,9 +133,26 @@ fn stage_holes(compiled: &Compiled, with_patch: bool) -> Holes {
         sources.members_of("source"),
     ]
     .concat();
-    let add_pair = writer
-        .body(pair, &[&sides[..], &rows.members_of("row"), &state.members_of("state")].concat());
-    let add_patch = patch.as_ref().filter(|_| with_patch).map(|patch| {
+    let of_pair = [&sides[..], &rows.members_of("row"), &state.members_of("state")].concat();
+    let add_pair = writer.body(pair, &of_pair);
+    // The last result is returned, and any others are the state.
+    let mut test = |stage: &Option<Function>, call: &str| {
+        let stage = stage.as_ref().filter(|_| skeleton.contains(call));
+        stage.map_or_else(String::new, |stage| {
+            let Body { statements, mut results } = writer.body(stage, &of_pair);
+            let answer = results.pop().unwrap_or_default();
+            match results.is_empty() || results == state.members_of("state") {
+                true => format!("{statements}return {answer};"),
+                false => format!(
+                    "{statements}const bool is_void = {answer};\nstate = {};\nreturn is_void;",
+                    braced(&results)
+                ),
+            }
+        })
+    };
+    let try_pair = test(&compiled.stages.usual, "try_pair(");
+    let pair_counts = test(&compiled.stages.sieve, "pair_counts(");
+    let add_patch = patch.as_ref().filter(|_| skeleton.contains("add_patch(")).map(|patch| {
         let arrays = [
             (&targets, "targets", patch::TARGETS),
             (&sources, "sources", patch::SOURCES),
@@ -160,6 +182,8 @@ fn stage_holes(compiled: &Compiled, with_patch: bool) -> Holes {
         row: rows.declarations(""),
         load_row: row.as_ref().map(|row| writer.body(row, &sides).returning()).unwrap_or_default(),
         add_patch: add_patch.unwrap_or_default(),
+        try_pair,
+        pair_counts,
         inputs,
         uniform: uniforms.declarations(""),
         target: targets.declarations(""),

@@ -9,6 +9,9 @@ use crate::reduce::{RUN, WarmUp};
 pub(super) const THREADS: u32 = 128;
 pub(super) const WARP: u32 = crate::cuda::WARP as u32;
 
+/// The most sources that go through the usual step together, and then again if one is not usual.
+const TRIED: u32 = 8;
+
 /// What a schedule needs to know about a kernel.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Workload {
@@ -16,8 +19,9 @@ pub struct Workload {
     pub(super) pair: [f64; 2],
     pub(super) source: [f64; 2],
     pub(super) target: [f64; 2],
-    /// The part of a pair's instructions that it seldom needs.
+    /// What a pair seldom needs, beside those.
     pub(super) warm_up: WarmUp,
+    pub(super) has_usual: bool,
     pub(super) has_loops: bool,
     pub(super) has_patch: bool,
     /// Whether a loop's trips are unknown, so that the counts are a guess.
@@ -62,11 +66,20 @@ impl Workload {
         // Aligned so that a source is read from its tile 16 bytes at a time.
         let source_alignment = size(&stages.source, 1).next_power_of_two().min(16);
         let all = [&stages.uniform, &stages.target, &stages.source, &stages.pair];
+        let mut warm_up = stages.reduction.warm_up;
+        let pair = if let Some(usual) = &stages.usual {
+            warm_up.instructions += usual.cost().instructions() * f64::from(TRIED);
+            count(usual)
+        } else {
+            let [single, double] = count(&stages.pair);
+            [(single - warm_up.instructions).max(0.0), double]
+        };
         Self {
-            pair: count(&stages.pair),
+            pair,
             source: count(&stages.source),
             target: count(&stages.target),
-            warm_up: stages.reduction.warm_up,
+            warm_up,
+            has_usual: stages.usual.is_some(),
             has_loops: stages.pair.cost().has_loops,
             has_patch: stages.patch.is_some(),
             is_guess: all.iter().any(|stage| stage.cost().is_guess),
@@ -99,12 +112,14 @@ impl Workload {
                 let tile = floor_power_of_two(fitting.clamp(WARP, longest));
                 let run = (tile / lanes).min(RUN as u32);
                 // The loop should stay well inside the instruction cache.
-                let fetched = instructions - self.warm_up.instructions / 2.0;
+                let (seldom, longest) =
+                    if self.has_usual { (0.0, TRIED) } else { (self.warm_up.instructions, 16) };
+                let fetched = instructions + seldom / 2.0;
                 let fitting = 1024.0 / (fetched * f64::from(targets));
                 let unroll = if self.has_loops {
                     1
                 } else {
-                    floor_power_of_two(fitting as u32).min(run).min(16)
+                    floor_power_of_two(fitting as u32).min(run).min(longest)
                 };
                 let is_patched =
                     self.has_patch && targets == patch::TARGETS && run >= patch::SOURCES;

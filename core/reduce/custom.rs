@@ -45,6 +45,7 @@ pub(super) fn folding(
         finish: unchanged(root, &columns),
         output: term.clone(),
         is_histogram: false,
+        usual_step: None,
         warm_up: WarmUp::default(),
     }
 }

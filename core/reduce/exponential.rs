@@ -110,18 +110,20 @@ impl Weighted {
         [&[Constant::float(self.logit, -self.greatest_finite())], &self.sums.identity[..]].concat()
     }
 
+    /// The next state, which is void if the shift must move and may not, and whether it must.
     fn step(
         &self,
         builder: &mut Builder,
-        state: &[Value],
-        term: &[Value],
+        [state, term]: [&[Value]; 2],
         number: Value,
-    ) -> Vec<Value> {
+        may_move: bool,
+    ) -> (Vec<Value>, Value) {
         let (shift, logit) = (state[0], term[0]);
         let [slack, greatest] =
             [SLACK, self.greatest_finite()].map(|x| builder.float(self.logit, x));
         let excess = builder.binary(Binary::Sub, logit, shift);
-        let moves = builder.compare(Compare::Lt, slack, excess);
+        let must_move = builder.compare(Compare::Lt, slack, excess);
+        let moves = if may_move { must_move } else { builder.bool(false) };
 
         // The rare side of the choice, which is costly enough to be put behind a branch.
         let new_shift = builder.binary(Binary::Min, logit, greatest);
@@ -143,7 +145,7 @@ impl Weighted {
         let weight = builder.select(moves, new_weight, weight);
         let weighted = scaled(builder, &term[1..], weight);
         let arguments = [&state[1..], &[weight], &weighted, &[number]].concat();
-        [vec![state[0]], builder.call(&self.sums.step, &arguments)].concat()
+        ([vec![state[0]], builder.call(&self.sums.step, &arguments)].concat(), must_move)
     }
 
     fn merge(&self, builder: &mut Builder, a: &[Value], b: &[Value]) -> Vec<Value> {
@@ -167,18 +169,10 @@ fn side_by_side(
     output: &Layout,
     finish: impl Fn(&mut Builder, Value, &[Value]) -> Vec<Value>,
 ) -> Reduction {
-    let mut builder = Builder::default();
-    let states = declare_states(&mut builder, parts);
-    let terms: Vec<_> =
-        parts.iter().map(|part| declare(&mut builder, "term", &part.term)).collect();
-    let number = builder.parameter(Scalar::U64);
-    let shares = parts.iter().zip(states).zip(terms);
-    let stepped =
-        shares.flat_map(|((part, state), term)| part.step(&mut builder, &state, &term, number));
-    let stepped = stepped.collect();
     Reduction {
         identity: parts.iter().flat_map(Weighted::identity).collect(),
-        step: builder.finish(stepped),
+        step: step(parts, true),
+        usual_step: Some(step(parts, false)),
         settle: of_states(parts, |builder, part, [state]| {
             [vec![state[0]], builder.call(&part.sums.settle, &state[1..])].concat()
         }),
@@ -191,6 +185,23 @@ fn side_by_side(
         is_histogram: false,
         warm_up: WarmUp::default(),
     }
+}
+
+/// The step of all parts. If no shift may move, its last result is whether one must.
+fn step(parts: &[Weighted], may_move: bool) -> Function {
+    let mut builder = Builder::default();
+    let states = declare_states(&mut builder, parts);
+    let terms: Vec<_> =
+        parts.iter().map(|part| declare(&mut builder, "term", &part.term)).collect();
+    let number = builder.parameter(Scalar::U64);
+    let (mut results, mut any_must_move) = (Vec::new(), builder.bool(false));
+    for ((part, state), term) in parts.iter().zip(&states).zip(&terms) {
+        let (state, must_move) = part.step(&mut builder, [state, term], number, may_move);
+        results.extend(state);
+        any_must_move = builder.binary(Binary::Or, any_must_move, must_move);
+    }
+    results.extend((!may_move).then_some(any_must_move));
+    builder.finish(results)
 }
 
 fn declare_states(builder: &mut Builder, parts: &[Weighted]) -> Vec<Vec<Value>> {

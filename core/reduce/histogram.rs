@@ -88,6 +88,7 @@ pub(super) fn histogram(kernel: &str, term: &Layout) -> Result<Reduction> {
         finish: unchanged("", &[]),
         output: Layout::NOTHING,
         is_histogram: true,
+        usual_step: None,
         warm_up: WarmUp::default(),
     })
 }

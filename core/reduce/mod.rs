@@ -68,6 +68,9 @@ pub(crate) struct Reduction {
     pub(crate) identity: Vec<Constant>,
     /// `(state, term, the source's number as a u64, settings) -> state`, and then the bin of a histogram.
     pub(crate) step: Function,
+    /// `step` for the terms that a state mostly meets, if that is quicker. Its last result says
+    /// that the term was not one of those, and the state is then void.
+    pub(crate) usual_step: Option<Function>,
     /// `(state) -> state`. It runs at least every [`RUN`] terms, and after the last.
     pub(crate) settle: Function,
     /// `(state, state) -> state`, for two settled states. The result is settled.
@@ -82,7 +85,7 @@ pub(crate) struct Reduction {
     pub(crate) warm_up: WarmUp,
 }
 
-/// The part of a step that is behind a branch, and that a state's later terms seldom need.
+/// The part of a step that a state's later terms seldom need.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct WarmUp {
     pub(crate) instructions: f64,

@@ -57,16 +57,14 @@ impl List {
         let step = self.step();
         // Until about the 32nd term for each entry some thread of a warp inserts every time, and
         // after that ever less often.
-        let warm_up = match self.len >= SHORTEST_GUARDED {
-            true => WarmUp {
-                instructions: step.cost().instructions() - 1.0,
-                runs: 200.0 * self.len as f64,
-            },
-            false => WarmUp::default(),
+        let warm_up = WarmUp {
+            instructions: step.cost().instructions() - 1.0,
+            runs: 200.0 * self.len as f64,
         };
         Reduction {
             identity: [numbers, vec![self.end.worst(self.scalar); self.len]].concat(),
             step,
+            usual_step: Some(self.usual_step()),
             settle: unchanged("best", &self.columns()),
             merge: self.merge(),
             finish: self.finish(gives_values),
@@ -101,14 +99,27 @@ impl List {
         builder.binary(Binary::And, is_no_worse, suffices)
     }
 
+    /// Nearly every term is worse than the last entry, and changes nothing.
+    fn is_out(&self, builder: &mut Builder, entries: &[Entry], term: Value) -> Value {
+        self.end.compare(builder, Compare::Lt, entries[self.len - 1][1], term)
+    }
+
+    fn usual_step(&self) -> Function {
+        let mut builder = Builder::default();
+        let entries = self.declare(&mut builder);
+        let [term, _] = [self.scalar, Scalar::U64].map(|scalar| builder.parameter(scalar));
+        let is_out = self.is_out(&mut builder, &entries, term);
+        let may_enter = builder.unary(Unary::Not, is_out);
+        builder.finish([flatten(&entries), vec![may_enter]].concat())
+    }
+
     fn step(&self) -> Function {
         let mut builder = Builder::default();
         let entries = self.declare(&mut builder);
         let (term, number) = (builder.parameter(self.scalar), builder.parameter(Scalar::U64));
         let new = [builder.cast(number, self.number), term];
-        // Nearly every term fails this one comparison, and the rest is then branched over.
         let is_out = match self.len >= SHORTEST_GUARDED {
-            true => self.end.compare(&mut builder, Compare::Lt, entries[self.len - 1][1], term),
+            true => self.is_out(&mut builder, &entries, term),
             false => builder.bool(false),
         };
         let (mut inserted, mut above) = (Vec::new(), None);

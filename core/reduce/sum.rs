@@ -74,6 +74,7 @@ pub(super) fn sum(kernel: &str, output: &Layout, mode: FloatMode) -> Result<Redu
         finish,
         output: output.clone(),
         is_histogram: false,
+        usual_step: None,
         warm_up: WarmUp::default(),
     })
 }

@@ -87,12 +87,22 @@ __device__ __forceinline__ Totals total(u32 begin, u32 end, Item item) {
 #pragma unroll 1
     for (u32 k = begin + rank(); k < end;) {
         T run[SUMMANDS] = {};
-#pragma unroll {{ unroll }}
-        for (const u32 stop = min(end, k + 32 * TEAM); k < stop; k += TEAM) {
+        const auto add_next = [&] {
             const auto& terms = item(k);
 {{ each }}
             for (int s = 0; s < SUMMANDS; ++s) run[s] += terms.of[s];
+            k += TEAM;
+        };
+        const u32 stop = min(end, k + 32 * TEAM);
+{%- if unroll > 1 %}
+#pragma unroll 1
+        while (k + {{ unroll - 1 }} * TEAM < stop) {
+#pragma unroll
+            for (int point = 0; point < {{ unroll }}; ++point) add_next();
         }
+{%- endif %}
+#pragma unroll 1
+        while (k < stop) add_next();
 {{ each }}
         for (int s = 0; s < SUMMANDS; ++s) {
 {%- if is_compensated %}

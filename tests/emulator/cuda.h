@@ -10,6 +10,7 @@
 #define __global__
 #define __device__
 #define __host__
+#define __constant__
 #define __grid_constant__
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))

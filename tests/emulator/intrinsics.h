@@ -115,6 +115,15 @@ inline float fast_sqrt(float x) { return sqrtf(emulator::flush(x)); }
 inline float fast_exp2(float x) { return emulator::flush(exp2f(x)); }
 inline float fast_log2(float x) { return log2f(emulator::flush(x)); }
 
+// It reads and writes only the high word.
+inline double rough_rsqrt(double x) {
+    const auto high = [](double y) {
+        const auto bits = emulator::reinterpret<unsigned long long>(y);
+        return emulator::reinterpret<double>(bits >> 32 << 32);
+    };
+    return high(rsqrt(fabs(x) < __DBL_MIN__ ? copysign(0.0, x) : high(x)));
+}
+
 // Integers. As in CUDA, both arguments of `min` and `max` are first converted to a common type.
 
 template <class X, class Y, class Common = decltype(X() % Y())>
@@ -166,6 +175,13 @@ inline int __float_as_int(float x) { return emulator::reinterpret<int>(x); }
 inline float __int_as_float(int x) { return emulator::reinterpret<float>(x); }
 inline long long __double_as_longlong(double x) { return emulator::reinterpret<long long>(x); }
 inline double __longlong_as_double(long long x) { return emulator::reinterpret<double>(x); }
+inline int __double2hiint(double x) { return static_cast<int>(__double_as_longlong(x) >> 32); }
+inline int __double2loint(double x) { return static_cast<int>(__double_as_longlong(x)); }
+
+inline double __hiloint2double(int high, int low) {
+    const unsigned long long upper = static_cast<unsigned>(high);
+    return emulator::reinterpret<double>(upper << 32 | static_cast<unsigned>(low));
+}
 
 inline int __float2int_rz(float x) {
     return emulator::saturate(x, emulator::INT_LOWEST, __INT_MAX__, 0);

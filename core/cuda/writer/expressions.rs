@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Helper, Writer, type_name};
-use crate::ir::{Binary, Compare, Constant, Function, Op, Scalar, Unary, Value};
+use crate::ir::{Binary, Compare, Constant, Function, Math, Op, Scalar, Unary, Value};
 
 /// An expression of exactly its value's type. It displays as an operand: in parentheses if need be.
 #[derive(Clone, Debug, Default)]
@@ -109,6 +109,14 @@ impl Writer {
             (Op::Compare(Compare::Ne, ..), [a, b]) => infix(a, "!=", b),
             (Op::Compare(Compare::Lt, ..), [a, b]) => infix(a, "<", b),
             (Op::Compare(Compare::Le, ..), [a, b]) => infix(a, "<=", b),
+            (&Op::Math(math @ (Math::Sin | Math::Cos), _), [a]) => {
+                let helper = if scalar == Scalar::F32 { Helper::Sine } else { Helper::WideSine };
+                let quarters = Expression::atom(u8::from(math == Math::Cos).to_string());
+                self.helper_call(helper, &[a, &quarters])
+            }
+            (Op::Math(Math::Exp, _), [a]) if scalar == Scalar::F64 => {
+                self.helper_call(Helper::WideExp, &[a])
+            }
             (Op::Math(math, _), _) => float_call(math.c_name(), scalar, &all),
             (Op::Fma(..), _) => float_call("fma", scalar, &all),
             (Op::Select(..), [condition, a, b]) => {
@@ -185,7 +193,7 @@ impl Writer {
             Unary::LeadingZeros => narrow(infix(&intrinsic("clz"), "-", &spare)),
             Unary::ReverseBits => narrow(infix(&intrinsic("brev"), ">>", &spare)),
             Unary::FastRecip if scalar == Scalar::F64 => Expression::compound(format!("1.0 / {a}")),
-            Unary::FastRsqrt if scalar == Scalar::F64 => call("rsqrt", &[a]),
+            Unary::FastRsqrt if scalar == Scalar::F64 => self.helper_call(Helper::WideRsqrt, &[a]),
             Unary::FastRecip => self.helper_call(Helper::FastRecip, &[a]),
             Unary::FastRsqrt => self.helper_call(Helper::FastRsqrt, &[a]),
             Unary::FastSqrt => self.helper_call(Helper::FastSqrt, &[a]),

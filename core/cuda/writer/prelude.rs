@@ -46,4 +46,8 @@ helpers! {
     FastSqrt: "fast_sqrt",
     FastExp2: "fast_exp2",
     FastLog2: "fast_log2",
+    Sine: "sine",
+    WideSine: "wide_sine",
+    WideExp: "wide_exp",
+    WideRsqrt: "wide_rsqrt",
 }

@@ -175,8 +175,12 @@ impl Printer<'_> {
                 ));
             }
             // Never inlined: the array may change before the value is used.
-            (&Op::Get { array: from, .. }, [array, index]) => {
-                let item = format!("{array}.at[min({}, {}ull)]", index.text, len(from) - 1);
+            (&Op::Get { array: from, index: at }, [array, index]) => {
+                let last = u64::from(len(from) - 1);
+                let item = match function.constant(at) {
+                    Some(at) => format!("{array}.at[{}]", at.bits().min(last)),
+                    None => format!("{array}.at[min({}, {last}ull)]", index.text),
+                };
                 self.declare("const ", value, Some(&item));
             }
             (&Op::Set { array: from, when: condition, .. }, [array, index, item, when]) => {

@@ -27,6 +27,8 @@ fn on_indices(pair: Function, reduction: Reduction) -> Stages {
         buffer_names: Vec::new(),
         row: None,
         patch: None,
+        usual: None,
+        sieve: None,
     }
 }
 
@@ -50,6 +52,7 @@ fn products(traps: &[(usize, usize)]) -> Stages {
     });
     let state = [U64, U8, U8];
     let reduction = Reduction {
+        usual_step: None,
         warm_up: Default::default(),
         step: Function::default(),
         output: Layout::NOTHING,
@@ -79,6 +82,7 @@ fn sines() -> Stages {
     on_indices(
         pair,
         Reduction {
+            usual_step: None,
             warm_up: Default::default(),
             identity,
             step,

@@ -105,6 +105,10 @@ impl Near {
 }
 
 impl Form {
+    pub(crate) fn has_cutoff(&self) -> bool {
+        self.limit.is_some()
+    }
+
     pub(super) fn space(&self) -> Result<Space> {
         self.space.ok_or_else(|| Error::internal("cell lists for a call with no cutoff"))
     }

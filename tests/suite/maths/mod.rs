@@ -6,6 +6,7 @@
 mod bounds;
 mod functions;
 mod precise;
+mod prelude;
 mod samples;
 mod width;
 

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use tilefuse::ErrorKind;
 use tilefuse::prelude::*;
 
-use super::{census, cloud, neighbours};
+use super::{OPEN, census, cloud, neighbours};
 use crate::support::{compile_or_skip, devices, emulators};
 
 #[derive(Clone, Copy, Element)]
@@ -28,6 +28,23 @@ fn a_long_sum_in_one_cell_keeps_its_accuracy() {
             (device.filled([1], Vec3::ONE).unwrap(), device.filled([20_000], atom).unwrap());
         let sum = drag::over(&at, &atoms).within(1.0).sum().unwrap().item().unwrap();
         assert!((sum.x - 2000.0).abs() < 2e-6 * 2000.0, "{sum:?} on {}", device.name());
+    }
+}
+
+/// The threads of a warp have from no neighbours to hundreds, so their queues fill at different times.
+#[test]
+fn a_dense_clump_in_a_thin_cloud_loses_no_pair() {
+    let points = [cloud(300, 2.8, 3.6, 2), cloud(200, 0.0, 7.0, 3)].concat();
+    for device in devices() {
+        let at = device.upload(&points).unwrap();
+        for size in [Vec3::splat(7.0), Vec3::splat(OPEN)] {
+            let call = census::over(&at, at.indexed()).within(0.9).periodic(size);
+            for (&target, found) in points.iter().zip(call.sum().unwrap().to_vec().unwrap()) {
+                let each = neighbours(target, &points, 0.9, size).into_iter();
+                let terms = each.map(|(index, image)| census(target, ([index], image)));
+                assert_eq!(found, terms.fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1)));
+            }
+        }
     }
 }
 

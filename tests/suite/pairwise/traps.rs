@@ -31,6 +31,25 @@ fn the_lowest_failing_pair_is_named_and_the_device_goes_on() {
     }
 }
 
+/// The pair that fails would not have changed the state.
+#[test]
+fn a_trap_is_seen_among_terms_that_a_reduction_passes_over() {
+    #[pairwise]
+    fn bounded(limit: f32, term: f32) -> f32 {
+        assert!(term < limit);
+        term
+    }
+    for device in devices() {
+        let limits = device.upload(&[9.0, 2.0]).unwrap();
+        let terms = device.from_fn([2100], |[k]| if k == 1500 { 2.5 } else { k.min(1) as f32 });
+        let terms = terms.unwrap();
+        let call = || bounded::over(&limits, &terms);
+        for error in [call().argmin().unwrap_err(), call().log_sum_exp().unwrap_err()] {
+            assert!(error.to_string().contains("target 1 and source 1500"), "{error}");
+        }
+    }
+}
+
 #[test]
 fn work_that_rust_would_not_do_never_traps() {
     #[pairwise]

@@ -57,7 +57,7 @@ fn kronrod<T: Real>(
     let mut cut_off = T::ZERO;
     // As a `while` it stays a loop, which is quicker to compile.
     while j < NODES {
-        let (node, [this, next]) = (j % NODES, [j, j + 1].map(|j| j.min(NODES - 1)));
+        let [node, next] = [j, j + 1].map(|j| j.min(NODES - 1));
         let after = mapped(next);
         value = here.mul_add(T::of(WEIGHTS[node]), value);
         size = here.abs().mul_add(T::of(WEIGHTS[node]), size);
@@ -72,17 +72,17 @@ fn kronrod<T: Real>(
         at_witness = at_witness.mul_add(gap, here * T::of(LAGRANGE[node]) * product);
         product *= gap;
 
-        let reach = panel.anchor.abs().max(distances[this].min(distances[next]));
-        variation = (samples[next] - samples[this]).abs().mul_add(reach, variation);
+        let reach = panel.anchor.abs().max(distances[node].min(distances[next]));
+        variation = (samples[next] - samples[node]).abs().mul_add(reach, variation);
         let bend = here.mul_add(T::of(-2.0), before + after).abs();
         if bend > roughest {
-            (roughest, witness) = (bend, distances[this]);
+            (roughest, witness) = (bend, distances[node]);
         }
         // A tail's places fall as its distances rise.
         let (inner, outer) = if is_tail { (after, before) } else { (before, after) };
         let is_flat =
             here.abs() < T::of(4.0) * inner.abs() && inner.abs() < T::of(4.0) * here.abs();
-        if outer == T::ZERO && is_flat && distances[this] > overflowing {
+        if outer == T::ZERO && is_flat && distances[node] > overflowing {
             cut_off = here.abs();
         }
         (before, here, j) = (here, after, j + 1);

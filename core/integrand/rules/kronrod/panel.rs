@@ -249,7 +249,7 @@ pub(super) fn sample<T: Real>(
     j: usize,
     may_touch_anchor: bool,
 ) -> (T, T, bool, bool) {
-    let placed = panel.distance(SAMPLED[j % SAMPLES].map(T::of));
+    let placed = panel.distance(SAMPLED[j.min(SAMPLES - 1)].map(T::of));
     let (distance, is_taken, is_needed) = if panel.is_fitted {
         let (start, octaves) =
             if panel.is_tail() { (panel.near, j as i32) } else { (panel.far, -(j as i32)) };
