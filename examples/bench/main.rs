@@ -6,6 +6,7 @@
 
 mod axpy;
 mod baselines;
+mod cousins;
 mod cpu;
 mod cutoff;
 mod features;
@@ -64,6 +65,8 @@ enum Workload {
     Gradient,
     /// Lennard-Jones forces by cell lists, written by hand and derived from the energy.
     Cutoff,
+    /// Other laws, sizes and reductions.
+    PairCousins,
     /// Biot-Savart by a tree, to 1e-4.
     VortexTree,
     /// A Plummer sphere by a tree, to 1e-4.
@@ -88,7 +91,7 @@ enum Workload {
     /// Stencils at one step a pass, on round, odd and thin grids.
     SingleSteps,
     /// The heat stencils with odd sizes and step counts, other boundaries, recording, and in 1D.
-    Cousins,
+    StencilCousins,
     Moments,
     MomentsF64,
     Adaptive,
@@ -153,6 +156,7 @@ fn run(options: &Options) -> Result<()> {
             Workload::Nearest => reductions::nearest(&device)?,
             Workload::Gradient => gradient::run(&device, side)?,
             Workload::Cutoff => cutoff::run(&device)?,
+            Workload::PairCousins => cousins::run(&device)?,
             Workload::VortexTree => tree::vortex(&device, bodies)?,
             Workload::GravityTree => tree::gravity(&device, bodies)?,
             Workload::TreeGrowth => tree::growth(&device, bodies)?,
@@ -174,7 +178,7 @@ fn run(options: &Options) -> Result<()> {
             Workload::Box3 => stencils.alone::<Box3, 3>("box3", cube)?,
             Workload::Wave3 => stencils.alone::<Wave3, 3>("wave3", Call { steps: 24, ..cube })?,
             Workload::SingleSteps => stencils.single_steps(wide, edge)?,
-            Workload::Cousins => stencils.cousins(wide, edge)?,
+            Workload::StencilCousins => stencils.cousins(wide, edge)?,
             Workload::Moments => integrals.moments::<f32>("moments")?,
             Workload::MomentsF64 => integrals.moments::<f64>("moments-f64")?,
             Workload::Adaptive => integrals.adaptive("adaptive", many / 10)?,

@@ -8,9 +8,6 @@ use tilefuse::Vec3;
 use crate::Result;
 use crate::laws::Law;
 
-/// The targets that are checked, evenly spread from the first to the last.
-const SAMPLES: usize = 64;
-
 /// A result of ours that is further than this from the reference fails the run.
 pub const TOLERANCE: f64 = 1e-4;
 
@@ -45,6 +42,12 @@ impl<L: Law> Problem<L> {
     }
 }
 
+/// The outputs that are checked, evenly spread from the first of `len` to the last.
+pub fn sample(len: usize) -> impl Iterator<Item = usize> {
+    const COUNT: usize = 64;
+    (0..COUNT).map(move |k| k * (len - 1) / (COUNT - 1))
+}
+
 /// The relative L2 error of a sample of `len` outputs, which must be under `tolerance`. `compare`
 /// gives what was found at an index, and what was expected.
 pub fn relative_error(
@@ -53,8 +56,7 @@ pub fn relative_error(
     compare: impl Fn(usize) -> [Vec3<f64>; 2],
 ) -> Result<f64> {
     let (mut gap, mut size) = (0.0, 0.0);
-    for [found, expected] in (0..SAMPLES).map(|sample| compare(sample * (len - 1) / (SAMPLES - 1)))
-    {
+    for [found, expected] in sample(len).map(compare) {
         gap += (found - expected).length_squared();
         size += expected.length_squared();
     }

@@ -4,10 +4,7 @@ use fastrand::Rng;
 use tilefuse::prelude::*;
 
 use crate::Result;
-use crate::measure::{TOLERANCE, duration, median_seconds};
-
-/// The targets that are checked, evenly spread from the first to the last.
-const SAMPLES: usize = 64;
+use crate::measure::{TOLERANCE, duration, median_seconds, sample};
 
 const NEIGHBOURS: usize = 10;
 
@@ -69,7 +66,7 @@ fn row<T: Element>(
     let output = run(&arrays.0, &arrays.1)?.to_vec()?;
     let wide = |v: Vec3| Vec3::<f64>::new(v.x.into(), v.y.into(), v.z.into());
     let mut worst = 0.0_f64;
-    for index in (0..SAMPLES).map(|sample| sample * (side - 1) / (SAMPLES - 1)) {
+    for index in sample(side) {
         let square = |&source| (wide(source) - wide(targets[index])).length_squared();
         match error(output[index], &sources.iter().map(square).collect::<Vec<_>>()) {
             error if error < TOLERANCE => worst = worst.max(error),
