@@ -1,14 +1,14 @@
 {#- The loop over cell lists. It follows stages.cu, and runs after locate.cu and sort.cu.
 
     grid          the text of grid.cu
-    threads, run, source_bytes
+    threads, run, queue, sieved, source_bytes
     padding       the offsets of the bytes of a Source that no member has
     skip_self     whether the pairs of equal index are left out
 -#}
 constexpr u32 THREADS = {{ threads }};
 constexpr u32 RUN = {{ run }};  // sources that a thread adds before it settles its sums
-constexpr u32 QUEUE = 48;  // near sources that a thread can hold
-constexpr u32 SIEVED = 4;  // sources that it tests at a time
+constexpr u32 QUEUE = {{ queue }};  // near sources that a thread can hold
+constexpr u32 SIEVED = {{ sieved }};  // sources that it tests at a time
 static_assert(sizeof(Source) == {{ source_bytes }}, "the host allocates the sorted sources");
 
 {{ grid }}
@@ -130,6 +130,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
         }
         u32 step = lane;
         do {
+            // Every source that is sieved is written at the top, so there must be room for all of them.
             if (__any_sync(~0u, is_over || top > queue + (QUEUE - SIEVED) * THREADS)) drain();
             u32 at[SIEVED];
             bool is_near[SIEVED];

@@ -59,6 +59,9 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
     if signature.firsts.is_some() {
         reduction = reduction.unfinished();
     }
+    if signature.nest.is_some() {
+        reduction.usual_step = None;
+    }
     let mut term = term(signature, inputs)?;
     let mut axes = if signature.nest.is_some() { NEST.to_vec() } else { vec![TARGET, SOURCE] };
     let indices = axes.len();
@@ -171,11 +174,22 @@ fn cut(read: Read, axes: &[Axes], indices: usize, reduction: Reduction, sieves: 
         pair = rest;
         traps.clear();
     }
-    let results = [pair, usual, if sieves { sieve } else { &[] }].concat();
     let dependence = Dependence::of_values(&whole, axes);
     let frontier = |outputs: &[Value], hoisted: &[Level]| {
         passes::frontier(&whole, &dependence, outputs, |axes| hoisted.contains(&Level::of(axes)))
     };
+    let is_light = |outputs: &[Value]| {
+        let hoisted = frontier(outputs, &[Level::Uniform, Level::Target, Level::Source]);
+        let mut inputs: Vec<_> = hoisted.into_iter().map(|cut| cut.0).collect();
+        inputs.extend(&whole.parameters);
+        inputs.sort();
+        inputs.dedup();
+        let cost = passes::slice(&whole, &inputs, outputs).cost();
+        !cost.has_loops && cost.instructions() <= HEAVIEST_USUAL
+    };
+    let usual = Some(usual).filter(|usual| !usual.is_empty() && is_light(usual));
+    let sieve = sieves.then_some(sieve);
+    let results = [pair, usual.unwrap_or_default(), sieve.unwrap_or_default()].concat();
     // The widest scalars first, so that a struct of them has no gaps.
     let at = |frontier: &[(Value, Axes)], level| {
         let mut values: Vec<_> =
@@ -210,10 +224,6 @@ fn cut(read: Read, axes: &[Axes], indices: usize, reduction: Reduction, sieves: 
         passes::branch(&passes::slice(&whole, &inputs.concat(), outputs))
     };
     let of_pair = |outputs| stage(&[&uniform, &target, &source, &row, state], outputs);
-    let is_light = |usual: &Function| {
-        let cost = usual.cost();
-        !cost.has_loops && cost.instructions() <= HEAVIEST_USUAL
-    };
     Stages {
         uniform: stage(&[arguments], &uniform),
         target: stage(&[&uniform, target_indices], &target),
@@ -221,8 +231,8 @@ fn cut(read: Read, axes: &[Axes], indices: usize, reduction: Reduction, sieves: 
         row: (indices.len() == NEST.len()).then(|| stage(&[&uniform, &target, &source], &row)),
         pair: of_pair(pair),
         patch: None,
-        usual: (!usual.is_empty()).then(|| of_pair(usual)).filter(is_light),
-        sieve: sieves.then(|| of_pair(sieve)),
+        usual: usual.map(of_pair),
+        sieve: sieve.map(of_pair),
         reduction,
         traps,
         buffer_names,

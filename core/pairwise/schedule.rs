@@ -179,7 +179,7 @@ mod tests {
         source: [16.0, 0.0],
         target: [12.0, 0.0],
         warm_up: WarmUp { instructions: 0.0, runs: 0.0 },
-        has_usual: false,
+        tried_bytes: None,
         has_loops: false,
         has_patch: false,
         is_guess: false,

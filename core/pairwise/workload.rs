@@ -21,7 +21,8 @@ pub struct Workload {
     pub(super) target: [f64; 2],
     /// What a pair seldom needs, beside those.
     pub(super) warm_up: WarmUp,
-    pub(super) has_usual: bool,
+    /// If there is a usual step, the bytes of the state that it changes, which a thread holds twice.
+    pub(super) tried_bytes: Option<usize>,
     pub(super) has_loops: bool,
     pub(super) has_patch: bool,
     /// Whether a loop's trips are unknown, so that the counts are a guess.
@@ -79,7 +80,11 @@ impl Workload {
             source: count(&stages.source),
             target: count(&stages.target),
             warm_up,
-            has_usual: stages.usual.is_some(),
+            tried_bytes: stages.usual.as_ref().map(|usual| {
+                let state = &usual.results[..stages.reduction.identity.len()];
+                let changed = state.iter().filter(|part| !usual.parameters.contains(part));
+                changed.map(|&part| usual.scalar(part).bytes()).sum()
+            }),
             has_loops: stages.pair.cost().has_loops,
             has_patch: stages.patch.is_some(),
             is_guess: all.iter().any(|stage| stage.cost().is_guess),
@@ -97,7 +102,8 @@ impl Workload {
     /// The kernel's shapes: for many targets, for few, and for a handful.
     pub fn shapes(&self) -> [Shape; 3] {
         let instructions = self.pair[0] + self.pair[1];
-        let registers = (self.target_bytes + self.state_bytes).div_ceil(4);
+        let registers =
+            (self.target_bytes + self.state_bytes + self.tried_bytes.unwrap_or(0)).div_ceil(4);
         let targets = match () {
             () if self.has_patch => patch::TARGETS,
             () if self.has_loops => 1,
@@ -112,8 +118,11 @@ impl Workload {
                 let tile = floor_power_of_two(fitting.clamp(WARP, longest));
                 let run = (tile / lanes).min(RUN as u32);
                 // The loop should stay well inside the instruction cache.
-                let (seldom, longest) =
-                    if self.has_usual { (0.0, TRIED) } else { (self.warm_up.instructions, 16) };
+                let (seldom, longest) = if self.tried_bytes.is_some() {
+                    (0.0, TRIED)
+                } else {
+                    (self.warm_up.instructions, 16)
+                };
                 let fetched = instructions + seldom / 2.0;
                 let fitting = 1024.0 / (fetched * f64::from(targets));
                 let unroll = if self.has_loops {

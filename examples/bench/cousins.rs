@@ -4,7 +4,7 @@ use fastrand::Rng;
 use tilefuse::prelude::*;
 
 use crate::Result;
-use crate::measure::{TOLERANCE, duration, median_seconds, relative_error, sample};
+use crate::measure::{TOLERANCE, duration, median_seconds, relative_error};
 
 type Charge<T> = (Vec3<T>, T);
 
@@ -15,9 +15,8 @@ fn dipole<T: Real>(point: Vec3<T>, (at, moment): Charge<T>) -> T {
 }
 
 #[pairwise]
-fn wavelet(point: Vec3, (at, size): Charge<f32>) -> Vec2 {
-    let (sin, cos) = (40.0 * point.distance(at)).sin_cos();
-    Vec2::new(cos, sin) * size
+fn wavelet(point: Vec3, (at, size): Charge<f32>) -> f32 {
+    size * (40.0 * point.distance(at)).cos()
 }
 
 #[pairwise]
@@ -30,38 +29,70 @@ fn attention(point: Vec3, (at, value): Charge<f32>) -> (f32, f32) {
     (5.0 * point.dot(at), value)
 }
 
+const REACH: f32 = 0.023;
+
 /// The density of smoothed particles, by the cubic spline.
 #[pairwise]
-fn density(point: Vec3, (at, mass): Charge<f32>, reach: f32) -> f32 {
-    let q = point.distance(at) / reach;
+fn density(point: Vec3, (at, mass): Charge<f32>) -> f32 {
+    let q = point.distance(at) / REACH;
     mass * if q < 0.5 { 1.0 + 6.0 * q * q * (q - 1.0) } else { 2.0 * (1.0 - q).powi(3) }
 }
 
 pub fn run(device: &Device) -> Result<()> {
     let shrink = if *device == Device::cpu() { 16 } else { 1 };
     let many = [250_001 / shrink, 270_003 / shrink];
-    let number = |x: f32| Vec3::new(x.into(), 0.0, 0.0);
-    let index = |index: Option<usize>| Vec3::new(index.map_or(f64::NAN, |k| k as f64), 0.0, 0.0);
-    row("dipoles", device, many, |a, b| dipole::over::<f32>(a, b).sum(), number)?;
-    row("dipoles-f64", device, many, |a, b| dipole::over::<f64>(a, b).sum(), Vec3::splat)?;
-    row("few dipoles", device, [61, 9_000_001], |a, b| dipole::over::<f32>(a, b).sum(), number)?;
-    let widen = |v: Vec2| Vec3::new(v.x.into(), v.y.into(), 0.0);
-    row("wavelets", device, many, |a, b| wavelet::over(a, b).sum(), widen)?;
-    let fourth = |list: [Option<(usize, f32)>; 4]| index(list[3].map(|entry| entry.0));
-    row("4 by blocks", device, many, |a, b| city_blocks::over(a, b).smallest::<4>(), fourth)?;
-    row("1 by blocks", device, many, |a, b| city_blocks::over(a, b).argmin(), index)?;
-    row("attention", device, many, |a, b| attention::over(a, b).softmax_mean(), number)?;
-    let (particles, reach) = ([999_983 / shrink; 2], 0.023);
-    row("density", device, particles, |a, b| density::over(a, b, reach).within(reach).sum(), number)
+    println!("cousin                   size      time    error");
+    let dipoles = |a: &Array<_>, b: &Array<_>| dipole::over::<f32>(a, b).sum();
+    row("dipoles", device, many, dipoles, summed(dipole))?;
+    row("dipoles-f64", device, many, |a, b| dipole::over::<f64>(a, b).sum(), summed(dipole))?;
+    row("few dipoles", device, [61, 9_000_001 / shrink], dipoles, summed(dipole))?;
+    row("wavelets", device, many, |a, b| wavelet::over(a, b).sum(), summed(wavelet))?;
+    let four = |a: &Array<_>, b: &Array<_>| city_blocks::over(a, b).smallest::<4>();
+    row("4 by blocks", device, many, four, |point, sources, found| {
+        nearest(point, sources, &found.map(|entry| entry.map(|entry| entry.0)))
+    })?;
+    let one = |a: &Array<_>, b: &Array<_>| city_blocks::over(a, b).argmin();
+    row("1 by blocks", device, many, one, |point, sources, found| {
+        nearest(point, sources, &[found])
+    })?;
+    let means = |a: &Array<_>, b: &Array<_>| attention::over(a, b).softmax_mean();
+    row("attention", device, many, means, |point, sources, found| {
+        let terms = sources.iter().map(|&source| attention(point, source));
+        let weighted =
+            |(logit, value): (f32, f32)| Vec2::new(1.0, value.into()) * f64::from(logit).exp();
+        let sums: Vec2<f64> = terms.map(weighted).sum();
+        [found.into(), sums.y / sums.x]
+    })?;
+    let densities = |a: &Array<_>, b: &Array<_>| density::over(a, b).within(REACH).sum();
+    let if_near =
+        |a: Vec3, b: Charge<f32>| if a.distance(b.0) < REACH { density(a, b) } else { 0.0 };
+    row("density", device, [999_983 / shrink; 2], densities, summed(if_near))
 }
 
-/// Times `call` on random input in a cube, and checks it against the CPU at sampled targets.
+/// A sum that was found, and that of the plain function's terms in `f64`.
+fn summed<T: Real>(
+    law: impl Fn(Vec3<T>, Charge<T>) -> T,
+) -> impl Fn(Vec3<T>, &[Charge<T>], T) -> [f64; 2] {
+    move |point, sources, found| {
+        [found.as_f64(), sources.iter().map(|&source| law(point, source).as_f64()).sum()]
+    }
+}
+
+/// The total distance to the sources that were found, and that to as many of the nearest.
+fn nearest(point: Vec3, sources: &[Charge<f32>], found: &[Option<usize>]) -> [f64; 2] {
+    let distance = |&source| f64::from(city_blocks(point, source));
+    let mut all: Vec<_> = sources.iter().map(distance).collect();
+    let total = found.iter().map(|index| index.map_or(f64::NAN, |index| all[index])).sum();
+    [total, all.select_nth_unstable_by(found.len(), f64::total_cmp).0.iter().sum()]
+}
+
+/// Times `call` on random input in a cube. `compare` gives a figure for an output, and the right one.
 fn row<T: Real, O: Element>(
     name: &str,
     device: &Device,
     [n, m]: [usize; 2],
     call: impl Fn(&Array<Vec3<T>>, &Array<Charge<T>>) -> tilefuse::Result<Array<O>>,
-    widen: impl Fn(O) -> Vec3<f64>,
+    compare: impl Fn(Vec3<T>, &[Charge<T>], O) -> [f64; 2],
 ) -> Result<()> {
     let mut random = Rng::new();
     let mut charge = || {
@@ -72,14 +103,10 @@ fn row<T: Real, O: Element>(
     let sources: Vec<_> = (0..m).map(|_| charge()).collect();
     let (a, b) = (device.upload(&targets)?, device.upload(&sources)?);
     let seconds = median_seconds(|| Ok(call(&a, &b).and_then(|_| device.synchronize())?))?;
-
-    let (found, cpu, picks) = (call(&a, &b)?.to_vec()?, Device::cpu(), Vec::from_iter(sample(n)));
-    let picked = cpu.from_fn([picks.len()], |[k]| targets[picks[k]])?;
-    let expected = call(&picked, &cpu.upload(&sources)?)?.to_vec()?;
+    let found = call(&a, &b)?.to_vec()?;
     let error = relative_error(n, TOLERANCE, |index| {
-        [found[index], expected[picks.partition_point(|&pick| pick < index)]].map(&widen)
+        compare(targets[index], &sources, found[index]).map(Vec3::splat)
     })?;
-    let (size, rate) = (format!("{n} x {m}"), n as f64 * m as f64 / seconds / 1e9);
-    println!("{name:12} {size:>16} {:>9} {rate:10.1} {error:8.1e}", duration(seconds));
+    println!("{name:12} {:>16} {:>9} {error:8.1e}", format!("{n} x {m}"), duration(seconds));
     Ok(())
 }

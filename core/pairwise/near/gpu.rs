@@ -32,6 +32,10 @@ const NEAR: usize = 1;
 
 const THREADS: usize = 128;
 
+/// The sources that a thread tests at a time, and the most near ones that it holds.
+const SIEVED: usize = 4;
+const LONGEST_QUEUE: usize = 48;
+
 /// The bytes of the templates' `Window` and `Label`.
 const WINDOW_BYTES: usize = 24;
 const LABEL_BYTES: usize = 8;
@@ -58,6 +62,8 @@ struct LoopHoles {
     grid: &'static str,
     threads: usize,
     run: usize,
+    queue: usize,
+    sieved: usize,
     source_bytes: usize,
     padding: Vec<usize>,
     skip_self: bool,
@@ -69,10 +75,14 @@ impl LoopHoles {
         let members = stage.results.iter().map(|&value| stage.scalar(value));
         let source_bytes = Struct::size(members.clone(), job.compiled.workload.source_alignment);
         let padding = Struct::padding(members, source_bytes);
+        // Eight blocks should fit a processor.
+        let fitting = job.limits().shared_per_processor as usize / (8 * THREADS * size_of::<u32>());
         Self {
             grid: GRID,
             threads: THREADS,
             run: RUN,
+            queue: (fitting / SIEVED * SIEVED).clamp(2 * SIEVED, LONGEST_QUEUE),
+            sieved: SIEVED,
             source_bytes,
             padding,
             skip_self: job.skip_self,
