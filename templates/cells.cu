@@ -87,12 +87,12 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
     // Most sources in a window are too far. A thread queues those that are not, and a warp adds its
     // queues together, so that few lanes idle through the kernel.
     __shared__ u32 queues[QUEUE * THREADS];
-    u32 *const queue = queues + threadIdx.x, *top = queue;
+    u32 top = threadIdx.x;  // a thread's entries lie THREADS apart
     const auto drain = [&] {
-        for (u32 k = 0, queued = u32(top - queue) / THREADS; k < queued;) {
+        for (u32 k = 0, queued = top / THREADS; k < queued;) {
 #pragma unroll 1
             for (const u32 end = min(queued, k + RUN); k < end; ++k) {
-                const u32 at = queue[k * THREADS];
+                const u32 at = queues[k * THREADS + threadIdx.x];
                 const Source source = call.sources[at];
 {%- if skip_self %}
                 if (call.labels[at].index == index) continue;
@@ -106,7 +106,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
             }
             state = settle(state);
         }
-        top = queue;
+        top = threadIdx.x;
     };
 
     // Hashed rows may overlap.
@@ -131,7 +131,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
         u32 step = lane;
         do {
             // Every source that is sieved is written at the top, so there must be room for all of them.
-            if (__any_sync(~0u, is_over || top > queue + (QUEUE - SIEVED) * THREADS)) drain();
+            if (__any_sync(~0u, is_over || top >= (QUEUE - SIEVED + 1) * THREADS)) drain();
             u32 at[SIEVED];
             bool is_near[SIEVED];
 #pragma unroll
@@ -146,7 +146,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
             }
 #pragma unroll
             for (u32 k = 0; k < SIEVED; ++k) {
-                *top = at[k];
+                queues[top] = at[k];
                 if (is_near[k]) top += THREADS;
             }
         } while (__any_sync(~0u, step < total));
