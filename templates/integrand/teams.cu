@@ -3,6 +3,7 @@
 struct Control {
     u64 trap;
     u32 marked, taken;
+    u64 began;
 };
 
 struct Call {
@@ -16,6 +17,8 @@ struct Call {
     u64 budget;
     u32* marks;
     Control* control;
+    // Unless it is 0, no integral is begun once the launch has run for so many nanoseconds.
+    u64 patience;
 {%- if has_regions %}
     // Each team has `budget` slots, and half as many numbers.
     Slot* slots;
@@ -23,6 +26,15 @@ struct Call {
 {%- endif %}
     Inputs inputs;
 };
+
+// The first of the next `count` integrals, or `end` if they must wait for another launch.
+__device__ __forceinline__ u32 claim(const Call& call, u32 count) {
+    if (call.patience != 0) {
+        const u64 now = nanoseconds();
+        if (now - min(now, atomicMin(&call.control->began, now)) > call.patience) return call.end;
+    }
+    return call.begin + atomicAdd(&call.control->taken, count);
+}
 
 __device__ __forceinline__ void mark(const Call& call, u32 offset) {
     if (rank() == 0) call.marks[atomicAdd(&call.control->marked, 1u)] = offset;
@@ -54,8 +66,7 @@ struct Work {
 
 // Takes the next integral, and says whether there was one.
 __device__ __forceinline__ bool take(const Call& call, Work& work) {
-    const u32 taken = rank() == 0 ? atomicAdd(&call.control->taken, 1u) : 0;
-    const u32 item = call.begin + across(taken, [](u32 a, u32 b) { return a | b; });
+    const u32 item = across(rank() == 0 ? claim(call, 1) : 0, [](u32 a, u32 b) { return a | b; });
     if (item >= call.end) return false;
     work.offset = call.offsets ? call.offsets[item] : item;
     const Prepared prepared = prepare(call.inputs, call.first + work.offset);
@@ -128,9 +139,17 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void {{ name }}_teams(const 
 }
 {%- else %}
 
+__device__ __forceinline__ u32 first_of_block(const Call& call) {
+    if (call.patience == 0) return call.begin + blockIdx.x * (THREADS / TEAM);
+    __shared__ u32 claimed;
+    if (threadIdx.x == 0) claimed = claim(call, THREADS / TEAM);
+    __syncthreads();
+    return claimed;
+}
+
 extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_teams(const Call call) {
     const Inputs& inputs = call.inputs;
-    const u32 item = call.begin + blockIdx.x * (THREADS / TEAM) + threadIdx.x / TEAM;
+    const u32 item = first_of_block(call) + threadIdx.x / TEAM;
     if (item >= call.end) return;
     const u32 offset = call.offsets ? call.offsets[item] : item;
     const Prepared prepared = prepare(inputs, call.first + offset);

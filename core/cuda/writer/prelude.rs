@@ -37,6 +37,7 @@ helpers! {
     ShuffleDown: "shuffle_down",
     DynamicShared: "dynamic_shared",
     GridBarrier: "grid_barrier",
+    Nanoseconds: "nanoseconds",
     Afresh: "afresh",
     Divide: "divide",
     Remainder: "remainder_of",

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::plan::{Shape, Workload};
 use crate::Result;
 use crate::cuda::template;
-use crate::cuda::writer::{Body, Names, Struct, Writer, braced, type_name};
+use crate::cuda::writer::{Body, Helper, Names, Struct, Writer, braced, type_name};
 use crate::integrand::method::{Levels, Method, Regions, Scheme};
 use crate::ir::{Function, Scalar, TrapSite, passes};
 
@@ -123,6 +123,9 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
     let estimate = source.body(finish, &state);
     let stores = source.writer.storing(estimate, &method.output, "index");
     source.push("void finish", ", const State& state, u64 index", stores);
+    if shape != Shape::Card {
+        source.writer.require(Helper::Nanoseconds);
+    }
 
     let holes = Holes {
         name: Names::spell(method.kernel.name()),

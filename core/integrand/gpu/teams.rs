@@ -2,11 +2,23 @@
 
 use std::ops::ControlFlow;
 
+use bytemuck::{Pod, Zeroable};
+
 use super::plan::{SCRATCH, Shape, Tier};
 use super::{Batch, Run};
 use crate::Result;
 use crate::cuda::{Launch, Memory, trap_in};
-use crate::pace::Pacer;
+use crate::pace::{OVERDUE, Pacer};
+
+/// As in the template.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Control {
+    trap: u64,
+    marked: u32,
+    taken: u32,
+    began: u64,
+}
 
 impl Run<'_, '_> {
     /// Does those of `batch` that are within the tier's budget, and gives the others.
@@ -16,12 +28,15 @@ impl Run<'_, '_> {
         let launch = |blocks: u64| Launch { blocks: blocks as u32, threads, shared_bytes: 0 };
         let teams = u64::from(threads / team);
 
-        let is_checked = budget.is_some() || !self.job.method().traps.is_empty();
-        let control = gpu.allocate(if is_checked { size_of::<[u64; 2]>() } else { 0 })?;
+        // A slice that follows cheap integrals may be far too long, so the callback sets a deadline.
+        let is_watched = self.progress.is_some();
+        let patience = if is_watched { OVERDUE.as_nanos() as u64 } else { 0 };
+        let is_checked = is_watched || budget.is_some() || !self.job.method().traps.is_empty();
+        let control = gpu.allocate(if is_checked { size_of::<Control>() } else { 0 })?;
         let marks = gpu.allocate(budget.map_or(0, |_| batch.len as usize * size_of::<u32>()))?;
         let offsets = batch.offsets.as_ref().map_or(0, Memory::address);
         let mut words = vec![batch.first, 0, 0, offsets, budget.unwrap_or(u64::MAX)];
-        words.extend([marks.address(), control.address()]);
+        words.extend([marks.address(), control.address(), patience]);
 
         // Teams that keep regions stay on the card and take one integral after another.
         let mut most_blocks = batch.len.div_ceil(teams);
@@ -41,33 +56,39 @@ impl Run<'_, '_> {
 
         let longest = budget.unwrap_or(*self.job.evaluations.end()).max(1);
         let first_slice = (self.workload.in_slice(limits) / longest).max(at_once * teams);
-        let waits = self.progress.is_some() || self.job.len as u64 > first_slice;
-        // The trap's word, and the count of marks under that of the integrals taken.
-        let mut status = [u64::MAX, 0];
+        let is_long = self.job.len as u64 > first_slice;
+        let mut marked = 0;
         let mut pacer = Pacer::new(batch.len, first_slice, at_once * teams, None);
-        pacer.run_until_break(batch.len, |items| {
-            let (len, marked) = (items.end - items.start, status[1]);
-            (words[1], words[2]) = (items.start, items.end);
-            if is_checked {
-                gpu.write(&control, 0, bytemuck::bytes_of(&status))?;
-            }
-            gpu.launch(&module, 0, launch(len.div_ceil(teams).min(most_blocks)), &words)?;
-            if is_checked {
-                gpu.read(&control, 0, bytemuck::bytes_of_mut(&mut status))?;
-                status[1] &= u64::from(u32::MAX);
-            } else if waits {
-                gpu.synchronize()?;
-            }
-            if let Some((offset, site)) = trap_in(status[0]) {
-                self.note_trap(batch.first + offset, site);
-                // Only consecutive integrals are sure to have no lower one in a later slice.
-                if batch.offsets.is_none() {
-                    return Ok(ControlFlow::Break(()));
+        pacer.run_until_break(batch.len, |mut items| {
+            while !items.is_empty() {
+                let mut len = items.end - items.start;
+                (words[1], words[2]) = (items.start, items.end);
+                let mut status = Control { trap: u64::MAX, marked, taken: 0, began: u64::MAX };
+                if is_checked {
+                    gpu.write(&control, 0, bytemuck::bytes_of(&status))?;
                 }
+                gpu.launch(&module, 0, launch(len.div_ceil(teams).min(most_blocks)), &words)?;
+                if is_checked {
+                    gpu.read(&control, 0, bytemuck::bytes_of_mut(&mut status))?;
+                } else if is_long {
+                    gpu.synchronize()?;
+                }
+                if let Some((offset, site)) = trap_in(status.trap) {
+                    self.note_trap(batch.first + offset, site);
+                    // Only consecutive integrals are sure to have no lower one in a later slice.
+                    if batch.offsets.is_none() {
+                        return Ok(ControlFlow::Break(()));
+                    }
+                }
+                if is_watched {
+                    len = len.min(status.taken.into());
+                }
+                self.finished += len - u64::from(status.marked - marked);
+                (items.start, marked) = (items.start + len, status.marked);
+                self.report(0.0)?;
             }
-            self.finished += len - (status[1] - marked);
-            self.report(0.0).map(ControlFlow::Continue)
+            Ok(ControlFlow::Continue(()))
         })?;
-        Ok(Batch { first: batch.first, len: status[1], offsets: Some(marks) })
+        Ok(Batch { first: batch.first, len: marked.into(), offsets: Some(marks) })
     }
 }

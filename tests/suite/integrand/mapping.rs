@@ -172,6 +172,28 @@ fn one_long_integral_reports_progress_and_can_be_cancelled() {
     }
 }
 
+/// The emulator's clock runs so fast that each launch there ends before its slice does.
+#[test]
+fn a_launch_that_runs_late_leaves_the_rest_to_the_next() {
+    for device in gpus() {
+        let mut rates = easy_rates(1500);
+        (rates[7], rates[1400]) = (1e3, 1.1e3);
+        let array = device.upload(&rates).unwrap();
+        for (rule, team) in RULES.into_iter().zip([4, 32]) {
+            let mut fractions = Vec::new();
+            let call = ripple::over(0.0, 1.0, &array).rule(rule).rel_tol(1e-10);
+            let watched = call.max_evaluations(1 << 26).progress(|fraction| {
+                fractions.push(fraction);
+                ControlFlow::Continue(())
+            });
+            let found = with_team(watched, team).integrate(&device).unwrap().to_vec().unwrap();
+            assert_eq!(found, ripples(&device, rule, Some(team), &rates));
+            assert!(fractions.is_sorted() && fractions.last() == Some(&1.0), "{fractions:?}");
+            assert!(is_real(&device) || fractions.len() > 2, "{fractions:?}");
+        }
+    }
+}
+
 #[test]
 fn values_may_have_many_components() {
     for device in gpus().into_iter().filter(is_real) {

@@ -10,7 +10,7 @@ use tilefuse::prelude::*;
 use super::kernels::{HEAVY, Orders};
 use super::patterns::Pattern::{self, *};
 use super::patterns::{Ask, CARD, Scene};
-use crate::support::cpu_and_gpu;
+use crate::support::real_gpu;
 
 /// Ten times the aim, for a machine that is busy with other tests. Any of the calls would take far
 /// longer if it were not cut. Run with `--nocapture` to see the real silences.
@@ -56,33 +56,40 @@ fn longest_silence(
 }
 
 #[test]
-fn each_pattern_is_cancelled_promptly() {
-    let devices = cpu_and_gpu();
-    let is_thorough = devices.len() > 1;
-    for device in devices {
-        let is_gpu = device != Device::cpu();
-        let side = if is_gpu { 2048 } else { 512 };
-        let mut scene = Scene::<HEAVY>::new(&device, [side; 2], [side; 2]);
-        let (points, patience) =
-            (scene.points.try_clone().unwrap(), if is_thorough { 300 } else { 100 });
-        scene.steps = 1 << 30;
-        for (pattern, rounds) in CASES {
-            let mut silence = |rounds, first_heavy_row, patience| {
-                scene.points = points.try_clone().unwrap();
-                scene.orders.write(&[Orders { fault: 0, rounds, first_heavy_row }]).unwrap();
-                longest_silence(Duration::from_millis(patience), |report| {
-                    scene.run(pattern, Ask::Watched(report)).map(drop)
-                })
-            };
-            // Compiling cannot be cancelled.
-            silence(0, 0.0, if is_gpu && pattern == Tree(false) { 60_000 } else { 0 });
-            // In the second, cheap work comes first, and lets the slices grow.
-            let rows = &[0.0, side as f32 / 16.0][usize::from(!is_thorough)..];
-            let rounds = rounds[usize::from(is_gpu)];
-            let silences: Vec<_> = rows.iter().map(|&row| silence(rounds, row, patience)).collect();
-            println!("{pattern:?} on {device:?}: {silences:.0?}");
-            assert!(silences.iter().all(|&one| one < LONGEST_SILENCE), "{pattern:?}: {silences:?}");
-        }
+fn each_pattern_is_cancelled_promptly_on_the_cpu() {
+    cancel_each_pattern(&Device::cpu(), real_gpu().is_some());
+}
+
+#[test]
+fn each_pattern_is_cancelled_promptly_on_a_gpu() {
+    if let Some(device) = real_gpu() {
+        cancel_each_pattern(&device, true);
+    }
+}
+
+fn cancel_each_pattern(device: &Device, is_thorough: bool) {
+    let is_gpu = *device != Device::cpu();
+    let side = if is_gpu { 2048 } else { 512 };
+    let mut scene = Scene::<HEAVY>::new(device, [side; 2], [side; 2]);
+    let (points, patience) =
+        (scene.points.try_clone().unwrap(), if is_thorough { 300 } else { 100 });
+    scene.steps = 1 << 30;
+    for (pattern, rounds) in CASES {
+        let mut silence = |rounds, first_heavy_row, patience| {
+            scene.points = points.try_clone().unwrap();
+            scene.orders.write(&[Orders { fault: 0, rounds, first_heavy_row }]).unwrap();
+            longest_silence(Duration::from_millis(patience), |report| {
+                scene.run(pattern, Ask::Watched(report)).map(drop)
+            })
+        };
+        // Compiling cannot be cancelled.
+        silence(0, 0.0, if is_gpu && pattern == Tree(false) { 60_000 } else { 0 });
+        // In the second, cheap work comes first, and lets the slices grow.
+        let rows = &[0.0, side as f32 / 16.0][usize::from(!is_thorough)..];
+        let rounds = rounds[usize::from(is_gpu)];
+        let silences: Vec<_> = rows.iter().map(|&row| silence(rounds, row, patience)).collect();
+        println!("{pattern:?} on {device:?}: {silences:.0?}");
+        assert!(silences.iter().all(|&one| one < LONGEST_SILENCE), "{pattern:?}: {silences:?}");
     }
 }
 
