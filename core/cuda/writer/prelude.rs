@@ -50,5 +50,4 @@ helpers! {
     Sine: "sine",
     WideSine: "wide_sine",
     WideExp: "wide_exp",
-    WideRsqrt: "wide_rsqrt",
 }
