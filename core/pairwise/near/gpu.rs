@@ -80,7 +80,7 @@ impl LoopHoles {
         Self {
             grid: GRID,
             threads: THREADS,
-            run: RUN,
+            run: RUN / 2,
             queue: (fitting / SIEVED * SIEVED).clamp(2 * SIEVED, LONGEST_QUEUE),
             sieved: SIEVED,
             source_bytes,
