@@ -36,6 +36,7 @@ helpers! {
     Store: "store",
     ShuffleDown: "shuffle_down",
     DynamicShared: "dynamic_shared",
+    CopyAsync: "copy_async",
     GridBarrier: "grid_barrier",
     Nanoseconds: "nanoseconds",
     Afresh: "afresh",
