@@ -1,8 +1,10 @@
 {#- Follows stages.cu, with the same holes. Each team of lanes, or block, does whole integrals. -#}
-// What the host reads after a launch.
+// What the host sets before a launch, and reads after it.
 struct Control {
     u64 trap;
+    // How many integrals are left to the next tier, and how many of this launch's have been claimed.
     u32 marked, taken;
+    // The time of the first claim. It starts as the latest time.
     u64 began;
 };
 

@@ -73,6 +73,8 @@ impl Run<'_, '_> {
                 } else if is_long {
                     gpu.synchronize()?;
                 }
+                // Even after a trap, those that are marked go on: a later tier may find a lower one.
+                let left = status.marked - std::mem::replace(&mut marked, status.marked);
                 if let Some((offset, site)) = trap_in(status.trap) {
                     self.note_trap(batch.first + offset, site);
                     // Only consecutive integrals are sure to have no lower one in a later slice.
@@ -83,8 +85,8 @@ impl Run<'_, '_> {
                 if is_watched {
                     len = len.min(status.taken.into());
                 }
-                self.finished += len - u64::from(status.marked - marked);
-                (items.start, marked) = (items.start + len, status.marked);
+                self.finished += len - u64::from(left);
+                items.start += len;
                 self.report(0.0)?;
             }
             Ok(ControlFlow::Continue(()))

@@ -151,6 +151,27 @@ fn small_traps_name_the_lowest_integral_whichever_tier_finds_it() {
     }
 }
 
+/// The narrower a hole, the later the tier that finds it.
+#[test]
+fn a_trap_in_the_first_tier_hides_none_in_a_later_one() {
+    for device in gpus() {
+        let rates = device.upload(&[6e3, 4.0]).unwrap();
+        let outcome = |widths: [f64; 2]| {
+            let widths = device.upload(&widths).unwrap();
+            let call = holed::over(0.0, 1.0, &rates, &widths).max_evaluations(1 << 22);
+            with_team(call, 4).integrate(&device).map(drop).map_err(|error| error.to_string())
+        };
+        let mut found = 0;
+        for width in [1e-3, 2e-4, 5e-5, 1e-5] {
+            if let Err(alone) = outcome([width, 0.0]) {
+                assert_eq!(outcome([width, 0.5]), Err(alone));
+                found += 1;
+            }
+        }
+        assert!(found >= 3, "{found}");
+    }
+}
+
 #[test]
 fn one_long_integral_reports_progress_and_can_be_cancelled() {
     for device in gpus() {
