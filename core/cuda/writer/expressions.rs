@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::names::is_reserved;
 use super::{Helper, Writer, type_name};
 use crate::ir::{Binary, Compare, Constant, Function, Math, Op, Scalar, Unary, Value};
 
@@ -57,6 +58,8 @@ pub(crate) fn literal(constant: Constant) -> String {
 }
 
 fn call(function: &str, arguments: &[&Expression]) -> Expression {
+    let name = function.split('<').next().unwrap_or_default();
+    debug_assert!(name.starts_with('_') || is_reserved(name), "a variable could hide `{name}`");
     let arguments: Vec<_> = arguments.iter().map(|argument| argument.text.as_str()).collect();
     Expression::atom(format!("{function}({})", arguments.join(", ")))
 }

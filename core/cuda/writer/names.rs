@@ -18,7 +18,7 @@ const RESERVED: &str = "
     volatile wchar_t while xor xor_eq
     alloca assert errno i386 linux math_errhandling offsetof stderr stdin stdout unix va_arg va_copy
     va_end va_start
-    u8 u16 u32 u64 i8 i16 i32 i64 fabs fabsf fma fmaf fmax fmaxf fmin fminf fmod fmodf max min";
+    u8 u16 u32 u64 i8 i16 i32 i64 fabs fabsf fma fmaf fmax fmaxf fmin fminf fmod fmodf max min rsqrt";
 
 const TABLE: &str = "constants";
 
@@ -81,7 +81,7 @@ impl Names {
     }
 }
 
-fn is_reserved(name: &str) -> bool {
+pub(super) fn is_reserved(name: &str) -> bool {
     let is_math = |math: &Math| [Some(name), name.strip_suffix('f')].contains(&Some(math.c_name()));
     name.contains(|letter: char| letter.is_ascii_uppercase())
         || name.starts_with(TABLE)
