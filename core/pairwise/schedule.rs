@@ -52,8 +52,9 @@ impl Schedule {
         // Enough groups to keep units short. More may help, but not at the price of more batches.
         // Each group warms its states up anew, so a reduction that must gets longer ones.
         let longest = LONGEST_UNIT * if workload.warm_up.runs > 0.0 { 4.0 } else { 1.0 };
-        let fewest =
-            ((grains as f64 * model.grain_cycles / longest).ceil() as u64).clamp(1, fitting(1));
+        let loads = model.sources.div_ceil(shape.tile.into()) as f64 * model.load_cycles;
+        let fewest = (((grains as f64 * model.grain_cycles + loads) / longest).ceil() as u64)
+            .clamp(1, fitting(1));
         let most = fitting(model.blocks).max(fewest);
         let counts = std::iter::successors(Some(fewest), |&groups| {
             (groups < most).then(|| (groups + groups.div_ceil(3)).min(most))
@@ -77,7 +78,9 @@ struct Model<'a> {
     blocks: u64,
     /// The size of one unit's partial results.
     block_bytes: u64,
+    /// What a grain's pairs cost, and loading a tile, which costs as much when it is not full.
     grain_cycles: f64,
+    load_cycles: f64,
     /// What a unit costs before its first tile and after its last.
     unit_cycles: f64,
     /// What one merge of two states costs.
@@ -107,6 +110,7 @@ impl<'a> Model<'a> {
         let pair = cycles(workload.pair).max(1.0);
         let step = held * (scattered * pair + 2.5 * state_words / run) + reads;
         let merge_cycles = 6.0 * state_words + 2.0 * workload.warm_up.instructions;
+        let loads = f64::from(shape.tile.div_ceil(shape.threads));
         let warps = threads / f64::from(THREADS);
         Self {
             shape,
@@ -114,10 +118,8 @@ impl<'a> Model<'a> {
             sources,
             blocks: targets.div_ceil(shape.block_targets()),
             block_bytes: shape.block_targets() * workload.state_bytes as u64,
-            grain_cycles: warps
-                * (grain / lanes * step
-                    + (grain / threads).ceil() * (cycles(workload.source) + 8.0)
-                    + 16.0),
+            grain_cycles: warps * grain / lanes * step,
+            load_cycles: warps * (loads * (cycles(workload.source) + 8.0) + 16.0),
             unit_cycles: warps
                 * (64.0
                     + held
@@ -145,7 +147,8 @@ impl<'a> Model<'a> {
         let runs = self.warm_up.runs.min(grains * f64::from(shape.grain() / shape.lanes));
         // Comparisons and choices issue at half the rate of arithmetic.
         let warming = 2.0 * runs * self.warm_up.instructions * f64::from(shape.targets);
-        let unit = self.unit_cycles + grains * self.grain_cycles + warming;
+        let loads = group_len.min(sources).div_ceil(tile) as f64 * self.load_cycles;
+        let unit = self.unit_cycles + grains * self.grain_cycles + loads + warming;
         // The last block on a processor has no other to hide its waits behind.
         let waits = 0.5 * unit + (1.0 + grains) * Self::LATENCY_CYCLES;
         let mut cycles = rounds * unit + waits;

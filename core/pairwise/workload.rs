@@ -115,12 +115,12 @@ impl Workload {
             () => 1,
         };
         // Only a light pair notices the barriers between tiles.
-        let longest = if targets == 4 { 1024 } else { GRAIN };
-        [(targets, 1, longest), (targets, WARP, 1024), (1, WARP, 1024)].map(
-            |(targets, lanes, longest)| {
+        let longest_tile = if targets == 4 { 1024 } else { 256 };
+        [(targets, 1, longest_tile), (targets, WARP, 1024), (1, WARP, 1024)].map(
+            |(targets, lanes, longest_tile)| {
                 // Small enough for several blocks to share a processor.
                 let fitting = (16 << 10) / self.source_bytes as u32;
-                let tile = floor_power_of_two(fitting.clamp(WARP, longest));
+                let tile = floor_power_of_two(fitting.clamp(WARP, longest_tile));
                 let run = (tile / lanes).min(RUN as u32);
                 // The loop should stay well inside the instruction cache.
                 let (seldom, longest) = if self.tried_bytes.is_some() {

@@ -30,10 +30,10 @@ pub(in crate::stencil::gpu) struct Tiling {
     /// A block's threads, along y and x.
     pub(super) threads: [u32; 2],
     pub(super) unroll: u32,
-    /// The planes that are loaded before they are needed, and whether they wait in shared memory.
-    /// Where they wait in registers, the compiler moves their loads to the end of the loop, which
-    /// then stalls on them.
+    /// The planes that are loaded before they are needed.
     pub(super) ahead: u32,
+    /// Whether they wait in shared memory. Where they wait in registers, the compiler moves their
+    /// loads to the end of the loop, which then stalls on them.
     pub(super) is_staged: bool,
     /// The cells at the low and the high side of a tile that a pass cannot finish, along y and x.
     pub(super) halos: [[usize; 2]; 2],
