@@ -80,8 +80,7 @@ impl LoopHoles {
         Self {
             grid: GRID,
             threads: THREADS,
-            // Most queues are far from full when one is, and a short run idles fewer of their lanes.
-            run: RUN / 2,
+            run: RUN,
             queue: (fitting / SIEVED * SIEVED).clamp(2 * SIEVED, LONGEST_QUEUE),
             sieved: SIEVED,
             source_bytes,
