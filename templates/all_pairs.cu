@@ -8,7 +8,8 @@ constexpr int TARGETS = {{ shape.targets }};  // in the registers of each thread
 constexpr int LANES = {{ shape.lanes }};  // threads that hold the same targets and share out the sources
 constexpr int TILE = {{ shape.tile }};  // sources in shared memory
 constexpr int RUN = {{ shape.run }};  // sources that a thread adds before it settles its sums
-constexpr int SLOTS = THREADS / LANES;
+constexpr int SLOTS = 32 / LANES;  // of a warp, each with targets of its own
+constexpr int BLOCK_TARGETS = THREADS / LANES * TARGETS;
 
 // A call is cut into batches of targets. A unit is a block of a batch's targets with a group of sources.
 struct Call {
@@ -27,11 +28,12 @@ __device__ __forceinline__ void put(const Call& call, u64 index, const State& st
 
 extern "C" __global__ __launch_bounds__(THREADS{% if shape.resident %}, {{ shape.resident }}{% endif %}) void {{ name }}_pairs(const Call call) {
     __shared__ Source tile[TILE];
-    const int lane = threadIdx.x % LANES, slot = threadIdx.x / LANES;
+    const int lane = threadIdx.x % LANES;
     const u32 unit = u32(call.first_unit) + blockIdx.x, group = unit / u32(call.blocks);
-    const u64 first = u64(unit % u32(call.blocks)) * (SLOTS * TARGETS);
+    const u64 first = u64(unit % u32(call.blocks)) * BLOCK_TARGETS;
+    const u64 first_of_warp = first + threadIdx.x / 32 * (SLOTS * TARGETS), own = first_of_warp + threadIdx.x % 32 / LANES;
     // A slot past the end repeats the last target, so that it does only work that Rust would do too.
-    const auto place = [&](int r) { return min(first + r * SLOTS + slot, call.targets - 1); };
+    const auto place = [&](int r) { return min(own + r * SLOTS, call.targets - 1); };
 
     const Uniform uniform = load_uniform(call.inputs);
     Target targets[TARGETS];
@@ -66,12 +68,15 @@ extern "C" __global__ __launch_bounds__(THREADS{% if shape.resident %}, {{ shape
         if (int(threadIdx.x) < count) tile[threadIdx.x] = load_source(call.inputs, uniform, base + threadIdx.x);
 {%- endif %}
         __syncthreads();
+{%- if shape.lanes > 1 %}
+        if (first_of_warp >= call.targets) continue;
+{%- endif %}
 
         for (int run = 0; run < count; run += RUN * LANES) {
             bool needs_care = run + RUN * LANES > count;
 {%- if skip_self %}
             const u64 diagonal = call.first_target + first;
-            needs_care |= base + run < diagonal + SLOTS * TARGETS && diagonal < base + run + RUN * LANES;
+            needs_care |= base + run < diagonal + BLOCK_TARGETS && diagonal < base + run + RUN * LANES;
 {%- endif %}
 {%- if shape.sources > 1 %}
             if (!needs_care) {
@@ -120,7 +125,7 @@ extern "C" __global__ __launch_bounds__(THREADS{% if shape.resident %}, {{ shape
 #pragma unroll
                     for (int r = 0; r < TARGETS; ++r) {
 {%- if counts %}
-                        if (first + r * SLOTS + slot >= call.targets) continue;
+                        if (own + r * SLOTS >= call.targets) continue;
 {%- endif %}
 {%- if traps %}
                         const u32 site = add_pair(call.inputs, uniform, targets[r], source, states[r]);
@@ -142,7 +147,7 @@ extern "C" __global__ __launch_bounds__(THREADS{% if shape.resident %}, {{ shape
                         if (base + k == call.first_target + place(r)) continue;
 {%- endif %}
 {%- if counts %}
-                        if (first + r * SLOTS + slot >= call.targets) continue;
+                        if (own + r * SLOTS >= call.targets) continue;
 {%- endif %}
 {%- if traps %}
                         const u32 site = add_pair(call.inputs, uniform, targets[r], source, states[r]);
@@ -166,7 +171,7 @@ extern "C" __global__ __launch_bounds__(THREADS{% if shape.resident %}, {{ shape
 #pragma unroll
     for (int r = 0; r < TARGETS; ++r) {
         const State state = merge_lanes(states[r], LANES);
-        const u64 index = first + r * SLOTS + slot;
+        const u64 index = own + r * SLOTS;
         if (lane != 0 || index >= call.targets) continue;
         if (call.groups == 1) put(call, call.first_target + index, state);
         else static_cast<State*>(call.partials)[group * call.targets + index] = state;

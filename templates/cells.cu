@@ -6,8 +6,8 @@
     skip_self     whether the pairs of equal index are left out
 -#}
 constexpr u32 THREADS = {{ threads }};
-constexpr u32 RUN = {{ run }};  // sources that a thread adds before it settles its sums
 constexpr u32 QUEUE = {{ queue }};  // near sources that a thread can hold
+constexpr u32 RUN = {{ run }};  // those that it adds at a time, before it settles its sums
 constexpr u32 SIEVED = {{ sieved }};  // sources that it tests at a time
 static_assert(sizeof(Source) == {{ source_bytes }}, "the host allocates the sorted sources");
 
@@ -23,7 +23,7 @@ struct Call {
     const Window* windows;  // by index
     const u32* source_slots;  // sorted
     const u32* source_order;
-    const u32* rows;  // by index
+    u32* rows;  // by index{% if skip_self %}, until each is replaced by the source's sorted place{% endif %}
     u32* starts;  // where each slot's sources start, and then where the last end
     Label* labels;  // sorted
     Source* sources;  // sorted
@@ -38,6 +38,9 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_arrange(const C
     if (place < call.grid.sources) {
         const u32 index = call.source_order[place];
         call.labels[place] = {index, call.rows[index]};
+{%- if skip_self %}
+        call.rows[index] = place;
+{%- endif %}
         call.sources[place] = load_source(call.inputs, load_uniform(call.inputs), index);
 {%- if padding %}
         // Wide loads read the padding along with the members, so it is written too.
@@ -65,6 +68,9 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
     const bool is_real = place < call.targets;
     const u32 index = call.target_order[min(place, call.targets - 1)];
     const Window window = call.windows[index];
+{%- if skip_self %}
+    const u32 own_place = call.rows[index];
+{%- endif %}
     const Uniform uniform = load_uniform(call.inputs);
     const Target target = load_target(call.inputs, uniform, index);
     State state = identity();
@@ -84,29 +90,27 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
         return cell < period ? cell : cell - period;
     };
 
-    // Most sources in a window are too far. A thread queues those that are not, and a warp adds its
-    // queues together, so that few lanes idle through the kernel.
+    // Most sources in a window are too far. A thread queues those that are not, and when one queue is
+    // full the whole warp adds a run from each, so that few lanes idle through the kernel.
     __shared__ u32 queues[QUEUE * THREADS];
     u32 top = threadIdx.x;  // a thread's entries lie THREADS apart
-    const auto drain = [&] {
-        for (u32 k = 0, queued = top / THREADS; k < queued;) {
+    const auto add_run = [&] {
+        if (top < THREADS) return;
+        const u32 bottom = top - min(top / THREADS, RUN) * THREADS;
+        Source next = call.sources[queues[top - THREADS]];
 #pragma unroll 1
-            for (const u32 end = min(queued, k + RUN); k < end; ++k) {
-                const u32 at = queues[k * THREADS + threadIdx.x];
-                const Source source = call.sources[at];
-{%- if skip_self %}
-                if (call.labels[at].index == index) continue;
-{%- endif %}
+        do {
+            top -= THREADS;
+            const Source source = next;
+            next = call.sources[queues[top == bottom ? top : top - THREADS]];
 {%- if traps %}
-                const u32 site = add_pair(call.inputs, uniform, target, source, state);
-                if (site != 0) lowest_trap = min(lowest_trap, u64(call.labels[at].index) << 32 | site);
+            const u32 site = add_pair(call.inputs, uniform, target, source, state);
+            if (site != 0) lowest_trap = min(lowest_trap, u64(call.labels[queues[top]].index) << 32 | site);
 {%- else %}
-                add_pair(call.inputs, uniform, target, source, state);
+            add_pair(call.inputs, uniform, target, source, state);
 {%- endif %}
-            }
-            state = settle(state);
-        }
-        top = threadIdx.x;
+        } while (top != bottom);
+        state = settle(state);
     };
 
     // Hashed rows may overlap.
@@ -131,15 +135,20 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
         u32 step = lane;
         do {
             // Every source that is sieved is written at the top, so there must be room for all of them.
-            if (__any_sync(~0u, is_over || top >= (QUEUE - SIEVED + 1) * THREADS)) drain();
+            while (__any_sync(~0u, top >= (is_over ? 1 : QUEUE - SIEVED + 1) * THREADS)) add_run();
             u32 at[SIEVED];
+            Source sources[SIEVED];
             bool is_near[SIEVED];
 #pragma unroll
             for (u32 k = 0; k < SIEVED; ++k, step += lanes) {
                 at[k] = min(step + (step < len ? start : restart - len), last_source);
-                const Source source = call.sources[at[k]];
-                is_near[k] = pair_counts(call.inputs, uniform, target, source) & (step < total);
+                sources[k] = call.sources[at[k]];
+                is_near[k] = step < total{% if skip_self %} && at[k] != own_place{% endif %};
             }
+            // The compiler moves no load past this, so they all wait at once.
+            __syncwarp();
+#pragma unroll
+            for (u32 k = 0; k < SIEVED; ++k) is_near[k] &= pair_counts(call.inputs, uniform, target, sources[k]);
             if (has_strangers) {
 #pragma unroll
                 for (u32 k = 0; k < SIEVED; ++k) is_near[k] &= call.labels[at[k]].row == row;

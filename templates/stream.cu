@@ -8,8 +8,9 @@
     is_periodic     for each of those axes, whether it is
     has_fixed_ends, has_fixed_sides       whether cells can be fixed by their z, and by their y or x
     is_aligned      whether each thread's cells of a row can be moved as a vector
+    is_staged       whether planes wait for their turn in shared memory, and not in registers
     fields          for each: its name, type, the arguments of its Ring, and where it is read and written
-    rims            the members of Rims. With none there is no shared memory and no barrier.
+    rims            the members of Rims. With none there is no barrier.
     publish, gather, reflect_sides, reflect_ends, shift       statements, described where they stand
     update          the call that updates the cell (h, k) of the patch
     can_trap, checks, records       whether the kernel can fail, serves `until`, or serves `record`
@@ -86,6 +87,32 @@ struct Rims {
 {%- endfor %}
 };
 {%- endif %}
+{%- if is_staged %}
+
+// The block's patches of a plane that is on its way from global memory. Each thread reads only its own.
+struct Stage {
+{%- for field in fields %}
+    Row<{{ field.type }}> {{ field.name }}[HEIGHT][ROWS * LANES];
+{%- endfor %}
+};
+{%- endif %}
+{%- if rims or is_staged %}
+
+struct Shared {
+{%- if rims %}
+    // Planes take turns with two sets, so one barrier serves them all.
+    Rims rims[2][DEPTH];
+{%- endif %}
+{%- if is_staged %}
+    Stage stages[AHEAD];
+{%- endif %}
+};
+
+__device__ __forceinline__ Shared& shared() {
+    DYNAMIC_SHARED(Shared, memory);
+    return *memory;
+}
+{%- endif %}
 
 // Where a thread's cells lie on one axis.
 struct Span {
@@ -155,7 +182,9 @@ struct Walk {
 
 // What does change.
 struct State {
+{%- if not is_staged %}
     Patch ahead[AHEAD];
+{%- endif %}
     Level levels[DEPTH];
 {%- if checks %}
     Change largest;
@@ -163,14 +192,18 @@ struct State {
 };
 
 template <class T>
-__device__ __forceinline__ Row<T> load_row(const T* from, const Walk& walk) {
-{%- if is_aligned %}
-    return *reinterpret_cast<const Row<T>*>(from);
+__device__ __forceinline__ void load_row(Row<T>& row, const T* from, const Walk& walk) {
+{%- if is_aligned and is_staged %}
+#pragma unroll
+    for (int k = 0; k < WIDTH; k += alignof(Row<T>) / sizeof(T)) copy_async<alignof(Row<T>)>(row.at + k, from + k);
+{%- elif is_aligned %}
+    row = *reinterpret_cast<const Row<T>*>(from);
+{%- elif is_staged %}
+#pragma unroll
+    for (int k = 0; k < WIDTH; ++k) copy_async<sizeof(T)>(row.at + k, from + walk.across(k));
 {%- else %}
-    Row<T> row;
 #pragma unroll
     for (int k = 0; k < WIDTH; ++k) row.at[k] = from[walk.across(k)];
-    return row;
 {%- endif %}
 }
 
@@ -194,15 +227,23 @@ __device__ __forceinline__ void store_row(T* to, const Row<T>& row, u32 stored) 
 {%- endif %}
 }
 
-__device__ __forceinline__ void load_patch(const Inputs& inputs, const Walk& walk, Coordinate z, Patch& patch) {
+__device__ __forceinline__ void load_patch(const Inputs& inputs, const Walk& walk, Coordinate z, {% if is_staged %}Stage{% else %}Patch{% endif %}& to) {
     const u64 start = walk.start_of(walk.plane(min(z, walk.last)));
 #pragma unroll
     for (int h = 0; h < HEIGHT; ++h) {
 {%- for field in fields %}
-        patch.{{ field.name }}[h] = load_row({{ field.from }} + start + walk.offsets[h], walk);
+        load_row(to.{{ field.name }}[h]{% if is_staged %}[threadIdx.x]{% endif %}, {{ field.from }} + start + walk.offsets[h], walk);
 {%- endfor %}
     }
+{%- if is_staged %}
+    close_copies();
+{%- endif %}
 }
+{%- if is_staged %}
+
+static_assert((AHEAD & (AHEAD - 1)) == 0, "the stages keep their turns where z passes zero");
+__device__ __forceinline__ Stage& stage_of(Coordinate z) { return shared().stages[u32(z) % AHEAD]; }
+{%- endif %}
 {%- if checks or records %}
 
 __device__ __forceinline__ Item item_of(const Patch& patch, int h, int k) {
@@ -319,15 +360,25 @@ __device__ __forceinline__ void take_step(const Sweep& sweep, const Walk& walk, 
 template <Care CARE>
 __device__ __forceinline__ void advance(const Sweep& sweep, const Walk& walk, Coordinate z, State& state) {
     const Inputs& inputs = sweep.inputs;
+{%- if is_staged %}
+    Patch patch, before;
+    await_copies<AHEAD - 1>();
+#pragma unroll
+    for (int h = 0; h < HEIGHT; ++h) {
+{%- for field in fields %}
+        patch.{{ field.name }}[h] = stage_of(z).{{ field.name }}[h][threadIdx.x];
+{%- endfor %}
+    }
+    load_patch(inputs, walk, z + AHEAD, stage_of(z));
+{%- else %}
     Patch patch = state.ahead[0], before;
 #pragma unroll
     for (int k = 1; k < AHEAD; ++k) state.ahead[k - 1] = state.ahead[k];
     load_patch(inputs, walk, z + AHEAD, state.ahead[AHEAD - 1]);
+{%- endif %}
 {%- if rims %}
 
-    // Planes take turns with two sets, so one barrier serves them all.
-    DYNAMIC_SHARED(Rims, both_sets);
-    Rims* const set = both_sets + (z & 1) * DEPTH;
+    Rims* const set = shared().rims[z & 1];
 #pragma unroll
     for (int number = 0; number < DEPTH; ++number) {
         Level& level = state.levels[number];
@@ -446,7 +497,7 @@ extern "C" __global__ __launch_bounds__(LANES * ROWS, 1) void {{ entry }}(const 
 
     State state = {};
 #pragma unroll
-    for (int k = 0; k < AHEAD; ++k) load_patch(sweep.inputs, walk, z + k, state.ahead[k]);
+    for (int k = 0; k < AHEAD; ++k) load_patch(sweep.inputs, walk, z + k, {% if is_staged %}stage_of(z + k){% else %}state.ahead[k]{% endif %});
 #pragma unroll 1
     while (z < end) {
         Coordinate until = {% if is_periodic[0] %}end{% else %}z < clear ? z : min(end, clear_end){% endif %};
@@ -459,6 +510,10 @@ extern "C" __global__ __launch_bounds__(LANES * ROWS, 1) void {{ entry }}(const 
         else if (y.meets_wall || x.meets_wall) advance_until<SIDES>(sweep, walk, z, until, state);
         else advance_until<PLAIN>(sweep, walk, z, until, state);
     }
+{%- if is_staged %}
+    // No copy may outlive the block's memory.
+    await_copies<0>();
+{%- endif %}
 {%- if checks %}
     if (is_checked(sweep, sweep.start + sweep.steps)) report_change(sweep, sweep.start + sweep.steps, state.largest);
 {%- endif %}

@@ -48,6 +48,11 @@ impl Limits {
         128.0 * f64::from(self.processors) * self.clock_hz as f64
     }
 
+    /// Whether a thread can copy 4 bytes or more into shared memory without waiting for them.
+    pub(crate) fn copies_asynchronously(&self) -> bool {
+        self.architecture >= 80
+    }
+
     /// About how many bytes memory gives each processor in a cycle. Cards with fast `f64` are those
     /// with stacked memory.
     pub(crate) fn bytes_per_cycle(&self) -> f64 {

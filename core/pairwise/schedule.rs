@@ -19,7 +19,7 @@ const LONGEST_UNIT: f64 = 2e6;
 pub struct Schedule {
     /// What is compiled in.
     pub shape: Shape,
-    /// The sources in a group, a multiple of the tile.
+    /// The sources in a group: whole tiles, or a part of one.
     pub group_len: u64,
     /// With more than one, a second kernel merges their partial results.
     pub groups: u64,
@@ -47,20 +47,21 @@ impl Schedule {
         limits: &Limits,
     ) -> Self {
         let model = Model::new(shape, workload, (targets.max(1), sources.max(1)), limits);
-        let tiles = model.sources.div_ceil(shape.tile.into());
-        let fitting = |blocks: u64| (SCRATCH_BYTES / model.block_bytes / blocks).clamp(1, tiles);
+        let grains = model.sources.div_ceil(shape.grain().into());
+        let fitting = |blocks: u64| (SCRATCH_BYTES / model.block_bytes / blocks).clamp(1, grains);
         // Enough groups to keep units short. More may help, but not at the price of more batches.
         // Each group warms its states up anew, so a reduction that must gets longer ones.
         let longest = LONGEST_UNIT * if workload.warm_up.runs > 0.0 { 4.0 } else { 1.0 };
-        let fewest =
-            ((tiles as f64 * model.tile_cycles / longest).ceil() as u64).clamp(1, fitting(1));
+        let loads = model.sources.div_ceil(shape.tile.into()) as f64 * model.load_cycles;
+        let fewest = (((grains as f64 * model.grain_cycles + loads) / longest).ceil() as u64)
+            .clamp(1, fitting(1));
         let most = fitting(model.blocks).max(fewest);
         let counts = std::iter::successors(Some(fewest), |&groups| {
             (groups < most).then(|| (groups + groups.div_ceil(3)).min(most))
         });
         counts
-            .map(|groups| model.schedule(tiles.div_ceil(groups)))
-            .fold(model.schedule(tiles.div_ceil(fewest)), quicker)
+            .map(|groups| model.schedule(grains.div_ceil(groups)))
+            .fold(model.schedule(grains.div_ceil(fewest)), quicker)
     }
 }
 
@@ -77,7 +78,9 @@ struct Model<'a> {
     blocks: u64,
     /// The size of one unit's partial results.
     block_bytes: u64,
-    tile_cycles: f64,
+    /// What a grain's pairs cost, and loading a tile, which costs as much when it is not full.
+    grain_cycles: f64,
+    load_cycles: f64,
     /// What a unit costs before its first tile and after its last.
     unit_cycles: f64,
     /// What one merge of two states costs.
@@ -98,8 +101,8 @@ impl<'a> Model<'a> {
         limits: &'a Limits,
     ) -> Self {
         let cycles = |[single, double]: [f64; 2]| single + double * f64::from(limits.f64_slowdown);
-        let [threads, held, lanes, tile, run] =
-            [shape.threads, shape.targets, shape.lanes, shape.tile, shape.run].map(f64::from);
+        let [threads, held, lanes, grain, run] =
+            [shape.threads, shape.targets, shape.lanes, shape.grain(), shape.run].map(f64::from);
         let state_words = workload.state_bytes.div_ceil(4) as f64;
         let reads = workload.source_bytes.div_ceil(16) as f64;
         // A patch reads more of its sources than of its targets, which is cheap only if a warp shares them.
@@ -107,6 +110,7 @@ impl<'a> Model<'a> {
         let pair = cycles(workload.pair).max(1.0);
         let step = held * (scattered * pair + 2.5 * state_words / run) + reads;
         let merge_cycles = 6.0 * state_words + 2.0 * workload.warm_up.instructions;
+        let loads = f64::from(shape.tile.div_ceil(shape.threads));
         let warps = threads / f64::from(THREADS);
         Self {
             shape,
@@ -114,10 +118,8 @@ impl<'a> Model<'a> {
             sources,
             blocks: targets.div_ceil(shape.block_targets()),
             block_bytes: shape.block_targets() * workload.state_bytes as u64,
-            tile_cycles: warps
-                * (tile / lanes * step
-                    + (tile / threads).ceil() * (cycles(workload.source) + 8.0)
-                    + 16.0),
+            grain_cycles: warps * grain / lanes * step,
+            load_cycles: warps * (loads * (cycles(workload.source) + 8.0) + 16.0),
             unit_cycles: warps
                 * (64.0
                     + held
@@ -127,9 +129,11 @@ impl<'a> Model<'a> {
         }
     }
 
-    fn schedule(&self, group_tiles: u64) -> Schedule {
+    fn schedule(&self, group_grains: u64) -> Schedule {
         let Self { shape, limits, sources, blocks, .. } = *self;
-        let group_len = group_tiles.saturating_mul(shape.tile.into());
+        let (wanted, tile) = (group_grains.saturating_mul(shape.grain().into()), shape.tile.into());
+        let group_len =
+            if wanted < tile { wanted } else { wanted.div_ceil(tile).saturating_mul(tile) };
         let groups = sources.div_ceil(group_len);
         // A batch's partial results fit the scratch, its units a grid, and its pairs a trap's word.
         let holds = if groups == 1 { 1 << 30 } else { SCRATCH_BYTES / self.block_bytes / groups };
@@ -139,13 +143,14 @@ impl<'a> Model<'a> {
 
         let processors = f64::from(limits.processors);
         let rounds = (blocks as f64 * groups as f64 / processors).ceil();
-        let tiles = group_len.min(sources) as f64 / f64::from(shape.tile);
-        let runs = self.warm_up.runs.min(tiles * f64::from(shape.tile / shape.lanes));
+        let grains = group_len.min(sources) as f64 / f64::from(shape.grain());
+        let runs = self.warm_up.runs.min(grains * f64::from(shape.grain() / shape.lanes));
         // Comparisons and choices issue at half the rate of arithmetic.
         let warming = 2.0 * runs * self.warm_up.instructions * f64::from(shape.targets);
-        let unit = self.unit_cycles + tiles * self.tile_cycles + warming;
+        let loads = group_len.min(sources).div_ceil(tile) as f64 * self.load_cycles;
+        let unit = self.unit_cycles + grains * self.grain_cycles + loads + warming;
         // The last block on a processor has no other to hide its waits behind.
-        let waits = 0.5 * unit + (1.0 + tiles) * Self::LATENCY_CYCLES;
+        let waits = 0.5 * unit + (1.0 + grains) * Self::LATENCY_CYCLES;
         let mut cycles = rounds * unit + waits;
 
         let room = u64::from(limits.processors * limits.threads_per_processor) / batch;
@@ -207,6 +212,15 @@ mod tests {
         let few = choose(100, 10_000_000);
         assert!(few.groups * 100_u64.div_ceil(few.shape.block_targets()) >= 4 * 132);
         assert_eq!(choose(1000, 1000).groups, 1);
+    }
+
+    #[test]
+    fn a_group_is_part_of_a_tile_only_where_that_fills_the_card() {
+        let [many, ..] = GRAVITY.shapes();
+        let group_len =
+            |sizes| Schedule::with_shape(many, &GRAVITY, sizes, &Limits::H100).group_len;
+        assert!(group_len((8192, 2048)) < many.tile.into());
+        assert_eq!(group_len((1 << 18, 1 << 18)) % u64::from(many.tile), 0);
     }
 
     #[test]

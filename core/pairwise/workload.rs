@@ -12,6 +12,9 @@ pub(super) const WARP: u32 = crate::cuda::WARP as u32;
 /// The most sources that go through the usual step together, and then again if one is not usual.
 const TRIED: u32 = 8;
 
+/// The fewest sources that a group is cut to, for each lane, unless a tile holds fewer.
+const GRAIN: u32 = 256;
+
 /// What a schedule needs to know about a kernel.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Workload {
@@ -111,24 +114,27 @@ impl Workload {
             () if instructions <= 384.0 && registers <= 72 => 2,
             () => 1,
         };
-        [(targets, 1, 256), (targets, WARP, 1024), (1, WARP, 1024)].map(
-            |(targets, lanes, longest)| {
+        // Only a light pair notices the barriers between tiles.
+        let longest_tile = if targets == 4 { 1024 } else { 256 };
+        [(targets, 1, longest_tile), (targets, WARP, 1024), (1, WARP, 1024)].map(
+            |(targets, lanes, longest_tile)| {
                 // Small enough for several blocks to share a processor.
                 let fitting = (16 << 10) / self.source_bytes as u32;
-                let tile = floor_power_of_two(fitting.clamp(WARP, longest));
+                let tile = floor_power_of_two(fitting.clamp(WARP, longest_tile));
                 let run = (tile / lanes).min(RUN as u32);
                 // The loop should stay well inside the instruction cache.
                 let (seldom, longest) = if self.tried_bytes.is_some() {
                     (0.0, TRIED)
                 } else {
-                    (self.warm_up.instructions, 16)
+                    (self.warm_up.instructions, if lanes == 1 { run } else { 16 })
                 };
                 let fetched = instructions + seldom / 2.0;
-                let fitting = 1024.0 / (fetched * f64::from(targets));
-                let unroll = if self.has_loops {
-                    1
-                } else {
-                    floor_power_of_two(fitting as u32).min(run).min(longest)
+                let fitting = (1024.0 / (fetched * f64::from(targets))) as u32;
+                let unroll = match () {
+                    () if self.has_loops => 1,
+                    // Twice the room is well spent if it leaves no loop at all.
+                    () if longest == run && fitting >= run / 2 => run,
+                    () => floor_power_of_two(fitting).min(run).min(longest),
                 };
                 let is_patched =
                     self.has_patch && targets == patch::TARGETS && run >= patch::SOURCES;
@@ -159,7 +165,7 @@ impl Workload {
             tile,
             run: tile,
             sources: 1,
-            unroll: (many.unroll / 2).max(1),
+            unroll: (many.unroll / 2).clamp(1, 8),
             resident: many.resident * many.threads / WARP,
             lanes: 1,
         }
@@ -170,6 +176,11 @@ impl Shape {
     /// The targets of one block.
     pub(super) fn block_targets(&self) -> u64 {
         u64::from(self.threads / self.lanes * self.targets)
+    }
+
+    /// The sources in the shortest group.
+    pub(super) fn grain(&self) -> u32 {
+        self.tile.min(GRAIN * self.lanes)
     }
 }
 

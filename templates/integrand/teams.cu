@@ -121,8 +121,7 @@ __device__ __forceinline__ void turn(const Call& call, Work& work) {
     }
 }
 
-// A region needs many registers, and spilling them costs more than another block gains.
-extern "C" __global__ __launch_bounds__(THREADS, 1) void {{ name }}_teams(const Call call) {
+extern "C" __global__ __launch_bounds__(THREADS, {{ resident }}) void {{ name }}_teams(const Call call) {
     const u64 team = (blockIdx.x * THREADS + threadIdx.x) / TEAM;
     Work work = {};
     work.list = {call.slots + team * call.budget, call.chosen + team * (call.budget / 2), 0};

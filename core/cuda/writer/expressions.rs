@@ -196,7 +196,7 @@ impl Writer {
             Unary::LeadingZeros => narrow(infix(&intrinsic("clz"), "-", &spare)),
             Unary::ReverseBits => narrow(infix(&intrinsic("brev"), ">>", &spare)),
             Unary::FastRecip if scalar == Scalar::F64 => Expression::compound(format!("1.0 / {a}")),
-            Unary::FastRsqrt if scalar == Scalar::F64 => self.helper_call(Helper::WideRsqrt, &[a]),
+            Unary::FastRsqrt if scalar == Scalar::F64 => call("rsqrt", &[a]),
             Unary::FastRecip => self.helper_call(Helper::FastRecip, &[a]),
             Unary::FastRsqrt => self.helper_call(Helper::FastRsqrt, &[a]),
             Unary::FastSqrt => self.helper_call(Helper::FastSqrt, &[a]),

@@ -36,6 +36,7 @@ helpers! {
     Store: "store",
     ShuffleDown: "shuffle_down",
     DynamicShared: "dynamic_shared",
+    CopyAsync: "copy_async",
     GridBarrier: "grid_barrier",
     Nanoseconds: "nanoseconds",
     Afresh: "afresh",
@@ -50,5 +51,4 @@ helpers! {
     Sine: "sine",
     WideSine: "wide_sine",
     WideExp: "wide_exp",
-    WideRsqrt: "wide_rsqrt",
 }

@@ -19,6 +19,9 @@ pub(super) const SCRATCH: usize = 128 << 20;
 /// The instructions that one thread may spend on an integral before a larger team is worth it.
 const PATIENCE: f64 = (1 << 18) as f64;
 
+/// The most instructions in a sample of a light integrand.
+const LIGHT: f64 = 160.0;
+
 /// What compiled code depends on, beside the method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Shape {
@@ -87,7 +90,7 @@ impl Workload {
             }
         };
         let cost = work.cost();
-        let is_light = list.is_none() && !cost.has_loops && cost.instructions() <= 160.0;
+        let is_light = list.is_none() && !cost.has_loops && cost.instructions() <= LIGHT;
         Self {
             real: work.scalar(work.results[0]),
             summands,
@@ -101,6 +104,17 @@ impl Workload {
     /// The instructions of a point or a region, with adding it up.
     pub(super) fn cost(&self, limits: &Limits) -> f64 {
         (2 + self.summands) as f64 + self.work.weighted(limits.f64_slowdown)
+    }
+
+    /// The blocks of teams with regions that a processor should have room for. A region needs many
+    /// registers, and spilling them costs more than another block gains. That of a light integrand
+    /// with one `f64` component just fits three.
+    pub(super) fn resident(&self, shape: Shape) -> u32 {
+        // Assessing a sample costs about as much again.
+        let is_light =
+            |List { points, .. }| self.work.instructions() <= 2.0 * LIGHT * points as f64;
+        let is_small = self.summands * self.real.bytes() <= 40 && shape.threads() < BLOCK;
+        if is_small && !self.work.is_guess && self.list.is_some_and(is_light) { 3 } else { 1 }
     }
 
     /// How many points or regions take about one slice of time, or 0 if that cannot be told.

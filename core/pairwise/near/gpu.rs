@@ -80,7 +80,8 @@ impl LoopHoles {
         Self {
             grid: GRID,
             threads: THREADS,
-            run: RUN,
+            // Most queues are far from full when one is, and a short run idles fewer of their lanes.
+            run: RUN / 2,
             queue: (fitting / SIEVED * SIEVED).clamp(2 * SIEVED, LONGEST_QUEUE),
             sieved: SIEVED,
             source_bytes,

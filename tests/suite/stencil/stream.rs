@@ -5,6 +5,7 @@ use tilefuse::__testing::{stencil_schedule, with_wish};
 use tilefuse::prelude::Boundary::{Clamp, Fixed, MirrorAtCell, MirrorAtFace, Periodic, Value};
 
 use super::kernels::{self, plain};
+use super::large;
 use super::reference::{self, Walls, Window, cells};
 use super::trial::{Trial, assert_same, devices, noise, take};
 
@@ -46,6 +47,25 @@ trials! {
     a_deep_star_in_space: star3, THICK_VOLUMES, [(Fixed(1), Clamp), (Fixed(2), MirrorAtCell), (Value(4), Fixed(1))], [4];
     a_box_in_space: box3, LESSER_VOLUMES, [(Value(1), MirrorAtCell), (Value(3), Clamp), (MirrorAtCell, Value(6))], [2];
     a_lopsided_reach_in_periodic_space: lopsided3, LESSER_VOLUMES, [(Periodic, Periodic); 3], [2];
+}
+
+/// These wait for their turn in registers, as all cells do on cards before sm_80.
+#[test]
+fn cells_too_narrow_to_be_staged() {
+    let walls = [(Fixed(1), Clamp), (Periodic, Periodic)];
+    let trial = Trial { walls, grids: &WIDE_PLANES[..4], emulated: &[Stream(4)] };
+    trial.check(
+        |bits| bits as u8,
+        large::plain::bytes2,
+        |grid, run| take!(run, large::bytes2::over(grid)),
+    );
+    let walls = [(Clamp, Fixed(1)), (Periodic, Periodic), (Clamp, MirrorAtCell)];
+    let trial = Trial { walls, grids: LESSER_VOLUMES, emulated: &[Stream(3)] };
+    trial.check(
+        |bits| bits as u8,
+        large::plain::bytes3,
+        |grid, run| take!(run, large::bytes3::over(grid)),
+    );
 }
 
 /// Records every seventh cell, which meets every tile, thread and plane, and then only the last cell.

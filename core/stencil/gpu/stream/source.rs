@@ -35,6 +35,7 @@ struct Holes {
     has_fixed_ends: bool,
     has_fixed_sides: bool,
     is_aligned: bool,
+    is_staged: bool,
     fields: Vec<FieldHoles>,
     rims: Vec<String>,
     publish: String,
@@ -101,6 +102,7 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
         has_fixed_ends: lowered.walls[0].contains(&Wall::Fixed),
         has_fixed_sides: lowered.walls[1..].as_flattened().contains(&Wall::Fixed),
         is_aligned,
+        is_staged: tiling.is_staged,
         fields: movers.iter().map(Mover::holes).collect(),
         rims: movers.iter().flat_map(Mover::rims).collect(),
         publish: lines(&|mover| mover.publish()),
@@ -117,8 +119,11 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
         checks: source.watching == Watching::Change,
         records: source.watching == Watching::Cells,
     };
-    if !holes.rims.is_empty() {
+    if holes.is_staged || !holes.rims.is_empty() {
         source.require(Helper::DynamicShared);
+    }
+    if holes.is_staged {
+        source.require(Helper::CopyAsync);
     }
     source.finish(TEMPLATE, &holes)
 }

@@ -30,7 +30,11 @@ pub(in crate::stencil::gpu) struct Tiling {
     /// A block's threads, along y and x.
     pub(super) threads: [u32; 2],
     pub(super) unroll: u32,
+    /// The planes that are loaded before they are needed.
     pub(super) ahead: u32,
+    /// Whether they wait in shared memory. Where they wait in registers, the compiler moves their
+    /// loads to the end of the loop, which then stalls on them.
+    pub(super) is_staged: bool,
     /// The cells at the low and the high side of a tile that a pass cannot finish, along y and x.
     pub(super) halos: [[usize; 2]; 2],
 }
@@ -88,9 +92,15 @@ impl Tilings {
             .iter()
             .map(|&(patch, _)| Needs::of(lowered, &footprint, patch, limits))
             .collect();
+        let can_stage = limits.copies_asynchronously()
+            && lowered.rank > 1
+            && lowered.fields.iter().all(|field| field.plane.scalar.bytes() >= 4);
         for &depth in depths {
-            let fits = blocks.iter().zip(&needs).filter_map(|(&(patch, threads), needs)| {
-                needs.fit(all.tiling(lowered.rank, depth, patch, threads), limits)
+            let fits = blocks.iter().zip(&needs).filter_map(|(&block, needs)| {
+                let fit = |is_staged| {
+                    needs.fit(all.tiling(lowered.rank, depth, block, needs, is_staged), limits)
+                };
+                fit(can_stage).or_else(|| fit(false))
             });
             let best = Fit::best(fits);
             all.fits.extend(best);
@@ -98,17 +108,26 @@ impl Tilings {
         all
     }
 
-    fn tiling(&self, rank: usize, depth: u32, patch: [i32; 2], threads: [u32; 2]) -> Tiling {
+    fn tiling(
+        &self,
+        rank: usize,
+        depth: u32,
+        (patch, threads): Block,
+        needs: &Needs,
+        is_staged: bool,
+    ) -> Tiling {
         let [_, down, across] = self.reach.map(|sides| sides.map(|reach| reach * depth as usize));
         let halos = [down, across.map(|halo| halo.next_multiple_of(patch[1] as usize))];
         // A ring of three planes turns once in three trips, and then no cell need move.
-        let (unroll, ahead) = match rank {
-            1 => (1, 1),
-            2 => (3, 3),
-            _ if self.lag == 1 => (3, 1),
-            _ => (2, 1),
+        let has_room = needs.instructions * f64::from(3 * depth) <= LONGEST_TRIP;
+        let unroll = match rank {
+            1 => 1,
+            2 => 3,
+            _ if self.lag == 1 || self.reach[0] == [1, 1] && has_room => 3,
+            _ => 2,
         };
-        Tiling { depth, patch, threads, unroll, ahead, halos }
+        let ahead = if rank == 2 { 3 } else { 1 } + u32::from(is_staged);
+        Tiling { depth, patch, threads, unroll, ahead, is_staged, halos }
     }
 }
 
@@ -162,7 +181,7 @@ struct Needs {
     other_registers: u32,
     shared_bytes: u32,
     /// The static shared memory for storing unaligned rows: a row of each type of scalar.
-    staging_bytes: u32,
+    trading_bytes: u32,
     /// What a pass reads and writes of each cell.
     cell_bytes: [usize; 2],
     instructions: f64,
@@ -210,7 +229,7 @@ impl Needs {
                 + passing
                 + 2 * peak_registers(&lowered.update),
             shared_bytes,
-            staging_bytes: width as u32
+            trading_bytes: width as u32
                 * scalars.iter().map(|scalar| scalar.bytes() as u32).sum::<u32>(),
             cell_bytes: [
                 lowered.fields.iter().map(|field| field.plane.scalar.bytes()).sum(),
@@ -222,18 +241,20 @@ impl Needs {
     }
 
     fn registers(&self, tiling: &Tiling) -> u32 {
-        let held = self.level_registers * tiling.depth + self.patch_registers * tiling.ahead;
+        let waiting = if tiling.is_staged { 0 } else { self.patch_registers * tiling.ahead };
+        let held = self.level_registers * tiling.depth + waiting;
         // The compiler takes a fifth more, to overlap the work of several levels.
         (held + self.other_registers) * 6 / 5
     }
 
     fn fit(&self, tiling: Tiling, limits: &Limits) -> Option<Fit> {
         let (threads, registers) = (tiling.thread_count(), self.registers(&tiling));
-        let shared_bytes = 2 * tiling.depth * threads * self.shared_bytes;
-        let staging = threads * self.staging_bytes;
+        let stages = if tiling.is_staged { 4 * self.patch_registers * tiling.ahead } else { 0 };
+        let shared_bytes = threads * (2 * tiling.depth * self.shared_bytes + stages);
+        let trading = threads * self.trading_bytes;
         let fits = registers <= MOST_REGISTERS.min(REGISTERS / threads / 8 * 8)
-            && shared_bytes + staging <= limits.most_shared_per_block
-            && staging <= limits.shared_per_block
+            && shared_bytes + trading <= limits.most_shared_per_block
+            && trading <= limits.shared_per_block
             && self.instructions * f64::from(tiling.depth * tiling.unroll) <= LONGEST_TRIP
             && (0..2).all(|axis| 3 * tiling.useful(axis) >= tiling.span(axis));
         // Each of four schedulers has its share of the registers.
