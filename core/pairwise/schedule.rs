@@ -187,6 +187,7 @@ mod tests {
         tried_bytes: None,
         has_loops: false,
         has_patch: false,
+        has_slow_source: false,
         is_guess: false,
         traps: false,
         target_bytes: 12,
@@ -224,11 +225,19 @@ mod tests {
     }
 
     #[test]
+    fn a_thread_loads_one_slow_source_in_a_unit() {
+        let slow = Workload { source: [1e6, 0.0], has_slow_source: true, ..GRAVITY };
+        let Schedule { shape, group_len, .. } =
+            Schedule::choose(&slow, (1, 1 << 22), &Limits::H100);
+        assert_eq!(group_len, shape.threads.into());
+    }
+
+    #[test]
     fn every_size_is_covered_within_the_limits() {
         let wide =
             Workload { source_bytes: 768, state_bytes: 8192, pair: [100.0, 3000.0], ..GRAVITY };
         let sizes = [1, 2, 255, 256, 257, 100_000, 1 << 24, (1 << 32) + 1, 1 << 36];
-        for workload in [GRAVITY, wide] {
+        for workload in [GRAVITY, wide, Workload { has_slow_source: true, ..GRAVITY }] {
             for (targets, sources) in sizes.iter().flat_map(|&n| sizes.map(|m| (n, m))) {
                 let Schedule { shape, group_len, groups, batch, .. } =
                     Schedule::choose(&workload, (targets, sources), &Limits::H100);

@@ -15,6 +15,9 @@ const TRIED: u32 = 8;
 /// The fewest sources that a group is cut to, for each lane, unless a tile holds fewer.
 const GRAIN: u32 = 256;
 
+/// A source of more instructions than this is slow to load.
+const SLOW_SOURCE: f64 = 1e4;
+
 /// What a schedule needs to know about a kernel.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Workload {
@@ -28,6 +31,8 @@ pub struct Workload {
     pub(super) tried_bytes: Option<usize>,
     pub(super) has_loops: bool,
     pub(super) has_patch: bool,
+    /// Whether working a source out is, or may be, slow.
+    pub(super) has_slow_source: bool,
     /// Whether a loop's trips are unknown, so that the counts are a guess.
     pub(super) is_guess: bool,
     pub(super) traps: bool,
@@ -70,7 +75,7 @@ impl Workload {
         // Aligned so that a source is read from its tile 16 bytes at a time.
         let source_alignment = size(&stages.source, 1).next_power_of_two().min(16);
         let all = [&stages.uniform, &stages.target, &stages.source, &stages.pair];
-        let mut warm_up = stages.reduction.warm_up;
+        let (source, mut warm_up) = (stages.source.cost(), stages.reduction.warm_up);
         let pair = if let Some(usual) = &stages.usual {
             warm_up.instructions += usual.cost().instructions() * f64::from(TRIED);
             count(usual)
@@ -90,6 +95,7 @@ impl Workload {
             }),
             has_loops: stages.pair.cost().has_loops,
             has_patch: stages.patch.is_some(),
+            has_slow_source: source.is_guess || source.instructions() > SLOW_SOURCE,
             is_guess: all.iter().any(|stage| stage.cost().is_guess),
             traps: !stages.traps.is_empty(),
             target_bytes: size(&stages.target, 1),
@@ -120,6 +126,8 @@ impl Workload {
             |(targets, lanes, longest_tile)| {
                 // Small enough for several blocks to share a processor.
                 let fitting = (16 << 10) / self.source_bytes as u32;
+                // A launch cannot be shorter than the loads that one thread makes for a tile.
+                let longest_tile = if self.has_slow_source { THREADS } else { longest_tile };
                 let tile = floor_power_of_two(fitting.clamp(WARP, longest_tile));
                 let run = (tile / lanes).min(RUN as u32);
                 // The loop should stay well inside the instruction cache.

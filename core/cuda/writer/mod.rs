@@ -5,6 +5,7 @@
 
 mod expressions;
 mod names;
+mod parts;
 mod prelude;
 mod statements;
 mod structs;

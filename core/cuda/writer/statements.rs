@@ -1,8 +1,10 @@
 //! The statements of one function: which values get a variable, loops, branches and arrays.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use super::expressions::Expression;
+use super::parts::{self, Part};
 use super::{Body, Helper, Names, Writer, braced, literal, type_name};
 use crate::ir::{Constant, Function, Loop, Op, Statement, Type, Unary, Value, When};
 
@@ -30,6 +32,7 @@ pub(super) fn write(
         names,
         uses: function.use_counts(),
         expressions: vec![Expression::default(); function.value_count()],
+        variables: Vec::new(),
         text: String::new(),
         depth: 0,
     };
@@ -49,6 +52,8 @@ struct Printer<'a> {
     uses: Vec<u32>,
     /// How to refer to each value that is written by now.
     expressions: Vec<Expression>,
+    /// The names that have been declared, in order.
+    variables: Vec<String>,
     text: String,
     depth: usize,
 }
@@ -100,6 +105,7 @@ impl Printer<'_> {
         let initialiser = initialiser.map_or(String::new(), |text| format!(" = {text}"));
         self.line(&format!("{qualifier}{ty} {name}{initialiser};"));
         self.expressions[value.index()] = Expression::atom(name.clone());
+        self.variables.push(name.clone());
         name
     }
 
@@ -107,15 +113,45 @@ impl Printer<'_> {
     /// are read, and then variables for `named`.
     fn block(&mut self, block: &[Statement], owned: &[Value], inlined: &[Value], named: &[Value]) {
         let usage = self.usage(block, owned, inlined, named);
-        for (position, statement) in block.iter().enumerate() {
-            match statement {
+        let parts = parts::cut(self.function, block, &[inlined, named].concat());
+        if parts.is_empty() {
+            self.statements(block, 0..block.len(), &usage);
+        }
+        parts.into_iter().for_each(|part| self.write_apart(block, part, &usage));
+    }
+
+    fn statements(&mut self, block: &[Statement], positions: Range<usize>, usage: &Usage) {
+        for position in positions.clone() {
+            match &block[position] {
                 // A branch has made this choice already.
                 Statement::Let(value) if self.is_written(*value) => {}
-                Statement::Let(value) => self.define(*value, &usage, position),
-                Statement::Loop(each) => self.write_loop(each, &usage, position),
-                Statement::When(when) => self.write_when(when, &block[position + 1..]),
+                Statement::Let(value) => self.define(*value, usage, position),
+                Statement::Loop(each) => self.write_loop(each, usage, position),
+                Statement::When(when) => self.write_when(when, &block[position + 1..positions.end]),
             }
         }
+    }
+
+    /// Writes `part` as a function of its own, and a call of it.
+    fn write_apart(&mut self, block: &[Statement], part: Part, usage: &Usage) {
+        let (before, first_variable) = (std::mem::take(&mut self.text), self.variables.len());
+        self.depth += 1;
+        self.statements(block, part.statements, usage);
+        self.depth -= 1;
+        let inside = std::mem::replace(&mut self.text, before);
+        let own_variables = self.variables.split_off(first_variable);
+
+        let mut copies = String::new();
+        for value in part.exports {
+            let from = self.expression(value).text;
+            // An array that was changed in place is outside already.
+            if !self.function.ty(value).is_array() || own_variables.contains(&from) {
+                copies += &format!("    {} = {from};\n", self.declare("", value, None));
+            }
+        }
+        self.line("[&]() __attribute__((noinline)) {");
+        self.text += &inside;
+        self.line(&(copies + "}();"));
     }
 
     fn usage(

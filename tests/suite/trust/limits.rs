@@ -126,6 +126,39 @@ fn a_wide_result_is_stored_by_loops() {
 }
 
 #[test]
+fn a_long_run_of_stores_is_compiled_in_parts() {
+    /// Recursion on constants writes out any number.
+    #[device]
+    fn scatter(bins: &mut [u32; 32], state: &mut u32, count: u32) {
+        if count > 1 {
+            scatter(bins, state, count / 2);
+            return scatter(bins, state, count - count / 2);
+        }
+        *state = state.wrapping_mul(747_796_405).wrapping_add(bins[*state as usize % 32]) >> 1;
+        bins[(*state >> 9) as usize % 32] ^= *state;
+    }
+    #[elementwise]
+    fn scattered(seed: u32) -> ([u32; 32], [u32; 32], u32) {
+        let (mut first, mut state) = ([seed; 32], seed);
+        scatter(&mut first, &mut state, 150);
+        let (mut second, early) = (first, state);
+        for _ in 0..seed % 3 {
+            scatter(&mut second, &mut state, 2);
+        }
+        scatter(&mut second, &mut state, 260);
+        (first, second, early ^ state)
+    }
+    let seeds = [1, 5, 600_000];
+    for device in each_kind_of_device() {
+        let found = scattered::over(&device.upload(&seeds).unwrap()).apply().unwrap();
+        assert_eq!(found.to_vec().unwrap(), seeds.map(scattered), "{device:?}");
+    }
+    let source = scattered::over(&Device::cpu().upload(&seeds).unwrap()).cuda_source().unwrap();
+    assert_eq!(source.matches("noinline").count(), 5, "{source}");
+    compile_or_skip("scattered", &source, 90);
+}
+
+#[test]
 fn a_constant_is_not_counted_anew_each_time_that_it_is_named() {
     const TAPS: [f32; 801] = [0.5; _];
     #[stencil]
