@@ -14,6 +14,9 @@ const CACHE_BYTES: f64 = (384 << 10) as f64;
 /// No tile is larger, unless one cell is.
 const MOST_BYTES: f64 = (4 << 20) as f64;
 
+/// The most updates in a tile's pass where a loop's trips are unknown, since a tile cannot be cancelled.
+const MOST_GUESSED_UPDATES: f64 = 4096.0;
+
 // The rest are in nanoseconds.
 
 /// To move a byte between memory and a tile.
@@ -49,6 +52,7 @@ pub(super) struct Tiling {
 /// What the time of a tile depends on, beside its size.
 struct Work {
     cell_cost: f64,
+    is_guess: bool,
     /// For each cell of a tile.
     bytes: f64,
     threads: f64,
@@ -72,7 +76,8 @@ impl Tiling {
         let field_bytes = |field: usize| lane_bytes(&lowered.fields[field].plane);
         let output_bytes: f64 = lowered.outputs.iter().map(lane_bytes).sum();
         let threads = rayon::current_num_threads() as f64;
-        let work = |bytes: f64| Work { cell_cost, bytes: bytes + output_bytes, threads };
+        let is_guess = lowered.update.cost().is_guess;
+        let work = |bytes: f64| Work { cell_cost, is_guess, bytes: bytes + output_bytes, threads };
         let near_work = work((0..lowered.fields.len()).map(field_bytes).sum());
         let sources = (0..stepped).chain(lowered.taps.iter().map(|tap| tap.field));
         let far_work = work(sources.map(field_bytes).sum());
@@ -118,8 +123,9 @@ impl Tiling {
         // On average a step computes half the halo, but always whole rows.
         let mean = |axis: usize| (self.own[axis] + self.halo(axis) - self.reach[axis]) as f64;
         let cells = mean(0) * mean(1) * held[2];
-        let too_long = cells * work.cell_cost > LONGEST_STEP && cells > crate::cpu::LANES as f64;
-        if bytes > MOST_BYTES || too_long {
+        let may_be_long = cells * work.cell_cost > LONGEST_STEP
+            || work.is_guess && cells * depth > MOST_GUESSED_UPDATES;
+        if bytes > MOST_BYTES || may_be_long && cells > crate::cpu::LANES as f64 {
             return None;
         }
         let spill =
