@@ -2,6 +2,7 @@
 
     entry           the kernel's name
     depth, lag, width, height, lanes, rows, unroll, ahead      the constants of those names
+    resident        the blocks that a processor must have room for
     coordinate, offset       integer types for any coordinate, and for any index within a plane
     halos           for y and x, the cells on the low and the high side of a tile that it cannot finish
     reach           for z, y and x, how far a step reads on the low and the high side
@@ -195,7 +196,7 @@ template <class T>
 __device__ __forceinline__ void load_row(Row<T>& row, const T* from, const Walk& walk) {
 {%- if is_aligned and is_staged %}
 #pragma unroll
-    for (int k = 0; k < WIDTH; k += alignof(Row<T>) / sizeof(T)) copy_async<alignof(Row<T>)>(row.at + k, from + k);
+    for (int k = 0; k < WIDTH; k += alignof(Row<T>) / sizeof(T)) copy_async<alignof(Row<T>), (sizeof(Row<T>) > 16)>(row.at + k, from + k);
 {%- elif is_aligned %}
     row = *reinterpret_cast<const Row<T>*>(from);
 {%- elif is_staged %}
@@ -433,7 +434,7 @@ __device__ __forceinline__ void advance_until(const Sweep& sweep, const Walk& wa
     } while (z < end);
 }
 
-extern "C" __global__ __launch_bounds__(LANES * ROWS, 1) void {{ entry }}(const Call call) {
+extern "C" __global__ __launch_bounds__(LANES * ROWS, {{ resident }}) void {{ entry }}(const Call call) {
     const Sweep& sweep = call.sweep;
 {%- if can_trap or checks %}
     if (has_ended(sweep)) return;

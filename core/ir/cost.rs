@@ -5,6 +5,9 @@ use super::{Binary, Compare, Function, Loop, Op, Scalar, Statement, Unary, Value
 /// The number of trips assumed for a loop whose bound is not a constant.
 const GUESSED_TRIPS: f64 = 64.0;
 
+/// The fewest instructions of a long operation.
+const LONG: f64 = 8.0;
+
 /// What one call of a function costs, with every branch taken.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Cost {
@@ -12,6 +15,8 @@ pub(crate) struct Cost {
     pub(crate) single: f64,
     pub(crate) double: f64,
     pub(crate) has_loops: bool,
+    /// Whether it has a branch or a loop, or a long operation, most of which branch to rare cases.
+    pub(crate) may_branch: bool,
     /// Whether the count rests on a guess at some loop's trips.
     pub(crate) is_guess: bool,
 }
@@ -50,6 +55,8 @@ pub(super) fn of_block(function: &Function, block: &[Statement]) -> Cost {
                 times = trips.unwrap_or(GUESSED_TRIPS);
             }
         }
+        cost.may_branch |=
+            !matches!(*statement, Statement::Let(value) if instructions(function, value) < LONG);
         cost.single += times * body.single;
         cost.double += times * body.double;
         cost.has_loops |= body.has_loops;

@@ -114,11 +114,11 @@ impl<'a> Call<'a> {
             return tree.cuda_source(self, request);
         }
         let job = self.job(request)?;
-        match &self.lists {
-            Some(_) => lists::cuda_source(&job),
-            None if self.near.has_own_loop() => near::cuda_source(&job),
-            None if job.compiled.signature.nest.is_some() => Nest::cuda_source(&job),
-            None => all_pairs::cuda_source(&job),
+        match (&self.lists, &job.compiled.signature.nest) {
+            (Some(_), _) => lists::cuda_source(&job),
+            _ if self.near.has_own_loop() => near::cuda_source(&job),
+            (None, Some(nest)) => nest.cuda_source(&job),
+            (None, None) => all_pairs::cuda_source(&job),
         }
     }
 

@@ -7,6 +7,7 @@ use super::compiled::Signature;
 use super::stages::Stages;
 use super::{columns, patch};
 use crate::Result;
+use crate::cuda::writer::Writer;
 use crate::element::Layout;
 use crate::ir::passes::{self, Axes, Dependence};
 use crate::ir::{Binary, Builder, Compare, Function, Scalar, Value};
@@ -59,15 +60,17 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
     if signature.firsts.is_some() {
         reduction = reduction.unfinished();
     }
-    if signature.nest.is_some() {
-        reduction.usual_step = None;
-    }
     let mut term = term(signature, inputs)?;
     let mut axes = if signature.nest.is_some() { NEST.to_vec() } else { vec![TARGET, SOURCE] };
     let indices = axes.len();
     axes.resize(term.function.parameters.len(), 0);
     let optimized = passes::optimize(&term.function, &axes, mode);
 
+    if signature.nest.is_some() {
+        reduction.usual_step = None;
+    } else if !reduction.is_histogram && gains_by_trying(&optimized, &axes) {
+        reduction.usual_step.get_or_insert_with(|| never_void(&reduction.step));
+    }
     axes.extend(reduction.identity.iter().map(|_| TARGET | SOURCE));
     term.function = passes::contract(&with_step(&optimized, &reduction, signature), &axes, mode);
     let mut stages = cut(term, &axes, indices, reduction, signature.near.has_cutoff());
@@ -83,6 +86,22 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
         .chain(&stages.sieve)
         .try_for_each(Function::validate)?;
     Ok(stages)
+}
+
+/// Whether the work on a pair has an operation that a GPU does faster in a usual step.
+fn gains_by_trying(term: &Function, axes: &[Axes]) -> bool {
+    let dependence = Dependence::of_values(term, axes);
+    term.computed().any(|value| {
+        dependence[value.index()].axes() == TARGET | SOURCE && Writer::gains_by_trying(term, value)
+    })
+}
+
+/// A reduction's step, as its usual one.
+fn never_void(step: &Function) -> Function {
+    let mut builder = Builder::default();
+    let parameters = builder.parameters_like(step, &step.parameters);
+    let results = [builder.call(step, &parameters), vec![builder.bool(false)]].concat();
+    builder.finish(results)
 }
 
 /// `(each side's indices, scalars) -> (what the kernel returns, the source's number,

@@ -31,8 +31,8 @@ const FEWEST_TARGETS: usize = 4096;
 /// A shorter row does not repay the work at its start.
 const SHORTEST_ROW: usize = 12;
 
-/// The most targets that a thread holds.
-const MOST_HELD: usize = 8;
+/// About how many targets a thread holds.
+const HELD: usize = 8;
 
 /// The places of the extents of each side that is taken as a grid.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -41,8 +41,8 @@ pub(super) struct Nest {
     sources: Option<Range<usize>>,
 }
 
-/// The modules of one kernel, by the GPU's id.
-pub(super) type Cache = Memo<u64, Module>;
+/// The modules of one kernel, by the GPU's id and the shape.
+pub(super) type Cache = Memo<(u64, Shape), Module>;
 
 #[derive(Serialize)]
 struct Holes {
@@ -61,7 +61,8 @@ impl Nest {
         if n < FEWEST_TARGETS || (n as u128 * m as u128) >> (64 - TrapSite::BITS) != 0 {
             return None;
         }
-        let holds = matches!(*targets, [first, _, ..] if 4 * first >= 3 * first.next_multiple_of(MOST_HELD));
+        let holds =
+            matches!(*targets, [first, _, ..] if 4 * first >= 3 * first.next_multiple_of(HELD));
         let has_rows = matches!(*sources, [_, .., last] if last >= SHORTEST_ROW);
         let nest = Self {
             targets: (holds && forms[0].uses_coordinates()).then(|| inputs.push_sizes(targets)),
@@ -88,8 +89,15 @@ impl Nest {
         [target, source]
     }
 
-    pub(super) fn cuda_source(job: &Job) -> Result<String> {
-        source::write(&job.compiled, TEMPLATE, &Holes { shape: job.compiled.workload.nest_shape() })
+    /// The targets along their first axis.
+    fn outer(&self, job: &Job) -> u64 {
+        let extent = |shape: &Range<usize>| job.inputs.scalars[shape.start].bits();
+        self.targets.as_ref().map_or(job.targets as u64, extent)
+    }
+
+    pub(super) fn cuda_source(&self, job: &Job) -> Result<String> {
+        let shape = job.compiled.workload.nest_shape(self.outer(job));
+        source::write(&job.compiled, TEMPLATE, &Holes { shape })
     }
 
     pub(super) fn run(&self, job: Job, output: &Storage) -> Result<Option<Trap>> {
@@ -98,14 +106,14 @@ impl Nest {
         };
         let (compiled, extent) = (&job.compiled, |place: usize| job.inputs.scalars[place].bits());
         let (targets, sources) = (job.targets as u64, job.sources as u64);
-        let outer = self.targets.as_ref().map_or(targets, |shape| extent(shape.start));
+        let outer = self.outer(&job);
         let row_len = self.sources.as_ref().map_or(sources, |shape| extent(shape.end - 1));
-        let shape = compiled.workload.nest_shape();
+        let shape = compiled.workload.nest_shape(outer);
         let padded = outer.next_multiple_of(shape.targets.into()) * (targets / outer);
         let count = padded.next_multiple_of(shape.block_targets());
         let schedule =
             Schedule::with_shape(shape, &compiled.workload, (count, sources), job.limits());
-        let module = compiled.nest.get(gpu.id(), |_| {
+        let module = compiled.nest.get((gpu.id(), shape), |_| {
             source::load(&gpu, compiled, TEMPLATE, &Holes { shape }, &gpu::ENTRIES)
         })?;
         let places =

@@ -186,6 +186,7 @@ mod tests {
         warm_up: WarmUp { instructions: 0.0, runs: 0.0 },
         tried_bytes: None,
         has_loops: false,
+        may_branch: false,
         has_patch: false,
         has_slow_source: false,
         is_guess: false,

@@ -136,10 +136,10 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
     let of_pair = [&sides[..], &rows.members_of("row"), &state.members_of("state")].concat();
     let add_pair = writer.body(pair, &of_pair);
     // The last result is returned, and any others are the state.
-    let mut test = |stage: &Option<Function>, call: &str| {
+    let mut test = |stage: &Option<Function>, call, write: fn(&mut Writer, &_, &_) -> Body| {
         let stage = stage.as_ref().filter(|_| skeleton.contains(call));
         stage.map_or_else(String::new, |stage| {
-            let Body { statements, mut results } = writer.body(stage, &of_pair);
+            let Body { statements, mut results } = write(&mut writer, stage, &of_pair[..]);
             let answer = results.pop().unwrap_or_default();
             match results.is_empty() || results == state.members_of("state") {
                 true => format!("{statements}return {answer};"),
@@ -150,8 +150,8 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
             }
         })
     };
-    let try_pair = test(&compiled.stages.usual, "try_pair(");
-    let pair_counts = test(&compiled.stages.sieve, "pair_counts(");
+    let try_pair = test(&compiled.stages.usual, "try_pair(", Writer::trying);
+    let pair_counts = test(&compiled.stages.sieve, "pair_counts(", Writer::body);
     let add_patch = patch.as_ref().filter(|_| skeleton.contains("add_patch(")).map(|patch| {
         let arrays = [
             (&targets, "targets", patch::TARGETS),

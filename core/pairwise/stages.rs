@@ -20,8 +20,8 @@ pub(crate) struct Stages {
     pub(crate) row: Option<Function>,
     /// `pair` for a [patch](super::patch) of pairs at once, if that is quicker.
     pub(crate) patch: Option<Function>,
-    /// `pair` with the reduction's usual step, if it has one and the kernel is light. It gives the
-    /// state, and then whether that is void, so that the pair must go through `pair` after all.
+    /// `pair` without the rare cases of the reduction and of operations, if the kernel is light. It gives
+    /// the state, and then whether that is void, so that the pair must go through `pair` after all.
     pub(crate) usual: Option<Function>,
     /// Under a cutoff, whether a pair counts. It takes what `pair` does.
     pub(crate) sieve: Option<Function>,

@@ -30,6 +30,7 @@ pub struct Workload {
     /// If there is a usual step, the bytes of the state that it changes, which a thread holds twice.
     pub(super) tried_bytes: Option<usize>,
     pub(super) has_loops: bool,
+    pub(super) may_branch: bool,
     pub(super) has_patch: bool,
     /// Whether working a source out is, or may be, slow.
     pub(super) has_slow_source: bool,
@@ -94,6 +95,7 @@ impl Workload {
                 changed.map(|&part| usual.scalar(part).bytes()).sum()
             }),
             has_loops: stages.pair.cost().has_loops,
+            may_branch: stages.pair.cost().may_branch,
             has_patch: stages.patch.is_some(),
             has_slow_source: source.is_guess || source.instructions() > SLOW_SOURCE,
             is_guess: all.iter().any(|stage| stage.cost().is_guess),
@@ -120,8 +122,13 @@ impl Workload {
             () if instructions <= 384.0 && registers <= 72 => 2,
             () => 1,
         };
-        // Only a light pair notices the barriers between tiles.
-        let longest_tile = if targets == 4 { 1024 } else { 256 };
+        // Only a light pair notices the barriers between tiles. Loading a long tile takes registers,
+        // and so leaves too few warps to hide the waits of a pair that branches.
+        let longest_tile = match self.tried_bytes {
+            Some(_) => 512,
+            None if targets == 4 && !self.may_branch => 1024,
+            None => 256,
+        };
         [(targets, 1, longest_tile), (targets, WARP, 1024), (1, WARP, 1024)].map(
             |(targets, lanes, longest_tile)| {
                 // Small enough for several blocks to share a processor.
@@ -155,10 +162,15 @@ impl Workload {
         )
     }
 
-    /// The shape of a loop nest. A thread's targets share work, so it holds more of them.
-    pub(super) fn nest_shape(&self) -> Shape {
+    /// The shape of a loop nest with `outer` targets along its first axis. A thread's targets share
+    /// work, so it holds more of them: the number that leaves least of that axis as padding.
+    pub(super) fn nest_shape(&self, outer: u64) -> Shape {
         let [many, few, _] = self.shapes();
-        let targets = if many.targets == 4 { 8 } else { many.targets };
+        let most = if self.target_bytes + self.state_bytes <= 32 { 10 } else { 8 };
+        // What a thread's targets share costs about a fifth of a pair.
+        let cost = |&held: &u32| outer.div_ceil(held.into()) * u64::from(5 * held + 1);
+        let choices = if many.targets == 4 { 6..=most } else { many.targets..=many.targets };
+        let targets = choices.step_by(2).min_by_key(cost).unwrap_or(many.targets);
         Shape { targets, tile: few.tile, sources: 1, unroll: many.unroll.min(4), ..many }
     }
 

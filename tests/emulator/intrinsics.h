@@ -121,6 +121,15 @@ inline unsigned long long nanoseconds() {
     return time += 1000000;
 }
 
+// It reads and writes only the high word.
+inline double rough_rsqrt(double x) {
+    const auto high = [](double y) {
+        const auto bits = emulator::reinterpret<unsigned long long>(y);
+        return emulator::reinterpret<double>(bits >> 32 << 32);
+    };
+    return high(rsqrt(fabs(x) < __DBL_MIN__ ? copysign(0.0, x) : high(x)));
+}
+
 // Integers. As in CUDA, both arguments of `min` and `max` are first converted to a common type.
 
 template <class X, class Y, class Common = decltype(X() % Y())>

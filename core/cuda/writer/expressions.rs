@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::names::is_reserved;
-use super::{Helper, Writer, type_name};
+use super::{Helper, UNUSUAL, Writer, type_name};
 use crate::ir::{Binary, Compare, Constant, Function, Math, Op, Scalar, Unary, Value};
 
 /// An expression of exactly its value's type. It displays as an operand: in parentheses if need be.
@@ -196,6 +196,9 @@ impl Writer {
             Unary::LeadingZeros => narrow(infix(&intrinsic("clz"), "-", &spare)),
             Unary::ReverseBits => narrow(infix(&intrinsic("brev"), ">>", &spare)),
             Unary::FastRecip if scalar == Scalar::F64 => Expression::compound(format!("1.0 / {a}")),
+            Unary::FastRsqrt if scalar == Scalar::F64 && self.is_trying => {
+                self.helper_call(Helper::UsualRsqrt, &[a, &Expression::atom(UNUSUAL.to_owned())])
+            }
             Unary::FastRsqrt if scalar == Scalar::F64 => call("rsqrt", &[a]),
             Unary::FastRecip => self.helper_call(Helper::FastRecip, &[a]),
             Unary::FastRsqrt => self.helper_call(Helper::FastRsqrt, &[a]),

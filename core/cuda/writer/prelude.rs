@@ -51,4 +51,5 @@ helpers! {
     Sine: "sine",
     WideSine: "wide_sine",
     WideExp: "wide_exp",
+    UsualRsqrt: "usual_rsqrt",
 }

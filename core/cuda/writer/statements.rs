@@ -242,6 +242,8 @@ impl Printer<'_> {
                     && self.uses[value.index()] == 1
                     && usage.read_here.contains(&value)
                     && expression.text.len() <= LONGEST_INLINED
+                    // What it sets must be set before the results are read.
+                    && !(self.writer.is_trying && Writer::gains_by_trying(function, value))
                 {
                     self.expressions[value.index()] = expression;
                 } else {

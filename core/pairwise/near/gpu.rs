@@ -32,9 +32,11 @@ const NEAR: usize = 1;
 
 const THREADS: usize = 128;
 
-/// The sources that a thread tests at a time, and the most near ones that it holds.
+/// The sources that a thread tests at a time.
 const SIEVED: usize = 4;
-const LONGEST_QUEUE: usize = 48;
+
+/// The most near ones that it holds. Longer queues leave too little cache for the sources.
+const LONGEST_QUEUE: usize = 32;
 
 /// The bytes of the templates' `Window` and `Label`.
 const WINDOW_BYTES: usize = 24;

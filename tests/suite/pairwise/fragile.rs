@@ -2,6 +2,7 @@
 
 use tilefuse::prelude::*;
 
+use super::in_each_shape;
 use crate::support::devices;
 
 #[test]
@@ -26,6 +27,32 @@ fn products_that_were_ordered_with_care_stay_in_range() {
                 (found / expected - 1.0).abs() < 1e-5,
                 "{found:e} for {expected:e} on {device:?}"
             );
+        }
+    }
+}
+
+#[test]
+fn a_root_in_f64_keeps_its_rare_cases_within_a_long_run() {
+    #[pairwise]
+    fn inverse_root(a: f64, (b, weight): (f64, f64)) -> f64 {
+        weight / (a + b).sqrt()
+    }
+    // Each target is rare with the one source that adds nothing to it, or with all.
+    let targets = [1.0, 0.0, 1e-310, 5e-324, -1e-310, -0.5, 1e308, f64::INFINITY, f64::NAN, 2.5];
+    let sources: Vec<_> = (0..2100).map(|k| ((f64::from(k) - 1077.0).abs(), 1.5)).collect();
+    let expected = targets.map(|a| sources.iter().map(|&b| inverse_root(a, b)).sum::<f64>());
+    for device in devices() {
+        let (a, b) = (device.upload(&targets).unwrap(), device.upload(&sources).unwrap());
+        for call in in_each_shape(|| inverse_root::over(&a, &b)) {
+            assert!(call.cuda_source().unwrap().contains("usual_rsqrt"));
+            for (found, expected) in call.sum().unwrap().to_vec().unwrap().into_iter().zip(expected)
+            {
+                let is_same = found == expected || found.is_nan() && expected.is_nan();
+                assert!(
+                    is_same || (found / expected - 1.0).abs() < 1e-13,
+                    "{found:e} for {expected:e} on {device:?}"
+                );
+            }
         }
     }
 }

@@ -62,6 +62,24 @@ fn the_six_deep_loop_keeps_only_its_innermost_work() {
 }
 
 #[test]
+fn a_thread_holds_the_number_of_targets_that_pads_least() {
+    #[pairwise]
+    fn light([i, j]: [usize; 2], source: u32) -> u32 {
+        (i as u32 ^ source) + j as u32 * source
+    }
+    for (rows, held) in [(12, 6), (16, 8), (19, 10)] {
+        let sum = |k| (0..70).map(|source| light([k / 350, k % 350], source)).sum();
+        let expected: Vec<u32> = (0..rows * 350).map(sum).collect();
+        for device in gpus() {
+            let sources = numbered(&device, [70]);
+            let call = light::over(indices([rows, 350]), &sources);
+            assert!(call.cuda_source().unwrap().contains(&format!("TARGETS = {held};")), "{rows}");
+            assert!(call.sum().unwrap().to_vec().unwrap() == expected, "{rows} on {device:?}");
+        }
+    }
+}
+
+#[test]
 fn a_nest_names_the_lowest_failing_pair() {
     #[pairwise]
     fn fussy([i, j]: [usize; 2], [a, b]: [usize; 2]) -> u32 {

@@ -12,6 +12,9 @@ use crate::stencil::lowered::Lowered;
 const REGISTERS: u32 = 1 << 16;
 const MOST_REGISTERS: u32 = 255;
 
+/// Three warps on a scheduler have 168 registers each. An estimate up to this is safely within that.
+const THIRD_WARP: u32 = 160;
+
 /// The most blocks on a processor, on the cards that allow fewest.
 const MOST_BLOCKS: u32 = 16;
 
@@ -35,6 +38,8 @@ pub(in crate::stencil::gpu) struct Tiling {
     /// Whether they wait in shared memory. Where they wait in registers, the compiler moves their
     /// loads to the end of the loop, which then stalls on them.
     pub(super) is_staged: bool,
+    /// The blocks that the compiler must leave room for on a processor.
+    pub(super) resident: u32,
     /// The cells at the low and the high side of a tile that a pass cannot finish, along y and x.
     pub(super) halos: [[usize; 2]; 2],
 }
@@ -126,8 +131,20 @@ impl Tilings {
             _ if self.lag == 1 || self.reach[0] == [1, 1] && has_room => 3,
             _ => 2,
         };
-        let ahead = if rank == 2 { 3 } else { 1 } + u32::from(is_staged);
-        Tiling { depth, patch, threads, unroll, ahead, is_staged, halos }
+        // Large patches have enough in flight with two planes, and more would crowd out the cache.
+        let ahead = match (rank, is_staged) {
+            (2, false) => 3,
+            (_, false) => 1,
+            (3, true) if needs.patch_registers > 8 => 2,
+            (_, true) => 4,
+        };
+        let tiling = Tiling { depth, patch, threads, unroll, ahead, is_staged, resident: 1, halos };
+        if rank != 2 || !is_staged || needs.registers(&tiling) > THIRD_WARP {
+            return tiling;
+        }
+        // Left to itself, the compiler can take a few registers too many for a third warp on a
+        // scheduler. So light a kernel also gets through its planes soonest.
+        Tiling { resident: 12, ahead: if needs.patch_registers <= 4 { 8 } else { ahead }, ..tiling }
     }
 }
 
@@ -215,9 +232,10 @@ impl Needs {
         let cost = lowered.update.cost();
         let instructions =
             f64::from(cells) * cost.instructions() + f64::from(exchanges) + f64::from(kept) / 6.0;
-        // Four schedulers issue, and a word of a warp passes through shared memory in a cycle.
-        let doubles = f64::from(cells) * cost.double * f64::from(limits.f64_slowdown);
-        let cycles = (instructions.max(doubles) / 4.0).max(moved_words.into());
+        // Four schedulers issue, and an `f64` instruction holds one up. A word of a warp passes
+        // through shared memory in a cycle.
+        let delays = f64::from(cells) * cost.double * f64::from(limits.f64_slowdown - 1);
+        let cycles = ((instructions + delays) / 4.0).max(moved_words.into());
         let scalars: BTreeSet<_> = lowered.outputs.iter().map(|plane| plane.scalar).collect();
         let (steady, timely) = uniform_registers(&lowered.prepare);
         Self {
