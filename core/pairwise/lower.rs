@@ -7,7 +7,7 @@ use super::compiled::Signature;
 use super::stages::Stages;
 use super::{columns, patch};
 use crate::Result;
-use crate::cuda::writer::Writer;
+use crate::cuda::writer::usual_roots;
 use crate::element::Layout;
 use crate::ir::passes::{self, Axes, Dependence};
 use crate::ir::{Binary, Builder, Compare, Function, Scalar, Value};
@@ -66,14 +66,17 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
     axes.resize(term.function.parameters.len(), 0);
     let optimized = passes::optimize(&term.function, &axes, mode);
 
+    let has_usual_step = reduction.usual_step.is_some();
     if signature.nest.is_some() {
         reduction.usual_step = None;
-    } else if !reduction.is_histogram && gains_by_trying(&optimized, &axes) {
+    } else if !reduction.is_histogram && !usual_roots(&optimized).is_empty() {
         reduction.usual_step.get_or_insert_with(|| never_void(&reduction.step));
     }
     axes.extend(reduction.identity.iter().map(|_| TARGET | SOURCE));
     term.function = passes::contract(&with_step(&optimized, &reduction, signature), &axes, mode);
     let mut stages = cut(term, &axes, indices, reduction, signature.near.has_cutoff());
+    // The roots may have left the pair's stage.
+    stages.usual.take_if(|usual| !has_usual_step && usual_roots(usual).is_empty());
     stages.patch = patch::patch(&stages);
     let Reduction { settle, merge, finish, .. } = &stages.reduction;
     let functions =
@@ -86,14 +89,6 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
         .chain(&stages.sieve)
         .try_for_each(Function::validate)?;
     Ok(stages)
-}
-
-/// Whether the work on a pair has an operation that a GPU does faster in a usual step.
-fn gains_by_trying(term: &Function, axes: &[Axes]) -> bool {
-    let dependence = Dependence::of_values(term, axes);
-    term.computed().any(|value| {
-        dependence[value.index()].axes() == TARGET | SOURCE && Writer::gains_by_trying(term, value)
-    })
 }
 
 /// A reduction's step, as its usual one.

@@ -89,15 +89,14 @@ impl Nest {
         [target, source]
     }
 
-    /// The targets along their first axis.
-    fn outer(&self, job: &Job) -> u64 {
-        let extent = |shape: &Range<usize>| job.inputs.scalars[shape.start].bits();
-        self.targets.as_ref().map_or(job.targets as u64, extent)
+    fn shape(&self, job: &Job) -> Shape {
+        // Targets that are no grid share no work, so their number does not matter.
+        let outer = |shape: &Range<usize>| job.inputs.scalars[shape.start].bits();
+        job.compiled.workload.nest_shape(self.targets.as_ref().map_or(HELD as u64, outer))
     }
 
     pub(super) fn cuda_source(&self, job: &Job) -> Result<String> {
-        let shape = job.compiled.workload.nest_shape(self.outer(job));
-        source::write(&job.compiled, TEMPLATE, &Holes { shape })
+        source::write(&job.compiled, TEMPLATE, &Holes { shape: self.shape(job) })
     }
 
     pub(super) fn run(&self, job: Job, output: &Storage) -> Result<Option<Trap>> {
@@ -106,9 +105,9 @@ impl Nest {
         };
         let (compiled, extent) = (&job.compiled, |place: usize| job.inputs.scalars[place].bits());
         let (targets, sources) = (job.targets as u64, job.sources as u64);
-        let outer = self.outer(&job);
+        let outer = self.targets.as_ref().map_or(targets, |shape| extent(shape.start));
         let row_len = self.sources.as_ref().map_or(sources, |shape| extent(shape.end - 1));
-        let shape = compiled.workload.nest_shape(outer);
+        let shape = self.shape(&job);
         let padded = outer.next_multiple_of(shape.targets.into()) * (targets / outer);
         let count = padded.next_multiple_of(shape.block_targets());
         let schedule =

@@ -78,7 +78,9 @@ impl Workload {
         let all = [&stages.uniform, &stages.target, &stages.source, &stages.pair];
         let (source, mut warm_up) = (stages.source.cost(), stages.reduction.warm_up);
         let pair = if let Some(usual) = &stages.usual {
-            warm_up.instructions += usual.cost().instructions() * f64::from(TRIED);
+            if warm_up.runs > 0.0 {
+                warm_up.instructions += usual.cost().instructions() * f64::from(TRIED);
+            }
             count(usual)
         } else {
             let [single, double] = count(&stages.pair);

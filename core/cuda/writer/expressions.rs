@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::names::is_reserved;
-use super::{Helper, UNUSUAL, Writer, type_name};
+use super::trying::UNUSUAL;
+use super::{Helper, Writer, type_name};
 use crate::ir::{Binary, Compare, Constant, Function, Math, Op, Scalar, Unary, Value};
 
 /// An expression of exactly its value's type. It displays as an operand: in parentheses if need be.
@@ -103,6 +104,9 @@ impl Writer {
             {
                 convert(&self.helper_call(Helper::LowHalf, &[&wide]), Scalar::U16, scalar)
             }
+            (_, [a]) if self.usual_roots.contains(&value) => {
+                self.helper_call(Helper::UsualRsqrt, &[a, &Expression::atom(UNUSUAL.to_owned())])
+            }
             (&Op::Unary(op, _), [a]) => self.unary(op, scalar, a),
             (&Op::Binary(op, ..), [a, b]) if scalar.is_float() => float_binary(op, scalar, a, b),
             (&Op::Binary(op, _, right), [a, b]) => {
@@ -196,9 +200,6 @@ impl Writer {
             Unary::LeadingZeros => narrow(infix(&intrinsic("clz"), "-", &spare)),
             Unary::ReverseBits => narrow(infix(&intrinsic("brev"), ">>", &spare)),
             Unary::FastRecip if scalar == Scalar::F64 => Expression::compound(format!("1.0 / {a}")),
-            Unary::FastRsqrt if scalar == Scalar::F64 && self.is_trying => {
-                self.helper_call(Helper::UsualRsqrt, &[a, &Expression::atom(UNUSUAL.to_owned())])
-            }
             Unary::FastRsqrt if scalar == Scalar::F64 => call("rsqrt", &[a]),
             Unary::FastRecip => self.helper_call(Helper::FastRecip, &[a]),
             Unary::FastRsqrt => self.helper_call(Helper::FastRsqrt, &[a]),

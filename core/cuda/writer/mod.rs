@@ -9,19 +9,18 @@ mod parts;
 mod prelude;
 mod statements;
 mod structs;
+mod trying;
 
 pub(crate) use expressions::literal;
 pub(crate) use names::Names;
 pub(crate) use prelude::Helper;
 pub(crate) use structs::Struct;
+pub(crate) use trying::usual_roots;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use crate::element::Layout;
-use crate::ir::{Buffer, Function, Op, Scalar, Type, Unary, Value};
-
-/// The variable that [`Writer::trying`] declares. No other has its name.
-const UNUSUAL: &str = "is_unusual";
+use crate::ir::{Buffer, Function, Scalar, Type, Value};
 
 /// The state that the functions of one translation unit share.
 #[derive(Debug, Default)]
@@ -32,7 +31,8 @@ pub(crate) struct Writer {
     helpers: BTreeSet<Helper>,
     /// Whether the compiler is told not to unroll loops of many statements, which saves its time.
     pub(crate) keeps_long_loops: bool,
-    is_trying: bool,
+    /// Those of the function that [`Self::trying`] is writing.
+    usual_roots: HashSet<Value>,
     /// The type and the initialiser of each constant array.
     tables: Vec<(String, String)>,
 }
@@ -83,30 +83,6 @@ impl Writer {
         let roots = parameters.iter().filter_map(|path| path.split('.').next());
         let names = Names::avoiding(roots.chain(self.taken.iter().copied()));
         statements::write(self, function, parameters, names)
-    }
-
-    /// The same for a function whose last result says that the others are void. Operations may then
-    /// leave out their rare cases, and set that result if they meet one.
-    pub(crate) fn trying(&mut self, function: &Function, parameters: &[String]) -> Body {
-        self.is_trying = true;
-        let mut body = self.body(function, parameters);
-        self.is_trying = false;
-        if let Some(is_void) = body.results.last_mut()
-            && function.computed().any(|value| Self::gains_by_trying(function, value))
-        {
-            body.statements.insert_str(0, &format!("bool {UNUSUAL} = false;\n"));
-            *is_void = match is_void.as_str() {
-                "false" => UNUSUAL.to_owned(),
-                other => format!("({other}) | {UNUSUAL}"),
-            };
-        }
-        body
-    }
-
-    /// Whether `value` is quicker within [`Self::trying`].
-    pub(crate) fn gains_by_trying(function: &Function, value: Value) -> bool {
-        matches!(function.op(value), Op::Unary(Unary::FastRsqrt, _))
-            && function.scalar(value) == Scalar::F64
     }
 
     /// The expression that names a buffer.

@@ -14,7 +14,7 @@ const PART_STORES: usize = 100;
 
 pub(super) struct Part {
     pub(super) statements: Range<usize>,
-    /// The values that it defines for what comes after it.
+    /// The scalars that it defines for what comes after it.
     pub(super) exports: Vec<Value>,
 }
 
@@ -38,7 +38,8 @@ pub(super) fn cut(function: &Function, block: &[Statement], results: &[Value]) -
         held += stores[end - 1];
         if held >= PART_STORES || end == block.len() {
             let defined = block[start..end].iter().flat_map(Statement::outputs);
-            let exports = defined.filter(|value| last_read.get(value) >= Some(&end)).collect();
+            let scalars = defined.filter(|&value| !function.ty(value).is_array());
+            let exports = scalars.filter(|value| last_read.get(value) >= Some(&end)).collect();
             parts.push(Part { statements: start..end, exports });
             (start, held) = (end, 0);
         }

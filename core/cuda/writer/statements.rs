@@ -32,7 +32,7 @@ pub(super) fn write(
         names,
         uses: function.use_counts(),
         expressions: vec![Expression::default(); function.value_count()],
-        variables: Vec::new(),
+        hoisted: None,
         text: String::new(),
         depth: 0,
     };
@@ -52,8 +52,9 @@ struct Printer<'a> {
     uses: Vec<u32>,
     /// How to refer to each value that is written by now.
     expressions: Vec<Expression>,
-    /// The names that have been declared, in order.
-    variables: Vec<String>,
+    /// Within a part, the depth of its statements, and the declarations of their arrays. Those stand
+    /// before the part, so that an array that outlives it need not be copied.
+    hoisted: Option<(usize, String)>,
     text: String,
     depth: usize,
 }
@@ -103,9 +104,16 @@ impl Printer<'_> {
         };
         let ty = self.type_name(self.function.ty(value));
         let initialiser = initialiser.map_or(String::new(), |text| format!(" = {text}"));
-        self.line(&format!("{qualifier}{ty} {name}{initialiser};"));
+        match &mut self.hoisted {
+            Some((depth, arrays)) if *depth == self.depth && self.function.ty(value).is_array() => {
+                *arrays += &format!("{ty} {name};\n");
+                if !initialiser.is_empty() {
+                    self.line(&format!("{name}{initialiser};"));
+                }
+            }
+            _ => self.line(&format!("{qualifier}{ty} {name}{initialiser};")),
+        }
         self.expressions[value.index()] = Expression::atom(name.clone());
-        self.variables.push(name.clone());
         name
     }
 
@@ -134,20 +142,19 @@ impl Printer<'_> {
 
     /// Writes `part` as a function of its own, and a call of it.
     fn write_apart(&mut self, block: &[Statement], part: Part, usage: &Usage) {
-        let (before, first_variable) = (std::mem::take(&mut self.text), self.variables.len());
+        let before = std::mem::take(&mut self.text);
         self.depth += 1;
+        let outer = self.hoisted.replace((self.depth, String::new()));
         self.statements(block, part.statements, usage);
+        let (_, arrays) = std::mem::replace(&mut self.hoisted, outer).unwrap_or_default();
         self.depth -= 1;
         let inside = std::mem::replace(&mut self.text, before);
-        let own_variables = self.variables.split_off(first_variable);
 
+        self.line(&arrays);
         let mut copies = String::new();
         for value in part.exports {
             let from = self.expression(value).text;
-            // An array that was changed in place is outside already.
-            if !self.function.ty(value).is_array() || own_variables.contains(&from) {
-                copies += &format!("    {} = {from};\n", self.declare("", value, None));
-            }
+            copies += &format!("    {} = {from};\n", self.declare("", value, None));
         }
         self.line("[&]() __attribute__((noinline)) {");
         self.text += &inside;
@@ -243,7 +250,7 @@ impl Printer<'_> {
                     && usage.read_here.contains(&value)
                     && expression.text.len() <= LONGEST_INLINED
                     // What it sets must be set before the results are read.
-                    && !(self.writer.is_trying && Writer::gains_by_trying(function, value))
+                    && !self.writer.usual_roots.contains(&value)
                 {
                     self.expressions[value.index()] = expression;
                 } else {

@@ -188,3 +188,27 @@ pub(super) fn flatten([z, y, x]: [usize; 3], [_, height, width]: [usize; 3]) -> 
 pub(super) fn unflatten(index: usize, [_, height, width]: [usize; 3]) -> [usize; 3] {
     [index / width / height, index / width % height, index % width]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tile_is_small_where_a_cell_may_take_long() {
+        let (shape, reach) = ([1, 2048, 2048], [0, 1, 1]);
+        let whole = Tiling {
+            shape,
+            own: shape,
+            depth: 2,
+            growth: reach,
+            reach,
+            is_scattered: false,
+            step_cost: 1,
+        };
+        let cells = |is_guess| {
+            let work = Work { cell_cost: 20.0, is_guess, bytes: 8.0, threads: 2.0 };
+            whole.best_size(&work).unwrap().1.own.iter().product::<usize>()
+        };
+        assert!(cells(true) <= 2048 && cells(false) > 8192, "{} and {}", cells(true), cells(false));
+    }
+}

@@ -31,12 +31,45 @@ fn products_that_were_ordered_with_care_stay_in_range() {
     }
 }
 
+#[pairwise]
+fn inverse_root(a: f64, (b, weight): (f64, f64)) -> f64 {
+    weight / (a + b).sqrt()
+}
+
+#[test]
+fn a_root_in_f64_is_accurate_within_a_long_run() {
+    let targets: Vec<_> = (-600..600).map(|k| 3.25_f64.powi(k)).collect();
+    let sources: Vec<_> = (0..64).map(|k| (0.0, f64::from(k == 9))).collect();
+    for device in devices() {
+        let (a, b) = (device.upload(&targets).unwrap(), device.upload(&sources).unwrap());
+        let many = in_each_shape(|| inverse_root::over(&a, &b)).swap_remove(0);
+        for (found, &a) in many.sum().unwrap().to_vec().unwrap().into_iter().zip(&targets) {
+            let ulps = found.to_bits().abs_diff(inverse_root(a, (0.0, 1.0)).to_bits());
+            assert!(ulps <= 2, "{ulps} ulps at {a:e} on {device:?}");
+        }
+    }
+}
+
+#[test]
+fn a_root_that_is_guarded_or_hoisted_gets_no_usual_step() {
+    #[pairwise]
+    fn dome(a: f64, b: f64) -> f64 {
+        let inside = 1.0 - (a - b) * (a - b);
+        if inside > 0.0 { 1.0 / inside.sqrt() } else { 0.0 }
+    }
+    #[pairwise]
+    fn scaled(a: f64, b: f64) -> f64 {
+        (a - b).abs() / a.sqrt()
+    }
+    let xs = Device::cpu().upload(&[1.0]).unwrap();
+    for source in [dome::over(&xs, &xs).cuda_source(), scaled::over(&xs, &xs).cuda_source()] {
+        let source = source.unwrap();
+        assert!(source.contains("rsqrt(") && !source.contains("try_pair"), "{source}");
+    }
+}
+
 #[test]
 fn a_root_in_f64_keeps_its_rare_cases_within_a_long_run() {
-    #[pairwise]
-    fn inverse_root(a: f64, (b, weight): (f64, f64)) -> f64 {
-        weight / (a + b).sqrt()
-    }
     // Each target is rare with the one source that adds nothing to it, or with all.
     let targets = [1.0, 0.0, 1e-310, 5e-324, -1e-310, -0.5, 1e308, f64::INFINITY, f64::NAN, 2.5];
     let sources: Vec<_> = (0..2100).map(|k| ((f64::from(k) - 1077.0).abs(), 1.5)).collect();

@@ -155,6 +155,8 @@ fn a_long_run_of_stores_is_compiled_in_parts() {
     }
     let source = scattered::over(&Device::cpu().upload(&seeds).unwrap()).cuda_source().unwrap();
     assert_eq!(source.matches("noinline").count(), 5, "{source}");
+    // A second copy of an array could pass a thread's limit.
+    assert_eq!(source.matches("    Array<u32, 32> ").count(), 2, "{source}");
     compile_or_skip("scattered", &source, 90);
 }
 

@@ -12,8 +12,11 @@ use crate::stencil::lowered::Lowered;
 const REGISTERS: u32 = 1 << 16;
 const MOST_REGISTERS: u32 = 255;
 
-/// Three warps on a scheduler have 168 registers each. An estimate up to this is safely within that.
-const THIRD_WARP: u32 = 160;
+/// The blocks of one warp that give each scheduler three warps, of at most 168 registers.
+const THREE_WARPS: u32 = 12;
+
+/// An estimate of up to so many registers is safely within that.
+const FEW_REGISTERS: u32 = 160;
 
 /// The most blocks on a processor, on the cards that allow fewest.
 const MOST_BLOCKS: u32 = 16;
@@ -131,20 +134,19 @@ impl Tilings {
             _ if self.lag == 1 || self.reach[0] == [1, 1] && has_room => 3,
             _ => 2,
         };
-        // Large patches have enough in flight with two planes, and more would crowd out the cache.
-        let ahead = match (rank, is_staged) {
-            (2, false) => 3,
-            (_, false) => 1,
-            (3, true) if needs.patch_registers > 8 => 2,
-            (_, true) => 4,
+        let bare =
+            Tiling { depth, patch, threads, unroll, ahead: 0, is_staged, resident: 1, halos };
+        // Left to itself, the compiler can take a few registers too many for a third warp.
+        let is_light = rank == 2 && is_staged && needs.registers(&bare) <= FEW_REGISTERS;
+        // The quicker a plane, the more must be in flight. Too many large ones crowd out the cache.
+        let ahead = match (rank, is_staged, needs.patch_registers) {
+            (2, false, _) => 3,
+            (_, false, _) => 1,
+            (2, true, ..=4) if is_light => 8,
+            (3, true, 9..) => 2,
+            (_, true, _) => 4,
         };
-        let tiling = Tiling { depth, patch, threads, unroll, ahead, is_staged, resident: 1, halos };
-        if rank != 2 || !is_staged || needs.registers(&tiling) > THIRD_WARP {
-            return tiling;
-        }
-        // Left to itself, the compiler can take a few registers too many for a third warp on a
-        // scheduler. So light a kernel also gets through its planes soonest.
-        Tiling { resident: 12, ahead: if needs.patch_registers <= 4 { 8 } else { ahead }, ..tiling }
+        Tiling { ahead, resident: if is_light { THREE_WARPS } else { 1 }, ..bare }
     }
 }
 
