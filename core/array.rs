@@ -140,7 +140,7 @@ impl Device {
 
     /// A new array with `value` everywhere. The shape `[]` gives an array of one item and no axes.
     pub fn filled<T: Element>(&self, shape: impl AsRef<[usize]>, value: T) -> Result<Array<T>> {
-        Storage::filled(self, shape.as_ref(), &T::layout(), &scalars(&value))
+        Storage::filled(self, shape.as_ref(), &T::__layout(), &scalars(&value))
             .map(Array::from_storage)
     }
 
@@ -168,7 +168,7 @@ impl Device {
     }
 
     fn allocate<T: Element>(&self, shape: &[usize]) -> Result<Storage> {
-        Storage::allocate(self, shape, T::layout().bytes())
+        Storage::allocate(self, shape, T::__layout().bytes())
     }
 }
 

@@ -5,7 +5,7 @@ use crate::ir::{Math, Scalar};
 use crate::trace::twin::{Raw, Sym, math};
 
 fn on_host<T: Real>(function: Math, x: T) -> T {
-    T::of(match T::SCALAR {
+    T::of(match T::__SCALAR {
         Scalar::F32 => function.host_f32(x.as_f64() as f32, 0.0).into(),
         _ => function.host_f64(x.as_f64(), 0.0),
     })

@@ -11,17 +11,17 @@ macro_rules! scalars {
 
         #[diagnostic::do_not_recommend]
         impl Flat for $rust {
-            fn layout() -> Layout {
+            fn __layout() -> Layout {
                 Layout::Scalar(Scalar::$scalar)
             }
 
             #[inline]
-            fn flatten(&self, put: &mut impl FnMut(u64)) {
+            fn __flatten(&self, put: &mut impl FnMut(u64)) {
                 put(($to_bits)(*self));
             }
 
             #[inline]
-            fn assemble(take: &mut impl FnMut() -> u64) -> Self {
+            fn __assemble(take: &mut impl FnMut() -> u64) -> Self {
                 ($from_bits)(take())
             }
         }
@@ -51,20 +51,20 @@ macro_rules! tuples {
         #[allow(unused_variables, clippy::unused_unit, reason = "the empty tuple has no fields")]
         #[diagnostic::do_not_recommend]
         impl<$($item: Element),*> Flat for ($($item,)*) {
-            fn layout() -> Layout {
+            fn __layout() -> Layout {
                 Layout::Struct(vec![$(
-                    Field { name: stringify!($index), layout: $item::layout(), role: Role::Member }
+                    Field { name: stringify!($index), layout: $item::__layout(), role: Role::Member }
                 ),*])
             }
 
             #[inline]
-            fn flatten(&self, put: &mut impl FnMut(u64)) {
-                $(self.$index.flatten(put);)*
+            fn __flatten(&self, put: &mut impl FnMut(u64)) {
+                $(self.$index.__flatten(put);)*
             }
 
             #[inline]
-            fn assemble(take: &mut impl FnMut() -> u64) -> Self {
-                ($($item::assemble(take),)*)
+            fn __assemble(take: &mut impl FnMut() -> u64) -> Self {
+                ($($item::__assemble(take),)*)
             }
         }
     )*};
@@ -99,18 +99,18 @@ impl<T: Element, const N: usize> Element for [T; N] {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Element, const N: usize> Flat for [T; N] {
-    fn layout() -> Layout {
-        Layout::Array(Box::new(T::layout()), N)
+    fn __layout() -> Layout {
+        Layout::Array(Box::new(T::__layout()), N)
     }
 
     #[inline]
-    fn flatten(&self, put: &mut impl FnMut(u64)) {
-        self.iter().for_each(|item| item.flatten(put));
+    fn __flatten(&self, put: &mut impl FnMut(u64)) {
+        self.iter().for_each(|item| item.__flatten(put));
     }
 
     #[inline]
-    fn assemble(take: &mut impl FnMut() -> u64) -> Self {
-        std::array::from_fn(|_| T::assemble(take))
+    fn __assemble(take: &mut impl FnMut() -> u64) -> Self {
+        std::array::from_fn(|_| T::__assemble(take))
     }
 }
 
@@ -118,19 +118,19 @@ impl<T: Element> Element for Option<T> {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Element> Flat for Option<T> {
-    fn layout() -> Layout {
-        Layout::Option(Box::new(T::layout()))
+    fn __layout() -> Layout {
+        Layout::Option(Box::new(T::__layout()))
     }
 
     #[inline]
-    fn flatten(&self, put: &mut impl FnMut(u64)) {
-        self.is_some().flatten(put);
-        self.unwrap_or_else(|| T::assemble(&mut || 0)).flatten(put);
+    fn __flatten(&self, put: &mut impl FnMut(u64)) {
+        self.is_some().__flatten(put);
+        self.unwrap_or_else(|| T::__assemble(&mut || 0)).__flatten(put);
     }
 
     #[inline]
-    fn assemble(take: &mut impl FnMut() -> u64) -> Self {
-        let (is_some, content) = (bool::assemble(take), T::assemble(take));
+    fn __assemble(take: &mut impl FnMut() -> u64) -> Self {
+        let (is_some, content) = (bool::__assemble(take), T::__assemble(take));
         is_some.then_some(content)
     }
 }
@@ -139,19 +139,21 @@ impl<T: Element> Element for Complex<T> {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Element> Flat for Complex<T> {
-    fn layout() -> Layout {
+    fn __layout() -> Layout {
         Layout::Struct(
-            ["re", "im"].map(|name| Field { name, layout: T::layout(), role: Role::Plain }).into(),
+            ["re", "im"]
+                .map(|name| Field { name, layout: T::__layout(), role: Role::Plain })
+                .into(),
         )
     }
 
     #[inline]
-    fn flatten(&self, put: &mut impl FnMut(u64)) {
-        (self.re, self.im).flatten(put);
+    fn __flatten(&self, put: &mut impl FnMut(u64)) {
+        (self.re, self.im).__flatten(put);
     }
 
     #[inline]
-    fn assemble(take: &mut impl FnMut() -> u64) -> Self {
-        Self { re: T::assemble(take), im: T::assemble(take) }
+    fn __assemble(take: &mut impl FnMut() -> u64) -> Self {
+        Self { re: T::__assemble(take), im: T::__assemble(take) }
     }
 }

@@ -43,25 +43,26 @@ pub trait Element: Flat + Lift + Peel<Peeled = Self> {}
 
 /// How an element comes apart into scalars. It seals [`Element`].
 ///
-/// A scalar travels as its bits, zero-extended to a `u64`.
+/// A scalar travels as its bits, zero-extended to a `u64`. A bound of `Element` brings these names
+/// into scope, so they are ones that no user's trait has.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a value in a kernel",
     note = "if it is your own struct or fieldless enum, add `#[derive(Clone, Copy, Element)]`"
 )]
 pub trait Flat: Copy + Send + Sync + 'static {
     /// The scalars of the type, with their names and nesting.
-    fn layout() -> Layout;
+    fn __layout() -> Layout;
 
     /// Gives each scalar to `put`, in the order of the layout.
-    fn flatten(&self, put: &mut impl FnMut(u64));
+    fn __flatten(&self, put: &mut impl FnMut(u64));
 
     /// Takes each scalar from `take`, in the order of the layout. Any bits make some valid value.
-    fn assemble(take: &mut impl FnMut() -> u64) -> Self;
+    fn __assemble(take: &mut impl FnMut() -> u64) -> Self;
 }
 
 /// The scalars of `element`, in the order of its layout.
 pub(crate) fn scalars<T: Flat>(element: &T) -> Vec<u64> {
     let mut scalars = Vec::new();
-    element.flatten(&mut |bits| scalars.push(bits));
+    element.__flatten(&mut |bits| scalars.push(bits));
     scalars
 }

@@ -81,7 +81,7 @@ mod tests {
     }
 
     fn found<T: Element>() -> Vec<(usize, usize)> {
-        T::layout().positions().iter().map(|at| (at.first_scalar, at.dimensions)).collect()
+        T::__layout().positions().iter().map(|at| (at.first_scalar, at.dimensions)).collect()
     }
 
     #[test]

@@ -153,7 +153,7 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
         position: usize,
         weight: impl Argument<'a, Output>,
     ) -> Result<Array<T>> {
-        let (kernel, asked) = (self.call.kernel, (T::layout(), type_name::<T>()));
+        let (kernel, asked) = (self.call.kernel, (T::__layout(), type_name::<T>()));
         self.call.by_item(&format!("grad_argument({position})"), |call| {
             derivative::check_argument(kernel, position, kernel.parameters().get(position), asked)?;
             gradient(call, position, weight.bind()).map(Array::from_storage)

@@ -162,7 +162,7 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
         weight: impl Argument<'a, V>,
         device: &Device,
     ) -> Result<Array<Estimate<T>>> {
-        let (kernel, asked) = (self.call.kernel, (T::layout(), type_name::<T>()));
+        let (kernel, asked) = (self.call.kernel, (T::__layout(), type_name::<T>()));
         let parameters = kernel.parameters();
         self.call.by_item(&format!("grad_argument({position})"), |call| {
             derivative::check_argument(

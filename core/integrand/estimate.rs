@@ -37,7 +37,7 @@ pub enum Status {
 
 /// That of an `Estimate` of such values.
 pub(super) fn layout(value: &Layout) -> Layout {
-    let mut layout = Estimate::<f32>::layout();
+    let mut layout = Estimate::<f32>::__layout();
     if let Layout::Struct(fields) = &mut layout {
         fields[..2].iter_mut().for_each(|field| field.layout = value.clone());
     }

@@ -41,7 +41,7 @@ impl Device {
         shape: impl AsRef<[usize]>,
     ) -> Result<Array<T>> {
         let Backend::Cuda(gpu) = self.backend() else { return Err(on_cpu("borrow_cuda")) };
-        let planes = T::layout().planes();
+        let planes = T::__layout().planes();
         let size = planes.first().map_or(1, |plane| plane.scalar.bytes());
         if planes.iter().any(|plane| plane.scalar.bytes() != size) {
             let message = format!(
@@ -90,7 +90,7 @@ impl<T: Element> Array<T> {
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         self.device().synchronize()?;
-        let planes = T::layout().planes().into_iter();
+        let planes = T::__layout().planes().into_iter();
         Ok(planes.map(|plane| base + (plane.offset * storage.plane_stride()) as u64).collect())
     }
 }

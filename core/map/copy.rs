@@ -17,7 +17,7 @@ impl<T: Element> Array<T> {
     /// A copy on the same device.
     pub fn try_clone(&self) -> Result<Self> {
         let copy = if self.storage().is_interleaved() { copied } else { Storage::try_clone };
-        copy(self.storage(), &T::layout()).map(Self::from_storage)
+        copy(self.storage(), &T::__layout()).map(Self::from_storage)
     }
 }
 

@@ -166,7 +166,7 @@ impl<'a> Call<'a> {
         // With no pairs no stage may run: what was hoisted is work that Rust would not have done.
         let has_pairs = job.targets > 0 && job.sources > usize::from(job.skip_self);
         let mut output = match (reduction.is_histogram, has_pairs) {
-            (true, _) => Storage::filled(&device, &[request.bins], &u64::layout(), &[0])?,
+            (true, _) => Storage::filled(&device, &[request.bins], &u64::__layout(), &[0])?,
             (false, true) => Storage::allocate(&device, shape, compiled.output_bytes)?,
             (false, false) => {
                 Storage::filled(&device, shape, &reduction.output, &reduction.of_nothing())?

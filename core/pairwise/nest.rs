@@ -31,8 +31,11 @@ const FEWEST_TARGETS: usize = 4096;
 /// A shorter row does not repay the work at its start.
 const SHORTEST_ROW: usize = 12;
 
-/// About how many targets a thread holds.
-const HELD: usize = 8;
+/// A shorter first axis would leave much of what a thread holds as padding.
+const SHORTEST_OUTER: usize = 6;
+
+/// What a thread holds of targets that are no grid.
+const HELD: u64 = 8;
 
 /// The places of the extents of each side that is taken as a grid.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -61,8 +64,7 @@ impl Nest {
         if n < FEWEST_TARGETS || (n as u128 * m as u128) >> (64 - TrapSite::BITS) != 0 {
             return None;
         }
-        let holds =
-            matches!(*targets, [first, _, ..] if 4 * first >= 3 * first.next_multiple_of(HELD));
+        let holds = matches!(*targets, [first, _, ..] if first >= SHORTEST_OUTER);
         let has_rows = matches!(*sources, [_, .., last] if last >= SHORTEST_ROW);
         let nest = Self {
             targets: (holds && forms[0].uses_coordinates()).then(|| inputs.push_sizes(targets)),
@@ -90,9 +92,8 @@ impl Nest {
     }
 
     fn shape(&self, job: &Job) -> Shape {
-        // Targets that are no grid share no work, so their number does not matter.
         let outer = |shape: &Range<usize>| job.inputs.scalars[shape.start].bits();
-        job.compiled.workload.nest_shape(self.targets.as_ref().map_or(HELD as u64, outer))
+        job.compiled.workload.nest_shape(self.targets.as_ref().map_or(HELD, outer))
     }
 
     pub(super) fn cuda_source(&self, job: &Job) -> Result<String> {

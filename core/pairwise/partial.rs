@@ -51,7 +51,7 @@ impl Partial {
             let reduction = reducer.build(kernel.name(), term, *mode)?;
             if reduction.is_histogram {
                 return Ok(Arc::new(Kernels {
-                    layout: u64::layout(),
+                    layout: u64::__layout(),
                     merge: add_counts::__kernel(),
                     finish: None,
                 }));
@@ -88,7 +88,7 @@ impl Partial {
     /// so all get the same bits.
     pub(super) fn finish_with_all(mut self, ranks: &Ranks, device: &Device) -> Result<Storage> {
         let (own, kernels, cpu) = (self.take()?, Arc::clone(&self.kernels), Device::cpu());
-        let output = kernels.finish.as_ref().map_or_else(u64::layout, Kernel::output);
+        let output = kernels.finish.as_ref().map_or_else(u64::__layout, Kernel::output);
         let mut result = Storage::allocate(device, own.shape(), output.bytes())?;
         for start in (0..own.len()).step_by(BINS_AT_ONCE) {
             let items = start..own.len().min(start + BINS_AT_ONCE);

@@ -18,7 +18,7 @@ const ROUNDER: f64 = (1_u64 << 52) as f64;
 
 /// Checks a histogram's range and bins, and makes them the settings of its step.
 pub(crate) fn request<T: Element>(range: Range<T>, bins: usize) -> Result<Request> {
-    let scalar = match T::layout() {
+    let scalar = match T::__layout() {
         Layout::Scalar(scalar) if scalar != Scalar::Bool => scalar,
         // Building the reduction refuses it, and can name the kernel.
         _ => return Ok(Reducer::Histogram.into()),

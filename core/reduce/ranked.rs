@@ -23,7 +23,7 @@ type Entry = [Value; 2];
 pub(super) fn index_of(kernel: &str, term: &Layout, end: End, number: Scalar) -> Result<Reduction> {
     let method = if end == End::Least { "argmin" } else { "argmax" };
     let list = List { scalar: require_one_number(method, kernel, term)?, number, end, len: 1 };
-    Ok(list.reduction(Option::<usize>::layout(), false))
+    Ok(list.reduction(Option::<usize>::__layout(), false))
 }
 
 /// The `len` least terms, with their sources' numbers.
@@ -38,7 +38,7 @@ pub(super) fn smallest(
         let message = format!("`smallest` keeps from 1 to {LONGEST} terms, not {len}");
         return Err(Error::new(ErrorKind::InvalidArgument, message));
     }
-    let entry = Layout::tuple([("0", usize::layout()), ("1", term.clone())]);
+    let entry = Layout::tuple([("0", usize::__layout()), ("1", term.clone())]);
     let output = Layout::Array(Box::new(Layout::Option(Box::new(entry))), len);
     Ok(List { scalar, number, end: End::Least, len }.reduction(output, true))
 }

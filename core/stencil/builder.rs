@@ -133,7 +133,7 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
             let refusal = cluster::refusal("the gradient of a stencil", "take it on one device");
             return cluster::together(self.call.ranks, || Err(refusal));
         }
-        let (kernel, asked) = (self.call.kernel, (T::layout(), type_name::<T>()));
+        let (kernel, asked) = (self.call.kernel, (T::__layout(), type_name::<T>()));
         derivative::check_argument(kernel, position, kernel.parameters().get(position), asked)?;
         self.call.gradient(position, weight.bind()).map(Array::from_storage)
     }

@@ -19,11 +19,11 @@ const SEED_ITEMS: usize = 4096;
 impl Storage {
     /// Sets each item to `item(index)`, in order.
     pub(crate) fn store<T: Flat>(&mut self, mut item: impl FnMut(usize) -> T) -> Result<()> {
-        let planes = T::layout().planes();
+        let planes = T::__layout().planes();
         self.write_chunks(&planes, self.len, &mut |bytes, spans, items| {
             for (position, index) in items.enumerate() {
                 let mut spans = spans.iter();
-                item(index).flatten(&mut |bits| {
+                item(index).__flatten(&mut |bits| {
                     if let Some(span) = spans.next() {
                         span.put(bytes, position, bits);
                     }
@@ -34,12 +34,12 @@ impl Storage {
 
     /// Gives each item to `visit` with its index, in order.
     pub(crate) fn load<T: Flat>(&self, mut visit: impl FnMut(usize, T)) -> Result<()> {
-        let planes = T::layout().planes();
+        let planes = T::__layout().planes();
         self.read_chunks(&planes, &mut |bytes, spans, items| {
             for (position, index) in items.enumerate() {
                 let mut spans = spans.iter();
                 let mut take = || spans.next().map_or(0, |span| span.get(bytes, position));
-                visit(index, T::assemble(&mut take));
+                visit(index, T::__assemble(&mut take));
             }
         })
     }

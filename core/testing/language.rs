@@ -19,14 +19,14 @@ pub struct Inputs {
 impl Inputs {
     /// Adds an argument that is a value.
     pub fn value<T: Element>(mut self, value: T) -> Self {
-        let scalars = T::layout().planes().into_iter().zip(element::scalars(&value));
+        let scalars = T::__layout().planes().into_iter().zip(element::scalars(&value));
         self.scalars.extend(scalars.map(|(plane, bits)| Constant::from_bits(plane.scalar, bits)));
         self
     }
 
     /// Adds an argument that is a table.
     pub fn table<T: Element>(mut self, items: &[T]) -> Self {
-        let planes = T::layout().planes();
+        let planes = T::__layout().planes();
         let pack = |item| {
             let scalars = planes.iter().zip(element::scalars(item));
             let bytes = scalars.map(|(plane, bits)| (bits.to_le_bytes(), plane.scalar.bytes()));
@@ -53,7 +53,7 @@ impl Interpreter {
             return Err(Error::new(ErrorKind::Trap, message));
         }
         let mut results = results.into_iter();
-        Ok(T::assemble(&mut || results.next().map_or(0, Constant::bits)))
+        Ok(T::__assemble(&mut || results.next().map_or(0, Constant::bits)))
     }
 
     /// Whether the kernel can trap.
@@ -99,7 +99,7 @@ pub struct Census {
 
 /// The scalars of an element: each float as a number, and the others as bits.
 pub fn numbers<T: Element>(element: &T) -> Vec<Number> {
-    let planes = T::layout().planes();
+    let planes = T::__layout().planes();
     let number = |(plane, bits): (element::Plane, u64)| match plane.scalar.is_float() {
         true => Number::Float {
             value: Constant::from_bits(plane.scalar, bits).as_float(),

@@ -58,7 +58,7 @@ pub struct Parameter {
 impl Parameter {
     /// A parameter of type `T` or `&T`.
     pub fn value<T: Element>(name: &'static str) -> Self {
-        Self::of_layout(name, T::layout())
+        Self::of_layout(name, T::__layout())
     }
 
     pub(crate) fn of_layout(name: &'static str, layout: Layout) -> Self {
@@ -124,7 +124,7 @@ impl Kernel {
         parameters: fn() -> Vec<Parameter>,
         twin: fn(&[Raw]) -> Raw,
     ) -> Self {
-        let written = Written { id, parameters, output: Output::layout, twin };
+        let written = Written { id, parameters, output: Output::__layout, twin };
         Self { name, origin: Origin::Written(written) }
     }
 

@@ -30,7 +30,7 @@ pub trait Bind<'a, T>: Sized {
 
 impl<'a, T: Element> Bind<'a, T> for T {
     fn bind(self) -> Node<'a> {
-        Node::new(&[], Kind::Value(T::layout(), scalars(&self)))
+        Node::new(&[], Kind::Value(T::__layout(), scalars(&self)))
     }
 }
 

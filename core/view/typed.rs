@@ -127,7 +127,7 @@ impl<'a, V: IntoView<'a, Item: Index>> GatherIndices<'a> for V {
     type Gathered<T> = View<'a, T>;
 
     fn gather_from<T>(self, values: View<'a, T>, at: &'static Location<'static>) -> View<'a, T> {
-        let index = match <V::Item as crate::element::Flat>::layout() {
+        let index = match <V::Item as crate::element::Flat>::__layout() {
             Layout::Scalar(scalar) => scalar,
             _ => Scalar::U64,
         };

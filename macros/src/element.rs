@@ -39,17 +39,17 @@ pub(crate) fn expand(input: &DeriveInput, errors: &mut Errors) -> TokenStream {
 
             #[diagnostic::do_not_recommend]
             impl #parameters #private::Flat for #name #arguments #bounds {
-                fn layout() -> #private::Layout {
+                fn __layout() -> #private::Layout {
                     #layout
                 }
 
                 #[inline]
-                fn flatten(&self, __tilefuse_put: &mut impl ::core::ops::FnMut(::core::primitive::u64)) {
+                fn __flatten(&self, __tilefuse_put: &mut impl ::core::ops::FnMut(::core::primitive::u64)) {
                     #flatten
                 }
 
                 #[inline]
-                fn assemble(__tilefuse_take: &mut impl ::core::ops::FnMut() -> ::core::primitive::u64) -> Self {
+                fn __assemble(__tilefuse_take: &mut impl ::core::ops::FnMut() -> ::core::primitive::u64) -> Self {
                     #assemble
                 }
             }
@@ -101,7 +101,7 @@ fn of_struct(fields: &Fields, errors: &mut Errors) -> Shape {
         each.collect()
     };
     let (layouts, flattens, assembles) =
-        (of_fields("layout"), of_fields("flatten"), of_fields("assemble"));
+        (of_fields("__layout"), of_fields("__flatten"), of_fields("__assemble"));
     let members: Vec<_> = fields.members().collect();
     let names = members.iter().map(member_text);
     let roles = fields.iter().map(|field| {

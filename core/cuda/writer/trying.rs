@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Body, Writer};
-use crate::ir::{Function, Op, Scalar, Statement, Unary, Value};
+use crate::ir::{Binary, Function, Op, Scalar, Statement, Unary, Value};
 
 /// The variable that a rare case sets. No other has its name.
 pub(super) const UNUSUAL: &str = "is_unusual";
@@ -26,14 +26,15 @@ impl Writer {
     }
 }
 
-/// The inverse roots in `f64` that [`Writer::trying`] makes quicker. One that a choice may discard is
-/// not among them: the choice is there because its argument is often zero or negative.
+/// The inverse roots in `f64` that [`Writer::trying`] makes quicker. One that a choice, `min` or `max`
+/// may discard is not among them, since its argument is often zero or negative.
 pub(crate) fn usual_roots(function: &Function) -> HashSet<Value> {
     let mut needed: HashSet<_> = function.results.iter().copied().collect();
     for statement in function.body.iter().rev() {
         match *statement {
             Statement::Let(value) if needed.contains(&value) => match function.op(value) {
                 &Op::Select(condition, ..) => needed.extend([condition]),
+                Op::Binary(Binary::Min | Binary::Max, ..) => {}
                 op => needed.extend(op.operands()),
             },
             _ => {}

@@ -228,7 +228,7 @@ impl Draft {
 
     /// New parameters for the scalars of a `T` for each component.
     pub(super) fn for_each_component<T: Flat>(&mut self, name: &str) -> Vec<Value> {
-        self.parameters_of(&T::layout().repeated(self.components), name)
+        self.parameters_of(&T::__layout().repeated(self.components), name)
     }
 
     /// A zero of the type of each of `values`.
@@ -246,8 +246,10 @@ impl Draft {
     }
 
     pub(super) fn status(&mut self, status: Status) -> Value {
-        self.builder
-            .constant(Constant::from_bits(Status::layout().planes()[0].scalar, scalars(&status)[0]))
+        self.builder.constant(Constant::from_bits(
+            Status::__layout().planes()[0].scalar,
+            scalars(&status)[0],
+        ))
     }
 }
 

@@ -128,7 +128,7 @@ fn decide(tally: Tally, course: Course, next: u32, most: u64) -> Course {
 
 pub(super) fn converge(mut draft: Draft, rule: &impl Sequence) -> Result<Method> {
     let first = rule.start(&mut draft)?;
-    let course = draft.parameters_of(&Course::layout(), "course");
+    let course = draft.parameters_of(&Course::__layout(), "course");
     let tracks = draft.for_each_component::<Track>("track");
     let own = draft.parameters_like(&first);
     let state = [&course[..], &tracks, &own].concat();

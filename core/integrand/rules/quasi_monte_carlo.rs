@@ -222,16 +222,16 @@ impl QuasiMonteCarlo {
     /// The state is a [`Course`], a [`Record`] for each component, each one's whole error, and
     /// for few axes the moments of [`tilt::fit`] and each axis's tilt.
     pub(super) fn write(&self, mut draft: Draft) -> Result<Method> {
-        let course = draft.parameters_of(&Course::layout(), "course");
+        let course = draft.parameters_of(&Course::__layout(), "course");
         let records: Vec<_> = (0..draft.components)
-            .map(|_| draft.parameters_of(&Record::layout(), "record"))
+            .map(|_| draft.parameters_of(&Record::__layout(), "record"))
             .collect();
-        let errors = draft.parameters_of(&f64::layout().repeated(draft.components), "error");
+        let errors = draft.parameters_of(&f64::__layout().repeated(draft.components), "error");
         let values: Vec<_> = records.iter().map(|record| record[0]).collect();
         let axes = Some(draft.lower.len()).filter(|&rank| rank <= tilt::MOST_AXES);
-        let moments =
-            draft.parameters_of(&f64::layout().repeated(axes.map_or(0, |rank| rank + 1)), "moment");
-        let tilts = draft.parameters_of(&f64::layout().repeated(axes.unwrap_or(0)), "tilt");
+        let moments = draft
+            .parameters_of(&f64::__layout().repeated(axes.map_or(0, |rank| rank + 1)), "moment");
+        let tilts = draft.parameters_of(&f64::__layout().repeated(axes.unwrap_or(0)), "tilt");
         let state = [&course[..], &records.concat(), &errors, &moments, &tilts].concat();
 
         let mut start = draft.call(begin::__kernel(), &[draft.max_evaluations], &[])?;
@@ -239,7 +239,7 @@ impl QuasiMonteCarlo {
         start.resize(state.len(), draft.builder.float(Scalar::F64, 1.0));
         let k = draft.builder.parameter(Scalar::U32);
         let term = self.term(&mut draft, &course, &values, &tilts, k)?;
-        let totals = draft.parameters_of(&f64::layout().repeated(term.len() - 1), "total");
+        let totals = draft.parameters_of(&f64::__layout().repeated(term.len() - 1), "total");
         let next = judge(&mut draft, &course, &records, [&moments, &tilts], &totals)?;
 
         let stages = Stages::levels(&state, course[3], (k, term), (&totals, next));

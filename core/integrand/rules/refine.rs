@@ -124,9 +124,9 @@ pub(super) fn refine(mut draft: Draft, rule: &impl Subdivision) -> Result<Method
     let side = draft.builder.parameter(Scalar::Bool);
     let child = rule.child(&mut draft, &region[summands + 1..], side)?;
 
-    let course = draft.parameters_of(&Course::layout(), "course");
+    let course = draft.parameters_of(&Course::__layout(), "course");
     let [values, errors, bounds] = ["value", "error", "bound"]
-        .map(|name| draft.parameters_of(&f64::layout().repeated(components), name));
+        .map(|name| draft.parameters_of(&f64::__layout().repeated(components), name));
     let state = [&course[..], &values, &errors, &bounds].concat();
     let start = draft.zeros_like(&state);
     let judge = judge(&mut draft, state.clone(), points)?;
@@ -158,11 +158,11 @@ pub(super) fn refine(mut draft: Draft, rule: &impl Subdivision) -> Result<Method
 
 /// The state is a [`Course`], and then each component's value, its error and its bound.
 fn judge(draft: &mut Draft, state: Vec<Value>, points: u64) -> Result<Stage> {
-    let parts = draft.parameters_of(&Part::<f64>::layout().repeated(draft.components), "whole");
-    let forced = draft.parameters_of(&f64::layout(), "forced");
+    let parts = draft.parameters_of(&Part::<f64>::__layout().repeated(draft.components), "whole");
+    let forced = draft.parameters_of(&f64::__layout(), "forced");
     let counts = [
-        draft.parameters_of(&u32::layout(), "regions"),
-        draft.parameters_of(&u32::layout(), "added"),
+        draft.parameters_of(&u32::__layout(), "regions"),
+        draft.parameters_of(&u32::__layout(), "added"),
     ]
     .concat();
     let column = |member: usize| parts.chunks(4).map(|part| part[member]).collect::<Vec<_>>();

@@ -40,7 +40,7 @@ impl Device {
         let path = path.as_ref();
         let unreadable = |why: io::Error| failure(ErrorKind::Io, "read", path, why);
         let (header, mut file, stored) = open(path).map_err(unreadable)?;
-        let reading = Reading::new(&T::layout(), &header).map_err(|why| {
+        let reading = Reading::new(&T::__layout(), &header).map_err(|why| {
             let why = format!("it does not hold `{}`: {why}", std::any::type_name::<T>());
             failure(ErrorKind::InvalidArgument, "read", path, why)
         })?;
@@ -50,10 +50,10 @@ impl Device {
         }
         let mut bytes = host::zeroed::<u8>(reading.bytes)?;
         file.read_exact(&mut bytes).map_err(unreadable)?;
-        let mut storage = Storage::allocate(self, &reading.shape, T::layout().bytes())?;
+        let mut storage = Storage::allocate(self, &reading.shape, T::__layout().bytes())?;
         storage.store(|index| {
             let mut scalars = reading.scalars(&bytes, index);
-            T::assemble(&mut || scalars.next().unwrap_or(0))
+            T::__assemble(&mut || scalars.next().unwrap_or(0))
         })?;
         Ok(Array::from_storage(storage))
     }
@@ -70,7 +70,7 @@ impl<T: Element> Array<T> {
     ///
     /// [`ErrorKind::Io`] if the file cannot be written.
     pub fn write_npy(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (path, layout) = (path.as_ref(), T::layout());
+        let (path, layout) = (path.as_ref(), T::__layout());
         let unwritable = |why: io::Error| failure(ErrorKind::Io, "write", path, why);
         let (axes, dtype) = dtype::without_axes(dtype::of(&layout));
         let shape: Vec<_> = self.shape().iter().map(|&axis| axis as u64).chain(axes).collect();
@@ -87,7 +87,7 @@ impl<T: Element> Array<T> {
         let (planes, mut written) = (layout.planes(), Ok(()));
         self.storage().load(|_, item: T| {
             let mut sizes = planes.iter().map(|plane| plane.scalar.bytes());
-            item.flatten(&mut |bits| {
+            item.__flatten(&mut |bits| {
                 if let (Ok(()), Some(size)) = (&written, sizes.next()) {
                     written = file.write_all(&bits.to_le_bytes()[..size]);
                 }

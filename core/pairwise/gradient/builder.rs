@@ -109,7 +109,7 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
     }
 
     fn check_argument<T: Element>(&self, position: usize) -> Result<()> {
-        let (kernel, asked) = (self.call.kernel, (T::layout(), type_name::<T>()));
+        let (kernel, asked) = (self.call.kernel, (T::__layout(), type_name::<T>()));
         derivative::check_argument(kernel, position, kernel.parameters().get(position), asked)
     }
 }

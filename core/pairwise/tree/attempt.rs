@@ -80,7 +80,7 @@ impl<E: Engine> Attempt<'_, E> {
         };
         Ok(Some(Outcome {
             output: unsorted(sorted.output, problem.call.kernel.output())?,
-            tails: unsorted(sorted.tails, f32::layout())?,
+            tails: unsorted(sorted.tails, f32::__layout())?,
         }))
     }
 
@@ -94,7 +94,7 @@ impl<E: Engine> Attempt<'_, E> {
         let (layout, source_places) = (problem.call.kernel.output(), self.source_places(&sources)?);
         let mut output = Storage::allocate(&problem.device, &[len], layout.bytes())?;
         let mut tails = Storage::allocate(&problem.device, &[len], size_of::<f32>())?;
-        let numbers = |view: Node| problem.apply(map::identity(&u32::layout())?, vec![view]);
+        let numbers = |view: Node| problem.apply(map::identity(&u32::__layout())?, vec![view]);
         let batch_len = len.div_ceil(len.div_ceil(self.batch));
         for first in (0..len).step_by(batch_len) {
             let places = first..len.min(first + batch_len);
@@ -110,7 +110,7 @@ impl<E: Engine> Attempt<'_, E> {
                 return Ok(None);
             };
             output.copy_items(first, &part.output, &layout)?;
-            tails.copy_items(first, &part.tails, &f32::layout())?;
+            tails.copy_items(first, &part.tails, &f32::__layout())?;
         }
         Ok(Some(Outcome { output, tails }))
     }

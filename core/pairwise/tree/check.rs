@@ -57,7 +57,7 @@ pub(super) fn check(
     let layout = problem.call.kernel.output();
     let zero = Node::new(&[], Kind::Value(layout.clone(), vec![0; layout.planes().len()]));
     let scaled = |a: Node, b: Node, scale: f64| {
-        let scale = Node::new(&[], Kind::Value(f64::layout(), vec![scale.to_bits()]));
+        let scale = Node::new(&[], Kind::Value(f64::__layout(), vec![scale.to_bits()]));
         problem.apply(problem.parts.gap, vec![a.clone(), b.clone(), scale])
     };
     let survey = |scale| -> Result<_> {

@@ -20,14 +20,14 @@ const FROM: u64 = hash("from");
 #[diagnostic::do_not_recommend]
 impl<T: Number, From: Number> Associated<Typed, FROM, (Sym<From>,), T> for T {
     fn __function(arguments: &[Raw]) -> Raw {
-        cast_to(arguments[0], T::SCALAR)
+        cast_to(arguments[0], T::__SCALAR)
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Real> Associated<Typed, { hash("of") }, (Sym<f64>,), T> for T {
     fn __function(arguments: &[Raw]) -> Raw {
-        cast_to(arguments[0], T::SCALAR)
+        cast_to(arguments[0], T::__SCALAR)
     }
 }
 
@@ -68,7 +68,7 @@ macro_rules! from_bytes {
         #[diagnostic::do_not_recommend]
         impl<T: Number, Arguments> Associated<Typed, { hash($name) }, Arguments, T> for T {
             fn __function(arguments: &[Raw]) -> Raw {
-                assemble(T::SCALAR, arguments[0], $is_big_endian)
+                assemble(T::__SCALAR, arguments[0], $is_big_endian)
             }
         }
     )*};

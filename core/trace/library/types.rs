@@ -31,7 +31,7 @@ pub trait Native {}
 )]
 pub trait Number: Element + Native {
     /// The type in the IR.
-    const SCALAR: Scalar;
+    const __SCALAR: Scalar;
 }
 
 /// An iterator of std that a kernel can run.
@@ -61,7 +61,7 @@ macro_rules! numbers {
 
         #[diagnostic::do_not_recommend]
         impl Number for $type {
-            const SCALAR: Scalar = Scalar::$scalar;
+            const __SCALAR: Scalar = Scalar::$scalar;
         }
     )*)*};
 }

@@ -91,7 +91,7 @@ pub fn dereference<T: Reference>(reference: Sym<T>) -> Raw {
 
 /// `value as T`.
 pub fn cast<T: Number>(value: Raw) -> Sym<T> {
-    Sym::new(cast_to(value, T::SCALAR))
+    Sym::new(cast_to(value, T::__SCALAR))
 }
 
 pub(in crate::trace) fn cast_to(value: Raw, scalar: Scalar) -> Raw {

@@ -37,12 +37,12 @@ pub fn constant<T: Lift>(value: &T) -> Sym<T> {
 pub fn lift_element<T: Flat>(element: &T) -> Raw {
     let mut scalars = element::scalars(element).into_iter();
     let mut next = |scalar| Term::integer(scalar, scalars.next().unwrap_or(0).into());
-    Raw::of(Data::assemble(&T::layout(), &mut next))
+    Raw::of(Data::assemble(&T::__layout(), &mut next))
 }
 
 /// [`Lift::__blank`] for an element.
 pub fn blank_element<T: Flat>() -> Raw {
-    Raw::of(Data::blank(&T::layout()))
+    Raw::of(Data::blank(&T::__layout()))
 }
 
 macro_rules! elements {

@@ -58,12 +58,16 @@ fn a_root_that_is_guarded_or_hoisted_gets_no_usual_step() {
         if inside > 0.0 { 1.0 / inside.sqrt() } else { 0.0 }
     }
     #[pairwise]
+    fn clipped(a: f64, b: f64) -> f64 {
+        (1.0 / (a - b).sqrt()).max(0.0)
+    }
+    #[pairwise]
     fn scaled(a: f64, b: f64) -> f64 {
         (a - b).abs() / a.sqrt()
     }
     let xs = Device::cpu().upload(&[1.0]).unwrap();
-    for source in [dome::over(&xs, &xs).cuda_source(), scaled::over(&xs, &xs).cuda_source()] {
-        let source = source.unwrap();
+    for call in [dome::over(&xs, &xs), clipped::over(&xs, &xs), scaled::over(&xs, &xs)] {
+        let source = call.cuda_source().unwrap();
         assert!(source.contains("rsqrt(") && !source.contains("try_pair"), "{source}");
     }
 }

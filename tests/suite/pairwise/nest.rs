@@ -67,7 +67,7 @@ fn a_thread_holds_the_number_of_targets_that_pads_least() {
     fn light([i, j]: [usize; 2], source: u32) -> u32 {
         (i as u32 ^ source) + j as u32 * source
     }
-    for (rows, held) in [(12, 6), (16, 8), (19, 10)] {
+    for (rows, held) in [(17, 6), (16, 8), (19, 10)] {
         let sum = |k| (0..70).map(|source| light([k / 350, k % 350], source)).sum();
         let expected: Vec<u32> = (0..rows * 350).map(sum).collect();
         for device in gpus() {

@@ -146,3 +146,24 @@ fn a_name_may_end_like_a_literal() {
         assert_eq!(picked.to_vec().unwrap(), [20, 124], "{device:?}");
     }
 }
+
+#[test]
+fn a_bound_of_ours_leaves_a_user_their_own_method_names() {
+    trait Mine: Sized {
+        const SCALAR: u8 = 1;
+        fn layout() -> u8 {
+            2
+        }
+        fn flatten(&self) -> u8 {
+            3
+        }
+        fn assemble() -> u8 {
+            4
+        }
+    }
+    impl Mine for f32 {}
+    fn all<T: Real + Mine>(x: T) -> [u8; 4] {
+        [T::SCALAR, T::layout(), x.flatten(), T::assemble()]
+    }
+    assert_eq!(all(0.0_f32), [1, 2, 3, 4]);
+}

@@ -122,7 +122,7 @@ pub(super) fn sum(
     let tasks = card.upload(&plan.tasks)?;
     let channels = Storage::allocate(&card.device, &[plan.rows], compiled.output_bytes)?;
     let unskipped = |skipping: Skipping| {
-        Storage::filled(&card.device, skipping.target_order.shape(), &bool::layout(), &[0])
+        Storage::filled(&card.device, skipping.target_order.shape(), &bool::__layout(), &[0])
     };
     let is_skipped = skipping.map(unskipped).transpose()?;
     let trap = TrapWord::new(gpu, compiled.workload.traps)?;
