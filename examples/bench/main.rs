@@ -90,7 +90,7 @@ enum Workload {
     Wave3,
     /// Stencils at one step a pass, on round, odd and thin grids.
     SingleSteps,
-    /// The heat stencils with odd sizes and step counts, other boundaries, recording, and in 1D.
+    /// The heat stencils and `box3` with odd sizes and step counts, other boundaries, recording, and in 1D.
     StencilCousins,
     Moments,
     MomentsF64,

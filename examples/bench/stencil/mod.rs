@@ -131,9 +131,13 @@ impl<'a> Table<'a> {
 
     /// Rows that differ from the heat rows in one way each.
     pub fn cousins(&mut self, side: usize, edge: usize) -> Result<()> {
+        let (plane, cube) = (Call::new([side; 2], 240), Call::new([edge; 3], 48));
         self.alone::<Heat1, 1>("heat1", Call::new([side * side], 240))?;
-        self.cousins_of::<Heat2, 2>("heat2", Call::new([side; 2], 240))?;
-        self.cousins_of::<Heat3, 3>("heat3", Call::new([edge; 3], 48))
+        self.cousins_of::<Heat2, 2>("heat2", plane)?;
+        self.cousins_of::<Heat2F64, 2>("heat2-f64", plane)?;
+        self.cousins_of::<Heat3, 3>("heat3", cube)?;
+        self.cousins_of::<Heat3F64, 3>("heat3-f64", cube)?;
+        self.cousins_of::<Box3, 3>("box3", cube)
     }
 
     fn cousins_of<M: Model<D>, const D: usize>(&mut self, name: &str, call: Call<D>) -> Result<()> {
