@@ -7,6 +7,7 @@ constexpr int THREADS = {{ shape.threads }};
 constexpr int TARGETS = {{ shape.targets }};  // in the registers of each thread
 constexpr int LANES = {{ shape.lanes }};  // threads that hold the same targets and share out the sources
 constexpr int TILE = {{ shape.tile }};  // sources in shared memory
+constexpr int LOADS = (TILE + THREADS - 1) / THREADS;  // of those, by each thread
 constexpr int RUN = {{ shape.run }};  // sources that a thread adds before it settles its sums
 constexpr int SLOTS = 32 / LANES;  // of a warp, each with targets of its own
 constexpr int BLOCK_TARGETS = THREADS / LANES * TARGETS;
@@ -43,6 +44,12 @@ extern "C" __global__ __launch_bounds__(THREADS{% if shape.resident %}, {{ shape
         targets[r] = load_target(call.inputs, uniform, call.first_target + place(r));
         states[r] = identity();
     }
+{%- if has_fast %}
+    // A call of few pairs, or one that waits for memory, has nothing to gain from add_fast_pair.
+    bool targets_fit = call.sources >= 8 && call.targets * call.sources >= 1 << 16, are_ready = false;
+#pragma unroll
+    for (int r = 0; r < TARGETS; ++r) targets_fit &= target_fits(call.inputs, uniform, targets[r], call.first_target + place(r));
+{%- endif %}
 {%- if traps %}
     u64 lowest_trap = ~0ull;
 {%- endif %}
@@ -54,42 +61,45 @@ extern "C" __global__ __launch_bounds__(THREADS{% if shape.resident %}, {{ shape
     const u64 end = min((group + 1ull) * call.group_len, call.sources);
     for (u64 base = group * call.group_len; base < end; base += TILE) {
         const int count = int(min(end - base, u64(TILE)));
-{%- if shape.tile > shape.threads %}
         // With no branch between them, a thread's loads all wait at once.
-        Source loaded[TILE / THREADS];
+        const auto index = [&](int k) { return base + min(k * THREADS + int(threadIdx.x), count - 1); };
+        Source loaded[LOADS];
 #pragma unroll
-        for (int k = 0; k < TILE / THREADS; ++k)
-            loaded[k] = load_source(call.inputs, uniform, base + min(k * THREADS + int(threadIdx.x), count - 1));
+        for (int k = 0; k < LOADS; ++k) loaded[k] = load_source(call.inputs, uniform, index(k));
         __syncthreads();
 #pragma unroll
-        for (int k = 0; k < TILE / THREADS; ++k) tile[k * THREADS + threadIdx.x] = loaded[k];
+        for (int k = 0; k < LOADS; ++k)
+            if (TILE >= THREADS || threadIdx.x < TILE) tile[k * THREADS + threadIdx.x] = loaded[k];
+{%- if has_fast %}
+        bool fit = true;
+#pragma unroll
+        for (int k = 0; k < LOADS; ++k) fit &= source_fits(call.inputs, uniform, loaded[k], index(k));
+        fit = __syncthreads_and(fit) && targets_fit;
 {%- else %}
         __syncthreads();
-        if (int(threadIdx.x) < count) tile[threadIdx.x] = load_source(call.inputs, uniform, base + threadIdx.x);
 {%- endif %}
-        __syncthreads();
 {%- if shape.lanes > 1 %}
         if (first_of_warp >= call.targets) continue;
 {%- endif %}
 
         for (int run = 0; run < count; run += RUN * LANES) {
-            bool needs_care = run + RUN * LANES > count;
+            bool is_whole = run + RUN * LANES <= count;
 {%- if skip_self %}
             const u64 diagonal = call.first_target + first;
-            needs_care |= base + run < diagonal + BLOCK_TARGETS && diagonal < base + run + RUN * LANES;
+            is_whole &= base + run >= diagonal + BLOCK_TARGETS || diagonal >= base + run + RUN * LANES;
 {%- endif %}
+            // Adds a run that leaves no pair out, and says whether one trapped. The sums then no longer matter.
+            const auto add_whole = [&] {
+                bool traps = false;
 {%- if shape.sources > 1 %}
-            if (!needs_care) {
 #pragma unroll 1
                 for (int step = 0; step < RUN; step += {{ shape.sources }}) {
                     Source sources[{{ shape.sources }}];
 #pragma unroll
                     for (int s = 0; s < {{ shape.sources }}; ++s) sources[s] = tile[run + (step + s) * LANES + lane];
-                    {% if traps %}needs_care |= 0 != {% endif %}add_patch(call.inputs, uniform, targets, sources, states);
+                    {% if traps %}traps |= 0 != {% endif %}add_patch(call.inputs, uniform, targets, sources, states);
                 }
-            }
 {%- elif has_usual %}
-            if (!needs_care) {
 #pragma unroll 1
                 for (int step = 0; step < RUN; step += {{ shape.unroll }}) {
                     const Source* const sources = tile + run + step * LANES + lane;
@@ -111,33 +121,31 @@ extern "C" __global__ __launch_bounds__(THREADS{% if shape.resident %}, {{ shape
                     for (int r = 0; r < TARGETS; ++r) {
                         if (!is_void[r]) continue;
                         states[r] = before[r];
+                        // Nothing of try_pair's is kept for this, since that would take its registers.
 #pragma unroll 1
                         for (int s = 0; s < {{ shape.unroll }}; ++s)
-                            {% if traps %}needs_care |= 0 != {% endif %}add_pair(call.inputs, uniform, targets[r], sources[s * LANES], states[r]);
+                            {% if traps %}traps |= 0 != {% endif %}add_pair(call.inputs, uniform, targets[r], sources[afresh(s) * LANES], states[r]);
                     }
                 }
-            }
 {%- else %}
-            if (!needs_care) {
-#pragma unroll {{ shape.unroll }}
-                for (int step = 0; step < RUN; ++step) {
-                    const Source source = tile[run + step * LANES + lane];
+#pragma unroll 1
+                for (int step = 0; step < RUN; step += {{ shape.unroll }}) {
 #pragma unroll
-                    for (int r = 0; r < TARGETS; ++r) {
+                    for (int s = 0; s < {{ shape.unroll }}; ++s) {
+                        const Source source = tile[run + (step + s) * LANES + lane];
+#pragma unroll
+                        for (int r = 0; r < TARGETS; ++r) {
 {%- if counts %}
-                        if (own + r * SLOTS >= call.targets) continue;
+                            if (own + r * SLOTS >= call.targets) continue;
 {%- endif %}
-{%- if traps %}
-                        const u32 site = add_pair(call.inputs, uniform, targets[r], source, states[r]);
-                        needs_care |= site != 0;  // the call fails, so its sums no longer matter
-{%- else %}
-                        add_pair(call.inputs, uniform, targets[r], source, states[r]);
-{%- endif %}
+                            {% if traps %}traps |= 0 != {% endif %}add_{% if has_fast %}fast_{% endif %}pair(call.inputs, uniform, targets[r], source, states[r]);
+                        }
                     }
                 }
-            }
 {%- endif %}
-            if (needs_care) {
+                return traps;
+            };
+            const auto add_each = [&]({% if has_fast %}bool is_fast{% endif %}) {
 #pragma unroll 1
                 for (int k = run + lane; k < min(run + RUN * LANES, count); k += LANES) {
                     const Source source = tile[k];
@@ -150,14 +158,21 @@ extern "C" __global__ __launch_bounds__(THREADS{% if shape.resident %}, {{ shape
                         if (own + r * SLOTS >= call.targets) continue;
 {%- endif %}
 {%- if traps %}
-                        const u32 site = add_pair(call.inputs, uniform, targets[r], source, states[r]);
+                        const u32 site = add_pair({% if has_fast %}is_fast, {% endif %}call.inputs, uniform, targets[r], source, states[r]);
                         if (site != 0) lowest_trap = min(lowest_trap, (place(r) * call.sources + base + k) << {{ site_bits }} | site);
 {%- else %}
-                        add_pair(call.inputs, uniform, targets[r], source, states[r]);
+                        add_pair({% if has_fast %}is_fast, {% endif %}call.inputs, uniform, targets[r], source, states[r]);
 {%- endif %}
                     }
                 }
-            }
+                return false;
+            };
+{%- if has_fast %}
+            if (fit && add_fast_run(states, are_ready, [&] { return is_whole ? add_whole() : add_each(true); })) continue;
+            add_each(false);
+{%- else %}
+            if (!is_whole || add_whole()) add_each();
+{%- endif %}
 #pragma unroll
             for (int r = 0; r < TARGETS; ++r) states[r] = settle(states[r]);
         }

@@ -45,6 +45,12 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Cal
         share(targets[r], targets[0]);
         states[r] = identity();
     }
+{%- if has_fast %}
+    // A call that waits for memory has nothing to gain from add_fast_pair.
+    bool targets_fit = call.sources >= 8, are_ready = false;
+#pragma unroll
+    for (int r = 0; r < TARGETS; ++r) targets_fit &= target_fits(call.inputs, uniform, targets[r], held(r), rest);
+{%- endif %}
 {%- if traps %}
     u64 lowest_trap = ~0ull;
 {%- endif %}
@@ -57,9 +63,21 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Cal
     for (u64 base = begin; base < end; base += TILE) {
         const int count = int(min(end - base, u64(TILE)));
         __syncthreads();
-        for (int k = threadIdx.x; k < count; k += THREADS)
-            tile[k] = load_source(call.inputs, uniform, (base + k) / call.row_len, (base + k) % call.row_len);
+{%- if has_fast %}
+        bool fit = true;
+{%- endif %}
+        for (int k = threadIdx.x; k < count; k += THREADS) {
+            const u64 row = (base + k) / call.row_len, column = (base + k) % call.row_len;
+            tile[k] = load_source(call.inputs, uniform, row, column);
+{%- if has_fast %}
+            fit &= source_fits(call.inputs, uniform, tile[k], row, column);
+{%- endif %}
+        }
+{%- if has_fast %}
+        fit = __syncthreads_and(fit) && targets_fit;
+{%- else %}
         __syncthreads();
+{%- endif %}
 
         for (int k = 0; k < count;) {
             const int length = int(min(left_in_row, u64(count - k))), row_end = k + length;
@@ -67,10 +85,9 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Cal
             Row rows[TARGETS];
 #pragma unroll
             for (int r = 0; r < TARGETS; ++r) rows[r] = load_row(call.inputs, uniform, targets[r], tile[k]);
-            while (k < row_end) {
-                const int run_end = min(k + RUN, row_end);
-#pragma unroll {{ shape.unroll }}
-                for (; k < run_end; ++k) {
+            for (int run_end; k < row_end; k = run_end) {
+                run_end = min(k + RUN, row_end);
+                const auto add_source = [&](int k{% if has_fast %}, bool is_fast{% endif %}) {
                     const Source source = tile[k];
 #pragma unroll
                     for (int r = 0; r < TARGETS; ++r) {
@@ -78,13 +95,25 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Cal
                         if (first_held + r >= call.outer) continue;
 {%- endif %}
 {%- if traps %}
-                        const u32 site = add_pair(call.inputs, uniform, targets[r], source, rows[r], states[r]);
+                        const u32 site = add_pair({% if has_fast %}is_fast, {% endif %}call.inputs, uniform, targets[r], source, rows[r], states[r]);
                         if (site != 0) lowest_trap = min(lowest_trap, ((held(r) * call.inner + rest) * call.sources + base + k) << {{ site_bits }} | site);
 {%- else %}
-                        add_pair(call.inputs, uniform, targets[r], source, rows[r], states[r]);
+                        add_pair({% if has_fast %}is_fast, {% endif %}call.inputs, uniform, targets[r], source, rows[r], states[r]);
 {%- endif %}
                     }
-                }
+                };
+{%- if has_fast %}
+                const auto add_run = [&] {
+#pragma unroll {{ shape.unroll }}
+                    for (int at = k; at < run_end; ++at) add_source(at, true);
+                    return false;
+                };
+                if (fit && add_fast_run(states, are_ready, add_run)) continue;
+#pragma unroll 1
+{%- else %}
+#pragma unroll {{ shape.unroll }}
+{%- endif %}
+                for (int at = k; at < run_end; ++at) add_source(at{% if has_fast %}, false{% endif %});
 #pragma unroll
                 for (int r = 0; r < TARGETS; ++r) states[r] = settle(states[r]);
             }

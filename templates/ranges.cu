@@ -43,6 +43,11 @@ __device__ __forceinline__ void sum_unit(const Call& call, const Task& task, u32
         targets[r] = load_target(call.inputs, uniform, point(r));
         states[r] = identity();
     }
+{%- if has_fast %}
+    bool targets_fit = true, are_ready = false;
+#pragma unroll
+    for (int r = 0; r < HELD; ++r) targets_fit &= target_fits(call.inputs, uniform, targets[r], point(r));
+{%- endif %}
 {%- if skip_self %}
     // Where the targets' own sources lie. A tile with none in that span needs no care.
     u32 own[HELD], lowest_own = ~0u, highest_own = 0;
@@ -69,37 +74,41 @@ __device__ __forceinline__ void sum_unit(const Call& call, const Task& task, u32
     }
     for (u32 base = start; base < end; base += TILE) {
         const int count = int(min(end - base, u32(TILE)));
-        bool needs_care = count < TILE;
+        bool is_whole = count == TILE{% if has_fast %}, fit = true{% endif %};
         __syncwarp();
 #pragma unroll
         for (int k = 0; k < TILE; k += 32) {
             const u32 position = min(base + k + lane, end - 1);
             while (range->end <= position) ++range;
             const u32 place = position + range->shift;
-            tile[k + lane] = load_source(call.inputs, uniform, place);
+            const Source source = load_source(call.inputs, uniform, place);
+            tile[k + lane] = source;
+{%- if has_fast %}
+            fit &= source_fits(call.inputs, uniform, source, place);
+{%- endif %}
 {%- if skip_self %}
             tile_places[k + lane] = place;
-            needs_care |= __any_sync(~0u, lowest_own <= place && place <= highest_own);
+            is_whole &= !__any_sync(~0u, lowest_own <= place && place <= highest_own);
 {%- endif %}
         }
         __syncwarp();
 
-        if (!needs_care) {
-#pragma unroll {{ shape.unroll }}
-            for (int k = 0; k < TILE; ++k) {
-                const Source source = tile[k];
+        // Adds a tile that leaves no pair out, and says whether one trapped. The sums then no longer matter.
+        const auto add_whole = [&] {
+            bool traps = false;
+#pragma unroll 1
+            for (int step = 0; step < TILE; step += {{ shape.unroll }}) {
 #pragma unroll
-                for (int r = 0; r < HELD; ++r) {
-{%- if traps %}
-                    const u32 site = add_pair(call.inputs, uniform, targets[r], source, states[r]);
-                    needs_care |= site != 0;  // the call fails, so its sums no longer matter
-{%- else %}
-                    add_pair(call.inputs, uniform, targets[r], source, states[r]);
-{%- endif %}
+                for (int s = 0; s < {{ shape.unroll }}; ++s) {
+                    const Source source = tile[step + s];
+#pragma unroll
+                    for (int r = 0; r < HELD; ++r)
+                        {% if traps %}traps |= 0 != {% endif %}add_{% if has_fast %}fast_{% endif %}pair(call.inputs, uniform, targets[r], source, states[r]);
                 }
             }
-        }
-        if (needs_care) {
+            return traps;
+        };
+        const auto add_each = [&]({% if has_fast %}bool is_fast{% endif %}) {
 #pragma unroll 1
             for (int k = 0; k < count; ++k) {
                 const Source source = tile[k];
@@ -112,14 +121,22 @@ __device__ __forceinline__ void sum_unit(const Call& call, const Task& task, u32
                     }
 {%- endif %}
 {%- if traps %}
-                    const u32 site = add_pair(call.inputs, uniform, targets[r], source, states[r]);
+                    const u32 site = add_pair({% if has_fast %}is_fast, {% endif %}call.inputs, uniform, targets[r], source, states[r]);
                     if (site != 0) lowest_trap = min(lowest_trap, u64(point(r)) << {{ site_bits }} | site);
 {%- else %}
-                    add_pair(call.inputs, uniform, targets[r], source, states[r]);
+                    add_pair({% if has_fast %}is_fast, {% endif %}call.inputs, uniform, targets[r], source, states[r]);
 {%- endif %}
                 }
             }
-        }
+            return false;
+        };
+{%- if has_fast %}
+        fit = __all_sync(~0u, fit) && targets_fit;
+        if (fit && add_fast_run(states, are_ready, [&] { return is_whole ? add_whole() : add_each(true); })) continue;
+        add_each(false);
+{%- else %}
+        if (!is_whole || add_whole()) add_each();
+{%- endif %}
 #pragma unroll
         for (int r = 0; r < HELD; ++r) states[r] = settle(states[r]);
     }

@@ -6,6 +6,7 @@
     counts        whether the reduction is a histogram; a skeleton must then call begin_counts and
                   end_counts, and add_pair just once for each real pair
     has_usual     whether there is a try_pair
+    has_fast      whether there is an add_fast_run
 
     A skeleton has those too. The rest are for this file alone:
 
@@ -15,6 +16,7 @@
     source_alignment, state_bytes
     nest, share, row, load_row      whether the skeleton is a loop nest, and the pieces that one needs
     add_patch, try_pair, pair_counts      the body of each, or nothing if the skeleton does not call it
+    fast          the bodies of what add_fast_run needs, or nothing if the skeleton does not call it
     load_uniform, load_target, load_source, add_pair, identity, settle, merge, finish
                   the bodies of those functions
 -#}
@@ -125,8 +127,61 @@ __device__ __forceinline__ bool try_pair(const Inputs& inputs, const Uniform& un
 }
 
 {% endif -%}
+{% if fast -%}
+// add_pair in fewer instructions, for a target and a source that fit. It may spoil the state, but only with an infinity or a NaN.
+__device__ __forceinline__ {% if traps %}u32{% else %}void{% endif %} add_fast_pair(const Inputs& inputs, const Uniform& uniform, const Target& target,
+                                              const Source& source, {% if nest %}const Row& row, {% endif %}State& state) {
+    {{ fast.add_pair | indent }}
+}
+
+template <class... Arguments>
+__device__ __forceinline__ auto add_pair(bool is_fast, Arguments&... arguments) {
+    return is_fast ? add_fast_pair(arguments...) : add_pair(arguments...);
+}
+
+__device__ __forceinline__ bool target_fits(const Inputs& inputs, const Uniform& uniform, const Target& target, {% if nest %}u64 held, u64 rest{% else %}u64 index{% endif %}) {
+    {{ fast.target_fits | indent }}
+}
+
+__device__ __forceinline__ bool source_fits(const Inputs& inputs, const Uniform& uniform, const Source& source, {% if nest %}u64 row, u64 column{% else %}u64 index{% endif %}) {
+    {{ fast.source_fits | indent }}
+}
+
+// Whether a sum is so large that it cannot miss a term that add_fast_pair flushes to zero.
+__device__ __forceinline__ bool is_ready(const State& state) {
+    {{ fast.is_ready | indent }}
+}
+
+// Settles a state, and says whether it is finite.
+__device__ __forceinline__ bool settle_finite(State& state) {
+    {{ fast.settle | indent }}
+}
+
+// Settles the states after `add_run`, which calls add_fast_pair and says whether a pair trapped. If that will
+// not do, it leaves them as they were and returns false. `are_ready` starts as false.
+template <int N, class AddRun>
+__device__ __forceinline__ bool add_fast_run(State (&states)[N], bool& are_ready, AddRun add_run) {
+    if (!are_ready) {
+        are_ready = true;
+#pragma unroll
+        for (int r = 0; r < N; ++r) are_ready &= is_ready(states[r]);
+        if (!are_ready) return false;
+    }
+    State before[N];
+#pragma unroll
+    for (int r = 0; r < N; ++r) before[r] = states[r];
+    bool is_right = !add_run();
+#pragma unroll
+    for (int r = 0; r < N; ++r) is_right &= settle_finite(states[r]);
+    if (__builtin_expect(is_right, true)) return true;
+#pragma unroll
+    for (int r = 0; r < N; ++r) states[r] = before[r];
+    return false;
+}
+
+{% endif -%}
 {% if pair_counts -%}
-// Whether add_pair would do anything.
+// False only if add_pair would do nothing.
 __device__ __forceinline__ bool pair_counts(const Inputs& inputs, const Uniform& uniform, const Target& target, const Source& source) {
     {{ pair_counts | indent }}
 }

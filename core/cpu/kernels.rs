@@ -194,7 +194,7 @@ pub(super) fn binary(op: Binary, scalar: Scalar) -> Option<Kernel> {
         (Binary::MulHigh, Scalar::U64) => {
             kernel!(|a: u64, b| ((u128::from(a) * u128::from(b)) >> 64) as u64)
         }
-        (Binary::MulHigh, _) => return None,
+        (Binary::MulHigh | Binary::ApproxDiv, _) => return None,
     })
 }
 

@@ -230,25 +230,25 @@ codes! {
         SubFromWord(x, a: word) => a - x;
         MulRow(x, a: row) => x * a;
         MulWord(x, a: word) => x * a;
-        MulAddRowRow(x, a: row, b: row) => x.mul_add_precise(a, b);
-        MulAddRowWord(x, a: row, b: word) => x.mul_add_precise(a, b);
-        MulAddWordRow(x, a: word, b: row) => x.mul_add_precise(a, b);
-        MulAddWordWord(x, a: word, b: word) => x.mul_add_precise(a, b);
-        MulSubRowRow(x, a: row, b: row) => x.mul_add_precise(a, -b);
-        MulSubFromRowRow(x, a: row, b: row) => (-x).mul_add_precise(a, b);
-        AddProductRowRow(x, a: row, b: row) => a.mul_add_precise(b, x);
-        AddProductRowWord(x, a: row, b: word) => a.mul_add_precise(b, x);
-        SubProductRowRow(x, a: row, b: row) => (-a).mul_add_precise(b, x);
-        SubProductRowWord(x, a: row, b: word) => (-a).mul_add_precise(b, x);
-        SubFromProductRowRow(x, a: row, b: row) => a.mul_add_precise(b, -x);
-        SubFromProductRowWord(x, a: row, b: word) => a.mul_add_precise(b, -x);
-        AddSquareRow(x, a: row) => a.mul_add_precise(a, x);
-        SquareAddRow(x, a: row) => x.mul_add_precise(x, a);
-        SquareAddWord(x, a: word) => x.mul_add_precise(x, a);
+        MulAddRowRow(x, a: row, b: row) => x * a + b;
+        MulAddRowWord(x, a: row, b: word) => x * a + b;
+        MulAddWordRow(x, a: word, b: row) => x * a + b;
+        MulAddWordWord(x, a: word, b: word) => x * a + b;
+        MulSubRowRow(x, a: row, b: row) => x * a - b;
+        MulSubFromRowRow(x, a: row, b: row) => b - x * a;
+        AddProductRowRow(x, a: row, b: row) => a * b + x;
+        AddProductRowWord(x, a: row, b: word) => a * b + x;
+        SubProductRowRow(x, a: row, b: row) => x - a * b;
+        SubProductRowWord(x, a: row, b: word) => x - a * b;
+        SubFromProductRowRow(x, a: row, b: row) => a * b - x;
+        SubFromProductRowWord(x, a: row, b: word) => a * b - x;
+        AddSquareRow(x, a: row) => a * a + x;
+        SquareAddRow(x, a: row) => x * x + a;
+        SquareAddWord(x, a: word) => x * x + a;
         TakeRow(_x, a: row) => a;
         MulSquareRow(x, a: row) => x * (a * a);
-        AddSquaredGapRowRow(x, a: row, b: row) => (a - b).mul_add_precise(a - b, x);
-        AddSquaredGapRowWord(x, a: row, b: word) => (a - b).mul_add_precise(a - b, x);
+        AddSquaredGapRowRow(x, a: row, b: row) => (a - b) * (a - b) + x;
+        AddSquaredGapRowWord(x, a: row, b: word) => (a - b) * (a - b) + x;
         Sqrt(x) => x.sqrt();
         DivRow(x, a: row) => x / a;
         DivWord(x, a: word) => x / a;
@@ -264,12 +264,16 @@ codes! {
         MinWord(x, a: word) => x.min_precise(a);
         MaxRow(x, a: row) => x.max_precise(a);
         MaxWord(x, a: word) => x.max_precise(a);
-        MulSubRowWord(x, a: row, b: word) => x.mul_add_precise(a, -b);
-        MulSubWordRow(x, a: word, b: row) => x.mul_add_precise(a, -b);
-        MulSubWordWord(x, a: word, b: word) => x.mul_add_precise(a, -b);
-        MulSubFromRowWord(x, a: row, b: word) => (-x).mul_add_precise(a, b);
-        MulSubFromWordRow(x, a: word, b: row) => (-x).mul_add_precise(a, b);
-        MulSubFromWordWord(x, a: word, b: word) => (-x).mul_add_precise(a, b);
+        FmaRowRow(x, a: row, b: row) => x.mul_add_precise(a, b);
+        FmaRowWord(x, a: row, b: word) => x.mul_add_precise(a, b);
+        FmaWordRow(x, a: word, b: row) => x.mul_add_precise(a, b);
+        FmaWordWord(x, a: word, b: word) => x.mul_add_precise(a, b);
+        MulSubRowWord(x, a: row, b: word) => x * a - b;
+        MulSubWordRow(x, a: word, b: row) => x * a - b;
+        MulSubWordWord(x, a: word, b: word) => x * a - b;
+        MulSubFromRowWord(x, a: row, b: word) => b - x * a;
+        MulSubFromWordRow(x, a: word, b: row) => b - x * a;
+        MulSubFromWordWord(x, a: word, b: word) => b - x * a;
     }
     tests {
         EqualRow(x, a: row) => x.simd_eq(a);
@@ -354,8 +358,7 @@ fn accumulate<S: Simd, V: Vector<S>>(held: &[V; VECTORS], rows: &mut [V::Element
     };
     for (k, x) in held.iter().enumerate() {
         let (a, sum) = (&a[k * V::LEN..][..V::LEN], &mut sum[k * V::LEN..][..V::LEN]);
-        x.mul_add_precise(V::from_slice(x.token(), a), V::from_slice(x.token(), sum))
-            .store_slice(sum);
+        (*x * V::from_slice(x.token(), a) + V::from_slice(x.token(), sum)).store_slice(sum);
     }
 }
 

@@ -9,6 +9,7 @@ use std::ops::Range;
 pub(crate) use self::argument::of_argument;
 pub(crate) use self::packing::{Packing, is_zero, picked, picking};
 use crate::element::Layout;
+use crate::ir::passes::Edges;
 use crate::ir::{Builder, Compare, Function, Scalar, Value, passes};
 use crate::trace::{Kernel, Parameter, Traced};
 use crate::view::draft::parts_of;
@@ -33,17 +34,16 @@ pub(crate) struct Sloped {
     pub(crate) trap: Option<Value>,
 }
 
-/// Which of a kernel's results pass nothing on, not even a NaN.
+/// What keeps a NaN out of a gradient.
 #[derive(Clone, Copy)]
 pub(crate) struct Masks {
-    /// Those whose weight is zero.
-    pub(crate) zero_weights: bool,
-    /// Those that are minus infinity, since such a logit has no weight.
+    pub(crate) edges: Edges,
+    /// Whether a result of minus infinity passes nothing on, since such a logit has no weight.
     pub(crate) least_logits: bool,
 }
 
 impl Masks {
-    pub(crate) const USUAL: Self = Self { zero_weights: true, least_logits: false };
+    pub(crate) const USUAL: Self = Self { edges: Edges { masks_zero_weights: true, rescues: true }, least_logits: false };
 }
 
 impl Slope {
@@ -53,7 +53,7 @@ impl Slope {
         chosen: impl FnOnce(&Traced) -> Vec<Range<usize>>,
         masks: Masks,
     ) -> Result<Self> {
-        let (traced, recorded) = kernel.trace_recorded()?;
+        let (traced, recorded) = kernel.trace_recorded(true)?;
         let mut is_chosen = vec![false; traced.function.parameters.len()];
         chosen(&traced).into_iter().for_each(|scalars| is_chosen[scalars].fill(true));
         if let Some(value) = passes::lost_in_bits(&recorded.function, &is_chosen) {
@@ -78,7 +78,7 @@ impl Slope {
             }
         }
         let pullback =
-            passes::differentiate(&builder.finish(results), &is_chosen, masks.zero_weights);
+            passes::differentiate(&builder.finish(results), &is_chosen, masks.edges);
         pullback.validate()?;
         Ok(Self { traced, pullback, output })
     }

@@ -19,13 +19,36 @@ impl Position {
 }
 
 impl Layout {
-    /// Each `#[position]` field that is two or three floats, at any depth of tuples and structs. If
-    /// no field is marked, each `Vec2` or `Vec3` of floats that is the element itself, or a member
-    /// of its tuples.
+    /// Each `#[position]` field that is two or three floats, or an array or a tuple of such, at any
+    /// depth. If no field is marked, each `Vec2` or `Vec3` of floats that is the element itself, or a
+    /// member of its tuples.
     pub(crate) fn positions(&self) -> Vec<Position> {
         let (mut marked, mut bare) = (Vec::new(), Vec::new());
         self.find_positions(0, true, &mut marked, &mut bare);
         if marked.is_empty() { bare } else { marked }.into_iter().flatten().collect()
+    }
+
+    pub(crate) fn has_marked_position(&self) -> bool {
+        let mut marked = Vec::new();
+        self.find_positions(0, false, &mut marked, &mut Vec::new());
+        !marked.is_empty()
+    }
+
+    /// The type of each item or field that has numbers of its own.
+    fn members(&self) -> Vec<&Self> {
+        match self {
+            Self::Array(item, len) => vec![item; *len],
+            Self::Struct(fields) => fields.iter().filter(|field| field.role != Role::Table).map(|field| &field.layout).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn add_marked(&self, mut first_scalar: usize, marked: &mut Vec<Option<Position>>) {
+        marked.push(self.as_position(first_scalar));
+        for member in self.members().into_iter().filter(|_| self.as_position(0).is_none()) {
+            member.add_marked(first_scalar, marked);
+            first_scalar += member.planes().len();
+        }
     }
 
     fn find_positions(
@@ -35,13 +58,17 @@ impl Layout {
         marked: &mut Vec<Option<Position>>,
         bare: &mut Vec<Option<Position>>,
     ) {
+        if let Self::Array(item, len) = self && item.has_marked_position() {
+            let firsts = (first_scalar..).step_by(item.planes().len().max(1)).take(*len);
+            firsts.for_each(|first| item.find_positions(first, false, marked, bare));
+        }
         let Self::Struct(fields) = self else { return };
         if is_bare && fields.iter().all(|field| field.role == Role::Component) {
             bare.push(self.as_position(first_scalar));
         }
         for field in fields.iter().filter(|field| field.role != Role::Table) {
             if field.role == Role::Position {
-                marked.push(field.layout.as_position(first_scalar));
+                field.layout.add_marked(first_scalar, marked);
             } else {
                 let is_bare = is_bare && field.role == Role::Member;
                 field.layout.find_positions(first_scalar, is_bare, marked, bare);

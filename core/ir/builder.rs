@@ -74,6 +74,16 @@ impl Builder {
         value
     }
 
+    /// Marks the result of arithmetic as [risky](Function::is_risky). A negation passes the mark on.
+    pub(crate) fn risky(&mut self, value: Value) -> Value {
+        match *self.function.op(value) {
+            Op::Unary(Unary::Neg, operand) => drop(self.risky(operand)),
+            Op::Binary(..) | Op::Cast(_) => self.function.mark_risky(value),
+            _ => {}
+        }
+        value
+    }
+
     /// The value of `op`, which has type `ty`.
     pub(crate) fn push(&mut self, op: Op, ty: Type) -> Value {
         if let Some(simpler) = fold::simplify(self, &op, ty) {
@@ -267,6 +277,7 @@ fn canonical(op: &Op) -> Op {
         Op::Binary(op, a, b) if op.is_commutative() => Op::Binary(op, a.min(b), a.max(b)),
         Op::Compare(op @ (Compare::Eq | Compare::Ne), a, b) => Op::Compare(op, a.min(b), a.max(b)),
         Op::Fma(a, b, c) => Op::Fma(a.min(b), a.max(b), c),
+        Op::MulAdd(a, b, c) => Op::MulAdd(a.min(b), a.max(b), c),
         _ => op.clone(),
     }
 }

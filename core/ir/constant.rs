@@ -74,6 +74,11 @@ impl Constant {
             _ => false,
         }
     }
+
+    /// Whether this is a float that is a power of two, or the negative of one.
+    pub(crate) fn is_power_of_two(self) -> bool {
+        self.is_normal() && self.as_float().to_bits() << 12 == 0
+    }
 }
 
 /// The shortest digits that read back as the same value, with no suffix.

@@ -5,10 +5,13 @@ use super::{Binary, Compare, Function, Loop, Op, Scalar, Statement, Unary, Value
 /// The number of trips assumed for a loop whose bound is not a constant.
 const GUESSED_TRIPS: f64 = 64.0;
 
+/// About how many instructions a GPU issues while it moves a byte of memory.
+pub(crate) const INSTRUCTIONS_A_BYTE: f64 = 10.0;
+
 /// The fewest instructions of a long operation.
 const LONG: f64 = 8.0;
 
-/// What one call of a function costs, with every branch taken.
+/// What one call of a function costs, with every branch taken but the [rare](Unary::Rare) ones.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Cost {
     /// The instructions that are not on `f64`, and those that are.
@@ -36,6 +39,13 @@ impl Function {
     pub(crate) fn cost(&self) -> Cost {
         of_block(self, &self.body)
     }
+
+    /// Whether its instructions take a GPU less time than its loads and so many `other_bytes` do.
+    pub(crate) fn waits_for_memory(&self, other_bytes: usize) -> bool {
+        let loads = self.computed().filter(|&value| matches!(self.op(value), Op::Load { .. }));
+        let bytes = other_bytes + loads.map(|value| self.scalar(value).bytes()).sum::<usize>();
+        self.cost().weighted(2) <= INSTRUCTIONS_A_BYTE * bytes as f64
+    }
 }
 
 pub(super) fn of_block(function: &Function, block: &[Statement]) -> Cost {
@@ -47,6 +57,7 @@ pub(super) fn of_block(function: &Function, block: &[Statement]) -> Cost {
                 cost.double += instructions(function, value);
             }
             Statement::Let(value) => cost.single += instructions(function, value),
+            Statement::When(ref when) if function.is_rare(when.condition) => times = 0.0,
             Statement::When(_) => {}
             Statement::Loop(ref each) => {
                 let trips = most_trips(function, each, each.again);
@@ -89,8 +100,10 @@ pub(super) fn counter(function: &Function, each: &Loop, condition: Value) -> Opt
 fn instructions(function: &Function, value: Value) -> f64 {
     let scalar = function.scalar(value);
     let count = match function.op(value) {
-        Op::Unary(Unary::Neg | Unary::Abs | Unary::Not, _) | Op::Bitcast(_) | Op::Len(_) => 0,
-        Op::Unary(Unary::FastRecip | Unary::FastRsqrt, _) if scalar == Scalar::F64 => 8,
+        Op::Unary(Unary::Neg | Unary::Abs | Unary::Not | Unary::Rare, _) | Op::Bitcast(_) | Op::Len(_) => 0,
+        Op::Unary(Unary::ApproxRsqrt | Unary::FastRecip | Unary::FastRsqrt, _) if scalar == Scalar::F64 => 8,
+        Op::Unary(Unary::ApproxRsqrt | Unary::ApproxSqrt, _) => 4,
+        Op::Binary(Binary::ApproxDiv, ..) => 7,
         Op::Binary(Binary::Div, ..) if scalar.is_float() => 10,
         Op::Binary(Binary::Div | Binary::Rem, ..) => 24,
         Op::Math(function, _) => function.cost(),

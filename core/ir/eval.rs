@@ -29,7 +29,7 @@ pub(crate) fn op(
         Op::Math(function, ref arguments) => {
             math(function, known(*arguments.first()?)?, known(*arguments.last()?)?)
         }
-        Op::Fma(a, b, c) => fma(known(a)?, known(b)?, known(c)?),
+        Op::Fma(a, b, c) | Op::MulAdd(a, b, c) => fma(known(a)?, known(b)?, known(c)?),
         Op::Select(condition, a, b) => known(if known(condition)?.as_bool() { a } else { b })?,
         Op::Cast(a) => cast(known(a)?, result),
         Op::Bitcast(a) => Constant::from_bits(result, known(a)?.bits()),
@@ -51,10 +51,10 @@ pub(crate) fn unary(op: Unary, a: Constant) -> Constant {
         Unary::LeadingZeros => bits((a.bits().leading_zeros() - unused).into()),
         Unary::ReverseBits => bits(a.bits().reverse_bits() >> unused),
         Unary::FastRecip => in_width!(scalar, |a| a.recip()),
-        Unary::FastRsqrt => in_width!(scalar, |a| a.sqrt().recip()),
-        Unary::FastSqrt => math(Math::Sqrt, a, a),
+        Unary::ApproxRsqrt | Unary::FastRsqrt => in_width!(scalar, |a| a.sqrt().recip()),
+        Unary::ApproxSqrt | Unary::FastSqrt => math(Math::Sqrt, a, a),
         Unary::FastExp2 => math(Math::Exp2, a, a),
-        Unary::FastLog2 => math(Math::Log2, a, a),
+        Unary::Rare => a,
     }
 }
 
@@ -65,7 +65,7 @@ pub(crate) fn binary(op: Binary, a: Constant, b: Constant) -> Constant {
             Binary::Add => a + b,
             Binary::Sub => a - b,
             Binary::Mul => a * b,
-            Binary::Div => a / b,
+            Binary::Div | Binary::ApproxDiv => a / b,
             Binary::Rem => a % b,
             Binary::Min => a.min(b),
             Binary::Max => a.max(b),
@@ -78,7 +78,7 @@ pub(crate) fn binary(op: Binary, a: Constant, b: Constant) -> Constant {
         Binary::Add => a + b,
         Binary::Sub => a - b,
         Binary::Mul => a.wrapping_mul(b),
-        Binary::Div => a.checked_div(b).unwrap_or(0),
+        Binary::Div | Binary::ApproxDiv => a.checked_div(b).unwrap_or(0),
         Binary::Rem => a.checked_rem(b).unwrap_or(0),
         Binary::Min => a.min(b),
         Binary::Max => a.max(b),

@@ -77,8 +77,7 @@ fn float(builder: &mut Builder, op: Binary, a: Value, b: Value) -> Option<Value>
         Binary::Div => {
             let divisor = function.constant(b)?;
             let reciprocal = eval::unary(Unary::FastRecip, divisor);
-            let is_power_of_two = divisor.as_float().to_bits() << 12 == 0;
-            (is_power_of_two && reciprocal.is_normal()).then(|| {
+            (divisor.is_power_of_two() && reciprocal.is_normal()).then(|| {
                 let reciprocal = builder.constant(reciprocal);
                 builder.binary(Binary::Mul, a, reciprocal)
             })

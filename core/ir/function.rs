@@ -1,6 +1,6 @@
 //! Functions, and the statements that order their values.
 
-use super::{Constant, Op, Scalar, Type};
+use super::{Constant, Op, Scalar, Type, Unary};
 
 /// A handle to a value of one [`Function`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,6 +27,7 @@ struct Definition {
     op: Op,
     ty: Type,
     name: Option<String>,
+    is_risky: bool,
 }
 
 /// One step of a block. What it defines is known in the rest of that block.
@@ -76,6 +77,11 @@ impl Function {
         self.definitions.len()
     }
 
+    /// All values, constants and parameters too. Each comes after the operands of its operation.
+    pub(crate) fn values(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
+        (0..self.definitions.len() as u32).map(Value)
+    }
+
     pub(crate) fn op(&self, value: Value) -> &Op {
         &self.definitions[value.index()].op
     }
@@ -94,6 +100,12 @@ impl Function {
         self.definitions[value.index()].name.as_deref()
     }
 
+    /// Whether the value is a step of the library's own, which the plain function does not take. If it
+    /// overflows or underflows, a result may be spoilt that the plain function gets right.
+    pub(crate) fn is_risky(&self, value: Value) -> bool {
+        self.definitions[value.index()].is_risky
+    }
+
     pub(crate) fn constant(&self, value: Value) -> Option<Constant> {
         match self.op(value) {
             Op::Constant(constant) => Some(*constant),
@@ -104,6 +116,10 @@ impl Function {
     /// Whether `value` is a constant with no bit set.
     pub(crate) fn is_zero(&self, value: Value) -> bool {
         self.constant(value).is_some_and(|constant| constant.bits() == 0)
+    }
+
+    pub(crate) fn is_rare(&self, condition: Value) -> bool {
+        matches!(self.op(condition), Op::Unary(Unary::Rare, _))
     }
 
     /// Calls `visit` on every statement, each before those that it contains.
@@ -133,12 +149,16 @@ impl Function {
 
     /// Adds a value that no statement lists yet.
     pub(super) fn define(&mut self, op: Op, ty: Type) -> Value {
-        self.definitions.push(Definition { op, ty, name: None });
+        self.definitions.push(Definition { op, ty, name: None, is_risky: false });
         Value(self.definitions.len() as u32 - 1)
     }
 
     pub(super) fn set_op(&mut self, value: Value, op: Op) {
         self.definitions[value.index()].op = op;
+    }
+
+    pub(super) fn mark_risky(&mut self, value: Value) {
+        self.definitions[value.index()].is_risky = true;
     }
 
     /// Names a value, unless it is a constant or has a name.

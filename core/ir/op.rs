@@ -26,6 +26,8 @@ pub(crate) enum Op {
     Math(Math, Vec<Value>),
     /// `a * b + c` on floats, rounded once.
     Fma(Value, Value, Value),
+    /// `a * b + c` on floats, rounded once on a GPU and twice on the CPU, which gains nothing by fusing.
+    MulAdd(Value, Value, Value),
     /// `if condition { a } else { b }`, on scalars or arrays.
     Select(Value, Value, Value),
     /// Rust's `as`, to the type of the result, which is not `bool`.
@@ -73,17 +75,23 @@ pub(crate) enum Unary {
     LeadingZeros,
     /// On integers.
     ReverseBits,
-    /// `1 / x`. Like the four below, it is made only by the passes of the default float mode, and
-    /// may be off by an ulp or two and flush subnormals.
+    /// `1 / sqrt(x)` to within two ulps, over the whole range.
+    ApproxRsqrt,
+    /// On `f32`: the same for `sqrt(x)`.
+    ApproxSqrt,
+    /// `1 / x`. Like the three below, it may be off by two ulps, and may take a subnormal operand or
+    /// result for zero.
     FastRecip,
-    /// `1 / sqrt(x)`.
+    /// `1 / sqrt(x)`. In `f64` it may be NaN unless `x` is normal.
     FastRsqrt,
     /// On `f32`.
     FastSqrt,
     /// On `f32`.
     FastExp2,
-    /// On `f32`. Between 0.5 and 2 its error is absolute, up to 2^-22.
-    FastLog2,
+    /// On `bool`: the same value, as the condition of a choice that makes up for something out of
+    /// range. Where it holds, the other side is not finite, or has a [risky](super::Function::is_risky)
+    /// value that underflowed. So code that guards against both may take it for false.
+    Rare,
 }
 
 /// An operation on two scalars. Integers wrap, and floats round as IEEE 754 says.
@@ -94,6 +102,8 @@ pub(crate) enum Binary {
     Mul,
     /// An integer divided by zero is zero.
     Div,
+    /// On `f32`: `a / b` to within two ulps, over the whole range.
+    ApproxDiv,
     /// Has the sign of the dividend. An integer's remainder by zero is zero.
     Rem,
     /// As in std: a NaN loses to a number.
@@ -145,6 +155,7 @@ impl Op {
                 Self::Math(function, arguments.iter().copied().map(map).collect())
             }
             Self::Fma(a, b, c) => Self::Fma(map(a), map(b), map(c)),
+            Self::MulAdd(a, b, c) => Self::MulAdd(map(a), map(b), map(c)),
             Self::Select(condition, a, b) => Self::Select(map(condition), map(a), map(b)),
             Self::Cast(a) => Self::Cast(map(a)),
             Self::Bitcast(a) => Self::Bitcast(map(a)),
@@ -163,6 +174,6 @@ impl Op {
 
 impl Binary {
     pub(crate) fn is_commutative(self) -> bool {
-        !matches!(self, Self::Sub | Self::Div | Self::Rem | Self::Shl | Self::Shr)
+        !matches!(self, Self::Sub | Self::Div | Self::ApproxDiv | Self::Rem | Self::Shl | Self::Shr)
     }
 }

@@ -22,6 +22,8 @@ pub(super) struct Rewriter<'a> {
     tables: Option<&'a [Table]>,
     /// Loops are entered only where this new value holds.
     guard: Option<Value>,
+    /// A new value that a rule may replace, and that each loop then carries from trip to trip.
+    pub(super) flag: Option<Value>,
 }
 
 /// Gives the new value for an old one, or `None` to copy its operation.
@@ -30,13 +32,16 @@ pub(super) type Rule<'r> = dyn FnMut(&mut Rewriter, Value) -> Option<Value> + 'r
 impl<'a> Rewriter<'a> {
     pub(super) fn new(old: &'a Function, new: &'a mut Builder) -> Self {
         let copies = vec![None; old.value_count()];
-        Self { old, new, copies, wanted: None, tables: None, guard: None }
+        Self { old, new, copies, wanted: None, tables: None, guard: None, flag: None }
     }
 
     /// Makes `new` stand for `old` from here on.
     pub(super) fn bind(&mut self, old: Value, new: Value) {
         if let Some(name) = self.old.name(old) {
             self.new.name(new, name);
+        }
+        if self.old.is_risky(old) {
+            self.new.risky(new);
         }
         self.copies[old.index()] = Some(new);
     }
@@ -129,10 +134,14 @@ impl<'a> Rewriter<'a> {
                 changing.push(variable);
             }
         }
+        self.flag = self.flag.map(|flag| self.new.carry(self.new.depth(), flag));
         self.block(&old.body, rule);
         let again = self.value(old.again);
-        let next: Vec<_> = changing.iter().map(|variable| self.value(variable.next)).collect();
-        for (variable, last) in changing.iter().zip(self.new.close_loop(enter, again, &next)) {
+        let mut next: Vec<_> = changing.iter().map(|variable| self.value(variable.next)).collect();
+        next.extend(self.flag);
+        let mut lasts = self.new.close_loop(enter, again, &next);
+        self.flag = self.flag.and_then(|_| lasts.pop());
+        for (variable, last) in changing.iter().zip(lasts) {
             if self.is_wanted(variable.last) {
                 self.bind(variable.last, last);
             }

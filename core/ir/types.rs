@@ -58,6 +58,19 @@ impl Scalar {
         }
     }
 
+    /// Of a float type, the binary exponents of the least normal number and of the first that overflows.
+    pub(crate) fn exponents(self) -> (i32, i32) {
+        match self {
+            Self::F32 => (f32::MIN_EXP - 1, f32::MAX_EXP),
+            _ => (f64::MIN_EXP - 1, f64::MAX_EXP),
+        }
+    }
+
+    /// The bits of a float type's significand.
+    pub(crate) fn digits(self) -> i32 {
+        (if self == Self::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS }) as i32
+    }
+
     /// The least and the greatest value of an integer type.
     pub(crate) fn range(self) -> (i128, i128) {
         let count = 1 << self.bits();

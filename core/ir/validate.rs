@@ -131,7 +131,7 @@ fn is_well_typed(function: &Function, value: Value) -> bool {
         Op::Math(math, ref arguments) => {
             alike() && scalar.is_float() && arguments.len() == math.arity()
         }
-        Op::Fma(..) => alike() && scalar.is_float(),
+        Op::Fma(..) | Op::MulAdd(..) => alike() && scalar.is_float(),
         Op::Select(condition, a, b) => {
             is(condition, Scalar::Bool) && function.ty(a) == ty && function.ty(b) == ty
         }
@@ -165,8 +165,9 @@ fn unary_takes(op: Unary, scalar: Scalar) -> bool {
         Unary::Neg | Unary::Abs => scalar != Scalar::Bool,
         Unary::Not => !scalar.is_float(),
         Unary::CountOnes | Unary::LeadingZeros | Unary::ReverseBits => scalar.is_integer(),
-        Unary::FastRecip | Unary::FastRsqrt => scalar.is_float(),
-        Unary::FastSqrt | Unary::FastExp2 | Unary::FastLog2 => scalar == Scalar::F32,
+        Unary::ApproxRsqrt | Unary::FastRecip | Unary::FastRsqrt => scalar.is_float(),
+        Unary::ApproxSqrt | Unary::FastSqrt | Unary::FastExp2 => scalar == Scalar::F32,
+        Unary::Rare => scalar == Scalar::Bool,
     }
 }
 
@@ -174,6 +175,7 @@ fn binary_takes(op: Binary, scalar: Scalar) -> bool {
     match op {
         Binary::And | Binary::Or | Binary::Xor => !scalar.is_float(),
         Binary::MulHigh | Binary::Shl | Binary::Shr => scalar.is_integer(),
+        Binary::ApproxDiv => scalar == Scalar::F32,
         _ => scalar != Scalar::Bool,
     }
 }

@@ -69,7 +69,7 @@ impl Compiled {
         let (kernel, mode, layout) = (signature.kernel, signature.mode, signature.kernel.output());
         let Read { function, traps, buffer_names } = read(signature, inputs)?;
         let axes = axes(&function, inputs.scalars.len());
-        let function = passes::contract(&passes::optimize(&function, &axes, mode), &axes, mode);
+        let function = passes::optimize_item(&function, &axes, layout.bytes(), mode);
         function.validate()?;
 
         let planes = layout.planes();

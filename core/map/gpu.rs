@@ -10,7 +10,7 @@ use super::compiled::Compiled;
 use super::runs::{self, Steps, Stored};
 use crate::cuda::writer::{Helper, Names, Struct, Writer};
 use crate::cuda::{Gpu, Launch, Limits, TrapWord, template};
-use crate::ir::{Buffer, Builder, Cost, Function, TrapSite, passes};
+use crate::ir::{Buffer, Builder, Cost, Function, INSTRUCTIONS_A_BYTE, TrapSite, passes};
 use crate::pace::{Pacer, Progress, SLICE};
 use crate::storage::Storage;
 use crate::{Result, explain};
@@ -42,8 +42,7 @@ impl Workload {
             (..=256.0, ..=32) => 2,
             _ => 1,
         };
-        // A byte of memory takes about as long as ten instructions.
-        Self { items, cost: Cost { single: cost.single + 10.0 * bytes as f64, ..cost } }
+        Self { items, cost: Cost { single: cost.single + INSTRUCTIONS_A_BYTE * bytes as f64, ..cost } }
     }
 
     /// How many blocks take about one slice of time, or 0 if that cannot be told.

@@ -248,6 +248,8 @@ impl<'a> Call<'a> {
                 .then(|| Nest::bind(shapes, &forms, &mut inputs))
                 .flatten(),
             kernel: self.kernel,
+            is_for_cuda,
+            is_whole_array: self.is_whole_array,
             mode: Form::mode_of_call(&forms, self.mode),
             forms,
             numbers: numbers

@@ -20,6 +20,8 @@ use crate::view::{Form, Inputs};
 pub(super) struct Signature {
     pub(super) kernel: Kernel,
     pub(super) mode: FloatMode,
+    pub(super) is_for_cuda: bool,
+    pub(super) is_whole_array: bool,
     /// One for each parameter.
     pub(super) forms: Vec<Form>,
     /// The number of each source and its type, if that is not its index.

@@ -1,54 +1,19 @@
-//! From a traced kernel to its stages: adds the loads and the reduction, runs the passes, and cuts
-//! the result by what each value depends on.
-
-use std::cmp::Reverse;
+//! From a traced kernel to its stages: adds the loads and the reduction, and runs the passes.
 
 use super::compiled::Signature;
+use super::cut::{NEST, SOURCE, STATE, TARGET, Whole, cut};
 use super::stages::Stages;
 use super::{columns, patch};
 use crate::Result;
-use crate::cuda::writer::usual_roots;
 use crate::element::Layout;
-use crate::ir::passes::{self, Axes, Dependence};
-use crate::ir::{Binary, Builder, Compare, Function, Scalar, Value};
-use crate::reduce::Reduction;
+use crate::ir::passes::{self, Axes, Demand, FloatMode, Guarded, Scope};
+use crate::ir::{Binary, Builder, Compare, Function, Scalar, Unary};
+use crate::reduce::{Reducer, Reduction};
 use crate::view::{Inputs, Item, Position, Read, Reader};
 
-/// The axes of a loop nest, outermost first. Without one, each side varies with both of its own.
-const NEST: [Axes; 4] = [1, 2, 4, COLUMN];
-const COLUMN: Axes = 8;
-const TARGET: Axes = 1 | 2;
-const SOURCE: Axes = 4 | COLUMN;
-
-/// The stage that computes a value.
-#[derive(Clone, Copy, PartialEq)]
-enum Level {
-    Uniform,
-    Target,
-    Source,
-    Row,
-    Pair,
-}
-
-impl Level {
-    fn of(axes: Axes) -> Self {
-        match axes {
-            0 => Self::Uniform,
-            _ if axes & SOURCE == 0 => Self::Target,
-            _ if axes & TARGET == 0 => Self::Source,
-            _ if axes & COLUMN == 0 => Self::Row,
-            _ => Self::Pair,
-        }
-    }
-}
-
-/// The most bytes that are hoisted for a target or a source. A side with more would fit neither in
-/// registers nor in a useful tile, so it passes only its index and is read where it lies.
-const WIDEST_TARGET: usize = 512;
-const WIDEST_SOURCE: usize = 768;
-
-/// A kernel of more instructions gains too little by the usual step to be evaluated twice for it.
-const HEAVIEST_USUAL: f64 = 64.0;
+/// The results of a term after the kernel's own: the source's number, whether the pair counts, whether
+/// it may, and the trap's number.
+const EXTRAS: usize = 4;
 
 pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
     let Signature { kernel, mode, .. } = *signature;
@@ -57,50 +22,96 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
         .as_ref()
         .map_or_else(|| kernel.output(), |(columns, _)| columns.narrowed.clone());
     let mut reduction = signature.reducer.build(kernel.name(), &output, mode)?;
+    let Read { function: term, traps, buffer_names } = term(signature, inputs)?;
+    let mut axes = if signature.nest.is_some() { NEST.to_vec() } else { vec![TARGET, SOURCE] };
+    let indices = axes.len();
+    axes.resize(term.parameters.len(), 0);
+    let forms = Forms::new(&passes::clean(&term), &axes, signature, &reduction);
+    let is_ready = forms.fast.as_ref().map(|fast| is_ready(&reduction, &fast.floors));
     if signature.firsts.is_some() {
         reduction = reduction.unfinished();
     }
-    let mut term = term(signature, inputs)?;
-    let mut axes = if signature.nest.is_some() { NEST.to_vec() } else { vec![TARGET, SOURCE] };
-    let indices = axes.len();
-    axes.resize(term.function.parameters.len(), 0);
-    let optimized = passes::optimize(&term.function, &axes, mode);
-
-    let has_usual_step = reduction.usual_step.is_some();
-    if signature.nest.is_some() {
-        reduction.usual_step = None;
-    } else if !reduction.is_histogram && !usual_roots(&optimized).is_empty() {
-        reduction.usual_step.get_or_insert_with(|| never_void(&reduction.step));
-    }
-    axes.extend(reduction.identity.iter().map(|_| TARGET | SOURCE));
-    term.function = passes::contract(&with_step(&optimized, &reduction, signature), &axes, mode);
-    let mut stages = cut(term, &axes, indices, reduction, signature.near.has_cutoff());
-    // The roots may have left the pair's stage.
-    stages.usual.take_if(|usual| !has_usual_step && usual_roots(usual).is_empty());
+    axes.extend(reduction.identity.iter().map(|_| TARGET | SOURCE | STATE));
+    let whole = forms.with_steps(&axes, &reduction, signature);
+    let mut stages = cut(whole, &axes, indices, (reduction, is_ready), (traps, buffer_names));
     stages.patch = patch::patch(&stages);
-    let Reduction { settle, merge, finish, .. } = &stages.reduction;
-    let functions =
-        [&stages.uniform, &stages.target, &stages.source, &stages.pair, settle, merge, finish];
-    functions
-        .into_iter()
-        .chain(&stages.row)
-        .chain(&stages.patch)
-        .chain(&stages.usual)
-        .chain(&stages.sieve)
-        .try_for_each(Function::validate)?;
+    stages.functions().try_for_each(Function::validate)?;
     Ok(stages)
 }
 
-/// A reduction's step, as its usual one.
-fn never_void(step: &Function) -> Function {
-    let mut builder = Builder::default();
-    let parameters = builder.parameters_like(step, &step.parameters);
-    let results = [builder.call(step, &parameters), vec![builder.bool(false)]].concat();
-    builder.finish(results)
+/// A kernel's term, optimised for each way that a loop can add it.
+struct Forms {
+    /// For the reduction's step.
+    full: Function,
+    /// For its usual step.
+    usual: Option<Function>,
+    fast: Option<Guarded>,
 }
 
-/// `(each side's indices, scalars) -> (what the kernel returns, the source's number,
-/// whether the pair counts, the trap's number)`.
+impl Forms {
+    fn new(term: &Function, axes: &[Axes], signature: &Signature, reduction: &Reduction) -> Self {
+        let (mode, own) = (signature.mode, term.results.len() - EXTRAS);
+        let scope = |demands| Scope::new(axes, &[TARGET, SOURCE], demands);
+        let demands = signature.reducer.demands();
+        let (full, fast) = if signature.is_whole_array && demands != [Demand::BITS] {
+            (passes::optimize_item(term, axes, 0, mode), None)
+        } else if reduction.settle_finite.is_some() {
+            // A GPU's long sums have no instruction to spare. The CPU gains nothing by cancelling less exactly.
+            let guarded = if signature.is_for_cuda { &[Demand::MAGNITUDES] } else { demands };
+            let forms = passes::optimize_term(term, &scope(demands), guarded, own);
+            (forms.checked, forms.guarded)
+        } else {
+            (passes::optimize(term, &scope(demands), mode), None)
+        };
+        let has_usual = reduction.usual_step.is_some() && signature.nest.is_none();
+        let usual = has_usual.then(|| match signature.reducer {
+            Reducer::IndexOf(..) | Reducer::Smallest(..) => passes::optimize(term, &scope(&[Demand::ORDER]), mode),
+            _ => full.clone(),
+        });
+        Self { full, usual, fast }
+    }
+
+    /// All forms as one function, each followed by its step.
+    fn with_steps(&self, axes: &[Axes], reduction: &Reduction, signature: &Signature) -> Whole {
+        let mut builder = Builder::default();
+        let mut parameters = builder.parameters_like(&self.full, &self.full.parameters);
+        parameters.extend(reduction.identity.iter().map(|start| builder.parameter(start.scalar())));
+        let mut add = |term: &Function, is_usual, fuses| {
+            let stepped = passes::clean(&with_step(term, reduction, signature, is_usual));
+            let fuses = fuses && signature.mode == FloatMode::Fast;
+            let stepped = if fuses { passes::fuse_accumulation(&stepped, axes, STATE) } else { stepped };
+            builder.call(&stepped, &parameters)
+        };
+        // Terms that are each other's negatives cancel only if both are rounded.
+        let fuses = signature.reducer.demands()[0] == Demand::MAGNITUDES;
+        let mut pair = add(&self.full, false, fuses);
+        let sieve = pair.pop().filter(|_| signature.near.has_cutoff());
+        let usual = self.usual.as_ref().map(|usual| add(usual, true, fuses));
+        let fast = self.fast.as_ref().map(|fast| {
+            let mut pair = add(&fast.function, false, true);
+            let fits = pair.split_off(pair.len() - 3);
+            (pair, [fits[1], fits[2]])
+        });
+        Whole { function: builder.finish(Vec::new()), pair, sieve, usual, fast }
+    }
+}
+
+/// `(state) -> bool`: whether each number of a sum has reached its floor.
+fn is_ready(reduction: &Reduction, floors: &[f64]) -> Function {
+    let mut builder = Builder::default();
+    let state = builder.parameters_like(&reduction.finish, &reduction.finish.parameters);
+    let mut is_ready = builder.bool(true);
+    for (sum, &floor) in builder.call(&reduction.finish, &state).into_iter().zip(floors) {
+        if floor > 0.0 {
+            let (floor, size) = (builder.float(builder.function().scalar(sum), floor), builder.unary(Unary::Abs, sum));
+            let has_reached = builder.compare(Compare::Le, floor, size);
+            is_ready = builder.binary(Binary::And, is_ready, has_reached);
+        }
+    }
+    passes::clean(&builder.finish(vec![is_ready]))
+}
+
+/// `(each side's indices, scalars) -> (what the kernel returns, the extras)`.
 fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
     let Signature { kernel, ref forms, .. } = *signature;
     let mut builder = Builder::default();
@@ -134,121 +145,41 @@ fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
     let positions = [&target, &source].into_iter().chain(std::iter::repeat(&only));
     let mut arguments = reader.arguments(kernel, forms.iter().zip(positions))?;
     let (targets, others) = arguments.split_at_mut(1);
-    let is_near = signature.near.apply(&mut reader, [&mut targets[0], &mut others[0]])?;
+    let [is_near, may_be_near] = signature.near.apply(&mut reader, [&mut targets[0], &mut others[0]])?;
     reader.guard = reader.builder.binary(Binary::And, reader.guard, is_near);
     let mut traced = kernel.trace()?;
     if let Some((wide, first)) = &signature.columns {
         traced.function = passes::columns(&traced.function, wide.range.clone(), columns::WIDTH);
         arguments.push(Item { scalars: vec![reader.scalars[*first]], tables: Vec::new() });
     }
-    let results = [reader.call_traced(traced, arguments)?, vec![number, reader.guard]].concat();
+    let results = [reader.call_traced(traced, arguments)?, vec![number, reader.guard, may_be_near]].concat();
     Ok(reader.finish(results))
 }
 
-/// `(what term takes, state) ->` the results of [`Stages::pair`] with the trap's number, then
-/// whether the pair counts, and then those of [`Stages::usual`] if the reduction has such a step.
-fn with_step(term: &Function, reduction: &Reduction, signature: &Signature) -> Function {
+/// `(what term takes, state) ->` the results of [`Stages::pair`] with the trap's number, whether the
+/// pair may count, and any results that a guard has added. If it `is_usual`, those of [`Stages::usual`].
+fn with_step(term: &Function, reduction: &Reduction, signature: &Signature, is_usual: bool) -> Function {
     let mut builder = Builder::default();
     let inputs = builder.parameters_like(term, &term.parameters);
     let state: Vec<_> =
         reduction.identity.iter().map(|start| builder.parameter(start.scalar())).collect();
-    let results = builder.call(term, &inputs);
-    let (numbered, last) = results.split_at(results.len() - 2);
-    let (counts, trap) = (last[0], last[1]);
     let settings = &inputs[inputs.len() - signature.settings.len()..];
-    let arguments = [&state, numbered, settings].concat();
-    let step = |builder: &mut Builder, step: &Function, last_if_skipped: Value| {
-        let stepped = builder.call_with(step, &arguments, None, Some(counts));
-        let skipped = state.iter().copied().chain([last_if_skipped]);
-        let each = stepped.into_iter().zip(skipped);
-        each.map(|(new, old)| builder.select(counts, new, old)).collect::<Vec<_>>()
+    let mut numbered = builder.call(term, &inputs);
+    let rest = numbered.split_off(reduction.step.parameters.len() - state.len() - settings.len());
+    let (counts, may_count, trap) = (rest[0], rest[1], rest[2]);
+    let (step, last_if_skipped) = match reduction.usual_step.as_ref().filter(|_| is_usual) {
+        Some(usual) => (usual, builder.bool(false)),
+        None => (&reduction.step, builder.integer(Scalar::U32, u32::MAX.into())),
     };
-    let no_bin = builder.integer(Scalar::U32, u32::MAX.into());
-    let mut results = step(&mut builder, &reduction.step, no_bin);
-    results.extend([trap, counts]);
-    if let Some(usual_step) = &reduction.usual_step {
-        let (no, no_trap) = (builder.bool(false), builder.integer(Scalar::U32, 0));
-        let usual = step(&mut builder, usual_step, no);
+    let stepped = builder.call_with(step, &[&state, &numbered, settings].concat(), None, Some(counts));
+    let each = stepped.into_iter().zip(state.iter().copied().chain([last_if_skipped]));
+    let mut results: Vec<_> = each.map(|(new, old)| builder.select(counts, new, old)).collect();
+    if is_usual {
+        let no_trap = builder.integer(Scalar::U32, 0);
         let traps = builder.compare(Compare::Ne, trap, no_trap);
-        results.extend(&usual[..state.len()]);
-        results.push(builder.binary(Binary::Or, usual[state.len()], traps));
+        results[state.len()] = builder.binary(Binary::Or, results[state.len()], traps);
+    } else {
+        results.extend([trap, may_count].iter().chain(&rest[EXTRAS - 1..]));
     }
     builder.finish(results)
-}
-
-fn cut(read: Read, axes: &[Axes], indices: usize, reduction: Reduction, sieves: bool) -> Stages {
-    let Read { function: whole, mut traps, buffer_names } = read;
-    let state_len = reduction.identity.len();
-    let (mut pair, others) =
-        whole.results.split_at(state_len + usize::from(reduction.is_histogram) + 1);
-    let (sieve, usual) = others.split_at(1);
-    if let [rest @ .., trap] = pair
-        && whole.is_zero(*trap)
-    {
-        pair = rest;
-        traps.clear();
-    }
-    let dependence = Dependence::of_values(&whole, axes);
-    let frontier = |outputs: &[Value], hoisted: &[Level]| {
-        passes::frontier(&whole, &dependence, outputs, |axes| hoisted.contains(&Level::of(axes)))
-    };
-    let is_light = |outputs: &[Value]| {
-        let hoisted = frontier(outputs, &[Level::Uniform, Level::Target, Level::Source]);
-        let mut inputs: Vec<_> = hoisted.into_iter().map(|cut| cut.0).collect();
-        inputs.extend(&whole.parameters);
-        inputs.sort();
-        inputs.dedup();
-        let cost = passes::slice(&whole, &inputs, outputs).cost();
-        !cost.has_loops && cost.instructions() <= HEAVIEST_USUAL
-    };
-    let usual = Some(usual).filter(|usual| !usual.is_empty() && is_light(usual));
-    let sieve = sieves.then_some(sieve);
-    let results = [pair, usual.unwrap_or_default(), sieve.unwrap_or_default()].concat();
-    // The widest scalars first, so that a struct of them has no gaps.
-    let at = |frontier: &[(Value, Axes)], level| {
-        let mut values: Vec<_> =
-            frontier.iter().filter(|cut| Level::of(cut.1) == level).map(|cut| cut.0).collect();
-        values.sort_by_key(|&value| (Reverse(whole.scalar(value).bytes()), value));
-        values.dedup();
-        values
-    };
-    // What the pair stage takes, and what the row stage takes.
-    let taken = |hoisted: &[Level]| {
-        let of_pair = frontier(&results, &[hoisted, &[Level::Row]].concat());
-        [frontier(&at(&of_pair, Level::Row), hoisted), of_pair].concat()
-    };
-    let mut hoisted = vec![Level::Uniform, Level::Target, Level::Source];
-    let widest = taken(&hoisted);
-    for (level, most) in [(Level::Target, WIDEST_TARGET), (Level::Source, WIDEST_SOURCE)] {
-        if at(&widest, level).iter().map(|&value| whole.scalar(value).bytes()).sum::<usize>() > most
-        {
-            hoisted.retain(|&other| other != level);
-        }
-    }
-    let inner = taken(&hoisted);
-    let [target, source, row] =
-        [Level::Target, Level::Source, Level::Row].map(|level| at(&inner, level));
-    let outer = frontier(&[&target[..], &source].concat(), &[Level::Uniform]);
-    let uniform = at(&[outer, inner].concat(), Level::Uniform);
-
-    let (indices, rest) = whole.parameters.split_at(indices);
-    let (target_indices, source_indices) = indices.split_at(indices.len() / 2);
-    let (arguments, state) = rest.split_at(rest.len() - state_len);
-    let stage = |inputs: &[&[Value]], outputs| {
-        passes::branch(&passes::slice(&whole, &inputs.concat(), outputs))
-    };
-    let of_pair = |outputs| stage(&[&uniform, &target, &source, &row, state], outputs);
-    Stages {
-        uniform: stage(&[arguments], &uniform),
-        target: stage(&[&uniform, target_indices], &target),
-        source: stage(&[&uniform, source_indices], &source),
-        row: (indices.len() == NEST.len()).then(|| stage(&[&uniform, &target, &source], &row)),
-        pair: of_pair(pair),
-        patch: None,
-        usual: usual.map(of_pair),
-        sieve: sieve.map(of_pair),
-        reduction,
-        traps,
-        buffer_names,
-    }
 }

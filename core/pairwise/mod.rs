@@ -11,6 +11,7 @@ mod call;
 mod columns;
 mod compiled;
 mod cpu;
+mod cut;
 mod gpu;
 mod gradient;
 mod job;

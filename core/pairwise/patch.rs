@@ -21,7 +21,7 @@ const STATE: Axes = 4;
 /// `(uniform, each target, each source, each target's state) -> those states`, and then some trap's
 /// number if there are traps. `None` if the kernel would not gain by it.
 pub(super) fn patch(stages: &Stages) -> Option<Function> {
-    let pair = &stages.pair;
+    let pair = stages.fast.as_ref().map_or(&stages.pair, |fast| &fast.pair);
     let widths = [&stages.uniform, &stages.target, &stages.source, &stages.reduction.settle]
         .map(|stage| stage.results.len());
     let axes: Vec<_> = [0, TARGET, SOURCE, STATE]

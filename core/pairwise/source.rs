@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::compiled::Compiled;
 use super::patch;
-use super::stages::Stages;
+use super::stages::{Fast, Stages};
 use crate::Result;
 use crate::cuda::writer::{Body, Helper, Names, Struct, Writer, braced, literal};
 use crate::cuda::{Gpu, Module, template};
@@ -18,7 +18,7 @@ const TEMPLATE: &str = include_str!("../../templates/stages.cu");
 /// The parameters of the template's functions that hold the user's code.
 const FIXED_NAMES: [&str; 16] = [
     "inputs", "uniform", "target", "source", "state", "site", "index", "tally", "held", "rest",
-    "row", "column", "targets", "sources", "states", "is_void",
+    "row", "column", "targets", "sources", "states", "answer",
 ];
 
 /// The placeholders of `stages.cu`, which documents them.
@@ -40,6 +40,7 @@ struct Holes {
     load_row: String,
     add_patch: String,
     try_pair: String,
+    fast: Option<FastHoles>,
     pair_counts: String,
     load_uniform: String,
     load_target: String,
@@ -51,6 +52,16 @@ struct Holes {
     finish: String,
 }
 
+/// The bodies of the functions of a [`Fast`] way.
+#[derive(Serialize)]
+struct FastHoles {
+    add_pair: String,
+    target_fits: String,
+    source_fits: String,
+    is_ready: String,
+    settle: String,
+}
+
 /// The placeholders that a skeleton has too.
 #[derive(Serialize)]
 struct Shared {
@@ -58,6 +69,7 @@ struct Shared {
     traps: bool,
     counts: bool,
     has_usual: bool,
+    has_fast: bool,
     site_bits: u32,
 }
 
@@ -102,6 +114,7 @@ impl Shared {
             traps: !stages.traps.is_empty(),
             counts: stages.reduction.is_histogram,
             has_usual: stages.usual.is_some(),
+            has_fast: stages.fast.is_some(),
             site_bits: TrapSite::BITS,
         }
     }
@@ -109,7 +122,7 @@ impl Shared {
 
 /// A stage that `skeleton` does not call is left out.
 fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
-    let Stages { uniform, target, source, pair, reduction, buffer_names, row, patch, .. } =
+    let Stages { uniform, target, source, pair, reduction, buffer_names, row, patch, usual, sieve, fast, .. } =
         &compiled.stages;
     let (mut writer, inputs, arguments) =
         Writer::for_inputs(buffer_names, uniform, &uniform.parameters, &FIXED_NAMES);
@@ -119,13 +132,9 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
 
     let rows = row.as_ref().map_or_else(Struct::default, |row| Struct::of(row, &row.results));
 
-    let indexed = |nested: [&str; 2]| {
+    let indexed = |members: Vec<String>, nested: [&str; 2]| {
         let indices = if row.is_some() { &nested[..] } else { &["index"] };
-        uniforms
-            .members_of("uniform")
-            .into_iter()
-            .chain(indices.iter().map(|&index| index.to_owned()))
-            .collect::<Vec<_>>()
+        [uniforms.members_of("uniform"), members, indices.iter().map(|&index| index.to_owned()).collect()].concat()
     };
     let sides = [
         uniforms.members_of("uniform"),
@@ -133,25 +142,42 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
         sources.members_of("source"),
     ]
     .concat();
-    let of_pair = [&sides[..], &rows.members_of("row"), &state.members_of("state")].concat();
-    let add_pair = writer.body(pair, &of_pair);
-    // The last result is returned, and any others are the state.
-    let mut test = |stage: &Option<Function>, call, write: fn(&mut Writer, &_, &_) -> Body| {
-        let stage = stage.as_ref().filter(|_| skeleton.contains(call));
-        stage.map_or_else(String::new, |stage| {
-            let Body { statements, mut results } = write(&mut writer, stage, &of_pair[..]);
-            let answer = results.pop().unwrap_or_default();
-            match results.is_empty() || results == state.members_of("state") {
-                true => format!("{statements}return {answer};"),
-                false => format!(
-                    "{statements}const bool is_void = {answer};\nstate = {};\nreturn is_void;",
-                    braced(&results)
-                ),
-            }
+    let own_state = state.members_of("state");
+    let of_pair = [&sides[..], &rows.members_of("row"), &own_state].concat();
+    let adding = |writer: &mut Writer, pair| {
+        updating(writer.body(pair, &of_pair), &compiled.stages, |results| match results {
+            [bin] if reduction.is_histogram => format!("tally(inputs.output, {bin});"),
+            state => format!("state = {};", braced(state)),
         })
     };
-    let try_pair = test(&compiled.stages.usual, "try_pair(", Writer::trying);
-    let pair_counts = test(&compiled.stages.sieve, "pair_counts(", Writer::body);
+    // The last result is returned, and any others are the state.
+    let testing = |writer: &mut Writer, stage, parameters: &[String]| {
+        let Body { statements, mut results } = writer.body(stage, parameters);
+        let answer = results.pop().unwrap_or_default();
+        match results.is_empty() || results == own_state {
+            true => format!("{statements}return {answer};"),
+            false => format!(
+                "{statements}const bool answer = {answer};\nstate = {};\nreturn answer;",
+                braced(&results)
+            ),
+        }
+    };
+    let add_pair = adding(&mut writer, pair);
+    let [try_pair, pair_counts] = [(usual, "try_pair("), (sieve, "pair_counts(")].map(|(stage, call)| {
+        let stage = stage.as_ref().filter(|_| skeleton.contains(call));
+        stage.map_or_else(String::new, |stage| testing(&mut writer, stage, &of_pair))
+    });
+    let fast = fast.as_ref().zip(reduction.settle_finite.as_ref()).filter(|_| skeleton.contains("add_fast_run("));
+    let fast = fast.map(|(Fast { pair, target_fits, source_fits, is_ready }, settle)| FastHoles {
+        add_pair: adding(&mut writer, pair),
+        target_fits: testing(&mut writer, target_fits, &indexed(targets.members_of("target"), ["held", "rest"])),
+        source_fits: testing(&mut writer, source_fits, &indexed(sources.members_of("source"), ["row", "column"])),
+        is_ready: testing(&mut writer, is_ready, &own_state),
+        settle: testing(&mut writer, settle, &own_state),
+    });
+    if !try_pair.is_empty() {
+        writer.require(Helper::Afresh);
+    }
     let add_patch = patch.as_ref().filter(|_| skeleton.contains("add_patch(")).map(|patch| {
         let arrays = [
             (&targets, "targets", patch::TARGETS),
@@ -183,6 +209,7 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
         load_row: row.as_ref().map(|row| writer.body(row, &sides).returning()).unwrap_or_default(),
         add_patch: add_patch.unwrap_or_default(),
         try_pair,
+        fast,
         pair_counts,
         inputs,
         uniform: uniforms.declarations(""),
@@ -192,12 +219,9 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
         source_alignment: compiled.workload.source_alignment,
         state_bytes: compiled.workload.state_bytes,
         load_uniform: writer.body(uniform, &arguments).returning(),
-        load_target: writer.body(target, &indexed(["held", "rest"])).returning(),
-        load_source: writer.body(source, &indexed(["row", "column"])).returning(),
-        add_pair: updating(add_pair, &compiled.stages, |results| match results {
-            [bin] if reduction.is_histogram => format!("tally(inputs.output, {bin});"),
-            state => format!("state = {};", braced(state)),
-        }),
+        load_target: writer.body(target, &indexed(Vec::new(), ["held", "rest"])).returning(),
+        load_source: writer.body(source, &indexed(Vec::new(), ["row", "column"])).returning(),
+        add_pair,
         identity: Body { statements: String::new(), results: identity }.returning(),
         settle: writer.body(&reduction.settle, &state.members_of("state")).returning(),
         merge: writer

@@ -18,16 +18,33 @@ pub(crate) struct Stages {
     /// In a loop nest, `(uniform, target, source) -> row`: what is the same along the sources' last
     /// axis. `pair` then takes it before the state, and each side has two indices.
     pub(crate) row: Option<Function>,
-    /// `pair` for a [patch](super::patch) of pairs at once, if that is quicker.
+    /// `pair`, or the `fast` one if there is one, for a [patch](super::patch) of pairs at once, if that is quicker.
     pub(crate) patch: Option<Function>,
-    /// `pair` without the rare cases of the reduction and of operations, if the kernel is light. It gives
+    /// `pair` without the rare cases of the reduction, if that pays. It gives
     /// the state, and then whether that is void, so that the pair must go through `pair` after all.
     pub(crate) usual: Option<Function>,
-    /// Under a cutoff, whether a pair counts. It takes what `pair` does.
+    pub(crate) fast: Option<Fast>,
+    /// Under a cutoff, whether a pair may count. It takes what `pair` does.
     pub(crate) sieve: Option<Function>,
     pub(crate) reduction: Reduction,
     pub(crate) traps: Vec<TrapSite>,
     pub(crate) buffer_names: Vec<String>,
+}
+
+/// A quicker way to add a run of terms to a sum, for inputs of moderate size. A loop may take it if the
+/// target and each source fit, and the sum is ready. If the reduction's `settle_finite` then fails, the
+/// loop goes back to the state before the run, and takes that by [`Stages::pair`].
+#[derive(Debug)]
+pub(crate) struct Fast {
+    /// It takes and gives what [`Stages::pair`] does.
+    pub(crate) pair: Function,
+    /// `(uniform, target, index) -> bool`.
+    pub(crate) target_fits: Function,
+    /// `(uniform, source, index) -> bool`.
+    pub(crate) source_fits: Function,
+    /// `(state) -> bool`: whether the sum is so large that it cannot miss a term that underflows. Once
+    /// that has held, it may be taken to hold.
+    pub(crate) is_ready: Function,
 }
 
 /// The lowest pair that trapped: by target, then by source.
@@ -40,10 +57,22 @@ pub(crate) struct Trap {
 }
 
 impl Stages {
-    /// `pair` with one more parameter, a `bool`. Where it is false the pair is skipped: no loop
+    pub(super) fn functions(&self) -> impl Iterator<Item = &Function> {
+        let Reduction { settle, merge, finish, settle_finite, .. } = &self.reduction;
+        let fast = self.fast.iter().flat_map(|fast| [&fast.pair, &fast.target_fits, &fast.source_fits, &fast.is_ready]);
+        let optional = [&self.row, &self.patch, &self.usual, &self.sieve, settle_finite].into_iter().flatten();
+        [&self.uniform, &self.target, &self.source, &self.pair, settle, merge, finish].into_iter().chain(optional).chain(fast)
+    }
+
+    /// What runs for most pairs of a call over all of them.
+    pub(crate) fn hottest(&self) -> &Function {
+        self.fast.as_ref().map(|fast| &fast.pair).or(self.usual.as_ref()).unwrap_or(&self.pair)
+    }
+
+    /// A `pair` with one more parameter, a `bool`. Where it is false the pair is skipped: no loop
     /// runs, the state stays, the bin is none and nothing traps.
-    pub(crate) fn skippable_pair(&self) -> Function {
-        let (pair, mut builder) = (&self.pair, Builder::default());
+    pub(crate) fn skippable(&self, pair: &Function) -> Function {
+        let mut builder = Builder::default();
         let parameters = builder.parameters_like(pair, &pair.parameters);
         let counts = builder.parameter(Scalar::Bool);
         let mut unchanged = parameters[parameters.len() - self.reduction.identity.len()..].to_vec();

@@ -1,5 +1,6 @@
 //! What a pairwise kernel asks of a GPU, and the shapes of blocks that suit it.
 
+use super::cut::HEAVIEST_USUAL;
 use super::patch;
 use super::stages::Stages;
 use crate::cuda::writer::Struct;
@@ -8,9 +9,6 @@ use crate::reduce::{RUN, WarmUp};
 
 pub(super) const THREADS: u32 = 128;
 pub(super) const WARP: u32 = crate::cuda::WARP as u32;
-
-/// The most sources that go through the usual step together, and then again if one is not usual.
-const TRIED: u32 = 8;
 
 /// The fewest sources that a group is cut to, for each lane, unless a tile holds fewer.
 const GRAIN: u32 = 256;
@@ -79,11 +77,11 @@ impl Workload {
         let (source, mut warm_up) = (stages.source.cost(), stages.reduction.warm_up);
         let pair = if let Some(usual) = &stages.usual {
             if warm_up.runs > 0.0 {
-                warm_up.instructions += usual.cost().instructions() * f64::from(TRIED);
+                warm_up.instructions += usual.cost().instructions() * f64::from(tried(usual.cost().instructions()));
             }
             count(usual)
         } else {
-            let [single, double] = count(&stages.pair);
+            let [single, double] = count(stages.hottest());
             [(single - warm_up.instructions).max(0.0), double]
         };
         Self {
@@ -96,8 +94,8 @@ impl Workload {
                 let changed = state.iter().filter(|part| !usual.parameters.contains(part));
                 changed.map(|&part| usual.scalar(part).bytes()).sum()
             }),
-            has_loops: stages.pair.cost().has_loops,
-            may_branch: stages.pair.cost().may_branch,
+            has_loops: stages.hottest().cost().has_loops,
+            may_branch: stages.hottest().cost().may_branch,
             has_patch: stages.patch.is_some(),
             has_slow_source: source.is_guess || source.instructions() > SLOW_SOURCE,
             is_guess: all.iter().any(|stage| stage.cost().is_guess),
@@ -141,7 +139,7 @@ impl Workload {
                 let run = (tile / lanes).min(RUN as u32);
                 // The loop should stay well inside the instruction cache.
                 let (seldom, longest) = if self.tried_bytes.is_some() {
-                    (0.0, TRIED)
+                    (0.0, tried(instructions))
                 } else {
                     (self.warm_up.instructions, if lanes == 1 { run } else { 16 })
                 };
@@ -204,6 +202,12 @@ impl Shape {
     pub(super) fn grain(&self) -> u32 {
         self.tile.min(GRAIN * self.lanes)
     }
+}
+
+/// The most sources that go through a usual step of so many instructions together, and then again if
+/// one is not usual.
+fn tried(instructions: f64) -> u32 {
+    if instructions <= HEAVIEST_USUAL { 8 } else { 1 }
 }
 
 pub(super) fn floor_power_of_two(number: u32) -> u32 {

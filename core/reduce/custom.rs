@@ -44,6 +44,7 @@ pub(super) fn folding(
         merge: combine,
         finish: unchanged(root, &columns),
         output: term.clone(),
+        settle_finite: None,
         is_histogram: false,
         usual_step: None,
         warm_up: WarmUp::default(),

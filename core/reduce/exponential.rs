@@ -182,6 +182,7 @@ fn side_by_side(
             finish(builder, state[0], &sums)
         }),
         output: output.clone(),
+        settle_finite: None,
         is_histogram: false,
         warm_up: WarmUp::default(),
     }

@@ -87,6 +87,7 @@ pub(super) fn histogram(kernel: &str, term: &Layout) -> Result<Reduction> {
         merge: unchanged("", &[]),
         finish: unchanged("", &[]),
         output: Layout::NOTHING,
+        settle_finite: None,
         is_histogram: true,
         usual_step: None,
         warm_up: WarmUp::default(),

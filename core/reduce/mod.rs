@@ -14,13 +14,16 @@ pub(crate) use methods::reductions;
 
 use crate::Result;
 use crate::element::Layout;
-use crate::ir::passes::FloatMode;
+use crate::ir::passes::{Demand, FloatMode};
 use crate::ir::{Builder, Constant, Function, Scalar};
 use crate::trace::Kernel;
 
 /// No more than this many terms are added to a state between two settlings. Each can add 6e-8 of
 /// an `f32` run to its error, and a sum is promised to 2e-6.
 pub(crate) const RUN: usize = 32;
+
+/// The most operations of a term that only screens.
+pub(crate) const SCREENED: f64 = 512.0;
 
 /// Which reduction a call asks for: all that compiled code depends on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -69,10 +72,13 @@ pub(crate) struct Reduction {
     /// `(state, term, the source's number as a u64, settings) -> state`, and then the bin of a histogram.
     pub(crate) step: Function,
     /// `step` for the terms that a state mostly meets, if that is quicker. Its last result says
-    /// that the term was not one of those, and the state is then void.
+    /// that the term was not one of those, and the state is then void. A ranking takes a term here that
+    /// need only keep its [order](Demand::ORDER), from at most [`SCREENED`] operations.
     pub(crate) usual_step: Option<Function>,
     /// `(state) -> state`. It runs at least every [`RUN`] terms, and after the last.
     pub(crate) settle: Function,
+    /// For a sum: `settle` for a state that is finite, and then whether it was.
+    pub(crate) settle_finite: Option<Function>,
     /// `(state, state) -> state`, for two settled states. The result is settled.
     pub(crate) merge: Function,
     /// `(state) -> output`, for a settled state.
@@ -127,6 +133,19 @@ impl Reducer {
             Self::Sum | Self::Extreme(_) | Self::LogSumExp => Some(0),
             Self::SoftmaxMean | Self::LogSumExpAndMean => Some(1),
             _ => None,
+        }
+    }
+
+    /// What must survive of the first scalars of a term. The last demand serves the rest.
+    pub(crate) fn demands(&self) -> &'static [Demand] {
+        match self {
+            Self::Sum | Self::Extreme(_) => &[Demand::SIGNS],
+            // Only differences between logits count, so no zero of one does.
+            Self::LogSumExp => &[Demand::MAGNITUDES],
+            Self::SoftmaxMean | Self::LogSumExpAndMean => &[Demand::MAGNITUDES, Demand::SIGNS],
+            Self::IndexOf(..) | Self::Smallest(..) | Self::Custom { .. } | Self::Histogram => {
+                &[Demand::BITS]
+            }
         }
     }
 

@@ -5,7 +5,7 @@
 //! greatest number, which no source has, so every term comes before it.
 
 use super::numbers::{declare, limit, require_one_number, unchanged};
-use super::{End, Reduction, WarmUp};
+use super::{End, Reduction, SCREENED, WarmUp};
 use crate::element::{Flat, Layout};
 use crate::ir::{Binary, Builder, Compare, Constant, Function, Scalar, Unary, Value, passes};
 use crate::{Error, ErrorKind, Result};
@@ -69,6 +69,7 @@ impl List {
             merge: self.merge(),
             finish: self.finish(gives_values),
             output,
+            settle_finite: None,
             is_histogram: false,
             warm_up,
         }
@@ -104,11 +105,27 @@ impl List {
         self.end.compare(builder, Compare::Lt, entries[self.len - 1][1], term)
     }
 
+    /// A value that is worse than `value` by more than a term that only screens can be off. The absolute
+    /// part covers the root of a sum that underflows.
+    fn with_margin(&self, builder: &mut Builder, value: Value) -> Value {
+        if !self.scalar.is_float() {
+            return value;
+        }
+        let sign = if self.end == End::Least { 1.0 } else { -1.0 };
+        let relative = 4.0 * SCREENED * 0.5_f64.powi(self.scalar.digits());
+        let [relative, absolute] = [relative, 2_f64.powi(self.scalar.exponents().0 / 2)]
+            .map(|margin| builder.float(self.scalar, sign * margin));
+        let size = builder.unary(Unary::Abs, value);
+        let margin = builder.fma(size, relative, absolute);
+        builder.binary(Binary::Add, value, margin)
+    }
+
     fn usual_step(&self) -> Function {
         let mut builder = Builder::default();
         let entries = self.declare(&mut builder);
         let [term, _] = [self.scalar, Scalar::U64].map(|scalar| builder.parameter(scalar));
-        let is_out = self.is_out(&mut builder, &entries, term);
+        let last = self.with_margin(&mut builder, entries[self.len - 1][1]);
+        let is_out = self.end.compare(&mut builder, Compare::Lt, last, term);
         let may_enter = builder.unary(Unary::Not, is_out);
         builder.finish([flatten(&entries), vec![may_enter]].concat())
     }

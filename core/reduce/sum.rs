@@ -39,9 +39,7 @@ pub(super) fn sum(kernel: &str, output: &Layout, mode: FloatMode) -> Result<Redu
             vec![rounded(builder, total, run), finite_or_zero(builder, error)]
         }
         [total, run] => {
-            let sum = builder.binary(Binary::Add, total, run);
-            let taken = builder.binary(Binary::Sub, sum, total);
-            let left = builder.binary(Binary::Sub, run, taken);
+            let (sum, left) = fast_two_sum(builder, total, run);
             vec![sum, finite_or_zero(builder, left)]
         }
         ref total => total.to_vec(),
@@ -69,6 +67,7 @@ pub(super) fn sum(kernel: &str, output: &Layout, mode: FloatMode) -> Result<Redu
     Ok(Reduction {
         identity: identity.collect(),
         step,
+        settle_finite: (!is_exact).then(|| sums.settle_finite()),
         settle,
         merge,
         finish,
@@ -85,6 +84,20 @@ struct Sums {
 }
 
 impl Sums {
+    fn settle_finite(&self) -> Function {
+        let settle = self.function(1, false, |builder, states, _| match *states[0] {
+            [total, run] => <[_; 2]>::from(fast_two_sum(builder, total, run)).into(),
+            ref total => total.to_vec(),
+        });
+        let mut builder = Builder::default();
+        let state = builder.parameters_like(&settle, &settle.parameters);
+        let mut results = builder.call(&settle, &state);
+        let floats = results.iter().filter(|&&part| builder.function().scalar(part).is_float());
+        let runs: Vec<_> = floats.copied().skip(1).step_by(2).collect();
+        results.push(builder.is_finite(&runs));
+        builder.finish(results)
+    }
+
     /// A function of some states and perhaps a term, that applies `rule` to each scalar's share of them.
     fn function(
         &self,
@@ -116,6 +129,13 @@ impl Sums {
         }
         builder.finish(results)
     }
+}
+
+/// The rounded sum, and what the rounding lost, which is exact if the total is the larger (Dekker's).
+fn fast_two_sum(builder: &mut Builder, total: Value, run: Value) -> (Value, Value) {
+    let sum = builder.binary(Binary::Add, total, run);
+    let taken = builder.binary(Binary::Sub, sum, total);
+    (sum, builder.binary(Binary::Sub, run, taken))
 }
 
 /// The rounded sum, and exactly what the rounding lost (Knuth's two-sum).

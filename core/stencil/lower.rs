@@ -177,7 +177,8 @@ fn optimized(signature: &Signature, inputs: &Inputs) -> Result<Optimized> {
     let results = reader.call_traced(traced, arguments)?;
     let mut read = reader.finish(results);
     let axes = axes(&read.function, inputs);
-    read.function = passes::contract(&passes::optimize(&read.function, &axes, mode), &axes, mode);
+    let scope = passes::Scope::new(&axes, &[CELL], &[passes::Demand::DIFFERENCES]);
+    read.function = passes::optimize(&read.function, &scope, mode);
     Ok(Optimized { read, taps, reach: lowered::reach(offsets) })
 }
 

@@ -23,9 +23,9 @@ pub fn with_shape<T, S, O>(mut call: Pairwise<T, S, O>, shape: Shape) -> Pairwis
     call
 }
 
-/// The IR that the sum of `call` runs for each pair.
+/// The IR that the sum of `call` runs for most pairs.
 pub fn pair_stage<T, S, O>(call: &Pairwise<T, S, O>) -> Result<String> {
-    Ok(call.call.job(&Reducer::Sum.into())?.compiled.stages.pair.to_string())
+    Ok(call.call.job(&Reducer::Sum.into())?.compiled.stages.hottest().to_string())
 }
 
 /// The sum of a call that has a `tree`, and what it did. With `force` it takes the tree whatever

@@ -181,11 +181,11 @@ impl Kernel {
 
     /// Runs the twin. It gets a thread of its own, for a fresh tracer and a stack of known size.
     pub(crate) fn trace(&self) -> Result<Traced> {
-        self.trace_recorded().map(|(traced, _)| traced)
+        self.trace_recorded(false).map(|(traced, _)| traced)
     }
 
     /// The same, with what was recorded, which is nothing for a derived kernel.
-    pub(crate) fn trace_recorded(&self) -> Result<(Traced, Recorded)> {
+    pub(crate) fn trace_recorded(&self, is_for_gradient: bool) -> Result<(Traced, Recorded)> {
         let (kernel, twin) = match self.origin {
             Origin::Written(written) => (*self, written.twin),
             Origin::Derived(derived) => return Ok((derived.traced.clone(), Recorded::default())),
@@ -194,7 +194,7 @@ impl Kernel {
         let tracing = thread::Builder::new()
             .name(format!("tracing {}", self.name))
             .stack_size(STACK_BYTES)
-            .spawn(move || kernel.trace_here(twin))
+            .spawn(move || kernel.trace_here(twin, is_for_gradient))
             .map_err(|error| {
                 let message = format!("no thread could be started to trace a kernel: {error}");
                 Error::new(ErrorKind::OutOfMemory, message)
@@ -202,7 +202,8 @@ impl Kernel {
         tracing.join().map_err(|_| Error::internal(format!("tracing `{}` panicked", self.name)))?
     }
 
-    fn trace_here(&self, twin: fn(&[Raw]) -> Raw) -> Result<(Traced, Recorded)> {
+    fn trace_here(&self, twin: fn(&[Raw]) -> Raw, is_for_gradient: bool) -> Result<(Traced, Recorded)> {
+        with(|tracer| tracer.is_for_gradient = is_for_gradient);
         let mut tables = (0..).map(Buffer);
         let arguments: Vec<_> = (self.parameters().into_iter().enumerate())
             .map(|(k, Parameter { name, layout, is_table, window_rank })| match window_rank {
@@ -221,7 +222,7 @@ impl Kernel {
         if let Some(error) = tracer.error {
             let unrolling = tracer.unrolling.retry(error, is_too_large)?;
             with(|fresh| fresh.unrolling = unrolling);
-            return self.trace_here(twin);
+            return self.trace_here(twin, is_for_gradient);
         }
         flattened.map_err(|_| Error::internal("a kernel's value does not fit its type"))?;
         for (term, (_, name)) in &tracer.names {

@@ -44,6 +44,8 @@ pub(super) struct Tracer {
     pub(super) location: Option<&'static Location<'static>>,
     /// Whether the running twin shows no names or lines: it is tilefuse's own, or `#[track_caller]`.
     pub(super) is_hidden: bool,
+    /// Whether what is recorded will be differentiated.
+    pub(super) is_for_gradient: bool,
     /// Effort that makes no IR value, counted in values.
     pub(super) overhead: usize,
     /// The best name for each term so far, and the depth of calls at which it was given.

@@ -90,6 +90,17 @@ T replace(T* address, T value) {
 
 inline void __syncthreads(int line = __builtin_LINE()) { emulator::meet_block(line); }
 
+// Blocks that vote run one after another.
+inline int __syncthreads_and(int vote, int line = __builtin_LINE()) {
+    static int all;
+    emulator::meet_block(line);
+    all = 1;
+    emulator::meet_block(line);
+    all &= vote != 0 ? 1 : 0;
+    emulator::meet_block(line);
+    return all;
+}
+
 // The twin of the prelude's. It checks the counter that the real one would spin on.
 inline void grid_barrier(const unsigned* arrivals, int line = __builtin_LINE()) {
     if (*arrivals << 1 != 0) {

@@ -109,11 +109,13 @@ inline double fmax(double x, double y) { return -emulator::least(-x, -y); }
 // Twins of the functions that generated source writes in PTX.
 
 inline unsigned short low_half(unsigned x) { return static_cast<unsigned short>(x); }
+inline float approx_div(float a, float b) { return a / b; }
+inline float approx_rsqrt(float x) { return rsqrtf(x); }
+inline float approx_sqrt(float x) { return sqrtf(x); }
 inline float fast_recip(float x) { return emulator::flush(1.0F / emulator::flush(x)); }
 inline float fast_rsqrt(float x) { return rsqrtf(emulator::flush(x)); }
 inline float fast_sqrt(float x) { return sqrtf(emulator::flush(x)); }
 inline float fast_exp2(float x) { return emulator::flush(exp2f(x)); }
-inline float fast_log2(float x) { return log2f(emulator::flush(x)); }
 
 // Each reading takes a millisecond, so that small launches meet their deadlines too.
 inline unsigned long long nanoseconds() {

@@ -3,6 +3,9 @@
 //! A group is one launchable kernel that picks a member by number, because a C++ compiler takes
 //! longer to start than to compile a member.
 
+#[allow(dead_code, reason = "the test follows the errors")]
+#[path = "floats/formula.rs"]
+mod formula;
 mod generator;
 
 use std::fmt::Write;
@@ -68,5 +71,20 @@ fn main() {
     }
     writeln!(source, "pub const GROUPS: &[Group] = &[\n{groups}];").unwrap();
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo names a folder"));
-    fs::write(folder.join("kernels.rs"), source).expect("the folder can be written");
+    for (file, source) in [("kernels.rs", source), ("formulas.rs", formulas(&seeds))] {
+        fs::write(folder.join(file), source).expect("the folder can be written");
+    }
+}
+
+/// The formulas for the default float mode. A third of the seeds get one, and a third of those are in `f64`.
+fn formulas(seeds: &[u64]) -> String {
+    let (mut source, mut laws) = (String::new(), [String::new(), String::new()]);
+    for &seed in seeds.iter().step_by(3) {
+        let is_double = seed % 9 >= 6;
+        writeln!(source, "#[device]\n{}", formula::Formula::new(seed).source(seed)).unwrap();
+        let real = if is_double { "f64" } else { "f32" };
+        writeln!(laws[usize::from(is_double)], "law!({seed}, formula_{seed}, {real}),").unwrap();
+    }
+    let [singles, doubles] = laws;
+    format!("{source}pub const SINGLES: &[Law<f32>] = &[\n{singles}];\npub const DOUBLES: &[Law<f64>] = &[\n{doubles}];\n")
 }

@@ -17,11 +17,6 @@ const GRAIN: f64 = 1.0 / 65_536.0;
 const STEP: f64 = 128.0 * GRAIN;
 const TOLERANCE: f64 = 1e-2;
 
-/// The seeds under 1000 that differences cannot judge. The first two take the distance from a point
-/// to itself. In the next two a subnormal divisor makes a slope overflow on the way. The last adds its
-/// argument to 2^24, which rounds the steps away.
-const UNJUDGED: [u64; 5] = [249, 729, 276, 604, 694];
-
 #[derive(Default)]
 pub struct Tally {
     /// The kernels that make a float from the bits of another.
@@ -33,9 +28,6 @@ pub struct Tally {
 }
 
 pub fn compare(member: &Member, device: &Device) -> Tally {
-    if UNJUDGED.contains(&member.seed) {
-        return Tally::default();
-    }
     let mut random = Rng::with_seed(member.seed);
     let points = (0..CASES).map(|_| [smooth_input(&mut random), smooth_input(&mut random)]);
     let points: Vec<_> = points.filter(|&[a, b]| member.call(a, b).is_ok()).collect();
@@ -48,10 +40,7 @@ pub fn compare(member: &Member, device: &Device) -> Tally {
                 for (k, found) in gradient.into_iter().flat_map(floats).enumerate() {
                     let Some(expected) = slope(member, *point, k) else { continue };
                     tally.slopes += usize::from(expected != 0.0);
-                    // The root of what is always zero has the slope of infinity times zero.
-                    let is_root =
-                        found.is_nan() && expected == 0.0 && member.source.contains(".sqrt()");
-                    if !is_near(found, expected, 3.0 * TOLERANCE) && !is_root {
+                    if !is_near(found, expected, 3.0 * TOLERANCE) {
                         failure =
                             Some(format!("{found}, not {expected}, in float {k} of {point:?}"));
                     }

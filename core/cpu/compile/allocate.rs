@@ -7,11 +7,19 @@ use crate::cpu::Frame;
 
 /// Drops the vector operations that were folded into all their readers.
 pub(super) fn drop_unread(code: &mut Code) {
-    let mut unread: Vec<_> = (0..code.registers.len()).map(|r| code.is_temporary_row(r)).collect();
-    for input in code.nodes.iter().flat_map(|node| &node.inputs) {
-        input.register().into_iter().for_each(|register| unread[register] = false);
+    let mut reads = vec![0_u32; code.registers.len()];
+    let inputs = |node: &Node| node.inputs.iter().filter_map(|input| input.register()).collect::<Vec<_>>();
+    code.nodes.iter().flat_map(inputs).for_each(|register| reads[register] += 1);
+    // From the last back, since what is dropped may be the only reader of something else.
+    for node in std::mem::take(&mut code.nodes).into_iter().rev() {
+        match node.output.register() {
+            Some(output) if code.is_temporary_row(output) && reads[output] == 0 => {
+                inputs(&node).into_iter().for_each(|register| reads[register] -= 1);
+            }
+            _ => code.nodes.push(node),
+        }
     }
-    code.nodes.retain(|node| node.output.register().is_none_or(|register| !unread[register]));
+    code.nodes.reverse();
 }
 
 /// Computes a value straight into the row that it would be moved to, if that is free by then.

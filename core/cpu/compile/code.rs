@@ -58,10 +58,12 @@ pub(super) enum StripOp {
     Rsqrt,
     Exp2,
     Arithmetic(Binary),
-    Fma(Signs),
+    Fma,
+    /// A product and a sum in one step, each rounded.
+    MulAdd(Signs),
     /// `a * (b * b)`, where `b` is a row.
     MulSquare,
-    /// `(a - b) * (a - b) + c`, fused, where `a` or `b` is a row.
+    /// `(a - b) * (a - b) + c`, where `a` or `b` is a row.
     AddSquaredGap,
     /// To a mask.
     CompareFloats(Compare),

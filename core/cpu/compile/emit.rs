@@ -102,7 +102,7 @@ impl Emitter<'_> {
     /// Adds `row += held * factor` without giving up the value at hand, if that is what `node` does
     /// and the next node needs that value too.
     fn accumulate(&mut self, node: &Node, next: Option<&Node>) -> bool {
-        let (Work::StripOp(StripOp::Fma(Signs::Plain), _), &[a, b, sum], Some(held)) =
+        let (Work::StripOp(StripOp::MulAdd(Signs::Plain), _), &[a, b, sum], Some(held)) =
             (&node.work, &node.inputs[..], self.held)
         else {
             return false;
@@ -210,7 +210,13 @@ impl Emitter<'_> {
                 let (other, swapped) = self.hold_either(inputs[0], inputs[1]);
                 self.step(by_kind(arithmetic(op, swapped), other), &[other]);
             }
-            StripOp::Fma(signs) => self.fma(signs, inputs[0], inputs[1], inputs[2]),
+            StripOp::Fma => {
+                use Operation::{FmaRowRow, FmaRowWord, FmaWordRow, FmaWordWord};
+                let (other, _) = self.hold_either(inputs[0], inputs[1]);
+                let codes = by_kind([[FmaRowRow, FmaRowWord], [FmaWordRow, FmaWordWord]], other);
+                self.step(by_kind(codes, inputs[2]), &[other, inputs[2]]);
+            }
+            StripOp::MulAdd(signs) => self.mul_add(signs, inputs[0], inputs[1], inputs[2]),
             StripOp::MulSquare if self.held == Some(inputs[1]) => {
                 self.step(Operation::Square, &[]);
                 self.step(
@@ -255,7 +261,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn fma(&mut self, signs: Signs, a: Place, b: Place, c: Place) {
+    fn mul_add(&mut self, signs: Signs, a: Place, b: Place, c: Place) {
         use Operation::*;
         let is_square = a == b && signs == Signs::Plain;
         if self.held == Some(c) && (is_row(a) || is_row(b)) {

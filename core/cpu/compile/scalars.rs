@@ -17,10 +17,21 @@ impl Lowering<'_> {
                 .fused_product(a, b)
                 .or_else(|| self.fused_product(b, a))
                 .or_else(|| self.binary(Binary::Mul, a, b)),
+            Op::Binary(op @ (Binary::Add | Binary::Sub), a, b) if scalar.is_float() => {
+                self.sum_of_product(op, a, b).or_else(|| self.binary(op, a, b))
+            }
+            Op::Binary(Binary::ApproxDiv, a, b) => self.binary(Binary::Div, a, b),
             Op::Binary(op, a, b) => self.binary(op, a, b),
             Op::Compare(op, a, b) => Some(self.compare(op, a, b)),
             Op::Math(function, ref arguments) => self.math(function, arguments, varies),
-            Op::Fma(a, b, c) => varies.then(|| self.fma(a, b, c)),
+            Op::Fma(a, b, c) => varies.then(|| {
+                let inputs = [a, b, c].map(|input| self.place(input));
+                self.vector(StripOp::Fma, scalar, &inputs)
+            }),
+            Op::MulAdd(a, b, c) => {
+                let row = self.mul_add([a, b, c], Signs::Plain);
+                Some(if varies { row } else { self.first_lane(row, scalar) })
+            }
             Op::Select(condition, a, b) => {
                 let inputs = [condition, a, b].map(|input| self.place(input));
                 Some(self.select(inputs, scalar, varies))
@@ -108,7 +119,7 @@ impl Lowering<'_> {
     fn unary(&mut self, op: Unary, a: Value) -> Option<Place> {
         let (scalar, varies, place) = (self.function.scalar(a), self.varies(a), self.place(a));
         if scalar == Scalar::Bool {
-            return Some(self.not(place, varies));
+            return Some(if op == Unary::Rare { place } else { self.not(place, varies) });
         }
         if !(varies && scalar.is_float())
             && let Some(kernel) = kernels::unary(op, scalar)
@@ -116,15 +127,16 @@ impl Lowering<'_> {
             return Some(self.wrapping(kernel, &[place], scalar));
         }
         let vector = match op {
-            Unary::FastLog2 => return self.math(Math::Log2, &[a], varies),
             Unary::FastRsqrt => StripOp::Rsqrt,
             Unary::FastExp2 => StripOp::Exp2,
             _ if !varies || !scalar.is_float() => return None,
             Unary::Neg => StripOp::Neg,
             Unary::Abs => StripOp::Abs,
-            Unary::FastSqrt => StripOp::Sqrt,
-            Unary::FastRecip => {
+            Unary::ApproxSqrt | Unary::FastSqrt => StripOp::Sqrt,
+            Unary::ApproxRsqrt | Unary::FastRecip => {
                 let one = self.constant(Constant::float(scalar, 1.0));
+                let is_root = op == Unary::ApproxRsqrt;
+                let place = if is_root { self.vector(StripOp::Sqrt, scalar, &[place]) } else { place };
                 return Some(self.vector(StripOp::Arithmetic(Binary::Div), scalar, &[one, place]));
             }
             _ => return None,
@@ -180,9 +192,22 @@ impl Lowering<'_> {
         }
     }
 
+    /// `a + b` or `a - b` in one step, if either is a product that varies.
+    fn sum_of_product(&mut self, op: Binary, a: Value, b: Value) -> Option<Place> {
+        let factors = |term: Value| match self.foldable(term, 1)? {
+            Op::Binary(Binary::Mul, x, y) if self.varies(term) => Some((x, y)),
+            _ => None,
+        };
+        let (signs, (x, y), other) = match factors(b) {
+            Some(factors) => (Signs::NegatedProduct, factors, a),
+            None => (Signs::NegatedAddend, factors(a)?, b),
+        };
+        Some(self.mul_add([x, y, other], if op == Binary::Sub { signs } else { Signs::Plain }))
+    }
+
     /// One negation comes free, and so does a difference that is only squared.
-    fn fma(&mut self, a: Value, b: Value, c: Value) -> Place {
-        if a == b
+    fn mul_add(&mut self, [a, b, c]: [Value; 3], signs: Signs) -> Place {
+        if (a, signs) == (b, Signs::Plain)
             && self.varies(a)
             && let Some(Op::Binary(Binary::Sub, x, y)) = self.foldable(a, 2)
         {
@@ -190,6 +215,7 @@ impl Lowering<'_> {
             return self.vector(StripOp::AddSquaredGap, self.function.scalar(a), &inputs);
         }
         let (signs, values) = match [a, b, c].map(|value| self.negated(value)) {
+            _ if signs != Signs::Plain => (signs, [a, b, c]),
             [Some(a), Some(b), _] => (Signs::Plain, [a, b, c]),
             [Some(a), ..] => (Signs::NegatedProduct, [a, b, c]),
             [_, Some(b), _] => (Signs::NegatedProduct, [a, b, c]),
@@ -197,7 +223,7 @@ impl Lowering<'_> {
             _ => (Signs::Plain, [a, b, c]),
         };
         let inputs = values.map(|value| self.place(value));
-        self.vector(StripOp::Fma(signs), self.function.scalar(a), &inputs)
+        self.vector(StripOp::MulAdd(signs), self.function.scalar(a), &inputs)
     }
 
     fn compare(&mut self, op: Compare, a: Value, b: Value) -> Place {

@@ -112,7 +112,6 @@ fn the_fast_forms_are_within_two_ulps_or_flush() {
     let exp2: fn(f64) -> f64 = f64::exp2;
     let forms = [
         (Unary::FastExp2, exp2),
-        (Unary::FastLog2, f64::log2),
         (Unary::FastRsqrt, |x| x.sqrt().recip()),
     ];
     for (op, truth) in forms {

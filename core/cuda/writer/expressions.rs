@@ -3,7 +3,6 @@
 use std::fmt;
 
 use super::names::is_reserved;
-use super::trying::UNUSUAL;
 use super::{Helper, Writer, type_name};
 use crate::ir::{Binary, Compare, Constant, Function, Math, Op, Scalar, Unary, Value};
 
@@ -104,9 +103,7 @@ impl Writer {
             {
                 convert(&self.helper_call(Helper::LowHalf, &[&wide]), Scalar::U16, scalar)
             }
-            (_, [a]) if self.usual_roots.contains(&value) => {
-                self.helper_call(Helper::UsualRsqrt, &[a, &Expression::atom(UNUSUAL.to_owned())])
-            }
+            (Op::Binary(Binary::ApproxDiv, ..), _) => self.helper_call(Helper::ApproxDiv, &all),
             (&Op::Unary(op, _), [a]) => self.unary(op, scalar, a),
             (&Op::Binary(op, ..), [a, b]) if scalar.is_float() => float_binary(op, scalar, a, b),
             (&Op::Binary(op, _, right), [a, b]) => {
@@ -125,7 +122,7 @@ impl Writer {
                 self.helper_call(Helper::WideExp, &[a])
             }
             (Op::Math(math, _), _) => float_call(math.c_name(), scalar, &all),
-            (Op::Fma(..), _) => float_call("fma", scalar, &all),
+            (Op::Fma(..) | Op::MulAdd(..), _) => float_call("fma", scalar, &all),
             (Op::Select(..), [condition, a, b]) => {
                 Expression::compound(format!("{condition} ? {a} : {b}"))
             }
@@ -200,12 +197,15 @@ impl Writer {
             Unary::LeadingZeros => narrow(infix(&intrinsic("clz"), "-", &spare)),
             Unary::ReverseBits => narrow(infix(&intrinsic("brev"), ">>", &spare)),
             Unary::FastRecip if scalar == Scalar::F64 => Expression::compound(format!("1.0 / {a}")),
-            Unary::FastRsqrt if scalar == Scalar::F64 => call("rsqrt", &[a]),
+            Unary::FastRsqrt if scalar == Scalar::F64 => self.helper_call(Helper::FastWideRsqrt, &[a]),
+            Unary::ApproxRsqrt if scalar == Scalar::F64 => call("rsqrt", &[a]),
+            Unary::ApproxRsqrt => self.helper_call(Helper::ApproxRsqrt, &[a]),
+            Unary::ApproxSqrt => self.helper_call(Helper::ApproxSqrt, &[a]),
             Unary::FastRecip => self.helper_call(Helper::FastRecip, &[a]),
             Unary::FastRsqrt => self.helper_call(Helper::FastRsqrt, &[a]),
             Unary::FastSqrt => self.helper_call(Helper::FastSqrt, &[a]),
             Unary::FastExp2 => self.helper_call(Helper::FastExp2, &[a]),
-            Unary::FastLog2 => self.helper_call(Helper::FastLog2, &[a]),
+            Unary::Rare => a.clone(),
         }
     }
 
@@ -242,7 +242,7 @@ impl Writer {
             Binary::Xor => narrow(infix(a, "^", b)),
             Binary::Div if is_harmless => narrow(infix(a, "/", b)),
             Binary::Rem if is_harmless => narrow(infix(a, "%", b)),
-            Binary::Div => self.helper_call(Helper::Divide, &[a, b]),
+            Binary::Div | Binary::ApproxDiv => self.helper_call(Helper::Divide, &[a, b]),
             Binary::Rem => self.helper_call(Helper::Remainder, &[a, b]),
             Binary::Min | Binary::Max => {
                 let [a, b] = [a, b].map(|operand| convert(operand, scalar, promoted(scalar)));

@@ -9,15 +9,13 @@ mod parts;
 mod prelude;
 mod statements;
 mod structs;
-mod trying;
 
 pub(crate) use expressions::literal;
 pub(crate) use names::Names;
 pub(crate) use prelude::Helper;
 pub(crate) use structs::Struct;
-pub(crate) use trying::usual_roots;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use crate::element::Layout;
 use crate::ir::{Buffer, Function, Scalar, Type, Value};
@@ -31,8 +29,6 @@ pub(crate) struct Writer {
     helpers: BTreeSet<Helper>,
     /// Whether the compiler is told not to unroll loops of many statements, which saves its time.
     pub(crate) keeps_long_loops: bool,
-    /// Those of the function that [`Self::trying`] is writing.
-    usual_roots: HashSet<Value>,
     /// The type and the initialiser of each constant array.
     tables: Vec<(String, String)>,
 }

@@ -19,7 +19,7 @@ const RESERVED: &str = "
     alloca assert errno i386 linux math_errhandling offsetof stderr stdin stdout unix va_arg va_copy
     va_end va_start
     u8 u16 u32 u64 i8 i16 i32 i64 fabs fabsf fma fmaf fmax fmaxf fmin fminf fmod fmodf max min rsqrt
-    rough_rsqrt is_unusual";
+    rough_rsqrt";
 
 const TABLE: &str = "constants";
 

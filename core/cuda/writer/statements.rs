@@ -249,8 +249,6 @@ impl Printer<'_> {
                     && self.uses[value.index()] == 1
                     && usage.read_here.contains(&value)
                     && expression.text.len() <= LONGEST_INLINED
-                    // What it sets must be set before the results are read.
-                    && !self.writer.usual_roots.contains(&value)
                 {
                     self.expressions[value.index()] = expression;
                 } else {

@@ -86,8 +86,8 @@ impl Draft {
         let axes: Vec<Axes> = (1..=function.parameters.len())
             .map(|number| if number > known { 3 } else { Axes::from(number == known) })
             .collect();
-        let optimized = passes::optimize(&function, &axes, problem.mode);
-        let function = passes::contract(&optimized, &axes, problem.mode);
+        let scope = passes::Scope::new(&axes, &[2], &[passes::Demand::DIFFERENCES]);
+        let function = passes::optimize(&function, &scope, problem.mode);
         let (arguments, values) = function.results.split_at(2 * rank + 1);
 
         let mut builder = Builder::default();

@@ -1,94 +1,190 @@
 //! Strength reduction: divisions become products with reciprocals, an inverse power becomes powers
-//! of one `rsqrt`, and `f32` roots, exponentials and logarithms go to the special-function unit.
+//! of one `rsqrt`, and `f32` roots and exponentials go to the special-function unit.
+//!
+//! Without a guard, each operation becomes one that serves the whole range. With one, they may flush,
+//! and a divisor is taken apart.
 
-use std::f64::consts::{LN_2, LOG2_E, LOG10_2};
+use std::f64::consts::LOG2_E;
 
-use super::powers::{Power, Powers, raise};
-use super::{Axes, Dependence, fragile};
+use super::Scope;
+use super::demand::Demands;
+use super::powers::{Power, Powers, is_rounded, raise};
 use crate::ir::rewrite::{Rewriter, rewrite};
-use crate::ir::{Binary, Function, Math, Op, Scalar, Unary, Value, eval};
+use crate::ir::{Binary, Builder, Compare, Function, Math, Op, Scalar, Unary, Value};
 
-pub(super) fn approximate(function: &Function, axes: &[Axes]) -> Function {
-    let facts = Facts::new(function, axes);
+pub(super) fn approximate(function: &Function, scope: &Scope) -> Function {
+    let facts = Facts::new(function, scope);
     rewrite(function, &mut |rewriter, value| facts.cheaper(rewriter, value))
 }
 
 struct Facts<'a> {
     function: &'a Function,
+    scope: &'a Scope<'a>,
     powers: Powers,
-    dependence: Vec<Dependence>,
+    demands: Demands,
     uses: Vec<u32>,
     /// How many times each value is a divisor.
     divisions: Vec<u32>,
-    /// The values that are never approximated.
-    is_fragile: Vec<bool>,
 }
 
 impl<'a> Facts<'a> {
-    fn new(function: &'a Function, axes: &[Axes]) -> Self {
+    fn new(function: &'a Function, scope: &'a Scope) -> Self {
         let mut divisions = vec![0; function.value_count()];
         for value in function.computed() {
             if let Op::Binary(Binary::Div, _, divisor) = *function.op(value) {
                 divisions[divisor.index()] += 1;
             }
         }
-        let (powers, dependence) = (Powers::new(function), Dependence::of_values(function, axes));
-        let mut is_fragile = fragile::at_an_edge(function);
-        for logarithm in fragile::divided_logarithms(function) {
-            is_fragile[logarithm.index()] = true;
-        }
-        Self { function, powers, dependence, uses: function.use_counts(), divisions, is_fragile }
+        let (powers, demands) = (Powers::new(function), Demands::new(function, scope));
+        Self { function, scope, powers, demands, uses: function.use_counts(), divisions }
     }
 
     fn cheaper(&self, rewriter: &mut Rewriter, value: Value) -> Option<Value> {
         let scalar = self.function.scalar(value);
-        if !scalar.is_float() || self.is_fragile[value.index()] {
+        if !scalar.is_float() || !self.demands.may_approximate(value) {
             return None;
         }
         let power = self.powers.of(value);
         match *self.function.op(value) {
-            _ if power.halves < 0 => Some(spell(rewriter, power)),
-            Op::Math(Math::Pow, _) if power.base != value => Some(spell(rewriter, power)),
+            // Its steps lie between 1 and itself, so they are not risky.
+            _ if power.halves < 0 => Some(self.spell(rewriter, power, false)),
+            Op::Binary(Binary::Div, a, b) if self.scope.is_guarded => {
+                self.guarded_quotient(rewriter, value, a, b)
+            }
             Op::Binary(Binary::Div, a, b) => self.quotient(rewriter, value, a, b),
-            Op::Math(function, ref arguments) if scalar == Scalar::F32 => {
-                special_function(rewriter, function, arguments[0])
+            _ if scalar != Scalar::F32 => None,
+            Op::Math(Math::Sqrt, ref arguments) => {
+                Some(self.spell(rewriter, Power { base: arguments[0], halves: 1, rooted: true }, false))
+            }
+            Op::Math(Math::Exp2, ref arguments) => Some(self.exponential(rewriter, arguments[0], 1.0)),
+            // The product with `LOG2_E` is rounded, which the exponential magnifies.
+            Op::Math(Math::Exp, ref arguments) if is_rounded(self.function, arguments[0]) => {
+                Some(self.exponential(rewriter, arguments[0], LOG2_E))
             }
             _ => None,
         }
     }
 
-    fn quotient(&self, rewriter: &mut Rewriter, value: Value, a: Value, b: Value) -> Option<Value> {
-        let mut quotient = rewriter.value(a);
-        let (roots, others) = self.split_divisor(b);
-        let others: Vec<_> = others.into_iter().map(|power| spell(rewriter, power)).collect();
-        let others = others.into_iter().reduce(|a, b| rewriter.new.binary(Binary::Mul, a, b));
-        let known = others.and_then(|others| rewriter.new.function().constant(others));
-        if known.is_some_and(|divisor| !eval::unary(Unary::FastRecip, divisor).is_normal()) {
-            return None;
+    fn is_inner(&self, value: Value) -> bool {
+        self.scope.is_inner(self.demands.dependence[value.index()])
+    }
+
+    /// Whether work on an `operand` alone is done less often than `value` is computed.
+    fn is_hoisted(&self, operand: Value, value: Value) -> bool {
+        let [operand, value] = [operand, value].map(|x| self.demands.dependence[x.index()]);
+        operand != value && (self.scope.may_hoist || operand.axes() == 0)
+    }
+
+    /// Whether the reciprocal of `divisor` is less work than the divisions that it saves.
+    fn is_worth_inverting(&self, divisor: Value, quotient: Value) -> bool {
+        let is_shared = self.divisions[divisor.index()] > 1 && self.is_inner(divisor);
+        self.is_hoisted(divisor, quotient) || is_shared && self.function.scalar(divisor) == Scalar::F64
+    }
+
+    /// `2^(scale * x)`.
+    fn exponential(&self, rewriter: &mut Rewriter, x: Value, scale: f64) -> Value {
+        // A result that the unit would flush is the square of one that it does not.
+        let scale = if self.scope.is_guarded { scale } else { scale / 2.0 };
+        let (scale, mut factors) = (rewriter.new.float(Scalar::F32, scale), vec![x]);
+        // A scale under 1 cannot make a factor overflow, and one that underflows leaves the result at 1.
+        if let (false, &Op::Binary(Binary::Mul, a, b)) = (self.scope.is_guarded, self.function.op(x)) {
+            let mut orders = [[a, b], [b, a]].into_iter();
+            factors = orders.find(|order| self.is_hoisted(order[0], x)).map_or(factors, Vec::from);
         }
-        // An `f64` reciprocal is a whole division, so it pays only if it is shared or hoisted.
+        let (factors, builder) = (rewriter.values(&factors), &mut *rewriter.new);
+        let scaled = factors.into_iter().fold(scale, |a, b| builder.binary(Binary::Mul, b, a));
+        let power = builder.unary(Unary::FastExp2, scaled);
+        raise(builder, power, if self.scope.is_guarded { 1 } else { 2 }, false)
+    }
+
+    fn quotient(&self, rewriter: &mut Rewriter, value: Value, a: Value, b: Value) -> Option<Value> {
+        let (a, power) = (rewriter.value(a), self.powers.of(b));
+        let factors = if self.is_worth_inverting(b, value) {
+            let divisor = rewriter.value(b);
+            reciprocal_in_range(rewriter.new, divisor)
+        } else if power.halves == 1 && self.is_inner(b) {
+            // An inverse root is always far from the ends of the range.
+            vec![self.spell(rewriter, power.raised(-1), false)]
+        } else if self.function.scalar(value) == Scalar::F32 {
+            let b = rewriter.value(b);
+            return Some(rewriter.new.binary(Binary::ApproxDiv, a, b));
+        } else {
+            return None;
+        };
+        Some(factors.into_iter().fold(a, |a, b| rewriter.new.binary(Binary::Mul, a, b)))
+    }
+
+    fn guarded_quotient(&self, rewriter: &mut Rewriter, value: Value, a: Value, b: Value) -> Option<Value> {
+        let (roots, others) = self.split_divisor(b);
+        // An `f64` reciprocal is a whole division.
         let pays = self.function.scalar(value) == Scalar::F32
             || !roots.is_empty()
-            || self.divisions[b.index()] > 1
-            || self.dependence[b.index()] != self.dependence[value.index()];
+            || self.is_worth_inverting(b, value);
         if !pays {
             return None;
         }
-        if let Some(others) = others {
-            let reciprocal = rewriter.new.unary(Unary::FastRecip, others);
-            quotient = rewriter.new.binary(Binary::Mul, quotient, reciprocal);
+        let is_inner = others.iter().any(|power| self.is_inner(power.base));
+        let others: Vec<_> = others.into_iter().map(|power| self.spell(rewriter, power, true)).collect();
+        let others = others.into_iter().reduce(|a, b| {
+            let product = rewriter.new.binary(Binary::Mul, a, b);
+            rewriter.new.risky(product)
+        });
+        let mut factors = Vec::from_iter(others.map(|others| self.invert(rewriter.new, others, is_inner)));
+        factors.extend(roots.into_iter().map(|power| self.spell(rewriter, power.raised(-1), true)));
+        // A constant has no test at run time.
+        let mut constants = factors.iter().filter_map(|&factor| rewriter.new.function().constant(factor));
+        let (last, factors) = factors.split_last().filter(|_| constants.all(|x| x.is_normal()))?;
+        let (a, builder) = (rewriter.value(a), &mut *rewriter.new);
+        let product = factors.iter().fold(a, |a, &b| {
+            let product = builder.binary(Binary::Mul, a, b);
+            builder.risky(product)
+        });
+        Some(builder.binary(Binary::Mul, product, *last))
+    }
+
+    fn invert(&self, builder: &mut Builder, x: Value, is_inner: bool) -> Value {
+        let scalar = builder.function().scalar(x);
+        let one = builder.float(scalar, 1.0);
+        match (self.scope.is_guarded, is_inner) {
+            (true, true) => builder.unary(Unary::FastRecip, x),
+            (true, false) => {
+                let reciprocal = builder.binary(Binary::Div, one, x);
+                builder.risky(reciprocal)
+            }
+            _ if scalar == Scalar::F32 => builder.binary(Binary::ApproxDiv, one, x),
+            _ => builder.binary(Binary::Div, one, x),
         }
-        for power in roots {
-            let inverse = spell(rewriter, power.raised(-1));
-            quotient = rewriter.new.binary(Binary::Mul, quotient, inverse);
-        }
-        Some(quotient)
+    }
+
+    /// A power of an old value, from at most one root or reciprocal.
+    fn spell(&self, rewriter: &mut Rewriter, power: Power, is_risky: bool) -> Value {
+        let Power { base, halves, rooted } = power;
+        let (is_inner, is_single) = (self.is_inner(base), self.function.scalar(base) == Scalar::F32);
+        let (base, builder) = (rewriter.value(base), &mut *rewriter.new);
+        let [root, inverse_root] = match self.scope.is_guarded {
+            true => [Unary::FastSqrt, Unary::FastRsqrt],
+            false => [Unary::ApproxSqrt, Unary::ApproxRsqrt],
+        };
+        let unit = match (halves > 0, rooted) {
+            (true, false) => base,
+            (false, false) => self.invert(builder, base, is_inner),
+            (true, true) if is_inner && is_single => builder.unary(root, base),
+            (false, true) if is_inner => builder.unary(inverse_root, base),
+            (true, true) => builder.math(Math::Sqrt, &[base]),
+            (false, true) => {
+                let root = builder.math(Math::Sqrt, &[base]);
+                self.invert(builder, root, false)
+            }
+        };
+        raise(builder, unit, halves.unsigned_abs() / if rooted { 1 } else { 2 }, is_risky)
     }
 
     /// The factors of a divisor that are inverted one by one, and those that are inverted together.
     fn split_divisor(&self, divisor: Value) -> (Vec<Power>, Vec<Power>) {
-        let whole = self.powers.of(divisor);
-        if whole.base != divisor {
+        let (whole, dependence) = (self.powers.of(divisor), &self.demands.dependence);
+        if !self.is_inner(divisor) {
+            return (Vec::new(), vec![Power::first(divisor)]);
+        } else if whole.base != divisor {
             return (vec![whole], Vec::new());
         }
         let mut factors: Vec<Power> = Vec::new();
@@ -111,47 +207,24 @@ impl<'a> Facts<'a> {
         let (roots, others): (Vec<_>, Vec<_>) =
             factors.into_iter().partition(|power| power.rooted && power.halves > 0);
         let varies =
-            |power: &Power| self.dependence[power.base.index()] == self.dependence[divisor.index()];
+            |power: &Power| dependence[power.base.index()] == dependence[divisor.index()];
         // Beside a factor that needs a reciprocal anyway, a lone root is cheaper left where it is.
         let is_worth_it = roots.iter().any(|root| root.halves > 1 || !others.iter().any(varies));
         if is_worth_it { (roots, others) } else { (Vec::new(), vec![whole]) }
     }
 }
 
-/// A power of an old value, from at most one root or reciprocal.
-fn spell(rewriter: &mut Rewriter, Power { base, halves, rooted }: Power) -> Value {
-    let base = rewriter.value(base);
-    let builder = &mut *rewriter.new;
-    let unit = match (halves > 0, rooted) {
-        (true, false) => base,
-        (true, true) if builder.function().scalar(base) == Scalar::F32 => {
-            builder.unary(Unary::FastSqrt, base)
-        }
-        (true, true) => builder.math(Math::Sqrt, &[base]),
-        (false, false) => builder.unary(Unary::FastRecip, base),
-        (false, true) => builder.unary(Unary::FastRsqrt, base),
-    };
-    if rooted && halves > 1 && halves % 2 == 1 {
-        let whole = raise(builder, base, halves.unsigned_abs() / 2);
-        return builder.binary(Binary::Mul, whole, unit);
-    }
-    raise(builder, unit, halves.unsigned_abs() / if rooted { 1 } else { 2 })
-}
-
-fn special_function(rewriter: &mut Rewriter, function: Math, argument: Value) -> Option<Value> {
-    let (before, op, after) = match function {
-        Math::Sqrt => (1.0, Unary::FastSqrt, 1.0),
-        Math::Exp => (LOG2_E, Unary::FastExp2, 1.0),
-        Math::Exp2 => (1.0, Unary::FastExp2, 1.0),
-        Math::Ln => (1.0, Unary::FastLog2, LN_2),
-        Math::Log2 => (1.0, Unary::FastLog2, 1.0),
-        Math::Log10 => (1.0, Unary::FastLog2, LOG10_2),
-        _ => return None,
-    };
-    let argument = rewriter.value(argument);
-    let builder = &mut *rewriter.new;
-    let [before, after] = [before, after].map(|factor| builder.float(Scalar::F32, factor));
-    let scaled = builder.binary(Binary::Mul, argument, before);
-    let result = builder.unary(op, scaled);
-    Some(builder.binary(Binary::Mul, result, after))
+/// One or two factors whose product is `1 / divisor`. That reciprocal itself overflows if the divisor
+/// is subnormal, and loses digits if it is huge, so it is then scaled by a power of two.
+fn reciprocal_in_range(builder: &mut Builder, divisor: Value) -> Vec<Value> {
+    let scalar = builder.function().scalar(divisor);
+    let (least, digits) = (scalar.exponents().0, scalar.digits());
+    let [tiny, huge, up, down, one] =
+        [least, -least, digits, -2, 0].map(|exponent| builder.float(scalar, 2_f64.powi(exponent)));
+    let size = builder.unary(Unary::Abs, divisor);
+    let [is_tiny, is_huge] = [(size, tiny), (huge, size)].map(|(a, b)| builder.compare(Compare::Lt, a, b));
+    let scale = builder.select(is_huge, down, one);
+    let scale = builder.select(is_tiny, up, scale);
+    let scaled = builder.binary(Binary::Mul, divisor, scale);
+    vec![builder.binary(Binary::Div, one, scaled), scale]
 }

@@ -156,7 +156,8 @@ impl Arranger<'_> {
         depth: usize,
         placed: &mut Vec<Statement>,
     ) {
-        let is_costly = cost::of_block(self.old, group).weighted(2) >= WORTH_A_BRANCH;
+        let is_costly = holds && self.old.is_rare(condition)
+            || cost::of_block(self.old, group).weighted(2) >= WORTH_A_BRANCH;
         let condition = self.known.get(&condition).copied().filter(|_| is_costly);
         let body = self.arrange(group, depth + 1);
         let Some(mut condition) = condition else { return placed.extend(body) };

@@ -1,14 +1,32 @@
 //! Places fused multiply-adds.
 
-use super::{Axes, Dependence, fragile};
+use super::demand::Demands;
+use super::{Axes, Dependence, Scope};
 use crate::ir::rewrite::rewrite;
 use crate::ir::{Binary, Function, Op, Unary, Value};
 
-/// Fuses each product whose one use is an addition or a subtraction. A product that can be hoisted
-/// is left alone: fused, it would be done again on every trip.
-pub(super) fn fuse(function: &Function, axes: &[Axes]) -> Function {
-    let (uses, dependence) = (function.use_counts(), Dependence::of_values(function, axes));
-    let tested_for_zero = fragile::tested_for_zero(function);
+/// Fuses wherever the demands allow it.
+pub(super) fn contract(function: &Function, scope: &Scope) -> Function {
+    let demands = Demands::new(function, scope);
+    fuse(function, &demands.dependence, |sum, factors| demands.may_fuse(function, sum, factors))
+}
+
+/// Fuses a term's last product with the running sum that takes it, which is a sum that depends on the
+/// parameters with the axis `state`.
+pub(crate) fn fuse_accumulation(function: &Function, axes: &[Axes], state: Axes) -> Function {
+    let dependence = Dependence::of_values(function, axes);
+    let others: Vec<_> = dependence.iter().map(|found| found.without(state)).collect();
+    fuse(function, &others, |sum, _| dependence[sum.index()].axes() & state != 0)
+}
+
+/// Fuses each product whose one use is an addition or a subtraction, if that sum `may_take` its
+/// factors. A product that can be hoisted is left alone: fused, it would be done again on every trip.
+fn fuse(
+    function: &Function,
+    dependence: &[Dependence],
+    may_take: impl Fn(Value, [Value; 2]) -> bool,
+) -> Function {
+    let uses = function.use_counts();
     rewrite(function, &mut |rewriter, sum| {
         let Op::Binary(op @ (Binary::Add | Binary::Sub), left, right) = *function.op(sum) else {
             return None;
@@ -24,18 +42,14 @@ pub(super) fn fuse(function: &Function, axes: &[Axes]) -> Function {
             };
             let fuses = function.scalar(sum).is_float() && is_private(term) && is_private(inner);
             match *function.op(inner) {
-                Op::Binary(Binary::Mul, a, b) if fuses => Some((a, b, negated)),
+                Op::Binary(Binary::Mul, a, b) if fuses && may_take(sum, [a, b]) => {
+                    Some((a, b, negated))
+                }
                 _ => None,
             }
         };
         let subtracts = op == Binary::Sub;
         let (a, b, negated, other, negate_other) = match (product(left), product(right)) {
-            // With only one of two equal products rounded, their difference would not be zero.
-            (Some((.., first)), Some((.., second)))
-                if (first == second) == subtracts && tested_for_zero[sum.index()] =>
-            {
-                return None;
-            }
             (_, Some((a, b, negated))) => (a, b, negated != subtracts, left, false),
             (Some((a, b, negated)), None) => (a, b, negated, right, subtracts),
             (None, None) => return None,
@@ -45,6 +59,6 @@ pub(super) fn fuse(function: &Function, axes: &[Axes]) -> Function {
                 let value = rewriter.value(value);
                 if negate { rewriter.new.unary(Unary::Neg, value) } else { value }
             });
-        Some(rewriter.new.fma(a, b, other))
+        Some(rewriter.new.push(Op::MulAdd(a, b, other), function.ty(sum)))
     })
 }

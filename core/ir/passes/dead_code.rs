@@ -38,7 +38,16 @@ pub(super) fn needs(
     outputs: &[Value],
     is_given: impl Fn(Value) -> bool,
 ) -> (Vec<bool>, Vec<Value>) {
-    let sources = sources(function);
+    needs_by(function, &sources(function), outputs, is_given)
+}
+
+/// The same, where each value is computed from these `sources`.
+pub(super) fn needs_by(
+    function: &Function,
+    sources: &[Vec<Value>],
+    outputs: &[Value],
+    is_given: impl Fn(Value) -> bool,
+) -> (Vec<bool>, Vec<Value>) {
     let (mut needed, mut given) = (vec![false; function.value_count()], Vec::new());
     let mut pending = outputs.to_vec();
     while let Some(value) = pending.pop() {

@@ -1,6 +1,6 @@
 //! What each value varies with, which decides how far out of a loop nest it can go.
 
-use super::dead_code::{needs, sources};
+use super::dead_code::{needs_by, sources};
 use crate::ir::{Function, Op, Statement, Unary, Value};
 
 /// A set of the loops that a pattern puts around a function. Outer loops have the lower bits.
@@ -44,9 +44,12 @@ impl Dependence {
         self.axes
     }
 
-    /// Whether this varies with a loop of the function's own, or with all of these axes.
-    pub(super) fn is_innermost(self, axes: &[Axes]) -> bool {
-        self.depth > 0 || axes.iter().all(|axes| axes & !self.axes == 0)
+    pub(super) fn is_outside_loops(self) -> bool {
+        self.depth == 0
+    }
+
+    pub(super) fn without(self, axes: Axes) -> Self {
+        Self { axes: self.axes & !axes, ..self }
     }
 
     /// Whether this varies with nothing that `other` does not.
@@ -70,7 +73,8 @@ fn note_depths(block: &[Statement], depth: u32, all: &mut [Dependence]) {
 /// Where to cut so that as little as possible is left to compute `outputs`: the last scalars on
 /// the way to them for whose axes `is_outer` holds, and any other parameter that is reached.
 ///
-/// Arrays are never cut, so one that is needed further in is built there.
+/// Arrays are never cut, so one that is needed further in is built there. Nor is an item's arithmetic
+/// that only a [rare](Unary::Rare) choice needs, which would make every item wider.
 pub(crate) fn frontier(
     function: &Function,
     dependence: &[Dependence],
@@ -83,7 +87,18 @@ pub(crate) fn frontier(
         let is_free = matches!(function.op(value), Op::Unary(Unary::Neg, _));
         depth == 0 && is_outer(axes) && !function.ty(value).is_array() && !is_free
     };
-    let (needed, mut cut) = needs(function, outputs, is_cut);
+    let (all, mut usual) = (sources(function), sources(function));
+    for value in function.computed() {
+        if let Op::Select(condition, _, otherwise) = *function.op(value) && function.is_rare(condition) {
+            usual[value.index()] = vec![otherwise];
+        }
+    }
+    let (_, usual) = needs_by(function, &usual, outputs, is_cut);
+    let is_kept = |value: Value| {
+        let is_arithmetic = !matches!(function.op(value), Op::Bound | Op::Load { .. } | Op::Get { .. } | Op::Math(..));
+        dependence[value.index()].axes == 0 || !is_arithmetic || usual.binary_search(&value).is_ok()
+    };
+    let (needed, mut cut) = needs_by(function, &all, outputs, |value| is_cut(value) && is_kept(value));
     cut.extend(function.parameters.iter().filter(|parameter| needed[parameter.index()]));
     cut.into_iter().map(|value| (value, dependence[value.index()].axes)).collect()
 }

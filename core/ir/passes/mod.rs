@@ -4,9 +4,8 @@
 //! A pattern runs the rest in this order:
 //!
 //! 1. [`optimize`] the user's function, with its loads but without its reduction, so that no term
-//!    is ever regrouped into a running sum.
-//! 2. [`contract`] it together with the reduction's step, so that the last product of a term fuses
-//!    with the addition that takes it.
+//!    is ever regrouped into a running sum. The terms of a pairwise sum get more, by [`optimize_term`].
+//! 2. [`fuse_accumulation`] once the reduction's step is added.
 //! 3. Cut it by [`Dependence`], with [`frontier`] and [`slice`], into a function for each level of
 //!    the loop nest.
 //! 4. [`branch`] each of those. This comes last because any further copy would undo it.
@@ -15,21 +14,32 @@
 //! [`columns()`], which narrows a wide result, and a tree's [`separate()`] and [`weigh()`].
 //! [`jam()`] joins several copies of a pair's stage, once that is cut.
 //!
-//! With [`FloatMode::Exact`] the first two change no bit of any result.
+//! # Floats
+//!
+//! With [`FloatMode::Exact`] a pattern only [`clean`]s. By default, two rules say what may change:
+//!
+//! - `demand.rs` finds the roundings that something depends on. Those stay as they are written.
+//! - A rewrite that could leave the range marks its new values as [risky](Function::is_risky). Then
+//!   either `rescue.rs` tests each as it is computed, or `range.rs` proves them safe for inputs within
+//!   some bounds, and `guard.rs` tests the inputs.
 
 mod approximate;
 mod branch;
 mod columns;
 mod contract;
 mod dead_code;
+mod demand;
 mod dependence;
 mod differentiate;
-mod fragile;
+mod guard;
 mod jam;
 mod powers;
 mod products;
+mod range;
+mod rescue;
 mod roots;
 mod separate;
+mod signs;
 mod sums;
 #[cfg(test)]
 mod tests;
@@ -37,44 +47,114 @@ mod weigh;
 
 pub(crate) use branch::branch;
 pub(crate) use columns::columns;
+pub(crate) use contract::fuse_accumulation;
+pub(crate) use demand::Demand;
+pub(crate) use guard::Guarded;
 pub(crate) use dead_code::{clean, slice};
 pub(crate) use dependence::{Axes, Dependence, frontier};
-pub(crate) use differentiate::{differentiate, lost_in_bits};
+pub(crate) use differentiate::{Edges, differentiate, lost_in_bits};
 pub(crate) use jam::{Jammed, gains_by_jamming, jam};
 pub(crate) use separate::{Separated, separate};
 pub(crate) use weigh::{DATA, OTHER, POSITION, Weighted, weigh};
 
+use super::rewrite::rewrite;
 use super::Function;
 
 /// What the passes may do to float arithmetic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum FloatMode {
-    /// Regroup, fuse, and use the special-function unit.
+    /// Regroup, fuse and approximate, wherever that loses no range, accuracy or decision.
     Fast,
     /// Keep every rounding that the plain function makes.
     Exact,
 }
 
-/// Makes `function` cheaper. `axes` says what each of its parameters varies with.
-pub(crate) fn optimize(function: &Function, axes: &[Axes], mode: FloatMode) -> Function {
-    // Regrouping stops at a value with two uses, so dead uses go before each pass.
+/// Where a function runs, and what its results must keep.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'a> {
+    /// What each parameter varies with.
+    axes: &'a [Axes],
+    /// A value is in the inner loop if it varies with some axis of each of these sets.
+    sides: &'a [Axes],
+    /// For each result. The last serves all that follow.
+    demands: &'a [Demand],
+    /// Whether an item may hold more values than the function as it is written needs of it.
+    may_hoist: bool,
+    /// Whether values may be risky, since they will be tested.
+    is_guarded: bool,
+}
+
+impl<'a> Scope<'a> {
+    pub(crate) fn new(axes: &'a [Axes], sides: &'a [Axes], demands: &'a [Demand]) -> Self {
+        Self { axes, sides, demands, may_hoist: true, is_guarded: false }
+    }
+
+    fn demand(&self, result: usize) -> Demand {
+        self.demands[result.min(self.demands.len() - 1)]
+    }
+
+    fn is_inner(&self, dependence: Dependence) -> bool {
+        self.varies_inside(dependence.axes())
+    }
+
+    fn varies_inside(&self, axes: Axes) -> bool {
+        self.sides.iter().all(|side| axes & side != 0)
+    }
+}
+
+/// Makes `function` cheaper, in ways that hold for all inputs.
+pub(crate) fn optimize(function: &Function, scope: &Scope, mode: FloatMode) -> Function {
+    // Regrouping and fusing stop at a value with two uses, so dead uses go before each pass.
     let function = clean(function);
     if mode == FloatMode::Exact {
         return function;
     }
-    // Divisions and `exp` become products first, so that their factors can be shared and hoisted.
-    let function = clean(&approximate::approximate(&function, axes));
-    let function = clean(&roots::merge_roots(&function));
-    // Products before sums, which are ordered by which of their terms are products.
-    let function = clean(&products::regroup_products(&function, axes));
-    clean(&sums::regroup_sums(&function, axes))
+    let function = clean(&powers::expand_powers(&function, scope));
+    let function = clean(&approximate::approximate(&function, scope));
+    let function = clean(&sums::regroup_sums(&function, scope));
+    clean(&contract::contract(&function, scope))
 }
 
-/// Fuses products into the additions that take them. The back ends fuse nothing by themselves.
-pub(crate) fn contract(function: &Function, axes: &[Axes], mode: FloatMode) -> Function {
+/// [`optimize`] for a function that runs once for each item, and moves so many `other_bytes` beside its
+/// loads. One that waits for memory would gain nothing, so it keeps the plain function's bits.
+pub(crate) fn optimize_item(function: &Function, axes: &[Axes], other_bytes: usize, mode: FloatMode) -> Function {
     let function = clean(function);
-    match mode {
-        FloatMode::Fast => clean(&contract::fuse(&function, axes)),
-        FloatMode::Exact => function,
-    }
+    let demand = if function.waits_for_memory(other_bytes) { Demand::BITS } else { Demand::SIGNS_BUT_FUSED };
+    optimize(&function, &Scope::new(axes, &[Axes::MAX], &[demand]), mode)
+}
+
+/// The two forms of a function whose results are terms of sums.
+pub(crate) struct Term {
+    /// It serves all inputs.
+    pub(crate) checked: Function,
+    /// `None` if no inputs can be proved safe.
+    pub(crate) guarded: Option<Guarded>,
+}
+
+/// [`optimize`] for a function whose first results, as many as `summed`, are terms of sums. It regroups
+/// products too, which is quicker, and keeps an inverse power in range where its divisor is not.
+/// The guarded form has demands of its own.
+pub(crate) fn optimize_term(function: &Function, scope: &Scope, guarded: &[Demand], summed: usize) -> Term {
+    let usual = clean(&rewrite(function, &mut |rewriter, value| {
+        function.is_rare(value).then(|| rewriter.new.bool(false))
+    }));
+    let with_risks = |demands| {
+        let scope = Scope { is_guarded: true, demands, ..*scope };
+        let function = clean(&powers::expand_powers(&usual, &scope));
+        // Divisions and `exp` become products first, so that their factors can be shared and hoisted.
+        let function = clean(&approximate::approximate(&function, &scope));
+        let function = clean(&roots::merge_roots(&function));
+        // Products before sums, which are ordered by which of their terms are products.
+        let function = clean(&products::regroup_products(&function, &scope));
+        let function = clean(&sums::regroup_sums(&function, &scope));
+        (clean(&contract::contract(&function, &scope)), function)
+    };
+    // This form is seldom run, so it should not make the items any wider.
+    let careful = optimize(function, &Scope { may_hoist: false, ..*scope }, FloatMode::Fast);
+    let (quick, _) = with_risks(scope.demands);
+    let checked = if rescue::takes_risks(&quick) { rescue::rescue(&quick, &careful, scope.axes, 0..summed) } else { careful };
+    // A fused product has no range of its own, so the guard is found without those.
+    let (fused, unfused) = with_risks(guarded);
+    let guard = guard::Guard::find(&unfused, scope, summed);
+    Term { checked, guarded: guard.map(|guard| guard.apply(&unfused, &fused, scope)) }
 }

@@ -1,25 +1,20 @@
-//! Regroups chains of float products, for three reasons only: to hoist factors, to share them
-//! between chains, and to let an inverse power meet its coefficient before it can underflow.
-//!
-//! A new grouping can leave the range of `f32` where the user's did not, so it is done sparingly:
-//! only in the innermost loop, never into parentheses on the right, and two unknowns at a time.
+//! Regroups chains of float products in the inner loop, to hoist factors and to share them between
+//! chains. Every new product but a chain's last is [risky](Function::is_risky).
 
 use std::collections::HashMap;
 
+use super::demand::Demands;
 use super::dependence::hoistable_groups;
 use super::powers::{Powers, raise};
-use super::{Axes, Dependence};
+use super::{Dependence, Scope};
 use crate::ir::rewrite::{Rewriter, rewrite};
 use crate::ir::{Binary, Builder, Constant, Function, Op, Unary, Value, eval};
 
 /// Longer chains are not searched for factors to share, which takes quadratic time.
 const LONGEST_SHARED: usize = 12;
 
-/// A chain that divides by one value more often than this is taken to be ordered with care.
-const MOST_DIVISIONS: usize = 3;
-
-pub(super) fn regroup_products(function: &Function, axes: &[Axes]) -> Function {
-    let chains = Chains::new(function, axes);
+pub(super) fn regroup_products(function: &Function, scope: &Scope) -> Function {
+    let chains = Chains::new(function, scope);
     rewrite(function, &mut |rewriter, value| chains.regroup(rewriter, value))
 }
 
@@ -45,11 +40,12 @@ struct Chains {
 }
 
 impl Chains {
-    fn new(function: &Function, axes: &[Axes]) -> Self {
+    fn new(function: &Function, scope: &Scope) -> Self {
         let (uses, powers) = (function.use_counts(), Powers::new(function));
-        let dependence = Dependence::of_values(function, axes);
+        let demands = Demands::new(function, scope);
+        let dependence = &demands.dependence;
         let products = function.computed().filter(|&value| {
-            function.scalar(value).is_float()
+            function.scalar(value).is_float() && demands.may_approximate(value)
                 && matches!(function.op(value), Op::Binary(Binary::Mul, ..))
         });
         let mut chains = Self::default();
@@ -60,22 +56,20 @@ impl Chains {
                 continue;
             }
             let whole = dependence[end.index()];
-            let is_innermost = whole.is_innermost(axes);
             // What is hoisted as it stands keeps its grouping.
             let is_private = |link: Value| {
-                is_innermost && uses[link.index()] == 1 && dependence[link.index()] == whole
+                uses[link.index()] == 1 && dependence[link.index()] == whole
             };
             let Some((factors, folded)) = flatten(function, &powers, end, is_private, &mut inside)
             else {
                 continue;
             };
             let (hoisted, rest) = hoistable_groups(factors, whole, |factor| match *factor {
-                _ if !is_innermost => whole,
                 Factor::Constant(_) => Dependence::default(),
                 Factor::Plain(value) | Factor::Inverse(value, _) => dependence[value.index()],
             });
             let singles = rest.into_iter().map(|factor| vec![factor]);
-            let parts: Vec<Part> = hoisted.into_iter().flat_map(in_twos).chain(singles).collect();
+            let parts: Vec<Part> = hoisted.into_iter().chain(singles).collect();
             let gains = folded
                 || parts
                     .iter()
@@ -87,7 +81,7 @@ impl Chains {
                 })
             };
             let parts: Vec<_> = parts.into_iter().map(number).collect();
-            for pair in pairs(&parts).into_iter().filter(|_| is_innermost) {
+            for pair in pairs(&parts) {
                 chains.together.entry(pair).or_default().push(end);
             }
             chains.chains.insert(end, (parts, gains));
@@ -108,9 +102,9 @@ impl Chains {
         let mut factors: Vec<_> = own.iter().map(|&part| self.part(rewriter, part)).collect();
         if !shared.is_empty() {
             let shared: Vec<_> = shared.iter().map(|&part| self.part(rewriter, part)).collect();
-            factors.push(Factor::Plain(multiply(rewriter.new, &shared)));
+            factors.push(Factor::Plain(multiply(rewriter.new, &shared, true)));
         }
-        Some(multiply(rewriter.new, &factors))
+        Some(multiply(rewriter.new, &factors, false))
     }
 
     /// The parts that a chain has in common with as many others as possible, in an order that all
@@ -137,16 +131,9 @@ impl Chains {
         };
         match self.parts[part].iter().map(copy).collect::<Vec<_>>()[..] {
             [only] => only,
-            ref factors => Factor::Plain(multiply(rewriter.new, factors)),
+            ref factors => Factor::Plain(multiply(rewriter.new, factors, true)),
         }
     }
-}
-
-/// Cuts a group into parts of at most two factors that are not constant.
-fn in_twos(mut group: Vec<Factor>) -> Vec<Part> {
-    let constants = usize::from(matches!(group[0], Factor::Constant(_)));
-    let rest = group.split_off(group.len().min(constants + 2));
-    std::iter::once(group).chain(rest.chunks(2).map(<[_]>::to_vec)).collect()
 }
 
 /// Each two different parts of a chain, once.
@@ -170,10 +157,9 @@ fn flatten(
     is_private: impl Fn(Value) -> bool,
     inside: &mut [bool],
 ) -> Option<(Vec<Factor>, bool)> {
-    let (mut factors, mut constants, mut pending) = (Vec::new(), Vec::new(), vec![(end, true)]);
-    let mut divisions = 0;
-    while let Some((value, is_on_the_left)) = pending.pop() {
-        let is_link = value == end || (is_private(value) && is_on_the_left);
+    let (mut factors, mut constants, mut pending) = (Vec::new(), Vec::new(), vec![end]);
+    while let Some(value) = pending.pop() {
+        let is_link = value == end || is_private(value);
         let power = powers.of(value);
         match (function.op(value), function.op(power.base)) {
             // An inverse power is taken apart however often it is used.
@@ -185,9 +171,7 @@ fn flatten(
                     .iter_mut()
                     .find(|f| matches!(f, Factor::Inverse(base, _) if *base == power.base))
                 {
-                    Some(Factor::Inverse(_, total)) => {
-                        (*total, divisions) = (*total + count, divisions + 1)
-                    }
+                    Some(Factor::Inverse(_, total)) => *total += count,
                     _ => factors.push(Factor::Inverse(power.base, count)),
                 }
             }
@@ -195,18 +179,15 @@ fn flatten(
             // Any other power stays whole, since multiplying it out would take more steps.
             (&Op::Binary(Binary::Mul, a, b), _) if is_link && power.base == value => {
                 inside[value.index()] = true;
-                pending.extend([(b, false), (a, true)]);
+                pending.extend([b, a]);
             }
             (&Op::Unary(Unary::Neg, a), _) if is_link => {
                 constants.push(Constant::float(function.scalar(end), -1.0));
-                pending.push((a, true));
+                pending.push(a);
             }
             _ if value == end => return None,
             _ => factors.push(Factor::Plain(value)),
         }
-    }
-    if divisions >= MOST_DIVISIONS {
-        return None;
     }
     let folded = constants.len() > 1;
     let mut constants = constants.into_iter();
@@ -218,39 +199,33 @@ fn flatten(
     Some((factors, folded))
 }
 
-/// The product of at least one factor, all of them values of the new function.
+/// The product of at least one factor, all of them values of the new function. `is_risky` speaks of
+/// that product itself.
 ///
-/// The highest inverse power is dealt out to the coefficients, as in `(m * i) * (i * i)`: alone,
-/// the cube of an inverse distance in metres leaves the range of `f32` at the edge of the solar system.
-fn multiply(builder: &mut Builder, factors: &[Factor]) -> Value {
+/// The highest inverse power is dealt out to the other factors, as in `(m * i) * (i * i)`. That takes as
+/// many steps as `m * (i * i * i)`, but fewer of them wait for each other.
+fn multiply(builder: &mut Builder, factors: &[Factor], is_risky: bool) -> Value {
     let count = |factor: &&Factor| if let Factor::Inverse(_, count) = factor { *count } else { 0 };
     let highest = factors.iter().max_by_key(count).filter(|factor| count(factor) > 1).copied();
-    let (mut dealt, mut others) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
     for &factor in factors.iter().filter(|&&factor| Some(factor) != highest) {
-        let (value, is_modest) = match factor {
-            Factor::Constant(constant) => {
-                (builder.constant(constant), (1e-3..1e3).contains(&constant.as_float().abs()))
-            }
-            Factor::Plain(value) => (value, false),
-            Factor::Inverse(value, count) => (raise(builder, value, count), false),
-        };
-        match highest {
-            Some(Factor::Inverse(inverse, count))
-                if !is_modest && dealt.len() + 1 < count as usize =>
-            {
-                dealt.push(builder.binary(Binary::Mul, value, inverse));
-            }
-            _ => others.push(value),
-        }
+        values.push(match factor {
+            Factor::Constant(constant) => builder.constant(constant),
+            Factor::Plain(value) => value,
+            Factor::Inverse(value, count) => raise(builder, value, count, true),
+        });
     }
     if let Some(Factor::Inverse(inverse, count)) = highest {
-        let rest = raise(builder, inverse, count - dealt.len() as u32);
-        others.insert(
-            0,
-            dealt.into_iter().rfold(rest, |rest, met| builder.binary(Binary::Mul, met, rest)),
-        );
+        let dealt = usize::from(count % 2 == 1 && !values.is_empty());
+        let rest = raise(builder, inverse, count - dealt as u32, true);
+        values.splice(dealt..dealt, [inverse, rest][1 - dealt..].iter().copied());
     }
-    others[1..]
-        .iter()
-        .fold(others[0], |product, &factor| builder.binary(Binary::Mul, product, factor))
+    let mut product = values[0];
+    for (k, &factor) in values.iter().enumerate().skip(1) {
+        product = builder.binary(Binary::Mul, product, factor);
+        if is_risky || k + 1 < values.len() {
+            builder.risky(product);
+        }
+    }
+    product
 }

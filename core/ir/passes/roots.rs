@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::powers::raise;
 use crate::ir::rewrite::rewrite;
 use crate::ir::{Binary, Function, Op, Unary, Value};
 
@@ -25,7 +26,7 @@ pub(super) fn merge_roots(function: &Function) -> Function {
         graph.always_meets(value, *roots.get(&base)?, REACH).then(|| {
             let base = rewriter.value(base);
             let root = rewriter.new.unary(Unary::FastRsqrt, base);
-            rewriter.new.binary(Binary::Mul, root, root)
+            raise(rewriter.new, root, 2, true)
         })
     })
 }

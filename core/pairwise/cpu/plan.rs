@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::cpu::{Frame, LANES, Machine, Pick, Planes, PlanesMut, Program, Slot, first_lanes};
 use crate::ir::{Constant, Function, Scalar};
-use crate::pairwise::stages::Stages;
+use crate::pairwise::stages::{Fast, Stages};
 use crate::pairwise::tally::Tally;
 
 /// About how many nanoseconds a tile takes outside its programs.
@@ -28,7 +28,7 @@ pub(crate) struct Plan {
     pub(crate) arguments: Vec<Slot>,
     pub(crate) target_index: Slot,
     pub(crate) source_index: Slot,
-    /// The lanes whose pair `skippable_pair` counts.
+    /// The lanes whose pair counts.
     counted: Slot,
     /// A histogram's bin.
     pub(crate) bin: Option<Slot>,
@@ -44,14 +44,44 @@ pub(crate) struct Plan {
     pub(crate) source: Program,
     /// Where lanes are targets, takes one source from the tile.
     pub(super) pick: Pick,
-    pub(super) pair: Program,
-    skippable_pair: Program,
+    pub(super) pair: Pair,
+    pub(super) fast: Option<FastWay>,
     pub(crate) settle: Program,
     /// `(merged, state) -> merged`.
     pub(crate) merge: Program,
     finish: Program,
 
     pub(crate) costs: Costs,
+}
+
+/// One way to add a pair.
+#[derive(Debug)]
+pub(super) struct Pair {
+    pub(super) whole: Program,
+    /// Only in the lanes of `counted`.
+    skippable: Program,
+}
+
+/// The programs of a [`Fast`] way. All but `pair` give their `answer`.
+#[derive(Debug)]
+pub(super) struct FastWay {
+    pub(super) pair: Pair,
+    pub(super) target_fits: Program,
+    /// Of the tile.
+    pub(super) source_fits: Program,
+    pub(super) is_ready: Program,
+    pub(super) settle: Program,
+    answer: Slot,
+    /// The state before the run.
+    pub(super) before: Vec<Slot>,
+}
+
+impl FastWay {
+    /// Whether one of its tests holds in all these `lanes`.
+    pub(super) fn holds(&self, test: &Program, machine: &mut Machine, lanes: u64) -> bool {
+        machine.run(test, lanes);
+        machine.mask(self.answer) & lanes == lanes
+    }
 }
 
 /// About how many nanoseconds the programs take that run for each pair in all lanes, for each tile,
@@ -76,7 +106,7 @@ impl Plan {
         let target = results(&stages.target, has_targets);
         let tile = results(&stages.source, true);
         let source = if picks { results(&stages.source, false) } else { tile.clone() };
-        let [state, merged] = [(); 2].map(|()| results(&reduction.settle, true));
+        let [state, merged, before] = [(); 3].map(|()| results(&reduction.settle, true));
         let output = results(&reduction.finish, true);
         let target_index =
             if has_targets { frame.varying(Scalar::U64) } else { frame.uniform(Scalar::U64) };
@@ -84,19 +114,36 @@ impl Plan {
         let bin = reduction.is_histogram.then(|| frame.varying(Scalar::U32));
         let trap = (!stages.traps.is_empty()).then(|| frame.varying(Scalar::U32));
 
-        let skippable = stages.skippable_pair();
-        let mut compile = |function, parameters: &[&[Slot]], results: &[Slot]| {
+        let answer = frame.varying(Scalar::Bool);
+        let mut compile = |function: &Function, parameters: &[&[Slot]], results: &[Slot]| {
             frame.compile(function, &parameters.concat(), results)
         };
         let pair_parameters = [&uniform[..], &target, &source, &state].concat();
         let pair_results = [&state, bin.as_slice(), trap.as_slice()].concat();
+        let mut compile_pair = |pair| {
+            let skippable = compile(&stages.skippable(pair), &[&pair_parameters, &[counted]], &pair_results)?;
+            compile(pair, &[&pair_parameters], &pair_results).map(|whole| Pair { whole, skippable })
+        };
+        let pair = compile_pair(&stages.pair)?;
+        let fast = match (&stages.fast, &reduction.settle_finite) {
+            (Some(Fast { pair, target_fits, source_fits, is_ready }), Some(settle)) if lanes != Lanes::Both => Some(FastWay {
+                pair: compile_pair(pair)?,
+                target_fits: compile(target_fits, &[&uniform, &target, &[target_index]], &[answer])?,
+                source_fits: compile(source_fits, &[&uniform, &tile, &[source_index]], &[answer])?,
+                is_ready: compile(is_ready, &[&state], &[answer])?,
+                settle: compile(settle, &[&state], &[&state[..], &[answer]].concat())?,
+                answer,
+                before,
+            }),
+            _ => None,
+        };
         let mut plan = Self {
             uniform: compile(&stages.uniform, &[&arguments], &uniform)?,
             target: compile(&stages.target, &[&uniform, &[target_index]], &target)?,
             source: compile(&stages.source, &[&uniform, &[source_index]], &tile)?,
             pick: if picks { Pick::new(&tile, &source) } else { Pick::default() },
-            pair: compile(&stages.pair, &[&pair_parameters], &pair_results)?,
-            skippable_pair: compile(&skippable, &[&pair_parameters, &[counted]], &pair_results)?,
+            pair,
+            fast,
             settle: compile(&reduction.settle, &[&state], &state)?,
             merge: compile(&reduction.merge, &[&merged, &state], &merged)?,
             finish: compile(&reduction.finish, &[&merged], &output)?,
@@ -153,11 +200,16 @@ impl Plan {
         active: u64,
         counted: u64,
     ) {
+        self.add_pairs_by(&self.pair, machine, tally, active, counted);
+    }
+
+    #[inline]
+    pub(super) fn add_pairs_by(&self, pair: &Pair, machine: &mut Machine, tally: &mut Tally, active: u64, counted: u64) {
         if counted == active {
-            machine.run(&self.pair, active);
+            machine.run(&pair.whole, active);
         } else {
             machine.set_mask(self.counted, counted);
-            machine.run(&self.skippable_pair, active);
+            machine.run(&pair.skippable, active);
         }
         if let Some(bin) = self.bin {
             tally.add(machine, bin, counted);
@@ -193,15 +245,16 @@ impl Plan {
             programs.iter().fold(0_u64, |sum, program| sum.saturating_add(program.cost()))
         };
         let ends = sum(&[&self.target, &self.finish]);
+        let pair = self.fast.as_ref().map_or(&self.pair, |fast| &fast.pair).whole.cost();
         match self.lanes {
             Lanes::Targets => Costs {
-                pair: self.pair.cost(),
+                pair,
                 tile: sum(&[&self.source, &self.settle]).saturating_add(TILE_COST),
                 unit: ends,
             },
             // Merging the lanes takes six rounds, and moves each scalar of each lane once.
             Lanes::Sources | Lanes::Both => Costs {
-                pair: self.pair.cost(),
+                pair,
                 tile: self.source.cost().saturating_add(TILE_COST),
                 unit: (ends.saturating_add(sum(&[&self.merge; 6])))
                     .saturating_add((4 * LANES * self.state.len()) as u64),

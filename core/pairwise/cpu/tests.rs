@@ -28,6 +28,7 @@ fn on_indices(pair: Function, reduction: Reduction) -> Stages {
         row: None,
         patch: None,
         usual: None,
+        fast: None,
         sieve: None,
     }
 }
@@ -56,6 +57,7 @@ fn products(traps: &[(usize, usize)]) -> Stages {
         warm_up: Default::default(),
         step: Function::default(),
         output: Layout::NOTHING,
+        settle_finite: None,
         is_histogram: false,
         identity: state.map(Constant::zero).into(),
         settle: function(&state, |b, p| vec![p[0], b.integer(U8, 0), p[2]]),
@@ -90,6 +92,7 @@ fn sines() -> Stages {
             merge,
             finish: same,
             output,
+            settle_finite: None,
             is_histogram: false,
         },
     )

@@ -4,7 +4,7 @@ use std::iter::{once, repeat};
 use std::ops::Range;
 
 use super::grid::Grid;
-use super::plan::{Lanes, Plan};
+use super::plan::{Lanes, Pair, Plan};
 use crate::cpu::{Machine, Planes, PlanesMut, first_lanes};
 use crate::ir::{Constant, Scalar};
 use crate::pairwise::stages::Trap;
@@ -114,9 +114,36 @@ impl<'a> Worker<'a> {
     /// Adds a pair to the state of each lane of `counted`. Gives the lowest lane that trapped, and
     /// its site.
     #[inline]
-    fn pair(&mut self, active: u64, counted: u64) -> Option<(usize, u32)> {
-        self.plan.add_pairs(&mut self.machine, &mut self.tally, active, counted);
+    fn pair(&mut self, pair: &Pair, active: u64, counted: u64) -> Option<(usize, u32)> {
+        self.plan.add_pairs_by(pair, &mut self.machine, &mut self.tally, active, counted);
         self.plan.first_trap(&self.machine, counted)
+    }
+
+    /// Whether there is a fast way, and the targets in these `lanes` fit it.
+    fn targets_fit(&mut self, lanes: u64) -> bool {
+        self.plan.fast.as_ref().is_some_and(|fast| fast.holds(&fast.target_fits, &mut self.machine, lanes))
+    }
+
+    /// The same for the tile of so many sources.
+    fn sources_fit(&mut self, count: usize) -> bool {
+        let (lanes, fast) = (first_lanes(count), self.plan.fast.as_ref());
+        fast.is_some_and(|fast| fast.holds(&fast.source_fits, &mut self.machine, lanes))
+    }
+
+    /// Settles the state after `add_run`, which takes the fast way and says whether it could. If that
+    /// will not do, it leaves the state as it was and gives false. `is_ready` starts as false.
+    fn add_fast_run(&mut self, active: u64, is_ready: &mut bool, add_run: impl FnOnce(&mut Self, &Pair) -> bool) -> bool {
+        let (plan, Some(fast)) = (self.plan, &self.plan.fast) else { return false };
+        *is_ready = *is_ready || fast.holds(&fast.is_ready, &mut self.machine, active);
+        if !*is_ready {
+            return false;
+        }
+        self.machine.copy(&plan.state, &fast.before);
+        let is_right = add_run(self, &fast.pair) && fast.holds(&fast.settle, &mut self.machine, active);
+        if !is_right {
+            self.machine.copy(&fast.before, &plan.state);
+        }
+        is_right
     }
 
     /// Where lanes are targets, adds `ranges` of sources to the state of some, or gives a pair of the
@@ -130,55 +157,67 @@ impl<'a> Worker<'a> {
         let (plan, mut active, mut trap) = (self.plan, first_lanes(targets.len()), None);
         self.machine.set_indices(plan.target_index, targets.start);
         self.machine.run(&plan.target, active);
-        let step = self.grid.tile;
+        let (targets_fit, mut is_ready, step) = (self.targets_fit(active), false, self.grid.tile);
         let tiles = |range: Range<usize>| range.clone().step_by(step).zip(repeat(range.end));
         for (first, end) in ranges.flat_map(tiles) {
             let tile = self.load_tile(first, end);
-            let meets_self = skipped(tile.clone()) != 0;
-            if !meets_self && plan.trap.is_none() && plan.bin.is_none() {
-                for run in (0..tile.len()).step_by(RUN) {
-                    self.machine.sweep(&plan.pick, piece(run, RUN, tile.len()), &plan.pair, active);
-                    self.machine.run(&plan.settle, active);
+            let fit = targets_fit && self.sources_fit(tile.len());
+            for run in tile.clone().step_by(RUN).map(|start| piece(start, RUN, tile.end)) {
+                // Gives the lowest lane that trapped, with its source and site.
+                let add_run = |worker: &mut Self, pair: &Pair| {
+                    if skipped(run.clone()) == 0 && plan.trap.is_none() && plan.bin.is_none() {
+                        worker.machine.sweep(&plan.pick, run.start - first..run.end - first, &pair.whole, active);
+                        return None;
+                    }
+                    let trapped = run.clone().filter_map(|source| {
+                        worker.machine.pick(&plan.pick, source - first);
+                        let (lane, site) = worker.pair(pair, active, active & !skipped(source..source + 1))?;
+                        Some((lane, source, site))
+                    });
+                    trapped.min()
+                };
+                if fit && self.add_fast_run(active, &mut is_ready, |worker, pair| add_run(worker, pair).is_none()) {
+                    continue;
                 }
-                continue;
-            }
-            for source in tile {
-                self.machine.pick(&plan.pick, source - first);
-                let counted = active & !skipped(source..source + 1);
-                if let Some((lane, site)) = self.pair(active, counted) {
-                    let target = (targets.start + lane) as u64;
-                    trap = Some(Trap { target, source: source as u64, site });
+                if let Some((lane, source, site)) = add_run(self, &plan.pair) {
+                    trap = Some(Trap { target: (targets.start + lane) as u64, source: source as u64, site });
                     // Only a lower target can still take its place.
                     active = first_lanes(lane);
                     if active == 0 {
                         return trap;
                     }
                 }
-                if (source + 1 - first).is_multiple_of(RUN) {
-                    self.machine.run(&plan.settle, active);
-                }
+                self.machine.run(&plan.settle, active);
             }
-            self.machine.run(&plan.settle, active);
         }
         trap
     }
 
     fn reduce_sources(&mut self, target: usize, sources: Range<usize>) -> Option<Trap> {
-        let (plan, all) = (self.plan, first_lanes(self.grid.tile));
+        let (plan, grid, all) = (self.plan, self.grid, first_lanes(self.grid.tile));
         self.machine.set(plan.target_index, Constant::from_bits(Scalar::U64, target as u64));
         self.machine.run(&plan.target, 1);
-        let mut firsts = sources.step_by(self.grid.tile);
-        while firsts.len() > 0 {
-            for first in firsts.by_ref().take(RUN) {
-                let tile = self.load_tile(first, self.grid.sources);
-                let counted =
-                    first_lanes(tile.len()) & !self.grid.skipped(&tile, target..target + 1);
-                if let Some((lane, site)) = self.pair(all, counted) {
-                    return Some(Trap {
-                        target: target as u64,
-                        source: (first + lane) as u64,
-                        site,
-                    });
+        let (target_fits, mut is_ready) = (self.targets_fit(1), false);
+        for start in sources.clone().step_by(RUN * grid.tile) {
+            let firsts = || piece(start, RUN * grid.tile, sources.end).step_by(grid.tile);
+            let add_tile = |worker: &mut Self, pair: &Pair, tile: Range<usize>| {
+                let counted = first_lanes(tile.len()) & !grid.skipped(&tile, target..target + 1);
+                let (lane, site) = worker.pair(pair, all, counted)?;
+                Some(Trap { target: target as u64, source: (tile.start + lane) as u64, site })
+            };
+            let add_run = |worker: &mut Self, pair: &Pair| {
+                firsts().all(|first| {
+                    let tile = worker.load_tile(first, grid.sources);
+                    worker.sources_fit(tile.len()) && add_tile(worker, pair, tile).is_none()
+                })
+            };
+            if target_fits && self.add_fast_run(all, &mut is_ready, add_run) {
+                continue;
+            }
+            for first in firsts() {
+                let tile = self.load_tile(first, grid.sources);
+                if let Some(trap) = add_tile(self, &plan.pair, tile) {
+                    return Some(trap);
                 }
             }
             self.machine.run(&plan.settle, all);

@@ -33,7 +33,7 @@ box_size!(Vec3 { x, y, z });
 impl<Target, Source, Output: Element> Pairwise<'_, Target, Source, Output> {
     /// Keeps only the pairs that are strictly nearer than `radius`, and finds them by cell lists.
     ///
-    /// Each side needs one position: a [`Vec2`] or a [`Vec3`] by itself or in a tuple, or a field
+    /// Each side needs a position: a [`Vec2`] or a [`Vec3`] by itself or in a tuple, or the first field
     /// marked `#[position]`. The radius is rounded to the positions' float type. The call fails if
     /// it is not positive and finite, or if a position is not finite.
     ///
@@ -57,7 +57,8 @@ impl<Target, Source, Output: Element> Pairwise<'_, Target, Source, Output> {
 
     /// Shows the kernel each source at its image nearest to the target, in a box of this size.
     ///
-    /// Positions are found as for [`within`](Self::within), and need not lie in the box. An infinite
+    /// Positions are found as for [`within`](Self::within), and need not lie in the box. A source's
+    /// other marked positions move with its first. An infinite
     /// length leaves its axis open. The call fails if a cutoff is more than half of a length.
     ///
     /// ```

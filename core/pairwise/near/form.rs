@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::panic::Location;
 
 use super::Near;
+use crate::element::Position;
 use crate::ir::{Binary, Builder, Compare, Constant, Math, Scalar, TrapSite, Unary, Value};
 use crate::trace::{Kernel, Parameter};
 use crate::view::{Inputs, Item, Reader};
@@ -14,6 +15,8 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) struct Form {
     /// `None` if there is neither a cutoff nor a box.
     space: Option<Space>,
+    /// Where each later position starts among the scalars of the side that moves to its image.
+    followers: Vec<usize>,
     /// The place among the inputs' scalars of what a squared distance must be less than.
     limit: Option<usize>,
     /// The places of each axis's length and its reciprocal. Both are 0 for an open axis.
@@ -37,7 +40,7 @@ impl Space {
     fn of(kernel: Kernel) -> Result<Self> {
         let refusal = |problem: String| {
             let message = format!(
-                "`within` and `periodic` need one position on each side of `{}`, but {problem}",
+                "`within` and `periodic` need a position on each side of `{}`, but {problem}",
                 kernel.name()
             );
             Error::new(ErrorKind::Unsupported, message)
@@ -45,12 +48,20 @@ impl Space {
         let position = |Parameter { name, layout, is_table, .. }: &Parameter| {
             let found = if *is_table { Vec::new() } else { layout.positions() };
             match &found[..] {
-                [only] => Ok((only.first_scalar, only.dimensions, only.scalar)),
+                [first, others @ ..] if others.is_empty() || layout.has_marked_position() => {
+                    let kind = |at: &Position| (at.dimensions, at.scalar);
+                    match others.iter().all(|other| kind(other) == kind(first)) {
+                        true => Ok((first.first_scalar, first.dimensions, first.scalar)),
+                        false => Err(refusal(format!(
+                            "those that `{name}` marks differ in type; give them all the same"
+                        ))),
+                    }
+                }
                 [] => Err(refusal(format!(
                     "`{name}` has none; take a `Vec2` or a `Vec3`, or mark such a field `#[position]`"
                 ))),
                 several => Err(refusal(format!(
-                    "`{name}` has {}; put them in a struct, and mark one field `#[position]`",
+                    "`{name}` has {} vectors; put them in a struct, and mark each that is a `#[position]`",
                     several.len()
                 ))),
             }
@@ -94,8 +105,10 @@ impl Near {
                 |&length| if length.is_finite() { [length, length.recip()] } else { [0.0; 2] },
             )
             .map(|value| Constant::float(space.scalar, value));
+        let moved = kernel.parameters()[usize::from(!is_transposed)].layout.positions();
         Ok(Form {
             space: Some(space),
+            followers: moved[1..].iter().map(|at| at.first_scalar).collect(),
             limit: self.cutoff.map(|_| inputs.push([limit(geometry.radius, space.scalar)]).start),
             periods: self.size.is_some().then(|| inputs.push(periods)),
             checks_at: self.cutoff.filter(|_| has_lists).map(|(_, at)| at),
@@ -113,46 +126,57 @@ impl Form {
         self.space.ok_or_else(|| Error::internal("cell lists for a call with no cutoff"))
     }
 
-    /// Moves the source to where the kernel sees it, and gives whether the pair counts.
-    pub(crate) fn apply(&self, reader: &mut Reader, sides: [&mut Item; 2]) -> Result<Value> {
-        let Some(space) = self.space else { return Ok(reader.builder.bool(true)) };
-        let [first, second] = sides;
-        let (first, second) =
-            (&mut first.scalars[space.scalars(0)], &mut second.scalars[space.scalars(1)]);
-        let (target, source) =
-            if self.is_transposed { (&*second, first) } else { (&*first, second) };
+    /// Moves the source to where the kernel sees it. Gives whether the pair counts, and a cheaper test
+    /// that holds wherever that does.
+    pub(crate) fn apply(&self, reader: &mut Reader, sides: [&mut Item; 2]) -> Result<[Value; 2]> {
+        let Some(space) = self.space else { return Ok([reader.builder.bool(true); 2]) };
+        let moved = usize::from(!self.is_transposed);
+        let [target, source] = [1 - moved, moved].map(|side| sides[side].scalars[space.scalars(side)].to_vec());
         if let Some(at) = self.checks_at {
-            for (side, position) in [("target", target), ("source", source)] {
+            for (side, position) in [("target", &target), ("source", &source)] {
                 let is_finite = reader.builder.is_finite(position);
                 let fails = reader.builder.unary(Unary::Not, is_finite);
                 let message = format!("the {side}'s position is not finite");
                 reader.trap_if(fails, TrapSite::at(at, message))?;
             }
         }
-        let builder = &mut reader.builder;
-        let mut gaps = Vec::new();
-        for (axis, (&target, source)) in target.iter().zip(source).enumerate() {
-            gaps.push(match &self.periods {
-                Some(periods) => {
-                    let period = [0, 1].map(|k| reader.scalars[periods.start + 2 * axis + k]);
-                    to_nearest_image(builder, target, source, period)
+        let (builder, scalars) = (&mut reader.builder, &mut sides[moved].scalars);
+        let [mut square, mut rough_square, mut lengths] = [builder.float(space.scalar, -0.0); 3];
+        for (axis, (target, source)) in target.into_iter().zip(source).enumerate() {
+            let mut gaps = [builder.binary(Binary::Sub, target, source); 2];
+            if let Some(periods) = &self.periods {
+                let period = [0, 1].map(|k| reader.scalars[periods.start + 2 * axis + k]);
+                let mut image = source;
+                gaps = to_nearest_image(builder, target, &mut image, period);
+                scalars[space.starts[moved] + axis] = image;
+                let shift = builder.binary(Binary::Sub, image, source);
+                for &start in &self.followers {
+                    scalars[start + axis] = builder.binary(Binary::Add, scalars[start + axis], shift);
                 }
-                None => builder.binary(Binary::Sub, target, *source),
-            });
+                lengths = builder.binary(Binary::Add, lengths, period[0]);
+            }
+            let term = builder.binary(Binary::Mul, gaps[0], gaps[0]);
+            square = builder.binary(Binary::Add, square, term);
+            rough_square = builder.fma(gaps[1], gaps[1], rough_square);
         }
-        let Some(limit) = self.limit else { return Ok(builder.bool(true)) };
-        let mut square = None;
-        for gap in gaps {
-            let term = builder.binary(Binary::Mul, gap, gap);
-            square = Some(square.map_or(term, |sum| builder.binary(Binary::Add, sum, term)));
-        }
-        let square = square.ok_or_else(|| Error::internal("a position with no axes"))?;
-        let is_near = builder.compare(Compare::Lt, square, reader.scalars[limit]);
-        Ok(builder.name(is_near, "is_near"))
+        let Some(limit) = self.limit.map(|limit| reader.scalars[limit]) else {
+            return Ok([builder.bool(true); 2]);
+        };
+        let is_near = builder.compare(Compare::Lt, square, limit);
+
+        // A rough distance may be off by a few roundings of itself, and of the box.
+        let (radius, margin) =
+            (builder.math(Math::Sqrt, &[limit]), builder.float(space.scalar, 0.5_f64.powi(space.scalar.digits() - 3)));
+        let extent = builder.binary(Binary::Add, radius, lengths);
+        let reach = builder.fma(extent, margin, radius);
+        let rough_limit = builder.binary(Binary::Mul, reach, reach);
+        let may_be_near = builder.compare(Compare::Le, rough_square, rough_limit);
+        Ok([builder.name(is_near, "is_near"), builder.name(may_be_near, "may_be_near")])
     }
 }
 
 /// Moves one coordinate of the source to its nearest image, and gives the target's distance past that.
+/// Also gives its magnitude to within a rounding of the box, which is less work.
 ///
 /// The image is rounded at the size of the coordinates. The distance does not come from it, so that
 /// it is as accurate as a difference can be, and is the same seen from either side.
@@ -161,7 +185,7 @@ fn to_nearest_image(
     target: Value,
     source: &mut Value,
     [length, reciprocal]: [Value; 2],
-) -> Value {
+) -> [Value; 2] {
     let scalar = builder.function().scalar(target);
     let [zero, half, one, infinity] =
         [0.0, 0.5, 1.0, f64::INFINITY].map(|number| builder.float(scalar, number));
@@ -198,7 +222,9 @@ fn to_nearest_image(
     let boxes = builder.binary(Binary::Add, boxes, more);
     *source = builder.fma(boxes, length, there);
     builder.name(*source, "image");
-    builder.select(wraps, across, gap)
+    let whole = builder.binary(Binary::Add, half, half);
+    let other_way = builder.binary(Binary::Sub, whole, size);
+    [builder.select(wraps, across, gap), builder.binary(Binary::Min, size, other_way)]
 }
 
 /// The least number whose rounded root is not under `radius`. A square is less than it just where

@@ -31,11 +31,10 @@ impl Locator {
         let item = reader.read(&signature.forms[side], &parameter.layout, &Position::at(index))?;
         let read = reader.finish(item.scalars[space.scalars(side)].to_vec());
 
-        // The passes that the stages get, so that a computed position is rounded as it is there.
-        let mut axes = vec![0; read.function.parameters.len()];
-        axes[0] = 1;
-        let optimized = passes::optimize(&read.function, &axes, signature.mode);
-        let position = passes::contract(&optimized, &axes, signature.mode);
+        // A computed position must be rounded as it is in the stages, which hoist it.
+        let axes = vec![0; read.function.parameters.len()];
+        let scope = passes::Scope::new(&axes, &[], &[passes::Demand::BITS]);
+        let position = passes::optimize(&read.function, &scope, signature.mode);
 
         let mut builder = Builder::default();
         let parameters = builder.parameters_like(&position, &position.parameters);

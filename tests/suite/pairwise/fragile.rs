@@ -51,7 +51,7 @@ fn a_root_in_f64_is_accurate_within_a_long_run() {
 }
 
 #[test]
-fn a_root_that_is_guarded_or_hoisted_gets_no_usual_step() {
+fn a_root_in_f64_that_is_discarded_spoils_nothing() {
     #[pairwise]
     fn dome(a: f64, b: f64) -> f64 {
         let inside = 1.0 - (a - b) * (a - b);
@@ -59,16 +59,18 @@ fn a_root_that_is_guarded_or_hoisted_gets_no_usual_step() {
     }
     #[pairwise]
     fn clipped(a: f64, b: f64) -> f64 {
-        (1.0 / (a - b).sqrt()).max(0.0)
+        (1.0 / (a - b).sqrt()).clamp(0.0, 9.0).max(0.0)
     }
-    #[pairwise]
-    fn scaled(a: f64, b: f64) -> f64 {
-        (a - b).abs() / a.sqrt()
-    }
-    let xs = Device::cpu().upload(&[1.0]).unwrap();
-    for call in [dome::over(&xs, &xs), clipped::over(&xs, &xs), scaled::over(&xs, &xs)] {
-        let source = call.cuda_source().unwrap();
-        assert!(source.contains("rsqrt(") && !source.contains("try_pair"), "{source}");
+    let xs: Vec<_> = (0..300).map(|k| f64::from(k % 40) / 16.0).collect();
+    for device in devices() {
+        let array = device.upload(&xs).unwrap();
+        let laws: [(_, fn(_, _) -> _); 2] = [(dome::over(&array, &array), dome), (clipped::over(&array, &array), clipped)];
+        for (call, law) in laws {
+            for (found, &a) in call.sum().unwrap().to_vec().unwrap().into_iter().zip(&xs) {
+                let expected: f64 = xs.iter().map(|&b| law(a, b)).sum();
+                assert!((found / expected - 1.0).abs() < 1e-13, "{found} for {expected} on {device:?}");
+            }
+        }
     }
 }
 
@@ -76,12 +78,12 @@ fn a_root_that_is_guarded_or_hoisted_gets_no_usual_step() {
 fn a_root_in_f64_keeps_its_rare_cases_within_a_long_run() {
     // Each target is rare with the one source that adds nothing to it, or with all.
     let targets = [1.0, 0.0, 1e-310, 5e-324, -1e-310, -0.5, 1e308, f64::INFINITY, f64::NAN, 2.5];
-    let sources: Vec<_> = (0..2100).map(|k| ((f64::from(k) - 1077.0).abs(), 1.5)).collect();
+    let sources: Vec<_> = (0..7000).map(|k| ((f64::from(k) - 1077.0).abs(), 1.5)).collect();
     let expected = targets.map(|a| sources.iter().map(|&b| inverse_root(a, b)).sum::<f64>());
     for device in devices() {
         let (a, b) = (device.upload(&targets).unwrap(), device.upload(&sources).unwrap());
         for call in in_each_shape(|| inverse_root::over(&a, &b)) {
-            assert!(call.cuda_source().unwrap().contains("usual_rsqrt"));
+            assert!(call.cuda_source().unwrap().contains("fast_wide_rsqrt"));
             for (found, expected) in call.sum().unwrap().to_vec().unwrap().into_iter().zip(expected)
             {
                 let is_same = found == expected || found.is_nan() && expected.is_nan();

@@ -33,7 +33,7 @@ macro_rules! spellings {
             let (points, bodies) = sun_and_comet(&Device::cpu());
             $(
                 let all = operations(&$name::over(&points, &bodies));
-                let others: Vec<_> = all.iter().filter(|name| !["sub", "mul", "fma"].contains(&&***name)).collect();
+                let others: Vec<_> = all.iter().filter(|name| !["sub", "mul", "muladd"].contains(&&***name)).collect();
                 assert_eq!(others, ["fastrsqrt"], "{}", stringify!($name));
                 assert_eq!(all.len(), 13, "{}: {all:?}", stringify!($name));
             )*

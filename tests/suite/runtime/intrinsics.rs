@@ -89,9 +89,9 @@ fn the_special_function_unit_flushes_subnormals() {
             ("__float_as_uint(fast_rsqrt(1e-38f))", infinity),
             ("__float_as_uint(fast_sqrt(1e-38f))", 0),
             ("__float_as_uint(fast_exp2(-127.0f))", 0),
-            ("__float_as_uint(-fast_log2(1e-38f))", infinity),
+            ("approx_rsqrt(0x1p-140f) * approx_sqrt(0x1p-140f) * approx_div(0x1p127f, 0x1p127f)", 1),
             (
-                "fast_recip(0.25f) + fast_rsqrt(0.25f) + fast_sqrt(9.0f) + fast_exp2(3.0f) + fast_log2(4.0f)",
+                "fast_recip(0.25f) + fast_rsqrt(0.25f) + fast_sqrt(9.0f) + fast_exp2(3.0f) + approx_sqrt(4.0f) * approx_rsqrt(4.0f) * approx_div(4.0f, 2.0f)",
                 19,
             ),
         ],

@@ -29,7 +29,7 @@ crowd! {
     // The parameters of generated functions, and what the writer declares or calls.
     inputs uniform target source state site index tally held rest row column targets sources states
     a b first context totals cell region regions added side k step z y x before after more t1 t2
-    load store image divide remainder_of shuffle_down fast_recip fast_sqrt fast_exp2 fast_log2
+    load store image divide remainder_of shuffle_down fast_recip fast_sqrt fast_exp2 approx_div
     constants0 min max fabsf fmaxf fmaf floorf sinf sqrtf u32_ u64_
     // C++ and CUDA.
     float int r#type r#return r#true and this asm assert alloca va_arg linux threadIdx blockDim

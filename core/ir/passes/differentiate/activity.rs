@@ -15,19 +15,6 @@ pub(super) fn active(function: &Function, chosen: &[bool]) -> Vec<bool> {
     reached.iter().map(Option::is_some).collect()
 }
 
-/// Whether each value is made from an exponential, which overflows for ordinary arguments.
-pub(super) fn may_overflow(function: &Function) -> Vec<bool> {
-    let mut seeds = Vec::new();
-    for value in function.computed() {
-        use Math::{Cosh, Exp, Exp2, ExpM1, Pow, Sinh};
-        if matches!(function.op(value), Op::Math(Cosh | Exp | Exp2 | ExpM1 | Pow | Sinh, _)) {
-            seeds.push(value);
-        }
-    }
-    let reached = spread(function, seeds.into_iter(), |to| function.scalar(to).is_float());
-    reached.iter().map(Option::is_some).collect()
-}
-
 /// A conversion of an active float to its bits, from which a float that the results need is made.
 pub(crate) fn lost_in_bits(function: &Function, chosen: &[bool]) -> Option<Value> {
     let (is_active, mut seeds, mut floats) = (active(function, chosen), Vec::new(), Vec::new());

@@ -1,6 +1,6 @@
 //! The adjoints of arrays.
 
-use super::{Adjoint, Adjoints, Reverse};
+use super::{Adjoint, Adjoints, Reverse, Share};
 use crate::ir::{Binary, Compare, Op, Type, Value};
 
 impl Reverse<'_> {
@@ -27,7 +27,7 @@ impl Reverse<'_> {
                 for (k, &item) in items.iter().enumerate() {
                     let index = self.rewriter.new.index(k);
                     let amount = self.rewriter.new.get(whole, index);
-                    let share = self.unless_zero(amount);
+                    let share = Share::unless_zero(self.rewriter.new, amount);
                     self.give(adjoints, item, share);
                 }
             }
@@ -37,7 +37,7 @@ impl Reverse<'_> {
                     let amount = builder.get(whole, k);
                     vec![builder.binary(Binary::Add, sum[0], amount)]
                 });
-                let share = self.unless_zero(sum[0]);
+                let share = Share::unless_zero(self.rewriter.new, sum[0]);
                 self.give(adjoints, item, share);
             }
             Op::Set { array, index, item, when } => {
@@ -47,8 +47,8 @@ impl Reverse<'_> {
                 let (is_set, amount) =
                     (builder.binary(Binary::And, when, is_inside), builder.get(whole, index));
                 let rest = builder.set(whole, index, zero, when);
-                let share = self.unless_zero(amount);
-                let share = self.only_if(share, is_set);
+                let share = Share::unless_zero(self.rewriter.new, amount);
+                let share = share.only_if(self.rewriter.new, is_set);
                 self.give(adjoints, item, share);
                 self.give_array(adjoints, array, rest);
             }
@@ -84,7 +84,8 @@ impl Reverse<'_> {
         }
         items.into_iter().fold(sum, |sum, (index, share)| {
             let before = builder.get(sum, index);
-            let after = builder.binary(Binary::Add, before, share.amount);
+            let amount = share.amount.narrowed(builder);
+            let after = builder.binary(Binary::Add, before, amount);
             builder.set(sum, index, after, share.guard)
         })
     }

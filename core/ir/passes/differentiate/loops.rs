@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::{Adjoints, Reverse, Share};
+use super::{Adjoints, Factor, Reverse, Share};
 use crate::ir::{Binary, Carried, Compare, Loop, Op, Statement, Value};
 
 /// The most variables whose derivatives are carried forward. The work grows with their square.
@@ -52,11 +52,11 @@ impl Reverse<'_> {
         for variable in active {
             let mut inner = Adjoints::new();
             let one = self.rewriter.new.float(self.rewriter.old.scalar(variable.next), 1.0);
-            let share = self.whole(one);
+            let share = Share::whole(self.rewriter.new, one);
             self.give(&mut inner, variable.next, share);
             self.block(&each.body, &mut inner);
             let inputs: Vec<_> = inner.keys().copied().collect();
-            let take = |input| (input, self.take_masked(&mut inner, input).amount);
+            let take = |input| (input, self.take(&mut inner, input)[0]);
             local.push(inputs.into_iter().map(take).collect::<BTreeMap<_, _>>());
         }
         let mut inputs: BTreeSet<_> = local.iter().flat_map(BTreeMap::keys).copied().collect();
@@ -89,12 +89,11 @@ impl Reverse<'_> {
         let columns = lasts[each.carried.len()..].chunks(active.len());
         for (place, variable) in active.iter().enumerate() {
             let Some(adjoint) = adjoints.remove(&variable.last) else { continue };
-            let outer = self.total(&adjoint.shares);
+            let outer = Share::total(self.rewriter.new, &adjoint.shares);
             for (&input, column) in inputs.iter().zip(columns.clone()) {
-                let (slope, builder) = (self.unless_zero(column[place]), &mut *self.rewriter.new);
-                let g = builder.cast(outer.amount, self.rewriter.old.scalar(input));
-                let amount = builder.binary(Binary::Mul, g, slope.amount);
-                let share = self.only_if(Share { amount, ..outer }, slope.guard);
+                let is_sloped = Share::unless_zero(self.rewriter.new, column[place]).guard;
+                let factors = [Factor::To(self.rewriter.old.scalar(input)), Factor::Times(column[place])];
+                let share = self.through(outer, &factors).only_if(self.rewriter.new, is_sloped);
                 self.give(adjoints, input, share);
             }
         }
@@ -108,9 +107,8 @@ impl Reverse<'_> {
         if amount == slope {
             return slope;
         }
-        let (first, second) = (self.unless_zero(factor), self.unless_zero(slope));
-        let share = self.only_if(Share { amount, ..first }, second.guard);
-        self.masked(share).amount
+        let [first, second] = [factor, slope].map(|x| Share::unless_zero(builder, x).guard);
+        Share::new(amount, first).only_if(builder, second).parts(builder)[0]
     }
 
     fn backward(&mut self, each: &Loop, active: &[Carried], adjoints: &mut Adjoints) {
@@ -148,12 +146,11 @@ impl Reverse<'_> {
                 adjoint.arrays.insert(0, self.rewriter.new.carry(depth, zeros));
                 nexts.push(self.as_array(outer, adjoint));
             } else {
-                let (none, share) = (self.nothing(outer), self.total(&adjoint.shares));
-                let [amount, guard] =
-                    [none.amount, none.guard].map(|part| self.rewriter.new.carry(depth, part));
-                let share = self.masked(share);
-                let sum = self.plus(Share { amount, guard }, share);
-                nexts.extend([sum.amount, sum.guard]);
+                let builder = &mut *self.rewriter.new;
+                let none = Share::nothing(builder, self.rewriter.old.scalar(outer)).parts(builder);
+                let [amount, guard] = none.map(|part| builder.carry(depth, part));
+                let [more, counts] = Share::total(builder, &adjoint.shares).parts(builder);
+                nexts.extend([builder.binary(Binary::Add, amount, more), builder.binary(Binary::Or, guard, counts)]);
             }
             receivers.push((outer, start..nexts.len()));
         }
@@ -168,13 +165,12 @@ impl Reverse<'_> {
         if self.rewriter.old.ty(old).is_array() {
             return vec![self.as_array(old, adjoints.remove(&old).unwrap_or_default())];
         }
-        let share = self.take_masked(adjoints, old);
-        vec![share.amount, share.guard]
+        self.take(adjoints, old).into()
     }
 
     fn give_parts(&self, adjoints: &mut Adjoints, old: Value, parts: &[Value]) {
         match *parts {
-            [amount, guard] => self.give(adjoints, old, Share { amount, guard }),
+            [amount, guard] => self.give(adjoints, old, Share::new(amount, guard)),
             _ => self.give_array(adjoints, old, parts[0]),
         }
     }

@@ -2,75 +2,87 @@
 
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10, PI};
 
-use super::super::powers::Power;
-use super::{Reverse, Share};
+use super::Factor::{self, Negative, Over, OverRoot, Times, To};
+use super::Reverse;
 use crate::ir::{Binary, Builder, Compare, Math, Op, Scalar, Unary, Value};
 
+/// The derivative of a value in one operand: a product of factors, which counts where any condition holds.
+pub(super) struct Slope {
+    pub(super) factors: Vec<Factor>,
+    pub(super) condition: Option<Value>,
+}
+
+fn always<const N: usize>(factors: [Factor; N]) -> Slope {
+    Slope { factors: factors.into(), condition: None }
+}
+
+fn only_if<const N: usize>(condition: Value, factors: [Factor; N]) -> Slope {
+    Slope { factors: factors.into(), condition: Some(condition) }
+}
+
 impl Reverse<'_> {
-    /// What the `share` of an old scalar gives to the values that it is computed from.
-    pub(super) fn shares_of_operands(&mut self, value: Value, share: Share) -> Vec<(Value, Share)> {
-        let (old, g) = (self.rewriter.old, share.amount);
+    /// The old values that an old scalar is computed from, each with its slope.
+    pub(super) fn slopes(&mut self, value: Value) -> Vec<(Value, Slope)> {
+        let old = self.rewriter.old;
         let (op, y) = (old.op(value), self.rewriter.value(value));
         let operands = op.operands();
         let new = self.rewriter.values(&operands);
-        // An inverse power goes straight to its base, since the steps between could overflow.
-        let (mut inverse, mut rest) = (self.powers.of(value), None);
+        // An inverse power goes straight to its base, which takes fewer steps.
+        let (mut inverse, mut numerator) = (self.powers.of(value), None);
         if let (0.., &Op::Binary(Binary::Div, a, b)) = (inverse.halves, op)
             && let power = self.powers.of(b)
             && power.base != b
             && power.halves > 0
         {
-            (inverse, rest) = (power.raised(-1), Some(a));
+            (inverse, numerator) = (power.raised(-1), Some((a, always([Over(new[1])]))));
         }
         let base = self.rewriter.value(inverse.base);
         let mut f = Formula { builder: self.rewriter.new, scalar: old.scalar(value) };
-        let of = |amount| Share { amount, ..share };
-        if let Power { halves: halves @ ..0, .. } = inverse {
-            let (scaled, product) =
-                (f.scaled(g, f64::from(halves) / 2.0), rest.map(|_| f.div(g, new[1])));
-            let whole = f.mul(y, scaled);
-            let own = (inverse.base, of(f.div(whole, base)));
-            return rest.zip(product.map(of)).into_iter().chain([own]).collect();
+        if inverse.halves < 0 {
+            let own = always([f.scale(f64::from(inverse.halves) / 2.0), Times(y), Over(base)]);
+            return numerator.into_iter().chain([(inverse.base, own)]).collect();
         }
 
-        let always = |amounts: &[Value]| amounts.iter().map(|&amount| (amount, None)).collect();
-        let parts: Vec<(Value, Option<Value>)> = match (op, &new[..]) {
-            (Op::Unary(Unary::Neg, _), _) => always(&[f.neg(g)]),
-            (Op::Unary(Unary::Abs, _), &[x]) => vec![(f.signed(g, x), Some(f.is_not_zero(x)))],
-            (Op::Binary(Binary::Add, ..), _) => always(&[g, g]),
-            (Op::Binary(Binary::Sub, ..), _) => always(&[g, f.neg(g)]),
-            (Op::Binary(Binary::Mul, ..), &[a, b]) if a == b => {
-                let twice = f.scaled(g, 2.0);
-                always(&[f.mul(twice, a)])
+        let mut slopes = match (op, &new[..]) {
+            (Op::Unary(Unary::Neg, _), _) => vec![always([Negative])],
+            (Op::Unary(Unary::Abs, _), &[x]) => vec![only_if(f.is_not_zero(x), [f.sign(x)])],
+            (Op::Binary(Binary::Add, ..), _) => vec![always([]), always([])],
+            (Op::Binary(Binary::Sub, ..), _) => vec![always([]), always([Negative])],
+            (Op::Binary(Binary::Mul, ..), &[a, b]) if a == b => vec![always([f.scale(2.0), Times(a)])],
+            (Op::Binary(Binary::Mul, ..) | Op::Fma(..), &[a, b, ..]) => {
+                vec![always([Times(b)]), always([Times(a)]), always([])]
             }
-            (Op::Binary(Binary::Mul, ..), &[a, b]) => always(&[f.mul(g, b), f.mul(g, a)]),
-            (Op::Fma(..), &[a, b, _]) => always(&[f.mul(g, b), f.mul(g, a), g]),
             (Op::Binary(Binary::Div, ..), &[_, b]) => {
-                let quotient = f.div(g, b);
-                let product = f.mul(quotient, y);
-                always(&[quotient, f.neg(product)])
+                vec![always([Over(b)]), always([Over(b), Times(y), Negative])]
             }
             (Op::Binary(Binary::Rem, ..), &[a, b]) => {
                 let taken = f.sub(y, a);
                 let times = f.div(taken, b);
-                let times = f.call(Math::Round, times);
-                always(&[g, f.mul(g, times)])
+                vec![always([]), always([Times(f.call(Math::Round, times))])]
             }
-            (Op::Binary(Binary::Min | Binary::Max, ..), &[a, _]) => {
-                let is_first = f.builder.compare(Compare::Eq, y, a);
-                vec![(g, Some(is_first)), (g, Some(f.builder.unary(Unary::Not, is_first)))]
+            (Op::Binary(Binary::Min | Binary::Max, ..), &[a, b]) => {
+                // With half each at a tie, pieces that meet smoothly add up to the right slope.
+                let (is_tie, half, one) = (f.builder.compare(Compare::Eq, a, b), f.number(0.5), f.number(1.0));
+                let part = Times(f.builder.select(is_tie, half, one));
+                [a, b].map(|x| only_if(f.builder.compare(Compare::Eq, y, x), [part])).into()
             }
             (Op::Select(..), &[holds, ..]) => {
-                vec![(g, None), (g, Some(holds)), (g, Some(f.builder.unary(Unary::Not, holds)))]
+                vec![always([]), only_if(holds, []), only_if(f.builder.unary(Unary::Not, holds), [])]
             }
-            (&Op::Cast(from), _) => always(&[f.builder.cast(g, old.scalar(from))]),
-            (Op::Math(function, _), arguments) => f.math(*function, g, arguments, y),
+            (&Op::Cast(from), _) => vec![always([To(old.scalar(from))])],
+            (Op::Math(Math::Sqrt, _), _)
+                if !self.signs.of(operands[0]).negative && !matches!(old.op(operands[0]), Op::Math(..)) =>
+            {
+                vec![always([f.scale(0.5), f.over_length(y)])]
+            }
+            (Op::Math(function, _), arguments) => f.math(*function, arguments, y),
             (op, _) => unreachable!("{op:?} is never active in a function as it was traced"),
         };
-        let guarded = |(amount, condition): (Value, Option<Value>)| {
-            condition.map_or(of(amount), |condition| self.only_if(of(amount), condition))
-        };
-        operands.into_iter().zip(parts.into_iter().map(guarded)).collect()
+        if let (true, Op::Math(..)) = (self.arithmetic.is_wide, op) {
+            let defined = f.unless_overflowed(new[0], y);
+            slopes.iter_mut().for_each(|slope| slope.factors.insert(0, defined));
+        }
+        operands.into_iter().zip(slopes).collect()
     }
 }
 
@@ -91,96 +103,107 @@ macro_rules! operators {
 impl Formula<'_> {
     operators!(add: Add, sub: Sub, mul: Mul, div: Div);
 
-    /// For each argument of `y = function(arguments)`: `g` times the derivative, and where that counts.
-    fn math(
-        &mut self,
-        function: Math,
-        g: Value,
-        arguments: &[Value],
-        y: Value,
-    ) -> Vec<(Value, Option<Value>)> {
+    /// For each argument of `y = function(arguments)`.
+    fn math(&mut self, function: Math, arguments: &[Value], y: Value) -> Vec<Slope> {
         use Math::*;
         let (x, other, one) = (arguments[0], arguments[arguments.len() - 1], self.number(1.0));
         let (above, below, square) = (self.add(one, x), self.sub(one, x), self.mul(x, x));
-        let (inside, minus_g) = (self.mul(above, below), self.neg(g));
-        let amount = match function {
+        let inside = self.mul(above, below);
+        vec![match function {
             Floor | Ceil | Trunc | Round | RoundTiesEven => return Vec::new(),
-            CopySign => {
-                let signed = self.signed(g, other);
-                return vec![(self.signed(signed, x), Some(self.is_not_zero(x)))];
-            }
-            Hypot => {
-                let ratio = self.div(g, y);
-                return vec![(self.mul(ratio, x), None), (self.mul(ratio, other), None)];
-            }
+            CopySign => only_if(self.is_not_zero(x), [self.sign(other), self.sign(x)]),
+            Hypot => return [x, other].map(|side| always([self.over_length(y), Times(side)])).into(),
             Atan2 => {
-                let length = self.builder.math(Hypot, arguments);
-                let [cos, sin] = [other, x].map(|side| self.div(side, length));
-                let [first, second] = [(g, cos), (minus_g, sin)].map(|(g, part)| self.mul(g, part));
-                return vec![(self.div(first, length), None), (self.div(second, length), None)];
+                let length = Over(self.builder.math(Hypot, arguments));
+                return vec![always([length, length, Times(other)]), always([length, length, Times(x), Negative])];
             }
             Pow => {
-                let (lower, ln) = (self.sub(other, one), self.call(Ln, x));
-                let power = self.builder.math(Pow, &[x, lower]);
-                let [first, second] = [other, y].map(|factor| self.mul(g, factor));
+                let (factors, ln) = (self.lower_power(x, other, y), self.call(Ln, x));
                 return vec![
-                    (self.mul(first, power), Some(self.is_not_zero(other))),
-                    (self.mul(second, ln), Some(self.is_not_zero(x))),
+                    only_if(self.is_not_zero(other), [Times(other), factors[0], factors[1]]),
+                    only_if(self.is_not_zero(x), [Times(y), Times(ln)]),
                 ];
             }
-            Sqrt => self.over(g, 0.5, y),
-            Cbrt => {
-                let square = self.mul(y, y);
-                self.over(g, 1.0 / 3.0, square)
-            }
-            Exp => self.mul(g, y),
-            Exp2 => {
-                let scaled = self.scaled(g, LN_2);
-                self.mul(scaled, y)
-            }
-            ExpM1 => self.times(g, Exp, x),
-            Ln => self.div(g, x),
-            Log2 => self.over(g, 1.0 / LN_2, x),
-            Log10 => self.over(g, 1.0 / LN_10, x),
-            Ln1p => self.div(g, above),
-            Sin => self.times(g, Cos, x),
-            Cos => self.times(minus_g, Sin, x),
-            Tan => {
-                let secant = self.builder.fma(y, y, one);
-                self.mul(g, secant)
-            }
-            Asin => self.by(g, Sqrt, inside),
-            Acos => self.by(minus_g, Sqrt, inside),
+            Sqrt => always([self.scale(0.5), OverRoot(y)]),
+            Cbrt => always([self.scale(1.0 / 3.0), OverRoot(self.mul(y, y))]),
+            Exp => always([Times(y)]),
+            Exp2 => always([self.scale(LN_2), Times(y)]),
+            ExpM1 => always([Times(self.call(Exp, x))]),
+            Ln => always([Over(x)]),
+            Log2 => always([self.scale(1.0 / LN_2), Over(x)]),
+            Log10 => always([self.scale(1.0 / LN_10), Over(x)]),
+            Ln1p => always([Over(above)]),
+            Sin => always([Times(self.call(Cos, x))]),
+            Cos => always([Negative, Times(self.call(Sin, x))]),
+            Tan => always([Times(self.builder.fma(y, y, one))]),
+            Asin => always([OverRoot(self.call(Sqrt, inside))]),
+            Acos => always([Negative, OverRoot(self.call(Sqrt, inside))]),
             Atan => {
-                let sum = self.add(one, square);
-                self.div(g, sum)
+                // `1 + x * x` in two factors, which cannot overflow.
+                let size = self.builder.unary(Unary::Abs, x);
+                let larger = self.builder.binary(Binary::Max, size, one);
+                let smaller = self.builder.binary(Binary::Min, size, one);
+                let (ratio, is_nan) = (self.div(smaller, larger), self.builder.compare(Compare::Ne, x, x));
+                let rest = self.builder.fma(smaller, ratio, larger);
+                always([Over(larger), Over(self.builder.select(is_nan, x, rest))])
             }
-            Sinh => self.times(g, Cosh, x),
-            Cosh => self.times(g, Sinh, x),
-            Tanh => {
-                let once = self.by(g, Cosh, x);
-                self.by(once, Cosh, x)
-            }
-            Asinh => {
-                let length = self.builder.math(Hypot, &[x, one]);
-                self.div(g, length)
-            }
+            Sinh => always([Times(self.call(Cosh, x))]),
+            Cosh => always([Times(self.call(Sinh, x))]),
+            Tanh => always([Over(self.call(Cosh, x)); 2]),
+            Asinh => always([Over(self.builder.math(Hypot, &[x, one]))]),
             Acosh => {
-                let (once, past) = (self.by(g, Sqrt, above), self.sub(x, one));
-                self.by(once, Sqrt, past)
+                let past = self.sub(x, one);
+                always([Over(self.call(Sqrt, above)), OverRoot(self.call(Sqrt, past))])
             }
-            Atanh => self.div(g, inside),
+            Atanh => always([Over(inside)]),
             Erf | Erfc => {
-                let scaled = self.scaled(if function == Erf { g } else { minus_g }, FRAC_2_SQRT_PI);
-                let exponent = self.neg(square);
-                self.times(scaled, Exp, exponent)
+                let (scale, exponent) = (if function == Erf { FRAC_2_SQRT_PI } else { -FRAC_2_SQRT_PI }, self.neg(square));
+                always([self.scale(scale), Times(self.call(Exp, exponent))])
             }
-            LnGamma => {
-                let digamma = self.digamma(x);
-                self.mul(g, digamma)
-            }
-        };
-        vec![(amount, None)]
+            LnGamma => always([Times(self.digamma(x))]),
+        }]
+    }
+
+    /// `x^(exponent - 1)`, given `power`, which is `x^exponent`.
+    fn lower_power(&mut self, x: Value, exponent: Value, power: Value) -> [Factor; 2] {
+        let [zero, one, infinity] = [0.0, 1.0, f64::INFINITY].map(|number| self.number(number));
+        let less = self.sub(exponent, one);
+        let lower = self.builder.math(Math::Pow, &[x, less]);
+        match self.builder.function().constant(exponent).map(|exponent| exponent.as_float()) {
+            Some(..0.0) => return [Times(power), Over(x)],
+            // It lies between 1 and the power.
+            Some(1.0..) => return [Times(lower), Times(one)],
+            _ => {}
+        }
+        // The quotient serves wherever the power has all its digits, however large or small it is itself.
+        let least = self.number(2_f64.powi(self.scalar.exponents().0));
+        let size = self.builder.unary(Unary::Abs, power);
+        let tests = [self.builder.compare(Compare::Le, least, size), self.is_not_zero(x)];
+        let divides = self.builder.binary(Binary::And, tests[0], tests[1]);
+        let is_vertical = self.builder.compare(Compare::Eq, lower, infinity);
+        let [above, below] = [(power, one, lower), (x, zero, one)].map(|(quotient, vertical, other)| {
+            let other = self.builder.select(is_vertical, vertical, other);
+            self.builder.select(divides, quotient, other)
+        });
+        [Times(above), OverRoot(below)]
+    }
+
+    /// One, or NaN where `y` is infinite because `x` is. The slope of zero that `ln` has there would hide
+    /// the overflow that made `x`.
+    fn unless_overflowed(&mut self, x: Value, y: Value) -> Factor {
+        let [one, nan] = [1.0, f64::NAN].map(|number| self.number(number));
+        let [first, second] = [x, y].map(|value| self.builder.is_finite(&[value]));
+        let is_defined = self.builder.binary(Binary::Or, first, second);
+        Times(self.builder.select(is_defined, one, nan))
+    }
+
+    /// A length of zero is the least that there can be, so like `abs` it is taken to be flat there. That
+    /// is the slope of any smooth function of it.
+    fn over_length(&mut self, length: Value) -> Factor {
+        let (zero, infinity) = (self.number(0.0), self.number(f64::INFINITY));
+        let is_zero = self.builder.compare(Compare::Eq, length, zero);
+        let is_zero = self.builder.unary(Unary::Rare, is_zero);
+        Over(self.builder.select(is_zero, infinity, length))
     }
 
     /// By reflection to the right of zero, ten steps of the recurrence, and Stirling's series.
@@ -199,7 +222,8 @@ impl Formula<'_> {
         let whole = self.call(Math::Round, x);
         let rest = self.sub(x, whole);
         let angle = self.mul(pi, rest);
-        let reflection = self.by(pi, Math::Tan, angle);
+        let tangent = self.call(Math::Tan, angle);
+        let reflection = self.div(pi, tangent);
         let mut less = self.builder.select(is_left, reflection, zero);
         let mut at = self.builder.select(is_left, mirrored, x);
         for _ in 0..10 {
@@ -213,7 +237,8 @@ impl Formula<'_> {
             let sum = self.add(rest, coefficient);
             self.mul(sum, square)
         });
-        let (ln, half) = (self.call(Math::Ln, at), self.scaled(inverse, 0.5));
+        let (ln, half) = (self.call(Math::Ln, at), self.number(0.5));
+        let half = self.mul(inverse, half);
         [half, series, less].into_iter().fold(ln, |total, part| self.sub(total, part))
     }
 
@@ -234,33 +259,12 @@ impl Formula<'_> {
         self.builder.compare(Compare::Ne, x, zero)
     }
 
-    fn scaled(&mut self, g: Value, factor: f64) -> Value {
-        let factor = self.number(factor);
-        self.mul(g, factor)
+    fn scale(&mut self, factor: f64) -> Factor {
+        Times(self.number(factor))
     }
 
-    /// `g * factor / x`.
-    fn over(&mut self, g: Value, factor: f64, x: Value) -> Value {
-        let scaled = self.scaled(g, factor);
-        self.div(scaled, x)
-    }
-
-    /// `g * function(x)`.
-    fn times(&mut self, g: Value, function: Math, x: Value) -> Value {
-        let factor = self.call(function, x);
-        self.mul(g, factor)
-    }
-
-    /// `g / function(x)`.
-    fn by(&mut self, g: Value, function: Math, x: Value) -> Value {
-        let divisor = self.call(function, x);
-        self.div(g, divisor)
-    }
-
-    /// `g` times the sign of `x`.
-    fn signed(&mut self, g: Value, x: Value) -> Value {
+    fn sign(&mut self, x: Value) -> Factor {
         let one = self.number(1.0);
-        let sign = self.builder.math(Math::CopySign, &[one, x]);
-        self.mul(g, sign)
+        Times(self.builder.math(Math::CopySign, &[one, x]))
     }
 }

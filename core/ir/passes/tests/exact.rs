@@ -71,8 +71,8 @@ fn the_exact_mode_changes_no_bit() {
     for_each_seed(90, |random| {
         let old = any_function(random);
         let axes = choose_axes(random, &old, &[0, 1, 2, 3]);
-        let optimized = valid(optimize(&old, &axes, FloatMode::Exact));
-        let new = valid(branch(&contract(&optimized, &axes, FloatMode::Exact)));
+        let scope = Scope::new(&axes, &[3], &[Demand::MAGNITUDES]);
+        let new = valid(branch(&valid(optimize(&old, &scope, FloatMode::Exact))));
         assert_same(random, &old, &new);
         size(&new) != size(&old)
     });

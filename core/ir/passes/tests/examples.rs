@@ -14,14 +14,22 @@ fn build<const N: usize>(body: impl FnOnce(&mut Builder, [Value; N]) -> Vec<Valu
     builder.finish(results)
 }
 
-fn all_passes(function: &Function, axes: &[Axes], mode: FloatMode) -> Function {
-    let optimized = branch(&contract(&optimize(function, axes, mode), axes, mode));
+/// As the terms of a sum get them, where the parameters vary along axes 1 and 2.
+fn all_passes(function: &Function, axes: &[Axes]) -> Function {
+    let (scope, summed) = (Scope::new(axes, &[1, 2], &[Demand::SIGNS]), function.results.len());
+    let optimized = branch(&optimize_term(function, &scope, &[Demand::SIGNS], summed).checked);
     optimized.validate().unwrap();
     optimized
 }
 
 fn fast(function: &Function) -> Function {
-    all_passes(function, &vec![1; function.parameters.len()], FloatMode::Fast)
+    all_passes(function, &vec![3; function.parameters.len()])
+}
+
+/// The guarded form, with its tests of the inputs last, and with the least that may be demanded.
+fn guarded(function: &Function, axes: &[Axes]) -> Function {
+    let (scope, summed) = (Scope::new(axes, &[1, 2], &[Demand::SIGNS]), function.results.len());
+    optimize_term(function, &scope, &[Demand::MAGNITUDES], summed).guarded.unwrap().function
 }
 
 fn run(function: &Function, arguments: &[f32]) -> Vec<f32> {
@@ -56,7 +64,8 @@ fn a_product_with_two_uses_is_not_fused() {
         let negated = b.unary(Unary::Neg, product);
         vec![b.binary(Add, product, y), b.fma(x, y, negated)]
     });
-    assert_eq!(count(&fast(&function), |op| matches!(op, Op::Fma(..))), 1);
+    let fused = count(&guarded(&function, &[1, 2]), |op| matches!(op, Op::Fma(..) | Op::MulAdd(..)));
+    assert_eq!(fused, 1);
 }
 
 #[test]
@@ -111,21 +120,19 @@ fn a_quotient_that_is_truncated_is_not_approximated() {
 fn factors_and_terms_of_one_side_are_grouped() {
     let function = build(|b, [target, source, uniform]| {
         let pair = b.binary(Sub, target, source);
-        [Mul, Add]
-            .map(|op| {
-                [pair, uniform, source]
-                    .into_iter()
-                    .fold(source, |chain, next| b.binary(op, chain, next))
-            })
+        let squares = [source, pair, uniform, target].map(|x| b.binary(Mul, x, x));
+        [(Mul, [source, pair, uniform, source]), (Add, squares)]
+            .map(|(op, all)| all.into_iter().reduce(|chain, next| b.binary(op, chain, next)).unwrap())
             .into()
     });
     let axes = [1, 2, 0];
-    let optimized = all_passes(&function, &axes, FloatMode::Fast);
-    let dependence = Dependence::of_values(&optimized, &axes);
-    let cut = frontier(&optimized, &dependence, &optimized.results, |axes| axes != 3);
+    let optimized = guarded(&function, &axes);
+    let (dependence, results) = (Dependence::of_values(&optimized, &axes), &optimized.results[..2]);
+    let cut = frontier(&optimized, &dependence, results, |axes| axes != 3);
     let inputs: Vec<_> = cut.into_iter().map(|(value, _)| value).collect();
-    assert_eq!(count(&slice(&optimized, &inputs, &optimized.results), |_| true), 3);
-    assert_eq!(run(&optimized, &[7.0, 2.0, 3.0]), [60.0, 12.0]);
+    // The difference and its product; the sum of each side's terms, and the square fused with that.
+    assert_eq!(count(&slice(&optimized, &inputs, results), |_| true), 4);
+    assert_eq!(run(&optimized, &[7.0, 2.0, 3.0])[..2], [60.0, 87.0]);
 }
 
 #[test]

@@ -4,7 +4,7 @@
 use fastrand::Rng;
 
 use super::{choose_axes, for_each_seed, run, valid};
-use crate::ir::passes::{self, Axes, FloatMode, clean};
+use crate::ir::passes::{self, Axes, Demand, FloatMode, Scope, clean};
 use crate::ir::rewrite::rewrite;
 use crate::ir::{Binary, Compare, Constant, Function, Op, Scalar, Unary, random};
 
@@ -69,16 +69,17 @@ pub(super) fn is_explained(
 /// Checks `pass` on what the passes `before` it leave.
 fn check(
     percent: u64,
-    before: impl Fn(&Function, &[Axes]) -> Function,
-    pass: impl Fn(&Function, &[Axes]) -> Function,
+    before: impl Fn(&Function, &Scope) -> Function,
+    pass: impl Fn(&Function, &Scope) -> Function,
 ) {
     let (mut numbers, mut results) = (0, 0);
     for_each_seed(percent, |random| {
         let float = if random.u8(..3) == 0 { Scalar::F64 } else { Scalar::F32 };
         let written = clean(&valid(random::arithmetic(random, float, 14)));
-        let axes = choose_axes(random, &written, &[0, 1, 2, 3]);
-        let old = clean(&before(&written, &axes));
-        let new = valid(pass(&old, &axes));
+        let axes = choose_axes(random, &written, &[0, 1, 2, 3, 3, 3]);
+        let scope = Scope { is_guarded: true, ..Scope::new(&axes, &[Axes::MAX], &[Demand::MAGNITUDES]) };
+        let old = clean(&before(&written, &scope));
+        let new = valid(pass(&old, &scope));
         for _ in 0..4 {
             let arguments = random::arguments(random, &old);
             let pairs = run(&new, &arguments).into_iter().zip(run(&old, &arguments));
@@ -103,7 +104,7 @@ fn check(
     assert!(3 * numbers > 2 * results, "only {numbers} of {results} results agree as numbers");
 }
 
-fn as_written(function: &Function, _: &[Axes]) -> Function {
+fn as_written(function: &Function, _: &Scope) -> Function {
     function.clone()
 }
 
@@ -131,8 +132,8 @@ fn merge_roots() {
 
 #[test]
 fn regroup_products() {
-    let before = |function: &Function, axes: &[Axes]| {
-        passes::roots::merge_roots(&clean(&passes::approximate::approximate(function, axes)))
+    let before = |function: &Function, scope: &Scope| {
+        passes::roots::merge_roots(&clean(&passes::approximate::approximate(function, scope)))
     };
     check(60, before, passes::products::regroup_products);
 }
@@ -144,13 +145,24 @@ fn regroup_sums() {
 
 #[test]
 fn contract() {
-    check(45, as_written, |function, axes| passes::contract(function, axes, FloatMode::Fast));
+    check(45, as_written, passes::contract::contract);
+}
+
+#[test]
+fn expand_powers() {
+    check(30, as_written, passes::powers::expand_powers);
 }
 
 #[test]
 fn all_in_their_order() {
-    check(80, as_written, |function, axes| {
-        let optimized = passes::optimize(function, axes, FloatMode::Fast);
-        passes::branch(&passes::contract(&optimized, axes, FloatMode::Fast))
+    fn unguarded<'a>(scope: &Scope<'a>) -> Scope<'a> {
+        Scope { is_guarded: false, ..*scope }
+    }
+    check(80, as_written, |function, scope| {
+        passes::branch(&passes::optimize(function, &unguarded(scope), FloatMode::Fast))
+    });
+    check(80, as_written, |function, scope| {
+        let forms = passes::optimize_term(function, &unguarded(scope), scope.demands, function.results.len());
+        passes::branch(&forms.checked)
     });
 }
