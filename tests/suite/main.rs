@@ -2,6 +2,7 @@
 
 mod derivatives;
 mod elementwise;
+mod floats;
 mod integrand;
 mod interop;
 mod language;

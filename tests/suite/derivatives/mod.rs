@@ -1,5 +1,6 @@
 //! Gradients, against closed forms and finite differences.
 
+mod edges;
 mod integrals;
 mod language;
 mod pairs;
@@ -7,12 +8,7 @@ mod stencils;
 
 use tilefuse::prelude::*;
 
-use crate::support::devices;
-
-/// A gradient runs as any other kernel, so only a few tests emulate a GPU.
-fn with_one_emulator() -> Vec<Device> {
-    devices().into_iter().filter(|device| !device.name().ends_with("reverse")).collect()
-}
+use crate::support::with_one_emulator;
 
 /// The slope of `f` in each of `at`, by central differences of fourth order.
 fn differences(at: &[f64], f: impl Fn(&[f64]) -> f64) -> Vec<f64> {

@@ -1,6 +1,5 @@
 //! Reads the manual's table of bounds, and measures an error as that table means it.
 
-use super::functions::Function;
 use super::precise::Truth;
 use super::width::Width;
 
@@ -39,7 +38,7 @@ impl Bound {
             let number = |text: &str| if text.is_empty() { 1.0 } else { text.parse().unwrap() };
             match word.split_at(word.len() - 1) {
                 ("", "+") => {}
-                ("", "S" | "L" | "A" | "R" | "N") => bound.letters.extend(word.chars()),
+                ("", "S" | "N") => bound.letters.extend(word.chars()),
                 (slope, "x") => bound.slopes[0] = number(slope),
                 (slope, "y") => bound.slopes[1] = number(slope),
                 _ => bound.constant = number(word),
@@ -58,7 +57,6 @@ impl Bound {
     /// The error in ulps, by the kindest reading that the letters allow.
     pub(super) fn error<T: Width>(
         &self,
-        function: &Function,
         [x, y]: [f64; 2],
         found: f64,
         truth: Truth,
@@ -68,35 +66,15 @@ impl Bound {
         if (is_special(x) || is_special(y)) && matches!(truth.value.abs(), 1.0 | 2.0) {
             return if found == truth.value { 0.0 } else { f64::INFINITY };
         }
-        let least_size = match () {
-            _ if has('A') && (0.5..=2.0).contains(&x) => 1.0,
-            _ if has('N') && x < 0.0 => 8.0,
-            _ => 0.0,
-        };
-        let from = |truth: Truth| {
+        let least_size = if has('N') && x < 0.0 { 8.0 } else { 0.0 };
             let (size, unit) = (truth.value.abs(), T::ulp(truth.value.abs().max(least_size)));
             let has_sign = found.is_sign_negative() == truth.value.is_sign_negative();
             let short_of_limit = match () {
                 _ if !has_sign || !size.is_finite() => f64::INFINITY,
                 _ if has('S') && found == 0.0 => size - T::LEAST,
-                _ if has('L') && found.is_infinite() => T::LEAST.recip() - size,
                 _ => f64::INFINITY,
             };
             ulps::<T>(found, truth, unit).min(short_of_limit.max(0.0) / unit)
-        };
-        let flushed = |a: f64| if has('S') && a.abs() < T::LEAST { 0_f64.copysign(a) } else { a };
-        let has_large_divisor = has('L') && y.abs() > T::LEAST.recip();
-        let raised = if has_large_divisor { y * f64::INFINITY } else { y };
-        let mut error = from(truth) / if has_large_divisor { 4.0 } else { 1.0 };
-        for other in [[flushed(x), y], [x, flushed(raised)], [flushed(x), flushed(raised)]] {
-            if other.map(f64::to_bits) != [x, y].map(f64::to_bits) {
-                error = error.min(from(function.truth::<T>(other).unwrap()));
-            }
-        }
-        if has('R') && y.fract() != 0.0 && is_special(flushed(x)) {
-            error = error.min(from(flushed(x).sqrt().powf(2.0 * y).into()));
-        }
-        error
     }
 }
 

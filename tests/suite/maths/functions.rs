@@ -59,8 +59,10 @@ macro_rules! functions {
     (@reference) => { None };
     (@reference $reference:expr) => { Some($reference) };
     (@kernel $name:ident, $float:ident, $x:ident, $y:ident, $({ $($code:tt)* })*) => {
-        #[elementwise]
-        pub(super) fn $name(item: [[$float; 2]; COUNT]) -> [$float; COUNT] {
+        // An elementwise kernel that reads this much would approximate nothing.
+        #[stencil]
+        pub(super) fn $name(window: Window<[[$float; 2]; COUNT], 1>) -> [$float; COUNT] {
+            let item = window[[0]];
             let mut k = 0_usize;
             [$({
                 k += 1;

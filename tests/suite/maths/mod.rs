@@ -72,7 +72,7 @@ fn run_batch<T: Width>(trials: &mut [Trial], numbers: impl Iterator<Item = usize
             let truth = function.truth::<T>(arguments).unwrap_or(plain[k].as_f64().into());
             for (trial, results) in trials.iter_mut().zip(&results) {
                 let (bound, found) = (&trial.bounds[k], results[place][k].as_f64());
-                let ulps = bound.error::<T>(function, arguments, found, truth);
+                let ulps = bound.error::<T>(arguments, found, truth);
                 let share_of_bound = if ulps == 0.0 { 0.0 } else { ulps / bound.at(arguments) };
                 assert!(!share_of_bound.is_nan(), "{} of {arguments:?}", function.code);
                 let truth = truth.value;

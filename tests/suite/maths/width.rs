@@ -37,7 +37,7 @@ macro_rules! width {
             const GREATEST: f64 = $float::MAX as f64;
 
             fn on_host(item: [[Self; 2]; COUNT]) -> [Self; COUNT] {
-                $kernel(item)
+                $kernel(Window::new(&[item], [1], [0], Boundary::Clamp))
             }
 
             fn on_device(
@@ -46,7 +46,7 @@ macro_rules! width {
                 exact: bool,
             ) -> Vec<[Self; COUNT]> {
                 let items = device.upload(items).unwrap();
-                let call = $kernel::over(&items);
+                let call = $kernel::over(&items).boundary(Boundary::Clamp);
                 if exact { call.exact() } else { call }.apply().unwrap().to_vec().unwrap()
             }
         }

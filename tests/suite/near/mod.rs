@@ -3,6 +3,7 @@
 mod combined;
 mod errors;
 mod geometry;
+mod molecules;
 
 use fastrand::Rng;
 use tilefuse::prelude::*;

@@ -21,6 +21,11 @@ pub fn devices() -> Vec<Device> {
     [Device::cpu()].into_iter().chain(emulators()).chain(real_gpu()).collect()
 }
 
+/// [`devices`], for a test that is about arithmetic and not about the order of threads.
+pub fn with_one_emulator() -> Vec<Device> {
+    devices().into_iter().filter(|device| !device.name().ends_with("reverse")).collect()
+}
+
 /// The CPU, and the real GPU if there is one, even where `TILEFUSE_DEVICE` asks for the GPU alone.
 pub fn cpu_and_gpu() -> Vec<Device> {
     [Device::cpu()].into_iter().chain(real_gpu()).collect()
