@@ -1,18 +1,19 @@
-//! NumPy's `.npy` files. The npyz crate reads and writes their headers, and `dtype` relates those
-//! to elements.
+//! NumPy's `.npy` files. Each starts with a `header`, whose type `dtype` relates to an element.
 
+mod destination;
 mod dtype;
+mod header;
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
-use std::panic::{self, AssertUnwindSafe};
+use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::Path;
 
-use npyz::{NpyHeader, WriteOptions, WriterBuilder};
+use npyz::NpyHeader;
 
+use self::destination::Destination;
 use self::dtype::Reading;
-use crate::storage::{Storage, count_items, host};
+use crate::storage::{Storage, host};
 use crate::{Array, Device, Element, Error, ErrorKind, Result};
 
 impl Device {
@@ -60,8 +61,8 @@ impl Device {
 }
 
 impl<T: Element> Array<T> {
-    /// Writes a `.npy` file, whole or not at all, in place of any that is there. It needs the
-    /// feature `npy`.
+    /// Writes a `.npy` file, whole or not at all, in place of any that is there. That one's
+    /// permissions are kept, and a symbolic link is written through. It needs the feature `npy`.
     ///
     /// A vector or an array becomes more axes, a struct or a tuple a structured type, an enum its
     /// integer, and an `Option` the fields `is_some` and `value`.
@@ -74,17 +75,10 @@ impl<T: Element> Array<T> {
         let unwritable = |why: io::Error| failure(ErrorKind::Io, "write", path, why);
         let (axes, dtype) = dtype::without_axes(dtype::of(&layout));
         let shape: Vec<_> = self.shape().iter().map(|&axis| axis as u64).chain(axes).collect();
-        // Not tempfile's own file, which only its user could read.
-        let draft = tempfile::Builder::new()
-            .make_in(path.parent().unwrap_or(Path::new(".")), |path| File::create_new(path))
-            .map_err(unwritable)?;
-        let header = WriteOptions::new_header_only().dtype(dtype).shape(&shape);
-        let mut file = header
-            .writer(BufWriter::new(draft.as_file()))
-            .write_header_only()
-            .map_err(unwritable)?;
+        let mut destination = Destination::open(path).map_err(unwritable)?;
+        let file = &mut destination.file;
 
-        let (planes, mut written) = (layout.planes(), Ok(()));
+        let (planes, mut written) = (layout.planes(), file.write_all(&header::of(&dtype, &shape)));
         self.storage().load(|_, item: T| {
             let mut sizes = planes.iter().map(|plane| plane.scalar.bytes());
             item.__flatten(&mut |bits| {
@@ -93,31 +87,14 @@ impl<T: Element> Array<T> {
                 }
             });
         })?;
-        written.and_then(|()| file.into_inner()?.sync_all()).map_err(unwritable)?;
-        draft.persist(path).map(drop).map_err(|refusal| unwritable(refusal.error))
+        written.and_then(|()| destination.commit()).map_err(unwritable)
     }
 }
 
 /// The header, the file after it, and how many bytes are left there.
 fn open(path: &Path) -> io::Result<(NpyHeader, impl Read, u64)> {
     let mut file = BufReader::new(File::open(path)?);
-    match file.fill_buf()? {
-        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => {}
-        [b'P', b'K', ..] => {
-            return Err(io::Error::other("it is an archive, such as .npz; unzip it"));
-        }
-        _ => return Err(io::Error::other("it is not a .npy file")),
-    }
-    let bad_header =
-        |why: &dyn Display| io::Error::other(format!("its header cannot be used: {why}"));
-    // In a debug build, npyz panics over a shape that overflows.
-    let header = panic::catch_unwind(AssertUnwindSafe(|| NpyHeader::from_reader(&mut file)))
-        .map_err(|_| bad_header(&"its shape overflows"))?
-        .map_err(|why| bad_header(&why))?;
-    let shape: Vec<_> = header.shape().iter().map(|&axis| axis as usize).collect();
-    count_items(&shape)
-        .and_then(|len| len.checked_mul(header.dtype().num_bytes().unwrap_or(1)))
-        .ok_or_else(|| bad_header(&"its shape overflows"))?;
+    let header = header::read(&mut file)?;
     let stored = file.get_ref().metadata()?.len().saturating_sub(file.stream_position()?);
     Ok((header, file, stored))
 }

@@ -116,17 +116,17 @@ fn a_damaged_or_missing_file_is_an_error() {
     );
 }
 
+/// The version, the header's words, and the data.
+fn parts(file: &[u8]) -> (u8, String, &[u8]) {
+    let start = if file[6] == 1 { 10 } else { 12 };
+    let end = start + usize::from(u16::from_le_bytes([file[8], file[9]]));
+    let header = file[start..end].trim_ascii_end().escape_ascii().to_string();
+    assert_eq!(end % 64, 0);
+    (file[6], header.replace(' ', "").replace(",)", ")").replace(",]", "]"), &file[end..])
+}
+
 #[test]
 fn what_is_written_is_what_numpy_writes() {
-    /// The header's words, and the data.
-    fn parts(file: &[u8]) -> (String, &[u8]) {
-        let end = 10 + usize::from(u16::from_le_bytes([file[8], file[9]]));
-        let header = str::from_utf8(&file[10..end]).unwrap();
-        (
-            header.replace(char::is_whitespace, "").replace(",)", ")").replace(",]", "]"),
-            &file[end..],
-        )
-    }
     for device in devices() {
         let vectors = device
             .from_fn([2, 4], |[i, j]| Vec3::new(0, 1, 2).map(|k| (12 * i + 3 * j + k) as f32));
@@ -139,4 +139,26 @@ fn what_is_written_is_what_numpy_writes() {
         read(&written(&Device::cpu().upload(&mixed).unwrap())).unwrap(),
         (vec![2], mixed.to_vec())
     );
+}
+
+#[test]
+#[allow(uncommon_codepoints, mixed_script_confusables, reason = "such names are what is tested")]
+fn names_in_latin_1_and_beyond_are_read_and_written_as_numpy_does() {
+    #[derive(Clone, Copy, Debug, PartialEq, Element)]
+    struct Grain {
+        size_µm: f32,
+        größe: u8,
+    }
+    #[derive(Clone, Copy, Debug, PartialEq, Element)]
+    struct Ray {
+        λ: f64,
+        size_µm: f32,
+    }
+    let grains = [Grain { size_µm: 1.5, größe: 2 }, Grain { size_µm: 3.0, größe: 4 }];
+    let rays = [Ray { λ: 0.5, size_µm: 7.0 }];
+    assert_eq!(read::<Grain>(saved!("latin")).unwrap().1, grains);
+    assert_eq!(read::<Grain>(saved!("latin_version_2")).unwrap().1, grains);
+    assert_eq!(read::<Ray>(saved!("greek")).unwrap().1, rays);
+    assert_eq!(parts(&written(&Device::cpu().upload(&grains).unwrap())), parts(saved!("latin")));
+    assert_eq!(parts(&written(&Device::cpu().upload(&rays).unwrap())), parts(saved!("greek")));
 }

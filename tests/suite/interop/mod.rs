@@ -4,3 +4,5 @@ mod borrowed;
 mod crates;
 mod cudarc;
 mod files;
+#[cfg(unix)]
+mod saving;
