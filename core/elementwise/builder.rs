@@ -181,6 +181,8 @@ impl<'a, First, Output> IntoNode<'a> for Elementwise<'a, First, Output> {
 }
 
 impl<'a, First, Output> Bind<'a, Output> for Elementwise<'a, First, Output> {
+    type IfStepped<Yes: Element, No: Element> = No;
+
     fn bind(self) -> Node<'a> {
         self.into_node()
     }

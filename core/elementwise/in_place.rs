@@ -52,6 +52,8 @@ impl<T> fmt::Debug for SliceMut<'_, T> {
 }
 
 impl<'a, T: Element> Bind<'a, T> for &'a mut Array<T> {
+    type IfStepped<Yes: Element, No: Element> = Yes;
+
     fn bind(self) -> Node<'a> {
         Node::array(self.storage())
     }
@@ -62,6 +64,8 @@ impl<'a, T: Element> Bind<'a, T> for &'a mut Array<T> {
 }
 
 impl<'a, T> Bind<'a, T> for SliceMut<'a, T> {
+    type IfStepped<Yes: Element, No: Element> = No;
+
     fn bind(self) -> Node<'a> {
         self.operand.into_node()
     }

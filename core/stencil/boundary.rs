@@ -27,7 +27,7 @@ pub enum Boundary<T> {
     MirrorAtFace,
     /// `3 2`.
     MirrorAtCell,
-    /// This value, for a stencil's first window. Its other windows clamp. Past a corner, the value
+    /// This value, for the grid that is stepped, while other windows clamp. Past a corner, the value
     /// of the first axis wins.
     Value(T),
     /// This many outer layers keep their values, and nothing past them may be read.

@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
 use super::call::{Call, Cells};
+use super::conditions::Given;
 use super::{Boundaries, Outcome};
-use crate::element::scalars;
 use crate::ir::passes::FloatMode;
 use crate::trace::Kernel;
 use crate::{Argument, Array, Element, Result, cluster, derivative};
@@ -16,8 +16,9 @@ use crate::{Argument, Array, Element, Result, cluster, derivative};
 /// [`boundary`](Self::boundary). Nothing runs until [`apply`](Self::apply), [`steps`](Self::steps),
 /// [`until`](Self::until) or [`record`](Self::record).
 ///
-/// `Item` is what the first window holds. The grid that is stepped is the one argument that is
-/// passed as `&mut Array`.
+/// The grid that is stepped is the one argument that is passed as `&mut Array`. `Item` is what
+/// [`boundary`](Self::boundary) takes: the items of that grid if it is a window, or else of the first
+/// window. For a generic stencil it is always those of the first.
 ///
 /// ```
 /// use tilefuse::prelude::*;
@@ -49,10 +50,32 @@ pub fn stencil<'a, Item, Output: Element>(
 impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     /// Says what lies past the grid: one [`Boundary`](crate::Boundary) for all sides, an array with
     /// one for each axis, or an array with `(low, high)` for each axis. There is no default.
+    ///
+    /// A [`Value`](crate::Boundary::Value) serves the grid that is stepped, and the other windows clamp.
+    /// If no window is stepped, it serves the one that holds its type, and the call fails if several do.
     pub fn boundary(mut self, boundary: impl Boundaries<Item>) -> Self {
-        let sides = boundary.listed(self.call.rank()).into_iter();
-        let untyped = sides.map(|sides| sides.map(|side| side.map(|value| scalars(&value))));
-        self.call.sides = Some(untyped.collect());
+        self.call.boundary = Some(Given::new(boundary, self.call.rank()));
+        self
+    }
+
+    /// Gives one window a boundary of its own, in place of [`boundary`](Self::boundary). It is the
+    /// argument of `over` at `position`, counted from 0, whose items are of type `T`.
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// #[stencil]
+    /// fn digits(tens: Window<u8, 1>, ones: Window<u8, 1>) -> u8 {
+    ///     10 * tens[[1]] + ones[[1]]
+    /// }
+    ///
+    /// let xs = Device::best()?.upload(&[1, 2, 3])?;
+    /// let call = || digits::over(&xs, &xs).boundary(Boundary::Clamp);
+    /// assert_eq!(call().boundary_of(1, Boundary::Value(9)).apply()?.to_vec()?, [22, 33, 39]);
+    /// assert_eq!(call().boundary_of::<u8>(0, Boundary::Periodic).apply()?.to_vec()?, [22, 33, 13]);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    pub fn boundary_of<T: Element>(mut self, position: usize, boundary: impl Boundaries<T>) -> Self {
+        self.call.own_boundaries.push((position, Given::new(boundary, self.call.rank())));
         self
     }
 
@@ -144,7 +167,7 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     /// # Errors
     ///
     /// As for [`apply`](Self::apply), or unless exactly one argument is an `&mut Array<Output>`.
-    /// After a trap the grid holds unspecified values.
+    /// After a trap the grid is as it was before the failing step, which the error names.
     pub fn steps(self, count: usize) -> Result<()> {
         self.call.steps(count)
     }

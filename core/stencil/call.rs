@@ -4,11 +4,12 @@ use std::any::TypeId;
 use std::mem;
 
 use super::check::Checked;
+use super::conditions::Given;
 use super::job::{Check, Job, Watch, Wish};
 use super::run::{self, MANY_STEPS, Outcome};
 use super::slabs::Spread;
 use super::window::index_of;
-use super::{Boundary, borrowed, gpu};
+use super::{borrowed, gpu};
 use crate::cluster::{Ranks, together};
 use crate::ir::passes::FloatMode;
 use crate::pace::Progress;
@@ -40,8 +41,9 @@ pub(crate) struct Call<'a> {
     pub(super) kernel: Kernel,
     pub(super) arguments: Vec<Cells<'a>>,
     pub(super) output: TypeId,
-    /// For each axis that was given. A value is its scalars.
-    pub(super) sides: Option<Vec<[Boundary<Vec<u64>>; 2]>>,
+    pub(super) boundary: Option<Given>,
+    /// By the position of their window. A later one replaces an earlier.
+    pub(super) own_boundaries: Vec<(usize, Given)>,
     pub(super) first_step: u64,
     pub(super) mode: FloatMode,
     pub(super) progress: Option<Progress<'a>>,
@@ -51,17 +53,17 @@ pub(crate) struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub(super) fn new(kernel: Kernel, arguments: Vec<Cells<'a>>, output: TypeId) -> Self {
-        let (sides, progress, wish) = (None, None, None);
         Self {
             kernel,
             arguments,
             output,
-            sides,
+            boundary: None,
+            own_boundaries: Vec::new(),
             first_step: 0,
             mode: FloatMode::Fast,
-            progress,
+            progress: None,
             ranks: None,
-            wish,
+            wish: None,
         }
     }
 
@@ -85,7 +87,7 @@ impl<'a> Call<'a> {
 
     /// The job of `steps` if there is a grid to step, and else of `apply`. It is not for running.
     fn job_to_show(&self) -> Result<Job<'_>> {
-        let mut job = self.check(&self.nodes(), self.stepped().ok(), None)?.job;
+        let mut job = self.check(&self.nodes(), self.steppable(), None)?.job;
         job.shape = job.shape.map(|extent| extent.max(1));
         Ok(job)
     }

@@ -3,12 +3,14 @@
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
-use super::boundary::{self, Boundary};
+use super::boundary::Boundary;
 use super::call::Call;
+use super::conditions::{Conditions, Sides};
 use super::job::{Compiled, Job, Slab};
-use super::lower::{self, Cut, Kept, Signature};
+use super::lower::{self, Border, Cut, Kept, Signature};
 use super::lowered::axes_of;
-use super::wall::Wall;
+use super::wall::{Wall, Walls};
+use crate::element::Layout;
 use crate::ir::Buffer;
 use crate::ir::passes::FloatMode;
 use crate::memo::Memo;
@@ -17,13 +19,12 @@ use crate::view::Access;
 use crate::view::{Form, Inputs, Kind, Node};
 use crate::{Error, ErrorKind, Result};
 
-type Sides = [[Boundary<Vec<u64>>; 2]];
-
 pub(super) struct Checked<'a> {
     /// Its grid may be empty.
     pub(super) job: Job<'a>,
     /// As the user has it.
     pub(super) shape: Vec<usize>,
+    pub(super) conditions: Conditions,
     /// See [`Known::reach`].
     pub(super) reach: [[usize; 2]; 3],
     /// Exact if the call is, or any kernel that is fused into it.
@@ -38,13 +39,25 @@ struct Known {
 }
 
 impl Call<'_> {
-    /// The position of the grid that is stepped.
-    pub(super) fn stepped(&self) -> Result<usize> {
+    /// The positions of the arguments that are passed as `&mut Array`.
+    fn writable(&self) -> Vec<usize> {
         let is_grid = |&k: &usize| matches!(self.arguments[k].operand.0, Access::Write(_, None));
-        let grids: Vec<_> = (0..self.arguments.len()).filter(is_grid).collect();
+        (0..self.arguments.len()).filter(is_grid).collect()
+    }
+
+    /// The position of the grid that `steps` would step.
+    pub(super) fn steppable(&self) -> Option<usize> {
+        let [grid] = self.writable()[..] else { return None };
+        (self.arguments[grid].item == Some(self.output)).then_some(grid)
+    }
+
+    /// The same for a call that must have one.
+    pub(super) fn stepped(&self) -> Result<usize> {
+        if let Some(grid) = self.steppable() {
+            return Ok(grid);
+        }
         let (name, parameter) = (self.kernel.name(), |k: usize| self.kernel.parameters()[k].name);
-        let message = match grids[..] {
-            [grid] if self.arguments[grid].item == Some(self.output) => return Ok(grid),
+        let message = match self.writable()[..] {
             [grid] => format!(
                 "`{name}` cannot step `{}`, since it returns another type than that holds; return \
                  the same type, or call `apply`",
@@ -82,20 +95,18 @@ impl Call<'_> {
         });
         let mut forms = Node::bind_arguments(kernel, bound, &mut inputs)?;
         let shape = self.common_shape(&parameters, nodes, first, stepped)?;
-        let sides = self.sides(shape.len())?;
+        let steppable = stepped.or_else(|| self.steppable());
+        let conditions = self.conditions(&parameters, steppable, shape.len())?;
 
         let (axes, extents) = (axes_of(shape.len()), inputs.push_sizes(&shape));
-        let (mut walls, mut values) = ([[Wall::Periodic; 2]; 3], <[[_; 2]; 3]>::default());
-        let (mut whole, mut free) = ([1; 3], [0..1, 0..1, 0..1]);
-        for ((&axis, sides), &extent) in axes.iter().zip(sides).zip(&shape) {
-            walls[axis] = sides.each_ref().map(Boundary::wall);
+        let (walls, mut whole, mut free) = (walls(&conditions.grid), [1; 3], [0..1, 0..1, 0..1]);
+        for ((&axis, sides), &extent) in axes.iter().zip(&conditions.grid).zip(&shape) {
             (whole[axis], free[axis]) = (extent, free_cells(sides, extent));
-            for (side, value) in sides.iter().zip(&mut values[axis]) {
-                if let Boundary::Value(scalars) = side {
-                    let kind = Kind::Value(parameters[first].layout.clone(), scalars.clone());
-                    *value = Some(Form::Single(Box::new(Node::new(&[], kind).bind(&mut inputs)?)));
-                }
-            }
+        }
+        let mut borders = Vec::new();
+        for (sides, Parameter { layout, .. }) in conditions.windows.iter().zip(&parameters) {
+            let border = sides.as_ref().map(|sides| bind_border(sides, layout, &mut inputs));
+            borders.push(border.transpose()?);
         }
         let cut = slab.as_ref().map(|slab| {
             free[axes[0]] = slab.free.clone();
@@ -106,7 +117,7 @@ impl Call<'_> {
             let ends = axes.iter().flat_map(|&axis| [free[axis].start, free[axis].end]);
             let places = inputs.push_sizes(&ends.collect::<Vec<_>>());
             kept = Some(Kept {
-                argument: has_fixed.then(|| self.kept(first)).transpose()?,
+                argument: has_fixed.then(|| self.kept(steppable.unwrap_or(first))).transpose()?,
                 free: places,
             });
             // The update now makes that choice, so a back end must run it for every cell.
@@ -118,19 +129,19 @@ impl Call<'_> {
 
         let mode = Form::mode_of_call(&forms, self.mode);
         let signature =
-            Signature { kernel, mode, forms, first, stepped, extents, walls, values, kept, cut };
+            Signature { kernel, mode, forms, stepped, extents, walls, borders, kept, cut };
         static ALL: LazyLock<Memo<Signature, Known>> = LazyLock::new(Memo::default);
         let known = ALL.get(signature, |signature| {
             let (lowered, reach) = lower::lower(signature, &inputs)?;
             let compiled = Compiled { lowered, gpu: Default::default(), cpu: Default::default() };
             Ok(Arc::new(Known { compiled: Arc::new(compiled), reach }))
         })?;
-        self.check_reach(sides, &known.reach)?;
+        self.check_reach(&conditions.grid, &known.reach)?;
 
         let (compiled, first_step, wish) =
             (Arc::clone(&known.compiled), self.first_step, self.wish);
         let job = Job { compiled, inputs, shape: whole, free, first_step, slab, wish };
-        Ok(Checked { job, shape, reach: known.reach, mode })
+        Ok(Checked { job, shape, conditions, reach: known.reach, mode })
     }
 
     /// The shape of the first window's grid. All else must have it too, or serve every cell.
@@ -172,22 +183,8 @@ impl Call<'_> {
         Ok(shape.clone())
     }
 
-    fn sides(&self, rank: usize) -> Result<&Sides> {
-        let sides = self.sides.as_deref().ok_or_else(|| {
-            let message = format!(
-                "`{}` has no boundary, and there is no default; say what lies past the grid, as \
-                 in `.boundary(Boundary::Clamp)`",
-                self.kernel.name(),
-            );
-            Error::new(ErrorKind::InvalidArgument, message)
-        })?;
-        boundary::check(sides, rank).map(|()| sides)
-    }
-
-    /// The argument whose values the fixed cells of `apply` keep: the one that would be stepped, or
-    /// else the first window.
-    fn kept(&self, first: usize) -> Result<usize> {
-        let kept = self.stepped().unwrap_or(first);
+    /// Checks that the fixed cells of `apply` can keep the values of the argument `kept`.
+    fn kept(&self, kept: usize) -> Result<usize> {
         if self.arguments[kept].item == Some(self.output) {
             return Ok(kept);
         }
@@ -217,6 +214,28 @@ impl Call<'_> {
         }
         Ok(())
     }
+}
+
+fn walls(sides: &Sides) -> Walls {
+    let mut walls = [[Wall::Periodic; 2]; 3];
+    for (&axis, sides) in axes_of(sides.len()).iter().zip(sides) {
+        walls[axis] = sides.each_ref().map(Boundary::wall);
+    }
+    walls
+}
+
+/// Adds the values of a window, whose items have this `layout`, to the inputs.
+fn bind_border(sides: &Sides, layout: &Layout, inputs: &mut Inputs) -> Result<Border> {
+    let mut values = <[[_; 2]; 3]>::default();
+    for (&axis, sides) in axes_of(sides.len()).iter().zip(sides) {
+        for (side, value) in sides.iter().zip(&mut values[axis]) {
+            if let Boundary::Value(scalars) = side {
+                let kind = Kind::Value(layout.clone(), scalars.clone());
+                *value = Some(Form::Single(Box::new(Node::new(&[], kind).bind(inputs)?)));
+            }
+        }
+    }
+    Ok(Border { walls: walls(sides), values })
 }
 
 /// The cells of an axis that are not fixed. There are none where the two sides meet.

@@ -27,17 +27,44 @@ pub(super) struct Signature {
     pub(super) mode: FloatMode,
     /// One for each parameter.
     pub(super) forms: Vec<Form>,
-    /// The position of the first window.
-    pub(super) first: usize,
     /// The position of the grid that is stepped.
     pub(super) stepped: Option<usize>,
     /// The places of the grid's shape among the inputs' scalars.
     pub(super) extents: Range<usize>,
+    /// Those of the grid.
+    pub(super) walls: Walls,
+    /// One for each parameter that is a window.
+    pub(super) borders: Vec<Option<Border>>,
+    pub(super) kept: Option<Kept>,
+    pub(super) cut: Option<Cut>,
+}
+
+/// What one window sees past the grid.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Border {
     pub(super) walls: Walls,
     /// What gives the value of each wall that has one.
     pub(super) values: [[Option<Form>; 2]; 3],
-    pub(super) kept: Option<Kept>,
-    pub(super) cut: Option<Cut>,
+}
+
+impl Signature {
+    /// The walls as an argument meets them.
+    pub(super) fn walls_of(&self, argument: usize) -> Walls {
+        match &self.borders[argument] {
+            Some(border) => border.walls,
+            None => self.walls.map(|both| both.map(Wall::without_value)),
+        }
+    }
+
+    /// `walls`, as the schedules of a slab take them. Views are read with the user's own, so that
+    /// they round on every slab as on the whole grid.
+    fn with_cut(&self, mut walls: Walls) -> Walls {
+        if let (Some(cut), Some(_)) = (&self.cut, self.stepped) {
+            let ends = walls[axes_of(self.extents.len())[0]].iter_mut().zip(cut.ends);
+            ends.filter(|end| end.1).for_each(|(wall, _)| *wall = Wall::Fixed);
+        }
+        walls
+    }
 }
 
 /// What the code of a [`Slab`](super::job::Slab) depends on.
@@ -73,9 +100,11 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, 
 
     let mut reading = Reading::new(signature, inputs);
     let mut results = bounded(&mut reading, signature, inputs, function, traps, taps)?;
-    let mut outside = <[[Vec<Value>; 2]; 3]>::default();
-    for (k, values) in outside.as_flattened_mut().iter_mut().enumerate() {
-        *values = reading.outside(k / 2, k % 2)?;
+    let mut outside = vec![<[[Vec<Value>; 2]; 3]>::default(); parameters.len()];
+    for (argument, outside) in outside.iter_mut().enumerate() {
+        for (k, values) in outside.as_flattened_mut().iter_mut().enumerate() {
+            *values = reading.outside(argument, k / 2, k % 2)?;
+        }
     }
     let mut sources = Vec::new();
     if let Some(stepped) = signature.stepped {
@@ -109,24 +138,18 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, 
     let mut field = |ArgumentPlane { name, buffer, plane, argument, scalar }| {
         parameters[argument].name.clone_into(&mut buffer_names[buffer.0 as usize]);
         let mut uniform = |values: &Vec<Value>| {
-            let &value = values.get(scalar).filter(|_| argument == signature.first)?;
+            let &value = values.get(scalar)?;
             Some(place(&mut uniforms, value, |&known| known == value))
         };
-        let outside = outside.each_ref().map(|sides| sides.each_ref().map(&mut uniform));
-        Field { name, buffer, plane, outside }
+        let outside = outside[argument].each_ref().map(|sides| sides.each_ref().map(&mut uniform));
+        Field { name, buffer, plane, walls: signature.with_cut(signature.walls_of(argument)), outside }
     };
     let fields = sources.into_iter().map(&mut field).collect();
 
-    // Views were read with the user's walls, so that they round on every slab as on the whole grid.
-    let mut walls = signature.walls;
-    if let (Some(cut), Some(_)) = (&signature.cut, signature.stepped) {
-        let ends = walls[axes_of(signature.extents.len())[0]].iter_mut().zip(cut.ends);
-        ends.filter(|end| end.1).for_each(|(wall, _)| *wall = Wall::Fixed);
-    }
     let lowered = Lowered {
         kernel,
         rank: signature.extents.len(),
-        walls,
+        walls: signature.with_cut(signature.walls),
         is_stepping: signature.stepped.is_some(),
         fields,
         taps,

@@ -55,7 +55,9 @@ pub(super) struct Field {
     pub(super) name: String,
     pub(super) buffer: Buffer,
     pub(super) plane: Plane,
-    /// For each axis and side with a [`Wall::Value`] that serves this field, which uniform it is.
+    /// They are periodic on the same axes as the grid's.
+    pub(super) walls: Walls,
+    /// For each axis and side with a [`Wall::Value`], which uniform it is.
     pub(super) outside: [[Option<usize>; 2]; 3],
 }
 
@@ -67,12 +69,9 @@ pub(super) struct Tap {
 }
 
 impl Lowered {
-    /// The walls of an axis as a field meets them: it clamps at a value that does not serve it.
+    /// The walls of an axis as a field meets them.
     pub(super) fn walls_of(&self, field: usize, axis: usize) -> [Wall; 2] {
-        [0, 1].map(|side| match self.walls[axis][side] {
-            Wall::Value if self.fields[field].outside[axis][side].is_none() => Wall::Clamp,
-            wall => wall,
-        })
+        self.fields[field].walls[axis]
     }
 
     /// For each axis.

@@ -12,6 +12,7 @@ mod builder;
 mod call;
 mod change;
 mod check;
+mod conditions;
 mod cpu;
 mod gpu;
 mod image;

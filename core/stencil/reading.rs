@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::image::image;
 use super::lower::Signature;
 use super::lowered::{Offset, axes_of};
-use super::wall::Wall;
+use super::wall::{Wall, Walls};
 use crate::element::{Layout, Plane};
 use crate::ir::{Binary, Buffer, Builder, Scalar, Value};
 use crate::trace::Parameter;
@@ -94,8 +94,11 @@ impl<'a> Reading<'a> {
         start: usize,
         offset: Offset,
     ) -> Result<Item> {
+        // A schedule wraps all its taps around the same axes.
+        let wraps = |walls: Walls| walls.map(|[low, _]| low == Wall::Periodic);
+        let has_taps = wraps(self.signature.walls_of(argument)) == wraps(self.signature.walls);
         match (form, layout) {
-            (&Form::Array(buffer), _) => {
+            (&Form::Array(buffer), _) if has_taps => {
                 let sources = self.sources(argument, buffer, layout, start).into_iter();
                 let scalars = sources.map(|source| self.tap(source, offset)).collect();
                 Ok(Item { scalars, tables: Vec::new() })
@@ -145,12 +148,10 @@ impl<'a> Reading<'a> {
         start: usize,
         offset: Offset,
     ) -> Result<Item> {
-        let Signature { extents, walls, first, .. } = self.signature;
+        let (extents, walls) = (&self.signature.extents, self.signature.walls_of(argument));
         let (mut coordinates, mut values) = (Vec::new(), Vec::new());
         for (&axis, extent) in axes_of(extents.len()).iter().zip(extents.clone()) {
-            let clamped =
-                |wall: Wall| if argument == *first { wall } else { wall.of_later_windows() };
-            let (walls, extent) = (walls[axis].map(clamped), self.reader.scalars[extent]);
+            let (walls, extent) = (walls[axis], self.reader.scalars[extent]);
             let image = image(&mut self.reader.builder, walls, extent, self.at[axis], offset[axis]);
             coordinates.push(image.at);
             values.extend(image.value.map(|(side, is_past)| (axis, side, is_past)));
@@ -159,7 +160,7 @@ impl<'a> Reading<'a> {
         let mut item = self.reader.read(form, layout, &position)?;
         // The first axis wins, so it chooses last.
         for (axis, side, is_past) in values.into_iter().rev() {
-            let outside = self.outside(axis, side)?;
+            let outside = self.outside(argument, axis, side)?;
             for (scalar, outside) in item.scalars.iter_mut().zip(outside.into_iter().skip(start)) {
                 *scalar = self.reader.builder.select(is_past, outside, *scalar);
             }
@@ -167,11 +168,13 @@ impl<'a> Reading<'a> {
         Ok(item)
     }
 
-    /// The scalars of the value past a side, or none.
-    pub(super) fn outside(&mut self, axis: usize, side: usize) -> Result<Vec<Value>> {
-        let Some(form) = &self.signature.values[axis][side] else { return Ok(Vec::new()) };
-        let (layout, anywhere) =
-            (&self.parameters[self.signature.first].layout, Position::at(self.step));
+    /// The scalars of an argument's value past a side, or none.
+    pub(super) fn outside(&mut self, argument: usize, axis: usize, side: usize) -> Result<Vec<Value>> {
+        let border = self.signature.borders[argument].as_ref();
+        let Some(form) = border.and_then(|border| border.values[axis][side].as_ref()) else {
+            return Ok(Vec::new());
+        };
+        let (layout, anywhere) = (&self.parameters[argument].layout, Position::at(self.step));
         Ok(self.reader.read(form, layout, &anywhere)?.scalars)
     }
 }

@@ -18,8 +18,8 @@ impl Wall {
         matches!(self, Self::MirrorAtFace | Self::MirrorAtCell)
     }
 
-    /// What it is to a window other than the first.
-    pub(super) fn of_later_windows(self) -> Self {
+    /// What it is to an array that has no value past it.
+    pub(super) fn without_value(self) -> Self {
         if self == Self::Value { Self::Clamp } else { self }
     }
 }

@@ -20,6 +20,10 @@ impl<'a, T, A: Bind<'a, T>> Argument<'a, T> for A {}
 
 /// Forgets an argument's type. It seals [`Argument`].
 pub trait Bind<'a, T>: Sized {
+    /// `Yes` for an `&mut Array`, which a stencil can step, and otherwise `No`.
+    type IfStepped<Yes: Element, No: Element>: Element;
+
+    /// The items, to read.
     fn bind(self) -> Node<'a>;
 
     /// The same, keeping any right to write.
@@ -29,24 +33,32 @@ pub trait Bind<'a, T>: Sized {
 }
 
 impl<'a, T: Element> Bind<'a, T> for T {
+    type IfStepped<Yes: Element, No: Element> = No;
+
     fn bind(self) -> Node<'a> {
         Node::new(&[], Kind::Value(T::__layout(), scalars(&self)))
     }
 }
 
 impl<'a, T: Element> Bind<'a, T> for &'a Array<T> {
+    type IfStepped<Yes: Element, No: Element> = No;
+
     fn bind(self) -> Node<'a> {
         self.into_node()
     }
 }
 
 impl<'a, T> Bind<'a, T> for View<'a, T> {
+    type IfStepped<Yes: Element, No: Element> = No;
+
     fn bind(self) -> Node<'a> {
         self.into_node()
     }
 }
 
 impl<'a, T> Bind<'a, T> for &View<'a, T> {
+    type IfStepped<Yes: Element, No: Element> = No;
+
     fn bind(self) -> Node<'a> {
         self.into_node()
     }

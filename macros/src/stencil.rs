@@ -1,8 +1,8 @@
 //! `#[stencil]`.
 
 use proc_macro2::TokenStream;
-use quote::quote;
-use syn::{Expr, ExprLit, GenericArgument, ItemFn, Lit};
+use quote::{ToTokens, format_ident, quote};
+use syn::{Expr, ExprLit, GenericArgument, ItemFn, Lit, Type};
 
 use crate::errors::Errors;
 use crate::kernel::{self, Kernel, Parameter};
@@ -26,30 +26,43 @@ fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream 
     let (private, vis) = (private(), &function.vis);
     let (generics, bounds) = (kernel.generics.params.iter(), &kernel.generics.where_clause);
     let (output, turbofish) = (&kernel.output, kernel.turbofish());
-    let (declared, bound): (Vec<_>, Vec<_>) = (kernel.parameters.iter())
-        .map(|Parameter { name, element, is_table }| match is_table {
-            true => (
-                quote!(#name: impl ::tilefuse::SliceArgument<'data, #element>),
-                quote!(::core::convert::Into::into(#private::slices::<#element>(#name))),
-            ),
-            false => {
-                let element = window(element).map_or(element, |(item, _)| item);
-                (
-                    quote!(#name: impl ::tilefuse::Argument<'data, #element>),
-                    quote!(#private::cells::<#element>(#name)),
-                )
-            }
-        })
-        .unzip();
+    let (mut declared, mut bound, mut named) = (Vec::new(), Vec::new(), Vec::new());
+    let mut boundary = item.to_token_stream();
+    for (position, Parameter { name, element, is_table }) in kernel.parameters.iter().enumerate() {
+        if *is_table {
+            declared.push(quote!(#name: impl ::tilefuse::SliceArgument<'data, #element>));
+            bound.push(quote!(::core::convert::Into::into(#private::slices::<#element>(#name))));
+            continue;
+        }
+        let held = window(element).map(|(item, _)| item);
+        let element = held.unwrap_or(element);
+        let argument = quote!(::tilefuse::Argument<'data, #element>);
+        bound.push(quote!(#private::cells::<#element>(#name)));
+        // If such a window is stepped, the boundary takes its type. That needs a name for the
+        // argument's type, which a generic kernel's turbofish would then have to list.
+        let may_lead = held.is_some_and(|held| is_alike(held, output) && !is_alike(held, item));
+        if !may_lead || !kernel.generics.params.is_empty() {
+            declared.push(quote!(#name: impl #argument));
+            continue;
+        }
+        let ty = format_ident!("__Argument{position}");
+        declared.push(quote!(#name: #ty));
+        named.push(quote!(#ty: #argument));
+        boundary = quote!(<#ty as #private::Bind<'data, #element>>::IfStepped<#element, #boundary>);
+    }
     quote! {
         /// Takes the function over every cell of a grid. The arguments are the function's own, in
         /// order, with an array or a view for each window.
-        #vis fn over<'data, #(#generics),*>(#(#declared),*)
-            -> ::tilefuse::Stencil<'data, #item, #output> #bounds
+        #vis fn over<'data, #(#generics,)* #(#named),*>(#(#declared),*)
+            -> ::tilefuse::Stencil<'data, #boundary, #output> #bounds
         {
             #private::stencil(Self::__kernel #turbofish(), ::std::vec![#(#bound),*])
         }
     }
+}
+
+fn is_alike(a: &Type, b: &Type) -> bool {
+    a.to_token_stream().to_string() == b.to_token_stream().to_string()
 }
 
 /// Checks the ranks that are written as numbers. A call checks the others.

@@ -44,7 +44,7 @@ fn compare_drift(
     let (start, source) = (grid(device, [len, 9], 1), grid(device, [len, 9], 2));
     let (sides, mut expected) = ([ends, (Value(2.0), Clamp)], start.try_clone().unwrap());
     let once =
-        drift::over(&start, affine::over(&source, 0.7), 0.2).boundary(sides).apply().unwrap();
+        drift::over(&mut expected, affine::over(&source, 0.7), 0.2).boundary(sides).apply().unwrap();
     drift::over(&mut expected, affine::over(&source, 0.7), 0.2)
         .boundary(sides)
         .starting_at(3)
@@ -52,7 +52,7 @@ fn compare_drift(
         .unwrap();
     for mine in splits(cluster, len) {
         let (mut own, source) = (rows(&start, &mine), rows(&source, &mine));
-        let call = drift::over(&own, affine::over(&source, 0.7), 0.2).boundary(sides);
+        let call = drift::over(&mut own, affine::over(&source, 0.7), 0.2).boundary(sides);
         assert_alike(&call.across(cluster).apply().unwrap(), &rows(&once, &mine), 0.0);
         let call = drift::over(&mut own, affine::over(&source, 0.7), 0.2).boundary(sides);
         call.across(cluster).starting_at(3).steps(21).unwrap();
@@ -71,6 +71,26 @@ fn every_boundary_gives_the_same_bits_on_thick_and_thin_slabs() {
         ];
         for (ends, len) in ends.into_iter().flat_map(|ends| [0, 1, 4, 60].map(|len| (ends, len))) {
             compare_drift(cluster, cluster.device(), len, ends);
+        }
+    });
+}
+
+#[test]
+fn each_window_meets_its_own_boundary_on_every_slab() {
+    on_ranks(|cluster| {
+        let (start, source) = (grid(cluster.device(), [20, 9], 1), grid(cluster.device(), [20, 9], 2));
+        let sides = [(MirrorAtCell, Value(-1.0)), (Periodic, Periodic)];
+        let own = [(Value(3.0), MirrorAtFace), (Value(4.0), Clamp)];
+        let mut expected = start.try_clone().unwrap();
+        drift::over(&mut expected, &source, 0.2).boundary(sides).boundary_of(1, own).steps(9).unwrap();
+        for mine in splits(cluster, 20) {
+            let (mut slab, source) = (rows(&start, &mine), rows(&source, &mine));
+            let call = drift::over(&mut slab, &source, 0.2).boundary(sides).boundary_of(1, own);
+            call.across(cluster).steps(9).unwrap();
+            assert_alike(&slab, &rows(&expected, &mine), 0.0);
+            let call = drift::over(&mut slab, &source, 0.2).boundary(Periodic).boundary_of(1, own);
+            let refusal = call.across(cluster).steps(1).err().map(|error| error.kind());
+            assert_eq!(refusal, (cluster.size() > 1).then_some(ErrorKind::Unsupported));
         }
     });
 }

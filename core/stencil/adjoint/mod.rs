@@ -6,6 +6,7 @@ mod gather;
 
 use self::derive::{Derived, Recipe};
 use super::call::{Call, Cells};
+use super::conditions::{Conditions, Given, each_side};
 use super::{Boundary, check};
 use crate::element::Layout;
 use crate::ir::Scalar;
@@ -22,11 +23,11 @@ impl<'a> Call<'a> {
         let checked = self.check(&nodes, None, None)?;
         let (shape, device) = (&checked.shape, checked.job.inputs.device());
         derivative::check_weight(kernel, &weight, shape)?;
-        let (parameters, sides) = (kernel.parameters(), self.sides.clone().unwrap_or_default());
-        let first = parameters.iter().position(|parameter| parameter.window_rank.is_some());
+        let Conditions { grid: sides, windows } = &checked.conditions;
+        let first = windows.iter().position(Option::is_some);
         let is_fixed = |side: &Boundary<_>| matches!(side, Boundary::Fixed(_));
         let has_fixed = sides.as_flattened().iter().any(is_fixed);
-        let is_kept = has_fixed && self.stepped().ok().or(first) == Some(position);
+        let is_kept = has_fixed && self.steppable().or(first) == Some(position);
         let derived = Derived::get(Recipe { kernel, position, has_fixed, is_kept })?;
 
         // The derived stencil tells the fixed cells by itself, since it returns another type.
@@ -34,12 +35,12 @@ impl<'a> Call<'a> {
         let free = free.flat_map(|cells| [cells.start as u64, cells.end as u64]).collect();
         let free = Node::new(&[], Kind::Value(free_layout(shape.len()), free));
         let clamped = |side: Boundary<_>| if is_fixed(&side) { Boundary::Clamp } else { side };
-        let open_sides: Vec<_> = sides.iter().map(|both| both.clone().map(clamped)).collect();
-        let walls = |axis: usize| match first == Some(position) {
-            true => sides[axis].each_ref().map(Boundary::wall),
-            false => sides[axis].each_ref().map(|side| side.wall().of_later_windows()),
+        let open = |(k, sides): (usize, &Option<Vec<_>>)| {
+            Some((k, Given::untyped(each_side(sides.as_ref()?, clamped))))
         };
-        let walls: Vec<_> = (0..shape.len()).map(walls).collect();
+        let open_boundaries: Vec<_> = windows.iter().enumerate().filter_map(open).collect();
+        let own_sides = windows[position].as_ref().unwrap_or(sides).iter();
+        let walls: Vec<_> = own_sides.map(|both| both.each_ref().map(Boundary::wall)).collect();
 
         let (packing, mut total) = (&derived.packing, None);
         for (number, batch) in derived.batches.iter().enumerate() {
@@ -50,7 +51,8 @@ impl<'a> Call<'a> {
             let call = Call {
                 kernel: batch.stencil,
                 arguments,
-                sides: Some(open_sides.clone()),
+                boundary: None,
+                own_boundaries: open_boundaries.clone(),
                 progress: pace::within(&mut progress, start..end),
                 ..self
             };

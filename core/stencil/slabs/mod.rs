@@ -12,12 +12,13 @@ use std::ops::Range;
 use self::halos::Halos;
 use super::call::Call;
 use super::check::{Checked, free_cells};
+use super::conditions::Sides;
 use super::job::{Job, Slab};
 use super::lowered::axes_of;
 use super::run;
 use super::wall::Wall;
 use super::{cpu, gpu};
-use crate::cluster::{Facts, Ranks, Shares};
+use crate::cluster::{Facts, Ranks, Shares, refusal};
 use crate::device::Backend;
 use crate::ir::passes::FloatMode;
 use crate::map::Parts;
@@ -53,12 +54,17 @@ impl Call<'_> {
         let mut nodes = self.nodes();
         let (first, others) = nodes.split_at_mut(1);
         ranks.place(&mut first[0], others);
-        let Checked { job: alone, shape, reach, .. } = self.check(&nodes, stepped, None)?;
+        let Checked { job: alone, shape, conditions, reach, .. } = self.check(&nodes, stepped, None)?;
         let (device, axis) = (alone.inputs.device().clone(), axes_of(shape.len())[0]);
-        let sides = self.sides.as_deref().unwrap_or_default();
+        let sides = &conditions.grid;
+        let wraps = |sides: &Sides| sides[0][0].wall() == Wall::Periodic;
+        if conditions.windows.iter().flatten().any(|own| wraps(own) != wraps(sides)) {
+            let what = "a first axis that is `Periodic` for only some windows";
+            return Err(refusal(what, "make it so for all or for none, or order the axes otherwise"));
+        }
         let mut facts = Facts::of_call(self.kernel, method)
             .shape("the grid", &shape)
-            .hash("the boundary", format!("{sides:?}"))
+            .hash("the boundary", format!("{conditions:?}"))
             .show("`starting_at`", self.first_step)
             .show("`exact`", self.mode == FloatMode::Exact);
         let (mut parts, mut frames) = (Parts::new(device.clone(), true), Vec::new());
@@ -75,7 +81,7 @@ impl Call<'_> {
         let shares = ranks.shares(&shape)?;
 
         let (reach, is_periodic) =
-            (reach[axis][0].max(reach[axis][1]), sides[0][0].wall() == Wall::Periodic);
+            (reach[axis][0].max(reach[axis][1]), wraps(sides));
         let depth = if stepped.is_some() { common_depth(ranks, &shares, alone, reach)? } else { 1 };
         let halos = Halos::new(ranks, &shares, depth as usize * reach, is_periodic);
         let (own, halo) = (shares.rows(ranks.rank), depth as usize * reach);

@@ -22,12 +22,12 @@ fn lopsided(u: Window<f64, 2>, other: Window<f64, 2>) -> f64 {
     near + u.get([1, -1]).map_or(0.0, |seen| 11.0 * seen) + 13.0 * other[[1, 0]] + other[[-1, -2]]
 }
 
-fn check_linear(device: &Device, shape: [usize; 2], walls: Walls<f64, 2>) {
+fn check_linear(device: &Device, shape: [usize; 2], walls: Walls<f64, 2>, own: Walls<f64, 2>) {
     let len = shape[0] * shape[1];
     let (v, w) = (noise(len, 1), noise(len, 2));
     let [zeros, vs, weights] =
         [&vec![0.0; len], &v, &w].map(|numbers| grid(device, &shape, numbers));
-    let call = |u, other| lopsided::over(u, other).boundary(walls);
+    let call = |u, other| lopsided::over(u, other).boundary(walls).boundary_of(1, own);
     let weighed = |u, other| dot(&call(u, other).apply().unwrap().to_vec().unwrap(), &w);
     // A `Value` makes the step affine.
     let forward =
@@ -37,7 +37,7 @@ fn check_linear(device: &Device, shape: [usize; 2], walls: Walls<f64, 2>) {
         assert_eq!(adjoint.shape(), shape);
         dot(&adjoint.to_vec().unwrap(), &v)
     });
-    assert_near(&backward, &forward, 1e-13, (shape, walls, device));
+    assert_near(&backward, &forward, 1e-13, (shape, walls, own, device));
 }
 
 #[test]
@@ -50,9 +50,10 @@ fn the_adjoint_meets_every_boundary_on_wide_and_thin_grids() {
         [(MirrorAtFace, Value(2.0)), (Fixed(2), MirrorAtCell)],
     ];
     for device in cpu_and_gpu() {
-        for walls in all {
+        // The second window has those of the first, and then others.
+        for (walls, own) in all.map(|walls| (walls, walls)).into_iter().chain([(all[1], all[2])]) {
             for shape in [[9, 12], [1, 7], [6, 2], [1, 1], [0, 3]] {
-                check_linear(&device, shape, walls);
+                check_linear(&device, shape, walls, own);
             }
         }
     }

@@ -271,14 +271,14 @@ fn a_window_over_a_view_meets_the_walls_as_one_over_an_array() -> Result<()> {
 }
 
 #[test]
-fn a_value_serves_the_first_window_and_the_grid_may_be_any_argument() -> Result<()> {
+fn the_grid_may_be_any_argument() -> Result<()> {
     #[stencil]
     fn gather(own: i32, first: Window<i32, 1>, second: Window<i32, 1>) -> i32 {
         own + 10 * first[[-1]] + 100 * second[[-1]]
     }
     for device in devices() {
         let (mut total, other) = (device.upload(&[0, 1])?, device.upload(&[2, 3])?);
-        gather::over(&mut total, &other, &other).boundary(Value(7)).steps(2)?;
+        gather::over(&mut total, &other, &other).boundary(Clamp).boundary_of(1, Value(7)).steps(2)?;
         assert_eq!(total.to_vec()?, [540, 441]);
     }
     Ok(())
