@@ -14,12 +14,13 @@ pub(crate) struct TrapWord(Option<Memory>);
 impl TrapWord {
     /// For kernels that cannot trap, it takes no memory and reading it does not wait.
     pub(crate) fn new(gpu: &Arc<Gpu>, can_trap: bool) -> Result<Self> {
-        if !can_trap {
-            return Ok(Self(None));
-        }
-        let word = gpu.allocate(size_of::<u64>())?;
-        gpu.write(&word, 0, &NO_TRAP.to_le_bytes())?;
-        Ok(Self(Some(word)))
+        let word = Self(can_trap.then(|| gpu.allocate(size_of::<u64>())).transpose()?);
+        word.clear().map(|()| word)
+    }
+
+    /// Forgets any trap.
+    pub(crate) fn clear(&self) -> Result<()> {
+        self.0.iter().try_for_each(|word| word.gpu().write(word, 0, &NO_TRAP.to_le_bytes()))
     }
 
     pub(crate) fn address(&self) -> u64 {

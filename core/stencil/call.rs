@@ -194,7 +194,7 @@ impl Ready<'_> {
         progress: Option<Progress>,
     ) -> Result<Option<Check>> {
         match self {
-            Self::Whole(job) => run::steps(&job, grid, total, watch, progress),
+            Self::Whole(job) => run::steps(&job, grid, &mut None, total, watch, progress),
             Self::Slab(spread) => spread.run(grid, total, watch, progress),
         }
     }

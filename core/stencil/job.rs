@@ -80,7 +80,24 @@ pub(super) struct Check {
     pub(super) change: f64,
 }
 
-/// A back end that is ready to take a call's steps. Making one gets all the memory that it needs.
+/// The least of these is the one to report.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Trap {
+    pub(super) step: u64,
+    /// Its index in the job's grid.
+    pub(super) cell: u64,
+    pub(super) site: u32,
+}
+
+/// How [`Stepper::advance`] ended.
+pub(super) enum Advanced {
+    /// With the last check that it made.
+    Fully(Option<Check>),
+    /// The grid is as the failing pass found it, when so many steps had been `taken`.
+    Trapped { taken: u64, trap: Trap },
+}
+
+/// A back end that is ready to take a call's steps. Making one gets all the scratch that it needs.
 pub(super) trait Stepper {
     /// How many steps it takes at once. Ranges should be a multiple of this long.
     fn depth(&self) -> u64;
@@ -89,16 +106,17 @@ pub(super) trait Stepper {
     fn steps_in_slice(&self) -> u64;
 
     /// Takes the call's next `steps`, or those up to a check that ends it, and leaves the result in
-    /// `grid`, whose memory it may trade for its own. Gives the last check that it made. The work
-    /// may be only queued, if it cannot trap and nothing is checked.
+    /// `grid`. Each pass writes to `spare`, and the two then trade memory. The work may be only
+    /// queued, if it cannot trap and nothing is checked.
     ///
     /// It may call `beat` while `grid` is still as it was given.
     fn advance(
         &mut self,
         grid: &mut Storage,
+        spare: &mut Storage,
         steps: Range<u64>,
         beat: Beat,
-    ) -> Result<Option<Check>>;
+    ) -> Result<Advanced>;
 }
 
 impl Watch<'_> {
@@ -143,8 +161,7 @@ impl Job<'_> {
         }
     }
 
-    /// The error for a trap: that of the lowest step, and in it of the lowest cell.
-    pub(super) fn trap_error(&self, step: u64, index: u64, site: u32) -> Error {
+    pub(super) fn trap_error(&self, Trap { step, cell: index, site }: Trap) -> Error {
         let lowered = self.lowered();
         let ([_, height, width], index) = (self.shape, index as usize);
         let at = [index / width / height, index / width % height, index % width];

@@ -1,10 +1,12 @@
 //! Runs a job on either back end: one step, or many in slices of bounded time.
 
-use super::job::{Check, Job, Stepper, Watch};
+use std::ops::Range;
+
+use super::job::{Advanced, Check, Job, Stepper, Watch};
 use super::{cpu, gpu};
 use crate::cuda::Limits;
 use crate::device::{Backend, note_cpu_call};
-use crate::pace::{self, Pacer, Progress, Pulse};
+use crate::pace::{self, Beat, Pacer, Progress, Pulse};
 use crate::storage::Storage;
 use crate::{Error, ErrorKind, Result};
 
@@ -43,10 +45,14 @@ fn note_on_cpu(job: &Job, steps: u64) -> Result<()> {
     note_cpu_call(job.lowered().kernel.name(), || gpu::source(job, &Limits::H100, steps))
 }
 
-/// Takes `total` steps, or those up to a check that ends the run. Gives the last check.
+/// Takes `total` steps, or those up to a check that ends the run. Gives the last check. After a trap,
+/// `grid` is as it was before the failing step.
+///
+/// The passes need a `spare` grid, which is made if there is none. After one step, it is the old grid.
 pub(super) fn steps<'a>(
     job: &'a Job,
     grid: &mut Storage,
+    spare: &mut Option<Storage>,
     total: u64,
     watch: Watch<'a>,
     progress: Option<Progress>,
@@ -54,37 +60,53 @@ pub(super) fn steps<'a>(
     if total == 0 || job.len() == 0 {
         return pace::finish(progress).map(|()| None);
     }
-    let tolerance = watch.tolerance().unwrap_or(0.0);
-    let run = Run { job, total, tolerance, progress };
+    let spare = match spare {
+        Some(spare) => spare,
+        None => spare.insert(Storage::allocate(grid.device(), grid.shape(), job.lowered().item_bytes())?),
+    };
+    let run = Run { job, grid, spare, total, tolerance: watch.tolerance().unwrap_or(0.0) };
     match job.inputs.device().backend() {
-        Backend::Cuda(device) => run.by(gpu::stepper(device, job, grid, total, watch)?, grid),
+        Backend::Cuda(device) => run.by(gpu::stepper(device, job, total, watch)?, progress),
         Backend::Cpu => {
             note_on_cpu(job, total)?;
-            run.by(cpu::stepper(job, grid, total, watch)?, grid)
+            run.by(cpu::stepper(job, total, watch)?, progress)
         }
     }
 }
 
-struct Run<'a, 'b> {
+struct Run<'a> {
     job: &'a Job<'a>,
+    grid: &'a mut Storage,
+    spare: &'a mut Storage,
     total: u64,
     tolerance: f64,
-    progress: Option<Progress<'b>>,
 }
 
-impl Run<'_, '_> {
-    fn by(self, mut stepper: impl Stepper, grid: &mut Storage) -> Result<Option<Check>> {
-        let Self { job, total, tolerance, progress } = self;
+impl Run<'_> {
+    /// A pass may hold many steps, so those before a failing one are taken again.
+    fn advance(&mut self, stepper: &mut impl Stepper, steps: Range<u64>, beat: Beat) -> Result<Option<Check>> {
+        match stepper.advance(self.grid, self.spare, steps, beat)? {
+            Advanced::Fully(check) => Ok(check),
+            Advanced::Trapped { taken, trap } => {
+                self.advance(stepper, taken..trap.step, &|| Ok(()))?;
+                let (error, step) = (self.job.trap_error(trap), self.job.first_step.wrapping_add(trap.step));
+                Err(Error::new(error.kind(), format!("{error}; the grid is as it was before step {step}")))
+            }
+        }
+    }
+
+    fn by(mut self, mut stepper: impl Stepper, progress: Option<Progress>) -> Result<Option<Check>> {
+        let Self { job, total, tolerance, .. } = self;
         let (depth, in_slice) = (stepper.depth().max(1), stepper.steps_in_slice());
         if progress.is_none() && total <= in_slice.max(depth) {
-            return stepper.advance(grid, 0..total, &|| Ok(()));
+            return self.advance(&mut stepper, 0..total, &|| Ok(()));
         }
         let (passes, mut taken, mut last) = (total.div_ceil(depth), 0, None);
         let pulse = Pulse::new(progress);
         let mut pacer = Pacer::new(passes, in_slice / depth, 1, pulse.progress());
         let paced = pacer.run_until_break(passes, |passes| {
             let end = passes.end.saturating_mul(depth).min(total);
-            last = stepper.advance(grid, taken..end, &|| pulse.beat())?.or(last);
+            last = self.advance(&mut stepper, taken..end, &|| pulse.beat())?.or(last);
             job.inputs.device().synchronize()?;
             let ending = last.filter(|check| check.ends_run(tolerance));
             taken = ending.map_or(end, |check| check.steps);

@@ -208,6 +208,15 @@ fn a_halo_never_traps_and_a_trap_names_the_whole_grids_cell() {
             error.kind() == ErrorKind::Trap && error.to_string().contains("cell [22] in step 2"),
             "{error}"
         );
+        assert!(error.to_string().ends_with("before step 2"), "{error}");
+        assert_eq!(own.to_vec().unwrap(), vec![12; mine.len()]);
+        // The failing step is checked, the last, or neither, and some shares are empty.
+        for (mine, max) in splits(cluster, 30).into_iter().zip([13, 30].into_iter().cycle()) {
+            let mut own = device.filled([mine.len()], 0).unwrap();
+            let call = tick::over(&mut own, &limits).boundary(Clamp).across(cluster);
+            assert_eq!(call.until(0.5, max).unwrap_err().kind(), ErrorKind::Trap);
+            assert_eq!(own.to_vec().unwrap(), vec![12; mine.len()]);
+        }
 
         let own = device.from_fn([mine.len()], |[i]| (mine.start + i) as u32).unwrap();
         let rising = is_next::over(&own).boundary(Clamp).across(cluster).apply().unwrap();

@@ -17,7 +17,7 @@ mod worker;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::job::{Check, Job, Stepper, Watch, is_checked, next_check};
+use super::job::{Advanced, Check, Job, Stepper, Trap, Watch, is_checked, next_check};
 use crate::Result;
 use crate::cpu::Team;
 use crate::pace::{Beat, Pacer, Progress, Pulse};
@@ -26,7 +26,7 @@ use layout::TileLayout;
 use plan::Plan;
 use tiling::Tiling;
 use transfer::{Recorder, Target};
-use worker::{Pass, Trap, Worker};
+use worker::{Pass, Worker};
 
 /// About how many nanoseconds the first slice takes. It is short because costs are only guesses.
 const FIRST_SLICE: u64 = 2_000_000;
@@ -57,10 +57,6 @@ impl<'a> Schedule<'a> {
         let bytes = self.plan.frame.bytes() + 8 * self.layout.size;
         Team::new(self.tiling.step_cost.saturating_mul(steps), bytes, hire)
     }
-
-    fn check(&self, trap: Option<Trap>) -> Result<()> {
-        trap.map_or(Ok(()), |Trap { step, cell, site }| Err(self.job.trap_error(step, cell, site)))
-    }
 }
 
 /// Fills `output` with the result for each cell.
@@ -82,7 +78,7 @@ pub(super) fn apply(job: &Job, output: &mut Storage, progress: Option<Progress>)
         let found = team.run_beating(tiles, &|| pulse.beat(), run)?;
         trap = trap.into_iter().chain(found).min();
         // A later tile may lie beside this one, and then has lower cells than some of its own.
-        schedule.check(trap.filter(|trap| trap.cell < rest))
+        trap.filter(|trap: &Trap| trap.cell < rest).map_or(Ok(()), |trap| Err(job.trap_error(trap)))
     })?;
     pacer.finish()
 }
@@ -92,28 +88,23 @@ pub(super) fn depth(job: &Job, total_steps: u64) -> Result<u64> {
     Ok(Schedule::new(job, total_steps)?.tiling.depth as u64)
 }
 
-/// Gets ready to take `total_steps` steps of `grid`.
+/// Gets ready to take `total_steps` steps.
 pub(super) fn stepper<'a>(
     job: &'a Job,
-    grid: &Storage,
     total_steps: u64,
     watch: Watch<'a>,
 ) -> Result<impl Stepper + use<'a>> {
     let schedule = Schedule::new(job, total_steps)?;
-    let item_bytes = job.lowered().item_bytes();
-    let spare = Storage::allocate(grid.device(), grid.shape(), item_bytes)?;
     let (tolerance, recorder) = match watch {
         Watch::Nothing => (None, None),
         Watch::Change { tolerance } => (Some(tolerance), None),
         Watch::Cells { cells, into } => (None, Some(Recorder::new(&schedule.tiling, cells, into)?)),
     };
-    Ok(Passes { schedule, spare, total_steps, tolerance, recorder })
+    Ok(Passes { schedule, total_steps, tolerance, recorder })
 }
 
 struct Passes<'a> {
     schedule: Schedule<'a>,
-    /// What a pass writes to, and then trades for the grid.
-    spare: Storage,
     total_steps: u64,
     tolerance: Option<f64>,
     recorder: Option<Recorder<'a>>,
@@ -131,9 +122,10 @@ impl Stepper for Passes<'_> {
     fn advance(
         &mut self,
         grid: &mut Storage,
+        spare: &mut Storage,
         steps: Range<u64>,
         beat: Beat,
-    ) -> Result<Option<Check>> {
+    ) -> Result<Advanced> {
         let (schedule, job) = (&self.schedule, self.schedule.job);
         let inputs = job.inputs.planes();
         let hire = || Worker::new(schedule, &inputs);
@@ -145,7 +137,7 @@ impl Stepper for Passes<'_> {
                 count = count.min(next_check(taken) - taken);
             }
             let buffers = [&inputs[..], &[grid.planes()]].concat();
-            let mut pass = Pass::new(&buffers, Target::new(&mut self.spare), taken..taken + count);
+            let mut pass = Pass::new(&buffers, Target::new(spare), taken..taken + count);
             let beat = if taken == steps.start { beat } else { &|| Ok(()) };
             taken += count;
             let tolerance = self.tolerance.filter(|_| is_checked(taken, self.total_steps));
@@ -154,16 +146,18 @@ impl Stepper for Passes<'_> {
             let tiles = 0..schedule.tiling.len();
             // SAFETY: the team takes each tile once.
             let run = |worker: &mut Worker, tile| unsafe { worker.run(&pass, tile) };
-            schedule.check(team.run_beating(tiles, beat, run)?)?;
+            if let Some(trap) = team.run_beating(tiles, beat, run)? {
+                return Ok(Advanced::Trapped { taken: taken - count, trap });
+            }
 
             let change = pass.change.map(|bits| job.change_of(bits.into_inner()));
-            std::mem::swap(grid, &mut self.spare);
+            std::mem::swap(grid, spare);
             if let Some((change, tolerance)) = change.zip(tolerance)
                 && check.insert(Check { steps: taken, change }).ends_run(tolerance)
             {
                 break;
             }
         }
-        Ok(check)
+        Ok(Advanced::Fully(check))
     }
 }

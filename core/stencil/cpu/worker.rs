@@ -12,6 +12,7 @@ use super::tiling::flatten;
 use super::transfer::{Recorder, Target, load};
 use crate::cpu::{LANES, Lane, Machine, Planes, is_wide, lanes_of, word_of};
 use crate::ir::Constant;
+use crate::stencil::job::Trap;
 
 /// Some steps of the whole grid, no more than the tiling's depth.
 pub(super) struct Pass<'a, 'r> {
@@ -28,14 +29,6 @@ impl<'a> Pass<'a, '_> {
     pub(super) fn new(buffers: &'a [Planes<'a>], target: Target<'a>, steps: Range<u64>) -> Self {
         Self { buffers, target, steps, change: None, recorder: None }
     }
-}
-
-/// The least of these is the one to report.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Trap {
-    pub(super) step: u64,
-    pub(super) cell: u64,
-    pub(super) site: u32,
 }
 
 /// Workers lie side by side and write to themselves for every block, so they share no cache line.

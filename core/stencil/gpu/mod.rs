@@ -17,7 +17,7 @@ use self::schedule::{Plan, Shape};
 use self::source::{Source, Watching};
 pub(super) use self::stepper::stepper;
 use self::sweep::Sweep;
-use super::job::Job;
+use super::job::{Job, Trap};
 use crate::Result;
 use crate::cuda::{Gpu, Limits, Module, TrapWord};
 use crate::memo::Memo;
@@ -86,7 +86,7 @@ pub(super) fn apply(
     }
     // Blocks are not in the order of cells, so the lowest trap is known only at the end.
     match trap.read()? {
-        Some((index, site)) => Err(job.trap_error(0, index, site)),
+        Some((cell, site)) => Err(job.trap_error(Trap { step: 0, cell, site })),
         None => pacer.finish(),
     }
 }

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::cuda::{Gpu, Memory, Module, TrapWord};
 use crate::ir::TrapSite;
 use crate::pace::{Beat, SLICE};
-use crate::stencil::job::{CHECK_EVERY, Check, Job, Stepper, Watch, next_check};
+use crate::stencil::job::{Advanced, CHECK_EVERY, Check, Job, Stepper, Trap, Watch, next_check};
 use crate::storage::Storage;
 
 /// The most checks that are queued before the host looks at them.
@@ -22,8 +22,6 @@ struct Passes<'a> {
     job: &'a Job<'a>,
     plan: Plan,
     module: Arc<Module>,
-    /// Where the next pass writes.
-    spare: Storage,
     scratch: Memory,
     watching: Watching,
     trap: TrapWord,
@@ -35,19 +33,16 @@ struct Passes<'a> {
     receivers: &'a [usize],
 }
 
-/// Gets ready to take up to `total` steps of `grid`.
+/// Gets ready to take up to `total` steps.
 pub(in crate::stencil) fn stepper<'a>(
     gpu: &Arc<Gpu>,
     job: &'a Job,
-    grid: &Storage,
     total: u64,
     watch: Watch<'a>,
 ) -> Result<impl Stepper + use<'a>> {
     let watching = Watching::from(&watch);
     let mut plan = Plan::choose(job, gpu.limits(), total, watching);
     let module = plan.load(gpu, job, watching)?;
-    let item_bytes = job.lowered().item_bytes();
-    let spare = Storage::allocate(grid.device(), grid.shape(), item_bytes)?;
     let scratch = gpu.allocate(plan.scratch_bytes())?;
     let trap = TrapWord::new(gpu, !job.lowered().traps.is_empty())?;
     let mut receivers: &[usize] = &[];
@@ -73,7 +68,6 @@ pub(in crate::stencil) fn stepper<'a>(
         job,
         plan,
         module,
-        spare,
         scratch,
         watching,
         trap,
@@ -97,18 +91,21 @@ impl Stepper for Passes<'_> {
         }
     }
 
-    fn advance(&mut self, grid: &mut Storage, steps: Range<u64>, _: Beat) -> Result<Option<Check>> {
+    fn advance(&mut self, grid: &mut Storage, spare: &mut Storage, steps: Range<u64>, _: Beat) -> Result<Advanced> {
         let (mut start, mut last) = (steps.start, None);
         while start < steps.end {
             let end = steps.end.min(self.end_of_batch(start));
-            last = self.batch(grid, start..end)?.or(last);
+            match self.batch(grid, spare, start..end)? {
+                Advanced::Fully(check) => last = check.or(last),
+                trapped => return Ok(trapped),
+            }
             if self.tolerance.zip(last).is_some_and(|(tolerance, check)| check.ends_run(tolerance))
             {
                 break;
             }
             start = end;
         }
-        Ok(last)
+        Ok(Advanced::Fully(last))
     }
 }
 
@@ -147,7 +144,7 @@ impl Passes<'_> {
         (start + self.plan.depth()).min(check).min(end)
     }
 
-    fn batch(&mut self, grid: &mut Storage, steps: Range<u64>) -> Result<Option<Check>> {
+    fn batch(&mut self, grid: &mut Storage, spare: &mut Storage, steps: Range<u64>) -> Result<Advanced> {
         let checks = self.checks_in(&steps);
         let mut changes = vec![0_u64; checks.len()];
         self.gpu.write(&self.watched, 0, bytemuck::cast_slice(&changes))?;
@@ -158,7 +155,7 @@ impl Passes<'_> {
             let sweep = Sweep {
                 job: self.job,
                 grid: Some(grid),
-                output: &self.spare,
+                output: spare,
                 steps: start..end,
                 origin: steps.start,
                 trap: self.trap.address(),
@@ -171,13 +168,15 @@ impl Passes<'_> {
                 self.send_receivers()?;
                 continue;
             }
-            mem::swap(grid, &mut self.spare);
+            mem::swap(grid, spare);
             start = end;
         }
 
         if let Some((item, site)) = self.trap.read()? {
             let len = self.job.len() as u64;
-            return Err(self.job.trap_error(steps.start + item / len, item % len, site));
+            let trap = Trap { step: steps.start + item / len, cell: item % len, site };
+            let taken = self.undo_from(trap.step, &steps, grid, spare);
+            return self.trap.clear().map(|()| Advanced::Trapped { taken, trap });
         }
         self.gpu.read(&self.watched, 0, bytemuck::cast_slice_mut(&mut changes))?;
         let made = checks.into_iter().zip(changes).take_while(|&(_, word)| word != 0).last();
@@ -186,14 +185,24 @@ impl Passes<'_> {
             && check.ends_run(tolerance)
             && !self.plan.is_persistent()
         {
-            // The launches after it did nothing, so their trades are undone.
-            let mut start = check.steps;
-            while start < steps.end {
-                mem::swap(grid, &mut self.spare);
-                start = self.end_of_launch(start, steps.end);
+            self.undo_from(check.steps, &steps, grid, spare);
+        }
+        Ok(Advanced::Fully(last))
+    }
+
+    /// Undoes the trades of a batch's launch that takes `step`, and of the later ones, which did
+    /// nothing. No launch writes to the grid that it reads, so that is whole. Gives its steps.
+    fn undo_from(&self, step: u64, batch: &Range<u64>, grid: &mut Storage, spare: &mut Storage) -> u64 {
+        let (mut start, mut taken) = (batch.start, batch.start);
+        while start < batch.end {
+            start = self.end_of_launch(start, batch.end);
+            if start <= step {
+                taken = start;
+            } else {
+                mem::swap(grid, spare);
             }
         }
-        Ok(last)
+        taken
     }
 
     /// The number of steps taken by each check in a range.

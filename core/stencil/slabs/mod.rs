@@ -40,6 +40,8 @@ pub(super) struct Spread<'a> {
     reach: usize,
     /// The most steps between two exchanges.
     depth: u64,
+    /// Whether a step can trap on any rank. A pass is then one step.
+    can_trap: bool,
 }
 
 impl Call<'_> {
@@ -82,7 +84,10 @@ impl Call<'_> {
 
         let (reach, is_periodic) =
             (reach[axis][0].max(reach[axis][1]), wraps(sides));
-        let depth = if stepped.is_some() { common_depth(ranks, &shares, alone, reach)? } else { 1 };
+        let (depth, can_trap) = match stepped {
+ Some(_) => common_depth(ranks, &shares, alone, reach)?,
+ None => (1, false),
+};
         let halos = Halos::new(ranks, &shares, depth as usize * reach, is_periodic);
         let (own, halo) = (shares.rows(ranks.rank), depth as usize * reach);
         explain::schedule(
@@ -110,7 +115,7 @@ impl Call<'_> {
         let first_row = held.start.rem_euclid(rows.max(1) as isize) as usize;
         let slab = Slab { first_row, rows, is_cut, free: overlap(&free, &halos.own) };
         let job = self.check(&nodes, stepped, Some(slab))?.job;
-        run(Spread { ranks, shares: &shares, halos: &halos, job, free, reach, depth })
+        run(Spread { ranks, shares: &shares, halos: &halos, job, free, reach, depth, can_trap })
     }
 }
 
@@ -140,20 +145,25 @@ impl Spread<'_> {
     }
 }
 
-/// The number of steps that the rank with the thickest slab would fuse, unless its halo would be thicker still.
-fn common_depth(ranks: &Ranks, shares: &Shares, mut alone: Job, reach: usize) -> Result<u64> {
-    // A stale cell must not trap, nor loop for ever.
-    let is_total = alone.lowered().traps.is_empty() && !alone.lowered().has_unknown_cost();
+/// The number of steps that the rank with the thickest slab would fuse, unless its halo would be
+/// thicker still, and whether any rank can trap.
+fn common_depth(ranks: &Ranks, shares: &Shares, mut alone: Job, reach: usize) -> Result<(u64, bool)> {
+    const CAN_TRAP: u64 = 0;
     alone.shape = alone.shape.map(|extent| extent.max(1));
+    // A stale cell must not trap, nor loop for ever.
     let own = match alone.inputs.device().backend() {
-        _ if !is_total => 1,
+        _ if !alone.lowered().traps.is_empty() => CAN_TRAP,
+        _ if alone.lowered().has_unknown_cost() => 1,
         Backend::Cuda(device) => gpu::depth(&alone, device.limits(), run::MANY_STEPS),
         Backend::Cpu => cpu::depth(&alone, run::MANY_STEPS)?,
     };
-    let all = ranks.gather_numbers(own)?.into_iter().enumerate();
-    let (rows, depth) =
-        all.map(|(rank, depth)| (shares.rows(rank).len(), depth)).max().unwrap_or_default();
-    Ok(depth.min((rows / reach.max(1)) as u64).max(1))
+    let all = ranks.gather_numbers(own)?;
+    if all.contains(&CAN_TRAP) {
+        return Ok((1, true));
+    }
+    let all = all.into_iter().enumerate().map(|(rank, depth)| (shares.rows(rank).len(), depth));
+    let (rows, depth) = all.max().unwrap_or_default();
+    Ok((depth.min((rows / reach.max(1)) as u64).max(1), false))
 }
 
 /// It is empty, but in order, if they have nothing in common.

@@ -1,5 +1,6 @@
 //! Steps a slab: an exchange of halos, and then as many steps as they last for.
 
+use std::mem;
 use std::ops::Range;
 use std::time::Instant;
 
@@ -11,18 +12,23 @@ use crate::stencil::job::{Check, Watch, is_checked};
 use crate::stencil::lowered::axes_of;
 use crate::stencil::run;
 use crate::storage::Storage;
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// The rows that a rank holds, and how far they have got.
 struct Stepped<'a> {
     wide: Storage,
+    /// See [`run::steps`].
+    spare: Option<Storage>,
     first_step: u64,
     taken: u64,
     watch: Watch<'a>,
+    /// Whether all ranks have gone back to before a step that trapped on some.
+    has_trapped: bool,
 }
 
 impl Spread<'_> {
-    /// As [`run::steps`] does. `grid` is the rank's share, and only a cancelled call changes it when it fails.
+    /// As [`run::steps`] does. `grid` is the rank's share, which no other failure than a trap or a
+    /// cancellation changes.
     pub(in crate::stencil) fn run(
         mut self,
         grid: &mut Storage,
@@ -37,14 +43,15 @@ impl Spread<'_> {
             return pace::finish(progress).map(|()| None);
         }
         let (layout, first_step) = (self.job.lowered().kernel.output(), self.job.first_step);
-        let mut stepped =
-            Stepped { wide: self.halos.widen(grid, &layout)?, first_step, taken: 0, watch };
+        let wide = self.halos.widen(grid, &layout)?;
+        let mut stepped = Stepped { wide, spare: None, first_step, taken: 0, watch, has_trapped: false };
         let mut outcome = self.passes(&mut stepped, total, tolerance, progress);
         // A failure in the last pass must be known before any rank changes its grid.
         if outcome.is_ok() {
             outcome = self.ranks.gather(&[]).and(outcome);
         }
         match outcome {
+            _ if stepped.has_trapped => {}
             Err(error) if error.kind() != ErrorKind::Cancelled => return Err(error),
             Err(error) if !self.ranks.has_failed() => {
                 outcome = Err(run::cancelled(&error, first_step, stepped.taken));
@@ -76,17 +83,12 @@ impl Spread<'_> {
             self.halos.exchange(&mut stepped.wide, &layout)?;
             let next_check = tolerance.map_or(total, |_| job::next_check(stepped.taken));
             let end = (stepped.taken + self.depth).min(next_check).min(total);
-            let margin = (end - stepped.taken - 1) as usize * self.reach;
-            let Some(tolerance) = tolerance.filter(|_| is_checked(end, total)) else {
-                self.advance(stepped, end, margin)?;
+            let checked = tolerance.filter(|_| is_checked(end, total));
+            let own = self.pass(stepped, end, checked);
+            let own = if self.can_trap { self.agree_on_trap(stepped, own)? } else { own? };
+            if checked.is_none() {
                 continue;
-            };
-            // The step that is checked leaves the halos alone, so that no stale cell's change counts.
-            self.advance(stepped, end - 1, margin)?;
-            self.aim(stepped, 0);
-            let own =
-                run::steps(&self.job, &mut stepped.wide, 1, Watch::Change { tolerance }, None)?;
-            stepped.taken = end;
+            }
             // No change is negative, so their bits order as they do, with NaN above all.
             let all =
                 self.ranks.gather_numbers(own.map_or(0.0, |check| check.change.abs()).to_bits())?;
@@ -98,19 +100,52 @@ impl Spread<'_> {
         pace::report(&mut progress, 1.0).map(|()| last)
     }
 
+    /// Takes the steps up to `end`. With a `tolerance`, it gives this rank's change in the last.
+    fn pass(&mut self, stepped: &mut Stepped, end: u64, tolerance: Option<f64>) -> Result<Option<Check>> {
+        let margin = (end - stepped.taken - 1) as usize * self.reach;
+        let Some(tolerance) = tolerance else {
+            return self.advance(stepped, end, margin).map(|()| None);
+        };
+        // The step that is checked leaves the halos alone, so that no stale cell's change counts.
+        self.advance(stepped, end - 1, margin)?;
+        self.aim(stepped, 0);
+        let Stepped { wide, spare, taken, .. } = stepped;
+        *taken = end;
+        run::steps(&self.job, wide, spare, 1, Watch::Change { tolerance }, None)
+    }
+
+    /// Gives back the `outcome` of one step, unless that trapped on any rank. Those on which it did
+    /// not then undo it.
+    fn agree_on_trap<T>(&self, stepped: &mut Stepped, outcome: Result<T>) -> Result<T> {
+        let outcome = match outcome {
+            Err(error) if error.kind() != ErrorKind::Trap => return Err(error),
+            outcome => outcome,
+        };
+        stepped.has_trapped = self.ranks.gather_numbers(outcome.is_err().into())?.contains(&1);
+        if !stepped.has_trapped || outcome.is_err() {
+            return outcome;
+        }
+        if let Some(before) = &mut stepped.spare {
+            mem::swap(&mut stepped.wide, before);
+        }
+        // At the next meeting, a rank that trapped says how.
+        self.ranks.gather(&[])?;
+        Err(Error::internal("a rank trapped, and did not say so"))
+    }
+
     /// Takes the steps up to `end`, on the rank's own rows and a `margin` of the halos.
     fn advance(&mut self, stepped: &mut Stepped, end: u64, margin: usize) -> Result<()> {
         self.aim(stepped, margin);
-        let Stepped { wide, taken, watch, .. } = stepped;
+        let Stepped { wide, spare, taken, watch, .. } = stepped;
         let (job, steps) = (&self.job, end - *taken);
         if let Watch::Cells { cells, into } = watch {
             let layout = job.lowered().kernel.output();
             let mut seen =
                 Storage::allocate(wide.device(), &[steps as usize, cells.len()], layout.bytes())?;
-            run::steps(job, wide, steps, Watch::Cells { cells, into: &mut seen }, None)?;
+            run::steps(job, wide, spare, steps, Watch::Cells { cells, into: &mut seen }, None)?;
             into.copy_items(*taken as usize * cells.len(), &seen, &layout)?;
         } else {
-            run::steps(job, wide, steps, Watch::Nothing, None)?;
+            run::steps(job, wide, spare, steps, Watch::Nothing, None)?;
         }
         *taken = end;
         Ok(())

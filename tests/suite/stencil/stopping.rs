@@ -6,7 +6,8 @@ use tilefuse::__testing::Wish::{self, Single};
 use tilefuse::ErrorKind;
 use tilefuse::prelude::*;
 
-use super::trial::{schedules, wishing};
+use super::reference::cells;
+use super::trial::{assert_same, schedules, wishing};
 use crate::support::is_real;
 
 const EMULATED: &[Wish] = &[Single, Wish::Stream(3), Wish::Resident(3)];
@@ -38,6 +39,33 @@ fn a_trap_names_the_lowest_step_and_then_the_lowest_cell() {
         let place = format!("stopping.rs:{FUSE_LINE}, first for cell [20, 290] in step 14");
         assert!(error.to_string().contains(&place), "{error} on {device:?} with {wish:?}");
         assert!(error.to_string().contains("burnt down"), "{error}");
+    }
+}
+
+#[test]
+fn a_trap_leaves_the_grid_as_it_was_before_the_failing_step() {
+    for (device, wish) in schedules(EMULATED) {
+        // They fall at each place in a pass, after odd and even numbers of passes, and past a check.
+        let cases = [(0, "steps"), (4, "steps"), (6, "steps"), (8, "record"), (23, "until"), (26, "until")];
+        // An emulator builds a kernel for each method.
+        let is_tried = |case: &(u32, &str)| case.1 != "record" || is_real(&device);
+        for (lasts, method) in cases.into_iter().filter(is_tried) {
+            let start = |cell| if cell == [7, 150] { lasts } else { 100 + cell[1] as u32 };
+            let mut grid = device.from_fn([12, SHAPE[1]], start).unwrap();
+            let call = wishing!(wish, fuse::over(&mut grid).boundary(WALLS).starting_at(10));
+            let outcome = match method {
+                "steps" => call.steps(14),
+                "until" => call.until(0.5, 60).map(drop),
+                _ => call.record(14, &[[3, 3]]).map(drop),
+            };
+            let error = outcome.unwrap_err().to_string();
+            assert!(error.ends_with(&format!("before step {}", 10 + lasts)), "{error}");
+            let is_free = |[i, j]: [usize; 2]| i > 0 && j < SHAPE[1] - 2;
+            let left = |cell| start(cell) - if is_free(cell) { lasts } else { 0 };
+            let expected: Vec<_> = cells([12, SHAPE[1]]).map(left).collect();
+            let context = (&device, wish, method, lasts);
+            assert_same([12, SHAPE[1]], &grid.to_vec().unwrap(), &expected, context);
+        }
     }
 }
 
