@@ -361,6 +361,10 @@ impl Memory {
         }
     }
 
+    pub(crate) fn is_borrowed(&self) -> bool {
+        matches!(self.hold, Hold::Borrowed(_))
+    }
+
     /// Another handle to the same bytes, if they are the user's.
     pub(crate) fn alias(&self) -> Option<Self> {
         let Hold::Borrowed(address) = self.hold else { return None };

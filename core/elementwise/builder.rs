@@ -97,12 +97,13 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
     ///
     /// # Errors
     ///
-    /// As for [`apply`](Self::apply). After a trap or a cancellation the items hold unspecified values.
+    /// As for [`apply`](Self::apply). After a trap the array is as it was. After a cancellation, the
+    /// error says how many of the first items were updated, and the others are as they were.
     pub fn update(self) -> Result<()>
     where
         First: InPlace<Output>,
     {
-        self.call.by_item("update", Call::update)
+        self.call.update()
     }
 
     /// The sum of all the results, in an array of rank 0 that stays on the device. The results are

@@ -1,5 +1,6 @@
 //! One elementwise call without its types: checks it, and sends it to a back end.
 
+use std::cell::Cell;
 use std::iter;
 use std::sync::Arc;
 
@@ -29,6 +30,8 @@ pub(super) struct Job<'a> {
     pub(super) compiled: Arc<Compiled>,
     pub(super) inputs: Inputs<'a>,
     pub(super) shape: Vec<usize>,
+    /// If a run was cancelled, it did this many of the first items, and no others.
+    pub(super) finished: Cell<usize>,
 }
 
 impl<'a> Call<'a> {
@@ -59,33 +62,6 @@ impl<'a> Call<'a> {
         let mut output =
             Storage::allocate(job.inputs.device(), &job.shape, job.compiled.output_bytes)?;
         job.run(&mut output, None, self.progress).map(|()| output)
-    }
-
-    pub(crate) fn update(self) -> Result<()> {
-        let Self { kernel, first, later, mode, progress, .. } = self;
-        let (array, part) = match first.0 {
-            Access::Write(array, part) => (array, part),
-            Access::Read(mistake) => {
-                Job::applying(kernel, mode, mistake, &later)?;
-                return Err(Error::internal("an update of what cannot be written"));
-            }
-        };
-        // The array is no input, since it is written to. A value with no scalars keeps its place.
-        let mut inputs = Inputs::new(array.device().clone());
-        let nothing = Node::nothing(&[]);
-        let forms = Node::bind_arguments(kernel, iter::once(&nothing).chain(&later), &mut inputs)?;
-        let shape = part.as_ref().map_or(array.shape(), |part| &part.shape);
-        check_shapes(kernel, (0, shape), &later)?;
-        let output = match &part {
-            None => Output::Whole,
-            Some(Region { starts, shape }) => Output::Part {
-                shape: inputs.push_sizes(shape),
-                starts: inputs.push_sizes(starts),
-                whole: inputs.push_sizes(array.shape()),
-            },
-        };
-        let compiled = Compiled::get(signature(kernel, mode, forms, output), &inputs)?;
-        Job { compiled, inputs, shape: shape.to_vec() }.run(array, part.as_ref(), progress)
     }
 
     /// The call as a view, for another kernel to fuse.
@@ -132,7 +108,11 @@ pub(crate) fn apply_into(
 }
 
 impl<'a> Job<'a> {
-    fn applying(
+    pub(super) fn new(compiled: Arc<Compiled>, inputs: Inputs<'a>, shape: Vec<usize>) -> Self {
+ Self { compiled, inputs, shape, finished: Cell::new(0) }
+}
+
+    pub(super) fn applying(
         kernel: Kernel,
         mode: FloatMode,
         first: Node<'a>,
@@ -143,14 +123,14 @@ impl<'a> Job<'a> {
         let forms = Node::bind_arguments(kernel, arguments(), &mut inputs)?;
         let shape = common_shape(kernel, &first, later)?;
         let compiled = Compiled::get(signature(kernel, mode, forms, Output::New), &inputs)?;
-        Ok(Self { compiled, inputs, shape })
+        Ok(Self::new(compiled, inputs, shape))
     }
 
     pub(super) fn len(&self) -> usize {
         self.shape.iter().product()
     }
 
-    fn run(
+    pub(super) fn run(
         &self,
         output: &mut Storage,
         part: Option<&Region>,
@@ -170,7 +150,7 @@ impl<'a> Job<'a> {
     }
 }
 
-fn signature(kernel: Kernel, mode: FloatMode, forms: Vec<Form>, output: Output) -> Signature {
+pub(super) fn signature(kernel: Kernel, mode: FloatMode, forms: Vec<Form>, output: Output) -> Signature {
     let mode = Form::mode_of_call(&forms, mode);
     Signature { kernel, mode, forms, output }
 }
@@ -183,7 +163,7 @@ fn common_shape(kernel: Kernel, first: &Node, later: &[Node]) -> Result<Vec<usiz
 }
 
 /// Each later argument must have no axes, or the shape of the argument at the position `leader`.
-fn check_shapes(kernel: Kernel, (leader, shape): (usize, &[usize]), later: &[Node]) -> Result<()> {
+pub(super) fn check_shapes(kernel: Kernel, (leader, shape): (usize, &[usize]), later: &[Node]) -> Result<()> {
     let Some(odd) = later.iter().position(|node| !node.shape.is_empty() && node.shape != shape)
     else {
         return Ok(());

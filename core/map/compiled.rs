@@ -3,11 +3,12 @@
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 
+use super::update::Passes;
 use super::{cpu, gpu};
 use crate::cuda::Module;
 use crate::element::Plane;
 use crate::ir::passes::{self, Axes, FloatMode};
-use crate::ir::{Builder, Function, Scalar, TrapSite, Value};
+use crate::ir::{Buffer, Builder, Function, Scalar, TrapSite, Value};
 use crate::memo::Memo;
 use crate::trace::Kernel;
 use crate::view::{Form, Inputs, Position, Read, Reader};
@@ -57,6 +58,7 @@ pub(super) struct Compiled {
     pub(super) workload: OnceLock<gpu::Workload>,
     /// By the GPU's id.
     pub(super) modules: Memo<u64, Module>,
+    pub(super) passes: OnceLock<Passes>,
 }
 
 impl Compiled {
@@ -92,7 +94,63 @@ impl Compiled {
             plan: OnceLock::new(),
             workload: OnceLock::new(),
             modules: Memo::default(),
+            passes: OnceLock::new(),
         })
+    }
+
+    /// The same function, of which only these results are wanted.
+    pub(super) fn with_results(&self, new: Vec<(Plane, Value)>, trap: Option<Value>) -> Self {
+        Self {
+            function: self.function.clone(),
+            new,
+            old: self.old.clone(),
+            trap,
+            traps: self.traps.clone(),
+            buffer_names: self.buffer_names.clone(),
+            plan: OnceLock::new(),
+            workload: OnceLock::new(),
+            modules: Memo::default(),
+            passes: OnceLock::new(),
+            ..*self
+        }
+    }
+
+    /// An update that reads its array as the last of the inputs, and fills a new one.
+    pub(super) fn out_of_place(&self) -> Self {
+        let planes = self.old.iter().map(|old| old.0);
+        let whole = planes.clone().zip(self.function.results.iter().copied()).collect();
+        let function = self.with_results(whole, self.trap).with_loads();
+        let new = planes.zip(function.results.iter().copied()).collect();
+        let trap = self.trap.and(function.results.last().copied());
+        let (place, buffer_names) = (function.parameters[0], self.loaded_names());
+        Self { function, old: Vec::new(), place, buffer_names, ..self.with_results(new, trap) }
+    }
+
+/// `(index, scalars) -> (new, place, trap)`. An update reads the output as one more buffer.
+pub(super) fn with_loads(&self) -> Function {
+    let Self { function: whole, new, old, place, trap, .. } = self;
+    let (given, mut builder) =
+        (&whole.parameters[..whole.parameters.len() - old.len()], Builder::default());
+    let copy = |&value| {
+        let parameter = builder.parameter(whole.scalar(value));
+        whole.name(value).map_or(parameter, |name| builder.name(parameter, name))
+    };
+    let mut arguments: Vec<_> = given.iter().map(copy).collect();
+    let item = builder.call(&passes::slice(whole, given, &[*place]), &arguments)[0];
+    let array = Buffer(self.buffer_names.len() as u32);
+    for (plane, _) in old {
+        let offset = builder.index(plane.offset);
+        arguments.push(builder.load(plane.scalar, array, offset, item));
+    }
+    let results: Vec<_> = new.iter().map(|new| new.1).chain([*place]).chain(*trap).collect();
+    let results = builder.call(&passes::slice(whole, &whole.parameters, &results), &arguments);
+    passes::clean(&builder.finish(results))
+}
+
+    /// Those of the buffers that [`with_loads`](Self::with_loads) reads.
+    pub(super) fn loaded_names(&self) -> Vec<String> {
+        let array = (!self.old.is_empty()).then(|| self.kernel.parameters()[0].name.to_owned());
+        self.buffer_names.iter().cloned().chain(array).collect()
     }
 
     /// The error for the trap with this number, counted from 1.

@@ -136,14 +136,18 @@ pub(super) fn run(
     let pulse = Pulse::new(progress);
     let mut pacer = Pacer::new(tasks, FIRST_SLICE_TASKS * threads, threads, pulse.progress());
     pacer.run(tasks, |tasks| {
+        let mut begun = 0;
         let tasks = (tasks.start as usize..tasks.end as usize).map(|task| {
             let items = task * task_len..len.min((task + 1).saturating_mul(task_len));
+            begun = items.end;
             (rest.take_until(places.of(items.end - 1) + 1), items)
         });
         let trap = team.run_beating(tasks, &|| pulse.beat(), |worker, (stretch, items)| {
             worker.run(items, &places, stretch)
-        })?;
-        trap.map_or(Ok(()), |(item, site)| Err(compiled.trap_error(item as u64, site)))
+        });
+        // Tasks are taken in order, and none is left half done for a beat.
+        job.finished.set(begun);
+        trap?.map_or(Ok(()), |(item, site)| Err(compiled.trap_error(item as u64, site)))
     })?;
     pacer.finish()
 }

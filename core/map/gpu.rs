@@ -10,7 +10,7 @@ use super::compiled::Compiled;
 use super::runs::{self, Steps, Stored};
 use crate::cuda::writer::{Helper, Names, Struct, Writer};
 use crate::cuda::{Gpu, Launch, Limits, TrapWord, template};
-use crate::ir::{Buffer, Builder, Cost, Function, TrapSite, passes};
+use crate::ir::{Cost, TrapSite, passes};
 use crate::pace::{Pacer, Progress, SLICE};
 use crate::storage::Storage;
 use crate::{Result, explain};
@@ -22,6 +22,9 @@ const THREADS: u32 = 256;
 /// The most blocks in a launch. It keeps an item's offset within a trap's word.
 const MOST_BLOCKS: u64 = 1 << 24;
 
+/// A byte of memory takes about as long as this many instructions.
+pub(super) const BYTE_COST: f64 = 10.0;
+
 /// What decides how a kernel is launched.
 pub(super) struct Workload {
     /// The items that each thread takes.
@@ -32,7 +35,7 @@ pub(super) struct Workload {
 
 impl Workload {
     fn of(compiled: &Compiled) -> Self {
-        let cost = with_loads(compiled).cost();
+        let cost = compiled.with_loads().cost();
         let bytes: usize = compiled.new.iter().map(|(plane, _)| plane.scalar.bytes()).sum();
         // Light work reaches the memory's speed only with several loads in flight for each thread.
         let items = match (cost.instructions(), bytes) {
@@ -42,8 +45,7 @@ impl Workload {
             (..=256.0, ..=32) => 2,
             _ => 1,
         };
-        // A byte of memory takes about as long as ten instructions.
-        Self { items, cost: Cost { single: cost.single + 10.0 * bytes as f64, ..cost } }
+        Self { items, cost: Cost { single: cost.single + BYTE_COST * bytes as f64, ..cost } }
     }
 
     /// How many blocks take about one slice of time, or 0 if that cannot be told.
@@ -69,35 +71,11 @@ struct Holes {
     site_bits: u32,
 }
 
-/// `(index, scalars) -> (new, place, trap)`. An update reads the output as one more buffer.
-fn with_loads(compiled: &Compiled) -> Function {
-    let Compiled { function: whole, new, old, place, trap, .. } = compiled;
-    let (given, mut builder) =
-        (&whole.parameters[..whole.parameters.len() - old.len()], Builder::default());
-    let copy = |&value| {
-        let parameter = builder.parameter(whole.scalar(value));
-        whole.name(value).map_or(parameter, |name| builder.name(parameter, name))
-    };
-    let mut arguments: Vec<_> = given.iter().map(copy).collect();
-    let item = builder.call(&passes::slice(whole, given, &[*place]), &arguments)[0];
-    let array = Buffer(compiled.buffer_names.len() as u32);
-    for (plane, _) in old {
-        let offset = builder.index(plane.offset);
-        arguments.push(builder.load(plane.scalar, array, offset, item));
-    }
-    let results: Vec<_> = new.iter().map(|new| new.1).chain([*place]).chain(*trap).collect();
-    let results = builder.call(&passes::slice(whole, &whole.parameters, &results), &arguments);
-    passes::clean(&builder.finish(results))
-}
-
 pub(super) fn source(compiled: &Compiled) -> Result<String> {
     let planes: Vec<_> = compiled.new.iter().map(|&(plane, _)| plane).collect();
-    let (whole, new) = runs::gather(&with_loads(compiled), &planes);
+    let (whole, new) = runs::gather(&compiled.with_loads(), &planes);
     let compute = passes::branch(&whole);
-    let mut buffer_names = compiled.buffer_names.clone();
-    if !compiled.old.is_empty() {
-        buffer_names.push(compiled.kernel.parameters()[0].name.to_owned());
-    }
+    let buffer_names = compiled.loaded_names();
     let (mut writer, inputs, arguments) =
         Writer::for_inputs(&buffer_names, &whole, &whole.parameters[1..], &["inputs", "index"]);
 
@@ -177,6 +155,9 @@ pub(super) fn run(
         return launch(0..blocks);
     }
     let mut pacer = Pacer::new(blocks, first_slice, fills_card, progress);
-    pacer.run(blocks, |blocks| launch(blocks).and_then(|()| gpu.synchronize()))?;
+    pacer.run(blocks, |blocks| {
+        job.finished.set(len.min(blocks.end * block_items) as usize);
+        launch(blocks).and_then(|()| gpu.synchronize())
+    })?;
     pacer.finish()
 }

@@ -68,6 +68,10 @@ impl Storage {
         Some(Self { device, shape, place: Place::Gpu(memory.alias()?), ..*self })
     }
 
+    pub(crate) fn is_borrowed(&self) -> bool {
+        matches!(&self.place, Place::Gpu(memory) if memory.is_borrowed())
+    }
+
     pub(crate) fn is_interleaved(&self) -> bool {
         self.item_stride != 1
     }

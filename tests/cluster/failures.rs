@@ -91,6 +91,33 @@ fn an_error_on_one_rank_comes_back_on_all() {
 }
 
 #[test]
+fn a_trap_on_one_rank_leaves_every_share_of_an_update_as_it_was() {
+    #[elementwise]
+    fn divided(x: i32, by: &[i32]) -> i32 {
+        by.iter().fold(x, |x, by| x / by)
+    }
+    #[elementwise]
+    fn plus(x: i32, y: i32) -> i32 {
+        x + y
+    }
+    on_ranks(|cluster| {
+        let (device, is_last) = (cluster.device(), cluster.rank() + 1 == cluster.size());
+        let before = [4, if is_last { 0 } else { 2 }];
+        let (mut xs, by) = (device.upload(&before).unwrap(), device.upload(&before).unwrap());
+        fails(cluster, inverse::over(&mut xs).across(cluster).update(), Trap, "item 1");
+        fails(cluster, divided::over(&mut xs, &by).across(cluster).update(), Trap, "item 0");
+        // Only the last rank's view can trap.
+        let links = device.upload(&[0_u32, 2]).unwrap();
+        let view = if is_last { by.gather(&links) } else { by.slice(..) };
+        fails(cluster, plus::over(&mut xs, view).across(cluster).update(), Trap, "item 1");
+        assert_eq!(xs.to_vec().unwrap(), before);
+        inverse::over(xs.slice_mut(..1)).across(cluster).update().unwrap();
+        divided::over(&mut xs, &device.upload(&[2]).unwrap()).across(cluster).update().unwrap();
+        assert_eq!(xs.to_vec().unwrap(), [12, before[1] / 2]);
+    });
+}
+
+#[test]
 fn ranks_that_disagree_all_say_so() {
     on_ranks(|cluster| {
         if cluster.size() == 1 {

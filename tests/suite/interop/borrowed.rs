@@ -112,6 +112,38 @@ fn a_stencil_leaves_its_steps_in_the_borrowed_memory() {
 }
 
 #[test]
+fn a_trap_leaves_borrowed_memory_as_it_was_or_on_a_whole_step() {
+    #[elementwise]
+    fn raised(at: Vec2, by: &[f32]) -> Vec2 {
+        let mut x = at.x;
+        for step in by {
+            x += step;
+        }
+        assert!(x < 100.0);
+        Vec2::new(x, at.y)
+    }
+    #[stencil]
+    fn rising(u: Window<f32, 1>, most: f32) -> f32 {
+        assert!(u[[0]] < most);
+        u[[0]] + 1.0
+    }
+    let Some(device) = one_gpu() else { return };
+    let mut loan = Loan::<Vec2>::new(&device, &[37]);
+    for (by, raise) in [(50.0, 0.0), (2.0, 2.0)] {
+        let outcome = raised::over(&mut loan.array, &device.upload(&[by]).unwrap()).update();
+        let expected = (0..74).map(|k| k as f32 + if k % 2 == 0 { raise } else { 0.0 });
+        assert!(outcome.is_ok() == (by == raise) && expected.eq(loan.numbers()));
+    }
+    // The first starts on 16 bytes.
+    for (len, steps) in [(40, 2), (40, 3), (41, 3)] {
+        let mut loan = Loan::<f32>::new(&device, &[len]);
+        let call = rising::over(&mut loan.array, (len - 1 + steps) as f32).boundary(Boundary::Clamp);
+        assert_eq!(with_wish(call, Wish::Single).steps(9).unwrap_err().kind(), ErrorKind::Trap);
+        assert!((steps..len + steps).map(|k| k as f32).eq(loan.numbers()));
+    }
+}
+
+#[test]
 fn what_cannot_be_borrowed_or_lent_is_refused() {
     let cpu = Device::cpu();
     assert_eq!(

@@ -58,6 +58,7 @@ fn any_allocation_of_any_pattern_may_fail() {
     let countdown = Arc::new(AtomicUsize::new(0));
     let failing = Failing { inner, countdown: Arc::clone(&countdown) };
     let device = device_with_driver("emulator", LIMITS, 0, failing);
+    let mut has_done_without = false;
     for pattern in ALL {
         let expected = pattern.scene::<LIGHT>(&device, 0).run(pattern, Ask::Results).unwrap();
         let mut scene = pattern.scene::<LIGHT>(&device, 0);
@@ -71,6 +72,13 @@ fn any_allocation_of_any_pattern_may_fail() {
                 break;
             }
             let what = format!("allocation {allocation} of {pattern:?}");
+            // With no room to stage its results, an update checks its items first.
+            if let (Pattern::Update, Ok(found)) = (pattern, &outcome) {
+                assert_eq!(*found, expected, "{what}");
+                scene.points.write(&before.0).unwrap();
+                has_done_without = true;
+                continue;
+            }
             assert_eq!(outcome.expect_err(&what).kind(), ErrorKind::OutOfMemory, "{what}");
             let after = (scene.points.to_vec().unwrap(), scene.sources.to_vec().unwrap());
             // Lists keep their plan for the next call.
@@ -80,6 +88,7 @@ fn any_allocation_of_any_pattern_may_fail() {
         drop(scene);
         assert_eq!(statistics(&device).held_bytes, 0, "{pattern:?}");
     }
+    assert!(has_done_without);
 }
 
 #[pairwise]

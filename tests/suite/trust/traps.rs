@@ -26,8 +26,10 @@ fn each_trap_is_placed_in_each_pattern_and_the_device_goes_on() {
             for fault in 1..=3 {
                 let mut scene = pattern.scene(&device, 0);
                 scene.order_fault(fault);
+                let before = scene.points.to_vec().unwrap();
                 let error = scene.run(pattern, Ask::Results).unwrap_err();
                 assert_trap(&error, &scene, pattern, fault);
+                assert!(scene.points.to_vec().unwrap() == before, "{pattern:?} on {device:?}");
             }
             let [found, expected] = [&device, &Device::cpu()].map(|device| {
                 pattern.scene::<LIGHT>(device, 0).run(pattern, Ask::Results).unwrap()

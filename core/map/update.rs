@@ -1,0 +1,208 @@
+//! Writes an elementwise kernel's results over its first argument, which a trap leaves as it was.
+//!
+//! A kernel that can trap either has all its items *checked* before any is written, or has its results
+//! *staged* in another array. The passes of both are cut from one function, so they give the same bits.
+
+use std::iter;
+use std::sync::Arc;
+
+use super::call::{Call, Job, check_shapes, signature};
+use super::compiled::{Compiled, Output};
+use crate::cluster::Ranks;
+use crate::device::Backend;
+use crate::ir::Op;
+use crate::ir::passes::FloatMode;
+use crate::pace::{self, Progress};
+use crate::storage::Storage;
+use crate::trace::Kernel;
+use crate::view::{Access, Inputs, Node, Region};
+use crate::{Device, Error, ErrorKind, Result, derivative, explain};
+
+/// The passes of an update that can trap.
+pub(super) struct Passes {
+    /// It only finds traps.
+    check: Pass,
+    /// It writes in place, and takes it that nothing traps.
+    write: Pass,
+    /// It reads the array as one more input, and writes whole items to a new one.
+    stage: Pass,
+}
+
+struct Pass {
+    compiled: Arc<Compiled>,
+    /// For each item, those that it runs, and the bytes that it loads and stores.
+    instructions: f64,
+    bytes: usize,
+}
+
+/// What memory costs on a device, in instructions for a byte.
+struct Prices {
+    moved: f64,
+    /// The host's system clears each new page, where a GPU's pool has memory ready.
+    allocated: f64,
+}
+
+/// The items that an update replaces.
+struct Target<'a> {
+    array: &'a mut Storage,
+    part: Option<Region>,
+}
+
+impl Call<'_> {
+    pub(crate) fn update(self) -> Result<()> {
+        let mut written = 0;
+        // Each rank adds its own count to an error that may have come from another.
+        self.by_item("update", |call| call.update_share(&mut written)).map_err(|error| {
+            if error.kind() != ErrorKind::Cancelled {
+                return error;
+            }
+            let message = format!("{error}; the first {written} items are updated, and no others");
+            Error::new(error.kind(), message)
+        })
+    }
+
+    fn update_share(self, written: &mut usize) -> Result<()> {
+        let Self { kernel, first, later, mode, mut progress, ranks } = self;
+        let mut target = match first.0 {
+            Access::Write(array, part) => Target { array, part },
+            Access::Read(mistake) => {
+                Job::applying(kernel, mode, mistake, &later)?;
+                return Err(Error::internal("an update of what cannot be written"));
+            }
+        };
+        let mut job = target.job(kernel, mode, &later)?;
+        let compiled = Arc::clone(&job.compiled);
+        if compiled.trap.is_none() {
+            return agree_to_write(ranks).and_then(|()| target.write(&job, progress, written));
+        }
+        let passes = compiled.passes.get_or_init(|| Passes::of(&compiled));
+        let prices = Prices::on(target.array.device());
+        if let Some(staging) = target.staging(passes, &prices, &job)? {
+            explain::schedule(kernel.name(), format_args!("results staged in a new array"));
+            job.compiled = Arc::clone(&passes.stage.compiled);
+            return target.replace(job, staging, progress, ranks);
+        }
+        explain::schedule(kernel.name(), format_args!("items checked before any is written"));
+        let [check, write] = [&passes.check, &passes.write].map(|pass| pass.cost(&prices));
+        let checked = check / (check + write);
+        job.compiled = Arc::clone(&passes.check.compiled);
+        target.run(&job, pace::within(&mut progress, 0.0..checked))?;
+        agree_to_write(ranks)?;
+        job.compiled = Arc::clone(&passes.write.compiled);
+        target.write(&job, pace::within(&mut progress, checked..1.0), written)
+    }
+}
+
+/// No rank writes if any has failed. All must come, since one's views may trap where another's cannot.
+fn agree_to_write(ranks: Option<&Ranks>) -> Result<()> {
+    ranks.map_or(Ok(()), |ranks| ranks.gather(&[]).map(drop))
+}
+
+impl Target<'_> {
+    /// The job that writes in place.
+    fn job<'b>(&self, kernel: Kernel, mode: FloatMode, later: &[Node<'b>]) -> Result<Job<'b>> {
+        // The array is no input, since it is written to. A value with no scalars keeps its place.
+        let mut inputs = Inputs::new(self.array.device().clone());
+        let nothing = Node::nothing(&[]);
+        let forms = Node::bind_arguments(kernel, iter::once(&nothing).chain(later), &mut inputs)?;
+        let shape = self.part.as_ref().map_or(self.array.shape(), |part| &part.shape);
+        check_shapes(kernel, (0, shape), later)?;
+        let output = match &self.part {
+            None => Output::Whole,
+            Some(Region { starts, shape }) => Output::Part {
+                shape: inputs.push_sizes(shape),
+                starts: inputs.push_sizes(starts),
+                whole: inputs.push_sizes(self.array.shape()),
+            },
+        };
+        let compiled = Compiled::get(signature(kernel, mode, forms, output), &inputs)?;
+        Ok(Job::new(compiled, inputs, shape.to_vec()))
+    }
+
+    fn run(&mut self, job: &Job, progress: Option<Progress>) -> Result<()> {
+        job.run(self.array, self.part.as_ref(), progress)
+    }
+
+    /// The same, and says how many items were `written` if it is cancelled.
+    fn write(&mut self, job: &Job, progress: Option<Progress>, written: &mut usize) -> Result<()> {
+        self.run(job, progress).inspect_err(|_| *written = job.finished.get())
+    }
+
+    /// Whether a new array can simply take this one's place.
+    fn can_swap(&self) -> bool {
+        self.part.is_none() && !self.array.is_borrowed()
+    }
+
+    /// An array for the results, if staging them is the quicker way and there is room.
+    fn staging(&self, passes: &Passes, prices: &Prices, job: &Job) -> Result<Option<Storage>> {
+        let bytes = job.compiled.output_bytes;
+        let copying = if self.can_swap() { 0.0 } else { 2.0 * prices.moved };
+        let staged = passes.stage.cost(prices) + bytes as f64 * (prices.allocated + copying);
+        let checked = passes.check.cost(prices) + passes.write.cost(prices);
+        if staged >= checked || job.compiled.new.is_empty() {
+            return Ok(None);
+        }
+        match Storage::allocate(self.array.device(), &job.shape, bytes) {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => Ok(None),
+            staging => staging.map(Some),
+        }
+    }
+
+    /// Runs the `job` that stages the results, and then makes them the items.
+    fn replace(
+        mut self,
+        job: Job,
+        mut staging: Storage,
+        progress: Option<Progress>,
+        ranks: Option<&Ranks>,
+    ) -> Result<()> {
+        let layout = job.compiled.kernel.output();
+        {
+            let mut job = job;
+            job.inputs.borrow(self.array)?;
+            job.run(&mut staging, None, progress)?;
+        }
+        agree_to_write(ranks)?;
+        if self.can_swap() {
+            *self.array = staging;
+            return Ok(());
+        }
+        let second = (layout.width()..2 * layout.width()).map(Some).collect();
+        let copy = derivative::picking(vec![layout.clone(); 2], layout, second)?.named("copy");
+        self.run(&self.job(copy, FloatMode::Exact, &[Node::array(&staging)])?, None)
+    }
+}
+
+impl Passes {
+    fn of(compiled: &Compiled) -> Self {
+        Self {
+            check: Pass::of(compiled.with_results(Vec::new(), compiled.trap)),
+            write: Pass::of(compiled.with_results(compiled.new.clone(), None)),
+            stage: Pass::of(compiled.out_of_place()),
+        }
+    }
+}
+
+impl Pass {
+    fn of(compiled: Compiled) -> Self {
+        let function = compiled.with_loads();
+        let loads = function.computed().filter(|&value| matches!(function.op(value), Op::Load { .. }));
+        let stores = compiled.new.iter().map(|(plane, _)| plane.scalar);
+        let bytes = loads.map(|load| function.scalar(load)).chain(stores).map(|one| one.bytes()).sum();
+        Self { instructions: function.cost().instructions(), bytes, compiled: Arc::new(compiled) }
+    }
+
+    /// It is over 0.
+    fn cost(&self, prices: &Prices) -> f64 {
+        1.0 + self.instructions + prices.moved * self.bytes as f64
+    }
+}
+
+impl Prices {
+    fn on(device: &Device) -> Self {
+        match device.backend() {
+            Backend::Cpu => Self { moved: 2.0, allocated: 10.0 },
+            Backend::Cuda(_) => Self { moved: super::gpu::BYTE_COST, allocated: 0.0 },
+        }
+    }
+}
