@@ -4,7 +4,7 @@
 use std::sync::{Arc, LazyLock};
 
 use crate::Result;
-use crate::element::Layout;
+use crate::element::{Field, Layout, Role};
 use crate::ir::passes::FloatMode;
 use crate::ir::{Builder, Scalar, Value};
 use crate::memo::Memo;
@@ -15,7 +15,8 @@ use crate::view::{Kind, Node};
 /// Which scalars of an element are kept.
 #[derive(Clone, Debug)]
 pub(crate) struct Packing {
-    /// That of the kept ones, of which there is at least one.
+    /// That of the kept ones, of which there is at least one. They stay in the element's fields, since
+    /// a tree holds each field to its tolerance.
     pub(crate) layout: Layout,
     pub(crate) element: Layout,
     /// For each of the element's scalars, its place among them.
@@ -28,11 +29,12 @@ impl Packing {
         let (planes, mut kept, mut parts) = (element.planes(), 0, Vec::new());
         let mut places = vec![None; planes.len()];
         for (name, scalar) in [("singles", Scalar::F32), ("doubles", Scalar::F64)] {
-            let before = kept;
-            for k in (0..planes.len()).filter(|&k| planes[k].scalar == scalar && is_live(k)) {
+            let is_kept = |k: usize| planes[k].scalar == scalar && is_live(k);
+            for k in (0..planes.len()).filter(|&k| is_kept(k)) {
                 (places[k], kept) = (Some(kept), kept + 1);
             }
-            parts.extend((kept > before).then(|| (name, floats(scalar, kept - before))));
+            let mut each = (0..planes.len()).map(is_kept);
+            parts.extend(pruned(element, &mut each).map(|layout| (name, layout)));
         }
         let layout = match &parts[..] {
             [] => floats(Scalar::F32, 1),
@@ -84,6 +86,30 @@ impl Packing {
             parts.push((argument.clone(), self.element.clone()));
         }
         picked(parts, &self.element, picks)
+    }
+}
+
+/// What is left of a `layout`, if anything. `is_kept` answers for each of its scalars in turn.
+fn pruned(layout: &Layout, is_kept: &mut impl Iterator<Item = bool>) -> Option<Layout> {
+    match layout {
+        Layout::Scalar(_) | Layout::Enum(_) => is_kept.next()?.then(|| layout.clone()),
+        Layout::Option(content) => is_kept.next().and_then(|_| pruned(content, is_kept)),
+        Layout::Struct(fields) => {
+            let kept =
+                fields.iter().filter(|field| field.role != Role::Table).filter_map(|field| {
+                    let role = if layout.is_vector() { Role::Component } else { Role::Plain };
+                    Some(Field { name: field.name, layout: pruned(&field.layout, is_kept)?, role })
+                });
+            Some(kept.collect()).filter(|kept: &Vec<_>| !kept.is_empty()).map(Layout::Struct)
+        }
+        Layout::Array(item, len) => {
+            let items: Vec<_> = (0..*len).filter_map(|_| pruned(item, is_kept)).collect();
+            let first = items.first()?;
+            Some(match items.iter().all(|item| item == first) {
+                true => first.clone().repeated(items.len()),
+                false => Layout::tuple(items.into_iter().map(|item| ("item", item))),
+            })
+        }
     }
 }
 

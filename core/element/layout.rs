@@ -70,6 +70,20 @@ impl Layout {
         Self::Array(Box::new(self), len)
     }
 
+    /// Whether it is one of the library's vectors.
+    pub(crate) fn is_vector(&self) -> bool {
+        matches!(self, Self::Struct(fields) if fields.iter().any(|one| one.role == Role::Component))
+    }
+
+    /// The type of both parts, if it is a complex number.
+    pub(crate) fn complex_part(&self) -> Option<Scalar> {
+        let Self::Struct(fields) = self else { return None };
+        let [re, im] = &fields[..] else { return None };
+        let Self::Scalar(part) = re.layout else { return None };
+        ([re.name, im.name] == ["re", "im"] && re.layout == im.layout && part.is_float())
+            .then_some(part)
+    }
+
     /// Where each scalar lies.
     pub(crate) fn planes(&self) -> Vec<Plane> {
         let (mut planes, mut offset) = (Vec::new(), 0);

@@ -8,6 +8,7 @@ struct Transfer {
     u64 len;  // of the items
     const u32* order;
     float* tails;  // by index
+    const double* scales;  // of each channel, in a tail
 };
 
 // How far apart two proxies lie that differ by one node along an axis.
@@ -178,6 +179,7 @@ __device__ __forceinline__ double own_tail(const Transfer& transfer, const Box& 
             double coefficient = 0;
 #pragma unroll 1
             for (u32 node = 0; node < nodes; ++node) coefficient = sines[node] * transfer.values.at(task / lines, first + node * step) - coefficient;
+            coefficient *= transfer.scales[task / lines];
             tail += 4 * coefficient * coefficient / (nodes * nodes * lines);
         }
     }

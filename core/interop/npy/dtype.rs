@@ -2,7 +2,7 @@
 
 use npyz::{DType, Endianness, Field, NpyHeader, TypeChar, TypeStr};
 
-use crate::element::{Layout, Role};
+use crate::element::Layout;
 use crate::ir::Scalar;
 
 /// The type that an element is written as: packed, and little-endian.
@@ -12,7 +12,7 @@ pub(super) fn of(layout: &Layout) -> DType {
         DType::Plain(format!("{order}{letter}{bytes}").parse().expect("NumPy has each scalar"))
     };
     let field = |name: &str, layout| Field { name: field_name(name), dtype: of(layout) };
-    if let Some(part) = complex_part(layout) {
+    if let Some(part) = layout.complex_part() {
         return plain('c', 2 * part.bytes());
     }
     if let Some((item, len)) = as_array(layout) {
@@ -53,19 +53,9 @@ fn field_name(name: &str) -> String {
 fn as_array(layout: &Layout) -> Option<(&Layout, usize)> {
     match layout {
         Layout::Array(item, len) => Some((item, *len)),
-        Layout::Struct(fields) if fields.first()?.role == Role::Component => {
-            Some((&fields[0].layout, fields.len()))
-        }
+        Layout::Struct(fields) if layout.is_vector() => Some((&fields[0].layout, fields.len())),
         _ => None,
     }
-}
-
-fn complex_part(layout: &Layout) -> Option<Scalar> {
-    let Layout::Struct(fields) = layout else { return None };
-    let [re, im] = &fields[..] else { return None };
-    let Layout::Scalar(part) = re.layout else { return None };
-    ([re.name, im.name] == ["re", "im"] && re.layout == im.layout && part.is_float())
-        .then_some(part)
 }
 
 /// How to take the items of an element out of one file.

@@ -15,7 +15,8 @@ const ALIGNMENT: usize = 64;
 
 /// Leaves `file` at the start of its data, whose size does not overflow.
 pub(super) fn read(file: &mut impl Read) -> io::Result<NpyHeader> {
-    let unusable = |why: &dyn Display| io::Error::other(format!("its header cannot be used: {why}"));
+    let unusable =
+        |why: &dyn Display| io::Error::other(format!("its header cannot be used: {why}"));
     let mut take = |len: usize| {
         let mut bytes = Vec::new();
         match file.by_ref().take(len as u64).read_to_end(&mut bytes)? == len {
@@ -52,7 +53,8 @@ pub(super) fn read(file: &mut impl Read) -> io::Result<NpyHeader> {
 /// That of a row-major array, in the lowest version that can hold it, as NumPy chooses.
 pub(super) fn of(dtype: &DType, shape: &[u64]) -> Vec<u8> {
     let axes: String = shape.iter().map(|axis| format!("{axis}, ")).collect();
-    let text = format!("{{'descr': {}, 'fortran_order': False, 'shape': ({axes}), }}", dtype.descr());
+    let text =
+        format!("{{'descr': {}, 'fortran_order': False, 'shape': ({axes}), }}", dtype.descr());
     let (version, mut text) = match text.chars().map(u8::try_from).collect::<Result<Vec<_>, _>>() {
         Ok(latin) if latin.len() + ALIGNMENT <= u16::MAX.into() => (1, latin),
         Ok(latin) => (2, latin),

@@ -202,7 +202,7 @@ fn field_paths(layout: &Layout, root: &str) -> Vec<(String, bool)> {
     let whole =
         |layout: &Layout, path, is_strength| vec![(path, is_strength); layout.planes().len()];
     match layout {
-        Layout::Struct(fields) if fields.iter().all(|field| field.role != Role::Component) => {
+        Layout::Struct(fields) if !layout.is_vector() => {
             let each = fields.iter().flat_map(|field| {
                 let path = format!("{root}.{}", field.name);
                 match field.role {

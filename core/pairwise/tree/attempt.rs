@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::effort::{Effort, Leaves};
 use super::engine::{Engine, Grown, Growth, Skipping, Sums};
+use super::fields::{Fields, reciprocals};
 use super::problem::{Problem, gathered};
 use crate::element::Flat;
 use crate::ir::TrapSite;
@@ -33,6 +34,8 @@ pub(super) struct Attempt<'a, E> {
     pub(super) most_pairs: f64,
     /// Those that have been summed.
     pub(super) pairs: u64,
+    /// See [`Engine::interpolate`]. The first batch finds them for all.
+    pub(super) scales: Vec<f64>,
 }
 
 /// Both are by the targets' index.
@@ -154,6 +157,15 @@ impl<E: Engine> Attempt<'_, E> {
         self.problem.call.skip_self.then(|| self.engine.invert(&sources.grown.order)).transpose()
     }
 
+    /// What keeps the channels of one field from hiding those of another, whose units are smaller.
+    fn scales_of(&self, channels: Node) -> Result<Vec<f64>> {
+        let Problem { call, parts, .. } = self.problem;
+        if Fields::of(&call.kernel.output())?.all.len() == 1 {
+            return Ok(vec![1.0; parts.channels]);
+        }
+        Ok(reciprocals(&Fields::of(&parts.field.output())?.norms(&channels)?))
+    }
+
     fn sum(
         &mut self,
         Batch { targets, indices, mut own_sources }: Batch,
@@ -193,7 +205,10 @@ impl<E: Engine> Attempt<'_, E> {
                 TrapSite::numbered(&compiled.stages.traps, site)?,
             ));
         }
-        let tails = engine.interpolate(&grown, &points, &mut channels, parts.channels)?;
+        if self.scales.is_empty() {
+            self.scales = self.scales_of(sliced(Node::array(&channels), &(0..points.len())))?;
+        }
+        let tails = engine.interpolate(&grown, &points, &mut channels, &self.scales)?;
         drop((lists, points));
 
         let mut places = engine.invert(&grown.order)?;

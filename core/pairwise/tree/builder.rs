@@ -6,8 +6,9 @@ use crate::{Element, Pairwise};
 impl<Target, Source, Output: Element> Pairwise<'_, Target, Source, Output> {
     /// Makes [`sum`](Self::sum) a tree code, whose time grows about in step with the number of items.
     ///
-    /// The result's L2 error over all targets, against the direct sum and relative to it, is under
-    /// `tolerance`. The call sums directly where that is quicker. Both sides need a position, as for
+    /// The L2 error of each field of the result over all targets, against the direct sum and relative
+    /// to it, is under `tolerance`. A vector or a complex number is one field, and gradients are held
+    /// too. The call sums directly where that is quicker. Both sides need a position, as for
     /// [`within`](Self::within), and a source may have several, such as the ends of a segment.
     ///
     /// The kernel must be smooth away from its source. The error is checked on a sample of the

@@ -1,17 +1,21 @@
-//! Estimates a tree's error, from the direct sum at a sample of the targets.
+//! Estimates a tree's error in each field, from the direct sum at a sample of the targets.
 //!
 //! Half of the sample is uniform. The rest goes where the results are largest and where the
 //! polynomials fit worst, so that an error that only a few targets have is found too.
 
 use super::attempt::Outcome;
+use super::effort::MARGIN;
 use super::engine::{Engine, Odds, draw};
+use super::estimate::{Estimate, Numbers, Pick, Sample, size};
+use super::fields::{Fields, numbers};
 use super::problem::{Problem, gathered};
-use crate::element::Flat;
-use crate::pace::Progress;
+use super::rounding;
+use crate::pace::{Progress, within};
 use crate::pairwise::call::Subset;
 use crate::storage::Storage;
-use crate::view::{Kind, Node};
-use crate::{Error, ErrorKind, Result};
+use crate::trace::Kernel;
+use crate::view::Node;
+use crate::{Error, ErrorKind, Result, map};
 
 /// About how many targets are sampled among those whose results are not finite.
 const NOT_FINITE: usize = 32;
@@ -19,14 +23,19 @@ const NOT_FINITE: usize = 32;
 /// How many of the worst targets the next check takes again, so that it cannot pass by luck.
 const SUSPECTS: usize = 16;
 
-/// Results whose squares add up to more than this are divided by it, and likewise for small ones.
-const LARGE: f64 = 1e180;
+/// At this many targets, it is tried whether a field may be only rounding. Most show at once that
+/// they are not, and the bounds cost several times what the kernel does.
+const TRIED_FOR_ROUNDING: usize = 32;
 
+/// Errors are relative, in the L2 norm, and taken at the high end of what the sample allows.
 pub(super) struct Check {
     pub(super) sampled: Vec<u32>,
-    /// The relative L2 error, taken at the high end of what the sample allows.
+    /// That of the worst field, and the path to it.
     pub(super) error: f64,
-    /// The targets that added most to it, and their chances.
+    pub(super) worst: String,
+    /// That of all fields as one.
+    pub(super) overall: f64,
+    /// The targets that added most to the worst, and their chances.
     pub(super) suspects: Vec<(u32, f64)>,
 }
 
@@ -35,103 +44,99 @@ pub(super) fn sample_size(targets: usize) -> usize {
     (targets / 64).clamp(512, 2048).min(2 * targets)
 }
 
-/// One target of the sample.
-struct Sample {
-    index: u32,
-    chance: f64,
-    is_uniform: bool,
-    /// The squares of the error, of the direct sum, and of the tree's.
-    gap: f64,
-    expected: f64,
-    found: f64,
-}
-
 /// `suspects` are sampled too, with the chance that they once had.
 pub(super) fn check(
     engine: &impl Engine,
     problem: &Problem,
     Outcome { output, tails }: &Outcome,
-    suspects: &[(u32, f64)],
-    progress: Option<Progress>,
+    (tolerance, suspects): (f64, &[(u32, f64)]),
+    mut progress: Option<Progress>,
 ) -> Result<Check> {
-    let layout = problem.call.kernel.output();
-    let zero = Node::new(&[], Kind::Value(layout.clone(), vec![0; layout.planes().len()]));
-    let scaled = |a: Node, b: Node, scale: f64| {
-        let scale = Node::new(&[], Kind::Value(f64::__layout(), vec![scale.to_bits()]));
-        problem.apply(problem.parts.gap, vec![a.clone(), b.clone(), scale])
-    };
-    let survey = |scale| -> Result<_> {
-        let energies = scaled(Node::array(output), zero.clone(), scale)?;
-        Ok((engine.totals(&energies, tails)?, energies, scale))
-    };
-    // The squares of very large or very small results are out of range.
-    let (mut totals, mut energies, mut scale) = survey(1.0)?;
-    if totals.not_finite > 0.0 || totals.energy > LARGE {
-        let shrunk = survey(LARGE.recip())?;
-        if totals.energy > LARGE || shrunk.0.not_finite < totals.not_finite {
-            (totals, energies, scale) = shrunk;
+    let (kernel, layout) = (problem.call.kernel, problem.call.kernel.output());
+    let (fields, results) = (Fields::of(&layout)?, Node::array(output));
+    let norms = fields.norms(&results)?;
+    let picks = pick(engine, &fields.energies(&results, &norms)?, tails, suspects)?;
+
+    let sampled: Vec<_> = picks.iter().map(|pick| pick.index).collect();
+    let direct = sum_at(problem, kernel, &sampled, within(&mut progress, 0.0..1.0))?;
+    let indices = problem.device.upload(&sampled)?;
+    let found =
+        problem.apply(map::identity(&layout)?, vec![gathered(results, indices.storage())])?;
+    let sample = Sample { picks, found: numbers(&found, &layout)?, direct };
+
+    let whole = 0..layout.width();
+    if let Some(k) = sample.finite_in_only_one(&whole) {
+        return Err(not_finite(problem, sampled[k], size(&sample.direct[..], k).is_finite()));
+    }
+    let overall =
+        sample.estimate(&whole, &sample.direct, Some(norms.iter().fold(0.0, |a, b| b.hypot(a))));
+    let estimates = fields.all.iter().zip(norms);
+    let mut estimates: Vec<_> = estimates
+        .map(|(field, norm)| sample.estimate(&field.scalars, &sample.direct, Some(norm)))
+        .collect();
+    // A field that is nothing but rounding has no relative error. If it is all that was asked for,
+    // the user had better know.
+    let mut failing: Vec<_> = fields.all.iter().zip(&mut estimates).collect();
+    failing.retain(|(_, estimate)| fields.all.len() > 1 && estimate.error > MARGIN * tolerance);
+    let mut bounds = Numbers::new();
+    for count in [TRIED_FOR_ROUNDING.min(sampled.len()), sampled.len()] {
+        if !failing.is_empty() {
+            let progress = within(&mut progress, 1.0..1.0);
+            bounds = sum_at(problem, rounding::bounds(kernel)?, &sampled[..count], progress)?;
+            failing.retain(|(field, _)| sample.is_rounding(&field.scalars, &bounds));
         }
     }
-    if totals.energy < LARGE.recip() && scale == 1.0 {
-        (totals, energies, scale) = survey(LARGE)?;
+    for (field, estimate) in failing {
+        // It passes if the tree is within the bounds too.
+        let over_bounds = sample.estimate(&field.scalars, &bounds, None).error;
+        estimate.error = estimate.error.min(over_bounds * MARGIN * tolerance);
     }
-    let (squared, size) = (|a: Node, b: Node| scaled(a, b, scale), sample_size(output.len()));
+
+    let worst = fields.all.iter().zip(estimates).max_by(|a, b| a.1.error.total_cmp(&b.1.error));
+    let (field, Estimate { error, shares }) =
+        worst.ok_or_else(|| Error::internal("a tree's output has no field"))?;
+    let mut ranked: Vec<_> = sample.picks.iter().zip(shares).collect();
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let suspects =
+        ranked.iter().take(SUSPECTS).map(|(pick, _)| (pick.index, pick.chance)).collect();
+    Ok(Check { sampled, error, worst: field.path.clone(), overall: overall.error, suspects })
+}
+
+/// The direct sum of a `kernel` at some `targets`.
+fn sum_at(
+    problem: &Problem,
+    kernel: Kernel,
+    targets: &[u32],
+    progress: Option<Progress>,
+) -> Result<Numbers> {
+    let indices = problem.device.upload(targets)?;
+    let sums = problem.sum_of(kernel, Subset::Targets(targets, indices.storage()), progress)?;
+    numbers(&sums, &kernel.output())
+}
+
+fn pick(
+    engine: &impl Engine,
+    energies: &Storage,
+    tails: &Storage,
+    suspects: &[(u32, f64)],
+) -> Result<Vec<Pick>> {
+    let (totals, size) = (engine.totals(energies, tails)?, sample_size(tails.len()));
     let share = |size: usize, total: f64| Some(size as f64 / total).filter(|x| x.is_finite());
     let odds = Odds {
-        uniform: (size / 2) as f64 / output.len() as f64,
+        uniform: (size / 2) as f64 / tails.len() as f64,
         energy: share(size / 4, totals.energy).unwrap_or(0.0),
         not_finite: share(NOT_FINITE, totals.not_finite).unwrap_or(0.0),
         tail: share(size / 4, totals.tail).unwrap_or(0.0),
     };
-    let mut picks = [suspects, &engine.pick(&energies, tails, &odds, size + NOT_FINITE)?].concat();
+    let mut picks = [suspects, &engine.pick(energies, tails, &odds, size + NOT_FINITE)?].concat();
     picks.sort_by_key(|&(index, _)| index);
     picks.dedup_by_key(|&mut (index, _)| index);
-    drop(energies);
-
-    let sampled: Vec<_> = picks.iter().map(|&(index, _)| index).collect();
-    let indices = problem.device.upload(&sampled)?;
-    let direct = problem.direct(Subset::Targets(&sampled, indices.storage()), progress)?;
-    let found = gathered(Node::array(output), indices.storage());
-    let gaps = to_vec(&squared(found.clone(), Node::array(&direct))?)?;
-    let expected = to_vec(&squared(Node::array(&direct), zero.clone())?)?;
-    let found = to_vec(&squared(found, zero.clone())?)?;
-
-    let mut samples = Vec::new();
-    for (k, &(index, chance)) in picks.iter().enumerate() {
-        let is_uniform = draw(index) < odds.uniform;
-        let (gap, expected, found) = (gaps[k], expected[k], found[k]);
-        let sample = Sample { index, chance: chance.min(1.0), is_uniform, gap, expected, found };
-        match (sample.expected.is_finite(), sample.found.is_finite()) {
-            (true, true) => samples.push(sample),
-            (false, false) => {}
-            (is_direct_finite, _) => return Err(not_finite(problem, index, is_direct_finite)),
-        }
-    }
-    let error = estimate(&samples, totals.energy);
-    samples.sort_by(|a, b| (b.gap / b.chance).total_cmp(&(a.gap / a.chance)));
-    let suspects = samples.iter().take(SUSPECTS).map(|worst| (worst.index, worst.chance)).collect();
-    Ok(Check { sampled, error, suspects })
-}
-
-fn to_vec(squares: &Storage) -> Result<Vec<f64>> {
-    let mut all = Vec::new();
-    squares.load(|_, square| all.push(square)).map(|()| all)
-}
-
-/// `energy` is the sum of the squares of all results.
-fn estimate(samples: &[Sample], energy: f64) -> f64 {
-    let weighted = samples.iter().map(|sample| (sample.gap / sample.chance, sample.chance));
-    let (total, spread) = weighted.fold((0.0, 0.0_f64), |(total, spread), (gap, chance)| {
-        (total + gap, spread.hypot(gap * (1.0 - chance).sqrt()))
-    });
-    // A few close pairs can swell the whole norm, and so hide the error of all other targets from
-    // it. It would show in any sample that the user takes, so the uniform part must pass by itself.
-    let uniform = samples.iter().filter(|sample| sample.is_uniform);
-    let (gap, expected) =
-        uniform.fold((0.0, 0.0), |(gap, size), sample| (gap + sample.gap, size + sample.expected));
-    let ratio = |gap: f64, size: f64| if gap == 0.0 { 0.0 } else { (gap / size).sqrt() };
-    let whole = ratio(total + 2.0 * spread, energy);
-    if expected > 0.0 { whole.max(ratio(gap, expected)) } else { whole }
+    let pick = |(index, chance): (u32, f64)| Pick {
+        index,
+        chance: chance.min(1.0),
+        is_uniform: draw(index) < odds.uniform,
+    };
+    Ok(picks.into_iter().map(pick).collect())
 }
 
 fn not_finite(problem: &Problem, target: u32, is_direct_finite: bool) -> Error {

@@ -5,7 +5,7 @@ use super::engine::{Growth, OPENING};
 
 /// The error that is aimed at and the most that passes, as shares of the tolerance.
 const AIM: f64 = 0.25;
-const MARGIN: f64 = 0.5;
+pub(super) const MARGIN: f64 = 0.5;
 
 /// About what the error is, over `exp(-decay)`, for a Coulomb field with sources of both signs.
 const ERROR_SCALE: f64 = 0.2;

@@ -165,22 +165,23 @@ pub(super) trait Engine {
     /// over the lists. A point with an empty list gets zeros. It reports to the job's progress.
     fn sum(&self, job: Job, lists: &Self::Lists, skipping: Option<Skipping>) -> Result<Sums>;
 
-    /// From the root down, adds what a box's proxies interpolate to the `count` channels of its
+    /// From the root down, adds what a box's proxies interpolate to the channels of its
     /// children's proxies or else items, or of a leaf's own items.
     ///
     /// It gives each target, by index, an `f32` *tail*: a sign of how badly it was interpolated.
     /// That is the root of a sum over the boxes around it, before anything is added to them, over
     /// their axes that have the most nodes, and over the channels, of the mean square of the last
-    /// Chebyshev coefficient along that axis. Axes of fewer than three nodes add nothing.
+    /// Chebyshev coefficient along that axis. Each channel is multiplied by one of the `scales` for
+    /// this. Axes of fewer than three nodes add nothing.
     fn interpolate(
         &self,
         tree: &Grown<Self::Tree>,
         points: &Storage,
         channels: &mut Storage,
-        count: usize,
+        scales: &[f64],
     ) -> Result<Storage>;
 
-    /// `energies` has an `f64` for each target, by index: the square of its result.
+    /// `energies` has an `f64` for each target, by index: the square of its result, scaled.
     fn totals(&self, energies: &Storage, tails: &Storage) -> Result<Totals>;
 
     /// The targets that are sampled, in order, each with its chance, which may be over 1. About

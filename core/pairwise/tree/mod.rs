@@ -3,7 +3,7 @@
 //!
 //! `analysis` finds what factors out of a kernel, and `parts` makes kernels of the pieces. `solve`
 //! picks an `effort`, makes an `attempt` on an `engine`, which is `cpu` or `gpu`, and has `check`
-//! measure its error, until that passes.
+//! measure the error of each of its `fields`, until all pass or are only `rounding`.
 
 mod analysis;
 mod attempt;
@@ -12,9 +12,12 @@ mod check;
 mod cpu;
 mod effort;
 mod engine;
+mod estimate;
+mod fields;
 mod gpu;
 mod parts;
 mod problem;
+mod rounding;
 mod solve;
 
 use self::parts::Parts;
@@ -60,7 +63,7 @@ pub struct Report {
     pub has_source_proxies: bool,
     /// The targets that were checked.
     pub sampled: Vec<usize>,
-    /// The error of the last attempt, as its check put it.
+    /// The error of the last attempt's worst field, as its check put it.
     pub estimate: f64,
 }
 

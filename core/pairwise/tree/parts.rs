@@ -33,8 +33,6 @@ pub(super) struct Parts {
     pub(super) has_sums: bool,
     /// The same, which then takes the target's own record and whether that was skipped.
     pub(super) combine_without_self: Kernel,
-    /// `(output, output, scale) -> f64`: the square of their distance, once that is scaled.
-    pub(super) gap: Kernel,
 }
 
 impl Parts {
@@ -71,7 +69,6 @@ impl Maker {
             combine: self.combine(false)?,
             has_sums: self.analysis.has_sums,
             combine_without_self: self.combine(true)?,
-            gap: self.gap()?,
         })
     }
 
@@ -179,22 +176,5 @@ impl Maker {
         }
         let results = draft.call(combine, &items, &channels, None);
         draft.finish(self.name("results"), self.kernel.output(), results, Vec::new())
-    }
-
-    fn gap(&self) -> Result<Kernel> {
-        let mut draft = Draft::default();
-        let [found, expected] = ["found", "expected"].map(|name| {
-            let output = draft.take(&Parameter::of_layout(name, self.kernel.output()));
-            draft.cast_all(&output.scalars, Scalar::F64)
-        });
-        let scale = draft.take_floats("scale", Scalar::F64, 1)[0];
-        let builder = &mut draft.builder;
-        let zero = builder.float(Scalar::F64, 0.0);
-        let square = found.into_iter().zip(expected).fold(zero, |sum, (found, expected)| {
-            let gap = builder.binary(Binary::Sub, found, expected);
-            let gap = builder.binary(Binary::Mul, gap, scale);
-            builder.fma(gap, gap, sum)
-        });
-        draft.finish("tree_gap", Layout::Scalar(Scalar::F64), vec![square], Vec::new())
     }
 }

@@ -79,8 +79,18 @@ impl<'a> Problem<'_, 'a> {
 
     /// The user's own kernel, summed directly over some of the pairs.
     pub(super) fn direct(&self, subset: Subset, progress: Option<Progress>) -> Result<Storage> {
+        self.sum_of(self.call.kernel, subset, progress)
+    }
+
+    /// The same for another `kernel` with its parameters.
+    pub(super) fn sum_of(
+        &self,
+        kernel: Kernel,
+        subset: Subset,
+        progress: Option<Progress>,
+    ) -> Result<Storage> {
         let call = self.call.again(progress.map(|progress| -> Progress { Box::new(progress) }));
-        Call { tree: None, mode: self.mode, subset, ..call }.reduce(Reducer::Sum)
+        Call { kernel, tree: None, mode: self.mode, subset, ..call }.reduce(Reducer::Sum)
     }
 
     /// Gives the last step's scratch back to the driver, since the next one needs other sizes.

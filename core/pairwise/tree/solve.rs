@@ -98,12 +98,17 @@ impl Problem<'_, '_> {
         if self.parts.traps {
             self.direct(Subset::FirstSources, None)?;
         }
-        let mut history = History::new(settings.tolerance, self.rounding());
-        let (mut effort, mut done, mut suspects) =
-            (Effort::first(settings.tolerance), 0.0, Vec::new());
+        // The worst field decides how hard to try. The call fails only if the result as a whole cannot
+        // be interpolated, since a user cannot always leave a field out, as of a gradient.
+        let tolerance = settings.tolerance;
+        let [mut history, mut overall] = [(); 2].map(|()| History::new(tolerance, self.rounding()));
+        let mut is_overall_stalled = false;
+        let (mut effort, mut done, mut suspects) = (Effort::first(tolerance), 0.0, Vec::new());
         loop {
             let is_free = settings.is_forced && !history.is_stalled();
-            let most_pairs = (self.direct_pairs() * history.worth() - self.overhead()) / PAIR_COST;
+            let most_pairs = (self.direct_pairs() * history.worth().min(overall.worth())
+                - self.overhead())
+                / PAIR_COST;
             let mut attempt = Attempt {
                 engine,
                 problem: self,
@@ -112,6 +117,7 @@ impl Problem<'_, '_> {
                 batch: self.batch(settings),
                 most_pairs: if is_free { f64::INFINITY } else { most_pairs },
                 pairs: 0,
+                scales: Vec::new(),
             };
             let end = done + (1.0 - done) * ATTEMPT_SHARE;
             let summed = end - (end - done) * CHECK_SHARE;
@@ -119,12 +125,18 @@ impl Problem<'_, '_> {
             let pairs = attempt.pairs;
             report.evaluations += pairs;
             let Some(outcome) = outcome else {
-                if history.is_stalled() {
-                    return Err(self.stalled(settings.tolerance, history.least_error()));
+                if is_overall_stalled {
+                    return Err(self.stalled(tolerance, overall.least_error()));
                 }
                 return self.solve_directly(progress, if pairs == 0 { done } else { end }, report);
             };
-            let check = check(engine, self, &outcome, &suspects, within(progress, summed..end))?;
+            let check = check(
+                engine,
+                self,
+                &outcome,
+                (tolerance, &suspects),
+                within(progress, summed..end),
+            )?;
             let (error, samples) = (check.error, check.sampled.len());
             crate::explain::schedule(
                 self.call.kernel.name(),
@@ -136,10 +148,25 @@ impl Problem<'_, '_> {
             report.evaluations += (check.sampled.len() * self.sizes()[1]) as u64;
             report.sampled.extend(check.sampled.iter().map(|&index| index as usize));
             (report.estimate, done, suspects) = (check.error, end, check.suspects);
+            let verdict = overall.after(effort, check.overall);
+            is_overall_stalled =
+                verdict == Next::GiveUp || verdict != Next::Accept && overall.is_stalled();
             match history.after(effort, check.error) {
                 Next::Accept => return pace::report(progress, 1.0).map(|()| outcome.output),
                 Next::Tighten(next) => effort = next,
-                Next::GiveUp => return Err(self.stalled(settings.tolerance, history.least_error())),
+                Next::GiveUp if is_overall_stalled => {
+                    return Err(self.stalled(tolerance, overall.least_error()));
+                }
+                Next::GiveUp => {
+                    log::warn!(
+                        "a tree cannot hold `result{}` of {} to the tolerance {tolerance:e}, so all \
+                         pairs are summed, which is slower",
+                        check.worst,
+                        self.call.kernel
+                    );
+                    drop(outcome);
+                    return self.solve_directly(progress, end, report);
+                }
             }
         }
     }

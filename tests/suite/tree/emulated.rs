@@ -39,6 +39,12 @@ fn nested_clusters_in_the_plane() {
 }
 
 #[test]
+fn a_small_field_beside_a_large_one_and_one_that_is_rounding() {
+    let Some(setting) = emulated(Order::Forward, 1500) else { return };
+    super::fields::check_unlike_fields(&setting);
+}
+
+#[test]
 fn a_trap() {
     let Some(setting) = emulated(Order::Forward, 1500) else { return };
     let mut points = cube(setting.len, 1);

@@ -5,6 +5,7 @@ mod clouds;
 mod combined;
 mod emulated;
 mod errors;
+mod fields;
 mod geometry;
 mod kernels;
 mod laws;
@@ -86,6 +87,11 @@ impl Setting {
 /// An output, as a list of floats.
 trait Numbers: Element {
     fn numbers(self) -> Vec<f64>;
+
+    /// How many of them each field has.
+    fn widths(self) -> Vec<usize> {
+        vec![self.numbers().len()]
+    }
 }
 
 impl Numbers for f32 {
@@ -122,25 +128,38 @@ impl<A: Numbers, B: Numbers> Numbers for (A, B) {
     fn numbers(self) -> Vec<f64> {
         [self.0.numbers(), self.1.numbers()].concat()
     }
+
+    fn widths(self) -> Vec<usize> {
+        [self.0.widths(), self.1.widths()].concat()
+    }
 }
 
 fn numbers<O: Numbers>(array: &Array<O>) -> Vec<f64> {
     array.to_vec().unwrap().into_iter().flat_map(O::numbers).collect()
 }
 
-/// In the L2 norm, over the numbers that are finite. Both must have the same ones.
+/// That of the worst field.
 #[track_caller]
 fn relative_error<O: Numbers>(found: &Array<O>, expected: &Array<O>) -> f64 {
+    errors_by_field(found, expected).into_iter().fold(0.0, f64::max)
+}
+
+/// In the L2 norm, over the numbers that are finite. Both must have the same ones.
+#[track_caller]
+fn errors_by_field<O: Numbers>(found: &Array<O>, expected: &Array<O>) -> Vec<f64> {
     assert_eq!(found.shape(), expected.shape());
-    let (mut gap, mut size) = (0.0, 0.0);
-    for (index, (found, expected)) in numbers(found).into_iter().zip(numbers(expected)).enumerate()
-    {
+    let widths = expected.to_vec().unwrap().pop().map_or(Vec::new(), O::widths);
+    let fields = widths.iter().enumerate().flat_map(|(field, &width)| vec![field; width]).cycle();
+    let mut sums = vec![(0.0, 0.0); widths.len()];
+    let both = numbers(found).into_iter().zip(numbers(expected));
+    for ((index, (found, expected)), field) in both.enumerate().zip(fields) {
         assert!(found.is_finite() == expected.is_finite(), "{found} for {expected} at {index}");
         if expected.is_finite() {
-            (gap, size) = ((found - expected).hypot(gap), expected.hypot(size));
+            let (gap, size) = sums[field];
+            sums[field] = ((found - expected).hypot(gap), expected.hypot(size));
         }
     }
-    if gap == 0.0 { 0.0 } else { gap / size }
+    sums.into_iter().map(|(gap, size)| if gap == 0.0 { 0.0 } else { gap / size }).collect()
 }
 
 #[track_caller]

@@ -160,8 +160,8 @@ impl Grid {
         })
     }
 
-    /// What a box with these values adds to the square of a tail.
-    pub(super) fn tail(&self, values: &[f64]) -> f64 {
+    /// What the values of one channel, times `factor`, add to the square of a tail.
+    pub(super) fn tail(&self, values: &[f64], factor: f64) -> f64 {
         let most = self.axes.iter().fold(3, |most, axis| most.max(axis.count));
         let along = |axis: usize| {
             let (weights, stride) = (&self.axes[axis].weights, self.stride(axis));
@@ -170,7 +170,7 @@ impl Grid {
             let scale = 0.5_f64.powi(2 * most as i32 - 3);
             let square = |line: &[f64]| {
                 let terms = line.iter().step_by(stride).zip(weights);
-                terms.map(|(value, weight)| scale * weight * value).sum::<f64>().powi(2)
+                terms.map(|(value, weight)| scale * weight * (factor * value)).sum::<f64>().powi(2)
             };
             let slabs = values.chunks_exact(stride * most);
             let lines = slabs.flat_map(|slab| (0..stride).map(move |first| &slab[first..]));

@@ -88,11 +88,11 @@ impl Engine for Host<'_> {
         tree: &Grown<Tree>,
         points: &Storage,
         channels: &mut Storage,
-        count: usize,
+        scales: &[f64],
     ) -> Result<Storage> {
         match self.space.real {
-            Scalar::F32 => proxies::interpolate::<f32>(tree, points, channels, count, self.beat),
-            _ => proxies::interpolate::<f64>(tree, points, channels, count, self.beat),
+            Scalar::F32 => proxies::interpolate::<f32>(tree, points, channels, scales, self.beat),
+            _ => proxies::interpolate::<f64>(tree, points, channels, scales, self.beat),
         }
     }
 

@@ -71,14 +71,15 @@ pub(super) fn interpolate<T: Real + Pod + Into<f64>>(
     grown: &Grown<Tree>,
     points: &Storage,
     channels: &mut Storage,
-    count: usize,
+    scales: &[f64],
     beat: Beat,
 ) -> Result<Storage> {
+    let count = scales.len();
     let (tree, mut channels) = (&grown.tree, planes_mut::<T>(channels, count));
     let mut values = Values::new(tree, count)?;
     let mut boxes = values.of_boxes()?;
     load(tree, &mut boxes, &channels);
-    let tails = tails(grown, &boxes)?;
+    let tails = tails(grown, &boxes, scales)?;
     for level in &tree.levels {
         let (upper, lower) = boxes.split_at_mut(level.start);
         for_each(&mut lower[..level.len()], beat, |place, sums| {
@@ -127,14 +128,17 @@ fn for_each<B: Send>(
 }
 
 /// Each target's tail, by index.
-fn tails(grown: &Grown<Tree>, boxes: &[&mut [f64]]) -> Result<Storage> {
+fn tails(grown: &Grown<Tree>, boxes: &[&mut [f64]], scales: &[f64]) -> Result<Storage> {
     let tree = &grown.tree;
     let mut squares = host::with_capacity(boxes.len())?;
-    squares.par_extend(
-        tree.cells.par_iter().zip(boxes).map(|(cell, values)| {
-            if cell.has_proxies() { tree.grid(cell).tail(values) } else { 0.0 }
-        }),
-    );
+    squares.par_extend(tree.cells.par_iter().zip(boxes).map(|(cell, values)| {
+        if !cell.has_proxies() {
+            return 0.0;
+        }
+        let grid = tree.grid(cell);
+        let channels = values.chunks_exact(grid.len()).zip(scales);
+        channels.map(|(values, &scale)| grid.tail(values, scale)).sum()
+    }));
     let mut tails = allocate::<f32>(tree.items())?;
     let (by_index, order) = (plane_mut::<f32>(&mut tails), plane::<u32>(&grown.order));
     for (number, cell) in tree.cells.iter().enumerate() {

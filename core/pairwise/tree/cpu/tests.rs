@@ -72,7 +72,7 @@ fn the_tail_of_a_chebyshev_polynomial_is_its_coefficient() {
     let grid = Grid::new(&Bounds { low: [-2.0; 3], high: [2.0; 3] }, [3, 4, 2], Scalar::F64);
     let cubic = |y: f64| 5.0 * (4.0 * y.powi(3) - 3.0 * y) + y * y;
     let values: Vec<_> = grid.coordinates(1).map(|y| cubic(y / 2.0)).collect();
-    assert!((grid.tail(&values) - 25.0).abs() < 1e-12);
+    assert!((grid.tail(&values, 0.5) - 6.25).abs() < 1e-12);
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn a_polynomial_is_reproduced_down_the_tree_and_its_moment_up_it() {
         let mut channels = array(points.len(), 2, |channel, point| {
             if root.contains(&point) { value(point) * (channel + 1) as f64 } else { 0.0 }
         });
-        let tails = HOST.interpolate(&grown, &points, &mut channels, 2).unwrap();
+        let tails = HOST.interpolate(&grown, &points, &mut channels, &[1.0; 2]).unwrap();
         assert!(plane::<f32>(&tails).iter().all(|&tail| tail < 1e-12));
         for (factor, channel) in [1.0, 2.0].into_iter().zip(planes_mut::<f64>(&mut channels, 2)) {
             let error = |item: usize| (channel[item] - factor * value(item)).abs();

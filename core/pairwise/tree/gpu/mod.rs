@@ -104,9 +104,9 @@ impl Engine for Card {
         tree: &Grown<Tree>,
         points: &Storage,
         channels: &mut Storage,
-        count: usize,
+        scales: &[f64],
     ) -> Result<Storage> {
-        proxies::interpolate(self, tree, points, channels, count)
+        proxies::interpolate(self, tree, points, channels, scales)
     }
 
     fn totals(&self, energies: &Storage, tails: &Storage) -> Result<Totals> {

@@ -14,8 +14,8 @@ struct Transfer {
     points: [u64; 2],
     values: [u64; 2],
     planes: usize,
-    /// The addresses of the order and of the tails.
-    delivery: [u64; 2],
+    /// The addresses of the order, of the tails and of the scales.
+    delivery: [u64; 3],
 }
 
 impl Transfer {
@@ -27,7 +27,7 @@ impl Transfer {
 
 pub(super) fn place(card: &Card, tree: &Tree, points: &Storage) -> Result<()> {
     let transfer =
-        Transfer { points: card.planes(points, 0), values: [0; 2], planes: 0, delivery: [0; 2] };
+        Transfer { points: card.planes(points, 0), values: [0; 2], planes: 0, delivery: [0; 3] };
     let all = 0..tree.box_count();
     card.kernels.blocks(Entry::PlaceProxies, all.len(), WARP, &transfer.words(tree, &all))
 }
@@ -37,7 +37,7 @@ pub(super) fn spread(card: &Card, tree: &Tree, records: &Storage, weights: usize
         points: card.planes(records, 0),
         values: card.planes(records, card.space.dimensions),
         planes: weights,
-        delivery: [0; 2],
+        delivery: [0; 3],
     };
     tree.generations.iter().rev().try_for_each(|boxes| {
         card.kernels.blocks(Entry::Spread, boxes.len(), THREADS, &transfer.words(tree, boxes))
@@ -49,14 +49,15 @@ pub(super) fn interpolate(
     Grown { tree, order, .. }: &Grown<Tree>,
     points: &Storage,
     channels: &Storage,
-    count: usize,
+    scales: &[f64],
 ) -> Result<Storage> {
     let tails = Storage::allocate(&card.device, &[tree.len], size_of::<f32>())?;
+    let (planes, scales) = (scales.len(), card.upload(scales)?);
     let transfer = Transfer {
         points: card.planes(points, 0),
         values: card.planes(channels, 0),
-        planes: count,
-        delivery: [address(order), address(&tails)],
+        planes,
+        delivery: [address(order), address(&tails), scales.address()],
     };
     for boxes in &tree.generations {
         card.kernels.blocks(Entry::Descend, boxes.len(), THREADS, &transfer.words(tree, boxes))?;

@@ -1,0 +1,139 @@
+//! The fields of a result, and their norms. Each field is held to the tolerance by itself, since
+//! they may differ in units. A vector or a complex number is one field.
+
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use crate::element::Layout;
+use crate::ir::passes::FloatMode;
+use crate::ir::{Binary, Scalar};
+use crate::memo::Memo;
+use crate::pairwise::Call;
+use crate::reduce::Reducer;
+use crate::storage::Storage;
+use crate::trace::{Kernel, Parameter};
+use crate::view::draft::{Draft, floats};
+use crate::view::{Kind, Node};
+use crate::{Result, map};
+
+/// Numbers whose squares add up to more than this are divided by it, and likewise for small ones.
+const LARGE: f64 = 1e180;
+
+pub(super) struct Field {
+    /// What leads to it from the whole, such as `.force` or `[2]`.
+    pub(super) path: String,
+    pub(super) scalars: Range<usize>,
+}
+
+/// Those of items that are made of floats.
+pub(super) struct Fields {
+    pub(super) all: Vec<Field>,
+    /// `(item, scales) -> [f64]`: the square of each field times its scale, without any number
+    /// that is not finite.
+    squares: Kernel,
+    /// `(item, scales) -> f64`: the sum of the squares of all, which is finite only if the item is.
+    energy: Kernel,
+}
+
+impl Fields {
+    pub(super) fn of(layout: &Layout) -> Result<Arc<Self>> {
+        static ALL: LazyLock<Memo<Layout, Fields>> = LazyLock::new(Memo::default);
+        ALL.get(layout.clone(), |layout| {
+            let mut all = Vec::new();
+            list(layout, String::new(), &mut all);
+            let (squares, energy) = (squaring(layout, &all, true)?, squaring(layout, &all, false)?);
+            Ok(Arc::new(Self { all, squares, energy }))
+        })
+    }
+
+    /// The L2 norm of each field, over the finite numbers of all `items`.
+    pub(super) fn norms(&self, items: &Node) -> Result<Vec<f64>> {
+        let layout = self.squares.output();
+        let sums = |scales: &[f64]| {
+            let call = Call::of_gradient(scaled(self.squares, items, scales), &layout)?;
+            Ok(numbers(&call.reduce(Reducer::Sum)?, &layout)?.concat())
+        };
+        let plain: Vec<f64> = sums(&vec![1.0; self.all.len()])?;
+        // The squares of very large or very small numbers are out of range.
+        let scale = |&sum: &f64| match sum {
+            _ if sum < LARGE.recip() => LARGE,
+            _ if sum <= LARGE => 1.0,
+            _ => LARGE.recip(),
+        };
+        let scales: Vec<_> = plain.iter().map(scale).collect();
+        let sums = if scales.iter().all(|&scale| scale == 1.0) { plain } else { sums(&scales)? };
+        Ok(sums.iter().zip(scales).map(|(sum, scale)| (sum.sqrt() / scale).min(f64::MAX)).collect())
+    }
+
+    /// An `f64` for each item: the sum of its shares in the squares of the `norms`.
+    pub(super) fn energies(&self, items: &Node, norms: &[f64]) -> Result<Storage> {
+        map::stored(scaled(self.energy, items, &reciprocals(norms)), None)
+    }
+}
+
+/// What makes each norm 1. It is 0 for a norm that is, or whose reciprocal overflows.
+pub(super) fn reciprocals(norms: &[f64]) -> Vec<f64> {
+    norms.iter().map(|norm| if norm.is_normal() { norm.recip() } else { 0.0 }).collect()
+}
+
+/// For each float of the `layout`, that of every item.
+pub(super) fn numbers(items: &Storage, layout: &Layout) -> Result<Vec<Vec<f64>>> {
+    let (bytes, len) = (items.to_bytes(0..items.len(), layout)?, items.len());
+    let planes = layout.planes().into_iter().map(|plane| {
+        let own = &bytes[plane.offset * len..][..plane.scalar.bytes() * len];
+        match plane.scalar {
+            Scalar::F32 => {
+                own.as_chunks().0.iter().map(|&x| f32::from_ne_bytes(x).into()).collect()
+            }
+            _ => own.as_chunks().0.iter().map(|&x| f64::from_ne_bytes(x)).collect(),
+        }
+    });
+    Ok(planes.collect())
+}
+
+fn list(layout: &Layout, path: String, all: &mut Vec<Field>) {
+    match layout {
+        Layout::Struct(fields) if !layout.is_vector() && layout.complex_part().is_none() => {
+            for field in fields {
+                list(&field.layout, format!("{path}.{}", field.name), all);
+            }
+        }
+        Layout::Array(item, len) => (0..*len).for_each(|k| list(item, format!("{path}[{k}]"), all)),
+        _ => {
+            let start = all.last().map_or(0, |last| last.scalars.end);
+            all.push(Field { path, scalars: start..start + layout.width() });
+        }
+    }
+}
+
+/// [`Fields::squares`] if it is `by_field`, and otherwise [`Fields::energy`].
+fn squaring(layout: &Layout, fields: &[Field], by_field: bool) -> Result<Kernel> {
+    let mut draft = Draft::default();
+    let item = draft.take(&Parameter::of_layout("item", layout.clone())).scalars;
+    let item = draft.cast_all(&item, Scalar::F64);
+    let scales = draft.take_floats("scales", Scalar::F64, fields.len());
+    let builder = &mut draft.builder;
+    let zero = builder.float(Scalar::F64, 0.0);
+    let mut sums = vec![zero; if by_field { fields.len() } else { 1 }];
+    for (k, (field, scale)) in fields.iter().zip(scales).enumerate() {
+        let sum = &mut sums[if by_field { k } else { 0 }];
+        for &number in &item[field.scalars.clone()] {
+            let mut scaled = builder.binary(Binary::Mul, number, scale);
+            if by_field {
+                let is_finite = builder.is_finite(&[number]);
+                scaled = builder.select(is_finite, scaled, zero);
+            }
+            *sum = builder.fma(scaled, scaled, *sum);
+        }
+    }
+    let name = if by_field { "tree_squares" } else { "tree_energy" };
+    draft.finish(name, floats(Scalar::F64, sums.len()), sums, Vec::new())
+}
+
+/// It is exact, since regrouping would square a number before it is scaled.
+fn scaled<'a>(kernel: Kernel, items: &Node<'a>, scales: &[f64]) -> Node<'a> {
+    let bits = scales.iter().map(|scale| scale.to_bits()).collect();
+    let scales = Node::new(&[], Kind::Value(floats(Scalar::F64, scales.len()), bits));
+    let arguments = vec![items.clone(), scales];
+    Node::new(&items.shape, Kind::Map { kernel, mode: FloatMode::Exact, arguments })
+}
