@@ -109,8 +109,8 @@ pub(crate) fn apply_into(
 
 impl<'a> Job<'a> {
     pub(super) fn new(compiled: Arc<Compiled>, inputs: Inputs<'a>, shape: Vec<usize>) -> Self {
- Self { compiled, inputs, shape, finished: Cell::new(0) }
-}
+        Self { compiled, inputs, shape, finished: Cell::new(0) }
+    }
 
     pub(super) fn applying(
         kernel: Kernel,
@@ -150,7 +150,12 @@ impl<'a> Job<'a> {
     }
 }
 
-pub(super) fn signature(kernel: Kernel, mode: FloatMode, forms: Vec<Form>, output: Output) -> Signature {
+pub(super) fn signature(
+    kernel: Kernel,
+    mode: FloatMode,
+    forms: Vec<Form>,
+    output: Output,
+) -> Signature {
     let mode = Form::mode_of_call(&forms, mode);
     Signature { kernel, mode, forms, output }
 }
@@ -163,7 +168,11 @@ fn common_shape(kernel: Kernel, first: &Node, later: &[Node]) -> Result<Vec<usiz
 }
 
 /// Each later argument must have no axes, or the shape of the argument at the position `leader`.
-pub(super) fn check_shapes(kernel: Kernel, (leader, shape): (usize, &[usize]), later: &[Node]) -> Result<()> {
+pub(super) fn check_shapes(
+    kernel: Kernel,
+    (leader, shape): (usize, &[usize]),
+    later: &[Node],
+) -> Result<()> {
     let Some(odd) = later.iter().position(|node| !node.shape.is_empty() && node.shape != shape)
     else {
         return Ok(());

@@ -126,26 +126,26 @@ impl Compiled {
         Self { function, old: Vec::new(), place, buffer_names, ..self.with_results(new, trap) }
     }
 
-/// `(index, scalars) -> (new, place, trap)`. An update reads the output as one more buffer.
-pub(super) fn with_loads(&self) -> Function {
-    let Self { function: whole, new, old, place, trap, .. } = self;
-    let (given, mut builder) =
-        (&whole.parameters[..whole.parameters.len() - old.len()], Builder::default());
-    let copy = |&value| {
-        let parameter = builder.parameter(whole.scalar(value));
-        whole.name(value).map_or(parameter, |name| builder.name(parameter, name))
-    };
-    let mut arguments: Vec<_> = given.iter().map(copy).collect();
-    let item = builder.call(&passes::slice(whole, given, &[*place]), &arguments)[0];
-    let array = Buffer(self.buffer_names.len() as u32);
-    for (plane, _) in old {
-        let offset = builder.index(plane.offset);
-        arguments.push(builder.load(plane.scalar, array, offset, item));
+    /// `(index, scalars) -> (new, place, trap)`. An update reads the output as one more buffer.
+    pub(super) fn with_loads(&self) -> Function {
+        let Self { function: whole, new, old, place, trap, .. } = self;
+        let (given, mut builder) =
+            (&whole.parameters[..whole.parameters.len() - old.len()], Builder::default());
+        let copy = |&value| {
+            let parameter = builder.parameter(whole.scalar(value));
+            whole.name(value).map_or(parameter, |name| builder.name(parameter, name))
+        };
+        let mut arguments: Vec<_> = given.iter().map(copy).collect();
+        let item = builder.call(&passes::slice(whole, given, &[*place]), &arguments)[0];
+        let array = Buffer(self.buffer_names.len() as u32);
+        for (plane, _) in old {
+            let offset = builder.index(plane.offset);
+            arguments.push(builder.load(plane.scalar, array, offset, item));
+        }
+        let results: Vec<_> = new.iter().map(|new| new.1).chain([*place]).chain(*trap).collect();
+        let results = builder.call(&passes::slice(whole, &whole.parameters, &results), &arguments);
+        passes::clean(&builder.finish(results))
     }
-    let results: Vec<_> = new.iter().map(|new| new.1).chain([*place]).chain(*trap).collect();
-    let results = builder.call(&passes::slice(whole, &whole.parameters, &results), &arguments);
-    passes::clean(&builder.finish(results))
-}
 
     /// Those of the buffers that [`with_loads`](Self::with_loads) reads.
     pub(super) fn loaded_names(&self) -> Vec<String> {

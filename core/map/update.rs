@@ -186,9 +186,11 @@ impl Passes {
 impl Pass {
     fn of(compiled: Compiled) -> Self {
         let function = compiled.with_loads();
-        let loads = function.computed().filter(|&value| matches!(function.op(value), Op::Load { .. }));
+        let loads =
+            function.computed().filter(|&value| matches!(function.op(value), Op::Load { .. }));
         let stores = compiled.new.iter().map(|(plane, _)| plane.scalar);
-        let bytes = loads.map(|load| function.scalar(load)).chain(stores).map(|one| one.bytes()).sum();
+        let bytes =
+            loads.map(|load| function.scalar(load)).chain(stores).map(|one| one.bytes()).sum();
         Self { instructions: function.cost().instructions(), bytes, compiled: Arc::new(compiled) }
     }
 

@@ -74,7 +74,11 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     /// assert_eq!(call().boundary_of::<u8>(0, Boundary::Periodic).apply()?.to_vec()?, [22, 33, 13]);
     /// # Ok::<(), tilefuse::Error>(())
     /// ```
-    pub fn boundary_of<T: Element>(mut self, position: usize, boundary: impl Boundaries<T>) -> Self {
+    pub fn boundary_of<T: Element>(
+        mut self,
+        position: usize,
+        boundary: impl Boundaries<T>,
+    ) -> Self {
         self.call.own_boundaries.push((position, Given::new(boundary, self.call.rank())));
         self
     }

@@ -142,7 +142,13 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, 
             Some(place(&mut uniforms, value, |&known| known == value))
         };
         let outside = outside[argument].each_ref().map(|sides| sides.each_ref().map(&mut uniform));
-        Field { name, buffer, plane, walls: signature.with_cut(signature.walls_of(argument)), outside }
+        Field {
+            name,
+            buffer,
+            plane,
+            walls: signature.with_cut(signature.walls_of(argument)),
+            outside,
+        }
     };
     let fields = sources.into_iter().map(&mut field).collect();
 

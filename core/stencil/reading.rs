@@ -169,7 +169,12 @@ impl<'a> Reading<'a> {
     }
 
     /// The scalars of an argument's value past a side, or none.
-    pub(super) fn outside(&mut self, argument: usize, axis: usize, side: usize) -> Result<Vec<Value>> {
+    pub(super) fn outside(
+        &mut self,
+        argument: usize,
+        axis: usize,
+        side: usize,
+    ) -> Result<Vec<Value>> {
         let border = self.signature.borders[argument].as_ref();
         let Some(form) = border.and_then(|border| border.values[axis][side].as_ref()) else {
             return Ok(Vec::new());

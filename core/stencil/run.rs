@@ -62,7 +62,11 @@ pub(super) fn steps<'a>(
     }
     let spare = match spare {
         Some(spare) => spare,
-        None => spare.insert(Storage::allocate(grid.device(), grid.shape(), job.lowered().item_bytes())?),
+        None => spare.insert(Storage::allocate(
+            grid.device(),
+            grid.shape(),
+            job.lowered().item_bytes(),
+        )?),
     };
     let run = Run { job, grid, spare, total, tolerance: watch.tolerance().unwrap_or(0.0) };
     match job.inputs.device().backend() {
@@ -84,18 +88,31 @@ struct Run<'a> {
 
 impl Run<'_> {
     /// A pass may hold many steps, so those before a failing one are taken again.
-    fn advance(&mut self, stepper: &mut impl Stepper, steps: Range<u64>, beat: Beat) -> Result<Option<Check>> {
+    fn advance(
+        &mut self,
+        stepper: &mut impl Stepper,
+        steps: Range<u64>,
+        beat: Beat,
+    ) -> Result<Option<Check>> {
         match stepper.advance(self.grid, self.spare, steps, beat)? {
             Advanced::Fully(check) => Ok(check),
             Advanced::Trapped { taken, trap } => {
                 self.advance(stepper, taken..trap.step, &|| Ok(()))?;
-                let (error, step) = (self.job.trap_error(trap), self.job.first_step.wrapping_add(trap.step));
-                Err(Error::new(error.kind(), format!("{error}; the grid is as it was before step {step}")))
+                let (error, step) =
+                    (self.job.trap_error(trap), self.job.first_step.wrapping_add(trap.step));
+                Err(Error::new(
+                    error.kind(),
+                    format!("{error}; the grid is as it was before step {step}"),
+                ))
             }
         }
     }
 
-    fn by(mut self, mut stepper: impl Stepper, progress: Option<Progress>) -> Result<Option<Check>> {
+    fn by(
+        mut self,
+        mut stepper: impl Stepper,
+        progress: Option<Progress>,
+    ) -> Result<Option<Check>> {
         let Self { job, total, tolerance, .. } = self;
         let (depth, in_slice) = (stepper.depth().max(1), stepper.steps_in_slice());
         if progress.is_none() && total <= in_slice.max(depth) {

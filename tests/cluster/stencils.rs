@@ -43,8 +43,10 @@ fn compare_drift(
 ) {
     let (start, source) = (grid(device, [len, 9], 1), grid(device, [len, 9], 2));
     let (sides, mut expected) = ([ends, (Value(2.0), Clamp)], start.try_clone().unwrap());
-    let once =
-        drift::over(&mut expected, affine::over(&source, 0.7), 0.2).boundary(sides).apply().unwrap();
+    let once = drift::over(&mut expected, affine::over(&source, 0.7), 0.2)
+        .boundary(sides)
+        .apply()
+        .unwrap();
     drift::over(&mut expected, affine::over(&source, 0.7), 0.2)
         .boundary(sides)
         .starting_at(3)
@@ -78,11 +80,16 @@ fn every_boundary_gives_the_same_bits_on_thick_and_thin_slabs() {
 #[test]
 fn each_window_meets_its_own_boundary_on_every_slab() {
     on_ranks(|cluster| {
-        let (start, source) = (grid(cluster.device(), [20, 9], 1), grid(cluster.device(), [20, 9], 2));
+        let (start, source) =
+            (grid(cluster.device(), [20, 9], 1), grid(cluster.device(), [20, 9], 2));
         let sides = [(MirrorAtCell, Value(-1.0)), (Periodic, Periodic)];
         let own = [(Value(3.0), MirrorAtFace), (Value(4.0), Clamp)];
         let mut expected = start.try_clone().unwrap();
-        drift::over(&mut expected, &source, 0.2).boundary(sides).boundary_of(1, own).steps(9).unwrap();
+        drift::over(&mut expected, &source, 0.2)
+            .boundary(sides)
+            .boundary_of(1, own)
+            .steps(9)
+            .unwrap();
         for mine in splits(cluster, 20) {
             let (mut slab, source) = (rows(&start, &mine), rows(&source, &mine));
             let call = drift::over(&mut slab, &source, 0.2).boundary(sides).boundary_of(1, own);

@@ -1,5 +1,7 @@
 //! The integration tests, in one binary so that they link once.
 
+#![allow(uncommon_codepoints, mixed_script_confusables, reason = "some test such names")]
+
 mod derivatives;
 mod elementwise;
 mod integrand;

@@ -91,7 +91,13 @@ impl Stepper for Passes<'_> {
         }
     }
 
-    fn advance(&mut self, grid: &mut Storage, spare: &mut Storage, steps: Range<u64>, _: Beat) -> Result<Advanced> {
+    fn advance(
+        &mut self,
+        grid: &mut Storage,
+        spare: &mut Storage,
+        steps: Range<u64>,
+        _: Beat,
+    ) -> Result<Advanced> {
         let (mut start, mut last) = (steps.start, None);
         while start < steps.end {
             let end = steps.end.min(self.end_of_batch(start));
@@ -144,7 +150,12 @@ impl Passes<'_> {
         (start + self.plan.depth()).min(check).min(end)
     }
 
-    fn batch(&mut self, grid: &mut Storage, spare: &mut Storage, steps: Range<u64>) -> Result<Advanced> {
+    fn batch(
+        &mut self,
+        grid: &mut Storage,
+        spare: &mut Storage,
+        steps: Range<u64>,
+    ) -> Result<Advanced> {
         let checks = self.checks_in(&steps);
         let mut changes = vec![0_u64; checks.len()];
         self.gpu.write(&self.watched, 0, bytemuck::cast_slice(&changes))?;
@@ -192,7 +203,13 @@ impl Passes<'_> {
 
     /// Undoes the trades of a batch's launch that takes `step`, and of the later ones, which did
     /// nothing. No launch writes to the grid that it reads, so that is whole. Gives its steps.
-    fn undo_from(&self, step: u64, batch: &Range<u64>, grid: &mut Storage, spare: &mut Storage) -> u64 {
+    fn undo_from(
+        &self,
+        step: u64,
+        batch: &Range<u64>,
+        grid: &mut Storage,
+        spare: &mut Storage,
+    ) -> u64 {
         let (mut start, mut taken) = (batch.start, batch.start);
         while start < batch.end {
             start = self.end_of_launch(start, batch.end);

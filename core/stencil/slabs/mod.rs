@@ -56,13 +56,17 @@ impl Call<'_> {
         let mut nodes = self.nodes();
         let (first, others) = nodes.split_at_mut(1);
         ranks.place(&mut first[0], others);
-        let Checked { job: alone, shape, conditions, reach, .. } = self.check(&nodes, stepped, None)?;
+        let Checked { job: alone, shape, conditions, reach, .. } =
+            self.check(&nodes, stepped, None)?;
         let (device, axis) = (alone.inputs.device().clone(), axes_of(shape.len())[0]);
         let sides = &conditions.grid;
         let wraps = |sides: &Sides| sides[0][0].wall() == Wall::Periodic;
         if conditions.windows.iter().flatten().any(|own| wraps(own) != wraps(sides)) {
             let what = "a first axis that is `Periodic` for only some windows";
-            return Err(refusal(what, "make it so for all or for none, or order the axes otherwise"));
+            return Err(refusal(
+                what,
+                "make it so for all or for none, or order the axes otherwise",
+            ));
         }
         let mut facts = Facts::of_call(self.kernel, method)
             .shape("the grid", &shape)
@@ -82,12 +86,11 @@ impl Call<'_> {
         ranks.compare(&facts)?;
         let shares = ranks.shares(&shape)?;
 
-        let (reach, is_periodic) =
-            (reach[axis][0].max(reach[axis][1]), wraps(sides));
+        let (reach, is_periodic) = (reach[axis][0].max(reach[axis][1]), wraps(sides));
         let (depth, can_trap) = match stepped {
- Some(_) => common_depth(ranks, &shares, alone, reach)?,
- None => (1, false),
-};
+            Some(_) => common_depth(ranks, &shares, alone, reach)?,
+            None => (1, false),
+        };
         let halos = Halos::new(ranks, &shares, depth as usize * reach, is_periodic);
         let (own, halo) = (shares.rows(ranks.rank), depth as usize * reach);
         explain::schedule(
@@ -147,7 +150,12 @@ impl Spread<'_> {
 
 /// The number of steps that the rank with the thickest slab would fuse, unless its halo would be
 /// thicker still, and whether any rank can trap.
-fn common_depth(ranks: &Ranks, shares: &Shares, mut alone: Job, reach: usize) -> Result<(u64, bool)> {
+fn common_depth(
+    ranks: &Ranks,
+    shares: &Shares,
+    mut alone: Job,
+    reach: usize,
+) -> Result<(u64, bool)> {
     const CAN_TRAP: u64 = 0;
     alone.shape = alone.shape.map(|extent| extent.max(1));
     // A stale cell must not trap, nor loop for ever.

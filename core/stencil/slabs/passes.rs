@@ -44,7 +44,8 @@ impl Spread<'_> {
         }
         let (layout, first_step) = (self.job.lowered().kernel.output(), self.job.first_step);
         let wide = self.halos.widen(grid, &layout)?;
-        let mut stepped = Stepped { wide, spare: None, first_step, taken: 0, watch, has_trapped: false };
+        let mut stepped =
+            Stepped { wide, spare: None, first_step, taken: 0, watch, has_trapped: false };
         let mut outcome = self.passes(&mut stepped, total, tolerance, progress);
         // A failure in the last pass must be known before any rank changes its grid.
         if outcome.is_ok() {
@@ -101,7 +102,12 @@ impl Spread<'_> {
     }
 
     /// Takes the steps up to `end`. With a `tolerance`, it gives this rank's change in the last.
-    fn pass(&mut self, stepped: &mut Stepped, end: u64, tolerance: Option<f64>) -> Result<Option<Check>> {
+    fn pass(
+        &mut self,
+        stepped: &mut Stepped,
+        end: u64,
+        tolerance: Option<f64>,
+    ) -> Result<Option<Check>> {
         let margin = (end - stepped.taken - 1) as usize * self.reach;
         let Some(tolerance) = tolerance else {
             return self.advance(stepped, end, margin).map(|()| None);

@@ -28,7 +28,8 @@ fn heavy((key, x, kept): Item, table: &[u32]) -> Item {
 #[test]
 fn a_trap_leaves_the_array_as_it_was_whether_it_is_checked_or_staged() {
     const SHAPE: [usize; 2] = [40, 300];
-    let start = |[i, j]: [usize; 2]| (if [i, j] == [30, 7] { 5 } else { j as u32 % 2 }, i as f32, j as u8);
+    let start =
+        |[i, j]: [usize; 2]| (if [i, j] == [30, 7] { 5 } else { j as u32 % 2 }, i as f32, j as u8);
     for device in devices() {
         let before = device.from_fn(SHAPE, start).unwrap().to_vec().unwrap();
         let (mut grid, mut ways) = (device.from_fn(SHAPE, start).unwrap(), String::new());
@@ -38,9 +39,13 @@ fn a_trap_leaves_the_array_as_it_was_whether_it_is_checked_or_staged() {
                 let table = device.upload(table).unwrap();
                 let (outcome, report) = explain(|| match (is_heavy, is_part) {
                     (false, false) => light::over(&mut grid, &table).exact().update(),
-                    (false, true) => light::over(grid.slice_mut((2.., 5..)), &table).exact().update(),
+                    (false, true) => {
+                        light::over(grid.slice_mut((2.., 5..)), &table).exact().update()
+                    }
                     (true, false) => heavy::over(&mut grid, &table).exact().update(),
-                    (true, true) => heavy::over(grid.slice_mut((2.., 5..)), &table).exact().update(),
+                    (true, true) => {
+                        heavy::over(grid.slice_mut((2.., 5..)), &table).exact().update()
+                    }
                 });
                 ways += &report.to_string();
                 (outcome, grid.to_vec().unwrap())
@@ -78,7 +83,9 @@ fn a_cancelled_update_has_done_just_the_items_that_it_names() {
     for device in cpu_and_gpu() {
         for (can_trap, least) in [(false, 0.0), (false, 1.0), (true, 0.0), (true, 0.9)] {
             let mut counts = device.filled([LEN], 0).unwrap();
-            let stop = |done| if done >= least { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+            let stop = |done| {
+                if done >= least { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            };
             let outcome = match can_trap {
                 false => counted::over(&mut counts).progress(stop).update(),
                 true => checked::over(&mut counts).progress(stop).update(),

@@ -137,7 +137,8 @@ fn a_trap_leaves_borrowed_memory_as_it_was_or_on_a_whole_step() {
     // The first starts on 16 bytes.
     for (len, steps) in [(40, 2), (40, 3), (41, 3)] {
         let mut loan = Loan::<f32>::new(&device, &[len]);
-        let call = rising::over(&mut loan.array, (len - 1 + steps) as f32).boundary(Boundary::Clamp);
+        let call =
+            rising::over(&mut loan.array, (len - 1 + steps) as f32).boundary(Boundary::Clamp);
         assert_eq!(with_wish(call, Wish::Single).steps(9).unwrap_err().kind(), ErrorKind::Trap);
         assert!((steps..len + steps).map(|k| k as f32).eq(loan.numbers()));
     }

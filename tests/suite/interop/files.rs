@@ -142,7 +142,6 @@ fn what_is_written_is_what_numpy_writes() {
 }
 
 #[test]
-#[allow(uncommon_codepoints, mixed_script_confusables, reason = "such names are what is tested")]
 fn names_in_latin_1_and_beyond_are_read_and_written_as_numpy_does() {
     #[derive(Clone, Copy, Debug, PartialEq, Element)]
     struct Grain {

@@ -24,11 +24,7 @@ fn digits(tens: Window<i32, 1>, ones: Window<i32, 1>) -> i32 {
 }
 
 /// Steps `three` between `walls`, with a boundary of its own for the mask, and perhaps for the other.
-fn check_three(
-    trial: Trial<u32, 2>,
-    of_mask: Walls<u8, 2>,
-    of_other: Option<Walls<u32, 2>>,
-) {
+fn check_three(trial: Trial<u32, 2>, of_mask: Walls<u8, 2>, of_other: Option<Walls<u32, 2>>) {
     let mask = |[i, j]: [usize; 2]| noise([j, i]) as u8;
     let other = |[i, j]: [usize; 2]| noise([i, j, 1]);
     let padded = trial.grids.iter().map(|&(shape, _)| {

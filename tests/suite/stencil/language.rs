@@ -278,7 +278,10 @@ fn the_grid_may_be_any_argument() -> Result<()> {
     }
     for device in devices() {
         let (mut total, other) = (device.upload(&[0, 1])?, device.upload(&[2, 3])?);
-        gather::over(&mut total, &other, &other).boundary(Clamp).boundary_of(1, Value(7)).steps(2)?;
+        gather::over(&mut total, &other, &other)
+            .boundary(Clamp)
+            .boundary_of(1, Value(7))
+            .steps(2)?;
         assert_eq!(total.to_vec()?, [540, 441]);
     }
     Ok(())

@@ -46,11 +46,13 @@ fn a_trap_names_the_lowest_step_and_then_the_lowest_cell() {
 fn a_trap_leaves_the_grid_as_it_was_before_the_failing_step() {
     for (device, wish) in schedules(EMULATED) {
         // They fall at each place in a pass, after odd and even numbers of passes, and past a check.
-        let cases = [(0, "steps"), (4, "steps"), (6, "steps"), (8, "record"), (23, "until"), (26, "until")];
+        let cases =
+            [(0, "steps"), (4, "steps"), (6, "steps"), (8, "record"), (23, "until"), (26, "until")];
         // An emulator builds a kernel for each method.
         let is_tried = |case: &(u32, &str)| case.1 != "record" || is_real(&device);
         for (lasts, method) in cases.into_iter().filter(is_tried) {
-            let start = |cell| if cell == [7, 150] { lasts } else { 100 + cell[1] as u32 };
+            let start =
+                |cell: [usize; 2]| if cell == [7, 150] { lasts } else { 100 + cell[1] as u32 };
             let mut grid = device.from_fn([12, SHAPE[1]], start).unwrap();
             let call = wishing!(wish, fuse::over(&mut grid).boundary(WALLS).starting_at(10));
             let outcome = match method {
