@@ -1,9 +1,10 @@
 //! Finds where a table starts, what separates its fields, and which of them are wanted.
 
-use super::{Column, Fault, fields, filled_width, is_comment, number, reader};
-
-/// The comma comes late because it may be a decimal mark, and the space because it may be padding.
-const DELIMITERS: [u8; 5] = *b"\t;|, ";
+use super::diagnosis::{diagnose, lacking, starts_with_number, usual_names};
+use super::line::{DELIMITERS, Line, filled_width, has_width, is_comment, split, uncommented};
+use super::names::{self, missing, name_and_unit, readings};
+use super::number::is_number;
+use super::{Column, Fault, preamble, units};
 
 /// How many lines of titles and comments may stand above a table.
 const PREAMBLE_LINES: usize = 200;
@@ -21,129 +22,174 @@ pub struct Header<const N: usize> {
 
 impl<const N: usize> Header<N> {
     pub fn find(text: &str, columns: &[Column; N]) -> Result<Self, Fault> {
-        let (mut preamble, mut start) = (Vec::new(), 0);
-        for (line, number) in text.split_inclusive('\n').take(PREAMBLE_LINES).zip(1..) {
-            for delimiter in DELIMITERS {
-                // Many programs write the header as a comment.
-                let names = split(line.trim_start_matches('#'), delimiter);
-                if missing(&names, columns).is_empty() {
-                    let header = Self::named(&names, delimiter, start + line.len(), columns);
-                    return header.map_err(|fault| (number, fault));
-                }
-                let fields = split(line, delimiter);
-                if filled_width(&fields) == N
-                    && fields[..N].iter().all(|field| number::is_number(field))
-                {
-                    // What stands above must not be a header with other names, or a row with a slip.
-                    if !preamble.iter().all(|&line| is_title(line, delimiter, columns)) {
-                        return Err(diagnose(&preamble, columns));
-                    }
-                    let (positions, units) =
-                        (std::array::from_fn(|index| index), [const { None }; N]);
-                    return Ok(Self { delimiter, width: N, positions, units, body_start: start });
-                }
-            }
-            preamble.push(line);
-            start += line.len();
-        }
-        Err(diagnose(&preamble, columns))
+        let lines: Vec<_> = Line::all(text).take(PREAMBLE_LINES).collect();
+        let first = first_row(&lines, columns);
+        let (above, rows) = lines.split_at(first.map_or(lines.len(), |(k, _)| k));
+        let rows: Vec<_> = rows.iter().copied().filter(|line| line.is_filled()).collect();
+        // The line's number is the place of the next.
+        let named = |line: Line, names: &[String], delimiter| {
+            let header = Self::named(names, delimiter, line.end(), &rows, columns);
+            header
+                .map(|header| header.below_units(&lines[line.number..]))
+                .map_err(|why| (line.number, why))
+        };
+        // It may not fit the rows, whose own errors then say so.
+        let as_header = |line: &Line| {
+            naming(line, columns).map(|(delimiter, names)| named(*line, &names, delimiter))
+        };
+        // A comment need not have the rows' delimiter.
+        let in_comments = |delimiter| {
+            let fields = split(rows[0].text, delimiter);
+            preamble::headers(above, columns).into_iter().find_map(|(line, names)| {
+                let header = named(line, &names, delimiter);
+                let width = header.as_ref().map_or(filled_width(&names), |header| header.width);
+                has_width(&fields, width).then_some(header)
+            })
+        };
+        let (delimiter, upwards) = (first.map(|(_, delimiter)| delimiter), || above.iter().rev());
+        (upwards().filter(|line| uncommented(line.text) == line.text).find_map(as_header))
+            .or_else(|| in_comments(delimiter?))
+            .or_else(|| Self::unnamed(above, &rows, delimiter?, columns))
+            .or_else(|| upwards().find_map(as_header))
+            .unwrap_or_else(|| Err(diagnose(&lines, columns)))
     }
 
     fn named(
         names: &[String],
         delimiter: u8,
         body_start: usize,
+        rows: &[Line],
         columns: &[Column; N],
     ) -> Result<Self, String> {
-        let mut positions = [0; N];
-        for (position, column) in positions.iter_mut().zip(columns) {
-            let matching: Vec<_> =
-                (0..names.len()).filter(|&at| is_named(&names[at], column)).collect();
-            if let [first, second, ..] = matching[..] {
-                let (first, second) = (&names[first], &names[second]);
-                return Err(format!(
-                    "both `{first}` and `{second}` could be the column {}",
-                    column[0]
-                ));
-            }
-            *position = matching[0];
-        }
+        let positions = names::positions(names, columns)?;
         let units = positions.map(|position| name_and_unit(&names[position]).1.map(str::to_owned));
-        Ok(Self { delimiter, width: filled_width(names), positions, units, body_start })
-    }
-}
-
-fn split(line: &str, delimiter: u8) -> Vec<String> {
-    let record = reader(line, delimiter).records().next().and_then(Result::ok).unwrap_or_default();
-    fields(&record, delimiter).into_iter().map(str::to_owned).collect()
-}
-
-fn name_and_unit(field: &str) -> (&str, Option<&str>) {
-    match field.split_once(['(', '[']) {
-        Some((name, unit)) => (name, Some(unit.trim_end_matches([')', ']']).trim())),
-        None => (field, None),
-    }
-}
-
-fn is_named(field: &str, column: Column) -> bool {
-    let essence =
-        |name: &str| name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
-    let name = essence(name_and_unit(field).0);
-    column.iter().any(|&known| essence(known) == name)
-}
-
-/// The usual names of the columns that are not among `names`.
-fn missing(names: &[String], columns: &[Column]) -> Vec<&'static str> {
-    let absent = columns.iter().filter(|column| !names.iter().any(|name| is_named(name, column)));
-    absent.map(|column| column[0]).collect()
-}
-
-/// Whether a line above a table without a header can safely be passed over.
-fn is_title(line: &str, delimiter: u8, columns: &[Column]) -> bool {
-    let names = split(line.trim_start_matches('#'), delimiter);
-    if is_comment(line) {
-        return filled_width(&names) != columns.len()
-            || missing(&names, columns).len() == columns.len();
-    }
-    filled_width(&names) <= 1 && !starts_with_number(line)
-}
-
-fn starts_with_number(line: &str) -> bool {
-    line.trim_start_matches([' ', '\t', '"', '+', '-', '.'])
-        .starts_with(|first: char| first.is_ascii_digit())
-}
-
-/// Blames the line that comes closest to being a header, or else the first that looks like a row.
-fn diagnose(lines: &[&str], columns: &[Column]) -> Fault {
-    let usual: Vec<_> = columns.iter().map(|column| column[0]).collect();
-    let expected = format!(
-        "expected a header with the columns {}, or rows of just those {} numbers",
-        usual.join(", "),
-        usual.len()
-    );
-    let numbered = || lines.iter().zip(1..);
-    let headers = numbered().flat_map(|(line, number)| {
-        DELIMITERS.map(|delimiter| {
-            (number, missing(&split(line.trim_start_matches('#'), delimiter), columns))
+        let header = Self { delimiter, width: filled_width(names), positions, units, body_start };
+        let shift = usize::from(header.has_row_names(rows));
+        Ok(Self {
+            width: header.width + shift,
+            positions: positions.map(|at| at + shift),
+            ..header
         })
-    });
-    if let Some((number, missing)) = headers.min_by_key(|(_, missing)| missing.len())
-        && missing.len() < columns.len()
-    {
-        return (number, format!("the header lacks {}; {expected}", missing.join(", ")));
     }
-    let filled = || numbered().filter(|(line, _)| !line.trim().is_empty() && !is_comment(line));
-    let is_row = |line| {
-        DELIMITERS.iter().any(|&delimiter| filled_width(&split(line, delimiter)) >= columns.len())
-    };
-    match filled()
-        .find(|(line, _)| starts_with_number(line) || is_row(line))
-        .or_else(|| filled().next())
-    {
-        Some((line, number)) => {
-            let shown: String = line.trim().chars().take(80).collect();
-            (number, format!("{expected}, but found `{}`", shown.escape_debug()))
+
+    /// The table whose `rows` have just the wanted columns, in their order, unless they have others.
+    fn unnamed(
+        above: &[Line],
+        rows: &[Line],
+        delimiter: u8,
+        columns: &[Column; N],
+    ) -> Option<Result<Self, Fault>> {
+        let (first, shift) = (rows[0], usize::from(has_quoted_number(rows[0], delimiter)));
+        let fields = split(first.text, delimiter);
+        // What stands above must not be a header with other names, or a row with a slip.
+        let is_title = |line: &Line| {
+            !line.is_filled()
+                || uncommented(line.text) != line.text && delimiter_of(line, N - 1).is_none()
+                || filled_width(&split(line.text, delimiter)) <= 1 && !starts_with_number(line.text)
+        };
+        if filled_width(&fields) != N + shift || !above.iter().all(is_title) {
+            return None;
         }
-        None => (1, format!("the file is empty; {expected}")),
+        let usual = usual_names(columns);
+        if let Some(line) = preamble::doubtful(above, columns) {
+            let why = format!(
+                "`{}` may describe other columns, or another order, than {usual}; name them in a header",
+                line.shown()
+            );
+            let is_header = |&(_, lacked): &(Fault, usize)| 2 * lacked < N;
+            let fault = lacking(&[line], columns).filter(is_header).map(|(fault, _)| fault);
+            return Some(Err(fault.unwrap_or((line.number, why))));
+        }
+        // pandas numbers columns that have no names. Three numbers that count are more often a point,
+        // unless they are written just as it does.
+        let counts_from = |start: u32| {
+            fields.iter().zip(start..).take(N).all(|(field, k)| field.parse() == Ok(f64::from(k)))
+        };
+        let is_numbering = if N > 3 {
+            counts_from(0) || counts_from(1)
+        } else {
+            counts_from(0) && !first.text.contains('.')
+        };
+        if rows.len() > 1 && is_numbering {
+            let why = format!(
+                "`{}` may be a row, or a header of numbers; put the names {usual} above it or in its place",
+                first.shown()
+            );
+            return Some(Err((first.number, why)));
+        }
+        let (positions, units) = (std::array::from_fn(|k| k + shift), [const { None }; N]);
+        Some(Ok(Self { delimiter, width: N + shift, positions, units, body_start: first.start }))
     }
+
+    /// Whether each row starts with a name that has no column in the header, as R writes them. The
+    /// field too many could also be at the end, so the first must show what it is.
+    fn has_row_names(&self, rows: &[Line]) -> bool {
+        let all: Vec<_> = rows.iter().map(|row| split(row.text, self.delimiter)).collect();
+        let Some(first) = all.first().filter(|first| filled_width(first) == self.width + 1) else {
+            return false;
+        };
+        let counts_from = |start: usize| {
+            all.iter().zip(start..).all(|(row, k)| row.first() == Some(&k.to_string()))
+        };
+        // Otherwise it could be the header's own first column.
+        let is_spare = self.positions.contains(&0) || !is_number(&first[1]);
+        has_quoted_number(rows[0], self.delimiter)
+            || is_spare
+                && (!is_number(&first[0]) || all.len() > 1 && (counts_from(0) || counts_from(1)))
+    }
+
+    /// Passes over a row of units among the `lines` below the header, and takes them.
+    fn below_units(mut self, lines: &[Line]) -> Self {
+        for line in lines.iter().filter(|line| !line.text.trim().is_empty()) {
+            let Some(units) = units::in_row(*line, self.delimiter, self.width, self.positions)
+            else {
+                break;
+            };
+            self.units
+                .iter_mut()
+                .zip(units)
+                .for_each(|(known, unit)| *known = known.take().or(unit));
+            self.body_start = line.end();
+        }
+        self
+    }
+}
+
+/// The place of the first row among the `lines`, and its delimiter.
+fn first_row(lines: &[Line], columns: &[Column]) -> Option<(usize, u8)> {
+    let mut rows = lines
+        .iter()
+        .enumerate()
+        .filter_map(|(k, line)| Some((k, delimiter_of(line, columns.len())?)));
+    // A title may have numbers too, but it has words as well, and stands above any header.
+    let has_no_words = |&(k, delimiter): &(usize, u8)| {
+        split(lines[k].text, delimiter).iter().all(|field| field.is_empty() || is_number(field))
+    };
+    let plain = rows.clone().find(has_no_words);
+    let above = &lines[..plain.map_or(lines.len(), |(k, _)| k)];
+    match above.iter().position(|line| naming(line, columns).is_some()) {
+        Some(header) => rows.find(|&(k, _)| k > header),
+        None => plain.or_else(|| rows.next()),
+    }
+}
+
+/// The delimiter with which a line names all the columns, and its names.
+fn naming(line: &Line, columns: &[Column]) -> Option<(u8, Vec<String>)> {
+    readings(uncommented(line.text))
+        .into_iter()
+        .find(|(_, names)| missing(names, columns).is_empty())
+}
+
+/// The delimiter with which a line has `count` numbers or more.
+fn delimiter_of(line: &Line, count: usize) -> Option<u8> {
+    let numbers =
+        |delimiter| split(line.text, delimiter).iter().filter(|one| is_number(one)).count();
+    DELIMITERS.into_iter().find(|&delimiter| !is_comment(line.text) && numbers(delimiter) >= count)
+}
+
+/// Whether a row starts as R's do, with its number in quotation marks that other numbers lack.
+fn has_quoted_number(row: Line, delimiter: u8) -> bool {
+    let quoted = row.text.strip_prefix('"').and_then(|rest| rest.split_once('"'));
+    quoted.is_some_and(|(first, _)| first.parse::<f64>().is_ok())
+        && row.text.matches('"').count() < 2 * filled_width(&split(row.text, delimiter))
 }

@@ -2,10 +2,16 @@
 //!
 //! What can be read in only one way is read. Anything else is an error with its file and line.
 
+mod diagnosis;
 mod header;
+mod line;
+mod names;
 mod number;
+mod preamble;
+mod summary;
 #[cfg(test)]
 mod tests;
+mod units;
 
 use std::fmt::Debug;
 use std::fs;
@@ -16,7 +22,9 @@ use csv::StringRecord;
 
 use super::Result;
 use header::Header;
+use line::{fields, filled_width, has_width, is_comment, reader};
 use number::Numbers;
+pub use units::Unit;
 
 /// The names that a column may have in a header, the usual one first. Case, spaces and punctuation
 /// do not count.
@@ -27,28 +35,8 @@ pub type Column = &'static [&'static str];
 pub struct Table<const N: usize> {
     /// Never empty. Each number is finite, and within the range of `f32`.
     pub rows: Vec<[f64; N]>,
-    /// The unit that the header gives a column in brackets, as in `x (mm)`.
+    /// The unit that the header gives a column in brackets, as in `x (mm)`, or in a row of units.
     pub units: [Option<String>; N],
-}
-
-/// The first unit that a header named for a kind of quantity. Nothing is converted, so the rest must match it.
-#[derive(Default)]
-pub struct Unit(Option<String>);
-
-impl Unit {
-    pub fn agree(&mut self, path: &Path, units: &[Option<String>]) -> Result<()> {
-        for unit in units.iter().flatten() {
-            let first = self.0.get_or_insert_with(|| unit.clone());
-            if !first.eq_ignore_ascii_case(unit) {
-                let path = path.display();
-                return Err(format!(
-                    "{path}: the header has `{unit}` beside `{first}`; use one unit"
-                )
-                .into());
-            }
-        }
-        Ok(())
-    }
 }
 
 /// What is wrong, and on which line.
@@ -89,6 +77,7 @@ fn parse<const N: usize>(
 
     let (mut rows, mut numbers) = (Vec::new(), Numbers::new(header.delimiter));
     let (mut reader, mut record) = (reader(body, header.delimiter), StringRecord::new());
+    let (mut summaries, mut last_byte) = (Vec::new(), 0);
     loop {
         let byte = reader.position().byte() as usize;
         let fault = |message| (line_at(byte), message);
@@ -102,8 +91,11 @@ fn parse<const N: usize>(
         if filled_width(&fields) == 0 || is_comment(fields[0]) {
             continue;
         }
-        // With a field too many or too few, the others may be in the wrong columns.
-        if fields.len() < header.width || filled_width(&fields) > header.width {
+        let label = summary::label(&fields);
+        let sums_up =
+            |label| format!("`{label}` seems to sum up the other rows; {}", summary::REMEDY);
+        let fault = |message| fault(label.map_or(message, sums_up));
+        if !has_width(&fields, header.width) {
             let (expected, found) = (header.width, filled_width(&fields));
             return Err(fault(format!("expected {expected} fields, but found {found}")));
         }
@@ -113,37 +105,25 @@ fn parse<const N: usize>(
             *value = number.map_err(|message| fault(format!("{}: {message}", column[0])))?;
         }
         rows.push(row);
+        last_byte = byte;
+        summaries.extend(label.map(|label| (byte, sums_up(label))));
+    }
+    // A word that every row has marks none.
+    if summaries.len() < rows.len()
+        && let Some((byte, message)) = summaries.into_iter().next()
+    {
+        return Err((line_at(byte), message));
+    }
+    if summary::ends_in_total(&rows) {
+        let message = format!(
+            "this row is the total of those above; {}, or if it is an item, move it up",
+            summary::REMEDY
+        );
+        return Err((line_at(last_byte), message));
     }
     numbers.finish().map_err(|(byte, message)| (line_at(byte), message))?;
     if rows.is_empty() {
         return Err((line_at(0), "there are no rows under the header".to_owned()));
     }
     Ok(Table { rows, units: header.units })
-}
-
-fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
-    csv::ReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .delimiter(delimiter)
-        .from_reader(text.as_bytes())
-}
-
-/// The fields without their padding. A run of spaces is one delimiter.
-fn fields(record: &StringRecord, delimiter: u8) -> Vec<&str> {
-    let trimmed = record.iter().map(|field| field.trim().trim_matches('"'));
-    trimmed.filter(|field| delimiter != b' ' || !field.is_empty()).collect()
-}
-
-/// The number of fields, less the empty ones at the end.
-fn filled_width(fields: &[impl AsRef<str>]) -> usize {
-    fields.iter().rposition(|field| !field.as_ref().is_empty()).map_or(0, |last| last + 1)
-}
-
-/// A spreadsheet's `#N/A`, or a label such as `#12`, does not start a comment.
-fn is_comment(start: &str) -> bool {
-    let rest = start.trim_start().strip_prefix('#');
-    rest.is_some_and(|rest| {
-        rest.chars().next().is_none_or(|next| next.is_whitespace() || next == '#')
-    })
 }
