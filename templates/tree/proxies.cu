@@ -186,7 +186,7 @@ __device__ __forceinline__ double own_tail(const Transfer& transfer, const Box& 
     return tail;
 }
 
-extern "C" __global__ __launch_bounds__(THREADS) void tree_descend(const Transfer transfer) {
+extern "C" __global__ __launch_bounds__(THREADS, 10) void tree_descend(const Transfer transfer) {
     const u32 number = u32(transfer.generation.first) + blockIdx.x;
     Box& box = transfer.generation.boxes[number];
     if (!box.has_proxies()) return;

@@ -1,5 +1,6 @@
 //! Every template on a real GPU, at sizes small enough for compute-sanitizer's racecheck.
 
+use tilefuse::__testing::tree_sum;
 use tilefuse::prelude::*;
 
 use super::assert_close;
@@ -61,5 +62,28 @@ fn histograms_and_long_lists_agree_with_the_cpu() {
         let (found, expected) = (run(device), run(&Device::cpu()));
         assert_eq!(found.0, expected.0);
         assert_close(&found.1, &expected.1, "lists");
+    }
+}
+
+/// A tree whose channels are scaled, and an update that is checked before it is written.
+#[test]
+fn unlike_fields_and_checked_updates_agree_with_the_cpu() {
+    #[pairwise]
+    fn unlike(a: Vec2, b: Vec2) -> [f32; 2] {
+        [a.distance(b), 1e-9 * a.distance_squared(b)]
+    }
+    #[elementwise]
+    fn scaled(sums: [f32; 2], key: usize, scales: &[f32]) -> [f32; 2] {
+        [sums[0], sums[1] * scales[key]]
+    }
+    let run = |device: &Device| {
+        let points = device.from_fn([300], |[i]| Vec2::new((i / 17) as f32, (i % 17) as f32))?;
+        let (mut sums, _) = tree_sum(unlike::over(&points, &points).tree(1e-5), true)?;
+        scaled::over(sums.slice_mut(..), 0, &device.upload(&[1e8])?).update()?;
+        sums.to_vec().map(|sums| sums.concat())
+    };
+    let expected = run(&Device::cpu()).unwrap();
+    for device in &cpu_and_gpu()[1..] {
+        assert_close(&run(device).unwrap(), &expected, "unlike fields");
     }
 }
