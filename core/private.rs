@@ -10,4 +10,4 @@ pub use crate::trace::library::{
 };
 pub use crate::trace::twin::*;
 pub use crate::trace::{Binding, Kernel, Literal, Parameter, Pattern, function};
-pub use crate::view::argument::{Bind, argument, first, slices, table};
+pub use crate::view::argument::{argument, first, slices, table};

@@ -48,7 +48,7 @@ fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream 
         let ty = format_ident!("__Argument{position}");
         declared.push(quote!(#name: #ty));
         named.push(quote!(#ty: #argument));
-        boundary = quote!(<#ty as #private::Bind<'data, #element>>::IfStepped<#element, #boundary>);
+        boundary = quote!(#ty::IfStepped<#element, #boundary>);
     }
     quote! {
         /// Takes the function over every cell of a grid. The arguments are the function's own, in

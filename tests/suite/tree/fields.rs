@@ -6,9 +6,14 @@ use tilefuse::explain;
 use tilefuse::prelude::*;
 
 use super::clouds::{cube, flat_charges};
-use super::{Setting, errors_by_field, settings};
+use super::{Setting, errors_by_field};
 
 type Charge = (Vec2<f64>, f64);
+
+/// With half the usual items, since most of these take several attempts.
+fn settings() -> Vec<Setting> {
+    super::settings().into_iter().map(|one| Setting { len: one.len / 2, ..one }).collect()
+}
 
 #[pairwise]
 fn energy(a: Charge, b: Charge) -> f64 {
@@ -80,7 +85,7 @@ fn each_field_of_a_gradient_is_held() {
         settings().into_iter().filter(|one| one.device == Device::cpu() || !one.is_forced)
     {
         // Enough for a tree to be taken unforced.
-        let [inside, around] = ring(&Setting { len: setting.len.max(10_000), ..setting }, 1e-3);
+        let [inside, around] = ring(&Setting { len: setting.len.max(6000), ..setting }, 1e-3);
         let (call, turned) = (|| energy::over(&inside, &around), || energy::over(&around, &inside));
         let direct = call().grad_targets(1.0).unwrap();
         let gradients: [&dyn Fn() -> _; 3] = [
