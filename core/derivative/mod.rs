@@ -43,7 +43,8 @@ pub(crate) struct Masks {
 }
 
 impl Masks {
-    pub(crate) const USUAL: Self = Self { edges: Edges { masks_zero_weights: true, rescues: true }, least_logits: false };
+    pub(crate) const USUAL: Self =
+        Self { edges: Edges { masks_zero_weights: true, rescues: true }, least_logits: false };
 }
 
 impl Slope {
@@ -77,8 +78,7 @@ impl Slope {
                 *result = builder.select(is_least, least, *result);
             }
         }
-        let pullback =
-            passes::differentiate(&builder.finish(results), &is_chosen, masks.edges);
+        let pullback = passes::differentiate(&builder.finish(results), &is_chosen, masks.edges);
         pullback.validate()?;
         Ok(Self { traced, pullback, output })
     }

@@ -38,7 +38,11 @@ impl Layout {
     fn members(&self) -> Vec<&Self> {
         match self {
             Self::Array(item, len) => vec![item; *len],
-            Self::Struct(fields) => fields.iter().filter(|field| field.role != Role::Table).map(|field| &field.layout).collect(),
+            Self::Struct(fields) => fields
+                .iter()
+                .filter(|field| field.role != Role::Table)
+                .map(|field| &field.layout)
+                .collect(),
             _ => Vec::new(),
         }
     }
@@ -58,7 +62,9 @@ impl Layout {
         marked: &mut Vec<Option<Position>>,
         bare: &mut Vec<Option<Position>>,
     ) {
-        if let Self::Array(item, len) = self && item.has_marked_position() {
+        if let Self::Array(item, len) = self
+            && item.has_marked_position()
+        {
             let firsts = (first_scalar..).step_by(item.planes().len().max(1)).take(*len);
             firsts.for_each(|first| item.find_positions(first, false, marked, bare));
         }

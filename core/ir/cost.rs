@@ -100,8 +100,14 @@ pub(super) fn counter(function: &Function, each: &Loop, condition: Value) -> Opt
 fn instructions(function: &Function, value: Value) -> f64 {
     let scalar = function.scalar(value);
     let count = match function.op(value) {
-        Op::Unary(Unary::Neg | Unary::Abs | Unary::Not | Unary::Rare, _) | Op::Bitcast(_) | Op::Len(_) => 0,
-        Op::Unary(Unary::ApproxRsqrt | Unary::FastRecip | Unary::FastRsqrt, _) if scalar == Scalar::F64 => 8,
+        Op::Unary(Unary::Neg | Unary::Abs | Unary::Not | Unary::Rare, _)
+        | Op::Bitcast(_)
+        | Op::Len(_) => 0,
+        Op::Unary(Unary::ApproxRsqrt | Unary::FastRecip | Unary::FastRsqrt, _)
+            if scalar == Scalar::F64 =>
+        {
+            8
+        }
         Op::Unary(Unary::ApproxRsqrt | Unary::ApproxSqrt, _) => 4,
         Op::Binary(Binary::ApproxDiv, ..) => 7,
         Op::Binary(Binary::Div, ..) if scalar.is_float() => 10,

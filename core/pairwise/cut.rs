@@ -84,17 +84,21 @@ pub(super) fn cut(
         passes::slice(&whole, &inputs, outputs).cost()
     };
     let usual = usual.filter(|usual| {
-        let (cost, full) = (cost(usual), cost(&pair).instructions() - reduction.step.cost().instructions());
+        let (cost, full) =
+            (cost(usual), cost(&pair).instructions() - reduction.step.cost().instructions());
         let heaviest = if cost.instructions() < 0.9 * full { SCREENED } else { HEAVIEST_USUAL };
         !cost.has_loops && cost.instructions() <= heaviest
     });
     let (hot, fits) = fast.as_ref().map_or((&[][..], &[][..]), |(pair, fits)| (pair, fits));
     let results = [&pair, usual.as_deref().unwrap_or_default(), sieve.as_slice(), hot].concat();
-    let is_hot: HashSet<_> = frontier(hot, &[Level::Uniform, Level::Target, Level::Source]).into_iter().collect();
+    let is_hot: HashSet<_> =
+        frontier(hot, &[Level::Uniform, Level::Target, Level::Source]).into_iter().collect();
     // The widest scalars first, so that a struct of them has no gaps, and those that are read most together.
     let at = |frontier: &[(Value, Axes)], level| {
         let mut cuts: Vec<_> = frontier.iter().filter(|cut| Level::of(cut.1) == level).collect();
-        cuts.sort_by_cached_key(|&cut| (Reverse(whole.scalar(cut.0).bytes()), !is_hot.contains(cut), cut.0));
+        cuts.sort_by_cached_key(|&cut| {
+            (Reverse(whole.scalar(cut.0).bytes()), !is_hot.contains(cut), cut.0)
+        });
         cuts.dedup();
         cuts.into_iter().map(|cut| cut.0).collect::<Vec<_>>()
     };
@@ -126,8 +130,16 @@ pub(super) fn cut(
     let of_pair = |outputs: &[Value]| stage(&[&uniform, &target, &source, &row, state], outputs);
     let fast = is_ready.filter(|_| fast.is_some()).map(|is_ready| Fast {
         pair: of_pair(hot),
-        target_fits: passes::slice(&whole, &[&uniform, &target, target_indices].concat(), &fits[..1]),
-        source_fits: passes::slice(&whole, &[&uniform, &source, source_indices].concat(), &fits[1..]),
+        target_fits: passes::slice(
+            &whole,
+            &[&uniform, &target, target_indices].concat(),
+            &fits[..1],
+        ),
+        source_fits: passes::slice(
+            &whole,
+            &[&uniform, &source, source_indices].concat(),
+            &fits[1..],
+        ),
         is_ready,
     });
     Stages {

@@ -65,7 +65,9 @@ impl Forms {
         };
         let has_usual = reduction.usual_step.is_some() && signature.nest.is_none();
         let usual = has_usual.then(|| match signature.reducer {
-            Reducer::IndexOf(..) | Reducer::Smallest(..) => passes::optimize(term, &scope(&[Demand::ORDER]), mode),
+            Reducer::IndexOf(..) | Reducer::Smallest(..) => {
+                passes::optimize(term, &scope(&[Demand::ORDER]), mode)
+            }
             _ => full.clone(),
         });
         Self { full, usual, fast }
@@ -79,7 +81,8 @@ impl Forms {
         let mut add = |term: &Function, is_usual, fuses| {
             let stepped = passes::clean(&with_step(term, reduction, signature, is_usual));
             let fuses = fuses && signature.mode == FloatMode::Fast;
-            let stepped = if fuses { passes::fuse_accumulation(&stepped, axes, STATE) } else { stepped };
+            let stepped =
+                if fuses { passes::fuse_accumulation(&stepped, axes, STATE) } else { stepped };
             builder.call(&stepped, &parameters)
         };
         // Terms that are each other's negatives cancel only if both are rounded.
@@ -103,7 +106,10 @@ fn is_ready(reduction: &Reduction, floors: &[f64]) -> Function {
     let mut is_ready = builder.bool(true);
     for (sum, &floor) in builder.call(&reduction.finish, &state).into_iter().zip(floors) {
         if floor > 0.0 {
-            let (floor, size) = (builder.float(builder.function().scalar(sum), floor), builder.unary(Unary::Abs, sum));
+            let (floor, size) = (
+                builder.float(builder.function().scalar(sum), floor),
+                builder.unary(Unary::Abs, sum),
+            );
             let has_reached = builder.compare(Compare::Le, floor, size);
             is_ready = builder.binary(Binary::And, is_ready, has_reached);
         }
@@ -145,20 +151,27 @@ fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
     let positions = [&target, &source].into_iter().chain(std::iter::repeat(&only));
     let mut arguments = reader.arguments(kernel, forms.iter().zip(positions))?;
     let (targets, others) = arguments.split_at_mut(1);
-    let [is_near, may_be_near] = signature.near.apply(&mut reader, [&mut targets[0], &mut others[0]])?;
+    let [is_near, may_be_near] =
+        signature.near.apply(&mut reader, [&mut targets[0], &mut others[0]])?;
     reader.guard = reader.builder.binary(Binary::And, reader.guard, is_near);
     let mut traced = kernel.trace()?;
     if let Some((wide, first)) = &signature.columns {
         traced.function = passes::columns(&traced.function, wide.range.clone(), columns::WIDTH);
         arguments.push(Item { scalars: vec![reader.scalars[*first]], tables: Vec::new() });
     }
-    let results = [reader.call_traced(traced, arguments)?, vec![number, reader.guard, may_be_near]].concat();
+    let results =
+        [reader.call_traced(traced, arguments)?, vec![number, reader.guard, may_be_near]].concat();
     Ok(reader.finish(results))
 }
 
 /// `(what term takes, state) ->` the results of [`Stages::pair`] with the trap's number, whether the
 /// pair may count, and any results that a guard has added. If it `is_usual`, those of [`Stages::usual`].
-fn with_step(term: &Function, reduction: &Reduction, signature: &Signature, is_usual: bool) -> Function {
+fn with_step(
+    term: &Function,
+    reduction: &Reduction,
+    signature: &Signature,
+    is_usual: bool,
+) -> Function {
     let mut builder = Builder::default();
     let inputs = builder.parameters_like(term, &term.parameters);
     let state: Vec<_> =
@@ -171,7 +184,8 @@ fn with_step(term: &Function, reduction: &Reduction, signature: &Signature, is_u
         Some(usual) => (usual, builder.bool(false)),
         None => (&reduction.step, builder.integer(Scalar::U32, u32::MAX.into())),
     };
-    let stepped = builder.call_with(step, &[&state, &numbered, settings].concat(), None, Some(counts));
+    let stepped =
+        builder.call_with(step, &[&state, &numbered, settings].concat(), None, Some(counts));
     let each = stepped.into_iter().zip(state.iter().copied().chain([last_if_skipped]));
     let mut results: Vec<_> = each.map(|(new, old)| builder.select(counts, new, old)).collect();
     if is_usual {

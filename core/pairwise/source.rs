@@ -122,8 +122,20 @@ impl Shared {
 
 /// A stage that `skeleton` does not call is left out.
 fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
-    let Stages { uniform, target, source, pair, reduction, buffer_names, row, patch, usual, sieve, fast, .. } =
-        &compiled.stages;
+    let Stages {
+        uniform,
+        target,
+        source,
+        pair,
+        reduction,
+        buffer_names,
+        row,
+        patch,
+        usual,
+        sieve,
+        fast,
+        ..
+    } = &compiled.stages;
     let (mut writer, inputs, arguments) =
         Writer::for_inputs(buffer_names, uniform, &uniform.parameters, &FIXED_NAMES);
     let [uniforms, targets, sources] =
@@ -134,7 +146,12 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
 
     let indexed = |members: Vec<String>, nested: [&str; 2]| {
         let indices = if row.is_some() { &nested[..] } else { &["index"] };
-        [uniforms.members_of("uniform"), members, indices.iter().map(|&index| index.to_owned()).collect()].concat()
+        [
+            uniforms.members_of("uniform"),
+            members,
+            indices.iter().map(|&index| index.to_owned()).collect(),
+        ]
+        .concat()
     };
     let sides = [
         uniforms.members_of("uniform"),
@@ -163,15 +180,27 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
         }
     };
     let add_pair = adding(&mut writer, pair);
-    let [try_pair, pair_counts] = [(usual, "try_pair("), (sieve, "pair_counts(")].map(|(stage, call)| {
-        let stage = stage.as_ref().filter(|_| skeleton.contains(call));
-        stage.map_or_else(String::new, |stage| testing(&mut writer, stage, &of_pair))
-    });
-    let fast = fast.as_ref().zip(reduction.settle_finite.as_ref()).filter(|_| skeleton.contains("add_fast_run("));
+    let [try_pair, pair_counts] =
+        [(usual, "try_pair("), (sieve, "pair_counts(")].map(|(stage, call)| {
+            let stage = stage.as_ref().filter(|_| skeleton.contains(call));
+            stage.map_or_else(String::new, |stage| testing(&mut writer, stage, &of_pair))
+        });
+    let fast = fast
+        .as_ref()
+        .zip(reduction.settle_finite.as_ref())
+        .filter(|_| skeleton.contains("add_fast_run("));
     let fast = fast.map(|(Fast { pair, target_fits, source_fits, is_ready }, settle)| FastHoles {
         add_pair: adding(&mut writer, pair),
-        target_fits: testing(&mut writer, target_fits, &indexed(targets.members_of("target"), ["held", "rest"])),
-        source_fits: testing(&mut writer, source_fits, &indexed(sources.members_of("source"), ["row", "column"])),
+        target_fits: testing(
+            &mut writer,
+            target_fits,
+            &indexed(targets.members_of("target"), ["held", "rest"]),
+        ),
+        source_fits: testing(
+            &mut writer,
+            source_fits,
+            &indexed(sources.members_of("source"), ["row", "column"]),
+        ),
         is_ready: testing(&mut writer, is_ready, &own_state),
         settle: testing(&mut writer, settle, &own_state),
     });

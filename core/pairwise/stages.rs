@@ -59,9 +59,16 @@ pub(crate) struct Trap {
 impl Stages {
     pub(super) fn functions(&self) -> impl Iterator<Item = &Function> {
         let Reduction { settle, merge, finish, settle_finite, .. } = &self.reduction;
-        let fast = self.fast.iter().flat_map(|fast| [&fast.pair, &fast.target_fits, &fast.source_fits, &fast.is_ready]);
-        let optional = [&self.row, &self.patch, &self.usual, &self.sieve, settle_finite].into_iter().flatten();
-        [&self.uniform, &self.target, &self.source, &self.pair, settle, merge, finish].into_iter().chain(optional).chain(fast)
+        let fast = self
+            .fast
+            .iter()
+            .flat_map(|fast| [&fast.pair, &fast.target_fits, &fast.source_fits, &fast.is_ready]);
+        let optional =
+            [&self.row, &self.patch, &self.usual, &self.sieve, settle_finite].into_iter().flatten();
+        [&self.uniform, &self.target, &self.source, &self.pair, settle, merge, finish]
+            .into_iter()
+            .chain(optional)
+            .chain(fast)
     }
 
     /// What runs for most pairs of a call over all of them.

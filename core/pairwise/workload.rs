@@ -77,7 +77,8 @@ impl Workload {
         let (source, mut warm_up) = (stages.source.cost(), stages.reduction.warm_up);
         let pair = if let Some(usual) = &stages.usual {
             if warm_up.runs > 0.0 {
-                warm_up.instructions += usual.cost().instructions() * f64::from(tried(usual.cost().instructions()));
+                warm_up.instructions +=
+                    usual.cost().instructions() * f64::from(tried(usual.cost().instructions()));
             }
             count(usual)
         } else {

@@ -202,7 +202,11 @@ impl Kernel {
         tracing.join().map_err(|_| Error::internal(format!("tracing `{}` panicked", self.name)))?
     }
 
-    fn trace_here(&self, twin: fn(&[Raw]) -> Raw, is_for_gradient: bool) -> Result<(Traced, Recorded)> {
+    fn trace_here(
+        &self,
+        twin: fn(&[Raw]) -> Raw,
+        is_for_gradient: bool,
+    ) -> Result<(Traced, Recorded)> {
         with(|tracer| tracer.is_for_gradient = is_for_gradient);
         let mut tables = (0..).map(Buffer);
         let arguments: Vec<_> = (self.parameters().into_iter().enumerate())

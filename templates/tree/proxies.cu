@@ -8,6 +8,7 @@ struct Transfer {
     u64 len;  // of the items
     const u32* order;
     float* tails;  // by index
+    const double* scales;  // of each channel, in a tail
 };
 
 // How far apart two proxies lie that differ by one node along an axis.
@@ -178,13 +179,14 @@ __device__ __forceinline__ double own_tail(const Transfer& transfer, const Box& 
             double coefficient = 0;
 #pragma unroll 1
             for (u32 node = 0; node < nodes; ++node) coefficient = sines[node] * transfer.values.at(task / lines, first + node * step) - coefficient;
+            coefficient *= transfer.scales[task / lines];
             tail += 4 * coefficient * coefficient / (nodes * nodes * lines);
         }
     }
     return tail;
 }
 
-extern "C" __global__ __launch_bounds__(THREADS) void tree_descend(const Transfer transfer) {
+extern "C" __global__ __launch_bounds__(THREADS, 10) void tree_descend(const Transfer transfer) {
     const u32 number = u32(transfer.generation.first) + blockIdx.x;
     Box& box = transfer.generation.boxes[number];
     if (!box.has_proxies()) return;

@@ -43,8 +43,10 @@ fn compare_drift(
 ) {
     let (start, source) = (grid(device, [len, 9], 1), grid(device, [len, 9], 2));
     let (sides, mut expected) = ([ends, (Value(2.0), Clamp)], start.try_clone().unwrap());
-    let once =
-        drift::over(&start, affine::over(&source, 0.7), 0.2).boundary(sides).apply().unwrap();
+    let once = drift::over(&mut expected, affine::over(&source, 0.7), 0.2)
+        .boundary(sides)
+        .apply()
+        .unwrap();
     drift::over(&mut expected, affine::over(&source, 0.7), 0.2)
         .boundary(sides)
         .starting_at(3)
@@ -52,7 +54,7 @@ fn compare_drift(
         .unwrap();
     for mine in splits(cluster, len) {
         let (mut own, source) = (rows(&start, &mine), rows(&source, &mine));
-        let call = drift::over(&own, affine::over(&source, 0.7), 0.2).boundary(sides);
+        let call = drift::over(&mut own, affine::over(&source, 0.7), 0.2).boundary(sides);
         assert_alike(&call.across(cluster).apply().unwrap(), &rows(&once, &mine), 0.0);
         let call = drift::over(&mut own, affine::over(&source, 0.7), 0.2).boundary(sides);
         call.across(cluster).starting_at(3).steps(21).unwrap();
@@ -71,6 +73,31 @@ fn every_boundary_gives_the_same_bits_on_thick_and_thin_slabs() {
         ];
         for (ends, len) in ends.into_iter().flat_map(|ends| [0, 1, 4, 60].map(|len| (ends, len))) {
             compare_drift(cluster, cluster.device(), len, ends);
+        }
+    });
+}
+
+#[test]
+fn each_window_meets_its_own_boundary_on_every_slab() {
+    on_ranks(|cluster| {
+        let (start, source) =
+            (grid(cluster.device(), [20, 9], 1), grid(cluster.device(), [20, 9], 2));
+        let sides = [(MirrorAtCell, Value(-1.0)), (Periodic, Periodic)];
+        let own = [(Value(3.0), MirrorAtFace), (Value(4.0), Clamp)];
+        let mut expected = start.try_clone().unwrap();
+        drift::over(&mut expected, &source, 0.2)
+            .boundary(sides)
+            .boundary_of(1, own)
+            .steps(9)
+            .unwrap();
+        for mine in splits(cluster, 20) {
+            let (mut slab, source) = (rows(&start, &mine), rows(&source, &mine));
+            let call = drift::over(&mut slab, &source, 0.2).boundary(sides).boundary_of(1, own);
+            call.across(cluster).steps(9).unwrap();
+            assert_alike(&slab, &rows(&expected, &mine), 0.0);
+            let call = drift::over(&mut slab, &source, 0.2).boundary(Periodic).boundary_of(1, own);
+            let refusal = call.across(cluster).steps(1).err().map(|error| error.kind());
+            assert_eq!(refusal, (cluster.size() > 1).then_some(ErrorKind::Unsupported));
         }
     });
 }
@@ -188,6 +215,15 @@ fn a_halo_never_traps_and_a_trap_names_the_whole_grids_cell() {
             error.kind() == ErrorKind::Trap && error.to_string().contains("cell [22] in step 2"),
             "{error}"
         );
+        assert!(error.to_string().ends_with("before step 2"), "{error}");
+        assert_eq!(own.to_vec().unwrap(), vec![12; mine.len()]);
+        // The failing step is checked, the last, or neither, and some shares are empty.
+        for (mine, max) in splits(cluster, 30).into_iter().zip([13, 30].into_iter().cycle()) {
+            let mut own = device.filled([mine.len()], 0).unwrap();
+            let call = tick::over(&mut own, &limits).boundary(Clamp).across(cluster);
+            assert_eq!(call.until(0.5, max).unwrap_err().kind(), ErrorKind::Trap);
+            assert_eq!(own.to_vec().unwrap(), vec![12; mine.len()]);
+        }
 
         let own = device.from_fn([mine.len()], |[i]| (mine.start + i) as u32).unwrap();
         let rising = is_next::over(&own).boundary(Clamp).across(cluster).apply().unwrap();

@@ -86,5 +86,7 @@ fn formulas(seeds: &[u64]) -> String {
         writeln!(laws[usize::from(is_double)], "law!({seed}, formula_{seed}, {real}),").unwrap();
     }
     let [singles, doubles] = laws;
-    format!("{source}pub const SINGLES: &[Law<f32>] = &[\n{singles}];\npub const DOUBLES: &[Law<f64>] = &[\n{doubles}];\n")
+    format!(
+        "{source}pub const SINGLES: &[Law<f32>] = &[\n{singles}];\npub const DOUBLES: &[Law<f64>] = &[\n{doubles}];\n"
+    )
 }

@@ -8,7 +8,8 @@ use crate::cpu::Frame;
 /// Drops the vector operations that were folded into all their readers.
 pub(super) fn drop_unread(code: &mut Code) {
     let mut reads = vec![0_u32; code.registers.len()];
-    let inputs = |node: &Node| node.inputs.iter().filter_map(|input| input.register()).collect::<Vec<_>>();
+    let inputs =
+        |node: &Node| node.inputs.iter().filter_map(|input| input.register()).collect::<Vec<_>>();
     code.nodes.iter().flat_map(inputs).for_each(|register| reads[register] += 1);
     // From the last back, since what is dropped may be the only reader of something else.
     for node in std::mem::take(&mut code.nodes).into_iter().rev() {

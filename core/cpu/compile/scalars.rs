@@ -136,7 +136,8 @@ impl Lowering<'_> {
             Unary::ApproxRsqrt | Unary::FastRecip => {
                 let one = self.constant(Constant::float(scalar, 1.0));
                 let is_root = op == Unary::ApproxRsqrt;
-                let place = if is_root { self.vector(StripOp::Sqrt, scalar, &[place]) } else { place };
+                let place =
+                    if is_root { self.vector(StripOp::Sqrt, scalar, &[place]) } else { place };
                 return Some(self.vector(StripOp::Arithmetic(Binary::Div), scalar, &[one, place]));
             }
             _ => return None,

@@ -110,10 +110,7 @@ fn every_function_is_within_its_bound() {
 fn the_fast_forms_are_within_two_ulps_or_flush() {
     let cases = cases(F32, 1);
     let exp2: fn(f64) -> f64 = f64::exp2;
-    let forms = [
-        (Unary::FastExp2, exp2),
-        (Unary::FastRsqrt, |x| x.sqrt().recip()),
-    ];
+    let forms = [(Unary::FastExp2, exp2), (Unary::FastRsqrt, |x| x.sqrt().recip())];
     for (op, truth) in forms {
         let function = function(&[F32], |b, p| vec![b.unary(op, p[0])]);
         for level in levels() {

@@ -197,7 +197,9 @@ impl Writer {
             Unary::LeadingZeros => narrow(infix(&intrinsic("clz"), "-", &spare)),
             Unary::ReverseBits => narrow(infix(&intrinsic("brev"), ">>", &spare)),
             Unary::FastRecip if scalar == Scalar::F64 => Expression::compound(format!("1.0 / {a}")),
-            Unary::FastRsqrt if scalar == Scalar::F64 => self.helper_call(Helper::FastWideRsqrt, &[a]),
+            Unary::FastRsqrt if scalar == Scalar::F64 => {
+                self.helper_call(Helper::FastWideRsqrt, &[a])
+            }
             Unary::ApproxRsqrt if scalar == Scalar::F64 => call("rsqrt", &[a]),
             Unary::ApproxRsqrt => self.helper_call(Helper::ApproxRsqrt, &[a]),
             Unary::ApproxSqrt => self.helper_call(Helper::ApproxSqrt, &[a]),

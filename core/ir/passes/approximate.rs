@@ -53,10 +53,14 @@ impl<'a> Facts<'a> {
             }
             Op::Binary(Binary::Div, a, b) => self.quotient(rewriter, value, a, b),
             _ if scalar != Scalar::F32 => None,
-            Op::Math(Math::Sqrt, ref arguments) => {
-                Some(self.spell(rewriter, Power { base: arguments[0], halves: 1, rooted: true }, false))
+            Op::Math(Math::Sqrt, ref arguments) => Some(self.spell(
+                rewriter,
+                Power { base: arguments[0], halves: 1, rooted: true },
+                false,
+            )),
+            Op::Math(Math::Exp2, ref arguments) => {
+                Some(self.exponential(rewriter, arguments[0], 1.0))
             }
-            Op::Math(Math::Exp2, ref arguments) => Some(self.exponential(rewriter, arguments[0], 1.0)),
             // The product with `LOG2_E` is rounded, which the exponential magnifies.
             Op::Math(Math::Exp, ref arguments) if is_rounded(self.function, arguments[0]) => {
                 Some(self.exponential(rewriter, arguments[0], LOG2_E))
@@ -78,7 +82,8 @@ impl<'a> Facts<'a> {
     /// Whether the reciprocal of `divisor` is less work than the divisions that it saves.
     fn is_worth_inverting(&self, divisor: Value, quotient: Value) -> bool {
         let is_shared = self.divisions[divisor.index()] > 1 && self.is_inner(divisor);
-        self.is_hoisted(divisor, quotient) || is_shared && self.function.scalar(divisor) == Scalar::F64
+        self.is_hoisted(divisor, quotient)
+            || is_shared && self.function.scalar(divisor) == Scalar::F64
     }
 
     /// `2^(scale * x)`.
@@ -87,7 +92,9 @@ impl<'a> Facts<'a> {
         let scale = if self.scope.is_guarded { scale } else { scale / 2.0 };
         let (scale, mut factors) = (rewriter.new.float(Scalar::F32, scale), vec![x]);
         // A scale under 1 cannot make a factor overflow, and one that underflows leaves the result at 1.
-        if let (false, &Op::Binary(Binary::Mul, a, b)) = (self.scope.is_guarded, self.function.op(x)) {
+        if let (false, &Op::Binary(Binary::Mul, a, b)) =
+            (self.scope.is_guarded, self.function.op(x))
+        {
             let mut orders = [[a, b], [b, a]].into_iter();
             factors = orders.find(|order| self.is_hoisted(order[0], x)).map_or(factors, Vec::from);
         }
@@ -114,7 +121,13 @@ impl<'a> Facts<'a> {
         Some(factors.into_iter().fold(a, |a, b| rewriter.new.binary(Binary::Mul, a, b)))
     }
 
-    fn guarded_quotient(&self, rewriter: &mut Rewriter, value: Value, a: Value, b: Value) -> Option<Value> {
+    fn guarded_quotient(
+        &self,
+        rewriter: &mut Rewriter,
+        value: Value,
+        a: Value,
+        b: Value,
+    ) -> Option<Value> {
         let (roots, others) = self.split_divisor(b);
         // An `f64` reciprocal is a whole division.
         let pays = self.function.scalar(value) == Scalar::F32
@@ -124,15 +137,18 @@ impl<'a> Facts<'a> {
             return None;
         }
         let is_inner = others.iter().any(|power| self.is_inner(power.base));
-        let others: Vec<_> = others.into_iter().map(|power| self.spell(rewriter, power, true)).collect();
+        let others: Vec<_> =
+            others.into_iter().map(|power| self.spell(rewriter, power, true)).collect();
         let others = others.into_iter().reduce(|a, b| {
             let product = rewriter.new.binary(Binary::Mul, a, b);
             rewriter.new.risky(product)
         });
-        let mut factors = Vec::from_iter(others.map(|others| self.invert(rewriter.new, others, is_inner)));
+        let mut factors =
+            Vec::from_iter(others.map(|others| self.invert(rewriter.new, others, is_inner)));
         factors.extend(roots.into_iter().map(|power| self.spell(rewriter, power.raised(-1), true)));
         // A constant has no test at run time.
-        let mut constants = factors.iter().filter_map(|&factor| rewriter.new.function().constant(factor));
+        let mut constants =
+            factors.iter().filter_map(|&factor| rewriter.new.function().constant(factor));
         let (last, factors) = factors.split_last().filter(|_| constants.all(|x| x.is_normal()))?;
         let (a, builder) = (rewriter.value(a), &mut *rewriter.new);
         let product = factors.iter().fold(a, |a, &b| {
@@ -159,7 +175,8 @@ impl<'a> Facts<'a> {
     /// A power of an old value, from at most one root or reciprocal.
     fn spell(&self, rewriter: &mut Rewriter, power: Power, is_risky: bool) -> Value {
         let Power { base, halves, rooted } = power;
-        let (is_inner, is_single) = (self.is_inner(base), self.function.scalar(base) == Scalar::F32);
+        let (is_inner, is_single) =
+            (self.is_inner(base), self.function.scalar(base) == Scalar::F32);
         let (base, builder) = (rewriter.value(base), &mut *rewriter.new);
         let [root, inverse_root] = match self.scope.is_guarded {
             true => [Unary::FastSqrt, Unary::FastRsqrt],
@@ -206,8 +223,7 @@ impl<'a> Facts<'a> {
         }
         let (roots, others): (Vec<_>, Vec<_>) =
             factors.into_iter().partition(|power| power.rooted && power.halves > 0);
-        let varies =
-            |power: &Power| dependence[power.base.index()] == dependence[divisor.index()];
+        let varies = |power: &Power| dependence[power.base.index()] == dependence[divisor.index()];
         // Beside a factor that needs a reciprocal anyway, a lone root is cheaper left where it is.
         let is_worth_it = roots.iter().any(|root| root.halves > 1 || !others.iter().any(varies));
         if is_worth_it { (roots, others) } else { (Vec::new(), vec![whole]) }
@@ -222,7 +238,8 @@ fn reciprocal_in_range(builder: &mut Builder, divisor: Value) -> Vec<Value> {
     let [tiny, huge, up, down, one] =
         [least, -least, digits, -2, 0].map(|exponent| builder.float(scalar, 2_f64.powi(exponent)));
     let size = builder.unary(Unary::Abs, divisor);
-    let [is_tiny, is_huge] = [(size, tiny), (huge, size)].map(|(a, b)| builder.compare(Compare::Lt, a, b));
+    let [is_tiny, is_huge] =
+        [(size, tiny), (huge, size)].map(|(a, b)| builder.compare(Compare::Lt, a, b));
     let scale = builder.select(is_huge, down, one);
     let scale = builder.select(is_tiny, up, scale);
     let scaled = builder.binary(Binary::Mul, divisor, scale);

@@ -78,7 +78,8 @@ impl Demands {
         while let Some((value, demand)) = pending.pop() {
             let demand = asked[value.index()].map_or(demand, |known| known.and(demand));
             if asked[value.index()].replace(demand) != Some(demand) {
-                own[value.index()] = rules.pass_on(value, demand, &sources[value.index()], &mut pending);
+                own[value.index()] =
+                    rules.pass_on(value, demand, &sources[value.index()], &mut pending);
             }
         }
         // What is hoisted costs nothing, so it stays as it is written.
@@ -189,8 +190,8 @@ impl Rules<'_> {
             Sqrt | Cbrt | Pow | Atan | Tanh | Asinh | Erf => signed,
             Ln1p if !self.signs.of(first).negative => signed,
             // These have a step, a pole, a zero or an end of their domain at some number other than zero.
-            Floor | Ceil | Trunc | Round | RoundTiesEven | Ln | Log2 | Log10 | Ln1p | Tan | Asin
-            | Acos | Atan2 | Acosh | Atanh | LnGamma => Demand::BITS,
+            Floor | Ceil | Trunc | Round | RoundTiesEven | Ln | Log2 | Log10 | Ln1p | Tan
+            | Asin | Acos | Atan2 | Acosh | Atanh | LnGamma => Demand::BITS,
         };
         [first, Demand::BITS]
     }
@@ -223,7 +224,9 @@ impl Terms {
         for value in function.values().filter(|&value| function.scalar(value).is_float()) {
             let of = |operand: Value| terms.0[operand.index()];
             terms.0[value.index()] = match *function.op(value) {
-                Op::Constant(number) => Term { is_negated: number.as_float() < 0.0, kind: Kind::Other },
+                Op::Constant(number) => {
+                    Term { is_negated: number.as_float() < 0.0, kind: Kind::Other }
+                }
                 Op::Unary(Unary::Neg, a) => Term { is_negated: !of(a).is_negated, ..of(a) },
                 Op::Binary(Binary::Mul | Binary::Div | Binary::ApproxDiv, a, b) => {
                     let is_scaled = [a, b].iter().any(|&x| function.constant(x).is_some());

@@ -89,16 +89,22 @@ pub(crate) fn frontier(
     };
     let (all, mut usual) = (sources(function), sources(function));
     for value in function.computed() {
-        if let Op::Select(condition, _, otherwise) = *function.op(value) && function.is_rare(condition) {
+        if let Op::Select(condition, _, otherwise) = *function.op(value)
+            && function.is_rare(condition)
+        {
             usual[value.index()] = vec![otherwise];
         }
     }
     let (_, usual) = needs_by(function, &usual, outputs, is_cut);
     let is_kept = |value: Value| {
-        let is_arithmetic = !matches!(function.op(value), Op::Bound | Op::Load { .. } | Op::Get { .. } | Op::Math(..));
+        let is_arithmetic = !matches!(
+            function.op(value),
+            Op::Bound | Op::Load { .. } | Op::Get { .. } | Op::Math(..)
+        );
         dependence[value.index()].axes == 0 || !is_arithmetic || usual.binary_search(&value).is_ok()
     };
-    let (needed, mut cut) = needs_by(function, &all, outputs, |value| is_cut(value) && is_kept(value));
+    let (needed, mut cut) =
+        needs_by(function, &all, outputs, |value| is_cut(value) && is_kept(value));
     cut.extend(function.parameters.iter().filter(|parameter| needed[parameter.index()]));
     cut.into_iter().map(|value| (value, dependence[value.index()].axes)).collect()
 }

@@ -65,17 +65,21 @@ impl Guard {
         let dependence = Dependence::of_values(function, scope.axes);
         let is_inner = |value: Value| scope.is_inner(dependence[value.index()]);
         // Only a value that is computed once for an item can be tested.
-        let is_testable = |value: Value| is_inner(value) || dependence[value.index()].is_outside_loops();
+        let is_testable =
+            |value: Value| is_inner(value) || dependence[value.index()].is_outside_loops();
         if !function.computed().filter(|&value| function.is_risky(value)).all(is_testable) {
             return None;
         }
-        let read = frontier(function, &dependence, &function.results, |axes| !scope.varies_inside(axes));
+        let read =
+            frontier(function, &dependence, &function.results, |axes| !scope.varies_inside(axes));
         let windows = read.into_iter().map(|(value, _)| (value, function.scalar(value)));
         let windows = windows.filter(|window| window.1.is_float());
         let mut search = Search {
             function,
             ranges: Ranges::new(function, is_inner, summed),
-            windows: windows.map(|(value, scalar)| Window { value, scalar, steps: [Some(0); 2] }).collect(),
+            windows: windows
+                .map(|(value, scalar)| Window { value, scalar, steps: [Some(0); 2] })
+                .collect(),
             may_lose: false,
         };
         let all = 0..search.windows.len();
@@ -84,7 +88,8 @@ impl Guard {
             search.widen(all.clone(), 0..2, fewest)
         })?;
         // First all windows together, and then each by itself.
-        let each = all.clone().map(|k| k..k + 1).filter(|_| all.len() * search.ranges.work() <= MOST_WORK);
+        let each =
+            all.clone().map(|k| k..k + 1).filter(|_| all.len() * search.ranges.work() <= MOST_WORK);
         let groups: Vec<_> = std::iter::once(all.clone()).chain(each).collect();
         for end in 0..2 {
             groups.iter().for_each(|group| search.drop_if_needless(group.clone(), end));
@@ -92,7 +97,9 @@ impl Guard {
         for group in groups {
             for end in 0..2 {
                 let now = search.windows[group.clone()].iter().find_map(|window| window.steps[end]);
-                if let Some(fewest) = now { search.widen(group.clone(), end..end + 1, fewest); }
+                if let Some(fewest) = now {
+                    search.widen(group.clone(), end..end + 1, fewest);
+                }
             }
         }
         Some(Self { floors: search.floors()?, windows: search.windows })
@@ -112,9 +119,12 @@ impl Guard {
         let mut tests = Vec::new();
         for window in &self.windows {
             let value = rewriter.value(window.value);
-            tests.push((window.value, is_within(rewriter.new, value, window.exponents(), &[value])));
+            tests
+                .push((window.value, is_within(rewriter.new, value, window.exponents(), &[value])));
         }
-        for value in function.computed().filter(|&value| function.is_risky(value) && is_outer(value)) {
+        for value in
+            function.computed().filter(|&value| function.is_risky(value) && is_outer(value))
+        {
             let (normal, overflow) = function.scalar(value).exponents();
             let (least, factors) = match *function.op(value) {
                 Op::Binary(Binary::Add | Binary::Sub, ..) => (None, Vec::new()),
@@ -138,7 +148,12 @@ impl Guard {
 
 /// Whether the magnitude of `value` lies between these powers of two. It may also be less, if one of
 /// its `factors` is zero.
-fn is_within(builder: &mut Builder, value: Value, [least, most]: [Option<f64>; 2], factors: &[Value]) -> Value {
+fn is_within(
+    builder: &mut Builder,
+    value: Value,
+    [least, most]: [Option<f64>; 2],
+    factors: &[Value],
+) -> Value {
     let [mut is_above, mut is_below] = [builder.bool(true); 2];
     if let Some(least) = least {
         let is_under = is_under(builder, value, least.exp2(), factors);
@@ -162,10 +177,15 @@ struct Search<'a> {
 impl Search<'_> {
     /// The floor of each sum, if the windows are safe.
     fn floors(&self) -> Option<Vec<f64>> {
-        let losses = self.ranges.losses(self.windows.iter().map(|window| (window.value, window.size())))?;
+        let losses =
+            self.ranges.losses(self.windows.iter().map(|window| (window.value, window.size())))?;
         let floor = |(loss, &result): (f64, &Value)| {
             let scalar = self.function.scalar(result);
-            let most = if self.may_lose { MOST_LOSS * f64::from(scalar.exponents().0) } else { f64::NEG_INFINITY };
+            let most = if self.may_lose {
+                MOST_LOSS * f64::from(scalar.exponents().0)
+            } else {
+                f64::NEG_INFINITY
+            };
             (loss <= most).then(|| (loss.ceil() + f64::from(scalar.digits()) + TERMS).exp2())
         };
         losses.into_iter().zip(&self.function.results).map(floor).collect()
@@ -174,7 +194,9 @@ impl Search<'_> {
     /// Gives these `ends` of a `group` of windows the most steps that are safe. Says whether the `fewest` are.
     fn widen(&mut self, group: Range<usize>, ends: Range<usize>, fewest: u32) -> bool {
         let mut is_safe = |steps| {
-            let bounds = self.windows[group.clone()].iter_mut().flat_map(|window| &mut window.steps[ends.clone()]);
+            let bounds = self.windows[group.clone()]
+                .iter_mut()
+                .flat_map(|window| &mut window.steps[ends.clone()]);
             bounds.flatten().for_each(|bound| *bound = steps);
             self.floors().is_some()
         };

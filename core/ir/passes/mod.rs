@@ -48,17 +48,17 @@ mod weigh;
 pub(crate) use branch::branch;
 pub(crate) use columns::columns;
 pub(crate) use contract::fuse_accumulation;
-pub(crate) use demand::Demand;
-pub(crate) use guard::Guarded;
 pub(crate) use dead_code::{clean, slice};
+pub(crate) use demand::Demand;
 pub(crate) use dependence::{Axes, Dependence, frontier};
 pub(crate) use differentiate::{Edges, differentiate, lost_in_bits};
+pub(crate) use guard::Guarded;
 pub(crate) use jam::{Jammed, gains_by_jamming, jam};
 pub(crate) use separate::{Separated, separate};
 pub(crate) use weigh::{DATA, OTHER, POSITION, Weighted, weigh};
 
-use super::rewrite::rewrite;
 use super::Function;
+use super::rewrite::rewrite;
 
 /// What the passes may do to float arithmetic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -117,9 +117,15 @@ pub(crate) fn optimize(function: &Function, scope: &Scope, mode: FloatMode) -> F
 
 /// [`optimize`] for a function that runs once for each item, and moves so many `other_bytes` beside its
 /// loads. One that waits for memory would gain nothing, so it keeps the plain function's bits.
-pub(crate) fn optimize_item(function: &Function, axes: &[Axes], other_bytes: usize, mode: FloatMode) -> Function {
+pub(crate) fn optimize_item(
+    function: &Function,
+    axes: &[Axes],
+    other_bytes: usize,
+    mode: FloatMode,
+) -> Function {
     let function = clean(function);
-    let demand = if function.waits_for_memory(other_bytes) { Demand::BITS } else { Demand::SIGNS_BUT_FUSED };
+    let demand =
+        if function.waits_for_memory(other_bytes) { Demand::BITS } else { Demand::SIGNS_BUT_FUSED };
     optimize(&function, &Scope::new(axes, &[Axes::MAX], &[demand]), mode)
 }
 
@@ -134,7 +140,12 @@ pub(crate) struct Term {
 /// [`optimize`] for a function whose first results, as many as `summed`, are terms of sums. It regroups
 /// products too, which is quicker, and keeps an inverse power in range where its divisor is not.
 /// The guarded form has demands of its own.
-pub(crate) fn optimize_term(function: &Function, scope: &Scope, guarded: &[Demand], summed: usize) -> Term {
+pub(crate) fn optimize_term(
+    function: &Function,
+    scope: &Scope,
+    guarded: &[Demand],
+    summed: usize,
+) -> Term {
     let usual = clean(&rewrite(function, &mut |rewriter, value| {
         function.is_rare(value).then(|| rewriter.new.bool(false))
     }));
@@ -152,7 +163,11 @@ pub(crate) fn optimize_term(function: &Function, scope: &Scope, guarded: &[Deman
     // This form is seldom run, so it should not make the items any wider.
     let careful = optimize(function, &Scope { may_hoist: false, ..*scope }, FloatMode::Fast);
     let (quick, _) = with_risks(scope.demands);
-    let checked = if rescue::takes_risks(&quick) { rescue::rescue(&quick, &careful, scope.axes, 0..summed) } else { careful };
+    let checked = if rescue::takes_risks(&quick) {
+        rescue::rescue(&quick, &careful, scope.axes, 0..summed)
+    } else {
+        careful
+    };
     // A fused product has no range of its own, so the guard is found without those.
     let (fused, unfused) = with_risks(guarded);
     let guard = guard::Guard::find(&unfused, scope, summed);

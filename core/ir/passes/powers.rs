@@ -30,12 +30,14 @@ pub(super) fn expand_powers(function: &Function, scope: &Scope) -> Function {
             return None;
         }
         let (scalar, is_rooted) = (function.scalar(value), halves % 2 != 0);
-        let is_plain = !demands.signs.of(base).negative && matches!(function.op(base), Op::Binary(Binary::Add, ..));
+        let is_plain = !demands.signs.of(base).negative
+            && matches!(function.op(base), Op::Binary(Binary::Add, ..));
         let (mut base, builder) = (rewriter.value(base), &mut *rewriter.new);
         if is_rooted && !is_plain {
             // Unlike `sqrt`, `pow` takes -0 and minus infinity for their magnitudes.
             let [least, zero] = [f64::NEG_INFINITY, 0.0].map(|x| builder.float(scalar, x));
-            let tests = [(least, base), (base, zero)].map(|(a, b)| builder.compare(Compare::Lt, a, b));
+            let tests =
+                [(least, base), (base, zero)].map(|(a, b)| builder.compare(Compare::Lt, a, b));
             let (is_negative, size) =
                 (builder.binary(Binary::And, tests[0], tests[1]), builder.unary(Unary::Abs, base));
             base = builder.select(is_negative, base, size);
@@ -128,7 +130,9 @@ impl Powers {
             Op::Binary(Binary::Mul, a, b) => self.of(a).times(self.of(b)),
             Op::Binary(Binary::Div, a, b) if number(a) == Some(1.0) => Some(self.of(b).raised(-1)),
             Op::Binary(Binary::Div, a, b) => self.of(a).times(self.of(b).raised(-1)),
-            Op::Math(Math::Sqrt, ref arguments) => self.of(arguments[0]).root().or(Power::first(arguments[0]).root()),
+            Op::Math(Math::Sqrt, ref arguments) => {
+                self.of(arguments[0]).root().or(Power::first(arguments[0]).root())
+            }
             _ => None,
         }
     }

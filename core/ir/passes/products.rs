@@ -45,7 +45,8 @@ impl Chains {
         let demands = Demands::new(function, scope);
         let dependence = &demands.dependence;
         let products = function.computed().filter(|&value| {
-            function.scalar(value).is_float() && demands.may_approximate(value)
+            function.scalar(value).is_float()
+                && demands.may_approximate(value)
                 && matches!(function.op(value), Op::Binary(Binary::Mul, ..))
         });
         let mut chains = Self::default();
@@ -57,9 +58,8 @@ impl Chains {
             }
             let whole = dependence[end.index()];
             // What is hoisted as it stands keeps its grouping.
-            let is_private = |link: Value| {
-                uses[link.index()] == 1 && dependence[link.index()] == whole
-            };
+            let is_private =
+                |link: Value| uses[link.index()] == 1 && dependence[link.index()] == whole;
             let Some((factors, folded)) = flatten(function, &powers, end, is_private, &mut inside)
             else {
                 continue;

@@ -62,9 +62,16 @@ impl Size {
         let sure = sure.map(|term| term.least).reduce(f64::max);
         let outweighs = |a: Self, b: Self| !a.can_be_zero && a.least > b.most + 1.0;
         let is_lopsided = outweighs(self, other) || outweighs(other, self);
-        let cancelled = if !cancel { 0.0 } else if is_lopsided { 1.0 } else { digits + 1.0 };
+        let cancelled = if !cancel {
+            0.0
+        } else if is_lopsided {
+            1.0
+        } else {
+            digits + 1.0
+        };
         let least = sure.unwrap_or(self.least.min(other.least)) - cancelled;
-        let (loss, can_be_zero) = (sum(self.loss, other.loss), sure.is_none() || cancel && !is_lopsided);
+        let (loss, can_be_zero) =
+            (sum(self.loss, other.loss), sure.is_none() || cancel && !is_lopsided);
         let is_rounded_away = !can_be_zero && loss < least - digits;
         let loss = if is_rounded_away { NONE } else { loss };
         Self { least, most: sum(self.most, other.most), can_be_zero, loss }
@@ -148,14 +155,22 @@ pub(super) struct Ranges<'a> {
 
 impl<'a> Ranges<'a> {
     /// The first results, as many as `summed`, are terms of sums.
-    pub(super) fn new(function: &'a Function, is_inner: impl Fn(Value) -> bool, summed: usize) -> Self {
+    pub(super) fn new(
+        function: &'a Function,
+        is_inner: impl Fn(Value) -> bool,
+        summed: usize,
+    ) -> Self {
         let (is_seen, opaque) = (seen(function, summed), opaque(function, summed));
         // A negation is never hoisted.
-        let is_inner = |value| is_inner(value) || matches!(function.op(value), Op::Unary(Unary::Neg, _));
-        let inner = function.computed().filter(|&value| is_inner(value) && is_arithmetic(function, value));
+        let is_inner =
+            |value| is_inner(value) || matches!(function.op(value), Op::Unary(Unary::Neg, _));
+        let inner =
+            function.computed().filter(|&value| is_inner(value) && is_arithmetic(function, value));
         let inner: Vec<_> = inner.collect();
         let pivot = inner.iter().find_map(|&value| match *function.op(value) {
-            Op::Unary(Unary::FastRecip | Unary::FastRsqrt, x) if inner.len() <= LONGEST_SLICED => Some(x),
+            Op::Unary(Unary::FastRecip | Unary::FastRsqrt, x) if inner.len() <= LONGEST_SLICED => {
+                Some(x)
+            }
             _ => None,
         });
         Self { function, inner, signs: Signs::new(function), is_seen, opaque, summed, pivot }
@@ -179,7 +194,8 @@ impl<'a> Ranges<'a> {
             _ => rounded(Size::any(), function.scalar(value)),
         };
         let mut sizes: Vec<_> = function.values().map(unknown).collect();
-        given.for_each(|(value, size)| sizes[value.index()] = rounded(size, function.scalar(value)));
+        given
+            .for_each(|(value, size)| sizes[value.index()] = rounded(size, function.scalar(value)));
         let mut losses = vec![NONE; self.summed];
         for slice in self.slices() {
             if !self.infer(&mut sizes, slice)? {
@@ -203,14 +219,18 @@ impl<'a> Ranges<'a> {
             SLICES => f64::INFINITY,
             _ => f64::from((2 * k - SLICES) * self.function.scalar(pivot).exponents().1 / SLICES),
         };
-        let slices = (0..SLICES).map(|k| Size { can_be_zero: false, ..Size::between(end(k), end(k + 1)) });
+        let slices =
+            (0..SLICES).map(|k| Size { can_be_zero: false, ..Size::between(end(k), end(k + 1)) });
         slices.chain([Size::between(f64::INFINITY, NONE)]).collect()
     }
 
     /// Fills in the inner sizes, with the pivot's within `slice`. Says whether it can be there.
     fn infer(&self, sizes: &mut [Size], slice: Size) -> Option<bool> {
         for &value in &self.inner {
-            let mut size = rounded(self.in_range(value, self.unrounded(value, sizes)?)?, self.function.scalar(value));
+            let mut size = rounded(
+                self.in_range(value, self.unrounded(value, sizes)?)?,
+                self.function.scalar(value),
+            );
             if Some(value) == self.pivot {
                 (size.least, size.most) = (size.least.max(slice.least), size.most.min(slice.most));
                 size.can_be_zero &= slice.can_be_zero;
@@ -231,7 +251,9 @@ impl<'a> Ranges<'a> {
         let flushes = matches!(op, Op::Unary(Unary::FastRecip | Unary::FastExp2, _));
         let is_sum = matches!(op, Op::Binary(Binary::Add | Binary::Sub, ..));
         // A sum that is subnormal is exact.
-        if size.least - MARGIN < f64::from(normal) && (flushes || function.is_risky(value) && !is_sum) {
+        if size.least - MARGIN < f64::from(normal)
+            && (flushes || function.is_risky(value) && !is_sum)
+        {
             let lost = if flushes { normal } else { normal - scalar.digits() };
             (size.loss, size.can_be_zero) = (sum(size.loss, lost.into()), true);
         }
@@ -246,13 +268,17 @@ impl<'a> Ranges<'a> {
         let may_be_subnormal = |x| of(x).least - MARGIN < f64::from(normal);
         // If a product fuses with the sum, all of its digits count.
         let digits = |terms: &[Value]| {
-            let fuses = terms.iter().any(|&term| matches!(function.op(term), Op::Binary(Binary::Mul, ..) | Op::Unary(Unary::Neg, _)));
+            let fuses = terms.iter().any(|&term| {
+                matches!(function.op(term), Op::Binary(Binary::Mul, ..) | Op::Unary(Unary::Neg, _))
+            });
             f64::from(scalar.digits() * if fuses { 2 } else { 1 })
         };
         let (cancels, is_seen) = (self.signs.of(value).is_either(), self.is_seen[value.index()]);
         Some(match *function.op(value) {
             Op::Unary(Unary::Neg | Unary::Abs, a) => of(a),
-            Op::Binary(Binary::Add | Binary::Sub, a, b) => of(a).plus(of(b), cancels, digits(&[a, b])),
+            Op::Binary(Binary::Add | Binary::Sub, a, b) => {
+                of(a).plus(of(b), cancels, digits(&[a, b]))
+            }
             Op::Binary(Binary::Mul, a, b) => of(a).times(of(b)),
             Op::Fma(a, b, c) => of(a).times(of(b)).plus(of(c), cancels, 2.0 * digits(&[])),
             Op::Binary(Binary::Div, a, b) => of(a).times(of(b).raised(-1.0, scalar)?),
@@ -264,17 +290,22 @@ impl<'a> Ranges<'a> {
                 if may_be_subnormal(a) { flushed } else { root }
             }
             Op::Unary(op @ (Unary::FastRecip | Unary::FastRsqrt), a) => {
-                let size = of(a).raised(if op == Unary::FastRecip { -1.0 } else { -0.5 }, scalar)?;
+                let size =
+                    of(a).raised(if op == Unary::FastRecip { -1.0 } else { -0.5 }, scalar)?;
                 let is_special = of(a).can_be_zero || of(a).most >= f64::from(overflow);
-                let fails = may_be_subnormal(a) || (op, scalar) == (Unary::FastRsqrt, Scalar::F64) && is_special;
+                let fails = may_be_subnormal(a)
+                    || (op, scalar) == (Unary::FastRsqrt, Scalar::F64) && is_special;
                 if fails { is_seen.then_some(Size { most: f64::INFINITY, ..size })? } else { size }
             }
             Op::Unary(Unary::FastExp2, a) => self.exponential(a, sizes)?,
-            Op::Math(Math::Exp | Math::Exp2, ref arguments) => self.exponential(arguments[0], sizes)?,
-            // No slope of these is over 1.2.
-            Op::Math(Math::Sin | Math::Cos | Math::Tanh | Math::Erf | Math::Atan, ref arguments) => {
-                Size { loss: of(arguments[0]).loss + 1.0, ..Size::between(NONE, 1.0) }
+            Op::Math(Math::Exp | Math::Exp2, ref arguments) => {
+                self.exponential(arguments[0], sizes)?
             }
+            // No slope of these is over 1.2.
+            Op::Math(
+                Math::Sin | Math::Cos | Math::Tanh | Math::Erf | Math::Atan,
+                ref arguments,
+            ) => Size { loss: of(arguments[0]).loss + 1.0, ..Size::between(NONE, 1.0) },
             Op::Cast(a) if function.scalar(a).is_float() => of(a),
             Op::Cast(a) => Size::between(0.0, function.scalar(a).bits().into()),
             ref op => op.operands().iter().all(|&a| of(a).loss == NONE).then(Size::any)?,

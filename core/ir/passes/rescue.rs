@@ -12,8 +12,14 @@ use crate::ir::{Binary, Builder, Compare, Function, Op, Scalar, Unary, Value};
 
 /// The results of `quick`, but where those may be spoilt, those of `careful`, which is the same function
 /// in another form. Only the results that are `tested` can be spoilt. `axes` says what each parameter varies with.
-pub(super) fn rescue(quick: &Function, careful: &Function, axes: &[Axes], tested: Range<usize>) -> Function {
-    let (is_seen, dependence) = (seen(quick, quick.results.len()), Dependence::of_values(quick, axes));
+pub(super) fn rescue(
+    quick: &Function,
+    careful: &Function,
+    axes: &[Axes],
+    tested: Range<usize>,
+) -> Function {
+    let (is_seen, dependence) =
+        (seen(quick, quick.results.len()), Dependence::of_values(quick, axes));
     let mut builder = Builder::default();
     let mut rewriter = Rewriter::new(quick, &mut builder);
     quick.parameters.iter().for_each(|&parameter| rewriter.parameter(parameter));
@@ -32,13 +38,18 @@ pub(super) fn rescue(quick: &Function, careful: &Function, axes: &[Axes], tested
         let new = builder.push(op.clone(), quick.ty(value));
         let doubt = doubt(builder, &op, new, quick.is_risky(value), is_seen[value.index()]);
         match (doubt, rewriter.flag) {
-            (Some(doubt), _) if builder.depth_of(doubt) == 0 => doubts.push((dependence[value.index()], doubt)),
-            (Some(doubt), Some(flag)) => rewriter.flag = Some(builder.binary(Binary::Or, flag, doubt)),
+            (Some(doubt), _) if builder.depth_of(doubt) == 0 => {
+                doubts.push((dependence[value.index()], doubt))
+            }
+            (Some(doubt), Some(flag)) => {
+                rewriter.flag = Some(builder.binary(Binary::Or, flag, doubt))
+            }
             _ => {}
         }
         Some(new)
     });
-    let (parameters, results) = (rewriter.values(&quick.parameters), rewriter.values(&quick.results));
+    let (parameters, results) =
+        (rewriter.values(&quick.parameters), rewriter.values(&quick.results));
     let in_loops = rewriter.flag;
 
     let is_float = |result: &&Value| builder.function().scalar(**result).is_float();
@@ -65,7 +76,13 @@ pub(super) fn takes_risks(function: &Function) -> bool {
 }
 
 /// Whether `op` has left the range in giving `value`, if it can. One that `is_seen` needs no test for overflow.
-fn doubt(builder: &mut Builder, op: &Op, value: Value, is_risky: bool, is_seen: bool) -> Option<Value> {
+fn doubt(
+    builder: &mut Builder,
+    op: &Op,
+    value: Value,
+    is_risky: bool,
+    is_seen: bool,
+) -> Option<Value> {
     // What must be normal, unless one of the factors is zero.
     let (small, factors) = match *op {
         Op::Unary(Unary::FastSqrt, x) => return Some(underflows(builder, x, &[x])),
@@ -90,7 +107,12 @@ fn underflows(builder: &mut Builder, value: Value, factors: &[Value]) -> Value {
 }
 
 /// Whether the magnitude of `value` is less than `least`, though none of its `factors` is zero.
-pub(super) fn is_under(builder: &mut Builder, value: Value, least: f64, factors: &[Value]) -> Value {
+pub(super) fn is_under(
+    builder: &mut Builder,
+    value: Value,
+    least: f64,
+    factors: &[Value],
+) -> Value {
     let (scalar, size) = (builder.function().scalar(value), builder.unary(Unary::Abs, value));
     let least = builder.float(scalar, least);
     factors.iter().fold(builder.compare(Compare::Lt, size, least), |others, &factor| {

@@ -84,7 +84,9 @@ impl Signs {
             Op::Binary(Binary::Div | Binary::ApproxDiv, a, b) => self.of(a).times(self.of(b)),
             Op::Fma(a, b, c) | Op::MulAdd(a, b, c) => product(a, b).or(self.of(c)),
             Op::Binary(Binary::Max, a, b)
-                if [a, b].iter().any(|&x| function.constant(x).is_some_and(|x| x.as_float() >= 0.0)) =>
+                if [a, b]
+                    .iter()
+                    .any(|&x| function.constant(x).is_some_and(|x| x.as_float() >= 0.0)) =>
             {
                 Sign::POSITIVE
             }

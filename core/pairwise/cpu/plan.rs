@@ -121,20 +121,33 @@ impl Plan {
         let pair_parameters = [&uniform[..], &target, &source, &state].concat();
         let pair_results = [&state, bin.as_slice(), trap.as_slice()].concat();
         let mut compile_pair = |pair| {
-            let skippable = compile(&stages.skippable(pair), &[&pair_parameters, &[counted]], &pair_results)?;
+            let skippable =
+                compile(&stages.skippable(pair), &[&pair_parameters, &[counted]], &pair_results)?;
             compile(pair, &[&pair_parameters], &pair_results).map(|whole| Pair { whole, skippable })
         };
         let pair = compile_pair(&stages.pair)?;
         let fast = match (&stages.fast, &reduction.settle_finite) {
-            (Some(Fast { pair, target_fits, source_fits, is_ready }), Some(settle)) if lanes != Lanes::Both => Some(FastWay {
-                pair: compile_pair(pair)?,
-                target_fits: compile(target_fits, &[&uniform, &target, &[target_index]], &[answer])?,
-                source_fits: compile(source_fits, &[&uniform, &tile, &[source_index]], &[answer])?,
-                is_ready: compile(is_ready, &[&state], &[answer])?,
-                settle: compile(settle, &[&state], &[&state[..], &[answer]].concat())?,
-                answer,
-                before,
-            }),
+            (Some(Fast { pair, target_fits, source_fits, is_ready }), Some(settle))
+                if lanes != Lanes::Both =>
+            {
+                Some(FastWay {
+                    pair: compile_pair(pair)?,
+                    target_fits: compile(
+                        target_fits,
+                        &[&uniform, &target, &[target_index]],
+                        &[answer],
+                    )?,
+                    source_fits: compile(
+                        source_fits,
+                        &[&uniform, &tile, &[source_index]],
+                        &[answer],
+                    )?,
+                    is_ready: compile(is_ready, &[&state], &[answer])?,
+                    settle: compile(settle, &[&state], &[&state[..], &[answer]].concat())?,
+                    answer,
+                    before,
+                })
+            }
             _ => None,
         };
         let mut plan = Self {
@@ -204,7 +217,14 @@ impl Plan {
     }
 
     #[inline]
-    pub(super) fn add_pairs_by(&self, pair: &Pair, machine: &mut Machine, tally: &mut Tally, active: u64, counted: u64) {
+    pub(super) fn add_pairs_by(
+        &self,
+        pair: &Pair,
+        machine: &mut Machine,
+        tally: &mut Tally,
+        active: u64,
+        counted: u64,
+    ) {
         if counted == active {
             machine.run(&pair.whole, active);
         } else {

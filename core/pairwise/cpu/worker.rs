@@ -121,7 +121,10 @@ impl<'a> Worker<'a> {
 
     /// Whether there is a fast way, and the targets in these `lanes` fit it.
     fn targets_fit(&mut self, lanes: u64) -> bool {
-        self.plan.fast.as_ref().is_some_and(|fast| fast.holds(&fast.target_fits, &mut self.machine, lanes))
+        self.plan
+            .fast
+            .as_ref()
+            .is_some_and(|fast| fast.holds(&fast.target_fits, &mut self.machine, lanes))
     }
 
     /// The same for the tile of so many sources.
@@ -132,14 +135,20 @@ impl<'a> Worker<'a> {
 
     /// Settles the state after `add_run`, which takes the fast way and says whether it could. If that
     /// will not do, it leaves the state as it was and gives false. `is_ready` starts as false.
-    fn add_fast_run(&mut self, active: u64, is_ready: &mut bool, add_run: impl FnOnce(&mut Self, &Pair) -> bool) -> bool {
+    fn add_fast_run(
+        &mut self,
+        active: u64,
+        is_ready: &mut bool,
+        add_run: impl FnOnce(&mut Self, &Pair) -> bool,
+    ) -> bool {
         let (plan, Some(fast)) = (self.plan, &self.plan.fast) else { return false };
         *is_ready = *is_ready || fast.holds(&fast.is_ready, &mut self.machine, active);
         if !*is_ready {
             return false;
         }
         self.machine.copy(&plan.state, &fast.before);
-        let is_right = add_run(self, &fast.pair) && fast.holds(&fast.settle, &mut self.machine, active);
+        let is_right =
+            add_run(self, &fast.pair) && fast.holds(&fast.settle, &mut self.machine, active);
         if !is_right {
             self.machine.copy(&fast.before, &plan.state);
         }
@@ -166,21 +175,35 @@ impl<'a> Worker<'a> {
                 // Gives the lowest lane that trapped, with its source and site.
                 let add_run = |worker: &mut Self, pair: &Pair| {
                     if skipped(run.clone()) == 0 && plan.trap.is_none() && plan.bin.is_none() {
-                        worker.machine.sweep(&plan.pick, run.start - first..run.end - first, &pair.whole, active);
+                        worker.machine.sweep(
+                            &plan.pick,
+                            run.start - first..run.end - first,
+                            &pair.whole,
+                            active,
+                        );
                         return None;
                     }
                     let trapped = run.clone().filter_map(|source| {
                         worker.machine.pick(&plan.pick, source - first);
-                        let (lane, site) = worker.pair(pair, active, active & !skipped(source..source + 1))?;
+                        let (lane, site) =
+                            worker.pair(pair, active, active & !skipped(source..source + 1))?;
                         Some((lane, source, site))
                     });
                     trapped.min()
                 };
-                if fit && self.add_fast_run(active, &mut is_ready, |worker, pair| add_run(worker, pair).is_none()) {
+                if fit
+                    && self.add_fast_run(active, &mut is_ready, |worker, pair| {
+                        add_run(worker, pair).is_none()
+                    })
+                {
                     continue;
                 }
                 if let Some((lane, source, site)) = add_run(self, &plan.pair) {
-                    trap = Some(Trap { target: (targets.start + lane) as u64, source: source as u64, site });
+                    trap = Some(Trap {
+                        target: (targets.start + lane) as u64,
+                        source: source as u64,
+                        site,
+                    });
                     // Only a lower target can still take its place.
                     active = first_lanes(lane);
                     if active == 0 {

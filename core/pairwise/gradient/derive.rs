@@ -47,7 +47,9 @@ impl Derived {
         ALL.get(recipe, |&recipe| Self::new(recipe).map(Arc::new))
     }
 
-    fn new(Recipe { kernel, position, weighing, is_weight_shared, is_for_tree }: Recipe) -> Result<Self> {
+    fn new(
+        Recipe { kernel, position, weighing, is_weight_shared, is_for_tree }: Recipe,
+    ) -> Result<Self> {
         let masks = Masks {
             edges: Edges {
                 // One weight for all results cannot pick any out, so the pairs need not pay for a mask.

@@ -131,7 +131,8 @@ impl Form {
     pub(crate) fn apply(&self, reader: &mut Reader, sides: [&mut Item; 2]) -> Result<[Value; 2]> {
         let Some(space) = self.space else { return Ok([reader.builder.bool(true); 2]) };
         let moved = usize::from(!self.is_transposed);
-        let [target, source] = [1 - moved, moved].map(|side| sides[side].scalars[space.scalars(side)].to_vec());
+        let [target, source] =
+            [1 - moved, moved].map(|side| sides[side].scalars[space.scalars(side)].to_vec());
         if let Some(at) = self.checks_at {
             for (side, position) in [("target", &target), ("source", &source)] {
                 let is_finite = reader.builder.is_finite(position);
@@ -151,7 +152,8 @@ impl Form {
                 scalars[space.starts[moved] + axis] = image;
                 let shift = builder.binary(Binary::Sub, image, source);
                 for &start in &self.followers {
-                    scalars[start + axis] = builder.binary(Binary::Add, scalars[start + axis], shift);
+                    scalars[start + axis] =
+                        builder.binary(Binary::Add, scalars[start + axis], shift);
                 }
                 lengths = builder.binary(Binary::Add, lengths, period[0]);
             }
@@ -165,8 +167,10 @@ impl Form {
         let is_near = builder.compare(Compare::Lt, square, limit);
 
         // A rough distance may be off by a few roundings of itself, and of the box.
-        let (radius, margin) =
-            (builder.math(Math::Sqrt, &[limit]), builder.float(space.scalar, 0.5_f64.powi(space.scalar.digits() - 3)));
+        let (radius, margin) = (
+            builder.math(Math::Sqrt, &[limit]),
+            builder.float(space.scalar, 0.5_f64.powi(space.scalar.digits() - 3)),
+        );
         let extent = builder.binary(Binary::Add, radius, lengths);
         let reach = builder.fma(extent, margin, radius);
         let rough_limit = builder.binary(Binary::Mul, reach, reach);

@@ -12,12 +12,13 @@ use std::ops::Range;
 use self::halos::Halos;
 use super::call::Call;
 use super::check::{Checked, free_cells};
+use super::conditions::Sides;
 use super::job::{Job, Slab};
 use super::lowered::axes_of;
 use super::run;
 use super::wall::Wall;
 use super::{cpu, gpu};
-use crate::cluster::{Facts, Ranks, Shares};
+use crate::cluster::{Facts, Ranks, Shares, refusal};
 use crate::device::Backend;
 use crate::ir::passes::FloatMode;
 use crate::map::Parts;
@@ -39,6 +40,8 @@ pub(super) struct Spread<'a> {
     reach: usize,
     /// The most steps between two exchanges.
     depth: u64,
+    /// Whether a step can trap on any rank. A pass is then one step.
+    can_trap: bool,
 }
 
 impl Call<'_> {
@@ -53,12 +56,21 @@ impl Call<'_> {
         let mut nodes = self.nodes();
         let (first, others) = nodes.split_at_mut(1);
         ranks.place(&mut first[0], others);
-        let Checked { job: alone, shape, reach, .. } = self.check(&nodes, stepped, None)?;
+        let Checked { job: alone, shape, conditions, reach, .. } =
+            self.check(&nodes, stepped, None)?;
         let (device, axis) = (alone.inputs.device().clone(), axes_of(shape.len())[0]);
-        let sides = self.sides.as_deref().unwrap_or_default();
+        let sides = &conditions.grid;
+        let wraps = |sides: &Sides| sides[0][0].wall() == Wall::Periodic;
+        if conditions.windows.iter().flatten().any(|own| wraps(own) != wraps(sides)) {
+            let what = "a first axis that is `Periodic` for only some windows";
+            return Err(refusal(
+                what,
+                "make it so for all or for none, or order the axes otherwise",
+            ));
+        }
         let mut facts = Facts::of_call(self.kernel, method)
             .shape("the grid", &shape)
-            .hash("the boundary", format!("{sides:?}"))
+            .hash("the boundary", format!("{conditions:?}"))
             .show("`starting_at`", self.first_step)
             .show("`exact`", self.mode == FloatMode::Exact);
         let (mut parts, mut frames) = (Parts::new(device.clone(), true), Vec::new());
@@ -74,9 +86,11 @@ impl Call<'_> {
         ranks.compare(&facts)?;
         let shares = ranks.shares(&shape)?;
 
-        let (reach, is_periodic) =
-            (reach[axis][0].max(reach[axis][1]), sides[0][0].wall() == Wall::Periodic);
-        let depth = if stepped.is_some() { common_depth(ranks, &shares, alone, reach)? } else { 1 };
+        let (reach, is_periodic) = (reach[axis][0].max(reach[axis][1]), wraps(sides));
+        let (depth, can_trap) = match stepped {
+            Some(_) => common_depth(ranks, &shares, alone, reach)?,
+            None => (1, false),
+        };
         let halos = Halos::new(ranks, &shares, depth as usize * reach, is_periodic);
         let (own, halo) = (shares.rows(ranks.rank), depth as usize * reach);
         explain::schedule(
@@ -104,7 +118,7 @@ impl Call<'_> {
         let first_row = held.start.rem_euclid(rows.max(1) as isize) as usize;
         let slab = Slab { first_row, rows, is_cut, free: overlap(&free, &halos.own) };
         let job = self.check(&nodes, stepped, Some(slab))?.job;
-        run(Spread { ranks, shares: &shares, halos: &halos, job, free, reach, depth })
+        run(Spread { ranks, shares: &shares, halos: &halos, job, free, reach, depth, can_trap })
     }
 }
 
@@ -134,20 +148,30 @@ impl Spread<'_> {
     }
 }
 
-/// The number of steps that the rank with the thickest slab would fuse, unless its halo would be thicker still.
-fn common_depth(ranks: &Ranks, shares: &Shares, mut alone: Job, reach: usize) -> Result<u64> {
-    // A stale cell must not trap, nor loop for ever.
-    let is_total = alone.lowered().traps.is_empty() && !alone.lowered().has_unknown_cost();
+/// The number of steps that the rank with the thickest slab would fuse, unless its halo would be
+/// thicker still, and whether any rank can trap.
+fn common_depth(
+    ranks: &Ranks,
+    shares: &Shares,
+    mut alone: Job,
+    reach: usize,
+) -> Result<(u64, bool)> {
+    const CAN_TRAP: u64 = 0;
     alone.shape = alone.shape.map(|extent| extent.max(1));
+    // A stale cell must not trap, nor loop for ever.
     let own = match alone.inputs.device().backend() {
-        _ if !is_total => 1,
+        _ if !alone.lowered().traps.is_empty() => CAN_TRAP,
+        _ if alone.lowered().has_unknown_cost() => 1,
         Backend::Cuda(device) => gpu::depth(&alone, device.limits(), run::MANY_STEPS),
         Backend::Cpu => cpu::depth(&alone, run::MANY_STEPS)?,
     };
-    let all = ranks.gather_numbers(own)?.into_iter().enumerate();
-    let (rows, depth) =
-        all.map(|(rank, depth)| (shares.rows(rank).len(), depth)).max().unwrap_or_default();
-    Ok(depth.min((rows / reach.max(1)) as u64).max(1))
+    let all = ranks.gather_numbers(own)?;
+    if all.contains(&CAN_TRAP) {
+        return Ok((1, true));
+    }
+    let all = all.into_iter().enumerate().map(|(rank, depth)| (shares.rows(rank).len(), depth));
+    let (rows, depth) = all.max().unwrap_or_default();
+    Ok((depth.min((rows / reach.max(1)) as u64).max(1), false))
 }
 
 /// It is empty, but in order, if they have nothing in common.

@@ -111,7 +111,8 @@ impl Formula {
         match self.random.u8(..12) {
             0 | 1 => self.product(latest),
             2 => {
-                let (root, above) = (self.push(Node::Method(Method::Sqrt, square)), self.product(latest));
+                let (root, above) =
+                    (self.push(Node::Method(Method::Sqrt, square)), self.product(latest));
                 let below = self.op('*', square, root);
                 self.op('/', above, below)
             }
@@ -132,7 +133,9 @@ impl Formula {
                 let sign = if self.random.bool() { '+' } else { '-' };
                 self.op(sign, terms[0], terms[1])
             }
-            6 => [self.factor(), self.factor()].into_iter().fold(latest, |sum, term| self.op('+', sum, term)),
+            6 => [self.factor(), self.factor()]
+                .into_iter()
+                .fold(latest, |sum, term| self.op('+', sum, term)),
             7 | 8 => {
                 // What is zero at a tie, on its way to an edge.
                 let (one, divisor) = (self.push(Node::Constant(1.0)), self.random.usize(..INPUTS));
@@ -140,7 +143,11 @@ impl Formula {
                 let rest = self.op('-', one, ratio);
                 let method = [Method::Sqrt, Method::Floor, Method::Abs][self.random.usize(..3)];
                 let is_logarithm = self.random.bool();
-                self.push(if is_logarithm { Node::Method(Method::Ln, ratio) } else { Node::Method(method, rest) })
+                self.push(if is_logarithm {
+                    Node::Method(Method::Ln, ratio)
+                } else {
+                    Node::Method(method, rest)
+                })
             }
             9 => {
                 let (input, limit) = (self.random.usize(..INPUTS), self.random.usize(..INPUTS));
@@ -162,14 +169,19 @@ impl Formula {
                 Node::Input(k) => format!("{}[{}]", ["a", "b", "u"][k / 3], k % 3),
                 Node::Constant(x) => format!("T::of({:e})", f64::from(x)),
                 Node::Arithmetic(sign, a, b) => format!("x{a} {sign} x{b}"),
-                Node::Method(method, a) => format!("x{a}.{}()", format!("{method:?}").to_lowercase()),
+                Node::Method(method, a) => {
+                    format!("x{a}.{}()", format!("{method:?}").to_lowercase())
+                }
                 Node::Power(a, exponent) => format!("x{a}.powf(T::of({:e}))", f64::from(exponent)),
                 Node::Max(a, b) => format!("x{a}.max(x{b})"),
                 Node::Choice([a, b, c, d]) => format!("if x{a} < x{b} {{ x{c} }} else {{ x{d} }}"),
             };
             format!("    let x{k} = {expression};\n")
         };
-        let (body, [first, second]) = (self.nodes.iter().enumerate().map(line).collect::<String>(), self.results);
-        format!("fn formula_{seed}<T: Real>(a: [T; 3], b: [T; 3], u: [T; 2]) -> [T; 2] {{\n{body}    [x{first}, x{second}]\n}}\n")
+        let (body, [first, second]) =
+            (self.nodes.iter().enumerate().map(line).collect::<String>(), self.results);
+        format!(
+            "fn formula_{seed}<T: Real>(a: [T; 3], b: [T; 3], u: [T; 2]) -> [T; 2] {{\n{body}    [x{first}, x{second}]\n}}\n"
+        )
     }
 }

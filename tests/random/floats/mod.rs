@@ -67,7 +67,9 @@ macro_rules! law {
                 Pattern::Elementwise => item::over(a, b, u).apply()?.to_vec(),
                 Pattern::Stencil => cell::over(a, b, u).boundary(Boundary::Clamp).apply()?.to_vec(),
                 Pattern::Integral => {
-                    let found = sample::over(0.5, 1.5, a, b, u).rule(Rule::Midpoint(1)).integrate(a.device())?;
+                    let found = sample::over(0.5, 1.5, a, b, u)
+                        .rule(Rule::Midpoint(1))
+                        .integrate(a.device())?;
                     // A value that is not finite spoils the whole estimate.
                     Ok(found.to_vec()?.into_iter().map(|estimate| estimate.value).collect())
                 }
@@ -86,8 +88,13 @@ mod laws {
 
 pub use laws::{DOUBLES, SINGLES};
 
-pub const PATTERNS: &[Pattern] =
-    &[Pattern::LongSum, Pattern::ShortSum, Pattern::Elementwise, Pattern::Stencil, Pattern::Integral];
+pub const PATTERNS: &[Pattern] = &[
+    Pattern::LongSum,
+    Pattern::ShortSum,
+    Pattern::Elementwise,
+    Pattern::Stencil,
+    Pattern::Integral,
+];
 
 /// What was compared, and what differed.
 #[derive(Default)]
@@ -126,18 +133,24 @@ fn inputs<T: Real>(random: &mut Rng, kind: u32) -> Vec<[T; INPUTS]> {
 
 impl<T: Real> Law<T> {
     pub fn compare(&self, device: &Device, patterns: &[Pattern], calls: u32) -> Tally {
-        let (formula, mut random, mut tally) = (Formula::new(self.seed), Rng::with_seed(self.seed), Tally::default());
+        let (formula, mut random, mut tally) =
+            (Formula::new(self.seed), Rng::with_seed(self.seed), Tally::default());
         let mut failure = None;
         for kind in 0..calls {
             let inputs = inputs::<T>(&mut random, kind);
             let parts = |x: &[T; INPUTS]| ([x[0], x[1], x[2]], [x[3], x[4], x[5]], [x[6], x[7]]);
-            let targets = device.upload(&inputs.iter().map(|x| parts(x).0).collect::<Vec<_>>()).unwrap();
+            let targets =
+                device.upload(&inputs.iter().map(|x| parts(x).0).collect::<Vec<_>>()).unwrap();
             let (_, source, shared) = parts(&inputs[0]);
             let judged: Vec<_> = inputs.iter().map(|&x| judge(&formula, x)).collect();
             for (x, judged) in inputs.iter().zip(&judged) {
                 let (a, b, u) = parts(x);
                 let same = |(a, b): (T, T)| a == b || a.is_nan() && b.is_nan();
-                assert!((self.plain)(a, b, u).into_iter().zip(judged.map(|x| x.plain)).all(same), "seed {}", self.seed);
+                assert!(
+                    (self.plain)(a, b, u).into_iter().zip(judged.map(|x| x.plain)).all(same),
+                    "seed {}",
+                    self.seed
+                );
             }
             for &pattern in patterns {
                 let copies = if pattern == Pattern::LongSum { COPIES as f64 } else { 1.0 };
@@ -148,17 +161,28 @@ impl<T: Real> Law<T> {
                 let found = (self.run)(&targets, source, shared, pattern).unwrap();
                 for ((x, judged), found) in inputs.iter().zip(&judged).zip(found) {
                     let is_finite = |k: usize| (judged[k].plain * T::of(2.0 * copies)).is_finite();
-                    for k in (0..2).filter(|&k| is_finite(k) && (pattern != Pattern::Integral || is_finite(1 - k))) {
+                    for k in (0..2).filter(|&k| {
+                        is_finite(k) && (pattern != Pattern::Integral || is_finite(1 - k))
+                    }) {
                         let (judged, found) = (judged[k], found[k].as_f64() / copies);
                         let is_algebraic = formula.is_algebraic[formula.results[k]];
-                        let summing = if copies > 1.0 { 16.0 * T::epsilon().as_f64() * found.abs() } else { 0.0 };
+                        let summing = if copies > 1.0 {
+                            16.0 * T::epsilon().as_f64() * found.abs()
+                        } else {
+                            0.0
+                        };
                         let bound = FACTOR * judged.error + summing;
-                        let must_vanish = keeps_zeros && is_algebraic && judged.is_in_range && judged.plain == T::ZERO;
+                        let must_vanish = keeps_zeros
+                            && is_algebraic
+                            && judged.is_in_range
+                            && judged.plain == T::ZERO;
                         let is_wrong = !found.is_finite() && (is_algebraic || bound.is_finite())
                             || (found - judged.precise).abs() > bound
                             || must_vanish && found != 0.0;
                         if is_wrong {
-                            failure = Some(format!("{pattern:?} gives {found:e} as result {k} at {x:?}, for {judged:?}"));
+                            failure = Some(format!(
+                                "{pattern:?} gives {found:e} as result {k} at {x:?}, for {judged:?}"
+                            ));
                         }
                         tally.sharp += usize::from(bound < 1e-3 * found.abs());
                         tally.zeros += usize::from(must_vanish);
@@ -166,7 +190,9 @@ impl<T: Real> Law<T> {
                 }
             }
         }
-        tally.failures.extend(failure.map(|failure| format!("{failure}\n{}", formula.source(self.seed))));
+        tally
+            .failures
+            .extend(failure.map(|failure| format!("{failure}\n{}", formula.source(self.seed))));
         tally
     }
 }
@@ -174,8 +200,12 @@ impl<T: Real> Law<T> {
 /// Fails if any result was wrong, or if fewer than a quarter of all `results` could be judged sharply.
 pub fn conclude(device: &str, tallies: Vec<Tally>, patterns: usize, calls: u32) {
     let results = tallies.len() * patterns * calls as usize * TARGETS * 2;
-    let [sharp, zeros] = [|t: &Tally| t.sharp, |t: &Tally| t.zeros].map(|count| tallies.iter().map(count).sum::<usize>());
-    println!("{device}: {} formulas, {sharp} of {results} results judged sharply, {zeros} zeros", tallies.len());
+    let [sharp, zeros] = [|t: &Tally| t.sharp, |t: &Tally| t.zeros]
+        .map(|count| tallies.iter().map(count).sum::<usize>());
+    println!(
+        "{device}: {} formulas, {sharp} of {results} results judged sharply, {zeros} zeros",
+        tallies.len()
+    );
     let failures: Vec<_> = tallies.into_iter().flat_map(|tally| tally.failures).collect();
     assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures.join("\n"));
     assert!(4 * sharp >= results, "few were judged");

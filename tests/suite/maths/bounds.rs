@@ -55,26 +55,21 @@ impl Bound {
     }
 
     /// The error in ulps, by the kindest reading that the letters allow.
-    pub(super) fn error<T: Width>(
-        &self,
-        [x, y]: [f64; 2],
-        found: f64,
-        truth: Truth,
-    ) -> f64 {
+    pub(super) fn error<T: Width>(&self, [x, y]: [f64; 2], found: f64, truth: Truth) -> f64 {
         let has = |letter| self.letters.contains(&letter);
         let is_special = |argument: f64| argument == 0.0 || !argument.is_finite();
         if (is_special(x) || is_special(y)) && matches!(truth.value.abs(), 1.0 | 2.0) {
             return if found == truth.value { 0.0 } else { f64::INFINITY };
         }
         let least_size = if has('N') && x < 0.0 { 8.0 } else { 0.0 };
-            let (size, unit) = (truth.value.abs(), T::ulp(truth.value.abs().max(least_size)));
-            let has_sign = found.is_sign_negative() == truth.value.is_sign_negative();
-            let short_of_limit = match () {
-                _ if !has_sign || !size.is_finite() => f64::INFINITY,
-                _ if has('S') && found == 0.0 => size - T::LEAST,
-                _ => f64::INFINITY,
-            };
-            ulps::<T>(found, truth, unit).min(short_of_limit.max(0.0) / unit)
+        let (size, unit) = (truth.value.abs(), T::ulp(truth.value.abs().max(least_size)));
+        let has_sign = found.is_sign_negative() == truth.value.is_sign_negative();
+        let short_of_limit = match () {
+            _ if !has_sign || !size.is_finite() => f64::INFINITY,
+            _ if has('S') && found == 0.0 => size - T::LEAST,
+            _ => f64::INFINITY,
+        };
+        ulps::<T>(found, truth, unit).min(short_of_limit.max(0.0) / unit)
     }
 }
 

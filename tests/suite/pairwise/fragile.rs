@@ -64,11 +64,15 @@ fn a_root_in_f64_that_is_discarded_spoils_nothing() {
     let xs: Vec<_> = (0..300).map(|k| f64::from(k % 40) / 16.0).collect();
     for device in devices() {
         let array = device.upload(&xs).unwrap();
-        let laws: [(_, fn(_, _) -> _); 2] = [(dome::over(&array, &array), dome), (clipped::over(&array, &array), clipped)];
+        let laws: [(_, fn(_, _) -> _); 2] =
+            [(dome::over(&array, &array), dome), (clipped::over(&array, &array), clipped)];
         for (call, law) in laws {
             for (found, &a) in call.sum().unwrap().to_vec().unwrap().into_iter().zip(&xs) {
                 let expected: f64 = xs.iter().map(|&b| law(a, b)).sum();
-                assert!((found / expected - 1.0).abs() < 1e-13, "{found} for {expected} on {device:?}");
+                assert!(
+                    (found / expected - 1.0).abs() < 1e-13,
+                    "{found} for {expected} on {device:?}"
+                );
             }
         }
     }

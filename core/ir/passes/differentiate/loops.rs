@@ -92,7 +92,8 @@ impl Reverse<'_> {
             let outer = Share::total(self.rewriter.new, &adjoint.shares);
             for (&input, column) in inputs.iter().zip(columns.clone()) {
                 let is_sloped = Share::unless_zero(self.rewriter.new, column[place]).guard;
-                let factors = [Factor::To(self.rewriter.old.scalar(input)), Factor::Times(column[place])];
+                let factors =
+                    [Factor::To(self.rewriter.old.scalar(input)), Factor::Times(column[place])];
                 let share = self.through(outer, &factors).only_if(self.rewriter.new, is_sloped);
                 self.give(adjoints, input, share);
             }
@@ -150,7 +151,10 @@ impl Reverse<'_> {
                 let none = Share::nothing(builder, self.rewriter.old.scalar(outer)).parts(builder);
                 let [amount, guard] = none.map(|part| builder.carry(depth, part));
                 let [more, counts] = Share::total(builder, &adjoint.shares).parts(builder);
-                nexts.extend([builder.binary(Binary::Add, amount, more), builder.binary(Binary::Or, guard, counts)]);
+                nexts.extend([
+                    builder.binary(Binary::Add, amount, more),
+                    builder.binary(Binary::Or, guard, counts),
+                ]);
             }
             receivers.push((outer, start..nexts.len()));
         }

@@ -45,7 +45,12 @@ pub(crate) fn differentiate(function: &Function, chosen: &[bool], edges: Edges) 
 }
 
 /// The gradient in one kind of arithmetic, and whether it divides.
-fn pull_back(function: &Function, chosen: &[bool], edges: Edges, is_wide: bool) -> (Function, bool) {
+fn pull_back(
+    function: &Function,
+    chosen: &[bool],
+    edges: Edges,
+    is_wide: bool,
+) -> (Function, bool) {
     let mut builder = Builder::default();
     let mut rewriter = Rewriter::new(function, &mut builder);
     function.parameters.iter().for_each(|&parameter| rewriter.parameter(parameter));
@@ -64,7 +69,8 @@ fn pull_back(function: &Function, chosen: &[bool], edges: Edges, is_wide: bool) 
     let mut adjoints = Adjoints::new();
     for (&result, amount) in function.results.iter().zip(weights) {
         let masks = edges.masks_zero_weights && function.scalar(result).is_float();
-        let share = if masks { Share::unless_zero } else { Share::whole }(reverse.rewriter.new, amount);
+        let share =
+            if masks { Share::unless_zero } else { Share::whole }(reverse.rewriter.new, amount);
         reverse.give(&mut adjoints, result, share);
     }
     reverse.block(&function.body, &mut adjoints);

@@ -48,7 +48,9 @@ impl Reverse<'_> {
             (Op::Unary(Unary::Abs, _), &[x]) => vec![only_if(f.is_not_zero(x), [f.sign(x)])],
             (Op::Binary(Binary::Add, ..), _) => vec![always([]), always([])],
             (Op::Binary(Binary::Sub, ..), _) => vec![always([]), always([Negative])],
-            (Op::Binary(Binary::Mul, ..), &[a, b]) if a == b => vec![always([f.scale(2.0), Times(a)])],
+            (Op::Binary(Binary::Mul, ..), &[a, b]) if a == b => {
+                vec![always([f.scale(2.0), Times(a)])]
+            }
             (Op::Binary(Binary::Mul, ..) | Op::Fma(..), &[a, b, ..]) => {
                 vec![always([Times(b)]), always([Times(a)]), always([])]
             }
@@ -62,16 +64,22 @@ impl Reverse<'_> {
             }
             (Op::Binary(Binary::Min | Binary::Max, ..), &[a, b]) => {
                 // With half each at a tie, pieces that meet smoothly add up to the right slope.
-                let (is_tie, half, one) = (f.builder.compare(Compare::Eq, a, b), f.number(0.5), f.number(1.0));
+                let (is_tie, half, one) =
+                    (f.builder.compare(Compare::Eq, a, b), f.number(0.5), f.number(1.0));
                 let part = Times(f.builder.select(is_tie, half, one));
                 [a, b].map(|x| only_if(f.builder.compare(Compare::Eq, y, x), [part])).into()
             }
             (Op::Select(..), &[holds, ..]) => {
-                vec![always([]), only_if(holds, []), only_if(f.builder.unary(Unary::Not, holds), [])]
+                vec![
+                    always([]),
+                    only_if(holds, []),
+                    only_if(f.builder.unary(Unary::Not, holds), []),
+                ]
             }
             (&Op::Cast(from), _) => vec![always([To(old.scalar(from))])],
             (Op::Math(Math::Sqrt, _), _)
-                if !self.signs.of(operands[0]).negative && !matches!(old.op(operands[0]), Op::Math(..)) =>
+                if !self.signs.of(operands[0]).negative
+                    && !matches!(old.op(operands[0]), Op::Math(..)) =>
             {
                 vec![always([f.scale(0.5), f.over_length(y)])]
             }
@@ -112,10 +120,15 @@ impl Formula<'_> {
         vec![match function {
             Floor | Ceil | Trunc | Round | RoundTiesEven => return Vec::new(),
             CopySign => only_if(self.is_not_zero(x), [self.sign(other), self.sign(x)]),
-            Hypot => return [x, other].map(|side| always([self.over_length(y), Times(side)])).into(),
+            Hypot => {
+                return [x, other].map(|side| always([self.over_length(y), Times(side)])).into();
+            }
             Atan2 => {
                 let length = Over(self.builder.math(Hypot, arguments));
-                return vec![always([length, length, Times(other)]), always([length, length, Times(x), Negative])];
+                return vec![
+                    always([length, length, Times(other)]),
+                    always([length, length, Times(x), Negative]),
+                ];
             }
             Pow => {
                 let (factors, ln) = (self.lower_power(x, other, y), self.call(Ln, x));
@@ -143,7 +156,8 @@ impl Formula<'_> {
                 let size = self.builder.unary(Unary::Abs, x);
                 let larger = self.builder.binary(Binary::Max, size, one);
                 let smaller = self.builder.binary(Binary::Min, size, one);
-                let (ratio, is_nan) = (self.div(smaller, larger), self.builder.compare(Compare::Ne, x, x));
+                let (ratio, is_nan) =
+                    (self.div(smaller, larger), self.builder.compare(Compare::Ne, x, x));
                 let rest = self.builder.fma(smaller, ratio, larger);
                 always([Over(larger), Over(self.builder.select(is_nan, x, rest))])
             }
@@ -157,7 +171,10 @@ impl Formula<'_> {
             }
             Atanh => always([Over(inside)]),
             Erf | Erfc => {
-                let (scale, exponent) = (if function == Erf { FRAC_2_SQRT_PI } else { -FRAC_2_SQRT_PI }, self.neg(square));
+                let (scale, exponent) = (
+                    if function == Erf { FRAC_2_SQRT_PI } else { -FRAC_2_SQRT_PI },
+                    self.neg(square),
+                );
                 always([self.scale(scale), Times(self.call(Exp, exponent))])
             }
             LnGamma => always([Times(self.digamma(x))]),
@@ -181,10 +198,11 @@ impl Formula<'_> {
         let tests = [self.builder.compare(Compare::Le, least, size), self.is_not_zero(x)];
         let divides = self.builder.binary(Binary::And, tests[0], tests[1]);
         let is_vertical = self.builder.compare(Compare::Eq, lower, infinity);
-        let [above, below] = [(power, one, lower), (x, zero, one)].map(|(quotient, vertical, other)| {
-            let other = self.builder.select(is_vertical, vertical, other);
-            self.builder.select(divides, quotient, other)
-        });
+        let [above, below] =
+            [(power, one, lower), (x, zero, one)].map(|(quotient, vertical, other)| {
+                let other = self.builder.select(is_vertical, vertical, other);
+                self.builder.select(divides, quotient, other)
+            });
         [Times(above), OverRoot(below)]
     }
 

@@ -48,9 +48,16 @@ impl Arithmetic {
         Self { is_wide, ..Self::default() }
     }
 
-    pub(super) fn apply(&mut self, builder: &mut Builder, amount: Amount, factor: Factor) -> Amount {
+    pub(super) fn apply(
+        &mut self,
+        builder: &mut Builder,
+        amount: Amount,
+        factor: Factor,
+    ) -> Amount {
         let amount = match (amount, factor) {
-            (Amount::Plain(amount), Factor::Negative) => return Amount::Plain(builder.unary(Unary::Neg, amount)),
+            (Amount::Plain(amount), Factor::Negative) => {
+                return Amount::Plain(builder.unary(Unary::Neg, amount));
+            }
             (Amount::Plain(amount), _) if !self.is_wide => amount,
             _ => return Amount::Wide(amount.widened(builder).apply(builder, factor)),
         };
@@ -174,7 +181,10 @@ impl Share {
     pub(super) fn total(builder: &mut Builder, shares: &[Self]) -> Self {
         let mut by_guard = BTreeMap::<Value, Amount>::new();
         for &Self { amount, guard } in shares {
-            by_guard.entry(guard).and_modify(|sum| *sum = sum.plus(builder, amount)).or_insert(amount);
+            by_guard
+                .entry(guard)
+                .and_modify(|sum| *sum = sum.plus(builder, amount))
+                .or_insert(amount);
         }
         // Inner guards come later, and join up to the outer ones.
         let mut groups = by_guard.into_iter().rev().map(|(guard, amount)| Self { amount, guard });

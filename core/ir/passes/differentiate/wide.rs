@@ -31,7 +31,8 @@ impl Wide {
     pub(super) fn apply(self, builder: &mut Builder, factor: Factor) -> Self {
         let (op, x) = match factor {
             Factor::Negative => {
-                let [mantissa, infinities] = [self.mantissa, self.infinities].map(|x| negated(builder, x));
+                let [mantissa, infinities] =
+                    [self.mantissa, self.infinities].map(|x| negated(builder, x));
                 return Self { mantissa, infinities, ..self };
             }
             Factor::To(scalar) => return Self { scalar, ..self },
@@ -41,13 +42,18 @@ impl Wide {
         let (whole, (part, exponent)) = (builder.cast(x, Scalar::F64), split(builder, x));
         let step = if op == Binary::Mul { Binary::Add } else { Binary::Sub };
         let exponent = builder.binary(step, self.exponent, exponent);
-        let [mut mantissa, mut infinities] = [(self.mantissa, part), (self.infinities, whole)].map(|(a, b)| {
-            let (is_zero, product) = (is_zero(builder, a), builder.binary(op, a, b));
-            builder.select(is_zero, a, product)
-        });
+        let [mut mantissa, mut infinities] =
+            [(self.mantissa, part), (self.infinities, whole)].map(|(a, b)| {
+                let (is_zero, product) = (is_zero(builder, a), builder.binary(op, a, b));
+                builder.select(is_zero, a, product)
+            });
         if let Factor::OverRoot(_) = factor {
-            let (is_vertical, is_first) = (is_zero(builder, whole), is_zero(builder, self.infinities));
-            let (zero, passed) = (builder.zero(Scalar::F64), builder.select(is_first, self.mantissa, self.infinities));
+            let (is_vertical, is_first) =
+                (is_zero(builder, whole), is_zero(builder, self.infinities));
+            let (zero, passed) = (
+                builder.zero(Scalar::F64),
+                builder.select(is_first, self.mantissa, self.infinities),
+            );
             mantissa = builder.select(is_vertical, zero, mantissa);
             infinities = builder.select(is_vertical, passed, infinities);
         }
@@ -75,18 +81,30 @@ impl Wide {
         });
         let sum = builder.binary(Binary::Add, a, b);
         let (mantissa, exponent) = split(builder, sum);
-        Self { mantissa, exponent: builder.binary(Binary::Add, common, exponent), infinities, ..self }
+        Self {
+            mantissa,
+            exponent: builder.binary(Binary::Add, common, exponent),
+            infinities,
+            ..self
+        }
     }
 
     pub(super) fn masked(self, builder: &mut Builder, guard: Value) -> Self {
         let zero = builder.zero(Scalar::F64);
-        let [mantissa, infinities] = [self.mantissa, self.infinities].map(|x| builder.select(guard, x, zero));
+        let [mantissa, infinities] =
+            [self.mantissa, self.infinities].map(|x| builder.select(guard, x, zero));
         Self { mantissa, infinities, ..self }
     }
 
     pub(super) fn narrowed(self, builder: &mut Builder) -> Value {
-        let (finite, infinity) = (scaled(builder, self.mantissa, self.exponent), builder.float(Scalar::F64, f64::INFINITY));
-        let (is_finite, infinite) = (is_zero(builder, self.infinities), builder.binary(Binary::Mul, self.infinities, infinity));
+        let (finite, infinity) = (
+            scaled(builder, self.mantissa, self.exponent),
+            builder.float(Scalar::F64, f64::INFINITY),
+        );
+        let (is_finite, infinite) = (
+            is_zero(builder, self.infinities),
+            builder.binary(Binary::Mul, self.infinities, infinity),
+        );
         let amount = builder.select(is_finite, finite, infinite);
         builder.cast(amount, self.scalar)
     }
@@ -108,7 +126,8 @@ fn split(builder: &mut Builder, x: Value) -> (Value, Value) {
     if builder.function().scalar(x) == Scalar::F32 || is_modest(builder, x) {
         return (builder.cast(x, Scalar::F64), builder.zero(Scalar::I32));
     }
-    let (size, places) = (builder.unary(Unary::Abs, x), builder.integer(Scalar::U64, FRACTION_BITS));
+    let (size, places) =
+        (builder.unary(Unary::Abs, x), builder.integer(Scalar::U64, FRACTION_BITS));
     let bits = builder.bitcast(size, Scalar::U64);
     let biased = builder.binary(Binary::Shr, bits, places);
     let (biased, bias) = (builder.cast(biased, Scalar::I32), builder.integer(Scalar::I32, BIAS));
@@ -121,7 +140,8 @@ fn split(builder: &mut Builder, x: Value) -> (Value, Value) {
 
 /// `x * 2^exponent`, in two steps so that it overflows and underflows as it should.
 fn scaled(builder: &mut Builder, x: Value, exponent: Value) -> Value {
-    let (exponent, one) = (clamped(builder, exponent, 2 * (BIAS - 1)), builder.integer(Scalar::I32, 1));
+    let (exponent, one) =
+        (clamped(builder, exponent, 2 * (BIAS - 1)), builder.integer(Scalar::I32, 1));
     let half = builder.binary(Binary::Shr, exponent, one);
     [half, builder.binary(Binary::Sub, exponent, half)].into_iter().fold(x, |x, part| {
         let power = power_of_two(builder, part);
@@ -136,7 +156,8 @@ fn clamped(builder: &mut Builder, exponent: Value, most: i128) -> Value {
 }
 
 fn power_of_two(builder: &mut Builder, exponent: Value) -> Value {
-    let (bias, places) = (builder.integer(Scalar::I32, BIAS), builder.integer(Scalar::U64, FRACTION_BITS));
+    let (bias, places) =
+        (builder.integer(Scalar::I32, BIAS), builder.integer(Scalar::U64, FRACTION_BITS));
     let biased = builder.binary(Binary::Add, exponent, bias);
     let biased = builder.cast(biased, Scalar::U64);
     let bits = builder.binary(Binary::Shl, biased, places);

@@ -64,7 +64,8 @@ fn a_product_with_two_uses_is_not_fused() {
         let negated = b.unary(Unary::Neg, product);
         vec![b.binary(Add, product, y), b.fma(x, y, negated)]
     });
-    let fused = count(&guarded(&function, &[1, 2]), |op| matches!(op, Op::Fma(..) | Op::MulAdd(..)));
+    let fused =
+        count(&guarded(&function, &[1, 2]), |op| matches!(op, Op::Fma(..) | Op::MulAdd(..)));
     assert_eq!(fused, 1);
 }
 
@@ -122,7 +123,9 @@ fn factors_and_terms_of_one_side_are_grouped() {
         let pair = b.binary(Sub, target, source);
         let squares = [source, pair, uniform, target].map(|x| b.binary(Mul, x, x));
         [(Mul, [source, pair, uniform, source]), (Add, squares)]
-            .map(|(op, all)| all.into_iter().reduce(|chain, next| b.binary(op, chain, next)).unwrap())
+            .map(|(op, all)| {
+                all.into_iter().reduce(|chain, next| b.binary(op, chain, next)).unwrap()
+            })
             .into()
     });
     let axes = [1, 2, 0];

@@ -77,7 +77,8 @@ fn check(
         let float = if random.u8(..3) == 0 { Scalar::F64 } else { Scalar::F32 };
         let written = clean(&valid(random::arithmetic(random, float, 14)));
         let axes = choose_axes(random, &written, &[0, 1, 2, 3, 3, 3]);
-        let scope = Scope { is_guarded: true, ..Scope::new(&axes, &[Axes::MAX], &[Demand::MAGNITUDES]) };
+        let scope =
+            Scope { is_guarded: true, ..Scope::new(&axes, &[Axes::MAX], &[Demand::MAGNITUDES]) };
         let old = clean(&before(&written, &scope));
         let new = valid(pass(&old, &scope));
         for _ in 0..4 {
@@ -162,7 +163,12 @@ fn all_in_their_order() {
         passes::branch(&passes::optimize(function, &unguarded(scope), FloatMode::Fast))
     });
     check(80, as_written, |function, scope| {
-        let forms = passes::optimize_term(function, &unguarded(scope), scope.demands, function.results.len());
+        let forms = passes::optimize_term(
+            function,
+            &unguarded(scope),
+            scope.demands,
+            function.results.len(),
+        );
         passes::branch(&forms.checked)
     });
 }
