@@ -22,9 +22,6 @@ const THREADS: u32 = 256;
 /// The most blocks in a launch. It keeps an item's offset within a trap's word.
 const MOST_BLOCKS: u64 = 1 << 24;
 
-/// A byte of memory takes about as long as this many instructions.
-pub(super) const BYTE_COST: f64 = 10.0;
-
 /// What decides how a kernel is launched.
 pub(super) struct Workload {
     /// The items that each thread takes.
@@ -45,7 +42,10 @@ impl Workload {
             (..=256.0, ..=32) => 2,
             _ => 1,
         };
-        Self { items, cost: Cost { single: cost.single + BYTE_COST * bytes as f64, ..cost } }
+        Self {
+            items,
+            cost: Cost { single: cost.single + INSTRUCTIONS_A_BYTE * bytes as f64, ..cost },
+        }
     }
 
     /// How many blocks take about one slice of time, or 0 if that cannot be told.

@@ -204,7 +204,7 @@ impl Prices {
     fn on(device: &Device) -> Self {
         match device.backend() {
             Backend::Cpu => Self { moved: 2.0, allocated: 10.0 },
-            Backend::Cuda(_) => Self { moved: super::gpu::BYTE_COST, allocated: 0.0 },
+            Backend::Cuda(_) => Self { moved: crate::ir::INSTRUCTIONS_A_BYTE, allocated: 0.0 },
         }
     }
 }

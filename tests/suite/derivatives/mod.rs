@@ -6,8 +6,6 @@ mod language;
 mod pairs;
 mod stencils;
 
-use tilefuse::prelude::*;
-
 use crate::support::with_one_emulator;
 
 /// The slope of `f` in each of `at`, by central differences of fourth order.

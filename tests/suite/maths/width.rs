@@ -37,7 +37,7 @@ macro_rules! width {
             const GREATEST: f64 = $float::MAX as f64;
 
             fn on_host(item: [[Self; 2]; COUNT]) -> [Self; COUNT] {
-                $kernel(Window::new(&[item], [1], [0], Boundary::Clamp))
+                $kernel(Window::new(&[item], [1], [0], Boundary::Clamp).unwrap())
             }
 
             fn on_device(

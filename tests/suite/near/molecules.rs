@@ -79,7 +79,7 @@ fn positions_of_one_item_must_have_one_type() {
         cpu.filled([1], Vec3::ZERO).unwrap(),
         cpu.filled([1], Mixed(Vec3::ZERO, Vec2::ZERO)).unwrap(),
     );
-    let error = one::over(&at, &mixed).periodic(Vec3::ONE).sum().unwrap_err();
+    let error = one::over(&at, &mixed).periodic(Vec3::<f32>::ONE).sum().unwrap_err();
     assert!(
         error.kind() == ErrorKind::Unsupported && error.to_string().contains("differ in type"),
         "{error}"

@@ -12,13 +12,17 @@ use fastrand::Rng;
 use super::Axes;
 use crate::ir::{Constant, Function, interpret};
 
-/// Runs `case` on each seed. It says whether the pass had anything to do, which must be so for at
-/// least `percent` of them: a test of functions that the pass leaves alone would show nothing.
+/// Runs `case` on each seed. It says whether the pass had anything to do: a test of functions that the
+/// pass leaves alone would show nothing. So it goes on until it had, for `percent` of the usual number.
 fn for_each_seed(percent: u64, mut case: impl FnMut(&mut Rng) -> bool) {
     let cases = std::env::var("TILEFUSE_PASS_CASES").map_or(400, |count| count.parse().unwrap());
-    let changed = (0..cases).filter(|&seed| case(&mut Rng::with_seed(seed))).count() as u64;
-    println!("the pass changed {changed} of {cases} functions");
-    assert!(100 * changed >= percent * cases, "the pass changed {changed} of {cases} functions");
+    let (mut tried, mut changed) = (0, 0);
+    while tried < cases || 100 * changed < percent * cases {
+        assert!(tried < 4 * cases, "the pass changed {changed} of {tried} functions");
+        changed += u64::from(case(&mut Rng::with_seed(tried)));
+        tried += 1;
+    }
+    println!("the pass changed {changed} of {tried} functions");
 }
 
 fn valid(function: Function) -> Function {
