@@ -27,9 +27,11 @@ __device__ __forceinline__ void put(const Call& call, u64 place, const State& st
     if (held < call.outer) finish(call.inputs, held * call.inner + thread % call.inner, state);
 }
 
-extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Call call) {
-    __shared__ Source tile[TILE];
-    const u32 unit = u32(call.first_unit) + blockIdx.x, group = unit / u32(call.blocks);
+__shared__ Source tile[TILE];
+
+// Does a block's unit{% if has_fast %}, with add_fast_pair if that `is_allowed`. Returns false if it must be done without{% endif %}.
+__device__ __forceinline__ bool add_unit(const Call& call{% if has_fast %}, bool is_allowed{% endif %}) {
+    const u32 unit = u32(call.first_unit) + {% if has_fast %}afresh(blockIdx.x){% else %}blockIdx.x{% endif %}, group = unit / u32(call.blocks);
     const u64 first = u64(unit % u32(call.blocks)) * (THREADS * TARGETS);
     const u64 thread = (call.first_target + first) / TARGETS + threadIdx.x;
     const u64 first_held = thread / call.inner * TARGETS, rest = thread % call.inner;
@@ -46,8 +48,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Cal
         states[r] = identity();
     }
 {%- if has_fast %}
-    // A call that waits for memory has nothing to gain from add_fast_pair.
-    bool targets_fit = call.sources >= 8, are_ready = false;
+    bool targets_fit = is_allowed, are_ready = false;
 #pragma unroll
     for (int r = 0; r < TARGETS; ++r) targets_fit &= target_fits(call.inputs, uniform, targets[r], held(r), rest);
 {%- endif %}
@@ -64,7 +65,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Cal
         const int count = int(min(end - base, u64(TILE)));
         __syncthreads();
 {%- if has_fast %}
-        bool fit = true;
+        bool fit = targets_fit;
 {%- endif %}
         for (int k = threadIdx.x; k < count; k += THREADS) {
             const u64 row = (base + k) / call.row_len, column = (base + k) % call.row_len;
@@ -74,7 +75,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Cal
 {%- endif %}
         }
 {%- if has_fast %}
-        fit = __syncthreads_and(fit) && targets_fit;
+        fit = all_of_block(fit);
 {%- else %}
         __syncthreads();
 {%- endif %}
@@ -103,12 +104,13 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Cal
                     }
                 };
 {%- if has_fast %}
-                const auto add_run = [&] {
+                if (fit && may_hurry(states, are_ready)) {
 #pragma unroll {{ shape.unroll }}
                     for (int at = k; at < run_end; ++at) add_source(at, true);
-                    return false;
-                };
-                if (fit && add_fast_run(states, are_ready, add_run)) continue;
+#pragma unroll
+                    for (int r = 0; r < TARGETS; ++r) settle_finite(states[r]);
+                    continue;
+                }
 #pragma unroll 1
 {%- else %}
 #pragma unroll {{ shape.unroll }}
@@ -119,6 +121,9 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Cal
             }
         }
     }
+{%- if has_fast %}
+    if (!all_of_block(are_finite(states)) && is_allowed) return false;
+{%- endif %}
 {% if traps %}
     if (lowest_trap != ~0ull) atomicMin(call.trap, lowest_trap);
 {%- endif %}
@@ -131,4 +136,16 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Cal
         if (call.groups == 1) put(call, call.first_target + place, states[r]);
         else static_cast<State*>(call.partials)[group * call.targets + place] = states[r];
     }
+    return true;
+}
+
+extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Call call) {
+{%- if has_fast %}
+    // A call that waits for memory has nothing to gain from add_fast_pair.
+    bool is_allowed = call.sources >= 8;
+#pragma unroll 1
+    while (!add_unit(call, is_allowed)) is_allowed = false;
+{%- else %}
+    add_unit(call);
+{%- endif %}
 }

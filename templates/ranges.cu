@@ -26,11 +26,14 @@ __shared__ u32 tile_places[TILE];
 {%- endif %}
 
 // Sums one group of a task's sources for its targets from `first` on, HELD of them in each thread.
+{%- if has_fast %}
+// It takes add_fast_pair if that `is_allowed`, and returns false if it must be done without.
+{%- endif %}
 template <int HELD>
-__device__ __forceinline__ void sum_unit(const Call& call, const Task& task, u32 first, u32 group) {
+__device__ __forceinline__ bool sum_unit(const Call& call, const Task& task, u32 first, u32 group{% if has_fast %}, bool is_allowed{% endif %}) {
     const List& list = task.list;
     if constexpr (HELD > 1)
-        if (list.targets - first <= 32 * (HELD - 1)) return sum_unit<HELD - 1>(call, task, first, group);
+        if (list.targets - first <= 32 * (HELD - 1)) return sum_unit<HELD - 1>(call, task, first, group{% if has_fast %}, is_allowed{% endif %});
     const u32 lane = threadIdx.x;
     // A slot past the end repeats the last target.
     const auto point = [&](int r) { return list.first + min(first + 32 * r + lane, list.targets - 1); };
@@ -44,7 +47,7 @@ __device__ __forceinline__ void sum_unit(const Call& call, const Task& task, u32
         states[r] = identity();
     }
 {%- if has_fast %}
-    bool targets_fit = true, are_ready = false;
+    bool targets_fit = is_allowed, are_ready = false;
 #pragma unroll
     for (int r = 0; r < HELD; ++r) targets_fit &= target_fits(call.inputs, uniform, targets[r], point(r));
 {%- endif %}
@@ -74,7 +77,7 @@ __device__ __forceinline__ void sum_unit(const Call& call, const Task& task, u32
     }
     for (u32 base = start; base < end; base += TILE) {
         const int count = int(min(end - base, u32(TILE)));
-        bool is_whole = count == TILE{% if has_fast %}, fit = true{% endif %};
+        bool is_whole = count == TILE{% if has_fast %}, fit = targets_fit{% endif %};
         __syncwarp();
 #pragma unroll
         for (int k = 0; k < TILE; k += 32) {
@@ -128,11 +131,14 @@ __device__ __forceinline__ void sum_unit(const Call& call, const Task& task, u32
 {%- endif %}
                 }
             }
-            return false;
         };
 {%- if has_fast %}
-        fit = __all_sync(~0u, fit) && targets_fit;
-        if (fit && add_fast_run(states, are_ready, [&] { return is_whole ? add_whole() : add_each(true); })) continue;
+        if (__all_sync(~0u, fit) && may_hurry(states, are_ready)) {
+            if (!is_whole || add_whole()) add_each(true);
+#pragma unroll
+            for (int r = 0; r < HELD; ++r) settle_finite(states[r]);
+            continue;
+        }
         add_each(false);
 {%- else %}
         if (!is_whole || add_whole()) add_each();
@@ -140,6 +146,9 @@ __device__ __forceinline__ void sum_unit(const Call& call, const Task& task, u32
 #pragma unroll
         for (int r = 0; r < HELD; ++r) states[r] = settle(states[r]);
     }
+{%- if has_fast %}
+    if (!__all_sync(~0u, are_finite(states)) && is_allowed) return false;
+{%- endif %}
 {% if traps %}
     if (lowest_trap != ~0ull) atomicMin(call.trap, lowest_trap);
 {%- endif %}
@@ -147,6 +156,7 @@ __device__ __forceinline__ void sum_unit(const Call& call, const Task& task, u32
 #pragma unroll
     for (int r = 0; r < HELD; ++r)
         if (const u32 target = first + 32 * r + lane; target < list.targets) finish(call.inputs, row + target, states[r]);
+    return true;
 }
 
 // A block is one warp, so that a short list or a small leaf holds up no other.
@@ -160,5 +170,11 @@ extern "C" __global__ __launch_bounds__(32{% if shape.resident %}, {{ shape.resi
     }
     const Task task = call.tasks[low];
     const u32 within = u32(unit - task.first_unit), chunks = (task.list.targets + 32 * TARGETS - 1) / (32 * TARGETS);
-    sum_unit<TARGETS>(call, task, within % chunks * (32 * TARGETS), within / chunks);
+    const u32 first = within % chunks * (32 * TARGETS), group = within / chunks;
+{%- if has_fast %}
+#pragma unroll 1
+    for (bool is_allowed = true; !sum_unit<TARGETS>(call, task, afresh(first), group, is_allowed);) is_allowed = false;
+{%- else %}
+    sum_unit<TARGETS>(call, task, first, group);
+{%- endif %}
 }

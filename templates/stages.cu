@@ -6,7 +6,7 @@
     counts        whether the reduction is a histogram; a skeleton must then call begin_counts and
                   end_counts, and add_pair just once for each real pair
     has_usual     whether there is a try_pair
-    has_fast      whether there is an add_fast_run
+    has_fast      whether there is an add_fast_pair
 
     A skeleton has those too. The rest are for this file alone:
 
@@ -16,7 +16,7 @@
     source_alignment, state_bytes
     nest, share, row, load_row      whether the skeleton is a loop nest, and the pieces that one needs
     add_patch, try_pair, pair_counts      the body of each, or nothing if the skeleton does not call it
-    fast          the bodies of what add_fast_run needs, or nothing if the skeleton does not call it
+    fast          the bodies of add_fast_pair and its tests, or nothing if the skeleton does not call it
     load_uniform, load_target, load_source, add_pair, identity, settle, merge, finish
                   the bodies of those functions
 -#}
@@ -147,36 +147,47 @@ __device__ __forceinline__ bool source_fits(const Inputs& inputs, const Uniform&
     {{ fast.source_fits | indent }}
 }
 
+{% if not fast.is_always_ready -%}
 // Whether a sum is so large that it cannot miss a term that add_fast_pair flushes to zero.
 __device__ __forceinline__ bool is_ready(const State& state) {
     {{ fast.is_ready | indent }}
 }
 
-// Settles a state, and says whether it is finite.
+{% endif -%}
+// Settles a state that is finite, and says whether it was. One that is not stays so.
 __device__ __forceinline__ bool settle_finite(State& state) {
     {{ fast.settle | indent }}
 }
 
-// Settles the states after `add_run`, which calls add_fast_pair and says whether a pair trapped. If that will
-// not do, it leaves them as they were and returns false. `are_ready` starts as false.
-template <int N, class AddRun>
-__device__ __forceinline__ bool add_fast_run(State (&states)[N], bool& are_ready, AddRun add_run) {
-    if (!are_ready) {
-        are_ready = true;
+// Whether the whole warp may take add_fast_pair from now on. `are_ready` starts as false.
+template <int N>
+__device__ __forceinline__ bool may_hurry(const State (&states)[N], bool& are_ready) {
+{%- if fast.is_always_ready %}
+    return true;
+{%- else %}
+    if (are_ready) return true;
+    bool all = true;
 #pragma unroll
-        for (int r = 0; r < N; ++r) are_ready &= is_ready(states[r]);
-        if (!are_ready) return false;
+    for (int r = 0; r < N; ++r) all &= is_ready(states[r]);
+    return are_ready = __all_sync(~0u, all);
+{%- endif %}
+}
+
+// A barrier. The vote tells the compiler that a branch on the answer does not divide a warp.
+__device__ __forceinline__ bool all_of_block(bool holds) {
+    return __all_sync(~0u, __syncthreads_and(holds));
+}
+
+// If not, all the pairs of these states must be taken again by add_pair.
+template <int N>
+__device__ __forceinline__ bool are_finite(const State (&states)[N]) {
+    bool all = true;
+#pragma unroll
+    for (int r = 0; r < N; ++r) {
+        State state = states[r];
+        all &= settle_finite(state);
     }
-    State before[N];
-#pragma unroll
-    for (int r = 0; r < N; ++r) before[r] = states[r];
-    bool is_right = !add_run();
-#pragma unroll
-    for (int r = 0; r < N; ++r) is_right &= settle_finite(states[r]);
-    if (__builtin_expect(is_right, true)) return true;
-#pragma unroll
-    for (int r = 0; r < N; ++r) states[r] = before[r];
-    return false;
+    return all;
 }
 
 {% endif -%}

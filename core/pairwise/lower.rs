@@ -8,7 +8,7 @@ use crate::Result;
 use crate::element::Layout;
 use crate::ir::passes::{self, Axes, Demand, FloatMode, Guarded, Scope};
 use crate::ir::{Binary, Builder, Compare, Function, Scalar, Unary};
-use crate::reduce::{Reducer, Reduction};
+use crate::reduce::{Reduction, screening};
 use crate::view::{Inputs, Item, Position, Read, Reader};
 
 /// The results of a term after the kernel's own: the source's number, whether the pair counts, whether
@@ -43,8 +43,8 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
 struct Forms {
     /// For the reduction's step.
     full: Function,
-    /// For its usual step.
-    usual: Option<Function>,
+    /// With the usual step that it goes to.
+    usual: Option<(Function, Function)>,
     fast: Option<Guarded>,
 }
 
@@ -63,13 +63,26 @@ impl Forms {
         } else {
             (passes::optimize(term, &scope(demands), mode), None)
         };
-        let has_usual = reduction.usual_step.is_some() && signature.nest.is_none();
-        let usual = has_usual.then(|| match signature.reducer {
-            Reducer::IndexOf(..) | Reducer::Smallest(..) => {
-                passes::optimize(term, &scope(&[Demand::ORDER]), mode)
-            }
-            _ => full.clone(),
-        });
+        let usual =
+            reduction.usual_step.as_ref().filter(|_| signature.nest.is_none()).map(|step| {
+                let screen = signature
+                    .reducer
+                    .ranks()
+                    .map(|end| (passes::optimize(term, &scope(&[Demand::ORDER]), mode), end));
+                match screen
+                    .filter(|(screen, _)| screen.cost().instructions() < full.cost().instructions())
+                {
+                    Some((screen, end)) => {
+                        let step = screening(
+                            step,
+                            end,
+                            passes::can_be_negative(&screen, screen.results[0]),
+                        );
+                        (screen, step)
+                    }
+                    None => (full.clone(), step.clone()),
+                }
+            });
         Self { full, usual, fast }
     }
 
@@ -78,8 +91,8 @@ impl Forms {
         let mut builder = Builder::default();
         let mut parameters = builder.parameters_like(&self.full, &self.full.parameters);
         parameters.extend(reduction.identity.iter().map(|start| builder.parameter(start.scalar())));
-        let mut add = |term: &Function, is_usual, fuses| {
-            let stepped = passes::clean(&with_step(term, reduction, signature, is_usual));
+        let mut add = |term: &Function, usual: Option<&Function>, fuses| {
+            let stepped = passes::clean(&with_step(term, reduction, signature, usual));
             let fuses = fuses && signature.mode == FloatMode::Fast;
             let stepped =
                 if fuses { passes::fuse_accumulation(&stepped, axes, STATE) } else { stepped };
@@ -87,11 +100,11 @@ impl Forms {
         };
         // Terms that are each other's negatives cancel only if both are rounded.
         let fuses = signature.reducer.demands()[0] == Demand::MAGNITUDES;
-        let mut pair = add(&self.full, false, fuses);
+        let mut pair = add(&self.full, None, fuses);
         let sieve = pair.pop().filter(|_| signature.near.has_cutoff());
-        let usual = self.usual.as_ref().map(|usual| add(usual, true, fuses));
+        let usual = self.usual.as_ref().map(|(term, step)| add(term, Some(step), fuses));
         let fast = self.fast.as_ref().map(|fast| {
-            let mut pair = add(&fast.function, false, true);
+            let mut pair = add(&fast.function, None, true);
             let fits = pair.split_off(pair.len() - 3);
             (pair, [fits[1], fits[2]])
         });
@@ -165,12 +178,12 @@ fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
 }
 
 /// `(what term takes, state) ->` the results of [`Stages::pair`] with the trap's number, whether the
-/// pair may count, and any results that a guard has added. If it `is_usual`, those of [`Stages::usual`].
+/// pair may count, and any results that a guard has added. With a `usual` step, those of [`Stages::usual`].
 fn with_step(
     term: &Function,
     reduction: &Reduction,
     signature: &Signature,
-    is_usual: bool,
+    usual: Option<&Function>,
 ) -> Function {
     let mut builder = Builder::default();
     let inputs = builder.parameters_like(term, &term.parameters);
@@ -180,7 +193,7 @@ fn with_step(
     let mut numbered = builder.call(term, &inputs);
     let rest = numbered.split_off(reduction.step.parameters.len() - state.len() - settings.len());
     let (counts, may_count, trap) = (rest[0], rest[1], rest[2]);
-    let (step, last_if_skipped) = match reduction.usual_step.as_ref().filter(|_| is_usual) {
+    let (step, last_if_skipped) = match usual {
         Some(usual) => (usual, builder.bool(false)),
         None => (&reduction.step, builder.integer(Scalar::U32, u32::MAX.into())),
     };
@@ -188,7 +201,7 @@ fn with_step(
         builder.call_with(step, &[&state, &numbered, settings].concat(), None, Some(counts));
     let each = stepped.into_iter().zip(state.iter().copied().chain([last_if_skipped]));
     let mut results: Vec<_> = each.map(|(new, old)| builder.select(counts, new, old)).collect();
-    if is_usual {
+    if usual.is_some() {
         let no_trap = builder.integer(Scalar::U32, 0);
         let traps = builder.compare(Compare::Ne, trap, no_trap);
         results[state.len()] = builder.binary(Binary::Or, results[state.len()], traps);

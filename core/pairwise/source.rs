@@ -59,6 +59,7 @@ struct FastHoles {
     target_fits: String,
     source_fits: String,
     is_ready: String,
+    is_always_ready: bool,
     settle: String,
 }
 
@@ -179,6 +180,12 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
             ),
         }
     };
+    let fitting = |writer: &mut Writer, stage, parameters: &[String]| {
+        writer.is_branchless = true;
+        let body = testing(writer, stage, parameters);
+        writer.is_branchless = false;
+        body
+    };
     let add_pair = adding(&mut writer, pair);
     let [try_pair, pair_counts] =
         [(usual, "try_pair("), (sieve, "pair_counts(")].map(|(stage, call)| {
@@ -188,23 +195,24 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
     let fast = fast
         .as_ref()
         .zip(reduction.settle_finite.as_ref())
-        .filter(|_| skeleton.contains("add_fast_run("));
+        .filter(|_| skeleton.contains("may_hurry("));
     let fast = fast.map(|(Fast { pair, target_fits, source_fits, is_ready }, settle)| FastHoles {
         add_pair: adding(&mut writer, pair),
-        target_fits: testing(
+        target_fits: fitting(
             &mut writer,
             target_fits,
             &indexed(targets.members_of("target"), ["held", "rest"]),
         ),
-        source_fits: testing(
+        source_fits: fitting(
             &mut writer,
             source_fits,
             &indexed(sources.members_of("source"), ["row", "column"]),
         ),
         is_ready: testing(&mut writer, is_ready, &own_state),
+        is_always_ready: is_ready.body.is_empty(),
         settle: testing(&mut writer, settle, &own_state),
     });
-    if !try_pair.is_empty() {
+    if fast.is_some() {
         writer.require(Helper::Afresh);
     }
     let add_patch = patch.as_ref().filter(|_| skeleton.contains("add_patch(")).map(|patch| {

@@ -33,7 +33,7 @@ pub(crate) struct Stages {
 
 /// A quicker way to add a run of terms to a sum, for inputs of moderate size. A loop may take it if the
 /// target and each source fit, and the sum is ready. If the reduction's `settle_finite` then fails, the
-/// loop goes back to the state before the run, and takes that by [`Stages::pair`].
+/// loop goes back to an earlier state, and takes those pairs by [`Stages::pair`].
 #[derive(Debug)]
 pub(crate) struct Fast {
     /// It takes and gives what [`Stages::pair`] does.

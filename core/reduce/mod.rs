@@ -11,6 +11,7 @@ mod sum;
 
 pub(crate) use extreme::End;
 pub(crate) use methods::reductions;
+pub(crate) use ranked::screening;
 
 use crate::Result;
 use crate::element::Layout;
@@ -72,8 +73,7 @@ pub(crate) struct Reduction {
     /// `(state, term, the source's number as a u64, settings) -> state`, and then the bin of a histogram.
     pub(crate) step: Function,
     /// `step` for the terms that a state mostly meets, if that is quicker. Its last result says
-    /// that the term was not one of those, and the state is then void. A ranking takes a term here that
-    /// need only keep its [order](Demand::ORDER), from at most [`SCREENED`] operations.
+    /// that the term was not one of those, and the state is then void.
     pub(crate) usual_step: Option<Function>,
     /// `(state) -> state`. It runs at least every [`RUN`] terms, and after the last.
     pub(crate) settle: Function,
@@ -132,6 +132,15 @@ impl Reducer {
         match self {
             Self::Sum | Self::Extreme(_) | Self::LogSumExp => Some(0),
             Self::SoftmaxMean | Self::LogSumExpAndMean => Some(1),
+            _ => None,
+        }
+    }
+
+    /// The end that a ranking seeks.
+    pub(crate) fn ranks(&self) -> Option<End> {
+        match *self {
+            Self::IndexOf(end, _) => Some(end),
+            Self::Smallest(..) => Some(End::Least),
             _ => None,
         }
     }

@@ -43,6 +43,27 @@ pub(super) fn smallest(
     Ok(List { scalar, number, end: End::Least, len }.reduction(output, true))
 }
 
+/// A ranking's usual `step`, for a term of one sign that need only keep its [order](passes::Demand::ORDER).
+/// The entries are made worse by more than that can be off, and by the root of a sum that underflows.
+pub(crate) fn screening(step: &Function, end: End, is_negative: bool) -> Function {
+    let mut builder = Builder::default();
+    let parameters = builder.parameters_like(step, &step.parameters);
+    let (state, mut arguments) = (step.results.len() - 1, parameters.clone());
+    let worse = if end == End::Least { 1.0 } else { -1.0 };
+    for value in &mut arguments[state / 2..state] {
+        let scalar = builder.function().scalar(*value);
+        let relative = 4.0
+            * SCREENED
+            * 0.5_f64.powi(scalar.digits())
+            * if is_negative { -worse } else { worse };
+        let [factor, offset] = [1.0 + relative, worse * 2_f64.powi(scalar.exponents().0 / 2)]
+            .map(|x| builder.float(scalar, x));
+        *value = builder.fma(*value, factor, offset);
+    }
+    let may_enter = builder.call(step, &arguments)[state];
+    builder.finish([&parameters[..state], &[may_enter]].concat())
+}
+
 struct List {
     scalar: Scalar,
     /// The type that the sources' numbers are kept in.
@@ -105,27 +126,11 @@ impl List {
         self.end.compare(builder, Compare::Lt, entries[self.len - 1][1], term)
     }
 
-    /// A value that is worse than `value` by more than a term that only screens can be off. The absolute
-    /// part covers the root of a sum that underflows.
-    fn with_margin(&self, builder: &mut Builder, value: Value) -> Value {
-        if !self.scalar.is_float() {
-            return value;
-        }
-        let sign = if self.end == End::Least { 1.0 } else { -1.0 };
-        let relative = 4.0 * SCREENED * 0.5_f64.powi(self.scalar.digits());
-        let [relative, absolute] = [relative, 2_f64.powi(self.scalar.exponents().0 / 2)]
-            .map(|margin| builder.float(self.scalar, sign * margin));
-        let size = builder.unary(Unary::Abs, value);
-        let margin = builder.fma(size, relative, absolute);
-        builder.binary(Binary::Add, value, margin)
-    }
-
     fn usual_step(&self) -> Function {
         let mut builder = Builder::default();
         let entries = self.declare(&mut builder);
         let [term, _] = [self.scalar, Scalar::U64].map(|scalar| builder.parameter(scalar));
-        let last = self.with_margin(&mut builder, entries[self.len - 1][1]);
-        let is_out = self.end.compare(&mut builder, Compare::Lt, last, term);
+        let is_out = self.is_out(&mut builder, &entries, term);
         let may_enter = builder.unary(Unary::Not, is_out);
         builder.finish([flatten(&entries), vec![may_enter]].concat())
     }

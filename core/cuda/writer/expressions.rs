@@ -231,6 +231,8 @@ impl Writer {
             None => Expression::compound(format!("{b} & {}", scalar.bits() - 1)),
         };
         match op {
+            Binary::And if scalar == Scalar::Bool && self.is_branchless => infix(a, "&", b),
+            Binary::Or if scalar == Scalar::Bool && self.is_branchless => infix(a, "|", b),
             Binary::And if scalar == Scalar::Bool => infix(a, "&&", b),
             Binary::Or if scalar == Scalar::Bool => infix(a, "||", b),
             Binary::Xor if scalar == Scalar::Bool => infix(a, "!=", b),

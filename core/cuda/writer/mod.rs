@@ -29,6 +29,8 @@ pub(crate) struct Writer {
     helpers: BTreeSet<Helper>,
     /// Whether the compiler is told not to unroll loops of many statements, which saves its time.
     pub(crate) keeps_long_loops: bool,
+    /// Whether both sides of `&&` and `||` are computed. The compiler otherwise branches in a long chain.
+    pub(crate) is_branchless: bool,
     /// The type and the initialiser of each constant array.
     tables: Vec<(String, String)>,
 }

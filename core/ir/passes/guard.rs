@@ -83,7 +83,7 @@ impl Guard {
             may_lose: false,
         };
         let all = 0..search.windows.len();
-        ATTEMPTS.into_iter().find(|&(fewest, may_lose)| {
+        let (fewest, _) = ATTEMPTS.into_iter().find(|&(fewest, may_lose)| {
             search.may_lose = may_lose;
             search.widen(all.clone(), 0..2, fewest)
         })?;
@@ -93,6 +93,10 @@ impl Guard {
         let groups: Vec<_> = std::iter::once(all.clone()).chain(each).collect();
         for end in 0..2 {
             groups.iter().for_each(|group| search.drop_if_needless(group.clone(), end));
+        }
+        // The weights of many items are often tiny, so the lower bounds have first claim on some of the room.
+        for above in search.windows.iter_mut().filter_map(|window| window.steps[1].as_mut()) {
+            *above = fewest.max(*above * 4 / 5);
         }
         for group in groups {
             for end in 0..2 {

@@ -55,6 +55,7 @@ pub(crate) use differentiate::{Edges, differentiate, lost_in_bits};
 pub(crate) use guard::Guarded;
 pub(crate) use jam::{Jammed, gains_by_jamming, jam};
 pub(crate) use separate::{Separated, separate};
+pub(crate) use signs::can_be_negative;
 pub(crate) use weigh::{DATA, OTHER, POSITION, Weighted, weigh};
 
 use super::Function;

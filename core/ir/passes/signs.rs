@@ -33,6 +33,10 @@ impl Sign {
     }
 }
 
+pub(crate) fn can_be_negative(function: &Function, value: Value) -> bool {
+    Signs::new(function).of(value).negative
+}
+
 pub(super) struct Signs(Vec<Sign>);
 
 impl Signs {
