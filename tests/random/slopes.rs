@@ -21,6 +21,8 @@ const TOLERANCE: f64 = 1e-2;
 pub struct Tally {
     /// The kernels that make a float from the bits of another.
     refused: usize,
+    /// The kernels whose gradient differs, and whose differences may be at fault.
+    unjudged: usize,
     kernels: usize,
     /// The slopes that were compared and are not zero.
     slopes: usize,
@@ -40,7 +42,12 @@ pub fn compare(member: &Member, device: &Device) -> Tally {
                 for (k, found) in gradient.into_iter().flat_map(floats).enumerate() {
                     let Some(expected) = slope(member, *point, k) else { continue };
                     tally.slopes += usize::from(expected != 0.0);
-                    if !is_near(found, expected, 3.0 * TOLERANCE) {
+                    if is_near(found, expected, 3.0 * TOLERANCE) {
+                        continue;
+                    }
+                    if !found.is_nan() && member.source.lines().any(hides_a_step) {
+                        tally.unjudged = 1;
+                    } else {
                         failure =
                             Some(format!("{found}, not {expected}, in float {k} of {point:?}"));
                     }
@@ -68,14 +75,20 @@ pub fn judge(device: &Device, tallies: impl Iterator<Item = Tally>) {
     let mut all = Tally::default();
     for tally in tallies {
         all.refused += tally.refused;
+        all.unjudged += tally.unjudged;
         all.kernels += tally.kernels;
         all.slopes += tally.slopes;
         all.failures.extend(tally.failures);
     }
-    let Tally { refused, kernels, slopes, failures } = all;
-    println!("{}: {kernels} kernels, {refused} refused, {slopes} slopes", device.name());
+    let Tally { refused, unjudged, kernels, slopes, failures } = all;
+    let name = device.name();
+    println!("{name}: {kernels} kernels, {refused} refused, {unjudged} unjudged, {slopes} slopes");
     assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures.join("\n"));
     assert!(refused <= kernels.div_ceil(10) && slopes >= kernels / 10 * 50, "few were compared");
+    assert!(
+        unjudged <= kernels.div_ceil(200),
+        "too many differ for their constants to be the cause"
+    );
 }
 
 /// The slope in float `k`, unless there is a jump, a kink or a panic within a few steps.
@@ -91,6 +104,19 @@ fn slope(member: &Member, point: [Input; 2], k: usize) -> Option<f64> {
     let slope = (heights[3] - heights[1]) / (2.0 * STEP);
     let is_even = |pair: &[f64]| is_near((pair[1] - pair[0]) / STEP, slope, TOLERANCE);
     heights.windows(2).all(is_even).then_some(slope)
+}
+
+/// Whether a statement has an `f32` constant that differences cannot see past: one so large that a sum
+/// with it rounds a step away, or so small that a remainder by it jumps many times within a step.
+fn hides_a_step(statement: &str) -> bool {
+    let words = statement.split([' ', '(', ')', ',', ';']);
+    let mut constants =
+        words.filter_map(|word| word.strip_suffix("_f32")?.parse().ok().map(f64::abs));
+    constants.any(|size| {
+        let swamps = size * f64::from(f32::EPSILON) > STEP * TOLERANCE;
+        swamps && statement.contains(['+', '-'])
+            || 0.0 < size && size < STEP && statement.contains('%')
+    })
 }
 
 fn is_near(found: f64, expected: f64, tolerance: f64) -> bool {
