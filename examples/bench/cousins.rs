@@ -14,6 +14,18 @@ fn dipole<T: Real>(point: Vec3<T>, (at, moment): Charge<T>) -> T {
     moment * gap.z / (gap.length_squared() + T::of(1e-3)).sqrt().powi(3)
 }
 
+/// Its moments are too small for the quickest form of a sum.
+#[pairwise]
+fn faint_dipole(point: Vec3, (at, moment): Charge<f32>) -> f32 {
+    dipole(point, (at, moment * 1e-25))
+}
+
+/// Nearly all of its terms underflow.
+#[pairwise]
+fn narrow_gaussian(point: Vec3, (at, size): Charge<f32>) -> f32 {
+    size * (-5e4 * point.distance_squared(at)).exp()
+}
+
 #[pairwise]
 fn wavelet(point: Vec3, (at, size): Charge<f32>) -> f32 {
     size * (40.0 * point.distance(at)).cos()
@@ -46,6 +58,8 @@ pub fn run(device: &Device) -> Result<()> {
     row("dipoles", device, many, dipoles, summed(dipole))?;
     row("dipoles-f64", device, many, |a, b| dipole::over::<f64>(a, b).sum(), summed(dipole))?;
     row("few dipoles", device, [61, 9_000_001 / shrink], dipoles, summed(dipole))?;
+    row("faint", device, many, |a, b| faint_dipole::over(a, b).sum(), summed(faint_dipole))?;
+    row("narrow", device, many, |a, b| narrow_gaussian::over(a, b).sum(), summed(narrow_gaussian))?;
     row("wavelets", device, many, |a, b| wavelet::over(a, b).sum(), summed(wavelet))?;
     let four = |a: &Array<_>, b: &Array<_>| city_blocks::over(a, b).smallest::<4>();
     row("4 by blocks", device, many, four, |point, sources, found| {
