@@ -141,8 +141,8 @@ __device__ __forceinline__ bool add_unit(const Call& call{% if has_fast %}, bool
 
 extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_pairs(const Call call) {
 {%- if has_fast %}
-    // A call that waits for memory has nothing to gain from add_fast_pair.
-    bool is_allowed = call.sources >= 8;
+    // A call of few pairs, or one that waits for memory, has nothing to gain from add_fast_pair.
+    bool is_allowed = call.sources >= 8 && call.outer * call.inner * call.sources >= 1 << 16;
 #pragma unroll 1
     while (!add_unit(call, is_allowed)) is_allowed = false;
 {%- else %}

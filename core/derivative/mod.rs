@@ -9,7 +9,6 @@ use std::ops::Range;
 pub(crate) use self::argument::of_argument;
 pub(crate) use self::packing::{Packing, is_zero, picked, picking};
 use crate::element::Layout;
-use crate::ir::passes::Edges;
 use crate::ir::{Builder, Compare, Function, Scalar, Value, passes};
 use crate::trace::{Kernel, Parameter, Traced};
 use crate::view::draft::parts_of;
@@ -37,14 +36,14 @@ pub(crate) struct Sloped {
 /// What keeps a NaN out of a gradient.
 #[derive(Clone, Copy)]
 pub(crate) struct Masks {
-    pub(crate) edges: Edges,
+    /// Results whose weight is zero.
+    pub(crate) zero_weights: bool,
     /// Whether a result of minus infinity passes nothing on, since such a logit has no weight.
     pub(crate) least_logits: bool,
 }
 
 impl Masks {
-    pub(crate) const USUAL: Self =
-        Self { edges: Edges { masks_zero_weights: true, rescues: true }, least_logits: false };
+    pub(crate) const USUAL: Self = Self { zero_weights: true, least_logits: false };
 }
 
 impl Slope {
@@ -78,7 +77,8 @@ impl Slope {
                 *result = builder.select(is_least, least, *result);
             }
         }
-        let pullback = passes::differentiate(&builder.finish(results), &is_chosen, masks.edges);
+        let pullback =
+            passes::differentiate(&builder.finish(results), &is_chosen, masks.zero_weights);
         pullback.validate()?;
         Ok(Self { traced, pullback, output })
     }

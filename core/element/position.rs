@@ -1,6 +1,6 @@
 //! Finds where an element says that it lies in space.
 
-use super::{Layout, Role};
+use super::{Field, Layout, Role};
 use crate::ir::Scalar;
 
 /// Two or three consecutive scalars of an element, all of one float type.
@@ -18,68 +18,84 @@ impl Position {
     }
 }
 
+/// Where a part of an element stands.
+#[derive(Clone, Copy, PartialEq)]
+enum Context {
+    /// In nothing but tuples, of an element that has no mark.
+    Bare,
+    /// In a `#[position]` field.
+    Marked,
+    Plain,
+}
+
 impl Layout {
     /// Each `#[position]` field that is two or three floats, or an array or a tuple of such, at any
-    /// depth. If no field is marked, each `Vec2` or `Vec3` of floats that is the element itself, or a
-    /// member of its tuples.
+    /// depth but in an `Option`. If no field is marked, each `Vec2` or `Vec3` of floats that is the
+    /// element itself, or a member of its tuples.
     pub(crate) fn positions(&self) -> Vec<Position> {
-        let (mut marked, mut bare) = (Vec::new(), Vec::new());
-        self.find_positions(0, true, &mut marked, &mut bare);
-        if marked.is_empty() { bare } else { marked }.into_iter().flatten().collect()
+        let context = if self.has_marked_position() { Context::Plain } else { Context::Bare };
+        let mut found = Vec::new();
+        self.find_positions(0, context, false, &mut found);
+        found.into_iter().flatten().collect()
+    }
+
+    /// All that is marked, in an `Option` too. What cannot be a position gives `None`.
+    pub(crate) fn marked_positions(&self) -> Vec<Option<Position>> {
+        let mut found = Vec::new();
+        self.find_positions(0, Context::Plain, true, &mut found);
+        found
     }
 
     pub(crate) fn has_marked_position(&self) -> bool {
-        let mut marked = Vec::new();
-        self.find_positions(0, false, &mut marked, &mut Vec::new());
-        !marked.is_empty()
-    }
-
-    /// The type of each item or field that has numbers of its own.
-    fn members(&self) -> Vec<&Self> {
         match self {
-            Self::Array(item, len) => vec![item; *len],
-            Self::Struct(fields) => fields
-                .iter()
-                .filter(|field| field.role != Role::Table)
-                .map(|field| &field.layout)
-                .collect(),
-            _ => Vec::new(),
-        }
-    }
-
-    fn add_marked(&self, mut first_scalar: usize, marked: &mut Vec<Option<Position>>) {
-        marked.push(self.as_position(first_scalar));
-        for member in self.members().into_iter().filter(|_| self.as_position(0).is_none()) {
-            member.add_marked(first_scalar, marked);
-            first_scalar += member.planes().len();
+            Self::Array(item, _) => item.has_marked_position(),
+            Self::Struct(fields) => fields.iter().any(|field| {
+                field.role == Role::Position
+                    || field.role != Role::Table && field.layout.has_marked_position()
+            }),
+            _ => false,
         }
     }
 
     fn find_positions(
         &self,
         mut first_scalar: usize,
-        is_bare: bool,
-        marked: &mut Vec<Option<Position>>,
-        bare: &mut Vec<Option<Position>>,
+        mut context: Context,
+        opens_options: bool,
+        found: &mut Vec<Option<Position>>,
     ) {
-        if let Self::Array(item, len) = self
-            && item.has_marked_position()
-        {
-            let firsts = (first_scalar..).step_by(item.planes().len().max(1)).take(*len);
-            firsts.for_each(|first| item.find_positions(first, false, marked, bare));
+        // The marks inside a marked field say which of its vectors are meant.
+        if self.has_marked_position() {
+            context = Context::Plain;
         }
-        let Self::Struct(fields) = self else { return };
-        if is_bare && fields.iter().all(|field| field.role == Role::Component) {
-            bare.push(self.as_position(first_scalar));
-        }
-        for field in fields.iter().filter(|field| field.role != Role::Table) {
-            if field.role == Role::Position {
-                field.layout.add_marked(first_scalar, marked);
-            } else {
-                let is_bare = is_bare && field.role == Role::Member;
-                field.layout.find_positions(first_scalar, is_bare, marked, bare);
+        let is_tuple = |fields: &[Field]| {
+            fields.iter().all(|field| matches!(field.role, Role::Member | Role::Table))
+        };
+        match (self, context, self.as_position(first_scalar)) {
+            (_, Context::Marked, whole @ Some(_)) => found.push(whole),
+            (_, Context::Bare, whole) if self.is_vector() => found.push(whole),
+            (Self::Option(content), Context::Plain | Context::Marked, _) if opens_options => {
+                content.find_positions(first_scalar + 1, context, opens_options, found)
             }
-            first_scalar += field.layout.planes().len();
+            (Self::Array(item, len), Context::Plain | Context::Marked, _)
+                if !matches!(**item, Self::Scalar(_)) =>
+            {
+                let firsts = (first_scalar..).step_by(item.width().max(1)).take(*len);
+                firsts.for_each(|first| item.find_positions(first, context, opens_options, found));
+            }
+            (Self::Struct(fields), ..) if context != Context::Marked || is_tuple(fields) => {
+                for field in fields.iter().filter(|field| field.role != Role::Table) {
+                    let context = match field.role {
+                        Role::Position => Context::Marked,
+                        Role::Member => context,
+                        _ => Context::Plain,
+                    };
+                    field.layout.find_positions(first_scalar, context, opens_options, found);
+                    first_scalar += field.layout.width();
+                }
+            }
+            (_, Context::Marked, None) => found.push(None),
+            _ => {}
         }
     }
 

@@ -100,7 +100,7 @@ pub(super) fn counter(function: &Function, each: &Loop, condition: Value) -> Opt
 fn instructions(function: &Function, value: Value) -> f64 {
     let scalar = function.scalar(value);
     let count = match function.op(value) {
-        Op::Unary(Unary::Neg | Unary::Abs | Unary::Not | Unary::Rare, _)
+        Op::Unary(Unary::Neg | Unary::Abs | Unary::Not | Unary::Rare(_), _)
         | Op::Bitcast(_)
         | Op::Len(_) => 0,
         Op::Unary(Unary::ApproxRsqrt | Unary::FastRecip | Unary::FastRsqrt, _)

@@ -54,7 +54,7 @@ pub(crate) fn unary(op: Unary, a: Constant) -> Constant {
         Unary::ApproxRsqrt | Unary::FastRsqrt => in_width!(scalar, |a| a.sqrt().recip()),
         Unary::ApproxSqrt | Unary::FastSqrt => math(Math::Sqrt, a, a),
         Unary::FastExp2 => math(Math::Exp2, a, a),
-        Unary::Rare => a,
+        Unary::Rare(_) => a,
     }
 }
 

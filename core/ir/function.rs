@@ -119,7 +119,7 @@ impl Function {
     }
 
     pub(crate) fn is_rare(&self, condition: Value) -> bool {
-        matches!(self.op(condition), Op::Unary(Unary::Rare, _))
+        matches!(self.op(condition), Op::Unary(Unary::Rare(_), _))
     }
 
     /// Calls `visit` on every statement, each before those that it contains.

@@ -42,7 +42,7 @@ pub(crate) use constant::Constant;
 pub(crate) use cost::{Cost, INSTRUCTIONS_A_BYTE};
 pub(crate) use function::{Carried, Function, Loop, Statement, Value, When};
 pub(crate) use math::Math;
-pub(crate) use op::{Binary, Buffer, Compare, Op, Unary};
+pub(crate) use op::{Binary, Buffer, Cause, Compare, Op, Unary};
 pub(crate) use rewrite::Table;
 pub(crate) use trap::TrapSite;
 pub use types::Scalar;

@@ -88,10 +88,20 @@ pub(crate) enum Unary {
     FastSqrt,
     /// On `f32`.
     FastExp2,
-    /// On `bool`: the same value, as the condition of a choice that makes up for something out of
-    /// range. Where it holds, the other side is not finite, or has a [risky](super::Function::is_risky)
-    /// value that underflowed. So code that guards against both may take it for false.
-    Rare,
+    /// On `bool`: the same value, as the condition of a choice that is seldom taken.
+    Rare(Cause),
+}
+
+/// Why a [rare](Unary::Rare) choice is there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Cause {
+    /// The other side is not finite, or has a [risky](super::Function::is_risky) value that underflowed.
+    /// So code that guards against both may leave the choice out.
+    Range,
+    /// The other side divides by a length of zero. The same code may leave this out too.
+    ZeroLength,
+    /// A value is within a rounding of an edge.
+    Edge,
 }
 
 /// An operation on two scalars. Integers wrap, and floats round as IEEE 754 says.

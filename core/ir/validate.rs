@@ -167,7 +167,7 @@ fn unary_takes(op: Unary, scalar: Scalar) -> bool {
         Unary::CountOnes | Unary::LeadingZeros | Unary::ReverseBits => scalar.is_integer(),
         Unary::ApproxRsqrt | Unary::FastRecip | Unary::FastRsqrt => scalar.is_float(),
         Unary::ApproxSqrt | Unary::FastSqrt | Unary::FastExp2 => scalar == Scalar::F32,
-        Unary::Rare => scalar == Scalar::Bool,
+        Unary::Rare(_) => scalar == Scalar::Bool,
     }
 }
 

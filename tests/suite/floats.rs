@@ -80,6 +80,10 @@ fn a_sum_that_cancels_keeps_its_order() {
         [(5_400_000.0, 1.0, [-5.4e6, 0.2])],
         |x, y, [shift, antenna]| x + y + shift + antenna
     );
+    in_each_pattern!(with_one_emulator(), [(5_400_000.0, 1.0, [0.2, 0.0])], |x, y, [offset, _]| x
+        * y
+        + x * -y.abs()
+        + offset);
 }
 
 #[test]
@@ -133,6 +137,13 @@ fn the_edge_of_a_domain_does_not_move() {
         .normalize()
         .dot(Vec3::Z)
         .acos());
+}
+
+#[test]
+fn nor_does_a_pole() {
+    let poles = (1..=12).map(|k| (k as f32 * 0.1, 1.3, [k as f32 * 0.1 * 1.3, 0.0]));
+    in_each_pattern!(with_one_emulator(), poles.clone(), |x, y, [h, _]| (1.0 / (1.0 - x * y / h))
+        .atan());
 }
 
 #[test]

@@ -119,7 +119,11 @@ impl Lowering<'_> {
     fn unary(&mut self, op: Unary, a: Value) -> Option<Place> {
         let (scalar, varies, place) = (self.function.scalar(a), self.varies(a), self.place(a));
         if scalar == Scalar::Bool {
-            return Some(if op == Unary::Rare { place } else { self.not(place, varies) });
+            return Some(if matches!(op, Unary::Rare(_)) {
+                place
+            } else {
+                self.not(place, varies)
+            });
         }
         if !(varies && scalar.is_float())
             && let Some(kernel) = kernels::unary(op, scalar)

@@ -207,7 +207,7 @@ impl Writer {
             Unary::FastRsqrt => self.helper_call(Helper::FastRsqrt, &[a]),
             Unary::FastSqrt => self.helper_call(Helper::FastSqrt, &[a]),
             Unary::FastExp2 => self.helper_call(Helper::FastExp2, &[a]),
-            Unary::Rare => a.clone(),
+            Unary::Rare(_) => a.clone(),
         }
     }
 

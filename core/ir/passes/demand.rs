@@ -15,6 +15,8 @@ use crate::ir::{Binary, Function, Math, Op, Unary, Value};
 enum Keep {
     /// Only the size of the error: a few roundings of the terms that the value is summed from.
     Magnitudes,
+    /// Each difference from a number that is the same for all items, as in `1 - r / h`.
+    Thresholds,
     /// Each sum that is written as a difference: see [`Terms::is_difference`].
     Differences,
     /// Each sum that can cancel, and so the value's sign and its zeros.
@@ -70,7 +72,9 @@ impl Demands {
     pub(super) fn new(function: &Function, scope: &Scope) -> Self {
         let (sources, signs) = (sources(function), Signs::new(function));
         let terms = Terms::new(function);
-        let rules = Rules { function, scope, signs: &signs, terms: &terms };
+        let dependence = Dependence::of_values(function, scope.axes);
+        let rules =
+            Rules { function, scope, signs: &signs, terms: &terms, dependence: &dependence };
         let mut asked = vec![None::<Demand>; function.value_count()];
         let mut own = vec![Demand::BITS; function.value_count()];
         let results = function.results.iter().enumerate();
@@ -83,7 +87,6 @@ impl Demands {
             }
         }
         // What is hoisted costs nothing, so it stays as it is written.
-        let dependence = Dependence::of_values(function, scope.axes);
         for (own, dependence) in own.iter_mut().zip(&dependence) {
             if !scope.is_inner(*dependence) {
                 *own = Demand::BITS;
@@ -114,7 +117,7 @@ impl Demands {
 
     /// Whether the value may be off by a rounding of its terms, even where they cancel.
     pub(super) fn allows_cancelling(&self, value: Value) -> bool {
-        self.own[value.index()] == Demand::MAGNITUDES
+        self.own[value.index()].approximating <= Keep::Thresholds
     }
 }
 
@@ -123,6 +126,7 @@ struct Rules<'a> {
     scope: &'a Scope<'a>,
     signs: &'a Signs,
     terms: &'a Terms,
+    dependence: &'a [Dependence],
 }
 
 impl Rules<'_> {
@@ -144,10 +148,15 @@ impl Rules<'_> {
             Op::Binary(Add, ..) | Op::Unary(Unary::Neg | ApproxSqrt, _) | Op::Math(Math::Sqrt, _)
         );
         let mut own = demand;
-        if demand.fusing == Keep::Order && !keeps_order || cancels && demand.fusing >= Keep::Signs {
+        let is_difference = cancels && self.terms.is_difference(function, value);
+        let is_threshold =
+            is_difference && sources.iter().any(|term| self.dependence[term.index()].axes() == 0);
+        if demand.fusing == Keep::Order && !keeps_order
+            || cancels && demand.fusing >= Keep::Signs
+            || is_threshold && demand.fusing == Keep::Thresholds
+        {
             own = Demand::BITS;
         }
-        let is_difference = cancels && self.terms.is_difference(function, value);
         if cancels && demand.approximating >= Keep::Signs
             || is_difference && demand.approximating == Keep::Differences
         {
@@ -155,8 +164,9 @@ impl Rules<'_> {
         }
 
         let signed = own.and(Demand::SIGNS);
-        // A guard sees the infinity that a wrong zero would make.
-        let divisor = if self.scope.is_guarded { own } else { signed };
+        // A guard sees the infinity that a wrong zero would make. A true one is most often at a threshold.
+        let divisor =
+            if self.scope.is_guarded { own.and(Demand::both(Keep::Thresholds)) } else { signed };
         let [first, rest] = match *op {
             Op::Select(condition, _, usual) if function.is_rare(condition) => {
                 pending.push((usual, own));
@@ -185,7 +195,7 @@ impl Rules<'_> {
             Exp | Exp2 | ExpM1 | Sinh | Cosh | Erfc | CopySign => own,
             Hypot => return [own; 2],
             // One rounding of a large angle is a large part of a turn.
-            Sin | Cos if own.approximating == Keep::Magnitudes => own,
+            Sin | Cos if own.approximating <= Keep::Thresholds => own,
             Sin | Cos => Demand { approximating: Keep::Bits, ..own },
             Sqrt | Cbrt | Pow | Atan | Tanh | Asinh | Erf => signed,
             Ln1p if !self.signs.of(first).negative => signed,

@@ -51,15 +51,15 @@ pub(crate) use contract::fuse_accumulation;
 pub(crate) use dead_code::{clean, slice};
 pub(crate) use demand::Demand;
 pub(crate) use dependence::{Axes, Dependence, frontier};
-pub(crate) use differentiate::{Edges, differentiate, lost_in_bits};
+pub(crate) use differentiate::{differentiate, lost_in_bits};
 pub(crate) use guard::Guarded;
 pub(crate) use jam::{Jammed, gains_by_jamming, jam};
+pub(crate) use rescue::without_rescues;
 pub(crate) use separate::{Separated, separate};
 pub(crate) use signs::can_be_negative;
 pub(crate) use weigh::{DATA, OTHER, POSITION, Weighted, weigh};
 
-use super::Function;
-use super::rewrite::rewrite;
+use super::{Cause, Function};
 
 /// What the passes may do to float arithmetic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -147,9 +147,7 @@ pub(crate) fn optimize_term(
     guarded: &[Demand],
     summed: usize,
 ) -> Term {
-    let usual = clean(&rewrite(function, &mut |rewriter, value| {
-        function.is_rare(value).then(|| rewriter.new.bool(false))
-    }));
+    let usual = without_rescues(function, &[Cause::Range, Cause::ZeroLength]);
     let with_risks = |demands| {
         let scope = Scope { is_guarded: true, demands, ..*scope };
         let function = clean(&powers::expand_powers(&usual, &scope));

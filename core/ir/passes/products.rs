@@ -1,7 +1,7 @@
 //! Regroups chains of float products in the inner loop, to hoist factors and to share them between
-//! chains. Every new product but a chain's last is [risky](Function::is_risky).
+//! chains. Every new product but a chain's last is [risky](Function::is_risky), and so is that if a link was.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::demand::Demands;
 use super::dependence::hoistable_groups;
@@ -37,6 +37,8 @@ struct Chains {
     chains: HashMap<Value, (Vec<usize>, bool)>,
     /// The chains in which each two parts occur together.
     together: HashMap<(usize, usize), Vec<Value>>,
+    /// The ends of the chains that have a risky link.
+    risky: HashSet<Value>,
 }
 
 impl Chains {
@@ -60,10 +62,13 @@ impl Chains {
             // What is hoisted as it stands keeps its grouping.
             let is_private =
                 |link: Value| uses[link.index()] == 1 && dependence[link.index()] == whole;
-            let Some((factors, folded)) = flatten(function, &powers, end, is_private, &mut inside)
-            else {
-                continue;
-            };
+            let mut links = Vec::new();
+            let flat = flatten(function, &powers, end, is_private, &mut links);
+            links.iter().for_each(|link| inside[link.index()] = true);
+            let Some((factors, folded)) = flat else { continue };
+            if links.iter().any(|&link| function.is_risky(link)) {
+                chains.risky.insert(end);
+            }
             let (hoisted, rest) = hoistable_groups(factors, whole, |factor| match *factor {
                 Factor::Constant(_) => Dependence::default(),
                 Factor::Plain(value) | Factor::Inverse(value, _) => dependence[value.index()],
@@ -104,7 +109,7 @@ impl Chains {
             let shared: Vec<_> = shared.iter().map(|&part| self.part(rewriter, part)).collect();
             factors.push(Factor::Plain(multiply(rewriter.new, &shared, true)));
         }
-        Some(multiply(rewriter.new, &factors, false))
+        Some(multiply(rewriter.new, &factors, self.risky.contains(&end)))
     }
 
     /// The parts that a chain has in common with as many others as possible, in an order that all
@@ -149,13 +154,13 @@ fn pairs(parts: &[usize]) -> Vec<(usize, usize)> {
 }
 
 /// The factors of the chain that ends in `end`, with its constants multiplied out, and whether
-/// there were several of those. `None` if it must stay as it is. Marks the links `inside`.
+/// there were several of those. `None` if it must stay as it is. Adds its `links`.
 fn flatten(
     function: &Function,
     powers: &Powers,
     end: Value,
     is_private: impl Fn(Value) -> bool,
-    inside: &mut [bool],
+    links: &mut Vec<Value>,
 ) -> Option<(Vec<Factor>, bool)> {
     let (mut factors, mut constants, mut pending) = (Vec::new(), Vec::new(), vec![end]);
     while let Some(value) = pending.pop() {
@@ -178,7 +183,7 @@ fn flatten(
             (&Op::Constant(constant), _) => constants.push(constant),
             // Any other power stays whole, since multiplying it out would take more steps.
             (&Op::Binary(Binary::Mul, a, b), _) if is_link && power.base == value => {
-                inside[value.index()] = true;
+                links.push(value);
                 pending.extend([b, a]);
             }
             (&Op::Unary(Unary::Neg, a), _) if is_link => {

@@ -7,8 +7,8 @@ use std::ops::Range;
 use super::powers::raise;
 use super::range::seen;
 use super::{Axes, Dependence, clean};
-use crate::ir::rewrite::Rewriter;
-use crate::ir::{Binary, Builder, Compare, Function, Op, Scalar, Unary, Value};
+use crate::ir::rewrite::{Rewriter, rewrite};
+use crate::ir::{Binary, Builder, Cause, Compare, Function, Op, Scalar, Unary, Value};
 
 /// The results of `quick`, but where those may be spoilt, those of `careful`, which is the same function
 /// in another form. Only the results that are `tested` can be spoilt. `axes` says what each parameter varies with.
@@ -60,7 +60,7 @@ pub(super) fn rescue(
     doubts.sort();
     let doubts = doubts.into_iter().map(|doubt| doubt.1).chain(in_loops).chain([is_spoilt]);
     let doubt = doubts.fold(builder.bool(false), |a, b| builder.binary(Binary::Or, a, b));
-    let is_rare = builder.unary(Unary::Rare, doubt);
+    let is_rare = builder.unary(Unary::Rare(Cause::Range), doubt);
     let others = builder.call_with(careful, &parameters, None, Some(is_rare));
     let choose = |(quick, careful)| match floats.contains(&quick) {
         true => builder.select(is_rare, careful, quick),
@@ -68,6 +68,16 @@ pub(super) fn rescue(
     };
     let results = results.into_iter().zip(others).map(choose).collect();
     clean(&builder.finish(results))
+}
+
+/// `function` without the rare choices that have these `causes`.
+pub(crate) fn without_rescues(function: &Function, causes: &[Cause]) -> Function {
+    clean(&rewrite(function, &mut |rewriter, value| match function.op(value) {
+        Op::Unary(Unary::Rare(cause), _) if causes.contains(cause) => {
+            Some(rewriter.new.bool(false))
+        }
+        _ => None,
+    }))
 }
 
 /// Whether `function` has anything that could leave the range.

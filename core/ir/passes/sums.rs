@@ -1,7 +1,7 @@
 //! Regroups chains of float additions, so that terms hoist and every product can fuse.
 //!
 //! A subtraction, or a value with two uses, is a term and is never opened. Terms of one sign can go in
-//! any order. Others can only if all but one are products, whose roundings are then as large as those
+//! any order. Others can only if all are products, whose roundings are then as large as those
 //! of any partial sum.
 
 use super::Scope;
@@ -40,8 +40,8 @@ pub(super) fn regroup_sums(function: &Function, scope: &Scope) -> Function {
             }
         }
         let cancels = demands.signs.of(end).is_either();
-        let unrounded = terms.iter().filter(|&&term| !is(Binary::Mul, term)).count();
-        if cancels && !(scope.is_guarded && demands.allows_cancelling(end) && unrounded <= 1) {
+        let are_rounded = terms.iter().all(|&term| is(Binary::Mul, term));
+        if cancels && !(scope.is_guarded && demands.allows_cancelling(end) && are_rounded) {
             return None;
         }
         let (mut hoisted, mut rest) =

@@ -5,7 +5,6 @@ use std::sync::{Arc, LazyLock};
 use super::{SOURCES, with_value};
 use crate::Result;
 use crate::derivative::{self, Masks, Packing, Slope, Sloped};
-use crate::ir::passes::Edges;
 use crate::ir::{Binary, Math};
 use crate::memo::Memo;
 use crate::trace::{Kernel, Parameter};
@@ -20,8 +19,6 @@ pub(super) struct Recipe {
     pub(super) weighing: Weighing,
     /// Whether the weight is a last parameter. Otherwise it is in a tuple with the target.
     pub(super) is_weight_shared: bool,
-    /// A tree must be able to take the kernel apart.
-    pub(super) is_for_tree: bool,
 }
 
 /// How the terms' gradients are combined.
@@ -47,15 +44,10 @@ impl Derived {
         ALL.get(recipe, |&recipe| Self::new(recipe).map(Arc::new))
     }
 
-    fn new(
-        Recipe { kernel, position, weighing, is_weight_shared, is_for_tree }: Recipe,
-    ) -> Result<Self> {
+    fn new(Recipe { kernel, position, weighing, is_weight_shared }: Recipe) -> Result<Self> {
         let masks = Masks {
-            edges: Edges {
-                // One weight for all results cannot pick any out, so the pairs need not pay for a mask.
-                masks_zero_weights: !is_weight_shared || kernel.output().width() > 1,
-                rescues: !is_for_tree,
-            },
+            // One weight for all results cannot pick any out, so the pairs need not pay for a mask.
+            zero_weights: !is_weight_shared || kernel.output().width() > 1,
             least_logits: !matches!(weighing, Weighing::Plain { .. }),
         };
         let (slope, scalars) = Slope::of_parameter(kernel, position, masks)?;

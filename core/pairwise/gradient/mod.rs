@@ -39,13 +39,7 @@ impl<'a> Call<'a> {
             (true, _) => Weighing::AfterLogarithm,
         };
         let is_weight_shared = weight.shape.is_empty();
-        let derived = Derived::get(Recipe {
-            kernel,
-            position,
-            weighing,
-            is_weight_shared,
-            is_for_tree: self.tree.is_some(),
-        })?;
+        let derived = Derived::get(Recipe { kernel, position, weighing, is_weight_shared })?;
         let mut logarithms = None;
         if weighing == Weighing::AfterLogarithm {
             let report = pace::within(&mut progress, 0.0..0.5);

@@ -5,7 +5,7 @@ use std::panic::Location;
 
 use super::Near;
 use crate::element::Position;
-use crate::ir::{Binary, Builder, Compare, Constant, Math, Scalar, TrapSite, Unary, Value};
+use crate::ir::{Binary, Builder, Cause, Compare, Constant, Math, Scalar, TrapSite, Unary, Value};
 use crate::trace::{Kernel, Parameter};
 use crate::view::{Inputs, Item, Reader};
 use crate::{Error, ErrorKind, Result};
@@ -79,6 +79,27 @@ impl Space {
         Ok(Self { starts: [target, source], dimensions, scalar })
     }
 
+    /// Where each position of the `moved` side starts, but its first.
+    fn followers(self, kernel: Kernel, moved: &Parameter) -> Result<Vec<usize>> {
+        let is_alike = |at: &Position| (at.dimensions, at.scalar) == (self.dimensions, self.scalar);
+        let start = |at: Option<Position>| at.filter(is_alike).map(|at| at.first_scalar);
+        let starts: Option<Vec<_>> =
+            moved.layout.marked_positions().into_iter().map(start).collect();
+        let first = moved.layout.positions()[0].first_scalar;
+        starts
+            .map(|starts| starts.into_iter().filter(|&start| start != first).collect())
+            .ok_or_else(|| {
+                let Self { dimensions, scalar, .. } = self;
+                let message = format!(
+                    "`periodic` cannot move a `#[position]` of `{}` of `{}`; mark only a \
+                 `Vec{dimensions}<{scalar}>`, or an array, a tuple or an `Option` of them",
+                    moved.name,
+                    kernel.name()
+                );
+                Error::new(ErrorKind::Unsupported, message)
+            })
+    }
+
     /// The scalars that are the position of a target, for side 0, or of a source.
     pub(super) fn scalars(self, side: usize) -> Range<usize> {
         self.starts[side]..self.starts[side] + self.dimensions
@@ -105,10 +126,14 @@ impl Near {
                 |&length| if length.is_finite() { [length, length.recip()] } else { [0.0; 2] },
             )
             .map(|value| Constant::float(space.scalar, value));
-        let moved = kernel.parameters()[usize::from(!is_transposed)].layout.positions();
+        let moved = &kernel.parameters()[usize::from(!is_transposed)];
         Ok(Form {
             space: Some(space),
-            followers: moved[1..].iter().map(|at| at.first_scalar).collect(),
+            followers: if self.size.is_some() {
+                space.followers(kernel, moved)?
+            } else {
+                Vec::new()
+            },
             limit: self.cutoff.map(|_| inputs.push([limit(geometry.radius, space.scalar)]).start),
             periods: self.size.is_some().then(|| inputs.push(periods)),
             checks_at: self.cutoff.filter(|_| has_lists).map(|(_, at)| at),
@@ -141,42 +166,82 @@ impl Form {
                 reader.trap_if(fails, TrapSite::at(at, message))?;
             }
         }
-        let (builder, scalars) = (&mut reader.builder, &mut sides[moved].scalars);
+        let builder = &mut reader.builder;
         let [mut square, mut rough_square, mut lengths] = [builder.float(space.scalar, -0.0); 3];
-        for (axis, (target, source)) in target.into_iter().zip(source).enumerate() {
-            let mut gaps = [builder.binary(Binary::Sub, target, source); 2];
+        let (mut images, mut exact_gaps) = (source.clone(), Vec::new());
+        for (axis, (&target, image)) in target.iter().zip(&mut images).enumerate() {
+            let mut gaps = [builder.binary(Binary::Sub, target, *image); 2];
             if let Some(periods) = &self.periods {
                 let period = [0, 1].map(|k| reader.scalars[periods.start + 2 * axis + k]);
-                let mut image = source;
-                gaps = to_nearest_image(builder, target, &mut image, period);
-                scalars[space.starts[moved] + axis] = image;
-                let shift = builder.binary(Binary::Sub, image, source);
-                for &start in &self.followers {
-                    scalars[start + axis] =
-                        builder.binary(Binary::Add, scalars[start + axis], shift);
-                }
+                gaps = to_nearest_image(builder, target, image, period);
                 lengths = builder.binary(Binary::Add, lengths, period[0]);
             }
             let term = builder.binary(Binary::Mul, gaps[0], gaps[0]);
             square = builder.binary(Binary::Add, square, term);
             rough_square = builder.fma(gaps[1], gaps[1], rough_square);
+            exact_gaps.push(gaps[0]);
         }
-        let Some(limit) = self.limit.map(|limit| reader.scalars[limit]) else {
-            return Ok([builder.bool(true); 2]);
-        };
-        let is_near = builder.compare(Compare::Lt, square, limit);
-
-        // A rough distance may be off by a few roundings of itself, and of the box.
-        let (radius, margin) = (
-            builder.math(Math::Sqrt, &[limit]),
-            builder.float(space.scalar, 0.5_f64.powi(space.scalar.digits() - 3)),
-        );
-        let extent = builder.binary(Binary::Add, radius, lengths);
-        let reach = builder.fma(extent, margin, radius);
-        let rough_limit = builder.binary(Binary::Mul, reach, reach);
-        let may_be_near = builder.compare(Compare::Le, rough_square, rough_limit);
-        Ok([builder.name(is_near, "is_near"), builder.name(may_be_near, "may_be_near")])
+        let mut tests = [builder.bool(true); 2];
+        if let Some(limit) = self.limit.map(|limit| reader.scalars[limit]) {
+            // A rough distance may be off by a few roundings of itself, and of the box.
+            let radius = builder.math(Math::Sqrt, &[limit]);
+            let extent = builder.binary(Binary::Add, radius, lengths);
+            let rough_limit = squared_with_margin(builder, radius, extent);
+            let is_near = builder.compare(Compare::Lt, square, limit);
+            let may_be_near = builder.compare(Compare::Le, rough_square, rough_limit);
+            tests = [builder.name(is_near, "is_near"), builder.name(may_be_near, "may_be_near")];
+            if self.periods.is_some() {
+                // That to an image may be off by some of the target's coordinates too.
+                let extent = target.iter().fold(extent, |extent, &coordinate| {
+                    let size = builder.unary(Unary::Abs, coordinate);
+                    builder.binary(Binary::Add, extent, size)
+                });
+                let inward = builder.unary(Unary::Neg, extent);
+                let inner_limit = squared_with_margin(builder, radius, inward);
+                let is_at_edge = builder.compare(Compare::Le, inner_limit, square);
+                let is_at_edge = builder.unary(Unary::Rare(Cause::Edge), is_at_edge);
+                for ((image, &target), &gap) in images.iter_mut().zip(&target).zip(&exact_gaps) {
+                    let nearer = no_further(builder, target, *image, gap);
+                    *image = builder.select(is_at_edge, nearer, *image);
+                }
+            }
+        }
+        let scalars = &mut sides[moved].scalars;
+        for (axis, (image, source)) in images.into_iter().zip(source).enumerate() {
+            scalars[space.starts[moved] + axis] = image;
+            let shift = builder.binary(Binary::Sub, image, source);
+            for &start in &self.followers {
+                scalars[start + axis] = builder.binary(Binary::Add, scalars[start + axis], shift);
+            }
+        }
+        Ok(tests)
     }
+}
+
+/// The square of `radius` plus a few roundings of `extent`, or zero if that sum is negative.
+fn squared_with_margin(builder: &mut Builder, radius: Value, extent: Value) -> Value {
+    let scalar = builder.function().scalar(radius);
+    let [zero, margin] = [0.0, 0.5_f64.powi(scalar.digits() - 3)].map(|x| builder.float(scalar, x));
+    let reach = builder.fma(extent, margin, radius);
+    let reach = builder.binary(Binary::Max, reach, zero);
+    builder.binary(Binary::Mul, reach, reach)
+}
+
+/// `image`, or if rounding has put that further from `target` than `gap`, a number beside it that is not.
+/// So the kernel never sees a pair beyond the cutoff.
+fn no_further(builder: &mut Builder, target: Value, image: Value, gap: Value) -> Value {
+    let (scalar, most) = (builder.function().scalar(gap), builder.unary(Unary::Abs, gap));
+    let nearest = builder.binary(Binary::Sub, target, gap);
+    let unit = builder.float(scalar, 0.5_f64.powi(scalar.digits() - 1));
+    let (size, step) =
+        (builder.unary(Unary::Abs, nearest), builder.math(Math::CopySign, &[unit, gap]));
+    let beside = builder.fma(size, step, nearest);
+    [nearest, image].into_iter().fold(beside, |otherwise, candidate| {
+        let seen = builder.binary(Binary::Sub, target, candidate);
+        let seen = builder.unary(Unary::Abs, seen);
+        let is_too_far = builder.compare(Compare::Lt, most, seen);
+        builder.select(is_too_far, otherwise, candidate)
+    })
 }
 
 /// Moves one coordinate of the source to its nearest image, and gives the target's distance past that.

@@ -3,7 +3,7 @@
 use super::engine::Space;
 use crate::element::{Layout, Position, Role};
 use crate::ir::passes::{self, Axes, DATA, Dependence, OTHER, POSITION, Separated, Weighted};
-use crate::ir::{Function, Op, Scalar, TrapSite};
+use crate::ir::{Cause, Function, Op, Scalar, TrapSite};
 use crate::trace::{Kernel, Parameter};
 use crate::view::draft;
 use crate::{Error, ErrorKind, Result};
@@ -39,7 +39,9 @@ struct Analyser {
 
 pub(super) fn analyse(kernel: Kernel) -> Result<Analysis> {
     let (traced, parameters) = (kernel.trace()?, kernel.parameters());
-    let (whole, owners) = draft::open(&traced.function, &parameters);
+    // A rescue would hide what is linear. The check has the whole kernel, so it sees where one was needed.
+    let usual = passes::without_rescues(&traced.function, &[Cause::Range]);
+    let (whole, owners) = draft::open(&usual, &parameters);
     let (value, trap) = whole.results.split_at(kernel.output().planes().len());
     let piece = |results| passes::clean(&passes::slice(&whole, &whole.parameters, results));
     let (value, trap) = (piece(value), (!trap.is_empty()).then(|| piece(trap)));

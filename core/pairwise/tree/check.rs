@@ -148,7 +148,7 @@ fn not_finite(problem: &Problem, target: u32, is_direct_finite: bool) -> Error {
     };
     let message = format!(
         "`tree` cannot sum `{}`: the direct sum for target {target} {problem_text}; the kernel must \
-         be smooth everywhere away from its source",
+         be in range and smooth everywhere away from its source",
         problem.call.kernel.name()
     );
     Error::new(ErrorKind::Inaccurate, message)

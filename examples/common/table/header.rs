@@ -40,11 +40,29 @@ impl<const N: usize> Header<N> {
         // A comment need not have the rows' delimiter.
         let in_comments = |delimiter| {
             let fields = split(rows[0].text, delimiter);
-            preamble::headers(above, columns).into_iter().find_map(|(line, names)| {
-                let header = named(line, &names, delimiter);
-                let width = header.as_ref().map_or(filled_width(&names), |header| header.width);
-                has_width(&fields, width).then_some(header)
-            })
+            let mut fitting =
+                preamble::headers(above, columns).into_iter().filter_map(|(line, names)| {
+                    let header = named(line, &names, delimiter);
+                    let width = header.as_ref().map_or(filled_width(&names), |header| header.width);
+                    has_width(&fields, width).then_some((line, header))
+                });
+            let (line, header) = fitting.next()?;
+            Some(header.and_then(|header| {
+                let differs = |other: &Self| other.positions != header.positions;
+                match fitting.find(|(other, rival)| {
+                    other.number != line.number && rival.as_ref().is_ok_and(differs)
+                }) {
+                    Some((other, _)) => Err((
+                        line.number,
+                        format!(
+                            "`{}` and `{}` name the columns in different orders; keep one",
+                            other.shown(),
+                            line.shown()
+                        ),
+                    )),
+                    None => Ok(header),
+                }
+            }))
         };
         let (delimiter, upwards) = (first.map(|(_, delimiter)| delimiter), || above.iter().rev());
         (upwards().filter(|line| uncommented(line.text) == line.text).find_map(as_header))

@@ -88,7 +88,15 @@ fn parse<const N: usize>(
             return Err(fault("a quotation mark is not closed on its line".to_owned()));
         }
         let fields = fields(&record, header.delimiter);
-        if filled_width(&fields) == 0 || is_comment(fields[0]) {
+        if filled_width(&fields) == 0 {
+            continue;
+        } else if is_comment(fields[0]) {
+            let comment = body[byte..].trim_start_matches('\n').lines().next().unwrap_or_default();
+            if preamble::disagrees(comment, columns, header.positions) {
+                return Err(fault(format!(
+                    "`{comment}` names the columns in another order; keep one header, above all rows"
+                )));
+            }
             continue;
         }
         let label = summary::label(&fields);

@@ -1,7 +1,7 @@
 //! What the titles and comments above a table with no header say of its columns.
 
 use super::line::{Line, filled_width, uncommented};
-use super::names::{is_named, missing, name_and_unit, readings};
+use super::names::{self, is_named, missing, name_and_unit, readings};
 use super::{Column, number};
 
 /// Words that show a line to be a sentence, though it has the name of a column.
@@ -29,6 +29,20 @@ pub fn headers<'a>(lines: &[Line<'a>], columns: &[Column]) -> Vec<(Line<'a>, Vec
     all.splice(0..0, legend(lines, columns));
     all.retain(|(_, names)| missing(names, columns).is_empty());
     all
+}
+
+/// Whether a comment names all the columns, and puts them elsewhere than at these `positions`.
+pub fn disagrees<const N: usize>(
+    comment: &str,
+    columns: &[Column; N],
+    positions: [usize; N],
+) -> bool {
+    let ranks =
+        |places: [usize; N]| places.map(|at| places.iter().filter(|&&other| other < at).count());
+    readings(uncommented(comment)).iter().any(|(_, names)| {
+        missing(names, columns).is_empty()
+            && names::positions(names, columns).is_ok_and(|found| ranks(found) != ranks(positions))
+    })
 }
 
 /// Names that are numbered from 0 or 1, on one line or several, as in `# 1:mass 2:x` or `# Column 1: mass`.
@@ -80,7 +94,22 @@ pub fn doubtful<'a>(lines: &[Line<'a>], columns: &[Column]) -> Option<Line<'a>> 
         }
         let words: Vec<_> = text.split(|letter: char| !letter.is_alphanumeric()).collect();
         let words: Vec<_> = words.into_iter().filter(|word| !word.is_empty()).collect();
-        let place = |word: &str| columns.iter().position(|column| is_named(word, column));
+        let place = |word: &str| {
+            let singulars = [Some(word), word.strip_suffix("es"), word.strip_suffix('s')];
+            let singulars =
+                singulars.into_iter().flatten().filter(|one| *one == word || one.len() > 2);
+            singulars
+                .filter_map(|word| columns.iter().position(|column| is_named(word, column)))
+                .next()
+        };
+        // As in `# the first column is the mass`.
+        let first = words.iter().position(|word| word.eq_ignore_ascii_case("first"));
+        if first
+            .and_then(|at| words[at..].iter().find_map(|word| place(word)))
+            .is_some_and(|place| place > 0)
+        {
+            return Some(line);
+        }
         // As in `# mass, position, velocity` or `# 1: mass`, but not in `# mass in kg`.
         let lead = words.iter().take_while(|&&word| is_lead(word)).count();
         let is_misplaced = |place: usize| match words[..lead].last().and_then(|word| ordinal(word))

@@ -5,10 +5,10 @@ use super::names::essence;
 
 /// A label with one of these words marks a total.
 const TOTALS: &str = "total totals subtotal sum summe gesamt gesamtergebnis ergebnis somme suma \
-                      totale totaal summa razem σ итого всего 合计 总计 合計";
+                      totale totaal summa razem итого всего 合计 总计 合計";
 
 /// So does a label that is just one of these.
-const STATISTICS: &str = "mean average avg median min max minimum maximum std stdev stddev \
+const STATISTICS: &str = "all σ mean average avg median min max minimum maximum std stdev stddev \
                           mittelwert moyenne promedio";
 
 pub const REMEDY: &str = "remove that row, or make it a comment with `# `";

@@ -54,6 +54,8 @@ fn each_spelling_gives_the_same_rows() {
         "Date,2024,5,3\nname,x,y,z\na,1.5,-2,0.001\nb,4,5,6\n",
         "# my probe points\n# m m m\n# z is up\n1.5 -2 0.001\n4 5 6\n",
         "#probes, with x to the east and y to the north\n1.5 -2 0.001\n4 5 6\n",
+        "# x y z\n1.5 -2 0.001\n# x y z\n4 5 6\n",
+        "name,x,y,z\nσ Ori,1.5,-2,0.001\nVega,4,5,6\n",
         "kind,x,y,z\ntotal,1.5,-2,0.001\ntotal,4,5,6\n",
     ];
     for bytes in spellings.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
@@ -97,6 +99,12 @@ fn each_fault_names_its_line_and_cause() {
         ("# 1: height, 2-3: the plane\n1 2 3\n", 1, "another order"),
         ("x,y,z\n-1 m,~2,about 3\n1,2,3\n", 2, "`-1 m` is not a number"),
         ("# first z, then y and then x\n1 2 3\n", 1, "another order"),
+        ("# heights, then the plane\n1 2 3\n", 1, "another order"),
+        ("# The first column is the height\n1 2 3\n", 1, "another order"),
+        ("1 2 3\n# z x y\n", 2, "another order"),
+        ("# x y z\n1 2 3\n# z x y\n6 4 5\n", 3, "another order"),
+        ("# z x y\n# (was: x y z)\n1 2 3\n", 2, "different orders"),
+        ("name,x,y,z\na,1,2,3\nAll,1,2,3\n", 3, "`All` seems to sum up"),
         ("# t x y z\n1 2 3\n", 1, "other columns"),
         ("# 1:z 2:y 3:x 4:t\n1 2 3\n", 1, "another order"),
         ("name,x,y,z\na,1,2,3,4\nb,1,2,3,4\n", 2, "expected 4 fields, but found 5"),

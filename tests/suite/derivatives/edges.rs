@@ -94,7 +94,111 @@ fn so_it_is_within_a_loop() {
 }
 
 #[test]
+fn and_from_one_trip_to_the_next() {
+    #[elementwise]
+    fn forward(x: f32, factors: &[f32]) -> f32 {
+        factors.iter().fold(x, |y, factor| y * factor) * 1e-30
+    }
+    /// So many variables that the loop is run backward.
+    #[elementwise]
+    fn backward(x: f32, factors: &[f32]) -> f32 {
+        let all = factors.iter().fold([x * 1e-30; 13], |all, factor| all.map(|y| y * factor));
+        all[0] + all[12] + all.iter().sum::<f32>()
+    }
+    for device in with_one_emulator() {
+        let (x, factors) = (device.upload(&[1e-5]).unwrap(), device.upload(&[1e20; 2]).unwrap());
+        let found = [
+            forward::over(&x, &factors).grad_argument::<f32>(0, 1.0),
+            backward::over(&x, &factors).grad_argument(0, 1.0),
+        ];
+        assert_near(
+            &found.map(|slope| f64::from(slope.unwrap().item().unwrap()) / 1e10),
+            &[1.0, 15.0],
+            1e-5,
+            device,
+        );
+    }
+}
+
+/// Holds a law's gradient in `f32` to that in `f64`, wherever the plain function and the slope are in range.
+macro_rules! at_all_scales {
+    (|$r:ident, $m:ident, $unit:pat_param| $law:expr) => {{
+        #[pairwise]
+        fn law<T: Real>(at: Vec3<T>, (other, $m): (Vec3<T>, T), $unit: T) -> T {
+            let $r = at.distance(other);
+            $law
+        }
+        fn slope<T: Real>(device: &Device, r: f32, m: f32) -> (f64, f64) {
+            let [r, m] = [r, m].map(|x| T::of(x.into()));
+            let source = (Vec3::new(r, r * T::of(0.5), T::ZERO), m);
+            let (at, sources) =
+                (device.filled([256], Vec3::ZERO).unwrap(), device.filled([256], source).unwrap());
+            let slopes = law::over::<T>(&at, &sources, r).grad_targets(T::of(1.0)).unwrap();
+            (law(Vec3::ZERO, source, r).as_f64(), slopes.to_vec().unwrap()[0].x.as_f64())
+        }
+        let mut compared = 0;
+        for r in (-18..=18).step_by(3).map(|k| 10_f32.powi(k)) {
+            for m in (-30..=30).step_by(10).map(|k| 10_f32.powi(k)) {
+                let (value, expected) = slope::<f64>(&Device::cpu(), r, m);
+                for device in cpu_and_gpu() {
+                    let (plain, found) = slope::<f32>(&device, r, m);
+                    if (plain / value - 1.0).abs() < 1e-5 && (1e-34..1e37).contains(&expected.abs())
+                    {
+                        assert_near(
+                            &[found / expected],
+                            &[1.0],
+                            2e-5,
+                            (stringify!($law), r, m, device),
+                        );
+                        compared += 1;
+                    }
+                }
+            }
+        }
+        assert!(compared > 20);
+    }};
+}
+
+#[test]
+fn a_pairwise_gradient_is_right_at_all_scales() {
+    at_all_scales!(|r, m, _| m / r);
+    at_all_scales!(|r, m, _| m / (r * r * r));
+    at_all_scales!(|r, m, unit| m * (-r / unit).exp() / r);
+    at_all_scales!(|r, m, unit| m * (-r * r / (T::of(2.0) * unit * unit)).exp());
+    at_all_scales!(|r, m, unit| m * (r / unit + T::of(1.0)).ln());
+}
+
+#[test]
+fn a_tree_keeps_them_or_says_that_it_cannot() {
+    #[pairwise]
+    fn potential(at: Vec3, (other, mass): (Vec3, f32)) -> f32 {
+        mass / at.distance(other)
+    }
+    for device in cpu_and_gpu() {
+        for size in [1e-12, 1e16] {
+            let mut random = fastrand::Rng::with_seed(1);
+            let mut point = || Vec3::new(random.f32(), random.f32(), random.f32()) * size;
+            let at = device.from_fn([20_000], |_| point()).unwrap();
+            let bodies = device.from_fn([20_000], |_| (point(), 1.0)).unwrap();
+            let first = |slopes: tilefuse::Result<Array<Vec3>>| -> Vec<f64> {
+                slopes.unwrap().to_vec().unwrap()[..50]
+                    .iter()
+                    .map(|slope| f64::from(slope.x * size * size))
+                    .collect()
+            };
+            let by_tree = potential::over(&at, &bodies).tree(1e-3).grad_targets(1.0);
+            let direct = first(potential::over(at.slice(..50), &bodies).grad_targets(1.0));
+            match by_tree {
+                Err(error) => assert_eq!(error.kind(), tilefuse::ErrorKind::Inaccurate, "{error}"),
+                found => assert_near(&first(found), &direct, 1e-2, (size, &device)),
+            }
+        }
+    }
+}
+
+#[test]
 fn a_vertical_tangent_counts_only_where_something_moves_along_it() {
+    slope!(|x: f64| 16.0 * x.sqrt() - (3.0 * x).sqrt(), [(0.0, f64::INFINITY)]);
     slope!(|x: f64| (x - x.min(5.0)).sqrt() + 3.0 * x, [(1.0, 3.0)]);
     slope!(|x: f64| (x * 0.0).cbrt() + x, [(1.0, 1.0)]);
     slope!(|x: f64| x * x.sqrt(), [(0.0, 0.0)]);
@@ -122,6 +226,13 @@ fn matern(a: Vec3<f64>, b: Vec3<f64>, scale: f64) -> f64 {
     (1.0 + r + r * r / 3.0) * (-r).exp()
 }
 
+/// Under its root is a factor that could be negative.
+#[pairwise]
+fn matern_by_squares(a: Vec3<f64>, b: Vec3<f64>, squared_scale: f64) -> f64 {
+    let r = (5.0 * a.distance_squared(b) / squared_scale).sqrt();
+    (1.0 + r + r * r / 3.0) * (-r).exp()
+}
+
 #[test]
 fn a_smooth_function_of_the_distance_has_its_gradient_at_coincident_points() {
     let points: Vec<_> = (0..300)
@@ -143,7 +254,12 @@ fn a_smooth_function_of_the_distance_has_its_gradient_at_coincident_points() {
 
         let all = device.upload(&points).unwrap();
         let call = || matern::over(&all, &all, 1.0);
-        for call in [call(), call().within(9.0), call().tree(1e-10)] {
+        for call in [
+            call(),
+            call().within(9.0),
+            call().tree(1e-10),
+            matern_by_squares::over(&all, &all, 1.0).tree(1e-10),
+        ] {
             let found = call.grad_targets(1.0).unwrap().to_vec().unwrap();
             assert_near(
                 &found.iter().flat_map(|v| v.to_array()).collect::<Vec<_>>(),

@@ -6,8 +6,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::{Adjoints, Factor, Reverse, Share};
-use crate::ir::{Binary, Carried, Compare, Loop, Op, Statement, Value};
+use super::shares::is_modest;
+use super::{Adjoint, Adjoints, Factor, Reverse, Share};
+use crate::ir::{Binary, Carried, Compare, Loop, Op, Scalar, Statement, Value};
 
 /// The most variables whose derivatives are carried forward. The work grows with their square.
 const MOST_FORWARD: usize = 12;
@@ -56,7 +57,7 @@ impl Reverse<'_> {
             self.give(&mut inner, variable.next, share);
             self.block(&each.body, &mut inner);
             let inputs: Vec<_> = inner.keys().copied().collect();
-            let take = |input| (input, self.take(&mut inner, input)[0]);
+            let take = |input| (input, self.take_parts(&mut inner, input)[0]);
             local.push(inputs.into_iter().map(take).collect::<BTreeMap<_, _>>());
         }
         let mut inputs: BTreeSet<_> = local.iter().flat_map(BTreeMap::keys).copied().collect();
@@ -65,9 +66,9 @@ impl Reverse<'_> {
             self.is_active[input.index()] && active.iter().all(|variable| variable.current != input)
         });
 
-        // A column has the derivative of each variable in one input, in that input's type.
+        // A column has the derivative of each variable in one input.
         for &input in &inputs {
-            let (scalar, builder) = (self.rewriter.old.scalar(input), &mut *self.rewriter.new);
+            let (scalar, builder) = (self.carried_type(input), &mut *self.rewriter.new);
             let carry = |variable: &Carried| {
                 let initial = builder.float(scalar, f64::from(variable.initial == input));
                 builder.carry(builder.depth(), initial)
@@ -108,6 +109,9 @@ impl Reverse<'_> {
         if amount == slope {
             return slope;
         }
+        if builder.function().scalar(slope) == Scalar::F32 && !is_modest(builder, factor) {
+            builder.risky(amount);
+        }
         let [first, second] = [factor, slope].map(|x| Share::unless_zero(builder, x).guard);
         Share::new(amount, first).only_if(builder, second).parts(builder)[0]
     }
@@ -147,10 +151,10 @@ impl Reverse<'_> {
                 adjoint.arrays.insert(0, self.rewriter.new.carry(depth, zeros));
                 nexts.push(self.as_array(outer, adjoint));
             } else {
-                let builder = &mut *self.rewriter.new;
-                let none = Share::nothing(builder, self.rewriter.old.scalar(outer)).parts(builder);
-                let [amount, guard] = none.map(|part| builder.carry(depth, part));
-                let [more, counts] = Share::total(builder, &adjoint.shares).parts(builder);
+                let none = self.carried(outer, Adjoint::default());
+                let [amount, guard] = none.map(|part| self.rewriter.new.carry(depth, part));
+                let ([more, counts], builder) =
+                    (self.carried(outer, adjoint), &mut *self.rewriter.new);
                 nexts.extend([
                     builder.binary(Binary::Add, amount, more),
                     builder.binary(Binary::Or, guard, counts),
@@ -169,12 +173,34 @@ impl Reverse<'_> {
         if self.rewriter.old.ty(old).is_array() {
             return vec![self.as_array(old, adjoints.remove(&old).unwrap_or_default())];
         }
-        self.take(adjoints, old).into()
+        let [amount, guard] = self.carried(old, adjoints.remove(&old).unwrap_or_default());
+        if self.carried_type(old) == Scalar::F32 {
+            self.arithmetic.mark(self.rewriter.new, amount);
+        }
+        vec![amount, guard]
     }
 
-    fn give_parts(&self, adjoints: &mut Adjoints, old: Value, parts: &[Value]) {
+    /// A wide gradient carries `f64` from trip to trip, which has room for many factors of `f32`.
+    fn carried_type(&self, old: Value) -> Scalar {
+        if self.arithmetic.is_wide { Scalar::F64 } else { self.rewriter.old.scalar(old) }
+    }
+
+    fn carried(&mut self, old: Value, adjoint: Adjoint) -> [Value; 2] {
+        let scalar = self.carried_type(old);
+        let share = match adjoint.shares[..] {
+            [] => Share::nothing(self.rewriter.new, scalar),
+            _ => Share::total(self.rewriter.new, &adjoint.shares),
+        };
+        self.through(share, &[Factor::To(scalar)]).parts(self.rewriter.new)
+    }
+
+    fn give_parts(&mut self, adjoints: &mut Adjoints, old: Value, parts: &[Value]) {
         match *parts {
-            [amount, guard] => self.give(adjoints, old, Share::new(amount, guard)),
+            [amount, guard] => {
+                let own_type = Factor::To(self.rewriter.old.scalar(old));
+                let share = self.through(Share::new(amount, guard), &[own_type]);
+                self.give(adjoints, old, share)
+            }
             _ => self.give_array(adjoints, old, parts[0]),
         }
     }

@@ -21,36 +21,22 @@ use super::{clean, rescue};
 use crate::ir::rewrite::Rewriter;
 use crate::ir::{Builder, Function, Op, Statement, Value};
 
-/// What a gradient does where it would not be finite.
-#[derive(Clone, Copy)]
-pub(crate) struct Edges {
-    /// Whether a result whose weight is zero adds nothing, not even a NaN.
-    pub(crate) masks_zero_weights: bool,
-    /// Whether a slope that leaves the range on the way is computed again. That is a choice, so the
-    /// gradient can then no longer be seen to be linear in anything.
-    pub(crate) rescues: bool,
-}
-
 /// `(parameters, a weight for each result) -> (results, a gradient for each parameter)`.
 ///
 /// The gradient is that of the weighted sum of the results that are floats. It is zero for a
-/// parameter that is not a float, or is not `chosen`.
-pub(crate) fn differentiate(function: &Function, chosen: &[bool], edges: Edges) -> Function {
-    let (quick, has_divided) = pull_back(function, chosen, edges, false);
-    if !(edges.rescues && (has_divided || rescue::takes_risks(&quick))) {
+/// parameter that is not a float, or is not `chosen`. If it `masks` them, a result whose weight is zero
+/// adds nothing, not even a NaN.
+pub(crate) fn differentiate(function: &Function, chosen: &[bool], masks: bool) -> Function {
+    let (quick, has_divided) = pull_back(function, chosen, masks, false);
+    if !has_divided && !rescue::takes_risks(&quick) {
         return quick;
     }
-    let (careful, _) = pull_back(function, chosen, edges, true);
+    let (careful, _) = pull_back(function, chosen, masks, true);
     rescue::rescue(&quick, &careful, &[], function.results.len()..quick.results.len())
 }
 
 /// The gradient in one kind of arithmetic, and whether it divides.
-fn pull_back(
-    function: &Function,
-    chosen: &[bool],
-    edges: Edges,
-    is_wide: bool,
-) -> (Function, bool) {
+fn pull_back(function: &Function, chosen: &[bool], masks: bool, is_wide: bool) -> (Function, bool) {
     let mut builder = Builder::default();
     let mut rewriter = Rewriter::new(function, &mut builder);
     function.parameters.iter().for_each(|&parameter| rewriter.parameter(parameter));
@@ -68,7 +54,7 @@ fn pull_back(
     };
     let mut adjoints = Adjoints::new();
     for (&result, amount) in function.results.iter().zip(weights) {
-        let masks = edges.masks_zero_weights && function.scalar(result).is_float();
+        let masks = masks && function.scalar(result).is_float();
         let share =
             if masks { Share::unless_zero } else { Share::whole }(reverse.rewriter.new, amount);
         reverse.give(&mut adjoints, result, share);

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10, PI};
 
 use super::Factor::{self, Negative, Over, OverRoot, Times, To};
 use super::Reverse;
-use crate::ir::{Binary, Builder, Compare, Math, Op, Scalar, Unary, Value};
+use crate::ir::{Binary, Builder, Cause, Compare, Math, Op, Scalar, Unary, Value};
 
 /// The derivative of a value in one operand: a product of factors, which counts where any condition holds.
 pub(super) struct Slope {
@@ -37,6 +37,9 @@ impl Reverse<'_> {
             (inverse, numerator) = (power.raised(-1), Some((a, always([Over(new[1])]))));
         }
         let base = self.rewriter.value(inverse.base);
+        let square =
+            matches!(op, Op::Math(Math::Sqrt, _)).then(|| self.square_in(operands[0])).flatten();
+        let square = square.map(|square| (square == operands[0], self.rewriter.value(square)));
         let mut f = Formula { builder: self.rewriter.new, scalar: old.scalar(value) };
         if inverse.halves < 0 {
             let own = always([f.scale(f64::from(inverse.halves) / 2.0), Times(y), Over(base)]);
@@ -77,11 +80,13 @@ impl Reverse<'_> {
                 ]
             }
             (&Op::Cast(from), _) => vec![always([To(old.scalar(from))])],
-            (Op::Math(Math::Sqrt, _), _)
-                if !self.signs.of(operands[0]).negative
-                    && !matches!(old.op(operands[0]), Op::Math(..)) =>
-            {
-                vec![always([f.scale(0.5), f.over_length(y)])]
+            _ if let Some((is_whole, square)) = square => {
+                let over = if is_whole {
+                    f.over_length(y)
+                } else {
+                    OverRoot(f.infinite_at_zero(y, square))
+                };
+                vec![always([f.scale(0.5), over])]
             }
             (Op::Math(function, _), arguments) => f.math(*function, arguments, y),
             (op, _) => unreachable!("{op:?} is never active in a function as it was traced"),
@@ -91,6 +96,17 @@ impl Reverse<'_> {
             slopes.iter_mut().for_each(|slope| slope.factors.insert(0, defined));
         }
         operands.into_iter().zip(slopes).collect()
+    }
+
+    /// A factor of an old value that is never negative, as a squared length is. It is flat where it is zero.
+    fn square_in(&self, value: Value) -> Option<Value> {
+        match *self.rewriter.old.op(value) {
+            Op::Constant(_) | Op::Math(..) => None,
+            _ if !self.signs.of(value).negative => Some(value),
+            Op::Binary(Binary::Mul, a, b) => [a, b].into_iter().find_map(|x| self.square_in(x)),
+            Op::Binary(Binary::Div, a, _) => self.square_in(a),
+            _ => None,
+        }
     }
 }
 
@@ -218,10 +234,15 @@ impl Formula<'_> {
     /// A length of zero is the least that there can be, so like `abs` it is taken to be flat there. That
     /// is the slope of any smooth function of it.
     fn over_length(&mut self, length: Value) -> Factor {
+        Over(self.infinite_at_zero(length, length))
+    }
+
+    /// `length`, or infinity where `test` is zero.
+    fn infinite_at_zero(&mut self, length: Value, test: Value) -> Value {
         let (zero, infinity) = (self.number(0.0), self.number(f64::INFINITY));
-        let is_zero = self.builder.compare(Compare::Eq, length, zero);
-        let is_zero = self.builder.unary(Unary::Rare, is_zero);
-        Over(self.builder.select(is_zero, infinity, length))
+        let is_zero = self.builder.compare(Compare::Eq, test, zero);
+        let is_zero = self.builder.unary(Unary::Rare(Cause::ZeroLength), is_zero);
+        self.builder.select(is_zero, infinity, length)
     }
 
     /// By reflection to the right of zero, ten steps of the recurrence, and Stirling's series.

@@ -80,7 +80,7 @@ impl Arithmetic {
     }
 
     /// Marks the products that `amount` is summed from, since a large factor would magnify their underflow.
-    fn mark(&mut self, builder: &mut Builder, amount: Value) {
+    pub(super) fn mark(&mut self, builder: &mut Builder, amount: Value) {
         let mut pending = vec![amount];
         while let Some(value) = pending.pop() {
             if !self.marked.insert(value) {

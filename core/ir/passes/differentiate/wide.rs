@@ -50,10 +50,9 @@ impl Wide {
         if let Factor::OverRoot(_) = factor {
             let (is_vertical, is_first) =
                 (is_zero(builder, whole), is_zero(builder, self.infinities));
-            let (zero, passed) = (
-                builder.zero(Scalar::F64),
-                builder.select(is_first, self.mantissa, self.infinities),
-            );
+            let (zero, finite) =
+                (builder.zero(Scalar::F64), scaled(builder, self.mantissa, self.exponent));
+            let passed = builder.select(is_first, finite, self.infinities);
             mantissa = builder.select(is_vertical, zero, mantissa);
             infinities = builder.select(is_vertical, passed, infinities);
         }

@@ -141,7 +141,21 @@ fn regroup_products() {
 
 #[test]
 fn regroup_sums() {
-    check(35, as_written, passes::sums::regroup_sums);
+    // It takes only sums of products or of one sign, so each term is made a product.
+    let before = |function: &Function, _: &Scope| {
+        rewrite(function, &mut |rewriter, value| {
+            let Op::Binary(Binary::Add, a, b) = *function.op(value) else { return None };
+            let [a, b] = [a, b].map(|term| {
+                let (scalar, new) = (function.scalar(term), rewriter.value(term));
+                let stays = !scalar.is_float()
+                    || matches!(function.op(term), Op::Binary(Binary::Add | Binary::Mul, ..));
+                let factor = (!stays).then(|| rewriter.new.float(scalar, 1.5));
+                factor.map_or(new, |factor| rewriter.new.binary(Binary::Mul, new, factor))
+            });
+            Some(rewriter.new.binary(Binary::Add, a, b))
+        })
+    };
+    check(35, before, passes::sums::regroup_sums);
 }
 
 #[test]
