@@ -133,6 +133,33 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
         self.call.by_item("integrate", |call| call.integrate(device)).map(Array::from_storage)
     }
 
+    /// A point at which the integral at `index`, counted row by row, met a sample that was NaN or
+    /// infinite. It is computed again to find that. There is none unless its status is
+    /// [`NonFinite`](crate::Status::NonFinite), nor if a limit or the sum itself is to blame.
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// #[integrand]
+    /// fn arc(x: f64) -> f64 {
+    ///     (1.0 - x * x).sqrt()
+    /// }
+    ///
+    /// let point = arc::over(0.0, 1.1).non_finite_point(0, &Device::best()?)?;
+    /// assert!(point.is_some_and(|x| x > 1.0));
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for `integrate`, or if the batch has no such integral.
+    pub fn non_finite_point(&self, index: usize, device: &Device) -> Result<Option<X>>
+    where
+        X: Point,
+    {
+        let found = self.call.non_finite_point(index, device)?.map(Vec::into_iter);
+        Ok(found.map(|mut bits| X::__assemble(&mut || bits.next().unwrap_or(0))))
+    }
+
     /// For each integral, the gradient of `weight * value` in the argument of `over` at `position`,
     /// whose type is `T`: 0 and 1 are the limits, and the parameters follow. The weight is one value,
     /// or an array or a view in the batch's shape. The rule and the tolerances apply to the gradient.

@@ -2,18 +2,17 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::Rule;
+use super::attempt::{Attempt, Solver};
 use super::check::check_room;
 use super::draft::{Draft, Problem};
 use super::job::{Compiled, Job};
-use super::rules::{self, Bound, Recipe};
-use super::{cpu, gpu};
+use super::rules::{self, Binder, Bound, Recipe};
+use super::{Rule, gpu};
 use crate::cluster::{self, Facts, Ranks};
-use crate::device::{Backend, note_cpu_call};
 use crate::ir::passes::FloatMode;
 use crate::ir::{Constant, Scalar};
 use crate::memo::Memo;
-use crate::pace::{self, Progress};
+use crate::pace::Progress;
 use crate::storage::Storage;
 use crate::trace::Kernel;
 use crate::view::{Form, Inputs, Node};
@@ -55,8 +54,9 @@ impl<'a> Call<'a> {
 
     pub(super) fn cuda_source(&self) -> Result<String> {
         let device = self.arguments.iter().find_map(Node::device).cloned();
-        let (mut job, _) = self.job(device.unwrap_or_else(Device::cpu))?;
-        job.len = job.len.max(1);
+        let device = device.unwrap_or_else(Device::cpu);
+        let (mut job, _) = self.job(device, Attempt::default(), &mut rules::bind)?;
+        job.batch = job.batch.max(1);
         gpu::source(&job, job.inputs.device().limits())
     }
 
@@ -71,21 +71,18 @@ impl<'a> Call<'a> {
 
     pub(super) fn integrate(mut self, device: &Device) -> Result<Storage> {
         let progress = self.progress.take();
-        let (job, shape) = self.job(device.clone())?;
-        let mut output = Storage::allocate(device, &shape, job.method().output.bytes())?;
-        match device.backend() {
-            _ if job.len == 0 => pace::finish(progress)?,
-            Backend::Cuda(device) => gpu::run(device, &job, &output, progress)?,
-            Backend::Cpu => {
-                note_cpu_call(self.kernel.name(), || gpu::source(&job, device.limits()))?;
-                cpu::run(&job, &mut output, progress)?;
-            }
-        }
-        Ok(output)
+        let mut solver = Solver::new(&self, device, progress);
+        let found = solver.solve(Attempt::default())?;
+        solver.finish().map(|()| found)
     }
 
-    /// The job, which may be of no integrals, and the shape of its result.
-    fn job(&self, device: Device) -> Result<(Job<'a>, Vec<usize>)> {
+    /// The job of an attempt by a `rule`, which may be of no integrals, and the shape of its result.
+    pub(super) fn job(
+        &self,
+        device: Device,
+        attempt: Attempt,
+        rule: Binder,
+    ) -> Result<(Job<'a>, Vec<usize>)> {
         let (kernel, settings) = (self.kernel, self.settings()?);
         let tolerances = self.tolerances(settings.float)?;
         let mut inputs = Inputs::new(device);
@@ -93,17 +90,33 @@ impl<'a> Call<'a> {
         let (lower, others) = self.arguments.split_at(1);
         let mut forms = Node::bind_arguments(kernel, lower, &mut inputs)?;
         forms.extend(Node::bind_arguments(kernel, others, &mut inputs)?);
-        let shape = self.shape()?;
+        let mut shape = self.shape()?;
+        let batch: usize = shape.iter().product();
 
-        let Bound { recipe, evaluations } = rules::bind(&settings, &mut inputs)?;
+        let Bound { recipe, evaluations } = rule(&settings, &mut inputs)?;
         let tolerances = tolerances.map(|tolerance| Constant::float(Scalar::F64, tolerance));
         let most = Constant::from_bits(Scalar::U64, *evaluations.end());
         let places = inputs.push(tolerances.into_iter().chain([most]));
-        let mode = Form::mode_of_call(&forms, self.mode);
-        let compiled = compile(Problem { kernel, mode, forms, settings: places }, recipe, &inputs)?;
+        let Attempt { members, copies, is_wide, digit } = attempt;
+        let mut roster = None;
+        if let Some(members) = members {
+            let list = rules::table(&mut inputs, members.len(), |k| members[k])?;
+            roster = Some((list, inputs.push_sizes(&[copies as usize]).start));
+            shape = vec![members.len() << copies];
+        }
+        let problem = Problem {
+            kernel,
+            mode: Form::mode_of_call(&forms, if is_wide { FloatMode::Exact } else { self.mode }),
+            forms,
+            settings: places,
+            roster,
+            is_wide,
+            digit: digit.map(|digit| inputs.push_sizes(&[digit.axis, digit.shift]).start),
+        };
+        let compiled = compile(problem, recipe, &inputs)?;
         check_room(&compiled.method, settings)?;
-        let len = shape.iter().product();
-        Ok((Job { compiled, inputs, len, evaluations, wish: self.wish }, shape))
+        let (len, batch) = (shape.iter().product(), batch.saturating_mul(1 << copies));
+        Ok((Job { compiled, inputs, len, batch, evaluations, wish: self.wish }, shape))
     }
 }
 

@@ -1,7 +1,7 @@
 //! What an integral comes to.
 
 use crate::Element;
-use crate::element::{Flat, Layout};
+use crate::element::{Flat, Layout, Plane, scalars};
 
 /// An integral, with how far it may be off and why its rule stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Element)]
@@ -27,13 +27,37 @@ pub enum Status {
     Exhausted,
     /// It is not, and the float type can do no better. An integral that diverges may end so too.
     Roundoff,
-    /// A limit was NaN, or a sample was NaN or infinite. The value is NaN.
+    /// A limit was NaN, or a sample was NaN or infinite: see
+    /// [`non_finite_point`](crate::Integral::non_finite_point). The value is NaN.
     NonFinite,
     /// Every sample was zero. So is the integral, unless it has a feature that lies between them.
     AllZero,
     /// The rule is a fixed one, which does not estimate its error.
     Unchecked,
 }
+
+/// What an attempt leaves for a status: a [`Status`], or why it has deferred the integral. No call
+/// returns one of the latter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Code(pub(super) u8);
+
+impl Code {
+    /// The codes of deferred integrals are this one and those above it.
+    pub(super) const DEFERRED: Self = Self(100);
+    /// A sample was not finite, perhaps only for want of range.
+    pub(super) const OVERFLOWED: Self = Self(100);
+
+    pub(super) fn of(status: Status) -> Self {
+        Self(scalars(&status)[0] as u8)
+    }
+
+    /// Where it lies in estimates of this `layout`.
+    pub(super) fn plane(layout: &Layout) -> Plane {
+        layout.planes()[layout.width() - 1]
+    }
+}
+
+const _: () = assert!(size_of::<Status>() == size_of::<Code>());
 
 /// That of an `Estimate` of such values.
 pub(super) fn layout(value: &Layout) -> Layout {

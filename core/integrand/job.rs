@@ -28,11 +28,26 @@ pub(super) struct Job<'a> {
     pub(super) inputs: Inputs<'a>,
     /// The number of integrals.
     pub(super) len: usize,
+    /// How many a GPU's teams are chosen for. A later attempt keeps that of the batch, so that the
+    /// order of an integral's sums does not depend on which others were deferred.
+    pub(super) batch: usize,
     /// About how many samples the easiest and the hardest of them can take.
     pub(super) evaluations: RangeInclusive<u64>,
     /// How many threads of a GPU a test wants each integral to start with. More than a block has
     /// means the whole card.
     pub(super) wish: Option<u32>,
+}
+
+/// How a back end's work on a job ended.
+pub(super) enum Outcome {
+    Done {
+        may_have_deferred: bool,
+    },
+    /// With the first trap of the lowest item that has one.
+    Trapped {
+        item: u64,
+        site: u32,
+    },
 }
 
 impl Job<'_> {

@@ -26,6 +26,8 @@ pub(super) struct Method {
     pub(super) finish: Function,
     /// That of the `Estimate`.
     pub(super) output: Layout,
+    /// Whether its status may be the [`Code`](super::estimate::Code) of a deferred integral.
+    pub(super) may_defer: bool,
     /// With none, every trap is a constant 0.
     pub(super) traps: Vec<TrapSite>,
     pub(super) buffer_names: Vec<String>,

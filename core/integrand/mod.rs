@@ -2,8 +2,10 @@
 //!
 //! A builder is an untyped call, which is checked and becomes a `job`. One of the `rules` writes
 //! itself around the integrand as IR, in a `draft`, and that is cut into the stages of a `method`.
-//! `cpu` and `gpu` know only those stages, so a new rule needs no template.
+//! `cpu` and `gpu` know only those stages, so a new rule needs no template. The few integrals that
+//! need more than their rule get another `attempt`.
 
+mod attempt;
 mod builder;
 mod call;
 mod check;
@@ -13,10 +15,13 @@ mod estimate;
 mod gpu;
 mod gradient;
 mod job;
+mod lift;
+mod locate;
 mod method;
 mod point;
 mod rule;
 mod rules;
+mod wide;
 
 pub use builder::{Integral, integral};
 pub use estimate::{Estimate, Status};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::transfer::{runs, spans};
 use super::{Place, Storage, host};
-use crate::element::Layout;
+use crate::element::{Layout, Plane};
 use crate::{Device, Result};
 
 impl Storage {
@@ -37,6 +37,17 @@ impl Storage {
                     memory.gpu().read_rows(memory, rows, &mut bytes[packed])?;
                 }
             }
+        }
+        Ok(bytes)
+    }
+
+    /// One plane of all items, which are not interleaved.
+    pub(crate) fn plane_bytes(&self, plane: Plane) -> Result<Vec<u8>> {
+        let range = spans(&[plane], self.plane_stride)[0].range(0..self.len);
+        let mut bytes = host::zeroed(range.len())?;
+        match &self.place {
+            Place::Host(words) => bytes.copy_from_slice(&bytemuck::cast_slice(words)[range]),
+            Place::Gpu(memory) => memory.gpu().read(memory, range.start, &mut bytes)?,
         }
         Ok(bytes)
     }

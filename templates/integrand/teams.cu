@@ -6,6 +6,8 @@ struct Control {
     u32 marked, taken;
     // The time of the first claim. It starts as the latest time.
     u64 began;
+    // Whether an integral is left to a later attempt.
+    u64 has_deferred;
 };
 
 struct Call {
@@ -40,6 +42,16 @@ __device__ __forceinline__ u32 claim(const Call& call, u32 count) {
 
 __device__ __forceinline__ void mark(const Call& call, u32 offset) {
     if (rank() == 0) call.marks[atomicAdd(&call.control->marked, 1u)] = offset;
+}
+
+// Writes an integral's estimate.
+__device__ __forceinline__ void conclude(const Call& call, const Context& context, const State& state, u32 offset) {
+    if (rank() != 0) return;
+{%- if may_defer %}
+    if (finish(call.inputs, context, state, call.first + offset)) atomicMax(&call.control->has_deferred, 1ull);
+{%- else %}
+    finish(call.inputs, context, state, call.first + offset);
+{%- endif %}
 }
 {%- if can_trap %}
 
@@ -84,8 +96,8 @@ __device__ __forceinline__ bool take(const Call& call, Work& work) {
         mark(call, work.offset);
     } else if (tasks > 0) {
         work.tasks = tasks;
-    } else if (rank() == 0) {
-        finish(call.inputs, work.context, work.state, call.first + work.offset);
+    } else {
+        conclude(call, work.context, work.state, work.offset);
     }
     return true;
 }
@@ -106,10 +118,7 @@ __device__ __forceinline__ void turn(const Call& call, Work& work) {
     do {
         const Judged judged = judge(call.inputs, work.context, work.state, totals, list.len, added);
         work.state = judged.state;
-        if (judged.allowed == 0) {
-            if (rank() == 0) finish(call.inputs, work.context, work.state, call.first + work.offset);
-            return;
-        }
+        if (judged.allowed == 0) return conclude(call, work.context, work.state, work.offset);
         const u32 found = choose(call.inputs, work.context, work.state, list, 0, list.len, 0, min(judged.allowed, room));
         meet();
         added = 2 * min(found, judged.allowed);
@@ -173,6 +182,6 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_teams(const Cal
 {%- endif %}
         state = judge(inputs, context, state, totals);
     }
-    if (rank() == 0) finish(inputs, context, state, call.first + offset);
+    conclude(call, context, state, offset);
 }
 {%- endif %}

@@ -16,7 +16,7 @@ mod term;
 
 use std::sync::OnceLock;
 
-use super::job::Job;
+use super::job::{Job, Outcome};
 use super::method::{Method, Scheme};
 use crate::Result;
 use crate::pace::Progress;
@@ -41,7 +41,7 @@ impl Plan {
 }
 
 /// Fills `output` with the job's estimates.
-pub(super) fn run(job: &Job, output: &mut Storage, progress: Option<Progress>) -> Result<()> {
+pub(super) fn run(job: &Job, output: &mut Storage, progress: Option<Progress>) -> Result<Outcome> {
     let plan = job.compiled.cpu.0.get_or_init(|| Plan::new(job.method()));
     match plan.as_ref().map_err(Clone::clone)? {
         Plan::Levels(plan) => {

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::plan::{Common, Trap};
 use crate::Result;
 use crate::cpu::{LANES, Machine, PlanesMut, Team};
-use crate::integrand::job::Job;
+use crate::integrand::job::{Job, Outcome};
 use crate::pace::{Progress, SLICE, report};
 use crate::storage::Storage;
 use crate::sync;
@@ -82,7 +82,7 @@ pub(super) fn run<'a, G: Group>(
     output: &'a mut Storage,
     mut progress: Option<Progress>,
     new_group: impl Fn(Part<'a>) -> G + Sync,
-) -> Result<()> {
+) -> Result<Outcome> {
     let (len, buffers, scalars) = (job.len, job.inputs.planes(), &job.inputs.scalars);
     let hire = || Worker {
         machine: common.machine(scalars, &buffers),
@@ -131,8 +131,8 @@ pub(super) fn run<'a, G: Group>(
         }
     }
     match queue.trap {
-        Some((integral, site)) => Err(job.trap_error(integral as u64, site)),
-        None => report(&mut progress, 1.0),
+        Some((integral, site)) => Ok(Outcome::Trapped { item: integral as u64, site }),
+        None => Ok(Outcome::Done { may_have_deferred: job.method().may_defer }),
     }
 }
 

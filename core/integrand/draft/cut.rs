@@ -2,6 +2,7 @@
 
 use super::Draft;
 use crate::Result;
+use crate::integrand::estimate::Code;
 use crate::integrand::method::{Levels, Method, Regions, Scheme};
 use crate::integrand::{Status, estimate};
 use crate::ir::passes::{self, Axes, Dependence};
@@ -120,6 +121,7 @@ impl Draft {
             scheme,
             finish: cut(&finish),
             output: estimate::layout(&self.kernel.output()),
+            may_defer: self.may_defer,
             traps: self.traps,
             buffer_names: self.buffer_names,
         })
@@ -129,8 +131,15 @@ impl Draft {
     fn estimate(&mut self, verdict: Verdict, is_trivial: Value) -> Vec<Value> {
         let [converged, non_finite] =
             [Status::Converged, Status::NonFinite].map(|status| self.status(status));
+        let defers = self.may_defer && !self.is_wide;
+        let overflowed = if defers { self.code(Code::OVERFLOWED) } else { non_finite };
         let builder = &mut self.builder;
-        let status = builder.select(self.is_empty, converged, verdict.status);
+        let mut status = verdict.status;
+        if defers {
+            let has_overflowed = builder.compare(Compare::Eq, status, non_finite);
+            status = builder.select(has_overflowed, overflowed, status);
+        }
+        let status = builder.select(self.is_empty, converged, status);
         let status = builder.select(self.has_nan, non_finite, status);
         let is_lost = builder.compare(Compare::Eq, status, non_finite);
 

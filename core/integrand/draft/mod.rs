@@ -9,12 +9,11 @@ mod cut;
 use std::ops::Range;
 
 pub(super) use self::cut::{Stage, Stages, Verdict};
-use super::Status;
-use crate::element::{Flat, Layout, scalars};
+use super::estimate::Code;
+use super::{Status, locate, wide};
+use crate::element::{Flat, Layout};
 use crate::ir::passes::{self, Axes, FloatMode};
-use crate::ir::{
-    Binary, Buffer, Builder, Compare, Constant, Function, Scalar, Table, TrapSite, Value,
-};
+use crate::ir::{Binary, Buffer, Builder, Compare, Function, Scalar, Table, TrapSite, Value};
 use crate::trace::Kernel;
 use crate::view::{Form, Inputs, Item, Position, Read, Reader};
 use crate::{Error, Result};
@@ -41,6 +40,12 @@ pub(super) struct Problem {
     /// The places among the inputs' scalars of `rel_tol` and `abs_tol`, which are `f64`, and of
     /// `max_evaluations`, a `u64`.
     pub(super) settings: Range<usize>,
+    /// Unless the job is the whole batch: the integral of each member, and the place among the
+    /// scalars of the shift that takes an item of the job to its member.
+    pub(super) roster: Option<(Buffer, usize)>,
+    pub(super) is_wide: bool,
+    /// The place among the scalars of a [`Digit`](locate::Digit).
+    pub(super) digit: Option<usize>,
 }
 
 pub(super) struct Draft {
@@ -57,7 +62,11 @@ pub(super) struct Draft {
     pub(super) max_evaluations: Value,
     /// The inputs' scalars, among which a rule may have put its own.
     pub(super) scalars: Vec<Value>,
-    index: Value,
+    /// The number of the job's item, a `u64`.
+    pub(super) index: Value,
+    /// Whether a later attempt may take up an integral that this one leaves.
+    pub(super) may_defer: bool,
+    is_wide: bool,
     kernel: Kernel,
     /// `(scalars, index, x) -> (values, trap)`.
     integrand: Function,
@@ -78,7 +87,7 @@ pub(super) struct Sample {
 
 impl Draft {
     pub(super) fn new(problem: &Problem, inputs: &Inputs) -> Result<Self> {
-        let Read { function, traps, buffer_names } = read(problem, inputs)?;
+        let Read { function, mut traps, buffer_names } = read(problem, inputs)?;
         let (known, planes) =
             (inputs.scalars.len() + 1, problem.kernel.parameters()[0].layout.planes());
         let (rank, float) = (planes.len(), planes[0].scalar);
@@ -89,6 +98,15 @@ impl Draft {
         let optimized = passes::optimize(&function, &axes, problem.mode);
         let function = passes::contract(&optimized, &axes, problem.mode);
         let (arguments, values) = function.results.split_at(2 * rank + 1);
+
+        let mut integrand = passes::slice(&function, &function.parameters, values);
+        if problem.is_wide {
+            integrand = wide::widened(&integrand)?;
+        }
+        if let Some(digit) = problem.digit {
+            integrand = locate::telling(&integrand, digit, rank, float);
+            traps.push(TrapSite::of_input("a sample is not finite".to_owned()));
+        }
 
         let mut builder = Builder::default();
         let scalars: Vec<_> =
@@ -125,8 +143,10 @@ impl Draft {
             max_evaluations: settings[2],
             scalars,
             index,
+            may_defer: true,
+            is_wide: problem.is_wide,
             kernel: problem.kernel,
-            integrand: passes::slice(&function, &function.parameters, values),
+            integrand,
             trap: arguments[2 * rank],
             is_reversed,
             is_empty,
@@ -160,14 +180,8 @@ impl Draft {
         scalars: &[Value],
         tables: &[Table],
     ) -> Result<Vec<Value>> {
-        let traced = piece.trace()?;
-        if let Some(site) = traced.traps.first() {
-            return Err(Error::internal(format!("`{}` can fail: {site:?}", piece.name())));
-        }
-        if traced.function.parameters.len() != scalars.len() {
-            return Err(Error::internal(format!("`{}` takes other arguments", piece.name())));
-        }
-        let mut results = self.builder.call_with(&traced.function, scalars, Some(tables), None);
+        let function = traced(piece, scalars.len())?;
+        let mut results = self.builder.call_with(&function, scalars, Some(tables), None);
         // A struct's members keep their names in the generated code.
         for (value, name) in results.iter_mut().zip(piece.output().scalar_names(piece.name())) {
             *value = self.builder.name(*value, &name);
@@ -246,11 +260,24 @@ impl Draft {
     }
 
     pub(super) fn status(&mut self, status: Status) -> Value {
-        self.builder.constant(Constant::from_bits(
-            Status::__layout().planes()[0].scalar,
-            scalars(&status)[0],
-        ))
+        self.code(Code::of(status))
     }
+
+    pub(super) fn code(&mut self, Code(code): Code) -> Value {
+        self.builder.integer(Status::__layout().planes()[0].scalar, code.into())
+    }
+}
+
+/// The function of a [`piece`], which must take so many scalars and must not trap.
+pub(super) fn traced(piece: Kernel, scalars: usize) -> Result<Function> {
+    let traced = piece.trace()?;
+    if let Some(site) = traced.traps.first() {
+        return Err(Error::internal(format!("`{}` can fail: {site:?}", piece.name())));
+    }
+    if traced.function.parameters.len() != scalars {
+        return Err(Error::internal(format!("`{}` takes other arguments", piece.name())));
+    }
+    Ok(traced.function)
 }
 
 /// `(scalars, index, x) -> (lower, upper, the trap of reading all arguments, values, trap)`.
@@ -258,7 +285,13 @@ fn read(problem: &Problem, inputs: &Inputs) -> Result<Read> {
     let Problem { kernel, ref forms, .. } = *problem;
     let mut reader = Reader::new(Builder::default(), inputs);
     let index = reader.builder.parameter(Scalar::U64);
-    let position = Position::at(reader.builder.name(index, "index"));
+    let mut index = reader.builder.name(index, "index");
+    if let Some((list, shift)) = problem.roster {
+        let member = reader.builder.binary(Binary::Shr, index, reader.scalars[shift]);
+        let plane = reader.builder.index(0);
+        index = reader.builder.load(Scalar::U64, list, plane, member);
+    }
+    let position = Position::at(index);
     let lower = reader.arguments(kernel, [(&forms[0], &position)])?.remove(0);
     let mut arguments =
         reader.arguments(kernel, forms[1..].iter().map(|form| (form, &position)))?;

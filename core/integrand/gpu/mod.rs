@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use self::plan::{Shape, Tier, Workload};
-use super::job::Job;
+use super::job::{Job, Outcome};
 use crate::cuda::{Gpu, Limits, Memory, Module};
 use crate::memo::Memo;
 use crate::pace::{self, Progress};
@@ -42,6 +42,7 @@ struct Run<'a, 'p> {
     reported: f64,
     /// The lowest integral that is known to trap, and its site.
     trap: Option<(u64, u32)>,
+    may_have_deferred: bool,
 }
 
 /// Integrals that are yet to be done.
@@ -58,26 +59,35 @@ pub(super) fn source(job: &Job, limits: &Limits) -> Result<String> {
     source::write(job.method(), workload(job), shape)
 }
 
-/// Fills `output`. A short call that cannot trap or outgrow its teams, and that nobody watches, is
+/// Fills `output`. A short call that cannot trap, defer or outgrow its teams, and that nobody watches, is
 /// only queued.
 pub(super) fn run(
     gpu: &Arc<Gpu>,
     job: &Job,
     output: &Storage,
     progress: Option<Progress>,
-) -> Result<()> {
+) -> Result<Outcome> {
     let inputs = output.words().into_iter().chain(job.inputs.words()).collect();
     let workload = workload(job);
-    let mut run =
-        Run { gpu, job, workload, inputs, progress, finished: 0, reported: 0.0, trap: None };
+    let mut run = Run {
+        gpu,
+        job,
+        workload,
+        inputs,
+        progress,
+        finished: 0,
+        reported: 0.0,
+        trap: None,
+        may_have_deferred: false,
+    };
     let (tiers, len) = (tiers(job, gpu.limits()), job.len as u64);
     for first in (0..len).step_by(CHUNK as usize) {
         run.chunk(&tiers, first..len.min(first + CHUNK))?;
-        if let Some((integral, site)) = run.trap {
-            return Err(job.trap_error(integral, site));
+        if let Some((item, site)) = run.trap {
+            return Ok(Outcome::Trapped { item, site });
         }
     }
-    pace::report(&mut run.progress, 1.0)
+    Ok(Outcome::Done { may_have_deferred: run.may_have_deferred })
 }
 
 fn workload<'a>(job: &'a Job) -> &'a Workload {
@@ -85,7 +95,7 @@ fn workload<'a>(job: &'a Job) -> &'a Workload {
 }
 
 fn tiers(job: &Job, limits: &Limits) -> Vec<Tier> {
-    workload(job).tiers(job.len, &job.evaluations, job.wish, limits)
+    workload(job).tiers(job.batch, &job.evaluations, job.wish, limits)
 }
 
 impl Run<'_, '_> {
@@ -103,6 +113,7 @@ impl Run<'_, '_> {
             }
         }
         explain::schedule(name, format_args!("{} integrals, on the whole card", batch.len));
+        self.may_have_deferred = self.job.method().may_defer;
         self.by_card(&batch)
     }
 
@@ -120,7 +131,7 @@ impl Run<'_, '_> {
         self.trap = self.trap.into_iter().chain([(integral, site)]).min();
     }
 
-    /// Reports progress, with work under way that is worth `begun` integrals. Only the end reports 1.
+    /// Reports progress, with work under way that is worth `begun` integrals.
     fn report(&mut self, begun: f64) -> Result<()> {
         let fraction = (self.finished as f64 + begun) / self.job.len as f64;
         if fraction >= 1.0 {

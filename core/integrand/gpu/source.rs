@@ -6,6 +6,7 @@ use super::plan::{Shape, Workload};
 use crate::Result;
 use crate::cuda::template;
 use crate::cuda::writer::{Body, Helper, Names, Struct, Writer, braced, type_name};
+use crate::integrand::estimate::Code;
 use crate::integrand::method::{Levels, Method, Regions, Scheme};
 use crate::ir::{Function, Scalar, TrapSite, passes};
 
@@ -36,6 +37,7 @@ struct Holes {
     kept: Vec<Kept>,
     stages: Vec<Stage>,
     has_regions: bool,
+    may_defer: bool,
     can_trap: bool,
     site_bits: u32,
 }
@@ -122,8 +124,13 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
         Scheme::Regions(regions) => source.regions(regions, &state),
     }
     let estimate = source.body(finish, &state);
+    let status = estimate.results[estimate.results.len() - 1].clone();
     let stores = source.writer.storing(estimate, &method.output, "index");
-    source.push("void finish", ", const State& state, u64 index", stores);
+    let (head, body) = match method.may_defer {
+        true => ("bool finish", format!("{stores}\nreturn {status} >= {};", Code::DEFERRED.0)),
+        false => ("void finish", stores),
+    };
+    source.push(head, ", const State& state, u64 index", body);
     if shape != Shape::Card {
         source.writer.require(Helper::Nanoseconds);
     }
@@ -143,6 +150,7 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
         kept: source.kept,
         stages: source.stages,
         has_regions: matches!(scheme, Scheme::Regions(_)),
+        may_defer: method.may_defer,
         can_trap: !method.traps.is_empty(),
         site_bits: TrapSite::BITS,
     };

@@ -18,6 +18,7 @@ struct Control {
     marked: u32,
     taken: u32,
     began: u64,
+    has_deferred: u64,
 }
 
 impl Run<'_, '_> {
@@ -31,7 +32,8 @@ impl Run<'_, '_> {
         // A slice that follows cheap integrals may be far too long, so the callback sets a deadline.
         let is_watched = self.progress.is_some();
         let patience = if is_watched { OVERDUE.as_nanos() as u64 } else { 0 };
-        let is_checked = is_watched || budget.is_some() || !self.job.method().traps.is_empty();
+        let has_news = self.job.method().may_defer || !self.job.method().traps.is_empty();
+        let is_checked = is_watched || budget.is_some() || has_news;
         let control = gpu.allocate(if is_checked { size_of::<Control>() } else { 0 })?;
         let marks = gpu.allocate(budget.map_or(0, |_| batch.len as usize * size_of::<u32>()))?;
         let offsets = batch.offsets.as_ref().map_or(0, Memory::address);
@@ -63,7 +65,8 @@ impl Run<'_, '_> {
             while !items.is_empty() {
                 let mut len = items.end - items.start;
                 (words[1], words[2]) = (items.start, items.end);
-                let mut status = Control { trap: u64::MAX, marked, taken: 0, began: u64::MAX };
+                let mut status =
+                    Control { trap: u64::MAX, marked, began: u64::MAX, ..Control::zeroed() };
                 if is_checked {
                     gpu.write(&control, 0, bytemuck::bytes_of(&status))?;
                 }
@@ -73,6 +76,7 @@ impl Run<'_, '_> {
                 } else if is_long {
                     gpu.synchronize()?;
                 }
+                self.may_have_deferred |= status.has_deferred != 0;
                 // Even after a trap, those that are marked go on: a later tier may find a lower one.
                 let left = status.marked - std::mem::replace(&mut marked, status.marked);
                 if let Some((offset, site)) = trap_in(status.trap) {

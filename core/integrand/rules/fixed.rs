@@ -9,7 +9,6 @@ use crate::integrand::Status;
 use crate::integrand::draft::{Draft, Stages, Verdict, piece};
 use crate::integrand::method::{MOST_POINTS, Method};
 use crate::ir::{Binary, Buffer, Compare, Scalar, Unary, Value};
-use crate::storage::Storage;
 use crate::view::Inputs;
 use crate::{Element, Error, ErrorKind, Real, Result, elementwise};
 
@@ -64,10 +63,8 @@ pub(super) fn bind(
 }
 
 fn upload_nodes<T: Real>(order: usize, inputs: &mut Inputs) -> Result<Buffer> {
-    let mut storage = Storage::allocate(inputs.device(), &[order], 2 * size_of::<T>())?;
     let rule = Legendre::of_order(order);
-    storage.store(|k| <[f64; 2]>::from(rule.node(k)).map(T::of))?;
-    Ok(inputs.own(storage))
+    super::table(inputs, order, |k| <[f64; 2]>::from(rule.node(k)).map(T::of))
 }
 
 /// A run of consecutive points.
@@ -126,6 +123,8 @@ struct Term {
 
 impl Fixed {
     pub(super) fn write(&self, mut draft: Draft) -> Result<Method> {
+        // It stays queued on a GPU, so nothing can take its integrals up again.
+        draft.may_defer = false;
         let mut is_finite = draft.builder.bool(true);
         for limit in [draft.lower.clone(), draft.upper.clone()].concat() {
             is_finite = and_finite(&mut draft, is_finite, limit);

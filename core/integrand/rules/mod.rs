@@ -24,6 +24,7 @@ use super::Rule;
 use super::draft::Draft;
 use super::method::Method;
 use crate::Result;
+use crate::element::Flat;
 use crate::ir::{Buffer, Scalar};
 use crate::storage::Storage;
 use crate::view::Inputs;
@@ -47,6 +48,16 @@ pub(super) struct Settings {
     /// Never 0.
     pub(super) max_evaluations: Option<u64>,
 }
+
+impl Settings {
+    pub(super) fn is_fixed(&self) -> bool {
+        use Rule::*;
+        matches!(self.rule, Some(Midpoint(_) | Trapezoid(_) | Simpson(_) | GaussLegendre(_)))
+    }
+}
+
+/// What binds a rule, as [`bind`] does the one that was asked for.
+pub(super) type Binder<'b> = &'b mut dyn FnMut(&Settings, &mut Inputs) -> Result<Bound>;
 
 /// A rule whose tables and numbers are among the inputs.
 pub(super) struct Bound {
@@ -74,14 +85,23 @@ pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
     }
 }
 
+/// Adds a table of `len` items.
+pub(super) fn table<T: Flat>(
+    inputs: &mut Inputs,
+    len: usize,
+    item: impl FnMut(usize) -> T,
+) -> Result<Buffer> {
+    let mut table = Storage::allocate(inputs.device(), &[len], T::__layout().bytes())?;
+    table.store(item)?;
+    Ok(inputs.own(table))
+}
+
 /// Adds a table of these numbers, as floats of that type.
 fn upload(inputs: &mut Inputs, float: Scalar, numbers: &[f64]) -> Result<Buffer> {
-    let mut table = Storage::allocate(inputs.device(), &[numbers.len()], float.bytes())?;
     match float {
-        Scalar::F32 => table.store(|index| numbers[index] as f32)?,
-        _ => table.store(|index| numbers[index])?,
+        Scalar::F32 => table(inputs, numbers.len(), |index| numbers[index] as f32),
+        _ => table(inputs, numbers.len(), |index| numbers[index]),
     }
-    Ok(inputs.own(table))
 }
 
 /// All of a rule that compiled code depends on.

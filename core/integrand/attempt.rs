@@ -1,0 +1,163 @@
+//! The attempts that a call makes at its integrals.
+//!
+//! The first takes the whole batch by the plain rule, and nearly always ends the call. What is rarely
+//! needed stays out of its code: it defers such an integral, with a [`Code`] for a status, and a
+//! later attempt takes only those.
+
+use std::ops::ControlFlow;
+
+use super::call::Call;
+use super::estimate::{self, Code};
+use super::job::{Job, Outcome};
+use super::locate::Digit;
+use super::rules::{self, Binder};
+use super::{cpu, gpu};
+use crate::device::{Backend, note_cpu_call};
+use crate::element::Layout;
+use crate::pace::{self, Progress};
+use crate::storage::Storage;
+use crate::{Device, Result};
+
+/// The most bytes of estimates that pass through the host at once.
+pub(super) const STAGED_BYTES: usize = 32 << 20;
+
+/// Which integrals an attempt takes, and how it samples them.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Attempt<'m> {
+    /// Their places in the batch, which never fall. Without these it takes all.
+    pub(super) members: Option<&'m [u64]>,
+    /// The result has two to this power items for each member.
+    pub(super) copies: u32,
+    /// Whether the integrand is [widened](super::wide).
+    pub(super) is_wide: bool,
+    pub(super) digit: Option<Digit>,
+}
+
+impl Attempt<'_> {
+    /// The place in the batch of the integral that an item of the result belongs to.
+    pub(super) fn integral(&self, item: u64) -> u64 {
+        self.members.map_or(item, |members| members[(item >> self.copies) as usize])
+    }
+}
+
+/// A call under way.
+pub(super) struct Solver<'s, 'a> {
+    pub(super) call: &'s Call<'a>,
+    pub(super) device: &'s Device,
+    progress: Option<Progress<'a>>,
+    /// The fraction that was last reported, and whether any attempt is over.
+    reported: f64,
+    is_later: bool,
+    /// The number of the trap that ended an attempt.
+    pub(super) trap: Option<u32>,
+}
+
+impl<'s, 'a> Solver<'s, 'a> {
+    pub(super) fn new(
+        call: &'s Call<'a>,
+        device: &'s Device,
+        progress: Option<Progress<'a>>,
+    ) -> Self {
+        Self { call, device, progress, reported: 0.0, is_later: false, trap: None }
+    }
+
+    pub(super) fn finish(self) -> Result<()> {
+        pace::finish(self.progress)
+    }
+
+    /// The estimates of the attempt's members, of which none is deferred.
+    pub(super) fn solve(&mut self, attempt: Attempt) -> Result<Storage> {
+        let (mut found, may_have_deferred) = self.run(attempt, &mut rules::bind)?;
+        if may_have_deferred {
+            self.take_up(attempt, &mut found, Code::OVERFLOWED, |solver, attempt| {
+                solver.solve(Attempt { is_wide: true, ..attempt })
+            })?;
+        }
+        Ok(found)
+    }
+
+    /// One attempt's estimates, and whether any may be deferred.
+    pub(super) fn run(&mut self, attempt: Attempt, rule: Binder) -> Result<(Storage, bool)> {
+        let (job, shape) = self.call.job(self.device.clone(), attempt, rule)?;
+        let mut found = Storage::allocate(self.device, &shape, job.method().output.bytes())?;
+        if job.len == 0 {
+            return Ok((found, false));
+        }
+        let outcome = self.send(&job, &mut found)?;
+        self.is_later = true;
+        match outcome {
+            Outcome::Trapped { item, site } => {
+                self.trap = Some(site);
+                Err(job.trap_error(attempt.integral(item), site))
+            }
+            Outcome::Done { may_have_deferred } => Ok((found, may_have_deferred)),
+        }
+    }
+
+    fn send(&mut self, job: &Job, output: &mut Storage) -> Result<Outcome> {
+        let Self { progress, reported, is_later, .. } = self;
+        // Only the end of the call reports 1, and nobody knows how many attempts are to come.
+        let (from, share) = (*reported, if *is_later { 0.125 } else { 1.0 });
+        let progress = progress.as_mut().map(|report| -> Progress {
+            Box::new(move |fraction| {
+                let fraction = from + share * (1.0 - from) * fraction;
+                if fraction >= 1.0 {
+                    return ControlFlow::Continue(());
+                }
+                *reported = fraction;
+                report(fraction)
+            })
+        });
+        match self.device.backend() {
+            Backend::Cuda(gpu) => gpu::run(gpu, job, output, progress),
+            Backend::Cpu => {
+                note_cpu_call(self.call.kernel.name(), || gpu::source(job, self.device.limits()))?;
+                cpu::run(job, output, progress)
+            }
+        }
+    }
+
+    /// That of the estimates.
+    pub(super) fn layout(&self) -> Layout {
+        estimate::layout(&self.call.kernel.output())
+    }
+
+    /// The status of each estimate.
+    pub(super) fn codes(&self, found: &Storage) -> Result<Vec<Code>> {
+        let bytes = found.plane_bytes(Code::plane(&self.layout()))?;
+        Ok(bytes.into_iter().map(Code).collect())
+    }
+
+    /// Replaces the estimates that `attempt` deferred with this `code` by those of a `later` one.
+    pub(super) fn take_up(
+        &mut self,
+        attempt: Attempt,
+        found: &mut Storage,
+        code: Code,
+        mut later: impl FnMut(&mut Self, Attempt) -> Result<Storage>,
+    ) -> Result<()> {
+        let (layout, codes) = (self.layout(), self.codes(found)?);
+        let window = (STAGED_BYTES / layout.bytes()).max(1);
+        for (first, codes) in (0..).step_by(window).zip(codes.chunks(window)) {
+            let items = (first..).zip(codes).filter(|&(_, &other)| other == code);
+            let items: Vec<usize> = items.map(|(item, _)| item).collect();
+            let (Some(&lowest), Some(&highest)) = (items.first(), items.last()) else { continue };
+            let members: Vec<_> = items.iter().map(|&item| attempt.integral(item as u64)).collect();
+            let new = later(self, Attempt { members: Some(&members), ..attempt })?;
+
+            let span = lowest..highest + 1;
+            let from = new.to_bytes(0..items.len(), &layout)?;
+            let mut into = found.to_bytes(span.clone(), &layout)?;
+            for plane in layout.planes() {
+                let size = plane.scalar.bytes();
+                let scalars = from[plane.offset * items.len()..].chunks(size);
+                for (item, scalar) in items.iter().zip(scalars) {
+                    let at = plane.offset * span.len() + (item - lowest) * size;
+                    into[at..at + size].copy_from_slice(scalar);
+                }
+            }
+            found.write_bytes(span, &layout, &into)?;
+        }
+        Ok(())
+    }
+}

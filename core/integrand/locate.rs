@@ -1,0 +1,84 @@
+//! Finds the point at which an integrand was NaN or infinite.
+//!
+//! Rules only add their samples up, and the one thing that they pass on from a single sample is the
+//! number of its trap. So such a sample is made to trap, with some bits of its point for a number.
+//! An integral takes the same samples each time, and a few runs spell the point out.
+
+use super::attempt::{Attempt, Solver};
+use super::call::Call;
+use super::estimate::Code;
+use crate::ir::{Binary, Builder, Compare, Function, Scalar, TrapSite, Value};
+use crate::{Device, Error, ErrorKind, Result, Status};
+
+/// The bits that a trap's number has room for, since 0 is no trap.
+const BITS: u32 = TrapSite::BITS - 1;
+
+/// Which bits of a point a run asks for.
+#[derive(Clone, Copy)]
+pub(super) struct Digit {
+    pub(super) axis: usize,
+    pub(super) shift: usize,
+}
+
+impl Call<'_> {
+    /// The bits of each coordinate.
+    pub(super) fn non_finite_point(
+        &self,
+        index: usize,
+        device: &Device,
+    ) -> Result<Option<Vec<u64>>> {
+        let (len, name) = (self.shape()?.iter().product::<usize>(), self.kernel.name());
+        if index >= len {
+            let message = format!("`{name}` has {len} integrals here, so there is none at {index}");
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        let members = [index as u64];
+        let attempt = Attempt { members: Some(&members), ..Attempt::default() };
+        let mut solver = Solver::new(self, device, None);
+        let found = solver.solve(attempt)?;
+        if solver.codes(&found)?[0] != Code::of(Status::NonFinite) {
+            return Ok(None);
+        }
+        let (settings, mut point) = (self.settings()?, Vec::new());
+        let is_wide = !settings.is_fixed();
+        for axis in 0..settings.rank {
+            let mut bits = 0;
+            for shift in (0..settings.float.bits() as usize).step_by(BITS as usize) {
+                let digit = Some(Digit { axis, shift });
+                match (solver.solve(Attempt { is_wide, digit, ..attempt }), solver.trap.take()) {
+                    (_, Some(number)) => bits |= u64::from(number - 1) << shift,
+                    (outcome, None) => return outcome.map(|_| None),
+                }
+            }
+            point.push(bits);
+        }
+        Ok(Some(point))
+    }
+}
+
+/// `integrand`, which is `(.., x) -> (values, trap)`, with the trap that tells of `x`. The members
+/// of a [`Digit`] are its parameters from `first` on.
+pub(super) fn telling(integrand: &Function, first: usize, rank: usize, float: Scalar) -> Function {
+    let mut builder = Builder::default();
+    let parameters = builder.parameters_like(integrand, &integrand.parameters);
+    let mut results = builder.call(integrand, &parameters);
+    results.pop();
+    let samples: Vec<_> = results.iter().map(|&value| builder.cast(value, float)).collect();
+    let is_finite = builder.is_finite(&samples);
+
+    let x = &parameters[parameters.len() - rank..];
+    let coordinate = (1..rank).fold(x[0], |other: Value, axis| {
+        let number = builder.index(axis);
+        let is_asked = builder.compare(Compare::Eq, parameters[first], number);
+        builder.select(is_asked, x[axis], other)
+    });
+    let bits = builder.bitcast(coordinate, float.unsigned());
+    let bits = builder.cast(bits, Scalar::U64);
+    let bits = builder.binary(Binary::Shr, bits, parameters[first + 1]);
+    let bits = builder.cast(bits, Scalar::U32);
+    let [none, one, mask] = [0, 1, (1 << BITS) - 1].map(|n| builder.integer(Scalar::U32, n));
+    let digit = builder.binary(Binary::And, bits, mask);
+    let number = builder.binary(Binary::Add, digit, one);
+    results.push(builder.select(is_finite, none, number));
+    builder.finish(results)
+}

@@ -1,0 +1,164 @@
+//! An integrand whose floats have exponents without bounds.
+//!
+//! Far out in a tail a factor may overflow while another underflows, as in `x^69 * exp(-x^2)`. With
+//! no bound on exponents the product is what it should be: nothing where the integrand has
+//! vanished, and infinite only where it is. A NaN that is no overflow's stays NaN.
+
+mod arithmetic;
+
+use self::arithmetic as wide;
+use super::lift::{Lift, inline, lift, with_operands};
+use crate::Result;
+use crate::ir::{
+    Binary, Builder, Compare, Function, Loop, Math, Op, Scalar, Type, Unary, Value, passes,
+};
+
+/// The trips that a sample's loops may take while floats decide when they end. One that waits for a
+/// term to overflow or to underflow would wait for ever.
+const MOST_TRIPS: i128 = 1 << 17;
+
+/// The same function. Only its parameters and its results have the range of their types.
+pub(super) fn widened(old: &Function) -> Result<Function> {
+    let mut builder = Builder::default();
+    let parameters = builder.parameters_like(old, &old.parameters);
+    let arguments = parameters.into_iter().map(|value| widen(&mut builder, value));
+    let arguments = arguments.collect::<Result<_>>()?;
+    let mut rules = Widen { old, trips_left: [builder.integer(Scalar::U32, MOST_TRIPS)] };
+    let found = lift(&mut builder, old, arguments, &mut rules)?;
+
+    let none = builder.integer(Scalar::U32, 0);
+    let is_cut_short = builder.compare(Compare::Eq, rules.trips_left[0], none);
+    let mut results = Vec::new();
+    for (parts, &result) in found.iter().zip(&old.results) {
+        let scalar = old.scalar(result);
+        let mut value = narrow(&mut builder, parts, scalar)?;
+        if scalar.is_float() {
+            let nan = builder.float(scalar, f64::NAN);
+            value = builder.select(is_cut_short, nan, value);
+        }
+        results.push(value);
+    }
+    Ok(passes::clean(&builder.finish(results)))
+}
+
+/// A float becomes the two members of a [`wide::Wide`], and an array of floats an array of each.
+struct Widen<'a> {
+    old: &'a Function,
+    trips_left: [Value; 1],
+}
+
+impl Lift for Widen<'_> {
+    fn define(
+        &mut self,
+        builder: &mut Builder,
+        old: Value,
+        operands: &[Vec<Value>],
+    ) -> Result<Vec<Value>> {
+        let (op, ty) = (self.old.op(old), self.old.ty(old));
+        let takes_floats = operands.iter().any(|parts| parts.len() == 2);
+        let all = operands.concat();
+        let piece = match *op {
+            _ if !takes_floats => return self.narrowly(builder, old, operands),
+            Op::Select(..) | Op::Array(_) | Op::Fill(_) | Op::Get { .. } | Op::Set { .. } => {
+                let ty = match ty {
+                    Type::Array(_, len) => Type::Array(Scalar::F64, len),
+                    Type::Scalar(_) => Scalar::F64.into(),
+                };
+                let member = |k: usize| {
+                    let members = operands.iter().map(|parts| parts[k.min(parts.len() - 1)]);
+                    builder.push(with_operands(op, members), ty)
+                };
+                return Ok([0, 1].map(member).into());
+            }
+            Op::Compare(compare, ..) => {
+                let sides = inline(builder, wide::aligned::__kernel(), &all)?;
+                return Ok(vec![builder.compare(compare, sides[0], sides[1])]);
+            }
+            Op::Unary(unary @ (Unary::Neg | Unary::Abs), _) => {
+                return Ok(vec![builder.unary(unary, all[0]), all[1]]);
+            }
+            Op::Math(Math::CopySign, _) => {
+                return Ok(vec![builder.math(Math::CopySign, &[all[0], all[2]]), all[1]]);
+            }
+            Op::Cast(_) if ty.scalar().is_float() => return Ok(rounded(builder, all, ty.scalar())),
+            Op::Binary(Binary::Add, ..) => wide::add::__kernel(),
+            Op::Binary(Binary::Sub, ..) => wide::sub::__kernel(),
+            Op::Binary(Binary::Mul, ..) => wide::mul::__kernel(),
+            Op::Binary(Binary::Div, ..) => wide::div::__kernel(),
+            Op::Binary(Binary::Min, ..) => wide::min::__kernel(),
+            Op::Binary(Binary::Max, ..) => wide::max::__kernel(),
+            Op::Fma(..) => wide::mul_add::__kernel(),
+            Op::Math(function, _) => match wide::of(function) {
+                Some(piece) => piece,
+                None => return self.narrowly(builder, old, operands),
+            },
+            _ => return self.narrowly(builder, old, operands),
+        };
+        let result = inline(builder, piece, &all)?;
+        Ok(rounded(builder, result, ty.scalar()))
+    }
+
+    fn state(&mut self) -> &mut [Value] {
+        &mut self.trips_left
+    }
+
+    fn again(&mut self, builder: &mut Builder, old: &Loop, again: Value) -> Value {
+        if is_counted(self.old, old.again) {
+            return again;
+        }
+        let ([left], one) = (self.trips_left, builder.integer(Scalar::U32, 1));
+        let at_least_one = builder.binary(Binary::Max, left, one);
+        self.trips_left = [builder.binary(Binary::Sub, at_least_one, one)];
+        let may_go_on = builder.compare(Compare::Lt, one, left);
+        builder.binary(Binary::And, again, may_go_on)
+    }
+}
+
+impl Widen<'_> {
+    /// The old operation on floats of its own types.
+    fn narrowly(
+        &self,
+        builder: &mut Builder,
+        old: Value,
+        operands: &[Vec<Value>],
+    ) -> Result<Vec<Value>> {
+        let op = self.old.op(old);
+        let each = operands.iter().zip(op.operands());
+        let narrowed = each.map(|(parts, old)| narrow(builder, parts, self.old.scalar(old)));
+        let narrowed: Vec<_> = narrowed.collect::<Result<_>>()?;
+        let value = builder.push(with_operands(op, narrowed), self.old.ty(old));
+        widen(builder, value)
+    }
+}
+
+/// Whether a loop goes on only while one integer is under another.
+fn is_counted(function: &Function, again: Value) -> bool {
+    match *function.op(again) {
+        Op::Binary(Binary::And, a, b) => is_counted(function, a) || is_counted(function, b),
+        Op::Compare(Compare::Lt | Compare::Le, a, _) => function.scalar(a).is_integer(),
+        _ => false,
+    }
+}
+
+fn widen(builder: &mut Builder, value: Value) -> Result<Vec<Value>> {
+    if !builder.function().scalar(value).is_float() {
+        return Ok(vec![value]);
+    }
+    let double = builder.cast(value, Scalar::F64);
+    inline(builder, wide::widen::__kernel(), &[double])
+}
+
+fn narrow(builder: &mut Builder, parts: &[Value], to: Scalar) -> Result<Value> {
+    if let [value] = *parts {
+        return Ok(value);
+    }
+    let double = inline(builder, wide::narrow::__kernel(), parts)?[0];
+    Ok(builder.cast(double, to))
+}
+
+/// Keeps the digits that `float` has, so that what was in range rounds as it did.
+fn rounded(builder: &mut Builder, mut parts: Vec<Value>, float: Scalar) -> Vec<Value> {
+    let digits = builder.cast(parts[0], float);
+    parts[0] = builder.cast(digits, Scalar::F64);
+    parts
+}
