@@ -11,7 +11,7 @@ use super::estimate::{self, Code};
 use super::job::{Job, Outcome};
 use super::locate::Digit;
 use super::rules::{self, Binder};
-use super::{cpu, gpu};
+use super::{cpu, gpu, vegas};
 use crate::device::{Backend, note_cpu_call};
 use crate::element::Layout;
 use crate::pace::{self, Progress};
@@ -69,9 +69,14 @@ impl<'s, 'a> Solver<'s, 'a> {
     pub(super) fn solve(&mut self, attempt: Attempt) -> Result<Storage> {
         let (mut found, may_have_deferred) = self.run(attempt, &mut rules::bind)?;
         if may_have_deferred {
-            self.take_up(attempt, &mut found, Code::OVERFLOWED, |solver, attempt| {
-                solver.solve(Attempt { is_wide: true, ..attempt })
-            })?;
+            let most = vegas::most_members(&self.call.settings()?);
+            self.take_up(attempt, &mut found, (Code::PEAKED, most), vegas::solve)?;
+            self.take_up(
+                attempt,
+                &mut found,
+                (Code::OVERFLOWED, usize::MAX),
+                |solver, attempt| solver.solve(Attempt { is_wide: true, ..attempt }),
+            )?;
         }
         Ok(found)
     }
@@ -128,36 +133,39 @@ impl<'s, 'a> Solver<'s, 'a> {
         Ok(bytes.into_iter().map(Code).collect())
     }
 
-    /// Replaces the estimates that `attempt` deferred with this `code` by those of a `later` one.
-    pub(super) fn take_up(
+    /// Replaces the estimates that `attempt` deferred with this `code` by those of a `later` one,
+    /// which gets at `most` so many at a time.
+    fn take_up(
         &mut self,
         attempt: Attempt,
         found: &mut Storage,
-        code: Code,
+        (code, most): (Code, usize),
         mut later: impl FnMut(&mut Self, Attempt) -> Result<Storage>,
     ) -> Result<()> {
         let (layout, codes) = (self.layout(), self.codes(found)?);
+        let items: Vec<_> = (0..codes.len()).filter(|&item| codes[item] == code).collect();
         let window = (STAGED_BYTES / layout.bytes()).max(1);
-        for (first, codes) in (0..).step_by(window).zip(codes.chunks(window)) {
-            let items = (first..).zip(codes).filter(|&(_, &other)| other == code);
-            let items: Vec<usize> = items.map(|(item, _)| item).collect();
-            let (Some(&lowest), Some(&highest)) = (items.first(), items.last()) else { continue };
+        let near = items.chunk_by(|a, b| a / window == b / window);
+        for items in near.flat_map(|items| items.chunks(most)) {
             let members: Vec<_> = items.iter().map(|&item| attempt.integral(item as u64)).collect();
             let new = later(self, Attempt { members: Some(&members), ..attempt })?;
-
-            let span = lowest..highest + 1;
-            let from = new.to_bytes(0..items.len(), &layout)?;
-            let mut into = found.to_bytes(span.clone(), &layout)?;
-            for plane in layout.planes() {
-                let size = plane.scalar.bytes();
-                let scalars = from[plane.offset * items.len()..].chunks(size);
-                for (item, scalar) in items.iter().zip(scalars) {
-                    let at = plane.offset * span.len() + (item - lowest) * size;
-                    into[at..at + size].copy_from_slice(scalar);
-                }
-            }
-            found.write_bytes(span, &layout, &into)?;
+            replace(found, items, &new, &layout)?;
         }
         Ok(())
     }
+}
+
+/// Puts each of the estimates that are `new` at one of `items`, which rise.
+fn replace(all: &mut Storage, items: &[usize], new: &Storage, layout: &Layout) -> Result<()> {
+    let span = items[0]..items[items.len() - 1] + 1;
+    let from = new.to_bytes(0..items.len(), layout)?;
+    let mut into = all.to_bytes(span.clone(), layout)?;
+    for plane in layout.planes() {
+        let size = plane.scalar.bytes();
+        for (item, scalar) in items.iter().zip(from[plane.offset * items.len()..].chunks(size)) {
+            let at = plane.offset * span.len() + (item - span.start) * size;
+            into[at..at + size].copy_from_slice(scalar);
+        }
+    }
+    all.write_bytes(span, layout, &into)
 }

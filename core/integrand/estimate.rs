@@ -46,6 +46,8 @@ impl Code {
     pub(super) const DEFERRED: Self = Self(100);
     /// A sample was not finite, perhaps only for want of range.
     pub(super) const OVERFLOWED: Self = Self(100);
+    /// Evenly spread points fall short, since the integrand is far from even.
+    pub(super) const PEAKED: Self = Self(101);
 
     pub(super) fn of(status: Status) -> Self {
         Self(scalars(&status)[0] as u8)

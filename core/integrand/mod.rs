@@ -21,6 +21,7 @@ mod method;
 mod point;
 mod rule;
 mod rules;
+mod vegas;
 mod wide;
 
 pub use builder::{Integral, integral};

@@ -1,11 +1,11 @@
 //! Rules that halve their step level by level: how far off the last estimate may be, and when to stop.
 
-use super::tolerance::{Tally, tolerances};
+use super::tolerance::{Known, Tally, tolerances};
 use crate::element::Flat;
 use crate::integrand::Status;
 use crate::integrand::draft::{Draft, Stages, Verdict};
 use crate::integrand::method::{MOST_POINTS, Method};
-use crate::ir::{Scalar, Value};
+use crate::ir::{Binary, Compare, Scalar, Value};
 use crate::{Element, Result, device, elementwise};
 
 /// While nothing has been seen, levels are added until there are this many samples.
@@ -78,22 +78,29 @@ fn remainder(changes: [f64; 4], noise: f64) -> f64 {
     }
 }
 
+/// A component's track after a level, and the part of its error that more levels may lessen and the
+/// part that they cannot.
 #[elementwise]
-fn follow(
-    tally: Tally,
-    track: Track,
-    reading: Reading,
-    tolerance: f64,
-    epsilon: f64,
-    is_ripe: bool,
-) -> (Tally, Track) {
+fn follow(track: Track, reading: Reading, epsilon: f64, is_ripe: bool) -> (Track, f64, f64) {
     let Reading { value, size, cut } = reading;
     let (change, [second, third, fourth]) = ((value - track.value).abs(), track.changes);
     let noise = 4.0 * epsilon * size;
     let (left, stuck) = (remainder([change, second, third, fourth], noise), noise + cut);
     let error = if is_ripe { left + stuck } else { f64::INFINITY };
-    let is_met = error <= tolerance;
-    let tally = Tally {
+    (Track { value, error, changes: [change, second, third] }, left, stuck)
+}
+
+/// Adds a component to a tally.
+#[elementwise]
+fn weigh(
+    tally: Tally,
+    reading: Reading,
+    (track, left, stuck): (Track, f64, f64),
+    tolerance: f64,
+    is_ripe: bool,
+) -> Tally {
+    let (Reading { value, size, cut }, is_met) = (reading, track.error <= tolerance);
+    Tally {
         is_finite: tally.is_finite && (value + size).is_finite() && !cut.is_nan(),
         is_zero: tally.is_zero && size == 0.0 && is_ripe,
         is_met: tally.is_met && is_met,
@@ -101,8 +108,7 @@ fn follow(
         can_improve: tally.can_improve
             || !is_ripe
             || !is_met && (stuck < tolerance || left > stuck),
-    };
-    (tally, Track { value, error, changes: [change, second, third] })
+    }
 }
 
 #[elementwise]
@@ -141,16 +147,24 @@ pub(super) fn converge(mut draft: Draft, rule: &impl Sequence) -> Result<Method>
     let totals = draft.for_each_component::<[f64; 2]>("total");
     let Advanced { state: next, readings, is_ripe } = rule.advance(&mut draft, &own, &totals)?;
     let (readings, tracks) = (readings.chunks(3), tracks.chunks(tracks.len() / draft.components));
-    let [values, sizes] = [0, 1].map(|member| column(readings.clone(), member));
-    let tolerances = tolerances(&mut draft, &values, &sizes);
-    let epsilon = draft.epsilon(1.0);
+    let (epsilon, builder) = (draft.epsilon(1.0), &mut draft.builder);
+    let (count, searched) =
+        (builder.cast(course[0], Scalar::U64), builder.index(SEARCHED as usize));
+    let evaluations = builder.binary(Binary::Add, course[1], count);
+    let is_searched = builder.compare(Compare::Le, searched, evaluations);
+    let (mut steps, mut known, mut followed) = (Vec::new(), Vec::new(), Vec::new());
+    for (track, reading) in tracks.clone().zip(readings.clone()) {
+        let arguments = [track, reading, &[epsilon, is_ripe]].concat();
+        let step = draft.call(follow::__kernel(), &arguments, &[])?;
+        known.push(Known { value: step[0], error: step[1], blur: step[1], size: reading[1] });
+        followed.extend_from_slice(&step[..track.len()]);
+        steps.push(step);
+    }
+    let tolerances = tolerances(&mut draft, &known, is_searched)?;
     let mut tally = Tally::start(&mut draft);
-    let mut followed = Vec::new();
-    for ((track, reading), tolerance) in tracks.clone().zip(readings).zip(tolerances) {
-        let arguments = [&tally, track, reading, &[tolerance, epsilon, is_ripe]].concat();
-        let results = draft.call(follow::__kernel(), &arguments, &[])?;
-        followed.extend_from_slice(&results[tally.len()..]);
-        tally = results[..tally.len()].to_vec();
+    for ((reading, step), tolerance) in readings.zip(&steps).zip(tolerances) {
+        let arguments = [&tally, reading, step, &[tolerance, is_ripe]].concat();
+        tally = draft.call(weigh::__kernel(), &arguments, &[])?;
     }
     let arguments = [&tally[..], &course, &[next[0], draft.max_evaluations]].concat();
     let decided = draft.call(decide::__kernel(), &arguments, &[])?;

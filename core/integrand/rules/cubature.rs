@@ -196,6 +196,8 @@ fn settle<T: Real>(part: Part<T>, is_short: bool) -> Part<T> {
 }
 
 impl Subdivision for Cubature {
+    const BLUR: f64 = 1.0;
+
     fn points(&self) -> u64 {
         self.points as u64
     }

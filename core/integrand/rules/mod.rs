@@ -9,12 +9,13 @@ mod fixed;
 mod genz_malik;
 mod kronrod;
 mod legendre;
-mod quasi_monte_carlo;
+pub(super) mod pilot;
+pub(super) mod points;
+pub(super) mod quasi_monte_carlo;
 mod refine;
 mod romberg;
 mod sobol;
 mod tanh_sinh;
-mod tilt;
 mod tolerance;
 mod unbounded;
 
@@ -113,6 +114,7 @@ pub(super) enum Recipe {
     Kronrod(kronrod::Kronrod),
     Cubature(cubature::Cubature),
     QuasiMonteCarlo(quasi_monte_carlo::QuasiMonteCarlo),
+    Pilot(pilot::Pilot),
 }
 
 impl Recipe {
@@ -124,6 +126,7 @@ impl Recipe {
             Self::Kronrod(rule) => refine::refine(draft, rule),
             Self::Cubature(rule) => refine::refine(draft, rule),
             Self::QuasiMonteCarlo(rule) => rule.write(draft),
+            Self::Pilot(rule) => rule.write(draft),
         }
     }
 }

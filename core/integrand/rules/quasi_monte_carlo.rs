@@ -4,55 +4,89 @@
 
 use std::array;
 
-use super::sobol::{self, scramble};
-use super::tilt::{self, WORTH_A_START, tilted};
-use super::tolerance::{Tally, tolerances};
-use super::unbounded::stretch;
-use super::{Bound, Recipe, Settings};
+use super::points::{Draw, Points, REPLICATES, Sequence};
+use super::tolerance::{Known, Tally, tolerances};
+use super::{Bound, Recipe, Settings, table};
 use crate::element::Flat;
-use crate::integrand::Status;
 use crate::integrand::draft::{Draft, Stages, Verdict, piece};
+use crate::integrand::estimate::Code;
 use crate::integrand::method::{MOST_POINTS, Method};
-use crate::ir::{Binary, Buffer, Scalar, Value};
-use crate::storage::Storage;
+use crate::integrand::{Status, vegas};
+use crate::ir::{Binary, Buffer, Compare, Scalar, Value};
 use crate::view::Inputs;
 use crate::{Element, Real, Result, elementwise};
-
-const REPLICATES: usize = 16;
 
 /// Student's t for 99.9%, on both sides, with one degree of freedom fewer than there are replicates.
 const CONFIDENCE: f64 = 4.073;
 
-/// The points of each replicate in the first round, which is never believed alone.
+/// The points of each replicate in the first round, which is never believed alone. Grids have cost
+/// many samples already, so with them it starts with more.
 const FIRST_POINTS: u64 = 128;
+const FIRST_POINTS_ON_GRIDS: u64 = 1024;
 
 /// While nothing has been seen, replicates grow until they have this many points.
 const SEARCHED: u64 = 4096;
 
-/// Replicates that are not enough with this many points may start again with tilted ones.
-const TILTED_AT: u64 = 1 << 15;
+/// If fewer samples than this carry a component, they may be just the foot of a peak.
+const FEWEST_CARRIERS: f64 = 64.0;
+
+/// Grids are worth fitting if the mean square of the samples is this many times their mean size squared.
+const UNEVEN: f64 = 2.0;
 
 /// The default `max_evaluations`, times the number of axes.
 const DEFAULT_COORDINATES: u64 = 1 << 26;
 
+/// The summands of a component.
+const SUMMANDS: usize = 4;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(in crate::integrand) struct QuasiMonteCarlo {
-    /// A [`sobol::table`], and then for each axis the key of each replicate.
-    words: Buffer,
+    points: Points,
+    spread: Spread,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Spread {
+    /// With the place among the inputs' scalars of the samples after which it may defer to grids.
+    Even(usize),
+    /// With a [`Share`] for each member.
+    OnGrids(Buffer),
+}
+
+/// The grids of an integral, whose cells tile its box, and the samples that they have cost.
+#[derive(Clone, Copy, Element)]
+pub(in crate::integrand) struct Share {
+    pub(in crate::integrand) first: u64,
+    pub(in crate::integrand) count: u64,
+    pub(in crate::integrand) spent: u64,
+}
+
+pub(in crate::integrand) fn max_evaluations(settings: &Settings) -> u64 {
+    let default = (DEFAULT_COORDINATES / settings.rank.max(4) as u64).next_power_of_two();
+    settings.max_evaluations.unwrap_or(default.max(fewest(FIRST_POINTS))).max(REPLICATES as u64)
+}
+
+/// The samples of the first two rounds.
+fn fewest(first_points: u64) -> u64 {
+    2 * first_points * REPLICATES as u64
 }
 
 pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
-    let mut table = sobol::table(settings.rank);
-    let (seed, keys) = (sobol::mix(settings.seed), (settings.rank * REPLICATES) as u64);
-    table.extend((0..keys).map(|key| sobol::mix(seed.wrapping_add(key)) as u32));
-    let mut words = Storage::allocate(inputs.device(), &[table.len()], size_of::<u32>())?;
-    words.store(|k| table[k])?;
+    let sequence = Sequence::new(settings.rank, settings.seed, 0);
+    let points = Points::bind(&sequence, &[], settings, inputs)?;
+    let spread = Spread::Even(inputs.push_sizes(&[vegas::starts_after(settings)]).start);
+    Ok(QuasiMonteCarlo { points, spread }.bound(settings))
+}
 
-    let least = 2 * FIRST_POINTS * REPLICATES as u64;
-    let default = (DEFAULT_COORDINATES / settings.rank.max(4) as u64).next_power_of_two();
-    let most = settings.max_evaluations.unwrap_or(default.max(least)).max(REPLICATES as u64);
-    let recipe = Recipe::QuasiMonteCarlo(QuasiMonteCarlo { words: inputs.own(words) });
-    Ok(Bound { recipe, evaluations: least.min(most)..=most })
+/// The sequence of the `points` has one more axis than the integrand, which chooses a grid.
+pub(in crate::integrand) fn bind_on_grids(
+    points: Points,
+    shares: &[Share],
+    settings: &Settings,
+    inputs: &mut Inputs,
+) -> Result<Bound> {
+    let spread = Spread::OnGrids(table(inputs, shares.len(), |member| shares[member])?);
+    Ok(QuasiMonteCarlo { points, spread }.bound(settings))
 }
 
 #[derive(Clone, Copy, Element)]
@@ -63,91 +97,99 @@ struct Course {
     done: u64,
     count: u32,
     replicate: u32,
-    /// Whether the points are tilted, and whether that begins with this round.
-    is_tilted: bool,
-    starts_again: bool,
+    is_deferred: bool,
 }
 
 /// What is known of one component.
 #[derive(Clone, Copy, Element)]
 struct Record {
-    /// These two are as the last whole round left them.
+    /// These three are as the last whole round left them. `scale` is one over the mean size.
     value: f64,
     error: f64,
-    /// The sum of the samples' sizes.
+    scale: f64,
+    /// The sum of the samples' sizes, and the root of that of their squares.
     size: f64,
-    /// That of this round's samples' distances from `value`.
+    norm: f64,
+    /// The sum of this round's samples' distances from `value`, and that of their scaled squares.
     scatter: f64,
+    squares: f64,
     /// The sum of each replicate's samples. They take turns at the front.
     sums: [f64; REPLICATES],
 }
 
-#[elementwise]
-fn begin(max_evaluations: u64) -> Course {
-    let points = ((max_evaluations / (2 * REPLICATES as u64)) | 1).min(FIRST_POINTS);
-    let count = 1u32 << (63 - points.leading_zeros());
-    Course {
-        status: Status::Exhausted,
-        evaluations: 0,
-        done: 0,
-        count,
-        replicate: 0,
-        is_tilted: false,
-        starts_again: false,
-    }
+/// What a round says of one component.
+#[derive(Clone, Copy, Element)]
+struct Reading {
+    /// All of it, and the part that rounding makes.
+    error: f64,
+    rounding: f64,
+    /// The mean size of a sample.
+    size: f64,
+    is_uneven: bool,
 }
 
-/// A point's coordinate, strictly between the limits, the stretch there, and its place in `[0, 1]`.
-/// `words` are those of its index's bytes.
 #[elementwise]
-fn place<T: Real>(lower: T, upper: T, words: [u32; 4], key: u32, tilt: f64) -> (T, T, T) {
-    let digits = scramble(words[0] ^ words[1] ^ words[2] ^ words[3], key);
-    // The middle of one of the finest cells for which both `t` and `1 - t` are exact.
-    let t = if T::EPSILON.as_f64() > f64::EPSILON {
-        T::of(f64::from(f32::from_bits((digits >> 9) | 0x3f80_0000)))
-            - T::of(1.0 - 1.0 / 16_777_216.0)
-    } else {
-        T::of(f64::from(digits).mul_add(1.0 / 4_294_967_296.0, 0.5 / 4_294_967_296.0))
-    };
-    let (t, rest, lean) =
-        if tilt == 1.0 { (t, T::ONE - t, T::ONE) } else { tilted(t, T::of(tilt)) };
-    let (x, slope) = stretch(lower, upper, t, rest);
-    (x.max(lower.next_up()).min(upper.next_down()), slope * lean, t)
+fn begin(first_points: u64, spent: u64, max_evaluations: u64) -> Course {
+    let points = (((max_evaluations - spent) / (2 * REPLICATES as u64)) | 1).min(first_points);
+    Course {
+        status: Status::Exhausted,
+        evaluations: spent,
+        done: 0,
+        count: 1u32 << (63 - points.leading_zeros()),
+        replicate: 0,
+        is_deferred: false,
+    }
 }
 
 /// A point's index, and what changes the keys each time that the sequence's 2^32 points are spent.
 #[elementwise]
-fn locate(course: Course, k: u32) -> ([u64; 4], u32) {
+fn locate(course: Course, k: u32) -> (u32, u32) {
     // A round never crosses a multiple of 2^32.
-    let index = (course.done as u32).wrapping_add(k);
-    let items = [0u32, 1, 2, 3].map(|byte| u64::from(256 * byte + ((index >> (8 * byte)) & 255)));
-    (items, ((course.done >> 32) as u32).wrapping_mul(0x9e37_79b9))
+    ((course.done as u32).wrapping_add(k), ((course.done >> 32) as u32).wrapping_mul(0x9e37_79b9))
 }
 
 #[elementwise]
-fn summands<T: Real>(sample: T, value: f64) -> [T; 3] {
-    [sample, sample.abs(), (sample - T::of(value)).abs()]
+fn share_of(member: usize, shares: &[Share]) -> Share {
+    shares.get(member).map_or(Share { first: 0, count: 1, spent: 0 }, |&share| share)
 }
 
-/// Adds a level's totals. Also gives the mean size, and the error that rounding makes.
+/// The grid that a point's `digits` choose.
 #[elementwise]
-fn add(record: Record, totals: [f64; 3], course: Course, epsilon: f64) -> (Record, f64, f64) {
+fn choose(share: Share, digits: u32) -> u64 {
+    share.first + ((share.count * u64::from(digits)) >> 32)
+}
+
+#[elementwise]
+fn summands<T: Real>(sample: T, value: f64, scale: f64) -> [T; SUMMANDS] {
+    let scaled = sample * T::of(scale).min(T::MAX);
+    [sample, sample.abs(), (sample - T::of(value)).abs(), scaled * scaled]
+}
+
+/// Adds a level's totals. The reading means something only at the end of a round.
+#[elementwise]
+fn add(record: Record, totals: [f64; SUMMANDS], course: Course, epsilon: f64) -> (Record, Reading) {
     let mut sums: [f64; REPLICATES] = array::from_fn(|k| record.sums[(k + 1) % REPLICATES]);
     sums[REPLICATES - 1] += totals[0];
     let (size, scatter) = (record.size + totals[1], record.scatter + totals[2]);
+    let squares = record.squares + totals[3];
     let (replicates, added) = (REPLICATES as f64, f64::from(course.count));
     let points = course.done as f64 + added;
     let each = (replicates * points).recip();
-    let rounding = 4.0 * epsilon * size * each;
+    let reading = Reading {
+        error: 0.0,
+        rounding: 4.0 * epsilon * size * each,
+        size: size * each,
+        is_uneven: false,
+    };
     if course.replicate + 1 < REPLICATES as u32 {
-        return (Record { size, scatter, sums, ..record }, size * each, rounding);
+        return (Record { size, scatter, squares, sums, ..record }, reading);
     }
 
     let mean = sums.iter().sum::<f64>() / replicates;
     // In units of the size, so that no square overflows or vanishes.
     let unit = size.max(f64::MIN_POSITIVE).recip();
-    let squares: f64 = sums.iter().map(|&sum| ((sum - mean) * unit).powi(2)).sum();
-    let spread = CONFIDENCE * (squares / (replicates * (replicates - 1.0))).sqrt() * size / points;
+    let strays: f64 = sums.iter().map(|&sum| ((sum - mean) * unit).powi(2)).sum();
+    let spread = CONFIDENCE * (strays / (replicates * (replicates - 1.0))).sqrt() * size / points;
     // Every replicate may have as many points on each side of a step. They then agree, though the
     // step's place is known only to within a few samples.
     let grain = 8.0 * each * scatter / (replicates * added);
@@ -155,33 +197,47 @@ fn add(record: Record, totals: [f64; 3], course: Course, epsilon: f64) -> (Recor
     let ratio = course.done as f64 / points;
     let error = spread.max(grain).max(record.error * ratio * ratio.sqrt());
     let error = if course.done == 0 { spread } else { error };
-    (Record { value: mean / points, error, size, scatter: 0.0, sums }, size * each, rounding)
+
+    // The first round has no scale for its squares. A sample that stands out there shows in the spread.
+    let new = if course.done == 0 { 0.0 } else { squares.sqrt() / record.scale };
+    let norm = record.norm.hypot(new.min(size));
+    // Kish's effective sample size.
+    let carriers = (size / norm).powi(2);
+    let is_foot =
+        carriers < FEWEST_CARRIERS.min(0.125 / each) || spread > 0.5 * reading.size && each < 1e-3;
+    let scale = reading.size.max(f64::MIN_POSITIVE).recip();
+    (
+        Record { value: mean / points, error, scale, size, norm, scatter: 0.0, squares: 0.0, sums },
+        Reading {
+            error: if is_foot { f64::INFINITY } else { error + reading.rounding },
+            is_uneven: is_foot || UNEVEN * carriers * each < 1.0,
+            ..reading
+        },
+    )
 }
 
-/// Adds a component to a tally, and gives its whole error.
+/// Adds a component to a tally, and to whether any would gain by grids.
 #[elementwise]
-fn weigh(tally: Tally, error: f64, (size, rounding): (f64, f64), tolerance: f64) -> (Tally, f64) {
-    let is_met = error + rounding <= tolerance;
+fn weigh(tally: Tally, needs_grids: bool, reading: Reading, tolerance: f64) -> (Tally, bool) {
+    let Reading { error, rounding, size, is_uneven } = reading;
+    let is_met = error <= tolerance;
     let tally = Tally {
         is_finite: tally.is_finite && size.is_finite(),
         is_zero: tally.is_zero && size == 0.0,
         is_met: tally.is_met && is_met,
         is_seen: tally.is_seen || error < 0.1 * size,
-        can_improve: tally.can_improve || (!is_met && (rounding < tolerance || error > rounding)),
+        can_improve: tally.can_improve
+            || !is_met && (rounding < tolerance || error > 2.0 * rounding),
     };
-    (tally, error + rounding)
+    (tally, needs_grids || is_uneven && error > 3.0 * tolerance)
 }
 
+/// It defers only just when it has taken `defers_at` samples.
 #[elementwise]
-fn decide(course: Course, tally: Tally, max_evaluations: u64, tilt: f64) -> Course {
+fn decide(course: Course, tally: Tally, needs_grids: bool, defers_at: u64, most: u64) -> Course {
     let evaluations = course.evaluations + u64::from(course.count);
     if tally.is_finite && course.replicate + 1 < REPLICATES as u32 {
-        return Course {
-            evaluations,
-            replicate: course.replicate + 1,
-            starts_again: false,
-            ..course
-        };
+        return Course { evaluations, replicate: course.replicate + 1, ..course };
     }
     let done = course.done + u64::from(course.count);
     let is_open = course.done == 0 || tally.can_improve;
@@ -199,100 +255,92 @@ fn decide(course: Course, tally: Tally, max_evaluations: u64, tilt: f64) -> Cour
     // A tail of a peak can be under `abs_tol`, so an error must be small beside what was seen too.
     let is_searching = !tally.is_seen && done < SEARCHED;
     let count = done.min(u64::from(MOST_POINTS));
-    let is_affordable = count * REPLICATES as u64 <= max_evaluations.saturating_sub(evaluations);
-    let goes_on = tally.is_finite && (is_open || is_searching) && is_affordable;
-    let starts_again = goes_on
-        && done == TILTED_AT
-        && !course.is_tilted
-        && tilt > WORTH_A_START
-        && max_evaluations / 4 > evaluations;
-    let (done, count) = if starts_again { (0, count / 4) } else { (done, count) };
-    Course {
-        status,
-        evaluations,
-        done,
-        count: if goes_on { count as u32 } else { 0 },
-        replicate: 0,
-        is_tilted: course.is_tilted || starts_again,
-        starts_again,
-    }
+    let is_affordable = count * REPLICATES as u64 <= most.saturating_sub(evaluations);
+    let is_deferred = tally.is_finite && needs_grids && evaluations == defers_at;
+    let goes_on = tally.is_finite && (is_open || is_searching) && is_affordable && !is_deferred;
+    let count = if goes_on { count as u32 } else { 0 };
+    Course { status, evaluations, done, count, replicate: 0, is_deferred }
 }
 
 impl QuasiMonteCarlo {
-    /// The state is a [`Course`], a [`Record`] for each component, each one's whole error, and
-    /// for few axes the moments of [`tilt::fit`] and each axis's tilt.
+    fn first_points(&self) -> u64 {
+        if matches!(self.spread, Spread::Even(_)) { FIRST_POINTS } else { FIRST_POINTS_ON_GRIDS }
+    }
+
+    fn bound(self, settings: &Settings) -> Bound {
+        let most = max_evaluations(settings);
+        let evaluations = fewest(self.first_points()).min(most)..=most;
+        Bound { recipe: Recipe::QuasiMonteCarlo(self), evaluations }
+    }
+
+    /// The state is a [`Course`], a [`Record`] for each component, and each one's whole error.
     pub(super) fn write(&self, mut draft: Draft) -> Result<Method> {
         let course = draft.parameters_of(&Course::__layout(), "course");
         let records: Vec<_> = (0..draft.components)
             .map(|_| draft.parameters_of(&Record::__layout(), "record"))
             .collect();
-        let errors = draft.parameters_of(&f64::__layout().repeated(draft.components), "error");
-        let values: Vec<_> = records.iter().map(|record| record[0]).collect();
-        let axes = Some(draft.lower.len()).filter(|&rank| rank <= tilt::MOST_AXES);
-        let moments = draft
-            .parameters_of(&f64::__layout().repeated(axes.map_or(0, |rank| rank + 1)), "moment");
-        let tilts = draft.parameters_of(&f64::__layout().repeated(axes.unwrap_or(0)), "tilt");
-        let state = [&course[..], &records.concat(), &errors, &moments, &tilts].concat();
+        let errors = draft.for_each_component::<f64>("error");
+        let state = [&course[..], &records.concat(), &errors].concat();
 
-        let mut start = draft.call(begin::__kernel(), &[draft.max_evaluations], &[])?;
-        start.resize(state.len() - tilts.len(), draft.builder.zero(Scalar::F64));
-        start.resize(state.len(), draft.builder.float(Scalar::F64, 1.0));
+        let none = draft.builder.index(0);
+        let (share, spent, defers_at) = match self.spread {
+            Spread::Even(defers_at) => (None, none, draft.scalars[defers_at]),
+            Spread::OnGrids(shares) => {
+                let (member, shares) = (draft.index, draft.table(shares, "shares"));
+                let share = draft.call(share_of::__kernel(), &[member], &[shares])?;
+                (Some(share.clone()), share[2], none)
+            }
+        };
+        let first_points = draft.builder.index(self.first_points() as usize);
+        let arguments = [first_points, spent, draft.max_evaluations];
+        let mut start = draft.call(begin::__kernel(), &arguments, &[])?;
+        start.resize(state.len(), draft.builder.zero(Scalar::F64));
         let k = draft.builder.parameter(Scalar::U32);
-        let term = self.term(&mut draft, &course, &values, &tilts, k)?;
-        let totals = draft.parameters_of(&f64::__layout().repeated(term.len() - 1), "total");
-        let next = judge(&mut draft, &course, &records, [&moments, &tilts], &totals)?;
+        let term = self.term(&mut draft, &course, &records, share.as_deref(), k)?;
+        let totals = draft.for_each_component::<[f64; SUMMANDS]>("total");
+        let next = judge(&mut draft, &course, &records, defers_at, &totals)?;
 
         let stages = Stages::levels(&state, course[3], (k, term), (&totals, next));
-        let verdict = Verdict { values, errors, evaluations: course[1], status: course[0] };
+        let (peaked, all_zero) = (draft.code(Code::PEAKED), draft.status(Status::AllZero));
+        let builder = &mut draft.builder;
+        // With many axes, points that all miss are no sign that there is little to hit.
+        let is_blank = builder.compare(Compare::Eq, course[0], all_zero);
+        let unknown = builder.float(Scalar::F64, f64::INFINITY);
+        let verdict = Verdict {
+            values: records.iter().map(|record| record[0]).collect(),
+            errors: errors.iter().map(|&error| builder.select(is_blank, unknown, error)).collect(),
+            evaluations: course[1],
+            status: builder.select(course[5], peaked, course[0]),
+        };
         draft.finish(start, stages, state, verdict)
     }
 
-    /// The [`summands`] of each component, those of the moments if there are `tilts`, and the trap.
+    /// The [`summands`] of each component, and the trap.
     fn term(
         &self,
         draft: &mut Draft,
         course: &[Value],
-        values: &[Value],
-        tilts: &[Value],
+        records: &[Vec<Value>],
+        share: Option<&[Value]>,
         k: Value,
     ) -> Result<Vec<Value>> {
-        let (table, rank) = (draft.table(self.words, "sobol"), draft.lower.len());
         let located = draft.call(locate::__kernel(), &[course, &[k]].concat(), &[])?;
-        let replicate = draft.builder.cast(course[4], Scalar::U64);
-        let (mut x, mut slopes, mut places) = (Vec::new(), Vec::new(), Vec::new());
-        for axis in 0..rank {
-            let builder = &mut draft.builder;
-            let mut load = |start: usize, item: Value| {
-                let start = builder.index(start);
-                let item = builder.binary(Binary::Add, item, start);
-                builder.load(Scalar::U32, table.buffer, table.start, item)
-            };
-            let mut arguments = vec![draft.lower[axis], draft.upper[axis]];
-            arguments.extend(located[..4].iter().map(|&item| load(axis * sobol::WORDS, item)));
-            let key = load(rank * sobol::WORDS + axis * REPLICATES, replicate);
-            arguments.push(builder.binary(Binary::Xor, key, located[4]));
-            arguments
-                .push(tilts.get(axis).copied().unwrap_or_else(|| builder.float(Scalar::F64, 1.0)));
-            let placed = draft.call(piece!(draft, place), &arguments, &[])?;
-            x.push(placed[0]);
-            slopes.push(placed[1]);
-            places.push(placed[2]);
+        let draw = Draw { index: located[0], replicate: course[4], salt: located[1] };
+        let [mut grid, mut grids] = [0, 1].map(|number| draft.builder.index(number));
+        if let Some(share) = share {
+            let digits = self.points.digits(draft, draw, draft.lower.len())?;
+            grid = draft.call(choose::__kernel(), &[share, &[digits]].concat(), &[])?[0];
+            grids = share[1];
         }
-        let sample = draft.sample(&x, None);
-        let mut term = Vec::new();
-        for (sample, &value) in sample.values.into_iter().zip(values) {
-            // One slope at a time, since their product alone could overflow.
-            let sample =
-                slopes.iter().fold(sample, |a, &b| draft.builder.binary(Binary::Mul, a, b));
-            term.extend(draft.call(piece!(draft, summands), &[sample, value], &[])?);
-        }
-        if !tilts.is_empty() {
-            let (builder, sizes) = (&mut draft.builder, term.iter().copied().skip(1).step_by(3));
-            let mass = sizes.reduce(|a, b| builder.binary(Binary::Add, a, b));
-            term.extend(mass);
-            term.extend(
-                places.into_iter().filter_map(|t| Some(builder.binary(Binary::Mul, mass?, t))),
-            );
+        let (sample, mut term) = (self.points.sample(draft, draw, grid)?, Vec::new());
+        let grids = draft.builder.cast(grids, draft.float);
+        for (value, record) in sample.values.into_iter().zip(records) {
+            let value = draft.builder.binary(Binary::Mul, value, grids);
+            term.extend(draft.call(
+                piece!(draft, summands),
+                &[value, record[0], record[2]],
+                &[],
+            )?);
         }
         term.push(sample.trap);
         Ok(term)
@@ -304,38 +352,35 @@ fn judge(
     draft: &mut Draft,
     course: &[Value],
     records: &[Vec<Value>],
-    [moments, tilts]: [&[Value]; 2],
+    defers_at: Value,
     totals: &[Value],
 ) -> Result<Vec<Value>> {
     let epsilon = draft.epsilon(1.0);
-    let (mut next, mut scales) = (Vec::new(), Vec::new());
-    for (record, totals) in records.iter().zip(totals.chunks(3)) {
+    let (mut next, mut readings, mut known) = (Vec::new(), Vec::new(), Vec::new());
+    for (record, totals) in records.iter().zip(totals.chunks(SUMMANDS)) {
         let arguments = [record, totals, course, &[epsilon]].concat();
         let mut added = draft.call(add::__kernel(), &arguments, &[])?;
-        scales.push(added.split_off(record.len()));
-        next.push(added);
+        let reading = added.split_off(record.len());
+        known.push(Known {
+            value: added[0],
+            error: reading[0],
+            blur: reading[0],
+            size: reading[2],
+        });
+        next.extend(added);
+        readings.push(reading);
     }
-    let firsts = |rows: &[Vec<Value>]| rows.iter().map(|row| row[0]).collect::<Vec<_>>();
-    let tolerances = tolerances(draft, &firsts(&next), &firsts(&scales));
+    let searched = draft.builder.index(SEARCHED as usize / 2);
+    let is_searched = draft.builder.compare(Compare::Le, searched, course[2]);
+    let tolerances = tolerances(draft, &known, is_searched)?;
 
     let mut tally = Tally::start(draft);
-    let mut errors = Vec::new();
-    for ((record, scales), tolerance) in next.iter().zip(&scales).zip(tolerances) {
-        let arguments = [&tally, &record[1..2], scales, &[tolerance]].concat();
-        tally = draft.call(weigh::__kernel(), &arguments, &[])?;
-        errors.extend(tally.pop());
+    tally.push(draft.builder.bool(false));
+    for (reading, tolerance) in readings.iter().zip(tolerances) {
+        tally =
+            draft.call(weigh::__kernel(), &[&tally[..], reading, &[tolerance]].concat(), &[])?;
     }
-    let added = moments.iter().zip(&totals[3 * records.len()..]);
-    let moments: Vec<_> = added.map(|(&a, &b)| draft.builder.binary(Binary::Add, a, b)).collect();
-    let (fitted, strength) = tilt::fit(draft, &moments)?;
-    let arguments = [course, &tally, &[draft.max_evaluations, strength]].concat();
+    let arguments = [course, &tally, &[defers_at, draft.max_evaluations]].concat();
     let course = draft.call(decide::__kernel(), &arguments, &[])?;
-
-    let (starts_again, builder) = (course[course.len() - 1], &mut draft.builder);
-    let zero = builder.zero(Scalar::F64);
-    let records: Vec<_> =
-        next.concat().into_iter().map(|kept| builder.select(starts_again, zero, kept)).collect();
-    let tilts =
-        fitted.into_iter().zip(tilts).map(|(new, &old)| builder.select(starts_again, new, old));
-    Ok([course, records, errors, moments, tilts.collect()].concat())
+    Ok([course, next, known.iter().map(|known| known.error).collect()].concat())
 }

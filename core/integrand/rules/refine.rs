@@ -1,6 +1,6 @@
 //! Adaptive subdivision, whatever the regions are: which to split, and when to stop.
 
-use super::tolerance::{Tally, tolerances};
+use super::tolerance::{Known, Tally, tolerances};
 use crate::element::Flat;
 use crate::integrand::Status;
 use crate::integrand::draft::{Draft, Stage, Stages, Verdict};
@@ -13,6 +13,10 @@ const SEARCHED: u32 = 128;
 
 /// A way to cut a range into regions and to integrate over one.
 pub(super) trait Subdivision {
+    /// A component is taken for zero only if it is within this share of its error. Where more
+    /// digits come cheaply, a small share keeps one that nearly cancels from passing for zero.
+    const BLUR: f64;
+
     /// The samples that `evaluate` takes.
     fn points(&self) -> u64;
 
@@ -107,7 +111,7 @@ fn decide(
     Course { status, evaluations, is_searching, allowed }
 }
 
-pub(super) fn refine(mut draft: Draft, rule: &impl Subdivision) -> Result<Method> {
+pub(super) fn refine<R: Subdivision>(mut draft: Draft, rule: &R) -> Result<Method> {
     let (points, components) = (rule.points(), draft.components);
     let k = draft.builder.parameter(Scalar::U32);
     let (count, first) = rule.first(&mut draft, k)?;
@@ -129,7 +133,7 @@ pub(super) fn refine(mut draft: Draft, rule: &impl Subdivision) -> Result<Method
         .map(|name| draft.parameters_of(&f64::__layout().repeated(components), name));
     let state = [&course[..], &values, &errors, &bounds].concat();
     let start = draft.zeros_like(&state);
-    let judge = judge(&mut draft, state.clone(), points)?;
+    let judge = judge(&mut draft, state.clone(), points, R::BLUR)?;
 
     let builder = &mut draft.builder;
     let none = builder.float(draft.float, 0.0);
@@ -157,7 +161,7 @@ pub(super) fn refine(mut draft: Draft, rule: &impl Subdivision) -> Result<Method
 }
 
 /// The state is a [`Course`], and then each component's value, its error and its bound.
-fn judge(draft: &mut Draft, state: Vec<Value>, points: u64) -> Result<Stage> {
+fn judge(draft: &mut Draft, state: Vec<Value>, points: u64, blur: f64) -> Result<Stage> {
     let parts = draft.parameters_of(&Part::<f64>::__layout().repeated(draft.components), "whole");
     let forced = draft.parameters_of(&f64::__layout(), "forced");
     let counts = [
@@ -165,11 +169,21 @@ fn judge(draft: &mut Draft, state: Vec<Value>, points: u64) -> Result<Stage> {
         draft.parameters_of(&u32::__layout(), "added"),
     ]
     .concat();
-    let column = |member: usize| parts.chunks(4).map(|part| part[member]).collect::<Vec<_>>();
-    let tolerances = tolerances(draft, &column(0), &column(3));
+    let builder = &mut draft.builder;
+    let (blur, searched) =
+        (builder.float(Scalar::F64, blur), builder.integer(Scalar::U32, SEARCHED.into()));
+    let known = |part: &[Value]| Known {
+        value: part[0],
+        error: builder.binary(Binary::Add, part[1], part[2]),
+        blur: builder.fma(blur, part[1], part[2]),
+        size: part[3],
+    };
+    let known: Vec<_> = parts.chunks(4).map(known).collect();
+    let is_searched = builder.compare(Compare::Le, searched, counts[0]);
+    let tolerances = tolerances(draft, &known, is_searched)?;
 
     let mut tally = Tally::start(draft);
-    let (mut errors, mut bounds) = (Vec::new(), Vec::new());
+    let mut bounds = Vec::new();
     for (part, tolerance) in parts.chunks(4).zip(tolerances) {
         tally = draft.call(
             weigh::__kernel(),
@@ -177,11 +191,11 @@ fn judge(draft: &mut Draft, state: Vec<Value>, points: u64) -> Result<Stage> {
             &[],
         )?;
         bounds.extend(tally.pop());
-        errors.push(draft.builder.binary(Binary::Add, part[1], part[2]));
     }
     let rest = [state[1], draft.builder.index(points as usize), draft.max_evaluations];
     let course =
         draft.call(decide::__kernel(), &[&tally[..], &forced, &counts, &rest].concat(), &[])?;
-    let gives = [&course[..], &column(0), &errors, &bounds, &course[3..]].concat();
+    let (values, errors): (Vec<_>, Vec<_>) = known.iter().map(|one| (one.value, one.error)).unzip();
+    let gives = [&course[..], &values, &errors, &bounds, &course[3..]].concat();
     Ok(Stage { takes: [state, parts, forced, counts].concat(), gives })
 }

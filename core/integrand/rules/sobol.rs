@@ -24,16 +24,21 @@ pub(super) fn table(rank: usize) -> Vec<u32> {
     table
 }
 
-/// For each axis, what each bit of an index adds. The numbers that Sobol leaves free are drawn at
-/// random, once and for all, which avoids the poor pairs of axes that a regular choice gives.
+/// For each axis, what each bit of an index adds.
+///
+/// The numbers that Sobol leaves free are Joe and Kuo's, which they chose so that pairs of axes are
+/// evenly covered. Past the end of their table here, they are drawn at random, once and for all.
 fn directions() -> impl Iterator<Item = [u32; 32]> {
+    let mut lines = include_str!("joe_kuo.txt").lines().filter(|line| !line.starts_with('#'));
     let later = (3u64..).step_by(2).filter(|&polynomial| is_primitive(polynomial));
-    let later = later.map(|polynomial| {
-        let degree = polynomial.ilog2() as usize;
+    let later = later.map(move |polynomial| {
+        let (degree, line) = (polynomial.ilog2() as usize, lines.next().unwrap_or_default());
+        let mut given = line.split(' ').filter_map(|number| number.parse::<u32>().ok());
         let mut directions = [0; 32];
         for bit in 0..32 {
             directions[bit] = if bit < degree {
-                (mix((polynomial << 5) + bit as u64) as u32 & ((1 << bit) - 1)) | (1 << bit)
+                let odd = given.next().unwrap_or(mix((polynomial << 5) + bit as u64) as u32 | 1);
+                (odd << (31 - bit)).reverse_bits()
             } else {
                 let terms = (1..=degree).filter(|back| (polynomial >> (degree - back)) & 1 == 1);
                 let oldest = directions[bit - degree] << degree;
@@ -86,6 +91,20 @@ mod tests {
             ((1u64 << degree) + 1..2 << degree).step_by(2).filter(|&p| is_primitive(p)).count()
         };
         assert_eq!([1, 2, 3, 4, 5, 6, 7, 8].map(count), [1, 1, 2, 2, 6, 6, 18, 16]);
+    }
+
+    /// The numbers are those of SciPy's generator, which has the same table.
+    #[test]
+    fn the_directions_are_joe_and_kuos() {
+        let all: Vec<_> = directions().take(1111).collect();
+        for (axis, bit, expected) in [
+            (2, 4, 0xe800_0000),
+            (7, 12, 0xb228_0000),
+            (99, 20, 0xcae0_0800),
+            (1110, 31, 0x2700_003d),
+        ] {
+            assert_eq!(all[axis][bit].reverse_bits(), expected, "bit {bit} of axis {axis}");
+        }
     }
 
     /// Each box of `2^(t - 10)` holds its share of 1024 points, where `t` is Sobol's bound.

@@ -1,9 +1,9 @@
 //! How close a value must be, which is the same for every rule that converges.
 
-use crate::Element;
 use crate::element::scalars;
 use crate::integrand::draft::Draft;
 use crate::ir::{Binary, Scalar, Unary, Value};
+use crate::{Element, Result, elementwise};
 
 /// What the components so far say of a level or a round.
 #[derive(Clone, Copy, Element)]
@@ -32,27 +32,58 @@ impl Tally {
     }
 }
 
-/// The error that each component may have, from the totals of its value and of its size.
+/// What a rule knows of one component, as `f64`.
+#[derive(Clone, Copy)]
+pub(super) struct Known {
+    pub(super) value: Value,
+    pub(super) error: Value,
+    /// A value no larger than this cannot be told from zero. It is at most the error.
+    pub(super) blur: Value,
+    /// The integral of the absolute value.
+    pub(super) size: Value,
+}
+
+/// The error that each component may have: `abs_tol`, or `rel_tol` of its own value.
 ///
-/// Each is held to `rel_tol` of itself, or where it cancels, of as much of its size as the largest
-/// component has left. So a small component is still right, and one that is zero by symmetry or
-/// only by rounding can still converge.
-pub(super) fn tolerances(draft: &mut Draft, values: &[Value], sizes: &[Value]) -> Vec<Value> {
-    let epsilon = draft.epsilon(4.0);
-    let builder = &mut draft.builder;
-    let mut norm = builder.float(Scalar::F64, 0.0);
-    for &value in values {
-        let size = builder.unary(Unary::Abs, value);
-        norm = builder.binary(Binary::Max, norm, size);
-    }
-    let fraction = builder.binary(Binary::Min, epsilon, draft.rel_tol);
-    let noise = builder.binary(Binary::Mul, fraction, norm);
-    let least = builder.binary(Binary::Max, draft.abs_tol, noise);
-    let tolerance = |&size: &Value| {
-        let scale = builder.binary(Binary::Min, size, norm);
-        let relative = builder.binary(Binary::Mul, draft.rel_tol, scale);
-        let tolerance = builder.binary(Binary::Max, least, relative);
-        builder.name(tolerance, "tolerance")
+/// One that cancels to zero could never meet that, so beside another it is allowed more.
+/// `is_searched` says that there have been enough samples to resolve an ordinary component.
+pub(super) fn tolerances(
+    draft: &mut Draft,
+    all: &[Known],
+    is_searched: Value,
+) -> Result<Vec<Value>> {
+    let (epsilon, mut largest) = (draft.epsilon(4.0), draft.builder.float(Scalar::F64, 0.0));
+    let own = |draft: &mut Draft, known: &Known| {
+        let size = draft.builder.unary(Unary::Abs, known.value);
+        let relative = draft.builder.binary(Binary::Mul, draft.rel_tol, size);
+        (size, draft.builder.binary(Binary::Max, draft.abs_tol, relative))
     };
-    sizes.iter().map(tolerance).collect()
+    let own: Vec<_> = all.iter().map(|known| own(draft, known)).collect();
+    for &(size, _) in &own {
+        largest = draft.builder.binary(Binary::Max, largest, size);
+    }
+    let tolerance = |(known, (size, mut tolerance)): (&Known, (Value, Value))| {
+        if all.len() > 1 {
+            let (own, shared) =
+                ([size, known.error, known.blur, known.size], [largest, draft.rel_tol, epsilon]);
+            let arguments = [&own[..], &shared, &[is_searched]].concat();
+            let of_zero = draft.call(of_zero::__kernel(), &arguments, &[])?[0];
+            tolerance = draft.builder.binary(Binary::Max, tolerance, of_zero);
+        }
+        Ok(draft.builder.name(tolerance, "tolerance"))
+    };
+    all.iter().zip(own).map(tolerance).collect()
+}
+
+/// The error that a component may have if it cancels to zero, and otherwise 0.
+#[elementwise]
+fn of_zero(
+    [value, error, blur, size]: [f64; 4],
+    [largest, rel_tol, epsilon]: [f64; 3],
+    is_searched: bool,
+) -> f64 {
+    let by_symmetry = if value <= blur { rel_tol * size.min(largest) } else { 0.0 };
+    // Samples that are only the rounding of larger terms never settle, however many are taken.
+    let is_noise = is_searched && value <= error.min(0.5 * size);
+    by_symmetry.max(if is_noise { epsilon.min(rel_tol) * largest } else { 0.0 })
 }
