@@ -59,8 +59,9 @@ pub(super) struct Levels {
 /// regions = [evaluate(first(k)) for k in 0..count()];  added = count()
 /// while regions is not empty {
 ///     (state, allowed) = judge(state, totals over regions, regions.len(), added)
+///     if allowed == 0 and an audit finds a plea { (state, allowed) = reopen(state) }
 ///     if allowed == 0 { break }
-///     chosen = the first regions for which splits(state, region), at most allowed and as room permits
+///     chosen = the first regions with a plea, or for which splits(state, region), at most allowed and as room permits
 ///     for each: it becomes evaluate(child(region, false)), and evaluate(child(region, true)) is appended
 ///     added = 2 * chosen.len()
 /// }
@@ -81,19 +82,61 @@ pub(super) struct Regions {
     pub(super) judge: Function,
     /// `(state, region) -> bool`.
     pub(super) splits: Function,
-    /// `(region, side: bool) -> cell`.
+    /// `(region, side: bool) -> cell`. With an audit it takes the region's plea last.
     pub(super) child: Function,
+    pub(super) audit: Option<Audit<Function>>,
     /// The samples that `evaluate` takes.
     pub(super) points: u64,
+}
+
+/// How boxes ask their neighbours to be split, before an integral may end.
+///
+/// ```text
+/// for each region that has not passed an audit, and each of its faces {
+///     (point, root, is_sent) = probe(state, region, face)
+///     if is_sent { the region that holds the point hears plea(region, that region, face) }
+/// }
+/// ```
+///
+/// A region keeps the highest plea that it hears until it is split, and 0 is none. It passes if it
+/// makes none. The holder of a point is found from the first region numbered `root`, down the tree of
+/// splits: the child that was appended has the points past the split's `fork`.
+pub(super) struct Audit<F> {
+    /// `(state, region, face: u32) -> (an f64 for each axis, root: u32, is_sent: bool)`. There are
+    /// two faces for each axis.
+    pub(super) probe: F,
+    /// `(region, neighbour, face: u32) -> u32`.
+    pub(super) plea: F,
+    /// `(region, plea: u32) -> (place: f64, axis: u32)`.
+    pub(super) fork: F,
+    /// `(state) -> (state, allowed: u32)`.
+    pub(super) reopen: F,
+}
+
+impl<F> Audit<F> {
+    pub(super) fn stages(&self) -> [&F; 4] {
+        [&self.probe, &self.plea, &self.fork, &self.reopen]
+    }
+}
+
+impl Audit<Function> {
+    pub(super) fn axes(&self) -> usize {
+        self.probe.results.len() - 2
+    }
 }
 
 impl Regions {
     pub(super) const ROOM: usize = 1 << 20;
 
+    /// The bytes that each region has for its place in the tree of splits.
+    pub(super) fn node_bytes(&self) -> usize {
+        if self.audit.is_some() { 32 } else { 0 }
+    }
+
     /// The most regions that one integral may have, on any device.
     pub(super) fn room(&self) -> usize {
         let Function { results, .. } = &self.evaluate;
         let bytes: usize = results.iter().map(|&value| self.evaluate.scalar(value).bytes()).sum();
-        Self::ROOM.min((128 << 20) / bytes)
+        Self::ROOM.min((128 << 20) / (bytes + self.node_bytes()))
     }
 }

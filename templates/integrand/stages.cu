@@ -13,6 +13,7 @@
     kept          the name of each that is kept in device memory, and the offsets of its padding
     stages        the signature and body of each stage
     has_regions   whether the scheme is that of regions, and not of levels
+    audited_axes  the axes of regions that audit their neighbours, or 0
     may_defer     whether `finish` tells if it has left its integral to a later attempt
     can_trap, site_bits whether a stage can fail, and how many low bits of a trap's word number its site
 -#}
@@ -144,12 +145,37 @@ __device__ __forceinline__ u64 first_trap(u64 trap) {
 }
 {%- endif %}
 {%- if has_regions %}
+{%- if audited_axes %}
+
+constexpr u32 AXES = {{ audited_axes }};
+
+// A slot's part in the tree of splits. The split that appended it has its number.
+struct Node {
+    double place;
+    u32 axis;
+    // The next split of the lower child and of the upper one, or 0. A first region has just the upper.
+    u32 links[2];
+    // The link that leads to the slot's region: twice a node's number, and the side.
+    u32 hook;
+    u32 plea, has_passed;
+};
+{%- endif %}
 
 // A place in the list of regions. It holds a cell from when that is chosen until it is evaluated.
+{%- if audited_axes %}
+struct Slot {
+    union {
+        Region region;
+        Cell cell;
+    };
+    Node node;
+};
+{%- else %}
 union Slot {
     Region region;
     Cell cell;
 };
+{%- endif %}
 
 struct List {
     Slot* slots;
@@ -165,11 +191,44 @@ __device__ __forceinline__ {% if can_trap %}u64{% else %}void{% endif %} fill(co
     const Cell cell = list.len == 0 ? first(inputs, context, task) : list.slots[slot].cell;
     const Evaluated evaluated = evaluate(inputs, context, cell);
     keep(list.slots[slot].region, evaluated.region);
+{%- if audited_axes %}
+    if (list.len == 0) list.slots[slot].node = {0.0, 0, {0, 0}, 2 * slot + 1, 0, 0};
+{%- endif %}
 {%- if can_trap %}
     return trap_at(slot, evaluated.trap);
 {%- endif %}
 }
 
+{% if audited_axes -%}
+// Has a region plead with its neighbours, unless it has passed before. Says whether it did.
+__device__ __forceinline__ bool audit(
+    const Inputs& inputs, const Context& context, const State& state, Slot* slots, u32 slot) {
+    if (slots[slot].node.has_passed) return false;
+    bool has_pleaded = false;
+#pragma unroll 1
+    for (u32 face = 0; face < 2 * AXES; ++face) {
+        const Probe sent = probe(inputs, context, state, slots[slot].region, face);
+        if (!sent.is_sent) continue;
+        u32 holder = sent.root;
+#pragma unroll 1
+        for (u32 split = slots[holder].node.links[1]; split != 0;) {
+            const Node& node = slots[split].node;
+            double place = sent.point[0];
+#pragma unroll
+            for (u32 axis = 1; axis < AXES; ++axis) place = axis == node.axis ? sent.point[axis] : place;
+            const bool is_upper = place > node.place;
+            if (is_upper) holder = split;
+            split = node.links[is_upper];
+        }
+        const u32 plea = plead(inputs, context, slots[slot].region, slots[holder].region, face);
+        if (plea != 0) atomicMax(&slots[holder].node.plea, plea);
+        has_pleaded |= plea != 0;
+    }
+    slots[slot].node.has_passed = !has_pleaded;
+    return has_pleaded;
+}
+
+{% endif -%}
 // Numbers the regions in `begin..end` that need splitting, in order from `found`, and gives the next
 // number. Those numbered under `most` make way for their children's cells.
 __device__ __forceinline__ u32 choose(
@@ -178,7 +237,10 @@ __device__ __forceinline__ u32 choose(
 #pragma unroll 1
     for (u32 row = begin; row < end; row += TEAM) {
         const u32 slot = row + rank();
-        const bool needs = slot < end && splits(inputs, context, state, list.slots[slot].region);
+{%- if audited_axes %}
+        const u32 plea = slot < end ? list.slots[slot].node.plea : 0;
+{%- endif %}
+        const bool needs = {% if audited_axes %}plea != 0 || ({% endif %}slot < end && splits(inputs, context, state, list.slots[slot].region){% if audited_axes %}){% endif %};
         const u32 votes = __ballot_sync(lanes(), needs) & lanes();
         u32 number = found + __popc(votes & ((1u << threadIdx.x % 32) - 1));
 {%- if team > 32 %}
@@ -197,8 +259,18 @@ __device__ __forceinline__ u32 choose(
         if (needs && number < most) {
             const Region region = list.slots[slot].region;
             list.chosen[number] = slot;
-            keep(list.slots[slot].cell, child(inputs, context, region, false));
-            keep(list.slots[list.len + number].cell, child(inputs, context, region, true));
+            keep(list.slots[slot].cell, child(inputs, context, region, false{% if audited_axes %}, plea{% endif %}));
+            keep(list.slots[list.len + number].cell, child(inputs, context, region, true{% if audited_axes %}, plea{% endif %}));
+{%- if audited_axes %}
+            const Fork fork = fork_of(inputs, context, region, plea);
+            const u32 upper = list.len + number;
+            // Other threads may write this node's links, so it is changed member by member.
+            Node& node = list.slots[slot].node;
+            list.slots[node.hook / 2].node.links[node.hook % 2] = upper;
+            list.slots[upper].node = {fork.place, fork.axis, {0, 0}, 2 * upper + 1, 0, 0};
+            node.hook = 2 * upper;
+            node.plea = node.has_passed = 0;
+{%- endif %}
         }
     }
     return found;

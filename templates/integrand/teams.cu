@@ -116,7 +116,17 @@ __device__ __forceinline__ void turn(const Call& call, Work& work) {
     const u32 room = u32(call.budget) - list.len;
 #pragma unroll 1
     do {
-        const Judged judged = judge(call.inputs, work.context, work.state, totals, list.len, added);
+        {% if not audited_axes %}const {% endif %}Judged judged = judge(call.inputs, work.context, work.state, totals, list.len, added);
+{%- if audited_axes %}
+        if (judged.allowed == 0) {
+            u32 has_pleaded = 0;
+#pragma unroll 1
+            for (u32 slot = rank(); slot < list.len; slot += TEAM)
+                has_pleaded |= audit(call.inputs, work.context, judged.state, list.slots, slot);
+            meet();
+            if (across(has_pleaded, [](u32 a, u32 b) { return a | b; })) judged = reopen(call.inputs, work.context, judged.state);
+        }
+{%- endif %}
         work.state = judged.state;
         if (judged.allowed == 0) return conclude(call, work.context, work.state, work.offset);
         const u32 found = choose(call.inputs, work.context, work.state, list, 0, list.len, 0, min(judged.allowed, room));

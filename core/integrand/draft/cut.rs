@@ -3,7 +3,7 @@
 use super::Draft;
 use crate::Result;
 use crate::integrand::estimate::Code;
-use crate::integrand::method::{Levels, Method, Regions, Scheme};
+use crate::integrand::method::{Audit, Levels, Method, Regions, Scheme};
 use crate::integrand::{Status, estimate};
 use crate::ir::passes::{self, Axes, Dependence};
 use crate::ir::{Binary, Compare, Scalar, Unary, Value};
@@ -23,6 +23,7 @@ pub(crate) struct Stage {
 }
 
 /// A [`Scheme`] before it is cut.
+#[expect(clippy::large_enum_variant, reason = "there is one for each compiled method")]
 pub(crate) enum Stages {
     Levels {
         count: Stage,
@@ -36,6 +37,7 @@ pub(crate) enum Stages {
         judge: Stage,
         splits: Stage,
         child: Stage,
+        audit: Option<Audit<Stage>>,
         summands: usize,
         points: u64,
     },
@@ -77,8 +79,9 @@ impl Draft {
         let mut all = vec![&start, &finish];
         match &stages {
             Stages::Levels { count, term, judge } => all.extend([count, term, judge]),
-            Stages::Regions { count, first, evaluate, judge, splits, child, .. } => {
+            Stages::Regions { count, first, evaluate, judge, splits, child, audit, .. } => {
                 all.extend([count, first, evaluate, judge, splits, child]);
+                all.extend(audit.iter().flat_map(Audit::stages));
             }
         }
         let results: Vec<_> = all.iter().flat_map(|stage| stage.gives.iter().copied()).collect();
@@ -97,9 +100,23 @@ impl Draft {
             Stages::Levels { count, term, judge } => {
                 Scheme::Levels(Levels { count: cut(count), term: cut(term), judge: cut(judge) })
             }
-            Stages::Regions { count, first, evaluate, judge, splits, child, summands, points } => {
+            Stages::Regions {
+                count,
+                first,
+                evaluate,
+                judge,
+                splits,
+                child,
+                audit,
+                summands,
+                points,
+            } => {
                 let [count, first, evaluate, judge, splits, child] =
                     [count, first, evaluate, judge, splits, child].map(cut);
+                let audit = audit.as_ref().map(|audit| {
+                    let [probe, plea, fork, reopen] = audit.stages().map(cut);
+                    Audit { probe, plea, fork, reopen }
+                });
                 let (summands, points) = (*summands, *points);
                 Scheme::Regions(Regions {
                     count,
@@ -109,6 +126,7 @@ impl Draft {
                     judge,
                     splits,
                     child,
+                    audit,
                     points,
                 })
             }

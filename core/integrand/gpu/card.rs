@@ -18,7 +18,7 @@ const REGIONS_IN_PART: u64 = 1024;
 /// The instructions of a thread that make a part of a level worth its block.
 const WORTH_A_BLOCK: f64 = 1024.0;
 
-/// The module's kernels, in order. Levels have the first three.
+/// The module's kernels, in order. Levels have the first three, and only an audit has the last two.
 #[derive(Clone, Copy)]
 enum Step {
     Begin,
@@ -27,6 +27,8 @@ enum Step {
     Evaluate,
     Survey,
     Split,
+    Audit,
+    Reopen,
 }
 
 /// As in the template.
@@ -49,7 +51,7 @@ struct Card {
 
 impl Card {
     fn launch(&self, step: Step, blocks: u64) -> Result<()> {
-        let threads = if matches!(step, Step::Begin) { 1 } else { BLOCK };
+        let threads = if matches!(step, Step::Begin | Step::Reopen) { 1 } else { BLOCK };
         let launch = Launch { blocks: blocks as u32, threads, shared_bytes: 0 };
         self.reports.gpu().launch(&self.module, step as usize, launch, &self.words)
     }
@@ -179,6 +181,10 @@ impl Run<'_, '_> {
                 let parts = len.div_ceil(REGIONS_IN_PART);
                 card.launch(Step::Sum, parts)?;
                 card.launch(Step::Judge, 1)?;
+                if list.is_audited {
+                    card.launch(Step::Audit, len.div_ceil(block))?;
+                    card.launch(Step::Reopen, 1)?;
+                }
                 card.launch(Step::Survey, parts)?;
                 card.launch(Step::Split, parts)?;
                 report = card.read(1)?[0];

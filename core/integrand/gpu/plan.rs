@@ -69,6 +69,7 @@ pub(super) struct List {
     pub(super) room: usize,
     /// The samples in a region.
     pub(super) points: u64,
+    pub(super) is_audited: bool,
 }
 
 impl Workload {
@@ -83,10 +84,12 @@ impl Workload {
                 let work = &regions.evaluate;
                 let parts = [&work.parameters[known..], &work.results[..work.results.len() - 1]];
                 let widest = parts.concat().into_iter().map(|value| work.scalar(value).bytes());
-                let alignment = widest.max().unwrap_or(1);
+                let is_audited = regions.audit.is_some();
+                let alignment = widest.chain(is_audited.then_some(8)).max().unwrap_or(1);
                 let [cell, region] = parts.map(|values| bytes(work, values, alignment));
                 let (room, points) = (regions.room(), regions.points.max(1));
-                (work, regions.summands, Some(List { slot_bytes: cell.max(region), room, points }))
+                let slot_bytes = cell.max(region) + regions.node_bytes();
+                (work, regions.summands, Some(List { slot_bytes, room, points, is_audited }))
             }
         };
         let cost = work.cost();
@@ -141,7 +144,7 @@ impl Workload {
         let Some(first) = first else { return Vec::new() };
         let (least, most) = (*evaluations.start(), *evaluations.end());
         let mut tiers = Vec::new();
-        if let Some(List { room, points, slot_bytes }) = self.list {
+        if let Some(List { room, points, slot_bytes, .. }) = self.list {
             // A singularity makes a long list with few splits a round, which more lanes would not help.
             let budgets = [(first, 64), (first, 512), (BLOCK, 8192)];
             let wanted = budgets.into_iter().filter(|&(team, budget)| budget >= 16 * team as usize);

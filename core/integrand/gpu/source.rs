@@ -7,7 +7,7 @@ use crate::Result;
 use crate::cuda::template;
 use crate::cuda::writer::{Body, Helper, Names, Struct, Writer, braced, type_name};
 use crate::integrand::estimate::Code;
-use crate::integrand::method::{Levels, Method, Regions, Scheme};
+use crate::integrand::method::{Audit, Levels, Method, Regions, Scheme};
 use crate::ir::{Function, Scalar, TrapSite, passes};
 
 const STAGES: &str = include_str!("../../../templates/integrand/stages.cu");
@@ -37,6 +37,7 @@ struct Holes {
     kept: Vec<Kept>,
     stages: Vec<Stage>,
     has_regions: bool,
+    audited_axes: usize,
     may_defer: bool,
     can_trap: bool,
     site_bits: u32,
@@ -81,8 +82,9 @@ pub(super) fn entries(method: &Method, shape: Shape) -> Vec<String> {
     let steps: &[_] = match (shape, &method.scheme) {
         (Shape::Teams(_), _) => &["teams"],
         (Shape::Card, Scheme::Levels(_)) => &["begin", "sum", "judge"],
-        (Shape::Card, Scheme::Regions(_)) => {
-            &["begin", "sum", "judge", "evaluate", "survey", "split"]
+        (Shape::Card, Scheme::Regions(regions)) => {
+            let all = &["begin", "sum", "judge", "evaluate", "survey", "split", "audit", "reopen"];
+            &all[..if regions.audit.is_some() { 8 } else { 6 }]
         }
     };
     steps.iter().map(|step| format!("{}_{step}", Names::spell(method.kernel.name()))).collect()
@@ -150,6 +152,10 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
         kept: source.kept,
         stages: source.stages,
         has_regions: matches!(scheme, Scheme::Regions(_)),
+        audited_axes: match scheme {
+            Scheme::Regions(Regions { audit: Some(audit), .. }) => audit.axes(),
+            _ => 0,
+        },
         may_defer: method.may_defer,
         can_trap: !method.traps.is_empty(),
         site_bits: TrapSite::BITS,
@@ -194,9 +200,37 @@ impl Source {
         self.stage("Judged judge", takes, judge, &arguments, returning_pair);
         let takes = ", const State& state, const Region& region";
         self.stage("bool splits", takes, splits, &[state, &region].concat(), returning_one);
-        let arguments = [region, words(["side"])].concat();
-        let takes = ", const Region& region, bool side";
-        self.stage("Cell child", takes, child, &arguments, Body::returning);
+        let mut arguments = [&region[..], &words(["side"])].concat();
+        let mut takes = ", const Region& region, bool side".to_owned();
+        if let Some(audit) = &regions.audit {
+            let neighbour = [summands("neighbour", *summed), rest.members_of("neighbour")].concat();
+            self.audit(audit, state, [&region, &neighbour]);
+            arguments.push("plea".to_owned());
+            takes += ", u32 plea";
+        }
+        self.stage("Cell child", &takes, child, &arguments, Body::returning);
+    }
+
+    fn audit(
+        &mut self,
+        audit: &Audit<Function>,
+        state: &[String],
+        [region, neighbour]: [&[String]; 2],
+    ) {
+        let (point, face) = (format!("double point[{}];", audit.axes()), words(["face"]));
+        self.declare("Probe", words([&point, "u32 root;", "bool is_sent;"]));
+        self.declare("Fork", words(["double place;", "u32 axis;"]));
+        let takes = ", const State& state, const Region& region, u32 face";
+        self.stage("Probe probe", takes, &audit.probe, &[state, region, &face].concat(), |body| {
+            let (point, rest) = body.results.split_at(body.results.len() - 2);
+            format!("{}return {{{}, {}}};", body.statements, braced(point), rest.join(", "))
+        });
+        let takes = ", const Region& region, const Region& neighbour, u32 face";
+        let arguments = [region, neighbour, &face].concat();
+        self.stage("u32 plead", takes, &audit.plea, &arguments, returning_one);
+        let (takes, arguments) = (", const Region& region, u32 plea", [region, &words(["plea"])]);
+        self.stage("Fork fork_of", takes, &audit.fork, &arguments.concat(), Body::returning);
+        self.stage("Judged reopen", ", const State& state", &audit.reopen, state, returning_pair);
     }
 
     fn declare(&mut self, name: &'static str, members: Vec<String>) {

@@ -6,7 +6,6 @@
 mod converge;
 mod cubature;
 mod fixed;
-mod genz_malik;
 mod kronrod;
 mod legendre;
 pub(super) mod pilot;

@@ -4,9 +4,9 @@ use super::tolerance::{Known, Tally, tolerances};
 use crate::element::Flat;
 use crate::integrand::Status;
 use crate::integrand::draft::{Draft, Stage, Stages, Verdict};
-use crate::integrand::method::Method;
+use crate::integrand::method::{Audit, Method};
 use crate::ir::{Binary, Compare, Scalar, Value};
-use crate::{Element, Real, Result, elementwise};
+use crate::{Element, Real, Result, device, elementwise};
 
 /// While nothing has been seen, regions are split until there are this many.
 const SEARCHED: u32 = 128;
@@ -27,6 +27,26 @@ pub(super) trait Subdivision {
 
     /// The cell of one half of a region, from what `evaluate` kept of it.
     fn child(&self, draft: &mut Draft, kept: &[Value], side: Value) -> Result<Vec<Value>>;
+
+    /// Unless its regions need not hear from their neighbours.
+    fn faces(&self) -> Option<&dyn Faces> {
+        None
+    }
+}
+
+/// The geometry of an [`Audit`](crate::integrand::method::Audit), from what is kept of each region.
+pub(super) trait Faces {
+    /// The point past a face, the first region that holds it, and whether it is in the range.
+    fn probe(&self, draft: &mut Draft, kept: &[Value], face: Value) -> Result<Vec<Value>>;
+
+    /// That of one region to the other, which lies past its `face`.
+    fn plea(&self, draft: &mut Draft, kept: [&[Value]; 2], face: Value) -> Result<Value>;
+
+    /// What is kept of a region that is to be split as a `plea` asks, if that is not 0.
+    fn heed(&self, draft: &mut Draft, kept: &[Value], plea: Value) -> Result<Vec<Value>>;
+
+    /// The place and the axis of its split.
+    fn fork(&self, draft: &mut Draft, kept: &[Value]) -> Result<[Value; 2]>;
 }
 
 pub(super) struct Evaluated {
@@ -106,9 +126,34 @@ fn decide(
     } else {
         Status::Roundoff
     };
-    let affordable = most.saturating_sub(evaluations) / (2 * points).max(1);
-    let allowed = if goes_on { affordable.min(u64::from(u32::MAX)) as u32 } else { 0 };
+    let allowed = if goes_on { affordable(evaluations, points, most) } else { 0 };
     Course { status, evaluations, is_searching, allowed }
+}
+
+/// The splits that the samples left will pay for.
+#[device]
+fn affordable(evaluations: u64, points: u64, most: u64) -> u32 {
+    (most.saturating_sub(evaluations) / (2 * points).max(1)).min(u64::from(u32::MAX)) as u32
+}
+
+/// The course once some region has been pleaded with.
+#[elementwise]
+fn reopen(course: Course, (points, most): (u64, u64)) -> Course {
+    let allowed = affordable(course.evaluations, points, most);
+    Course { status: Status::Exhausted, allowed, ..course }
+}
+
+/// An integral that was reopened, and then had no room to split, has not converged after all.
+#[elementwise]
+fn uphold(course: Course, was_reopened: bool, added: u32) -> Course {
+    if was_reopened && added == 0 { Course { status: Status::Exhausted, ..course } } else { course }
+}
+
+/// The size past which a region's neighbours are audited for a component's sake.
+#[elementwise]
+fn audited_from(course: Course, error: f64, tolerance: f64, regions: u32) -> f64 {
+    let is_final = course.status == Status::Converged || course.status == Status::Roundoff;
+    if is_final { 0.1 * tolerance.max(error) / f64::from(regions) } else { f64::INFINITY }
 }
 
 pub(super) fn refine<R: Subdivision>(mut draft: Draft, rule: &R) -> Result<Method> {
@@ -126,14 +171,24 @@ pub(super) fn refine<R: Subdivision>(mut draft: Draft, rule: &R) -> Result<Metho
 
     let region = draft.parameters_like(&evaluated);
     let side = draft.builder.parameter(Scalar::Bool);
-    let child = rule.child(&mut draft, &region[summands + 1..], side)?;
+    let mut kept = region[summands + 1..].to_vec();
+    let faces = rule.faces().map(|faces| (faces, draft.builder.parameter(Scalar::U32)));
+    if let Some((faces, plea)) = faces {
+        kept = faces.heed(&mut draft, &kept, plea)?;
+    }
+    let child = rule.child(&mut draft, &kept, side)?;
 
     let course = draft.parameters_of(&Course::__layout(), "course");
     let [values, errors, bounds] = ["value", "error", "bound"]
         .map(|name| draft.parameters_of(&f64::__layout().repeated(components), name));
-    let state = [&course[..], &values, &errors, &bounds].concat();
+    let mut state = [&course[..], &values, &errors, &bounds].concat();
+    if faces.is_some() {
+        state.extend(draft.for_each_component::<f64>("audited_from"));
+        state.extend(draft.parameters_of(&bool::__layout(), "is_reopened"));
+    }
     let start = draft.zeros_like(&state);
-    let judge = judge(&mut draft, state.clone(), points, R::BLUR)?;
+    let judge = judge(&mut draft, state.clone(), points, (R::BLUR, faces.is_some()))?;
+    let audit = faces.map(|faces| audit(&mut draft, faces, [&state, &region, &kept], points));
 
     let builder = &mut draft.builder;
     let none = builder.float(draft.float, 0.0);
@@ -152,7 +207,11 @@ pub(super) fn refine<R: Subdivision>(mut draft: Draft, rule: &R) -> Result<Metho
         evaluate: Stage { takes: cell, gives: [evaluated, vec![trap]].concat() },
         judge,
         splits: Stage { takes: [&state[..], &region].concat(), gives: vec![splits] },
-        child: Stage { takes: [region, vec![side]].concat(), gives: child },
+        child: Stage {
+            takes: [region, vec![side], faces.iter().map(|faces| faces.1).collect()].concat(),
+            gives: child,
+        },
+        audit: audit.transpose()?,
         summands,
         points,
     };
@@ -160,8 +219,14 @@ pub(super) fn refine<R: Subdivision>(mut draft: Draft, rule: &R) -> Result<Metho
     draft.finish(start, stages, state, verdict)
 }
 
-/// The state is a [`Course`], and then each component's value, its error and its bound.
-fn judge(draft: &mut Draft, state: Vec<Value>, points: u64, blur: f64) -> Result<Stage> {
+/// The state is a [`Course`], and then each component's value, its error and its bound. With
+/// an audit there follow each one's [`audited_from`], and whether the integral was just reopened.
+fn judge(
+    draft: &mut Draft,
+    state: Vec<Value>,
+    points: u64,
+    (blur, is_audited): (f64, bool),
+) -> Result<Stage> {
     let parts = draft.parameters_of(&Part::<f64>::__layout().repeated(draft.components), "whole");
     let forced = draft.parameters_of(&f64::__layout(), "forced");
     let counts = [
@@ -184,7 +249,7 @@ fn judge(draft: &mut Draft, state: Vec<Value>, points: u64, blur: f64) -> Result
 
     let mut tally = Tally::start(draft);
     let mut bounds = Vec::new();
-    for (part, tolerance) in parts.chunks(4).zip(tolerances) {
+    for (part, &tolerance) in parts.chunks(4).zip(&tolerances) {
         tally = draft.call(
             weigh::__kernel(),
             &[&tally, part, &[tolerance, counts[0]]].concat(),
@@ -193,9 +258,54 @@ fn judge(draft: &mut Draft, state: Vec<Value>, points: u64, blur: f64) -> Result
         bounds.extend(tally.pop());
     }
     let rest = [state[1], draft.builder.index(points as usize), draft.max_evaluations];
-    let course =
+    let mut course =
         draft.call(decide::__kernel(), &[&tally[..], &forced, &counts, &rest].concat(), &[])?;
     let (values, errors): (Vec<_>, Vec<_>) = known.iter().map(|one| (one.value, one.error)).unzip();
-    let gives = [&course[..], &values, &errors, &bounds, &course[3..]].concat();
+    let mut more = Vec::new();
+    if is_audited {
+        let arguments = [&course[..], &[state[state.len() - 1], counts[1]]].concat();
+        course = draft.call(uphold::__kernel(), &arguments, &[])?;
+        for (&error, tolerance) in errors.iter().zip(tolerances) {
+            let arguments = [&course[..], &[error, tolerance, counts[0]]].concat();
+            more.extend(draft.call(audited_from::__kernel(), &arguments, &[])?);
+        }
+        more.push(draft.builder.bool(false));
+    }
+    let gives = [&course[..], &values, &errors, &bounds, &more, &course[3..]].concat();
     Ok(Stage { takes: [state, parts, forced, counts].concat(), gives })
+}
+
+/// `heeded` is what is kept of the `region`, once it has heeded the parameter `plea`.
+fn audit(
+    draft: &mut Draft,
+    (faces, plea): (&dyn Faces, Value),
+    [state, region, heeded]: [&[Value]; 3],
+    points: u64,
+) -> Result<Audit<Stage>> {
+    let (face, other) = (draft.builder.parameter(Scalar::U32), draft.parameters_like(region));
+    let kept = [region, &other].map(|region| &region[region.len() - heeded.len()..]);
+    let mut probe = faces.probe(draft, kept[0], face)?;
+    let (last, builder) = (state.len() - 1, &mut draft.builder);
+    let mut counts = builder.bool(false);
+    for (part, &least) in region.chunks(4).zip(&state[last - draft.components..last]) {
+        let size = builder.cast(part[3], Scalar::F64);
+        let is_large = builder.compare(Compare::Lt, least, size);
+        counts = builder.binary(Binary::Or, counts, is_large);
+    }
+    let is_sent = probe.pop().map(|is_inside| builder.binary(Binary::And, is_inside, counts));
+    probe.extend(is_sent);
+
+    let (limits, yes) =
+        ([builder.index(points as usize), draft.max_evaluations], builder.bool(true));
+    let course = draft.call(reopen::__kernel(), &[&state[..4], &limits].concat(), &[])?;
+    let reopened = [&course[..], &state[4..last], &[yes, course[3]]].concat();
+    Ok(Audit {
+        probe: Stage { takes: [state, region, &[face]].concat(), gives: probe },
+        plea: Stage {
+            takes: [region, &other, &[face]].concat(),
+            gives: vec![faces.plea(draft, kept, face)?],
+        },
+        fork: Stage { takes: [region, &[plea]].concat(), gives: faces.fork(draft, heeded)?.into() },
+        reopen: Stage { takes: state.to_vec(), gives: reopened },
+    })
 }

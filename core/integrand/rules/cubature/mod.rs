@@ -1,24 +1,28 @@
 //! Adaptive cubature on a few axes: boxes, each halved along the axis on which it is roughest.
 //!
-//! A cell is a [`Side`] for each axis, in the unit cube that [`stretch`] takes to the range, and
-//! then for each component the largest sample of its ancestors, as a sample of the cell would be scaled.
+//! A cell is a [`Side`](side::Side) for each axis, and then for each component the largest sample of
+//! its ancestors, as a sample of the cell would be scaled.
 
-use super::genz_malik::{self, Point};
-use super::refine::{Evaluated, Part, Subdivision};
-use super::unbounded::stretch;
+mod assessment;
+mod faces;
+mod genz_malik;
+mod side;
+
+use self::assessment::{SUMS, add, assess, roughness, settle};
+use self::genz_malik::Point;
+use self::side::{SIDE, frame, halve, place};
+use super::refine::{Evaluated, Faces, Subdivision};
 use super::{Bound, Recipe, Settings, upload};
 use crate::integrand::draft::{Draft, piece};
 use crate::ir::{Binary, Buffer, Compare, Scalar, Unary, Value};
 use crate::view::Inputs;
-use crate::{Element, Error, ErrorKind, Real, Result, device, elementwise};
+use crate::{Error, ErrorKind, Result};
 
 /// A box takes over `2^(axes + 1)` samples.
 const MOST_AXES: usize = 10;
 
 /// So many axes are halved at the start: one box alone is too coarse to be believed.
 const FIRST_HALVED: usize = 4;
-
-const DEFAULT_EVALUATIONS: u64 = 10_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(in crate::integrand) struct Cubature {
@@ -41,158 +45,14 @@ pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
     let numbers: Vec<_> = points.iter().flat_map(Point::row).collect();
     let rows = upload(inputs, settings.float, &numbers)?;
     let least = (points.len() as u64) << rank.min(FIRST_HALVED);
-    let most = settings.max_evaluations.unwrap_or(DEFAULT_EVALUATIONS);
+    let most = settings.max_evaluations.unwrap_or(match rank {
+        3 => 20_000_000,
+        // A normal density over all space takes up to half of these, for eight digits.
+        4 => 200_000_000,
+        _ => 10_000_000,
+    });
     let recipe = Recipe::Cubature(Cubature { rows, points: points.len() });
     Ok(Bound { recipe, evaluations: least..=most.max(least) })
-}
-
-/// A box's extent along one axis.
-#[derive(Clone, Copy, Element)]
-struct Side<T: Real> {
-    centre: T,
-    /// `1 - centre`, which has the digits that the centre lacks near 1.
-    rest: T,
-    radius: T,
-}
-
-/// The scalars in a [`Side`].
-const SIDE: usize = 3;
-
-/// Where along one axis a box may be sampled, so that no rounding puts a point on a face.
-#[derive(Clone, Copy, Element)]
-struct Interior<T: Real> {
-    least: T,
-    most: T,
-    /// The greatest offset, in radii.
-    reach: T,
-}
-
-/// One component's sums over a box, by the weights of a [`Point`].
-#[derive(Clone, Copy, Element)]
-struct Sums<T: Real> {
-    centre: T,
-    mean: T,
-    size: T,
-    embedded: T,
-    corners: T,
-    /// The greatest size of a sample, the least, and the least that is not zero.
-    largest: T,
-    least: T,
-    faintest: T,
-}
-
-/// The scalars in [`Sums`]. After them come `faces`, `fourth` and `twist` for each axis.
-const SUMS: usize = 8;
-
-#[elementwise]
-fn halve<T: Real>(side: Side<T>, is_halved: bool, is_upper: bool) -> Side<T> {
-    let radius = T::of(0.5) * side.radius;
-    let step = if is_upper { radius } else { -radius };
-    let half = Side { centre: side.centre + step, rest: side.rest - step, radius };
-    if is_halved { half } else { side }
-}
-
-/// Also tells whether the side is too short to be halved.
-#[elementwise]
-fn interior<T: Real>(lower: T, upper: T, side: Side<T>) -> (Interior<T>, bool) {
-    let Side { centre, rest, radius } = side;
-    let (low, _) = stretch(lower, upper, centre - radius, rest + radius);
-    let (high, _) = stretch(lower, upper, centre + radius, rest - radius);
-    let grain = T::EPSILON * centre.min(rest);
-    // Past the last of these, the slope towards an infinite limit would overflow.
-    let is_short = radius < T::of(16.0) * grain
-        || high - low < T::of(16.0) * T::EPSILON * low.abs().min(high.abs())
-        || radius < T::of(1e8) * T::MIN_POSITIVE.sqrt();
-    let reach = T::ONE - grain / radius;
-    (Interior { least: low.next_up(), most: high.next_down(), reach }, is_short)
-}
-
-/// A point's coordinate, and the length that the side would have at that point's stretch.
-#[elementwise]
-fn place<T: Real>(lower: T, upper: T, side: Side<T>, interior: Interior<T>, offset: T) -> (T, T) {
-    let step = side.radius * offset.max(-interior.reach).min(interior.reach);
-    let (x, slope) = stretch(lower, upper, side.centre + step, side.rest - step);
-    (x.max(interior.least).min(interior.most), slope * (side.radius + side.radius))
-}
-
-/// Adds a sample, and gives its rise over the centre's too.
-#[elementwise]
-fn add<T: Real>(sums: Sums<T>, sample: T, is_centre: bool, weights: [T; 4]) -> (Sums<T>, T) {
-    let centre = if is_centre { sample } else { sums.centre };
-    let (rise, size) = (sample - centre, sample.abs());
-    let sums = Sums {
-        centre,
-        mean: rise.mul_add(weights[0], sums.mean),
-        size: size.mul_add(weights[1], sums.size),
-        embedded: rise.mul_add(weights[2], sums.embedded),
-        corners: rise.mul_add(weights[3], sums.corners),
-        largest: sums.largest.max(size),
-        least: if is_centre { size } else { sums.least.min(size) },
-        faintest: if sums.faintest == T::ZERO || size > T::ZERO && size < sums.faintest {
-            size
-        } else {
-            sums.faintest
-        },
-    };
-    (sums, rise)
-}
-
-/// `faces` is the sum of the sizes of each axis's, and `weight` that of the weights in `sums.size`.
-/// `highest` is the largest sample of the box's ancestors. Also gives that for its children.
-#[elementwise]
-fn assess<T: Real>(sums: Sums<T>, faces: T, weight: T, highest: T) -> (Part<T>, T) {
-    let value = sums.centre + sums.mean;
-    // Each null rule is zero by chance for some step or kink, but not all for the same. The factors
-    // make their sum cover the error of a step anywhere along an axis.
-    let error = sums.embedded.abs() + T::of(0.5) * faces + T::of(0.125) * sums.corners.abs();
-    let rounding = T::of(2.0) * T::EPSILON * sums.size;
-    let is_noise = error <= T::of(8.0) * rounding;
-    let size = (sums.size / weight).max(value.abs());
-    let hidden = if error > T::of(0.1) * size { hidden(sums, highest) } else { T::ZERO };
-    let part = Part {
-        value,
-        error: if is_noise { T::ZERO } else { error.max(hidden) },
-        stuck: if is_noise { rounding + error } else { rounding },
-        size,
-    };
-    (part, T::of(0.5) * highest.max(sums.largest))
-}
-
-/// What a ridge or a peak between the samples could add, if they are only its foot.
-///
-/// A Gaussian rises above the best sample by no more than about a quarter of the orders of magnitude
-/// that the samples span, and is taken to be no higher than its ancestors saw, or than a thousand
-/// times that sample.
-#[device]
-fn hidden<T: Real>(sums: Sums<T>, highest: T) -> T {
-    // Zeros are those of a step, unless the rest is so faint that they may have underflowed.
-    let underflows = sums.least == T::ZERO && sums.largest < T::of(1e-12) * highest;
-    // They then span more than can be told.
-    let (least, rise) =
-        if underflows { (T::MIN_POSITIVE, T::ONE) } else { (sums.faintest, T::of(0.25)) };
-    let top = sums.largest.ln();
-    let height = (top + (top - least.ln()) * rise).exp();
-    let height = height.min(highest.max(T::of(1e3) * sums.largest));
-    if sums.largest > T::ZERO && height > T::of(10.0) * sums.largest {
-        T::of(0.1) * height
-    } else {
-        T::ZERO
-    }
-}
-
-/// How much a component wants an axis halved. `length` is as a fraction of the longest side.
-#[elementwise]
-fn roughness<T: Real>(part: Part<T>, (faces, fourth, twist): (T, T, T), length: T) -> T {
-    // What lies off the axes shows only at the corners, and long sides go first for it.
-    let sixteenth = T::of(0.0625);
-    let off_axis = (sixteenth * twist.abs()).min(part.error) + sixteenth * part.error;
-    let rough = (faces.abs() + fourth.abs() + off_axis * length) / part.size;
-    if part.error > T::ZERO { rough } else { T::MIN_POSITIVE.sqrt() * length }
-}
-
-#[elementwise]
-fn settle<T: Real>(part: Part<T>, is_short: bool) -> Part<T> {
-    if is_short { Part { error: T::ZERO, stuck: part.stuck + part.error, ..part } } else { part }
 }
 
 impl Subdivision for Cubature {
@@ -223,13 +83,12 @@ impl Subdivision for Cubature {
         let (cell, highest) = cell.split_at(SIDE * draft.lower.len());
         let (mut frames, mut are_short) = (Vec::new(), Vec::new());
         for (axis, side) in cell.chunks(SIDE).enumerate() {
-            let frame = [&[draft.lower[axis], draft.upper[axis]], side].concat();
-            let mut interior = draft.call(piece!(draft, interior), &frame, &[])?;
-            are_short.extend(interior.pop());
-            frames.push([frame, interior].concat());
+            let arguments = [&[draft.lower[axis], draft.upper[axis]], side].concat();
+            let mut frame = draft.call(piece!(draft, frame), &arguments, &[])?;
+            are_short.extend(frame.pop());
+            frames.push(frame);
         }
-        let weight = genz_malik::points(frames.len()).iter().map(|point| point.size).sum();
-        let [zero, weight] = [0.0, weight].map(|number| draft.builder.float(draft.float, number));
+        let zero = draft.builder.float(draft.float, 0.0);
         let each = SUMS + 3 * frames.len();
         let mut initial = vec![draft.builder.integer(Scalar::U32, 0)];
         initial.resize(1 + each * draft.components, zero);
@@ -241,16 +100,21 @@ impl Subdivision for Cubature {
         let radii: Vec<_> = cell.chunks(SIDE).map(|side| side[2]).collect();
         let longest = radii.iter().fold(zero, |a, &b| draft.builder.binary(Binary::Max, a, b));
         let (mut parts, mut scores) = (Vec::new(), vec![zero; radii.len()]);
-        let mut kept = cell.to_vec();
+        let (mut kept, mut is_foot) = (cell.to_vec(), draft.builder.bool(false));
+        let shape = shape(draft, &radii);
         for (sums, &highest) in sums.chunks(each).zip(highest) {
             let (sums, axes) = sums.split_at(SUMS);
-            let faces = axes.chunks(3).fold(zero, |total, axis| {
-                let size = draft.builder.unary(Unary::Abs, axis[0]);
-                draft.builder.binary(Binary::Add, total, size)
+            let totals = [0, 1].map(|member| {
+                axes.chunks(3).fold(zero, |total, axis| {
+                    let size = draft.builder.unary(Unary::Abs, axis[member]);
+                    draft.builder.binary(Binary::Add, total, size)
+                })
             });
-            let arguments = [sums, &[faces, weight, highest]].concat();
+            let arguments = [sums, &totals, &shape, &[highest]].concat();
             let mut part = draft.call(piece!(draft, assess), &arguments, &[])?;
-            kept.extend(part.pop());
+            let rest = part.split_off(4);
+            kept.push(rest[0]);
+            is_foot = draft.builder.binary(Binary::Or, is_foot, rest[1]);
             for ((score, axis), &radius) in scores.iter_mut().zip(axes.chunks(3)).zip(&radii) {
                 let length = draft.builder.binary(Binary::Div, radius, longest);
                 let arguments = [&part, axis, &[length]].concat();
@@ -268,7 +132,8 @@ impl Subdivision for Cubature {
             best = [0, 1, 2].map(|k| builder.select(is_rougher, other[k], best[k]));
         }
         let [_, axis, is_short] = best;
-        let (must_split, may_search) = (builder.bool(false), builder.unary(Unary::Not, is_short));
+        let may_search = builder.unary(Unary::Not, is_short);
+        let must_split = builder.binary(Binary::And, may_search, is_foot);
         kept.push(builder.name(axis, "roughest"));
         let settled = |part: &Vec<Value>| {
             let part = draft.call(piece!(draft, settle), &[part, &[is_short][..]].concat(), &[])?;
@@ -289,11 +154,28 @@ impl Subdivision for Cubature {
         }
         Ok([&cell, highest].concat())
     }
+
+    fn faces(&self) -> Option<&dyn Faces> {
+        Some(self)
+    }
+}
+
+/// The scalars of a box's [`Shape`](assessment::Shape).
+fn shape(draft: &mut Draft, radii: &[Value]) -> [Value; 3] {
+    let (rank, builder) = (radii.len(), &mut draft.builder);
+    let weight = genz_malik::points(rank).iter().map(|point| point.size).sum();
+    let [weight, mut volume, mut mean, share, one] =
+        [weight, f64::from(1 << rank), 0.0, 1.0 / rank as f64, 1.0]
+            .map(|number| builder.float(draft.float, number));
+    for &radius in radii {
+        volume = builder.binary(Binary::Mul, volume, radius);
+        mean = builder.fma(radius, share, mean);
+    }
+    [weight, volume, if genz_malik::degree(rank) == 9 { mean } else { one }]
 }
 
 impl Cubature {
     /// The first trap and then each component's sums, given those before the point of this number.
-    /// A frame is what [`place`] takes for an axis, but for the offset.
     fn add_point(
         &self,
         draft: &mut Draft,
@@ -329,11 +211,12 @@ impl Cubature {
         for (sums, value) in before[1..].chunks(SUMS + 3 * frames.len()).zip(sample.values) {
             // One length at a time, since their product alone could overflow.
             let value = lengths.iter().fold(value, |a, &b| draft.builder.binary(Binary::Mul, a, b));
-            let arguments = [&sums[..SUMS], &[value, is_centre], &weights[..4]].concat();
+            let arguments =
+                [&sums[..SUMS], &[value, is_centre], &weights[..Point::SHARED]].concat();
             let added = draft.call(piece!(draft, add), &arguments, &[])?;
             next.extend(&added[..SUMS]);
             for (sums, &offset) in sums[SUMS..].chunks(3).zip(offsets) {
-                for (&sum, &weight) in sums.iter().zip(&weights[4..]) {
+                for (&sum, &weight) in sums.iter().zip(&weights[Point::SHARED..]) {
                     let weighted = draft.builder.binary(Binary::Mul, added[SUMS], weight);
                     next.push(draft.builder.fma(weighted, offset, sum));
                 }

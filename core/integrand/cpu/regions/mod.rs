@@ -1,15 +1,18 @@
 //! Adaptive subdivision. A round puts the new regions of all a group's integrals side by side in
 //! the lanes, and each run of them is a unit.
 
+mod audit;
+
 use std::ops::Range;
 
+use self::audit::Tree;
 use super::fields::Fields;
 use super::plan::{Common, compile};
 use super::schedule::{Group, Next, Part};
 use super::sum::Sum;
 use crate::Result;
 use crate::cpu::{LANES, Machine, Program, Slot, first_lanes, lanes_of};
-use crate::integrand::method::{Method, Regions};
+use crate::integrand::method::{Audit, Method, Regions};
 use crate::ir::{Function, Scalar};
 
 /// A program, and what it reads of an integral's record and of a region's.
@@ -27,13 +30,14 @@ pub(super) struct Plan {
     judge: Stage,
     splits: Stage,
     child: Stage,
+    audit: Option<audit::Plan>,
     /// An integral's record is its own context, and then its state.
     integral: Fields,
     state: Fields,
     region: Fields,
     summands: Fields,
     totals: Vec<Slot>,
-    /// The `u32` that a stage takes or gives: a count of regions, or the number of one.
+    /// The `u32` that a stage takes or gives: a count of regions, the number of one, or a plea.
     number: Slot,
     added: Slot,
     allowed: Slot,
@@ -53,14 +57,17 @@ impl Plan {
         let kept = frame.varying_like(evaluate, &evaluate.results[..evaluate.results.len() - 1]);
         let totals: Vec<_> = (0..scheme.summands).map(|_| frame.varying(Scalar::F64)).collect();
         let [number, added, allowed] = [(); 3].map(|()| frame.varying(Scalar::U32));
-        let flag = frame.varying(Scalar::Bool);
+        let (flag, face) = (frame.varying(Scalar::Bool), frame.varying(Scalar::U32));
+        let axes = scheme.audit.as_ref().map_or(0, Audit::axes);
+        let point: Vec<_> = (0..axes).map(|_| frame.varying(Scalar::F64)).collect();
+        let neighbour = if axes > 0 { &kept[..] } else { &[] };
+        let neighbour: Vec<_> = neighbour.iter().map(|slot| frame.varying(slot.scalar())).collect();
         let (integral, region) =
             (Fields::new(&[&own[..], state].concat(), 0), Fields::new(&kept, 0));
 
         let mut stage = |function: &Function, takes: &[&[Slot]], gives: &[&[Slot]]| -> Result<_> {
-            let (uses, takes) = (function.use_counts(), [&context[..], &takes.concat()].concat());
-            let read = function.parameters.iter().zip(&takes).filter(|(v, _)| uses[v.index()] > 0);
-            let read: Vec<_> = read.map(|(_, &slot)| slot).collect();
+            let takes = [&context[..], &takes.concat()].concat();
+            let read = read_by(function, &takes);
             let program = compile(frame, function, &[&takes], gives)?;
             Ok(Stage { program, integral: integral.among(&read), region: region.among(&read) })
         };
@@ -69,7 +76,20 @@ impl Plan {
         let evaluate = stage(evaluate, &[&cell], &[&kept, &[*trap]])?;
         let judge = stage(judge, &[state, &totals, &[number, added]], &[state, &[allowed]])?;
         let splits = stage(splits, &[state, &kept], &[&[flag]])?;
-        let child = stage(child, &[&kept, &[flag]], &[&cell])?;
+        let child = stage(child, &[&kept, &[flag], &[number][..axes.min(1)]], &[&cell])?;
+        let mut audit = None;
+        if let Some(Audit { probe, plea, fork, reopen }) = &scheme.audit {
+            let read = read_by(plea, &[&context[..], &kept, &neighbour].concat());
+            audit = Some(audit::Plan {
+                probe: stage(probe, &[state, &kept, &[face]], &[&point, &[number, flag]])?,
+                plea: stage(plea, &[&kept, &neighbour, &[face]], &[&[number]])?,
+                fork: stage(fork, &[&kept, &[number]], &[&[point[0], face]])?,
+                reopen: stage(reopen, &[state], &[state, &[allowed]])?,
+                neighbour: Fields::new(&neighbour, 0).among(&read),
+                point,
+                face,
+            });
+        }
         let (state, lanes) = (integral.among(state), frame.lanes());
         common.sample_cost = evaluate.program.cost() / scheme.points.max(1);
         Ok(Self {
@@ -80,6 +100,7 @@ impl Plan {
             judge,
             splits,
             child,
+            audit,
             integral,
             state,
             summands: region.among(&kept[..scheme.summands]),
@@ -101,13 +122,21 @@ impl Plan {
     }
 }
 
+/// Those of the slots for a function's parameters that it reads.
+fn read_by(function: &Function, slots: &[Slot]) -> Vec<Slot> {
+    let uses = function.use_counts();
+    let read = function.parameters.iter().zip(slots).filter(|(value, _)| uses[value.index()] > 0);
+    read.map(|(_, &slot)| slot).collect()
+}
+
 #[derive(Default)]
 struct Member {
     regions: Vec<u32>,
+    tree: Tree,
     /// The number of those, or of the first ones while there are none.
     len: usize,
-    /// The regions that are to be split, and how many may be.
-    chosen: Vec<u32>,
+    /// The regions that are to be split, each with its plea, and how many the rule allows.
+    chosen: Vec<(u32, u32)>,
     allowed: usize,
     added: usize,
     samples: u64,
@@ -119,6 +148,7 @@ struct Cell {
     member: u32,
     from: u32,
     to: u32,
+    plea: u32,
 }
 
 /// A group. Its members are counted from its first integral.
@@ -184,6 +214,7 @@ impl<'a> Run<'a> {
             machine.run(&plan.count.program, first_lanes(block.len()) | 1);
             for (member, &count) in block.zip(machine.row::<u32>(plan.number).iter()) {
                 self.members[member].len = count as usize;
+                self.members[member].tree = Tree::new(if plan.audit.is_some() { count } else { 0 });
                 self.waiting.extend((count > 0).then_some(member));
             }
             if trap.is_some() {
@@ -196,8 +227,8 @@ impl<'a> Run<'a> {
     fn judge(&mut self, machine: &mut Machine) {
         let plan = self.plan;
         let mut sums = vec![Sum::default(); plan.totals.len()];
-        for block in self.due.chunks(plan.lanes) {
-            plan.judge.integral.gather(machine, block.iter().map(|&member| self.record(member)));
+        let mut due = std::mem::take(&mut self.due);
+        for block in due.chunks(plan.lanes) {
             for (lane, &member) in block.iter().enumerate() {
                 let member = &self.members[member];
                 for region in member.regions.chunks_exact(plan.region.end) {
@@ -210,20 +241,32 @@ impl<'a> Run<'a> {
                 machine.row(plan.number)[lane] = member.len as u32;
                 machine.row(plan.added)[lane] = member.added as u32;
             }
-            machine.run(&plan.judge.program, first_lanes(block.len()));
-            let starts = block.iter().map(|&member| member * plan.integral.end);
-            plan.state.scatter(machine, &mut self.records, starts);
-            for (&member, &allowed) in block.iter().zip(machine.row::<u32>(plan.allowed).iter()) {
-                let member = &mut self.members[member];
-                member.allowed = (allowed as usize).min(plan.room.saturating_sub(member.len));
-                member.added = 0;
-                if allowed == 0 {
-                    self.bytes -= 4 * member.regions.capacity();
-                    *member = Member::default();
-                }
-            }
+            self.rule_on(machine, &plan.judge, block);
         }
-        self.due.retain(|&member| self.members[member].len > 0);
+        if let Some(audit) = &plan.audit {
+            let ending = due.iter().copied().filter(|&member| self.members[member].allowed == 0);
+            self.audit(machine, audit, &ending.collect::<Vec<_>>());
+        }
+        due.retain(|&member| {
+            let member = &mut self.members[member];
+            if member.allowed == 0 {
+                self.bytes -= 4 * std::mem::take(member).regions.capacity();
+            }
+            member.allowed > 0
+        });
+        self.due = due;
+    }
+
+    /// Runs a stage that gives these members a new state, and says how many splits each is allowed.
+    fn rule_on(&mut self, machine: &mut Machine, stage: &Stage, block: &[usize]) {
+        let plan = self.plan;
+        stage.integral.gather(machine, block.iter().map(|&member| self.record(member)));
+        machine.run(&stage.program, first_lanes(block.len()));
+        let starts = block.iter().map(|&member| member * plan.integral.end);
+        plan.state.scatter(machine, &mut self.records, starts);
+        for (&member, &allowed) in block.iter().zip(machine.row::<u32>(plan.allowed).iter()) {
+            (self.members[member].allowed, self.members[member].added) = (allowed as usize, 0);
+        }
     }
 
     /// Chooses the regions to split. A member with none stays due, to be told so.
@@ -248,16 +291,36 @@ impl<'a> Run<'a> {
         self.due = due;
     }
 
+    /// Fills the lanes with what a stage reads of these regions and of their integrals.
+    fn gather(&self, machine: &mut Machine, stage: &Stage, block: &[(usize, u32)]) {
+        stage.integral.gather(machine, block.iter().map(|&(member, _)| self.record(member)));
+        stage.region.gather(machine, block.iter().map(|&(member, at)| self.region(member, at)));
+    }
+
     fn choose_among(&mut self, machine: &mut Machine, block: &[(usize, u32)]) {
-        let (Stage { program, integral, region }, lanes) =
-            (&self.plan.splits, first_lanes(block.len()));
-        integral.gather(machine, block.iter().map(|&(member, _)| self.record(member)));
-        region.gather(machine, block.iter().map(|&(member, region)| self.region(member, region)));
-        machine.run(program, lanes);
-        for (member, region) in lanes_of(machine.mask(self.plan.flag) & lanes).map(|at| block[at]) {
-            let member = &mut self.members[member];
-            if member.chosen.len() < member.allowed {
-                member.chosen.push(region);
+        let (plan, lanes) = (self.plan, first_lanes(block.len()));
+        self.gather(machine, &plan.splits, block);
+        machine.run(&plan.splits.program, lanes);
+        let (mut needing, mut pleas) = (machine.mask(plan.flag) & lanes, [0; LANES]);
+        if let Some(audit) = &plan.audit {
+            for (lane, &(member, region)) in block.iter().enumerate() {
+                pleas[lane] = self.members[member].tree.0[region as usize].plea;
+                needing |= u64::from(pleas[lane] != 0) << lane;
+            }
+            if needing != 0 {
+                *machine.row(plan.number) = pleas;
+                self.gather(machine, &audit.fork, block);
+                machine.run(&audit.fork.program, lanes);
+            }
+        }
+        for lane in lanes_of(needing) {
+            let (member, region) = (&mut self.members[block[lane].0], block[lane].1);
+            if member.chosen.len() < member.allowed.min(plan.room.saturating_sub(member.len)) {
+                member.chosen.push((region, pleas[lane]));
+                if let Some(audit) = &plan.audit {
+                    let place = machine.row(audit.point[0])[lane];
+                    member.tree.split(region, place, machine.row(audit.face)[lane]);
+                }
             }
         }
     }
@@ -283,12 +346,12 @@ impl<'a> Run<'a> {
             self.bytes += 4 * (member.regions.capacity() - had);
 
             let (before, len) = (self.cells.len(), member.len as u32);
-            let cell = |from, to| Cell { member: number as u32, from, to };
+            let cell = |from, to, plea| Cell { member: number as u32, from, to, plea };
             if is_first {
-                self.cells.extend((0..len).map(|k| cell(k, k)));
+                self.cells.extend((0..len).map(|k| cell(k, k, 0)));
             }
-            for (&from, to) in member.chosen.iter().zip(len..) {
-                self.cells.extend([cell(from, from), cell(from, to)]);
+            for (&(from, plea), to) in member.chosen.iter().zip(len..) {
+                self.cells.extend([cell(from, from, plea), cell(from, to, plea)]);
             }
             member.chosen.clear();
             (member.len, member.added) = (needed / size, self.cells.len() - before);
@@ -352,10 +415,11 @@ impl Group for Run<'_> {
             let stage = if self.are_first { &plan.first } else { &plan.child };
             let records = cells.iter().map(|cell| self.record(cell.member as usize));
             stage.integral.gather(machine, records.clone());
-            if self.are_first {
-                let lanes = machine.row(plan.number).iter_mut().zip(cells);
-                lanes.for_each(|(lane, cell)| *lane = cell.from);
-            } else {
+            let lanes = machine.row(plan.number).iter_mut().zip(cells);
+            lanes.for_each(|(lane, cell)| {
+                *lane = if self.are_first { cell.from } else { cell.plea }
+            });
+            if !self.are_first {
                 let parents = cells.iter().map(|cell| self.region(cell.member as usize, cell.from));
                 stage.region.gather(machine, parents);
                 let sides = cells.iter().rev().map(|cell| u64::from(cell.to != cell.from));

@@ -1,0 +1,103 @@
+//! What a box makes of the neighbour across each of its faces.
+//!
+//! Mass that reaches a face goes on beyond it. A much coarser box there can miss all of that, and
+//! report no error. So beside a box whose mass counts, none may be four times as long along their
+//! shared face.
+
+use super::side::{SIDE, Side};
+use super::{Cubature, FIRST_HALVED};
+use crate::integrand::draft::{Draft, piece};
+use crate::integrand::rules::refine::Faces;
+use crate::ir::{Binary, Compare, Scalar, Value};
+use crate::{Real, Result, device, elementwise};
+
+/// The low bits of a plea hold the axis to halve. The others rise with how much too long it is.
+const AXIS_MASK: u32 = 15;
+
+/// A number that rises with the place `t`, and has all its digits at both ends.
+#[device]
+fn ordered<T: Real>(t: T, rest: T) -> f64 {
+    if t <= rest { t.as_f64() } else { rest.as_f64().recip() }
+}
+
+#[elementwise]
+fn middle<T: Real>(side: Side<T>) -> f64 {
+    ordered(side.centre, side.rest)
+}
+
+/// A coordinate of the point just past the middle of a face, and whether that is in the range.
+#[elementwise]
+fn beyond<T: Real>(side: Side<T>, axis: u32, face: u32) -> (f64, bool) {
+    let is_upper = face % 2 == 1;
+    let step = if is_upper { side.radius } else { -side.radius };
+    let (t, rest) = (side.centre + step, side.rest - step);
+    let edge = ordered(t, rest);
+    let past = if is_upper { edge.next_up() } else { edge.next_down() };
+    if face / 2 == axis { (past, t.min(rest) > T::ZERO) } else { (middle(side), true) }
+}
+
+/// The plea for one axis, or 0.
+#[elementwise]
+fn plea_for<T: Real>(own: Side<T>, other: Side<T>, axis: u32, face: u32) -> u32 {
+    // Across the face a neighbour has samples just inside it, which see all but the thinnest layer.
+    let most = if face / 2 == axis { 4096.0 } else { 4.0 };
+    let excess = ((other.radius / own.radius).as_f64() / most) as f32;
+    if excess >= 1.0 { excess.to_bits() & !AXIS_MASK | axis } else { 0 }
+}
+
+#[elementwise]
+fn axis_of(roughest: u32, plea: u32) -> u32 {
+    if plea == 0 { roughest } else { plea & AXIS_MASK }
+}
+
+/// Each axis's number, and its side among what is `kept` of a box.
+fn sides<'a>(draft: &mut Draft, kept: &'a [Value]) -> Vec<(Value, &'a [Value])> {
+    let numbers =
+        (0..draft.lower.len()).map(|axis| draft.builder.integer(Scalar::U32, axis as i128));
+    numbers.zip(kept.chunks(SIDE)).collect()
+}
+
+impl Faces for Cubature {
+    fn probe(&self, draft: &mut Draft, kept: &[Value], face: Value) -> Result<Vec<Value>> {
+        let (mut point, mut is_inside) = (Vec::new(), draft.builder.bool(true));
+        for (axis, side) in sides(draft, kept) {
+            let found = draft.call(piece!(draft, beyond), &[side, &[axis, face]].concat(), &[])?;
+            is_inside = draft.builder.binary(Binary::And, is_inside, found[1]);
+            point.push(found[0]);
+        }
+        let builder = &mut draft.builder;
+        let (half, mut root) = (builder.float(Scalar::F64, 0.5), builder.integer(Scalar::U32, 0));
+        for (axis, &place) in point.iter().enumerate().take(FIRST_HALVED) {
+            let bit = builder.integer(Scalar::U32, 1 << axis);
+            let (is_upper, set) =
+                (builder.compare(Compare::Lt, half, place), builder.binary(Binary::Or, root, bit));
+            root = builder.select(is_upper, set, root);
+        }
+        Ok([point, vec![root, is_inside]].concat())
+    }
+
+    fn plea(&self, draft: &mut Draft, [own, other]: [&[Value]; 2], face: Value) -> Result<Value> {
+        let mut loudest = draft.builder.integer(Scalar::U32, 0);
+        for ((axis, own), other) in sides(draft, own).into_iter().zip(other.chunks(SIDE)) {
+            let arguments = [own, other, &[axis, face]].concat();
+            let plea = draft.call(piece!(draft, plea_for), &arguments, &[])?[0];
+            loudest = draft.builder.binary(Binary::Max, loudest, plea);
+        }
+        Ok(loudest)
+    }
+
+    fn heed(&self, draft: &mut Draft, kept: &[Value], plea: Value) -> Result<Vec<Value>> {
+        let (rest, roughest) = kept.split_at(kept.len() - 1);
+        Ok([rest, &draft.call(axis_of::__kernel(), &[roughest[0], plea], &[])?].concat())
+    }
+
+    fn fork(&self, draft: &mut Draft, kept: &[Value]) -> Result<[Value; 2]> {
+        let (halved, mut cut) = (kept[kept.len() - 1], draft.builder.float(Scalar::F64, 0.0));
+        for (axis, side) in sides(draft, kept) {
+            let middle = draft.call(piece!(draft, middle), side, &[])?[0];
+            let is_halved = draft.builder.compare(Compare::Eq, axis, halved);
+            cut = draft.builder.select(is_halved, middle, cut);
+        }
+        Ok([cut, halved])
+    }
+}

@@ -1,0 +1,67 @@
+//! A box's extent along one axis, and where its samples lie.
+
+use crate::integrand::rules::unbounded::stretch;
+use crate::{Element, Real, elementwise};
+
+/// In the unit interval that [`stretch`] takes to the range.
+#[derive(Clone, Copy, Element)]
+pub(super) struct Side<T: Real> {
+    pub(super) centre: T,
+    /// `1 - centre`, which has the digits that the centre lacks near 1.
+    pub(super) rest: T,
+    pub(super) radius: T,
+}
+
+/// The scalars in a [`Side`].
+pub(super) const SIDE: usize = 3;
+
+/// A side of some range, and where it may be sampled so that no rounding puts a point on a face.
+#[derive(Clone, Copy, Element)]
+pub(super) struct Frame<T: Real> {
+    lower: T,
+    upper: T,
+    side: Side<T>,
+    least: T,
+    most: T,
+    /// The greatest offset, in radii.
+    reach: T,
+}
+
+#[elementwise]
+pub(super) fn halve<T: Real>(side: Side<T>, is_halved: bool, is_upper: bool) -> Side<T> {
+    let radius = T::of(0.5) * side.radius;
+    let step = if is_upper { radius } else { -radius };
+    let half = Side { centre: side.centre + step, rest: side.rest - step, radius };
+    if is_halved { half } else { side }
+}
+
+/// Also tells whether the side is too short to be halved.
+#[elementwise]
+pub(super) fn frame<T: Real>(lower: T, upper: T, side: Side<T>) -> (Frame<T>, bool) {
+    let (Side { centre, rest, radius }, half) = (side, T::of(0.5));
+    let (low, _) = stretch(lower, upper, centre - radius, rest + radius);
+    let (high, _) = stretch(lower, upper, centre + radius, rest - radius);
+    let grain = T::EPSILON * centre.min(rest);
+    // Past the last of these, the slope towards an infinite limit would overflow.
+    let is_short = radius < T::of(16.0) * grain
+        || high - low < T::of(16.0) * T::EPSILON * low.abs().min(high.abs())
+        || radius < T::of(1e8) * T::MIN_POSITIVE.sqrt();
+    let (least, most) = (low.next_up(), high.next_down());
+    // A finite part of an infinite range is sampled evenly, since the stretch would roughen it.
+    let frame = if (high - low).is_finite() && (lower.is_infinite() || upper.is_infinite()) {
+        let side = Side { centre: half, rest: half, radius: half };
+        Frame { lower: low, upper: high, side, least, most, reach: T::ONE }
+    } else {
+        Frame { lower, upper, side, least, most, reach: T::ONE - grain / radius }
+    };
+    (frame, is_short)
+}
+
+/// A point's coordinate, and the length that the side would have at that point's stretch.
+#[elementwise]
+pub(super) fn place<T: Real>(frame: Frame<T>, offset: T) -> (T, T) {
+    let Frame { lower, upper, side, least, most, reach } = frame;
+    let step = side.radius * offset.max(-reach).min(reach);
+    let (x, slope) = stretch(lower, upper, side.centre + step, side.rest - step);
+    (x.max(least).min(most), slope * (side.radius + side.radius))
+}
