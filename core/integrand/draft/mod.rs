@@ -189,15 +189,17 @@ impl Draft {
         Ok(results)
     }
 
-    /// What `trip` makes of the values that start as `initial`, for each number under `count`.
+    /// What `trip` makes of the values that start as `initial`, for each number under `count`, a `u64`.
     pub(super) fn repeat(
         &mut self,
-        count: usize,
+        count: Value,
         initial: &[Value],
         trip: impl FnOnce(&mut Self, Value, &[Value]) -> Result<Vec<Value>>,
     ) -> Result<Vec<Value>> {
-        let [zero, one, count] = [0, 1, count].map(|number| self.builder.index(number));
-        if count == one {
+        let [zero, one] = [0, 1].map(|number| self.builder.index(number));
+        if count == zero {
+            return Ok(initial.to_vec());
+        } else if count == one {
             return trip(self, zero, initial);
         }
         self.builder.open_loop();

@@ -2,7 +2,7 @@
 //!
 //! The items of a member are the first points of a sequence, placed by that member's grid.
 
-use super::points::{Draw, Points};
+use super::points::{Draw, Mixture, Points};
 use super::{Bound, Recipe};
 use crate::Result;
 use crate::integrand::Status;
@@ -32,7 +32,8 @@ impl Pilot {
         let [member, index] = [Binary::Div, Binary::Rem].map(|op| builder.binary(op, item, each));
         let draw = Draw { index: builder.cast(index, Scalar::U32), replicate: zero, salt: zero };
         let [left, k] = [(); 2].map(|()| builder.parameter(Scalar::U32));
-        let Sample { values: term, trap } = self.points.sample(&mut draft, draw, member)?;
+        let alone = Mixture { first: member, count: builder.index(1), chosen: member };
+        let Sample { values: term, trap } = self.points.sample(&mut draft, draw, Some(alone))?;
 
         let [values, totals] = ["value", "total"].map(|name| draft.for_each_component::<f64>(name));
         let errors = draft.zeros_like(&values);

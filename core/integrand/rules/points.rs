@@ -5,9 +5,9 @@ use super::sobol::{self, scramble};
 use super::unbounded::stretch;
 use super::{Settings, table, upload};
 use crate::integrand::draft::{Draft, Sample, piece};
-use crate::ir::{Binary, Buffer, Scalar, Value};
+use crate::ir::{Binary, Buffer, Compare, Scalar, Table, Value};
 use crate::view::Inputs;
-use crate::{Real, Result, device, elementwise};
+use crate::{Element, Real, Result, device, elementwise};
 
 /// The scrambles of a [`Sequence`].
 pub(super) const REPLICATES: usize = 16;
@@ -52,6 +52,14 @@ pub(in crate::integrand) struct Points {
     grids: Option<Buffer>,
 }
 
+/// The grid that places a point, among so many from the `first` on that take turns. All are `u64`.
+#[derive(Clone, Copy)]
+pub(super) struct Mixture {
+    pub(super) first: Value,
+    pub(super) count: Value,
+    pub(super) chosen: Value,
+}
+
 /// One point of one replicate. All three are `u32`, and `salt` changes the replicate's keys.
 #[derive(Clone, Copy)]
 pub(super) struct Draw {
@@ -82,34 +90,64 @@ fn fraction<T: Real>(digits: u32) -> T {
     }
 }
 
-/// A point's coordinate, strictly between the limits, and the stretch there.
-#[device]
-fn inside<T: Real>(lower: T, upper: T, t: T, rest: T) -> (T, T) {
-    let (x, slope) = stretch(lower, upper, t, rest);
-    (x.max(lower.next_up()).min(upper.next_down()), slope)
+/// Where a point lies along one axis of the unit cube.
+#[derive(Clone, Copy, Element)]
+struct Place<T: Real> {
+    t: T,
+    /// `1 - t`, which has the digits that `t` lacks near 1.
+    rest: T,
+    /// One over the density of points there.
+    spacing: T,
 }
 
 #[elementwise]
-fn evenly<T: Real>(lower: T, upper: T, digits: u32) -> (T, T) {
+fn evenly<T: Real>(digits: u32) -> Place<T> {
     let t = fraction::<T>(digits);
-    inside(lower, upper, t, T::ONE - t)
+    Place { t, rest: T::ONE - t, spacing: T::ONE }
 }
 
-/// The same by the grid whose axis has the bins from `first` on.
+/// One of the three numbers of a bin.
+#[device]
+fn of_bin<T: Real>(grids: &[T], bin: usize, member: usize) -> T {
+    grids.get(3 * bin + member).map_or(T::ZERO, |&number| number)
+}
+
+/// The place by the grid whose axis has the bins from `first` on.
 #[elementwise]
-fn by_grid<T: Real>(lower: T, upper: T, digits: u32, first: usize, grids: &[T]) -> (T, T) {
-    let bin = 3 * (first + (digits >> (32 - BIN_BITS)) as usize);
-    let [start, past, width] = [0, 1, 2].map(|k: usize| grids.get(bin + k).map_or(T::ZERO, |&x| x));
+fn by_grid<T: Real>(digits: u32, first: usize, grids: &[T]) -> Place<T> {
+    let bin = first + (digits >> (32 - BIN_BITS)) as usize;
+    let [start, past, width] = [0, 1, 2].map(|member: usize| of_bin(grids, bin, member));
     let t = fraction::<T>(digits << BIN_BITS);
-    let (x, slope) = inside(lower, upper, width.mul_add(t, start), width.mul_add(T::ONE - t, past));
-    (x, slope * (width * T::of(BINS as f64)))
+    let spacing = width * T::of(BINS as f64);
+    Place { t: width.mul_add(t, start), rest: width.mul_add(T::ONE - t, past), spacing }
+}
+
+/// How many times as densely such a grid puts its points at a place that another chose.
+#[elementwise]
+fn density_by<T: Real>(place: Place<T>, first: usize, grids: &[T]) -> T {
+    let (is_low, mut bin) = (place.t <= place.rest, first);
+    for bit in (0..BIN_BITS).rev() {
+        let next = bin + (1 << bit);
+        let edge = of_bin(grids, if is_low { next } else { next - 1 }, if is_low { 0 } else { 1 });
+        if is_low && edge <= place.t || !is_low && edge >= place.rest {
+            bin = next;
+        }
+    }
+    place.spacing / (of_bin(grids, bin, 2) * T::of(BINS as f64))
+}
+
+/// A point's coordinate, strictly between the limits, and the length that it stands for.
+#[elementwise]
+fn inside<T: Real>(lower: T, upper: T, place: Place<T>) -> (T, T) {
+    let (x, slope) = stretch(lower, upper, place.t, place.rest);
+    (x.max(lower.next_up()).min(upper.next_down()), slope * place.spacing)
 }
 
 impl Points {
     /// `grids` holds the axes of one grid after another, or none.
     pub(in crate::integrand) fn bind(
         sequence: &Sequence,
-        grids: &[&Edges],
+        grids: &[Edges],
         settings: &Settings,
         inputs: &mut Inputs,
     ) -> Result<Self> {
@@ -139,32 +177,74 @@ impl Points {
         Ok(draft.call(digits::__kernel(), &arguments, &[])?[0])
     }
 
-    /// The integrand at a point, over the density of points there. `grid` is a `u64`, and counts
-    /// only if there are grids.
-    pub(super) fn sample(&self, draft: &mut Draft, draw: Draw, grid: Value) -> Result<Sample> {
-        let (rank, mut x, mut slopes) = (draft.lower.len(), Vec::new(), Vec::new());
-        for axis in 0..rank {
+    /// The integrand at a point, over the density of points there. There is a mixture just if there
+    /// are grids.
+    pub(super) fn sample(
+        &self,
+        draft: &mut Draft,
+        draw: Draw,
+        mixture: Option<Mixture>,
+    ) -> Result<Sample> {
+        let grids = self.grids.map(|grids| draft.table(grids, "grids")).zip(mixture);
+        let (mut places, mut x, mut factors) = (Vec::new(), Vec::new(), Vec::new());
+        for axis in 0..draft.lower.len() {
             let digits = self.digits(draft, draw, axis)?;
-            let arguments = [draft.lower[axis], draft.upper[axis], digits];
-            let placed = match self.grids.map(|grids| draft.table(grids, "grids")) {
-                Some(grids) => {
-                    let builder = &mut draft.builder;
-                    let [each, before] = [rank, axis].map(|axes| builder.index(axes * BINS));
-                    let start = builder.binary(Binary::Mul, grid, each);
-                    let first = builder.binary(Binary::Add, start, before);
-                    let arguments = [&arguments[..], &[first]].concat();
-                    draft.call(piece!(draft, by_grid), &arguments, &[grids])?
+            let place = match grids {
+                Some((grids, mixture)) => {
+                    let first = first_bin(draft, mixture.chosen, axis);
+                    draft.call(piece!(draft, by_grid), &[digits, first], &[grids])?
                 }
-                None => draft.call(piece!(draft, evenly), &arguments, &[])?,
+                None => draft.call(piece!(draft, evenly), &[digits], &[])?,
             };
+            let arguments = [&[draft.lower[axis], draft.upper[axis]], &place[..]].concat();
+            let placed = draft.call(piece!(draft, inside), &arguments, &[])?;
             x.push(placed[0]);
-            slopes.push(placed[1]);
+            factors.push(placed[1]);
+            places.push(place);
+        }
+        if let Some((grids, mixture)) = grids {
+            factors.push(balance(draft, grids, mixture, &places)?);
         }
         let mut sample = draft.sample(&x, None);
         for value in &mut sample.values {
-            // One slope at a time, since their product alone could overflow.
-            *value = slopes.iter().fold(*value, |a, &b| draft.builder.binary(Binary::Mul, a, b));
+            // One at a time, since their product alone could overflow.
+            *value = factors.iter().fold(*value, |a, &b| draft.builder.binary(Binary::Mul, a, b));
         }
         Ok(sample)
     }
+}
+
+/// The number of the first bin of a grid's axis.
+fn first_bin(draft: &mut Draft, grid: Value, axis: usize) -> Value {
+    let [each, before] = [draft.lower.len(), axis].map(|axes| draft.builder.index(axes * BINS));
+    let start = draft.builder.binary(Binary::Mul, grid, each);
+    draft.builder.binary(Binary::Add, start, before)
+}
+
+/// The chosen grid's density at a point over the mean of all of the mixture's, which is Veach's
+/// balance heuristic. By it, whatever any grid samples well is sampled well.
+fn balance(
+    draft: &mut Draft,
+    grids: Table,
+    mixture: Mixture,
+    places: &[Vec<Value>],
+) -> Result<Value> {
+    let Mixture { first, count, chosen } = mixture;
+    let (one, step) = (draft.builder.float(draft.float, 1.0), draft.builder.index(1));
+    let others = draft.builder.binary(Binary::Sub, count, step);
+    let total = draft.repeat(others, &[one], |draft, number, total| {
+        let builder = &mut draft.builder;
+        let grid = builder.binary(Binary::Add, first, number);
+        let (is_past, next) =
+            (builder.compare(Compare::Le, chosen, grid), builder.binary(Binary::Add, grid, step));
+        let (grid, mut density) = (builder.select(is_past, next, grid), one);
+        for (axis, place) in places.iter().enumerate() {
+            let arguments = [&place[..], &[first_bin(draft, grid, axis)]].concat();
+            let along = draft.call(piece!(draft, density_by), &arguments, &[grids])?[0];
+            density = draft.builder.binary(Binary::Mul, density, along);
+        }
+        Ok(vec![draft.builder.binary(Binary::Add, total[0], density)])
+    })?;
+    let count = draft.builder.cast(count, draft.float);
+    Ok(draft.builder.binary(Binary::Div, count, total[0]))
 }

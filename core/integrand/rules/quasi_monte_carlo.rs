@@ -4,7 +4,7 @@
 
 use std::array;
 
-use super::points::{Draw, Points, REPLICATES, Sequence};
+use super::points::{Draw, Mixture, Points, REPLICATES, Sequence};
 use super::tolerance::{Known, Tally, tolerances};
 use super::{Bound, Recipe, Settings, table};
 use crate::element::Flat;
@@ -12,7 +12,7 @@ use crate::integrand::draft::{Draft, Stages, Verdict, piece};
 use crate::integrand::estimate::Code;
 use crate::integrand::method::{MOST_POINTS, Method};
 use crate::integrand::{Status, vegas};
-use crate::ir::{Binary, Buffer, Compare, Scalar, Value};
+use crate::ir::{Buffer, Compare, Scalar, Value};
 use crate::view::Inputs;
 use crate::{Element, Real, Result, elementwise};
 
@@ -30,6 +30,10 @@ const SEARCHED: u64 = 4096;
 /// If fewer samples than this carry a component, they may be just the foot of a peak.
 const FEWEST_CARRIERS: f64 = 64.0;
 
+/// If fewer than this carry its variance, its tail is heavy: most runs lack the rare, large samples
+/// that would make up the mean, and the spread does not show what is missing.
+const FEWEST_IN_TAIL: f64 = 32.0;
+
 /// Grids are worth fitting if the mean square of the samples is this many times their mean size squared.
 const UNEVEN: f64 = 2.0;
 
@@ -37,7 +41,7 @@ const UNEVEN: f64 = 2.0;
 const DEFAULT_COORDINATES: u64 = 1 << 26;
 
 /// The summands of a component.
-const SUMMANDS: usize = 4;
+const SUMMANDS: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(in crate::integrand) struct QuasiMonteCarlo {
@@ -53,7 +57,7 @@ enum Spread {
     OnGrids(Buffer),
 }
 
-/// The grids of an integral, whose cells tile its box, and the samples that they have cost.
+/// The grids of an integral, which take turns, and the samples that they have cost.
 #[derive(Clone, Copy, Element)]
 pub(in crate::integrand) struct Share {
     pub(in crate::integrand) first: u64,
@@ -107,12 +111,12 @@ struct Record {
     value: f64,
     error: f64,
     scale: f64,
-    /// The sum of the samples' sizes, and the root of that of their squares.
+    /// The sums of the samples' sizes, and of this round's samples' distances from `value`.
     size: f64,
-    norm: f64,
-    /// The sum of this round's samples' distances from `value`, and that of their scaled squares.
     scatter: f64,
-    squares: f64,
+    /// Those of the squares and the fourth powers of all distances times `scale`, but for the first
+    /// round's, which had none.
+    powers: [f64; 2],
     /// The sum of each replicate's samples. They take turns at the front.
     sums: [f64; REPLICATES],
 }
@@ -126,6 +130,8 @@ struct Reading {
     /// The mean size of a sample.
     size: f64,
     is_uneven: bool,
+    /// Whether a few samples stand far out from the rest, as the foot of a peak on a background would.
+    has_outliers: bool,
 }
 
 #[elementwise]
@@ -161,17 +167,19 @@ fn choose(share: Share, digits: u32) -> u64 {
 
 #[elementwise]
 fn summands<T: Real>(sample: T, value: f64, scale: f64) -> [T; SUMMANDS] {
-    let scaled = sample * T::of(scale).min(T::MAX);
-    [sample, sample.abs(), (sample - T::of(value)).abs(), scaled * scaled]
+    let distance = (sample - T::of(value)).abs();
+    let square = (distance * T::of(scale).min(T::MAX)).powi(2);
+    [sample, sample.abs(), distance, square, square * square]
 }
 
 /// Adds a level's totals. The reading means something only at the end of a round.
 #[elementwise]
+#[allow(clippy::manual_clamp, reason = "with no samples yet it is NaN, which must become 1")]
 fn add(record: Record, totals: [f64; SUMMANDS], course: Course, epsilon: f64) -> (Record, Reading) {
     let mut sums: [f64; REPLICATES] = array::from_fn(|k| record.sums[(k + 1) % REPLICATES]);
     sums[REPLICATES - 1] += totals[0];
     let (size, scatter) = (record.size + totals[1], record.scatter + totals[2]);
-    let squares = record.squares + totals[3];
+    let powers = [record.powers[0] + totals[3], record.powers[1] + totals[4]];
     let (replicates, added) = (REPLICATES as f64, f64::from(course.count));
     let points = course.done as f64 + added;
     let each = (replicates * points).recip();
@@ -180,9 +188,10 @@ fn add(record: Record, totals: [f64; SUMMANDS], course: Course, epsilon: f64) ->
         rounding: 4.0 * epsilon * size * each,
         size: size * each,
         is_uneven: false,
+        has_outliers: false,
     };
     if course.replicate + 1 < REPLICATES as u32 {
-        return (Record { size, scatter, squares, sums, ..record }, reading);
+        return (Record { size, scatter, powers, sums, ..record }, reading);
     }
 
     let mean = sums.iter().sum::<f64>() / replicates;
@@ -198,19 +207,29 @@ fn add(record: Record, totals: [f64; SUMMANDS], course: Course, epsilon: f64) ->
     let error = spread.max(grain).max(record.error * ratio * ratio.sqrt());
     let error = if course.done == 0 { spread } else { error };
 
-    // The first round has no scale for its squares. A sample that stands out there shows in the spread.
-    let new = if course.done == 0 { 0.0 } else { squares.sqrt() / record.scale };
-    let norm = record.norm.hypot(new.min(size));
-    // Kish's effective sample size.
-    let carriers = (size / norm).powi(2);
+    // Kish's effective sample sizes. A sample that stands out in the first round shows in the spread.
+    let [squares, fourths] = powers;
+    let carriers = (size * record.scale).powi(2)
+        / (squares + replicates * points * (record.value * record.scale).powi(2));
+    let is_blurred = spread > 0.5 * reading.size && each < 1e-3;
     let is_foot =
-        carriers < FEWEST_CARRIERS.min(0.125 / each) || spread > 0.5 * reading.size && each < 1e-3;
+        carriers < FEWEST_CARRIERS.min(0.125 / each) || fourths.is_infinite() || is_blurred;
+    let heaviness = (FEWEST_IN_TAIL * fourths / (squares * squares)).max(1.0).min(10.0);
+
     let scale = reading.size.max(f64::MIN_POSITIVE).recip();
+    let growth = if course.done == 0 { 0.0 } else { (scale / record.scale).powi(2) };
+    // What overflowed was one sample that outweighed all others.
+    let powers = if fourths.is_finite() {
+        [squares * growth, fourths * growth * growth]
+    } else {
+        [each.powi(-2), each.powi(-4)]
+    };
     (
-        Record { value: mean / points, error, scale, size, norm, scatter: 0.0, squares: 0.0, sums },
+        Record { value: mean / points, error, scale, size, scatter: 0.0, powers, sums },
         Reading {
-            error: if is_foot { f64::INFINITY } else { error + reading.rounding },
+            error: if is_foot { f64::INFINITY } else { heaviness * error + reading.rounding },
             is_uneven: is_foot || UNEVEN * carriers * each < 1.0,
+            has_outliers: heaviness > 4.0 && error > reading.rounding,
             ..reading
         },
     )
@@ -219,13 +238,13 @@ fn add(record: Record, totals: [f64; SUMMANDS], course: Course, epsilon: f64) ->
 /// Adds a component to a tally, and to whether any would gain by grids.
 #[elementwise]
 fn weigh(tally: Tally, needs_grids: bool, reading: Reading, tolerance: f64) -> (Tally, bool) {
-    let Reading { error, rounding, size, is_uneven } = reading;
+    let Reading { error, rounding, size, is_uneven, has_outliers } = reading;
     let is_met = error <= tolerance;
     let tally = Tally {
         is_finite: tally.is_finite && size.is_finite(),
         is_zero: tally.is_zero && size == 0.0,
         is_met: tally.is_met && is_met,
-        is_seen: tally.is_seen || error < 0.1 * size,
+        is_seen: tally.is_seen || error < 0.1 * size && !has_outliers,
         can_improve: tally.can_improve
             || !is_met && (rounding < tolerance || error > 2.0 * rounding),
     };
@@ -326,16 +345,14 @@ impl QuasiMonteCarlo {
     ) -> Result<Vec<Value>> {
         let located = draft.call(locate::__kernel(), &[course, &[k]].concat(), &[])?;
         let draw = Draw { index: located[0], replicate: course[4], salt: located[1] };
-        let [mut grid, mut grids] = [0, 1].map(|number| draft.builder.index(number));
+        let mut mixture = None;
         if let Some(share) = share {
             let digits = self.points.digits(draft, draw, draft.lower.len())?;
-            grid = draft.call(choose::__kernel(), &[share, &[digits]].concat(), &[])?[0];
-            grids = share[1];
+            let chosen = draft.call(choose::__kernel(), &[share, &[digits]].concat(), &[])?[0];
+            mixture = Some(Mixture { first: share[0], count: share[1], chosen });
         }
-        let (sample, mut term) = (self.points.sample(draft, draw, grid)?, Vec::new());
-        let grids = draft.builder.cast(grids, draft.float);
+        let (sample, mut term) = (self.points.sample(draft, draw, mixture)?, Vec::new());
         for (value, record) in sample.values.into_iter().zip(records) {
-            let value = draft.builder.binary(Binary::Mul, value, grids);
             term.extend(draft.call(
                 piece!(draft, summands),
                 &[value, record[0], record[2]],

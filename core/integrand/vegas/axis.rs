@@ -20,6 +20,28 @@ pub(super) struct Marginal<'a> {
     pub(super) samples: f64,
 }
 
+/// About the same bins, with tails that reach both ends of `[0, 1]`.
+pub(super) fn extended(edges: &Edges) -> Edges {
+    let (before, past) = (edges[0] > 0.0, edges[BINS] < 1.0);
+    if !before && !past {
+        return *edges;
+    }
+    evened(&[&[0.0][..before.into()], edges, &[1.0][..past.into()]].concat())
+}
+
+/// Bins of all `[0, 1]` that are spread about their median by this factor, in the logit.
+pub(super) fn dilated(edges: &Edges, factor: f64) -> Edges {
+    let logit = |t: f64| (t / (1.0 - t)).ln();
+    let median = logit(edges[BINS / 2]);
+    evened(&edges.map(|t| (1.0 + (factor * (median - logit(t)) - median).exp()).recip()))
+}
+
+/// Graded bins that share out those between these `edges`, as if each had the same mass.
+fn evened(edges: &[f64]) -> Edges {
+    let masses = vec![1.0 / (edges.len() - 1) as f64; edges.len() - 1];
+    Marginal { edges, masses, samples: f64::INFINITY }.refined()
+}
+
 impl Marginal<'_> {
     /// New edges over the same span, with about equal masses between them.
     pub(super) fn refined(&self) -> Edges {

@@ -2,12 +2,13 @@
 //!
 //! A grid is a product over the axes. One that had to serve two peaks would put most of its points
 //! at the other corners of the box that they span, and would soon lose the lesser peak. So a cell
-//! is cut in two wherever a valley runs across it.
+//! is cut in two between them.
 
 use std::array;
 use std::ops::Range;
 
-use super::axis::Marginal;
+use super::axis::{Marginal, dilated, extended};
+use super::cuts;
 use super::weights::{Weights, tempered};
 use crate::integrand::rules::points::{BINS, Edges};
 
@@ -18,6 +19,10 @@ const MOST_STALLS: u32 = 3;
 
 /// A grid costs smoothness, so it is kept only if it beats even points by this factor.
 const WORTH_A_GRID: f64 = 1.5;
+
+/// A ridge that runs across the axes reaches where a product of their tails has next to no points.
+/// So a grid under which less than such a share of samples count has a companion, so many times as wide.
+pub(super) const DEFENCES: [(f64, f64); 2] = [(0.5, 1.6), (0.1, 2.6)];
 
 #[derive(Clone)]
 pub(super) struct Cell {
@@ -47,6 +52,18 @@ impl Cell {
 
     pub(super) fn axes(&self) -> &[Edges] {
         &self.axes
+    }
+
+    /// The axes of each grid that the integral is to be sampled by, after pilots of so many `points`.
+    pub(super) fn grids(&self, points: usize) -> Vec<Edges> {
+        // A peak's tail may cross a cut, where the grid on the other side is not looking for it.
+        let own: Vec<_> = self.axes.iter().map(extended).collect();
+        let is_needed =
+            |&&(share, _): &&_| self.power > 0.0 && self.effective < share * points as f64;
+        let factors = DEFENCES.iter().filter(is_needed);
+        let wider =
+            factors.flat_map(|&(_, factor)| own.iter().map(move |axis| dilated(axis, factor)));
+        own.iter().copied().chain(wider).collect()
     }
 
     pub(super) fn is_settled(&self) -> bool {
@@ -98,10 +115,16 @@ impl Cell {
             Marginal { edges: &self.axes[axis][range.start..=range.end], masses, samples }
         };
         let marginals: Vec<_> = part.iter().enumerate().map(marginal).collect();
-        let valleys =
-            marginals.iter().zip(0..).filter_map(|(one, axis)| Some((one.valley()?, axis)));
+        let stray = |logs: &Vec<f32>| {
+            cuts::before_stray(
+                inside.iter().map(|&k| (k, logs[k] - volumes[k])).collect(),
+                pilot.bins,
+            )
+        };
         if *spare > 0
-            && let Some(((_, before), axis)) = valleys.min_by(|a, b| a.0.0.total_cmp(&b.0.0))
+            && let Some((axis, at)) =
+                cuts::at_valley((part, &marginals), (&inside, &weights), pilot.bins)
+                    .or_else(|| pilot.logs.iter().find_map(stray))
         {
             *spare -= 1;
             let (Range { start, end }, mut part) = (part[axis].clone(), part.to_vec());
@@ -111,7 +134,7 @@ impl Cell {
                 part[axis] = range;
                 fresh.fit_part(pilot, volumes, &part, spare)
             };
-            return [start..start + before, start + before..end].map(half).concat();
+            return [start..at, at..end].map(half).concat();
         }
         let power = least(|weights| weights.power.into()).unwrap_or(0.0) as f32;
         let effective = least(|weights| weights.untempered).unwrap_or(0.0);

@@ -6,13 +6,14 @@
 
 mod axis;
 mod cell;
+mod cuts;
 mod weights;
 
 use rayon::prelude::*;
 
-use self::cell::{Cell, Pilot};
+use self::cell::{Cell, DEFENCES, Pilot};
 use super::attempt::{Attempt, STAGED_BYTES, Solver};
-use super::rules::points::{BINS, Edges, Points, Sequence};
+use super::rules::points::{BINS, Points, Sequence};
 use super::rules::quasi_monte_carlo::{Share, bind_on_grids, max_evaluations};
 use super::rules::{Settings, pilot};
 use crate::Result;
@@ -40,7 +41,8 @@ pub(super) fn starts_after(settings: &Settings) -> usize {
 
 /// How many integrals may be fitted together.
 pub(super) fn most_members(settings: &Settings) -> usize {
-    (GRID_BYTES / (MOST_CELLS * settings.rank * BINS * 3 * size_of::<f64>())).max(1)
+    (GRID_BYTES / (MOST_CELLS * (1 + DEFENCES.len()) * settings.rank * BINS * 3 * size_of::<f64>()))
+        .max(1)
 }
 
 /// One integral's grids so far.
@@ -69,11 +71,15 @@ pub(super) fn solve(solver: &mut Solver, attempt: Attempt) -> Result<Storage> {
         }
     }
 
-    let (mut shares, mut grids, mut first) = (Vec::new(), Vec::new(), 0);
+    let (mut shares, mut grids) = (Vec::new(), Vec::new());
     for Fit { cells, spent } in &fits {
-        shares.push(Share { first, count: cells.len() as u64, spent: *spent });
-        grids.extend(cells.iter().flat_map(Cell::axes));
-        first += cells.len() as u64;
+        let first = (grids.len() / settings.rank) as u64;
+        grids.extend(cells.iter().flat_map(|cell| cell.grids(points)));
+        shares.push(Share {
+            first,
+            count: (grids.len() / settings.rank) as u64 - first,
+            spent: *spent,
+        });
     }
     let sequence = Sequence::new(settings.rank + 1, settings.seed, MOST_STEPS + 1);
     let (found, _) = solver.run(attempt, &mut |settings, inputs| {
@@ -89,11 +95,11 @@ fn improve(
     (sequence, points): (&Sequence, usize),
     group: &mut [(u64, &mut Fit)],
 ) -> Result<()> {
-    let (mut members, mut grids, mut firsts) = (Vec::new(), Vec::<&Edges>::new(), Vec::new());
+    let (mut members, mut grids, mut firsts) = (Vec::new(), Vec::new(), Vec::new());
     for (integral, fit) in group.iter() {
         firsts.push(members.len());
         members.extend(fit.open().map(|_| *integral));
-        grids.extend(fit.open().flat_map(Cell::axes));
+        grids.extend(fit.open().flat_map(Cell::axes).copied());
     }
     let attempt = Attempt { members: Some(&members), copies: points.ilog2(), ..attempt };
     let (found, _) = solver.run(attempt, &mut |settings, inputs| {

@@ -22,11 +22,19 @@ pub(super) fn tempered(samples: &[[f32; 2]], enough: f64) -> Option<Weights> {
     let (untempered, mut power, mut latest) = (best.effective, 1.0, best.effective);
     // A grid that is narrower than the tempered integrand loses samples too, so there is a best power.
     while best.effective < enough && power * range > 1.0 && latest > 0.5 * best.effective {
-        power *= if 8.0 * latest < enough { 0.5 } else { 0.8 };
+        power *= 0.5;
         let next = at_power(samples, power);
         latest = next.effective;
         if latest > best.effective {
             best = next;
+        }
+    }
+    for factor in [2f32.powf(0.5), 2f32.powf(0.25), 2f32.powf(0.125)] {
+        if factor * best.power < 1.0 {
+            let next = at_power(samples, factor * best.power);
+            if next.effective >= enough.min(best.effective) {
+                best = next;
+            }
         }
     }
     Some(Weights { untempered, ..best })

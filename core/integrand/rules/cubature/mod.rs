@@ -92,7 +92,8 @@ impl Subdivision for Cubature {
         let each = SUMS + 3 * frames.len();
         let mut initial = vec![draft.builder.integer(Scalar::U32, 0)];
         initial.resize(1 + each * draft.components, zero);
-        let mut sums = draft.repeat(self.points, &initial, |draft, number, before| {
+        let points = draft.builder.index(self.points);
+        let mut sums = draft.repeat(points, &initial, |draft, number, before| {
             self.add_point(draft, &frames, number, before)
         })?;
         let trap = sums.remove(0);

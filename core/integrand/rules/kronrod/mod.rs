@@ -80,10 +80,9 @@ impl Subdivision for Kronrod {
             (draft.builder.float(draft.float, 0.0), draft.builder.float(draft.float, -1.0));
         let never = draft.builder.bool(false);
         let blank = draft.builder.fill(zero, 4 * components as u32);
-        let last = draft.repeat(
-            components,
-            &[blank, none, zero, never],
-            |draft, component, carried| {
+        let count = draft.builder.index(components);
+        let last =
+            draft.repeat(count, &[blank, none, zero, never], |draft, component, carried| {
                 let samples = items(&mut draft.builder, samples, Some(component));
                 let assessed = draft.call(
                     piece!(draft, assess),
@@ -100,8 +99,7 @@ impl Subdivision for Kronrod {
                 let [error, witness] = [(assessed[1], carried[1]), (assessed[4], carried[2])]
                     .map(|(new, old)| builder.select(is_worse, new, old));
                 Ok(vec![parts, error, witness, builder.binary(Binary::Or, carried[3], assessed[5])])
-            },
-        )?;
+            })?;
 
         let (builder, mut parts) = (&mut draft.builder, Vec::new());
         let mut is_blank = builder.bool(true);
@@ -138,7 +136,8 @@ fn take_samples(draft: &mut Draft, panel: &[Value]) -> Result<(Value, Value, Val
         builder.bool(may_touch_anchor),
     );
     let arrays = [1, draft.components].map(|count| builder.fill(nan, (count * SAMPLES) as u32));
-    let last = draft.repeat(SAMPLES, &[arrays[0], arrays[1], no_trap], |draft, j, carried| {
+    let count = builder.index(SAMPLES);
+    let last = draft.repeat(count, &[arrays[0], arrays[1], no_trap], |draft, j, carried| {
         let place =
             draft.call(piece!(draft, sample), &[panel, &[j, may_touch_anchor]].concat(), &[])?;
         let (&[distance, x, is_taken, is_needed], &[distances, mut samples, trap]) =
