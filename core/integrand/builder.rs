@@ -182,7 +182,7 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
     /// # Errors
     ///
     /// As for `integrate`; or if that argument is a slice or is not a `T`, or the integrand makes a
-    /// float from the bits of another.
+    /// float from the bits of another, or jumps at a place that moves with that argument.
     pub fn grad_argument<T: Element>(
         self,
         position: usize,

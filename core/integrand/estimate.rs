@@ -1,7 +1,9 @@
 //! What an integral comes to.
 
-use crate::Element;
 use crate::element::{Flat, Layout, Plane, scalars};
+use crate::ir::Scalar;
+use crate::storage::Storage;
+use crate::{Element, Result};
 
 /// An integral, with how far it may be off and why its rule stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Element)]
@@ -60,6 +62,15 @@ impl Code {
 }
 
 const _: () = assert!(size_of::<Status>() == size_of::<Code>());
+
+/// The numbers in one plane of floats of some estimates.
+pub(super) fn floats_in(estimates: &Storage, plane: Plane) -> Result<Vec<f64>> {
+    let number = |bytes: &[u8]| match plane.scalar {
+        Scalar::F32 => bytemuck::pod_read_unaligned::<f32>(bytes).into(),
+        _ => bytemuck::pod_read_unaligned::<f64>(bytes),
+    };
+    Ok(estimates.plane_bytes(plane)?.chunks(plane.scalar.bytes()).map(number).collect())
+}
 
 /// That of an `Estimate` of such values.
 pub(super) fn layout(value: &Layout) -> Layout {

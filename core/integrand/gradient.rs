@@ -1,10 +1,10 @@
-//! Derivatives of integrals. That in a parameter is the integral of the integrand's gradient, and
-//! that in a limit is an integral over a face of the box.
+//! Derivatives of integrals. That in a parameter is the integral of the integrand's gradient, if
+//! no `jump` moves with it, and that in a limit is an integral over a face of the box.
 
 use std::sync::{Arc, LazyLock};
 
 use super::call::Call;
-use super::{Estimate, Status, estimate};
+use super::{Estimate, Status, estimate, jump};
 use crate::derivative::{self, Masks, Slope, Sloped, or_zero, picked};
 use crate::element::Layout;
 use crate::ir::passes::FloatMode;
@@ -34,7 +34,16 @@ impl<'a> Call<'a> {
         }
         let (derived, packing) = &*derivative::of_argument(self.kernel, position - 1)?;
         let (argument, element) = (self.arguments[position].clone(), &packing.element);
-        let found = Self { kernel: *derived, ..self }.integrate(device)?;
+        let (search, mut progress) =
+            (jump::search(self.kernel, position - 1)?, self.progress.take());
+        let share = if search.is_some() { 0.5 } else { 1.0 };
+        let (arguments, breakpoints) = (self.arguments.clone(), self.breakpoints.clone());
+        let part = pace::within(&mut progress, 0.0..share);
+        let found = Call { kernel: *derived, arguments, breakpoints, progress: part, ..self }
+            .integrate(device)?;
+        if let Some(search) = &*search {
+            search.check(&self, (&found, packing), pace::within(&mut progress, share..1.0))?;
+        }
         let (layout, width) = (estimate::layout(&packing.layout), packing.layout.width());
         let part = |first| {
             Ok((

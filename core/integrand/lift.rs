@@ -2,7 +2,7 @@
 //! all its loops.
 
 use crate::Result;
-use crate::ir::{Builder, Function, Loop, Op, Statement, Value};
+use crate::ir::{Binary, Builder, Compare, Function, Loop, Op, Scalar, Statement, Value};
 use crate::trace::Kernel;
 
 /// What a copy makes of each operation.
@@ -16,27 +16,32 @@ pub(super) trait Lift {
     ) -> Result<Vec<Value>>;
 
     /// Scalars that `define` may replace. Each loop carries them from trip to trip.
-    fn state(&mut self) -> &mut [Value];
-
-    /// Whether the copy of a loop takes another trip, given whether the old one would.
-    fn again(&mut self, _: &mut Builder, _: &Loop, again: Value) -> Value {
-        again
+    fn state(&mut self) -> &mut [Value] {
+        &mut []
     }
 }
 
-/// The new values for each of `old`'s results, given those for each of its parameters.
+/// The trips that a copy's loops may take while floats decide when they end. A copy meets numbers that
+/// the function was not written for, and a loop that waits for a term to vanish could wait for ever.
+const MOST_TRIPS: i128 = 1 << 17;
+
+/// The new values for each of `old`'s results, given those for each of its parameters, and whether a
+/// loop was cut short.
 pub(super) fn lift(
     builder: &mut Builder,
     old: &Function,
     arguments: Vec<Vec<Value>>,
     rules: &mut impl Lift,
-) -> Result<Vec<Vec<Value>>> {
-    let mut copy = Copier { builder, old, rules, values: vec![Vec::new(); old.value_count()] };
+) -> Result<(Vec<Vec<Value>>, Value)> {
+    let [none, trips_left] = [0, MOST_TRIPS].map(|trips| builder.integer(Scalar::U32, trips));
+    let values = vec![Vec::new(); old.value_count()];
+    let mut copy = Copier { builder, old, rules, values, trips_left };
     for (parameter, argument) in old.parameters.iter().zip(arguments) {
         copy.values[parameter.index()] = argument;
     }
     copy.block(&old.body)?;
-    old.results.iter().map(|&result| copy.value(result)).collect()
+    let results = old.results.iter().map(|&result| copy.value(result)).collect::<Result<_>>()?;
+    Ok((results, copy.builder.compare(Compare::Eq, copy.trips_left, none)))
 }
 
 /// The scalars of what one of the library's own `#[elementwise]` functions returns. It cannot trap.
@@ -60,6 +65,7 @@ struct Copier<'a, L> {
     rules: &'a mut L,
     /// By old value.
     values: Vec<Vec<Value>>,
+    trips_left: Value,
 }
 
 impl<L: Lift> Copier<'_, L> {
@@ -93,6 +99,7 @@ impl<L: Lift> Copier<'_, L> {
         let initial: Vec<_> = initial.collect::<Result<_>>()?;
         self.builder.open_loop();
         let depth = self.builder.depth();
+        self.trips_left = self.builder.carry(depth, self.trips_left);
         for (variable, initial) in old.carried.iter().zip(&initial) {
             let current = initial.iter().map(|&value| self.builder.carry(depth, value));
             self.values[variable.current.index()] = current.collect();
@@ -100,19 +107,37 @@ impl<L: Lift> Copier<'_, L> {
         self.rules.state().iter_mut().for_each(|value| *value = self.builder.carry(depth, *value));
 
         self.block(&old.body)?;
-        let again = self.value(old.again)?[0];
-        let again = self.rules.again(self.builder, old, again);
-        let mut next = Vec::new();
+        let mut again = self.value(old.again)?[0];
+        if !is_counted(self.old, old.again) {
+            let (builder, left) = (&mut *self.builder, self.trips_left);
+            let one = builder.integer(Scalar::U32, 1);
+            let at_least_one = builder.binary(Binary::Max, left, one);
+            self.trips_left = builder.binary(Binary::Sub, at_least_one, one);
+            let may_go_on = builder.compare(Compare::Lt, one, left);
+            again = builder.binary(Binary::And, again, may_go_on);
+        }
+        let mut next = vec![self.trips_left];
         for variable in &old.carried {
             next.extend(self.value(variable.next)?);
         }
         next.extend(&*self.rules.state());
 
-        let mut last = self.builder.close_loop(enter, again, &next).into_iter();
+        let last = self.builder.close_loop(enter, again, &next);
+        self.trips_left = last[0];
+        let mut last = last.into_iter().skip(1);
         for (variable, initial) in old.carried.iter().zip(&initial) {
             self.values[variable.last.index()] = last.by_ref().take(initial.len()).collect();
         }
         self.rules.state().iter_mut().zip(last).for_each(|(value, last)| *value = last);
         Ok(())
+    }
+}
+
+/// Whether a loop goes on only while one integer is under another.
+fn is_counted(function: &Function, again: Value) -> bool {
+    match *function.op(again) {
+        Op::Binary(Binary::And, a, b) => is_counted(function, a) || is_counted(function, b),
+        Op::Compare(Compare::Lt | Compare::Le, a, _) => function.scalar(a).is_integer(),
+        _ => false,
     }
 }

@@ -15,6 +15,7 @@ mod estimate;
 mod gpu;
 mod gradient;
 mod job;
+mod jump;
 mod lift;
 mod locate;
 mod method;

@@ -13,10 +13,10 @@ pub(super) mod points;
 pub(super) mod quasi_monte_carlo;
 mod refine;
 mod romberg;
-mod sobol;
+pub(super) mod sobol;
 mod tanh_sinh;
 mod tolerance;
-mod unbounded;
+pub(super) mod unbounded;
 
 use std::ops::RangeInclusive;
 

@@ -62,7 +62,8 @@ fn is_primitive(polynomial: u64) -> bool {
 }
 
 /// The output function of SplitMix64.
-pub(super) fn mix(number: u64) -> u64 {
+#[device]
+pub(in crate::integrand) fn mix(number: u64) -> u64 {
     let number = number.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let number = (number ^ (number >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let number = (number ^ (number >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);

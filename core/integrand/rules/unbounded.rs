@@ -7,7 +7,7 @@ use crate::{Real, elementwise};
 /// `rest` is `1 - t`, which the caller gives so that points near either limit keep their digits.
 /// Where one of the two is zero, the point is that limit, even if it is infinite.
 #[elementwise]
-pub(super) fn stretch<T: Real>(lower: T, upper: T, t: T, rest: T) -> (T, T) {
+pub(in crate::integrand) fn stretch<T: Real>(lower: T, upper: T, t: T, rest: T) -> (T, T) {
     let half = T::of(0.5);
     let (is_open_below, is_open_above) = (lower == T::NEG_INFINITY, upper == T::INFINITY);
     if is_open_below || is_open_above {

@@ -13,11 +13,11 @@ use rayon::prelude::*;
 
 use self::cell::{Cell, DEFENCES, Pilot};
 use super::attempt::{Attempt, STAGED_BYTES, Solver};
+use super::estimate::floats_in;
 use super::rules::points::{BINS, Points, Sequence};
 use super::rules::quasi_monte_carlo::{Share, bind_on_grids, max_evaluations};
 use super::rules::{Settings, pilot};
 use crate::Result;
-use crate::ir::Scalar;
 use crate::storage::Storage;
 
 /// The most cells that an integral's box is cut into, and the most steps of fitting.
@@ -106,16 +106,14 @@ fn improve(
         Ok(pilot::bind(Points::bind(sequence, &grids, settings, inputs)?, points, inputs))
     })?;
     let planes = solver.call.kernel.output().planes().into_iter();
-    let planes = planes.map(|plane| Ok((plane.scalar, found.plane_bytes(plane)?)));
-    let planes: Vec<_> = planes.collect::<Result<_>>()?;
+    let planes: Vec<_> = planes.map(|plane| floats_in(&found, plane)).collect::<Result<_>>()?;
 
     let along = |axis| (0..points as u32).map(|index| sequence.bin(axis, index)).collect();
     let bins: Vec<Vec<u8>> = (0..grids.len() / members.len()).into_par_iter().map(along).collect();
     group.par_iter_mut().zip(firsts).for_each(|((_, fit), first)| {
         let mut pilots = (first..).map(|member| {
-            let of_plane = |(scalar, bytes): &(Scalar, Vec<u8>)| {
-                let each = bytes.chunks(scalar.bytes()).skip(member * points).take(points);
-                each.map(log_size).collect()
+            let of_plane = |plane: &Vec<f64>| {
+                plane[member * points..][..points].iter().map(log_size).collect()
             };
             Pilot { bins: &bins, logs: planes.iter().map(of_plane).collect() }
         });
@@ -133,13 +131,8 @@ fn improve(
     Ok(())
 }
 
-/// The logarithm of the size of the float with these bytes. One that is not finite says nothing of
-/// where the mass is, and counts as zero.
-fn log_size(bytes: &[u8]) -> f32 {
-    let sample: f64 = match bytes.len() {
-        4 => bytemuck::pod_read_unaligned::<f32>(bytes).into(),
-        _ => bytemuck::pod_read_unaligned(bytes),
-    };
+/// A sample that is not finite says nothing of where the mass is, and counts as zero.
+fn log_size(sample: &f64) -> f32 {
     if sample.is_finite() { sample.abs().ln() as f32 } else { f32::NEG_INFINITY }
 }
 

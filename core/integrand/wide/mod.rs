@@ -9,13 +9,7 @@ mod arithmetic;
 use self::arithmetic as wide;
 use super::lift::{Lift, inline, lift, with_operands};
 use crate::Result;
-use crate::ir::{
-    Binary, Builder, Compare, Function, Loop, Math, Op, Scalar, Type, Unary, Value, passes,
-};
-
-/// The trips that a sample's loops may take while floats decide when they end. One that waits for a
-/// term to overflow or to underflow would wait for ever.
-const MOST_TRIPS: i128 = 1 << 17;
+use crate::ir::{Binary, Builder, Function, Math, Op, Scalar, Type, Unary, Value, passes};
 
 /// The same function. Only its parameters and its results have the range of their types.
 pub(super) fn widened(old: &Function) -> Result<Function> {
@@ -23,11 +17,7 @@ pub(super) fn widened(old: &Function) -> Result<Function> {
     let parameters = builder.parameters_like(old, &old.parameters);
     let arguments = parameters.into_iter().map(|value| widen(&mut builder, value));
     let arguments = arguments.collect::<Result<_>>()?;
-    let mut rules = Widen { old, trips_left: [builder.integer(Scalar::U32, MOST_TRIPS)] };
-    let found = lift(&mut builder, old, arguments, &mut rules)?;
-
-    let none = builder.integer(Scalar::U32, 0);
-    let is_cut_short = builder.compare(Compare::Eq, rules.trips_left[0], none);
+    let (found, is_cut_short) = lift(&mut builder, old, arguments, &mut Widen { old })?;
     let mut results = Vec::new();
     for (parts, &result) in found.iter().zip(&old.results) {
         let scalar = old.scalar(result);
@@ -44,7 +34,6 @@ pub(super) fn widened(old: &Function) -> Result<Function> {
 /// A float becomes the two members of a [`wide::Wide`], and an array of floats an array of each.
 struct Widen<'a> {
     old: &'a Function,
-    trips_left: [Value; 1],
 }
 
 impl Lift for Widen<'_> {
@@ -97,21 +86,6 @@ impl Lift for Widen<'_> {
         let result = inline(builder, piece, &all)?;
         Ok(rounded(builder, result, ty.scalar()))
     }
-
-    fn state(&mut self) -> &mut [Value] {
-        &mut self.trips_left
-    }
-
-    fn again(&mut self, builder: &mut Builder, old: &Loop, again: Value) -> Value {
-        if is_counted(self.old, old.again) {
-            return again;
-        }
-        let ([left], one) = (self.trips_left, builder.integer(Scalar::U32, 1));
-        let at_least_one = builder.binary(Binary::Max, left, one);
-        self.trips_left = [builder.binary(Binary::Sub, at_least_one, one)];
-        let may_go_on = builder.compare(Compare::Lt, one, left);
-        builder.binary(Binary::And, again, may_go_on)
-    }
 }
 
 impl Widen<'_> {
@@ -128,15 +102,6 @@ impl Widen<'_> {
         let narrowed: Vec<_> = narrowed.collect::<Result<_>>()?;
         let value = builder.push(with_operands(op, narrowed), self.old.ty(old));
         widen(builder, value)
-    }
-}
-
-/// Whether a loop goes on only while one integer is under another.
-fn is_counted(function: &Function, again: Value) -> bool {
-    match *function.op(again) {
-        Op::Binary(Binary::And, a, b) => is_counted(function, a) || is_counted(function, b),
-        Op::Compare(Compare::Lt | Compare::Le, a, _) => function.scalar(a).is_integer(),
-        _ => false,
     }
 }
 

@@ -1,0 +1,199 @@
+//! Writes the kernel that searches for jumps: a [`scan`] around an integrand whose switches are watched.
+
+use std::ops::Range;
+
+use super::scan::{self, PATHS, PIECES, begin, follow, origin, step, wanted};
+use super::switches::{ARGUMENT, VARIABLE, Watched, watch};
+use crate::Result;
+use crate::derivative::{self, Masks, Slope, is_zero, or_zero};
+use crate::element::{Flat, Layout};
+use crate::integrand::draft::piece;
+use crate::integrand::lift::inline;
+use crate::ir::{Binary, Builder, Compare, Scalar, Value, passes};
+use crate::trace::{Kernel, Parameter};
+use crate::view::Item;
+use crate::view::draft::{Draft, floats};
+
+/// An integrand whose switches are watched.
+pub(super) struct Probe {
+    /// It takes the integrand's parameters and a weight, and gives a [`Seen`](scan::Seen) and the nearness.
+    seen: Kernel,
+    /// The gradient of the nearness in the variable and in the scalars at `argument`.
+    nearness: Slope,
+    argument: Range<usize>,
+    float: Scalar,
+    /// These are as in a [`Line`](scan::Line).
+    reach: f64,
+    epsilon: f64,
+}
+
+impl Probe {
+    /// In the parameter at this `position`, unless the integrand has no switch.
+    pub(super) fn new(kernel: Kernel, position: usize) -> Result<Option<Self>> {
+        let (parameters, traced, output) = (kernel.parameters(), kernel.trace()?, kernel.output());
+        let [variable, argument] = [0, position].map(|k| derivative::scalars_of(&parameters, k));
+        // A comparison that only asserts is no switch.
+        let whole = &traced.function;
+        let function = passes::slice(whole, &whole.parameters, &whole.results[..output.width()]);
+        let depends = |(k, &parameter): (usize, &Value)| match function.scalar(parameter).is_float()
+        {
+            true if argument.contains(&k) => ARGUMENT,
+            true if variable.contains(&k) => VARIABLE,
+            _ => 0,
+        };
+        let axes: Vec<_> = function.parameters.iter().enumerate().map(depends).collect();
+
+        let mut draft = Draft::default();
+        let item: Item = parameters.iter().map(|parameter| draft.take(parameter)).collect();
+        let weights = draft.take(&derivative::weight_parameter(kernel)).scalars;
+        let builder = &mut draft.builder;
+        let Some(Watched { results, decisions, signs, nearness }) =
+            watch(builder, &function, &axes, &item.scalars)?
+        else {
+            return Ok(None);
+        };
+        let mut value = builder.zero(Scalar::F64);
+        for (weight, result) in weights.into_iter().zip(results) {
+            let [weight, result] = [weight, result].map(|number| builder.cast(number, Scalar::F64));
+            let (zero, term) =
+                (builder.zero(Scalar::F64), builder.binary(Binary::Mul, weight, result));
+            let counts = builder.compare(Compare::Ne, weight, zero);
+            let term = or_zero(builder, counts, term);
+            value = builder.binary(Binary::Add, value, term);
+        }
+        let (name, double) = (kernel.name(), Layout::Scalar(Scalar::F64));
+        let layout = <(scan::Seen, f64)>::__layout();
+        let seen = draft.clone().finish(
+            name,
+            layout,
+            vec![value, decisions, signs, nearness],
+            Vec::new(),
+        )?;
+        let nearness = draft.finish(name, double, vec![nearness], Vec::new())?;
+        let nearness = Slope::new(nearness, |_| vec![variable, argument.clone()], Masks::USUAL)?;
+
+        let float = function.scalar(function.parameters[0]);
+        let is_single =
+            float == Scalar::F32 || output.planes().iter().any(|plane| plane.scalar == Scalar::F32);
+        Ok(Some(Self {
+            seen,
+            nearness,
+            argument,
+            float,
+            // A loop may take as many trips as the variable is large.
+            reach: if function.cost().is_guess { 1e5 } else { f64::INFINITY },
+            epsilon: if is_single { f32::EPSILON.into() } else { f64::EPSILON },
+        }))
+    }
+
+    /// The kernel of a [`Search`](super::Search), and its number of terms. A term walks one line, or a line along each axis in turn.
+    pub(super) fn search(&self) -> Result<(Kernel, usize)> {
+        let (mut draft, parameters) = (Draft::default(), self.seen.parameters());
+        let term = draft.take(&Parameter::value::<f64>("term")).scalars[0];
+        let from = draft.take(&parameters[0]).scalars;
+        let item: Item = parameters.iter().map(|parameter| draft.take(parameter)).collect();
+        let (builder, rank) = (&mut draft.builder, from.len());
+        let [reach, epsilon] = [self.reach, self.epsilon].map(|x| builder.float(Scalar::F64, x));
+        let (term, axes) =
+            (builder.cast(term, Scalar::U32), builder.integer(Scalar::U32, rank as i128));
+
+        // For each axis: its line, and then the length that a point stands for.
+        let (mut lines, mut initial, mut has_room) = (Vec::new(), Vec::new(), builder.bool(true));
+        for (axis, (&from, &to)) in from.iter().zip(&item.scalars).enumerate() {
+            let [lower, upper] = [Binary::Min, Binary::Max].map(|op| builder.binary(op, from, to));
+            let is_range = builder.compare(Compare::Lt, lower, upper);
+            has_room = builder.binary(Binary::And, has_room, is_range);
+            let line = [lower, upper, reach, epsilon, term, axes];
+            let axis = builder.integer(Scalar::U32, axis as i128);
+            let origin = inline(builder, piece!(self, origin), &[&line[..], &[axis]].concat())?;
+            initial.push(origin[0]);
+            lines.push([&line[..], &origin[1..]].concat());
+        }
+        let (legs, copies) = if rank == 1 { (1, 2) } else { (rank + 1, (rank + 1) * PATHS) };
+        let mut volume = builder.float(Scalar::F64, 1.0 / copies as f64);
+        lines.iter().for_each(|line| volume = builder.binary(Binary::Mul, volume, line[6]));
+        initial.resize(rank + self.argument.len(), builder.zero(Scalar::F64));
+
+        let ([none, legs], mut failure) = ([0, legs].map(|n| builder.index(n)), Ok(()));
+        let legs = builder.select(has_room, legs, none);
+        let last = builder.count(none..legs, &initial, |builder, leg, before| {
+            // Neighbouring terms differ in other ways already.
+            let (leg, shift) = (builder.cast(leg, Scalar::U32), builder.integer(Scalar::U32, 6));
+            let first = builder.binary(Binary::Shr, term, shift);
+            let turn = builder.binary(Binary::Add, first, leg);
+            let axis = builder.binary(Binary::Rem, turn, axes);
+            let walked = self.walk(builder, &item, (axis, &lines, volume), before);
+            walked.map_err(|error| failure = Err(error)).unwrap_or_else(|()| before.to_vec())
+        });
+        failure?;
+        let layout = floats(Scalar::F64, self.argument.len());
+        let kernel = draft.finish(self.seen.name(), layout, last[rank..].to_vec(), Vec::new())?;
+        Ok((kernel, if rank == 1 { PIECES } else { PATHS }))
+    }
+
+    /// Walks along one `axis`. Before and after, there is the path's point and what has been missed.
+    fn walk(
+        &self,
+        builder: &mut Builder,
+        item: &Item,
+        (axis, lines, volume): (Value, &[Vec<Value>], Value),
+        before: &[Value],
+    ) -> Result<Vec<Value>> {
+        let (point, missed) = before.split_at(lines.len());
+        let is_along = |k: usize| {
+            let number = builder.integer(Scalar::U32, k as i128);
+            builder.compare(Compare::Eq, axis, number)
+        };
+        let are_along: Vec<_> = (0..lines.len()).map(is_along).collect();
+        let pick = |builder: &mut Builder, each: &dyn Fn(usize) -> Value| {
+            (1..lines.len()).fold(each(0), |other, k| builder.select(are_along[k], each(k), other))
+        };
+        let moved = |builder: &mut Builder, x: Value| -> Vec<_> {
+            are_along.iter().zip(point).map(|(&is, &old)| builder.select(is, x, old)).collect()
+        };
+        let mut line: Vec<_> = (0..7).map(|member| pick(builder, &|k| lines[k][member])).collect();
+        let weight = builder.binary(Binary::Div, volume, line.remove(6));
+        let x = pick(builder, &|k| point[k]);
+        let mut initial = inline(builder, piece!(self, begin), &[&line[..], &[x]].concat())?;
+        let (members, zero) = (initial.len(), builder.zero(Scalar::F64));
+        initial.extend(missed.iter().flat_map(|&missed| [missed, zero, zero]));
+
+        builder.open_loop();
+        let state: Vec<_> =
+            initial.iter().map(|&value| builder.carry(builder.depth(), value)).collect();
+        let (scan, motions) = state.split_at(members);
+        let wanted = inline(builder, piece!(self, wanted), scan)?;
+        let mut item = item.clone();
+        item.scalars.splice(..lines.len(), moved(builder, wanted[0]));
+        let seen = builder.call_with(
+            &self.seen.trace()?.function,
+            &item.scalars,
+            Some(&item.tables),
+            None,
+        );
+        let one = builder.float(Scalar::F64, 1.0);
+        let slopes = self.nearness.at(builder, &item, vec![one], wanted[1]).gradient;
+        let along = pick(builder, &|k| slopes[k]);
+        let along = builder.cast(along, Scalar::F64);
+        let mut next =
+            inline(builder, piece!(self, step), &[&line, scan, &seen, &[along]].concat())?;
+        let told = next.split_off(members);
+        let again = inline(builder, piece!(self, wanted), &next)?[2];
+        for (motion, &own) in motions.chunks(3).zip(&slopes[self.argument.clone()]) {
+            if is_zero(builder, own) {
+                next.extend(motion);
+            } else {
+                let arguments = [motion, &told, &[builder.cast(own, Scalar::F64), weight]].concat();
+                next.extend(inline(builder, follow::__kernel(), &arguments)?);
+            }
+        }
+        let always = builder.bool(true);
+        let last = builder.close_loop(always, again, &next);
+
+        let x = inline(builder, piece!(self, wanted), &last[..members])?[3];
+        Ok(moved(builder, x)
+            .into_iter()
+            .chain(last[members..].iter().copied().step_by(3))
+            .collect())
+    }
+}

@@ -1,0 +1,248 @@
+//! The *switches* of an integrand: the operations that can make it jump at a place that depends on
+//! both its variable and the argument that is differentiated.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::integrand::lift::{Lift, inline, lift, with_operands};
+use crate::ir::passes::{Axes, Dependence};
+use crate::ir::{Binary, Builder, Compare, Function, Math, Op, Scalar, Unary, Value};
+use crate::{Result, elementwise};
+
+/// What a value may depend on.
+pub(super) const VARIABLE: Axes = 1;
+pub(super) const ARGUMENT: Axes = 2;
+
+/// What a function's switches do at one point.
+pub(super) struct Watched {
+    pub(super) results: Vec<Value>,
+    /// A hash of what they all decide.
+    pub(super) decisions: Value,
+    /// That of the signs of the function's sums and differences. A window or a peak too narrow to
+    /// meet by chance is usually centred where one of those changes.
+    pub(super) signs: Value,
+    /// The sum of the logarithms of their *levels*, which are zero where they change. Next to such
+    /// a place, that switch's term outweighs all others in the gradient, whatever their units are.
+    pub(super) nearness: Value,
+}
+
+/// Calls `function`, whose parameters depend on these `axes`, unless it has no switch.
+pub(super) fn watch(
+    builder: &mut Builder,
+    function: &Function,
+    axes: &[Axes],
+    arguments: &[Value],
+) -> Result<Option<Watched>> {
+    let dependence = Dependence::of_values(function, axes);
+    let mut rules = Watch {
+        old: function,
+        axes: dependence.into_iter().map(Dependence::axes).collect(),
+        harmless: clamps(function),
+        poles: bounded_poles(function),
+        tests_for_nan: function
+            .computed()
+            .any(|value| matches!(function.op(value), Op::Compare(_, a, b) if a == b)),
+        bits_of: HashMap::new(),
+        state: [Scalar::U32, Scalar::U32, Scalar::F64].map(|scalar| builder.zero(scalar)),
+        has_switch: false,
+    };
+    let arguments = arguments.iter().map(|&argument| vec![argument]).collect();
+    let (results, _) = lift(builder, function, arguments, &mut rules)?;
+    let [decisions, signs, nearness] = rules.state;
+    Ok(rules.has_switch.then(|| Watched { results: results.concat(), decisions, signs, nearness }))
+}
+
+struct Watch<'a> {
+    old: &'a Function,
+    /// By old value.
+    axes: Vec<Axes>,
+    harmless: HashSet<Value>,
+    poles: HashSet<Value>,
+    /// Whether the edge of a root's or a logarithm's domain may decide something.
+    tests_for_nan: bool,
+    /// For an old integer, the new float from whose bits it is made.
+    bits_of: HashMap<Value, Value>,
+    /// The members of [`Watched`] so far.
+    state: [Value; 3],
+    has_switch: bool,
+}
+
+impl Lift for Watch<'_> {
+    fn define(
+        &mut self,
+        builder: &mut Builder,
+        old: Value,
+        operands: &[Vec<Value>],
+    ) -> Result<Vec<Value>> {
+        let (op, operands) = (self.old.op(old), operands.concat());
+        let new = builder.push(with_operands(op, operands.iter().copied()), self.old.ty(old));
+        let scalar = self.old.scalar(old);
+        if scalar.is_integer() {
+            let inherited = op.operands().iter().find_map(|old| self.bits_of.get(old).copied());
+            let own = matches!(op, Op::Bitcast(_)).then(|| operands[0]);
+            self.bits_of.extend(own.or(inherited).map(|float| (old, float)));
+        }
+        if let Some((decision, level)) = self.switch(builder, old, new, &operands) {
+            let [decision, level] = [decision, level].map(|value| builder.cast(value, Scalar::F64));
+            let arguments = [self.state[0], self.state[2], decision, level];
+            let noted = inline(builder, note::__kernel(), &arguments)?;
+            (self.state[0], self.state[2], self.has_switch) = (noted[0], noted[1], true);
+        }
+        let is_sum = matches!(op, Op::Binary(Binary::Add | Binary::Sub, ..)) && scalar.is_float();
+        if is_sum && self.axes[old.index()] & VARIABLE != 0 && builder.depth() == 0 {
+            let sum = builder.cast(new, Scalar::F64);
+            self.state[1] = inline(builder, note_sign::__kernel(), &[self.state[1], sum])?[0];
+        }
+        Ok(vec![new])
+    }
+
+    fn state(&mut self) -> &mut [Value] {
+        &mut self.state
+    }
+}
+
+impl Watch<'_> {
+    /// What an operation decides and its level, if it is a switch.
+    fn switch(
+        &self,
+        builder: &mut Builder,
+        old: Value,
+        new: Value,
+        operands: &[Value],
+    ) -> Option<(Value, Value)> {
+        let (op, olds) = (self.old.op(old), self.old.op(old).operands());
+        let moves = |old: Value| self.axes[old.index()] == VARIABLE | ARGUMENT;
+        if !moves(old) || self.harmless.contains(&old) {
+            return None;
+        }
+        let takes_float = olds.first().is_some_and(|&first| self.old.scalar(first).is_float());
+        let sign = |builder: &mut Builder, level: Value| {
+            let zero = builder.zero(builder.function().scalar(level));
+            (builder.compare(Compare::Lt, level, zero), level)
+        };
+        let off_whole = |builder: &mut Builder, number: Value| {
+            let whole = builder.math(Math::Round, &[number]);
+            builder.binary(Binary::Sub, number, whole)
+        };
+        Some(match *op {
+            Op::Compare(..) if takes_float => {
+                (new, builder.binary(Binary::Sub, operands[0], operands[1]))
+            }
+            // As in `is_sign_negative` and `total_cmp`.
+            Op::Compare(_, a, b) => match [a, b].map(|side| self.bits_of.get(&side).copied()) {
+                [Some(a), Some(b)] if a != b => {
+                    let [a, b] = [a, b].map(|float| builder.cast(float, Scalar::F64));
+                    (new, builder.binary(Binary::Sub, a, b))
+                }
+                [a, b] => (new, a.or(b)?),
+            },
+            Op::Cast(_) if takes_float && self.old.scalar(old).is_integer() => {
+                (new, off_whole(builder, operands[0]))
+            }
+            Op::Math(Math::Floor | Math::Ceil | Math::Trunc, _) => {
+                (new, off_whole(builder, operands[0]))
+            }
+            Op::Math(Math::Round | Math::RoundTiesEven, _) => {
+                let half = builder.float(self.old.scalar(old), 0.5);
+                let shifted = builder.binary(Binary::Add, operands[0], half);
+                (new, off_whole(builder, shifted))
+            }
+            Op::Binary(Binary::Rem, ..) if takes_float => {
+                let taken = builder.binary(Binary::Sub, operands[0], new);
+                let [times, ratio] =
+                    [taken, operands[0]].map(|a| builder.binary(Binary::Div, a, operands[1]));
+                (builder.math(Math::Round, &[times]), off_whole(builder, ratio))
+            }
+            Op::Math(Math::CopySign, _) if moves(olds[1]) => sign(builder, operands[1]),
+            Op::Math(Math::Atan2, _) if moves(olds[0]) => sign(builder, operands[0]),
+            Op::Math(Math::Sqrt | Math::Ln | Math::Pow, _) if self.tests_for_nan => {
+                sign(builder, operands[0])
+            }
+            _ if self.poles.contains(&old) => sign(builder, new),
+            _ => return None,
+        })
+    }
+}
+
+#[elementwise]
+fn note(hash: u32, nearness: f64, decision: f64, level: f64) -> (u32, f64) {
+    // Adding zero makes the two zeros one.
+    let bits = (decision + 0.0).to_bits();
+    let hash = (hash.rotate_left(5) ^ bits as u32).wrapping_mul(0x9e37_79b9) ^ (bits >> 32) as u32;
+    (
+        hash.wrapping_mul(0x85eb_ca6b).wrapping_add(1),
+        if level.is_normal() { nearness + level.abs().ln() } else { nearness },
+    )
+}
+
+#[elementwise]
+fn note_sign(hash: u32, sum: f64) -> u32 {
+    hash.wrapping_mul(0x9e37_79b9).wrapping_add(u32::from(sum < 0.0))
+}
+
+/// The comparisons that only choose between their own two sides, as those of `clamp` do.
+fn clamps(function: &Function) -> HashSet<Value> {
+    let uses = function.use_counts();
+    let of_select = |value| match *function.op(value) {
+        Op::Select(condition, a, b) if uses[condition.index()] == 1 => {
+            let Op::Compare(_, c, d) = *function.op(condition) else { return None };
+            ([a, b] == [c, d] || [a, b] == [d, c]).then_some(condition)
+        }
+        _ => None,
+    };
+    function.computed().filter_map(of_select).collect()
+}
+
+/// The factors of divisors at whose zeros a quotient may jump and stay finite, as in `d / d.abs()`
+/// and `(y / d).atan()`.
+fn bounded_poles(function: &Function) -> HashSet<Value> {
+    let (mut divisors, mut folded, mut saturated) = (Vec::new(), Vec::new(), Vec::new());
+    for value in function.computed() {
+        match *function.op(value) {
+            Op::Binary(Binary::Div, _, divisor) => divisors.push(divisor),
+            Op::Unary(Unary::Abs, number) => folded.push(number),
+            Op::Math(Math::Sqrt, ref of) => {
+                folded.extend(match *function.op(of[0]) {
+                    Op::Binary(Binary::Mul, a, b) if a == b => Some(a),
+                    _ => None,
+                });
+            }
+            Op::Math(Math::Atan | Math::Tanh | Math::Erf | Math::Erfc, ref of) => {
+                saturated.push(of[0])
+            }
+            _ => {}
+        }
+    }
+    let is_product = |op: &Op| {
+        matches!(
+            op,
+            Op::Unary(..) | Op::Binary(Binary::Mul, ..) | Op::Math(Math::Sqrt, _) | Op::Cast(_)
+        )
+    };
+    let is_linear =
+        |op: &Op| is_product(op) || matches!(op, Op::Binary(Binary::Add | Binary::Sub, ..));
+    let under = leaves(function, saturated, is_linear).into_iter().filter_map(|value| {
+        let Op::Binary(Binary::Div, _, divisor) = *function.op(value) else { return None };
+        Some(divisor)
+    });
+    let [divisors, folded, under] =
+        [divisors, folded, under.collect()].map(|values| leaves(function, values, is_product));
+    let mut poles = &(&divisors & &folded) | &under;
+    poles.retain(|&value| function.scalar(value).is_float());
+    poles
+}
+
+/// What `values` are made of, by the operations that it `passes` through.
+fn leaves(
+    function: &Function,
+    mut values: Vec<Value>,
+    passes: impl Fn(&Op) -> bool,
+) -> HashSet<Value> {
+    let mut seen = HashSet::new();
+    while let Some(value) = values.pop() {
+        if seen.insert(value) && passes(function.op(value)) {
+            values.extend(function.op(value).operands());
+        }
+    }
+    seen.retain(|&value| !passes(function.op(value)));
+    seen
+}
