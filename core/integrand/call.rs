@@ -116,7 +116,8 @@ impl<'a> Call<'a> {
         let compiled = compile(problem, recipe, &inputs)?;
         check_room(&compiled.method, settings)?;
         let (len, batch) = (shape.iter().product(), batch.saturating_mul(1 << copies));
-        Ok((Job { compiled, inputs, len, batch, evaluations, wish: self.wish }, shape))
+        let wish = self.wish.filter(|_| copies == 0);
+        Ok((Job { compiled, inputs, len, batch, evaluations, wish }, shape))
     }
 }
 

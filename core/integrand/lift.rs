@@ -23,7 +23,7 @@ pub(super) trait Lift {
 
 /// The trips that a copy's loops may take while floats decide when they end. A copy meets numbers that
 /// the function was not written for, and a loop that waits for a term to vanish could wait for ever.
-const MOST_TRIPS: i128 = 1 << 17;
+const MOST_TRIPS: i128 = 1 << 14;
 
 /// The new values for each of `old`'s results, given those for each of its parameters, and whether a
 /// loop was cut short.

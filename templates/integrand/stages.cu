@@ -4,7 +4,7 @@
     prelude       types, helpers and constant tables
     real          the integrand's float type
     threads, team       the threads of a block, and those that share an integral
-    resident      the blocks of teams with regions that a processor should have room for
+    resident      the blocks of teams that a processor should have room for, or 0 for any number
     summands      how many numbers are summed side by side
     unroll        how many points of a sum are in flight at once
     each          what stands before a loop over the summands

@@ -167,7 +167,7 @@ __device__ __forceinline__ u32 first_of_block(const Call& call) {
     return claimed;
 }
 
-extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_teams(const Call call) {
+extern "C" __global__ __launch_bounds__(THREADS{% if resident %}, {{ resident }}{% endif %}) void {{ name }}_teams(const Call call) {
     const Inputs& inputs = call.inputs;
     const u32 item = first_of_block(call) + threadIdx.x / TEAM;
     if (item >= call.end) return;

@@ -57,6 +57,8 @@ pub(super) struct Workload {
     pub(super) summands: usize,
     pub(super) unroll: u32,
     pub(super) state_bytes: usize,
+    /// Whether it has many short levels of a light integrand with one component.
+    is_brisk: bool,
     /// `None` for levels.
     pub(super) list: Option<List>,
     /// Of a point or a region.
@@ -98,6 +100,7 @@ impl Workload {
             real: work.scalar(work.results[0]),
             summands,
             unroll: if is_light && summands <= 8 { 4 } else { 1 },
+            is_brisk: is_light && method.may_defer && summands <= 2,
             state_bytes: bytes(&method.start, &method.start.results, 1),
             list,
             work: cost,
@@ -112,7 +115,12 @@ impl Workload {
     /// The blocks of teams with regions that a processor should have room for. A region needs many
     /// registers, and spilling them costs more than another block gains. That of a light integrand
     /// with one `f64` component just fits three.
+    ///
+    /// With levels it is 0, which leaves that to the compiler, unless blocks mostly wait at barriers.
     pub(super) fn resident(&self, shape: Shape) -> u32 {
+        if self.list.is_none() {
+            return if self.is_brisk && shape.team() == BLOCK { 4 } else { 0 };
+        }
         // Assessing a sample costs about as much again.
         let is_light =
             |List { points, .. }| self.work.instructions() <= 2.0 * LIGHT * points as f64;

@@ -15,11 +15,10 @@ use super::Rule;
 use super::call::Call;
 use super::estimate::{self, floats_in};
 use crate::derivative::Packing;
-use crate::element::Layout;
-use crate::ir::Scalar;
+use crate::element::Flat;
 use crate::ir::passes::FloatMode;
 use crate::memo::Memo;
-use crate::pace::Progress;
+use crate::pace::{self, Progress};
 use crate::storage::Storage;
 use crate::trace::Kernel;
 use crate::view::{Kind, Node};
@@ -27,8 +26,8 @@ use crate::{Error, ErrorKind, Result};
 
 /// The search for jumps that move with one parameter of an integrand.
 pub(super) struct Search {
-    /// An integrand over the numbers of the terms. It takes both limits, the later arguments and a
-    /// weight, and gives what jumps would add to the gradient in each scalar of the parameter.
+    /// An integrand over the numbers of the terms. It takes a nudge, both limits, the later arguments
+    /// and a weight, and gives what jumps would add to the gradient in each scalar of the parameter.
     kernel: Kernel,
     terms: usize,
     parameter: &'static str,
@@ -50,43 +49,59 @@ impl Search {
     pub(super) fn check(
         &self,
         call: &Call,
-        (gradient, packing): (&Storage, &Packing),
-        progress: Option<Progress>,
+        gradient: (&Storage, &Packing),
+        mut progress: Option<Progress>,
     ) -> Result<()> {
-        let number =
-            |x: f64| Node::new(&[], Kind::Value(Layout::Scalar(Scalar::F64), vec![x.to_bits()]));
-        let limits = [0.0, self.terms as f64].map(number);
-        let mut search = Call::new(self.kernel, [&limits[..], &call.arguments].concat());
+        let suspects = self.wrong(call, gradient, 0.0, pace::within(&mut progress, 0.0..0.9))?;
+        if suspects.contains(&true) {
+            // A kink may happen to lie on a jump that does not move. A nudge parts them.
+            let again = self.wrong(call, gradient, 1.0, pace::within(&mut progress, 0.9..0.99))?;
+            if let Some(integral) = suspects.iter().zip(again).position(|(&a, b)| a && b) {
+                let message = format!(
+                    "`{}` jumps at a place that moves with `{}`, first in integral {integral}, and \
+                     the gradient would leave that out; integrate each side by itself with that \
+                     place as a limit, or make the integrand continuous",
+                    call.kernel.name(),
+                    self.parameter,
+                );
+                return Err(Error::new(ErrorKind::Unsupported, message));
+            }
+        }
+        pace::finish(progress)
+    }
+
+    /// For each integral, whether jumps would add too much.
+    fn wrong(
+        &self,
+        call: &Call,
+        (gradient, packing): (&Storage, &Packing),
+        nudge: f64,
+        progress: Option<Progress>,
+    ) -> Result<Vec<bool>> {
+        let number = |x: f64| Node::new(&[], Kind::Value(f64::__layout(), vec![x.to_bits()]));
+        let first = [0.0, self.terms as f64, nudge].map(number);
+        let mut search = Call::new(self.kernel, [&first[..], &call.arguments].concat());
         (search.rule, search.mode) = (Some(Rule::Midpoint(self.terms)), FloatMode::Exact);
         search.progress = progress.map(|progress| -> Progress { progress });
         let found = search.integrate(gradient.device())?;
 
         let [rel_tol, abs_tol] = call.tolerances(call.settings()?.float)?;
         let (planes, width) = (estimate::layout(&packing.layout).planes(), packing.layout.width());
-        let mut lowest = None;
+        let mut wrong = vec![false; gradient.len()];
         for (place, plane) in packing.places.iter().zip(self.kernel.output().planes()) {
-            let mut allowed = vec![abs_tol; gradient.len()];
-            if let &Some(place) = place {
-                let values = floats_in(gradient, planes[place])?;
-                let errors = floats_in(gradient, planes[width + place])?;
-                for (allowed, (value, error)) in allowed.iter_mut().zip(values.iter().zip(errors)) {
-                    let error = if error.is_finite() { error } else { 0.0 };
-                    *allowed = (rel_tol * value.abs()).max(error).max(abs_tol);
-                }
+            // What is not packed is zero, with no error.
+            let [values, errors] = [0, width].map(|first| match place {
+                Some(place) => floats_in(gradient, planes[first + place]),
+                None => Ok(vec![0.0; gradient.len()]),
+            });
+            let (values, errors, missed) = (values?, errors?, floats_in(&found, plane)?);
+            for (k, is_wrong) in wrong.iter_mut().enumerate() {
+                let error = if errors[k].is_finite() { errors[k] } else { 0.0 };
+                let allowed = (rel_tol * values[k].abs()).max(error).max(abs_tol);
+                *is_wrong |=
+                    !values[k].is_nan() && (missed[k].is_nan() || missed[k].abs() > allowed);
             }
-            let missed = floats_in(&found, plane)?;
-            let is_wrong =
-                |(missed, allowed): (&f64, f64)| missed.is_nan() || missed.abs() > allowed;
-            lowest = lowest.into_iter().chain(missed.iter().zip(allowed).position(is_wrong)).min();
         }
-        let Some(integral) = lowest else { return Ok(()) };
-        let message = format!(
-            "`{}` jumps at a place that moves with `{}`, first in integral {integral}, and the gradient \
-             would leave that out; integrate each side by itself with that place as a limit, or \
-             make the integrand continuous",
-            call.kernel.name(),
-            self.parameter,
-        );
-        Err(Error::new(ErrorKind::Unsupported, message))
+        Ok(wrong)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::scan::{self, PATHS, PIECES, begin, follow, origin, step, wanted};
+use super::scan::{self, PATHS, PIECES, begin, follow, nudged, origin, step, wanted};
 use super::switches::{ARGUMENT, VARIABLE, Watched, watch};
 use crate::Result;
 use crate::derivative::{self, Masks, Slope, is_zero, or_zero};
@@ -90,12 +90,23 @@ impl Probe {
     pub(super) fn search(&self) -> Result<(Kernel, usize)> {
         let (mut draft, parameters) = (Draft::default(), self.seen.parameters());
         let term = draft.take(&Parameter::value::<f64>("term")).scalars[0];
+        let nudge = draft.take(&Parameter::value::<f64>("nudge")).scalars[0];
         let from = draft.take(&parameters[0]).scalars;
-        let item: Item = parameters.iter().map(|parameter| draft.take(parameter)).collect();
+        let mut item: Item = parameters.iter().map(|parameter| draft.take(parameter)).collect();
         let (builder, rank) = (&mut draft.builder, from.len());
         let [reach, epsilon] = [self.reach, self.epsilon].map(|x| builder.float(Scalar::F64, x));
         let (term, axes) =
             (builder.cast(term, Scalar::U32), builder.integer(Scalar::U32, rank as i128));
+
+        for (key, number) in item.scalars[self.argument.clone()].iter_mut().enumerate() {
+            let piece = match builder.function().scalar(*number) {
+                Scalar::F32 => nudged::__kernel::<f32>(),
+                Scalar::F64 => nudged::__kernel::<f64>(),
+                _ => continue,
+            };
+            let key = builder.integer(Scalar::U32, key as i128);
+            *number = inline(builder, piece, &[*number, key, nudge, epsilon])?[0];
+        }
 
         // For each axis: its line, and then the length that a point stands for.
         let (mut lines, mut initial, mut has_room) = (Vec::new(), Vec::new(), builder.bool(true));

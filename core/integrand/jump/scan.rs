@@ -114,9 +114,25 @@ fn station<T: Real>(line: Line<T>, stride: u32) -> f64 {
 /// The coordinate that a path starts with, and the length that it stands for.
 #[elementwise]
 pub(super) fn origin<T: Real>(line: Line<T>, axis: u32) -> (T, f64) {
-    let t = random(line.term, axis);
-    let (x, length) = stretch(line.lower.as_f64(), line.upper.as_f64(), t, 1.0 - t);
+    // Half of the paths start near a corner or the centre, where a small region is most often.
+    let (even, scale) = (random(line.term, axis), (-12.0 * random(line.term, u32::MAX - 1)).exp());
+    let t = match line.term / 64 {
+        2 => 0.5 + scale * (even - 0.5),
+        3 if line.term / 16 % 2 == 0 => scale * even,
+        3 => 1.0 - scale * even,
+        _ => even,
+    };
+    let (x, _) = stretch(line.lower.as_f64(), line.upper.as_f64(), t, 1.0 - t);
+    let (_, length) = stretch(line.lower.as_f64(), line.upper.as_f64(), even, 1.0 - even);
     (T::of(inside(line, x)), length)
+}
+
+/// A number of the argument, moved a little if `nudge` is 1. `key` tells it from the others.
+#[elementwise]
+pub(super) fn nudged<T: Real>(number: T, key: u32, nudge: f64, epsilon: f64) -> T {
+    let least = T::MIN_POSITIVE.as_f64().powf(0.25);
+    let step = (4096.0 * epsilon * number.as_f64().abs()).max(least) * (1.0 + random(0, key));
+    if nudge == 0.0 { number } else { number + T::of(step) }
 }
 
 /// `x` is the coordinate that the path has so far.

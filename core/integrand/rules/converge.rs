@@ -90,6 +90,11 @@ fn follow(track: Track, reading: Reading, epsilon: f64, is_ripe: bool) -> (Track
     (Track { value, error, changes: [change, second, third] }, left, stuck)
 }
 
+#[elementwise]
+fn is_erratic(left: f64, size: f64, evaluations: u64) -> bool {
+    2.0 * left * (evaluations as f64).sqrt() > size
+}
+
 /// Adds a component to a tally.
 #[elementwise]
 fn weigh(
@@ -156,7 +161,9 @@ pub(super) fn converge(mut draft: Draft, rule: &impl Sequence) -> Result<Method>
     for (track, reading) in tracks.clone().zip(readings.clone()) {
         let arguments = [track, reading, &[epsilon, is_ripe]].concat();
         let step = draft.call(follow::__kernel(), &arguments, &[])?;
-        known.push(Known { value: step[0], error: step[1], blur: step[1], size: reading[1] });
+        let (left, blur, size) = (step[track.len()], step[track.len() + 1], reading[1]);
+        let is_erratic = draft.call(is_erratic::__kernel(), &[left, size, evaluations], &[])?[0];
+        known.push(Known { value: step[0], error: step[1], blur, size, is_erratic });
         followed.extend_from_slice(&step[..track.len()]);
         steps.push(step);
     }

@@ -383,6 +383,7 @@ fn judge(
             error: reading[0],
             blur: reading[0],
             size: reading[2],
+            is_erratic: draft.builder.bool(false),
         });
         next.extend(added);
         readings.push(reading);

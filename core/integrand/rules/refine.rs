@@ -13,10 +13,6 @@ const SEARCHED: u32 = 128;
 
 /// A way to cut a range into regions and to integrate over one.
 pub(super) trait Subdivision {
-    /// A component is taken for zero only if it is within this share of its error. Where more
-    /// digits come cheaply, a small share keeps one that nearly cancels from passing for zero.
-    const BLUR: f64;
-
     /// The samples that `evaluate` takes.
     fn points(&self) -> u64;
 
@@ -156,7 +152,7 @@ fn audited_from(course: Course, error: f64, tolerance: f64, regions: u32) -> f64
     if is_final { 0.1 * tolerance.max(error) / f64::from(regions) } else { f64::INFINITY }
 }
 
-pub(super) fn refine<R: Subdivision>(mut draft: Draft, rule: &R) -> Result<Method> {
+pub(super) fn refine(mut draft: Draft, rule: &impl Subdivision) -> Result<Method> {
     let (points, components) = (rule.points(), draft.components);
     let k = draft.builder.parameter(Scalar::U32);
     let (count, first) = rule.first(&mut draft, k)?;
@@ -187,7 +183,7 @@ pub(super) fn refine<R: Subdivision>(mut draft: Draft, rule: &R) -> Result<Metho
         state.extend(draft.parameters_of(&bool::__layout(), "is_reopened"));
     }
     let start = draft.zeros_like(&state);
-    let judge = judge(&mut draft, state.clone(), points, (R::BLUR, faces.is_some()))?;
+    let judge = judge(&mut draft, state.clone(), points, faces.is_some())?;
     let audit = faces.map(|faces| audit(&mut draft, faces, [&state, &region, &kept], points));
 
     let builder = &mut draft.builder;
@@ -221,12 +217,7 @@ pub(super) fn refine<R: Subdivision>(mut draft: Draft, rule: &R) -> Result<Metho
 
 /// The state is a [`Course`], and then each component's value, its error and its bound. With
 /// an audit there follow each one's [`audited_from`], and whether the integral was just reopened.
-fn judge(
-    draft: &mut Draft,
-    state: Vec<Value>,
-    points: u64,
-    (blur, is_audited): (f64, bool),
-) -> Result<Stage> {
+fn judge(draft: &mut Draft, state: Vec<Value>, points: u64, is_audited: bool) -> Result<Stage> {
     let parts = draft.parameters_of(&Part::<f64>::__layout().repeated(draft.components), "whole");
     let forced = draft.parameters_of(&f64::__layout(), "forced");
     let counts = [
@@ -235,13 +226,14 @@ fn judge(
     ]
     .concat();
     let builder = &mut draft.builder;
-    let (blur, searched) =
-        (builder.float(Scalar::F64, blur), builder.integer(Scalar::U32, SEARCHED.into()));
+    let searched = builder.integer(Scalar::U32, SEARCHED.into());
     let known = |part: &[Value]| Known {
         value: part[0],
         error: builder.binary(Binary::Add, part[1], part[2]),
-        blur: builder.fma(blur, part[1], part[2]),
+        blur: part[2],
         size: part[3],
+        // Its errors are added by their sizes, so that of noise is never under its value.
+        is_erratic: builder.bool(false),
     };
     let known: Vec<_> = parts.chunks(4).map(known).collect();
     let is_searched = builder.compare(Compare::Le, searched, counts[0]);

@@ -37,10 +37,13 @@ impl Tally {
 pub(super) struct Known {
     pub(super) value: Value,
     pub(super) error: Value,
-    /// A value no larger than this cannot be told from zero. It is at most the error.
+    /// A value no larger than this is zero at once. One within its error is so only after a search,
+    /// since more samples may tell it from zero.
     pub(super) blur: Value,
     /// The integral of the absolute value.
     pub(super) size: Value,
+    /// A `bool`: whether a rule that should do far better converges only as random samples would.
+    pub(super) is_erratic: Value,
 }
 
 /// The error that each component may have: `abs_tol`, or `rel_tol` of its own value.
@@ -66,7 +69,7 @@ pub(super) fn tolerances(
         if all.len() > 1 {
             let (own, shared) =
                 ([size, known.error, known.blur, known.size], [largest, draft.rel_tol, epsilon]);
-            let arguments = [&own[..], &shared, &[is_searched]].concat();
+            let arguments = [&own[..], &shared, &[is_searched, known.is_erratic]].concat();
             let of_zero = draft.call(of_zero::__kernel(), &arguments, &[])?[0];
             tolerance = draft.builder.binary(Binary::Max, tolerance, of_zero);
         }
@@ -80,10 +83,16 @@ pub(super) fn tolerances(
 fn of_zero(
     [value, error, blur, size]: [f64; 4],
     [largest, rel_tol, epsilon]: [f64; 3],
-    is_searched: bool,
+    (is_searched, is_erratic): (bool, bool),
 ) -> f64 {
-    let by_symmetry = if value <= blur { rel_tol * size.min(largest) } else { 0.0 };
+    let is_zero = value <= if is_searched { error } else { blur };
     // Samples that are only the rounding of larger terms never settle, however many are taken.
-    let is_noise = is_searched && value <= error.min(0.5 * size);
-    by_symmetry.max(if is_noise { epsilon.min(rel_tol) * largest } else { 0.0 })
+    let is_unsettled = is_erratic || is_zero && error > size / 4096.0;
+    let is_noise = is_searched && is_unsettled && value <= 0.9 * size;
+    let by_symmetry = if is_zero { rel_tol * size.min(largest) } else { 0.0 };
+    by_symmetry.max(if is_noise && size <= 16.0 * epsilon * largest {
+        epsilon.min(rel_tol) * largest
+    } else {
+        0.0
+    })
 }

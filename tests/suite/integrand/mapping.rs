@@ -24,6 +24,11 @@ fn line(x: f32, slope: f32) -> f32 {
     0.1 + slope * x
 }
 
+#[integrand]
+fn plane([x, y]: [f32; 2], slope: f32) -> f32 {
+    y + slope * x
+}
+
 /// Fails within `width` of 0.3, which only a fine enough rule finds.
 #[integrand]
 fn holed(x: f64, rate: f64, width: f64) -> f64 {
@@ -231,11 +236,21 @@ fn values_may_have_many_components() {
 #[test]
 fn each_template_reads_as_before_and_does_not_spill() {
     let slopes = Device::cpu().filled([1000], 1.0).unwrap();
-    for (scheme, rule) in [("regions", Rule::GaussKronrod), ("levels", Rule::Midpoint(1 << 16))] {
+    let schemes = [
+        ("regions", Rule::GaussKronrod),
+        ("levels", Rule::Midpoint(1 << 16)),
+        ("boxes", Rule::Cubature),
+    ];
+    for (scheme, rule) in schemes {
         for (shape, team) in [("lanes", 4), ("block", BLOCK), ("card", CARD)] {
             let name = format!("{scheme}_{shape}");
-            let call = with_team(line::over(0.0, 1.0, &slopes).rule(rule), team);
-            let source = call.cuda_source().unwrap();
+            let source = match rule {
+                Rule::Cubature => {
+                    with_team(plane::over([0.0; 2], [1.0; 2], &slopes), team).cuda_source()
+                }
+                _ => with_team(line::over(0.0, 1.0, &slopes).rule(rule), team).cuda_source(),
+            };
+            let source = source.unwrap();
             // What comes before is the rule's own arithmetic.
             let skeleton = source.find("// The thread's number in its team.").unwrap();
             insta::assert_snapshot!(name.as_str(), &source[skeleton..]);

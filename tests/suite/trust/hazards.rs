@@ -1,5 +1,6 @@
 //! Every template on a real GPU, at sizes small enough for compute-sanitizer's racecheck.
 
+use tilefuse::__testing::with_team;
 use tilefuse::prelude::*;
 
 use super::assert_close;
@@ -61,5 +62,26 @@ fn histograms_and_long_lists_agree_with_the_cpu() {
         let (found, expected) = (run(device), run(&Device::cpu()));
         assert_eq!(found.0, expected.0);
         assert_close(&found.1, &expected.1, "lists");
+    }
+}
+
+/// Boxes that plead with their neighbours, and an integral that is deferred since its tail overflows.
+#[test]
+fn audited_and_deferred_integrals_are_right() {
+    #[integrand]
+    fn bump([x, y]: [f32; 2], rate: f32) -> f32 {
+        let square = (x - 1.3).powi(2) + (y - 0.1).powi(2);
+        (rate * square).exp() * (-(rate + 8.0) * square).exp()
+    }
+    let run = |device: &Device, team| {
+        let rates = device.upload(&[0.0, 1.0]).unwrap();
+        let call = bump::over([-16.0; 2], [16.0; 2], &rates).rel_tol(1e-3);
+        with_team(call, team).integrate(device).unwrap().to_vec().unwrap()
+    };
+    for device in cpu_and_gpu() {
+        for found in [4, 256, u32::MAX].into_iter().flat_map(|team| run(&device, team)) {
+            let is_right = (8.0 * found.value / std::f32::consts::PI - 1.0).abs() < 1e-3;
+            assert!(found.status == Status::Converged && is_right, "{found:?}");
+        }
     }
 }

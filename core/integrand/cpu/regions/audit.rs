@@ -93,6 +93,9 @@ impl Run<'_> {
             machine.row(audit.face).fill(face);
             machine.run(&audit.probe.program, lanes);
             let sent = machine.mask(plan.flag) & lanes;
+            if sent == 0 {
+                continue;
+            }
             for lane in lanes_of(sent) {
                 point
                     .iter_mut()

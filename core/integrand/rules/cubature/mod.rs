@@ -56,8 +56,6 @@ pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
 }
 
 impl Subdivision for Cubature {
-    const BLUR: f64 = 1.0;
-
     fn points(&self) -> u64 {
         self.points as u64
     }

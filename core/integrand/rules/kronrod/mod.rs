@@ -55,8 +55,6 @@ fn standing<T: Real>(panel: Panel<T>, hides_peak: bool) -> (bool, bool) {
 }
 
 impl Subdivision for Kronrod {
-    const BLUR: f64 = 1.0 / 64.0;
-
     fn points(&self) -> u64 {
         SAMPLES as u64
     }

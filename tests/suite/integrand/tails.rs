@@ -1,0 +1,196 @@
+//! Samples that overflow, and where a sample was not finite.
+
+use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, PI};
+
+use tilefuse::__testing::with_team;
+use tilefuse::prelude::*;
+use tilefuse::{ErrorKind, Result};
+
+use super::genz::assert_right;
+use super::{TIERS, back_ends};
+use crate::support::{gpus, real_devices};
+
+const INF: f64 = f64::INFINITY;
+
+const RULES: [(Rule, f64); 4] = [
+    (Rule::GaussKronrod, 1e-8),
+    (Rule::Romberg, 1e-8),
+    (Rule::TanhSinh, 1e-8),
+    (Rule::QuasiMonteCarlo, 1e-3),
+];
+
+#[integrand]
+fn tailed<T: Real>(x: T, kind: usize) -> T {
+    match kind {
+        0 => x.powi(69) * (T::of(-0.5) * x * x).exp() / T::of(1e20) / T::of(1e20),
+        1 => x.powi(4) * x.exp() / x.exp_m1().powi(2),
+        2 => x.exp() / (T::ONE + x.exp()).powi(2),
+        3 => x.cosh() * (-x * x).exp(),
+        4 => x.exp() * (-x.exp()).exp(),
+        // This has not vanished where its factors leave the range.
+        _ => (T::of(1.95) * x).exp() / (T::ONE + x.exp()).powi(2),
+    }
+}
+
+/// The limits and the integral of each kind.
+fn cases() -> [[f64; 3]; 6] {
+    let factorial: f64 = (1..=34).map(f64::from).product();
+    [
+        [0.0, INF, 2f64.powi(34) * factorial / 1e40],
+        [INF, 1e-9, -4.0 * PI.powi(4) / 15.0],
+        [-1e4, 1e4, 1.0],
+        [-INF, INF, PI.sqrt() * 0.25f64.exp()],
+        [-INF, INF, 1.0],
+        [-INF, INF, 0.95 * PI / (0.05 * PI).sin()],
+    ]
+}
+
+fn check<T: Real>(device: &Device, rule: Rule, rel_tol: f64, team: u32) -> Result<()> {
+    let [lower, upper] = [0, 1].map(|side| device.upload(&cases().map(|case| T::of(case[side]))));
+    let (lower, upper, kinds) = (lower?, upper?, device.from_fn([6], |[kind]| kind)?);
+    let call = tailed::over::<T>(&lower, &upper, &kinds).rule(rule).rel_tol(rel_tol);
+    for (found, case) in with_team(call, team).integrate(device)?.to_vec()?.into_iter().zip(cases())
+    {
+        assert_right(found, case[2], rel_tol);
+    }
+    Ok(())
+}
+
+#[test]
+fn an_overflow_in_a_tail_spoils_no_rule() -> Result<()> {
+    for device in real_devices() {
+        for (rule, rel_tol) in RULES {
+            check::<f64>(&device, rule, rel_tol, 32)?;
+            check::<f32>(&device, rule, 1e-3, 32)?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn every_tier_takes_an_overflow_up_again() -> Result<()> {
+    for (device, team) in gpus().iter().take(1).flat_map(|device| TIERS.map(|team| (device, team)))
+    {
+        check::<f64>(device, Rule::GaussKronrod, 1e-8, team)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn an_overflow_spoils_no_box_and_no_gradient() -> Result<()> {
+    #[integrand]
+    fn moment<const D: usize>(x: [f32; D], rate: f32) -> f32 {
+        x.iter().map(|x| x.powi(8)).product::<f32>() * (-rate * x.iter().sum::<f32>()).exp()
+    }
+    for device in real_devices() {
+        let plane = || moment::over([0.0; 2], [f32::INFINITY; 2], 1.0);
+        assert_right(plane().integrate(&device)?.item()?, 40_320f64.powi(2), 1e-4);
+        let slope = plane().grad_argument::<f32>(2, 1.0, &device)?.item()?;
+        assert_right(slope, -18.0 * 40_320f64.powi(2), 1e-4);
+        let five = moment::over([0.0; 5], [f32::INFINITY; 5], 1.0).rel_tol(1e-2);
+        assert_right(five.integrate(&device)?.item()?, 40_320f64.powi(5), 1e-2);
+    }
+    Ok(())
+}
+
+/// Each component is made of numbers far out of range, and is constant.
+#[test]
+fn every_function_keeps_its_meaning_out_of_range() -> Result<()> {
+    #[integrand]
+    fn far(x: f64, table: &[f64]) -> [f64; 24] {
+        let (u, mut powers, mut series) = (2000.0 + x, [1.0; 20], 0.0);
+        let (huge, tiny) = (u.exp(), (-u).exp());
+        for (k, &weight) in table.iter().enumerate() {
+            powers[k + 1] = powers[k] * huge;
+            series += weight * powers[k + 1] * tiny.powi(k as i32 + 1);
+        }
+        [
+            series / 6.0,
+            (huge + huge - 0.5 * huge).mul_add(tiny, -0.5),
+            huge.min(2.0 * huge).max(-huge) * tiny.copysign(-huge).abs(),
+            if tiny > 0.0 && tiny * tiny < tiny && huge < 1.5 * huge { 1.0 } else { 0.0 },
+            huge.sqrt() * (-0.5 * u).exp() * (-huge).cbrt() * -(-u / 3.0).exp(),
+            (3.0 * huge).hypot(4.0 * huge) / (5.0 * huge),
+            huge.powf(0.7) * u.powf(500.0) * (-0.7 * u - 500.0 * u.ln()).exp(),
+            -(-u).powf(501.0) / u.powi(501),
+            (u / LN_2).exp2() / u.exp_m1(),
+            huge.ln() / u + huge.ln_1p() / u - huge.log2() * LN_2 / u,
+            tiny.log10() * 10f64.ln() / -u,
+            (u.cosh() - (-u).sinh()) * tiny,
+            (-huge).asinh() / -huge.acosh() * huge.acosh() / (u + LN_2),
+            huge.atan2(huge) * 4.0 / PI * tiny.atan2(1.0) * huge,
+            (tiny.sin() + tiny.tan() + tiny.asin() + tiny.atan()) * huge / 4.0,
+            (tiny.sinh() + tiny.tanh() + tiny.asinh() + tiny.atanh()) * huge / 4.0,
+            (tiny.exp_m1() + tiny.ln_1p()) * huge / 2.0,
+            erf(tiny) * huge / FRAC_2_SQRT_PI,
+            erfc(u) * (u * u).exp() * u * PI.sqrt() / (1.0 - 0.5 / (u * u)),
+            huge.tanh() * huge.atan() * 2.0 / PI * tiny.cos(),
+            1.0 + huge * (-huge).exp(),
+            f64::from(u as f32) / f64::from(u as f32) * (tiny + 1.5).floor(),
+            (0.0 * huge + 1.0) * (huge / 0.0).signum(),
+            0.0_f64.powf(u) * huge + 1.0,
+        ]
+    }
+    for device in back_ends() {
+        let table = device.upload(&[1.0, 2.0, 3.0])?;
+        let found = far::over(0.0, 1.0, &table).rel_tol(1e-6).integrate(&device)?.item()?;
+        let is_right = found.value.iter().all(|value| (value - 1.0).abs() < 1e-6);
+        assert!(found.status == Status::Converged && is_right, "{found:?}");
+    }
+    Ok(())
+}
+
+#[integrand]
+fn broken(x: f64, kind: usize) -> f64 {
+    match kind {
+        0 => (-x).exp(),
+        1 => (40.0 - x).sqrt() * (-x).exp(),
+        2 => (-x).exp() + (x - 1000.0).exp(),
+        _ => {
+            // With no bound on exponents it would never end.
+            let mut term = x.exp();
+            while term > 0.0 && term < INF {
+                term *= 0.5;
+            }
+            term
+        }
+    }
+}
+
+#[test]
+fn a_sample_that_is_truly_not_finite_is_found() -> Result<()> {
+    for device in real_devices() {
+        let kinds = device.upload(&[0, 1, 2])?;
+        for rule in RULES.map(|rule| rule.0).into_iter().chain([Rule::Simpson(100)]) {
+            let call = || broken::over(0.0, 5000.0, &kinds).rule(rule).rel_tol(1e-2);
+            let found = call().integrate(&device)?.to_vec()?;
+            assert_eq!(call().non_finite_point(0, &device)?, None);
+            for kind in 1..3 {
+                assert!(found[kind].status == Status::NonFinite && found[kind].value.is_nan());
+                let x = call().non_finite_point(kind, &device)?.unwrap();
+                assert!(x <= 5000.0 && !broken(x, kind).is_finite(), "{rule:?}: {x}");
+            }
+        }
+        let endless =
+            broken::over(800.0, 801.0, 3).rule(Rule::Romberg).integrate(&device)?.item()?;
+        assert_eq!(endless.status, Status::NonFinite);
+        assert_eq!(broken::over(0.0, f64::NAN, 1).non_finite_point(0, &device)?, None);
+        let beyond = broken::over(0.0, 1.0, &kinds).non_finite_point(3, &device);
+        assert_eq!(beyond.unwrap_err().kind(), ErrorKind::InvalidArgument);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_point_is_exact_on_every_axis() -> Result<()> {
+    #[integrand]
+    fn pole(at: Vec3, centre: Vec3) -> (f32, f32) {
+        (1.0, at.distance(centre).recip())
+    }
+    for device in back_ends() {
+        let centre = Vec3::new(-0.5, 0.75, 1.5);
+        let call = pole::over(Vec3::new(-1.0, 0.0, 0.0), Vec3::new(1.0, 1.0, 2.0), centre);
+        assert_eq!(call.non_finite_point(0, &device)?, Some(centre));
+    }
+    Ok(())
+}
