@@ -102,8 +102,8 @@ fn station<T: Real>(line: Line<T>, stride: u32) -> f64 {
         ((f64::from(stride) - random(line.term, u32::MAX)) / f64::from(STRIDES - 1)).max(0.0)
     };
     let unit = 1e-3 * (upper - lower).min(1.0);
-    let [from, to] = [lower, upper].map(|limit: f64| (limit / unit).asinh().max(-30.0).min(30.0));
-    let x = if line.term % 2 == 0 || t == 0.0 || t >= 1.0 {
+    let [from, to] = [lower, upper].map(|limit: f64| (limit / unit).asinh().clamp(-30.0, 30.0));
+    let x = if line.term & 1 == 0 || t == 0.0 || t >= 1.0 {
         stretch(lower, upper, t.min(1.0), (1.0 - t).max(0.0)).0
     } else {
         unit * (from + t * (to - from)).sinh()
@@ -118,7 +118,7 @@ pub(super) fn origin<T: Real>(line: Line<T>, axis: u32) -> (T, f64) {
     let (even, scale) = (random(line.term, axis), (-12.0 * random(line.term, u32::MAX - 1)).exp());
     let t = match line.term / 64 {
         2 => 0.5 + scale * (even - 0.5),
-        3 if line.term / 16 % 2 == 0 => scale * even,
+        3 if line.term & 16 == 0 => scale * even,
         3 => 1.0 - scale * even,
         _ => even,
     };

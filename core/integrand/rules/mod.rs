@@ -12,6 +12,7 @@ pub(super) mod pilot;
 pub(super) mod points;
 pub(super) mod quasi_monte_carlo;
 mod refine;
+mod replicates;
 mod romberg;
 pub(super) mod sobol;
 mod tanh_sinh;

@@ -5,8 +5,11 @@ use std::ops::Range;
 use super::axis::Marginal;
 use super::weights::Weights;
 
-/// So many of the highest samples show where the main peak is, and the better half may be strays.
+/// So many of the highest samples show where the main peak is, and any may be a stray.
 const HIGHEST: usize = 128;
+
+/// With fewer that are not zero, there is no telling.
+const FEWEST: usize = 4;
 
 /// A stray's squared distance is this many of its own standard deviations above the usual.
 const FAR: f64 = 6.0;
@@ -51,18 +54,20 @@ pub(super) fn at_valley(
 /// `samples` are the number of each, and the logarithm of the integrand's size there.
 pub(super) fn before_stray(mut samples: Vec<(usize, f32)>, bins: &[Vec<u8>]) -> Option<Cut> {
     samples.retain(|sample| sample.1.is_finite());
-    if samples.len() <= HIGHEST {
+    if samples.len() < FEWEST {
         return None;
     }
     let descending = |a: &(usize, f32), b: &(usize, f32)| b.1.total_cmp(&a.1);
-    let (highest, ..) = samples.select_nth_unstable_by(HIGHEST, descending);
+    let count = samples.len().min(HIGHEST);
+    samples.select_nth_unstable_by(count - 1, descending);
+    let highest = &mut samples[..count];
     highest.sort_by(descending);
 
     // Each axis's median, and its standard deviation as the quartiles tell it.
     let bulk = |bins: &Vec<u8>| {
         let mut along: Vec<_> = highest.iter().map(|sample| f64::from(bins[sample.0])).collect();
         along.sort_by(f64::total_cmp);
-        (along[HIGHEST / 2], (along[3 * HIGHEST / 4] - along[HIGHEST / 4]).max(1.0) / 1.35)
+        (along[count / 2], (along[3 * count / 4] - along[count / 4]).max(1.0) / 1.35)
     };
     let bulk: Vec<_> = bins.iter().map(bulk).collect();
     let offsets = |sample: usize| {
@@ -73,7 +78,7 @@ pub(super) fn before_stray(mut samples: Vec<(usize, f32)>, bins: &[Vec<u8>]) -> 
     let is_stray = |&sample: &usize| {
         offsets(sample).map(|offset| offset.powi(2).min(FARTHEST)).sum::<f64>() > far
     };
-    let stray = highest[..HIGHEST / 2].iter().map(|sample| sample.0).find(is_stray)?;
+    let stray = highest.iter().map(|sample| sample.0).find(is_stray)?;
     let (axis, offset) =
         offsets(stray).enumerate().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))?;
     // Nearer to the stray, so that its side has little of the main peak's foot.

@@ -24,14 +24,18 @@ use crate::storage::Storage;
 const MOST_CELLS: usize = 8;
 const MOST_STEPS: u64 = 24;
 
+/// A smaller pilot sample too often loses one of two peaks.
+const FEWEST_POINTS: usize = 1 << 13;
+
 /// The most memory for the grids of the integrals that are fitted together.
 const GRID_BYTES: usize = 128 << 20;
 
 /// The points of a pilot sample, unless `max_evaluations` leaves too few to fit grids to.
 fn pilot_points(settings: &Settings) -> Option<usize> {
+    let most = max_evaluations(settings);
     let ample = (1024 * settings.rank).next_power_of_two().clamp(1 << 14, 1 << 16);
-    let points = ample.min(1 << (max_evaluations(settings) / 32).max(1).ilog2().min(16));
-    (points >= (64 * settings.rank).max(2048)).then_some(points)
+    let points = ample.min(1 << (most / 32).clamp(1, 1 << 16).ilog2()).max(FEWEST_POINTS);
+    (most >= 16 * points as u64 && points >= 128 * settings.rank).then_some(points)
 }
 
 /// The even samples after which an integral may be deferred to grids, or 0 if none may.

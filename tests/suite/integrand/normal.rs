@@ -40,8 +40,8 @@ impl<T: Real, const D: usize> Normal<T, D> {
 #[integrand]
 pub fn normal<T: Real, const D: usize>(x: [T; D], shape: Normal<T, D>) -> T {
     let (mut square, mut height, mut before) = (T::ZERO, shape.mass, T::ZERO);
-    for axis in 0..D {
-        let here = (x[axis] - shape.centre[axis]) / shape.widths[axis];
+    for (axis, &x) in x.iter().enumerate() {
+        let here = (x - shape.centre[axis]) / shape.widths[axis];
         let correlation = if axis == 0 { T::ZERO } else { shape.correlation };
         let rest = (T::ONE - correlation * correlation).sqrt();
         square += ((here - correlation * before) / rest).powi(2);

@@ -83,9 +83,10 @@ fn the_error_covers_the_truth_whatever_the_status() -> Result<()> {
         let [fitted, converged, _] = tally.0;
         assert!(10 * converged >= 9 * fitted, "{tally:?}");
 
-        // These have too few samples to fit a grid, or have no grid that fits them.
-        for most in [4096, 30_000, 100_000] {
-            tally.add_peaks::<f64, 8, 2>(&device, (3 * len / 2, most), 0.005)?;
+        // These have too few samples to fit a grid well, or have no grid that fits them.
+        for most in [4096, 100_000, 140_000, 300_000] {
+            tally.add_peaks::<f64, 8, 1>(&device, (len / 2, most), 0.005)?;
+            tally.add_peaks::<f64, 8, 2>(&device, (len / 2, most), 0.02)?;
         }
         let ridges = device.from_fn([len], |_| {
             let centre = array::from_fn(|_| 6.0 * random.f64() - 3.0);
@@ -148,7 +149,7 @@ fn every_tier_takes_up_just_the_integrals_that_were_deferred() -> Result<()> {
     let run = |device: &Device, shapes: &[_], team| {
         let shapes = device.upload(shapes)?;
         let call = mixture::over::<f32, 5, 2>([0.0; 5], [1.0; 5], &shapes).rel_tol(2e-2);
-        with_team(call.max_evaluations(1 << 17), team).integrate(device)?.to_vec()
+        with_team(call.max_evaluations(1 << 18), team).integrate(device)?.to_vec()
     };
     let (cpu, shapes) = (Device::cpu(), batch());
     let expected = run(&cpu, &shapes, 1)?;

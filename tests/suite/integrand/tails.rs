@@ -165,8 +165,8 @@ fn a_sample_that_is_truly_not_finite_is_found() -> Result<()> {
             let call = || broken::over(0.0, 5000.0, &kinds).rule(rule).rel_tol(1e-2);
             let found = call().integrate(&device)?.to_vec()?;
             assert_eq!(call().non_finite_point(0, &device)?, None);
-            for kind in 1..3 {
-                assert!(found[kind].status == Status::NonFinite && found[kind].value.is_nan());
+            for (kind, found) in found.iter().enumerate().skip(1) {
+                assert!(found.status == Status::NonFinite && found.value.is_nan());
                 let x = call().non_finite_point(kind, &device)?.unwrap();
                 assert!(x <= 5000.0 && !broken(x, kind).is_finite(), "{rule:?}: {x}");
             }
