@@ -17,6 +17,9 @@ const FAR: f64 = 6.0;
 /// No axis adds more to that. A grid can follow what lies far off along just one or two.
 const FARTHEST: f64 = 12.0;
 
+/// The same for the logarithm of how rare, among the highest, samples are that lie as far off.
+const RARE: f64 = 2.5;
+
 /// An axis, and the first of its bins past the cut.
 pub(super) type Cut = (usize, usize);
 
@@ -75,8 +78,18 @@ pub(super) fn before_stray(mut samples: Vec<(usize, f32)>, bins: &[Vec<u8>]) -> 
         each.map(move |(bins, (median, deviation))| (f64::from(bins[sample]) - median) / deviation)
     };
     let far = bins.len() as f64 + FAR * (2.0 * bins.len() as f64).sqrt();
+    // One peak with heavy tails has far samples too, but few that are rare along many axes at once.
+    let rarity = |sample: usize| {
+        let along = bins.iter().zip(&bulk).map(|(bins, (median, _))| {
+            let distance = |sample: usize| (f64::from(bins[sample]) - median).abs();
+            let as_far = highest.iter().filter(|other| distance(other.0) >= distance(sample));
+            (count as f64 / as_far.count() as f64).ln()
+        });
+        (along.sum::<f64>() - bins.len() as f64) / (bins.len() as f64).sqrt()
+    };
     let is_stray = |&sample: &usize| {
         offsets(sample).map(|offset| offset.powi(2).min(FARTHEST)).sum::<f64>() > far
+            && (count < HIGHEST || rarity(sample) > RARE)
     };
     let stray = highest.iter().map(|sample| sample.0).find(is_stray)?;
     let (axis, offset) =
