@@ -6,6 +6,8 @@ struct Control {
     u32 marked, taken;
     // The time of the first claim. It starts as the latest time.
     u64 began;
+    // Whether an integral is left to a later attempt.
+    u64 has_deferred;
 };
 
 struct Call {
@@ -40,6 +42,16 @@ __device__ __forceinline__ u32 claim(const Call& call, u32 count) {
 
 __device__ __forceinline__ void mark(const Call& call, u32 offset) {
     if (rank() == 0) call.marks[atomicAdd(&call.control->marked, 1u)] = offset;
+}
+
+// Writes an integral's estimate.
+__device__ __forceinline__ void conclude(const Call& call, const Context& context, const State& state, u32 offset) {
+    if (rank() != 0) return;
+{%- if may_defer %}
+    if (finish(call.inputs, context, state, call.first + offset)) atomicMax(&call.control->has_deferred, 1ull);
+{%- else %}
+    finish(call.inputs, context, state, call.first + offset);
+{%- endif %}
 }
 {%- if can_trap %}
 
@@ -84,8 +96,8 @@ __device__ __forceinline__ bool take(const Call& call, Work& work) {
         mark(call, work.offset);
     } else if (tasks > 0) {
         work.tasks = tasks;
-    } else if (rank() == 0) {
-        finish(call.inputs, work.context, work.state, call.first + work.offset);
+    } else {
+        conclude(call, work.context, work.state, work.offset);
     }
     return true;
 }
@@ -104,12 +116,19 @@ __device__ __forceinline__ void turn(const Call& call, Work& work) {
     const u32 room = u32(call.budget) - list.len;
 #pragma unroll 1
     do {
-        const Judged judged = judge(call.inputs, work.context, work.state, totals, list.len, added);
-        work.state = judged.state;
+        {% if not audited_axes %}const {% endif %}Judged judged = judge(call.inputs, work.context, work.state, totals, list.len, added);
+{%- if audited_axes %}
         if (judged.allowed == 0) {
-            if (rank() == 0) finish(call.inputs, work.context, work.state, call.first + work.offset);
-            return;
+            u32 has_pleaded = 0;
+#pragma unroll 1
+            for (u32 slot = rank(); slot < list.len; slot += TEAM)
+                has_pleaded |= audit(call.inputs, work.context, judged.state, list.slots, slot);
+            meet();
+            if (across(has_pleaded, [](u32 a, u32 b) { return a | b; })) judged = reopen(call.inputs, work.context, judged.state);
         }
+{%- endif %}
+        work.state = judged.state;
+        if (judged.allowed == 0) return conclude(call, work.context, work.state, work.offset);
         const u32 found = choose(call.inputs, work.context, work.state, list, 0, list.len, 0, min(judged.allowed, room));
         meet();
         added = 2 * min(found, judged.allowed);
@@ -148,7 +167,7 @@ __device__ __forceinline__ u32 first_of_block(const Call& call) {
     return claimed;
 }
 
-extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_teams(const Call call) {
+extern "C" __global__ __launch_bounds__(THREADS{% if resident %}, {{ resident }}{% endif %}) void {{ name }}_teams(const Call call) {
     const Inputs& inputs = call.inputs;
     const u32 item = first_of_block(call) + threadIdx.x / TEAM;
     if (item >= call.end) return;
@@ -173,6 +192,6 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_teams(const Cal
 {%- endif %}
         state = judge(inputs, context, state, totals);
     }
-    if (rank() == 0) finish(inputs, context, state, call.first + offset);
+    conclude(call, context, state, offset);
 }
 {%- endif %}

@@ -2,7 +2,8 @@
 
 use super::Draft;
 use crate::Result;
-use crate::integrand::method::{Levels, Method, Regions, Scheme};
+use crate::integrand::estimate::Code;
+use crate::integrand::method::{Audit, Levels, Method, Regions, Scheme};
 use crate::integrand::{Status, estimate};
 use crate::ir::passes::{self, Axes, Dependence};
 use crate::ir::{Binary, Compare, Scalar, Unary, Value};
@@ -22,6 +23,7 @@ pub(crate) struct Stage {
 }
 
 /// A [`Scheme`] before it is cut.
+#[expect(clippy::large_enum_variant, reason = "there is one for each compiled method")]
 pub(crate) enum Stages {
     Levels {
         count: Stage,
@@ -35,6 +37,7 @@ pub(crate) enum Stages {
         judge: Stage,
         splits: Stage,
         child: Stage,
+        audit: Option<Audit<Stage>>,
         summands: usize,
         points: u64,
     },
@@ -76,8 +79,9 @@ impl Draft {
         let mut all = vec![&start, &finish];
         match &stages {
             Stages::Levels { count, term, judge } => all.extend([count, term, judge]),
-            Stages::Regions { count, first, evaluate, judge, splits, child, .. } => {
+            Stages::Regions { count, first, evaluate, judge, splits, child, audit, .. } => {
                 all.extend([count, first, evaluate, judge, splits, child]);
+                all.extend(audit.iter().flat_map(Audit::stages));
             }
         }
         let results: Vec<_> = all.iter().flat_map(|stage| stage.gives.iter().copied()).collect();
@@ -96,9 +100,23 @@ impl Draft {
             Stages::Levels { count, term, judge } => {
                 Scheme::Levels(Levels { count: cut(count), term: cut(term), judge: cut(judge) })
             }
-            Stages::Regions { count, first, evaluate, judge, splits, child, summands, points } => {
+            Stages::Regions {
+                count,
+                first,
+                evaluate,
+                judge,
+                splits,
+                child,
+                audit,
+                summands,
+                points,
+            } => {
                 let [count, first, evaluate, judge, splits, child] =
                     [count, first, evaluate, judge, splits, child].map(cut);
+                let audit = audit.as_ref().map(|audit| {
+                    let [probe, plea, fork, reopen] = audit.stages().map(cut);
+                    Audit { probe, plea, fork, reopen }
+                });
                 let (summands, points) = (*summands, *points);
                 Scheme::Regions(Regions {
                     count,
@@ -108,6 +126,7 @@ impl Draft {
                     judge,
                     splits,
                     child,
+                    audit,
                     points,
                 })
             }
@@ -120,6 +139,7 @@ impl Draft {
             scheme,
             finish: cut(&finish),
             output: estimate::layout(&self.kernel.output()),
+            may_defer: self.may_defer,
             traps: self.traps,
             buffer_names: self.buffer_names,
         })
@@ -129,8 +149,15 @@ impl Draft {
     fn estimate(&mut self, verdict: Verdict, is_trivial: Value) -> Vec<Value> {
         let [converged, non_finite] =
             [Status::Converged, Status::NonFinite].map(|status| self.status(status));
+        let defers = self.may_defer && !self.is_wide;
+        let overflowed = if defers { self.code(Code::OVERFLOWED) } else { non_finite };
         let builder = &mut self.builder;
-        let status = builder.select(self.is_empty, converged, verdict.status);
+        let mut status = verdict.status;
+        if defers {
+            let has_overflowed = builder.compare(Compare::Eq, status, non_finite);
+            status = builder.select(has_overflowed, overflowed, status);
+        }
+        let status = builder.select(self.is_empty, converged, status);
         let status = builder.select(self.has_nan, non_finite, status);
         let is_lost = builder.compare(Compare::Eq, status, non_finite);
 

@@ -57,6 +57,8 @@ pub(super) struct Workload {
     pub(super) summands: usize,
     pub(super) unroll: u32,
     pub(super) state_bytes: usize,
+    /// Whether it has many short levels of a light integrand with one component.
+    is_brisk: bool,
     /// `None` for levels.
     pub(super) list: Option<List>,
     /// Of a point or a region.
@@ -69,6 +71,7 @@ pub(super) struct List {
     pub(super) room: usize,
     /// The samples in a region.
     pub(super) points: u64,
+    pub(super) is_audited: bool,
 }
 
 impl Workload {
@@ -83,10 +86,12 @@ impl Workload {
                 let work = &regions.evaluate;
                 let parts = [&work.parameters[known..], &work.results[..work.results.len() - 1]];
                 let widest = parts.concat().into_iter().map(|value| work.scalar(value).bytes());
-                let alignment = widest.max().unwrap_or(1);
+                let is_audited = regions.audit.is_some();
+                let alignment = widest.chain(is_audited.then_some(8)).max().unwrap_or(1);
                 let [cell, region] = parts.map(|values| bytes(work, values, alignment));
                 let (room, points) = (regions.room(), regions.points.max(1));
-                (work, regions.summands, Some(List { slot_bytes: cell.max(region), room, points }))
+                let slot_bytes = cell.max(region) + regions.node_bytes();
+                (work, regions.summands, Some(List { slot_bytes, room, points, is_audited }))
             }
         };
         let cost = work.cost();
@@ -95,6 +100,7 @@ impl Workload {
             real: work.scalar(work.results[0]),
             summands,
             unroll: if is_light && summands <= 8 { 4 } else { 1 },
+            is_brisk: is_light && method.may_defer && summands <= 2,
             state_bytes: bytes(&method.start, &method.start.results, 1),
             list,
             work: cost,
@@ -109,7 +115,12 @@ impl Workload {
     /// The blocks of teams with regions that a processor should have room for. A region needs many
     /// registers, and spilling them costs more than another block gains. That of a light integrand
     /// with one `f64` component just fits three.
+    ///
+    /// With levels it is 0, which leaves that to the compiler, unless blocks mostly wait at barriers.
     pub(super) fn resident(&self, shape: Shape) -> u32 {
+        if self.list.is_none() {
+            return if self.is_brisk && shape.team() == BLOCK { 4 } else { 0 };
+        }
         // Assessing a sample costs about as much again.
         let is_light =
             |List { points, .. }| self.work.instructions() <= 2.0 * LIGHT * points as f64;
@@ -141,7 +152,7 @@ impl Workload {
         let Some(first) = first else { return Vec::new() };
         let (least, most) = (*evaluations.start(), *evaluations.end());
         let mut tiers = Vec::new();
-        if let Some(List { room, points, slot_bytes }) = self.list {
+        if let Some(List { room, points, slot_bytes, .. }) = self.list {
             // A singularity makes a long list with few splits a round, which more lanes would not help.
             let budgets = [(first, 64), (first, 512), (BLOCK, 8192)];
             let wanted = budgets.into_iter().filter(|&(team, budget)| budget >= 16 * team as usize);

@@ -1,0 +1,250 @@
+//! Where quasi-Monte Carlo samples: at scrambles of Sobol's points, which a grid may crowd together
+//! where the integrand is large.
+
+use super::sobol::{self, scramble};
+use super::unbounded::stretch;
+use super::{Settings, table, upload};
+use crate::integrand::draft::{Draft, Sample, piece};
+use crate::ir::{Binary, Buffer, Compare, Scalar, Table, Value};
+use crate::view::Inputs;
+use crate::{Element, Real, Result, device, elementwise};
+
+/// The scrambles of a [`Sequence`].
+pub(super) const REPLICATES: usize = 16;
+
+/// A coordinate's first so many digits choose its bin of a grid.
+const BIN_BITS: u32 = 8;
+pub(in crate::integrand) const BINS: usize = 1 << BIN_BITS;
+
+/// The edges of one axis's bins, which rise within `[0, 1]`. Each bin gets as many points.
+pub(in crate::integrand) type Edges = [f64; BINS + 1];
+
+/// Sobol's points with the keys of their scrambles.
+pub(in crate::integrand) struct Sequence {
+    axes: usize,
+    /// A [`sobol::table`], and then for each axis the key of each replicate.
+    words: Vec<u32>,
+}
+
+impl Sequence {
+    /// Each `stream` of a seed has keys of its own.
+    pub(in crate::integrand) fn new(axes: usize, seed: u64, stream: u64) -> Self {
+        let (mut words, seed) = (sobol::table(axes), sobol::mix(seed).wrapping_add(stream << 32));
+        let keys = 0..(axes * REPLICATES) as u64;
+        words.extend(keys.map(|key| sobol::mix(seed.wrapping_add(key)) as u32));
+        Self { axes, words }
+    }
+
+    /// The bin along an axis of the first replicate's point with this index.
+    pub(in crate::integrand) fn bin(&self, axis: usize, index: u32) -> u8 {
+        let words = items(index).map(|item| self.words[axis * sobol::WORDS + item as usize]);
+        let key = self.words[self.axes * sobol::WORDS + axis * REPLICATES];
+        (digits(words, key) >> (32 - BIN_BITS)) as u8
+    }
+}
+
+/// The tables of a [`Sequence`] and of any grids.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(in crate::integrand) struct Points {
+    axes: usize,
+    words: Buffer,
+    /// For each bin of each axis of each grid: where it starts, what is left past it, and its width.
+    grids: Option<Buffer>,
+}
+
+/// The grid that places a point, among so many from the `first` on that take turns. All are `u64`.
+#[derive(Clone, Copy)]
+pub(super) struct Mixture {
+    pub(super) first: Value,
+    pub(super) count: Value,
+    pub(super) chosen: Value,
+}
+
+/// One point of one replicate. All three are `u32`, and `salt` changes the replicate's keys.
+#[derive(Clone, Copy)]
+pub(super) struct Draw {
+    pub(super) index: Value,
+    pub(super) replicate: Value,
+    pub(super) salt: Value,
+}
+
+/// Where the words of an index's bytes lie among those of an axis.
+#[elementwise]
+fn items(index: u32) -> [u64; 4] {
+    [0u32, 1, 2, 3].map(|byte| u64::from(256 * byte + ((index >> (8 * byte)) & 255)))
+}
+
+#[elementwise]
+fn digits(words: [u32; 4], key: u32) -> u32 {
+    scramble(words[0] ^ words[1] ^ words[2] ^ words[3], key)
+}
+
+/// The middle of one of the finest cells of `[0, 1]` for which both `t` and `1 - t` are exact.
+#[device]
+fn fraction<T: Real>(digits: u32) -> T {
+    if T::EPSILON.as_f64() > f64::EPSILON {
+        T::of(f64::from(f32::from_bits((digits >> 9) | 0x3f80_0000)))
+            - T::of(1.0 - 1.0 / 16_777_216.0)
+    } else {
+        T::of(f64::from(digits).mul_add(1.0 / 4_294_967_296.0, 0.5 / 4_294_967_296.0))
+    }
+}
+
+/// Where a point lies along one axis of the unit cube.
+#[derive(Clone, Copy, Element)]
+struct Place<T: Real> {
+    t: T,
+    /// `1 - t`, which has the digits that `t` lacks near 1.
+    rest: T,
+    /// One over the density of points there.
+    spacing: T,
+}
+
+#[elementwise]
+fn evenly<T: Real>(digits: u32) -> Place<T> {
+    let t = fraction::<T>(digits);
+    Place { t, rest: T::ONE - t, spacing: T::ONE }
+}
+
+/// One of the three numbers of a bin.
+#[device]
+fn of_bin<T: Real>(grids: &[T], bin: usize, member: usize) -> T {
+    grids.get(3 * bin + member).map_or(T::ZERO, |&number| number)
+}
+
+/// The place by the grid whose axis has the bins from `first` on.
+#[elementwise]
+fn by_grid<T: Real>(digits: u32, first: usize, grids: &[T]) -> Place<T> {
+    let bin = first + (digits >> (32 - BIN_BITS)) as usize;
+    let [start, past, width] = [0, 1, 2].map(|member: usize| of_bin(grids, bin, member));
+    let t = fraction::<T>(digits << BIN_BITS);
+    let spacing = width * T::of(BINS as f64);
+    Place { t: width.mul_add(t, start), rest: width.mul_add(T::ONE - t, past), spacing }
+}
+
+/// How many times as densely such a grid puts its points at a place that another chose.
+#[elementwise]
+fn density_by<T: Real>(place: Place<T>, first: usize, grids: &[T]) -> T {
+    let (is_low, mut bin) = (place.t <= place.rest, first);
+    for bit in (0..BIN_BITS).rev() {
+        let next = bin + (1 << bit);
+        let edge = of_bin(grids, if is_low { next } else { next - 1 }, if is_low { 0 } else { 1 });
+        if is_low && edge <= place.t || !is_low && edge >= place.rest {
+            bin = next;
+        }
+    }
+    place.spacing / (of_bin(grids, bin, 2) * T::of(BINS as f64))
+}
+
+/// A point's coordinate, strictly between the limits, and the length that it stands for.
+#[elementwise]
+fn inside<T: Real>(lower: T, upper: T, place: Place<T>) -> (T, T) {
+    let (x, slope) = stretch(lower, upper, place.t, place.rest);
+    (x.max(lower.next_up()).min(upper.next_down()), slope * place.spacing)
+}
+
+impl Points {
+    /// `grids` holds the axes of one grid after another, or none.
+    pub(in crate::integrand) fn bind(
+        sequence: &Sequence,
+        grids: &[Edges],
+        settings: &Settings,
+        inputs: &mut Inputs,
+    ) -> Result<Self> {
+        let words = table(inputs, sequence.words.len(), |k| sequence.words[k])?;
+        let bins = grids.iter().flat_map(|edges| edges.windows(2));
+        let numbers: Vec<_> =
+            bins.flat_map(|bin| [bin[0], 1.0 - bin[1], bin[1] - bin[0]]).collect();
+        let grids = (!grids.is_empty()).then(|| upload(inputs, settings.float, &numbers));
+        Ok(Self { axes: sequence.axes, words, grids: grids.transpose()? })
+    }
+
+    /// A point's coordinate along one of the sequence's axes, as a binary fraction of 32 digits.
+    pub(super) fn digits(&self, draft: &mut Draft, draw: Draw, axis: usize) -> Result<Value> {
+        let table = draft.table(self.words, "sobol");
+        let items = draft.call(items::__kernel(), &[draw.index], &[])?;
+        let builder = &mut draft.builder;
+        let replicate = builder.cast(draw.replicate, Scalar::U64);
+        let mut load = |start: usize, item: Value| {
+            let start = builder.index(start);
+            let item = builder.binary(Binary::Add, item, start);
+            builder.load(Scalar::U32, table.buffer, table.start, item)
+        };
+        let mut arguments: Vec<_> =
+            items.into_iter().map(|item| load(axis * sobol::WORDS, item)).collect();
+        let key = load(self.axes * sobol::WORDS + axis * REPLICATES, replicate);
+        arguments.push(builder.binary(Binary::Xor, key, draw.salt));
+        Ok(draft.call(digits::__kernel(), &arguments, &[])?[0])
+    }
+
+    /// The integrand at a point, over the density of points there. There is a mixture just if there
+    /// are grids.
+    pub(super) fn sample(
+        &self,
+        draft: &mut Draft,
+        draw: Draw,
+        mixture: Option<Mixture>,
+    ) -> Result<Sample> {
+        let grids = self.grids.map(|grids| draft.table(grids, "grids")).zip(mixture);
+        let (mut places, mut x, mut factors) = (Vec::new(), Vec::new(), Vec::new());
+        for axis in 0..draft.lower.len() {
+            let digits = self.digits(draft, draw, axis)?;
+            let place = match grids {
+                Some((grids, mixture)) => {
+                    let first = first_bin(draft, mixture.chosen, axis);
+                    draft.call(piece!(draft, by_grid), &[digits, first], &[grids])?
+                }
+                None => draft.call(piece!(draft, evenly), &[digits], &[])?,
+            };
+            let arguments = [&[draft.lower[axis], draft.upper[axis]], &place[..]].concat();
+            let placed = draft.call(piece!(draft, inside), &arguments, &[])?;
+            x.push(placed[0]);
+            factors.push(placed[1]);
+            places.push(place);
+        }
+        if let Some((grids, mixture)) = grids {
+            factors.push(balance(draft, grids, mixture, &places)?);
+        }
+        let mut sample = draft.sample(&x, None);
+        for value in &mut sample.values {
+            // One at a time, since their product alone could overflow.
+            *value = factors.iter().fold(*value, |a, &b| draft.builder.binary(Binary::Mul, a, b));
+        }
+        Ok(sample)
+    }
+}
+
+/// The number of the first bin of a grid's axis.
+fn first_bin(draft: &mut Draft, grid: Value, axis: usize) -> Value {
+    let [each, before] = [draft.lower.len(), axis].map(|axes| draft.builder.index(axes * BINS));
+    let start = draft.builder.binary(Binary::Mul, grid, each);
+    draft.builder.binary(Binary::Add, start, before)
+}
+
+/// The chosen grid's density at a point over the mean of all of the mixture's, which is Veach's
+/// balance heuristic. By it, whatever any grid samples well is sampled well.
+fn balance(
+    draft: &mut Draft,
+    grids: Table,
+    mixture: Mixture,
+    places: &[Vec<Value>],
+) -> Result<Value> {
+    let Mixture { first, count, chosen } = mixture;
+    let (one, step) = (draft.builder.float(draft.float, 1.0), draft.builder.index(1));
+    let others = draft.builder.binary(Binary::Sub, count, step);
+    let total = draft.repeat(others, &[one], |draft, number, total| {
+        let builder = &mut draft.builder;
+        let grid = builder.binary(Binary::Add, first, number);
+        let (is_past, next) =
+            (builder.compare(Compare::Le, chosen, grid), builder.binary(Binary::Add, grid, step));
+        let (grid, mut density) = (builder.select(is_past, next, grid), one);
+        for (axis, place) in places.iter().enumerate() {
+            let arguments = [&place[..], &[first_bin(draft, grid, axis)]].concat();
+            let along = draft.call(piece!(draft, density_by), &arguments, &[grids])?[0];
+            density = draft.builder.binary(Binary::Mul, density, along);
+        }
+        Ok(vec![draft.builder.binary(Binary::Add, total[0], density)])
+    })?;
+    let count = draft.builder.cast(count, draft.float);
+    Ok(draft.builder.binary(Binary::Div, count, total[0]))
+}
