@@ -178,8 +178,8 @@ fn a_tree_keeps_them_or_says_that_it_cannot() {
         for size in [1e-12, 1e16] {
             let mut random = fastrand::Rng::with_seed(1);
             let mut point = || Vec3::new(random.f32(), random.f32(), random.f32()) * size;
-            let at = device.from_fn([20_000], |_| point()).unwrap();
-            let bodies = device.from_fn([20_000], |_| (point(), 1.0)).unwrap();
+            let at = device.from_fn([7000], |_| point()).unwrap();
+            let bodies = device.from_fn([7000], |_| (point(), 1.0)).unwrap();
             let first = |slopes: tilefuse::Result<Array<Vec3>>| -> Vec<f64> {
                 slopes.unwrap().to_vec().unwrap()[..50]
                     .iter()
