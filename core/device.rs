@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::{env, fmt};
 
-use crate::cuda::{self, Gpu, Limits};
+use bytemuck::Pod;
+
+use crate::cuda::{self, Gpu, Limits, Memory};
 use crate::{Error, ErrorKind, Result, explain};
 
 /// An NVIDIA GPU, or the CPU. A kernel runs on the device that holds its arrays.
@@ -95,6 +97,35 @@ impl Device {
             Backend::Cpu => &Limits::H100,
             Backend::Cuda(gpu) => gpu.limits(),
         }
+    }
+
+    pub(crate) fn is_gpu(&self) -> bool {
+        matches!(self.0, Backend::Cuda(_))
+    }
+
+    pub(crate) fn gpu(&self) -> Result<&Arc<Gpu>> {
+        match &self.0 {
+            Backend::Cuda(gpu) => Ok(gpu),
+            Backend::Cpu => {
+                Err(Error::new(ErrorKind::Unsupported, "the CPU does not run CUDA source"))
+            }
+        }
+    }
+
+    /// A GPU's memory, with unspecified contents.
+    pub(crate) fn scratch(&self, bytes: usize) -> Result<Memory> {
+        self.gpu()?.allocate(bytes)
+    }
+
+    /// The same with a copy of `items`.
+    pub(crate) fn scratch_of<T: Pod>(&self, items: &[T]) -> Result<Memory> {
+        let memory = self.scratch(size_of_val(items))?;
+        memory.gpu().write(&memory, 0, bytemuck::cast_slice(items)).map(|()| memory)
+    }
+
+    /// Gives scratch that is no longer used back to the driver.
+    pub(crate) fn release_idle(&self) {
+        self.gpu().into_iter().for_each(|gpu| gpu.release_idle());
     }
 
     pub(crate) fn backend(&self) -> &Backend {

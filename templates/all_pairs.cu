@@ -13,13 +13,7 @@ constexpr int BLOCK_TARGETS = THREADS / LANES * TARGETS;
 
 // A call is cut into batches of targets. A unit is a block of a batch's targets with a group of sources.
 struct Call {
-    u64 first_unit;
-    u64 first_target, targets, blocks;
-    u64 sources, group_len, groups;
-    u64 merge_lanes;
-    void* partials;
-    u64* trap;
-    Inputs inputs;
+    {{ call }}
 };
 
 __device__ __forceinline__ void put(const Call& call, u64 index, const State& state) {

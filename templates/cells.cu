@@ -17,19 +17,7 @@ struct __align__(8) Label {
 };
 
 struct Call {
-    u64 first_block, targets;
-    u64 lanes;  // threads that hold the same target and share out its sources
-    const u32* target_order;
-    const Window* windows;  // by index
-    const u32* source_slots;  // sorted
-    const u32* source_order;
-    u32* rows;  // by index{% if skip_self %}, until each is replaced by the source's sorted place{% endif %}
-    u32* starts;  // where each slot's sources start, and then where the last end
-    Label* labels;  // sorted
-    Source* sources;  // sorted
-    u64* faults;
-    Grid grid;
-    Inputs inputs;
+    {{ call }}
 };
 
 // Lays the sources out in sorted order, and finds where each slot starts.

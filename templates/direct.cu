@@ -23,8 +23,7 @@ constexpr int CELLS = {{ cells }}, AXIS = {{ axis }}, STRIDE = {{ stride }};
 
 // Takes the last digit off a number in a mixed base.
 struct Base {
-    // A number under 2^31 is divided by `size` by multiplying and then shifting.
-    u64 size, multiplier, shift;
+    {{ base }}
 
     __device__ __forceinline__ Index take(Index& number) const {
         const Index whole = number;
@@ -34,19 +33,7 @@ struct Base {
 };
 
 struct Call {
-    u64 first_block;
-    // A block has 2^bits[axis] threads along each axis.
-    u64 bits[3];
-    // Blocks go along x, across a band of y, along z, and then to the next band, so that the planes
-    // which they share stay in the cache. These are the counts of the first three.
-    Base along_x, across_band, along_z;
-    // A column that starts from inner[0] up to inner[1] on each axis meets no wall.
-    i64 inner[3][2];
-{%- if written %}
-    // If not 0, the step has been taken, and this launch records it.
-    u64 is_recording;
-{%- endif %}
-    Sweep sweep;
+    {{ call }}
 };
 {%- if has_images %}
 

@@ -24,9 +24,7 @@ struct Inputs {
 };
 
 struct Call {
-    u64 first, len;
-    u64* trap;
-    Inputs inputs;
+    {{ call }}
 };
 
 // The result for one item, and where it goes.
@@ -43,7 +41,7 @@ __device__ __forceinline__ Outcome compute(const Inputs& inputs, u64 index) {
 __device__ __forceinline__ void finish(const Call& call, {% if site %}u64 offset, {% endif %}const Outcome& outcome) {
     const Inputs& inputs = call.inputs;
 {%- if site %}
-    if ({{ site }} != 0) atomicMin(call.trap, offset << {{ site_bits }} | {{ site }});
+    if ({{ site }} != 0) atomicMin(call.trap, (call.first + offset) << {{ site_bits }} | {{ site }});
 {%- endif %}
 {%- for store in stores %}
     {{ store }}

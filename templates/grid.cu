@@ -1,14 +1,12 @@
 // Cell numbers wrap at `period`. A source that counts for a target at x has an image within
 // reach + drift * |x| of it.
 struct Axis {
-    double length, scale, reach, drift;
-    u64 period;
+    {{ axis }}
 };
 
 // A row is the cells of one y and z, and has consecutive slots. Hashed rows may overlap.
 struct Grid {
-    Axis axes[3];
-    u64 hashed, slots, sources;
+    {{ grid }}
 
     __device__ u32 row(u32 y, u32 z) const { return z * u32(axes[1].period) + y; }
 

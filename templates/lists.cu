@@ -32,14 +32,7 @@ struct Merge {
 };
 
 struct Call {
-    u64 first, end;  // the tasks or the merges of this launch, a warp for each
-    const Task* tasks;
-    const Piece* pieces;
-    const u64* pairs_before;  // for each piece, in the order of targets and then of sources
-    const Merge* merges;
-    State* partials;
-    u64* trap;
-    Inputs inputs;
+    {{ call }}
 };
 
 extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_lists(const Call call) {

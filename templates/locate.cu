@@ -31,14 +31,7 @@ __device__ __forceinline__ Located read_source(const Inputs& inputs, u64 index) 
 }
 
 struct Sides {
-    u64 targets;
-    u32* target_slots;
-    u32* source_slots;
-    Window* windows;  // for each target
-    u32* rows;  // for each source
-    u64* faults;
-    Grid grid;
-    Inputs inputs;
+    {{ sides }}
 };
 
 // It never falls as x rises, so rounding cannot put a source outside a window.

@@ -10,14 +10,7 @@ constexpr int RUN = {{ shape.run }};  // the most sources that a thread adds bef
 // The targets are a grid of `outer` by `inner`, and the sources are rows of `row_len`. Batches count
 // places, of which each thread has TARGETS. A unit is a block of a batch's places with a group of sources.
 struct Call {
-    u64 first_unit;
-    u64 first_target, targets, blocks;
-    u64 sources, group_len, groups;
-    u64 merge_lanes;
-    void* partials;
-    u64* trap;
-    u64 outer, inner, row_len;
-    Inputs inputs;
+    {{ call }}
 };
 
 // Writes the result of a place, unless it lies past the edge of the grid.

@@ -9,15 +9,7 @@ constexpr int TILE = {{ shape.tile }};  // sources in shared memory, and between
 
 {{ list }}
 struct Call {
-    u64 first_unit;
-    const Task* tasks;
-    u64 task_count, group_len;
-    u64 items;  // the targets after these are proxies
-    const u32* target_order;
-    const u32* source_places;
-    bool* is_skipped;  // by index
-    u64* trap;
-    Inputs inputs;
+    {{ call }}
 };
 
 __shared__ Source tile[TILE];

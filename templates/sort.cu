@@ -11,13 +11,7 @@ constexpr u32 ROUNDS = 8;  // keys for each thread
 constexpr u32 TILE = DIGITS * ROUNDS;
 
 struct Pass {
-    const u32* keys;
-    const u32* order;  // not read by the first pass
-    u32* sorted_keys;
-    u32* sorted_order;
-    u32* counts;  // for each digit, for each tile
-    u32* totals;  // for each digit
-    u64 len, tiles, shift;
+    {{ pass }}
 };
 
 // The sum over this lane and those below it.

@@ -48,28 +48,7 @@ struct Inputs {
 // A launch takes `steps` steps of a call, from its step number `start`, and leaves the result in the
 // output. The axes are z, y and x, of which x is contiguous.
 struct Sweep {
-    i64 shape[3];
-    // On each axis, the cells from free[0] up to free[1] are stepped. The others keep their values.
-    i64 free[3][2];
-    // What `w.step()` gives in the call's step 0.
-    u64 first_step;
-    u64 start, steps;
-    // The step from which `trap` and `changes` count.
-    u64 origin;
-    u64* trap;
-{%- if change %}
-    // For each check, 1 more than the largest change, or 0 if the run ended before it.
-    u64* changes;
-    u64 total;
-    double tolerance;
-{%- elif records %}
-    // The keys of the recorded cells in rising order, and the column of the record for each. A key
-    // is the cell's index, unless the schedule says otherwise.
-    const u64 *receivers, *columns;
-    u64 receiver_count;
-    Buffer record;
-{%- endif %}
-    Inputs inputs;
+    {{ sweep }}
 };
 
 template <class T>

@@ -32,14 +32,11 @@ using Offset = {{ offset }};
 // How an axis is cut into tiles: their number, where the first and the last begin, and the first
 // cell that the last writes.
 struct Cuts {
-    i64 tiles, first_origin, last_origin, last_start;
+    {{ cuts }}
 };
 
 struct Call {
-    Cuts y, x;
-    // The planes that one block writes.
-    i64 planes;
-    Sweep sweep;
+    {{ call }}
 };
 
 template <class T>

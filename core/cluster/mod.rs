@@ -15,4 +15,4 @@ pub(crate) use self::link::Parcel;
 #[cfg(feature = "mpi")]
 pub use self::mpi::Cluster;
 pub(crate) use self::ranks::{Ranks, refusal, together};
-pub(crate) use self::shares::{Facts, Shares, by_item};
+pub(crate) use self::shares::{Facts, Shares};

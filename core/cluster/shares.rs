@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
-use super::ranks::{Purpose, Ranks, together};
+use super::ranks::{Purpose, Ranks};
 use crate::trace::Kernel;
 use crate::{Error, ErrorKind, Result};
 
@@ -101,15 +101,6 @@ impl Ranks {
         }
         Ok(Shares { starts, row: shape.get(1..).map(<[_]>::to_vec) })
     }
-}
-
-/// Runs a call in which each item is worked out by itself, so that nothing travels.
-pub(crate) fn by_item<T>(
-    ranks: &Ranks,
-    facts: Result<Facts>,
-    call: impl FnOnce() -> Result<T>,
-) -> Result<T> {
-    together(Some(ranks), || ranks.compare(&facts?).and_then(|()| call()))
 }
 
 impl Shares {

@@ -30,7 +30,6 @@ mod program;
 mod rows;
 mod slide;
 mod strip;
-mod team;
 #[cfg(test)]
 pub(crate) mod tests;
 mod vectors;
@@ -41,7 +40,6 @@ pub(crate) use planes::{Planes, PlanesMut};
 pub(crate) use program::Program;
 pub(crate) use rows::{Lane, is_wide, word_of};
 pub(crate) use slide::Slide;
-pub(crate) use team::Team;
 
 /// The number of items that a program works on at once: one for each bit of a word.
 pub(crate) const LANES: usize = 64;

@@ -10,7 +10,6 @@ mod nvidia;
 pub(crate) mod nvrtc;
 mod pool;
 pub(crate) mod template;
-mod trap;
 pub(crate) mod writer;
 
 pub(crate) use driver::{Launch, Rows};
@@ -18,4 +17,3 @@ pub(crate) use dump::{dump, is_dumping};
 pub(crate) use gpu::{Gpu, Memory, Module};
 pub(crate) use installation::{count, is_present, open};
 pub(crate) use limits::{LAUNCH_SECONDS, Limits, WARP};
-pub(crate) use trap::{TrapWord, trap_in};

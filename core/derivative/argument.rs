@@ -1,17 +1,14 @@
 //! The kernel that gives the gradient of another in one of its arguments.
 
-use std::sync::{Arc, LazyLock};
-
 use super::{Masks, Packing, Slope, Sloped, weight_parameter};
 use crate::Result;
-use crate::memo::Memo;
+use crate::memo::memo;
 use crate::trace::Kernel;
 use crate::view::draft::Draft;
 
 /// It takes a weight last, and gives the packed gradient.
-pub(crate) fn of_argument(kernel: Kernel, position: usize) -> Result<Arc<(Kernel, Packing)>> {
-    static ALL: LazyLock<Memo<(Kernel, usize), (Kernel, Packing)>> = LazyLock::new(Memo::default);
-    ALL.get((kernel, position), |_| {
+pub(crate) fn of_argument(kernel: Kernel, position: usize) -> Result<&'static (Kernel, Packing)> {
+    memo((kernel, position), |_| {
         let (slope, scalars) = Slope::of_parameter(kernel, position, Masks::USUAL)?;
         let (mut draft, parameters) = (Draft::default(), kernel.parameters());
         let arguments = parameters.iter().map(|parameter| draft.take(parameter)).collect();
@@ -23,6 +20,6 @@ pub(crate) fn of_argument(kernel: Kernel, position: usize) -> Result<Arc<(Kernel
         results.extend(trap);
         let derived =
             draft.finish(kernel.name(), packing.layout.clone(), results, slope.traced.traps)?;
-        Ok(Arc::new((derived, packing)))
+        Ok((derived, packing))
     })
 }

@@ -1,13 +1,11 @@
 //! A gradient is summed as only those floats that can be other than zero, and then laid out as the
 //! element that it belongs to.
 
-use std::sync::{Arc, LazyLock};
-
 use crate::Result;
 use crate::element::{Field, Layout, Role};
 use crate::ir::passes::FloatMode;
 use crate::ir::{Builder, Scalar, Value};
-use crate::memo::Memo;
+use crate::memo::memo;
 use crate::trace::{Kernel, Parameter};
 use crate::view::draft::{Draft, floats};
 use crate::view::{Kind, Node};
@@ -135,9 +133,7 @@ pub(crate) fn picking(
     element: Layout,
     picks: Vec<Option<usize>>,
 ) -> Result<Kernel> {
-    type Key = (Vec<Layout>, Layout, Vec<Option<usize>>);
-    static ALL: LazyLock<Memo<Key, Kernel>> = LazyLock::new(Memo::default);
-    let kernel = ALL.get((layouts, element, picks), |(layouts, element, picks)| {
+    let kernel = memo((layouts, element, picks), |(layouts, element, picks)| {
         let mut draft = Draft::default();
         let take =
             |layout: &Layout| draft.take(&Parameter::of_layout("part", layout.clone())).scalars;
@@ -147,7 +143,7 @@ pub(crate) fn picking(
             None => draft.builder.zero(plane.scalar),
         });
         let results = results.collect();
-        draft.finish("gradient", element.clone(), results, Vec::new()).map(Arc::new)
+        draft.finish("gradient", element.clone(), results, Vec::new())
     })?;
     Ok(*kernel)
 }

@@ -8,12 +8,13 @@ use std::ops::ControlFlow;
 use super::InPlace;
 use super::gradient::gradient;
 use super::whole::whole;
+use crate::exec::Options;
 use crate::ir::passes::FloatMode;
-use crate::map::Call;
+use crate::primitives::map::Op;
 use crate::reduce::{Reducer, Request, reductions};
 use crate::trace::Kernel;
 use crate::view::{Bind, IntoNode, Node, Operand};
-use crate::{Argument, Array, Element, IntoView, Result, derivative};
+use crate::{Argument, Array, Element, IntoView, Result, cluster, derivative};
 
 /// A call of an [`#[elementwise]`](macro@crate::elementwise) kernel, as its `over` returns it.
 /// Nothing runs until [`apply`](Self::apply), [`update`](Self::update) or a reduction.
@@ -39,7 +40,8 @@ use crate::{Argument, Array, Element, IntoView, Result, derivative};
 /// ```
 #[must_use = "a kernel does not run until you call `apply`, `update` or a reduction"]
 pub struct Elementwise<'a, First, Output> {
-    call: Call<'a>,
+    pub(crate) op: Op<'a>,
+    options: Options<'a>,
     signature: PhantomData<fn(First) -> Output>,
 }
 
@@ -49,15 +51,15 @@ pub fn elementwise<'a, First, Output>(
     first: Operand<'a>,
     later: Vec<Node<'a>>,
 ) -> Elementwise<'a, First, Output> {
-    let call = Call { kernel, first, later, mode: FloatMode::Fast, progress: None, ranks: None };
-    Elementwise { call, signature: PhantomData }
+    let op = Op { kernel, first, later, mode: FloatMode::Fast };
+    Elementwise { op, options: Options::default(), signature: PhantomData }
 }
 
 impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
     /// Makes `+ - * /` and `sqrt` match the plain function bit for bit, keeps subnormals, and
     /// compensates every addition of a sum. Kernels that are fused together are all exact if one is.
     pub fn exact(mut self) -> Self {
-        self.call.mode = FloatMode::Exact;
+        self.op.mode = FloatMode::Exact;
         self
     }
 
@@ -66,7 +68,7 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
     ///
     /// A kernel that is fused into another reports nothing of its own.
     pub fn progress(mut self, report: impl FnMut(f64) -> ControlFlow<()> + 'a) -> Self {
-        self.call.progress = Some(Box::new(report));
+        self.options.progress = Some(Box::new(report));
         self
     }
 
@@ -75,13 +77,13 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
     /// Every rank must make the same call, and an error on one is an error on all. See `docs/cluster.md`.
     #[cfg(feature = "mpi")]
     pub fn across(mut self, cluster: &'a crate::Cluster) -> Self {
-        self.call.ranks = Some(&cluster.ranks);
+        self.options.ranks = Some(&cluster.ranks);
         self
     }
 
     /// The CUDA that [`apply`](Self::apply) runs. It needs neither a GPU nor NVRTC.
     pub fn cuda_source(&self) -> Result<String> {
-        self.call.cuda_source()
+        self.op.cuda_source()
     }
 
     /// The kernel's result for each item, as a new array of the arguments' shape, on their device.
@@ -89,8 +91,11 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
     /// # Errors
     ///
     /// If the arguments differ in shape or in device, or the kernel does what would panic in Rust.
-    pub fn apply(self) -> Result<Array<Output>> {
-        self.call.by_item("apply", Call::apply).map(Array::from_storage)
+    pub fn apply(mut self) -> Result<Array<Output>> {
+        self.options.execute(|exec| {
+            self.op.agree("apply", exec)?;
+            self.op.apply(exec).map(Array::from_storage)
+        })
     }
 
     /// Replaces each item of the first argument with the kernel's result for it.
@@ -103,7 +108,7 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
     where
         First: InPlace<Output>,
     {
-        self.call.update()
+        self.op.update(self.options)
     }
 
     /// The sum of all the results, in an array of rank 0 that stays on the device. The results are
@@ -150,22 +155,22 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
     /// As for `apply`; or if that argument is a slice or is not a `T`, or the kernel makes a float
     /// from the bits of another.
     pub fn grad_argument<T: Element>(
-        self,
+        mut self,
         position: usize,
         weight: impl Argument<'a, Output>,
     ) -> Result<Array<T>> {
-        let (kernel, asked) = (self.call.kernel, (T::__layout(), type_name::<T>()));
-        self.call.by_item(&format!("grad_argument({position})"), |call| {
+        let (kernel, asked) = (self.op.kernel, (T::__layout(), type_name::<T>()));
+        self.options.execute(|exec| {
+            self.op.agree(&format!("grad_argument({position})"), exec)?;
             derivative::check_argument(kernel, position, kernel.parameters().get(position), asked)?;
-            gradient(call, position, weight.bind()).map(Array::from_storage)
+            gradient(self.op, position, weight.bind(), exec).map(Array::from_storage)
         })
     }
 
-    fn reduce_by<R>(mut self, request: Result<Request>) -> Result<Array<R>> {
-        let (progress, ranks) = (self.call.progress.take(), self.call.ranks.take());
-        let mut call = whole::<Output>(self.into_node());
-        (call.progress, call.ranks) = (progress, ranks);
-        call.answer(request).map(Array::from_storage)
+    fn reduce_by<R>(self, request: Result<Request>) -> Result<Array<R>> {
+        self.options.execute(|exec| {
+            whole::<Output>(self.op.into_node()).run(&request?, exec).map(Array::from_storage)
+        })
     }
 }
 
@@ -177,7 +182,12 @@ impl<'a, First, Output> IntoView<'a> for Elementwise<'a, First, Output> {
 
 impl<'a, First, Output> IntoNode<'a> for Elementwise<'a, First, Output> {
     fn into_node(self) -> Node<'a> {
-        self.call.into_node()
+        if self.options.ranks.is_none() {
+            return self.op.into_node();
+        }
+        let refusal =
+            cluster::refusal("a kernel that is fused into another", "move it to the outer call");
+        Node::invalid(refusal.kind(), refusal.to_string())
     }
 }
 
@@ -192,7 +202,7 @@ impl<'a, First, Output> Bind<'a, Output> for Elementwise<'a, First, Output> {
 impl<First, Output> fmt::Debug for Elementwise<'_, First, Output> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Elementwise")
-            .field("kernel", &self.call.kernel.name())
+            .field("kernel", &self.op.kernel.name())
             .finish_non_exhaustive()
     }
 }

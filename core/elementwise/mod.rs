@@ -1,7 +1,7 @@
 //! Elementwise kernels: one output for each item of the arguments' common shape.
 //!
-//! An [`Elementwise`] builder holds a call that `crate::map` runs. Given to another kernel, it is a
-//! view instead. A reduction of it, or of any `whole` view, is a pairwise call with one target.
+//! An [`Elementwise`] builder holds a call that `primitives::map` runs. Given to another kernel, it is a
+//! view instead. A reduction of it, or of any `whole` view, goes to `primitives::reduce`.
 
 #[cfg(feature = "mpi")]
 mod across;

@@ -1,6 +1,7 @@
 //! The methods that reduce a whole array or view.
 
-use crate::pairwise::Call;
+use crate::exec::Executor;
+use crate::primitives::reduce::Op;
 use crate::reduce::{Reducer, Request, reductions};
 use crate::view::{IntoNode, IntoView, Kind, Node, View};
 use crate::{Array, Element, Result};
@@ -11,13 +12,13 @@ fn reduction<T: Element>(_only: (), items: T) -> T {
 }
 
 /// The call that reduces all of `items`, which are of type `T`.
-pub(super) fn whole<T: Element>(items: Node<'_>) -> Call<'_> {
+pub(super) fn whole<T: Element>(items: Node<'_>) -> Op<'_> {
     let mut own = reduction::__kernel::<T>();
     // A profiler should show the user's name. What is compiled is kept by the view, so by that too.
     if let Kind::Map { kernel, .. } = items.kind {
         own = own.named(kernel.name());
     }
-    Call::whole(own, items)
+    Op::new(own, items)
 }
 
 impl<T: Element> View<'_, T> {
@@ -39,7 +40,7 @@ impl<T: Element> View<'_, T> {
     }
 
     fn reduce_by<R>(self, request: Result<Request>) -> Result<Array<R>> {
-        whole::<T>(self.into_node()).answer(request).map(Array::from_storage)
+        whole::<T>(self.into_node()).run(&request?, Executor::QUIET).map(Array::from_storage)
     }
 }
 

@@ -1,10 +1,8 @@
 //! How a kernel reports its lowest failing item.
 
-use std::sync::Arc;
-
-use super::{Gpu, Memory};
-use crate::Result;
+use crate::cuda::Memory;
 use crate::ir::TrapSite;
+use crate::{Device, Result};
 
 const NO_TRAP: u64 = u64::MAX;
 
@@ -12,14 +10,16 @@ const NO_TRAP: u64 = u64::MAX;
 pub(crate) struct TrapWord(Option<Memory>);
 
 impl TrapWord {
+    pub(super) const NONE: Self = Self(None);
+
     /// For kernels that cannot trap, it takes no memory and reading it does not wait.
-    pub(crate) fn new(gpu: &Arc<Gpu>, can_trap: bool) -> Result<Self> {
-        let word = Self(can_trap.then(|| gpu.allocate(size_of::<u64>())).transpose()?);
+    pub(crate) fn new(device: &Device, can_trap: bool) -> Result<Self> {
+        let word = Self(can_trap.then(|| device.scratch(size_of::<u64>())).transpose()?);
         word.clear().map(|()| word)
     }
 
     /// Forgets any trap.
-    pub(crate) fn clear(&self) -> Result<()> {
+    pub(super) fn clear(&self) -> Result<()> {
         self.0.iter().try_for_each(|word| word.gpu().write(word, 0, &NO_TRAP.to_le_bytes()))
     }
 
@@ -28,7 +28,7 @@ impl TrapWord {
     }
 
     /// Waits for the queued kernels, and gives the lowest item that trapped and the site's number.
-    pub(crate) fn read(&self) -> Result<Option<(u64, u32)>> {
+    pub(super) fn read(&self) -> Result<Option<(u64, u32)>> {
         let Some(memory) = &self.0 else { return Ok(None) };
         let mut bytes = [0; size_of::<u64>()];
         memory.gpu().read(memory, 0, &mut bytes)?;

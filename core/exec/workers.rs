@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
+use super::{Executor, OVERDUE};
 use crate::Result;
-use crate::pace::{Beat, OVERDUE};
 use crate::sync::lock;
 
 /// The most memory that the workers of one call take together, unless one alone needs more.
@@ -19,20 +19,20 @@ const WORTH_SHARING: u64 = 100_000;
 const WORTH_WARNING: u64 = 5_000_000;
 
 /// The workers of one call. Each is made when it is first needed.
-pub(crate) struct Team<'a, W> {
+pub(crate) struct Workers<'a, W> {
     workers: Vec<Option<W>>,
-    hire: &'a (dyn Fn() -> W + Sync),
+    make: Box<dyn Fn() -> W + Sync + 'a>,
 }
 
-impl<'a, W: Send> Team<'a, W> {
-    /// A team for a call of about `cost` nanoseconds on one thread, whose workers take `bytes` each.
-    pub(crate) fn new(cost: u64, bytes: usize, hire: &'a (dyn Fn() -> W + Sync)) -> Self {
+impl<'a, W: Send> Workers<'a, W> {
+    /// A pool for a call of about `cost` nanoseconds on one thread, whose workers take `bytes` each.
+    pub(crate) fn new(cost: u64, bytes: usize, make: impl Fn() -> W + Sync + 'a) -> Self {
         if cfg!(unoptimised) && cost > WORTH_WARNING {
             warn_unoptimised();
         }
         let threads = if cost < WORTH_SHARING { 1 } else { rayon::current_num_threads() };
         let size = threads.min(WORKER_BYTES / bytes.max(1)).max(1);
-        Self { workers: (0..size).map(|_| None).collect(), hire }
+        Self { workers: (0..size).map(|_| None).collect(), make: Box::new(make) }
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -41,7 +41,7 @@ impl<'a, W: Send> Team<'a, W> {
 
     /// A worker for the calling thread.
     pub(crate) fn first(&mut self) -> &mut W {
-        self.workers[0].get_or_insert_with(self.hire)
+        self.workers[0].get_or_insert_with(&self.make)
     }
 
     /// Does every task, and gives the least that any gave. Which worker does which is up to chance.
@@ -53,12 +53,12 @@ impl<'a, W: Send> Team<'a, W> {
         self.run_while(tasks, || true, work)
     }
 
-    /// The same for tasks that may be far longer than those before them were. It gives `beat` a turn
+    /// The same for tasks that may be far longer than those before them were. It polls `exec`
     /// whenever they are overdue.
-    pub(crate) fn run_beating<T, R: Ord + Send>(
+    pub(crate) fn run_polling<T, R: Ord + Send>(
         &mut self,
         mut tasks: impl ExactSizeIterator<Item = T> + Send,
-        beat: Beat,
+        exec: Executor,
         work: impl Fn(&mut W, T) -> Option<R> + Sync,
     ) -> Result<Option<R>> {
         let mut least = None;
@@ -69,7 +69,7 @@ impl<'a, W: Send> Team<'a, W> {
             if tasks.len() == 0 {
                 return Ok(least);
             }
-            beat()?;
+            exec.poll()?;
         }
     }
 
@@ -80,13 +80,13 @@ impl<'a, W: Send> Team<'a, W> {
         has_time: impl Fn() -> bool + Sync,
         work: impl Fn(&mut W, T) -> Option<R> + Sync,
     ) -> Option<R> {
-        let (needed, hire) = (self.size().min(tasks.len()), self.hire);
+        let (needed, make) = (self.size().min(tasks.len()), &self.make);
         let tasks = Mutex::new(tasks);
         let next = || lock(&tasks).next();
         let drain = |worker: &mut Option<W>| {
             let later = std::iter::from_fn(|| has_time().then(next).flatten());
             let tasks = next().into_iter().chain(later);
-            tasks.filter_map(|task| work(worker.get_or_insert_with(hire), task)).min()
+            tasks.filter_map(|task| work(worker.get_or_insert_with(make), task)).min()
         };
         match &mut self.workers[..needed] {
             [] => None,

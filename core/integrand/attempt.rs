@@ -4,17 +4,16 @@
 //! needed stays out of its code: it defers such an integral, with a [`Code`] for a status, and a
 //! later attempt takes only those.
 
-use std::ops::ControlFlow;
+use std::cell::Cell;
 
-use super::call::Call;
 use super::estimate::{self, Code};
-use super::job::{Job, Outcome};
 use super::locate::Digit;
+use super::op::Op;
 use super::rules::{self, Binder};
 use super::{cpu, gpu, vegas};
-use crate::device::{Backend, note_cpu_call};
+use crate::device::note_cpu_call;
 use crate::element::Layout;
-use crate::pace::{self, Progress};
+use crate::exec::Executor;
 use crate::storage::Storage;
 use crate::{Device, Result};
 
@@ -42,27 +41,18 @@ impl Attempt<'_> {
 
 /// A call under way.
 pub(super) struct Solver<'s, 'a> {
-    pub(super) call: &'s Call<'a>,
+    pub(super) call: &'s Op<'a>,
     pub(super) device: &'s Device,
-    progress: Option<Progress<'a>>,
-    /// The fraction that was last reported, and whether any attempt is over.
-    reported: f64,
-    is_later: bool,
+    exec: Executor<'s>,
+    /// The progress that the attempts so far have made.
+    done: f64,
     /// The number of the trap that ended an attempt.
-    pub(super) trap: Option<u32>,
+    pub(super) trap: Cell<Option<u32>>,
 }
 
 impl<'s, 'a> Solver<'s, 'a> {
-    pub(super) fn new(
-        call: &'s Call<'a>,
-        device: &'s Device,
-        progress: Option<Progress<'a>>,
-    ) -> Self {
-        Self { call, device, progress, reported: 0.0, is_later: false, trap: None }
-    }
-
-    pub(super) fn finish(self) -> Result<()> {
-        pace::finish(self.progress)
+    pub(super) fn new(call: &'s Op<'a>, device: &'s Device, exec: Executor<'s>) -> Self {
+        Self { call, device, exec, done: 0.0, trap: Cell::new(None) }
     }
 
     /// The estimates of the attempt's members, of which none is deferred.
@@ -84,42 +74,26 @@ impl<'s, 'a> Solver<'s, 'a> {
     /// One attempt's estimates, and whether any may be deferred.
     pub(super) fn run(&mut self, attempt: Attempt, rule: Binder) -> Result<(Storage, bool)> {
         let (job, shape) = self.call.job(self.device.clone(), attempt, rule)?;
-        let mut found = Storage::allocate(self.device, &shape, job.method().output.bytes())?;
+        let mut found = Storage::allocate(self.device, &shape, job.method.output.bytes())?;
         if job.len == 0 {
             return Ok((found, false));
         }
-        let outcome = self.send(&job, &mut found)?;
-        self.is_later = true;
-        match outcome {
-            Outcome::Trapped { item, site } => {
-                self.trap = Some(site);
-                Err(job.trap_error(attempt.integral(item), site))
-            }
-            Outcome::Done { may_have_deferred } => Ok((found, may_have_deferred)),
-        }
-    }
-
-    fn send(&mut self, job: &Job, output: &mut Storage) -> Result<Outcome> {
-        let Self { progress, reported, is_later, .. } = self;
+        let on_trap = |item, site| {
+            self.trap.set(Some(site));
+            job.trap_error(attempt.integral(item), site)
+        };
+        let may_have_deferred = Cell::new(!self.device.is_gpu() && job.method.may_defer);
+        let plan = if self.device.is_gpu() {
+            gpu::plan(&job, &found, &on_trap, &may_have_deferred)?
+        } else {
+            note_cpu_call(self.call.kernel.name(), || gpu::source(&job, self.device.limits()))?;
+            cpu::plan(&job, &mut found, &on_trap)?
+        };
         // Only the end of the call reports 1, and nobody knows how many attempts are to come.
-        let (from, share) = (*reported, if *is_later { 0.125 } else { 1.0 });
-        let progress = progress.as_mut().map(|report| -> Progress {
-            Box::new(move |fraction| {
-                let fraction = from + share * (1.0 - from) * fraction;
-                if fraction >= 1.0 {
-                    return ControlFlow::Continue(());
-                }
-                *reported = fraction;
-                report(fraction)
-            })
-        });
-        match self.device.backend() {
-            Backend::Cuda(gpu) => gpu::run(gpu, job, output, progress),
-            Backend::Cpu => {
-                note_cpu_call(self.call.kernel.name(), || gpu::source(job, self.device.limits()))?;
-                cpu::run(job, output, progress)
-            }
-        }
+        let end = if self.done == 0.0 { 0.99 } else { self.done + (0.999 - self.done) / 8.0 };
+        self.exec.within(self.done..end).run(plan)?;
+        self.done = end;
+        Ok((found, may_have_deferred.get()))
     }
 
     /// That of the estimates.

@@ -5,8 +5,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
-use super::call::Call;
+use super::op::Op;
 use super::{Estimate, Point, Rule};
+use crate::exec::Options;
 use crate::ir::passes::FloatMode;
 use crate::trace::Kernel;
 use crate::view::Node;
@@ -35,34 +36,35 @@ use crate::{Argument, Array, Device, Element, Real, Result, derivative};
 /// ```
 #[must_use = "an integral is not computed until you call `integrate`"]
 pub struct Integral<'a, X, V> {
-    pub(crate) call: Call<'a>,
+    pub(crate) op: Op<'a>,
+    options: Options<'a>,
     signature: PhantomData<fn(X) -> V>,
 }
 
 /// What an integrand's `over` calls. The arguments start with the two limits.
 pub fn integral<X: Point, V>(kernel: Kernel, arguments: Vec<Node<'_>>) -> Integral<'_, X, V> {
-    Integral { call: Call::new(kernel, arguments), signature: PhantomData }
+    Integral { op: Op::new(kernel, arguments), options: Options::default(), signature: PhantomData }
 }
 
 impl<'a, X, V: Element> Integral<'a, X, V> {
     /// Chooses the rule. The default is [`Rule::GaussKronrod`] on one axis, [`Rule::Cubature`] on a
     /// few, and [`Rule::QuasiMonteCarlo`] on many.
     pub fn rule(mut self, rule: Rule) -> Self {
-        self.call.rule = Some(rule);
+        self.op.rule = Some(rule);
         self
     }
 
     /// The error that is allowed, as a fraction of the integral. The default is 1e-8, or 1e-4 if the
     /// variable or any part of the value is an `f32`. A fixed rule ignores it.
     pub fn rel_tol(mut self, tolerance: f64) -> Self {
-        self.call.rel_tol = Some(tolerance);
+        self.op.rel_tol = Some(tolerance);
         self
     }
 
     /// An error that is allowed however small the integral is. The default is 0, so set it if an
     /// integral may cancel to nothing. A fixed rule ignores it.
     pub fn abs_tol(mut self, tolerance: f64) -> Self {
-        self.call.abs_tol = tolerance;
+        self.op.abs_tol = tolerance;
         self
     }
 
@@ -70,7 +72,7 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
     /// [`Status::Exhausted`](crate::Status::Exhausted), though a rule always takes its first few
     /// points. A fixed rule with more points than this is an error.
     pub fn max_evaluations(mut self, evaluations: usize) -> Self {
-        self.call.max_evaluations = Some(evaluations as u64);
+        self.op.max_evaluations = Some(evaluations as u64);
         self
     }
 
@@ -80,28 +82,28 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
     where
         X: Point,
     {
-        self.call.breakpoints = places.iter().map(|place| place.as_f64()).collect();
+        self.op.breakpoints = places.iter().map(|place| place.as_f64()).collect();
         self
     }
 
     /// Chooses the random copies of [`Rule::QuasiMonteCarlo`]. The default is 0, and the same seed
     /// gives the same result. Other rules ignore it.
     pub fn seed(mut self, seed: u64) -> Self {
-        self.call.seed = seed;
+        self.op.seed = seed;
         self
     }
 
     /// Makes the integrand's `+ - * /` and `sqrt` match the plain function bit for bit, and keeps
     /// subnormals. Kernels that are fused together are all exact if one is.
     pub fn exact(mut self) -> Self {
-        self.call.mode = FloatMode::Exact;
+        self.op.mode = FloatMode::Exact;
         self
     }
 
     /// Calls `report` with the fraction done, about every 100 ms and with 1 at the end, on this
     /// thread. If it breaks, the call stops with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
     pub fn progress(mut self, report: impl FnMut(f64) -> ControlFlow<()> + 'a) -> Self {
-        self.call.progress = Some(Box::new(report));
+        self.options.progress = Some(Box::new(report));
         self
     }
 
@@ -110,14 +112,14 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
     /// Every rank must make the same call, and an error on one is an error on all. See `docs/cluster.md`.
     #[cfg(feature = "mpi")]
     pub fn across(mut self, cluster: &'a crate::Cluster) -> Self {
-        self.call.ranks = Some(&cluster.ranks);
+        self.options.ranks = Some(&cluster.ranks);
         self
     }
 
     /// The CUDA that [`integrate`](Self::integrate) runs, scheduled for the arrays' GPU, or else for
     /// an H100. It needs neither a GPU nor NVRTC.
     pub fn cuda_source(&self) -> Result<String> {
-        self.call.cuda_source()
+        self.op.cuda_source()
     }
 
     /// The integrals, as a new array on `device`. It has the arguments' shape, or rank 0 if they are
@@ -130,7 +132,10 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
     /// If the arguments differ in shape or are not on `device`, a setting means nothing or does not
     /// suit the rule, `V` holds anything but floats, or the integrand does what would panic in Rust.
     pub fn integrate(self, device: &Device) -> Result<Array<Estimate<V>>> {
-        self.call.by_item("integrate", |call| call.integrate(device)).map(Array::from_storage)
+        self.options.execute(|exec| {
+            self.op.agree("integrate", exec)?;
+            self.op.integrate(device, exec).map(Array::from_storage)
+        })
     }
 
     /// A point at which the integral at `index`, counted row by row, met a sample that was NaN or
@@ -156,7 +161,7 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
     where
         X: Point,
     {
-        let found = self.call.non_finite_point(index, device)?.map(Vec::into_iter);
+        let found = self.op.non_finite_point(index, device)?.map(Vec::into_iter);
         Ok(found.map(|mut bits| X::__assemble(&mut || bits.next().unwrap_or(0))))
     }
 
@@ -189,16 +194,17 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
         weight: impl Argument<'a, V>,
         device: &Device,
     ) -> Result<Array<Estimate<T>>> {
-        let (kernel, asked) = (self.call.kernel, (T::__layout(), type_name::<T>()));
+        let (kernel, asked) = (self.op.kernel, (T::__layout(), type_name::<T>()));
         let parameters = kernel.parameters();
-        self.call.by_item(&format!("grad_argument({position})"), |call| {
+        self.options.execute(|exec| {
+            self.op.agree(&format!("grad_argument({position})"), exec)?;
             derivative::check_argument(
                 kernel,
                 position,
                 parameters.get(position.saturating_sub(1)),
                 asked,
             )?;
-            call.gradient(position, weight.bind(), device).map(Array::from_storage)
+            self.op.gradient(position, weight.bind(), device, exec).map(Array::from_storage)
         })
     }
 }
@@ -206,8 +212,8 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
 impl<X, V> fmt::Debug for Integral<'_, X, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Integral")
-            .field("kernel", &self.call.kernel.name())
-            .field("rule", &self.call.rule)
+            .field("kernel", &self.op.kernel.name())
+            .field("rule", &self.op.rule)
             .finish_non_exhaustive()
     }
 }

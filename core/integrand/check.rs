@@ -1,15 +1,15 @@
 //! What a call must satisfy before anything runs.
 
 use super::Rule;
-use super::call::Call;
 use super::method::{Method, Scheme};
+use super::op::Op;
 use super::rules::{self, Settings};
 use crate::element::Layout;
 use crate::ir::Scalar;
 use crate::view::Inputs;
 use crate::{Device, Error, ErrorKind, Result};
 
-impl Call<'_> {
+impl Op<'_> {
     pub(super) fn settings(&self) -> Result<Settings> {
         let (name, axes) = (self.kernel.name(), self.kernel.parameters()[0].layout.planes());
         let Some(float) = axes.first().map(|axis| axis.scalar) else {

@@ -1,48 +1,45 @@
 //! Derivatives of integrals. That in a parameter is the integral of the integrand's gradient, if
 //! no `jump` moves with it, and that in a limit is an integral over a face of the box.
 
-use std::sync::{Arc, LazyLock};
-
-use super::call::Call;
+use super::op::Op;
 use super::{Estimate, Status, estimate, jump};
 use crate::derivative::{self, Masks, Slope, Sloped, or_zero, picked};
 use crate::element::Layout;
+use crate::exec::Executor;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Binary, Compare, Scalar, Unary};
-use crate::map::stored;
-use crate::memo::Memo;
+use crate::memo::memo;
+use crate::primitives::map::stored;
 use crate::storage::Storage;
 use crate::trace::{Kernel, Parameter};
 use crate::view::draft::Draft;
 use crate::view::{Item, Kind, Node};
-use crate::{Device, Real, Result, elementwise, pace};
+use crate::{Device, Real, Result, elementwise};
 
-impl<'a> Call<'a> {
+impl<'a> Op<'a> {
     /// An estimate for each integral. `position` is that of an element among the arguments.
     pub(super) fn gradient(
         mut self,
         position: usize,
         weight: Node<'a>,
         device: &Device,
+        exec: Executor,
     ) -> Result<Storage> {
         // A gradient in an `f64` is no more accurate than the `f32` that it comes from.
         self.rel_tol = self.own_rel_tol(self.settings()?.float);
         derivative::check_weight(self.kernel, &weight, &self.shape()?)?;
         self.arguments.push(weight);
         if position < 2 {
-            return self.in_limit(position, device);
+            return self.in_limit(position, device, exec);
         }
-        let (derived, packing) = &*derivative::of_argument(self.kernel, position - 1)?;
+        let (derived, packing) = derivative::of_argument(self.kernel, position - 1)?;
         let (argument, element) = (self.arguments[position].clone(), &packing.element);
-        let (search, mut progress) =
-            (jump::search(self.kernel, position - 1)?, self.progress.take());
+        let search = jump::search(self.kernel, position - 1)?;
         let share = if search.is_some() { 0.5 } else { 1.0 };
-        let (arguments, breakpoints) = (self.arguments.clone(), self.breakpoints.clone());
-        let part = pace::within(&mut progress, 0.0..share);
-        let found = Call { kernel: *derived, arguments, breakpoints, progress: part, ..self }
-            .integrate(device)?;
-        if let Some(search) = &*search {
-            search.check(&self, (&found, packing), pace::within(&mut progress, share..1.0))?;
+        let found =
+            Op { kernel: *derived, ..self.clone() }.integrate(device, exec.within(0.0..share))?;
+        if let Some(search) = search {
+            search.check(&self, (&found, packing), exec.within(share..1.0))?;
         }
         let (layout, width) = (estimate::layout(&packing.layout), packing.layout.width());
         let part = |first| {
@@ -56,16 +53,15 @@ impl<'a> Call<'a> {
         let picks = (0..both).chain(both + rest..both + layout.width()).map(Some).collect();
         stored(
             picked(parts.into_iter().collect::<Result<_>>()?, &estimate::layout(element), picks)?,
-            None,
+            Executor::QUIET,
         )
     }
 
     /// Takes the face of each axis in turn, with a stand-in for that axis whose length is 1.
-    fn in_limit(mut self, side: usize, device: &Device) -> Result<Storage> {
+    fn in_limit(self, side: usize, device: &Device, exec: Executor) -> Result<Storage> {
         let variable = self.kernel.parameters()[0].layout.clone();
         let (axes, float) = (variable.width(), variable.planes()[0].scalar);
-        let (layout, mut progress) =
-            (estimate::layout(&Layout::Scalar(float)), self.progress.take());
+        let layout = estimate::layout(&Layout::Scalar(float));
         let mut faces = Vec::new();
         for axis in 0..axes {
             let [kernel, lower, upper] = *at_face(self.kernel, side, axis)?;
@@ -79,10 +75,8 @@ impl<'a> Call<'a> {
             let mut arguments = vec![limit(lower, 0), limit(upper, 1)];
             arguments
                 .extend(self.arguments[2..].iter().chain(&self.arguments[side..=side]).cloned());
-            let [start, end] = [axis, axis + 1].map(|axis| axis as f64 / axes as f64);
-            let (progress, breakpoints) = (pace::within(&mut progress, start..end), Vec::new());
-            faces
-                .push(Call { kernel, arguments, progress, breakpoints, ..self }.integrate(device)?);
+            let face = Op { kernel, arguments, breakpoints: Vec::new(), ..self };
+            faces.push(face.integrate(device, exec.part(axis, axes))?);
         }
         let mut parts: Vec<_> =
             faces.iter().map(|face| (Node::array(face), layout.clone())).collect();
@@ -100,7 +94,7 @@ impl<'a> Call<'a> {
         parts.extend(all.map(|all| (all, layout.clone())));
         let each = |field| (0..axes).map(move |axis| axis * 4 + field);
         let picks = each(0).chain(each(1)).chain([axes * 4 + 2, axes * 4 + 3]).map(Some).collect();
-        stored(picked(parts, &estimate::layout(&variable), picks)?, None)
+        stored(picked(parts, &estimate::layout(&variable), picks)?, Executor::QUIET)
     }
 }
 
@@ -119,9 +113,8 @@ fn joined<T: Real>(a: Estimate<T>, b: Estimate<T>) -> Estimate<T> {
 
 /// The integrand on a face, which takes a weight and that side's limit last; and the kernels that
 /// make the lower and the upper limit of the stand-in, which keep a NaN.
-fn at_face(kernel: Kernel, side: usize, axis: usize) -> Result<Arc<[Kernel; 3]>> {
-    static ALL: LazyLock<Memo<(Kernel, usize, usize), [Kernel; 3]>> = LazyLock::new(Memo::default);
-    ALL.get((kernel, side, axis), |_| {
+fn at_face(kernel: Kernel, side: usize, axis: usize) -> Result<&'static [Kernel; 3]> {
+    memo((kernel, side, axis), |_| {
         let (parameters, slope) =
             (kernel.parameters(), Slope::new(kernel, |_| Vec::new(), Masks::USUAL)?);
         let limit = Parameter { name: "limit", ..parameters[0].clone() };
@@ -155,6 +148,6 @@ fn at_face(kernel: Kernel, side: usize, axis: usize) -> Result<Arc<[Kernel; 3]>>
             scalars[axis] = draft.builder.select(is_number, end, given);
             draft.finish("limit", limit.layout.clone(), scalars, Vec::new())
         };
-        Ok(Arc::new([face, stand_in(0.0)?, stand_in(1.0)?]))
+        Ok([face, stand_in(0.0)?, stand_in(1.0)?])
     })
 }

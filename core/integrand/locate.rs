@@ -5,8 +5,9 @@
 //! An integral takes the same samples each time, and a few runs spell the point out.
 
 use super::attempt::{Attempt, Solver};
-use super::call::Call;
 use super::estimate::Code;
+use super::op::Op;
+use crate::exec::Executor;
 use crate::ir::{Binary, Builder, Compare, Function, Scalar, TrapSite, Value};
 use crate::{Device, Error, ErrorKind, Result, Status};
 
@@ -20,7 +21,7 @@ pub(super) struct Digit {
     pub(super) shift: usize,
 }
 
-impl Call<'_> {
+impl Op<'_> {
     /// The bits of each coordinate.
     pub(super) fn non_finite_point(
         &self,
@@ -34,7 +35,7 @@ impl Call<'_> {
         }
         let members = [index as u64];
         let attempt = Attempt { members: Some(&members), ..Attempt::default() };
-        let mut solver = Solver::new(self, device, None);
+        let mut solver = Solver::new(self, device, Executor::QUIET);
         let found = solver.solve(attempt)?;
         if solver.codes(&found)?[0] != Code::of(Status::NonFinite) {
             return Ok(None);

@@ -1,13 +1,12 @@
 //! Integrals: a batch of them, each with its own limits, parameters, error estimate and status.
 //!
-//! A builder is an untyped call, which is checked and becomes a `job`. One of the `rules` writes
+//! A builder holds an untyped `op`, which is checked and becomes a `job`. One of the `rules` writes
 //! itself around the integrand as IR, in a `draft`, and that is cut into the stages of a `method`.
 //! `cpu` and `gpu` know only those stages, so a new rule needs no template. The few integrals that
 //! need more than their rule get another `attempt`.
 
 mod attempt;
 mod builder;
-mod call;
 mod check;
 mod cpu;
 mod draft;
@@ -19,6 +18,7 @@ mod jump;
 mod lift;
 mod locate;
 mod method;
+pub(crate) mod op;
 mod point;
 mod rule;
 mod rules;

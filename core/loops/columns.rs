@@ -4,34 +4,35 @@
 
 use std::ops::Range;
 
-use super::Call;
-use crate::Result;
+use super::Pass;
 use crate::element::Layout;
+use crate::exec::Executor;
 use crate::ir::Scalar;
-use crate::pace;
+use crate::ir::passes::FloatMode;
 use crate::reduce::{Reducer, Request};
 use crate::storage::Storage;
 use crate::trace::Kernel;
+use crate::{Error, Result};
 
 /// The columns of one pass over the pairs.
-pub(super) const WIDTH: usize = 32;
+pub(crate) const WIDTH: usize = 32;
 
 /// The most columns that are reduced in one pass.
 const WIDEST: usize = 64;
 
 /// The part of a kernel's output that is reduced by columns. The rest is reduced in every pass.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Columns {
+pub(crate) struct Columns {
     /// Which of the output's scalars they are.
-    pub(super) range: Range<usize>,
+    pub(crate) range: Range<usize>,
     scalar: Scalar,
     /// The output of one pass, with [`WIDTH`] columns in their place.
-    pub(super) narrowed: Layout,
+    pub(crate) narrowed: Layout,
 }
 
 impl Columns {
     /// The whole output or its widest field, if that is wide enough and all of one type.
-    pub(super) fn of(kernel: Kernel, reducer: &Reducer) -> Option<Self> {
+    pub(crate) fn of(kernel: Kernel, reducer: &Reducer) -> Option<Self> {
         let (shared, mut output) = (reducer.shared_by_columns()?, kernel.output());
         let narrow = |scalar| Layout::Array(Box::new(Layout::Scalar(scalar)), WIDTH);
         if let Some((scalar, count)) = wide(&output).filter(|_| shared == 0) {
@@ -61,40 +62,39 @@ fn wide(layout: &Layout) -> Option<(Scalar, usize)> {
         .then(|| (planes[0].scalar, planes.len()))
 }
 
-impl Call<'_> {
-    /// Runs a pass over the pairs for each [`WIDTH`] of the columns.
-    pub(super) fn reduce_by_columns(
-        mut self,
-        request: &Request,
-        columns: &Columns,
-    ) -> Result<Storage> {
-        let (count, bytes) = (columns.range.len(), columns.scalar.bytes());
-        let (mut progress, passes) = (self.progress.take(), count.div_ceil(WIDTH));
-        let narrow = self.job(request)?.compiled.stages.reduction.output.clone();
-        let planes = narrow.planes();
-        let end = planes.len() - (columns.narrowed.planes().len() - columns.range.start - WIDTH);
-        let (before, part_planes, after) =
-            (&planes[..end - WIDTH], &planes[end - WIDTH..end], &planes[end..]);
-        let mut output = None;
-        for pass in 0..passes {
-            // The last pass overlaps the one before, so that all have one width.
-            let first = (pass * WIDTH).min(count - WIDTH);
-            let [start, end] = [pass, pass + 1].map(|pass| pass as f64 / passes as f64);
-            let report = pace::within(&mut progress, start..end);
-            let part = self.reduce_once(request, first, report)?;
-            let whole = match &mut output {
-                Some(whole) => whole,
-                None => {
-                    let added = (count - WIDTH) * bytes;
-                    let mut whole =
-                        Storage::allocate(part.device(), part.shape(), narrow.bytes() + added)?;
-                    whole.copy_from(0, &part, before)?;
-                    whole.copy_from(added, &part, after)?;
-                    output.insert(whole)
-                }
-            };
-            whole.copy_from(first * bytes, &part, part_planes)?;
-        }
-        output.ok_or_else(|| crate::Error::internal("a wide result has no columns"))
+/// The result of `run`, or of a wide output, that of a pass for each [`WIDTH`] of its columns.
+pub(crate) fn in_passes(
+    kernel: Kernel,
+    request: &Request,
+    exec: Executor,
+    run: impl Fn(Pass, Executor) -> Result<Storage>,
+) -> Result<Storage> {
+    let Some(columns) = Columns::of(kernel, &request.reducer) else {
+        return run(request.into(), exec);
+    };
+    let (count, bytes) = (columns.range.len(), columns.scalar.bytes());
+    let narrow = request.reducer.build(kernel.name(), &columns.narrowed, FloatMode::Fast)?.output;
+    let (planes, passes) = (narrow.planes(), count.div_ceil(WIDTH));
+    let end = planes.len() - (columns.narrowed.planes().len() - columns.range.start - WIDTH);
+    let (before, part_planes, after) =
+        (&planes[..end - WIDTH], &planes[end - WIDTH..end], &planes[end..]);
+    let mut output = None;
+    for pass in 0..passes {
+        // The last pass overlaps the one before, so that all have one width.
+        let first_column = (pass * WIDTH).min(count - WIDTH);
+        let part = run(Pass { request, first_column, block: None }, exec.part(pass, passes))?;
+        let whole = match &mut output {
+            Some(whole) => whole,
+            None => {
+                let added = (count - WIDTH) * bytes;
+                let mut whole =
+                    Storage::allocate(part.device(), part.shape(), narrow.bytes() + added)?;
+                whole.copy_from(0, &part, before)?;
+                whole.copy_from(added, &part, after)?;
+                output.insert(whole)
+            }
+        };
+        whole.copy_from(first_column * bytes, &part, part_planes)?;
     }
+    output.ok_or_else(|| Error::internal("a wide result has no columns"))
 }

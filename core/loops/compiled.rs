@@ -1,75 +1,117 @@
 //! Keeps what is made for a kernel on its first call, so that later calls only look it up.
 
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
 
 use super::columns::Columns;
 use super::stages::Stages;
 use super::workload::Workload;
-use super::{all_pairs, lists, lower, near, nest, tree};
+use super::{grid, lower, near};
 use crate::Result;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Buffer, Scalar};
-use crate::memo::Memo;
-use crate::reduce::Reducer;
+use crate::memo::memo;
+use crate::reduce::{Reducer, Request};
 use crate::trace::Kernel;
 use crate::view::{Form, Inputs};
 
 /// All that a kernel's stages depend on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Signature {
-    pub(super) kernel: Kernel,
-    pub(super) mode: FloatMode,
-    pub(super) is_for_cuda: bool,
-    pub(super) is_whole_array: bool,
+pub(crate) struct Signature {
+    pub(crate) kernel: Kernel,
+    pub(crate) mode: FloatMode,
+    pub(crate) is_for_cuda: bool,
+    pub(crate) is_whole_array: bool,
     /// One for each parameter.
-    pub(super) forms: Vec<Form>,
+    pub(crate) forms: Vec<Form>,
     /// The number of each source and its type, if that is not its index.
-    pub(super) numbers: Option<(Form, Scalar)>,
+    pub(crate) numbers: Option<(Form, Scalar)>,
     /// The `u32` index of each target, if only some are taken.
-    pub(super) chosen: Option<Buffer>,
+    pub(crate) chosen: Option<Buffer>,
     /// For a block of a spread call, the scalar that counts the targets before it. The next counts the sources.
-    pub(super) firsts: Option<usize>,
+    pub(crate) firsts: Option<usize>,
     /// Whether a pair is left out if the source's number is the target's index.
-    pub(super) skips_by_number: bool,
-    pub(super) near: near::Form,
-    pub(super) nest: Option<nest::Nest>,
+    pub(crate) skips_by_number: bool,
+    pub(crate) near: near::Form,
+    pub(crate) nest: Option<grid::Nest>,
     /// For a wide output: its columns, and the scalar that says which of them is the first.
-    pub(super) columns: Option<(Columns, usize)>,
-    pub(super) reducer: Reducer,
+    pub(crate) columns: Option<(Columns, usize)>,
+    pub(crate) reducer: Reducer,
     /// The scalars that the reduction's step takes last.
-    pub(super) settings: Range<usize>,
+    pub(crate) settings: Range<usize>,
 }
 
-/// The stages of one signature, and what each loop skeleton has made of them.
+/// What one pass over the pairs gives.
+#[derive(Clone, Copy)]
+pub(crate) struct Pass<'a> {
+    pub(crate) request: &'a Request,
+    /// Of a wide output, it gives the columns from this one on.
+    pub(crate) first_column: usize,
+    pub(crate) block: Option<Block>,
+}
+
+/// Where a call lies in one that is spread. Its output is the reduction's state.
+#[derive(Clone, Copy)]
+pub(crate) struct Block {
+    /// The index of its first target, and of its first source.
+    pub(crate) firsts: [usize; 2],
+    pub(crate) all_sources: usize,
+    /// Whether the targets have the same indices as the sources.
+    pub(crate) is_aligned: bool,
+}
+
+impl<'a> From<&'a Request> for Pass<'a> {
+    fn from(request: &'a Request) -> Self {
+        Self { request, first_column: 0, block: None }
+    }
+}
+
+impl Signature {
+    /// That of all pairs on the inputs' device. It adds their last scalars. `sources` is how many there
+    /// are, unless they have numbers of their own.
+    pub(crate) fn dense(
+        kernel: Kernel,
+        mode: FloatMode,
+        forms: Vec<Form>,
+        (pass, sources): (Pass, Option<usize>),
+        inputs: &mut Inputs,
+    ) -> Self {
+        let Pass { request, first_column, block } = pass;
+        Self {
+            kernel,
+            mode: Form::mode_of_call(&forms, mode),
+            is_for_cuda: inputs.device().is_gpu(),
+            is_whole_array: false,
+            forms,
+            numbers: None,
+            chosen: None,
+            skips_by_number: false,
+            near: near::Form::default(),
+            nest: None,
+            firsts: block.map(|block| inputs.push_sizes(&block.firsts).start),
+            columns: Columns::of(kernel, &request.reducer)
+                .map(|columns| (columns, inputs.push_sizes(&[first_column]).start)),
+            reducer: request
+                .reducer
+                .for_numbers_under(sources.map(|own| block.map_or(own, |block| block.all_sources))),
+            settings: inputs.push(request.settings.iter().copied()),
+        }
+    }
+}
+
+/// The stages of one signature.
 pub(crate) struct Compiled {
-    pub(super) signature: Signature,
+    pub(crate) signature: Signature,
     pub(crate) stages: Stages,
     pub(crate) workload: Workload,
-    pub(super) output_bytes: usize,
-    pub(super) all_pairs: all_pairs::Cache,
-    pub(super) lists: lists::Cache,
-    pub(super) near: near::Cache,
-    pub(super) nest: nest::Cache,
-    pub(super) tree: tree::Cache,
+    pub(crate) output_bytes: usize,
 }
 
 impl Compiled {
-    pub(super) fn get(signature: Signature, inputs: &Inputs) -> Result<Arc<Self>> {
-        static ALL: LazyLock<Memo<Signature, Compiled>> = LazyLock::new(Memo::default);
-        ALL.get(signature, |signature| {
+    pub(super) fn get(signature: Signature, inputs: &Inputs) -> Result<&'static Self> {
+        memo(signature, |signature| {
             let stages = lower::lower(signature, inputs)?;
-            Ok(Arc::new(Self {
-                signature: signature.clone(),
-                workload: Workload::of(&stages),
-                output_bytes: stages.reduction.output.bytes(),
-                stages,
-                all_pairs: Default::default(),
-                lists: Default::default(),
-                near: Default::default(),
-                nest: Default::default(),
-                tree: Default::default(),
-            }))
+            let (workload, output_bytes) = (Workload::of(&stages), stages.reduction.output.bytes());
+            Ok(Self { signature: signature.clone(), stages, workload, output_bytes })
         })
     }
 }

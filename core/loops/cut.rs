@@ -9,12 +9,12 @@ use crate::ir::{Function, TrapSite, Value};
 use crate::reduce::{Reduction, SCREENED};
 
 /// The axes of a loop nest, outermost first. Without one, each side varies with both of its own.
-pub(super) const NEST: [Axes; 4] = [1, 2, 4, COLUMN];
+pub(crate) const NEST: [Axes; 4] = [1, 2, 4, COLUMN];
 const COLUMN: Axes = 8;
-pub(super) const TARGET: Axes = 1 | 2;
-pub(super) const SOURCE: Axes = 4 | COLUMN;
+pub(crate) const TARGET: Axes = 1 | 2;
+pub(crate) const SOURCE: Axes = 4 | COLUMN;
 /// What the reduction's state varies with, beside both sides.
-pub(super) const STATE: Axes = 16;
+pub(crate) const STATE: Axes = 16;
 
 /// The stage that computes a value.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,20 +45,20 @@ const WIDEST_SOURCE: usize = 768;
 
 /// A kernel of more instructions gains too little by the usual step to be evaluated twice for it,
 /// unless that step screens it in a cheaper form.
-pub(super) const HEAVIEST_USUAL: f64 = 64.0;
+pub(crate) const HEAVIEST_USUAL: f64 = 64.0;
 
 /// A function of `(each side's indices, scalars, state)`, and the values of it that stages give.
-pub(super) struct Whole {
-    pub(super) function: Function,
+pub(crate) struct Whole {
+    pub(crate) function: Function,
     /// It ends with the trap's number.
-    pub(super) pair: Vec<Value>,
-    pub(super) sieve: Option<Value>,
-    pub(super) usual: Option<Vec<Value>>,
+    pub(crate) pair: Vec<Value>,
+    pub(crate) sieve: Option<Value>,
+    pub(crate) usual: Option<Vec<Value>>,
     /// Like `pair`, and whether the target and the source fit.
-    pub(super) fast: Option<(Vec<Value>, [Value; 2])>,
+    pub(crate) fast: Option<(Vec<Value>, [Value; 2])>,
 }
 
-pub(super) fn cut(
+pub(crate) fn cut(
     whole: Whole,
     axes: &[Axes],
     indices: usize,

@@ -1,33 +1,21 @@
 //! The loop over all pairs, on either back end.
 
-use std::sync::OnceLock;
-
 use serde::Serialize;
 
-use super::compiled::Compiled;
-use super::cpu::{self, Programs};
-use super::job::Job;
+use super::cpu::dense as cpu;
+use super::launch::{self, Call, Places};
 use super::schedule::Schedule;
-use super::stages::Trap;
-use super::tally::Counts;
 use super::workload::Shape;
-use super::{gpu, source};
+use super::{Job, OnTrap, Skeleton, source};
 use crate::Result;
-use crate::cuda::Module;
-use crate::device::Backend;
-use crate::memo::Memo;
+use crate::exec::Plan;
+use crate::memo::{id, memo};
 use crate::storage::Storage;
 
 const TEMPLATE: &str =
     concat!(include_str!("../../templates/all_pairs.cu"), include_str!("../../templates/merge.cu"));
 
-/// What this module compiles for one kernel.
-#[derive(Default)]
-pub(super) struct Cache {
-    programs: OnceLock<Result<Programs>>,
-    /// By the GPU's id.
-    modules: Memo<(u64, Holes), Module>,
-}
+pub(crate) struct Dense;
 
 /// The template's own placeholders.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
@@ -38,45 +26,46 @@ struct Holes {
 
 pub(crate) fn schedule(job: &Job) -> Schedule {
     let (workload, sizes) = (&job.compiled.workload, (job.targets as u64, job.sources as u64));
-    match job.wish {
+    match job.wish.get() {
         Some(shape) => Schedule::with_shape(shape, workload, sizes, job.limits()),
         None => Schedule::choose(workload, sizes, job.limits()),
     }
 }
 
-pub(super) fn cuda_source(job: &Job) -> Result<String> {
-    source::write(
-        &job.compiled,
-        TEMPLATE,
-        &Holes { shape: schedule(job).shape, skip_self: job.skip_self },
-    )
-}
+impl Skeleton for Dense {
+    fn source(&self, job: &Job) -> Result<String> {
+        source::write(
+            job.compiled,
+            (TEMPLATE, Call::members),
+            &Holes { shape: schedule(job).shape, skip_self: job.skip_self },
+        )
+    }
 
-pub(super) fn run(job: Job, output: &mut Storage) -> Result<Option<Trap>> {
-    let Compiled { all_pairs: cache, stages, .. } = &*job.compiled;
-    let Backend::Cuda(gpu) = job.inputs.device().backend().clone() else {
-        let programs =
-            cache.programs.get_or_init(|| Programs::new(stages)).as_ref().map_err(Clone::clone)?;
-        let counts = Counts::new(if stages.reduction.is_histogram { output.len() } else { 0 })?;
-        let on_cpu = cpu::Job {
-            targets: job.targets,
-            sources: job.sources,
-            skip_self: job.skip_self,
-            counts: &counts,
-            arguments: &job.inputs.scalars,
-            buffers: &job.inputs.planes(),
-            output_plane_stride: output.plane_stride(),
-            output: output.host_mut().unwrap_or_default(),
-        };
-        let trap = programs.run(on_cpu, job.progress)?;
-        counts.write(output.host_mut().unwrap_or_default());
-        return Ok(trap);
-    };
-    let schedule = schedule(&job);
-    let key = (gpu.id(), Holes { shape: schedule.shape, skip_self: job.skip_self });
-    let module = cache
-        .modules
-        .get(key, |(_, holes)| source::load(&gpu, &job.compiled, TEMPLATE, holes, &gpu::ENTRIES))?;
-    let places = gpu::Places { count: job.targets as u64, are_in_order: true, words: &[] };
-    gpu::run(&gpu, &module, &schedule, &places, job, output)
+    fn plan<'a>(
+        &self,
+        job: &'a Job,
+        output: &'a mut Storage,
+        on_trap: OnTrap<'a>,
+    ) -> Result<Plan<'a>> {
+        if !job.device().is_gpu() {
+            let programs = memo(id(job.compiled), |_| cpu::Choices::new(&job.compiled.stages))?;
+            return programs.plan(
+                &job.inputs,
+                [job.targets, job.sources],
+                job.skip_self,
+                output,
+                on_trap,
+            );
+        }
+        let schedule = schedule(job);
+        let holes = Holes { shape: schedule.shape, skip_self: job.skip_self };
+        let code = source::load(job, (TEMPLATE, Call::members), holes, launch::ENTRIES)?;
+        launch::plan(
+            job,
+            (code, schedule),
+            Places { count: job.targets as u64, grid: None },
+            output,
+            on_trap,
+        )
+    }
 }

@@ -8,17 +8,13 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::gpu::{self, Places};
-use super::job::Job;
+use super::launch::{self, Call, Places};
 use super::schedule::Schedule;
-use super::source;
-use super::stages::Trap;
 use super::workload::Shape;
+use super::{Job, OnTrap, Skeleton, source};
 use crate::Result;
-use crate::cuda::Module;
-use crate::device::Backend;
+use crate::exec::Plan;
 use crate::ir::{TrapSite, Value};
-use crate::memo::Memo;
 use crate::storage::Storage;
 use crate::view::{Form, Inputs, Position, Reader};
 
@@ -39,22 +35,19 @@ const HELD: u64 = 8;
 
 /// The places of the extents of each side that is taken as a grid.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Nest {
+pub(crate) struct Nest {
     targets: Option<Range<usize>>,
     sources: Option<Range<usize>>,
 }
 
-/// The modules of one kernel, by the GPU's id and the shape.
-pub(super) type Cache = Memo<(u64, Shape), Module>;
-
-#[derive(Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 struct Holes {
     shape: Shape,
 }
 
 impl Nest {
     /// The nest for targets and sources of these shapes and forms, if it is worth having.
-    pub(super) fn bind(
+    pub(crate) fn bind(
         [targets, sources]: [&[usize]; 2],
         forms: &[Form],
         inputs: &mut Inputs,
@@ -75,7 +68,7 @@ impl Nest {
 
     /// Where a pair is, from the target's place along its first axis and among the others, and the
     /// source's row and its place in that.
-    pub(super) fn positions(
+    pub(crate) fn positions(
         &self,
         reader: &mut Reader,
         [held, rest, row, column]: [Value; 4],
@@ -95,29 +88,30 @@ impl Nest {
         let outer = |shape: &Range<usize>| job.inputs.scalars[shape.start].bits();
         job.compiled.workload.nest_shape(self.targets.as_ref().map_or(HELD, outer))
     }
+}
 
-    pub(super) fn cuda_source(&self, job: &Job) -> Result<String> {
-        source::write(&job.compiled, TEMPLATE, &Holes { shape: self.shape(job) })
+impl Skeleton for Nest {
+    fn source(&self, job: &Job) -> Result<String> {
+        source::write(job.compiled, (TEMPLATE, Call::members), &Holes { shape: self.shape(job) })
     }
 
-    pub(super) fn run(&self, job: Job, output: &Storage) -> Result<Option<Trap>> {
-        let Backend::Cuda(gpu) = job.inputs.device().backend().clone() else {
-            return Err(crate::Error::internal("a loop nest was chosen for the CPU"));
-        };
-        let (compiled, extent) = (&job.compiled, |place: usize| job.inputs.scalars[place].bits());
-        let (targets, sources) = (job.targets as u64, job.sources as u64);
+    /// It is for a GPU only.
+    fn plan<'a>(
+        &self,
+        job: &'a Job,
+        output: &'a mut Storage,
+        on_trap: OnTrap<'a>,
+    ) -> Result<Plan<'a>> {
+        let extent = |place: usize| job.inputs.scalars[place].bits();
+        let (targets, sources, shape) = (job.targets as u64, job.sources as u64, self.shape(job));
         let outer = self.targets.as_ref().map_or(targets, |shape| extent(shape.start));
         let row_len = self.sources.as_ref().map_or(sources, |shape| extent(shape.end - 1));
-        let shape = self.shape(&job);
         let padded = outer.next_multiple_of(shape.targets.into()) * (targets / outer);
         let count = padded.next_multiple_of(shape.block_targets());
         let schedule =
-            Schedule::with_shape(shape, &compiled.workload, (count, sources), job.limits());
-        let module = compiled.nest.get((gpu.id(), shape), |_| {
-            source::load(&gpu, compiled, TEMPLATE, &Holes { shape }, &gpu::ENTRIES)
-        })?;
-        let places =
-            Places { count, are_in_order: false, words: &[outer, targets / outer, row_len] };
-        gpu::run(&gpu, &module, &schedule, &places, job, output)
+            Schedule::with_shape(shape, &job.compiled.workload, (count, sources), job.limits());
+        let code = source::load(job, (TEMPLATE, Call::members), Holes { shape }, launch::ENTRIES)?;
+        let places = Places { count, grid: Some([outer, targets / outer, row_len]) };
+        launch::plan(job, (code, schedule), places, output, on_trap)
     }
 }

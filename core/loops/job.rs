@@ -1,38 +1,109 @@
-//! A call that is checked and compiled, as each loop skeleton gets it.
+//! A call that is checked and lowered, and what a loop skeleton does with it.
 
 use std::fmt;
-use std::sync::Arc;
 
-use super::compiled::Compiled;
+use super::stages::Trap;
 use super::workload::Shape;
+use super::{Compiled, Signature};
 use crate::cuda::Limits;
-use crate::explain;
-use crate::pace::Progress;
+use crate::device::note_cpu_call;
+use crate::element::Flat;
+use crate::exec::{Executor, Plan};
+use crate::hook::Hook;
+use crate::storage::Storage;
 use crate::view::Inputs;
+use crate::{Device, Error, Result, explain};
 
 pub(crate) struct Job<'a> {
-    pub(crate) compiled: Arc<Compiled>,
-    pub(super) inputs: Inputs<'a>,
+    pub(crate) compiled: &'static Compiled,
+    pub(crate) inputs: Inputs<'a>,
     /// How many there are.
-    pub(super) targets: usize,
-    pub(super) sources: usize,
+    pub(crate) targets: usize,
+    pub(crate) sources: usize,
     /// Whether the skeleton must leave out the pairs of equal index. It need not if the stages
-    /// [do](super::compiled::Signature::skips_by_number).
-    pub(super) skip_self: bool,
-    pub(super) progress: Option<Progress<'a>>,
-    pub(super) wish: Option<Shape>,
+    /// [do](Signature::skips_by_number).
+    pub(crate) skip_self: bool,
+    pub(crate) wish: Hook<Shape>,
 }
 
-impl Job<'_> {
+/// Gives the error for the lowest pair that trapped.
+pub(crate) type OnTrap<'a> = &'a dyn Fn(Trap) -> Error;
+
+/// A loop around the stages.
+pub(crate) trait Skeleton {
+    /// All the CUDA that it would run.
+    fn source(&self, job: &Job) -> Result<String>;
+
+    /// The plan that fills `output`. The job has at least one pair.
+    fn plan<'a>(
+        &'a self,
+        job: &'a Job,
+        output: &'a mut Storage,
+        on_trap: OnTrap<'a>,
+    ) -> Result<Plan<'a>>;
+}
+
+impl<'a> Job<'a> {
+    /// Lowers the kernel if its `signature` is new.
+    pub(crate) fn new(
+        signature: Signature,
+        inputs: Inputs<'a>,
+        [targets, sources]: [usize; 2],
+    ) -> Result<Self> {
+        let compiled = Compiled::get(signature, &inputs)?;
+        Ok(Self { compiled, inputs, targets, sources, skip_self: false, wish: Hook::NONE })
+    }
+
+    /// The result for targets of this `shape`, or the counts of so many `bins`.
+    pub(crate) fn run(
+        &self,
+        skeleton: &dyn Skeleton,
+        (shape, bins): (&[usize], usize),
+        on_trap: OnTrap,
+        exec: Executor,
+    ) -> Result<Storage> {
+        let (device, reduction) = (self.device(), &self.compiled.stages.reduction);
+        // With no pairs no stage may run: what was hoisted is work that Rust would not have done.
+        let has_pairs = self.targets > 0 && self.sources > usize::from(self.skip_self);
+        let mut output = match (reduction.is_histogram, has_pairs) {
+            (true, _) => Storage::filled(device, &[bins], &u64::__layout(), &[0])?,
+            (false, true) => Storage::allocate(device, shape, self.compiled.output_bytes)?,
+            (false, false) => {
+                Storage::filled(device, shape, &reduction.output, &reduction.of_nothing())?
+            }
+        };
+        let plan = if has_pairs {
+            skeleton.plan(self, &mut output, on_trap)?
+        } else {
+            Plan::nothing(device)
+        };
+        exec.run(plan).map(|()| output)
+    }
+
+    /// If the CPU runs the call, says so, and dumps its CUDA `source` if that is asked for.
+    pub(crate) fn note(&self, source: impl FnOnce() -> Result<String>) -> Result<()> {
+        if self.device().is_gpu() { Ok(()) } else { note_cpu_call(self.name(), source) }
+    }
+
     /// Tells the user how the call is laid out.
-    pub(super) fn explain(&self, how: fmt::Arguments) {
-        let (name, targets, sources) =
-            (self.compiled.signature.kernel.name(), self.targets, self.sources);
-        explain::schedule(name, format_args!("{targets} targets and {sources} sources, {how}"));
+    pub(crate) fn explain(&self, how: fmt::Arguments) {
+        let (targets, sources) = (self.targets, self.sources);
+        explain::schedule(
+            self.name(),
+            format_args!("{targets} targets and {sources} sources, {how}"),
+        );
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.compiled.signature.kernel.name()
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        self.inputs.device()
     }
 
     /// The limits to schedule CUDA for.
-    pub(super) fn limits(&self) -> &Limits {
-        self.inputs.device().limits()
+    pub(crate) fn limits(&self) -> &Limits {
+        self.device().limits()
     }
 }

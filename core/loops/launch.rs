@@ -1,121 +1,106 @@
-//! Launches a scheduled pairwise call.
+//! Plans the launches of a scheduled loop over all pairs.
 
-use std::ops::Range;
-use std::sync::Arc;
-
-use super::job::Job;
 use super::schedule::Schedule;
 use super::stages::Trap;
+use super::{Job, OnTrap};
 use crate::Result;
-use crate::cuda::{Gpu, Launch, Memory, Module, TrapWord};
-use crate::pace::{Pacer, SLICE};
+use crate::exec::{Bound, Code, FirstUnit, Launch, Pace, Plan, kernel_args};
 use crate::storage::Storage;
 
-/// The template's two kernels, and their numbers.
-pub(super) const ENTRIES: [&str; 2] = ["pairs", "merge"];
-const PAIRS: usize = 0;
-const MERGE: usize = 1;
+pub(super) const ENTRIES: &[&str] = &["pairs", "merge"];
 
-/// The places for targets that a skeleton's blocks have between them.
-pub(super) struct Places<'a> {
-    pub(super) count: u64,
-    /// Whether they are the targets in order. A trap's word then numbers the pairs of one batch, and
-    /// otherwise those of the whole call.
-    pub(super) are_in_order: bool,
-    /// The skeleton's own members of `Call`.
-    pub(super) words: &'a [u64],
+kernel_args! {
+    pub(super) struct Call<'a> {
+        first_unit: FirstUnit,
+        /// A batch of targets, and its blocks.
+        first_target: u64,
+        targets: u64,
+        blocks: u64,
+        sources: u64,
+        group_len: u64,
+        groups: u64,
+        merge_lanes: u64,
+        partials: u64 as "void*",
+        trap: u64 as "u64*",
+        /// In a grid loop: the targets' first extent, the product of their others, and the sources' last.
+        outer: u64,
+        inner: u64,
+        row_len: u64,
+        inputs: Bound<'a>,
+    }
 }
 
-/// Fills `output`. A short call that cannot trap, and that nobody watches, is only queued.
-pub(super) fn run(
-    gpu: &Arc<Gpu>,
-    module: &Module,
-    schedule: &Schedule,
-    places: &Places,
-    mut job: Job,
+/// The places for targets that a skeleton's blocks have between them.
+pub(super) struct Places {
+    pub(super) count: u64,
+    /// The extents of a grid loop. Without them the places are the targets in order, and a trap's word
+    /// numbers the pairs of one batch, not those of the whole call.
+    pub(super) grid: Option<[u64; 3]>,
+}
+
+pub(super) fn plan<'a>(
+    job: &'a Job,
+    (code, schedule): (&'static Code, Schedule),
+    Places { count, grid }: Places,
     output: &Storage,
-) -> Result<Option<Trap>> {
-    let Schedule { shape, groups, batch, merge_lanes, seconds, .. } = *schedule;
+    on_trap: OnTrap<'a>,
+) -> Result<Plan<'a>> {
+    let Schedule { shape, group_len, groups, batch, merge_lanes, seconds } = schedule;
     job.explain(format_args!(
         "{}: {} targets a thread, {} threads a target, tiles of {}, sources in {groups} groups",
-        if places.are_in_order { "all pairs" } else { "a loop nest" },
+        if grid.is_none() { "all pairs" } else { "a loop nest" },
         shape.targets,
         shape.lanes,
         shape.tile,
     ));
-    let (targets, sources) = (places.count, job.sources as u64);
-    let (workload, progress) = (&job.compiled.workload, job.progress.take());
-    let states = if groups == 1 { 0 } else { groups * batch.min(targets) };
-    let partials = gpu.allocate(states as usize * workload.state_bytes)?;
-    let trap = TrapWord::new(gpu, workload.traps)?;
-
-    let slices = seconds / SLICE.as_secs_f64();
-    let waits = progress.is_some() || workload.is_guess || slices > 1.0;
-    let units = targets.div_ceil(shape.block_targets()).saturating_mul(groups);
-    let fills_card = 4 * u64::from(gpu.limits().processors);
-    let first_slice = if workload.is_guess { 0 } else { (units as f64 / slices) as u64 };
-    let mut pacer = Pacer::new(units, first_slice, fills_card, progress);
-
-    let mut call = CallWords::new(schedule, places, &job, output, &partials, &trap);
-    let grid =
-        |blocks: u64| Launch { blocks: blocks as u32, threads: shape.threads, shared_bytes: 0 };
-    for first_target in (0..targets).step_by(batch as usize) {
-        let count = batch.min(targets - first_target);
-        let blocks = count.div_ceil(shape.block_targets());
-        call.set_batch(first_target, count, blocks);
-        let mut launch = |units: Range<u64>| {
-            gpu.launch(module, PAIRS, grid(units.end - units.start), call.starting_at(units.start))
+    let (workload, sources) = (&job.compiled.workload, job.sources as u64);
+    let units = count.div_ceil(shape.block_targets()).saturating_mul(groups);
+    let fills_gpu = 4 * u64::from(job.limits().processors);
+    let mut plan = Plan::new(
+        job.device(),
+        Pace::of(units, (!workload.is_guess).then_some(seconds), fills_gpu),
+    );
+    let states = if groups == 1 { 0 } else { groups * batch.min(count) };
+    let partials = plan.scratch(states as usize * workload.state_bytes)?;
+    let (trap, [outer, inner, row_len]) =
+        (plan.trap_word(workload.traps)?, grid.unwrap_or_default());
+    for first_target in (0..count).step_by(batch as usize) {
+        let targets = batch.min(count - first_target);
+        let (blocks, inputs) =
+            (targets.div_ceil(shape.block_targets()), Bound::new(output, &job.inputs));
+        let call = Call {
+            first_unit: FirstUnit,
+            first_target,
+            targets,
+            blocks,
+            sources,
+            group_len,
+            groups,
+            merge_lanes: merge_lanes.into(),
+            partials,
+            trap,
+            outer,
+            inner,
+            row_len,
+            inputs,
         };
-        if waits {
-            pacer.run(blocks * groups, |units| launch(units).and_then(|()| gpu.synchronize()))?;
-        } else {
-            launch(0..blocks * groups)?;
-        }
+        plan.launch_in_slices(Launch::new(
+            code.entry("pairs"),
+            blocks * groups,
+            shape.threads,
+            &call,
+        ));
         if groups > 1 {
-            let blocks = count.div_ceil((shape.threads / merge_lanes).into());
-            gpu.launch(module, MERGE, grid(blocks), call.starting_at(0))?;
+            let blocks = targets.div_ceil((shape.threads / merge_lanes).into());
+            plan.launch(Launch::new(code.entry("merge"), blocks, shape.threads, &call));
         }
         // Batches go by target, so the first with a trap has the lowest.
-        if (places.are_in_order || first_target + count == targets)
-            && let Some((pair, site)) = trap.read()?
-        {
-            let first_target = if places.are_in_order { first_target } else { 0 };
-            return Ok(Some(Trap {
-                target: first_target + pair / sources,
-                source: pair % sources,
-                site,
-            }));
+        if grid.is_none() || first_target + targets == count {
+            let first = if grid.is_none() { first_target } else { 0 };
+            plan.check_trap(move |pair, site| {
+                on_trap(Trap { target: first + pair / sources, source: pair % sources, site })
+            });
         }
     }
-    pacer.finish().map(|()| None)
-}
-
-/// The template's `Call`, a word for each member.
-struct CallWords(Vec<u64>);
-
-impl CallWords {
-    fn new(
-        schedule: &Schedule,
-        places: &Places,
-        job: &Job,
-        output: &Storage,
-        partials: &Memory,
-        trap: &TrapWord,
-    ) -> Self {
-        let mut words = vec![0; 4];
-        words.extend([job.sources as u64, schedule.group_len, schedule.groups]);
-        words.extend([schedule.merge_lanes.into(), partials.address(), trap.address()]);
-        words.extend(places.words);
-        words.extend(output.words().into_iter().chain(job.inputs.words()));
-        Self(words)
-    }
-
-    fn set_batch(&mut self, first_target: u64, targets: u64, blocks: u64) {
-        self.0[1..4].copy_from_slice(&[first_target, targets, blocks]);
-    }
-
-    fn starting_at(&mut self, first_unit: u64) -> &[u64] {
-        self.0[0] = first_unit;
-        &self.0
-    }
+    Ok(plan)
 }

@@ -15,7 +15,7 @@ use crate::view::{Inputs, Item, Position, Read, Reader};
 /// it may, and the trap's number.
 const EXTRAS: usize = 4;
 
-pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
+pub(crate) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
     let Signature { kernel, mode, .. } = *signature;
     let output = signature
         .columns

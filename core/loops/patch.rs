@@ -8,8 +8,8 @@ use crate::ir::passes::{self, Axes, Dependence, Jammed};
 use crate::ir::{Binary, Builder, Function, Op, Scalar, Statement};
 
 /// The size of a patch.
-pub(super) const TARGETS: u32 = 2;
-pub(super) const SOURCES: u32 = 8;
+pub(crate) const TARGETS: u32 = 2;
+pub(crate) const SOURCES: u32 = 8;
 
 /// A longer pair stage has enough to do between its loads, and too much to copy.
 const MOST_STATEMENTS: usize = 160;
@@ -20,7 +20,7 @@ const STATE: Axes = 4;
 
 /// `(uniform, each target, each source, each target's state) -> those states`, and then some trap's
 /// number if there are traps. `None` if the kernel would not gain by it.
-pub(super) fn patch(stages: &Stages) -> Option<Function> {
+pub(crate) fn patch(stages: &Stages) -> Option<Function> {
     let pair = stages.fast.as_ref().map_or(&stages.pair, |fast| &fast.pair);
     let widths = [&stages.uniform, &stages.target, &stages.source, &stages.reduction.settle]
         .map(|stage| stage.results.len());

@@ -1,17 +1,19 @@
 //! Writes a kernel's stages as CUDA, by `templates/stages.cu`, and puts a loop skeleton after them.
 
-use std::sync::Arc;
+use std::hash::Hash;
 
 use serde::Serialize;
 
 use super::compiled::Compiled;
-use super::patch;
 use super::stages::{Fast, Stages};
+use super::{Job, patch};
 use crate::Result;
+use crate::cuda::template;
 use crate::cuda::writer::{Body, Helper, Names, Struct, Writer, braced, literal};
-use crate::cuda::{Gpu, Module, template};
+use crate::exec::{Code, Source};
 use crate::ir::passes::Dependence;
 use crate::ir::{Function, TrapSite};
+use crate::memo::id;
 
 const TEMPLATE: &str = include_str!("../../templates/stages.cu");
 
@@ -78,32 +80,36 @@ struct Shared {
 struct SkeletonHoles<'a, H> {
     #[serde(flatten)]
     shared: Shared,
+    call: String,
     #[serde(flatten)]
     own: &'a H,
 }
 
+/// A skeleton's template, and what gives the members of its `Call`.
+pub(crate) type Template = (&'static str, fn() -> String);
+
 /// Compiles a skeleton. Its kernels are named after the user's function and each of `entries`.
-pub(super) fn load(
-    gpu: &Gpu,
-    compiled: &Compiled,
-    skeleton: &str,
-    holes: &impl Serialize,
-    entries: &[&str],
-) -> Result<Arc<Module>> {
-    let name = compiled.signature.kernel.name();
-    let entries: Vec<_> =
-        entries.iter().map(|entry| format!("{}_{entry}", Names::spell(name))).collect();
-    gpu.load(
-        name,
-        &write(compiled, skeleton, holes)?,
-        &entries.iter().map(String::as_str).collect::<Vec<_>>(),
-    )
+pub(crate) fn load(
+    job: &Job,
+    skeleton: Template,
+    holes: impl Serialize + Clone + Eq + Hash + Send + Sync + 'static,
+    entries: &'static [&'static str],
+) -> Result<&'static Code> {
+    Code::load(job.device(), (id(job.compiled), holes.clone()), || {
+        Ok(Source { name: job.name(), entries, text: write(job.compiled, skeleton, &holes)? })
+    })
 }
 
 /// The stages, and then `skeleton` with `holes` and the shared placeholders filled in.
-pub(super) fn write(compiled: &Compiled, skeleton: &str, holes: &impl Serialize) -> Result<String> {
-    let skeleton =
-        template::render(skeleton, &SkeletonHoles { shared: Shared::of(compiled), own: holes })?;
+pub(crate) fn write(
+    compiled: &Compiled,
+    (skeleton, call): Template,
+    holes: &impl Serialize,
+) -> Result<String> {
+    let skeleton = template::render(
+        skeleton,
+        &SkeletonHoles { shared: Shared::of(compiled), call: call(), own: holes },
+    )?;
     let stages = stage_holes(compiled, &skeleton);
     Ok(format!("{}\n{skeleton}", template::render(TEMPLATE, &stages)?))
 }

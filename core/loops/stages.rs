@@ -57,7 +57,7 @@ pub(crate) struct Trap {
 }
 
 impl Stages {
-    pub(super) fn functions(&self) -> impl Iterator<Item = &Function> {
+    pub(crate) fn functions(&self) -> impl Iterator<Item = &Function> {
         let Reduction { settle, merge, finish, settle_finite, .. } = &self.reduction;
         let fast = self
             .fast

@@ -7,8 +7,8 @@ use crate::cuda::writer::Struct;
 use crate::ir::{Cost, Function};
 use crate::reduce::{RUN, WarmUp};
 
-pub(super) const THREADS: u32 = 128;
-pub(super) const WARP: u32 = crate::cuda::WARP as u32;
+pub(crate) const THREADS: u32 = 128;
+pub(crate) const WARP: u32 = crate::cuda::WARP as u32;
 
 /// The fewest sources that a group is cut to, for each lane, unless a tile holds fewer.
 const GRAIN: u32 = 256;
@@ -20,25 +20,25 @@ const SLOW_SOURCE: f64 = 1e4;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Workload {
     /// For one pair, one source and one target: instructions that are not `f64`, and those that are.
-    pub(super) pair: [f64; 2],
-    pub(super) source: [f64; 2],
-    pub(super) target: [f64; 2],
+    pub(crate) pair: [f64; 2],
+    pub(crate) source: [f64; 2],
+    pub(crate) target: [f64; 2],
     /// What a pair seldom needs, beside those.
-    pub(super) warm_up: WarmUp,
+    pub(crate) warm_up: WarmUp,
     /// If there is a usual step, the bytes of the state that it changes, which a thread holds twice.
-    pub(super) tried_bytes: Option<usize>,
-    pub(super) has_loops: bool,
-    pub(super) may_branch: bool,
-    pub(super) has_patch: bool,
+    pub(crate) tried_bytes: Option<usize>,
+    pub(crate) has_loops: bool,
+    pub(crate) may_branch: bool,
+    pub(crate) has_patch: bool,
     /// Whether working a source out is, or may be, slow.
-    pub(super) has_slow_source: bool,
+    pub(crate) has_slow_source: bool,
     /// Whether a loop's trips are unknown, so that the counts are a guess.
-    pub(super) is_guess: bool,
-    pub(super) traps: bool,
-    pub(super) target_bytes: usize,
-    pub(super) source_alignment: usize,
-    pub(super) source_bytes: usize,
-    pub(super) state_bytes: usize,
+    pub(crate) is_guess: bool,
+    pub(crate) traps: bool,
+    pub(crate) target_bytes: usize,
+    pub(crate) source_alignment: usize,
+    pub(crate) source_bytes: usize,
+    pub(crate) state_bytes: usize,
 }
 
 /// The part of a schedule that is compiled in. A kernel has at most three.
@@ -63,7 +63,7 @@ pub struct Shape {
 }
 
 impl Workload {
-    pub(super) fn of(stages: &Stages) -> Self {
+    pub(crate) fn of(stages: &Stages) -> Self {
         let count = |stage: &Function| {
             let Cost { single, double, .. } = stage.cost();
             [single, double]
@@ -165,7 +165,7 @@ impl Workload {
 
     /// The shape of a loop nest with `outer` targets along its first axis. A thread's targets share
     /// work, so it holds more of them: the number that leaves least of that axis as padding.
-    pub(super) fn nest_shape(&self, outer: u64) -> Shape {
+    pub(crate) fn nest_shape(&self, outer: u64) -> Shape {
         let [many, few, _] = self.shapes();
         let most = if self.target_bytes + self.state_bytes <= 32 { 10 } else { 8 };
         // What a thread's targets share costs about a fifth of a pair.
@@ -177,7 +177,7 @@ impl Workload {
 
     /// The shape for the lists of a tree. A block is one warp, and its loop is compiled for each
     /// number of targets up to the most, so it is unrolled less.
-    pub(super) fn ranges_shape(&self) -> Shape {
+    pub(crate) fn ranges_shape(&self) -> Shape {
         let [many, ..] = self.shapes();
         let tile = if self.source_bytes <= 128 { RUN as u32 } else { WARP };
         Shape {
@@ -195,12 +195,12 @@ impl Workload {
 
 impl Shape {
     /// The targets of one block.
-    pub(super) fn block_targets(&self) -> u64 {
+    pub(crate) fn block_targets(&self) -> u64 {
         u64::from(self.threads / self.lanes * self.targets)
     }
 
     /// The sources in the shortest group.
-    pub(super) fn grain(&self) -> u32 {
+    pub(crate) fn grain(&self) -> u32 {
         self.tile.min(GRAIN * self.lanes)
     }
 }
@@ -211,6 +211,6 @@ fn tried(instructions: f64) -> u32 {
     if instructions <= HEAVIEST_USUAL { 8 } else { 1 }
 }
 
-pub(super) fn floor_power_of_two(number: u32) -> u32 {
+pub(crate) fn floor_power_of_two(number: u32) -> u32 {
     1 << number.max(1).ilog2()
 }

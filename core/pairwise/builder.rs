@@ -4,9 +4,12 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
-use super::call::Call;
+use super::domain::Domain;
+use super::drivers::Call;
+use super::op::Op;
 use super::sides::AllSources;
 use super::{Sources, Targets};
+use crate::exec::Options;
 use crate::ir::passes::FloatMode;
 use crate::reduce::Reducer;
 use crate::trace::Kernel;
@@ -34,6 +37,7 @@ use crate::{Array, Element, Result};
 #[must_use = "a kernel does not run until you call `sum` or another reduction"]
 pub struct Pairwise<'a, Target, Source, Output> {
     pub(crate) call: Call<'a>,
+    pub(crate) options: Options<'a>,
     signature: PhantomData<fn(Target, Source) -> Output>,
 }
 
@@ -46,8 +50,9 @@ pub fn pairwise<'a, Target, Source, Output>(
 ) -> Pairwise<'a, Target, Source, Output> {
     let AllSources { items, lists } = sources.into_sources();
     let arguments = [targets.into_node(), items].into_iter().chain(later).collect();
-    let call = Call::new(kernel, arguments, lists);
-    Pairwise { call, signature: PhantomData }
+    let op = Op::new(kernel, arguments, lists.map_or(Domain::All, Domain::Lists));
+    let call = Call { op, tree: None, is_through_logarithm: false };
+    Pairwise { call, options: Options::default(), signature: PhantomData }
 }
 
 impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
@@ -66,7 +71,7 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
     /// # Ok::<(), tilefuse::Error>(())
     /// ```
     pub fn skip_self(mut self) -> Self {
-        self.call.skip_self = true;
+        self.call.op.skip_self = true;
         self
     }
 
@@ -86,7 +91,7 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
     /// # Ok::<(), tilefuse::Error>(())
     /// ```
     pub fn exact(mut self) -> Self {
-        self.call.mode = FloatMode::Exact;
+        self.call.op.mode = FloatMode::Exact;
         self
     }
 
@@ -111,7 +116,7 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
     /// # Ok::<(), tilefuse::Error>(())
     /// ```
     pub fn progress(mut self, report: impl FnMut(f64) -> ControlFlow<()> + 'a) -> Self {
-        self.call.progress = Some(Box::new(report));
+        self.options.progress = Some(Box::new(report));
         self
     }
 
@@ -121,7 +126,7 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
     /// Every rank must make the same call, and an error on one is an error on all. See `docs/cluster.md`.
     #[cfg(feature = "mpi")]
     pub fn across(mut self, cluster: &'a crate::Cluster) -> Self {
-        self.call.ranks = Some(&cluster.ranks);
+        self.options.ranks = Some(&cluster.ranks);
         self
     }
 
@@ -154,16 +159,16 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
     /// If the arrays are on different devices, a later argument is an array whose rank is not 0,
     /// the output holds a `bool`, an `Option` or an enum, or the kernel does what would panic in Rust.
     pub fn sum(self) -> Result<Array<Output>> {
-        self.call.reduce(Reducer::Sum).map(Array::from_storage)
+        self.reduce_by(Ok(Reducer::Sum.into()))
     }
 }
 
 impl<Target, Source, Output> fmt::Debug for Pairwise<'_, Target, Source, Output> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Pairwise")
-            .field("kernel", &self.call.kernel.name())
-            .field("targets", &self.call.arguments[0].shape)
-            .field("sources", &self.call.arguments[1].shape)
+            .field("kernel", &self.call.op.kernel.name())
+            .field("targets", &self.call.op.arguments[0].shape)
+            .field("sources", &self.call.op.arguments[1].shape)
             .finish_non_exhaustive()
     }
 }

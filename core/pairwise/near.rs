@@ -51,7 +51,7 @@ impl<Target, Source, Output: Element> Pairwise<'_, Target, Source, Output> {
     /// ```
     #[track_caller]
     pub fn within(mut self, radius: impl Into<f64>) -> Self {
-        self.call.near.cutoff = Some((radius.into(), Location::caller()));
+        self.call.op.near.cutoff = Some((radius.into(), Location::caller()));
         self
     }
 
@@ -74,7 +74,7 @@ impl<Target, Source, Output: Element> Pairwise<'_, Target, Source, Output> {
     /// # Ok::<(), tilefuse::Error>(())
     /// ```
     pub fn periodic(mut self, size: impl BoxSize) -> Self {
-        self.call.near.size = Some(size.lengths());
+        self.call.op.near.size = Some(size.lengths());
         self
     }
 }

@@ -5,8 +5,8 @@ use crate::reduce::{Request, reductions};
 use crate::{Array, Result};
 
 impl<Target, Source, Output> Pairwise<'_, Target, Source, Output> {
-    fn reduce_by<R>(self, request: Result<Request>) -> Result<Array<R>> {
-        self.call.answer(request).map(Array::from_storage)
+    pub(super) fn reduce_by<R>(self, request: Result<Request>) -> Result<Array<R>> {
+        self.options.execute(|exec| self.call.run(&request?, exec).map(Array::from_storage))
     }
 }
 

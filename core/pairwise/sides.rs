@@ -1,6 +1,6 @@
 //! What a pairwise kernel can range over.
 
-use super::lists::Lists;
+use super::domain::Lists;
 use crate::IntoView;
 use crate::view::Node;
 

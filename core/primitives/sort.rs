@@ -1,50 +1,73 @@
 //! A stable sort of 32-bit keys on a GPU, by `templates/sort.cu`.
 
-use std::sync::{Arc, LazyLock};
+use crate::cuda::{Memory, template};
+use crate::exec::{Code, Executor, Launch, Plan, Source, kernel_args};
+use crate::{Device, Result};
 
-use crate::Result;
-use crate::cuda::{Gpu, Launch, Memory, Module};
-use crate::memo::Memo;
-
-pub(super) const SOURCE: &str = include_str!("../../templates/sort.cu");
+const TEMPLATE: &str = include_str!("../../templates/sort.cu");
 
 /// The template's kernels, in the order that a pass runs them, and its constants.
-const ENTRIES: [&str; 3] = ["sort_count", "sort_scan", "sort_scatter"];
+const ENTRIES: &[&str] = &["count", "scan", "scatter"];
 const DIGIT_BITS: u32 = 8;
 const DIGITS: u32 = 1 << DIGIT_BITS;
 const WARPS: u32 = DIGITS / 32;
 const TILE: usize = 2048;
 
+kernel_args! {
+    struct Pass<'a> {
+        keys: &'a Memory as "const u32*",
+        /// The first pass does not read it.
+        order: &'a Memory as "const u32*",
+        sorted_keys: &'a Memory as "u32*",
+        sorted_order: &'a Memory as "u32*",
+        /// For each digit, for each tile.
+        counts: u64 as "u32*",
+        /// For each digit.
+        totals: u64 as "u32*",
+        len: usize,
+        tiles: usize,
+        shift: u64,
+    }
+}
+
 /// Keys in rising order, and the index that each had. Equal keys keep their order.
-pub(super) struct Sorted {
-    pub(super) keys: Memory,
-    pub(super) order: Memory,
+pub(crate) struct Sorted {
+    pub(crate) keys: Memory,
+    pub(crate) order: Memory,
+}
+
+pub(crate) fn source() -> Result<String> {
+    template::render(TEMPLATE, &std::collections::HashMap::from([("pass", Pass::members())]))
 }
 
 /// Queues a sort of `len` keys, which are all less than `bound`.
-pub(super) fn sort(gpu: &Arc<Gpu>, keys: Memory, len: usize, bound: u32) -> Result<Sorted> {
-    static MODULES: LazyLock<Memo<u64, Module>> = LazyLock::new(Memo::default);
-    let module = MODULES.get(gpu.id(), |_| gpu.load("sort", SOURCE, &ENTRIES))?;
-    let numbers = |len: usize| gpu.allocate(len * size_of::<u32>());
-    let tiles = len.div_ceil(TILE);
-    let (counts, totals) = (numbers(tiles * DIGITS as usize)?, numbers(DIGITS as usize)?);
-    let mut from = Sorted { keys, order: numbers(len)? };
-    let mut to = Sorted { keys: numbers(len)?, order: numbers(len)? };
+pub(crate) fn sort(
+    device: &Device,
+    keys: Memory,
+    len: usize,
+    bound: u32,
+    exec: Executor,
+) -> Result<Sorted> {
+    let code =
+        Code::load(device, (), || Ok(Source { name: "sort", entries: ENTRIES, text: source()? }))?;
+    let (mut plan, tiles) = (Plan::nothing(device), len.div_ceil(TILE));
+    let digit_bytes = DIGITS as usize * size_of::<u32>();
+    let (counts, totals) = (plan.scratch(tiles * digit_bytes)?, plan.scratch(digit_bytes)?);
+    let numbers = || device.scratch(len * size_of::<u32>());
+    let mut from = Sorted { keys, order: numbers()? };
+    let mut to = Sorted { keys: numbers()?, order: numbers()? };
     let bits = bound.saturating_sub(1).max(1).ilog2() + 1;
-    for shift in (0..bits).step_by(DIGIT_BITS as usize) {
-        let arrays = [&from.keys, &from.order, &to.keys, &to.order, &counts, &totals];
-        let sizes = [len as u64, tiles as u64, shift.into()];
-        let words = [&arrays.map(Memory::address)[..], &sizes].concat();
-        for (entry, blocks) in [tiles as u32, DIGITS / WARPS, tiles as u32].into_iter().enumerate()
+    for shift in (0..bits.into()).step_by(DIGIT_BITS as usize) {
+        let (Sorted { keys, order }, Sorted { keys: sorted_keys, order: sorted_order }) =
+            (&from, &to);
+        let pass =
+            Pass { keys, order, sorted_keys, sorted_order, counts, totals, len, tiles, shift };
+        for (entry, blocks) in
+            ENTRIES.iter().zip([tiles as u64, (DIGITS / WARPS).into(), tiles as u64])
         {
-            gpu.launch(
-                &module,
-                entry,
-                Launch { blocks, threads: DIGITS, shared_bytes: 0 },
-                &words,
-            )?;
+            plan.launch(Launch::new(code.entry(entry), blocks, DIGITS, &pass));
         }
         std::mem::swap(&mut from, &mut to);
     }
-    Ok(from)
+    exec.unwatched().run(plan).map(|()| from)
 }

@@ -1,11 +1,11 @@
 //! Which range of the sources each target meets.
 
+use std::any::Any;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 
-use super::plan::Plan;
 use crate::ir::TrapSite;
-use crate::memo::Memo;
+use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// Groups of targets, each with the range of the sources that is the list of all its targets.
@@ -15,9 +15,8 @@ pub(crate) struct Cuts {
     source_offsets: Vec<usize>,
     /// Few enough for a trap's word to number them.
     pairs: u64,
-    /// By the GPU's id and the longest piece.
-    pub(super) plans: Memo<(u64, usize), Plan>,
-    transposed: OnceLock<Result<Box<Cuts>>>,
+    kept: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+    transposed: OnceLock<Result<Arc<Cuts>>>,
 }
 
 impl Cuts {
@@ -27,7 +26,7 @@ impl Cuts {
         Self::new(None, offsets)
     }
 
-    pub(super) fn of_batches(targets: Vec<usize>, sources: Vec<usize>) -> Result<Self> {
+    pub(crate) fn of_batches(targets: Vec<usize>, sources: Vec<usize>) -> Result<Self> {
         check_offsets("the targets' offsets", &targets)?;
         check_offsets("the sources' offsets", &sources)?;
         if targets.len() != sources.len() {
@@ -44,7 +43,7 @@ impl Cuts {
             target_offsets,
             source_offsets,
             pairs: 0,
-            plans: Memo::default(),
+            kept: Mutex::default(),
             transposed: OnceLock::new(),
         };
         let pairs = cuts.groups().fold(0_u64, |pairs, (targets, sources)| {
@@ -59,15 +58,30 @@ impl Cuts {
     }
 
     /// The same groups, with the two sides in each other's place.
-    pub(super) fn transposed(&self) -> Result<&Self> {
+    pub(crate) fn transposed(&self) -> Result<Arc<Self>> {
         let make = || {
             let targets = (0..self.source_offsets.len()).map(|group| self.first_target(group));
-            Self::new(Some(self.source_offsets.clone()), targets.collect()).map(Box::new)
+            Self::new(Some(self.source_offsets.clone()), targets.collect()).map(Arc::new)
         };
-        self.transposed.get_or_init(make).as_deref().map_err(Clone::clone)
+        self.transposed.get_or_init(make).clone()
     }
 
-    pub(super) fn target_offsets(&self) -> Option<&[usize]> {
+    /// What a loop has made of these lists, if that `fits`. Otherwise it is made, and kept as long as they are.
+    pub(crate) fn kept<T: Any + Send + Sync>(
+        &self,
+        fits: impl Fn(&T) -> bool,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let mut kept = lock(&self.kept);
+        if let Some(known) =
+            kept.iter().filter_map(|one| Arc::clone(one).downcast().ok()).find(|one| fits(one))
+        {
+            return Ok(known);
+        }
+        make().map(Arc::new).inspect(|made| kept.push(made.clone()))
+    }
+
+    pub(crate) fn target_offsets(&self) -> Option<&[usize]> {
         self.target_offsets.as_deref()
     }
 
@@ -80,7 +94,7 @@ impl Cuts {
         self.first_target(self.source_offsets.len() - 1)
     }
 
-    pub(super) fn pairs(&self) -> u64 {
+    pub(crate) fn pairs(&self) -> u64 {
         self.pairs
     }
 
@@ -98,7 +112,7 @@ impl Cuts {
     }
 
     /// Each target from `first` on, with its list.
-    pub(super) fn lists_from(&self, first: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
+    pub(crate) fn lists_from(&self, first: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
         let group = match &self.target_offsets {
             Some(offsets) => offsets.partition_point(|&offset| offset <= first) - 1,
             None => first,
@@ -109,7 +123,7 @@ impl Cuts {
     }
 
     /// The target and the source of the pair that has `before` others before it.
-    pub(super) fn pair(&self, mut before: u64) -> Option<(u64, u64)> {
+    pub(crate) fn pair(&self, mut before: u64) -> Option<(u64, u64)> {
         for (targets, sources) in self.groups() {
             let len = sources.len() as u64;
             match before.checked_sub(targets.len() as u64 * len) {

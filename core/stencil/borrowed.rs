@@ -1,10 +1,11 @@
 //! Grids in memory that the user holds. The schedules take planes that start on 16 bytes, and trade
 //! the grid's memory for their own.
 
+use crate::Result;
 use crate::element::Layout;
+use crate::primitives::map;
 use crate::storage::Storage;
 use crate::view::{Kind, Node};
-use crate::{Result, map};
 
 /// `node`, with each array that the schedules cannot take as a view of itself, which is read like any other.
 pub(super) fn readable(node: Node) -> Node {

@@ -5,9 +5,10 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
-use super::call::{Call, Cells};
 use super::conditions::Given;
+use super::op::{Cells, Op};
 use super::{Boundaries, Outcome};
+use crate::exec::Options;
 use crate::ir::passes::FloatMode;
 use crate::trace::Kernel;
 use crate::{Argument, Array, Element, Result, cluster, derivative};
@@ -35,7 +36,8 @@ use crate::{Argument, Array, Element, Result, cluster, derivative};
 /// ```
 #[must_use = "a stencil does not run until you call `apply`, `steps`, `until` or `record`"]
 pub struct Stencil<'a, Item, Output> {
-    pub(crate) call: Call<'a>,
+    pub(crate) op: Op<'a>,
+    options: Options<'a>,
     signature: PhantomData<fn(Item) -> Output>,
 }
 
@@ -44,7 +46,8 @@ pub fn stencil<'a, Item, Output: Element>(
     kernel: Kernel,
     arguments: Vec<Cells<'a>>,
 ) -> Stencil<'a, Item, Output> {
-    Stencil { call: Call::new(kernel, arguments, TypeId::of::<Output>()), signature: PhantomData }
+    let op = Op::new(kernel, arguments, TypeId::of::<Output>());
+    Stencil { op, options: Options::default(), signature: PhantomData }
 }
 
 impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
@@ -54,7 +57,7 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     /// A [`Value`](crate::Boundary::Value) serves the grid that is stepped, and the other windows clamp.
     /// If no window is stepped, it serves the one that holds its type, and the call fails if several do.
     pub fn boundary(mut self, boundary: impl Boundaries<Item>) -> Self {
-        self.call.boundary = Some(Given::new(boundary, self.call.rank()));
+        self.op.boundary = Some(Given::new(boundary, self.op.rank()));
         self
     }
 
@@ -79,19 +82,19 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
         position: usize,
         boundary: impl Boundaries<T>,
     ) -> Self {
-        self.call.own_boundaries.push((position, Given::new(boundary, self.call.rank())));
+        self.op.own_boundaries.push((position, Given::new(boundary, self.op.rank())));
         self
     }
 
     /// Makes [`Window::step`](crate::Window::step) count from `step`, to go on with an earlier call.
     pub fn starting_at(mut self, step: usize) -> Self {
-        self.call.first_step = step as u64;
+        self.op.first_step = step as u64;
         self
     }
 
     /// Makes `+ - * /` and `sqrt` match the plain function bit for bit, and keeps subnormals.
     pub fn exact(mut self) -> Self {
-        self.call.mode = FloatMode::Exact;
+        self.op.mode = FloatMode::Exact;
         self
     }
 
@@ -99,7 +102,7 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     /// thread. If it breaks, the call stops with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
     /// The grid then holds a whole step, and the error says which.
     pub fn progress(mut self, report: impl FnMut(f64) -> ControlFlow<()> + 'a) -> Self {
-        self.call.progress = Some(Box::new(report));
+        self.options.progress = Some(Box::new(report));
         self
     }
 
@@ -109,14 +112,14 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     /// Every rank must make the same call, and an error on one is an error on all. See `docs/cluster.md`.
     #[cfg(feature = "mpi")]
     pub fn across(mut self, cluster: &'a crate::Cluster) -> Self {
-        self.call.ranks = Some(&cluster.ranks);
+        self.options.ranks = Some(&cluster.ranks);
         self
     }
 
     /// The CUDA that [`steps`](Self::steps) runs, or with no grid to step, [`apply`](Self::apply).
     /// It needs neither a GPU nor NVRTC.
     pub fn cuda_source(&self) -> Result<String> {
-        self.call.cuda_source()
+        self.op.cuda_source()
     }
 
     /// The stencil's result for each cell, as a new array. It has the bits that one step would give.
@@ -126,7 +129,7 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     /// If the boundary is missing or does not fit, the arguments differ in shape or in device, the
     /// stencil reaches past a [`Fixed`](crate::Boundary::Fixed) side, or it does what would panic.
     pub fn apply(self) -> Result<Array<Output>> {
-        self.call.apply().map(Array::from_storage)
+        self.options.execute(|exec| self.op.apply(exec)).map(Array::from_storage)
     }
 
     /// The adjoint of one step: the gradient of the sum over all cells of `weight * result`, where
@@ -156,13 +159,14 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
         position: usize,
         weight: impl Argument<'a, Output>,
     ) -> Result<Array<T>> {
-        if self.call.ranks.is_some() {
-            let refusal = cluster::refusal("the gradient of a stencil", "take it on one device");
-            return cluster::together(self.call.ranks, || Err(refusal));
-        }
-        let (kernel, asked) = (self.call.kernel, (T::__layout(), type_name::<T>()));
-        derivative::check_argument(kernel, position, kernel.parameters().get(position), asked)?;
-        self.call.gradient(position, weight.bind()).map(Array::from_storage)
+        self.options.execute(|exec| {
+            if exec.ranks.is_some() {
+                return Err(cluster::refusal("the gradient of a stencil", "take it on one device"));
+            }
+            let (kernel, asked) = (self.op.kernel, (T::__layout(), type_name::<T>()));
+            derivative::check_argument(kernel, position, kernel.parameters().get(position), asked)?;
+            self.op.gradient(position, weight.bind(), exec).map(Array::from_storage)
+        })
     }
 
     /// Replaces the grid with the stencil's result, `count` times. Each step reads only the step
@@ -173,7 +177,7 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     /// As for [`apply`](Self::apply), or unless exactly one argument is an `&mut Array<Output>`.
     /// After a trap the grid is as it was before the failing step, which the error names.
     pub fn steps(self, count: usize) -> Result<()> {
-        self.call.steps(count)
+        self.options.execute(|exec| self.op.steps(count, exec))
     }
 
     /// Steps until no number in the grid changes by as much as `tolerance` in one step, a change is
@@ -196,7 +200,7 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     ///
     /// As for [`steps`](Self::steps), or if `tolerance` is negative or NaN. Not to converge is no error.
     pub fn until(self, tolerance: f64, max: usize) -> Result<Outcome> {
-        self.call.until(tolerance, max)
+        self.options.execute(|exec| self.op.until(tolerance, max, exec))
     }
 
     /// Takes `count` steps, and gives what `cells` held after each, in the shape `[count, cells.len()]`.
@@ -223,12 +227,12 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
         cells: &[[usize; D]],
     ) -> Result<Array<Output>> {
         let cells: Vec<_> = cells.iter().map(|cell| &cell[..]).collect();
-        self.call.record(count, &cells).map(Array::from_storage)
+        self.options.execute(|exec| self.op.record(count, &cells, exec)).map(Array::from_storage)
     }
 }
 
 impl<Item, Output> fmt::Debug for Stencil<'_, Item, Output> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stencil").field("kernel", &self.call.kernel.name()).finish_non_exhaustive()
+        f.debug_struct("Stencil").field("kernel", &self.op.kernel.name()).finish_non_exhaustive()
     }
 }

@@ -1,19 +1,18 @@
 //! Checks a call, binds its arguments, and finds its compiled code. Nothing here launches.
 
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
 
 use super::boundary::Boundary;
-use super::call::Call;
 use super::conditions::{Conditions, Sides};
-use super::job::{Compiled, Job, Slab};
+use super::job::{Job, Slab};
 use super::lower::{self, Border, Cut, Kept, Signature};
-use super::lowered::axes_of;
+use super::lowered::{Lowered, axes_of};
+use super::op::Op;
 use super::wall::{Wall, Walls};
 use crate::element::Layout;
 use crate::ir::Buffer;
 use crate::ir::passes::FloatMode;
-use crate::memo::Memo;
+use crate::memo::memo;
 use crate::trace::Parameter;
 use crate::view::Access;
 use crate::view::{Form, Inputs, Kind, Node};
@@ -25,20 +24,13 @@ pub(super) struct Checked<'a> {
     /// As the user has it.
     pub(super) shape: Vec<usize>,
     pub(super) conditions: Conditions,
-    /// See [`Known::reach`].
+    /// How far any window is read, on each side of the three axes. Those over views count too.
     pub(super) reach: [[usize; 2]; 3],
     /// Exact if the call is, or any kernel that is fused into it.
     pub(super) mode: FloatMode,
 }
 
-/// What is kept for a signature.
-struct Known {
-    compiled: Arc<Compiled>,
-    /// How far any window is read, on each side of the three axes. Those over views count too.
-    reach: [[usize; 2]; 3],
-}
-
-impl Call<'_> {
+impl Op<'_> {
     /// The positions of the arguments that are passed as `&mut Array`.
     fn writable(&self) -> Vec<usize> {
         let is_grid = |&k: &usize| matches!(self.arguments[k].operand.0, Access::Write(_, None));
@@ -130,18 +122,12 @@ impl Call<'_> {
         let mode = Form::mode_of_call(&forms, self.mode);
         let signature =
             Signature { kernel, mode, forms, stepped, extents, walls, borders, kept, cut };
-        static ALL: LazyLock<Memo<Signature, Known>> = LazyLock::new(Memo::default);
-        let known = ALL.get(signature, |signature| {
-            let (lowered, reach) = lower::lower(signature, &inputs)?;
-            let compiled = Compiled { lowered, gpu: Default::default(), cpu: Default::default() };
-            Ok(Arc::new(Known { compiled: Arc::new(compiled), reach }))
-        })?;
-        self.check_reach(&conditions.grid, &known.reach)?;
-
-        let (compiled, first_step, wish) =
-            (Arc::clone(&known.compiled), self.first_step, self.wish);
-        let job = Job { compiled, inputs, shape: whole, free, first_step, slab, wish };
-        Ok(Checked { job, shape, conditions, reach: known.reach, mode })
+        let &(ref lowered, reach): &(Lowered, _) =
+            memo(signature, |signature| lower::lower(signature, &inputs))?;
+        self.check_reach(&conditions.grid, &reach)?;
+        let (first_step, wish) = (self.first_step, self.wish);
+        let job = Job { lowered, inputs, shape: whole, free, first_step, slab, wish };
+        Ok(Checked { job, shape, conditions, reach, mode })
     }
 
     /// The shape of the first window's grid. All else must have it too, or serve every cell.

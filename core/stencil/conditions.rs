@@ -1,13 +1,12 @@
 //! Works out each window's boundary conditions, from what `boundary` and `boundary_of` were given.
 
 use std::any::{TypeId, type_name};
-use std::sync::{Arc, LazyLock};
 
 use super::boundary::{self, Boundaries, Boundary};
-use super::call::Call;
+use super::op::Op;
 use crate::element::{Layout, scalars};
 use crate::ir::{Constant, Scalar};
-use crate::memo::Memo;
+use crate::memo::memo;
 use crate::trace::{Kernel, Parameter};
 use crate::{Element, Error, ErrorKind, Result};
 
@@ -18,7 +17,7 @@ pub(super) type Sides = Vec<[Boundary<Vec<u64>>; 2]>;
 #[derive(Clone)]
 pub(super) struct Given {
     sides: Sides,
-    /// The type of the values, as [`Cells`](super::call::Cells) has it, and its name.
+    /// The type of the values, as [`Cells`](super::op::Cells) has it, and its name.
     item: Option<TypeId>,
     type_name: &'static str,
 }
@@ -80,7 +79,7 @@ pub(super) fn each_side<T: Clone, U>(
     sides.iter().map(|both| both.clone().map(&change)).collect()
 }
 
-impl Call<'_> {
+impl Op<'_> {
     /// `stepped` is the position of the grid that is stepped, or that would be.
     pub(super) fn conditions(
         &self,
@@ -196,15 +195,14 @@ impl Call<'_> {
 }
 
 /// The positions of the windows that are read beside the cell itself. No other sees a boundary.
-fn read_off_centre(kernel: Kernel) -> Result<Arc<Vec<usize>>> {
-    static ALL: LazyLock<Memo<Kernel, Vec<usize>>> = LazyLock::new(Memo::default);
-    ALL.get(kernel, |kernel| {
+fn read_off_centre(kernel: Kernel) -> Result<&'static Vec<usize>> {
+    memo(kernel, |kernel| {
         let reads = kernel.trace()?.neighbours.into_iter();
         let reads = reads.filter(|read| read.offset.iter().any(|&along| along != 0));
         let mut windows: Vec<_> = reads.map(|read| read.window).collect();
         windows.sort_unstable();
         windows.dedup();
-        Ok(Arc::new(windows))
+        Ok(windows)
     })
 }
 

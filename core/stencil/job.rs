@@ -1,12 +1,11 @@
 //! A stencil call that is checked and compiled, and what a back end does with it.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::lowered::Lowered;
-use super::{cpu, gpu};
+use crate::exec::Executor;
+use crate::hook::Hook;
 use crate::ir::{Scalar, TrapSite};
-use crate::pace::Beat;
 use crate::storage::Storage;
 use crate::view::Inputs;
 use crate::{Error, Result};
@@ -15,16 +14,9 @@ use crate::{Error, Result};
 /// It is the same for all devices and schedules, so that all stop at the same step.
 pub(super) const CHECK_EVERY: u64 = 24;
 
-/// What is kept of a kernel for later calls.
-pub(super) struct Compiled {
-    pub(super) lowered: Lowered,
-    pub(super) gpu: gpu::Kernels,
-    pub(super) cpu: cpu::Plans,
-}
-
 /// One call. A back end gets it only if its grid has a cell.
 pub(super) struct Job<'a> {
-    pub(super) compiled: Arc<Compiled>,
+    pub(super) lowered: &'static Lowered,
     pub(super) inputs: Inputs<'a>,
     pub(super) shape: [usize; 3],
     /// The cells that are stepped, on each axis. The others keep their values, and never trap. For
@@ -33,7 +25,7 @@ pub(super) struct Job<'a> {
     /// What `w.step()` gives in the call's first step. Steps are otherwise counted from 0.
     pub(super) first_step: u64,
     pub(super) slab: Option<Slab>,
-    pub(super) wish: Option<Wish>,
+    pub(super) wish: Hook<Wish>,
 }
 
 /// Where a job's grid lies along the first axis of a larger one.
@@ -102,20 +94,20 @@ pub(super) trait Stepper {
     /// How many steps it takes at once. Ranges should be a multiple of this long.
     fn depth(&self) -> u64;
 
-    /// A guess at how many steps take no more than one [`SLICE`](crate::pace::SLICE) of time.
+    /// A guess at how many steps take no more than one [`SLICE`](crate::exec::SLICE) of time.
     fn steps_in_slice(&self) -> u64;
 
     /// Takes the call's next `steps`, or those up to a check that ends it, and leaves the result in
     /// `grid`. Each pass writes to `spare`, and the two then trade memory. The work may be only
     /// queued, if it cannot trap and nothing is checked.
     ///
-    /// It may call `beat` while `grid` is still as it was given.
+    /// It may poll `exec` while `grid` is still as it was given.
     fn advance(
         &mut self,
         grid: &mut Storage,
         spare: &mut Storage,
         steps: Range<u64>,
-        beat: Beat,
+        exec: Executor,
     ) -> Result<Advanced>;
 }
 
@@ -143,10 +135,6 @@ pub(super) fn next_check(taken: u64) -> u64 {
 }
 
 impl Job<'_> {
-    pub(super) fn lowered(&self) -> &Lowered {
-        &self.compiled.lowered
-    }
-
     /// The number of cells.
     pub(super) fn len(&self) -> usize {
         self.shape.iter().product()
@@ -154,7 +142,7 @@ impl Job<'_> {
 
     /// The number that a result of [`Lowered::change`] stands for.
     pub(super) fn change_of(&self, bits: u64) -> f64 {
-        let change = &self.lowered().change;
+        let change = &self.lowered.change;
         match change.scalar(change.results[0]) {
             Scalar::U32 => f32::from_bits(bits as u32).into(),
             _ => f64::from_bits(bits),
@@ -162,7 +150,7 @@ impl Job<'_> {
     }
 
     pub(super) fn trap_error(&self, Trap { step, cell: index, site }: Trap) -> Error {
-        let lowered = self.lowered();
+        let lowered = self.lowered;
         let ([_, height, width], index) = (self.shape, index as usize);
         let at = [index / width / height, index / width % height, index % width];
         let mut cell: Vec<_> =

@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use super::job::{Advanced, Check, Job, Stepper, Watch};
 use super::{cpu, gpu};
-use crate::cuda::Limits;
-use crate::device::{Backend, note_cpu_call};
-use crate::pace::{self, Beat, Pacer, Progress, Pulse};
+use crate::device::note_cpu_call;
+use crate::exec::{Executor, Pace, Plan, break_if};
 use crate::storage::Storage;
 use crate::{Error, ErrorKind, Result};
 
@@ -27,22 +26,24 @@ pub struct Outcome {
 }
 
 /// The result of one step, for a grid of this `shape`.
-pub(super) fn apply(job: &Job, shape: &[usize], progress: Option<Progress>) -> Result<Storage> {
+pub(super) fn apply(job: &Job, shape: &[usize], exec: Executor) -> Result<Storage> {
     let device = job.inputs.device();
-    let mut output = Storage::allocate(device, shape, job.lowered().kernel.output().bytes())?;
-    match device.backend() {
-        _ if job.len() == 0 => pace::finish(progress)?,
-        Backend::Cuda(device) => gpu::apply(device, job, &output, progress)?,
-        Backend::Cpu => {
-            note_on_cpu(job, 1)?;
-            cpu::apply(job, &mut output, progress)?;
-        }
-    }
-    Ok(output)
+    let mut output = Storage::allocate(device, shape, job.lowered.kernel.output().bytes())?;
+    let plan = if job.len() == 0 {
+        Plan::nothing(device)
+    } else if device.is_gpu() {
+        gpu::apply(job, &output)?
+    } else {
+        note_on_cpu(job, 1)?;
+        cpu::apply(job, &mut output)?
+    };
+    exec.run(plan).map(|()| output)
 }
 
 fn note_on_cpu(job: &Job, steps: u64) -> Result<()> {
-    note_cpu_call(job.lowered().kernel.name(), || gpu::source(job, &Limits::H100, steps))
+    note_cpu_call(job.lowered.kernel.name(), || {
+        gpu::source(job, job.inputs.device().limits(), steps)
+    })
 }
 
 /// Takes `total` steps, or those up to a check that ends the run. Gives the last check. After a trap,
@@ -55,27 +56,23 @@ pub(super) fn steps<'a>(
     spare: &mut Option<Storage>,
     total: u64,
     watch: Watch<'a>,
-    progress: Option<Progress>,
+    exec: Executor,
 ) -> Result<Option<Check>> {
     if total == 0 || job.len() == 0 {
-        return pace::finish(progress).map(|()| None);
+        return exec.finish().map(|()| None);
     }
     let spare = match spare {
         Some(spare) => spare,
-        None => spare.insert(Storage::allocate(
-            grid.device(),
-            grid.shape(),
-            job.lowered().item_bytes(),
-        )?),
+        None => {
+            spare.insert(Storage::allocate(grid.device(), grid.shape(), job.lowered.item_bytes())?)
+        }
     };
     let run = Run { job, grid, spare, total, tolerance: watch.tolerance().unwrap_or(0.0) };
-    match job.inputs.device().backend() {
-        Backend::Cuda(device) => run.by(gpu::stepper(device, job, total, watch)?, progress),
-        Backend::Cpu => {
-            note_on_cpu(job, total)?;
-            run.by(cpu::stepper(job, total, watch)?, progress)
-        }
+    if job.inputs.device().is_gpu() {
+        return run.by(gpu::stepper(job, total, watch)?, exec);
     }
+    note_on_cpu(job, total)?;
+    run.by(cpu::stepper(job, total, watch)?, exec)
 }
 
 struct Run<'a> {
@@ -92,12 +89,12 @@ impl Run<'_> {
         &mut self,
         stepper: &mut impl Stepper,
         steps: Range<u64>,
-        beat: Beat,
+        exec: Executor,
     ) -> Result<Option<Check>> {
-        match stepper.advance(self.grid, self.spare, steps, beat)? {
+        match stepper.advance(self.grid, self.spare, steps, exec)? {
             Advanced::Fully(check) => Ok(check),
             Advanced::Trapped { taken, trap } => {
-                self.advance(stepper, taken..trap.step, &|| Ok(()))?;
+                self.advance(stepper, taken..trap.step, exec.unwatched())?;
                 let (error, step) =
                     (self.job.trap_error(trap), self.job.first_step.wrapping_add(trap.step));
                 Err(Error::new(
@@ -108,28 +105,18 @@ impl Run<'_> {
         }
     }
 
-    fn by(
-        mut self,
-        mut stepper: impl Stepper,
-        progress: Option<Progress>,
-    ) -> Result<Option<Check>> {
+    fn by(mut self, mut stepper: impl Stepper, exec: Executor) -> Result<Option<Check>> {
         let Self { job, total, tolerance, .. } = self;
-        let (depth, in_slice) = (stepper.depth().max(1), stepper.steps_in_slice());
-        if progress.is_none() && total <= in_slice.max(depth) {
-            return self.advance(&mut stepper, 0..total, &|| Ok(()));
-        }
-        let (passes, mut taken, mut last) = (total.div_ceil(depth), 0, None);
-        let pulse = Pulse::new(progress);
-        let mut pacer = Pacer::new(passes, in_slice / depth, 1, pulse.progress());
-        let paced = pacer.run_until_break(passes, |passes| {
+        let (depth, mut taken, mut last) = (stepper.depth().max(1), 0, None);
+        let pace = Pace { first: stepper.steps_in_slice().div_ceil(depth), least: 1 };
+        let plan = Plan::tasks(job.inputs.device(), total.div_ceil(depth), pace, |passes, exec| {
             let end = passes.end.saturating_mul(depth).min(total);
-            last = self.advance(&mut stepper, taken..end, &|| pulse.beat())?.or(last);
-            job.inputs.device().synchronize()?;
+            last = self.advance(&mut stepper, taken..end, exec)?.or(last);
             let ending = last.filter(|check| check.ends_run(tolerance));
             taken = ending.map_or(end, |check| check.steps);
-            Ok(pace::break_if(ending.is_some()))
+            Ok(break_if(ending.is_some()))
         });
-        match paced.and_then(|()| pacer.finish()) {
+        match exec.run(plan) {
             Err(error) if error.kind() == ErrorKind::Cancelled => {
                 Err(cancelled(&error, job.first_step, taken))
             }

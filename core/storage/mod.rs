@@ -146,6 +146,11 @@ impl Storage {
         ]
     }
 
+    /// The address of the bytes for a kernel, or null if they are on the CPU.
+    pub(crate) fn pointer(&self) -> u64 {
+        self.address().unwrap_or(0)
+    }
+
     /// The address of the bytes, if they are on a GPU.
     pub(crate) fn address(&self) -> Option<u64> {
         match &self.place {

@@ -4,6 +4,6 @@ use crate::Integral;
 
 /// Makes each integral of `call` start with so many threads. More than a block has means the whole card.
 pub fn with_team<X, V>(mut call: Integral<X, V>, threads: u32) -> Integral<X, V> {
-    call.call.wish = Some(threads);
+    call.op.wish.value = Some(threads);
     call
 }

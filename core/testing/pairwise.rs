@@ -1,31 +1,31 @@
 //! Shows and forces how a pairwise call is compiled and scheduled.
 
-use crate::pairwise::all_pairs;
-pub use crate::pairwise::schedule::Schedule;
-pub use crate::pairwise::tree::Report as TreeReport;
-pub use crate::pairwise::workload::Shape;
+use crate::loops::dense;
+pub use crate::loops::schedule::Schedule;
+pub use crate::loops::workload::Shape;
+pub use crate::pairwise::drivers::tree::Report as TreeReport;
 use crate::reduce::Reducer;
 use crate::{Array, Element, Error, Pairwise, Result};
 
 /// The schedule that the sum over all pairs of `call` gets on its GPU, or on an H100.
 pub fn schedule<T, S, O>(call: &Pairwise<T, S, O>) -> Result<Schedule> {
-    Ok(all_pairs::schedule(&call.call.job(&Reducer::Sum.into())?))
+    Ok(dense::schedule(&call.call.op.job(&Reducer::Sum.into())?))
 }
 
 /// The shapes that the sum of `call` can get: for many targets, for few, and for a handful.
 pub fn shapes<T, S, O>(call: &Pairwise<T, S, O>) -> Result<[Shape; 3]> {
-    Ok(call.call.job(&Reducer::Sum.into())?.compiled.workload.shapes())
+    Ok(call.call.op.job(&Reducer::Sum.into())?.compiled.workload.shapes())
 }
 
 /// Makes `call` use `shape` on a GPU, whatever its sizes.
 pub fn with_shape<T, S, O>(mut call: Pairwise<T, S, O>, shape: Shape) -> Pairwise<T, S, O> {
-    call.call.wish = Some(shape);
+    call.call.op.wish.value = Some(shape);
     call
 }
 
 /// The IR that the sum of `call` runs for most pairs.
 pub fn pair_stage<T, S, O>(call: &Pairwise<T, S, O>) -> Result<String> {
-    Ok(call.call.job(&Reducer::Sum.into())?.compiled.stages.hottest().to_string())
+    Ok(call.call.op.job(&Reducer::Sum.into())?.compiled.stages.hottest().to_string())
 }
 
 /// The sum of a call that has a `tree`, and what it did. With `force` it takes the tree whatever
@@ -35,7 +35,8 @@ pub fn tree_sum<T, S, O: Element>(
     force: bool,
 ) -> Result<(Array<O>, TreeReport)> {
     let mut settings = call.call.tree.ok_or_else(|| Error::internal("the call has no tree"))?;
-    settings.is_forced = force;
-    let (output, report) = settings.sum(call.call, &Reducer::Sum.into())?;
+    settings.forcing.value = force.then_some(());
+    let (output, report) =
+        call.options.execute(|exec| settings.sum(&call.call.op, &Reducer::Sum.into(), exec))?;
     Ok((Array::from_storage(output), report))
 }

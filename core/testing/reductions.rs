@@ -30,7 +30,7 @@ impl From<Method> for Reducer {
 
 /// The shapes that `call` can get when it is reduced by `method`.
 pub fn shapes_for<T, S, O>(call: &Pairwise<T, S, O>, method: Method) -> Result<[Shape; 3]> {
-    Ok(call.call.job(&Reducer::from(method).into())?.compiled.workload.shapes())
+    Ok(call.call.op.job(&Reducer::from(method).into())?.compiled.workload.shapes())
 }
 
 /// The CUDA that `call` runs when it is reduced by `method`.

@@ -7,7 +7,6 @@ pub use crate::cuda::limits::Limits;
 pub use crate::cuda::nvrtc::entries::Entry;
 pub use crate::cuda::nvrtc::report::{Compiled, compile, compile_with, nvrtc_version};
 use crate::cuda::{self, Gpu};
-use crate::device::Backend;
 use crate::{Array, Device, Error, ErrorKind, Result};
 
 /// A GPU that `driver` runs. Its pool keeps at most `pool_bytes` idle; with 0, every allocation
@@ -28,7 +27,7 @@ pub fn driver_error(message: impl Into<String>) -> Error {
 
 /// The limits of a GPU, or `None` for the CPU.
 pub fn limits(device: &Device) -> Option<Limits> {
-    gpu(device).ok().map(|gpu| *gpu.limits())
+    device.gpu().ok().map(|gpu| *gpu.limits())
 }
 
 /// What a GPU has done since it was opened. All are 0 for the CPU.
@@ -48,7 +47,7 @@ pub struct Statistics {
 
 /// The counts of `device`, to which every thread that uses it adds.
 pub fn statistics(device: &Device) -> Statistics {
-    let Ok(gpu) = gpu(device) else { return Statistics::default() };
+    let Ok(gpu) = device.gpu() else { return Statistics::default() };
     let usage = gpu.usage();
     Statistics {
         held_bytes: usage.held_bytes,
@@ -61,7 +60,7 @@ pub fn statistics(device: &Device) -> Statistics {
 
 /// Empties the pool, and counts the peak anew from the bytes in use.
 pub fn reset_peak(device: &Device) {
-    if let Ok(gpu) = gpu(device) {
+    if let Ok(gpu) = device.gpu() {
         gpu.reset_peak();
     }
 }
@@ -80,7 +79,7 @@ pub struct RawModule {
 impl RawModule {
     /// Each entry takes one struct of 8-byte members, by value.
     pub fn load(device: &Device, name: &str, source: &str, entries: &[&str]) -> Result<Self> {
-        let gpu = Arc::clone(gpu(device)?);
+        let gpu = Arc::clone(device.gpu()?);
         Ok(Self { module: gpu.load(name, source, entries)?, gpu })
     }
 
@@ -105,12 +104,5 @@ impl RawModule {
         words: &[u64],
     ) -> Result<bool> {
         self.gpu.launch_together(&self.module, entry, launch, words)
-    }
-}
-
-fn gpu(device: &Device) -> Result<&Arc<Gpu>> {
-    match device.backend() {
-        Backend::Cuda(gpu) => Ok(gpu),
-        Backend::Cpu => Err(Error::new(ErrorKind::Unsupported, "the CPU does not run CUDA source")),
     }
 }

@@ -5,11 +5,11 @@ use crate::{Result, Stencil};
 
 /// Makes `call` use this schedule, where it fits.
 pub fn with_wish<I, O>(mut call: Stencil<I, O>, wish: Wish) -> Stencil<I, O> {
-    call.call.wish = Some(wish);
+    call.op.wish.value = Some(wish);
     call
 }
 
 /// The schedule that so many steps of `call` really get on its GPU, or on an H100.
 pub fn stencil_schedule<I, O>(call: &Stencil<I, O>, steps: usize) -> Result<Wish> {
-    call.call.schedule(steps as u64)
+    call.op.schedule(steps as u64)
 }

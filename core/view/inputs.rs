@@ -92,13 +92,6 @@ impl<'a> Inputs<'a> {
         self.buffers().map(Storage::planes).collect()
     }
 
-    /// The members of the generated `Inputs` struct, for a launch.
-    pub(crate) fn words(&self) -> impl Iterator<Item = u64> {
-        self.buffers()
-            .flat_map(Storage::words)
-            .chain(self.scalars.iter().map(|scalar| scalar.bits()))
-    }
-
     fn hold(&mut self, held: Held<'a>) -> Buffer {
         self.buffers.push(held);
         Buffer(self.buffers.len() as u32 - 1)

@@ -7,31 +7,10 @@ struct Report {
     u32 count, allowed;
 };
 
+struct Slot;
+
 struct Call {
-    // The launch's part of the step's {% if has_regions %}cells{% else %}blocks{% endif %}.
-    u64 begin, end;
-{%- if has_regions %}
-    // The regions so far, and how many the last round evaluated.
-    alignas(8) u32 len;
-    alignas(8) u32 added;
-    alignas(8) u32 room;
-    Slot* slots;
-    u32* chosen;
-    // For each part of the list, how many of its regions need splitting.
-    u32* needs;
-{%- else %}
-    // The blocks that each integral has in this level, and the most that it ever has.
-    alignas(8) u32 parts;
-    alignas(8) u32 most_parts;
-{%- endif %}
-    // The fewest {% if has_regions %}regions{% else %}points{% endif %} that are worth a block.
-    alignas(8) u32 part;
-    // These have an item for each integral, and `sums` one for each of its parts.
-    const u64* indices;
-    Report* reports;
-    State* states;
-    Totals* sums;
-    Inputs inputs;
+    {{ call }}
 };
 
 // A block of one thread for each integral.

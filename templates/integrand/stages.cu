@@ -162,20 +162,15 @@ struct Node {
 {%- endif %}
 
 // A place in the list of regions. It holds a cell from when that is chosen until it is evaluated.
-{%- if audited_axes %}
 struct Slot {
     union {
         Region region;
         Cell cell;
     };
+{%- if audited_axes %}
     Node node;
-};
-{%- else %}
-union Slot {
-    Region region;
-    Cell cell;
-};
 {%- endif %}
+};
 
 struct List {
     Slot* slots;

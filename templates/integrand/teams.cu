@@ -10,25 +10,10 @@ struct Control {
     u64 has_deferred;
 };
 
+struct Slot;
+
 struct Call {
-    // Integrals are known by their offsets from this one.
-    u64 first;
-    // The launch does those in `begin..end` of `offsets`, or with no such list, those offsets.
-    alignas(8) u32 begin;
-    alignas(8) u32 end;
-    const u32* offsets;
-    // The most {% if has_regions %}regions{% else %}points{% endif %} that a team takes on. It leaves an integral that needs more in `marks`.
-    u64 budget;
-    u32* marks;
-    Control* control;
-    // Unless it is 0, no integral is begun once the launch has run for so many nanoseconds.
-    u64 patience;
-{%- if has_regions %}
-    // Each team has `budget` slots, and half as many numbers.
-    Slot* slots;
-    u32* chosen;
-{%- endif %}
-    Inputs inputs;
+    {{ call }}
 };
 
 // The first of the next `count` integrals, or `end` if they must wait for another launch.

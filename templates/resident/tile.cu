@@ -50,22 +50,11 @@ using Mask = u32;
 constexpr Mask ROW = (1u << PATCH_X) - 1;
 
 struct Axis {
-    // The blocks and the threads of a block along it.
-    alignas(8) int tiles;
-    alignas(8) int threads;
-    // The cells in a core, and those of the tile before it.
-    alignas(8) int core;
-    alignas(8) int halo;
+    {{ axis }}
 };
 
 struct Call {
-    Axis axes[3];
-    // The steps from one exchange to the next.
-    u64 depth;
-    // Two copies of the grid, used by turns, with rows that are whole patches long.
-    char* exchange;
-    u64 exchange_cells;
-    Sweep sweep;
+    {{ call }}
 };
 
 __device__ u32 arrivals;

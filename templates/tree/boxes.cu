@@ -44,8 +44,7 @@ __device__ __forceinline__ T of_rank(i64 rank) {
 __device__ __forceinline__ bool is_finite(double x) { return x - x == 0; }
 
 struct Planes {
-    Real* base;
-    u64 stride;
+    {{ members.planes }}
     __device__ Real& at(u32 plane, u32 item) const { return base[plane * stride + item]; }
 };
 
@@ -83,8 +82,7 @@ static_assert(sizeof(Box) == 88, "the host allocates the boxes");
 // Boxes are numbered as they happen to be made, so no result may depend on a box's number. A launch
 // takes a generation of them: a range whose parents all lie before it.
 struct Generation {
-    Box* boxes;
-    u64 first, count;
+    {{ members.generation }}
 };
 
 __device__ __forceinline__ u32 leaf_at(const Box* boxes, u32 place) {

@@ -3,15 +3,7 @@
 // small for one round's keys to tell apart stays open for the next.
 
 struct Growth {
-    Generation generation;
-    Planes places;  // by index
-    const u32* order;  // null until the first sort
-    u32* keys;
-    u32* leaf_starts;  // null in the first round
-    u64* counters;
-    u64 len, leaf, has_extent;
-    double decay;  // 0 for no proxies
-    u64 is_first;  // whether these boxes' keys were made for them
+    {{ members.growth }}
 };
 
 enum { BOXES, OPEN_LEAVES, PROXIES };
@@ -147,10 +139,7 @@ extern "C" __global__ void tree_enclose(const Growth growth) {
 }
 
 struct Permutation {
-    const u32* order;
-    const u32* from;  // null to invert the order
-    u32* to;
-    u64 len;
+    {{ members.permutation }}
 };
 
 extern "C" __global__ void tree_permute(const Permutation permutation) {

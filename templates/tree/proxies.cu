@@ -1,14 +1,7 @@
 // Proxies: where they lie, how weights go up to them, and how sums come down from them.
 
 struct Transfer {
-    Generation generation;
-    Planes points;
-    Planes values;  // weights or channels
-    u64 planes;  // of the values
-    u64 len;  // of the items
-    const u32* order;
-    float* tails;  // by index
-    const double* scales;  // of each channel, in a tail
+    {{ members.transfer }}
 };
 
 // How far apart two proxies lie that differ by one node along an axis.

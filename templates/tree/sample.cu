@@ -6,15 +6,7 @@ struct Pick {
 };
 
 struct Survey {
-    const double* energies;
-    const float* tails;
-    u64 len;
-    u64 share;  // the targets of a warp
-    double* totals;  // three for each warp
-    double uniform, energy, not_finite, tail;
-    Pick* picks;
-    u64 room;
-    u64* count;
+    {{ members.survey }}
 };
 
 __device__ __forceinline__ double tail_squared(const Survey& survey, u64 index) {

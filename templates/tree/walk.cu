@@ -10,13 +10,7 @@ struct Pending {
 };
 
 struct Walk {
-    Generation targets;
-    const Box* sources;
-    List* lists;  // for each target box, that of its proxies and that of its items
-    Pending* pending;  // for each target box
-    u64* counters;
-    Range* ranges;  // where this generation's lists go, or null to count
-    u32* left;  // where its pending boxes go
+    {{ members.walk }}
 };
 
 enum { RANGES, LEFT };
@@ -117,9 +111,7 @@ extern "C" __global__ __launch_bounds__(32) void tree_walk(const Walk walk) {
 }
 
 struct Join {
-    const Task* tasks;  // those with several groups
-    Planes channels;
-    u64 count;
+    {{ members.join }}
 };
 
 // A block adds up the partial sums of a task.

@@ -31,7 +31,7 @@ pub(crate) struct Machine<'a> {
     area_start: usize,
     arrays: Vec<u64>,
     lanes: usize,
-    buffers: &'a [Planes<'a>],
+    buffers: Vec<Planes<'a>>,
 }
 
 /// A plan to copy one lane of some varying slots to uniform ones, sorted for speed.
@@ -59,13 +59,13 @@ impl Pick {
 }
 
 impl<'a> Machine<'a> {
-    pub(crate) fn new(frame: &Frame, buffers: &'a [Planes<'a>]) -> Self {
+    pub(crate) fn new(frame: &Frame, buffers: &[Planes<'a>]) -> Self {
         Self::with_area(frame, buffers, 0)
     }
 
     /// A machine with an area of `size` more `u64` behind its rows, for the pattern's own use. It
     /// starts on a cache line, and a [`Slide`](super::Slide) works in it without copying.
-    pub(crate) fn with_area(frame: &Frame, buffers: &'a [Planes<'a>], size: usize) -> Self {
+    pub(crate) fn with_area(frame: &Frame, buffers: &[Planes<'a>], size: usize) -> Self {
         let mut padded_rows = vec![0_u64; frame.rows_size + size + LINE / 8];
         let rows_start = padded_rows.as_ptr().addr().wrapping_neg() % LINE / 8;
         for (&(word, wide), &at) in &frame.constant_rows {
@@ -74,7 +74,16 @@ impl<'a> Machine<'a> {
         let (level, words, lanes) = (frame.level, frame.words.clone(), frame.lanes());
         let arrays = vec![0; frame.arrays_size * lanes];
         let area_start = rows_start + frame.rows_size;
-        Self { level, words, padded_rows, rows_start, area_start, arrays, lanes, buffers }
+        Self {
+            level,
+            words,
+            padded_rows,
+            rows_start,
+            area_start,
+            arrays,
+            lanes,
+            buffers: buffers.to_vec(),
+        }
     }
 
     pub(crate) fn area(&mut self) -> &mut [u64] {

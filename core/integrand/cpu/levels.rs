@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::fields::{read_wide, write_wide};
-use super::plan::{Common, Trap, compile, hoisted};
+use super::programs::{Common, Trap, compile, hoisted};
 use super::schedule::{Group, Next, Part};
 use super::sum::{Sum, fold, widened};
 use super::term::{Counter, accumulating, negations};
@@ -25,7 +25,7 @@ const LEAF_RUNS: usize = 8;
 /// The same in `f64`, which has the digits to spare.
 const WIDE_LEAF_RUNS: usize = 32;
 
-pub(super) struct Plan {
+pub(super) struct Programs {
     pub(super) common: Common,
     /// `(context, state) -> points`.
     count: Program,
@@ -55,7 +55,7 @@ pub(super) struct Plan {
     leaf: usize,
 }
 
-impl Plan {
+impl Programs {
     pub(super) fn new(method: &Method, scheme: &Levels) -> Result<Self> {
         let mut common = Common::new(method)?;
         let Common { frame, context, own, state, trap, .. } = &mut common;
@@ -179,7 +179,7 @@ struct Long {
 
 /// A group, which works through its integrals a block at a time.
 pub(super) struct Run<'a> {
-    plan: &'a Plan,
+    programs: &'a Programs,
     part: Part<'a>,
     block: Range<usize>,
     /// The lanes that are in a level.
@@ -188,7 +188,7 @@ pub(super) struct Run<'a> {
     /// For each summand.
     sums: Vec<[Sum; LANES]>,
     longs: Vec<Long>,
-    /// The plan's `level` for each of those.
+    /// The programs's `level` for each of those.
     levels: Vec<Constant>,
     /// About how many samples the block has taken.
     samples: u64,
@@ -197,9 +197,9 @@ pub(super) struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub(super) fn new(plan: &'a Plan, part: Part<'a>) -> Self {
+    pub(super) fn new(programs: &'a Programs, part: Part<'a>) -> Self {
         Self {
-            plan,
+            programs,
             block: part.integrals.start..part.integrals.start,
             part,
             live: 0,
@@ -226,19 +226,19 @@ impl<'a> Run<'a> {
     }
 
     fn judge(&mut self, machine: &mut Machine) {
-        for (&slot, sums) in self.plan.totals.iter().zip(&self.sums) {
+        for (&slot, sums) in self.programs.totals.iter().zip(&self.sums) {
             machine.row(slot).iter_mut().zip(sums).for_each(|(lane, sum)| *lane = sum.total());
         }
-        machine.set_mask(self.plan.is_live, self.live);
-        machine.run(&self.plan.judge, self.live);
+        machine.set_mask(self.programs.is_live, self.live);
+        machine.run(&self.programs.judge, self.live);
     }
 
     /// Sums the short levels, and gives the number of leaves in the long ones.
     fn enter(&mut self, machine: &mut Machine) -> usize {
-        let plan = self.plan;
-        machine.run(&plan.enter, self.live);
+        let programs = self.programs;
+        machine.run(&programs.enter, self.live);
         self.sums.clear();
-        self.sums.resize(plan.terms.len(), [Sum::default(); LANES]);
+        self.sums.resize(programs.terms.len(), [Sum::default(); LANES]);
         let short = self.live & !self.beyond(SHORT);
         let counts = lanes_of(short).map(|lane| self.points[lane]);
         let (least, most) = counts.fold((SHORT, 0), |(a, b), count| (a.min(count), b.max(count)));
@@ -254,26 +254,26 @@ impl<'a> Run<'a> {
         let mut units = 0;
         for lane in lanes_of(self.live & !short) {
             self.longs.push(Long { lane, first_unit: units });
-            self.levels.extend(plan.level.iter().map(|&slot| machine.get(slot, lane)));
-            units += (self.points[lane] as usize).div_ceil(plan.leaf);
+            self.levels.extend(programs.level.iter().map(|&slot| machine.get(slot, lane)));
+            units += (self.points[lane] as usize).div_ceil(programs.leaf);
         }
         units
     }
 
     /// With an integral in each of the lanes `short`, whose counts span `counts`.
     fn sum_across(&mut self, machine: &mut Machine, short: u64, counts: Range<u32>) {
-        let plan = self.plan;
-        machine.copy(&plan.level, &plan.short_level);
+        let programs = self.programs;
+        machine.copy(&programs.level, &programs.short_level);
         for k in 0..counts.end {
             let lanes = short & if k < counts.start { self.live } else { self.beyond(k) };
             if lanes == 0 {
                 break;
             }
-            machine.row(plan.k).fill(plan.counter.at(k));
-            if let Some((lane, site)) = plan.sample(machine, &plan.short, lanes) {
+            machine.row(programs.k).fill(programs.counter.at(k));
+            if let Some((lane, site)) = programs.sample(machine, &programs.short, lanes) {
                 self.fail(lane, site);
             }
-            for (&slot, sums) in plan.terms.iter().zip(&mut self.sums) {
+            for (&slot, sums) in programs.terms.iter().zip(&mut self.sums) {
                 let mut terms = widened(machine, slot);
                 lanes_of(!lanes).for_each(|lane| terms[lane] = 0.0);
                 sums.iter_mut().zip(terms).for_each(|(sum, term)| sum.add(term));
@@ -283,20 +283,20 @@ impl<'a> Run<'a> {
 
     /// With the points of one integral in the lanes.
     fn sum_along(&mut self, machine: &mut Machine, lane: usize) {
-        let (plan, points) = (self.plan, self.points[lane] as usize);
+        let (programs, points) = (self.programs, self.points[lane] as usize);
         if self.live >> lane & 1 == 0 {
             return;
         }
-        for (&from, &to) in plan.level.iter().zip(&plan.short_level) {
+        for (&from, &to) in programs.level.iter().zip(&programs.short_level) {
             machine.set(to, machine.get(from, lane));
         }
-        for first in (0..points).step_by(plan.lanes) {
-            let width = plan.lanes.min(points - first);
-            plan.count_from(machine, first as u32);
-            if let Some((_, site)) = plan.sample(machine, &plan.short, first_lanes(width)) {
+        for first in (0..points).step_by(programs.lanes) {
+            let width = programs.lanes.min(points - first);
+            programs.count_from(machine, first as u32);
+            if let Some((_, site)) = programs.sample(machine, &programs.short, first_lanes(width)) {
                 return self.fail(lane, site);
             }
-            for (&slot, sums) in plan.terms.iter().zip(&mut self.sums) {
+            for (&slot, sums) in programs.terms.iter().zip(&mut self.sums) {
                 widened(machine, slot)[..width].iter().for_each(|&term| sums[lane].add(term));
             }
         }
@@ -312,48 +312,49 @@ impl Group for Run<'_> {
     const MOST: usize = 16 * LANES;
 
     fn settle(&mut self, machine: &mut Machine, _: bool) -> Next {
-        let plan = self.plan;
+        let programs = self.programs;
         if self.live != 0 {
             self.judge(machine);
         } else if self.trap.is_some() || self.block.end == self.part.integrals.end {
             return Next::Done(self.trap);
         } else {
-            self.block = self.block.end..self.part.integrals.end.min(self.block.end + plan.lanes);
+            self.block =
+                self.block.end..self.part.integrals.end.min(self.block.end + programs.lanes);
             (self.live, self.samples) = (first_lanes(self.block.len()), 0);
-            if let Some((integral, site)) = plan.common.begin(machine, self.block.clone()) {
+            if let Some((integral, site)) = programs.common.begin(machine, self.block.clone()) {
                 self.fail(integral - self.block.start, site);
             }
         }
         if self.live != 0 {
-            machine.run(&plan.count, self.live);
-            self.points = *machine.row(plan.points);
+            machine.run(&programs.count, self.live);
+            self.points = *machine.row(programs.points);
             self.live = self.beyond(0);
         }
         if self.live != 0 {
             return Next::Units(self.enter(machine));
         }
         if self.trap.is_none() {
-            plan.common.end(machine, self.block.len(), &mut self.part.output);
+            programs.common.end(machine, self.block.len(), &mut self.part.output);
         }
         Next::Units(0)
     }
 
     /// A trap, and then a total for each summand.
     fn record_size(&self) -> usize {
-        1 + 2 * self.plan.terms.len()
+        1 + 2 * self.programs.terms.len()
     }
 
     fn sample(&self, machine: &mut Machine, unit: usize, record: &mut [u32]) {
-        let (plan, at) = (self.plan, self.long_of(unit));
+        let (programs, at) = (self.programs, self.long_of(unit));
         let Long { lane, first_unit } = self.longs[at];
         if self.live >> lane & 1 == 0 {
             return;
         }
-        let level = plan.long_level.iter().zip(&self.levels[at * plan.level.len()..]);
+        let level = programs.long_level.iter().zip(&self.levels[at * programs.level.len()..]);
         level.for_each(|(&slot, &value)| machine.set(slot, value));
-        let first = (unit - first_unit) * plan.leaf;
-        let leaf = first..(first + plan.leaf).min(self.points[lane] as usize);
-        record[0] = plan.sum_leaf(machine, leaf, &mut record[1..]).unwrap_or(0);
+        let first = (unit - first_unit) * programs.leaf;
+        let leaf = first..(first + programs.leaf).min(self.points[lane] as usize);
+        record[0] = programs.sum_leaf(machine, leaf, &mut record[1..]).unwrap_or(0);
     }
 
     fn absorb(&mut self, unit: usize, record: &[u32]) {
@@ -364,7 +365,7 @@ impl Group for Run<'_> {
         if record[0] != 0 {
             return self.fail(lane, record[0]);
         }
-        self.samples += self.plan.leaf as u64;
+        self.samples += self.programs.leaf as u64;
         for (sums, total) in self.sums.iter_mut().zip(record[1..].chunks_exact(2)) {
             sums[lane].add(f64::from_bits(read_wide(total, 0)));
         }
@@ -378,13 +379,13 @@ impl Group for Run<'_> {
     }
 
     fn suspend(&mut self, machine: &Machine) {
-        self.saved.resize(self.plan.kept.iter().map(|slot| slot.size()).sum(), 0);
-        machine.save(&self.plan.kept, &mut self.saved);
+        self.saved.resize(self.programs.kept.iter().map(|slot| slot.size()).sum(), 0);
+        machine.save(&self.programs.kept, &mut self.saved);
     }
 
     fn resume(&self, machine: &mut Machine) {
         if self.live != 0 {
-            machine.restore(&self.plan.kept, &self.saved);
+            machine.restore(&self.programs.kept, &self.saved);
         }
     }
 }

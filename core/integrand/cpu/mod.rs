@@ -8,47 +8,55 @@
 
 mod fields;
 mod levels;
-mod plan;
+mod programs;
 mod regions;
 mod schedule;
 mod sum;
 mod term;
 
-use std::sync::OnceLock;
-
-use super::job::{Job, Outcome};
+use super::job::{Job, OnTrap};
 use super::method::{Method, Scheme};
 use crate::Result;
-use crate::pace::Progress;
+use crate::exec::Plan;
+use crate::memo::{id, memo};
 use crate::storage::Storage;
 
-/// A method's programs, which are compiled when they are first needed.
-#[derive(Default)]
-pub(super) struct Plans(OnceLock<Result<Plan>>);
-
-enum Plan {
-    Levels(Box<levels::Plan>),
-    Regions(Box<regions::Plan>),
+enum Programs {
+    Levels(Box<levels::Programs>),
+    Regions(Box<regions::Programs>),
 }
 
-impl Plan {
+impl Programs {
     fn new(method: &Method) -> Result<Self> {
         Ok(match &method.scheme {
-            Scheme::Levels(scheme) => Self::Levels(levels::Plan::new(method, scheme)?.into()),
-            Scheme::Regions(scheme) => Self::Regions(regions::Plan::new(method, scheme)?.into()),
+            Scheme::Levels(scheme) => Self::Levels(levels::Programs::new(method, scheme)?.into()),
+            Scheme::Regions(scheme) => {
+                Self::Regions(regions::Programs::new(method, scheme)?.into())
+            }
         })
     }
 }
 
-/// Fills `output` with the job's estimates.
-pub(super) fn run(job: &Job, output: &mut Storage, progress: Option<Progress>) -> Result<Outcome> {
-    let plan = job.compiled.cpu.0.get_or_init(|| Plan::new(job.method()));
-    match plan.as_ref().map_err(Clone::clone)? {
-        Plan::Levels(plan) => {
-            schedule::run(job, &plan.common, output, progress, |part| levels::Run::new(plan, part))
-        }
-        Plan::Regions(plan) => {
-            schedule::run(job, &plan.common, output, progress, |part| regions::Run::new(plan, part))
-        }
-    }
+/// The plan that fills `output` with the job's estimates.
+pub(super) fn plan<'a>(
+    job: &'a Job,
+    output: &'a mut Storage,
+    on_trap: OnTrap<'a>,
+) -> Result<Plan<'a>> {
+    let programs = memo(id(job.method), |_| Programs::new(job.method))?;
+    Ok(Plan::host(job.inputs.device(), move |exec| {
+        let trap = match programs {
+            Programs::Levels(programs) => {
+                schedule::run(job, &programs.common, output, exec, |part| {
+                    levels::Run::new(programs, part)
+                })
+            }
+            Programs::Regions(programs) => {
+                schedule::run(job, &programs.common, output, exec, |part| {
+                    regions::Run::new(programs, part)
+                })
+            }
+        };
+        trap?.map_or(Ok(()), |(item, site)| Err(on_trap(item as u64, site)))
+    }))
 }

@@ -9,11 +9,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::plan::{Common, Trap};
+use super::programs::{Common, Trap};
 use crate::Result;
-use crate::cpu::{LANES, Machine, PlanesMut, Team};
-use crate::integrand::job::{Job, Outcome};
-use crate::pace::{Progress, SLICE, report};
+use crate::cpu::{LANES, Machine, PlanesMut};
+use crate::exec::{Executor, SLICE, Workers};
+use crate::integrand::job::Job;
 use crate::storage::Storage;
 use crate::sync;
 
@@ -80,11 +80,11 @@ pub(super) fn run<'a, G: Group>(
     job: &Job,
     common: &Common,
     output: &'a mut Storage,
-    mut progress: Option<Progress>,
+    exec: Executor,
     new_group: impl Fn(Part<'a>) -> G + Sync,
-) -> Result<Outcome> {
+) -> Result<Option<Trap>> {
     let (len, buffers, scalars) = (job.len, job.inputs.planes(), &job.inputs.scalars);
-    let hire = || Worker {
+    let make = || Worker {
         machine: common.machine(scalars, &buffers),
         records: Vec::new(),
         unit_cost: TASK_COST,
@@ -92,7 +92,7 @@ pub(super) fn run<'a, G: Group>(
     // How hard the integrals are is not known, so the clock decides whether other threads join.
     let runs = job.evaluations.start().saturating_mul(len as u64) / LANES as u64;
     let cost = runs.saturating_mul(common.sample_cost).max(WORTH_SHARING);
-    let mut team = Team::new(cost, common.frame.bytes() + TASK_RECORD_BYTES, &hire);
+    let mut team = Workers::new(cost, common.frame.bytes() + TASK_RECORD_BYTES, make);
     let threads = team.size();
 
     let size = match len.div_ceil(threads) {
@@ -109,13 +109,12 @@ pub(super) fn run<'a, G: Group>(
     });
     let mut queue = Queue { fresh, paused: Vec::new(), for_team: Vec::new(), done: 0, trap: None };
 
-    let (mut fraction, mut records) = (0.0_f64, Vec::new());
+    let mut records = Vec::new();
     let first = Slice::new(Duration::from_nanos(WORTH_SHARING));
     first.drain(team.first(), &Mutex::new(&mut queue));
     while !queue.is_over() {
         let done = queue.done as f64 + queue.waiting().map(|each| each.group.done()).sum::<f64>();
-        fraction = (0.999 * done / len as f64).max(fraction.next_up());
-        report(&mut progress, fraction)?;
+        exec.report(done / len as f64)?;
         let end = Instant::now() + SLICE;
         while !queue.is_over() && Instant::now() < end {
             let slice = Slice::new(end.saturating_duration_since(Instant::now()));
@@ -130,10 +129,7 @@ pub(super) fn run<'a, G: Group>(
             }
         }
     }
-    match queue.trap {
-        Some((integral, site)) => Ok(Outcome::Trapped { item: integral as u64, site }),
-        None => Ok(Outcome::Done { may_have_deferred: job.method().may_defer }),
-    }
+    Ok(queue.trap)
 }
 
 struct Running<G> {
@@ -303,7 +299,7 @@ impl Slice {
     /// Works on one group with all threads.
     fn together<G: Group>(
         &self,
-        team: &mut Team<Worker>,
+        team: &mut Workers<Worker>,
         mut running: Running<G>,
         records: &mut Vec<u32>,
         queue: &mut Queue<G, impl ExactSizeIterator<Item = Running<G>>>,

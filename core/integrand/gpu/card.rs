@@ -1,13 +1,12 @@
 //! Launches `templates/integrand/card.cu`, a level or a round at a time.
 
-use std::ops::Range;
-use std::sync::Arc;
-
-use super::plan::{BLOCK, List, SCRATCH, Shape};
+use super::tiers::{BLOCK, List, SCRATCH, Shape};
 use super::{Batch, Run};
 use crate::Result;
-use crate::cuda::{Launch, Memory, Module, trap_in};
-use crate::pace::Pacer;
+use crate::cuda::Memory;
+use crate::exec::{
+    Bound, Code, EndUnit, Executor, FirstUnit, Launch, Pace, Plan, kernel_args, trap_in,
+};
 
 /// The most integrals whose levels share launches.
 const GROUP: usize = 256;
@@ -18,17 +17,31 @@ const REGIONS_IN_PART: u64 = 1024;
 /// The instructions of a thread that make a part of a level worth its block.
 const WORTH_A_BLOCK: f64 = 1024.0;
 
-/// The module's kernels, in order. Levels have the first three, and only an audit has the last two.
-#[derive(Clone, Copy)]
-enum Step {
-    Begin,
-    Sum,
-    Judge,
-    Evaluate,
-    Survey,
-    Split,
-    Audit,
-    Reopen,
+kernel_args! {
+    pub(super) struct Call<'a> {
+        /// The launch's part of the step's cells or blocks.
+        begin: FirstUnit,
+        end: EndUnit,
+        /// With regions: those so far, and how many the last round evaluated.
+        len: u32,
+        added: u32,
+        room: u32,
+        slots: u64 as "Slot*",
+        chosen: u64 as "u32*",
+        /// For each part of the list, how many of its regions need splitting.
+        needs: u64 as "u32*",
+        /// With levels: the blocks that each integral has in this one, and the most that it ever has.
+        parts: u32,
+        most_parts: u32,
+        /// The fewest regions or points that are worth a block.
+        part: u32,
+        /// These have an item for each integral, and `sums` one for each of its parts.
+        indices: u64 as "const u64*",
+        reports: u64 as "Report*",
+        states: u64 as "State*",
+        sums: u64 as "Totals*",
+        inputs: Bound<'a>,
+    }
 }
 
 /// As in the template.
@@ -39,47 +52,47 @@ struct Report {
     allowed: u64,
 }
 
-/// The memory of some integrals, and the parameter of their launches.
-struct Card {
-    module: Arc<Module>,
-    indices: Memory,
-    reports: Memory,
-    _scratch: Vec<Memory>,
-    /// The first two are a launch's range, and the next change with the level or the round.
-    words: Vec<u64>,
+/// The memory of some integrals, and the arguments of their launches.
+struct Card<'a> {
+    code: &'static Code,
+    exec: Executor<'a>,
+    /// The indices, the reports, and then the rest.
+    memory: [Memory; 7],
+    call: Call<'a>,
 }
 
-impl Card {
-    fn launch(&self, step: Step, blocks: u64) -> Result<()> {
-        let threads = if matches!(step, Step::Begin | Step::Reopen) { 1 } else { BLOCK };
-        let launch = Launch { blocks: blocks as u32, threads, shared_bytes: 0 };
-        self.reports.gpu().launch(&self.module, step as usize, launch, &self.words)
+impl Card<'_> {
+    fn step(&self, entry: &'static str, blocks: u64) -> Launch {
+        let threads = if matches!(entry, "begin" | "reopen") { 1 } else { BLOCK };
+        Launch::new(self.code.entry(entry), blocks, threads, &self.call)
+    }
+
+    fn launch(&self, entry: &'static str, blocks: u64) -> Result<()> {
+        self.exec.launch(self.step(entry, blocks))
     }
 
     fn begin(&self, indices: &[u64]) -> Result<Vec<Report>> {
-        self.indices.gpu().write(&self.indices, 0, bytemuck::cast_slice(indices))?;
-        self.launch(Step::Begin, indices.len() as u64)?;
+        self.exec.write(&self.memory[0], indices)?;
+        self.launch("begin", indices.len() as u64)?;
         self.read(indices.len())
     }
 
     fn read(&self, len: usize) -> Result<Vec<Report>> {
-        let mut words = vec![[0_u64; 2]; len];
-        self.reports.gpu().read(&self.reports, 0, bytemuck::cast_slice_mut(&mut words))?;
         let report = |[trap, counts]: [u64; 2]| Report {
             trap: trap_in(trap).map(|(_, site)| site),
             count: counts & u64::from(u32::MAX),
             allowed: counts >> 32,
         };
-        Ok(words.into_iter().map(report).collect())
+        Ok(self.exec.read(&self.memory[1], len)?.into_iter().map(report).collect())
     }
 }
 
-impl Run<'_, '_> {
+impl<'a> Run<'a> {
     /// Does all of `batch`, but for those past an integral that traps.
     pub(super) fn by_card(&mut self, batch: &Batch) -> Result<()> {
         let mut offsets: Vec<_> = (0..batch.len as u32).collect();
         if let Some(marks) = &batch.offsets {
-            self.gpu.read(marks, 0, bytemuck::cast_slice_mut(&mut offsets))?;
+            offsets = self.exec.read(marks, offsets.len())?;
             offsets.sort_unstable();
         }
         let indices = offsets.into_iter().map(|offset| batch.first + u64::from(offset));
@@ -95,32 +108,52 @@ impl Run<'_, '_> {
         self.trap.is_none_or(|(lowest, _)| index < lowest)
     }
 
-    /// For `members` integrals of `parts` each. `words` are those before the `indices`.
-    fn card(
-        &self,
-        members: usize,
-        parts: usize,
-        mut words: Vec<u64>,
-        mut scratch: Vec<Memory>,
-    ) -> Result<Card> {
-        let each = |bytes: usize| self.gpu.allocate(members * bytes);
-        let (indices, reports) = (each(size_of::<u64>())?, each(size_of::<[u64; 2]>())?);
-        let states = each(self.workload.state_bytes)?;
-        let sums = each(parts * self.workload.summands * size_of::<f64>())?;
-        words.extend([&indices, &reports, &states, &sums].map(Memory::address));
-        words.extend(&self.inputs);
-        scratch.extend([states, sums]);
-        Ok(Card { module: self.module(Shape::Card)?, indices, reports, _scratch: scratch, words })
+    /// For `members` integrals of `parts` each.
+    fn card(&self, members: usize, parts: usize, part: u64) -> Result<Card<'a>> {
+        let (room, slot_bytes) =
+            self.workload.list.map_or((0, 0), |list| (list.room, list.slot_bytes));
+        let each = |bytes: usize| self.device.scratch(members * bytes);
+        let memory = [
+            each(size_of::<u64>())?,
+            each(size_of::<[u64; 2]>())?,
+            each(self.workload.state_bytes)?,
+            each(parts * self.workload.summands * size_of::<f64>())?,
+            each(room * slot_bytes)?,
+            each(room * size_of::<u32>() / 2)?,
+            each(parts.min(room) * size_of::<u32>())?,
+        ];
+        let [indices, reports, states, sums, slots, chosen, needs] =
+            memory.each_ref().map(Memory::address);
+        let (room, most_parts, part, inputs) =
+            (room as u32, parts as u32, part as u32, self.inputs);
+        let call = Call {
+            begin: FirstUnit,
+            end: EndUnit,
+            len: 0,
+            added: 0,
+            room,
+            slots,
+            chosen,
+            needs,
+            parts: 0,
+            most_parts,
+            part,
+            indices,
+            reports,
+            states,
+            sums,
+            inputs,
+        };
+        Ok(Card { code: self.code(Shape::Card)?, exec: self.exec, memory, call })
     }
 
     fn levels(&mut self, indices: &[u64]) -> Result<()> {
-        let limits = self.gpu.limits();
+        let limits = self.device.limits();
         let fitting = SCRATCH / 4 / (self.workload.summands * size_of::<f64>());
         let most_parts = (64 * limits.processors as usize).min(fitting).max(1);
         let group = (fitting / most_parts).clamp(1, GROUP).min(indices.len());
         let part = (WORTH_A_BLOCK / self.workload.cost(limits)).ceil() as u64 * u64::from(BLOCK);
-        let words = vec![0, 0, 0, most_parts as u64, part];
-        let mut card = self.card(group, most_parts, words, Vec::new())?;
+        let mut card = self.card(group, most_parts, part)?;
         for indices in indices.chunks(group) {
             let (mut reports, mut spent) = (card.begin(indices)?, 0);
             let members = indices.len() as u64;
@@ -135,14 +168,14 @@ impl Run<'_, '_> {
                 }
                 let points = reports.iter().map(|report| report.count).max().unwrap_or(0);
                 let parts = points.div_ceil(part).min(most_parts as u64);
-                card.words[2] = parts;
-                let (blocks, each) = (members * parts, points.div_ceil(parts));
-                let share = |done: u64| spent as f64 + points as f64 * done as f64 / blocks as f64;
-                self.paced(blocks, each, members, share, |blocks| {
-                    card.words[0] = blocks.start;
-                    card.launch(Step::Sum, blocks.end - blocks.start)
-                })?;
-                card.launch(Step::Judge, members)?;
+                card.call.parts = parts as u32;
+                self.in_slices(
+                    card.step("sum", members * parts),
+                    points.div_ceil(parts),
+                    members,
+                    [spent, spent + points],
+                )?;
+                card.launch("judge", members)?;
                 reports = card.read(indices.len())?;
                 spent += points;
             }
@@ -156,37 +189,28 @@ impl Run<'_, '_> {
 
     fn regions(&mut self, list: List, indices: &[u64]) -> Result<()> {
         let most_parts = list.room.div_ceil(REGIONS_IN_PART as usize);
-        let sizes = [list.room * list.slot_bytes, list.room * 2, most_parts * size_of::<u32>()];
-        let scratch: Vec<_> =
-            sizes.into_iter().map(|bytes| self.gpu.allocate(bytes)).collect::<Result<_>>()?;
-        let mut words = vec![0, 0, 0, 0, list.room as u64];
-        words.extend(scratch.iter().map(Memory::address).chain([REGIONS_IN_PART]));
-        let mut card = self.card(1, most_parts, words, scratch)?;
+        let mut card = self.card(1, most_parts, REGIONS_IN_PART)?;
         for &index in indices {
             let mut report = card.begin(&[index])?[0];
             let (mut len, mut spent) = (0, 0);
             while report.trap.is_none() && if len == 0 { report.count } else { report.allowed } > 0
             {
                 let (added, block) = (report.count, u64::from(BLOCK));
-                card.words[2] = len;
-                let share = |done: u64| ((spent + added.min(done * block)) * list.points) as f64;
-                self.paced(added.div_ceil(block), block, 1, share, |blocks| {
-                    card.words[0] = blocks.start * block;
-                    card.words[1] = added.min(blocks.end * block);
-                    card.launch(Step::Evaluate, blocks.end - blocks.start)
-                })?;
+                card.call.len = len as u32;
+                let samples = [spent, spent + added].map(|regions| regions * list.points);
+                self.in_slices(card.step("evaluate", 0).over(0..added, block), block, 1, samples)?;
                 len += if len == 0 { added } else { added / 2 };
                 spent += added;
-                (card.words[2], card.words[3]) = (len, added);
+                (card.call.len, card.call.added) = (len as u32, added as u32);
                 let parts = len.div_ceil(REGIONS_IN_PART);
-                card.launch(Step::Sum, parts)?;
-                card.launch(Step::Judge, 1)?;
+                card.launch("sum", parts)?;
+                card.launch("judge", 1)?;
                 if list.is_audited {
-                    card.launch(Step::Audit, len.div_ceil(block))?;
-                    card.launch(Step::Reopen, 1)?;
+                    card.launch("audit", len.div_ceil(block))?;
+                    card.launch("reopen", 1)?;
                 }
-                card.launch(Step::Survey, parts)?;
-                card.launch(Step::Split, parts)?;
+                card.launch("survey", parts)?;
+                card.launch("split", parts)?;
                 report = card.read(1)?[0];
             }
             if let Some(site) = report.trap {
@@ -198,27 +222,18 @@ impl Run<'_, '_> {
         Ok(())
     }
 
-    /// Launches `blocks` of `each` points or regions in slices of time, for `members` integrals.
-    /// `spent` gives how many samples each has had once so many blocks are done.
-    fn paced(
-        &mut self,
-        blocks: u64,
-        each: u64,
-        members: u64,
-        spent: impl Fn(u64) -> f64,
-        mut launch: impl FnMut(Range<u64>) -> Result<()>,
-    ) -> Result<()> {
-        let limits = self.gpu.limits();
-        let least = 4 * u64::from(limits.processors);
-        let first = (self.workload.in_slice(limits) / each).max(least);
-        let most = *self.job.evaluations.end() as f64 + 1.0;
-        Pacer::new(blocks, first, least, None).run(blocks, |slice| {
-            let done = slice.end;
-            launch(slice)?;
-            if blocks > first || self.progress.is_some() {
-                self.gpu.synchronize()?;
-            }
-            self.report(members as f64 * (spent(done) / most).min(0.999))
-        })
+    /// Runs a `launch` whose blocks have `each` points or regions, for `members` integrals. Each has
+    /// `spent` so many samples before and after it.
+    fn in_slices(&self, launch: Launch, each: u64, members: u64, spent: [u64; 2]) -> Result<()> {
+        let (limits, most) = (self.device.limits(), *self.job.evaluations.end() as f64 + 1.0);
+        let pace = Pace {
+            first: self.workload.in_slice(limits) / each,
+            least: 4 * u64::from(limits.processors),
+        };
+        let mut plan = Plan::new(self.device, pace);
+        plan.launch_in_slices(launch);
+        let [start, end] =
+            spent.map(|spent| self.fraction(members as f64 * (spent as f64 / most).min(0.999)));
+        self.exec.within(start..end).run(plan)
     }
 }

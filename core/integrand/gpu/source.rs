@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::plan::{Shape, Workload};
+use super::tiers::{Shape, Workload};
 use crate::Result;
 use crate::cuda::template;
 use crate::cuda::writer::{Body, Helper, Names, Struct, Writer, braced, type_name};
@@ -23,6 +23,7 @@ const MOST_UNROLLED: usize = 40;
 /// The placeholders of the templates, which `stages.cu` documents.
 #[derive(Serialize)]
 struct Holes {
+    call: String,
     name: String,
     prelude: String,
     real: String,
@@ -78,16 +79,15 @@ struct Source {
 }
 
 /// The kernels of a module, in the order of their numbers.
-pub(super) fn entries(method: &Method, shape: Shape) -> Vec<String> {
-    let steps: &[_] = match (shape, &method.scheme) {
+pub(super) fn entries(method: &Method, shape: Shape) -> &'static [&'static str] {
+    match (shape, &method.scheme) {
         (Shape::Teams(_), _) => &["teams"],
         (Shape::Card, Scheme::Levels(_)) => &["begin", "sum", "judge"],
         (Shape::Card, Scheme::Regions(regions)) => {
             let all = &["begin", "sum", "judge", "evaluate", "survey", "split", "audit", "reopen"];
             &all[..if regions.audit.is_some() { 8 } else { 6 }]
         }
-    };
-    steps.iter().map(|step| format!("{}_{step}", Names::spell(method.kernel.name()))).collect()
+    }
 }
 
 pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Result<String> {
@@ -138,6 +138,11 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
     }
 
     let holes = Holes {
+        call: if shape == Shape::Card {
+            super::card::Call::members()
+        } else {
+            super::teams::Call::members()
+        },
         name: Names::spell(method.kernel.name()),
         prelude: source.writer.prelude(),
         real: type_name(workload.real),

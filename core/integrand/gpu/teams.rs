@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::plan::{SCRATCH, Shape, Tier};
+use super::tiers::{SCRATCH, Shape, Tier};
 use super::{Batch, Run};
 use crate::Result;
-use crate::cuda::{Launch, Memory, trap_in};
-use crate::pace::{OVERDUE, Pacer};
+use crate::cuda::Memory;
+use crate::exec::{Bound, Launch, OVERDUE, Pace, Plan, kernel_args, trap_in};
 
 /// As in the template.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -21,62 +21,93 @@ struct Control {
     has_deferred: u64,
 }
 
-impl Run<'_, '_> {
+kernel_args! {
+    pub(super) struct Call<'a> {
+        /// Integrals are known by their offsets from this one.
+        first: u64,
+        /// The launch does those in `begin..end` of `offsets`, or with no such list, those offsets.
+        begin: u32,
+        end: u32,
+        offsets: Option<&'a Memory> as "const u32*",
+        /// The most regions or points that a team takes on. It leaves an integral that needs more in `marks`.
+        budget: u64,
+        marks: &'a Memory as "u32*",
+        control: &'a Memory as "Control*",
+        /// Unless it is 0, no integral is begun once the launch has run for so many nanoseconds.
+        patience: u64,
+        /// With regions, each team has `budget` slots, and half as many numbers.
+        slots: &'a Memory as "Slot*",
+        chosen: &'a Memory as "u32*",
+        inputs: Bound<'a>,
+    }
+}
+
+impl Run<'_> {
     /// Does those of `batch` that are within the tier's budget, and gives the others.
     pub(super) fn by_teams(&mut self, Tier { team, budget }: Tier, batch: &Batch) -> Result<Batch> {
-        let (gpu, limits, shape) = (self.gpu, self.gpu.limits(), Shape::Teams(team));
-        let (module, threads) = (self.module(shape)?, shape.threads());
-        let launch = |blocks: u64| Launch { blocks: blocks as u32, threads, shared_bytes: 0 };
+        let (&Run { device, exec, inputs, .. }, shape) = (&*self, Shape::Teams(team));
+        let (entry, threads, limits) =
+            (self.code(shape)?.entry("teams"), shape.threads(), device.limits());
         let teams = u64::from(threads / team);
 
         // A slice that follows cheap integrals may be far too long, so the callback sets a deadline.
-        let is_watched = self.progress.is_some();
-        let patience = if is_watched { OVERDUE.as_nanos() as u64 } else { 0 };
-        let has_news = self.job.method().may_defer || !self.job.method().traps.is_empty();
-        let is_checked = is_watched || budget.is_some() || has_news;
-        let control = gpu.allocate(if is_checked { size_of::<Control>() } else { 0 })?;
-        let marks = gpu.allocate(budget.map_or(0, |_| batch.len as usize * size_of::<u32>()))?;
-        let offsets = batch.offsets.as_ref().map_or(0, Memory::address);
-        let mut words = vec![batch.first, 0, 0, offsets, budget.unwrap_or(u64::MAX)];
-        words.extend([marks.address(), control.address(), patience]);
+        let patience = if exec.is_watched() { OVERDUE.as_nanos() as u64 } else { 0 };
+        let has_news = self.job.method.may_defer || !self.job.method.traps.is_empty();
+        let is_checked = exec.is_watched() || budget.is_some() || has_news;
+        let control = device.scratch(if is_checked { size_of::<Control>() } else { 0 })?;
+        let marks = device.scratch(budget.map_or(0, |_| batch.len as usize * size_of::<u32>()))?;
 
         // Teams that keep regions stay on the card and take one integral after another.
         let mut most_blocks = batch.len.div_ceil(teams);
         let mut at_once = u64::from(limits.processors * limits.threads_per_processor / threads);
-        let mut scratch = Vec::new();
+        let (mut slot_count, mut slot_bytes) = (0, 0);
         if let (Some(list), Some(budget)) = (self.workload.list, budget) {
-            let slots = (teams * budget) as usize;
-            let fitting = (SCRATCH / (slots * list.slot_bytes)) as u64;
-            at_once = fitting.min(gpu.blocks_at_once(&module, 0, launch(1))?.into()).max(1);
+            let fitting = SCRATCH as u64 / (teams * budget * list.slot_bytes as u64);
+            at_once = fitting.min(entry.resident_blocks(threads, 0)?.into()).max(1);
             most_blocks = most_blocks.min(at_once);
-            for bytes in [list.slot_bytes, size_of::<u32>() / 2] {
-                scratch.push(gpu.allocate(most_blocks as usize * slots * bytes)?);
-            }
+            (slot_count, slot_bytes) = ((most_blocks * teams * budget) as usize, list.slot_bytes);
         }
-        words.extend(scratch.iter().map(Memory::address));
-        words.extend(&self.inputs);
+        let (slots, chosen) = (
+            &device.scratch(slot_count * slot_bytes)?,
+            &device.scratch(slot_count * size_of::<u32>() / 2)?,
+        );
+        let (first, offsets) = (batch.first, batch.offsets.as_ref());
+        let mut call = Call {
+            first,
+            begin: 0,
+            end: 0,
+            offsets,
+            budget: budget.unwrap_or(u64::MAX),
+            marks: &marks,
+            control: &control,
+            patience,
+            slots,
+            chosen,
+            inputs,
+        };
 
         let longest = budget.unwrap_or(*self.job.evaluations.end()).max(1);
-        let first_slice = (self.workload.in_slice(limits) / longest).max(at_once * teams);
-        let is_long = self.job.len as u64 > first_slice;
-        let mut marked = 0;
-        let mut pacer = Pacer::new(batch.len, first_slice, at_once * teams, None);
-        pacer.run_until_break(batch.len, |mut items| {
+        let (pace, mut marked) =
+            (Pace { first: self.workload.in_slice(limits) / longest, least: at_once * teams }, 0);
+        exec.unwatched().run(Plan::tasks(device, batch.len, pace, |mut items, _| {
             while !items.is_empty() {
                 let mut len = items.end - items.start;
-                (words[1], words[2]) = (items.start, items.end);
+                (call.begin, call.end) = (items.start as u32, items.end as u32);
                 let mut status =
                     Control { trap: u64::MAX, marked, began: u64::MAX, ..Control::zeroed() };
                 if is_checked {
-                    gpu.write(&control, 0, bytemuck::bytes_of(&status))?;
+                    exec.write(&control, &[status])?;
                 }
-                gpu.launch(&module, 0, launch(len.div_ceil(teams).min(most_blocks)), &words)?;
+                exec.launch(Launch::new(
+                    entry,
+                    len.div_ceil(teams).min(most_blocks),
+                    threads,
+                    &call,
+                ))?;
                 if is_checked {
-                    gpu.read(&control, 0, bytemuck::bytes_of_mut(&mut status))?;
-                } else if is_long {
-                    gpu.synchronize()?;
+                    status = exec.read(&control, 1)?[0];
                 }
-                self.may_have_deferred |= status.has_deferred != 0;
+                self.may_have_deferred.update(|so_far| so_far || status.has_deferred != 0);
                 // Even after a trap, those that are marked go on: a later tier may find a lower one.
                 let left = status.marked - std::mem::replace(&mut marked, status.marked);
                 if let Some((offset, site)) = trap_in(status.trap) {
@@ -86,15 +117,15 @@ impl Run<'_, '_> {
                         return Ok(ControlFlow::Break(()));
                     }
                 }
-                if is_watched {
+                if exec.is_watched() {
                     len = len.min(status.taken.into());
                 }
                 self.finished += len - u64::from(left);
                 items.start += len;
-                self.report(0.0)?;
+                exec.report(self.fraction(0.0))?;
             }
             Ok(ControlFlow::Continue(()))
-        })?;
+        }))?;
         Ok(Batch { first: batch.first, len: marked.into(), offsets: Some(marks) })
     }
 }

@@ -8,17 +8,15 @@ mod probe;
 mod scan;
 mod switches;
 
-use std::sync::{Arc, LazyLock};
-
 use self::probe::Probe;
 use super::Rule;
-use super::call::Call;
 use super::estimate::{self, floats_in};
+use super::op::Op;
 use crate::derivative::Packing;
 use crate::element::Flat;
+use crate::exec::Executor;
 use crate::ir::passes::FloatMode;
-use crate::memo::Memo;
-use crate::pace::{self, Progress};
+use crate::memo::memo;
 use crate::storage::Storage;
 use crate::trace::Kernel;
 use crate::view::{Kind, Node};
@@ -34,12 +32,11 @@ pub(super) struct Search {
 }
 
 /// That for the parameter at this `position`, unless the integrand has no switch.
-pub(super) fn search(kernel: Kernel, position: usize) -> Result<Arc<Option<Search>>> {
-    static ALL: LazyLock<Memo<(Kernel, usize), Option<Search>>> = LazyLock::new(Memo::default);
-    ALL.get((kernel, position), |_| {
+pub(super) fn search(kernel: Kernel, position: usize) -> Result<&'static Option<Search>> {
+    memo((kernel, position), |_| {
         let parameter = kernel.parameters()[position].name;
         let found = Probe::new(kernel, position)?.map(|probe| probe.search());
-        Ok(Arc::new(found.transpose()?.map(|(kernel, terms)| Search { kernel, terms, parameter })))
+        Ok(found.transpose()?.map(|(kernel, terms)| Search { kernel, terms, parameter }))
     })
 }
 
@@ -48,14 +45,14 @@ impl Search {
     /// than its tolerance and its error.
     pub(super) fn check(
         &self,
-        call: &Call,
+        call: &Op,
         gradient: (&Storage, &Packing),
-        mut progress: Option<Progress>,
+        exec: Executor,
     ) -> Result<()> {
-        let suspects = self.wrong(call, gradient, 0.0, pace::within(&mut progress, 0.0..0.9))?;
+        let suspects = self.wrong(call, gradient, 0.0, exec.within(0.0..0.9))?;
         if suspects.contains(&true) {
             // A kink may happen to lie on a jump that does not move. A nudge parts them.
-            let again = self.wrong(call, gradient, 1.0, pace::within(&mut progress, 0.9..0.99))?;
+            let again = self.wrong(call, gradient, 1.0, exec.within(0.9..0.99))?;
             if let Some(integral) = suspects.iter().zip(again).position(|(&a, b)| a && b) {
                 let message = format!(
                     "`{}` jumps at a place that moves with `{}`, first in integral {integral}, and \
@@ -67,23 +64,22 @@ impl Search {
                 return Err(Error::new(ErrorKind::Unsupported, message));
             }
         }
-        pace::finish(progress)
+        exec.finish()
     }
 
     /// For each integral, whether jumps would add too much.
     fn wrong(
         &self,
-        call: &Call,
+        call: &Op,
         (gradient, packing): (&Storage, &Packing),
         nudge: f64,
-        progress: Option<Progress>,
+        exec: Executor,
     ) -> Result<Vec<bool>> {
         let number = |x: f64| Node::new(&[], Kind::Value(f64::__layout(), vec![x.to_bits()]));
         let first = [0.0, self.terms as f64, nudge].map(number);
-        let mut search = Call::new(self.kernel, [&first[..], &call.arguments].concat());
+        let mut search = Op::new(self.kernel, [&first[..], &call.arguments].concat());
         (search.rule, search.mode) = (Some(Rule::Midpoint(self.terms)), FloatMode::Exact);
-        search.progress = progress.map(|progress| -> Progress { progress });
-        let found = search.integrate(gradient.device())?;
+        let found = search.integrate(gradient.device(), exec)?;
 
         let [rel_tol, abs_tol] = call.tolerances(call.settings()?.float)?;
         let (planes, width) = (estimate::layout(&packing.layout).planes(), packing.layout.width());

@@ -1,10 +1,14 @@
 //! The stages of a pairwise kernel as programs on one frame, and the steps that every loop over them takes.
 
+use std::sync::atomic::AtomicU64;
+
+use super::tally::{self, Tally};
 use crate::Result;
-use crate::cpu::{Frame, LANES, Machine, Pick, Planes, PlanesMut, Program, Slot, first_lanes};
+use crate::cpu::{Frame, LANES, Machine, Pick, PlanesMut, Program, Slot, first_lanes};
 use crate::ir::{Constant, Function, Scalar};
-use crate::pairwise::stages::{Fast, Stages};
-use crate::pairwise::tally::Tally;
+use crate::loops::stages::{Fast, Stages};
+use crate::storage::Storage;
+use crate::view::Inputs;
 
 /// About how many nanoseconds a tile takes outside its programs.
 const TILE_COST: u64 = 40;
@@ -20,8 +24,8 @@ pub(crate) enum Lanes {
 }
 
 #[derive(Debug)]
-pub(crate) struct Plan {
-    pub(super) lanes: Lanes,
+pub(crate) struct Programs {
+    pub(crate) lanes: Lanes,
     pub(crate) frame: Frame,
     pub(crate) identity: Vec<Constant>,
 
@@ -32,7 +36,7 @@ pub(crate) struct Plan {
     counted: Slot,
     /// A histogram's bin.
     pub(crate) bin: Option<Slot>,
-    pub(super) trap: Option<Slot>,
+    pub(crate) trap: Option<Slot>,
     pub(crate) state: Vec<Slot>,
     /// The states so far, which `merge` updates and `finish` reads.
     pub(crate) merged: Vec<Slot>,
@@ -43,9 +47,9 @@ pub(crate) struct Plan {
     /// Always gives a tile of sources, one for each lane.
     pub(crate) source: Program,
     /// Where lanes are targets, takes one source from the tile.
-    pub(super) pick: Pick,
-    pub(super) pair: Pair,
-    pub(super) fast: Option<FastWay>,
+    pub(crate) pick: Pick,
+    pub(crate) pair: Pair,
+    pub(crate) fast: Option<FastWay>,
     pub(crate) settle: Program,
     /// `(merged, state) -> merged`.
     pub(crate) merge: Program,
@@ -56,29 +60,29 @@ pub(crate) struct Plan {
 
 /// One way to add a pair.
 #[derive(Debug)]
-pub(super) struct Pair {
-    pub(super) whole: Program,
+pub(crate) struct Pair {
+    pub(crate) whole: Program,
     /// Only in the lanes of `counted`.
     skippable: Program,
 }
 
 /// The programs of a [`Fast`] way. All but `pair` give their `answer`.
 #[derive(Debug)]
-pub(super) struct FastWay {
-    pub(super) pair: Pair,
-    pub(super) target_fits: Program,
+pub(crate) struct FastWay {
+    pub(crate) pair: Pair,
+    pub(crate) target_fits: Program,
     /// Of the tile.
-    pub(super) source_fits: Program,
-    pub(super) is_ready: Program,
-    pub(super) settle: Program,
+    pub(crate) source_fits: Program,
+    pub(crate) is_ready: Program,
+    pub(crate) settle: Program,
     answer: Slot,
     /// The state before the run.
-    pub(super) before: Vec<Slot>,
+    pub(crate) before: Vec<Slot>,
 }
 
 impl FastWay {
     /// Whether one of its tests holds in all these `lanes`.
-    pub(super) fn holds(&self, test: &Program, machine: &mut Machine, lanes: u64) -> bool {
+    pub(crate) fn holds(&self, test: &Program, machine: &mut Machine, lanes: u64) -> bool {
         machine.run(test, lanes);
         machine.mask(self.answer) & lanes == lanes
     }
@@ -90,10 +94,10 @@ impl FastWay {
 pub(crate) struct Costs {
     pub(crate) pair: u64,
     pub(crate) tile: u64,
-    pub(super) unit: u64,
+    pub(crate) unit: u64,
 }
 
-impl Plan {
+impl Programs {
     pub(crate) fn new(stages: &Stages, lanes: Lanes) -> Result<Self> {
         let (reduction, mut frame) = (&stages.reduction, Frame::new());
         let arguments = frame.uniform_like(&stages.uniform, &stages.uniform.parameters);
@@ -150,7 +154,7 @@ impl Plan {
             }
             _ => None,
         };
-        let mut plan = Self {
+        let mut programs = Self {
             uniform: compile(&stages.uniform, &[&arguments], &uniform)?,
             target: compile(&stages.target, &[&uniform, &[target_index]], &target)?,
             source: compile(&stages.source, &[&uniform, &[source_index]], &tile)?,
@@ -174,29 +178,29 @@ impl Plan {
             merged,
             output,
         };
-        plan.costs = plan.costs();
-        Ok(plan)
+        programs.costs = programs.costs();
+        Ok(programs)
     }
 
-    /// A machine that has the call's `arguments`, but has yet to run `uniform`.
-    pub(crate) fn machine<'a>(
-        &self,
-        arguments: &[Constant],
-        buffers: &'a [Planes<'a>],
-    ) -> Machine<'a> {
-        let mut machine = Machine::new(&self.frame, buffers);
-        machine.set_all(&self.arguments, arguments);
+    /// A machine that has the call's arguments, but has yet to run `uniform`.
+    pub(crate) fn machine<'a>(&self, inputs: &'a Inputs) -> Machine<'a> {
+        let mut machine = Machine::new(&self.frame, &inputs.planes());
+        machine.set_all(&self.arguments, &inputs.scalars);
         machine
     }
 
-    /// The planes of an output of `len` items.
-    pub(crate) fn output<'a>(
-        &self,
-        bytes: &'a mut [u8],
-        len: usize,
-        plane_stride: usize,
-    ) -> PlanesMut<'a> {
-        PlanesMut::new(bytes, len, plane_stride, self.output.iter().map(|slot| slot.scalar()))
+    /// The items of `output`, or if the reduction is a histogram, its counts.
+    pub(crate) fn output<'a>(&self, output: &'a mut Storage) -> (PlanesMut<'a>, &'a [AtomicU64]) {
+        let (len, stride, scalars) =
+            (output.len(), output.plane_stride(), self.output.iter().map(|slot| slot.scalar()));
+        let bytes = output.host_mut().unwrap_or_default();
+        match self.bin {
+            Some(_) => (
+                PlanesMut::new(&mut [], 0, 0, scalars),
+                tally::shared(&mut bytemuck::cast_slice_mut(bytes)[..len]),
+            ),
+            None => (PlanesMut::new(bytes, len, stride, scalars), &[]),
+        }
     }
 
     /// Gives every lane the state of no terms.
@@ -217,7 +221,7 @@ impl Plan {
     }
 
     #[inline]
-    pub(super) fn add_pairs_by(
+    pub(crate) fn add_pairs_by(
         &self,
         pair: &Pair,
         machine: &mut Machine,

@@ -2,42 +2,29 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::Result;
 use crate::cpu::{Machine, Slot, lanes_of};
-use crate::storage::host;
 
 /// Each thread counts this many of the first bins by itself, so that threads do not fight over them.
 const PRIVATE_BINS: usize = 2048;
 
-/// The counts of all threads.
-pub(super) struct Counts(Vec<AtomicU64>);
-
-impl Counts {
-    pub(super) fn new(bins: usize) -> Result<Self> {
-        let mut counts = host::with_capacity(bins)?;
-        counts.resize_with(bins, AtomicU64::default);
-        Ok(Self(counts))
-    }
-
-    /// One thread's way in. Its counts are added when it is dropped.
-    pub(super) fn tally(&self) -> Tally<'_> {
-        Tally { shared: &self.0, private: vec![0; self.0.len().min(PRIVATE_BINS)] }
-    }
-
-    /// Writes the counts to the bytes of an array of `u64`.
-    pub(super) fn write(self, output: &mut [u8]) {
-        for (bytes, count) in output.chunks_exact_mut(size_of::<u64>()).zip(self.0) {
-            bytes.copy_from_slice(&count.into_inner().to_ne_bytes());
-        }
-    }
-}
-
-pub(super) struct Tally<'a> {
+/// One thread's way into the counts of all. Its own are added when it is dropped.
+pub(crate) struct Tally<'a> {
     shared: &'a [AtomicU64],
     private: Vec<u64>,
 }
 
-impl Tally<'_> {
+/// The counts of all threads.
+pub(super) fn shared(counts: &mut [u64]) -> &[AtomicU64] {
+    assert!(counts.as_ptr().cast::<AtomicU64>().is_aligned());
+    // SAFETY: an `AtomicU64` is laid out as a `u64`, and the borrow keeps all other access out.
+    unsafe { std::slice::from_raw_parts(counts.as_mut_ptr().cast(), counts.len()) }
+}
+
+impl<'a> Tally<'a> {
+    pub(super) fn new(shared: &'a [AtomicU64]) -> Self {
+        Self { shared, private: vec![0; shared.len().min(PRIVATE_BINS)] }
+    }
+
     /// Counts the bin that each of `lanes` names.
     pub(super) fn add(&mut self, machine: &Machine, bins: Slot, lanes: u64) {
         for lane in lanes_of(lanes) {

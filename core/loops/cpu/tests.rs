@@ -1,15 +1,21 @@
 //! The driver on stages built by hand, at sizes on both sides of each of its cuts.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
 
-use super::plan::Lanes;
-use super::*;
+use super::dense::Choices;
+use super::programs::Lanes;
+use super::units::Units;
 use crate::cpu::tests::function;
 use crate::element::Layout;
+use crate::exec::Options;
 use crate::ir::Scalar::{F32, U8, U32, U64};
-use crate::ir::{Binary, Compare, Function, Math, TrapSite};
+use crate::ir::{Binary, Compare, Constant, Function, Math, TrapSite};
+use crate::loops::stages::{Stages, Trap};
 use crate::reduce::{RUN, Reduction};
+use crate::storage::Storage;
+use crate::view::Inputs;
+use crate::{Device, Error, ErrorKind, Result};
 
 /// Stages whose targets and sources are their own indices.
 fn on_indices(pair: Function, reduction: Reduction) -> Stages {
@@ -98,29 +104,26 @@ fn sines() -> Stages {
     )
 }
 
-/// The output's bytes, with a plane stride of one more than `targets`.
+/// The output's bytes, and the lowest trap.
 fn run(
     stages: &Stages,
     (targets, sources): (usize, usize),
     skip_self: bool,
-    progress: Option<Progress>,
+    options: Options,
 ) -> Result<(Vec<u8>, Option<Trap>)> {
-    let (mut bytes, output_plane_stride) = (vec![0xee; 9 * (targets + 1)], targets + 1);
-    let output = &mut bytes;
-    let (arguments, buffers) = (&[], &[]);
-    let counts = &Counts::new(0)?;
-    let job = Job {
-        targets,
-        sources,
-        skip_self,
-        arguments,
-        buffers,
-        output,
-        output_plane_stride,
-        counts,
+    let (inputs, lowest) = (Inputs::new(Device::cpu()), Cell::new(None));
+    let mut output = Storage::allocate(inputs.device(), &[targets], 9)?;
+    output.host_mut().unwrap().fill(0xee);
+    let on_trap = |trap| {
+        lowest.set(Some(trap));
+        Error::new(ErrorKind::Trap, "test")
     };
-    let trap = Programs::new(stages)?.run(job, progress)?;
-    Ok((bytes, trap))
+    let choices = Choices::new(stages)?;
+    let plan = choices.plan(&inputs, [targets, sources], skip_self, &mut output, &on_trap)?;
+    match options.execute(|exec| exec.run(plan)) {
+        Err(error) if lowest.get().is_none() => Err(error),
+        _ => Ok((output.host().unwrap().to_vec(), lowest.get())),
+    }
 }
 
 const SIZES: [(usize, usize); 10] = [
@@ -138,12 +141,12 @@ const SIZES: [(usize, usize); 10] = [
 
 #[test]
 fn the_sizes_reach_both_kinds_of_lanes_with_one_chunk_and_with_several() {
-    let Programs { target_lanes, source_lanes } = Programs::new(&products(&[])).unwrap();
+    let Choices([target_lanes, source_lanes]) = Choices::new(&products(&[])).unwrap();
     let kinds = SIZES.map(|(targets, sources)| {
         let grids = [&target_lanes, &source_lanes]
-            .map(|plan| (plan, Grid::new(plan, targets, sources, false)));
-        let (plan, grid) = grids.into_iter().min_by_key(|(_, grid)| grid.cost()).unwrap();
-        (plan.lanes, grid.chunks > 1)
+            .map(|programs| (programs, Units::new(programs, targets, sources, false)));
+        let (programs, units) = grids.into_iter().min_by_key(|(_, units)| units.cost()).unwrap();
+        (programs.lanes, units.chunks > 1)
     });
     for lanes in [Lanes::Targets, Lanes::Sources] {
         assert!(kinds.contains(&(lanes, false)) && kinds.contains(&(lanes, true)), "{kinds:?}");
@@ -155,8 +158,8 @@ fn every_pair_counts_once_and_runs_are_short() {
     for (size @ (targets, sources), skip_self) in
         SIZES.iter().flat_map(|&s| [(s, false), (s, true)])
     {
-        let (bytes, trap) = run(&products(&[]), size, skip_self, None).unwrap();
-        let (runs, sums) = bytes.split_at(targets + 1);
+        let (bytes, trap) = run(&products(&[]), size, skip_self, Options::default()).unwrap();
+        let (runs, sums) = bytes.split_at(bytes.len() / 9);
         let sums: Vec<_> = sums.as_chunks().0.iter().map(|&sum| u64::from_ne_bytes(sum)).collect();
         for target in 0..targets {
             let skipped = if skip_self && target < sources { target } else { 0 };
@@ -168,7 +171,8 @@ fn every_pair_counts_once_and_runs_are_short() {
             );
             assert!(usize::from(runs[target]) <= RUN);
         }
-        assert_eq!((runs[targets], sums[targets], trap), (0xee, 0xeeee_eeee_eeee_eeee, None));
+        assert!(runs[targets..].iter().all(|&run| run == 0xee) && trap.is_none());
+        assert!(sums[targets..].iter().all(|&sum| sum == 0xeeee_eeee_eeee_eeee));
     }
 }
 
@@ -177,7 +181,8 @@ fn the_lowest_trap_is_reported_and_a_skipped_pair_never_traps() {
     for size @ (targets, sources) in [(70, 70), (120, 7001), (3, 400_001), (3, 1000)] {
         let (target, source) = (targets - 2, sources - 3);
         let traps = [(target + 1, 0), (target, source + 2), (target, source), (0, 0)];
-        let lowest = |skip_self| run(&products(&traps), size, skip_self, None).unwrap().1;
+        let lowest =
+            |skip_self| run(&products(&traps), size, skip_self, Options::default()).unwrap().1;
         assert_eq!(
             lowest(true),
             Some(Trap { target: target as u64, source: source as u64, site: 1 })
@@ -191,7 +196,7 @@ fn the_number_of_threads_changes_no_bit() {
     for size in [(120, 9000), (2, 300_000), (3000, 100)] {
         let [one, several] = [1, 5].map(|threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            pool.install(|| run(&sines(), size, false, None).unwrap().0)
+            pool.install(|| run(&sines(), size, false, Options::default()).unwrap().0)
         });
         assert_eq!(one, several);
     }
@@ -200,12 +205,13 @@ fn the_number_of_threads_changes_no_bit() {
 #[test]
 fn progress_ends_at_one_and_can_cancel_a_call_of_any_size() {
     let fractions = RefCell::new(Vec::new());
-    let record = |outcome| -> Option<Progress> {
+    let record = |outcome| {
         let fractions = &fractions;
-        Some(Box::new(move |fraction| {
+        let callback = move |fraction| {
             fractions.borrow_mut().push(fraction);
             outcome
-        }))
+        };
+        Options { progress: Some(Box::new(callback)), ranks: None }
     };
     run(&sines(), (100, 100), false, record(ControlFlow::Continue(()))).unwrap();
     assert_eq!(fractions.take().last(), Some(&1.0));

@@ -24,16 +24,16 @@ pub(crate) struct Form {
     /// The call of `within` to blame for a position that is not finite, if no cell lists check that.
     checks_at: Option<&'static Location<'static>>,
     /// Whether the targets are the user's sources, and so are the ones to move to their images.
-    pub(super) is_transposed: bool,
+    pub(crate) is_transposed: bool,
 }
 
 /// What the positions of a kernel are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Space {
+pub(crate) struct Space {
     /// Where the position starts among the scalars of a target, and of a source.
     starts: [usize; 2],
-    pub(super) dimensions: usize,
-    pub(super) scalar: Scalar,
+    pub(crate) dimensions: usize,
+    pub(crate) scalar: Scalar,
 }
 
 impl Space {
@@ -101,7 +101,7 @@ impl Space {
     }
 
     /// The scalars that are the position of a target, for side 0, or of a source.
-    pub(super) fn scalars(self, side: usize) -> Range<usize> {
+    pub(crate) fn scalars(self, side: usize) -> Range<usize> {
         self.starts[side]..self.starts[side] + self.dimensions
     }
 }
@@ -147,7 +147,7 @@ impl Form {
         self.limit.is_some()
     }
 
-    pub(super) fn space(&self) -> Result<Space> {
+    pub(crate) fn space(&self) -> Result<Space> {
         self.space.ok_or_else(|| Error::internal("cell lists for a call with no cutoff"))
     }
 

@@ -10,25 +10,30 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Clone, Default)]
 pub(crate) struct Near {
     /// The radius, and where it was given.
-    pub(super) cutoff: Option<(f64, &'static Location<'static>)>,
-    pub(super) size: Option<Vec<f64>>,
+    pub(crate) cutoff: Option<(f64, &'static Location<'static>)>,
+    pub(crate) size: Option<Vec<f64>>,
 }
 
 /// The settings, rounded to the type of the positions and known to make sense.
-pub(super) struct Geometry {
+pub(crate) struct Geometry {
     /// Infinite if there is no cutoff.
-    pub(super) radius: f64,
+    pub(crate) radius: f64,
     /// Infinite along an open axis, or one that the positions lack.
-    pub(super) lengths: [f64; 3],
+    pub(crate) lengths: [f64; 3],
 }
 
 impl Near {
+    /// Whether every target meets every source, where that lies.
+    pub(crate) fn is_everywhere(&self) -> bool {
+        self.cutoff.is_none() && self.size.is_none()
+    }
+
     /// The radius and the box, without their place in the source.
     pub(crate) fn settings(&self) -> (Option<f64>, Option<&[f64]>) {
         (self.cutoff.map(|cutoff| cutoff.0), self.size.as_deref())
     }
 
-    pub(super) fn geometry(&self, space: Space) -> Result<Geometry> {
+    pub(crate) fn geometry(&self, space: Space) -> Result<Geometry> {
         let Space { dimensions, scalar, .. } = space;
         let invalid = |message: String| Err(Error::new(ErrorKind::InvalidArgument, message));
         let rounded = |value| Constant::float(scalar, value);

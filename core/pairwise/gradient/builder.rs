@@ -3,8 +3,8 @@
 use std::any::type_name;
 
 use super::SOURCES;
-use crate::cluster::together;
 use crate::storage::Storage;
+use crate::trace::Kernel;
 use crate::{Argument, Array, Element, Error, ErrorKind, Pairwise, Result, derivative};
 
 /// Gradients. Each is that of the sum over all targets of `weight * output`, where `output` is what
@@ -62,9 +62,9 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
         position: usize,
         weight: impl Argument<'a, Output>,
     ) -> Result<Array<T>> {
-        together(self.call.ranks, || {
-            self.check_argument::<T>(position)?;
-            Ok(Array::from_storage(self.call.gradient(position, weight.bind(), false)?.1))
+        self.options.execute(|exec| {
+            check_argument::<T>(self.call.op.kernel, position)?;
+            Ok(Array::from_storage(self.call.gradient(position, weight.bind(), false, exec)?.1))
         })
     }
 
@@ -87,14 +87,14 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
         position: usize,
         weight: impl Argument<'a, Output>,
     ) -> Result<(Array<Output>, Array<T>)> {
-        together(self.call.ranks, || {
-            self.check_argument::<T>(position)?;
+        self.options.execute(|exec| {
+            check_argument::<T>(self.call.op.kernel, position)?;
             if position == SOURCES {
                 let message = "the outputs belong to the targets, so they cannot come from the pass for \
                            the sources; call `sum` and `grad_sources`";
                 return Err(Error::new(ErrorKind::InvalidArgument, message));
             }
-            let (value, gradient) = self.call.gradient(position, weight.bind(), true)?;
+            let (value, gradient) = self.call.gradient(position, weight.bind(), true, exec)?;
             let value: Storage =
                 value.ok_or_else(|| Error::internal("a gradient came without its value"))?;
             Ok((Array::from_storage(value), Array::from_storage(gradient)))
@@ -107,9 +107,9 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
         self.call.is_through_logarithm = true;
         self
     }
+}
 
-    fn check_argument<T: Element>(&self, position: usize) -> Result<()> {
-        let (kernel, asked) = (self.call.kernel, (T::__layout(), type_name::<T>()));
-        derivative::check_argument(kernel, position, kernel.parameters().get(position), asked)
-    }
+fn check_argument<T: Element>(kernel: Kernel, position: usize) -> Result<()> {
+    let asked = (T::__layout(), type_name::<T>());
+    derivative::check_argument(kernel, position, kernel.parameters().get(position), asked)
 }

@@ -1,12 +1,10 @@
 //! Makes the kernel whose sum is a gradient.
 
-use std::sync::{Arc, LazyLock};
-
 use super::{SOURCES, with_value};
 use crate::Result;
 use crate::derivative::{self, Masks, Packing, Slope, Sloped};
 use crate::ir::{Binary, Math};
-use crate::memo::Memo;
+use crate::memo::memo;
 use crate::trace::{Kernel, Parameter};
 use crate::view::Item;
 use crate::view::draft::Draft;
@@ -39,9 +37,8 @@ pub(super) struct Derived {
 }
 
 impl Derived {
-    pub(super) fn get(recipe: Recipe) -> Result<Arc<Self>> {
-        static ALL: LazyLock<Memo<Recipe, Derived>> = LazyLock::new(Memo::default);
-        ALL.get(recipe, |&recipe| Self::new(recipe).map(Arc::new))
+    pub(super) fn get(recipe: Recipe) -> Result<&'static Self> {
+        memo(recipe, |&recipe| Self::new(recipe))
     }
 
     fn new(Recipe { kernel, position, weighing, is_weight_shared }: Recipe) -> Result<Self> {

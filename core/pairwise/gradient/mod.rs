@@ -1,19 +1,20 @@
 //! Gradients of a pairwise sum. Each is a pairwise call of a kernel that `derive` makes, and that in
-//! the sources is one with the two sides `transposed`.
+//! the sources is one with the two sides transposed.
 
 mod builder;
 mod derive;
-mod transposed;
 
 use self::derive::{Derived, Recipe, Weighing};
-use super::Call;
+use super::drivers::Call;
 use crate::cluster::Facts;
 use crate::element::Layout;
-use crate::map::stored;
+use crate::exec::Executor;
+use crate::primitives::map::stored;
+use crate::primitives::reduce::sum_of;
 use crate::reduce::Reducer;
 use crate::storage::Storage;
 use crate::view::{Kind, Node};
-use crate::{Result, derivative, pace};
+use crate::{Result, derivative};
 
 const SOURCES: usize = 1;
 
@@ -25,14 +26,14 @@ impl<'a> Call<'a> {
         position: usize,
         weight: Node<'a>,
         wants_value: bool,
+        exec: Executor,
     ) -> Result<(Option<Storage>, Storage)> {
-        self.prepare_spread()?;
-        let mode = self.check()?;
-        if let Some(ranks) = self.ranks {
-            ranks.compare(&Facts::of_call(self.kernel, &format!("grad_argument({position})")))?;
+        self.prepare_spread(exec)?;
+        let (kernel, mode) = (self.op.kernel, self.op.check()?);
+        if let Some(ranks) = exec.ranks.filter(|ranks| ranks.size > 1) {
+            ranks.compare(&Facts::of_call(kernel, &format!("grad_argument({position})")))?;
         }
-        derivative::check_weight(self.kernel, &weight, &self.arguments[0].shape)?;
-        let (kernel, mut progress) = (self.kernel, self.progress.take());
+        derivative::check_weight(kernel, &weight, &self.op.arguments[0].shape)?;
         let weighing = match (self.is_through_logarithm, kernel.output()) {
             (false, _) => Weighing::Plain { has_value: wants_value },
             (true, Layout::Scalar(_)) if position != SOURCES => Weighing::Softmax,
@@ -42,32 +43,33 @@ impl<'a> Call<'a> {
         let derived = Derived::get(Recipe { kernel, position, weighing, is_weight_shared })?;
         let mut logarithms = None;
         if weighing == Weighing::AfterLogarithm {
-            let report = pace::within(&mut progress, 0.0..0.5);
-            logarithms = Some(self.again(report).reduce(Reducer::LogSumExp)?);
+            logarithms = Some(self.clone().run(&Reducer::LogSumExp.into(), exec.within(0.0..0.5))?);
         }
 
         let begun = if logarithms.is_some() { 0.5 } else { 0.0 };
-        let mut call = self.again(pace::within(&mut progress, begun..1.0));
-        let mut targets = vec![call.arguments[0].clone()];
-        if is_weight_shared { &mut call.arguments } else { &mut targets }.push(weight);
+        let (mut call, exec) = (self.clone(), exec.within(begun..1.0));
+        let mut targets = vec![call.op.arguments[0].clone()];
+        if is_weight_shared { &mut call.op.arguments } else { &mut targets }.push(weight);
         targets.extend(logarithms.as_ref().map(Node::array));
-        let shape = &self.arguments[0].shape;
-        call.arguments[0] = Node::from_parts(targets, |parts| Node::new(shape, Kind::Zip(parts)));
-        (call.kernel, call.is_through_logarithm) = (derived.kernel, false);
+        let shape = &self.op.arguments[0].shape;
+        call.op.arguments[0] =
+            Node::from_parts(targets, |parts| Node::new(shape, Kind::Zip(parts)));
+        (call.op.kernel, call.is_through_logarithm) = (derived.kernel, false);
         let (packing, output) = (&derived.packing, derived.kernel.output());
         let unpacked = |sums: Storage, argument: &Node| match packing.is_whole() {
             true => Ok(sums),
-            false => {
-                stored(packing.unpacked((Node::array(&sums), &packing.layout), 0, argument)?, None)
-            }
+            false => stored(
+                packing.unpacked((Node::array(&sums), &packing.layout), 0, argument)?,
+                Executor::QUIET,
+            ),
         };
         if position == SOURCES {
-            let (sums, sources) = call.sum_transposed()?;
+            let (sums, sources) = call.sum_transposed(exec)?;
             return Ok((None, unpacked(sums, &sources)?));
         }
         let reducer =
             if weighing == Weighing::Softmax { Reducer::LogSumExpAndMean } else { Reducer::Sum };
-        let mut sums = call.reduce(reducer)?;
+        let mut sums = call.run(&reducer.into(), exec)?;
 
         let mut value = None;
         if output != packing.layout {
@@ -76,18 +78,16 @@ impl<'a> Call<'a> {
                 let picks = (first..first + layout.width()).map(Some).collect();
                 stored(
                     derivative::picked(vec![(Node::array(&sums), output.clone())], layout, picks)?,
-                    None,
+                    Executor::QUIET,
                 )
             };
             value = wants_value.then(|| part(&kernel.output(), 0)).transpose()?;
             sums = part(&packing.layout, first)?;
         }
         if position > SOURCES {
-            let mut call = Call::of_gradient(Node::array(&sums), &packing.layout)?;
-            (call.mode, call.ranks) = (mode, self.ranks);
-            sums = call.reduce(Reducer::Sum)?;
+            sums = sum_of(Node::array(&sums), &packing.layout, mode, exec.unwatched())?;
         }
-        let gradient = unpacked(sums, &self.arguments[position])?;
+        let gradient = unpacked(sums, &self.op.arguments[position])?;
         Ok((value.or(logarithms), gradient))
     }
 }

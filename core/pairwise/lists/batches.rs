@@ -1,9 +1,10 @@
 //! Many small all-pairs problems in one call.
 
 use std::fmt;
+use std::sync::Arc;
 
-use super::Cuts;
 use crate::Result;
+use crate::spatial::lists::Cuts;
 
 /// Cuts targets and sources into groups, so that group `g` of the targets meets only group `g` of
 /// the sources. Pass it to [`View::in_batches`](crate::View::in_batches).
@@ -25,7 +26,7 @@ use crate::Result;
 /// # Ok::<(), tilefuse::Error>(())
 /// ```
 pub struct Batches {
-    pub(super) cuts: Cuts,
+    pub(super) cuts: Arc<Cuts>,
 }
 
 impl Batches {
@@ -39,7 +40,7 @@ impl Batches {
         source_offsets: impl AsRef<[usize]>,
     ) -> Result<Self> {
         Cuts::of_batches(target_offsets.as_ref().to_vec(), source_offsets.as_ref().to_vec())
-            .map(|cuts| Self { cuts })
+            .map(|cuts| Self { cuts: Arc::new(cuts) })
     }
 }
 

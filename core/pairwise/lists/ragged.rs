@@ -1,8 +1,9 @@
 //! Lists of unequal length on a device.
 
 use std::fmt;
+use std::sync::Arc;
 
-use super::Cuts;
+use crate::spatial::lists::Cuts;
 use crate::storage::host;
 use crate::{Array, Device, Element, Result};
 
@@ -29,7 +30,7 @@ use crate::{Array, Device, Element, Result};
 pub struct Ragged<T> {
     /// [`values_mut`](Self::values_mut) can change its length, so each use checks that.
     values: Array<T>,
-    cuts: Cuts,
+    cuts: Arc<Cuts>,
 }
 
 impl<T> Ragged<T> {
@@ -40,7 +41,7 @@ impl<T> Ragged<T> {
     /// Unless the offsets start at 0, never fall, and end at the number of values.
     pub fn from_parts(values: Array<T>, offsets: impl AsRef<[usize]>) -> Result<Self> {
         let cuts = Cuts::of_lists(offsets.as_ref().to_vec())?;
-        cuts.check_items(values.len()).map(|()| Self { values, cuts })
+        cuts.check_items(values.len()).map(|()| Self { values, cuts: Arc::new(cuts) })
     }
 
     /// The number of lists.
@@ -74,7 +75,7 @@ impl<T> Ragged<T> {
         &mut self.values
     }
 
-    pub(crate) fn cuts(&self) -> &Cuts {
+    pub(crate) fn cuts(&self) -> &Arc<Cuts> {
         &self.cuts
     }
 }
@@ -109,7 +110,7 @@ impl Device {
             }
             lists[list][index - offsets[list]]
         })?;
-        Ok(Ragged { values, cuts })
+        Ok(Ragged { values, cuts: Arc::new(cuts) })
     }
 }
 

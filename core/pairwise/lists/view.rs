@@ -2,9 +2,12 @@
 
 use std::fmt;
 use std::panic::Location;
+use std::sync::Arc;
 
-use super::{Batches, Cuts, Lists};
+use super::Batches;
+use crate::pairwise::domain::Lists;
 use crate::pairwise::sides::{AllSources, IntoSources};
+use crate::spatial::lists::Cuts;
 use crate::view::{Gather, IntoNode, Kind, Node};
 use crate::{Array, Element, GatherIndices, Index, IntoView, Ragged, Sources, View, zip};
 
@@ -34,12 +37,15 @@ pub struct ListsView<'a, T> {
 }
 
 impl<'a, T> ListsView<'a, T> {
-    fn new(items: View<'a, T>, cuts: &'a Cuts) -> Self {
+    fn new(items: View<'a, T>, cuts: &Arc<Cuts>) -> Self {
         let items = items.into_node().then(|items| match cuts.check_items(items.len()) {
             Ok(()) => items,
             Err(error) => Node::invalid(error.kind(), error.to_string()),
         });
-        Self { items: View::new(items), lists: Lists { cuts, numbers: None, numbered: 0 } }
+        Self {
+            items: View::new(items),
+            lists: Lists { cuts: Arc::clone(cuts), numbers: None, numbered: 0 },
+        }
     }
 
     /// Pairs each item with one of `data`, which has an item for each of all the lists in a row.

@@ -1,15 +1,11 @@
 //! Lowers a kernel with its arguments' views to one function, and keeps that for later calls.
 
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, OnceLock};
 
-use super::update::Passes;
-use super::{cpu, gpu};
-use crate::cuda::Module;
 use crate::element::Plane;
 use crate::ir::passes::{self, Axes, FloatMode};
 use crate::ir::{Buffer, Builder, Function, Scalar, TrapSite, Value};
-use crate::memo::Memo;
+use crate::memo::memo;
 use crate::trace::Kernel;
 use crate::view::{Form, Inputs, Position, Read, Reader};
 use crate::{Error, ErrorKind, Result};
@@ -54,17 +50,11 @@ pub(super) struct Compiled {
     traps: Vec<TrapSite>,
     pub(super) buffer_names: Vec<String>,
     pub(super) output_bytes: usize,
-    pub(super) plan: OnceLock<Result<cpu::Plan>>,
-    pub(super) workload: OnceLock<gpu::Workload>,
-    /// By the GPU's id.
-    pub(super) modules: Memo<u64, Module>,
-    pub(super) passes: OnceLock<Passes>,
 }
 
 impl Compiled {
-    pub(super) fn get(signature: Signature, inputs: &Inputs) -> Result<Arc<Self>> {
-        static ALL: LazyLock<Memo<Signature, Compiled>> = LazyLock::new(Memo::default);
-        ALL.get(signature, |signature| Self::new(signature, inputs).map(Arc::new))
+    pub(super) fn get(signature: Signature, inputs: &Inputs) -> Result<&'static Self> {
+        memo(signature, |signature| Self::new(signature, inputs))
     }
 
     fn new(signature: &Signature, inputs: &Inputs) -> Result<Self> {
@@ -91,10 +81,6 @@ impl Compiled {
             buffer_names,
             output_bytes: layout.bytes(),
             function,
-            plan: OnceLock::new(),
-            workload: OnceLock::new(),
-            modules: Memo::default(),
-            passes: OnceLock::new(),
         })
     }
 
@@ -107,10 +93,6 @@ impl Compiled {
             trap,
             traps: self.traps.clone(),
             buffer_names: self.buffer_names.clone(),
-            plan: OnceLock::new(),
-            workload: OnceLock::new(),
-            modules: Memo::default(),
-            passes: OnceLock::new(),
             ..*self
         }
     }

@@ -1,12 +1,11 @@
 //! Copies an array by a kernel, which can change how its scalars lie.
 
 use std::slice;
-use std::sync::{Arc, LazyLock};
 
 use super::apply_into;
 use crate::element::Layout;
 use crate::ir::passes::FloatMode;
-use crate::memo::Memo;
+use crate::memo::memo;
 use crate::storage::Storage;
 use crate::trace::{Kernel, Parameter};
 use crate::view::Node;
@@ -40,11 +39,10 @@ pub(crate) fn copied(from: &Storage, layout: &Layout) -> Result<Storage> {
 
 /// `(item) -> item`, to make an array of a view.
 pub(crate) fn identity(layout: &Layout) -> Result<Kernel> {
-    static KERNELS: LazyLock<Memo<Layout, Kernel>> = LazyLock::new(Memo::default);
-    let kernel = KERNELS.get(layout.clone(), |layout| {
+    let kernel = memo(layout.clone(), |layout| {
         let mut draft = Draft::default();
         let scalars = draft.take(&Parameter::of_layout("item", layout.clone())).scalars;
-        draft.finish("copy", layout.clone(), scalars, Vec::new()).map(Arc::new)
+        draft.finish("copy", layout.clone(), scalars, Vec::new())
     })?;
     Ok(*kernel)
 }

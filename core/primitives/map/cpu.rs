@@ -3,17 +3,18 @@
 //! Each task borrows its own stretch of the output. In an update, the program takes the old item as
 //! parameters, which the task fills from that stretch, so nothing that is written is ever shared.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
-use super::call::Job;
 use super::compiled::{Compiled, axes};
+use super::op::Job;
 use super::places::{Places, Stretch};
 use crate::Result;
-use crate::cpu::{Frame, LANES, Machine, Program, Slot, Team, first_lanes};
+use crate::cpu::{Frame, LANES, Machine, Program, Slot, first_lanes};
 use crate::element::Plane;
+use crate::exec::{Pace, Plan, Workers};
 use crate::ir::passes::{self, Dependence};
 use crate::ir::{Constant, Value};
-use crate::pace::{Pacer, Progress, Pulse};
+use crate::memo::{id, memo};
 use crate::storage::Storage;
 use crate::view::Region;
 
@@ -27,7 +28,7 @@ const FIRST_SLICE_TASKS: u64 = 40;
 const MOVE_COST: u64 = 20;
 
 /// A kernel's programs, and their slots.
-pub(super) struct Plan {
+struct Programs {
     frame: Frame,
     /// `(arguments) -> what is the same for all items`.
     uniform: Program,
@@ -45,7 +46,7 @@ pub(super) struct Plan {
     cost: u64,
 }
 
-impl Plan {
+impl Programs {
     fn new(compiled: &Compiled) -> Result<Self> {
         let (whole, mut frame) = (&compiled.function, Frame::new());
         let values =
@@ -109,51 +110,46 @@ impl Plan {
     }
 }
 
-/// Fills `part` of `output`, or all of it. The job has at least one item.
-pub(super) fn run(
-    job: &Job,
-    output: &mut Storage,
+/// The job has at least one item.
+pub(super) fn plan<'a>(
+    job: &'a Job,
+    output: &'a mut Storage,
     part: Option<&Region>,
-    progress: Option<Progress>,
-) -> Result<()> {
-    let compiled = &*job.compiled;
-    let plan = compiled.plan.get_or_init(|| Plan::new(compiled)).as_ref().map_err(Clone::clone)?;
-    let (len, lanes, buffers) = (job.len(), plan.frame.lanes(), job.inputs.planes());
-    let places = Places::new(output.shape(), part);
-    let mut rest = Stretch::whole(output, &plan.planes);
-    let arguments = &job.inputs.scalars;
-    let hire = || {
-        let mut machine = Machine::new(&plan.frame, &buffers);
-        machine.set_all(&plan.arguments, arguments);
-        machine.run(&plan.uniform, 1);
-        Worker { plan, machine, runs: Vec::new() }
-    };
-    let cost = plan.cost.saturating_mul(len.div_ceil(lanes) as u64);
-    let mut team = Team::new(cost, plan.frame.bytes(), &hire);
-
-    let task_len = lanes * (TASK_COST / plan.cost).max(1) as usize;
-    let (tasks, threads) = (len.div_ceil(task_len) as u64, team.size() as u64);
-    let pulse = Pulse::new(progress);
-    let mut pacer = Pacer::new(tasks, FIRST_SLICE_TASKS * threads, threads, pulse.progress());
-    pacer.run(tasks, |tasks| {
+) -> Result<Plan<'a>> {
+    let (compiled, inputs, len) = (job.compiled, &job.inputs, job.len());
+    let programs = memo(id(compiled), |_| Programs::new(compiled))?;
+    let (lanes, places) = (programs.frame.lanes(), Places::new(output.shape(), part));
+    let mut rest = Stretch::whole(output, &programs.planes);
+    let cost = programs.cost.saturating_mul(len.div_ceil(lanes) as u64);
+    let mut workers = Workers::new(cost, programs.frame.bytes(), move || {
+        let mut machine = Machine::new(&programs.frame, &inputs.planes());
+        machine.set_all(&programs.arguments, &inputs.scalars);
+        machine.run(&programs.uniform, 1);
+        Worker { programs, machine, runs: Vec::new() }
+    });
+    let (task_len, threads) =
+        (lanes * (TASK_COST / programs.cost).max(1) as usize, workers.size() as u64);
+    let pace = Pace { first: FIRST_SLICE_TASKS * threads, least: threads };
+    Ok(Plan::tasks(job.inputs.device(), len.div_ceil(task_len) as u64, pace, move |tasks, exec| {
         let mut begun = 0;
         let tasks = (tasks.start as usize..tasks.end as usize).map(|task| {
             let items = task * task_len..len.min((task + 1).saturating_mul(task_len));
             begun = items.end;
             (rest.take_until(places.of(items.end - 1) + 1), items)
         });
-        let trap = team.run_beating(tasks, &|| pulse.beat(), |worker, (stretch, items)| {
+        let trap = workers.run_polling(tasks, exec, |worker, (stretch, items)| {
             worker.run(items, &places, stretch)
         });
-        // Tasks are taken in order, and none is left half done for a beat.
-        job.finished.set(begun);
-        trap?.map_or(Ok(()), |(item, site)| Err(compiled.trap_error(item as u64, site)))
-    })?;
-    pacer.finish()
+        // Tasks are taken in order, and none is left half done for a poll.
+        job.finished.set(begun as u64);
+        trap?.map_or(Ok(ControlFlow::Continue(())), |(item, site)| {
+            Err(compiled.trap_error(item as u64, site))
+        })
+    }))
 }
 
 struct Worker<'a> {
-    plan: &'a Plan,
+    programs: &'a Programs,
     machine: Machine<'a>,
     /// The lanes whose items lie side by side, and where in the stretch the first of them does.
     runs: Vec<(Range<usize>, usize)>,
@@ -167,7 +163,7 @@ impl Worker<'_> {
         places: &Places,
         mut to: Stretch,
     ) -> Option<(usize, u32)> {
-        let (plan, lanes) = (self.plan, self.plan.frame.lanes());
+        let (programs, lanes) = (self.programs, self.programs.frame.lanes());
         let (mut row, mut place, mut left) = ([0_u64; LANES], 0, 0);
         for first in items.clone().step_by(lanes) {
             let (count, mut lane) = (lanes.min(items.end - first), 0);
@@ -181,17 +177,17 @@ impl Worker<'_> {
                 self.runs.push((lane..lane + len, place));
                 (lane, place, left) = (lane + len, place + len, left - len);
             }
-            for &(plane, slot) in &plan.old {
+            for &(plane, slot) in &programs.old {
                 self.read(slot, to.planes[plane].1, &mut row);
             }
-            self.machine.set_indices(plan.index, first);
-            self.machine.run(&plan.item, first_lanes(count));
-            if let Some(trap) = plan.trap
+            self.machine.set_indices(programs.index, first);
+            self.machine.run(&programs.item, first_lanes(count));
+            if let Some(trap) = programs.trap
                 && let Some((lane, site)) = self.machine.first_nonzero(trap, first_lanes(count))
             {
                 return Some((first + lane, site));
             }
-            for &(plane, slot) in &plan.new {
+            for &(plane, slot) in &programs.new {
                 self.write(slot, to.planes[plane].1, &mut row);
             }
         }

@@ -1,29 +1,33 @@
-//! Writes an elementwise kernel as CUDA, by `templates/elementwise.cu`, and launches it.
-
-use std::ops::Range;
-use std::sync::Arc;
+//! Writes an elementwise kernel as CUDA, by `templates/elementwise.cu`, and plans its launch.
 
 use serde::Serialize;
 
-use super::call::Job;
 use super::compiled::Compiled;
+use super::op::Job;
 use super::runs::{self, Steps, Stored};
 use crate::cuda::writer::{Helper, Names, Struct, Writer};
-use crate::cuda::{Gpu, Launch, Limits, TrapWord, template};
+use crate::cuda::{Limits, template};
+use crate::exec::{Bound, Code, FirstUnit, Launch, Pace, Plan, Source, kernel_args};
 use crate::ir::{Cost, INSTRUCTIONS_A_BYTE, TrapSite, passes};
-use crate::pace::{Pacer, Progress, SLICE};
+use crate::memo::{id, memo};
 use crate::storage::Storage;
 use crate::{Result, explain};
 
-const TEMPLATE: &str = include_str!("../../templates/elementwise.cu");
+const TEMPLATE: &str = include_str!("../../../templates/elementwise.cu");
 
 const THREADS: u32 = 256;
 
-/// The most blocks in a launch. It keeps an item's offset within a trap's word.
-const MOST_BLOCKS: u64 = 1 << 24;
+kernel_args! {
+    struct Call<'a> {
+        first: FirstUnit,
+        len: u64,
+        trap: u64 as "u64*",
+        inputs: Bound<'a>,
+    }
+}
 
 /// What decides how a kernel is launched.
-pub(super) struct Workload {
+struct Workload {
     /// The items that each thread takes.
     items: u32,
     /// Of each item, with its stores.
@@ -48,11 +52,14 @@ impl Workload {
         }
     }
 
-    /// How many blocks take about one slice of time, or 0 if that cannot be told.
-    fn blocks_in_slice(&self, limits: &Limits) -> u64 {
+    fn get(compiled: &'static Compiled) -> Result<&'static Self> {
+        memo(id(compiled), |_| Ok(Self::of(compiled)))
+    }
+
+    /// That of so many items, if it can be told.
+    fn seconds(&self, items: u64, limits: &Limits) -> Option<f64> {
         let each = 1.0 + self.cost.weighted(limits.f64_slowdown);
-        let items = SLICE.as_secs_f64() * limits.instructions_per_second() / each;
-        if self.cost.is_guess { 0 } else { items as u64 / u64::from(THREADS * self.items) }
+        (!self.cost.is_guess).then(|| items as f64 * each / limits.instructions_per_second())
     }
 }
 
@@ -63,6 +70,7 @@ struct Holes {
     prelude: String,
     threads: u32,
     items: u32,
+    call: String,
     inputs: Vec<String>,
     outcome: Vec<String>,
     compute: String,
@@ -71,7 +79,7 @@ struct Holes {
     site_bits: u32,
 }
 
-pub(super) fn source(compiled: &Compiled) -> Result<String> {
+pub(super) fn source(compiled: &'static Compiled) -> Result<String> {
     let planes: Vec<_> = compiled.new.iter().map(|&(plane, _)| plane).collect();
     let (whole, new) = runs::gather(&compiled.with_loads(), &planes);
     let compute = passes::branch(&whole);
@@ -93,7 +101,8 @@ pub(super) fn source(compiled: &Compiled) -> Result<String> {
     let holes = Holes {
         name: Names::spell(compiled.kernel.name()),
         threads: THREADS,
-        items: compiled.workload.get_or_init(|| Workload::of(compiled)).items,
+        items: Workload::get(compiled)?.items,
+        call: Call::members(),
         inputs,
         outcome: outcome.declarations(""),
         compute: writer.body(&compute, &[vec!["index".to_owned()], arguments].concat()).returning(),
@@ -105,59 +114,24 @@ pub(super) fn source(compiled: &Compiled) -> Result<String> {
     template::render(TEMPLATE, &holes)
 }
 
-/// Fills `output`. A short call that cannot trap, and that nobody watches, is only queued.
-pub(super) fn run(
-    gpu: &Arc<Gpu>,
-    job: &Job,
-    output: &Storage,
-    progress: Option<Progress>,
-) -> Result<()> {
-    let compiled = &*job.compiled;
-    let module = compiled.modules.get(gpu.id(), |_| {
-        let name = compiled.kernel.name();
-        gpu.load(name, &source(compiled)?, &[&format!("{}_items", Names::spell(name))])
+pub(super) fn plan<'a>(job: &'a Job, output: &Storage) -> Result<Plan<'a>> {
+    let (compiled, device, name) = (job.compiled, job.inputs.device(), job.compiled.kernel.name());
+    let code = Code::load(device, id(compiled), || {
+        Ok(Source { name, entries: &["items"], text: source(compiled)? })
     })?;
-    let workload = compiled.workload.get_or_init(|| Workload::of(compiled));
-    let how = format_args!("{} items, {} a thread", job.len(), workload.items);
-    explain::schedule(compiled.kernel.name(), how);
-    let trap = TrapWord::new(gpu, compiled.trap.is_some())?;
+    let (workload, limits, len) = (Workload::get(compiled)?, device.limits(), job.len() as u64);
+    explain::schedule(name, format_args!("{len} items, {} a thread", workload.items));
 
-    let (len, block_items) = (job.len() as u64, u64::from(THREADS * workload.items));
-    let mut words = vec![0, len, trap.address()];
-    words.extend(output.words());
-    words.extend(job.inputs.buffers().flat_map(Storage::words));
-    if !compiled.old.is_empty() {
-        words.extend(output.words());
-    }
-    words.extend(job.inputs.scalars.iter().map(|scalar| scalar.bits()));
-    let mut launch = |blocks: Range<u64>| {
-        for first in blocks.clone().step_by(MOST_BLOCKS as usize) {
-            let count = (blocks.end - first).min(MOST_BLOCKS) as u32;
-            words[0] = first * block_items;
-            gpu.launch(
-                &module,
-                0,
-                Launch { blocks: count, threads: THREADS, shared_bytes: 0 },
-                &words,
-            )?;
-            // Launches go in order, so the first with a trap has the lowest.
-            if let Some((offset, site)) = trap.read()? {
-                return Err(compiled.trap_error(words[0] + offset, site));
-            }
-        }
-        Ok(())
-    };
-
-    let (limits, blocks) = (gpu.limits(), len.div_ceil(block_items));
-    let fills_card = u64::from(limits.processors * limits.threads_per_processor.div_ceil(THREADS));
-    let first_slice = workload.blocks_in_slice(limits).max(fills_card);
-    if progress.is_none() && blocks <= first_slice {
-        return launch(0..blocks);
-    }
-    let mut pacer = Pacer::new(blocks, first_slice, fills_card, progress);
-    pacer.run(blocks, |blocks| {
-        job.finished.set(len.min(blocks.end * block_items) as usize);
-        launch(blocks).and_then(|()| gpu.synchronize())
-    })?;
-    pacer.finish()
+    let block_items = u64::from(THREADS * workload.items);
+    let fills_gpu = limits.processors * limits.threads_per_processor.div_ceil(THREADS);
+    let pace = Pace::of(len.div_ceil(block_items), workload.seconds(len, limits), fills_gpu.into());
+    let mut plan = Plan::new(device, pace);
+    let state = (!compiled.old.is_empty()).then_some(output);
+    let inputs = Bound { output, inputs: &job.inputs, state };
+    let call =
+        Call { first: FirstUnit, len, trap: plan.trap_word(compiled.trap.is_some())?, inputs };
+    let launch = Launch::new(code.entry("items"), 0, THREADS, &call).over(0..len, block_items);
+    plan.launch_in_order(launch, &job.finished);
+    plan.check_trap(|item, site| compiled.trap_error(item, site));
+    Ok(plan)
 }

@@ -4,22 +4,21 @@
 //! *staged* in another array. The passes of both are cut from one function, so they give the same bits.
 
 use std::iter;
-use std::sync::Arc;
 
-use super::call::{Call, Job, check_shapes, signature};
 use super::compiled::{Compiled, Output};
-use crate::cluster::Ranks;
+use super::op::{Job, Op, check_shapes, signature};
 use crate::device::Backend;
-use crate::ir::Op;
+use crate::exec::{Executor, Options};
+use crate::ir;
 use crate::ir::passes::FloatMode;
-use crate::pace::{self, Progress};
+use crate::memo::{id, memo};
 use crate::storage::Storage;
 use crate::trace::Kernel;
 use crate::view::{Access, Inputs, Node, Region};
 use crate::{Device, Error, ErrorKind, Result, derivative, explain};
 
 /// The passes of an update that can trap.
-pub(super) struct Passes {
+struct Passes {
     /// It only finds traps.
     check: Pass,
     /// It writes in place, and takes it that nothing traps.
@@ -29,7 +28,7 @@ pub(super) struct Passes {
 }
 
 struct Pass {
-    compiled: Arc<Compiled>,
+    compiled: Compiled,
     /// For each item, those that it runs, and the bytes that it loads and stores.
     instructions: f64,
     bytes: usize,
@@ -48,11 +47,11 @@ struct Target<'a> {
     part: Option<Region>,
 }
 
-impl Call<'_> {
-    pub(crate) fn update(self) -> Result<()> {
+impl Op<'_> {
+    pub(crate) fn update(self, options: Options) -> Result<()> {
         let mut written = 0;
         // Each rank adds its own count to an error that may have come from another.
-        self.by_item("update", |call| call.update_share(&mut written)).map_err(|error| {
+        options.execute(|exec| self.update_share(exec, &mut written)).map_err(|error| {
             if error.kind() != ErrorKind::Cancelled {
                 return error;
             }
@@ -61,8 +60,9 @@ impl Call<'_> {
         })
     }
 
-    fn update_share(self, written: &mut usize) -> Result<()> {
-        let Self { kernel, first, later, mode, mut progress, ranks } = self;
+    fn update_share(mut self, exec: Executor, written: &mut u64) -> Result<()> {
+        self.agree("update", exec)?;
+        let Self { kernel, first, later, mode } = self;
         let mut target = match first.0 {
             Access::Write(array, part) => Target { array, part },
             Access::Read(mistake) => {
@@ -71,31 +71,31 @@ impl Call<'_> {
             }
         };
         let mut job = target.job(kernel, mode, &later)?;
-        let compiled = Arc::clone(&job.compiled);
+        let compiled = job.compiled;
         if compiled.trap.is_none() {
-            return agree_to_write(ranks).and_then(|()| target.write(&job, progress, written));
+            return agree_to_write(exec).and_then(|()| target.write(&job, exec, written));
         }
-        let passes = compiled.passes.get_or_init(|| Passes::of(&compiled));
+        let passes = memo(id(compiled), |_| Ok(Passes::of(compiled)))?;
         let prices = Prices::on(target.array.device());
         if let Some(staging) = target.staging(passes, &prices, &job)? {
             explain::schedule(kernel.name(), format_args!("results staged in a new array"));
-            job.compiled = Arc::clone(&passes.stage.compiled);
-            return target.replace(job, staging, progress, ranks);
+            job.compiled = &passes.stage.compiled;
+            return target.replace(job, staging, exec);
         }
         explain::schedule(kernel.name(), format_args!("items checked before any is written"));
         let [check, write] = [&passes.check, &passes.write].map(|pass| pass.cost(&prices));
         let checked = check / (check + write);
-        job.compiled = Arc::clone(&passes.check.compiled);
-        target.run(&job, pace::within(&mut progress, 0.0..checked))?;
-        agree_to_write(ranks)?;
-        job.compiled = Arc::clone(&passes.write.compiled);
-        target.write(&job, pace::within(&mut progress, checked..1.0), written)
+        job.compiled = &passes.check.compiled;
+        target.run(&job, exec.within(0.0..checked))?;
+        agree_to_write(exec)?;
+        job.compiled = &passes.write.compiled;
+        target.write(&job, exec.within(checked..1.0), written)
     }
 }
 
 /// No rank writes if any has failed. All must come, since one's views may trap where another's cannot.
-fn agree_to_write(ranks: Option<&Ranks>) -> Result<()> {
-    ranks.map_or(Ok(()), |ranks| ranks.gather(&[]).map(drop))
+fn agree_to_write(exec: Executor) -> Result<()> {
+    exec.ranks.map_or(Ok(()), |ranks| ranks.gather(&[]).map(drop))
 }
 
 impl Target<'_> {
@@ -119,13 +119,13 @@ impl Target<'_> {
         Ok(Job::new(compiled, inputs, shape.to_vec()))
     }
 
-    fn run(&mut self, job: &Job, progress: Option<Progress>) -> Result<()> {
-        job.run(self.array, self.part.as_ref(), progress)
+    fn run(&mut self, job: &Job, exec: Executor) -> Result<()> {
+        exec.run(job.plan(self.array, self.part.as_ref())?)
     }
 
     /// The same, and says how many items were `written` if it is cancelled.
-    fn write(&mut self, job: &Job, progress: Option<Progress>, written: &mut usize) -> Result<()> {
-        self.run(job, progress).inspect_err(|_| *written = job.finished.get())
+    fn write(&mut self, job: &Job, exec: Executor, written: &mut u64) -> Result<()> {
+        self.run(job, exec).inspect_err(|_| *written = job.finished.get())
     }
 
     /// Whether a new array can simply take this one's place.
@@ -149,27 +149,21 @@ impl Target<'_> {
     }
 
     /// Runs the `job` that stages the results, and then makes them the items.
-    fn replace(
-        mut self,
-        job: Job,
-        mut staging: Storage,
-        progress: Option<Progress>,
-        ranks: Option<&Ranks>,
-    ) -> Result<()> {
+    fn replace(mut self, job: Job, mut staging: Storage, exec: Executor) -> Result<()> {
         let layout = job.compiled.kernel.output();
         {
             let mut job = job;
             job.inputs.borrow(self.array)?;
-            job.run(&mut staging, None, progress)?;
+            exec.run(job.plan(&mut staging, None)?)?;
         }
-        agree_to_write(ranks)?;
+        agree_to_write(exec)?;
         if self.can_swap() {
             *self.array = staging;
             return Ok(());
         }
         let second = (layout.width()..2 * layout.width()).map(Some).collect();
         let copy = derivative::picking(vec![layout.clone(); 2], layout, second)?.named("copy");
-        self.run(&self.job(copy, FloatMode::Exact, &[Node::array(&staging)])?, None)
+        self.run(&self.job(copy, FloatMode::Exact, &[Node::array(&staging)])?, Executor::QUIET)
     }
 }
 
@@ -187,11 +181,11 @@ impl Pass {
     fn of(compiled: Compiled) -> Self {
         let function = compiled.with_loads();
         let loads =
-            function.computed().filter(|&value| matches!(function.op(value), Op::Load { .. }));
+            function.computed().filter(|&value| matches!(function.op(value), ir::Op::Load { .. }));
         let stores = compiled.new.iter().map(|(plane, _)| plane.scalar);
         let bytes =
             loads.map(|load| function.scalar(load)).chain(stores).map(|one| one.bytes()).sum();
-        Self { instructions: function.cost().instructions(), bytes, compiled: Arc::new(compiled) }
+        Self { instructions: function.cost().instructions(), bytes, compiled }
     }
 
     /// It is over 0.

@@ -1,20 +1,90 @@
-//! A reduction of all the items of a view: a pairwise call with one target, whose sources they are.
+//! A reduction of all the items of a view: the dense loop with one target, whose sources they are.
 
-use super::Call;
+mod partial;
+
+pub(crate) use self::partial::{Partial, facts};
 use crate::element::Layout;
+use crate::exec::Executor;
+use crate::ir::TrapSite;
+use crate::ir::passes::FloatMode;
+use crate::loops::dense::Dense;
+use crate::loops::stages::Trap;
+use crate::loops::{Block, Job, Pass, Signature, Skeleton, columns};
+use crate::reduce::{Reducer, Request};
+use crate::storage::Storage;
 use crate::trace::Kernel;
-use crate::view::Node;
+use crate::view::{Form, Inputs, Node};
 use crate::{Result, derivative};
 
-impl<'a> Call<'a> {
-    /// `kernel` takes `()` and an item, and gives the item.
-    pub(crate) fn whole(kernel: Kernel, items: Node<'a>) -> Self {
-        Self { is_whole_array: true, ..Self::new(kernel, vec![Node::nothing(&[]), items], None) }
+pub(crate) struct Op<'a> {
+    /// It takes `()` and an item, and gives the item.
+    pub(crate) kernel: Kernel,
+    pub(crate) items: Node<'a>,
+    pub(crate) mode: FloatMode,
+}
+
+/// The sum of `items` that have a `layout` but no type, as the parts of a gradient do.
+pub(crate) fn sum_of(
+    items: Node,
+    layout: &Layout,
+    mode: FloatMode,
+    exec: Executor,
+) -> Result<Storage> {
+    let (parts, all) = (vec![Layout::NOTHING, layout.clone()], (0..layout.width()).map(Some));
+    let kernel = derivative::picking(parts, layout.clone(), all.collect())?;
+    Op { kernel, items, mode }.run(&Reducer::Sum.into(), exec)
+}
+
+impl<'a> Op<'a> {
+    pub(crate) fn new(kernel: Kernel, items: Node<'a>) -> Self {
+        Self { kernel, items, mode: FloatMode::Fast }
     }
 
-    /// The same for the parts of a gradient, which have a `layout` but no type.
-    pub(crate) fn of_gradient(items: Node<'a>, layout: &Layout) -> Result<Self> {
-        let (parts, all) = (vec![Layout::NOTHING, layout.clone()], (0..layout.width()).map(Some));
-        Ok(Self::whole(derivative::picking(parts, layout.clone(), all.collect())?, items))
+    /// If the call is spread, each rank gets the result for the items of all.
+    pub(crate) fn run(mut self, request: &Request, exec: Executor) -> Result<Storage> {
+        exec.ranks.into_iter().for_each(|ranks| ranks.place(&mut self.items, &[]));
+        columns::in_passes(self.kernel, request, exec, |pass, exec| {
+            let Some(ranks) = exec.ranks.filter(|ranks| ranks.size > 1) else {
+                return self.pass(pass, exec);
+            };
+            let (inputs, forms) = self.bind()?;
+            let mode = Form::mode_of_call(&forms, self.mode);
+            ranks.compare(
+                &facts(self.kernel, request, mode).shape("the items", &self.items.shape),
+            )?;
+            let shares = ranks.shares(&self.items.shape)?;
+            let (firsts, all_sources) = ([0, shares.items(ranks.rank).start], shares.all_items());
+            let mut partial = Partial::new(self.kernel, request, all_sources, mode)?;
+            partial.add(self.pass(
+                Pass { block: Some(Block { firsts, all_sources, is_aligned: false }), ..pass },
+                exec,
+            )?)?;
+            partial.finish_with_all(ranks, inputs.device())
+        })
+    }
+
+    fn bind(&self) -> Result<(Inputs<'a>, Vec<Form>)> {
+        let mut inputs = Inputs::new(Node::device_of([&self.items])?);
+        let forms =
+            Node::bind_arguments(self.kernel, [&Node::nothing(&[]), &self.items], &mut inputs)?;
+        Ok((inputs, forms))
+    }
+
+    fn job(&self, pass: Pass, is_for_cuda: bool) -> Result<Job<'a>> {
+        let ((mut inputs, forms), len) = (self.bind()?, self.items.len());
+        let dense = Signature::dense(self.kernel, self.mode, forms, (pass, Some(len)), &mut inputs);
+        let is_for_cuda = is_for_cuda || dense.is_for_cuda;
+        Job::new(Signature { is_whole_array: true, is_for_cuda, ..dense }, inputs, [1, len])
+    }
+
+    fn pass(&self, pass: Pass, exec: Executor) -> Result<Storage> {
+        let (job, first) =
+            (self.job(pass, false)?, pass.block.map_or(0, |block| block.firsts[1] as u64));
+        job.note(|| Dense.source(&self.job(pass, true)?))?;
+        let sites = &job.compiled.stages.traps;
+        let on_trap = |Trap { source, site, .. }| {
+            TrapSite::error_of(sites, site, "a reduction", format_args!("item {}", first + source))
+        };
+        job.run(&Dense, (&[], pass.request.bins), &on_trap, exec)
     }
 }

@@ -1,14 +1,14 @@
 //! Merges the states that a reduction has left for several blocks of sources, and finishes them.
 
-use std::sync::{Arc, LazyLock};
-
-use crate::cluster::Ranks;
+use crate::cluster::{Facts, Ranks};
 use crate::element::{Flat, Layout};
+use crate::exec::Executor;
 use crate::ir::Function;
 use crate::ir::passes::FloatMode;
-use crate::map::stored;
-use crate::memo::Memo;
-use crate::reduce::Reducer;
+use crate::loops::columns::Columns;
+use crate::memo::memo;
+use crate::primitives::map::stored;
+use crate::reduce::Request;
 use crate::storage::Storage;
 use crate::trace::{Kernel, Parameter};
 use crate::view::draft::Draft;
@@ -19,8 +19,8 @@ use crate::{Device, Error, Result, elementwise};
 const BINS_AT_ONCE: usize = 1 << 14;
 
 /// The state of the blocks so far. That of a histogram is its counts.
-pub(super) struct Partial {
-    kernels: Arc<Kernels>,
+pub(crate) struct Partial {
+    kernels: &'static Kernels,
     state: Option<Storage>,
 }
 
@@ -32,43 +32,52 @@ struct Kernels {
     finish: Option<Kernel>,
 }
 
+/// What all ranks must agree on, for any reduction.
+pub(crate) fn facts(kernel: Kernel, request: &Request, mode: FloatMode) -> Facts {
+    let settings: Vec<_> = request.settings.iter().map(|setting| setting.bits()).collect();
+    Facts::of_call(kernel, request.reducer.name())
+        .hash("the reduction's settings", (request.reducer.fingerprint(), settings, request.bins))
+        .show("`exact`", mode == FloatMode::Exact)
+}
+
 #[elementwise]
 fn add_counts(a: u64, b: u64) -> u64 {
     a + b
 }
 
 impl Partial {
-    /// For the terms of `kernel`, which have the layout `term`.
-    pub(super) fn new(
+    /// For the terms of `kernel` with so many `sources`.
+    pub(crate) fn new(
         kernel: Kernel,
-        reducer: Reducer,
-        term: Layout,
+        request: &Request,
+        sources: usize,
         mode: FloatMode,
     ) -> Result<Self> {
-        static ALL: LazyLock<Memo<(Reducer, Layout, FloatMode), Kernels>> =
-            LazyLock::new(Memo::default);
-        let kernels = ALL.get((reducer, term, mode), |(reducer, term, mode)| {
+        let reducer = request.reducer.for_numbers_under(Some(sources));
+        let term =
+            Columns::of(kernel, &reducer).map_or_else(|| kernel.output(), |wide| wide.narrowed);
+        let kernels = memo((reducer, term, mode), |(reducer, term, mode)| {
             let reduction = reducer.build(kernel.name(), term, *mode)?;
             if reduction.is_histogram {
-                return Ok(Arc::new(Kernels {
+                return Ok(Kernels {
                     layout: u64::__layout(),
                     merge: add_counts::__kernel(),
                     finish: None,
-                }));
+                });
             }
             let layout = reduction.state();
             let merge = over_states("merge", &layout, 2, &reduction.merge, layout.clone())?;
             let finish = over_states("finish", &layout, 1, &reduction.finish, reduction.output)?;
-            Ok(Arc::new(Kernels { layout, merge, finish: Some(finish) }))
+            Ok(Kernels { layout, merge, finish: Some(finish) })
         })?;
         Ok(Self { kernels, state: None })
     }
 
-    pub(super) fn is_histogram(&self) -> bool {
+    pub(crate) fn is_histogram(&self) -> bool {
         self.kernels.finish.is_none()
     }
 
-    pub(super) fn add(&mut self, block: Storage) -> Result<()> {
+    pub(crate) fn add(&mut self, block: Storage) -> Result<()> {
         self.state = Some(match self.state.take() {
             Some(before) => apply(self.kernels.merge, &[&before, &block])?,
             None => block,
@@ -76,7 +85,7 @@ impl Partial {
         Ok(())
     }
 
-    pub(super) fn finish(mut self) -> Result<Storage> {
+    pub(crate) fn finish(mut self) -> Result<Storage> {
         let state = self.take()?;
         match self.kernels.finish {
             Some(finish) => apply(finish, &[&state]),
@@ -86,13 +95,13 @@ impl Partial {
 
     /// Merges the states of all ranks in rank order, and finishes that. Each rank does so on its CPU,
     /// so all get the same bits.
-    pub(super) fn finish_with_all(mut self, ranks: &Ranks, device: &Device) -> Result<Storage> {
-        let (own, kernels, cpu) = (self.take()?, Arc::clone(&self.kernels), Device::cpu());
+    pub(crate) fn finish_with_all(mut self, ranks: &Ranks, device: &Device) -> Result<Storage> {
+        let (own, kernels, cpu) = (self.take()?, self.kernels, Device::cpu());
         let output = kernels.finish.as_ref().map_or_else(u64::__layout, Kernel::output);
         let mut result = Storage::allocate(device, own.shape(), output.bytes())?;
         for start in (0..own.len()).step_by(BINS_AT_ONCE) {
             let items = start..own.len().min(start + BINS_AT_ONCE);
-            let mut all = Self { kernels: Arc::clone(&kernels), state: None };
+            let mut all = Self { kernels, state: None };
             for bytes in ranks.gather(&own.to_bytes(items.clone(), &kernels.layout)?)? {
                 all.add(Storage::from_bytes(&cpu, &[items.len()], &kernels.layout, &bytes)?)?;
             }
@@ -125,6 +134,6 @@ fn apply(kernel: Kernel, states: &[&Storage]) -> Result<Storage> {
     let arguments = states.iter().map(|state| Node::array(state)).collect();
     stored(
         Node::new(states[0].shape(), Kind::Map { kernel, mode: FloatMode::Exact, arguments }),
-        None,
+        Executor::QUIET,
     )
 }

@@ -5,11 +5,14 @@
 //! slots. If the rows do not all fit, each starts at a hashed slot and they may overlap; so a source
 //! keeps its row's number, and counts only when that row is visited. No pair can be met twice.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use super::form::Space;
-use super::settings::Geometry;
+use crate::Result;
+use crate::cuda::template;
+use crate::exec::kernel_args;
 use crate::ir::Scalar;
+use crate::loops::near::{Geometry, Space};
 
 /// The cell numbers in `y` and in `z` wrap at this, so that a row's number fits 32 bits.
 const MOST_ROWS: u32 = 1 << 16;
@@ -23,33 +26,35 @@ const MOST_SPLIT: u64 = 4;
 /// Cell numbers saturate here, where their differences still fit an `i64`.
 const FARTHEST: f64 = (1_u64 << 61) as f64;
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Grid {
-    axes: [Axis; 3],
-    radius: f64,
-    /// The number of slots where a hashed row may start, or 0 if rows are laid end to end.
-    hashed: u32,
-    pub(super) slots: u32,
-    sources: u32,
-}
+kernel_args! {
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Grid {
+        axes: [Axis; 3] as "Axis[3]",
+        radius: f64,
+        /// The number of slots where a hashed row may start, or 0 if rows are laid end to end.
+        hashed: u32 as "u64",
+        slots: u32 as "u64",
+        sources: u32 as "u64",
+    }
 
-#[derive(Clone, Copy, Debug)]
-struct Axis {
-    /// Infinite if the axis is open.
-    length: f64,
-    /// Cells for each unit of length.
-    scale: f64,
-    /// A source that counts for a target at `x` has an image within `reach + drift * |x|` of it.
-    /// The drift is there because the kernel's image is rounded at the size of `x`.
-    reach: f64,
-    drift: f64,
-    /// Where cell numbers wrap. It divides the number of cells in the box.
-    period: u32,
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Axis {
+        /// Infinite if the axis is open.
+        length: f64,
+        /// Cells for each unit of length.
+        scale: f64,
+        /// A source that counts for a target at `x` has an image within `reach + drift * |x|` of it.
+        /// The drift is there because the kernel's image is rounded at the size of `x`.
+        reach: f64,
+        drift: f64,
+        /// Where cell numbers wrap. It divides the number of cells in the box.
+        period: u32 as "u64",
+    }
 }
 
 /// The cells that a target must visit: along each axis, `count` of them from `first` on, wrapping.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Window {
+pub(crate) struct Window {
     first: [u32; 3],
     count: [u32; 3],
 }
@@ -83,7 +88,7 @@ impl Axis {
 }
 
 impl Grid {
-    pub(super) fn new(geometry: &Geometry, space: Space, sources: usize) -> Self {
+    pub(crate) fn new(geometry: &Geometry, space: Space, sources: usize) -> Self {
         let epsilon = if space.scalar == Scalar::F32 { f32::EPSILON.into() } else { f64::EPSILON };
         let room = (sources as u32).next_power_of_two().max(64);
         let most = [room, MOST_ROWS, if space.dimensions == 3 { MOST_ROWS } else { 1 }];
@@ -102,18 +107,18 @@ impl Grid {
     }
 
     /// The position less whole boxes, with no rounding. It keeps its sign.
-    pub(super) fn reduce(&self, position: [f64; 3]) -> [f64; 3] {
+    pub(crate) fn reduce(&self, position: [f64; 3]) -> [f64; 3] {
         [0, 1, 2].map(|k| position[k] % self.axes[k].length)
     }
 
     /// The slot and the row of a [reduced](Self::reduce) position.
-    pub(super) fn place(&self, reduced: [f64; 3]) -> (u32, u32) {
+    pub(crate) fn place(&self, reduced: [f64; 3]) -> (u32, u32) {
         let [x, y, z] = [0, 1, 2].map(|k| self.axes[k].wrap(self.axes[k].cell(reduced[k])));
         let row = self.row(y, z);
         (self.row_start(row) + x, row)
     }
 
-    pub(super) fn window(&self, position: [f64; 3]) -> Window {
+    pub(crate) fn window(&self, position: [f64; 3]) -> Window {
         let (reduced, mut window) =
             (self.reduce(position), Window { first: [0; 3], count: [0; 3] });
         for (k, axis) in self.axes.iter().enumerate() {
@@ -127,7 +132,7 @@ impl Grid {
 
     /// The runs of slots in a window, each with the row that its sources must have. A window of
     /// more rows than there are sources is one run of all slots, whose sources may have any.
-    pub(super) fn runs(&self, window: Window) -> impl Iterator<Item = (Range<u32>, Option<u32>)> {
+    pub(crate) fn runs(&self, window: Window) -> impl Iterator<Item = (Range<u32>, Option<u32>)> {
         let (Window { first, count }, [x, y, z]) = (window, self.axes.map(|axis| axis.period));
         let rows = u64::from(count[1]) * u64::from(count[2]);
         let is_vast = rows > u64::from(self.sources.max(16));
@@ -144,7 +149,7 @@ impl Grid {
     }
 
     /// A test of a source's reduced position, which passes at least those that count for `target`.
-    pub(super) fn sieve(&self, target: [f64; 3]) -> impl Fn([f64; 3]) -> bool + Copy {
+    pub(crate) fn sieve(&self, target: [f64; 3]) -> impl Fn([f64; 3]) -> bool + Copy {
         let allowances = [0, 1, 2].map(|k| self.axes[k].reach_at(target[k]) - self.radius);
         let radius = MARGIN * (self.radius + allowances.iter().sum::<f64>());
         let (lengths, target) = (self.axes.map(|axis| axis.length), self.reduce(target));
@@ -160,13 +165,10 @@ impl Grid {
         }
     }
 
-    /// The members of the templates' `Grid`.
-    pub(super) fn words(&self) -> impl Iterator<Item = u64> {
-        let axes =
-            self.axes.into_iter().flat_map(|Axis { length, scale, reach, drift, period }| {
-                [length, scale, reach, drift].map(f64::to_bits).into_iter().chain([period.into()])
-            });
-        axes.chain([self.hashed, self.slots, self.sources].map(u64::from))
+    /// The same in CUDA.
+    pub(crate) fn source() -> Result<String> {
+        let members = HashMap::from([("axis", Axis::members()), ("grid", Self::members())]);
+        template::render(include_str!("../../../templates/grid.cu"), &members)
     }
 
     fn row(&self, y: u32, z: u32) -> u32 {

@@ -1,4 +1,4 @@
-//! What a back end does for a tree, and the rules that both keep.
+//! Trees of boxes with their proxies: what a back end does with them, and the rules that both keep.
 //!
 //! # Boxes
 //!
@@ -41,98 +41,87 @@
 //! The *channels* are the sums at the target's points. All their scalars are of the type `real`,
 //! but for the records of sources that have no proxies, which a back end never reads.
 
+pub(crate) mod cpu;
+pub(crate) mod gpu;
+
 use crate::Result;
 use crate::ir::Scalar;
-use crate::pairwise::job::Job;
 use crate::storage::Storage;
 
 /// The most nodes along an axis.
-pub(super) const MOST_NODES: usize = 16;
+pub(crate) const MOST_NODES: usize = 16;
 
 /// The ratio of a box's half-diagonal to its reach that its nodes are chosen for.
-pub(super) const OPENING: f64 = 0.55;
+pub(crate) const OPENING: f64 = 0.55;
 
 /// The least reach, in half-diagonals.
-pub(super) const LEAST_REACH: f64 = 1.3;
+pub(crate) const LEAST_REACH: f64 = 1.3;
 
 /// Without proxies, splitting a source box adds no pairs, and lets more of it be far.
-pub(super) const BARE_SOURCE_WEIGHT: f64 = 3.0;
+pub(crate) const BARE_SOURCE_WEIGHT: f64 = 3.0;
 
 /// A half-width under this counts as none, since its reciprocal could overflow.
-pub(super) const THINNEST: f64 = 1e-290;
+pub(crate) const THINNEST: f64 = 1e-290;
 
 /// The types of a tree's arrays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Space {
+pub(crate) struct Space {
     /// 2 or 3.
-    pub(super) dimensions: usize,
+    pub(crate) dimensions: usize,
     /// That of the user's positions.
-    pub(super) position: Scalar,
+    pub(crate) position: Scalar,
     /// That of every plane. It is at least as wide.
-    pub(super) real: Scalar,
+    pub(crate) real: Scalar,
 }
 
 /// How one side's tree is grown.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Growth {
+pub(crate) struct Growth {
     /// The most items of a leaf.
-    pub(super) leaf: usize,
+    pub(crate) leaf: usize,
     /// The natural logarithm of how far interpolation should cut its error, or `None` for no proxies.
-    pub(super) decay: Option<f64>,
+    pub(crate) decay: Option<f64>,
     /// Whether an item has a lowest and then a highest corner, and not just one position.
-    pub(super) has_extent: bool,
+    pub(crate) has_extent: bool,
 }
 
 /// A side's tree.
-pub(super) struct Grown<T> {
-    pub(super) tree: T,
+pub(crate) struct Grown<T> {
+    pub(crate) tree: T,
     /// The `u32` index of the item at each place in sorted order.
-    pub(super) order: Storage,
-    pub(super) proxies: usize,
+    pub(crate) order: Storage,
+    pub(crate) proxies: usize,
 }
 
-/// Which source each target leaves out: that of its own index.
-#[derive(Clone, Copy)]
-pub(super) struct Skipping<'a> {
-    pub(super) target_order: &'a Storage,
-    /// The `u32` place of each source in sorted order.
-    pub(super) source_places: &'a Storage,
-}
-
-/// What the sums over the lists give.
-pub(super) struct Sums {
-    /// It has an item for each of the target's points, and may have more.
-    pub(super) channels: Storage,
-    /// With skipping, a `bool` for each target by index: whether its lists held its own source as
-    /// an item. If not, the term is in the sum through some proxies, and the caller takes it off.
-    pub(super) is_skipped: Option<Storage>,
-    /// The lowest of the target's points at which the kernel trapped, and the site's number.
-    pub(super) trap: Option<(usize, u32)>,
+/// For each target box, the ranges of records that its proxies meet, and that its items do.
+pub(crate) enum InteractionLists {
+    Host(cpu::Lists),
+    Gpu(gpu::Lists),
 }
 
 /// Sums over the targets. They are added in an order that only the number of targets decides.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Totals {
+pub(crate) struct Totals {
     /// Of the energies that are finite.
-    pub(super) energy: f64,
+    pub(crate) energy: f64,
     /// Of the squares of the tails that are finite.
-    pub(super) tail: f64,
+    pub(crate) tail: f64,
     /// How many energies are not finite.
-    pub(super) not_finite: f64,
+    pub(crate) not_finite: f64,
 }
 
 /// The chance that a target is sampled is `uniform`, plus `energy` times its energy or else
 /// `not_finite`, plus `tail` times the square of its tail if that is finite.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Odds {
-    pub(super) uniform: f64,
-    pub(super) energy: f64,
-    pub(super) not_finite: f64,
-    pub(super) tail: f64,
+pub(crate) struct Odds {
+    pub(crate) uniform: f64,
+    pub(crate) energy: f64,
+    pub(crate) not_finite: f64,
+    pub(crate) tail: f64,
 }
 
 /// A number in `[0, 1)` for a target, by SplitMix64. It is sampled if that is under its chance.
-pub(super) fn draw(index: u32) -> f64 {
+pub(crate) fn draw(index: u32) -> f64 {
     let mut bits = (u64::from(index) + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
@@ -140,10 +129,8 @@ pub(super) fn draw(index: u32) -> f64 {
 }
 
 /// The steps of a tree code. No result may depend on timing or on the number of threads.
-pub(super) trait Engine {
+pub(crate) trait Engine {
     type Tree;
-    /// For each target box, the ranges of records that its proxies meet, and that its items do.
-    type Lists;
 
     /// `places` has the finite coordinates of at least one item, and fewer than 2^30.
     fn grow(&self, places: &Storage, growth: Growth) -> Result<Grown<Self::Tree>>;
@@ -152,7 +139,7 @@ pub(super) trait Engine {
     fn invert(&self, order: &Storage) -> Result<Storage>;
 
     /// The lists, and the number of pairs in them.
-    fn walk(&self, targets: &Self::Tree, sources: &Self::Tree) -> Result<(Self::Lists, u64)>;
+    fn walk(&self, targets: &Self::Tree, sources: &Self::Tree) -> Result<(InteractionLists, u64)>;
 
     /// Writes the proxies' coordinates into the first planes of points or records.
     fn place_proxies(&self, tree: &Self::Tree, points: &mut Storage) -> Result<()>;
@@ -160,10 +147,6 @@ pub(super) trait Engine {
     /// Gives each proxy the `weights` planes that follow the coordinates: the sum of those of a
     /// leaf's items, or of the children's proxies or else items, times the proxy's polynomial there.
     fn spread(&self, tree: &Self::Tree, records: &mut Storage, weights: usize) -> Result<()>;
-
-    /// Runs the stages of `job`, whose targets are the points and whose sources are the records,
-    /// over the lists. A point with an empty list gets zeros. It reports to the job's progress.
-    fn sum(&self, job: Job, lists: &Self::Lists, skipping: Option<Skipping>) -> Result<Sums>;
 
     /// From the root down, adds what a box's proxies interpolate to the channels of its
     /// children's proxies or else items, or of a leaf's own items.

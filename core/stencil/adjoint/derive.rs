@@ -1,7 +1,6 @@
 //! Makes the stencils that give what a cell owes to the cells that it reads.
 
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
 
 use super::free_layout;
 use super::gather::{Gather, Term};
@@ -9,7 +8,7 @@ use crate::Result;
 use crate::derivative::{self, Masks, Packing, Slope, Sloped, is_zero, or_zero, scalars_of};
 use crate::element::Layout;
 use crate::ir::{Binary, Compare, Unary, Value};
-use crate::memo::Memo;
+use crate::memo::memo;
 use crate::trace::{Kernel, Parameter, Traced};
 use crate::view::Item;
 use crate::view::draft::Draft;
@@ -39,9 +38,8 @@ pub(super) struct Batch {
 }
 
 impl Derived {
-    pub(super) fn get(recipe: Recipe) -> Result<Arc<Self>> {
-        static ALL: LazyLock<Memo<Recipe, Derived>> = LazyLock::new(Memo::default);
-        ALL.get(recipe, |&recipe| Self::new(recipe).map(Arc::new))
+    pub(super) fn get(recipe: Recipe) -> Result<&'static Self> {
+        memo(recipe, |&recipe| Self::new(recipe))
     }
 
     fn new(Recipe { kernel, position, has_fixed, is_kept }: Recipe) -> Result<Self> {

@@ -6,9 +6,10 @@
 use std::collections::BTreeSet;
 
 use crate::element::Layout;
+use crate::exec::Executor;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Binary, Builder, Scalar, Table, Value};
-use crate::map::stored;
+use crate::primitives::map::stored;
 use crate::stencil::wall::{self, Image, Wall};
 use crate::storage::{Storage, host};
 use crate::trace::{Kernel, Parameter};
@@ -77,7 +78,7 @@ impl Gather {
         );
         stored(
             Node::new(shape, Kind::Map { kernel: self.kernel, mode: FloatMode::Fast, arguments }),
-            None,
+            Executor::QUIET,
         )
     }
 

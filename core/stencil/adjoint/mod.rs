@@ -5,21 +5,27 @@ mod derive;
 mod gather;
 
 use self::derive::{Derived, Recipe};
-use super::call::{Call, Cells};
 use super::conditions::{Conditions, Given, each_side};
+use super::op::{Cells, Op};
 use super::{Boundary, check};
 use crate::element::Layout;
+use crate::exec::Executor;
 use crate::ir::Scalar;
-use crate::map::stored;
-use crate::reduce::Reducer;
+use crate::primitives::map::stored;
+use crate::primitives::reduce::sum_of;
 use crate::storage::Storage;
 use crate::view::{Kind, Node};
-use crate::{Error, Result, derivative, pace, pairwise};
+use crate::{Error, Result, derivative};
 
-impl<'a> Call<'a> {
+impl<'a> Op<'a> {
     /// `position` is that of an element or a window among the arguments.
-    pub(super) fn gradient(mut self, position: usize, weight: Node<'a>) -> Result<Storage> {
-        let (kernel, mut progress, nodes) = (self.kernel, self.progress.take(), self.nodes());
+    pub(super) fn gradient(
+        self,
+        position: usize,
+        weight: Node<'a>,
+        exec: Executor,
+    ) -> Result<Storage> {
+        let (kernel, nodes) = (self.kernel, self.nodes());
         let checked = self.check(&nodes, None, None)?;
         let (shape, device) = (&checked.shape, checked.job.inputs.device());
         derivative::check_weight(kernel, &weight, shape)?;
@@ -46,30 +52,28 @@ impl<'a> Call<'a> {
         for (number, batch) in derived.batches.iter().enumerate() {
             let arguments =
                 nodes.iter().chain([&weight, &free]).cloned().map(Cells::from).collect();
-            let [start, end] =
-                [number, number + 1].map(|k| k as f64 / derived.batches.len() as f64);
-            let call = Call {
+            let call = Op {
                 kernel: batch.stencil,
                 arguments,
                 boundary: None,
                 own_boundaries: open_boundaries.clone(),
-                progress: pace::within(&mut progress, start..end),
                 ..self
             };
-            let owed = call.apply()?;
+            let owed = call.apply(exec.part(number, derived.batches.len()))?;
             total =
                 Some(batch.gather.add(device, &walls, &owed, total.as_ref(), &packing.layout)?);
         }
         let mut total = total.ok_or_else(|| Error::internal("an adjoint has no batch"))?;
         if nodes[position].shape.is_empty() {
-            let mut call = pairwise::Call::of_gradient(Node::array(&total), &packing.layout)?;
-            call.mode = checked.mode;
-            total = call.reduce(Reducer::Sum)?;
+            total = sum_of(Node::array(&total), &packing.layout, checked.mode, Executor::QUIET)?;
         }
         if packing.is_whole() {
             return Ok(total);
         }
-        stored(packing.unpacked((Node::array(&total), &packing.layout), 0, &nodes[position])?, None)
+        stored(
+            packing.unpacked((Node::array(&total), &packing.layout), 0, &nodes[position])?,
+            Executor::QUIET,
+        )
     }
 }
 

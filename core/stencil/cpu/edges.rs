@@ -46,7 +46,7 @@ impl Edges<'_> {
         // The first axis comes last, so that its value wins in a corner.
         for axis in walled() {
             let (all, extent) = (&region[axis], job.shape[axis] as i64);
-            let walls = job.lowered().walls_of(self.field, axis);
+            let walls = job.lowered.walls_of(self.field, axis);
             let is_thin = job.shape[axis] <= 2 * tiling.growth[axis];
             let sides = [all.start..0, extent..all.end].into_iter().zip(walls);
             for at in sides.filter(|side| is_thin || side.1 != Wall::Fixed).flat_map(|side| side.0)

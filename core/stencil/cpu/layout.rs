@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::plan::Plan;
+use super::programs::Programs;
 use super::tiling::Tiling;
 use crate::cpu::{LANES, Slide, Slot, is_wide};
 use crate::ir::Scalar;
@@ -61,7 +61,7 @@ impl Layer {
 }
 
 impl TileLayout {
-    pub(super) fn new(lowered: &Lowered, plan: &Plan, tiling: &Tiling) -> Self {
+    pub(super) fn new(lowered: &Lowered, programs: &Programs, tiling: &Tiling) -> Self {
         let [planes, height, width] =
             [0, 1, 2].map(|axis| tiling.own[axis] + 2 * tiling.halo(axis));
         let pitch = if width < WORTH_ALIGNING { width } else { width.next_multiple_of(LINE) };
@@ -100,23 +100,24 @@ impl TileLayout {
         let first: Vec<_> = sources[..stepped].iter().map(|source| source.layer).collect();
         let second: Vec<_> = lowered.outputs.iter().map(|plane| layer(plane.scalar)).collect();
 
-        let is_plain = plan.trap.is_none() && plan.coordinates.iter().all(Option::is_none);
+        let is_plain = programs.trap.is_none() && programs.coordinates.iter().all(Option::is_none);
         let turn = |old: &[Layer], new: &[Layer]| {
             let tap = |(&slot, &(source, distance)): (&Slot, &(usize, isize))| {
                 let layer = old.get(source).unwrap_or(&sources[source].layer);
                 (slot, layer.start.wrapping_add_signed(distance))
             };
-            let taps: Vec<_> = plan.taps.iter().zip(&taps).map(tap).collect();
-            let (results, before) = (places(&plan.new, new), places(&plan.old, old));
+            let taps: Vec<_> = programs.taps.iter().zip(&taps).map(tap).collect();
+            let (results, before) = (places(&programs.new, new), places(&programs.old, old));
             let all = [&taps[..], &results].concat();
-            let slide = Slide::new(&plan.frame, &plan.update, &all, size).filter(|_| is_plain);
+            let slide =
+                Slide::new(&programs.frame, &programs.update, &all, size).filter(|_| is_plain);
             let compared = [&before[..], &results].concat();
             Turn { old: old.to_vec(), new: new.to_vec(), taps, results, compared, slide }
         };
         let back = if lowered.is_stepping { turn(&second, &first) } else { turn(&[], &second) };
         let turns = [turn(&first, &second), back];
         if turns.iter().any(|turn| turn.slide.is_some()) {
-            size += lanes + plan.frame.bytes() / 8;
+            size += lanes + programs.frame.bytes() / 8;
         }
         Self { strides, sources, turns, size }
     }

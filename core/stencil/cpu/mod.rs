@@ -8,22 +8,21 @@
 mod blocks;
 mod edges;
 mod layout;
-mod plan;
+mod programs;
 mod tile;
 mod tiling;
 mod transfer;
 mod worker;
 
-use std::ops::Range;
-use std::sync::OnceLock;
+use std::ops::{ControlFlow, Range};
 
 use super::job::{Advanced, Check, Job, Stepper, Trap, Watch, is_checked, next_check};
 use crate::Result;
-use crate::cpu::Team;
-use crate::pace::{Beat, Pacer, Progress, Pulse};
+use crate::exec::{Executor, Pace, Plan, Workers};
+use crate::memo::{id, memo};
 use crate::storage::Storage;
 use layout::TileLayout;
-use plan::Plan;
+use programs::Programs;
 use tiling::Tiling;
 use transfer::{Recorder, Target};
 use worker::{Pass, Worker};
@@ -31,14 +30,10 @@ use worker::{Pass, Worker};
 /// About how many nanoseconds the first slice takes. It is short because costs are only guesses.
 const FIRST_SLICE: u64 = 2_000_000;
 
-/// What the CPU keeps of a kernel for later calls.
-#[derive(Default)]
-pub(super) struct Plans(OnceLock<Result<Plan>>);
-
 /// What all the workers of a call share.
 struct Schedule<'a> {
     job: &'a Job<'a>,
-    plan: &'a Plan,
+    programs: &'a Programs,
     tiling: Tiling,
     layout: TileLayout,
 }
@@ -46,41 +41,39 @@ struct Schedule<'a> {
 impl<'a> Schedule<'a> {
     /// For a call that takes at most `most_steps` at once.
     fn new(job: &'a Job, most_steps: u64) -> Result<Self> {
-        let plan = job.compiled.cpu.0.get_or_init(|| Plan::new(job.lowered()));
-        let plan = plan.as_ref().map_err(Clone::clone)?;
-        let tiling = Tiling::choose(job, plan.cost, most_steps);
-        let layout = TileLayout::new(job.lowered(), plan, &tiling);
-        Ok(Self { job, plan, tiling, layout })
+        let programs = memo(id(job.lowered), |_| Programs::new(job.lowered))?;
+        let tiling = Tiling::choose(job, programs.cost, most_steps);
+        let layout = TileLayout::new(job.lowered, programs, &tiling);
+        Ok(Self { job, programs, tiling, layout })
     }
 
-    fn team<'t, W: Send>(&self, steps: u64, hire: &'t (dyn Fn() -> W + Sync)) -> Team<'t, W> {
-        let bytes = self.plan.frame.bytes() + 8 * self.layout.size;
-        Team::new(self.tiling.step_cost.saturating_mul(steps), bytes, hire)
+    fn workers(&self, steps: u64) -> Workers<'_, Worker<'_>> {
+        let bytes = self.programs.frame.bytes() + 8 * self.layout.size;
+        Workers::new(self.tiling.step_cost.saturating_mul(steps), bytes, || Worker::new(self))
     }
 }
 
-/// Fills `output` with the result for each cell.
-pub(super) fn apply(job: &Job, output: &mut Storage, progress: Option<Progress>) -> Result<()> {
-    let (schedule, buffers) = (Schedule::new(job, 1)?, job.inputs.planes());
-    let hire = || Worker::new(&schedule, &buffers);
-    let mut team = schedule.team(1, &hire);
-    let pass = Pass::new(&buffers, Target::new(output), 0..1);
-
-    let (tiles, threads) = (schedule.tiling.len() as u64, team.size() as u64);
-    let first = FIRST_SLICE / schedule.tiling.step_cost.div_ceil(tiles) * threads;
-    let pulse = Pulse::new(progress);
-    let (mut pacer, mut trap) = (Pacer::new(tiles, first, threads, pulse.progress()), None);
-    pacer.run(tiles, |tiles| {
-        let tiles = tiles.start as usize..tiles.end as usize;
-        let rest = schedule.tiling.first_cell(tiles.end) as u64;
-        // SAFETY: the pacer gives out each tile once.
+/// The plan that fills `output` with the result for each cell.
+pub(super) fn apply<'a>(job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a>> {
+    let (schedule, mut trap) = (Schedule::new(job, 1)?, None);
+    let (tiles, threads) = (schedule.tiling.len() as u64, schedule.workers(1).size() as u64);
+    let pace = Pace {
+        first: FIRST_SLICE / schedule.tiling.step_cost.div_ceil(tiles) * threads,
+        least: threads,
+    };
+    Ok(Plan::tasks(job.inputs.device(), tiles, pace, move |tiles, exec| {
+        let (tiles, buffers) = (tiles.start as usize..tiles.end as usize, job.inputs.planes());
+        let (pass, rest) = (
+            Pass::new(&buffers, Target::new(output), 0..1),
+            schedule.tiling.first_cell(tiles.end) as u64,
+        );
+        // SAFETY: the workers take each tile once.
         let run = |worker: &mut Worker, tile| unsafe { worker.run(&pass, tile) };
-        let found = team.run_beating(tiles, &|| pulse.beat(), run)?;
-        trap = trap.into_iter().chain(found).min();
+        trap = trap.into_iter().chain(schedule.workers(1).run_polling(tiles, exec, run)?).min();
         // A later tile may lie beside this one, and then has lower cells than some of its own.
-        trap.filter(|trap: &Trap| trap.cell < rest).map_or(Ok(()), |trap| Err(job.trap_error(trap)))
-    })?;
-    pacer.finish()
+        let lowest = trap.filter(|trap: &Trap| trap.cell < rest);
+        lowest.map_or(Ok(ControlFlow::Continue(())), |trap| Err(job.trap_error(trap)))
+    }))
 }
 
 /// How many of `total_steps` steps a pass would take.
@@ -124,12 +117,11 @@ impl Stepper for Passes<'_> {
         grid: &mut Storage,
         spare: &mut Storage,
         steps: Range<u64>,
-        beat: Beat,
+        exec: Executor,
     ) -> Result<Advanced> {
         let (schedule, job) = (&self.schedule, self.schedule.job);
         let inputs = job.inputs.planes();
-        let hire = || Worker::new(schedule, &inputs);
-        let mut team = schedule.team(steps.end - steps.start, &hire);
+        let mut workers = schedule.workers(steps.end - steps.start);
         let (mut taken, mut check) = (steps.start, None);
         while taken < steps.end {
             let mut count = self.depth().min(steps.end - taken);
@@ -138,15 +130,15 @@ impl Stepper for Passes<'_> {
             }
             let buffers = [&inputs[..], &[grid.planes()]].concat();
             let mut pass = Pass::new(&buffers, Target::new(spare), taken..taken + count);
-            let beat = if taken == steps.start { beat } else { &|| Ok(()) };
+            let exec = if taken == steps.start { exec } else { exec.unwatched() };
             taken += count;
             let tolerance = self.tolerance.filter(|_| is_checked(taken, self.total_steps));
             pass.change = tolerance.map(|_| 0.into());
             pass.recorder = self.recorder.as_ref();
             let tiles = 0..schedule.tiling.len();
-            // SAFETY: the team takes each tile once.
+            // SAFETY: the workers take each tile once.
             let run = |worker: &mut Worker, tile| unsafe { worker.run(&pass, tile) };
-            if let Some(trap) = team.run_beating(tiles, beat, run)? {
+            if let Some(trap) = workers.run_polling(tiles, exec, run)? {
                 return Ok(Advanced::Trapped { taken: taken - count, trap });
             }
 

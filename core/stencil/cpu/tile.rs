@@ -22,7 +22,7 @@ pub(super) struct Tile<'a> {
 
 impl<'a> Tile<'a> {
     pub(super) fn new(schedule: &'a Schedule, number: usize) -> Self {
-        let (tiling, walls) = (&schedule.tiling, &schedule.job.lowered().walls);
+        let (tiling, walls) = (&schedule.tiling, &schedule.job.lowered.walls);
         let corner = tiling.corner(number);
         let end = |axis: usize| tiling.shape[axis].min(corner[axis] + tiling.own[axis]);
         Self {
@@ -46,7 +46,7 @@ impl<'a> Tile<'a> {
     pub(super) fn stepped(&self, steps: usize) -> Region {
         let (needed, job) = (self.needed(steps), self.schedule.job);
         // The update of an `apply` keeps fixed cells by itself.
-        from_fn(|axis| match self.wraps[axis] || !job.lowered().is_stepping {
+        from_fn(|axis| match self.wraps[axis] || !job.lowered.is_stepping {
             true => needed[axis].clone(),
             false => overlap(&needed[axis], &job.free[axis]),
         })

@@ -61,7 +61,7 @@ struct Work {
 impl Tiling {
     /// `cell_cost` is in nanoseconds.
     pub(super) fn choose(job: &Job, cell_cost: f64, most_steps: u64) -> Self {
-        let (lowered, shape) = (job.lowered(), job.shape);
+        let (lowered, shape) = (job.lowered, job.shape);
         let stepped = if lowered.is_stepping { lowered.outputs.len() } else { 0 };
         let both_ways = |offsets: &mut dyn Iterator<Item = Offset>| {
             reach(offsets).map(|[low, high]| low.max(high))
@@ -83,7 +83,7 @@ impl Tiling {
         let far_work = work(sources.map(field_bytes).sum());
 
         let at_depth = |depth: usize| Self { depth, ..near }.best_size(&near_work);
-        let wished = match job.wish.filter(|_| lowered.is_stepping) {
+        let wished = match job.wish.get().filter(|_| lowered.is_stepping) {
             None => None,
             Some(Wish::Single) => Some(at_depth(1)),
             Some(Wish::Stream(depth)) => Some(at_depth(depth.max(1) as usize)),

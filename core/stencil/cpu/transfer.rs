@@ -26,7 +26,7 @@ pub(super) fn load(
     buffers: &[Planes],
     area: &mut [u8],
 ) {
-    let (lowered, shape) = (schedule.job.lowered(), schedule.job.shape);
+    let (lowered, shape) = (schedule.job.lowered, schedule.job.shape);
     let Feed { field, shift, layer } = *source;
     let walls = [0, 1, 2].map(|axis| lowered.walls_of(field, axis));
     let find = |axis: usize, at| image(walls[axis], shape[axis] as i64, at + shift[axis] as i64);
@@ -96,7 +96,7 @@ impl<'a> Target<'a> {
         area: &[u8],
     ) {
         let (job, count) = (schedule.job, width(&tile.own));
-        for (&plane, layer) in job.lowered().outputs.iter().zip(layers) {
+        for (&plane, layer) in job.lowered.outputs.iter().zip(layers) {
             tile.each_row(&tile.own, |cell, position| {
                 let index = flatten(cell.map(|at| at as usize), job.shape);
                 let range = bytes_of(plane, self.plane_stride, index, count);
@@ -148,7 +148,7 @@ impl<'a> Recorder<'a> {
         for &(_, k) in &self.owners[start..end] {
             let position = tile.position(unflatten(self.cells[k], job.shape).map(|at| at as i64));
             let item = step as usize * self.cells.len() + k;
-            for (&plane, layer) in job.lowered().outputs.iter().zip(layers) {
+            for (&plane, layer) in job.lowered.outputs.iter().zip(layers) {
                 let to = &mut bytes[bytes_of(plane, plane_stride, item, 1)];
                 narrow(plane.scalar, &area[layer.bytes(position, 1)], to);
             }

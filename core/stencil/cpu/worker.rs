@@ -42,18 +42,18 @@ pub(super) struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    pub(super) fn new(schedule: &'a Schedule, buffers: &'a [Planes<'a>]) -> Self {
-        let Schedule { job, plan, layout, .. } = schedule;
-        let mut machine = Machine::with_area(&plan.frame, buffers, layout.size);
-        for (&slot, &value) in plan.arguments.iter().zip(&job.inputs.scalars) {
+    pub(super) fn new(schedule: &'a Schedule) -> Self {
+        let Schedule { job, programs, layout, .. } = schedule;
+        let mut machine = Machine::with_area(&programs.frame, &job.inputs.planes(), layout.size);
+        for (&slot, &value) in programs.arguments.iter().zip(&job.inputs.scalars) {
             machine.set(slot, value);
         }
         let mut worker = Self { schedule, machine, outside: Vec::new(), block: Block::default() };
         worker.prepare(0);
         let word = |uniform: Option<usize>| {
-            uniform.map_or(0, |k| word_of(worker.machine.get(plan.uniforms[k], 0)))
+            uniform.map_or(0, |k| word_of(worker.machine.get(programs.uniforms[k], 0)))
         };
-        let fields = job.lowered().fields.iter();
+        let fields = job.lowered.fields.iter();
         worker.outside = fields.map(|field| field.outside.map(|sides| sides.map(word))).collect();
         worker
     }
@@ -66,7 +66,7 @@ impl<'a> Worker<'a> {
     ///
     /// No other worker may run this tile of the pass meanwhile, or run it on another schedule.
     pub(super) unsafe fn run(&mut self, pass: &Pass, number: usize) -> Option<Trap> {
-        let schedule @ Schedule { plan, tiling, layout, .. } = self.schedule;
+        let schedule @ Schedule { programs, tiling, layout, .. } = self.schedule;
         let tile = Tile::new(schedule, number);
         let depth = (pass.steps.end - pass.steps.start) as usize;
         let region = tile.read(depth, tiling.reach);
@@ -77,7 +77,7 @@ impl<'a> Worker<'a> {
         }
         for (level, step) in pass.steps.clone().enumerate() {
             let (turn, left) = (&layout.turns[level % 2], depth - 1 - level);
-            if plan.step.is_some() {
+            if programs.step.is_some() {
                 self.prepare(step);
             }
             let region = tile.stepped(left);
@@ -103,26 +103,26 @@ impl<'a> Worker<'a> {
     }
 
     fn prepare(&mut self, step: u64) {
-        let Schedule { job, plan, .. } = self.schedule;
-        if let Some(slot) = plan.step {
+        let Schedule { job, programs, .. } = self.schedule;
+        if let Some(slot) = programs.step {
             let step = job.first_step.wrapping_add(step);
             self.machine.set(slot, Constant::from_bits(slot.scalar(), step));
         }
-        self.machine.run(&plan.prepare, 1);
+        self.machine.run(&programs.prepare, 1);
     }
 
     /// Updates a region block by block, and may spoil any cell outside it. Gives the lowest cell that
     /// trapped, and its site.
     fn update(&mut self, tile: &Tile, region: &Region, turn: &Turn) -> Option<(u64, u32)> {
-        let (Schedule { job, plan, .. }, machine) = (self.schedule, &mut self.machine);
-        let has_coordinates = plan.coordinates.iter().any(Option::is_some);
+        let (Schedule { job, programs, .. }, machine) = (self.schedule, &mut self.machine);
+        let has_coordinates = programs.coordinates.iter().any(Option::is_some);
         // The plane and the row that all lanes hold, if they agree.
         let (mut least, mut held) = (None, None);
-        self.block.each(tile, region, plan.frame.lanes(), |block| {
+        self.block.each(tile, region, programs.frame.lanes(), |block| {
             if has_coordinates {
                 let straight = block.straight(job.shape);
                 let row = straight.map(|[z, y, _]| [z, y]);
-                for (axis, &slot) in plan.coordinates.iter().enumerate() {
+                for (axis, &slot) in programs.coordinates.iter().enumerate() {
                     match (slot, straight) {
                         (Some(slot), Some([.., x])) if axis == 2 => machine.set_indices(slot, x),
                         (Some(slot), Some(cell)) if held != row => {
@@ -137,9 +137,9 @@ impl<'a> Worker<'a> {
                 held = row;
             }
             machine.fetch(&turn.taps, block.position);
-            machine.run(&plan.update, block.active);
+            machine.run(&programs.update, block.active);
             machine.deposit(&turn.results, block.position);
-            if let Some(trap) = plan.trap
+            if let Some(trap) = programs.trap
                 && machine.first_nonzero(trap, block.active).is_some()
             {
                 let here = least_trap(block, machine.row(trap), job.shape);
@@ -160,9 +160,9 @@ impl<'a> Worker<'a> {
 
     /// The bits of the largest change among the tile's own cells that are not fixed.
     fn change(&mut self, tile: &Tile, turn: &Turn) -> u64 {
-        let (plan, machine, mut most) = (self.schedule.plan, &mut self.machine, 0);
-        let Some((ref program, result)) = plan.change else { return most };
-        self.block.each(tile, &tile.stepped(0), plan.frame.lanes(), |block| {
+        let (programs, machine, mut most) = (self.schedule.programs, &mut self.machine, 0);
+        let Some((ref program, result)) = programs.change else { return most };
+        self.block.each(tile, &tile.stepped(0), programs.frame.lanes(), |block| {
             machine.fetch(&turn.compared, block.position);
             machine.run(program, block.active);
             most = most.max(match is_wide(result.scalar()) {

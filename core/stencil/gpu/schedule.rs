@@ -1,13 +1,13 @@
 //! Chooses among the schedules, by the kernel, the sizes and the card alone.
 
-use std::sync::Arc;
-
 use super::direct::{Column, Direct};
 use super::resident;
 use super::source::{Source, Watching};
 use super::stream::{self, Tilings};
 use super::sweep::Sweep;
-use crate::cuda::{Gpu, Limits, Module};
+use crate::cuda::{Limits, Memory};
+use crate::exec::{Entry, Executor};
+use crate::memo::{id, memo};
 use crate::stencil::job::{Job, Wish};
 use crate::{Result, explain};
 
@@ -21,10 +21,10 @@ pub(super) enum Shape {
 
 /// A schedule, laid out for one grid.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Plan {
+pub(super) enum Schedule {
     Direct(Direct),
-    Resident(resident::Plan),
-    Stream(stream::Plan),
+    Resident(resident::Schedule),
+    Stream(stream::Schedule),
 }
 
 impl Shape {
@@ -37,47 +37,45 @@ impl Shape {
     }
 }
 
-impl Plan {
+impl Schedule {
     pub(super) fn choose(job: &Job, limits: &Limits, steps: u64, watching: Watching) -> Self {
-        let passes = Self::in_passes(job, limits, steps, watching);
-        let on_chip = |depth| resident::Plan::new(job, limits, steps, watching, depth);
-        let resident = match job.wish {
+        let passes = Self::in_passes(job, limits, steps);
+        let on_chip = |depth| resident::Schedule::new(job, limits, steps, watching, depth);
+        let resident = match job.wish.get() {
             Some(Wish::Resident(depth)) => on_chip(Some(depth)),
             Some(_) => None,
             None => on_chip(None)
-                .filter(|plan| plan.step_seconds * (steps as f64) < passes.seconds(steps)),
+                .filter(|schedule| schedule.step_seconds * (steps as f64) < passes.seconds(steps)),
         };
         resident.map_or(passes, Self::Resident)
     }
 
     /// The best of the schedules whose blocks need not run together.
-    pub(super) fn in_passes(job: &Job, limits: &Limits, steps: u64, watching: Watching) -> Self {
-        let direct = Self::Direct(Direct::new(job, limits, watching));
-        let tilings = || {
-            let made = |_: &Limits| Ok(Arc::new(Tilings::of(job.lowered(), limits)));
-            job.compiled.gpu.tilings.get(*limits, made).ok()
-        };
-        let fused = match job.wish {
+    pub(super) fn in_passes(job: &Job, limits: &Limits, steps: u64) -> Self {
+        let direct = Self::Direct(Direct::new(job, limits));
+        let tilings =
+            || memo((id(job.lowered), *limits), |_| Ok(Tilings::of(job.lowered, limits))).ok();
+        let fused = match job.wish.get() {
             Some(Wish::Single | Wish::Resident(_)) => None,
             Some(Wish::Stream(depth)) => tilings()
-                .and_then(|tilings| stream::Plan::of_depth(job, &tilings, limits, depth))
+                .and_then(|tilings| stream::Schedule::of_depth(job, tilings, limits, depth))
                 .map(Self::Stream),
             None if steps == 1 => None,
             None => tilings()
-                .and_then(|tilings| stream::Plan::choose(job, &tilings, limits, steps))
+                .and_then(|tilings| stream::Schedule::choose(job, tilings, limits, steps))
                 .map(Self::Stream)
-                .filter(|plan| plan.seconds(steps) < direct.seconds(steps)),
+                .filter(|schedule| schedule.seconds(steps) < direct.seconds(steps)),
         };
         fused.unwrap_or(direct)
     }
 
-    /// The plan's kernel. A plan may then fit itself to what the compiler made.
-    pub(super) fn load(&mut self, gpu: &Gpu, job: &Job, watching: Watching) -> Result<Arc<Module>> {
-        let module = super::load(gpu, job, self.shape(), watching)?;
-        if let Self::Stream(plan) = self {
-            plan.settle(gpu, &module)?;
+    /// The schedule's kernel. A schedule may then fit itself to what the compiler made.
+    pub(super) fn load(&mut self, job: &Job, watching: Watching) -> Result<Entry> {
+        let entry = super::load(job, self.shape(), watching)?;
+        if let Self::Stream(schedule) = self {
+            schedule.settle(entry, job.inputs.device().limits())?;
         }
-        let (name, depth) = (job.lowered().kernel.name(), self.depth());
+        let (name, depth) = (job.lowered.kernel.name(), self.depth());
         let how = match self {
             Self::Direct(_) => "read through the cache",
             Self::Resident(_) => "kept on the chip",
@@ -87,13 +85,13 @@ impl Plan {
             name,
             format_args!("{} cells, {how}, {depth} steps at a time", job.len()),
         );
-        Ok(module)
+        Ok(entry)
     }
 
     /// A guess at the time that this many steps take.
     fn seconds(&self, steps: u64) -> f64 {
         match self {
-            Self::Stream(plan) => plan.seconds(steps),
+            Self::Stream(schedule) => schedule.seconds(steps),
             _ => steps as f64 * self.step_seconds(),
         }
     }
@@ -101,7 +99,7 @@ impl Plan {
     /// The number by which a launch finds the recorded cell with this index.
     pub(super) fn receiver_key(&self, job: &Job, index: usize) -> u64 {
         match self {
-            Self::Stream(plan) => plan.receiver_key(job.shape, index),
+            Self::Stream(schedule) => schedule.receiver_key(job.shape, index),
             _ => index as u64,
         }
     }
@@ -109,8 +107,8 @@ impl Plan {
     pub(super) fn shape(&self) -> Shape {
         match self {
             Self::Direct(direct) => Shape::Direct(direct.column),
-            Self::Resident(plan) => Shape::Resident(plan.shape),
-            Self::Stream(plan) => Shape::Stream(plan.shape),
+            Self::Resident(schedule) => Shape::Resident(schedule.shape),
+            Self::Stream(schedule) => Shape::Stream(schedule.shape),
         }
     }
 
@@ -118,8 +116,8 @@ impl Plan {
     pub(super) fn as_wish(&self) -> Wish {
         match self {
             Self::Direct(_) => Wish::Single,
-            Self::Resident(plan) => Wish::Resident(plan.depth),
-            Self::Stream(plan) => Wish::Stream(plan.shape.tiling.depth),
+            Self::Resident(schedule) => Wish::Resident(schedule.depth),
+            Self::Stream(schedule) => Wish::Stream(schedule.shape.tiling.depth),
         }
     }
 
@@ -127,8 +125,8 @@ impl Plan {
     pub(super) fn depth(&self) -> u64 {
         match self {
             Self::Direct(_) => 1,
-            Self::Resident(plan) => plan.depth.into(),
-            Self::Stream(plan) => plan.shape.tiling.depth.into(),
+            Self::Resident(schedule) => schedule.depth.into(),
+            Self::Stream(schedule) => schedule.shape.tiling.depth.into(),
         }
     }
 
@@ -145,22 +143,36 @@ impl Plan {
     pub(super) fn step_seconds(&self) -> f64 {
         match self {
             Self::Direct(direct) => direct.seconds,
-            Self::Resident(plan) => plan.step_seconds,
-            Self::Stream(plan) => plan.pass_seconds / self.depth() as f64,
+            Self::Resident(schedule) => schedule.step_seconds,
+            Self::Stream(schedule) => schedule.pass_seconds / self.depth() as f64,
         }
     }
 
     /// The memory that it needs beside the grid and the output.
     pub(super) fn scratch_bytes(&self) -> usize {
-        if let Self::Resident(plan) = self { plan.scratch_bytes() } else { 0 }
+        if let Self::Resident(schedule) = self { schedule.scratch_bytes() } else { 0 }
     }
 
     /// Queues `sweep`, or gives `false` if its blocks must run together and the GPU will not have it.
-    pub(super) fn launch(&self, gpu: &Gpu, module: &Module, sweep: &Sweep) -> Result<bool> {
+    pub(super) fn launch(
+        &self,
+        entry: Entry,
+        sweep: Sweep,
+        scratch: &Memory,
+        exec: Executor,
+    ) -> Result<bool> {
         match self {
-            Self::Direct(direct) => direct.launch(gpu, module, sweep).map(|()| true),
-            Self::Resident(plan) => plan.launch(gpu, module, sweep),
-            Self::Stream(plan) => plan.launch(gpu, module, sweep).map(|()| true),
+            Self::Direct(direct) => {
+                exec.launch(direct.launch(entry, sweep, false))?;
+                if sweep.receiver_count > 0 {
+                    exec.launch(direct.launch(entry, sweep, true))?;
+                }
+                Ok(true)
+            }
+            Self::Resident(schedule) => {
+                exec.launch_cooperative(schedule.launch(entry, sweep, scratch))
+            }
+            Self::Stream(schedule) => exec.launch(schedule.launch(entry, sweep)).map(|()| true),
         }
     }
 }

@@ -36,6 +36,7 @@ impl From<&Watch<'_>> for Watching {
 /// The placeholders of the template, which documents them.
 #[derive(Serialize)]
 struct Holes {
+    sweep: String,
     name: String,
     prelude: String,
     has_images: bool,
@@ -115,6 +116,7 @@ impl<'a> Source<'a> {
             format!("{} {name};", type_name(plane.scalar))
         };
         let holes = Holes {
+            sweep: super::Sweep::members(),
             name: Names::spell(lowered.kernel.name()),
             prelude: String::new(),
             has_images: false,
@@ -140,7 +142,7 @@ impl<'a> Source<'a> {
 
     /// The name of the kernel that a schedule defines.
     pub(super) fn entry(&self) -> String {
-        entry(self.lowered)
+        format!("{}_sweep", self.holes.name)
     }
 
     pub(super) fn can_trap(&self) -> bool {
@@ -201,11 +203,6 @@ impl<'a> Source<'a> {
         let shared = template::render(TEMPLATE, &self.holes)?;
         Ok(format!("{shared}\n{}", template::render(schedule, holes)?))
     }
-}
-
-/// The name of the kernel that a schedule defines.
-pub(super) fn entry(lowered: &Lowered) -> String {
-    format!("{}_sweep", Names::spell(lowered.kernel.name()))
 }
 
 /// Such as `u_m1_0` for `u[[-1, 0]]`.

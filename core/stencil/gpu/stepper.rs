@@ -2,15 +2,14 @@
 
 use std::mem;
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::schedule::Plan;
+use super::schedule::Schedule;
 use super::source::Watching;
 use super::sweep::Sweep;
 use crate::Result;
-use crate::cuda::{Gpu, Memory, Module, TrapWord};
+use crate::cuda::Memory;
+use crate::exec::{Entry, Executor, SLICE, TrapWord};
 use crate::ir::TrapSite;
-use crate::pace::{Beat, SLICE};
 use crate::stencil::job::{Advanced, CHECK_EVERY, Check, Job, Stepper, Trap, Watch, next_check};
 use crate::storage::Storage;
 
@@ -18,76 +17,56 @@ use crate::storage::Storage;
 const MOST_CHECKS: u64 = 256;
 
 struct Passes<'a> {
-    gpu: Arc<Gpu>,
     job: &'a Job<'a>,
-    plan: Plan,
-    module: Arc<Module>,
+    schedule: Schedule,
+    entry: Entry,
     scratch: Memory,
-    watching: Watching,
     trap: TrapWord,
     total: u64,
-    tolerance: Option<f64>,
-    /// The checks or the receivers, and the members of a `Sweep` that refer to them.
+    watch: Watch<'a>,
+    /// The checks or the receivers.
     watched: Memory,
-    watch: Vec<u64>,
-    receivers: &'a [usize],
 }
 
 /// Gets ready to take up to `total` steps.
 pub(in crate::stencil) fn stepper<'a>(
-    gpu: &Arc<Gpu>,
     job: &'a Job,
     total: u64,
     watch: Watch<'a>,
 ) -> Result<impl Stepper + use<'a>> {
-    let watching = Watching::from(&watch);
-    let mut plan = Plan::choose(job, gpu.limits(), total, watching);
-    let module = plan.load(gpu, job, watching)?;
-    let scratch = gpu.allocate(plan.scratch_bytes())?;
-    let trap = TrapWord::new(gpu, !job.lowered().traps.is_empty())?;
-    let mut receivers: &[usize] = &[];
-    let (tolerance, watched, watch) = match watch {
-        Watch::Nothing => (None, gpu.allocate(0)?, Vec::new()),
-        Watch::Change { tolerance } => {
-            let checks = gpu.allocate(MOST_CHECKS as usize * size_of::<u64>())?;
-            let words = vec![checks.address(), total, tolerance.to_bits()];
-            (Some(tolerance), checks, words)
-        }
-        Watch::Cells { cells, into } => {
-            receivers = cells;
-            let table = gpu.allocate(2 * cells.len() * size_of::<u64>())?;
-            let (first, count) = (table.address(), cells.len() as u64);
-            let words = [first, first + count * size_of::<u64>() as u64, count];
-            (None, table, [&words[..], &into.words()].concat())
-        }
+    let (device, watching) = (job.inputs.device(), Watching::from(&watch));
+    let mut schedule = Schedule::choose(job, device.limits(), total, watching);
+    let (entry, scratch) =
+        (schedule.load(job, watching)?, device.scratch(schedule.scratch_bytes())?);
+    let (trap, watched) =
+        (TrapWord::new(device, !job.lowered.traps.is_empty())?, watched(job, &schedule, &watch)?);
+    Ok(Passes { job, schedule, entry, scratch, trap, total, watch, watched })
+}
+
+/// Room for the checks, or the schedule's keys for the recorded cells in rising order, and then the place that each had.
+fn watched(job: &Job, schedule: &Schedule, watch: &Watch) -> Result<Memory> {
+    let Watch::Cells { cells, .. } = watch else {
+        return job
+            .inputs
+            .device()
+            .scratch(watch.tolerance().map_or(0, |_| MOST_CHECKS as usize * size_of::<u64>()));
     };
-    let gpu = Arc::clone(gpu);
-    let passes = Passes {
-        receivers,
-        gpu,
-        job,
-        plan,
-        module,
-        scratch,
-        watching,
-        trap,
-        total,
-        tolerance,
-        watched,
-        watch,
-    };
-    passes.send_receivers().map(|()| passes)
+    let mut pairs: Vec<_> =
+        cells.iter().map(|&cell| schedule.receiver_key(job, cell)).zip(0_u64..).collect();
+    pairs.sort_unstable();
+    let (keys, columns): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
+    job.inputs.device().scratch_of(&[keys, columns].concat())
 }
 
 impl Stepper for Passes<'_> {
     fn depth(&self) -> u64 {
-        self.plan.depth()
+        self.schedule.depth()
     }
 
     fn steps_in_slice(&self) -> u64 {
-        match self.job.lowered().has_unknown_cost() {
+        match self.job.lowered.has_unknown_cost() {
             true => 1,
-            false => (SLICE.as_secs_f64() / self.plan.step_seconds()) as u64,
+            false => (SLICE.as_secs_f64() / self.schedule.step_seconds()) as u64,
         }
     }
 
@@ -96,16 +75,20 @@ impl Stepper for Passes<'_> {
         grid: &mut Storage,
         spare: &mut Storage,
         steps: Range<u64>,
-        _: Beat,
+        exec: Executor,
     ) -> Result<Advanced> {
         let (mut start, mut last) = (steps.start, None);
         while start < steps.end {
             let end = steps.end.min(self.end_of_batch(start));
-            match self.batch(grid, spare, start..end)? {
+            match self.batch(grid, spare, start..end, exec)? {
                 Advanced::Fully(check) => last = check.or(last),
                 trapped => return Ok(trapped),
             }
-            if self.tolerance.zip(last).is_some_and(|(tolerance, check)| check.ends_run(tolerance))
+            if self
+                .watch
+                .tolerance()
+                .zip(last)
+                .is_some_and(|(tolerance, check)| check.ends_run(tolerance))
             {
                 break;
             }
@@ -116,26 +99,17 @@ impl Stepper for Passes<'_> {
 }
 
 impl Passes<'_> {
-    /// Writes the plan's keys for the recorded cells in rising order, and then the place that each had.
-    fn send_receivers(&self) -> Result<()> {
-        let keys = self.receivers.iter().map(|&cell| self.plan.receiver_key(self.job, cell));
-        let mut pairs: Vec<_> = keys.zip(0_u64..).collect();
-        pairs.sort_unstable();
-        let (keys, columns): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
-        self.gpu.write(&self.watched, 0, bytemuck::cast_slice(&[keys, columns].concat()))
-    }
-
     /// How far the steps from `start` may be queued before the host must look.
     fn end_of_batch(&self, start: u64) -> u64 {
         let mut end = u64::MAX;
-        if !self.job.lowered().traps.is_empty() {
+        if !self.job.lowered.traps.is_empty() {
             let fitting = (u64::MAX >> TrapSite::BITS) / self.job.len() as u64;
             end = start.saturating_add(fitting.max(1));
         }
-        if self.tolerance.is_some() {
+        if self.watch.tolerance().is_some() {
             // Launches after the end cost little but not nothing, so a short run queues few.
             let passed = start / CHECK_EVERY;
-            let ahead = if self.plan.is_persistent() { MOST_CHECKS } else { passed / 4 + 2 };
+            let ahead = if self.schedule.is_persistent() { MOST_CHECKS } else { passed / 4 + 2 };
             end = end.min((passed + ahead.min(MOST_CHECKS)).saturating_mul(CHECK_EVERY));
         }
         end
@@ -143,11 +117,11 @@ impl Passes<'_> {
 
     /// Where the launch that starts at `start` ends.
     fn end_of_launch(&self, start: u64, end: u64) -> u64 {
-        if self.plan.is_persistent() {
+        if self.schedule.is_persistent() {
             return end;
         }
-        let check = self.tolerance.map_or(end, |_| next_check(start));
-        (start + self.plan.depth()).min(check).min(end)
+        let check = self.watch.tolerance().map_or(end, |_| next_check(start));
+        (start + self.schedule.depth()).min(check).min(end)
     }
 
     fn batch(
@@ -155,46 +129,53 @@ impl Passes<'_> {
         grid: &mut Storage,
         spare: &mut Storage,
         steps: Range<u64>,
+        exec: Executor,
     ) -> Result<Advanced> {
         let checks = self.checks_in(&steps);
-        let mut changes = vec![0_u64; checks.len()];
-        self.gpu.write(&self.watched, 0, bytemuck::cast_slice(&changes))?;
+        exec.write(&self.watched, &vec![0_u64; checks.len()])?;
 
         let mut start = steps.start;
         while start < steps.end {
-            let end = self.end_of_launch(start, steps.end);
-            let sweep = Sweep {
-                job: self.job,
-                grid: Some(grid),
-                output: spare,
-                steps: start..end,
-                origin: steps.start,
-                trap: self.trap.address(),
-                scratch: self.scratch.address(),
-                watch: &self.watch,
-            };
-            if !self.plan.launch(&self.gpu, &self.module, &sweep)? {
-                self.plan = Plan::in_passes(self.job, self.gpu.limits(), self.total, self.watching);
-                self.module = self.plan.load(&self.gpu, self.job, self.watching)?;
-                self.send_receivers()?;
+            let (end, watched) = (self.end_of_launch(start, steps.end), self.watched.address());
+            let mut sweep = Sweep::new(self.job, Some(grid), spare, start..end);
+            (sweep.origin, sweep.trap, sweep.total) =
+                (steps.start, self.trap.address(), self.total);
+            match &self.watch {
+                Watch::Nothing => {}
+                &Watch::Change { tolerance } => {
+                    (sweep.changes, sweep.tolerance) = (watched, tolerance)
+                }
+                Watch::Cells { cells, into } => {
+                    (sweep.receivers, sweep.columns) =
+                        (watched, watched + (cells.len() * size_of::<u64>()) as u64);
+                    (sweep.receiver_count, sweep.record) = (cells.len(), Some(&**into));
+                }
+            }
+            if !self.schedule.launch(self.entry, sweep, &self.scratch, exec)? {
+                self.schedule =
+                    Schedule::in_passes(self.job, self.job.inputs.device().limits(), self.total);
+                self.entry = self.schedule.load(self.job, Watching::from(&self.watch))?;
+                if let Watch::Cells { .. } = self.watch {
+                    self.watched = self::watched(self.job, &self.schedule, &self.watch)?;
+                }
                 continue;
             }
             mem::swap(grid, spare);
             start = end;
         }
 
-        if let Some((item, site)) = self.trap.read()? {
+        if let Some((item, site)) = exec.take_trap(&self.trap)? {
             let len = self.job.len() as u64;
             let trap = Trap { step: steps.start + item / len, cell: item % len, site };
             let taken = self.undo_from(trap.step, &steps, grid, spare);
-            return self.trap.clear().map(|()| Advanced::Trapped { taken, trap });
+            return Ok(Advanced::Trapped { taken, trap });
         }
-        self.gpu.read(&self.watched, 0, bytemuck::cast_slice_mut(&mut changes))?;
+        let changes = exec.read::<u64>(&self.watched, checks.len())?;
         let made = checks.into_iter().zip(changes).take_while(|&(_, word)| word != 0).last();
         let last = made.map(|(steps, word)| Check { steps, change: self.job.change_of(word - 1) });
-        if let Some((check, tolerance)) = last.zip(self.tolerance)
+        if let Some((check, tolerance)) = last.zip(self.watch.tolerance())
             && check.ends_run(tolerance)
-            && !self.plan.is_persistent()
+            && !self.schedule.is_persistent()
         {
             self.undo_from(check.steps, &steps, grid, spare);
         }
@@ -224,7 +205,7 @@ impl Passes<'_> {
 
     /// The number of steps taken by each check in a range.
     fn checks_in(&self, steps: &Range<u64>) -> Vec<u64> {
-        if self.tolerance.is_none() {
+        if self.watch.tolerance().is_none() {
             return Vec::new();
         }
         let is_checked = |&taken: &u64| crate::stencil::job::is_checked(taken, self.total);

@@ -1,45 +1,63 @@
-//! What one launch is told: the `Sweep` of `templates/stencil.cu`.
+//! What each launch is told, whatever the schedule.
 
 use std::ops::Range;
 
+use crate::exec::{Bound, kernel_args};
 use crate::stencil::job::Job;
 use crate::storage::Storage;
 
-/// Some steps of a call, from one array to another.
-pub(super) struct Sweep<'a> {
-    pub(super) job: &'a Job<'a>,
-    /// The grid that is stepped, if there is one.
-    pub(super) grid: Option<&'a Storage>,
-    pub(super) output: &'a Storage,
-    pub(super) steps: Range<u64>,
-    /// The step from which traps and checks count.
-    pub(super) origin: u64,
-    /// The address of the trap's word.
-    pub(super) trap: u64,
-    /// The address of the memory that the schedule asked for.
-    pub(super) scratch: u64,
-    /// The members that `until` or `record` adds.
-    pub(super) watch: &'a [u64],
+kernel_args! {
+    /// Some steps of a call, from one array to another.
+    #[derive(Clone, Copy)]
+    pub(super) struct Sweep<'a> {
+        shape: [usize; 3] as "i64[3]",
+        /// On each axis, the cells from `free[0]` up to `free[1]` are stepped. The others keep their values.
+        free: [[usize; 2]; 3] as "i64[3][2]",
+        /// What `w.step()` gives in the call's step 0.
+        first_step: u64,
+        start: u64,
+        steps: u64,
+        /// The step from which `trap` and `changes` count.
+        origin: u64,
+        trap: u64 as "u64*",
+        /// For each check of `until`, 1 more than the largest change, or 0 if the run ended before it.
+        changes: u64 as "u64*",
+        total: u64,
+        tolerance: f64,
+        /// The keys of the cells of `record` in rising order, and the column of the record for each. A key
+        /// is the cell's index, unless the schedule says otherwise.
+        receivers: u64 as "const u64*",
+        columns: u64 as "const u64*",
+        receiver_count: usize,
+        record: Option<&'a Storage>,
+        inputs: Bound<'a>,
+    }
 }
 
-impl Sweep<'_> {
-    /// The parameter of a kernel whose `Call` is a schedule's `own` members and then a `Sweep`.
-    pub(super) fn words(&self, own: &[u64]) -> Vec<u64> {
-        let Self { job, steps, .. } = self;
-        let mut words = own.to_vec();
-        words.extend(job.shape.map(|extent| extent as u64));
-        words.extend(job.free.iter().flat_map(|free| [free.start as u64, free.end as u64]));
-        words.extend([
-            job.first_step,
-            steps.start,
-            steps.end - steps.start,
-            self.origin,
-            self.trap,
-        ]);
-        words.extend(self.watch);
-        words.extend(self.output.words());
-        words.extend(job.inputs.buffers().chain(self.grid).flat_map(Storage::words));
-        words.extend(job.inputs.scalars.iter().map(|scalar| scalar.bits()));
-        words
+impl<'a> Sweep<'a> {
+    /// One that cannot trap, and watches nothing. `grid` is the one that is stepped, if there is one.
+    pub(super) fn new(
+        job: &'a Job,
+        grid: Option<&'a Storage>,
+        output: &'a Storage,
+        steps: Range<u64>,
+    ) -> Self {
+        Self {
+            shape: job.shape,
+            free: job.free.each_ref().map(|free| [free.start, free.end]),
+            first_step: job.first_step,
+            start: steps.start,
+            steps: steps.end - steps.start,
+            origin: 0,
+            trap: 0,
+            changes: 0,
+            total: 0,
+            tolerance: 0.0,
+            receivers: 0,
+            columns: 0,
+            receiver_count: 0,
+            record: None,
+            inputs: Bound { output, inputs: &job.inputs, state: grid },
+        }
     }
 }

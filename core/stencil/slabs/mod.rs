@@ -10,19 +10,18 @@ mod passes;
 use std::ops::Range;
 
 use self::halos::Halos;
-use super::call::Call;
 use super::check::{Checked, free_cells};
 use super::conditions::Sides;
 use super::job::{Job, Slab};
 use super::lowered::axes_of;
+use super::op::Op;
 use super::run;
 use super::wall::Wall;
 use super::{cpu, gpu};
 use crate::cluster::{Facts, Ranks, Shares, refusal};
-use crate::device::Backend;
+use crate::exec::Executor;
 use crate::ir::passes::FloatMode;
-use crate::map::Parts;
-use crate::pace::Progress;
+use crate::primitives::map::Parts;
 use crate::storage::Storage;
 use crate::view::{Kind, Node};
 use crate::{Error, ErrorKind, Result, explain};
@@ -44,7 +43,7 @@ pub(super) struct Spread<'a> {
     can_trap: bool,
 }
 
-impl Call<'_> {
+impl Op<'_> {
     /// Checks the call on all ranks, gives its arrays their halos, and hands it to `run`.
     pub(super) fn spread<R>(
         &self,
@@ -123,10 +122,9 @@ impl Call<'_> {
 }
 
 impl Spread<'_> {
-    pub(super) fn apply(self, progress: Option<Progress>) -> Result<Storage> {
-        let (own, layout) =
-            (self.shares.shape(self.ranks.rank), self.job.lowered().kernel.output());
-        let wide = run::apply(&self.job, &self.halos.widened_shape(&own), progress)?;
+    pub(super) fn apply(self, exec: Executor) -> Result<Storage> {
+        let (own, layout) = (self.shares.shape(self.ranks.rank), self.job.lowered.kernel.output());
+        let wide = run::apply(&self.job, &self.halos.widened_shape(&own), exec)?;
         let mut output = Storage::allocate(wide.device(), &own, layout.bytes())?;
         self.halos.narrow(&wide, &mut output, &layout).map(|()| output)
     }
@@ -159,11 +157,11 @@ fn common_depth(
     const CAN_TRAP: u64 = 0;
     alone.shape = alone.shape.map(|extent| extent.max(1));
     // A stale cell must not trap, nor loop for ever.
-    let own = match alone.inputs.device().backend() {
-        _ if !alone.lowered().traps.is_empty() => CAN_TRAP,
-        _ if alone.lowered().has_unknown_cost() => 1,
-        Backend::Cuda(device) => gpu::depth(&alone, device.limits(), run::MANY_STEPS),
-        Backend::Cpu => cpu::depth(&alone, run::MANY_STEPS)?,
+    let own = match alone.inputs.device() {
+        _ if !alone.lowered.traps.is_empty() => CAN_TRAP,
+        _ if alone.lowered.has_unknown_cost() => 1,
+        device if device.is_gpu() => gpu::depth(&alone, device.limits(), run::MANY_STEPS),
+        _ => cpu::depth(&alone, run::MANY_STEPS)?,
     };
     let all = ranks.gather_numbers(own)?;
     if all.contains(&CAN_TRAP) {

@@ -2,11 +2,10 @@
 
 use std::mem;
 use std::ops::Range;
-use std::time::Instant;
 
 use super::{Spread, overlap};
 use crate::cluster::Facts;
-use crate::pace::{self, Progress, SLICE};
+use crate::exec::Executor;
 use crate::stencil::job;
 use crate::stencil::job::{Check, Watch, is_checked};
 use crate::stencil::lowered::axes_of;
@@ -34,19 +33,19 @@ impl Spread<'_> {
         grid: &mut Storage,
         total: u64,
         watch: Watch,
-        progress: Option<Progress>,
+        exec: Executor,
     ) -> Result<Option<Check>> {
         let tolerance = watch.tolerance();
         self.ranks
             .compare(&Facts::new().show("the steps", total).show("the tolerance", tolerance))?;
         if total == 0 || self.shares.all_items() == 0 {
-            return pace::finish(progress).map(|()| None);
+            return exec.finish().map(|()| None);
         }
-        let (layout, first_step) = (self.job.lowered().kernel.output(), self.job.first_step);
+        let (layout, first_step) = (self.job.lowered.kernel.output(), self.job.first_step);
         let wide = self.halos.widen(grid, &layout)?;
         let mut stepped =
             Stepped { wide, spare: None, first_step, taken: 0, watch, has_trapped: false };
-        let mut outcome = self.passes(&mut stepped, total, tolerance, progress);
+        let mut outcome = self.passes(&mut stepped, total, tolerance, exec);
         // A failure in the last pass must be known before any rank changes its grid.
         if outcome.is_ok() {
             outcome = self.ranks.gather(&[]).and(outcome);
@@ -67,20 +66,16 @@ impl Spread<'_> {
         stepped: &mut Stepped,
         total: u64,
         tolerance: Option<f64>,
-        mut progress: Option<Progress>,
+        exec: Executor,
     ) -> Result<Option<Check>> {
-        let (layout, mut reported, mut last) =
-            (self.job.lowered().kernel.output(), Instant::now(), None);
+        let (layout, mut last) = (self.job.lowered.kernel.output(), None);
         while stepped.taken < total
             && !last
                 .zip(tolerance)
                 .is_some_and(|(check, tolerance)| Check::ends_run(check, tolerance))
         {
             // All ranks learn of a cancellation in the exchange, so all stop at the same step.
-            if reported.elapsed() >= SLICE {
-                pace::report(&mut progress, stepped.taken as f64 / total as f64)?;
-                reported = Instant::now();
-            }
+            exec.report_if_due(stepped.taken as f64 / total as f64)?;
             self.halos.exchange(&mut stepped.wide, &layout)?;
             let next_check = tolerance.map_or(total, |_| job::next_check(stepped.taken));
             let end = (stepped.taken + self.depth).min(next_check).min(total);
@@ -98,7 +93,7 @@ impl Spread<'_> {
                 .max()
                 .map(|bits| Check { steps: end, change: f64::from_bits(bits) });
         }
-        pace::report(&mut progress, 1.0).map(|()| last)
+        exec.finish().map(|()| last)
     }
 
     /// Takes the steps up to `end`. With a `tolerance`, it gives this rank's change in the last.
@@ -117,7 +112,7 @@ impl Spread<'_> {
         self.aim(stepped, 0);
         let Stepped { wide, spare, taken, .. } = stepped;
         *taken = end;
-        run::steps(&self.job, wide, spare, 1, Watch::Change { tolerance }, None)
+        run::steps(&self.job, wide, spare, 1, Watch::Change { tolerance }, Executor::QUIET)
     }
 
     /// Gives back the `outcome` of one step, unless that trapped on any rank. Those on which it did
@@ -145,13 +140,20 @@ impl Spread<'_> {
         let Stepped { wide, spare, taken, watch, .. } = stepped;
         let (job, steps) = (&self.job, end - *taken);
         if let Watch::Cells { cells, into } = watch {
-            let layout = job.lowered().kernel.output();
+            let layout = job.lowered.kernel.output();
             let mut seen =
                 Storage::allocate(wide.device(), &[steps as usize, cells.len()], layout.bytes())?;
-            run::steps(job, wide, spare, steps, Watch::Cells { cells, into: &mut seen }, None)?;
+            run::steps(
+                job,
+                wide,
+                spare,
+                steps,
+                Watch::Cells { cells, into: &mut seen },
+                Executor::QUIET,
+            )?;
             into.copy_items(*taken as usize * cells.len(), &seen, &layout)?;
         } else {
-            run::steps(job, wide, spare, steps, Watch::Nothing, None)?;
+            run::steps(job, wide, spare, steps, Watch::Nothing, Executor::QUIET)?;
         }
         *taken = end;
         Ok(())
@@ -164,7 +166,7 @@ impl Spread<'_> {
             self.job.slab.as_ref().map_or([false; 2], |slab| slab.is_cut);
         let low = if is_low_cut { start.saturating_sub(margin) } else { 0 };
         let high = if is_high_cut { end + margin } else { usize::MAX };
-        let axis = axes_of(self.job.lowered().rank)[0];
+        let axis = axes_of(self.job.lowered.rank)[0];
         self.job.free[axis] = overlap(&self.free, &(low..high));
         self.job.first_step = stepped.first_step.wrapping_add(stepped.taken);
     }

@@ -5,7 +5,7 @@ use super::{Run, Stage};
 use crate::cpu::{Machine, Slot, first_lanes, lanes_of};
 use crate::integrand::cpu::fields::Fields;
 
-pub(super) struct Plan {
+pub(super) struct Programs {
     pub(super) probe: Stage,
     pub(super) plea: Stage,
     pub(super) fork: Stage,
@@ -63,14 +63,14 @@ impl Tree {
 
 impl Run<'_> {
     /// Audits the members that would end, and reopens those in which a region pleads.
-    pub(super) fn audit(&mut self, machine: &mut Machine, audit: &Plan, ending: &[usize]) {
+    pub(super) fn audit(&mut self, machine: &mut Machine, audit: &Programs, ending: &[usize]) {
         let mut unheard = Vec::new();
         for &member in ending {
             let nodes = self.members[member].tree.0.iter().zip(0..);
             unheard.extend(nodes.filter(|(node, _)| !node.has_passed).map(|(_, at)| (member, at)));
         }
         let mut reopened = Vec::new();
-        for block in unheard.chunks(self.plan.lanes) {
+        for block in unheard.chunks(self.programs.lanes) {
             let pleading = self.plead(machine, audit, block);
             for (lane, &(member, region)) in block.iter().enumerate() {
                 self.members[member].tree.0[region as usize].has_passed = pleading >> lane & 1 == 0;
@@ -78,21 +78,21 @@ impl Run<'_> {
             reopened.extend(lanes_of(pleading).map(|lane| block[lane].0));
         }
         reopened.dedup();
-        for block in reopened.chunks(self.plan.lanes) {
+        for block in reopened.chunks(self.programs.lanes) {
             self.rule_on(machine, &audit.reopen, block);
         }
     }
 
     /// Has each of these regions plead across all its faces, and gives the lanes of those that did.
-    fn plead(&mut self, machine: &mut Machine, audit: &Plan, block: &[(usize, u32)]) -> u64 {
-        let (plan, lanes, mut pleading) = (self.plan, first_lanes(block.len()), 0);
+    fn plead(&mut self, machine: &mut Machine, audit: &Programs, block: &[(usize, u32)]) -> u64 {
+        let (programs, lanes, mut pleading) = (self.programs, first_lanes(block.len()), 0);
         self.gather(machine, &audit.probe, block);
         self.gather(machine, &audit.plea, block);
         let (mut holders, mut point) = (block.to_vec(), vec![0.0; audit.point.len()]);
         for face in 0..2 * point.len() as u32 {
             machine.row(audit.face).fill(face);
             machine.run(&audit.probe.program, lanes);
-            let sent = machine.mask(plan.flag) & lanes;
+            let sent = machine.mask(programs.flag) & lanes;
             if sent == 0 {
                 continue;
             }
@@ -101,7 +101,7 @@ impl Run<'_> {
                     .iter_mut()
                     .zip(&audit.point)
                     .for_each(|(x, &slot)| *x = machine.row(slot)[lane]);
-                let (member, root) = (block[lane].0, machine.row(plan.number)[lane]);
+                let (member, root) = (block[lane].0, machine.row(programs.number)[lane]);
                 holders[lane].1 = self.members[member].tree.holder(root, &point);
             }
             let records = holders.iter().map(|&(member, region)| self.region(member, region));
@@ -109,7 +109,7 @@ impl Run<'_> {
             machine.run(&audit.plea.program, lanes);
             for lane in lanes_of(sent) {
                 let ((member, holder), plea) =
-                    (holders[lane], machine.row::<u32>(plan.number)[lane]);
+                    (holders[lane], machine.row::<u32>(programs.number)[lane]);
                 let node = &mut self.members[member].tree.0[holder as usize];
                 node.plea = node.plea.max(plea);
                 pleading |= u64::from(plea != 0) << lane;

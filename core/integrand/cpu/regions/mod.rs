@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use self::audit::Tree;
 use super::fields::Fields;
-use super::plan::{Common, compile};
+use super::programs::{Common, compile};
 use super::schedule::{Group, Next, Part};
 use super::sum::Sum;
 use crate::Result;
@@ -22,7 +22,7 @@ struct Stage {
     region: Fields,
 }
 
-pub(super) struct Plan {
+pub(super) struct Programs {
     pub(super) common: Common,
     count: Stage,
     first: Stage,
@@ -30,7 +30,7 @@ pub(super) struct Plan {
     judge: Stage,
     splits: Stage,
     child: Stage,
-    audit: Option<audit::Plan>,
+    audit: Option<audit::Programs>,
     /// An integral's record is its own context, and then its state.
     integral: Fields,
     state: Fields,
@@ -48,7 +48,7 @@ pub(super) struct Plan {
     lanes: usize,
 }
 
-impl Plan {
+impl Programs {
     pub(super) fn new(method: &Method, scheme: &Regions) -> Result<Self> {
         let mut common = Common::new(method)?;
         let Common { frame, context, own, state, trap, .. } = &mut common;
@@ -80,7 +80,7 @@ impl Plan {
         let mut audit = None;
         if let Some(Audit { probe, plea, fork, reopen }) = &scheme.audit {
             let read = read_by(plea, &[&context[..], &kept, &neighbour].concat());
-            audit = Some(audit::Plan {
+            audit = Some(audit::Programs {
                 probe: stage(probe, &[state, &kept, &[face]], &[&point, &[number, flag]])?,
                 plea: stage(plea, &[&kept, &neighbour, &[face]], &[&[number]])?,
                 fork: stage(fork, &[&kept, &[number]], &[&[point[0], face]])?,
@@ -153,7 +153,7 @@ struct Cell {
 
 /// A group. Its members are counted from its first integral.
 pub(super) struct Run<'a> {
-    plan: &'a Plan,
+    programs: &'a Programs,
     part: Part<'a>,
     /// Each member's record.
     records: Vec<u32>,
@@ -170,9 +170,9 @@ pub(super) struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub(super) fn new(plan: &'a Plan, part: Part<'a>) -> Self {
+    pub(super) fn new(programs: &'a Programs, part: Part<'a>) -> Self {
         Self {
-            plan,
+            programs,
             part,
             records: Vec::new(),
             members: Vec::new(),
@@ -186,35 +186,36 @@ impl<'a> Run<'a> {
     }
 
     fn record(&self, member: usize) -> &[u32] {
-        &self.records[member * self.plan.integral.end..]
+        &self.records[member * self.programs.integral.end..]
     }
 
     fn region(&self, member: usize, region: u32) -> &[u32] {
-        &self.members[member].regions[region as usize * self.plan.region.end..]
+        &self.members[member].regions[region as usize * self.programs.region.end..]
     }
 
     /// All members, as many at a time as there are lanes.
     fn blocks(&self) -> impl Iterator<Item = Range<usize>> + use<> {
-        let (len, lanes) = (self.part.integrals.len(), self.plan.lanes);
+        let (len, lanes) = (self.part.integrals.len(), self.programs.lanes);
         (0..len).step_by(lanes).map(move |first| first..len.min(first + lanes))
     }
 
     fn begin(&mut self, machine: &mut Machine) {
-        let (plan, first) = (self.plan, self.part.integrals.start);
-        self.records.resize(self.part.integrals.len() * plan.integral.end, 0);
+        let (programs, first) = (self.programs, self.part.integrals.start);
+        self.records.resize(self.part.integrals.len() * programs.integral.end, 0);
         self.members.resize_with(self.part.integrals.len(), Member::default);
         for mut block in self.blocks() {
-            let trap = plan.common.begin(machine, first + block.start..first + block.end);
+            let trap = programs.common.begin(machine, first + block.start..first + block.end);
             if let Some((integral, site)) = trap {
                 block.end = integral - first;
                 self.trap = Some((block.end, 0, site));
             }
-            let starts = block.clone().map(|member| member * plan.integral.end);
-            plan.integral.scatter(machine, &mut self.records, starts);
-            machine.run(&plan.count.program, first_lanes(block.len()) | 1);
-            for (member, &count) in block.zip(machine.row::<u32>(plan.number).iter()) {
+            let starts = block.clone().map(|member| member * programs.integral.end);
+            programs.integral.scatter(machine, &mut self.records, starts);
+            machine.run(&programs.count.program, first_lanes(block.len()) | 1);
+            for (member, &count) in block.zip(machine.row::<u32>(programs.number).iter()) {
                 self.members[member].len = count as usize;
-                self.members[member].tree = Tree::new(if plan.audit.is_some() { count } else { 0 });
+                self.members[member].tree =
+                    Tree::new(if programs.audit.is_some() { count } else { 0 });
                 self.waiting.extend((count > 0).then_some(member));
             }
             if trap.is_some() {
@@ -225,25 +226,25 @@ impl<'a> Run<'a> {
 
     /// Judges the members that are due, and keeps those that may go on.
     fn judge(&mut self, machine: &mut Machine) {
-        let plan = self.plan;
-        let mut sums = vec![Sum::default(); plan.totals.len()];
+        let programs = self.programs;
+        let mut sums = vec![Sum::default(); programs.totals.len()];
         let mut due = std::mem::take(&mut self.due);
-        for block in due.chunks(plan.lanes) {
+        for block in due.chunks(programs.lanes) {
             for (lane, &member) in block.iter().enumerate() {
                 let member = &self.members[member];
-                for region in member.regions.chunks_exact(plan.region.end) {
-                    let terms = sums.iter_mut().zip(plan.summands.floats(region));
+                for region in member.regions.chunks_exact(programs.region.end) {
+                    let terms = sums.iter_mut().zip(programs.summands.floats(region));
                     terms.for_each(|(sum, term)| sum.add(term));
                 }
-                for (&slot, sum) in plan.totals.iter().zip(&mut sums) {
+                for (&slot, sum) in programs.totals.iter().zip(&mut sums) {
                     machine.row(slot)[lane] = std::mem::take(sum).total();
                 }
-                machine.row(plan.number)[lane] = member.len as u32;
-                machine.row(plan.added)[lane] = member.added as u32;
+                machine.row(programs.number)[lane] = member.len as u32;
+                machine.row(programs.added)[lane] = member.added as u32;
             }
-            self.rule_on(machine, &plan.judge, block);
+            self.rule_on(machine, &programs.judge, block);
         }
-        if let Some(audit) = &plan.audit {
+        if let Some(audit) = &programs.audit {
             let ending = due.iter().copied().filter(|&member| self.members[member].allowed == 0);
             self.audit(machine, audit, &ending.collect::<Vec<_>>());
         }
@@ -259,12 +260,12 @@ impl<'a> Run<'a> {
 
     /// Runs a stage that gives these members a new state, and says how many splits each is allowed.
     fn rule_on(&mut self, machine: &mut Machine, stage: &Stage, block: &[usize]) {
-        let plan = self.plan;
+        let programs = self.programs;
         stage.integral.gather(machine, block.iter().map(|&member| self.record(member)));
         machine.run(&stage.program, first_lanes(block.len()));
-        let starts = block.iter().map(|&member| member * plan.integral.end);
-        plan.state.scatter(machine, &mut self.records, starts);
-        for (&member, &allowed) in block.iter().zip(machine.row::<u32>(plan.allowed).iter()) {
+        let starts = block.iter().map(|&member| member * programs.integral.end);
+        programs.state.scatter(machine, &mut self.records, starts);
+        for (&member, &allowed) in block.iter().zip(machine.row::<u32>(programs.allowed).iter()) {
             (self.members[member].allowed, self.members[member].added) = (allowed as usize, 0);
         }
     }
@@ -277,7 +278,7 @@ impl<'a> Run<'a> {
             for region in 0..self.members[member].len as u32 {
                 block[len] = (member, region);
                 len += 1;
-                if len == self.plan.lanes {
+                if len == self.programs.lanes {
                     self.choose_among(machine, &block[..std::mem::take(&mut len)]);
                 }
             }
@@ -298,26 +299,26 @@ impl<'a> Run<'a> {
     }
 
     fn choose_among(&mut self, machine: &mut Machine, block: &[(usize, u32)]) {
-        let (plan, lanes) = (self.plan, first_lanes(block.len()));
-        self.gather(machine, &plan.splits, block);
-        machine.run(&plan.splits.program, lanes);
-        let (mut needing, mut pleas) = (machine.mask(plan.flag) & lanes, [0; LANES]);
-        if let Some(audit) = &plan.audit {
+        let (programs, lanes) = (self.programs, first_lanes(block.len()));
+        self.gather(machine, &programs.splits, block);
+        machine.run(&programs.splits.program, lanes);
+        let (mut needing, mut pleas) = (machine.mask(programs.flag) & lanes, [0; LANES]);
+        if let Some(audit) = &programs.audit {
             for (lane, &(member, region)) in block.iter().enumerate() {
                 pleas[lane] = self.members[member].tree.0[region as usize].plea;
                 needing |= u64::from(pleas[lane] != 0) << lane;
             }
             if needing != 0 {
-                *machine.row(plan.number) = pleas;
+                *machine.row(programs.number) = pleas;
                 self.gather(machine, &audit.fork, block);
                 machine.run(&audit.fork.program, lanes);
             }
         }
         for lane in lanes_of(needing) {
             let (member, region) = (&mut self.members[block[lane].0], block[lane].1);
-            if member.chosen.len() < member.allowed.min(plan.room.saturating_sub(member.len)) {
+            if member.chosen.len() < member.allowed.min(programs.room.saturating_sub(member.len)) {
                 member.chosen.push((region, pleas[lane]));
-                if let Some(audit) = &plan.audit {
+                if let Some(audit) = &programs.audit {
                     let place = machine.row(audit.point[0])[lane];
                     member.tree.split(region, place, machine.row(audit.face)[lane]);
                 }
@@ -328,14 +329,14 @@ impl<'a> Run<'a> {
     /// Lists the cells of the waiting members that there is memory for. With the team the lowest
     /// always has it, and so ends and frees its own before another can outgrow the share.
     fn admit(&mut self, has_team: bool) {
-        let size = self.plan.region.end;
+        let size = self.programs.region.end;
         let mut is_lowest = self.due.iter().all(|due| Some(due) > self.waiting.first());
         self.waiting.retain(|&number| {
             let (member, is_free) = (&mut self.members[number], has_team && is_lowest);
             is_lowest = false;
             let (is_first, had) = (member.regions.is_empty(), member.regions.capacity());
             let needed = (member.len + member.chosen.len()) * size;
-            let ample = (2 * needed).max(8 * size).min(self.plan.room * size).max(needed);
+            let ample = (2 * needed).max(8 * size).min(self.programs.room * size).max(needed);
             let more = if needed > had { ample - had } else { 0 };
             let fits = more == 0 || is_free || self.bytes + 4 * more <= self.part.bytes;
             if !fits || (!self.cells.is_empty() && is_first != self.are_first) {
@@ -363,13 +364,13 @@ impl<'a> Run<'a> {
 
     fn end(&mut self, machine: &mut Machine) {
         for block in self.blocks() {
-            self.plan.integral.gather(machine, block.clone().map(|member| self.record(member)));
-            self.plan.common.end(machine, block.len(), &mut self.part.output);
+            self.programs.integral.gather(machine, block.clone().map(|member| self.record(member)));
+            self.programs.common.end(machine, block.len(), &mut self.part.output);
         }
     }
 
     fn cells_of(&self, unit: usize) -> Range<usize> {
-        let len = self.plan.unit_len();
+        let len = self.programs.unit_len();
         unit * len..self.cells.len().min((unit + 1) * len)
     }
 }
@@ -392,7 +393,7 @@ impl Group for Run<'_> {
         self.choose(machine);
         self.admit(has_team);
         if !self.due.is_empty() {
-            return Next::Units(self.cells.len().div_ceil(self.plan.unit_len()));
+            return Next::Units(self.cells.len().div_ceil(self.programs.unit_len()));
         }
         if !self.waiting.is_empty() {
             return Next::Crowded;
@@ -405,17 +406,17 @@ impl Group for Run<'_> {
 
     /// For each cell, a region and a trap.
     fn record_size(&self) -> usize {
-        self.plan.unit_len() * (self.plan.region.end + 1)
+        self.programs.unit_len() * (self.programs.region.end + 1)
     }
 
     fn sample(&self, machine: &mut Machine, unit: usize, record: &mut [u32]) {
-        let (plan, size) = (self.plan, self.plan.region.end + 1);
-        let blocks = self.cells[self.cells_of(unit)].chunks(plan.lanes);
-        for (cells, record) in blocks.zip(record.chunks_mut(plan.lanes * size)) {
-            let stage = if self.are_first { &plan.first } else { &plan.child };
+        let (programs, size) = (self.programs, self.programs.region.end + 1);
+        let blocks = self.cells[self.cells_of(unit)].chunks(programs.lanes);
+        for (cells, record) in blocks.zip(record.chunks_mut(programs.lanes * size)) {
+            let stage = if self.are_first { &programs.first } else { &programs.child };
             let records = cells.iter().map(|cell| self.record(cell.member as usize));
             stage.integral.gather(machine, records.clone());
-            let lanes = machine.row(plan.number).iter_mut().zip(cells);
+            let lanes = machine.row(programs.number).iter_mut().zip(cells);
             lanes.for_each(|(lane, cell)| {
                 *lane = if self.are_first { cell.from } else { cell.plea }
             });
@@ -423,23 +424,23 @@ impl Group for Run<'_> {
                 let parents = cells.iter().map(|cell| self.region(cell.member as usize, cell.from));
                 stage.region.gather(machine, parents);
                 let sides = cells.iter().rev().map(|cell| u64::from(cell.to != cell.from));
-                machine.set_mask(plan.flag, sides.fold(0, |mask, side| mask << 1 | side));
+                machine.set_mask(programs.flag, sides.fold(0, |mask, side| mask << 1 | side));
             }
             machine.run(&stage.program, first_lanes(cells.len()));
-            plan.evaluate.integral.gather(machine, records);
-            machine.run(&plan.evaluate.program, first_lanes(cells.len()));
-            plan.region.scatter(machine, record, (0..cells.len()).map(|lane| lane * size));
-            let traps = record.chunks_exact_mut(size).zip(machine.row(plan.common.trap));
+            programs.evaluate.integral.gather(machine, records);
+            machine.run(&programs.evaluate.program, first_lanes(cells.len()));
+            programs.region.scatter(machine, record, (0..cells.len()).map(|lane| lane * size));
+            let traps = record.chunks_exact_mut(size).zip(machine.row(programs.common.trap));
             traps.for_each(|(record, trap)| record[size - 1] = *trap);
         }
     }
 
     fn absorb(&mut self, unit: usize, record: &[u32]) {
-        let size = self.plan.region.end;
+        let size = self.programs.region.end;
         for (cell, record) in self.cells[self.cells_of(unit)].iter().zip(record.chunks(size + 1)) {
             let member = &mut self.members[cell.member as usize];
             member.regions[cell.to as usize * size..][..size].copy_from_slice(&record[..size]);
-            member.samples += self.plan.points;
+            member.samples += self.programs.points;
             // A member that has trapped takes part in no later round.
             if record[size] != 0 {
                 let trap = (cell.member as usize, cell.to, record[size]);

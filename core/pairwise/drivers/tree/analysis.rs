@@ -1,9 +1,9 @@
 //! Finds what of a kernel can be interpolated, or says why it cannot.
 
-use super::engine::Space;
 use crate::element::{Layout, Position, Role};
 use crate::ir::passes::{self, Axes, DATA, Dependence, OTHER, POSITION, Separated, Weighted};
 use crate::ir::{Cause, Function, Op, Scalar, TrapSite};
+use crate::spatial::tree::Space;
 use crate::trace::{Kernel, Parameter};
 use crate::view::draft;
 use crate::{Error, ErrorKind, Result};

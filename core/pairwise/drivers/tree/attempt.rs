@@ -6,16 +6,19 @@
 use std::ops::Range;
 
 use super::effort::{Effort, Leaves};
-use super::engine::{Engine, Grown, Growth, Skipping, Sums};
 use super::fields::{Fields, reciprocals};
 use super::problem::{Problem, gathered};
 use crate::element::Flat;
+use crate::exec::Executor;
 use crate::ir::TrapSite;
-use crate::pace::{self, Progress};
+use crate::loops::stages::Trap;
+use crate::pairwise::skeletons::ranges::{self, Skipping, Sums};
+use crate::primitives::map;
 use crate::reduce::Reducer;
+use crate::spatial::tree::{Engine, Grown, Growth};
 use crate::storage::Storage;
 use crate::view::Node;
-use crate::{Error, ErrorKind, Result, map};
+use crate::{Error, ErrorKind, Result};
 
 /// The most points or records, so that a place among them and among partial sums fits in 32 bits.
 const MOST_POINTS: usize = 1 << 31;
@@ -62,7 +65,7 @@ struct Batch<'a> {
 
 impl<E: Engine> Attempt<'_, E> {
     /// `None` if it would take more pairs than it is worth.
-    pub(super) fn run(&mut self, progress: &mut Option<Progress>) -> Result<Option<Outcome>> {
+    pub(super) fn run(&mut self, exec: Executor) -> Result<Option<Outcome>> {
         let (engine, problem) = (self.engine, self.problem);
         let targets = problem.call.arguments[0].clone();
         problem.make_room();
@@ -70,11 +73,11 @@ impl<E: Engine> Attempt<'_, E> {
             let sources = self.sources()?;
             let own_sources = self.source_places(&sources)?;
             let batch = Batch { targets, indices: None, own_sources };
-            return self.sum(batch, &sources, pace::within(progress, 0.0..1.0));
+            return self.sum(batch, &sources, exec);
         }
         let leaf = self.batch / LEAVES_TO_A_BATCH;
         let order = self.grow(0, &targets, Growth { leaf, decay: None, has_extent: false })?.order;
-        let Some(sorted) = self.sum_batches(&order, progress)? else { return Ok(None) };
+        let Some(sorted) = self.sum_batches(&order, exec)? else { return Ok(None) };
         problem.make_room();
         let mut places = engine.invert(&order)?;
         places.set_shape(&targets.shape);
@@ -88,11 +91,7 @@ impl<E: Engine> Attempt<'_, E> {
     }
 
     /// The outcome in the targets' `order`.
-    fn sum_batches(
-        &mut self,
-        order: &Storage,
-        progress: &mut Option<Progress>,
-    ) -> Result<Option<Outcome>> {
+    fn sum_batches(&mut self, order: &Storage, exec: Executor) -> Result<Option<Outcome>> {
         let (problem, len, sources) = (self.problem, order.len(), self.sources()?);
         let (layout, source_places) = (problem.call.kernel.output(), self.source_places(&sources)?);
         let mut output = Storage::allocate(&problem.device, &[len], layout.bytes())?;
@@ -109,7 +108,7 @@ impl<E: Engine> Attempt<'_, E> {
                 own_sources: source_places.as_ref().map(own).transpose()?,
             };
             let [start, end] = [places.start, places.end].map(|place| place as f64 / len as f64);
-            let Some(part) = self.sum(batch, &sources, pace::within(progress, start..end))? else {
+            let Some(part) = self.sum(batch, &sources, exec.within(start..end))? else {
                 return Ok(None);
             };
             output.copy_items(first, &part.output, &layout)?;
@@ -170,12 +169,12 @@ impl<E: Engine> Attempt<'_, E> {
         &mut self,
         Batch { targets, indices, mut own_sources }: Batch,
         sources: &Sources<E::Tree>,
-        progress: Option<Progress>,
+        exec: Executor,
     ) -> Result<Option<Outcome>> {
         let (engine, problem) = (self.engine, self.problem);
         let (parts, arguments) = (problem.parts, &problem.call.arguments);
         let grown = self.grow(0, &targets, self.leaves.of_targets(self.effort))?;
-        (problem.beat)()?;
+        problem.exec.poll()?;
         let (lists, pairs) = engine.walk(&grown.tree, &sources.grown.tree)?;
         if (self.pairs + pairs) as f64 > self.most_pairs {
             return Ok(None);
@@ -190,21 +189,20 @@ impl<E: Engine> Attempt<'_, E> {
         let sorted = vec![gathered(targets.clone(), &grown.order)];
         let mut points = problem.apply_with_room(parts.locate[0], sorted, grown.proxies)?;
         engine.place_proxies(&grown.tree, &mut points)?;
-        let mut job =
-            problem.field(Node::array(&points), records.clone()).job(&Reducer::Sum.into())?;
-        job.progress = progress.map(|progress| -> Progress { Box::new(progress) });
-        let compiled = job.compiled.clone();
+        let job = problem.field(Node::array(&points), records.clone()).job(&Reducer::Sum.into())?;
         let skipping = (own_sources.as_ref())
             .map(|source_places| Skipping { target_order: &grown.order, source_places });
-        let Sums { mut channels, mut is_skipped, trap } = engine.sum(job, &lists, skipping)?;
-        if let Some((point, site)) = trap {
-            let orders = std::iter::once(&grown.order).chain(indices);
-            return Err(problem.explain_trap(
-                orders,
-                point,
-                TrapSite::numbered(&compiled.stages.traps, site)?,
-            ));
-        }
+        let on_trap = |trap: Trap| match TrapSite::numbered(&job.compiled.stages.traps, trap.site) {
+            Ok(site) => problem.explain_trap(
+                std::iter::once(&grown.order).chain(indices),
+                trap.target as usize,
+                site,
+            ),
+            Err(unknown) => unknown,
+        };
+        let Sums { mut channels, mut is_skipped } =
+            ranges::sum(&job, &lists, skipping, &on_trap, exec)?;
+        drop(job);
         if self.scales.is_empty() {
             self.scales = self.scales_of(sliced(Node::array(&channels), &(0..points.len())))?;
         }

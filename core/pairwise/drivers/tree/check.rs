@@ -5,17 +5,18 @@
 
 use super::attempt::Outcome;
 use super::effort::MARGIN;
-use super::engine::{Engine, Odds, draw};
 use super::estimate::{Estimate, Numbers, Pick, Sample, size};
 use super::fields::{Fields, numbers};
 use super::problem::{Problem, gathered};
 use super::rounding;
-use crate::pace::{Progress, within};
-use crate::pairwise::call::Subset;
+use crate::exec::Executor;
+use crate::pairwise::domain::Domain;
+use crate::primitives::map;
+use crate::spatial::tree::{Engine, Odds, draw};
 use crate::storage::Storage;
 use crate::trace::Kernel;
 use crate::view::Node;
-use crate::{Error, ErrorKind, Result, map};
+use crate::{Error, ErrorKind, Result};
 
 /// About how many targets are sampled among those whose results are not finite.
 const NOT_FINITE: usize = 32;
@@ -50,7 +51,7 @@ pub(super) fn check(
     problem: &Problem,
     Outcome { output, tails }: &Outcome,
     (tolerance, suspects): (f64, &[(u32, f64)]),
-    mut progress: Option<Progress>,
+    exec: Executor,
 ) -> Result<Check> {
     let (kernel, layout) = (problem.call.kernel, problem.call.kernel.output());
     let (fields, results) = (Fields::of(&layout)?, Node::array(output));
@@ -58,7 +59,7 @@ pub(super) fn check(
     let picks = pick(engine, &fields.energies(&results, &norms)?, tails, suspects)?;
 
     let sampled: Vec<_> = picks.iter().map(|pick| pick.index).collect();
-    let direct = sum_at(problem, kernel, &sampled, within(&mut progress, 0.0..1.0))?;
+    let direct = sum_at(problem, kernel, &sampled, exec)?;
     let indices = problem.device.upload(&sampled)?;
     let found =
         problem.apply(map::identity(&layout)?, vec![gathered(results, indices.storage())])?;
@@ -81,8 +82,8 @@ pub(super) fn check(
     let mut bounds = Numbers::new();
     for count in [TRIED_FOR_ROUNDING.min(sampled.len()), sampled.len()] {
         if !failing.is_empty() {
-            let progress = within(&mut progress, 1.0..1.0);
-            bounds = sum_at(problem, rounding::bounds(kernel)?, &sampled[..count], progress)?;
+            let exec = exec.within(1.0..1.0);
+            bounds = sum_at(problem, rounding::bounds(kernel)?, &sampled[..count], exec)?;
             failing.retain(|(field, _)| sample.is_rounding(&field.scalars, &bounds));
         }
     }
@@ -103,14 +104,9 @@ pub(super) fn check(
 }
 
 /// The direct sum of a `kernel` at some `targets`.
-fn sum_at(
-    problem: &Problem,
-    kernel: Kernel,
-    targets: &[u32],
-    progress: Option<Progress>,
-) -> Result<Numbers> {
+fn sum_at(problem: &Problem, kernel: Kernel, targets: &[u32], exec: Executor) -> Result<Numbers> {
     let indices = problem.device.upload(targets)?;
-    let sums = problem.sum_of(kernel, Subset::Targets(targets, indices.storage()), progress)?;
+    let sums = problem.sum_of(kernel, Domain::Targets(targets, indices.storage()), exec)?;
     numbers(&sums, &kernel.output())
 }
 

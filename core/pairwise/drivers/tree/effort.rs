@@ -1,7 +1,7 @@
 //! From a tolerance to the degree of the polynomials and the size of the leaves, and how those are
 //! tightened when the error turns out too large. These are pure functions of what was measured.
 
-use super::engine::{Growth, OPENING};
+use crate::spatial::tree::{Growth, OPENING};
 
 /// The error that is aimed at and the most that passes, as shares of the tolerance.
 const AIM: f64 = 0.25;

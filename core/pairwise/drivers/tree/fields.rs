@@ -2,19 +2,19 @@
 //! they may differ in units. A vector or a complex number is one field.
 
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
 
+use crate::Result;
 use crate::element::Layout;
+use crate::exec::Executor;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Binary, Scalar};
-use crate::memo::Memo;
-use crate::pairwise::Call;
-use crate::reduce::Reducer;
+use crate::memo::memo;
+use crate::primitives::map;
+use crate::primitives::reduce::sum_of;
 use crate::storage::Storage;
 use crate::trace::{Kernel, Parameter};
 use crate::view::draft::{Draft, floats};
 use crate::view::{Kind, Node};
-use crate::{Result, map};
 
 /// Numbers whose squares add up to more than this are divided by it, and likewise for small ones.
 const LARGE: f64 = 1e180;
@@ -36,13 +36,12 @@ pub(super) struct Fields {
 }
 
 impl Fields {
-    pub(super) fn of(layout: &Layout) -> Result<Arc<Self>> {
-        static ALL: LazyLock<Memo<Layout, Fields>> = LazyLock::new(Memo::default);
-        ALL.get(layout.clone(), |layout| {
+    pub(super) fn of(layout: &Layout) -> Result<&'static Self> {
+        memo(layout.clone(), |layout| {
             let mut all = Vec::new();
             list(layout, String::new(), &mut all);
             let (squares, energy) = (squaring(layout, &all, true)?, squaring(layout, &all, false)?);
-            Ok(Arc::new(Self { all, squares, energy }))
+            Ok(Self { all, squares, energy })
         })
     }
 
@@ -50,8 +49,13 @@ impl Fields {
     pub(super) fn norms(&self, items: &Node) -> Result<Vec<f64>> {
         let layout = self.squares.output();
         let sums = |scales: &[f64]| {
-            let call = Call::of_gradient(scaled(self.squares, items, scales), &layout)?;
-            Ok(numbers(&call.reduce(Reducer::Sum)?, &layout)?.concat())
+            let sums = sum_of(
+                scaled(self.squares, items, scales),
+                &layout,
+                FloatMode::Fast,
+                Executor::QUIET,
+            )?;
+            Ok(numbers(&sums, &layout)?.concat())
         };
         let plain: Vec<f64> = sums(&vec![1.0; self.all.len()])?;
         // The squares of very large or very small numbers are out of range.
@@ -67,7 +71,7 @@ impl Fields {
 
     /// An `f64` for each item: the sum of its shares in the squares of the `norms`.
     pub(super) fn energies(&self, items: &Node, norms: &[f64]) -> Result<Storage> {
-        map::stored(scaled(self.energy, items, &reciprocals(norms)), None)
+        map::stored(scaled(self.energy, items, &reciprocals(norms)), Executor::QUIET)
     }
 }
 

@@ -2,19 +2,15 @@
 //! Vaughn and Krasny (arXiv:2012.06925). It only ever evaluates the kernel.
 //!
 //! `analysis` finds what factors out of a kernel, and `parts` makes kernels of the pieces. `solve`
-//! picks an `effort`, makes an `attempt` on an `engine`, which is `cpu` or `gpu`, and has `check`
+//! picks an `effort`, makes an `attempt` on the trees of `spatial`, and has `check`
 //! measure the error of each of its `fields`, until all pass or are only `rounding`.
 
 mod analysis;
 mod attempt;
-mod builder;
 mod check;
-mod cpu;
 mod effort;
-mod engine;
 mod estimate;
 mod fields;
-mod gpu;
 mod parts;
 mod problem;
 mod rounding;
@@ -22,11 +18,13 @@ mod solve;
 
 use self::parts::Parts;
 use self::problem::Problem;
-use super::Call;
-use crate::device::Backend;
+use crate::exec::Executor;
+use crate::hook::Hook;
 use crate::ir::Scalar;
-use crate::pace::{Beat, Pulse};
+use crate::pairwise::op::Op;
+use crate::pairwise::skeletons::ranges;
 use crate::reduce::{Reducer, Request};
+use crate::spatial::tree::{cpu, gpu};
 use crate::storage::Storage;
 use crate::view::Node;
 use crate::{Device, Error, ErrorKind, Result};
@@ -34,19 +32,12 @@ use crate::{Device, Error, ErrorKind, Result};
 /// Items are numbered in 32 bits, and so are their proxies.
 const MOST_ITEMS: usize = (1 << 30) - 1;
 
-/// What this module compiles for the kernel that its lists run.
-#[derive(Default)]
-pub(super) struct Cache {
-    cpu: cpu::Cache,
-    gpu: gpu::Cache,
-}
-
 /// What the builder was told.
 #[derive(Clone, Copy)]
 pub(crate) struct Settings {
-    tolerance: f64,
+    pub(crate) tolerance: f64,
     /// Whether to take the tree whatever it costs, with small leaves.
-    pub(crate) is_forced: bool,
+    pub(crate) forcing: Hook<()>,
 }
 
 /// What a sum by a tree did.
@@ -68,52 +59,54 @@ pub struct Report {
 }
 
 impl Settings {
-    pub(crate) fn sum(self, mut call: Call, request: &Request) -> Result<(Storage, Report)> {
-        let pulse = Pulse::new(call.progress.take());
-        let (mut progress, beat) = (pulse.progress(), &|| pulse.beat());
-        self.with_problem(&call, request, beat, |problem| {
+    fn is_forced(self) -> bool {
+        self.forcing.get().is_some()
+    }
+
+    pub(crate) fn sum(
+        self,
+        call: &Op,
+        request: &Request,
+        exec: Executor,
+    ) -> Result<(Storage, Report)> {
+        self.with_problem(call, request, exec, |problem| {
             let (space, device) = (problem.parts.space, &problem.device);
             let has_source_proxies = problem.parts.weights.is_some();
             let mut report = Report { has_source_proxies, ..Report::default() };
             let [targets, sources] = problem.sizes();
             let has_pairs = targets > 0 && sources > usize::from(call.skip_self);
-            let output = match device.backend() {
-                _ if !(has_pairs && (self.is_forced || problem.may_gain())) => {
-                    // The same input is refused at any size.
-                    problem.check_positions()?;
-                    problem.solve_directly(&mut progress, 0.0, &mut report)
-                }
-                Backend::Cpu => {
-                    problem.solve(&cpu::Host { space, beat }, self, &mut progress, &mut report)
-                }
-                Backend::Cuda(gpu) => {
-                    let card = gpu::Card::new(device, gpu, space)?;
-                    problem.solve(&card, self, &mut progress, &mut report)
-                }
+            let output = if !(has_pairs && (self.is_forced() || problem.may_gain())) {
+                // The same input is refused at any size.
+                problem.check_positions()?;
+                problem.solve_directly(exec, 0.0, &mut report)
+            } else if device.is_gpu() {
+                problem.solve(&gpu::Card::new(device, space, exec)?, self, exec, &mut report)
+            } else {
+                problem.solve(&cpu::Host { space, exec }, self, exec, &mut report)
             };
             Ok((output?, report))
         })
     }
 
     /// The kernels that do the work of a tree, whether or not these sizes would take one.
-    pub(super) fn cuda_source(self, call: &Call, request: &Request) -> Result<String> {
-        self.with_problem(call, request, &|| Ok(()), |problem| {
+    pub(super) fn cuda_source(self, call: &Op, request: &Request) -> Result<String> {
+        self.with_problem(call, request, Executor::QUIET, |problem| {
             let empty = Storage::allocate(&problem.device, &[0], 0)?;
             let records = match problem.parts.record {
                 Some(_) => Node::array(&empty),
                 None => problem::gathered(call.arguments[1].clone(), &empty),
             };
             let job = problem.field(Node::array(&empty), records).job(request)?;
-            gpu::cuda_source(&job, problem.parts.space, call.skip_self)
+            ranges::cuda_source(&job, problem.parts.space, call.skip_self)
         })
     }
 
     /// Checks the call.
     fn with_problem<T>(
         self,
-        call: &Call,
+        call: &Op,
         request: &Request,
-        beat: Beat,
+        exec: Executor,
         work: impl FnOnce(&Problem) -> Result<T>,
     ) -> Result<T> {
         let (name, tolerance) = (call.kernel.name(), self.tolerance);
@@ -125,7 +118,7 @@ impl Settings {
         };
         if request.reducer != Reducer::Sum {
             return refuse("it serves `sum` and no other reduction");
-        } else if call.lists.is_some() {
+        } else if call.lists().is_some() {
             return refuse("it needs all sources for every target, not lists");
         } else if !call.near.is_everywhere() {
             return refuse("it cannot be combined with `within` or `periodic`");
@@ -141,8 +134,8 @@ impl Settings {
         let job = call.job(request)?;
         let (device, mode): (Device, _) =
             (job.inputs.device().clone(), job.compiled.signature.mode);
-        let parts = &*Parts::of(call.kernel, call.is_transposed)?;
-        let problem = Problem { call, parts, device, mode, beat };
+        let parts = Parts::of(call.kernel, call.is_transposed)?;
+        let problem = Problem { call, parts, device, mode, exec };
 
         let scalar = problem.precision();
         let (least, remedy) =

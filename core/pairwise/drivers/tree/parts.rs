@@ -1,13 +1,11 @@
 //! The kernels that a tree runs in place of the user's. Views and both back ends take them as any other.
 
-use std::sync::{Arc, LazyLock};
-
 use super::analysis::{Analysis, analyse};
-use super::engine::Space;
 use crate::Result;
 use crate::element::{Layout, Position};
 use crate::ir::{Binary, Scalar, TrapSite, Unary, Value};
-use crate::memo::Memo;
+use crate::memo::memo;
+use crate::spatial::tree::Space;
 use crate::trace::{Kernel, Parameter};
 use crate::view::Item;
 use crate::view::draft::{self, Draft, floats};
@@ -37,11 +35,10 @@ pub(super) struct Parts {
 
 impl Parts {
     /// If the call `is_transposed`, its errors name each side as the user has it.
-    pub(super) fn of(kernel: Kernel, is_transposed: bool) -> Result<Arc<Self>> {
-        static ALL: LazyLock<Memo<(Kernel, bool), Parts>> = LazyLock::new(Memo::default);
-        ALL.get((kernel, is_transposed), |_| {
+    pub(super) fn of(kernel: Kernel, is_transposed: bool) -> Result<&'static Self> {
+        memo((kernel, is_transposed), |_| {
             let (parameters, analysis) = (kernel.parameters(), analyse(kernel)?);
-            Maker { kernel, is_transposed, parameters, analysis }.parts().map(Arc::new)
+            Maker { kernel, is_transposed, parameters, analysis }.parts()
         })
     }
 }

@@ -3,29 +3,29 @@
 use std::panic::Location;
 
 use super::parts::Parts;
-use crate::device::Backend;
 use crate::element::Layout;
+use crate::exec::Executor;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Scalar, TrapSite};
-use crate::pace::{Beat, Progress};
-use crate::pairwise::Call;
-use crate::pairwise::call::Subset;
+use crate::pairwise::domain::Domain;
+use crate::pairwise::op::Op;
+use crate::primitives::map;
 use crate::reduce::Reducer;
 use crate::storage::Storage;
 use crate::trace::Kernel;
 use crate::view::{Kind, Node};
-use crate::{Device, Error, ErrorKind, Result, map};
+use crate::{Device, Error, ErrorKind, Result};
 
 /// With fewer items than this on both sides together, a tree's scratch is too small to matter.
 const FEW_ITEMS: usize = 1 << 21;
 
 pub(super) struct Problem<'p, 'a> {
-    pub(super) call: &'p Call<'a>,
+    pub(super) call: &'p Op<'a>,
     pub(super) parts: &'p Parts,
     pub(super) device: Device,
     pub(super) mode: FloatMode,
-    /// Each step of a tree begins or ends by applying a part, which calls this.
-    pub(super) beat: Beat<'p>,
+    /// Each step of a tree begins or ends by applying a part, which polls this.
+    pub(super) exec: Executor<'p>,
 }
 
 impl<'a> Problem<'_, 'a> {
@@ -41,7 +41,7 @@ impl<'a> Problem<'_, 'a> {
     }
 
     /// The call whose pairs the lists hold.
-    pub(super) fn field<'b>(&self, points: Node<'b>, records: Node<'b>) -> Call<'b>
+    pub(super) fn field<'b>(&self, points: Node<'b>, records: Node<'b>) -> Op<'b>
     where
         'a: 'b,
     {
@@ -50,9 +50,7 @@ impl<'a> Problem<'_, 'a> {
         if self.parts.traps {
             arguments.extend(sides.iter().cloned().map(first_of));
         }
-        let mut call = Call::new(self.parts.field, arguments, None);
-        call.mode = self.mode;
-        call
+        Op { mode: self.mode, ..Op::new(self.parts.field, arguments, Domain::All) }
     }
 
     /// A part, for each item of its first argument.
@@ -72,33 +70,25 @@ impl<'a> Problem<'_, 'a> {
     }
 
     fn apply_in(&self, shape: &[usize], part: Kernel, arguments: Vec<Node>) -> Result<Storage> {
-        (self.beat)()?;
+        self.exec.poll()?;
         let mut output = Storage::allocate(&self.device, shape, part.output().bytes())?;
         map::apply_into(part, self.mode, &arguments, &mut output).map(|()| output)
     }
 
     /// The user's own kernel, summed directly over some of the pairs.
-    pub(super) fn direct(&self, subset: Subset, progress: Option<Progress>) -> Result<Storage> {
-        self.sum_of(self.call.kernel, subset, progress)
+    pub(super) fn direct(&self, domain: Domain, exec: Executor) -> Result<Storage> {
+        self.sum_of(self.call.kernel, domain, exec)
     }
 
     /// The same for another `kernel` with its parameters.
-    pub(super) fn sum_of(
-        &self,
-        kernel: Kernel,
-        subset: Subset,
-        progress: Option<Progress>,
-    ) -> Result<Storage> {
-        let call = self.call.again(progress.map(|progress| -> Progress { Box::new(progress) }));
-        Call { kernel, tree: None, mode: self.mode, subset, ..call }.reduce(Reducer::Sum)
+    pub(super) fn sum_of(&self, kernel: Kernel, domain: Domain, exec: Executor) -> Result<Storage> {
+        Op { kernel, mode: self.mode, domain, ..self.call.clone() }.run(&Reducer::Sum.into(), exec)
     }
 
     /// Gives the last step's scratch back to the driver, since the next one needs other sizes.
     pub(super) fn make_room(&self) {
-        if let Backend::Cuda(gpu) = self.device.backend()
-            && self.sizes().iter().sum::<usize>() >= FEW_ITEMS
-        {
-            gpu.release_idle();
+        if self.sizes().iter().sum::<usize>() >= FEW_ITEMS {
+            self.device.release_idle();
         }
     }
 
@@ -118,7 +108,7 @@ impl<'a> Problem<'_, 'a> {
                 order.load(|at, index| target = if at == place { index } else { target })?;
             }
             let targets = self.device.upload(&[target])?;
-            self.direct(Subset::Targets(&[target], targets.storage()), None)
+            self.direct(Domain::Targets(&[target], targets.storage()), Executor::QUIET)
         };
         find_real().err().unwrap_or_else(|| {
             let message = format!(

@@ -4,19 +4,17 @@
 //! the bound can be too low, which only makes a tree try harder.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
 
 use crate::Result;
 use crate::ir::{Binary, Builder, Function, Op, Scalar, Statement, Unary, Value, passes};
-use crate::memo::Memo;
+use crate::memo::memo;
 use crate::trace::Kernel;
 use crate::view::draft::{self, Draft, floats};
 
 /// A kernel with the same parameters, which gives an `f64` bound for each scalar of the result. Its
 /// sum bounds the rounding of the direct sum.
 pub(super) fn bounds(kernel: Kernel) -> Result<Kernel> {
-    static ALL: LazyLock<Memo<Kernel, Kernel>> = LazyLock::new(Memo::default);
-    ALL.get(kernel, |&kernel| derive(kernel).map(Arc::new)).map(|bounds| *bounds)
+    memo(kernel, |&kernel| derive(kernel)).map(|bounds| *bounds)
 }
 
 fn derive(kernel: Kernel) -> Result<Kernel> {

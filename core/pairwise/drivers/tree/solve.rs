@@ -3,13 +3,12 @@
 use super::attempt::Attempt;
 use super::check::{check, sample_size};
 use super::effort::{Effort, History, Leaves, Next};
-use super::engine::Engine;
 use super::problem::Problem;
 use super::{Report, Settings};
-use crate::device::Backend;
+use crate::exec::Executor;
 use crate::ir::Scalar;
-use crate::pace::{self, Progress, within};
-use crate::pairwise::call::Subset;
+use crate::pairwise::domain::Domain;
+use crate::spatial::tree::Engine;
 use crate::storage::Storage;
 use crate::{Error, ErrorKind, Result};
 
@@ -34,12 +33,13 @@ struct Overhead {
 
 impl Problem<'_, '_> {
     fn overhead(&self) -> f64 {
-        let Overhead { fixed, per_item } = match self.device.backend() {
-            Backend::Cpu => Overhead { fixed: 1e6, per_item: 500.0 },
+        let Overhead { fixed, per_item } = match self.device.is_gpu() {
+            false => Overhead { fixed: 1e6, per_item: 500.0 },
             // Some hundred launches that the host waits for, while the card could be summing.
-            Backend::Cuda(gpu) => {
-                Overhead { fixed: 4e7 * f64::from(gpu.limits().processors), per_item: 1000.0 }
-            }
+            true => Overhead {
+                fixed: 4e7 * f64::from(self.device.limits().processors),
+                per_item: 1000.0,
+            },
         };
         let [targets, sources] = self.sizes();
         fixed + per_item * (targets + sources) as f64 + (sample_size(targets) * sources) as f64
@@ -59,7 +59,7 @@ impl Problem<'_, '_> {
             dimensions: self.parts.space.dimensions,
             has_source_proxies: self.parts.weights.is_some(),
             has_extent: self.parts.has_extent,
-            block: if settings.is_forced { 16 } else { 64 },
+            block: if settings.is_forced() { 16 } else { 64 },
         }
     }
 
@@ -72,31 +72,31 @@ impl Problem<'_, '_> {
         let each = BYTES_TO_A_TARGET + floats * parts.space.real.bytes();
         // Both sides may be one array, and the sources' records take most of what that allows.
         let fitting = (SCRATCH_BYTES + bytes(0).max(bytes(1)) / 2) / each;
-        if settings.is_forced { (self.sizes()[0] / 3).max(4096) } else { fitting }
+        if settings.is_forced() { (self.sizes()[0] / 3).max(4096) } else { fitting }
     }
 
     /// The sum over all pairs, which reports the progress from `done` on.
     pub(super) fn solve_directly(
         &self,
-        progress: &mut Option<Progress>,
+        exec: Executor,
         done: f64,
         report: &mut Report,
     ) -> Result<Storage> {
         report.evaluations = report.evaluations.saturating_add(self.direct_pairs() as u64);
         report.is_direct = true;
-        self.direct(Subset::All, within(progress, done..1.0))
+        self.direct(Domain::All, exec.within(done..1.0))
     }
 
     pub(super) fn solve(
         &self,
         engine: &impl Engine,
         settings: Settings,
-        progress: &mut Option<Progress>,
+        exec: Executor,
         report: &mut Report,
     ) -> Result<Storage> {
         // The tree checks each target's own data against no real source, so this does.
         if self.parts.traps {
-            self.direct(Subset::FirstSources, None)?;
+            self.direct(Domain::FirstSources, Executor::QUIET)?;
         }
         // The worst field decides how hard to try. The call fails only if the result as a whole cannot
         // be interpolated, since a user cannot always leave a field out, as of a gradient.
@@ -105,7 +105,7 @@ impl Problem<'_, '_> {
         let mut is_overall_stalled = false;
         let (mut effort, mut done, mut suspects) = (Effort::first(tolerance), 0.0, Vec::new());
         loop {
-            let is_free = settings.is_forced && !history.is_stalled();
+            let is_free = settings.is_forced() && !history.is_stalled();
             let most_pairs = (self.direct_pairs() * history.worth().min(overall.worth())
                 - self.overhead())
                 / PAIR_COST;
@@ -121,22 +121,17 @@ impl Problem<'_, '_> {
             };
             let end = done + (1.0 - done) * ATTEMPT_SHARE;
             let summed = end - (end - done) * CHECK_SHARE;
-            let outcome = attempt.run(&mut within(progress, done..summed))?;
+            let outcome = attempt.run(exec.within(done..summed))?;
             let pairs = attempt.pairs;
             report.evaluations += pairs;
             let Some(outcome) = outcome else {
                 if is_overall_stalled {
                     return Err(self.stalled(tolerance, overall.least_error()));
                 }
-                return self.solve_directly(progress, if pairs == 0 { done } else { end }, report);
+                return self.solve_directly(exec, if pairs == 0 { done } else { end }, report);
             };
-            let check = check(
-                engine,
-                self,
-                &outcome,
-                (tolerance, &suspects),
-                within(progress, summed..end),
-            )?;
+            let check =
+                check(engine, self, &outcome, (tolerance, &suspects), exec.within(summed..end))?;
             let (error, samples) = (check.error, check.sampled.len());
             crate::explain::schedule(
                 self.call.kernel.name(),
@@ -152,7 +147,7 @@ impl Problem<'_, '_> {
             is_overall_stalled =
                 verdict == Next::GiveUp || verdict != Next::Accept && overall.is_stalled();
             match history.after(effort, check.error) {
-                Next::Accept => return pace::report(progress, 1.0).map(|()| outcome.output),
+                Next::Accept => return exec.finish().map(|()| outcome.output),
                 Next::Tighten(next) => effort = next,
                 Next::GiveUp if is_overall_stalled => {
                     return Err(self.stalled(tolerance, overall.least_error()));
@@ -165,7 +160,7 @@ impl Problem<'_, '_> {
                         self.call.kernel
                     );
                     drop(outcome);
-                    return self.solve_directly(progress, end, report);
+                    return self.solve_directly(exec, end, report);
                 }
             }
         }

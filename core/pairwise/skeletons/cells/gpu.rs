@@ -1,34 +1,23 @@
-//! Builds cell lists on a GPU, and launches the loop over them.
-
-use std::sync::Arc;
+//! Builds cell lists on a GPU, and runs the loop over them.
 
 use serde::Serialize;
 
-use super::grid::Grid;
 use super::locate::Locator;
 use crate::Result;
-use crate::cuda::WARP;
 use crate::cuda::writer::{Struct, Writer};
-use crate::cuda::{Gpu, Launch, Memory, Module, template};
-use crate::pace::Pacer;
-use crate::pairwise::job::Job;
-use crate::pairwise::sort::{self, sort};
-use crate::pairwise::source;
-use crate::pairwise::stages::Trap;
+use crate::cuda::{Memory, WARP, template};
+use crate::exec::{Bound, Code, Executor, FirstUnit, Launch, Pace, Plan, Source, kernel_args};
+use crate::loops::source::{self, Template};
+use crate::loops::stages::Trap;
+use crate::loops::{Job, OnTrap};
+use crate::memo::{id, memo};
+use crate::primitives::sort;
 use crate::reduce::RUN;
+use crate::spatial::cells::{CellList, Grid};
 use crate::storage::Storage;
 
-const GRID: &str = include_str!("../../../templates/grid.cu");
-const LOCATE: &str = include_str!("../../../templates/locate.cu");
-const LOOP: &str = include_str!("../../../templates/cells.cu");
-
-/// The kernels of `locate.cu`, one for each side.
-const LOCATE_ENTRIES: [&str; 2] = ["locate_targets", "locate_sources"];
-
-/// The kernels of `cells.cu`, and their numbers.
-const LOOP_ENTRIES: [&str; 2] = ["arrange", "near"];
-const ARRANGE: usize = 0;
-const NEAR: usize = 1;
+const LOCATE: &str = include_str!("../../../../templates/locate.cu");
+const LOOP: Template = (include_str!("../../../../templates/cells.cu"), Call::members);
 
 const THREADS: usize = 128;
 
@@ -42,10 +31,41 @@ const LONGEST_QUEUE: usize = 32;
 const WINDOW_BYTES: usize = 24;
 const LABEL_BYTES: usize = 8;
 
-/// How the positions of both sides are found, and the kernels that do it.
-pub(super) struct Locators {
-    sides: [Locator; 2],
-    module: Arc<Module>,
+kernel_args! {
+    struct Sides<'a> {
+        targets: usize,
+        target_slots: &'a Memory as "u32*",
+        source_slots: &'a Memory as "u32*",
+        /// For each target.
+        windows: &'a Memory as "Window*",
+        /// For each source.
+        rows: &'a Memory as "u32*",
+        faults: &'a Memory as "u64*",
+        grid: Grid,
+        inputs: Bound<'a>,
+    }
+
+    struct Call<'a> {
+        first_block: FirstUnit,
+        targets: usize,
+        /// The threads that hold the same target and share out its sources.
+        lanes: usize,
+        target_order: &'a Memory as "const u32*",
+        /// By index.
+        windows: &'a Memory as "const Window*",
+        /// Sorted, as `labels` and `sources` are.
+        source_slots: &'a Memory as "const u32*",
+        source_order: &'a Memory as "const u32*",
+        /// By index. With `skip_self`, each is then replaced by the source's sorted place.
+        rows: &'a Memory as "u32*",
+        /// Where each slot's sources start, and then where the last end.
+        starts: u64 as "u32*",
+        labels: u64 as "Label*",
+        sources: u64 as "Source*",
+        faults: &'a Memory as "u64*",
+        grid: Grid,
+        inputs: Bound<'a>,
+    }
 }
 
 /// The placeholders of `locate.cu`.
@@ -53,15 +73,16 @@ pub(super) struct Locators {
 struct LocateHoles {
     prelude: String,
     inputs: Vec<String>,
-    grid: &'static str,
+    grid: String,
+    sides: String,
     target: String,
     source: String,
 }
 
 /// The placeholders of `cells.cu`.
-#[derive(Serialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 struct LoopHoles {
-    grid: &'static str,
+    grid: &'static String,
     threads: usize,
     run: usize,
     queue: usize,
@@ -72,15 +93,15 @@ struct LoopHoles {
 }
 
 impl LoopHoles {
-    fn of(job: &Job) -> Self {
+    fn of(job: &Job) -> Result<Self> {
         let stage = &job.compiled.stages.source;
         let members = stage.results.iter().map(|&value| stage.scalar(value));
         let source_bytes = Struct::size(members.clone(), job.compiled.workload.source_alignment);
         let padding = Struct::padding(members, source_bytes);
         // Eight blocks should fit a processor.
         let fitting = job.limits().shared_per_processor as usize / (8 * THREADS * size_of::<u32>());
-        Self {
-            grid: GRID,
+        Ok(Self {
+            grid: memo((), |()| Grid::source())?,
             threads: THREADS,
             // Most queues are far from full when one is, and a short run idles fewer of their lanes.
             run: RUN / 2,
@@ -89,17 +110,17 @@ impl LoopHoles {
             source_bytes,
             padding,
             skip_self: job.skip_self,
-        }
+        })
     }
 }
 
 /// One translation unit with all the kernels of a call, each file's in a namespace of its own.
-pub(crate) fn cuda_source(job: &Job) -> Result<String> {
+pub(super) fn cuda_source(job: &Job) -> Result<String> {
     Ok(format!(
         "{}\nnamespace locating {{\n\n{}\n}}\n\nnamespace sorting {{\n\n{}\n}}\n",
-        source::write(&job.compiled, LOOP, &LoopHoles::of(job))?,
+        source::write(job.compiled, LOOP, &LoopHoles::of(job)?)?,
         locate_source(&Locator::of_sides(job)?)?,
-        sort::SOURCE,
+        sort::source()?,
     ))
 }
 
@@ -110,84 +131,106 @@ fn locate_source(sides: &[Locator; 2]) -> Result<String> {
     let parameters = [vec!["index".to_owned()], arguments].concat();
     let [target, source] =
         sides.each_ref().map(|side| writer.body(&side.function, &parameters).returning());
-    let holes = LocateHoles { prelude: writer.prelude(), inputs, grid: GRID, target, source };
+    let holes = LocateHoles {
+        prelude: writer.prelude(),
+        inputs,
+        grid: Grid::source()?,
+        sides: Sides::members(),
+        target,
+        source,
+    };
     template::render(LOCATE, &holes)
 }
 
-/// Fills `output`, or gives the lowest pair that trapped.
+/// Sorts the items, and then runs the loop.
 pub(super) fn run(
-    gpu: &Arc<Gpu>,
-    mut job: Job,
-    grid: &Grid,
-    output: &Storage,
-) -> Result<Option<Trap>> {
-    let (compiled, holes) = (job.compiled.clone(), LoopHoles::of(&job));
-    let locators = compiled.near.locators.get(gpu.id(), |_| {
-        let sides = Locator::of_sides(&job)?;
-        let module = gpu.load("locate", &locate_source(&sides)?, &LOCATE_ENTRIES)?;
-        Ok(Arc::new(Locators { sides, module }))
-    })?;
-    let module = compiled.near.loops.get((gpu.id(), job.skip_self), |_| {
-        source::load(gpu, &compiled, LOOP, &holes, &LOOP_ENTRIES)
-    })?;
-    let (targets, sources, slots) = (job.targets, job.sources, grid.slots as usize);
-    let numbers = |len: usize| gpu.allocate(len * size_of::<u32>());
-    let shared: Vec<_> = grid.words().chain(output.words()).chain(job.inputs.words()).collect();
-    let faults = Faults::new(gpu)?;
+    job: &Job,
+    grid: Grid,
+    output: &mut Storage,
+    on_trap: OnTrap,
+    exec: Executor,
+) -> Result<()> {
+    let (device, holes, inputs) =
+        (job.device(), LoopHoles::of(job)?, Bound::new(output, &job.inputs));
+    let (source_bytes, code) =
+        (holes.source_bytes, source::load(job, LOOP, holes, &["arrange", "near"])?);
+    let faults = &device.scratch_of(&[u64::MAX; 5])?;
+    let cells = locate(job, grid, (faults, inputs), exec)?;
 
-    let (windows, rows) = (gpu.allocate(targets * WINDOW_BYTES)?, numbers(sources)?);
-    let (target_slots, source_slots) = (numbers(targets)?, numbers(sources)?);
-    let mut words = vec![targets as u64];
-    words.extend([&target_slots, &source_slots, &windows, &rows, &faults.0].map(Memory::address));
-    words.extend(&shared);
-    for (side, len) in [targets, sources].into_iter().enumerate() {
-        gpu.launch(&locators.module, side, threads(len), &words)?;
-    }
-    let [of_targets, of_sources, _, _, unlike] = faults.read()?;
-    for (locator, fault) in locators.sides.iter().zip([of_targets, of_sources]) {
-        if let Some((index, fault)) = fault {
-            return Err(locator.error(&job, index as usize, fault));
-        }
-    }
-
-    // Targets are sorted too, so that the threads of a warp read the same sources. Where both sides
-    // have the same slots, one sort serves.
-    let own_order = match targets == sources && unlike.is_none() {
-        true => None,
-        false => Some(sort(gpu, target_slots, targets, grid.slots)?.order),
-    };
-    let sorted = sort(gpu, source_slots, sources, grid.slots)?;
-    let target_order = own_order.as_ref().unwrap_or(&sorted.order);
-
-    let (starts, labels) = (numbers(slots + 1)?, gpu.allocate(sources * LABEL_BYTES)?);
-    let staged = gpu.allocate(sources * holes.source_bytes)?;
-    let lanes = lanes(&job);
+    let (targets, sources, slots, lanes) =
+        (job.targets, job.sources, grid.slots as usize, lanes(job));
     job.explain(format_args!("cell lists of {slots} slots, {lanes} threads a target"));
-    let arrays = [target_order, &windows, &sorted.keys, &sorted.order, &rows, &starts, &labels];
-    let mut words = vec![0, targets as u64, lanes as u64];
-    words.extend(arrays.into_iter().chain([&staged, &faults.0]).map(Memory::address));
-    words.extend(shared);
-    gpu.launch(&module, ARRANGE, threads(sources.max(slots + 1)), &words)?;
-
-    // How crowded the cells are is not known here, so the first slice only fills the card.
-    let blocks = (targets * lanes).div_ceil(THREADS) as u64;
-    let fills_card = (resident_threads(&job) / THREADS) as u64;
-    let mut pacer = Pacer::new(blocks, fills_card, fills_card / 4, job.progress.take());
-    pacer.run(blocks, |blocks| {
-        words[0] = blocks.start;
-        gpu.launch(&module, NEAR, threads((blocks.end - blocks.start) as usize * THREADS), &words)?;
-        gpu.synchronize()
-    })?;
-    if !compiled.stages.traps.is_empty()
-        && let [_, _, Some((target, source)), Some((_, site)), _] = faults.read()?
-    {
-        return Ok(Some(Trap { target: target.into(), source: source.into(), site }));
+    // How crowded the cells are is not known here, so the first slice only fills the GPU.
+    let fills_gpu = (resident_threads(job) / THREADS) as u64;
+    let mut plan = Plan::new(device, Pace { first: fills_gpu, least: fills_gpu / 4 });
+    let call = Call {
+        first_block: FirstUnit,
+        targets,
+        lanes,
+        target_order: cells.target_order(),
+        windows: &cells.windows,
+        source_slots: &cells.sources.keys,
+        source_order: &cells.sources.order,
+        rows: &cells.rows,
+        starts: plan.scratch((slots + 1) * size_of::<u32>())?,
+        labels: plan.scratch(sources * LABEL_BYTES)?,
+        sources: plan.scratch(sources * source_bytes)?,
+        faults,
+        grid,
+        inputs,
+    };
+    let launch = |entry, threads: usize| {
+        Launch::new(code.entry(entry), threads.div_ceil(THREADS) as u64, THREADS as u32, &call)
+    };
+    plan.launch(launch("arrange", sources.max(slots + 1)));
+    plan.launch_in_slices(launch("near", targets * lanes));
+    if job.compiled.workload.traps {
+        plan.then(|exec| match read(faults, exec)? {
+            [_, _, Some((target, source)), Some((_, site)), _] => {
+                Err(on_trap(Trap { target: target.into(), source: source.into(), site }))
+            }
+            _ => Ok(()),
+        });
     }
-    pacer.finish().map(|()| None)
+    exec.run(plan)
 }
 
-fn threads(count: usize) -> Launch {
-    Launch { blocks: count.div_ceil(THREADS) as u32, threads: THREADS as u32, shared_bytes: 0 }
+fn locate(
+    job: &Job,
+    grid: Grid,
+    (faults, inputs): (&Memory, Bound),
+    exec: Executor,
+) -> Result<CellList> {
+    let (device, targets, sources) = (job.device(), job.targets, job.sources);
+    let locators = memo(id(job.compiled), |_| Locator::of_sides(job))?;
+    let entries = &["targets", "sources"];
+    let code = Code::load(device, id(job.compiled), || {
+        Ok(Source { name: "locate", entries, text: locate_source(locators)? })
+    })?;
+    let numbers = |len: usize| device.scratch(len * size_of::<u32>());
+    let (windows, rows) = (device.scratch(targets * WINDOW_BYTES)?, numbers(sources)?);
+    let (target_slots, source_slots) = (numbers(targets)?, numbers(sources)?);
+    let sides = Sides {
+        targets,
+        target_slots: &target_slots,
+        source_slots: &source_slots,
+        windows: &windows,
+        rows: &rows,
+        faults,
+        grid,
+        inputs,
+    };
+    for (entry, len) in entries.iter().zip([targets, sources]) {
+        exec.launch(Launch::threads(code.entry(entry), len, THREADS as u32, &sides))?;
+    }
+    let [of_targets, of_sources, _, _, unlike] = read(faults, exec)?;
+    for (locator, fault) in locators.iter().zip([of_targets, of_sources]) {
+        if let Some((index, fault)) = fault {
+            return Err(locator.error(job, index as usize, fault));
+        }
+    }
+    let target_slots = (targets != sources || unlike.is_some()).then_some((target_slots, targets));
+    CellList::new((device, &grid), target_slots, source_slots, [windows, rows], exec)
 }
 
 fn resident_threads(job: &Job) -> usize {
@@ -205,21 +248,12 @@ fn lanes(job: &Job) -> usize {
     filling.max(counting).next_power_of_two().min(WARP)
 }
 
-/// Five words that kernels lower, each an item in its upper half and a number in its lower: a
+/// The faults are five words that kernels lower, each an item in its upper half and a number in its lower: a
 /// target and its fault, a source and its fault, a target and the source that it trapped with, that
 /// target and the trap's site, and zeros if some source's slot is not that of the same target.
-struct Faults(Memory);
-
-impl Faults {
-    fn new(gpu: &Arc<Gpu>) -> Result<Self> {
-        let none = [u8::MAX; 5 * size_of::<u64>()];
-        let memory = gpu.allocate(none.len())?;
-        gpu.write(&memory, 0, &none).map(|()| Self(memory))
-    }
-
-    fn read(&self) -> Result<[Option<(u32, u32)>; 5]> {
-        let mut words = [0_u64; 5];
-        self.0.gpu().read(&self.0, 0, bytemuck::cast_slice_mut(&mut words))?;
-        Ok(words.map(|word| (word != u64::MAX).then_some(((word >> 32) as u32, word as u32))))
-    }
+fn read(faults: &Memory, exec: Executor) -> Result<[Option<(u32, u32)>; 5]> {
+    let words = exec.read::<u64>(faults, 5)?;
+    Ok(std::array::from_fn(|k| {
+        (words[k] != u64::MAX).then_some(((words[k] >> 32) as u32, words[k] as u32))
+    }))
 }

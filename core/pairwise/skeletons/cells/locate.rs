@@ -1,7 +1,7 @@
 //! Reads the position of an item of either side, whatever view that is.
 
 use crate::ir::{Builder, Compare, Function, Scalar, TrapSite, passes};
-use crate::pairwise::job::Job;
+use crate::loops::job::Job;
 use crate::view::{Position, Reader};
 use crate::{Error, ErrorKind, Result};
 

@@ -1,18 +1,18 @@
 //! Shares lists out to the CPU's threads. The cuts follow from the kernel and the offsets alone, so
 //! the result does too.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
-use super::Cuts;
-use super::worker::Worker;
 use crate::Result;
-use crate::cpu::{PlanesMut, Team};
+use crate::cpu::PlanesMut;
+use crate::exec::{Pace, Plan, Workers};
 use crate::ir::Constant;
-use crate::pace::{self, Pacer};
-use crate::pairwise::cpu::plan::{Lanes, Plan};
-use crate::pairwise::job::Job;
-use crate::pairwise::stages::Trap;
-use crate::pairwise::tally::Counts;
+use crate::loops::cpu::programs::{Lanes, Programs};
+use crate::loops::cpu::segments::Worker;
+use crate::loops::stages::Trap;
+use crate::loops::{Job, OnTrap};
+use crate::memo::{id, memo};
+use crate::spatial::lists::Cuts;
 use crate::storage::{Storage, host};
 
 /// About how many nanoseconds a task takes: little against a slice, and much against a merge.
@@ -41,37 +41,31 @@ impl Task {
     }
 }
 
-pub(super) fn run(cuts: &Cuts, job: Job, output: &mut Storage) -> Result<Option<Trap>> {
-    let Job { compiled, inputs, targets, skip_self, progress, .. } = job;
-    let plan = compiled.lists.plan.get_or_init(|| Plan::new(&compiled.stages, Lanes::Both));
-    let plan = plan.as_ref().map_err(Clone::clone)?;
+pub(super) fn plan<'a>(
+    cuts: &'a Cuts,
+    job: &'a Job,
+    output: &'a mut Storage,
+    on_trap: OnTrap<'a>,
+) -> Result<Plan<'a>> {
+    let programs = memo(id(job.compiled), |_| Programs::new(&job.compiled.stages, Lanes::Both))?;
     let (lanes, tile_cost) =
-        (plan.frame.lanes() as u64, plan.costs.tile.saturating_add(plan.costs.pair));
+        (programs.frame.lanes() as u64, programs.costs.tile.saturating_add(programs.costs.pair));
     let tiles = cuts.pairs().div_ceil(lanes);
     let tasks =
         tasks(cuts, ((TASK_COST / tile_cost).max(tiles / MOST_TASKS).max(4) * lanes) as usize)?;
 
-    let bins = if compiled.stages.reduction.is_histogram { output.len() } else { 0 };
-    let counts = Counts::new(bins)?;
-    let (buffers, plane_stride) = (inputs.planes(), output.plane_stride());
-    let bytes = output.host_mut().unwrap_or_default();
-    let mut unwritten = plan.output(bytes, targets, plane_stride);
-
-    let hire = || Worker::new(plan, &inputs.scalars, &buffers, skip_self, counts.tally());
-    let cost = tile_cost.saturating_mul(tiles + targets as u64 / lanes);
-    let mut team = Team::new(cost, plan.frame.bytes(), &hire);
-    let threads = team.size() as u64;
-    let mut pacer = Pacer::new(tasks.len() as u64, 4 * threads, threads, progress);
-    let (mut trap, mut merged) = (None, None);
-    pacer.run_until_break(tasks.len() as u64, |slice| {
+    let ((mut unwritten, counts), mut merged) = (programs.output(output), None);
+    let make = move || Worker::new(programs, &job.inputs, job.skip_self, counts);
+    let cost = tile_cost.saturating_mul(tiles + job.targets as u64 / lanes);
+    let mut workers = Workers::new(cost, programs.frame.bytes(), make);
+    let pace = Pace { first: 4 * workers.size() as u64, least: workers.size() as u64 };
+    Ok(Plan::tasks(job.device(), tasks.len() as u64, pace, move |slice, _| {
         // Tasks go by target and then by source, so the first wave with a trap has the lowest.
-        trap = (tasks[slice.start as usize..slice.end as usize].chunks(WINDOW))
-            .find_map(|wave| run_wave(&mut team, cuts, wave, &mut unwritten, &mut merged));
-        Ok(pace::break_if(trap.is_some()))
-    })?;
-    drop(team);
-    counts.write(bytes);
-    pacer.finish_unless(trap)
+        let mut waves = tasks[slice.start as usize..slice.end as usize].chunks(WINDOW);
+        let trap =
+            waves.find_map(|wave| run_wave(&mut workers, cuts, wave, &mut unwritten, &mut merged));
+        trap.map_or(Ok(ControlFlow::Continue(())), |trap| Err(on_trap(trap)))
+    }))
 }
 
 /// Tasks of at most `pairs` pairs each, in the order of targets and then of sources.
@@ -101,7 +95,7 @@ fn tasks(cuts: &Cuts, pairs: usize) -> Result<Vec<Task>> {
 /// Runs tasks on all threads, and then merges the parts of long lists in order. `merged` holds the
 /// state of a list whose last part is yet to come.
 fn run_wave(
-    team: &mut Team<Worker>,
+    workers: &mut Workers<Worker>,
     cuts: &Cuts,
     tasks: &[Task],
     unwritten: &mut PlanesMut,
@@ -109,7 +103,7 @@ fn run_wave(
 ) -> Option<Trap> {
     let mut wave: Vec<_> =
         tasks.iter().map(|task| (task, unwritten.take(task.outputs()), Vec::new())).collect();
-    let trap = team.run(wave.iter_mut(), |worker, (task, output, state)| {
+    let trap = workers.run(wave.iter_mut(), |worker, (task, output, state)| {
         let outcome = match task {
             Task::Lists(targets) => {
                 let lists: Vec<_> = cuts.lists_from(targets.start).take(targets.len()).collect();
@@ -127,10 +121,10 @@ fn run_wave(
     for (task, mut output, mut state) in wave {
         let Task::Part { is_last, .. } = task else { continue };
         if let Some(earlier) = merged.take() {
-            state = team.first().merge(&earlier, &state);
+            state = workers.first().merge(&earlier, &state);
         }
         if *is_last {
-            team.first().finish(&[state], &mut output);
+            workers.first().finish(&[state], &mut output);
         } else {
             *merged = Some(state);
         }

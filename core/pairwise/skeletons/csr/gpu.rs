@@ -1,28 +1,36 @@
-//! Launches the loop over lists.
-
-use std::ops::Range;
-use std::sync::Arc;
+//! Plans the launches of the loop over lists.
 
 use serde::Serialize;
 
-use super::Cuts;
-use super::plan::Plan;
+use super::tables::Deal;
+use crate::cuda::Memory;
 use crate::cuda::writer::Struct;
-use crate::cuda::{Gpu, Launch, Memory, TrapWord};
-use crate::pace::{Pacer, SLICE};
-use crate::pairwise::job::Job;
-use crate::pairwise::source;
-use crate::pairwise::stages::Trap;
+use crate::exec::{Bound, EndUnit, FirstUnit, Launch, Pace, Plan, kernel_args};
+use crate::loops::source::{self, Template};
+use crate::loops::stages::Trap;
+use crate::loops::{Job, OnTrap};
 use crate::reduce::RUN;
+use crate::spatial::lists::Cuts;
 use crate::storage::Storage;
 use crate::{Error, Result};
 
-const TEMPLATE: &str = include_str!("../../../templates/lists.cu");
+const TEMPLATE: Template = (include_str!("../../../../templates/lists.cu"), Call::members);
 
-/// The template's two kernels, and their numbers.
-const ENTRIES: [&str; 2] = ["lists", "merge"];
-const LISTS: usize = 0;
-const MERGE: usize = 1;
+kernel_args! {
+    struct Call<'a> {
+        /// The tasks or the merges of this launch, a warp for each.
+        first: FirstUnit,
+        end: EndUnit,
+        tasks: &'a Memory as "const Task*",
+        pieces: &'a Memory as "const Piece*",
+        /// For each piece, in the order of targets and then of sources.
+        pairs_before: &'a Memory as "const u64*",
+        merges: &'a Memory as "const Merge*",
+        partials: u64 as "State*",
+        trap: u64 as "u64*",
+        inputs: Bound<'a>,
+    }
+}
 
 const THREADS: u32 = 128;
 const WARPS: u64 = THREADS as u64 / 32;
@@ -31,7 +39,7 @@ const WARPS: u64 = THREADS as u64 / 32;
 const LOAD_COST: f64 = 150.0;
 
 /// The template's own placeholders.
-#[derive(Serialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 struct Holes {
     threads: u32,
     run: usize,
@@ -57,58 +65,52 @@ impl Holes {
     }
 }
 
-pub(crate) fn cuda_source(job: &Job) -> Result<String> {
-    source::write(&job.compiled, TEMPLATE, &Holes::of(job))
+pub(super) fn cuda_source(job: &Job) -> Result<String> {
+    source::write(job.compiled, TEMPLATE, &Holes::of(job))
 }
 
-/// Fills `output`. A short call that cannot trap, and that nobody watches, is only queued.
-pub(super) fn run(
-    gpu: &Arc<Gpu>,
-    cuts: &Cuts,
-    mut job: Job,
+pub(super) fn plan<'a>(
+    cuts: &'a Cuts,
+    job: &'a Job,
     output: &Storage,
-) -> Result<Option<Trap>> {
-    let progress = job.progress.take();
-    let (compiled, workload) = (&job.compiled, &job.compiled.workload);
-    let module = compiled.lists.modules.get((gpu.id(), job.skip_self), |_| {
-        source::load(gpu, compiled, TEMPLATE, &Holes::of(&job), &ENTRIES)
-    })?;
-    let plan = Plan::get(gpu, cuts, workload.state_bytes)?;
-    let partials = gpu.allocate(plan.partial_count * workload.state_bytes)?;
-    let trap = TrapWord::new(gpu, workload.traps)?;
-
-    let tasks = plan.task_count;
-    job.explain(format_args!("lists dealt out to {tasks} warps"));
-    let slices = seconds(cuts, &job) / SLICE.as_secs_f64();
-    let waits = progress.is_some() || workload.is_guess || slices > 1.0;
-    let first_slice = if workload.is_guess { 0 } else { (tasks as f64 / slices) as u64 };
-    let mut pacer =
-        Pacer::new(tasks, first_slice, 8 * WARPS * u64::from(gpu.limits().processors), progress);
-
-    // The template's `Call`, a word for each member.
-    let mut call = vec![0; 2];
-    call.extend(plan.tables.iter().map(Memory::address));
-    call.extend([partials.address(), trap.address()]);
-    call.extend(output.words().into_iter().chain(job.inputs.words()));
-    let mut launch = |entry, warps: Range<u64>| {
-        call[..2].copy_from_slice(&[warps.start, warps.end]);
-        let blocks = (warps.end - warps.start).div_ceil(WARPS) as u32;
-        gpu.launch(&module, entry, Launch { blocks, threads: THREADS, shared_bytes: 0 }, &call)
+    on_trap: OnTrap<'a>,
+) -> Result<Plan<'a>> {
+    let (code, workload) =
+        (source::load(job, TEMPLATE, Holes::of(job), &["lists", "merge"])?, &job.compiled.workload);
+    let deal = Deal::get(job.device(), cuts, workload.state_bytes)?;
+    job.explain(format_args!("lists dealt out to {} warps", deal.task_count));
+    let (seconds, fills_gpu) =
+        ((!workload.is_guess).then(|| seconds(cuts, job)), 8 * job.limits().processors);
+    let mut plan = Plan::new(
+        job.device(),
+        Pace::of(deal.task_count.div_ceil(WARPS), seconds, fills_gpu.into()),
+    );
+    let (partials, trap) =
+        (plan.scratch(deal.partial_count * workload.state_bytes)?, plan.trap_word(workload.traps)?);
+    let ([tasks, pieces, pairs_before, merges], inputs) =
+        (&deal.tables, Bound::new(output, &job.inputs));
+    let call = Call {
+        first: FirstUnit,
+        end: EndUnit,
+        tasks,
+        pieces,
+        pairs_before,
+        merges,
+        partials,
+        trap,
+        inputs,
     };
-    if waits {
-        pacer.run(tasks, |tasks| launch(LISTS, tasks).and_then(|()| gpu.synchronize()))?;
-    } else {
-        launch(LISTS, 0..tasks)?;
+    let launch =
+        |entry, warps| Launch::new(code.entry(entry), 0, THREADS, &call).over(warps, WARPS);
+    plan.launch_in_slices(launch("lists", 0..deal.task_count));
+    if !job.compiled.stages.reduction.is_histogram {
+        deal.rounds.iter().for_each(|round| plan.launch(launch("merge", round.clone())));
     }
-    if !compiled.stages.reduction.is_histogram {
-        for round in plan.rounds.iter().filter(|round| !round.is_empty()) {
-            launch(MERGE, round.clone())?;
-        }
-    }
-    let Some((before, site)) = trap.read()? else { return pacer.finish().map(|()| None) };
-    let (target, source) =
-        cuts.pair(before).ok_or_else(|| Error::internal("a trap lies past the last list"))?;
-    Ok(Some(Trap { target, source, site }))
+    plan.check_trap(move |before, site| match cuts.pair(before) {
+        Some((target, source)) => on_trap(Trap { target, source, site }),
+        None => Error::internal("a trap lies past the last list"),
+    });
+    Ok(plan)
 }
 
 /// An estimate of the call's time.

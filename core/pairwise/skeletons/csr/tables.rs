@@ -7,11 +7,10 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Cuts;
-use crate::Result;
-use crate::cuda::WARP;
-use crate::cuda::{Gpu, Memory};
+use crate::cuda::{Memory, WARP};
+use crate::spatial::lists::Cuts;
 use crate::storage::host;
+use crate::{Device, Result};
 
 /// The most sources for each thread of a piece that has less than a warp.
 const SHARE: usize = 8;
@@ -34,7 +33,9 @@ const SCRATCH_BYTES: usize = 128 << 20;
 const WHOLE: u32 = u32::MAX;
 
 /// The tables of `templates/lists.cu`, on one GPU.
-pub(super) struct Plan {
+pub(super) struct Deal {
+    device: Device,
+    longest: usize,
     pub(super) task_count: u64,
     /// The merges of each launch.
     pub(super) rounds: [Range<u64>; 2],
@@ -62,29 +63,31 @@ struct Tables {
     partials: usize,
 }
 
-impl Plan {
-    /// The plan for states of this size. It is made on first use, and then kept with the cuts.
-    pub(super) fn get(gpu: &Arc<Gpu>, cuts: &Cuts, state_bytes: usize) -> Result<Arc<Self>> {
-        cuts.plans.get((gpu.id(), longest_piece(cuts.pairs(), state_bytes)), |&(_, longest)| {
-            let Tables { tasks, pieces, pairs_before, merges, partials } =
-                Tables::new(cuts, longest)?;
-            let [early, late] = merges.each_ref().map(|round| round.len() as u64);
-            let upload = |words: &[u64]| {
-                let memory = gpu.allocate(size_of_val(words))?;
-                gpu.write(&memory, 0, bytemuck::cast_slice(words)).map(|()| memory)
-            };
-            Ok(Arc::new(Self {
-                task_count: tasks.len() as u64,
-                rounds: [0..early, early..early + late],
-                partial_count: partials,
-                tables: [
-                    upload(tasks.as_flattened())?,
-                    upload(pieces.as_flattened())?,
-                    upload(&pairs_before)?,
-                    upload(merges.concat().as_flattened())?,
-                ],
-            }))
-        })
+impl Deal {
+    /// That for states of this size. It is made on first use, and then kept with the lists.
+    pub(super) fn get(device: &Device, cuts: &Cuts, state_bytes: usize) -> Result<Arc<Self>> {
+        let longest = longest_piece(cuts.pairs(), state_bytes);
+        cuts.kept(
+            |known: &Self| known.longest == longest && known.device == *device,
+            || {
+                let Tables { tasks, pieces, pairs_before, merges, partials } =
+                    Tables::new(cuts, longest)?;
+                let [early, late] = merges.each_ref().map(|round| round.len() as u64);
+                Ok(Self {
+                    device: device.clone(),
+                    longest,
+                    task_count: tasks.len() as u64,
+                    rounds: [0..early, early..early + late],
+                    partial_count: partials,
+                    tables: [
+                        device.scratch_of(&tasks)?,
+                        device.scratch_of(&pieces)?,
+                        device.scratch_of(&pairs_before)?,
+                        device.scratch_of(&merges.concat())?,
+                    ],
+                })
+            },
+        )
     }
 }
 

@@ -3,18 +3,17 @@
 use std::ops::{ControlFlow, Range};
 use std::time::Instant;
 
-use super::planes::{allocate, plane, plane_mut};
-use super::walk::{Lists, Receiver};
+use super::{Skipping, Sums};
 use crate::Result;
-use crate::cpu::{PlanesMut, Team, lanes_of};
-use crate::pace::{OVERDUE, Pacer, Pulse};
-use crate::pairwise::cpu::grid::Grid;
-use crate::pairwise::cpu::plan::{Lanes, Plan};
-use crate::pairwise::cpu::worker::Worker;
-use crate::pairwise::job::Job;
-use crate::pairwise::stages::Trap;
-use crate::pairwise::tally::Counts;
-use crate::pairwise::tree::engine::{Skipping, Sums};
+use crate::cpu::{PlanesMut, lanes_of};
+use crate::exec::{Executor, OVERDUE, Pace, Plan, Workers};
+use crate::loops::cpu::programs::{Lanes, Programs};
+use crate::loops::cpu::units::Units;
+use crate::loops::cpu::worker::Worker;
+use crate::loops::stages::Trap;
+use crate::loops::{Job, OnTrap};
+use crate::memo::{id, memo};
+use crate::spatial::tree::cpu::{Lists, Receiver, allocate, plane, plane_mut};
 use crate::storage::{Storage, host};
 
 /// A unit with an empty list takes about as long as this many records do.
@@ -47,33 +46,30 @@ struct Task<'a, 'u> {
     is_done: bool,
 }
 
-pub(super) fn sum(mut job: Job, lists: &Lists, skipping: Option<Skipping>) -> Result<Sums> {
-    let (progress, stages) = (job.progress.take(), &job.compiled.stages);
-    let compile = || Plan::new(stages, Lanes::Targets);
-    let plan = job.compiled.tree.cpu.plan.get_or_init(compile).as_ref().map_err(Clone::clone)?;
-    let (mut units, work) = units(lists, plan.frame.lanes())?;
-
-    let mut channels =
-        Storage::allocate(job.inputs.device(), &[job.targets], job.compiled.output_bytes)?;
-    let stride = channels.plane_stride();
-    let bytes = channels.host_mut().unwrap_or_default();
-    let mut output = plan.output(bytes, job.targets, stride);
-
-    let (grid, buffers) = (Grid::new(plan, job.targets, job.sources, false), job.inputs.planes());
-    let counts = Counts::new(0)?;
-    let hire = || Worker::new(plan, grid, &job.inputs.scalars, &buffers, counts.tally());
-    let mut team = Team::new(work.saturating_mul(plan.costs.pair), plan.frame.bytes(), &hire);
+pub(super) fn sum(
+    job: &Job,
+    lists: &Lists,
+    skipping: Option<Skipping>,
+    on_trap: OnTrap,
+    exec: Executor,
+) -> Result<Sums> {
+    let programs = memo(id(job.compiled), |_| Programs::new(&job.compiled.stages, Lanes::Targets))?;
+    let (mut units, work) = units(lists, programs.frame.lanes())?;
+    let mut channels = Storage::allocate(job.device(), &[job.targets], job.compiled.output_bytes)?;
+    let (mut output, grid) =
+        (programs.output(&mut channels).0, Units::new(programs, job.targets, job.sources, false));
+    let make = || Worker::new(programs, grid, &job.inputs, &[]);
+    let mut workers =
+        Workers::new(work.saturating_mul(programs.costs.pair), programs.frame.bytes(), make);
     let orders = skipping.map(|skipping| {
         (&plane(skipping.target_order)[..lists.items], plane(skipping.source_places))
     });
 
     // Lists differ widely in length, so slices are measured in records.
-    let threads = team.size();
-    let first = threads as u64 * (FIRST_SLICE_COST / plan.costs.pair);
-    let pulse = Pulse::new(progress);
-    let (mut pacer, mut waiting) = (Pacer::new(work, first, 1, pulse.progress()), &mut units[..]);
-    let mut trap: Option<Trap> = None;
-    pacer.run_until_break(work, |slice| {
+    let (threads, mut waiting) = (workers.size(), &mut units[..]);
+    let pace = Pace { first: threads as u64 * (FIRST_SLICE_COST / programs.costs.pair), least: 1 };
+    exec.run(Plan::tasks(job.device(), work, pace, |slice, exec| {
+        let mut trap: Option<Trap> = None;
         let due = waiting.partition_point(|unit| unit.before < slice.end);
         let count = due.next_multiple_of(threads).min(waiting.len());
         let taken = waiting.split_off_mut(..count).unwrap_or_default();
@@ -85,21 +81,18 @@ pub(super) fn sum(mut job: Job, lists: &Lists, skipping: Option<Skipping>) -> Re
         while !tasks.is_empty() {
             let deadline = Instant::now() + OVERDUE;
             let found =
-                team.run(tasks.iter_mut(), |worker, task| task.run(worker, orders, deadline));
+                workers.run(tasks.iter_mut(), |worker, task| task.run(worker, orders, deadline));
             trap = trap.into_iter().chain(found).min();
             tasks.retain(|task| !task.is_done);
             if !tasks.is_empty() {
-                pulse.beat()?;
+                exec.poll()?;
             }
         }
         // Slices go by point, so the first with a trap has the lowest.
-        Ok(if trap.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-    })?;
-    if trap.is_none() {
-        pacer.finish()?;
-    }
+        trap.map_or(Ok(ControlFlow::Continue(())), |trap| Err(on_trap(trap)))
+    }))?;
     let is_skipped = orders.map(|(order, _)| skipped_targets(&units, order)).transpose()?;
-    Ok(Sums { channels, is_skipped, trap: trap.map(|trap| (trap.target as usize, trap.site)) })
+    Ok(Sums { channels, is_skipped })
 }
 
 /// The units in the order of their points, and their work in records.

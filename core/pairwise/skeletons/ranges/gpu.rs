@@ -3,22 +3,21 @@
 use bytemuck::{Pod, Zeroable};
 use serde::Serialize;
 
-use super::kernels::{self, Entry, LIST, THREADS};
-use super::walk::List;
-use super::{Card, address};
+use super::{Skipping, Sums};
 use crate::Result;
 use crate::cuda::WARP;
-use crate::cuda::{Launch, Module, TrapWord};
 use crate::element::Flat;
-use crate::memo::Memo;
-use crate::pace::Pacer;
-use crate::pairwise::job::Job;
-use crate::pairwise::tree::engine::{Skipping, Space, Sums};
-use crate::pairwise::workload::Shape;
-use crate::pairwise::{sort, source};
+use crate::exec::{Bound, Executor, FirstUnit, Launch, Pace, Plan, kernel_args};
+use crate::loops::source::{self, Template};
+use crate::loops::stages::Trap;
+use crate::loops::workload::Shape;
+use crate::loops::{Job, OnTrap};
+use crate::primitives::sort;
+use crate::spatial::tree::Space;
+use crate::spatial::tree::gpu::{self as tree, Join, LIST, List, Lists, THREADS};
 use crate::storage::{Storage, host};
 
-const TEMPLATE: &str = include_str!("../../../../templates/ranges.cu");
+const TEMPLATE: Template = (include_str!("../../../../templates/ranges.cu"), Call::members);
 
 /// A long list is cut into groups, so that the work makes at least about this many units.
 const UNITS: u64 = 1 << 15;
@@ -29,11 +28,25 @@ const GROUP_LENS: (u64, u64) = (1 << 10, 1 << 20);
 /// The most memory that partial sums may take.
 const PARTIAL_BYTES: usize = 32 << 20;
 
-/// The modules of one kernel, by the GPU's id and whether pairs of equal index are left out.
-pub(in crate::pairwise::tree) type Cache = Memo<(u64, bool), Module>;
+kernel_args! {
+    struct Call<'a> {
+        first_unit: FirstUnit,
+        tasks: u64 as "const Task*",
+        task_count: usize,
+        group_len: u64,
+        /// With `skip_self`. The targets after so many are proxies.
+        items: usize,
+        target_order: u64 as "const u32*",
+        source_places: u64 as "const u32*",
+        /// By index.
+        is_skipped: u64 as "bool*",
+        trap: u64 as "u64*",
+        inputs: Bound<'a>,
+    }
+}
 
 /// The template's own placeholders.
-#[derive(Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 struct Holes {
     list: &'static str,
     shape: Shape,
@@ -57,7 +70,7 @@ struct Task {
 }
 
 /// How the lists are cut. It follows from their sizes alone, and fixes the order of every sum.
-struct Plan {
+struct Deal {
     tasks: Vec<Task>,
     group_len: u64,
     units: u64,
@@ -65,7 +78,7 @@ struct Plan {
     rows: usize,
 }
 
-impl Plan {
+impl Deal {
     fn new(lists: &[List], shape: Shape, points: usize, row_bytes: usize) -> Result<Self> {
         let chunk = u64::from(shape.threads * shape.targets);
         let chunks = |list: &List| u64::from(list.targets).div_ceil(chunk);
@@ -81,73 +94,69 @@ impl Plan {
         {
             group_len *= 2;
         }
-        let mut plan =
+        let mut deal =
             Self { tasks: host::with_capacity(lists.len())?, group_len, units: 0, rows: points };
         for &list in lists {
-            let (groups, first_partial) = (groups(&list, group_len) as u32, plan.rows as u32);
-            plan.tasks.push(Task { list, first_unit: plan.units, groups, first_partial });
-            plan.units += chunks(&list) * u64::from(groups);
-            plan.rows += partials(&list, group_len);
+            let (groups, first_partial) = (groups(&list, group_len) as u32, deal.rows as u32);
+            deal.tasks.push(Task { list, first_unit: deal.units, groups, first_partial });
+            deal.units += chunks(&list) * u64::from(groups);
+            deal.rows += partials(&list, group_len);
         }
-        Ok(plan)
+        Ok(deal)
     }
 }
 
 /// One translation unit with the kernels that do a tree's work, each file's in its own namespace.
-pub(in crate::pairwise::tree) fn cuda_source(
-    job: &Job,
-    space: Space,
-    skip_self: bool,
-) -> Result<String> {
+pub(crate) fn cuda_source(job: &Job, space: Space, skip_self: bool) -> Result<String> {
     Ok(format!(
         "{}\nnamespace trees {{\n\n{}\n}}\n\nnamespace sorting {{\n\n{}\n}}\n",
-        source::write(&job.compiled, TEMPLATE, &Holes::of(job, skip_self))?,
-        kernels::source(space)?,
-        sort::SOURCE,
+        source::write(job.compiled, TEMPLATE, &Holes::of(job, skip_self))?,
+        tree::source(space)?,
+        sort::source()?,
     ))
 }
 
 pub(super) fn sum(
-    card: &Card,
-    mut job: Job,
-    lists: &[List],
+    job: &Job,
+    lists: &Lists,
     skipping: Option<Skipping>,
+    on_trap: OnTrap,
+    exec: Executor,
 ) -> Result<Sums> {
-    let (gpu, compiled) = (&card.gpu, job.compiled.clone());
-    let holes = Holes::of(&job, skipping.is_some());
-    let module = compiled.tree.gpu.get((gpu.id(), holes.skip_self), |_| {
-        source::load(gpu, &compiled, TEMPLATE, &holes, &["ranges"])
-    })?;
-    let plan = Plan::new(lists, holes.shape, job.targets, compiled.output_bytes)?;
-    let tasks = card.upload(&plan.tasks)?;
-    let channels = Storage::allocate(&card.device, &[plan.rows], compiled.output_bytes)?;
+    let (device, compiled, holes) =
+        (job.device(), job.compiled, Holes::of(job, skipping.is_some()));
+    let code = source::load(job, TEMPLATE, holes, &["ranges"])?;
+    let Deal { mut tasks, group_len, units, rows } =
+        Deal::new(&lists.lists, holes.shape, job.targets, compiled.output_bytes)?;
+    let channels = Storage::allocate(device, &[rows], compiled.output_bytes)?;
     let unskipped = |skipping: Skipping| {
-        Storage::filled(&card.device, skipping.target_order.shape(), &bool::__layout(), &[0])
+        Storage::filled(device, skipping.target_order.shape(), &bool::__layout(), &[0])
     };
     let is_skipped = skipping.map(unskipped).transpose()?;
-    let trap = TrapWord::new(gpu, compiled.workload.traps)?;
 
-    let mut words = vec![0, tasks.address(), plan.tasks.len() as u64, plan.group_len];
-    words.extend(skipping.map_or([0; 3], |Skipping { target_order, source_places }| {
-        [target_order.len() as u64, address(target_order), address(source_places)]
-    }));
-    words.extend([is_skipped.as_ref().map_or(0, address), trap.address()]);
-    words.extend(channels.words().into_iter().chain(job.inputs.words()));
-    // The first units are the longest, so a first slice that just fills the card is the safe one.
-    let fills_card = 32 * u64::from(gpu.limits().processors);
-    let first_slice = if compiled.workload.is_guess { 0 } else { 4 * fills_card };
-    let mut pacer = Pacer::new(plan.units, first_slice, fills_card, job.progress.take());
-    pacer.run(plan.units, |units| {
-        words[0] = units.start;
-        let blocks = (units.end - units.start) as u32;
-        gpu.launch(&module, 0, Launch { blocks, threads: WARP as u32, shared_bytes: 0 }, &words)?;
-        gpu.synchronize()
-    })?;
+    // The first units are the longest, so a first slice that just fills the GPU is the safe one.
+    let fills_gpu = 32 * u64::from(job.limits().processors);
+    let first = if compiled.workload.is_guess { 0 } else { 4 * fills_gpu };
+    let mut plan = Plan::new(device, Pace { first, least: fills_gpu });
+    let call = Call {
+        first_unit: FirstUnit,
+        tasks: plan.keep(device.scratch_of(&tasks)?),
+        task_count: tasks.len(),
+        group_len,
+        items: skipping.map_or(0, |skipping| skipping.target_order.len()),
+        target_order: skipping.map_or(0, |skipping| skipping.target_order.pointer()),
+        source_places: skipping.map_or(0, |skipping| skipping.source_places.pointer()),
+        is_skipped: is_skipped.as_ref().map_or(0, Storage::pointer),
+        trap: plan.trap_word(compiled.workload.traps)?,
+        inputs: Bound::new(&channels, &job.inputs),
+    };
+    plan.launch_in_slices(Launch::new(code.entry("ranges"), units, WARP as u32, &call));
 
-    let split: Vec<_> = plan.tasks.into_iter().filter(|task| task.groups > 1).collect();
-    let (tasks, count) = (card.upload(&split)?, compiled.output_bytes / card.space.real.bytes());
-    let words = [&[tasks.address()][..], &card.planes(&channels, 0), &[count as u64]].concat();
-    card.kernels.blocks(Entry::Join, split.len(), THREADS, &words)?;
-    let trap = trap.read()?.map(|(point, site)| (point as usize, site));
-    pacer.finish().map(|()| Sums { channels, is_skipped, trap })
+    tasks.retain(|task| task.groups > 1);
+    let (kernels, split) = (lists.kernels, plan.keep(device.scratch_of(&tasks)?));
+    let count = compiled.output_bytes / kernels.space.real.bytes();
+    let join = Join { tasks: split, channels: kernels.planes(&channels, 0), count };
+    plan.launch(Launch::new(kernels.code.entry("join"), tasks.len() as u64, THREADS as u32, &join));
+    plan.check_trap(|target, site| on_trap(Trap { target, source: 0, site }));
+    exec.run(plan).map(|()| Sums { channels, is_skipped })
 }

@@ -8,7 +8,7 @@ use std::f64::consts::PI;
 
 use super::tree::Bounds;
 use crate::ir::Scalar;
-use crate::pairwise::tree::engine::{LEAST_REACH, MOST_NODES, OPENING, THINNEST};
+use crate::spatial::tree::{LEAST_REACH, MOST_NODES, OPENING, THINNEST};
 
 /// A number for each node of an axis.
 type Row = [f64; MOST_NODES];

@@ -10,8 +10,8 @@ use super::planes::{allocate, plane_mut, planes, position, take};
 use super::tree::{Bounds, Cell, Tree, reserve};
 use crate::Result;
 use crate::cpu::LANES;
-use crate::pace::Beat;
-use crate::pairwise::tree::engine::{Grown, Growth, Space};
+use crate::exec::Executor;
+use crate::spatial::tree::{Grown, Growth, Space};
 use crate::storage::{Storage, host};
 
 /// The axis that holds an item's size, after those of its centre.
@@ -45,7 +45,7 @@ pub(super) fn grow<T: Pod + Sync + Into<f64>>(
     space: Space,
     places: &Storage,
     growth: Growth,
-    beat: Beat,
+    exec: Executor,
 ) -> Result<Grown<Tree>> {
     let (len, corners) = (places.len(), 1 + usize::from(growth.has_extent));
     let planes = planes::<T>(places, corners * space.dimensions);
@@ -59,7 +59,7 @@ pub(super) fn grow<T: Pod + Sync + Into<f64>>(
     let (mut cells, mut levels, mut points) = (Vec::<Cell>::new(), Vec::new(), len);
     let mut buds = vec![Bud { items: &mut items, first: 0, parent: None }];
     while !buds.is_empty() {
-        beat()?;
+        exec.poll()?;
         let level = cells.len()..cells.len() + buds.len();
         let mut opened = host::with_capacity(buds.len())?;
         opened.par_extend(buds.par_iter_mut().map(|bud| open(bud, space, growth)));

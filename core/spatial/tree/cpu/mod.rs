@@ -5,47 +5,35 @@ mod grow;
 mod planes;
 mod proxies;
 mod sample;
-mod sum;
 #[cfg(test)]
 mod tests;
 mod tree;
 mod walk;
 
-use std::sync::OnceLock;
-
-use self::planes::{allocate, plane, plane_mut};
+pub(crate) use self::planes::{allocate, plane, plane_mut};
 use self::tree::Tree;
-use self::walk::Lists;
-use super::engine::{Engine, Grown, Growth, Odds, Skipping, Space, Sums, Totals};
+pub(crate) use self::walk::{Lists, Receiver};
+use super::{Engine, Grown, Growth, InteractionLists, Odds, Space, Totals};
 use crate::Result;
+use crate::exec::Executor;
 use crate::ir::Scalar;
-use crate::pace::Beat;
-use crate::pairwise::cpu::plan::Plan;
-use crate::pairwise::job::Job;
 use crate::storage::Storage;
 
-/// How many boxes the threads share out between two beats.
-const BOXES_TO_A_BEAT: usize = 1024;
+/// How many boxes the threads share out between two polls.
+const BOXES_TO_A_POLL: usize = 1024;
 
-/// What this module compiles for one kernel.
-#[derive(Default)]
-pub(super) struct Cache {
-    plan: OnceLock<Result<Plan>>,
-}
-
-pub(super) struct Host<'a> {
-    pub(super) space: Space,
-    pub(super) beat: Beat<'a>,
+pub(crate) struct Host<'a> {
+    pub(crate) space: Space,
+    pub(crate) exec: Executor<'a>,
 }
 
 impl Engine for Host<'_> {
     type Tree = Tree;
-    type Lists = Lists;
 
     fn grow(&self, places: &Storage, growth: Growth) -> Result<Grown<Tree>> {
         match self.space.real {
-            Scalar::F32 => grow::grow::<f32>(self.space, places, growth, self.beat),
-            _ => grow::grow::<f64>(self.space, places, growth, self.beat),
+            Scalar::F32 => grow::grow::<f32>(self.space, places, growth, self.exec),
+            _ => grow::grow::<f64>(self.space, places, growth, self.exec),
         }
     }
 
@@ -58,10 +46,10 @@ impl Engine for Host<'_> {
         Ok(inverse)
     }
 
-    fn walk(&self, targets: &Tree, sources: &Tree) -> Result<(Lists, u64)> {
-        let lists = walk::walk(targets, sources, self.beat)?;
+    fn walk(&self, targets: &Tree, sources: &Tree) -> Result<(InteractionLists, u64)> {
+        let lists = walk::walk(targets, sources, self.exec)?;
         let pairs = lists.pairs();
-        Ok((lists, pairs))
+        Ok((InteractionLists::Host(lists), pairs))
     }
 
     fn place_proxies(&self, tree: &Tree, points: &mut Storage) -> Result<()> {
@@ -74,13 +62,9 @@ impl Engine for Host<'_> {
 
     fn spread(&self, tree: &Tree, records: &mut Storage, weights: usize) -> Result<()> {
         match self.space.real {
-            Scalar::F32 => proxies::spread::<f32>(tree, records, weights, self.beat),
-            _ => proxies::spread::<f64>(tree, records, weights, self.beat),
+            Scalar::F32 => proxies::spread::<f32>(tree, records, weights, self.exec),
+            _ => proxies::spread::<f64>(tree, records, weights, self.exec),
         }
-    }
-
-    fn sum(&self, job: Job, lists: &Lists, skipping: Option<Skipping>) -> Result<Sums> {
-        sum::sum(job, lists, skipping)
     }
 
     fn interpolate(
@@ -91,8 +75,8 @@ impl Engine for Host<'_> {
         scales: &[f64],
     ) -> Result<Storage> {
         match self.space.real {
-            Scalar::F32 => proxies::interpolate::<f32>(tree, points, channels, scales, self.beat),
-            _ => proxies::interpolate::<f64>(tree, points, channels, scales, self.beat),
+            Scalar::F32 => proxies::interpolate::<f32>(tree, points, channels, scales, self.exec),
+            _ => proxies::interpolate::<f64>(tree, points, channels, scales, self.exec),
         }
     }
 

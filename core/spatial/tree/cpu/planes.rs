@@ -6,16 +6,16 @@ use crate::storage::Storage;
 use crate::{Device, Result};
 
 /// `len` zeros.
-pub(super) fn allocate<T: Pod>(len: usize) -> Result<Storage> {
+pub(crate) fn allocate<T: Pod>(len: usize) -> Result<Storage> {
     Storage::allocate(&Device::cpu(), &[len], size_of::<T>())
 }
 
 /// The only plane of an array.
-pub(super) fn plane<T: Pod>(array: &Storage) -> &[T] {
+pub(crate) fn plane<T: Pod>(array: &Storage) -> &[T] {
     &bytemuck::cast_slice(array.host().unwrap_or_default())[..array.len()]
 }
 
-pub(super) fn plane_mut<T: Pod>(array: &mut Storage) -> &mut [T] {
+pub(crate) fn plane_mut<T: Pod>(array: &mut Storage) -> &mut [T] {
     let len = array.len();
     &mut bytemuck::cast_slice_mut(array.host_mut().unwrap_or_default())[..len]
 }

@@ -5,11 +5,11 @@ use std::ops::Range;
 use bytemuck::Pod;
 use rayon::prelude::*;
 
-use super::BOXES_TO_A_BEAT;
+use super::BOXES_TO_A_POLL;
 use super::planes::{allocate, plane, plane_mut, planes, planes_mut, position, take};
 use super::tree::{Cell, Tree};
-use crate::pace::Beat;
-use crate::pairwise::tree::engine::Grown;
+use crate::exec::Executor;
+use crate::spatial::tree::Grown;
 use crate::storage::{Storage, host};
 use crate::{Real, Result};
 
@@ -28,7 +28,7 @@ pub(super) fn spread<T: Real + Pod + Into<f64>>(
     tree: &Tree,
     records: &mut Storage,
     weights: usize,
-    beat: Beat,
+    exec: Executor,
 ) -> Result<()> {
     let (dimensions, mut values) = (tree.space.dimensions, Values::new(tree, weights)?);
     let planes = planes::<T>(records, dimensions + weights);
@@ -36,7 +36,7 @@ pub(super) fn spread<T: Real + Pod + Into<f64>>(
     let mut boxes = values.of_boxes()?;
     for level in tree.levels.iter().rev() {
         let (upper, lower) = boxes.split_at_mut(level.end);
-        for_each(&mut upper[level.start..], beat, |place, sums| {
+        for_each(&mut upper[level.start..], exec, |place, sums| {
             let cell = &tree.cells[level.start + place];
             if !cell.has_proxies() {
                 return;
@@ -72,7 +72,7 @@ pub(super) fn interpolate<T: Real + Pod + Into<f64>>(
     points: &Storage,
     channels: &mut Storage,
     scales: &[f64],
-    beat: Beat,
+    exec: Executor,
 ) -> Result<Storage> {
     let count = scales.len();
     let (tree, mut channels) = (&grown.tree, planes_mut::<T>(channels, count));
@@ -82,7 +82,7 @@ pub(super) fn interpolate<T: Real + Pod + Into<f64>>(
     let tails = tails(grown, &boxes, scales)?;
     for level in &tree.levels {
         let (upper, lower) = boxes.split_at_mut(level.start);
-        for_each(&mut lower[..level.len()], beat, |place, sums| {
+        for_each(&mut lower[..level.len()], exec, |place, sums| {
             let cell = &tree.cells[level.start + place];
             if let Some(parent) = cell.parent.filter(|_| cell.has_proxies()) {
                 let grid = tree.grid(&tree.cells[parent]);
@@ -98,7 +98,7 @@ pub(super) fn interpolate<T: Real + Pod + Into<f64>>(
         let len = tree.cells[leaf].items.len();
         (leaf, channels.iter_mut().map(|plane| take(plane, len)).collect::<Vec<_>>())
     }));
-    for_each(&mut tasks, beat, |_, &mut (leaf, ref mut channels)| {
+    for_each(&mut tasks, exec, |_, &mut (leaf, ref mut channels)| {
         let Cell { items, parent, .. } = &tree.cells[leaf];
         let mut around = [leaf].into_iter().chain(*parent);
         let Some(giver) = around.find(|&cell| tree.cells[cell].has_proxies()) else { return };
@@ -117,11 +117,11 @@ pub(super) fn interpolate<T: Real + Pod + Into<f64>>(
 /// Runs `work` on each box, with its place, on all threads.
 fn for_each<B: Send>(
     boxes: &mut [B],
-    beat: Beat,
+    exec: Executor,
     work: impl Fn(usize, &mut B) + Sync,
 ) -> Result<()> {
-    for (first, boxes) in (0..).step_by(BOXES_TO_A_BEAT).zip(boxes.chunks_mut(BOXES_TO_A_BEAT)) {
-        beat()?;
+    for (first, boxes) in (0..).step_by(BOXES_TO_A_POLL).zip(boxes.chunks_mut(BOXES_TO_A_POLL)) {
+        exec.poll()?;
         boxes.par_iter_mut().enumerate().for_each(|(place, one)| work(first + place, one));
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::pairwise::tree::engine::{Odds, Totals, draw};
+use crate::spatial::tree::{Odds, Totals, draw};
 
 pub(super) fn totals(energies: &[f64], tails: &[f32]) -> Totals {
     let mut totals = Totals::default();

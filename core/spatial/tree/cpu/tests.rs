@@ -8,7 +8,7 @@ use crate::Device;
 
 const HOST: Host = Host {
     space: Space { dimensions: 3, position: Scalar::F64, real: Scalar::F64 },
-    beat: &|| Ok(()),
+    exec: Executor::QUIET,
 };
 
 fn array(len: usize, count: usize, scalar: impl Fn(usize, usize) -> f64) -> Storage {
@@ -130,7 +130,7 @@ fn the_walk_covers_every_pair_once() {
     let pairs = shapes.iter().flat_map(|shape| [(shape, shape), (shape, &shapes[1])]);
     for ((targets, sources), decay) in pairs.flat_map(|pair| [(pair, None), (pair, Some(2.0))]) {
         let trees = [grow(targets, 16, Some(2.0)).tree, grow(sources, 12, decay).tree];
-        let (lists, _) = HOST.walk(&trees[0], &trees[1]).unwrap();
+        let lists = walk::walk(&trees[0], &trees[1], Executor::QUIET).unwrap();
         let [of_points, of_records] = trees.each_ref().map(members);
         let points = || {
             lists.receivers.iter().flat_map(|one| one.points.clone().map(move |point| (point, one)))

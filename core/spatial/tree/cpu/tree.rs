@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::grid::Grid;
 use crate::Result;
-use crate::pairwise::tree::engine::Space;
+use crate::spatial::tree::Space;
 use crate::storage::host;
 
-pub(in crate::pairwise::tree) struct Tree {
+pub(crate) struct Tree {
     pub(super) space: Space,
     pub(super) has_proxies: bool,
     /// The boxes, level by level from the root. Their proxies lie in the same order.

@@ -4,27 +4,27 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::BOXES_TO_A_BEAT;
+use super::BOXES_TO_A_POLL;
 use super::tree::{Cell, Tree, reserve};
 use crate::Result;
-use crate::pace::Beat;
-use crate::pairwise::tree::engine::BARE_SOURCE_WEIGHT;
+use crate::exec::Executor;
+use crate::spatial::tree::BARE_SOURCE_WEIGHT;
 use crate::storage::host;
 
-pub(in crate::pairwise::tree) struct Lists {
+pub(crate) struct Lists {
     /// The number of targets.
-    pub(super) items: usize,
+    pub(crate) items: usize,
     /// Their points are all the points, in order.
-    pub(super) receivers: Vec<Receiver>,
+    pub(crate) receivers: Vec<Receiver>,
 }
 
 /// The items of a leaf or the proxies of a box, and what they meet.
-pub(super) struct Receiver {
-    pub(super) points: Range<usize>,
+pub(crate) struct Receiver {
+    pub(crate) points: Range<usize>,
     /// In order, and no two touch.
-    pub(super) ranges: Vec<Range<usize>>,
+    pub(crate) ranges: Vec<Range<usize>>,
     /// How many the ranges hold.
-    pub(super) records: u64,
+    pub(crate) records: u64,
 }
 
 impl Lists {
@@ -58,15 +58,15 @@ struct Settled {
     open: Vec<usize>,
 }
 
-pub(super) fn walk(targets: &Tree, sources: &Tree, beat: Beat) -> Result<Lists> {
+pub(super) fn walk(targets: &Tree, sources: &Tree, exec: Executor) -> Result<Lists> {
     let mut receivers = host::with_capacity(targets.cells.len() + targets.leaves.len())?;
     // What the boxes of the level above left open, and the number of the first of them.
     let (mut open, mut first) = (Vec::<Vec<usize>>::new(), 0);
     for level in &targets.levels {
         let cells = &targets.cells[level.clone()];
         let mut outcomes = host::with_capacity(cells.len())?;
-        for cells in cells.chunks(BOXES_TO_A_BEAT) {
-            beat()?;
+        for cells in cells.chunks(BOXES_TO_A_POLL) {
+            exec.poll()?;
             outcomes.par_extend(cells.par_iter().map(|cell| {
                 settle(cell, sources, cell.parent.map_or(&[0], |parent| &open[parent - first]))
             }));

@@ -1,14 +1,15 @@
 //! The module of `templates/tree/`, which serves every kernel with the same types.
 
-use std::sync::{Arc, LazyLock};
+use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::super::engine::{self, Space};
-use crate::Result;
-use crate::cuda::{Gpu, Launch, Module, template};
+use super::super::{self as engine, Space};
+use crate::cuda::{Memory, template};
+use crate::exec::{Code, Source, kernel_args};
 use crate::ir::Scalar;
-use crate::memo::Memo;
+use crate::storage::Storage;
+use crate::{Device, Result};
 
 const TEMPLATE: &str = concat!(
     include_str!("../../../../templates/tree/boxes.cu"),
@@ -18,41 +19,126 @@ const TEMPLATE: &str = concat!(
     include_str!("../../../../templates/tree/sample.cu"),
 );
 
-pub(super) const LIST: &str = include_str!("../../../../templates/tree/list.cu");
+pub(crate) const LIST: &str = include_str!("../../../../templates/tree/list.cu");
 
 /// The threads of a block that is more than a warp.
-pub(super) const THREADS: usize = 128;
+pub(crate) const THREADS: usize = 128;
 
-macro_rules! entries {
-    ($($entry:ident = $name:literal,)*) => {
-        #[derive(Clone, Copy)]
-        pub(super) enum Entry {
-            $($entry),*
-        }
+const ENTRIES: &[&str] = &[
+    "plant",
+    "bound_centres",
+    "bound_items",
+    "key",
+    "split",
+    "enclose",
+    "permute",
+    "walk",
+    "join",
+    "place_proxies",
+    "spread",
+    "descend",
+    "deliver",
+    "total",
+    "pick",
+];
 
-        const ENTRIES: &[&str] = &[$($name),*];
-    };
+kernel_args! {
+    #[derive(Clone, Copy, Default)]
+    pub(crate) struct Planes {
+        base: u64 as "Real*",
+        stride: usize,
+    }
+
+    #[derive(Default)]
+    pub(super) struct Generation {
+        boxes: u64 as "Box*",
+        first: usize,
+        count: usize,
+    }
+
+    pub(super) struct Growth<'a> {
+        generation: Generation,
+        /// By index.
+        places: Planes,
+        /// Null until the first sort.
+        order: Option<&'a Memory> as "const u32*",
+        keys: Option<&'a Memory> as "u32*",
+        /// Null in the first round.
+        leaf_starts: Option<&'a Memory> as "u32*",
+        counters: &'a Memory as "u64*",
+        len: usize,
+        leaf: usize,
+        has_extent: bool,
+        /// 0 for no proxies.
+        decay: f64,
+        /// Whether these boxes' keys were made for them.
+        is_first: bool,
+    }
+
+    pub(super) struct Permutation {
+        order: u64 as "const u32*",
+        /// Null to invert the order.
+        from: u64 as "const u32*",
+        to: u64 as "u32*",
+        len: usize,
+    }
+
+    pub(super) struct Walk<'a> {
+        targets: Generation,
+        sources: &'a Memory as "const Box*",
+        /// For each target box, that of its proxies and that of its items.
+        lists: &'a Memory as "List*",
+        /// For each target box.
+        pending: &'a Memory as "Pending*",
+        counters: &'a Memory as "u64*",
+        /// Where this generation's lists go, or null to count.
+        ranges: Option<&'a Memory> as "Range*",
+        /// Where its pending boxes go.
+        left: Option<&'a Memory> as "u32*",
+    }
+
+    pub(crate) struct Join {
+        /// Those with several groups.
+        tasks: u64 as "const Task*",
+        channels: Planes,
+        count: usize,
+    }
+
+    #[derive(Default)]
+    pub(super) struct Transfer {
+        generation: Generation,
+        points: Planes,
+        /// Weights or channels, and how many planes they have.
+        values: Planes,
+        planes: usize,
+        /// Of the items.
+        len: usize,
+        order: u64 as "const u32*",
+        /// By index.
+        tails: u64 as "float*",
+        /// Of each channel, in a tail.
+        scales: u64 as "const double*",
+    }
+
+    #[derive(Default)]
+    pub(super) struct Survey {
+        energies: u64 as "const double*",
+        tails: u64 as "const float*",
+        len: usize,
+        /// The targets of a warp, and its three totals.
+        share: usize,
+        totals: u64 as "double*",
+        uniform: f64,
+        energy: f64,
+        not_finite: f64,
+        tail: f64,
+        picks: u64 as "Pick*",
+        room: usize,
+        count: u64 as "u64*",
+    }
 }
 
-entries! {
-    Plant = "tree_plant",
-    BoundCentres = "tree_bound_centres",
-    BoundItems = "tree_bound_items",
-    Key = "tree_key",
-    Split = "tree_split",
-    Enclose = "tree_enclose",
-    Permute = "tree_permute",
-    Walk = "tree_walk",
-    Join = "tree_join",
-    PlaceProxies = "tree_place_proxies",
-    Spread = "tree_spread",
-    Descend = "tree_descend",
-    Deliver = "tree_deliver",
-    Total = "tree_total",
-    Pick = "tree_pick",
-}
-
-/// The placeholders of `boxes.cu`, and that of `walk.cu`.
+/// The placeholders of `boxes.cu`, that of `walk.cu`, and the members of each struct of arguments.
 #[derive(Serialize)]
 struct Holes {
     real: &'static str,
@@ -64,9 +150,10 @@ struct Holes {
     bare_source_weight: String,
     thinnest: String,
     list: &'static str,
+    members: HashMap<&'static str, String>,
 }
 
-pub(super) fn source(space: Space) -> Result<String> {
+pub(crate) fn source(space: Space) -> Result<String> {
     let name = |scalar| if scalar == Scalar::F32 { "float" } else { "double" };
     let literal = |value: f64| format!("{value:?}");
     let holes = Holes {
@@ -79,36 +166,37 @@ pub(super) fn source(space: Space) -> Result<String> {
         bare_source_weight: literal(engine::BARE_SOURCE_WEIGHT),
         thinnest: literal(engine::THINNEST),
         list: LIST,
+        members: HashMap::from([
+            ("planes", Planes::members()),
+            ("generation", Generation::members()),
+            ("growth", Growth::members()),
+            ("permutation", Permutation::members()),
+            ("walk", Walk::members()),
+            ("join", Join::members()),
+            ("transfer", Transfer::members()),
+            ("survey", Survey::members()),
+        ]),
     };
     template::render(TEMPLATE, &holes)
 }
 
-pub(super) struct Kernels {
-    gpu: Arc<Gpu>,
-    module: Arc<Module>,
+#[derive(Clone, Copy)]
+pub(crate) struct Kernels {
+    pub(crate) code: &'static Code,
+    pub(crate) space: Space,
 }
 
 impl Kernels {
-    pub(super) fn load(gpu: &Arc<Gpu>, space: Space) -> Result<Self> {
-        static MODULES: LazyLock<Memo<(u64, Space), Module>> = LazyLock::new(Memo::default);
-        let load = |_: &_| gpu.load("tree", &source(space)?, ENTRIES);
-        Ok(Self { module: MODULES.get((gpu.id(), space), load)?, gpu: Arc::clone(gpu) })
+    pub(super) fn load(device: &Device, space: Space) -> Result<Self> {
+        let code = Code::load(device, space, || {
+            Ok(Source { name: "tree", entries: ENTRIES, text: source(space)? })
+        })?;
+        Ok(Self { code, space })
     }
 
-    /// Queues an entry with a thread for each of `count` things.
-    pub(super) fn threads(&self, entry: Entry, count: usize, words: &[u64]) -> Result<()> {
-        self.blocks(entry, count.div_ceil(THREADS), THREADS, words)
-    }
-
-    /// Queues an entry with a block of `threads` for each of `count` things.
-    pub(super) fn blocks(
-        &self,
-        entry: Entry,
-        count: usize,
-        threads: usize,
-        words: &[u64],
-    ) -> Result<()> {
-        let launch = Launch { blocks: count as u32, threads: threads as u32, shared_bytes: 0 };
-        self.gpu.launch(&self.module, entry as usize, launch, words)
+    /// Those of `array` from the `first` on.
+    pub(crate) fn planes(&self, array: &Storage, first: usize) -> Planes {
+        let offset = first * array.plane_stride() * self.space.real.bytes();
+        Planes { base: array.pointer() + offset as u64, stride: array.plane_stride() }
     }
 }

@@ -1,31 +1,28 @@
-//! The steps of a tree code on a GPU. The host only reads counts, and deals the lists out to warps.
+//! The steps of a tree code on a GPU. The host only reads counts.
 
 mod grow;
 mod kernels;
 mod proxies;
 mod sample;
-mod sum;
 mod walk;
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use self::kernels::Kernels;
-pub(super) use self::sum::{Cache, cuda_source};
-use super::engine::{Engine, Grown, Growth, Odds, Skipping, Space, Sums, Totals};
-use crate::cuda::{Gpu, Memory};
-use crate::pairwise::job::Job;
+pub(crate) use self::kernels::{Join, Kernels, LIST, THREADS, source};
+pub(crate) use self::walk::{List, Lists};
+use super::{Engine, Grown, Growth, InteractionLists, Odds, Space, Totals};
+use crate::cuda::Memory;
+use crate::exec::{Arg, Executor, Launch};
 use crate::storage::Storage;
 use crate::{Device, Result};
 
-pub(super) struct Card {
-    device: Device,
-    gpu: Arc<Gpu>,
+pub(crate) struct Card<'a> {
+    device: &'a Device,
+    exec: Executor<'a>,
     kernels: Kernels,
-    space: Space,
 }
 
-pub(super) struct Tree {
+pub(crate) struct Tree {
     boxes: Memory,
     /// Ranges of the boxes, each with all its parents in earlier ones.
     generations: Vec<Range<usize>>,
@@ -38,42 +35,40 @@ impl Tree {
         self.generations.last().map_or(0, |last| last.end)
     }
 
-    /// The templates' `Generation`.
-    fn words(&self, boxes: &Range<usize>) -> [u64; 3] {
-        [self.boxes.address(), boxes.start as u64, boxes.len() as u64]
+    fn generation(&self, boxes: &Range<usize>) -> kernels::Generation {
+        kernels::Generation { boxes: self.boxes.address(), first: boxes.start, count: boxes.len() }
     }
 }
 
-impl Card {
-    pub(super) fn new(device: &Device, gpu: &Arc<Gpu>, space: Space) -> Result<Self> {
-        let kernels = Kernels::load(gpu, space)?;
-        Ok(Self { device: device.clone(), gpu: Arc::clone(gpu), kernels, space })
+impl<'a> Card<'a> {
+    pub(crate) fn new(device: &'a Device, space: Space, exec: Executor<'a>) -> Result<Self> {
+        Ok(Self { device, exec, kernels: Kernels::load(device, space)? })
     }
 
-    /// The templates' `Planes`, from the plane `first` on.
-    fn planes(&self, array: &Storage, first: usize) -> [u64; 2] {
-        let offset = first * array.plane_stride() * self.space.real.bytes();
-        [address(array) + offset as u64, array.plane_stride() as u64]
+    /// Queues an entry with a thread for each of `count` things.
+    fn threads(&self, entry: &'static str, count: usize, arguments: &impl Arg) -> Result<()> {
+        self.blocks(entry, count.div_ceil(THREADS), THREADS, arguments)
     }
 
-    fn upload<T: bytemuck::Pod>(&self, items: &[T]) -> Result<Memory> {
-        let memory = self.gpu.allocate(size_of_val(items))?;
-        self.gpu.write(&memory, 0, bytemuck::cast_slice(items)).map(|()| memory)
-    }
-
-    fn download<T: bytemuck::Pod>(&self, memory: &Memory, len: usize) -> Result<Vec<T>> {
-        let mut items = crate::storage::host::zeroed(len)?;
-        self.gpu.read(memory, 0, bytemuck::cast_slice_mut(&mut items)).map(|()| items)
+    /// Queues an entry with a block of `threads` for each of `count` things.
+    fn blocks(
+        &self,
+        entry: &'static str,
+        count: usize,
+        threads: usize,
+        arguments: &impl Arg,
+    ) -> Result<()> {
+        self.exec.launch(Launch::new(
+            self.kernels.code.entry(entry),
+            count as u64,
+            threads as u32,
+            arguments,
+        ))
     }
 }
 
-fn address(array: &Storage) -> u64 {
-    array.address().unwrap_or(0)
-}
-
-impl Engine for Card {
+impl Engine for Card<'_> {
     type Tree = Tree;
-    type Lists = walk::Lists;
 
     fn grow(&self, places: &Storage, growth: Growth) -> Result<Grown<Tree>> {
         grow::grow(self, places, growth)
@@ -83,7 +78,7 @@ impl Engine for Card {
         grow::invert(self, order)
     }
 
-    fn walk(&self, targets: &Tree, sources: &Tree) -> Result<(Self::Lists, u64)> {
+    fn walk(&self, targets: &Tree, sources: &Tree) -> Result<(InteractionLists, u64)> {
         walk::walk(self, targets, sources)
     }
 
@@ -93,10 +88,6 @@ impl Engine for Card {
 
     fn spread(&self, tree: &Tree, records: &mut Storage, weights: usize) -> Result<()> {
         proxies::spread(self, tree, records, weights)
-    }
-
-    fn sum(&self, job: Job, lists: &Self::Lists, skipping: Option<Skipping>) -> Result<Sums> {
-        sum::sum(self, job, &lists.lists, skipping)
     }
 
     fn interpolate(

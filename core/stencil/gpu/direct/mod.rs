@@ -4,22 +4,16 @@ mod reads;
 mod source;
 
 use std::collections::HashSet;
-use std::ops::Range;
 
-use super::source::Watching;
 use super::sweep::Sweep;
-use crate::Result;
-use crate::cuda::LAUNCH_SECONDS;
-use crate::cuda::{Gpu, Launch, Limits, Module};
+use crate::cuda::{LAUNCH_SECONDS, Limits};
+use crate::exec::{Entry, FirstUnit, Launch, kernel_args};
 use crate::stencil::job::Job;
 use crate::stencil::lowered::{Lowered, Tap};
 
 const THREAD_BITS: u32 = 8;
 const THREADS: u32 = 1 << THREAD_BITS;
 const WARP_BITS: u32 = 5;
-
-/// The most blocks in a launch.
-const MOST_BLOCKS: u64 = 1 << 30;
 
 /// The bytes that may pass between two reads of a cell, if the second is to find it in the cache.
 const CACHED_BYTES: usize = 8 << 20;
@@ -36,7 +30,7 @@ pub(super) struct Column {
     is_vast: bool,
 }
 
-/// The schedule, laid out for one grid. `templates/direct.cu` explains the members of its `Call`.
+/// The schedule, laid out for one grid. See [`Call`].
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Direct {
     pub(super) column: Column,
@@ -46,14 +40,13 @@ pub(super) struct Direct {
     along_z: u64,
     bands: u64,
     inner: [[usize; 2]; 3],
-    watching: Watching,
     /// A guess at the time of a step.
     pub(super) seconds: f64,
 }
 
 impl Column {
     fn choose(job: &Job) -> Self {
-        let lowered = job.lowered();
+        let lowered = job.lowered;
         let is_long = |&axis: &usize| job.shape[axis] >= 16;
         let axis = match lowered.rank {
             1 => 2,
@@ -97,15 +90,39 @@ impl Column {
     }
 }
 
-/// The members of a `Base`.
-fn base(size: u64) -> [u64; 3] {
+kernel_args! {
+    struct Base {
+        /// A number under 2^31 is divided by `size` by multiplying and then shifting.
+        size: u64,
+        multiplier: u64,
+        shift: u64,
+    }
+
+    struct Call<'a> {
+        first_block: FirstUnit,
+        /// A block has `1 << bits[axis]` threads along each axis.
+        bits: [u32; 3] as "u64[3]",
+        /// Blocks go along x, across a band of y, along z, and then to the next band, so that the planes
+        /// which they share stay in the cache. These are the counts of the first three.
+        along_x: Base,
+        across_band: Base,
+        along_z: Base,
+        /// A column that starts from `inner[0]` up to `inner[1]` on each axis meets no wall.
+        inner: [[usize; 2]; 3] as "i64[3][2]",
+        /// Whether the step has been taken, and this launch records it.
+        is_recording: bool,
+        sweep: Sweep<'a>,
+    }
+}
+
+fn base(size: u64) -> Base {
     let shift = 31 + size.next_power_of_two().ilog2().min(31);
-    [size, (1_u64 << shift).div_ceil(size), shift.into()]
+    Base { size, multiplier: (1_u64 << shift).div_ceil(size), shift: shift.into() }
 }
 
 impl Direct {
-    pub(super) fn new(job: &Job, limits: &Limits, watching: Watching) -> Self {
-        let (lowered, column) = (job.lowered(), Column::choose(job));
+    pub(super) fn new(job: &Job, limits: &Limits) -> Self {
+        let (lowered, column) = (job.lowered, Column::choose(job));
         let mut threads = job.shape;
         let stride = column.stride() as usize;
         threads[column.axis] = threads[column.axis].div_ceil(stride * column.cells) * stride;
@@ -148,7 +165,6 @@ impl Direct {
             along_z: blocks[0],
             bands: blocks[1].div_ceil(across_band),
             inner,
-            watching,
             seconds: LAUNCH_SECONDS
                 + job.len() as f64 * instructions / limits.instructions_per_second(),
         }
@@ -163,47 +179,30 @@ impl Direct {
         (limits.processors * limits.threads_per_processor.div_ceil(THREADS)).into()
     }
 
-    /// Queues the one step of `sweep`.
-    pub(super) fn launch(&self, gpu: &Gpu, module: &Module, sweep: &Sweep) -> Result<()> {
-        self.launch_blocks(gpu, module, sweep, 0..self.blocks())?;
-        match (self.watching, sweep.watch) {
-            (Watching::Cells, &[_, _, receivers, ..]) => {
-                self.queue(gpu, module, sweep, 0..receivers.div_ceil(THREADS.into()), true)
-            }
-            _ => Ok(()),
+    /// The launch that takes the one step of `sweep`, or that records it afterwards.
+    pub(super) fn launch(&self, entry: Entry, sweep: Sweep, is_recording: bool) -> Launch {
+        let [along_x, across_band, along_z] =
+            [self.along_x, self.across_band, self.along_z].map(base);
+        let (bits, inner) = (self.bits, self.inner);
+        let call = Call {
+            first_block: FirstUnit,
+            bits,
+            along_x,
+            across_band,
+            along_z,
+            inner,
+            is_recording,
+            sweep,
+        };
+        match is_recording {
+            true => Launch::new(
+                entry,
+                sweep.receiver_count.div_ceil(THREADS as usize) as u64,
+                THREADS,
+                &call,
+            ),
+            false => Launch::new(entry, self.blocks(), THREADS, &call),
         }
-    }
-
-    /// Queues a part of that step.
-    pub(super) fn launch_blocks(
-        &self,
-        gpu: &Gpu,
-        module: &Module,
-        sweep: &Sweep,
-        blocks: Range<u64>,
-    ) -> Result<()> {
-        self.queue(gpu, module, sweep, blocks, false)
-    }
-
-    fn queue(
-        &self,
-        gpu: &Gpu,
-        module: &Module,
-        sweep: &Sweep,
-        blocks: Range<u64>,
-        is_recording: bool,
-    ) -> Result<()> {
-        for first in blocks.clone().step_by(MOST_BLOCKS as usize) {
-            let mut own = vec![first];
-            own.extend(self.bits.map(u64::from));
-            own.extend([self.along_x, self.across_band, self.along_z].into_iter().flat_map(base));
-            own.extend(self.inner.as_flattened().iter().map(|&at| at as u64));
-            own.extend((self.watching == Watching::Cells).then_some(u64::from(is_recording)));
-            let count = (blocks.end - first).min(MOST_BLOCKS) as u32;
-            let launch = Launch { blocks: count, threads: THREADS, shared_bytes: 0 };
-            gpu.launch(module, 0, launch, &sweep.words(&own))?;
-        }
-        Ok(())
     }
 }
 
@@ -212,7 +211,7 @@ mod tests {
     #[test]
     fn a_base_divides_every_number_that_it_is_given() {
         for size in [1, 2, 3, 7, 641, 65_535, 65_537, (1 << 30) - 1] {
-            let [_, multiplier, shift] = super::base(size);
+            let super::Base { multiplier, shift, .. } = super::base(size);
             let last = (1 << 31) / size * size;
             for number in [0, size - 1, size, last - 1, (1 << 31) - 1] {
                 assert_eq!((number * multiplier) >> shift, number / size, "{number} / {size}");

@@ -17,6 +17,8 @@ const MOST_TWICE: usize = 320;
 /// The placeholders of the template, which documents them.
 #[derive(Serialize)]
 struct Holes {
+    base: String,
+    call: String,
     entry: String,
     index: &'static str,
     threads: u32,
@@ -63,6 +65,8 @@ impl Column {
         };
         let checks = source.watching == Watching::Change;
         let holes = Holes {
+            base: super::Base::members(),
+            call: super::Call::members(),
             entry: source.entry(),
             index: if self.is_vast { "i64" } else { "i32" },
             threads: THREADS,

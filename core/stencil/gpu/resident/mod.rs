@@ -12,8 +12,9 @@ pub(super) use self::shape::Shape;
 use self::shape::{Candidate, Needs};
 use super::source::Watching;
 use super::sweep::Sweep;
-use crate::Result;
-use crate::cuda::{Gpu, Launch, Limits, Module};
+use crate::cuda::{Limits, Memory};
+use crate::exec::{Entry, Launch, kernel_args};
+use crate::memo::{id, memo};
 use crate::stencil::job::{CHECK_EVERY, Job};
 use crate::sync::lock;
 
@@ -31,7 +32,7 @@ const LAUNCH_CYCLES: f64 = 16_000.0;
 
 /// The schedule, laid out for one grid.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Plan {
+pub(super) struct Schedule {
     pub(super) shape: Shape,
     /// The steps from one exchange to the next.
     pub(super) depth: u32,
@@ -44,20 +45,32 @@ pub(super) struct Plan {
     item_bytes: usize,
 }
 
-/// As in the template.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Axis {
-    tiles: usize,
-    threads: usize,
-    core: usize,
-    halo: usize,
+kernel_args! {
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    struct Axis {
+        /// The blocks and the threads of a block along it.
+        tiles: usize as "alignas(8) int",
+        threads: usize as "alignas(8) int",
+        /// The cells in a core, and those of the tile before it.
+        core: usize as "alignas(8) int",
+        halo: usize as "alignas(8) int",
+    }
+
+    struct Call<'a> {
+        axes: [Axis; 3] as "Axis[3]",
+        /// The steps from one exchange to the next.
+        depth: u64,
+        /// Two copies of the grid, used by turns, with rows that are whole patches long.
+        exchange: &'a Memory as "char*",
+        exchange_cells: usize,
+        sweep: Sweep<'a>,
+    }
 }
 
 /// A kernel's latest search, which takes longer than a few steps. Calls in a loop make the same one.
-#[derive(Default)]
-pub(super) struct Latest(Mutex<Option<(Question, Option<Plan>)>>);
+type Latest = Mutex<Option<(Question, Option<Schedule>)>>;
 
-/// The extents, and the arguments of [`Plan::new`].
+/// The extents, and the arguments of [`Schedule::new`].
 type Question = ([usize; 3], Limits, u64, Watching, Option<u32>);
 
 /// What is the same for all the plans that are compared.
@@ -68,7 +81,7 @@ struct Search<'a> {
     steps: u64,
 }
 
-impl Plan {
+impl Schedule {
     /// The fastest plan for so many steps, at this depth if one is given. `None` if none fits.
     pub(super) fn new(
         job: &Job,
@@ -78,7 +91,7 @@ impl Plan {
         depth: Option<u32>,
     ) -> Option<Self> {
         let question = (job.shape, *limits, steps, watching, depth);
-        let mut latest = lock(&job.compiled.gpu.resident.0);
+        let mut latest = lock(memo(id(job.lowered), |_| Ok(Latest::default())).ok()?);
         latest.take_if(|(asked, _)| *asked != question);
         let search = || (question, Self::search(job, limits, steps, watching, depth));
         latest.get_or_insert_with(search).1.clone()
@@ -91,7 +104,7 @@ impl Plan {
         watching: Watching,
         depth: Option<u32>,
     ) -> Option<Self> {
-        let lowered = job.lowered();
+        let lowered = job.lowered;
         let processors = if limits.can_launch_together { limits.processors as usize } else { 1 };
         if !lowered.is_stepping
             || job.len() > processors * MOST_CELLS_IN_TILE
@@ -130,20 +143,15 @@ impl Plan {
         if self.blocks() == 1 { 0 } else { 2 * self.item_bytes * self.exchange_cells }
     }
 
-    /// Queues `sweep`, or gives `false` if the GPU will not run all the blocks together.
-    pub(super) fn launch(&self, gpu: &Gpu, module: &Module, sweep: &Sweep) -> Result<bool> {
-        let axes =
-            self.axes.iter().flat_map(|axis| [axis.tiles, axis.threads, axis.core, axis.halo]);
-        let mut own: Vec<_> = axes.map(|word| word as u64).collect();
+    /// It must be a cooperative launch.
+    pub(super) fn launch(&self, entry: Entry, sweep: Sweep, exchange: &Memory) -> Launch {
         // One block stops only to see whether the run has ended.
         let depth = if self.blocks() == 1 { 32 * CHECK_EVERY } else { self.depth.into() };
-        own.extend([depth, sweep.scratch, self.exchange_cells as u64]);
-        let launch = Launch {
-            blocks: self.blocks() as u32,
-            threads: threads(&self.axes).next_multiple_of(32) as u32,
-            shared_bytes: self.shared_bytes as u32,
-        };
-        gpu.launch_together(module, 0, launch, &sweep.words(&own))
+        let call =
+            Call { axes: self.axes, depth, exchange, exchange_cells: self.exchange_cells, sweep };
+        let threads = threads(&self.axes).next_multiple_of(32) as u32;
+        Launch::new(entry, self.blocks() as u64, threads, &call)
+            .with_shared(self.shared_bytes as u32)
     }
 
     fn blocks(&self) -> usize {
@@ -152,7 +160,7 @@ impl Plan {
 }
 
 impl Search<'_> {
-    fn plan(&self, candidate: &Candidate, tiles: [usize; 3], depth: usize) -> Option<Plan> {
+    fn plan(&self, candidate: &Candidate, tiles: [usize; 3], depth: usize) -> Option<Schedule> {
         let (shape, needs) = (candidate.shape, &self.needs);
         let axis = |axis| self.axis(axis, shape, tiles[axis], depth);
         let axes = [axis(0)?, axis(1)?, axis(2)?];
@@ -187,7 +195,7 @@ impl Search<'_> {
         cycles += LAUNCH_CYCLES / self.steps.max(1) as f64;
 
         let [planes, rows, width] = self.extents;
-        Some(Plan {
+        Some(Schedule {
             shape,
             depth: depth as u32,
             step_seconds: cycles / self.limits.clock_hz as f64,

@@ -18,6 +18,8 @@ const TEMPLATE: &str = concat!(
 /// The placeholders of the template, which documents them.
 #[derive(Serialize)]
 struct Holes<'a> {
+    axis: String,
+    call: String,
     entry: String,
     threads: usize,
     patch: [usize; 3],
@@ -68,6 +70,8 @@ impl Shape {
         // Two steps a trip save moving the new values into the registers of the old.
         let is_short = self.cells() as f64 * lowered.update.cost().instructions() < 600.0;
         let holes = Holes {
+            axis: super::Axis::members(),
+            call: super::Call::members(),
             entry: source.entry(),
             threads: self.threads,
             patch: self.patch,

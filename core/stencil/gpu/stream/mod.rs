@@ -8,6 +8,6 @@ mod plan;
 mod source;
 mod tiling;
 
-pub(super) use plan::{Plan, Shape};
+pub(super) use plan::{Schedule, Shape};
 pub(super) use source::source;
 pub(super) use tiling::Tilings;

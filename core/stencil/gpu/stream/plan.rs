@@ -3,7 +3,8 @@
 use super::tiling::{Fit, Tiling, Tilings};
 use crate::Result;
 use crate::cuda::LAUNCH_SECONDS;
-use crate::cuda::{Gpu, Launch, Limits, Module};
+use crate::cuda::Limits;
+use crate::exec::{Entry, Launch, kernel_args};
 use crate::stencil::gpu::sweep::Sweep;
 use crate::stencil::job::Job;
 use crate::storage::has_aligned_planes;
@@ -17,7 +18,7 @@ pub(in crate::stencil::gpu) struct Shape {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(in crate::stencil::gpu) struct Plan {
+pub(in crate::stencil::gpu) struct Schedule {
     pub(in crate::stencil::gpu) shape: Shape,
     /// Along y and x.
     cuts: [Cuts; 2],
@@ -39,21 +40,32 @@ struct Walks {
     drain: f64,
 }
 
-/// How an axis is cut into tiles. See `span_of` in the template.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Cuts {
-    tiles: usize,
-    /// From one tile's origin to the next one's, but for the last.
-    pitch: usize,
-    /// The cells before a tile's first that it writes. The first tile of a walled axis writes them too.
-    halo: usize,
-    is_periodic: bool,
-    first_origin: i64,
-    last_origin: i64,
-    last_start: usize,
+kernel_args! {
+    /// How an axis is cut into tiles. See `span_of` in the template.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub(super) struct Cuts {
+        tiles: usize as "i64",
+        /// From one tile's origin to the next one's, but for the last.
+        pitch: usize,
+        /// The cells before a tile's first that it writes. The first tile of a walled axis writes them too.
+        halo: usize,
+        is_periodic: bool,
+        first_origin: i64,
+        last_origin: i64,
+        /// The first cell that the last tile writes.
+        last_start: usize as "i64",
+    }
+
+    pub(super) struct Call<'a> {
+        y: Cuts,
+        x: Cuts,
+        /// The planes that one block writes.
+        planes: usize as "i64",
+        sweep: Sweep<'a>,
+    }
 }
 
-impl Plan {
+impl Schedule {
     /// The fastest for this many steps, of two depths: the best for an endless grid, and one for
     /// small grids and few steps.
     pub(in crate::stencil::gpu) fn choose(
@@ -82,7 +94,7 @@ impl Plan {
     }
 
     fn new(job: &Job, tilings: &Tilings, fit: &Fit, limits: &Limits) -> Option<Self> {
-        let (tiling, lowered, [extent, height, width]) = (fit.tiling, job.lowered(), job.shape);
+        let (tiling, lowered, [extent, height, width]) = (fit.tiling, job.lowered, job.shape);
         let is_periodic = lowered.is_periodic();
         let [behind, ahead] =
             [tilings.reach[0][0], tilings.lag].map(|planes| planes * tiling.depth as usize);
@@ -112,17 +124,12 @@ impl Plan {
     }
 
     /// Cuts the walks anew, for as many blocks as the card holds of the kernel as it was compiled.
-    pub(in crate::stencil::gpu) fn settle(&mut self, gpu: &Gpu, module: &Module) -> Result<()> {
-        let at_once = gpu.blocks_at_once(module, 0, self.geometry())?;
-        self.walks.fit.blocks = (at_once / gpu.limits().processors).max(1);
-        (self.planes, self.pass_seconds) = self.walks.best(gpu.limits());
+    pub(in crate::stencil::gpu) fn settle(&mut self, entry: Entry, limits: &Limits) -> Result<()> {
+        let at_once =
+            entry.resident_blocks(self.shape.tiling.thread_count(), self.walks.fit.shared_bytes)?;
+        self.walks.fit.blocks = (at_once / limits.processors).max(1);
+        (self.planes, self.pass_seconds) = self.walks.best(limits);
         Ok(())
-    }
-
-    fn geometry(&self) -> Launch {
-        let Walks { fit, tiles, extent, .. } = self.walks;
-        let blocks = (tiles * extent.div_ceil(self.planes)) as u32;
-        Launch { blocks, threads: fit.tiling.thread_count(), shared_bytes: fit.shared_bytes }
     }
 
     /// A guess at the time that this many steps take.
@@ -152,22 +159,12 @@ impl Plan {
         digits.into_iter().fold(0, |key, (digit, base)| key * base as u64 + digit as u64)
     }
 
-    pub(in crate::stencil::gpu) fn launch(
-        &self,
-        gpu: &Gpu,
-        module: &Module,
-        sweep: &Sweep,
-    ) -> Result<()> {
-        let cuts = self.cuts.map(|cuts| {
-            [
-                cuts.tiles as u64,
-                cuts.first_origin as u64,
-                cuts.last_origin as u64,
-                cuts.last_start as u64,
-            ]
-        });
-        let own = [cuts.as_flattened(), &[self.planes as u64]].concat();
-        gpu.launch(module, 0, self.geometry(), &sweep.words(&own))
+    pub(in crate::stencil::gpu) fn launch(&self, entry: Entry, sweep: Sweep) -> Launch {
+        let (Walks { fit, tiles, extent, .. }, [y, x], planes) =
+            (self.walks, self.cuts, self.planes);
+        let blocks = (tiles * extent.div_ceil(planes)) as u64;
+        Launch::new(entry, blocks, fit.tiling.thread_count(), &Call { y, x, planes, sweep })
+            .with_shared(fit.shared_bytes)
     }
 }
 

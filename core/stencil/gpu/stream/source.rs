@@ -18,6 +18,8 @@ const TEMPLATE: &str = include_str!("../../../../templates/stream.cu");
 /// The placeholders of the template, which documents them.
 #[derive(Serialize)]
 struct Holes {
+    cuts: String,
+    call: String,
     entry: String,
     depth: u32,
     lag: i32,
@@ -86,6 +88,8 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
     let cell = ["walk.plane(z)", "walk.rows[h]", "walk.column + walk.across(k)"]
         .map(|coordinate| format!("Offset({coordinate})"));
     let holes = Holes {
+        cuts: super::plan::Cuts::members(),
+        call: super::plan::Call::members(),
         entry: source.entry(),
         depth: tiling.depth,
         lag: footprint.lag,

@@ -6,9 +6,10 @@ use std::ops::RangeInclusive;
 
 use crate::cuda::Limits;
 use crate::cuda::writer::Struct;
+use crate::exec::SLICE;
+use crate::integrand::job::Job;
 use crate::integrand::method::{Method, Scheme};
 use crate::ir::{Cost, Function, Scalar, Value};
-use crate::pace::SLICE;
 
 /// The largest team.
 pub(super) const BLOCK: u32 = 256;
@@ -135,13 +136,8 @@ impl Workload {
     }
 
     /// The tiers that an integral goes through until one finishes it. After them comes the whole card.
-    pub(super) fn tiers(
-        &self,
-        len: usize,
-        evaluations: &RangeInclusive<u64>,
-        wish: Option<u32>,
-        limits: &Limits,
-    ) -> Vec<Tier> {
+    pub(super) fn tiers(&self, job: &Job, limits: &Limits) -> Vec<Tier> {
+        let (len, evaluations, wish) = (job.batch, &job.evaluations, job.wish.get());
         let first = match (wish, self.list) {
             (Some(..=32), _) => wish.map(u32::next_power_of_two),
             (Some(..=BLOCK), _) => Some(BLOCK),

@@ -1,24 +1,24 @@
 //! One call without its types: what it was given, how it becomes a job, and where that is sent.
 
-use std::sync::{Arc, LazyLock};
-
 use super::attempt::{Attempt, Solver};
 use super::check::check_room;
 use super::draft::{Draft, Problem};
-use super::job::{Compiled, Job};
-use super::rules::{self, Binder, Bound, Recipe};
+use super::job::Job;
+use super::rules::{self, Binder, Bound};
 use super::{Rule, gpu};
-use crate::cluster::{self, Facts, Ranks};
+use crate::cluster::Facts;
+use crate::exec::Executor;
+use crate::hook::Hook;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Constant, Scalar};
-use crate::memo::Memo;
-use crate::pace::Progress;
+use crate::memo::memo;
 use crate::storage::Storage;
 use crate::trace::Kernel;
 use crate::view::{Form, Inputs, Node};
 use crate::{Device, Result};
 
-pub(crate) struct Call<'a> {
+#[derive(Clone)]
+pub(crate) struct Op<'a> {
     pub(super) kernel: Kernel,
     /// The lower and the upper limit, then one for each later parameter.
     pub(super) arguments: Vec<Node<'a>>,
@@ -29,12 +29,10 @@ pub(crate) struct Call<'a> {
     pub(super) breakpoints: Vec<f64>,
     pub(super) seed: u64,
     pub(super) mode: FloatMode,
-    pub(super) progress: Option<Progress<'a>>,
-    pub(super) ranks: Option<&'a Ranks>,
-    pub(crate) wish: Option<u32>,
+    pub(crate) wish: Hook<u32>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> Op<'a> {
     pub(super) fn new(kernel: Kernel, arguments: Vec<Node<'a>>) -> Self {
         Self {
             kernel,
@@ -46,9 +44,7 @@ impl<'a> Call<'a> {
             breakpoints: Vec::new(),
             seed: 0,
             mode: FloatMode::Fast,
-            progress: None,
-            ranks: None,
-            wish: None,
+            wish: Hook::NONE,
         }
     }
 
@@ -60,20 +56,15 @@ impl<'a> Call<'a> {
         gpu::source(&job, job.inputs.device().limits())
     }
 
-    /// Runs a `method`, on this rank's share if the call is spread.
-    pub(super) fn by_item<R>(self, method: &str, run: impl FnOnce(Self) -> Result<R>) -> Result<R> {
-        let Some(ranks) = self.ranks else { return run(self) };
-        let facts = self
-            .shape()
-            .map(|shape| Facts::of_call(self.kernel, method).shape("the batch", &shape));
-        cluster::by_item(ranks, facts, || run(self))
+    /// If the call is spread, checks that each rank asks for this `method` of its share.
+    pub(super) fn agree(&self, method: &str, exec: Executor) -> Result<()> {
+        let Some(ranks) = exec.ranks else { return Ok(()) };
+        ranks.compare(&Facts::of_call(self.kernel, method).shape("the batch", &self.shape()?))
     }
 
-    pub(super) fn integrate(mut self, device: &Device) -> Result<Storage> {
-        let progress = self.progress.take();
-        let mut solver = Solver::new(&self, device, progress);
-        let found = solver.solve(Attempt::default())?;
-        solver.finish().map(|()| found)
+    pub(crate) fn integrate(&self, device: &Device, exec: Executor) -> Result<Storage> {
+        let found = Solver::new(self, device, exec).solve(Attempt::default())?;
+        exec.finish().map(|()| found)
     }
 
     /// The job of an attempt by a `rule`, which may be of no integrals, and the shape of its result.
@@ -113,17 +104,12 @@ impl<'a> Call<'a> {
             is_wide,
             digit: digit.map(|digit| inputs.push_sizes(&[digit.axis, digit.shift]).start),
         };
-        let compiled = compile(problem, recipe, &inputs)?;
-        check_room(&compiled.method, settings)?;
+        let method = memo((problem, recipe), |(problem, recipe)| {
+            recipe.write(Draft::new(problem, &inputs)?)
+        })?;
+        check_room(method, settings)?;
         let (len, batch) = (shape.iter().product(), batch.saturating_mul(1 << copies));
-        let wish = self.wish.filter(|_| copies == 0);
-        Ok((Job { compiled, inputs, len, batch, evaluations, wish }, shape))
+        let wish = if copies == 0 { self.wish } else { Hook::NONE };
+        Ok((Job { method, inputs, len, batch, evaluations, wish }, shape))
     }
-}
-
-fn compile(problem: Problem, recipe: Recipe, inputs: &Inputs) -> Result<Arc<Compiled>> {
-    static ALL: LazyLock<Memo<(Problem, Recipe), Compiled>> = LazyLock::new(Memo::default);
-    ALL.get((problem, recipe), |(problem, recipe)| {
-        Ok(Arc::new(Compiled::new(recipe.write(Draft::new(problem, inputs)?)?)))
-    })
 }

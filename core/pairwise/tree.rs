@@ -1,6 +1,7 @@
 //! The method that makes a pairwise sum a tree code.
 
-use super::Settings;
+use super::drivers::tree::Settings;
+use crate::hook::Hook;
 use crate::{Element, Pairwise};
 
 impl<Target, Source, Output: Element> Pairwise<'_, Target, Source, Output> {
@@ -31,7 +32,7 @@ impl<Target, Source, Output: Element> Pairwise<'_, Target, Source, Output> {
     /// # Ok::<(), tilefuse::Error>(())
     /// ```
     pub fn tree(mut self, tolerance: impl Into<f64>) -> Self {
-        self.call.tree = Some(Settings { tolerance: tolerance.into(), is_forced: false });
+        self.call.tree = Some(Settings { tolerance: tolerance.into(), forcing: Hook::NONE });
         self
     }
 }

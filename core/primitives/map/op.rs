@@ -1,79 +1,61 @@
-//! One elementwise call without its types: checks it, and sends it to a back end.
+//! One elementwise call without its types: checks it, and has a back end plan it.
 
 use std::cell::Cell;
 use std::iter;
-use std::sync::Arc;
 
 use super::compiled::{Compiled, Output, Signature};
 use super::{cpu, gpu};
-use crate::cluster::{self, Facts, Ranks};
-use crate::device::{Backend, note_cpu_call};
+use crate::cluster::Facts;
+use crate::device::note_cpu_call;
+use crate::exec::{Executor, Plan};
 use crate::ir::passes::FloatMode;
-use crate::pace::{self, Progress};
 use crate::storage::Storage;
 use crate::trace::Kernel;
-use crate::view::{Access, Operand, Region};
-use crate::view::{Form, Inputs, Kind, Node};
+use crate::view::{Access, Form, Inputs, Kind, Node, Operand, Region};
 use crate::{Error, ErrorKind, Result};
 
-pub(crate) struct Call<'a> {
+pub(crate) struct Op<'a> {
     pub(crate) kernel: Kernel,
     pub(crate) first: Operand<'a>,
     pub(crate) later: Vec<Node<'a>>,
     pub(crate) mode: FloatMode,
-    pub(crate) progress: Option<Progress<'a>>,
-    pub(crate) ranks: Option<&'a Ranks>,
 }
 
-/// A call that is checked and compiled, as a back end gets it.
+/// A call that is checked and lowered, as a back end gets it.
 pub(super) struct Job<'a> {
-    pub(super) compiled: Arc<Compiled>,
+    pub(super) compiled: &'static Compiled,
     pub(super) inputs: Inputs<'a>,
     pub(super) shape: Vec<usize>,
     /// If a run was cancelled, it did this many of the first items, and no others.
-    pub(super) finished: Cell<usize>,
+    pub(super) finished: Cell<u64>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> Op<'a> {
     pub(crate) fn cuda_source(&self) -> Result<String> {
-        gpu::source(
-            &Job::applying(self.kernel, self.mode, self.first.node(), &self.later)?.compiled,
-        )
+        gpu::source(Job::applying(self.kernel, self.mode, self.first.node(), &self.later)?.compiled)
     }
 
-    /// Runs a `method` that works out each item by itself, on this rank's share if the call is spread.
-    pub(crate) fn by_item<R>(
-        mut self,
-        method: &str,
-        run: impl FnOnce(Self) -> Result<R>,
-    ) -> Result<R> {
-        let Some(ranks) = self.ranks else { return run(self) };
+    /// If the call is spread, checks that each rank asks for this `method` of its share.
+    pub(crate) fn agree(&mut self, method: &str, exec: Executor) -> Result<()> {
+        let Some(ranks) = exec.ranks else { return Ok(()) };
         if let Access::Read(first) = &mut self.first.0 {
             ranks.place(first, &self.later);
         }
-        let shape = common_shape(self.kernel, &self.first.node(), &self.later);
-        let facts =
-            shape.map(|shape| Facts::of_call(self.kernel, method).shape("the items", &shape));
-        cluster::by_item(ranks, facts, || run(self))
+        let shape = common_shape(self.kernel, &self.first.node(), &self.later)?;
+        ranks.compare(&Facts::of_call(self.kernel, method).shape("the items", &shape))
     }
 
-    pub(crate) fn apply(self) -> Result<Storage> {
+    pub(crate) fn apply(self, exec: Executor) -> Result<Storage> {
         let job = Job::applying(self.kernel, self.mode, self.first.into_node(), &self.later)?;
         let mut output =
             Storage::allocate(job.inputs.device(), &job.shape, job.compiled.output_bytes)?;
-        job.run(&mut output, None, self.progress).map(|()| output)
+        exec.run(job.plan(&mut output, None)?)?;
+        Ok(output)
     }
 
     /// The call as a view, for another kernel to fuse.
     pub(crate) fn into_node(self) -> Node<'a> {
-        let Self { kernel, first, later, mode, ranks, .. } = self;
-        if ranks.is_some() {
-            let refusal = cluster::refusal(
-                "a kernel that is fused into another",
-                "move it to the outer call",
-            );
-            return Node { shape: Vec::new(), kind: Kind::Invalid(refusal) };
-        }
+        let Self { kernel, first, later, mode } = self;
         Node::from_parts(iter::once(first.into_node()).chain(later).collect(), |arguments| {
             match common_shape(kernel, &arguments[0], &arguments[1..]) {
                 Ok(shape) => Node { shape, kind: Kind::Map { kernel, mode, arguments } },
@@ -84,11 +66,11 @@ impl<'a> Call<'a> {
 }
 
 /// The items of a view that an elementwise kernel makes, as an array.
-pub(crate) fn stored(view: Node, progress: Option<Progress>) -> Result<Storage> {
+pub(crate) fn stored(view: Node, exec: Executor) -> Result<Storage> {
     match view.kind {
         Kind::Map { kernel, mode, mut arguments } => {
             let first = arguments.remove(0).into();
-            Call { kernel, first, later: arguments, mode, progress, ranks: None }.apply()
+            Op { kernel, first, later: arguments, mode }.apply(exec)
         }
         Kind::Invalid(error) => Err(error),
         _ => Err(Error::internal("a view with no kernel cannot be stored")),
@@ -104,11 +86,11 @@ pub(crate) fn apply_into(
 ) -> Result<()> {
     let first = Kind::On(output.device().clone(), Box::new(arguments[0].clone()));
     let first = Node::new(&arguments[0].shape, first);
-    Job::applying(kernel, mode, first, &arguments[1..])?.run(output, None, None)
+    Executor::QUIET.run(Job::applying(kernel, mode, first, &arguments[1..])?.plan(output, None)?)
 }
 
 impl<'a> Job<'a> {
-    pub(super) fn new(compiled: Arc<Compiled>, inputs: Inputs<'a>, shape: Vec<usize>) -> Self {
+    pub(super) fn new(compiled: &'static Compiled, inputs: Inputs<'a>, shape: Vec<usize>) -> Self {
         Self { compiled, inputs, shape, finished: Cell::new(0) }
     }
 
@@ -130,22 +112,21 @@ impl<'a> Job<'a> {
         self.shape.iter().product()
     }
 
-    pub(super) fn run(
-        &self,
-        output: &mut Storage,
+    /// The plan that fills `part` of `output`, or all of it.
+    pub(super) fn plan<'p>(
+        &'p self,
+        output: &'p mut Storage,
         part: Option<&Region>,
-        progress: Option<Progress>,
-    ) -> Result<()> {
+    ) -> Result<Plan<'p>> {
+        let device = self.inputs.device();
         // With no items, what is hoisted would be work that Rust would not have done.
         if self.len() == 0 {
-            return pace::finish(progress);
-        }
-        match self.inputs.device().backend() {
-            Backend::Cuda(device) => gpu::run(device, self, output, progress),
-            Backend::Cpu => {
-                note_cpu_call(self.compiled.kernel.name(), || gpu::source(&self.compiled))?;
-                cpu::run(self, output, part, progress)
-            }
+            Ok(Plan::nothing(device))
+        } else if device.is_gpu() {
+            gpu::plan(self, output)
+        } else {
+            note_cpu_call(self.compiled.kernel.name(), || gpu::source(self.compiled))?;
+            cpu::plan(self, output, part)
         }
     }
 }

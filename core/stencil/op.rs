@@ -10,9 +10,10 @@ use super::run::{self, MANY_STEPS, Outcome};
 use super::slabs::Spread;
 use super::window::index_of;
 use super::{borrowed, gpu};
-use crate::cluster::{Ranks, together};
+use crate::cluster::Ranks;
+use crate::exec::Executor;
+use crate::hook::Hook;
 use crate::ir::passes::FloatMode;
-use crate::pace::Progress;
 use crate::storage::Storage;
 use crate::trace::Kernel;
 use crate::view::Node;
@@ -37,7 +38,7 @@ impl<'a> From<Node<'a>> for Cells<'a> {
     }
 }
 
-pub(crate) struct Call<'a> {
+pub(crate) struct Op<'a> {
     pub(super) kernel: Kernel,
     pub(super) arguments: Vec<Cells<'a>>,
     pub(super) output: TypeId,
@@ -46,12 +47,10 @@ pub(crate) struct Call<'a> {
     pub(super) own_boundaries: Vec<(usize, Given)>,
     pub(super) first_step: u64,
     pub(super) mode: FloatMode,
-    pub(super) progress: Option<Progress<'a>>,
-    pub(super) ranks: Option<&'a Ranks>,
-    pub(crate) wish: Option<Wish>,
+    pub(crate) wish: Hook<Wish>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> Op<'a> {
     pub(super) fn new(kernel: Kernel, arguments: Vec<Cells<'a>>, output: TypeId) -> Self {
         Self {
             kernel,
@@ -61,9 +60,7 @@ impl<'a> Call<'a> {
             own_boundaries: Vec::new(),
             first_step: 0,
             mode: FloatMode::Fast,
-            progress: None,
-            ranks: None,
-            wish: None,
+            wish: Hook::NONE,
         }
     }
 
@@ -74,7 +71,7 @@ impl<'a> Call<'a> {
 
     pub(super) fn cuda_source(&self) -> Result<String> {
         let job = self.job_to_show()?;
-        let steps = if job.lowered().is_stepping { MANY_STEPS } else { 1 };
+        let steps = if job.lowered.is_stepping { MANY_STEPS } else { 1 };
         gpu::source(&job, job.inputs.device().limits(), steps)
     }
 
@@ -96,31 +93,30 @@ impl<'a> Call<'a> {
         self.arguments.iter().map(|argument| borrowed::readable(argument.operand.node())).collect()
     }
 
-    pub(super) fn apply(mut self) -> Result<Storage> {
-        let progress = self.progress.take();
-        together(self.ranks, || match self.several_ranks() {
-            Some(ranks) => self.spread(ranks, "apply", None, |spread| spread.apply(progress)),
+    pub(super) fn apply(self, exec: Executor) -> Result<Storage> {
+        match several_ranks(exec) {
+            Some(ranks) => self.spread(ranks, "apply", None, |spread| spread.apply(exec)),
             None => {
                 let Checked { job, shape, .. } = self.check(&self.nodes(), None, None)?;
-                run::apply(&job, &shape, progress)
+                run::apply(&job, &shape, exec)
             }
+        }
+    }
+
+    pub(super) fn steps(self, count: usize, exec: Executor) -> Result<()> {
+        self.with_grid("steps", exec, |ready, grid| {
+            ready.run(grid, count as u64, Watch::Nothing, exec).map(drop)
         })
     }
 
-    pub(super) fn steps(self, count: usize) -> Result<()> {
-        self.with_grid("steps", |ready, grid, progress| {
-            ready.run(grid, count as u64, Watch::Nothing, progress).map(drop)
-        })
-    }
-
-    pub(super) fn until(self, tolerance: f64, max: usize) -> Result<Outcome> {
-        self.with_grid("until", |ready, grid, progress| {
+    pub(super) fn until(self, tolerance: f64, max: usize, exec: Executor) -> Result<Outcome> {
+        self.with_grid("until", exec, |ready, grid| {
             if tolerance.is_nan() || tolerance < 0.0 {
                 let message =
                     format!("the tolerance of `until` must be 0 or more, not {tolerance}");
                 return Err(Error::new(ErrorKind::InvalidArgument, message));
             }
-            let check = ready.run(grid, max as u64, Watch::Change { tolerance }, progress)?;
+            let check = ready.run(grid, max as u64, Watch::Change { tolerance }, exec)?;
             // Without a check, either no step was allowed, or there is no cell to change.
             let unchecked = if max == 0 { f64::INFINITY } else { 0.0 };
             let (steps, change) = check.map_or((0, unchecked), |check| (check.steps, check.change));
@@ -128,9 +124,14 @@ impl<'a> Call<'a> {
         })
     }
 
-    pub(super) fn record(self, count: usize, cells: &[&[usize]]) -> Result<Storage> {
+    pub(super) fn record(
+        self,
+        count: usize,
+        cells: &[&[usize]],
+        exec: Executor,
+    ) -> Result<Storage> {
         let bytes = self.kernel.output().bytes();
-        self.with_grid("record", |ready, grid, progress| {
+        self.with_grid("record", exec, |ready, grid| {
             let cells = cells.iter().map(|cell| match &ready {
                 Ready::Whole(_) => index_of(cell, grid.shape()),
                 Ready::Slab(spread) => spread.index_of(cell),
@@ -142,41 +143,39 @@ impl<'a> Call<'a> {
             } else {
                 Watch::Cells { cells, into: &mut seen }
             };
-            ready.run(grid, count as u64, watch, progress)?;
+            ready.run(grid, count as u64, watch, exec)?;
             Ok(seen)
         })
-    }
-
-    /// One rank has the whole grid, so its call is a plain one.
-    fn several_ranks(&self) -> Option<&'a Ranks> {
-        self.ranks.filter(|ranks| ranks.size > 1)
     }
 
     /// Checks a call of a `method` that steps, and hands it to `run` with its grid.
     fn with_grid<R>(
         mut self,
         method: &str,
-        run: impl FnOnce(Ready, &mut Storage, Option<Progress>) -> Result<R>,
+        exec: Executor,
+        run: impl FnOnce(Ready, &mut Storage) -> Result<R>,
     ) -> Result<R> {
-        together(self.ranks, || {
-            let (stepped, progress) = (self.stepped()?, self.progress.take());
-            let operand = &mut self.arguments[stepped].operand;
-            // The job must not borrow the grid, so what stands in for it has only its shape and device.
-            let taken = Node::place_of(&operand.node());
-            let Access::Write(grid, None) = mem::replace(operand, taken.into()).0 else {
-                return Err(Error::internal("the grid that is stepped cannot be written"));
-            };
-            let layout = self.kernel.output();
-            let start =
-                |ready: Ready| borrowed::stepped(grid, &layout, |grid| run(ready, grid, progress));
-            match self.several_ranks() {
-                Some(ranks) => {
-                    self.spread(ranks, method, Some(stepped), |spread| start(Ready::Slab(spread)))
-                }
-                None => start(Ready::Whole(self.check(&self.nodes(), Some(stepped), None)?.job)),
+        let stepped = self.stepped()?;
+        let operand = &mut self.arguments[stepped].operand;
+        // The job must not borrow the grid, so what stands in for it has only its shape and device.
+        let taken = Node::place_of(&operand.node());
+        let Access::Write(grid, None) = mem::replace(operand, taken.into()).0 else {
+            return Err(Error::internal("the grid that is stepped cannot be written"));
+        };
+        let layout = self.kernel.output();
+        let start = |ready: Ready| borrowed::stepped(grid, &layout, |grid| run(ready, grid));
+        match several_ranks(exec) {
+            Some(ranks) => {
+                self.spread(ranks, method, Some(stepped), |spread| start(Ready::Slab(spread)))
             }
-        })
+            None => start(Ready::Whole(self.check(&self.nodes(), Some(stepped), None)?.job)),
+        }
     }
+}
+
+/// One rank has the whole grid, so its call is a plain one.
+fn several_ranks(exec: Executor<'_>) -> Option<&Ranks> {
+    exec.ranks.filter(|ranks| ranks.size > 1)
 }
 
 /// A call that is checked, and can step its grid.
@@ -191,11 +190,11 @@ impl Ready<'_> {
         grid: &mut Storage,
         total: u64,
         watch: Watch,
-        progress: Option<Progress>,
+        exec: Executor,
     ) -> Result<Option<Check>> {
         match self {
-            Self::Whole(job) => run::steps(&job, grid, &mut None, total, watch, progress),
-            Self::Slab(spread) => spread.run(grid, total, watch, progress),
+            Self::Whole(job) => run::steps(&job, grid, &mut None, total, watch, exec),
+            Self::Slab(spread) => spread.run(grid, total, watch, exec),
         }
     }
 }

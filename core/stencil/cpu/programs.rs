@@ -5,7 +5,7 @@ use crate::cpu::{Frame, Program, Slot};
 use crate::ir::{Builder, Compare, Function, Scalar, passes};
 use crate::stencil::lowered::Lowered;
 
-pub(super) struct Plan {
+pub(super) struct Programs {
     pub(super) frame: Frame,
     /// `(arguments, step) -> uniforms`.
     pub(super) prepare: Program,
@@ -27,7 +27,7 @@ pub(super) struct Plan {
     pub(super) cost: f64,
 }
 
-impl Plan {
+impl Programs {
     pub(super) fn new(lowered: &Lowered) -> Result<Self> {
         let mut frame = Frame::new();
         let (prepare, uniform_count) = (&lowered.prepare, lowered.prepare.results.len());

@@ -1,25 +1,22 @@
 //! Turns lists about, so that each source has the list of the targets that meet it.
 
 use std::panic::Location;
+use std::sync::Arc;
 
-use super::{Cuts, Lists};
 use crate::ir::{Scalar, TrapSite};
+use crate::pairwise::domain::{Lists, read};
+use crate::spatial::lists::Cuts;
 use crate::storage::{Storage, host};
 use crate::trace::Kernel;
 use crate::view::{Kind, Node};
-use crate::{Device, Error, Result};
+use crate::{Device, Result};
 
 pub(crate) struct Transposed<'a> {
     /// What has a list for each of its items.
     pub(crate) sources: Node<'a>,
-    order: Order<'a>,
-}
-
-enum Order<'a> {
-    /// The targets are in order already.
-    Kept(&'a Cuts),
-    /// The `u64` index of each target in the lists.
-    Gathered(Box<Cuts>, Storage),
+    cuts: Arc<Cuts>,
+    /// The `u64` index of each target in the lists, unless they are in order already.
+    order: Option<Storage>,
 }
 
 impl<'a> Lists<'a> {
@@ -34,7 +31,8 @@ impl<'a> Lists<'a> {
         let Some((numbers, scalar)) = &self.numbers else {
             return Ok(Transposed {
                 sources: items.clone(),
-                order: Order::Kept(self.cuts.transposed()?),
+                cuts: self.cuts.transposed()?,
+                order: None,
             });
         };
         let numbers = read(numbers, *scalar)?;
@@ -71,53 +69,27 @@ impl<'a> Lists<'a> {
         offsets.pop();
         let mut indices = Storage::allocate(device, &[targets.len()], size_of::<u64>())?;
         indices.store(|place| targets[place])?;
-        Ok(Transposed {
-            sources,
-            order: Order::Gathered(Box::new(Cuts::of_lists(offsets)?), indices),
-        })
-    }
-}
-
-impl Lists<'_> {
-    /// The index that the item at a `place` in the lists has where it came from.
-    pub(crate) fn number_at(&self, place: u64) -> Result<u64> {
-        let Some((numbers, scalar)) = &self.numbers else { return Ok(place) };
-        Ok(read(numbers, *scalar)?[place as usize])
+        Ok(Transposed { sources, cuts: Arc::new(Cuts::of_lists(offsets)?), order: Some(indices) })
     }
 }
 
 impl Transposed<'_> {
     /// Whether the pairs of equal index are still in the lists.
     pub(crate) fn leaves_skipping(&self) -> bool {
-        matches!(self.order, Order::Kept(_))
+        self.order.is_none()
     }
 
     /// The lists, and the `targets` in a row as they cut them.
     pub(crate) fn over<'b>(&'b self, targets: Node<'b>) -> (Lists<'b>, Node<'b>) {
-        match &self.order {
-            Order::Kept(cuts) => (Lists { cuts, numbers: None, numbered: 0 }, targets),
-            Order::Gathered(cuts, order) => {
-                let (indices, numbered) = (Node::array(order), targets.len());
-                let numbers = Some((indices.clone(), Scalar::U64));
-                let gathered = targets.gather(indices, Scalar::U64, Location::caller());
-                (Lists { cuts, numbers, numbered }, gathered)
-            }
-        }
-    }
-}
-
-/// The indices in an array. A negative one becomes too large.
-fn read(indices: &Node, scalar: Scalar) -> Result<Vec<u64>> {
-    let Kind::Array(array) = indices.kind else { return Err(Error::internal("lists of no array")) };
-    let mut all = host::with_capacity(array.len())?;
-    macro_rules! load {
-        ($($scalar:ident: $integer:ty),*) => {
-            match scalar {
-                $(Scalar::$scalar => array.load(|_, index: $integer| all.push(index as u64)),)*
-                _ => array.load(|_, index| all.push(index)),
-            }
+        let cuts = Arc::clone(&self.cuts);
+        let Some(order) = &self.order else {
+            return (Lists { cuts, numbers: None, numbered: 0 }, targets);
         };
+        let (indices, numbered) = (Node::array(order), targets.len());
+        let numbers = Some((indices.clone(), Scalar::U64));
+        (
+            Lists { cuts, numbers, numbered },
+            targets.gather(indices, Scalar::U64, Location::caller()),
+        )
     }
-    load!(U8: u8, U16: u16, U32: u32, I8: i8, I16: i16, I32: i32)?;
-    Ok(all)
 }

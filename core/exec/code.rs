@@ -1,0 +1,71 @@
+//! The one cache of compiled CUDA, by lowered kernel, template parameters and device.
+
+use std::hash::Hash;
+use std::sync::{Arc, Weak};
+
+use crate::cuda::writer::Names;
+use crate::cuda::{self, Gpu, Module};
+use crate::memo::memo;
+use crate::{Device, Error, Result};
+
+/// A translation unit.
+pub(crate) struct Source {
+    /// For people to read. Each kernel is called `{name}_{entry}`.
+    pub(crate) name: &'static str,
+    pub(crate) entries: &'static [&'static str],
+    pub(crate) text: String,
+}
+
+/// A [`Source`] that is loaded on a GPU.
+pub(crate) struct Code {
+    gpu: Weak<Gpu>,
+    module: Arc<Module>,
+    entries: &'static [&'static str],
+}
+
+/// One kernel of some [`Code`].
+#[derive(Clone, Copy)]
+pub(crate) struct Entry {
+    code: &'static Code,
+    name: &'static str,
+}
+
+impl Code {
+    /// `key` holds all that the source depends on. Each place that calls this has keys of its own.
+    #[track_caller]
+    pub(crate) fn load(
+        device: &Device,
+        key: impl Eq + Hash + Send + Sync + 'static,
+        write: impl FnOnce() -> Result<Source>,
+    ) -> Result<&'static Self> {
+        let gpu = device.gpu()?;
+        memo((gpu.id(), key), |_| {
+            let Source { name, entries, text } = write()?;
+            let names: Vec<_> =
+                entries.iter().map(|entry| format!("{}_{entry}", Names::spell(name))).collect();
+            let module =
+                gpu.load(name, &text, &names.iter().map(String::as_str).collect::<Vec<_>>())?;
+            Ok(Self { gpu: Arc::downgrade(gpu), module, entries })
+        })
+    }
+
+    pub(crate) fn entry(&'static self, name: &'static str) -> Entry {
+        Entry { code: self, name }
+    }
+}
+
+impl Entry {
+    /// How many blocks of this size the GPU holds at once.
+    pub(crate) fn resident_blocks(self, threads: u32, shared_bytes: u32) -> Result<u32> {
+        let (gpu, module, number) = self.open()?;
+        gpu.blocks_at_once(module, number, cuda::Launch { blocks: 1, threads, shared_bytes })
+    }
+
+    pub(super) fn open(self) -> Result<(Arc<Gpu>, &'static Module, usize)> {
+        let number = self.code.entries.iter().position(|&name| name == self.name);
+        let found = self.code.gpu.upgrade().zip(number);
+        let (gpu, number) =
+            found.ok_or_else(|| Error::internal("a launch names a kernel that is not loaded"))?;
+        Ok((gpu, &self.code.module, number))
+    }
+}

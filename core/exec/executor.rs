@@ -1,0 +1,117 @@
+//! Runs a plan's steps on its device.
+
+use std::ops::{ControlFlow, Range};
+
+use bytemuck::Pod;
+
+use super::plan::Step;
+use super::progress::Monitor;
+use super::slicer::Slicer;
+use super::{Launch, Plan, TrapWord, break_if};
+use crate::Result;
+use crate::cluster::Ranks;
+use crate::cuda::{self, Memory};
+use crate::storage::host;
+
+/// The most blocks in a grid.
+const MOST_BLOCKS: u64 = 1 << 30;
+
+/// Runs the plans of one call, or of a part of one.
+#[derive(Clone, Copy)]
+pub(crate) struct Executor<'a> {
+    /// Those that the call is spread over.
+    pub(crate) ranks: Option<&'a Ranks>,
+    pub(super) monitor: Option<Monitor<'a>>,
+    /// The part of the call's progress that its plans make.
+    pub(super) span: [f64; 2],
+}
+
+impl Executor<'_> {
+    /// For a small part of a call, which runs on this rank alone and reports nothing.
+    pub(crate) const QUIET: Self = Self { ranks: None, monitor: None, span: [0.0, 1.0] };
+
+    /// A short plan that cannot trap, and that nobody watches, is only queued.
+    pub(crate) fn run(self, mut plan: Plan) -> Result<()> {
+        let Plan { device, steps, pace, trap, .. } = &mut plan;
+        let units = steps.iter().map(|step| match step {
+            Step::Sliced(launch, _) => launch.blocks(),
+            Step::Tasks(units, _) => *units,
+            _ => 0,
+        });
+        let mut slicer = Slicer::new(self, device, units.fold(0, u64::saturating_add), *pace);
+        for step in steps {
+            match step {
+                Step::Launch(launch) => queue(launch, 0..launch.blocks())?,
+                Step::Sliced(launch, finished) => slicer.run(launch.blocks(), |blocks| {
+                    queue(launch, blocks.clone())?;
+                    let Some(finished) = finished else { return Ok(ControlFlow::Continue(())) };
+                    finished.set(launch.units.end.min(blocks.end * launch.units_per_block));
+                    Ok(break_if(blocks.end < launch.blocks() && trap.read()?.is_some()))
+                })?,
+                Step::Tasks(units, work) => slicer.run(*units, |units| work(units, self))?,
+                Step::CheckTrap(error) => {
+                    self.take_trap(trap)?.map_or(Ok(()), |(item, site)| Err(error(item, site)))?
+                }
+                Step::Host(work) => work(self)?,
+            }
+        }
+        self.finish()
+    }
+
+    /// Queues a short launch of a host step.
+    pub(crate) fn launch(self, mut launch: Launch) -> Result<()> {
+        let blocks = launch.blocks();
+        queue(&mut launch, 0..blocks)
+    }
+
+    /// The same as a cooperative launch, whose blocks can wait for each other. If the GPU cannot run
+    /// them all at once, it queues nothing and gives `false`.
+    pub(crate) fn launch_cooperative(self, launch: Launch) -> Result<bool> {
+        let (gpu, module, entry) = launch.entry.open()?;
+        gpu.launch_together(module, entry, geometry(&launch, launch.blocks()), &launch.args.words)
+    }
+
+    /// Copies to the start of `memory`, after all queued work.
+    pub(crate) fn write<T: Pod>(self, memory: &Memory, items: &[T]) -> Result<()> {
+        memory.gpu().write(memory, 0, bytemuck::cast_slice(items))
+    }
+
+    /// Queues a copy of the first `bytes` of `from`.
+    pub(crate) fn copy(self, to: &Memory, from: &Memory, bytes: usize) -> Result<()> {
+        to.gpu().copy(to, 0, from, 0..bytes)
+    }
+
+    /// Waits for all queued work, and gives the first `len` items of `memory`.
+    pub(crate) fn read<T: Pod>(self, memory: &Memory, len: usize) -> Result<Vec<T>> {
+        let mut items = host::zeroed(len)?;
+        memory.gpu().read(memory, 0, bytemuck::cast_slice_mut(&mut items)).map(|()| items)
+    }
+
+    /// Waits for all queued work. Gives the lowest item that trapped and its site, and forgets those.
+    pub(crate) fn take_trap(self, word: &TrapWord) -> Result<Option<(u64, u32)>> {
+        word.read()?.map(|trap| word.clear().map(|()| trap)).transpose()
+    }
+}
+
+fn queue(launch: &mut Launch, blocks: Range<u64>) -> Result<()> {
+    let (gpu, module, entry) = launch.entry.open()?;
+    let most = if launch.args.first_unit.is_some() { MOST_BLOCKS } else { u64::MAX };
+    for first in blocks.clone().step_by(most as usize) {
+        let end = blocks.end.min(first.saturating_add(most));
+        for (place, block) in [(launch.args.first_unit, first), (launch.args.end_unit, end)] {
+            let Some(place) = place else { continue };
+            launch.args.words[place] =
+                launch.units.end.min(launch.units.start + block * launch.units_per_block);
+        }
+        gpu.launch(module, entry, geometry(launch, end - first), &launch.args.words)?;
+    }
+    Ok(())
+}
+
+fn geometry(launch: &Launch, blocks: u64) -> cuda::Launch {
+    cuda::Launch {
+        blocks: blocks as u32,
+        threads: launch.threads,
+        shared_bytes: launch.shared_bytes,
+    }
+}

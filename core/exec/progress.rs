@@ -1,0 +1,137 @@
+//! Tells the user's callback how far a call is, and ends the call if that breaks.
+
+use std::cell::RefCell;
+use std::ops::{ControlFlow, Range};
+use std::time::Instant;
+
+use super::{Executor, SLICE};
+use crate::cluster::{Ranks, together};
+use crate::{Error, ErrorKind, Result};
+
+/// What every builder has beside its operation.
+#[derive(Default)]
+pub(crate) struct Options<'a> {
+    pub(crate) progress: Option<Box<dyn FnMut(f64) -> ControlFlow<()> + 'a>>,
+    pub(crate) ranks: Option<&'a Ranks>,
+}
+
+/// Takes a fraction of the whole call.
+pub(super) type Monitor<'a> = &'a dyn Fn(f64, When) -> Result<()>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum When {
+    Now,
+    /// If the callback has not been called for a [`SLICE`].
+    IfDue,
+}
+
+impl Options<'_> {
+    /// Runs a call. If it is spread, it fails on all ranks or on none.
+    pub(crate) fn execute<T>(self, call: impl FnOnce(Executor) -> Result<T>) -> Result<T> {
+        let Self { progress, ranks } = self;
+        let monitor = progress.map(|callback| {
+            let state = RefCell::new((callback, 0.0_f64, Instant::now()));
+            move |fraction: f64, when| {
+                let (callback, last, time) = &mut *state.borrow_mut();
+                // The fractions that the user sees rise, and only the last is 1.
+                let fraction = fraction.max(last.next_up());
+                if fraction > 1.0
+                    || when == When::IfDue && (fraction == 1.0 || time.elapsed() < SLICE)
+                {
+                    return Ok(());
+                }
+                let flow = callback(fraction);
+                (*last, *time) = (fraction, Instant::now());
+                if flow.is_continue() {
+                    return Ok(());
+                }
+                let message =
+                    format!("cancelled by the progress callback at {:.0}%", 100.0 * fraction);
+                Err(Error::new(ErrorKind::Cancelled, message))
+            }
+        });
+        let monitor = monitor.as_ref().map(|monitor| monitor as Monitor);
+        together(ranks, || call(Executor { ranks, monitor, ..Executor::QUIET }))
+    }
+}
+
+impl Executor<'_> {
+    pub(crate) fn is_watched(self) -> bool {
+        self.monitor.is_some()
+    }
+
+    /// For work that makes this `part` of the executor's progress.
+    pub(crate) fn within(self, part: Range<f64>) -> Self {
+        Self { span: [part.start, part.end].map(|fraction| self.of_call(fraction)), ..self }
+    }
+
+    /// For the part of this `number`, of so many equal ones.
+    pub(crate) fn part(self, number: usize, parts: usize) -> Self {
+        self.within(number as f64 / parts as f64..(number + 1) as f64 / parts as f64)
+    }
+
+    /// For work that reports nothing, and so cannot be cancelled.
+    pub(crate) fn unwatched(self) -> Self {
+        Self { monitor: None, ..self }
+    }
+
+    /// Runs `work` in slices, and calls `between` after each.
+    pub(crate) fn calling<T>(self, between: &dyn Fn(), work: impl FnOnce(Executor) -> T) -> T {
+        let monitor = |fraction, when| {
+            between();
+            self.monitor.map_or(Ok(()), |monitor| monitor(fraction, when))
+        };
+        work(Executor { monitor: Some(&monitor), ..self })
+    }
+
+    /// For a host step that knows how far it is. It fails if the user cancels.
+    pub(crate) fn report(self, fraction: f64) -> Result<()> {
+        self.tell(fraction, When::Now)
+    }
+
+    /// The same, if there has been no report for a slice of time.
+    pub(crate) fn report_if_due(self, fraction: f64) -> Result<()> {
+        self.tell(fraction, When::IfDue)
+    }
+
+    /// Keeps the callback hearing from a step that cannot say how far it is.
+    pub(crate) fn poll(self) -> Result<()> {
+        self.report_if_due(0.0)
+    }
+
+    /// Reports that the executor's part is done.
+    pub(crate) fn finish(self) -> Result<()> {
+        self.report(1.0)
+    }
+
+    fn tell(self, fraction: f64, when: When) -> Result<()> {
+        self.monitor.map_or(Ok(()), |monitor| monitor(self.of_call(fraction), when))
+    }
+
+    fn of_call(self, fraction: f64) -> f64 {
+        let [start, end] = self.span;
+        end - (1.0 - fraction) * (end - start)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_poll_speaks_only_after_a_silence_and_can_cancel() {
+        let mut fractions = Vec::new();
+        let callback = |fraction| {
+            fractions.push(fraction);
+            super::super::break_if(fractions.len() == 2)
+        };
+        let outcome = Options { progress: Some(Box::new(callback)), ranks: None }.execute(|exec| {
+            exec.part(1, 4).finish()?;
+            exec.poll()?;
+            std::thread::sleep(SLICE);
+            exec.poll()
+        });
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Cancelled);
+        assert_eq!(fractions, [0.5, 0.5_f64.next_up()]);
+    }
+}

@@ -1,0 +1,71 @@
+//! Calls that take several plain ones: by a `tree`, round a `ring` of ranks, or with the sides `transposed`.
+
+mod ring;
+mod transposed;
+mod transposed_lists;
+pub(crate) mod tree;
+
+use super::domain::Domain;
+use super::op::Op;
+use crate::cluster::refusal;
+use crate::exec::Executor;
+use crate::loops::columns;
+use crate::reduce::{Reducer, Request};
+use crate::storage::Storage;
+use crate::{Error, ErrorKind, Result};
+
+/// All that a builder was told of its pairs.
+#[derive(Clone)]
+pub(crate) struct Call<'a> {
+    pub(crate) op: Op<'a>,
+    pub(crate) tree: Option<tree::Settings>,
+    /// Whether gradients are those of `log_sum_exp`.
+    pub(crate) is_through_logarithm: bool,
+}
+
+impl Call<'_> {
+    pub(crate) fn cuda_source(&self, request: &Request) -> Result<String> {
+        self.tree.map_or_else(
+            || self.op.cuda_source(request),
+            |tree| tree.cuda_source(&self.op, request),
+        )
+    }
+
+    pub(crate) fn run(mut self, request: &Request, exec: Executor) -> Result<Storage> {
+        self.prepare_spread(exec)?;
+        if self.is_through_logarithm && request.reducer != Reducer::LogSumExp {
+            let message =
+                "`through_log_sum_exp` is for gradients; for the values, call `log_sum_exp`";
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        match (self.tree, exec.ranks.filter(|ranks| ranks.size > 1)) {
+            (Some(tree), _) => tree.sum(&self.op, request, exec).map(|(output, _)| output),
+            (None, None) => self.op.run(request, exec),
+            (None, Some(ranks)) => {
+                columns::in_passes(self.op.kernel, request, exec, |pass, exec| {
+                    ring::pass(&self.op, ranks, pass, exec)
+                })
+            }
+        }
+    }
+
+    /// Refuses what cannot be spread.
+    pub(super) fn prepare_spread(&mut self, exec: Executor) -> Result<()> {
+        let Some(ranks) = exec.ranks else { return Ok(()) };
+        if self.tree.is_some() {
+            return Err(refusal(
+                "`tree`",
+                "take the direct sum, or give each rank all the sources",
+            ));
+        } else if let Domain::Lists(_) = self.op.domain {
+            return Err(refusal(
+                "lists of sources",
+                "each rank holds its targets' lists, so leave it out",
+            ));
+        }
+        let (targets, others) = self.op.arguments.split_at_mut(1);
+        ranks.place(&mut targets[0], others);
+        self.op.is_share = ranks.size > 1;
+        Ok(())
+    }
+}

@@ -1,0 +1,31 @@
+//! The loop over lists in compressed sparse rows. For a GPU, `tables` deal them out to warps once. The `cpu`
+//! loop deals them out as it goes.
+
+mod cpu;
+mod gpu;
+mod tables;
+
+use crate::Result;
+use crate::exec::Plan;
+use crate::loops::{Job, OnTrap, Skeleton};
+use crate::spatial::lists::Cuts;
+use crate::storage::Storage;
+
+impl Skeleton for Cuts {
+    fn source(&self, job: &Job) -> Result<String> {
+        gpu::cuda_source(job)
+    }
+
+    fn plan<'a>(
+        &'a self,
+        job: &'a Job,
+        output: &'a mut Storage,
+        on_trap: OnTrap<'a>,
+    ) -> Result<Plan<'a>> {
+        if job.device().is_gpu() {
+            gpu::plan(self, job, output, on_trap)
+        } else {
+            cpu::plan(self, job, output, on_trap)
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Cell lists: the sources, sorted by the slots of a [`Grid`].
+
+mod grid;
+
+use rayon::prelude::*;
+
+pub(crate) use self::grid::Grid;
+use crate::cuda::Memory;
+use crate::exec::Executor;
+use crate::primitives::sort::{Sorted, sort};
+use crate::storage::host;
+use crate::{Device, Result};
+
+/// On a GPU. Its arrays are those of `templates/cells.cu`.
+pub(crate) struct CellList {
+    /// `None` if it is that of the sources.
+    target_order: Option<Memory>,
+    pub(crate) sources: Sorted,
+    pub(crate) windows: Memory,
+    pub(crate) rows: Memory,
+}
+
+impl CellList {
+    /// From each item's slot, and how many there are. Targets are sorted too, so that the threads of a warp
+    /// read the same sources. They have no slots if theirs are the same as the sources'.
+    pub(crate) fn new(
+        (device, grid): (&Device, &Grid),
+        targets: Option<(Memory, usize)>,
+        sources: Memory,
+        [windows, rows]: [Memory; 2],
+        exec: Executor,
+    ) -> Result<Self> {
+        let sorted = |(slots, len)| sort(device, slots, len, grid.slots, exec);
+        let target_order = targets.map(sorted).transpose()?.map(|sorted| sorted.order);
+        Ok(Self { target_order, sources: sorted((sources, grid.sources as usize))?, windows, rows })
+    }
+
+    pub(crate) fn target_order(&self) -> &Memory {
+        self.target_order.as_ref().unwrap_or(&self.sources.order)
+    }
+}
+
+/// On the host: the sources in the order of their slots, and then of their indices.
+pub(crate) struct HostCellList {
+    grid: Grid,
+    members: Vec<Member>,
+    /// Where each slot's members start, and then where the last end.
+    starts: Vec<u32>,
+}
+
+struct Member {
+    reduced: [f64; 3],
+    index: u32,
+    row: u32,
+}
+
+impl HostCellList {
+    pub(crate) fn new(grid: Grid, mut positions: Vec<[f64; 3]>, exec: Executor) -> Result<Self> {
+        positions.par_iter_mut().for_each(|position| *position = grid.reduce(*position));
+        let mut places = host::with_capacity(positions.len())?;
+        places.par_extend(positions.par_iter().enumerate().map(|(index, &reduced)| {
+            let (slot, row) = grid.place(reduced);
+            (slot, index as u32, row)
+        }));
+        exec.poll()?;
+        places.par_sort_unstable();
+        exec.poll()?;
+        let mut starts = host::zeroed::<u32>(grid.slots as usize + 1)?;
+        places.iter().for_each(|&(slot, ..)| starts[slot as usize + 1] += 1);
+        (1..starts.len()).for_each(|slot| starts[slot] += starts[slot - 1]);
+        let mut members = host::with_capacity(places.len())?;
+        members.par_extend((places.par_iter()).map(|&(_, index, row)| Member {
+            reduced: positions[index as usize],
+            index,
+            row,
+        }));
+        Ok(Self { grid, members, starts })
+    }
+
+    /// Once each, the sources that count for a target, and perhaps some just beyond the cutoff.
+    pub(crate) fn near(&self, target: [f64; 3]) -> impl Iterator<Item = u32> {
+        let may_count = self.grid.sieve(target);
+        self.grid.runs(self.grid.window(target)).flat_map(move |(slots, row)| {
+            let [start, end] = [slots.start, slots.end].map(|k| self.starts[k as usize] as usize);
+            (self.members[start..end].iter())
+                .filter(move |one| row.is_none_or(|row| one.row == row) && may_count(one.reduced))
+                .map(|one| one.index)
+        })
+    }
+}
