@@ -72,7 +72,7 @@ impl Tally {
 
 #[test]
 fn the_error_covers_the_truth_whatever_the_status() -> Result<()> {
-    let (len, ample) = (sweep_len(2, 100), sweep_len(1 << 19, 1 << 21));
+    let (len, ample) = (sweep_len(2, 100), 1 << 21);
     for device in real_devices() {
         let (mut tally, mut random) = (Tally::default(), fastrand::Rng::with_seed(1));
         tally.add_peaks::<f64, 5, 1>(&device, (len, ample), 0.003)?;
@@ -94,7 +94,8 @@ fn the_error_covers_the_truth_whatever_the_status() -> Result<()> {
             Normal::<f64, 5>::new(centre, widths, 1.0 - between(&mut random, 1e-3, 1.0))
         })?;
         let call = normal::over::<f64, 5>([-INF; 5], [INF; 5], &ridges).rel_tol(5e-3);
-        tally.add("ridges", call.max_evaluations(ample).integrate(&device)?, |_| 1.0);
+        let call = call.max_evaluations(sweep_len(1 << 18, ample));
+        tally.add("ridges", call.integrate(&device)?, |_| 1.0);
         let lines = device.from_fn([len], |_| {
             (array::from_fn(|_| random.f64()), between(&mut random, 1e-4, 0.1))
         })?;
