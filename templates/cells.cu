@@ -1,14 +1,15 @@
-{#- The loop over cell lists. It follows stages.cu, and runs after locate.cu and sort.cu.
+{#- The loop over cell lists. It follows the stages, and runs after locate.cu and sort.cu.
 
     grid          the text of grid.cu
     threads, run, queue, sieved, source_bytes
     padding       the offsets of the bytes of a Source that no member has
-    skip_self     whether the pairs of equal index are left out
+    skip_self     SKIPS_SELF
 -#}
 constexpr u32 THREADS = {{ threads }};
 constexpr u32 QUEUE = {{ queue }};  // near sources that a thread can hold
 constexpr u32 RUN = {{ run }};  // those that it adds at a time, before it settles its sums
 constexpr u32 SIEVED = {{ sieved }};  // sources that it tests at a time
+constexpr bool SKIPS_SELF = {{ skip_self }};  // whether the pairs of equal index are left out
 static_assert(sizeof(Source) == {{ source_bytes }}, "the host allocates the sorted sources");
 
 {{ grid }}
@@ -23,7 +24,7 @@ struct Call {
     const Window* windows;  // by index
     const u32* source_slots;  // sorted
     const u32* source_order;
-    u32* rows;  // by index{% if skip_self %}, until each is replaced by the source's sorted place{% endif %}
+    u32* rows;  // by index; with SKIPS_SELF, each is replaced by the source's sorted place
     u32* starts;  // where each slot's sources start, and then where the last end
     Label* labels;  // sorted
     Source* sources;  // sorted
@@ -38,17 +39,10 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_arrange(const C
     if (place < call.grid.sources) {
         const u32 index = call.source_order[place];
         call.labels[place] = {index, call.rows[index]};
-{%- if skip_self %}
-        call.rows[index] = place;
-{%- endif %}
+        if constexpr (SKIPS_SELF) call.rows[index] = place;
+        // Wide loads read any padding along with the members, so it is written too.
         call.sources[place] = load_source(call.inputs, load_uniform(call.inputs), index);
-{%- if padding %}
-        // Wide loads read the padding along with the members, so it is written too.
-        volatile u8* bytes = reinterpret_cast<volatile u8*>(call.sources + place);
-{%- for offset in padding %}
-        bytes[{{ offset }}] = 0;
-{%- endfor %}
-{%- endif %}
+        reinterpret_cast<volatile u8*>(call.sources + place)[{{ padding[] }}] = 0;
     }
     if (place <= call.grid.slots) {
         u32 low = 0, high = u32(call.grid.sources);
@@ -68,18 +62,12 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
     const bool is_real = place < call.targets;
     const u32 index = call.target_order[min(place, call.targets - 1)];
     const Window window = call.windows[index];
-{%- if skip_self %}
-    const u32 own_place = call.rows[index];
-{%- endif %}
+    const u32 own_place = SKIPS_SELF ? call.rows[index] : 0;
     const Uniform uniform = load_uniform(call.inputs);
     const Target target = load_target(call.inputs, uniform, index);
     State state = identity();
-{%- if traps %}
     u64 lowest_trap = ~0ull;  // the source, then the site
-{%- endif %}
-{%- if counts %}
-    begin_counts();
-{%- endif %}
+    if constexpr (IS_HISTOGRAM) begin_counts();
 
     // A window of more rows than there are sources is one run of all slots, whatever their rows.
     const u64 window_rows = u64(window.count[1]) * window.count[2];
@@ -103,12 +91,8 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
             top -= THREADS;
             const Source source = next;
             next = call.sources[queues[top == bottom ? top : top - THREADS]];
-{%- if traps %}
             const u32 site = add_pair(call.inputs, uniform, target, source, state);
-            if (site != 0) lowest_trap = min(lowest_trap, u64(call.labels[queues[top]].index) << 32 | site);
-{%- else %}
-            add_pair(call.inputs, uniform, target, source, state);
-{%- endif %}
+            if (CAN_TRAP && site != 0) lowest_trap = min(lowest_trap, u64(call.labels[queues[top]].index) << 32 | site);
         } while (top != bottom);
         state = settle(state);
     };
@@ -143,7 +127,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
             for (u32 k = 0; k < SIEVED; ++k, step += lanes) {
                 at[k] = min(step + (step < len ? start : restart - len), last_source);
                 sources[k] = call.sources[at[k]];
-                is_near[k] = step < total{% if skip_self %} && at[k] != own_place{% endif %};
+                is_near[k] = step < total && (!SKIPS_SELF || at[k] != own_place);
             }
             // The compiler moves no load past this, so they all wait at once.
             __syncwarp();
@@ -160,17 +144,16 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
             }
         } while (__any_sync(~0u, step < total));
     }
-{% if traps %}
-    for (int distance = lanes / 2; distance > 0; distance /= 2)
-        lowest_trap = min(lowest_trap, shuffle_down(lowest_trap, distance, lanes));
-    if (lane == 0 && lowest_trap != ~0ull) {
-        atomicMin(&call.faults[2], u64(index) << 32 | lowest_trap >> 32);
-        atomicMin(&call.faults[3], u64(index) << 32 | u32(lowest_trap));
+
+    if constexpr (CAN_TRAP) {
+        for (int distance = lanes / 2; distance > 0; distance /= 2)
+            lowest_trap = min(lowest_trap, shuffle_down(lowest_trap, distance, lanes));
+        if (lane == 0 && lowest_trap != ~0ull) {
+            atomicMin(&call.faults[2], u64(index) << 32 | lowest_trap >> 32);
+            atomicMin(&call.faults[3], u64(index) << 32 | u32(lowest_trap));
+        }
     }
-{%- endif %}
-{%- if counts %}
-    end_counts(call.inputs.output);
-{%- endif %}
+    if constexpr (IS_HISTOGRAM) end_counts(call.inputs.output);
     state = merge_lanes(state, lanes);
     if (lane == 0 && is_real) finish(call.inputs, index, state);
 }

@@ -1,14 +1,15 @@
-{#- The loop over a list for each target. It follows stages.cu, and core/pairwise/lists/plan.rs deals out its work.
+{#- The loop over a list for each target. It follows the stages, and core/pairwise/lists/plan.rs deals out its work.
 
     threads       in a block
     run           the sources that a thread adds before it settles its sums
     ahead         how many of those it loads at once
-    skip_self     whether the pairs of equal index are left out; each list then holds its own target
+    skip_self     SKIPS_SELF; each list then holds its own target
 -#}
 constexpr int THREADS = {{ threads }};
 constexpr int WARP = 32;
 constexpr u32 RUN = {{ run }};  // sources that a thread adds before it settles its sums
 constexpr u32 AHEAD = {{ ahead }};  // sources that it has on their way from memory
+constexpr bool SKIPS_SELF = {{ skip_self }};  // whether the pairs of equal index are left out
 constexpr u32 WHOLE = ~0u;
 
 // A list, or a part of a long one.
@@ -47,18 +48,14 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_lists(const Cal
     const Task task = warp < call.end ? call.tasks[warp] : Task{0, 0, 1};
     const u32 lanes = task.lanes, lane = threadIdx.x & (lanes - 1), slot = threadIdx.x % WARP / lanes;
     const Piece piece = slot < task.pieces ? call.pieces[task.first_piece + slot] : Piece{0, 0, 0, WHOLE};
-{%- if counts %}
-    begin_counts();
-{%- endif %}
+    if constexpr (IS_HISTOGRAM) begin_counts();
 
     State state = identity();
     // No stage may run for a target that meets no source.
-    if (lane < piece.len{% if skip_self %} && (piece.len > 1 || piece.partial != WHOLE){% endif %}) {
+    if (lane < piece.len && (!SKIPS_SELF || piece.len > 1 || piece.partial != WHOLE)) {
         const Uniform uniform = load_uniform(call.inputs);
         const Target target = load_target(call.inputs, uniform, piece.target);
-{%- if traps %}
         u64 lowest_trap = ~0ull;
-{%- endif %}
         for (u32 run = lane; run < piece.len; run += RUN * lanes) {
             const u32 end = min(run + RUN * lanes, piece.len);
 #pragma unroll 1
@@ -71,29 +68,21 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_lists(const Cal
 #pragma unroll
                 for (u32 step = 0; step < AHEAD; ++step) {
                     const u32 k = first + step * lanes;
-                    if (k >= end{% if skip_self %} || piece.start + k == piece.target{% endif %}) continue;
-{%- if traps %}
+                    if (k >= end || (SKIPS_SELF && piece.start + k == piece.target)) continue;
                     const u32 site = add_pair(call.inputs, uniform, target, sources[step], state);
-                    if (site != 0) lowest_trap = min(lowest_trap, u64(k) << {{ site_bits }} | site);
-{%- else %}
-                    add_pair(call.inputs, uniform, target, sources[step], state);
-{%- endif %}
+                    if (CAN_TRAP && site != 0) lowest_trap = min(lowest_trap, u64(k) << {{ site_bits }} | site);
                 }
             }
             state = settle(state);
         }
-{%- if traps %}
-        if (lowest_trap != ~0ull) atomicMin(call.trap, (call.pairs_before[task.first_piece + slot] << {{ site_bits }}) + lowest_trap);
-{%- endif %}
+        if (CAN_TRAP && lowest_trap != ~0ull) atomicMin(call.trap, (call.pairs_before[task.first_piece + slot] << {{ site_bits }}) + lowest_trap);
     }
-{% if counts %}
-    end_counts(call.inputs.output);
-{%- else %}
+
+    if constexpr (IS_HISTOGRAM) return end_counts(call.inputs.output);
     state = merge_lanes(state, int(lanes));
     if (lane != 0 || slot >= task.pieces) return;
     if (piece.partial == WHOLE) finish(call.inputs, piece.target, state);
     else call.partials[piece.partial] = state;
-{%- endif %}
 }
 
 // The order of merging depends only on the number of partial results.

@@ -10,9 +10,7 @@
 {{ prelude }}
 
 struct Inputs {
-{%- for member in inputs %}
-    {{ member }}
-{%- endfor %}
+    {{ inputs[] }}
 };
 
 {{ grid }}

@@ -1,4 +1,4 @@
-{# The second kernel of a skeleton that splits the sources. The skeleton defines Call and put. #}
+{# The second kernel of a skeleton that splits the sources. The skeleton defines Call and put. -#}
 // Merges each target's partial results, in an order that only their number decides.
 extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_merge(const Call call) {
     const int lanes = int(call.merge_lanes), lane = threadIdx.x % lanes;

@@ -67,7 +67,7 @@ struct Holes {
     outcome: Vec<String>,
     compute: String,
     stores: Vec<String>,
-    site: Option<String>,
+    site: Vec<String>,
     site_bits: u32,
 }
 
@@ -98,7 +98,7 @@ pub(super) fn source(compiled: &Compiled) -> Result<String> {
         outcome: outcome.declarations(""),
         compute: writer.body(&compute, &[vec!["index".to_owned()], arguments].concat()).returning(),
         stores: new.iter().zip(&members).map(store).collect(),
-        site: members.get(new.len() + 1).cloned(),
+        site: members[new.len() + 1..].to_vec(),
         site_bits: TrapSite::BITS,
         prelude: writer.prelude(),
     };

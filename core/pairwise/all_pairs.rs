@@ -8,18 +8,34 @@ use super::compiled::Compiled;
 use super::cpu::{self, Programs};
 use super::job::Job;
 use super::schedule::Schedule;
+use super::source::{Stage, Template};
 use super::stages::Trap;
 use super::tally::Counts;
 use super::workload::Shape;
 use super::{gpu, source};
 use crate::Result;
 use crate::cuda::Module;
+use crate::cuda::template::text;
 use crate::device::Backend;
 use crate::memo::Memo;
 use crate::storage::Storage;
 
-const TEMPLATE: &str =
-    concat!(include_str!("../../templates/all_pairs.cu"), include_str!("../../templates/merge.cu"));
+const LOOP: &str = text!("all_pairs.cu");
+const MERGE: &str = text!("merge.cu");
+
+/// The loop with each way to add a run.
+const PLAIN: Template = Template {
+    files: &[LOOP, text!("all_pairs/plain.cu"), MERGE],
+    calls: &[Stage::Fast, Stage::AllOfBlock, Stage::Histogram, Stage::Merge],
+};
+const USUAL: Template = Template {
+    files: &[LOOP, text!("all_pairs/usual.cu"), MERGE],
+    calls: &[Stage::Fast, Stage::AllOfBlock, Stage::Histogram, Stage::Merge, Stage::TryPair],
+};
+const PATCH: Template = Template {
+    files: &[LOOP, text!("all_pairs/patch.cu"), MERGE],
+    calls: &[Stage::Fast, Stage::AllOfBlock, Stage::Histogram, Stage::Merge, Stage::AddPatch],
+};
 
 /// What this module compiles for one kernel.
 #[derive(Default)]
@@ -36,6 +52,16 @@ struct Holes {
     skip_self: bool,
 }
 
+impl Holes {
+    fn template(&self, compiled: &Compiled) -> Template {
+        match compiled.stages.usual {
+            _ if self.shape.sources > 1 => PATCH,
+            Some(_) => USUAL,
+            None => PLAIN,
+        }
+    }
+}
+
 pub(crate) fn schedule(job: &Job) -> Schedule {
     let (workload, sizes) = (&job.compiled.workload, (job.targets as u64, job.sources as u64));
     match job.wish {
@@ -45,11 +71,8 @@ pub(crate) fn schedule(job: &Job) -> Schedule {
 }
 
 pub(super) fn cuda_source(job: &Job) -> Result<String> {
-    source::write(
-        &job.compiled,
-        TEMPLATE,
-        &Holes { shape: schedule(job).shape, skip_self: job.skip_self },
-    )
+    let holes = Holes { shape: schedule(job).shape, skip_self: job.skip_self };
+    source::write(&job.compiled, holes.template(&job.compiled), &holes)
 }
 
 pub(super) fn run(job: Job, output: &mut Storage) -> Result<Option<Trap>> {
@@ -74,9 +97,9 @@ pub(super) fn run(job: Job, output: &mut Storage) -> Result<Option<Trap>> {
     };
     let schedule = schedule(&job);
     let key = (gpu.id(), Holes { shape: schedule.shape, skip_self: job.skip_self });
-    let module = cache
-        .modules
-        .get(key, |(_, holes)| source::load(&gpu, &job.compiled, TEMPLATE, holes, &gpu::ENTRIES))?;
+    let module = cache.modules.get(key, |(_, holes)| {
+        source::load(&gpu, &job.compiled, holes.template(&job.compiled), holes, &gpu::ENTRIES)
+    })?;
     let places = gpu::Places { count: job.targets as u64, are_in_order: true, words: &[] };
     gpu::run(&gpu, &module, &schedule, &places, job, output)
 }

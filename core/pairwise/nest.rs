@@ -11,19 +11,22 @@ use serde::Serialize;
 use super::gpu::{self, Places};
 use super::job::Job;
 use super::schedule::Schedule;
-use super::source;
+use super::source::{self, Stage, Template};
 use super::stages::Trap;
 use super::workload::Shape;
 use crate::Result;
 use crate::cuda::Module;
+use crate::cuda::template::text;
 use crate::device::Backend;
 use crate::ir::{TrapSite, Value};
 use crate::memo::Memo;
 use crate::storage::Storage;
 use crate::view::{Form, Inputs, Position, Reader};
 
-const TEMPLATE: &str =
-    concat!(include_str!("../../templates/nest.cu"), include_str!("../../templates/merge.cu"));
+const TEMPLATE: Template = Template {
+    files: &[text!("nest.cu"), text!("merge.cu")],
+    calls: &[Stage::Fast, Stage::AllOfBlock, Stage::Histogram, Stage::Merge],
+};
 
 /// Fewer targets need a shape whose lanes share out the sources.
 const FEWEST_TARGETS: usize = 4096;

@@ -1,4 +1,4 @@
-//! Writes a kernel's stages as CUDA, by `templates/stages.cu`, and puts a loop skeleton after them.
+//! Writes a kernel's stages as CUDA, by `templates/stages/`, and puts a loop skeleton after them.
 
 use std::sync::Arc;
 
@@ -13,7 +13,27 @@ use crate::cuda::{Gpu, Module, template};
 use crate::ir::passes::Dependence;
 use crate::ir::{Function, TrapSite};
 
-const TEMPLATE: &str = include_str!("../../templates/stages.cu");
+/// A loop skeleton's text, and what it calls beside `stages/common.cu` and `add_pair`.
+#[derive(Clone, Copy)]
+pub(super) struct Template {
+    pub(super) files: &'static [&'static str],
+    pub(super) calls: &'static [Stage],
+}
+
+/// A file of `templates/stages/` that is written only for a skeleton that asks for it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    /// `add_fast_pair` and its tests, if the kernel has them.
+    Fast,
+    /// The barrier by which a block agrees to take that.
+    AllOfBlock,
+    /// `begin_counts` and `end_counts`, if the reduction is a histogram.
+    Histogram,
+    TryPair,
+    AddPatch,
+    PairCounts,
+    Merge,
+}
 
 /// The parameters of the template's functions that hold the user's code.
 const FIXED_NAMES: [&str; 16] = [
@@ -21,7 +41,7 @@ const FIXED_NAMES: [&str; 16] = [
     "row", "column", "targets", "sources", "states", "answer",
 ];
 
-/// The placeholders of `stages.cu`, which documents them.
+/// The placeholders of `stages/common.cu`, which documents them.
 #[derive(Serialize)]
 struct Holes {
     #[serde(flatten)]
@@ -34,7 +54,9 @@ struct Holes {
     state: Vec<String>,
     source_alignment: usize,
     state_bytes: usize,
-    nest: bool,
+    target_index: String,
+    source_index: String,
+    row_parameter: &'static str,
     share: Vec<String>,
     row: Vec<String>,
     load_row: String,
@@ -68,9 +90,6 @@ struct FastHoles {
 struct Shared {
     name: String,
     traps: bool,
-    counts: bool,
-    has_usual: bool,
-    has_fast: bool,
     site_bits: u32,
 }
 
@@ -86,7 +105,7 @@ struct SkeletonHoles<'a, H> {
 pub(super) fn load(
     gpu: &Gpu,
     compiled: &Compiled,
-    skeleton: &str,
+    skeleton: Template,
     holes: &impl Serialize,
     entries: &[&str],
 ) -> Result<Arc<Module>> {
@@ -101,28 +120,45 @@ pub(super) fn load(
 }
 
 /// The stages, and then `skeleton` with `holes` and the shared placeholders filled in.
-pub(super) fn write(compiled: &Compiled, skeleton: &str, holes: &impl Serialize) -> Result<String> {
-    let skeleton =
-        template::render(skeleton, &SkeletonHoles { shared: Shared::of(compiled), own: holes })?;
-    let stages = stage_holes(compiled, &skeleton);
-    Ok(format!("{}\n{skeleton}", template::render(TEMPLATE, &stages)?))
+pub(super) fn write(
+    compiled: &Compiled,
+    skeleton: Template,
+    holes: &impl Serialize,
+) -> Result<String> {
+    let (stages, calls) =
+        (stage_holes(compiled, skeleton), |stage| skeleton.calls.contains(&stage));
+    let (has_fast, counts) = (stages.fast.is_some(), compiled.stages.reduction.is_histogram);
+    let template = template::join![
+        "stages/common.cu",
+        "stages/row.cu" if compiled.stages.row.is_some(),
+        "stages/histogram.cu" if counts,
+        "stages/no_histogram.cu" if !counts && calls(Stage::Histogram),
+        "stages/add_pair.cu",
+        "stages/fast.cu" if has_fast,
+        "stages/no_fast.cu" if !has_fast && calls(Stage::Fast),
+        "stages/all_of_block.cu" if has_fast && calls(Stage::AllOfBlock),
+        "stages/try_pair.cu" if calls(Stage::TryPair),
+        "stages/add_patch.cu" if calls(Stage::AddPatch),
+        "stages/pair_counts.cu" if calls(Stage::PairCounts),
+        "stages/merge.cu" if calls(Stage::Merge),
+    ];
+    let holes = SkeletonHoles { shared: Shared::of(compiled), own: holes };
+    let skeleton = template::render(&skeleton.files.join("\n"), &holes)?;
+    Ok(format!("{}\n{skeleton}", template::render(&template, &stages)?))
 }
 
 impl Shared {
-    fn of(Compiled { signature, stages, .. }: &Compiled) -> Self {
+    fn of(compiled: &Compiled) -> Self {
         Self {
-            name: Names::spell(signature.kernel.name()),
-            traps: !stages.traps.is_empty(),
-            counts: stages.reduction.is_histogram,
-            has_usual: stages.usual.is_some(),
-            has_fast: stages.fast.is_some(),
+            name: Names::spell(compiled.signature.kernel.name()),
+            traps: !compiled.stages.traps.is_empty(),
             site_bits: TrapSite::BITS,
         }
     }
 }
 
 /// A stage that `skeleton` does not call is left out.
-fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
+fn stage_holes(compiled: &Compiled, skeleton: Template) -> Holes {
     let Stages {
         uniform,
         target,
@@ -145,14 +181,14 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
 
     let rows = row.as_ref().map_or_else(Struct::default, |row| Struct::of(row, &row.results));
 
-    let indexed = |members: Vec<String>, nested: [&str; 2]| {
-        let indices = if row.is_some() { &nested[..] } else { &["index"] };
-        [
-            uniforms.members_of("uniform"),
-            members,
-            indices.iter().map(|&index| index.to_owned()).collect(),
-        ]
-        .concat()
+    let calls = |stage| skeleton.calls.contains(&stage);
+    let [target_index, source_index]: [&[&str]; 2] = match row {
+        Some(_) => [&["held", "rest"], &["row", "column"]],
+        None => [&["index"]; 2],
+    };
+    let indexed = |members: Vec<String>, indices: &[&str]| {
+        let indices = indices.iter().map(|&index| index.to_owned()).collect();
+        [uniforms.members_of("uniform"), members, indices].concat()
     };
     let sides = [
         uniforms.members_of("uniform"),
@@ -163,9 +199,11 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
     let own_state = state.members_of("state");
     let of_pair = [&sides[..], &rows.members_of("row"), &own_state].concat();
     let adding = |writer: &mut Writer, pair| {
-        updating(writer.body(pair, &of_pair), &compiled.stages, |results| match results {
-            [bin] if reduction.is_histogram => format!("tally(inputs.output, {bin});"),
-            state => format!("state = {};", braced(state)),
+        updating(writer.body(pair, &of_pair), &compiled.stages, "\nreturn 0;", |results| {
+            match results {
+                [bin] if reduction.is_histogram => format!("tally(inputs.output, {bin});"),
+                state => format!("state = {};", braced(state)),
+            }
         })
     };
     // The last result is returned, and any others are the state.
@@ -188,25 +226,22 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
     };
     let add_pair = adding(&mut writer, pair);
     let [try_pair, pair_counts] =
-        [(usual, "try_pair("), (sieve, "pair_counts(")].map(|(stage, call)| {
-            let stage = stage.as_ref().filter(|_| skeleton.contains(call));
+        [(usual, Stage::TryPair), (sieve, Stage::PairCounts)].map(|(stage, call)| {
+            let stage = stage.as_ref().filter(|_| calls(call));
             stage.map_or_else(String::new, |stage| testing(&mut writer, stage, &of_pair))
         });
-    let fast = fast
-        .as_ref()
-        .zip(reduction.settle_finite.as_ref())
-        .filter(|_| skeleton.contains("may_hurry("));
+    let fast = fast.as_ref().zip(reduction.settle_finite.as_ref()).filter(|_| calls(Stage::Fast));
     let fast = fast.map(|(Fast { pair, target_fits, source_fits, is_ready }, settle)| FastHoles {
         add_pair: adding(&mut writer, pair),
         target_fits: fitting(
             &mut writer,
             target_fits,
-            &indexed(targets.members_of("target"), ["held", "rest"]),
+            &indexed(targets.members_of("target"), target_index),
         ),
         source_fits: fitting(
             &mut writer,
             source_fits,
-            &indexed(sources.members_of("source"), ["row", "column"]),
+            &indexed(sources.members_of("source"), source_index),
         ),
         is_ready: testing(&mut writer, is_ready, &own_state),
         is_always_ready: is_ready.body.is_empty(),
@@ -215,7 +250,7 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
     if fast.is_some() {
         writer.require(Helper::Afresh);
     }
-    let add_patch = patch.as_ref().filter(|_| skeleton.contains("add_patch(")).map(|patch| {
+    let add_patch = patch.as_ref().filter(|_| calls(Stage::AddPatch)).map(|patch| {
         let arrays = [
             (&targets, "targets", patch::TARGETS),
             (&sources, "sources", patch::SOURCES),
@@ -228,7 +263,7 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
             patch,
             &uniforms.members_of("uniform").into_iter().chain(each).collect::<Vec<_>>(),
         );
-        updating(body, &compiled.stages, |states| {
+        updating(body, &compiled.stages, "", |states| {
             let each = states.chunks(reduction.identity.len().max(1)).enumerate();
             each.map(|(k, state)| format!("states[{k}] = {};", braced(state)))
                 .collect::<Vec<_>>()
@@ -237,10 +272,14 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
     });
     let identity = reduction.identity.iter().map(|&start| literal(start)).collect();
     let finish = writer.body(&reduction.finish, &state.members_of("state"));
-    writer.require(Helper::ShuffleDown);
+    if calls(Stage::Merge) {
+        writer.require(Helper::ShuffleDown);
+    }
     Holes {
         shared: Shared::of(compiled),
-        nest: row.is_some(),
+        target_index: format!("u64 {}", target_index.join(", u64 ")),
+        source_index: format!("u64 {}", source_index.join(", u64 ")),
+        row_parameter: if row.is_some() { "const Row& row, " } else { "" },
         share: if row.is_some() { sharing(target, &targets) } else { Vec::new() },
         row: rows.declarations(""),
         load_row: row.as_ref().map(|row| writer.body(row, &sides).returning()).unwrap_or_default(),
@@ -256,8 +295,8 @@ fn stage_holes(compiled: &Compiled, skeleton: &str) -> Holes {
         source_alignment: compiled.workload.source_alignment,
         state_bytes: compiled.workload.state_bytes,
         load_uniform: writer.body(uniform, &arguments).returning(),
-        load_target: writer.body(target, &indexed(Vec::new(), ["held", "rest"])).returning(),
-        load_source: writer.body(source, &indexed(Vec::new(), ["row", "column"])).returning(),
+        load_target: writer.body(target, &indexed(Vec::new(), target_index)).returning(),
+        load_source: writer.body(source, &indexed(Vec::new(), source_index)).returning(),
         add_pair,
         identity: Body { statements: String::new(), results: identity }.returning(),
         settle: writer.body(&reduction.settle, &state.members_of("state")).returning(),
@@ -283,10 +322,11 @@ fn sharing(target: &Function, members: &Struct) -> Vec<String> {
     shared.map(|((own, first), _)| format!("{own} = {first};")).collect()
 }
 
-/// The statements of `body`, then `update` of its results, and a return of the trap's number if it has one.
+/// The statements of `body`, then `update` of its results, and a return of the trap's number, or else `ending`.
 fn updating(
     Body { mut statements, mut results }: Body,
     stages: &Stages,
+    ending: &str,
     update: impl FnOnce(&[String]) -> String,
 ) -> String {
     let site = if stages.traps.is_empty() { None } else { results.pop() };
@@ -294,5 +334,5 @@ fn updating(
         statements += &format!("const u32 site = {site};\n");
     }
     statements += &update(&results);
-    statements + if site.is_some() { "\nreturn site;" } else { "" }
+    statements + if site.is_some() { "\nreturn site;" } else { ending }
 }

@@ -1,7 +1,8 @@
-{#- The resident schedule's tile: where its cells lie, and how they are read and traded. It follows
-    `stencil.cu`, and `sweep.cu` follows it. These are the holes of both.
+{#- The resident schedule's tile: where its cells lie, and how they are read and traded. The other files of
+    this folder go between this one and `sweep.cu` where they are needed. These are the holes of all.
 
     entry         the kernel's name
+    has_ended     the functions that tell whether an earlier launch ended the run
     threads       the most threads in a block
     patch         the cells of a thread, on each axis
     pad           how many threads away a field is read on x
@@ -25,8 +26,6 @@
     update        the call that steps the cell `k`, which is [z, y, x] of the patch
     unrolled      how many steps the loop takes in a trip
     item_bytes    the bytes of a cell of the grid
-    site_bits     how many low bits of a trap's word number its site
-    can_trap, checks, records     what a step does beside that
 -#}
 // The grid stays on the chip. A block owns a core of it, and holds a tile: the core and a halo. Each
 // thread keeps a patch of the tile in registers, and shows its edges in shared memory. The halo goes
@@ -43,7 +42,9 @@ constexpr int ROWS = PATCH_Z * PATCH_Y, CELLS = ROWS * PATCH_X;
 // A read past the tile lands on another thread or in the padding, and reaches only stale cells.
 constexpr int PAD = {{ pad }}, SLOTS = CELLS * THREADS + 2 * PAD;
 
-constexpr bool HAS_GHOSTS = {{ has_ghosts }};
+constexpr bool HAS_GHOSTS = {{ has_ghosts }}, HAS_FIXED = {{ has_fixed }};
+// Whether a field that is stepped, and one that never changes, is read beside the cell itself.
+constexpr bool HAS_MOVING = {{ moving | length > 0 }}, HAS_STILL = {{ still | length > 0 }};
 
 // A bit for each cell of a patch.
 using Mask = u32;
@@ -69,25 +70,17 @@ struct Call {
 };
 
 __device__ u32 arrivals;
-{%- if given %}
 
 struct Given {
-{%- for field in given %}
-    {{ field.type }} {{ field.name }};
-{%- endfor %}
+    {{ given[].type }} {{ given[].name }};
 };
-{%- endif %}
 
 struct Moving {
-{%- for field in moving %}
-    alignas(8) {{ field.type }} {{ field.name }}[SLOTS];
-{%- endfor %}
+    alignas(8) {{ moving[].type }} {{ moving[].name }}[SLOTS];
 };
 
 struct Still {
-{%- for field in still %}
-    alignas(8) {{ field.type }} {{ field.name }}[SLOTS];
-{%- endfor %}
+    alignas(8) {{ still[].type }} {{ still[].name }}[SLOTS];
 };
 
 // Steps write the two levels by turns, so that one barrier serves each. The ghosts follow it.
@@ -100,9 +93,7 @@ struct Shared {
 
 // For each field, the slot of a ghost's image, or FIRST_WALL plus the number of a wall with a value.
 struct Images {
-{%- for field in moving %}
-    u16 {{ field.name }};
-{%- endfor %}
+    u16 {{ moving[].name }};
 };
 constexpr int FIRST_WALL = 0xfff0;
 
@@ -166,48 +157,6 @@ __device__ __forceinline__ int row_start(const Places& at, int row, int pitch) {
 // The index in the grid of a cell that the thread owns.
 __device__ __forceinline__ int index_of(const Places& at, int k) {
     return ((at.z.patch + k / PATCH_X / PATCH_Y) * at.y.extent + at.y.patch + k / PATCH_X % PATCH_Y) * at.x.extent + at.x.patch + k % PATCH_X;
-}
-
-__device__ __forceinline__ int own_slot(int k) { return PAD + k * THREADS + threadIdx.x; }
-
-// Whether a cell of a patch is read by another thread, on an axis with this reach.
-__device__ __forceinline__ constexpr bool is_edge(int along, int patch, int low, int high) {
-    return along < high || along >= patch - low;
-}
-
-__device__ __forceinline__ constexpr int floor_divide(int a, int b) { return (a < 0 ? a - b + 1 : a) / b; }
-
-// A field at [z, y, x] from the start of the patch. Unrolling makes these constants.
-template <class Cell, class T>
-__device__ __forceinline__ T tap(const Cell* cells, T Cell::*member, const T* slots, const Places& at, int z, int y, int x) {
-    const int far_z = floor_divide(z, PATCH_Z), far_y = floor_divide(y, PATCH_Y), far_x = floor_divide(x, PATCH_X);
-    const int k = ((z - far_z * PATCH_Z) * PATCH_Y + y - far_y * PATCH_Y) * PATCH_X + x - far_x * PATCH_X;
-    if (far_z == 0 && far_y == 0) return far_x == 0 ? cells[k].*member : slots[own_slot(k) + far_x];
-    const int thread = min(threadIdx.x + (far_z * at.y.threads + far_y) * at.x.threads, THREADS - 1u);
-    return slots[PAD + k * THREADS + thread + far_x];
-}
-
-// The first wall whose value stands for a cell with these images, or -1.
-__device__ __forceinline__ int wall_of(int z, int y, int x) {
-    return z < 0 ? -1 - z : y < 0 ? 1 - y : x < 0 ? 3 - x : -1;
-}
-
-// What `Images` holds for a ghost with these images. One that the tile lacks serves only stale cells.
-__device__ __forceinline__ u16 image_slot(const Places& at, int z, int y, int x, int raw_z, int raw_y, int raw_x) {
-    const int wall = wall_of(z, y, x);
-    if (wall >= 0) return FIRST_WALL + wall;
-    const u32 in_z = (at.z.goes_round ? raw_z : z) - at.z.tile;
-    const u32 in_y = (at.y.goes_round ? raw_y : y) - at.y.tile;
-    const u32 in_x = (at.x.goes_round ? raw_x : x) - at.x.tile;
-    if (in_z >= at.z.threads * PATCH_Z || in_y >= at.y.threads * PATCH_Y || in_x >= at.x.threads * PATCH_X) return FIRST_WALL;
-    const int k = (in_z % PATCH_Z * PATCH_Y + in_y % PATCH_Y) * PATCH_X + in_x % PATCH_X;
-    return PAD + k * THREADS + (in_z / PATCH_Z * at.y.threads + in_y / PATCH_Y) * at.x.threads + in_x / PATCH_X;
-}
-
-// The value of a wall, by its number.
-template <class T>
-__device__ __forceinline__ T outside(int wall, T z_low, T z_high, T y_low, T y_high, T x_low, T x_high) {
-    return wall == 0 ? z_low : wall == 1 ? z_high : wall == 2 ? y_low : wall == 3 ? y_high : wall == 4 ? x_low : x_high;
 }
 
 // A row of a patch, which moves as one vector or a few.

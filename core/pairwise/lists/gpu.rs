@@ -7,17 +7,19 @@ use serde::Serialize;
 
 use super::Cuts;
 use super::plan::Plan;
+use crate::cuda::template::text;
 use crate::cuda::writer::Struct;
 use crate::cuda::{Gpu, Launch, Memory, TrapWord};
 use crate::pace::{Pacer, SLICE};
 use crate::pairwise::job::Job;
-use crate::pairwise::source;
+use crate::pairwise::source::{self, Stage, Template};
 use crate::pairwise::stages::Trap;
 use crate::reduce::RUN;
 use crate::storage::Storage;
 use crate::{Error, Result};
 
-const TEMPLATE: &str = include_str!("../../../templates/lists.cu");
+const TEMPLATE: Template =
+    Template { files: &[text!("lists.cu")], calls: &[Stage::Histogram, Stage::Merge] };
 
 /// The template's two kernels, and their numbers.
 const ENTRIES: [&str; 2] = ["lists", "merge"];

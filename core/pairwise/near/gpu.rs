@@ -13,14 +13,17 @@ use crate::cuda::{Gpu, Launch, Memory, Module, template};
 use crate::pace::Pacer;
 use crate::pairwise::job::Job;
 use crate::pairwise::sort::{self, sort};
-use crate::pairwise::source;
+use crate::pairwise::source::{self, Stage, Template};
 use crate::pairwise::stages::Trap;
 use crate::reduce::RUN;
 use crate::storage::Storage;
 
 const GRID: &str = include_str!("../../../templates/grid.cu");
 const LOCATE: &str = include_str!("../../../templates/locate.cu");
-const LOOP: &str = include_str!("../../../templates/cells.cu");
+const LOOP: Template = Template {
+    files: &[template::text!("cells.cu")],
+    calls: &[Stage::PairCounts, Stage::Histogram, Stage::Merge],
+};
 
 /// The kernels of `locate.cu`, one for each side.
 const LOCATE_ENTRIES: [&str; 2] = ["locate_targets", "locate_sources"];

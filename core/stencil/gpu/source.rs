@@ -1,4 +1,4 @@
-//! Writes what every schedule's CUDA starts with, by `templates/stencil.cu`.
+//! Writes what every schedule's CUDA starts with, by `templates/stencil/`.
 
 use serde::Serialize;
 
@@ -10,16 +10,17 @@ use crate::stencil::job::{CHECK_EVERY, Watch};
 use crate::stencil::lowered::{Lowered, Tap};
 use crate::stencil::wall::Wall;
 
-const TEMPLATE: &str = include_str!("../../../templates/stencil.cu");
-
 /// The names in scope in the functions that are written from IR.
 const TAKEN: &[&str] = &["inputs", "uniform", "step", "z", "y", "x", "before", "after"];
 
 /// A [`Watch`] without its data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(super) enum Watching {
+    #[serde(rename = "NOTHING")]
     Nothing,
+    #[serde(rename = "UNTIL")]
     Change,
+    #[serde(rename = "RECORD")]
     Cells,
 }
 
@@ -38,7 +39,6 @@ impl From<&Watch<'_>> for Watching {
 struct Holes {
     name: String,
     prelude: String,
-    has_images: bool,
     inputs: Vec<String>,
     uniform: Vec<String>,
     item: Vec<String>,
@@ -48,9 +48,18 @@ struct Holes {
     can_trap: bool,
     site_bits: u32,
     change: Option<String>,
-    change_type: Option<String>,
+    change_type: String,
     check_every: u64,
     records: Vec<String>,
+    watching: Watching,
+}
+
+/// A schedule's placeholders, with the one that all schedules have.
+#[derive(Serialize)]
+struct ScheduleHoles<'a, H> {
+    has_ended: Vec<&'static str>,
+    #[serde(flatten)]
+    own: &'a H,
 }
 
 /// The shared part of a translation unit, and the names by which a schedule uses it.
@@ -64,6 +73,8 @@ pub(super) struct Source<'a> {
     pub(super) item: Vec<String>,
     /// An expression for each uniform, where a `Uniform` called `uniform` is in scope.
     pub(super) uniforms: Vec<String>,
+    /// Whether the schedule applies a wall.
+    has_images: bool,
     writer: Writer,
     holes: Holes,
 }
@@ -117,7 +128,6 @@ impl<'a> Source<'a> {
         let holes = Holes {
             name: Names::spell(lowered.kernel.name()),
             prelude: String::new(),
-            has_images: false,
             inputs,
             uniform: uniform.declarations(""),
             item: outputs.iter().zip(&item).map(member).collect(),
@@ -128,23 +138,18 @@ impl<'a> Source<'a> {
             taps: lowered.taps.iter().zip(&taps).map(declare).collect(),
             can_trap: !lowered.traps.is_empty(),
             site_bits: TrapSite::BITS,
-            change_type: change
-                .is_some()
-                .then(|| type_name(lowered.change.scalar(lowered.change.results[0]))),
+            change_type: type_name(lowered.change.scalar(lowered.change.results[0])),
             change,
             check_every: CHECK_EVERY,
             records,
+            watching,
         };
-        Self { lowered, watching, fields, item, uniforms, writer, holes }
+        Self { lowered, watching, fields, item, uniforms, has_images: false, writer, holes }
     }
 
     /// The name of the kernel that a schedule defines.
     pub(super) fn entry(&self) -> String {
         entry(self.lowered)
-    }
-
-    pub(super) fn can_trap(&self) -> bool {
-        self.holes.can_trap
     }
 
     /// The C++ type of a field's scalars.
@@ -179,7 +184,7 @@ impl<'a> Source<'a> {
 
     /// The function that takes a coordinate and an extent to the cell that it stands for.
     pub(super) fn image(&mut self, walls: [Wall; 2]) -> String {
-        self.holes.has_images = true;
+        self.has_images = true;
         let [low, high] = walls.map(|wall| match wall {
             Wall::Periodic => "PERIODIC",
             Wall::Clamp | Wall::Fixed => "CLAMP",
@@ -198,8 +203,19 @@ impl<'a> Source<'a> {
     /// The whole translation unit: the shared part, then a schedule's template.
     pub(super) fn finish(mut self, schedule: &str, holes: &impl Serialize) -> Result<String> {
         self.holes.prelude = self.writer.prelude();
-        let shared = template::render(TEMPLATE, &self.holes)?;
-        Ok(format!("{shared}\n{}", template::render(schedule, holes)?))
+        let (can_trap, checks) = (self.holes.can_trap, self.watching == Watching::Change);
+        let shared = template::join![
+            "stencil/update.cu",
+            "stencil/image.cu" if self.has_images,
+            "stencil/traps.cu" if can_trap,
+            "stencil/until.cu" if checks,
+            "stencil/record.cu" if self.watching == Watching::Cells,
+        ];
+        let has_ended = [can_trap.then_some("has_trapped"), checks.then_some("has_stopped")];
+        let holes =
+            ScheduleHoles { has_ended: has_ended.into_iter().flatten().collect(), own: holes };
+        let shared = template::render(&shared, &self.holes)?;
+        Ok(format!("{shared}\n{}", template::render(schedule, &holes)?))
     }
 }
 

@@ -1,4 +1,4 @@
-//! What one launch is told: the `Sweep` of `templates/stencil.cu`.
+//! What one launch is told: the `Sweep` of `templates/stencil/update.cu`.
 
 use std::ops::Range;
 

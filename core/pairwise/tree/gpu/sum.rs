@@ -8,17 +8,19 @@ use super::walk::List;
 use super::{Card, address};
 use crate::Result;
 use crate::cuda::WARP;
+use crate::cuda::template::text;
 use crate::cuda::{Launch, Module, TrapWord};
 use crate::element::Flat;
 use crate::memo::Memo;
 use crate::pace::Pacer;
 use crate::pairwise::job::Job;
+use crate::pairwise::source::{Stage, Template};
 use crate::pairwise::tree::engine::{Skipping, Space, Sums};
 use crate::pairwise::workload::Shape;
 use crate::pairwise::{sort, source};
 use crate::storage::{Storage, host};
 
-const TEMPLATE: &str = include_str!("../../../../templates/ranges.cu");
+const TEMPLATE: Template = Template { files: &[text!("ranges.cu")], calls: &[Stage::Fast] };
 
 /// A long list is cut into groups, so that the work makes at least about this many units.
 const UNITS: u64 = 1 << 15;

@@ -36,7 +36,7 @@ pub(super) struct Column {
     is_vast: bool,
 }
 
-/// The schedule, laid out for one grid. `templates/direct.cu` explains the members of its `Call`.
+/// The schedule, laid out for one grid. `templates/direct/column.cu` explains the members of its `Call`.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Direct {
     pub(super) column: Column,

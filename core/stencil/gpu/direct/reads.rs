@@ -12,7 +12,7 @@ const AXES: [&str; 3] = ["z", "y", "x"];
 
 /// The names that the template uses where the reads stand.
 const TAKEN: &str = "sweep inputs uniform shape pitch z y x outcomes outcome checks largest index at k \
-    update prepare change stored readable image find_image is_free is_checked plane_of report_trap";
+    update prepare change is_stepped image find_image is_free is_checked plane_of report_trap";
 
 /// A field with more taps is read in a loop, since the time to compile grows as their square.
 const MOST_UNROLLED: usize = 512;
@@ -23,9 +23,8 @@ pub(super) struct Reads {
     pub(super) statements: Vec<String>,
     /// An expression for each tap, as the column's first cell sees it.
     pub(super) loaded: HashMap<Tap, String>,
-    /// Whether they call `find_image`, and `readable`.
+    /// Whether they call `find_image`.
     pub(super) has_images: bool,
-    pub(super) has_values: bool,
 }
 
 /// The coordinates at which a column reads along one axis, between one pair of walls.
@@ -89,7 +88,7 @@ impl Reads {
                 Some(format!("{}[{place}]", ruler.name))
             });
             let name = names.claim(&tap_name(source.lowered, &source.fields, &tap));
-            let mut statements = self.load(source, tap.field, plane, mapped, &name);
+            let mut statements = Self::load(source, tap.field, plane, mapped, &name);
             let qualifier = if statements.len() == 1 { "const " } else { "" };
             statements[0].insert_str(0, &format!("{qualifier}{} ", source.type_of(tap.field)));
             self.statements.extend(statements);
@@ -108,7 +107,7 @@ impl Reads {
             format!("{image}({} + {table}[k][{axis}], shape[{axis}])", AXES[axis])
         });
         let mapped = [0, 1, 2].map(|axis| Some(format!("at[{axis}]")));
-        let load = self.load(source, field, plane, mapped, &format!("{array}[k]"));
+        let load = Self::load(source, field, plane, mapped, &format!("{array}[k]"));
         self.statements.extend([
             format!("static const i32 {table}[][3] = {};", offsets.replace('\n', "\n    ")),
             format!("{} {array}[{count}];", source.type_of(field)),
@@ -124,7 +123,6 @@ impl Reads {
     /// The statements that set `name` to a tap: a load, and then the walls' values, the first axis
     /// last. `mapped` has the image of each coordinate that is not the column's own.
     fn load(
-        &mut self,
         source: &Source,
         field: usize,
         plane: &str,
@@ -141,7 +139,8 @@ impl Reads {
                     let Some(uniform) = uniform else { continue };
                     let value = &source.uniforms[uniform];
                     values.push(format!("if ({image} == -{}) {name} = {value};", side + 1));
-                    (at, self.has_values) = (format!("readable({image})"), true);
+                    // Any cell will do in place of the value.
+                    at = format!("max({image}, Index(0))");
                 }
             }
             terms.push(if axis == 2 { at } else { format!("{at} * pitch[{axis}]") });

@@ -1,15 +1,14 @@
-//! Writes the kernel of one step a pass, by `templates/direct.cu`.
+//! Writes the kernel of one step a pass, by `templates/direct/`.
 
 use serde::Serialize;
 
 use super::reads::{Reads, beside};
 use super::{Column, THREADS};
 use crate::Result;
+use crate::cuda::template;
 use crate::cuda::writer::braced;
 use crate::stencil::gpu::source::{Source, Watching};
 use crate::stencil::wall::Wall;
-
-const TEMPLATE: &str = include_str!("../../../../templates/direct.cu");
 
 /// The most loads in a column that is written twice. A larger one would take too long to compile.
 const MOST_TWICE: usize = 320;
@@ -25,23 +24,18 @@ struct Holes {
     axis: usize,
     stride: i32,
     has_inner: bool,
-    has_images: bool,
-    has_values: bool,
     has_fixed: bool,
     reads: Vec<String>,
     updates: Vec<String>,
-    stored: Option<String>,
+    stored: String,
     written: Option<String>,
     stores: Vec<String>,
-    can_trap: bool,
-    checks: bool,
 }
 
 impl Column {
     pub(in crate::stencil::gpu) fn source(self, mut source: Source) -> Result<String> {
         let lowered = source.lowered;
-        let Reads { statements: reads, loaded, has_images, has_values } =
-            Reads::of(self, &mut source);
+        let Reads { statements: reads, loaded, has_images } = Reads::of(self, &mut source);
         let has_fixed = lowered.is_stepping && lowered.walls.as_flattened().contains(&Wall::Fixed);
         let update = |cell: usize| {
             let along = |axis| if axis == self.axis { cell as i32 * self.stride() } else { 0 };
@@ -71,18 +65,24 @@ impl Column {
             axis: self.axis,
             stride: self.stride(),
             has_inner: loaded.len() <= MOST_TWICE && lowered.update.cost().instructions() <= 2048.0,
-            has_images,
-            has_values,
             has_fixed,
             reads,
             updates: (0..self.cells).map(update).collect(),
-            stored: (has_fixed || checks).then(|| item_at(&|plane| source.pointer(plane))),
+            stored: match has_fixed || checks {
+                true => item_at(&|plane| source.pointer(plane)),
+                false => braced(&[]),
+            },
             written: (source.watching == Watching::Cells)
                 .then(|| item_at(&|plane| source.output_pointer(plane))),
             stores: source.item.iter().enumerate().map(store).collect(),
-            can_trap: source.can_trap(),
-            checks,
         };
-        source.finish(TEMPLATE, &holes)
+        let template = template::join![
+            "direct/column.cu",
+            "direct/find_image.cu" if has_images,
+            "direct/fixed.cu" if has_fixed,
+            "stencil/report_change.cu" if checks,
+            "direct/sweep.cu",
+        ];
+        source.finish(&template, &holes)
     }
 }

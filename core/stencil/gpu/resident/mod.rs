@@ -1,6 +1,6 @@
 //! The resident schedule: a grid that fits on the chip stays there for all the steps of a launch.
 //!
-//! `templates/resident.cu` says how. `shape` lists the patches that a thread may have, and this file
+//! `templates/resident/` says how. `shape` lists the patches that a thread may have, and this file
 //! cuts the grid into one tile for each processor.
 
 mod shape;

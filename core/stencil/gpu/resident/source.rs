@@ -4,16 +4,11 @@ use serde::Serialize;
 
 use super::{Needs, Shape};
 use crate::Result;
+use crate::cuda::template;
 use crate::cuda::writer::Helper;
-use crate::ir::TrapSite;
 use crate::stencil::gpu::source::{Source, Watching, plus};
 use crate::stencil::lowered::{Tap, axes_of, reach};
 use crate::stencil::wall::Wall;
-
-const TEMPLATE: &str = concat!(
-    include_str!("../../../../templates/resident/tile.cu"),
-    include_str!("../../../../templates/resident/sweep.cu")
-);
 
 /// The placeholders of the template, which documents them.
 #[derive(Serialize)]
@@ -35,10 +30,6 @@ struct Holes<'a> {
     update: String,
     unrolled: u32,
     item_bytes: usize,
-    site_bits: u32,
-    can_trap: bool,
-    checks: bool,
-    records: bool,
 }
 
 #[derive(Serialize)]
@@ -50,7 +41,7 @@ struct Field {
     output: Option<String>,
     offset: usize,
     reach: [[usize; 2]; 3],
-    images: [String; 3],
+    images: Option<[String; 3]>,
     outside: String,
 }
 
@@ -86,12 +77,18 @@ impl Shape {
                 .update(cell.each_ref().map(String::as_str), |tap| fields[tap.field].read(tap)),
             unrolled: if is_short { 2 } else { 1 },
             item_bytes: needs.item_bytes,
-            site_bits: TrapSite::BITS,
-            can_trap: source.can_trap(),
-            checks: source.watching == Watching::Change,
-            records: source.watching == Watching::Cells,
         };
-        source.finish(TEMPLATE, &holes)
+        let template = template::join![
+            "resident/tile.cu",
+            "resident/taps.cu" if fields.iter().any(Field::is_shared),
+            "resident/moving.cu" if !holes.moving.is_empty(),
+            "resident/still.cu" if !holes.still.is_empty(),
+            "resident/until.cu" if source.watching == Watching::Change,
+            "stencil/first_receiver.cu" if source.watching == Watching::Cells,
+            "resident/record.cu" if source.watching == Watching::Cells,
+            "resident/sweep.cu",
+        ];
+        source.finish(&template, &holes)
     }
 }
 
@@ -103,6 +100,7 @@ impl Field {
             |uniform: &Option<usize>| uniform.map_or("0", |number| &source.uniforms[number]);
         let values: Vec<_> =
             lowered.fields[field].outside.as_flattened().iter().map(value).collect();
+        let reach = reach(lowered.footprint(field));
         Self {
             name: source.fields[field].clone(),
             r#type: source.type_of(field),
@@ -110,14 +108,15 @@ impl Field {
             pointer: source.pointer(field),
             output: is_stepped.then(|| source.output_pointer(field)),
             offset: lowered.fields[field].plane.offset,
-            reach: reach(lowered.footprint(field)),
+            reach,
             outside: values.join(", "),
-            images: [0, 1, 2].map(|axis| source.image(lowered.walls_of(field, axis))),
+            images: (reach != [[0; 2]; 3])
+                .then(|| [0, 1, 2].map(|axis| source.image(lowered.walls_of(field, axis)))),
         }
     }
 
     fn is_shared(&self) -> bool {
-        self.reach != [[0; 2]; 3]
+        self.images.is_some()
     }
 
     /// An expression for a tap of this field.

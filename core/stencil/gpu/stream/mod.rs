@@ -1,4 +1,4 @@
-//! Several steps in one pass, with every time level in registers: `templates/stream.cu`.
+//! Several steps in one pass, with every time level in registers: `templates/stream/`.
 //!
 //! `footprint` says which cells a thread holds, `tiling` how deep that lets a pass go, `plan` lays
 //! the tiles over a grid, and `source` writes the kernel.

@@ -1,4 +1,4 @@
-//! Fills in `templates/stream.cu`.
+//! Fills in `templates/stream/`.
 
 use std::collections::BTreeSet;
 
@@ -8,16 +8,15 @@ use super::Shape;
 use super::footprint::{Footprint, Held, past_wall};
 use super::tiling::shared_rows;
 use crate::Result;
+use crate::cuda::template;
 use crate::cuda::writer::Helper;
 use crate::stencil::gpu::source::{Source, Watching, plus};
 use crate::stencil::lowered::{Offset, reach};
 use crate::stencil::wall::{Image, Wall};
 
-const TEMPLATE: &str = include_str!("../../../../templates/stream.cu");
-
 /// The placeholders of the template, which documents them.
 #[derive(Serialize)]
-struct Holes {
+struct Holes<'a> {
     entry: String,
     depth: u32,
     lag: i32,
@@ -36,18 +35,15 @@ struct Holes {
     has_fixed_ends: bool,
     has_fixed_sides: bool,
     is_aligned: bool,
-    is_staged: bool,
-    fields: Vec<FieldHoles>,
+    fields: &'a [FieldHoles],
+    stepped: &'a [FieldHoles],
     rims: Vec<String>,
-    publish: String,
-    gather: String,
-    reflect_sides: String,
-    reflect_ends: String,
-    shift: String,
+    stages_offset: &'static str,
+    publish: Vec<String>,
+    gather: Vec<String>,
+    reflect: Vec<String>,
+    shift: Vec<String>,
     update: String,
-    can_trap: bool,
-    checks: bool,
-    records: bool,
 }
 
 #[derive(Serialize)]
@@ -79,9 +75,12 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
         patch: tiling.patch,
     };
     let movers: Vec<_> = footprint.fields.iter().enumerate().map(mover).collect();
-    let lines = |write: &dyn Fn(&Mover) -> Vec<String>| {
-        movers.iter().flat_map(write).collect::<Vec<_>>().join("\n")
+    let lines = |write: &dyn Fn(&Mover) -> Vec<String>| -> Vec<_> {
+        movers.iter().flat_map(write).collect()
     };
+    let fields: Vec<_> = movers.iter().map(Mover::holes).collect();
+    let rims = lines(&|mover| mover.rims());
+    let (has_rims, is_staged, watching) = (!rims.is_empty(), tiling.is_staged, source.watching);
     // A coordinate is never negative where it counts, and the compiler does better for knowing that.
     let cell = ["walk.plane(z)", "walk.rows[h]", "walk.column + walk.across(k)"]
         .map(|coordinate| format!("Offset({coordinate})"));
@@ -104,30 +103,46 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
         has_fixed_ends: lowered.walls[0].contains(&Wall::Fixed),
         has_fixed_sides: lowered.walls[1..].as_flattened().contains(&Wall::Fixed),
         is_aligned,
-        is_staged: tiling.is_staged,
-        fields: movers.iter().map(Mover::holes).collect(),
-        rims: movers.iter().flat_map(Mover::rims).collect(),
+        fields: &fields,
+        stepped: &fields[..lowered.outputs.len()],
+        rims,
+        stages_offset: if has_rims { "2 * DEPTH * sizeof(Rims)" } else { "0" },
         publish: lines(&|mover| mover.publish()),
         gather: lines(&|mover| mover.gather()),
         // The first axis goes last, so that its value wins at a corner.
-        reflect_sides: lines(&|mover| [mover.reflect_side(2), mover.reflect_side(1)].concat()),
-        reflect_ends: lines(&|mover| mover.reflect_ends()),
+        reflect: [
+            lines(&|mover| [mover.reflect_side(2), mover.reflect_side(1)].concat()),
+            lines(&|mover| mover.reflect_ends()),
+        ]
+        .concat(),
         shift: lines(&|mover| mover.shift()),
         update: source.update(cell.each_ref().map(String::as_str), |tap| {
             let [z, y, x] = tap.offset;
             format!("level.{}({z}, {}, {})", source.fields[tap.field], plus("h", y), plus("k", x))
         }),
-        can_trap: source.can_trap(),
-        checks: source.watching == Watching::Change,
-        records: source.watching == Watching::Cells,
     };
-    if holes.is_staged || !holes.rims.is_empty() {
+    if is_staged || has_rims {
         source.require(Helper::DynamicShared);
     }
-    if holes.is_staged {
+    if is_staged {
         source.require(Helper::CopyAsync);
     }
-    source.finish(TEMPLATE, &holes)
+    let template = template::join![
+        "stream/tile.cu",
+        "stream/shared.cu" if is_staged || has_rims,
+        "stream/rims.cu" if has_rims,
+        "stream/load_async.cu" if is_staged,
+        "stream/load_registers.cu" if !is_staged,
+        "stream/store_aligned.cu" if is_aligned,
+        "stream/store_unaligned.cu" if !is_aligned,
+        "stream/item.cu" if watching != Watching::Nothing,
+        "stream/until.cu" if watching == Watching::Change,
+        "stencil/report_change.cu" if watching == Watching::Change,
+        "stencil/first_receiver.cu" if watching == Watching::Cells,
+        "stream/record.cu" if watching == Watching::Cells,
+        "stream/sweep.cu",
+    ];
+    source.finish(&template, &holes)
 }
 
 impl Mover<'_> {
@@ -187,7 +202,10 @@ impl Mover<'_> {
                 false => format!("min(int(threadIdx.x) + {rows} * LANES, ROWS * LANES - 1)"),
             };
             let rim = self.rim([z, y.rem_euclid(height)]);
-            format!("level.{}.set_row({z}, {y}, rims.{rim}[{thread}]);", self.name())
+            format!(
+                "level.{}.set_row({z}, {y}, rims_of(turn, number).{rim}[{thread}]);",
+                self.name()
+            )
         });
         let beside =
             self.arrivals().filter(|[_, _, x]| !(0..width).contains(x)).map(|[z, y, x]| {
@@ -210,6 +228,7 @@ impl Mover<'_> {
                         (gap + size - 1, format!("{first} == walk.shape[{axis}] - {}", gap + size))
                     }
                 };
+                let condition = format!("CARE >= SIDES && {condition}");
                 lines.extend(self.reflect(&condition, &cells, (axis, side, distance)));
             }
         }
@@ -227,8 +246,8 @@ impl Mover<'_> {
         for (side, reach) in reach(cells.iter().copied())[0].into_iter().enumerate() {
             for distance in 0..reach as i32 {
                 let condition = match side {
-                    0 => format!("z == {distance}"),
-                    _ => format!("z == walk.shape[0] - {}", distance + 1),
+                    0 => format!("CARE == ENDS && z == {distance}"),
+                    _ => format!("CARE == ENDS && z == walk.shape[0] - {}", distance + 1),
                 };
                 lines.extend(self.reflect(&condition, &cells, (0, side, distance)));
             }

@@ -1,0 +1,173 @@
+// Only a kernel that calls these defines them.
+__device__ void publish_rims(Level (&)[DEPTH], int turn);
+__device__ void report_trap(const Sweep&, u64 step, u64 index, u32 site);
+__device__ void compare_row(const Patch& before, const Patch& after, int h, u32 compared, bool are_alike, Change& largest);
+__device__ bool is_checked(const Sweep&, u64 taken);
+__device__ void report_change(const Sweep&, u64 taken, Change largest);
+__device__ u64 receiver_from(const Sweep&, const Walk&, Coordinate z);
+__device__ Coordinate before_receiver(const Sweep&, const Walk&, Coordinate z, Coordinate until);
+__device__ void record_plane(const Sweep&, const Walk&, Coordinate z, u64 step, const Patch&, u64& receiver);
+
+// Whether a thread reads rows of other threads.
+constexpr bool HAS_RIMS = {{ rims | length > 0 }};
+
+// What changes as a thread walks.
+struct State : Prefetch {
+    Level levels[DEPTH];
+    Change largest;
+};
+
+// How much a trip of the loop must allow for. Each kind does all that the one before does.
+enum Care { PLAIN, SIDES, ENDS };
+
+// A bit for each cell of the patch that keeps its value in the plane `z`.
+template <Care CARE>
+__device__ __forceinline__ u32 fixed_cells(const Sweep& sweep, const Walk& walk, Coordinate z) {
+    if (HAS_FIXED_ENDS && CARE == ENDS && (z < Coordinate(sweep.free[0][0]) || z >= Coordinate(sweep.free[0][1]))) return ~0u;
+    return CARE == PLAIN ? 0 : walk.fixed;
+}
+
+// Takes a level's newest plane from `patch`, and leaves there the plane `z` of the next level.
+// `before` gets that plane of this level.
+template <Care CARE>
+__device__ __forceinline__ void take_step(const Sweep& sweep, const Walk& walk, int turn, int number, Coordinate z, Level& level, Patch& patch, Patch& before) {
+    const Inputs& inputs = sweep.inputs;
+    const Uniform& uniform = walk.uniforms[number];
+#pragma unroll
+    for (int h = 0; h < HEIGHT; ++h) {
+        level.{{ fields[].name }}.set_row(LAG, h, patch.{{ fields[].name }}[h]);
+    }
+
+    // The neighbours' cells, each in the first plane that needs it, and then those that lie past a wall.
+    {{ gather[] }}
+    {{ reflect[] }}
+
+#pragma unroll
+    for (int h = 0; h < HEIGHT; ++h) {
+        patch.{{ fields[].name }}[h] = before.{{ fields[].name }}[h] = level.{{ fields[].name }}.row(0, h);
+    }
+    u32 site = 0, failed = 0;
+    const u32 fixed = fixed_cells<CARE>(sweep, walk, z);
+#pragma unroll
+    for (int h = 0; h < HEIGHT; ++h) {
+#pragma unroll
+        for (int k = 0; k < WIDTH; ++k) {
+            const int cell = h * WIDTH + k;
+            const Outcome outcome = {{ update | indent(width=16) }};
+            const bool is_kept = fixed >> cell & 1;
+            patch.{{ stepped[].name }}[h].at[k] = is_kept ? before.{{ stepped[].name }}[h].at[k] : outcome.item.{{ stepped[].name }};
+            if (CAN_TRAP && site == 0 && !is_kept && walk.owned >> cell & 1) site = outcome.site, failed = cell;
+        }
+    }
+    if constexpr (CAN_TRAP) {
+        if (site != 0 && walk.writes(z)) {
+            const i64 index = walk.start_of(z) + (walk.y + failed / WIDTH) * i64(walk.shape[2]) + walk.x + failed % WIDTH;
+            report_trap(sweep, sweep.start + (number - walk.idle), index, site);
+        }
+    }
+
+    // The cells that later planes need move back by one.
+    {{ shift[] }}
+}
+
+// Takes the plane `z` of the grid in, and one plane of the result out.
+template <Care CARE>
+__device__ __forceinline__ void advance(const Sweep& sweep, const Walk& walk, Coordinate z, State& state) {
+    const Inputs& inputs = sweep.inputs;
+    Patch patch, before;
+    state.take_plane(inputs, walk, z, patch);
+    const int turn = z & 1;
+    if constexpr (HAS_RIMS) publish_rims(state.levels, turn);
+
+    constexpr bool RECORDS = WATCH == Watch::RECORD && CARE == ENDS;
+    u64 receiver = 0;
+    if constexpr (RECORDS) receiver = receiver_from(sweep, walk, z - LAG + 1);
+#pragma unroll
+    for (int number = 0; number < DEPTH; ++number) {
+        if (CARE == ENDS && number < walk.idle) continue;
+        z -= LAG;
+        take_step<CARE>(sweep, walk, turn, number, z, state.levels[number], patch, before);
+        if constexpr (RECORDS) record_plane(sweep, walk, z, sweep.start + (number - walk.idle), patch, receiver);
+    }
+
+    const u32 wanted = walk.writes(z) ? ~0u : 0;
+    const u32 compared = WATCH == Watch::UNTIL ? wanted & walk.owned & ~fixed_cells<CARE>(sweep, walk, z) : 0;
+#pragma unroll
+    for (int h = 0; h < HEIGHT; ++h) {
+        store_row({{ stepped[].to }} + walk.start_of(z) + walk.offsets[h], patch.{{ stepped[].name }}[h], walk, wanted, h);
+        if constexpr (WATCH == Watch::UNTIL) compare_row(before, patch, h, compared, IS_ALIGNED && CARE == PLAIN, state.largest);
+    }
+}
+
+// Takes planes from `z` on, at least one trip of them, until a trip would start at `end` or later.
+template <Care CARE>
+__device__ __forceinline__ void advance_until(const Sweep& sweep, const Walk& walk, Coordinate& z, Coordinate end, State& state) {
+#pragma unroll 1
+    do {
+#pragma unroll
+        for (int k = 0; k < UNROLL; ++k) advance<CARE>(sweep, walk, z++, state);
+    } while (z < end);
+}
+
+extern "C" __global__ __launch_bounds__(LANES * ROWS, {{ resident }}) void {{ entry }}(const Call call) {
+    const Sweep& sweep = call.sweep;
+    if ({{ has_ended[] }}(sweep)) return;
+
+    Walk walk;
+#pragma unroll
+    for (int axis = 0; axis < 3; ++axis) walk.shape[axis] = Coordinate(sweep.shape[axis]);
+    const u32 tiles = u32(call.y.tiles * call.x.tiles), tile = blockIdx.x % tiles;
+    const Span y = span_of<WRAPS_Y, ROWS * HEIGHT, {{ halos[0][0] }}, {{ halos[0][1] }}>(
+        call.y, tile / u32(call.x.tiles), threadIdx.x / LANES * HEIGHT, walk.shape[1], sweep.free[1]);
+    const Span x = span_of<WRAPS_X, LANES * WIDTH, {{ halos[1][0] }}, {{ halos[1][1] }}>(
+        call.x, tile % u32(call.x.tiles), threadIdx.x % LANES * WIDTH, walk.shape[2], sweep.free[2]);
+    walk.y = y.first, walk.x = x.first;
+    walk.column = inside<WRAPS_X>(walk.x, walk.shape[2], WIDTH);
+    walk.owned = walk.fixed = walk.stored = 0;
+    const Coordinate first_stored = walk.x - int(threadIdx.x % LANES) * (WIDTH - 1);
+    walk.store_shift = first_stored - walk.column;
+#pragma unroll
+    for (int h = 0; h < HEIGHT; ++h) {
+        const Coordinate row = walk.y + h;
+        walk.rows[h] = inside<WRAPS_Y>(row, walk.shape[1], 1);
+        walk.offsets[h] = walk.rows[h] * walk.shape[2] + walk.column;
+#pragma unroll
+        for (int k = 0; k < WIDTH; ++k) {
+            walk.owned |= u32(y.writes(row) && x.writes(walk.x + k)) << (h * WIDTH + k);
+            if constexpr (!IS_ALIGNED) walk.stored |= u32(y.writes(row) && x.writes(first_stored + k * LANES)) << (h * WIDTH + k);
+            if constexpr (HAS_FIXED_SIDES) {
+                const Coordinate at = walk.column + walk.across(k);
+                const bool is_free = walk.rows[h] >= sweep.free[1][0] && walk.rows[h] < sweep.free[1][1] && at >= sweep.free[2][0] && at < sweep.free[2][1];
+                walk.fixed |= u32(!is_free) << (h * WIDTH + k);
+            }
+        }
+    }
+    walk.idle = DEPTH - int(sweep.steps);
+#pragma unroll
+    for (int number = 0; number < DEPTH; ++number)
+        walk.uniforms[number] = prepare(sweep.inputs, sweep.first_step + sweep.start + max(number - walk.idle, 0));
+    walk.tile = tile;
+
+    walk.start = Coordinate(blockIdx.x / tiles * call.planes);
+    walk.end = Coordinate(min(walk.start + call.planes, sweep.shape[0]));
+    const Coordinate end = walk.end + DEPTH * LAG;
+    Coordinate z = WRAPS_Z ? walk.start - DEPTH * REACH_LOW : max(walk.start - DEPTH * REACH_LOW, Coordinate(0));
+    walk.last = (WRAPS_Z ? walk.end + DEPTH * REACH_HIGH : min(walk.end + DEPTH * REACH_HIGH, walk.shape[0])) - 1;
+    // The trips that start in this range have no level near a wall of z.
+    const Coordinate clear = max(Coordinate(sweep.free[0][0]), Coordinate(REACH_LOW)) + DEPTH * LAG;
+    const Coordinate clear_end = min(Coordinate(sweep.free[0][1]), walk.shape[0] - REACH_HIGH) + LAG - (UNROLL - 1);
+
+    State state = {};
+    state.start_loads(sweep.inputs, walk, z);
+#pragma unroll 1
+    while (z < end) {
+        Coordinate until = WRAPS_Z ? end : z < clear ? z : min(end, clear_end);
+        if constexpr (WATCH == Watch::RECORD) until = before_receiver(sweep, walk, z, until);
+        if (z >= until || walk.idle > 0) advance<ENDS>(sweep, walk, z++, state);
+        else if (y.meets_wall || x.meets_wall) advance_until<SIDES>(sweep, walk, z, until, state);
+        else advance_until<PLAIN>(sweep, walk, z, until, state);
+    }
+    state.finish_loads();
+    if constexpr (WATCH == Watch::UNTIL)
+        if (is_checked(sweep, sweep.start + sweep.steps)) report_change(sweep, sweep.start + sweep.steps, state.largest);
+}
