@@ -3,6 +3,9 @@
 //! The work is done in `f64`, with no division: a product finds the nearest edge, and two more say
 //! which side of it the term is on. Those two are equal for a term that is on the edge, so it falls
 //! in the upper bin even if a bin's width is no float.
+//!
+//! Most GPUs are slow at `f64`. So an `f32` term is first placed in `f32`, and that stands unless it
+//! is within its rounding errors of an edge.
 
 use std::ops::Range;
 
@@ -10,11 +13,11 @@ use super::Request;
 use super::numbers::{require_one_number, unchanged};
 use super::{Reducer, Reduction, WarmUp};
 use crate::element::{Layout, scalars};
-use crate::ir::{Binary, Builder, Compare, Constant, Scalar};
+use crate::ir::{Binary, Builder, Cause, Compare, Constant, Scalar, Unary, Value};
 use crate::{Element, Error, ErrorKind, Result};
 
-/// 2^52. Adding it rounds an `f64` to a whole number, which is then in the low bits of the sum.
-const ROUNDER: f64 = (1_u64 << 52) as f64;
+/// Three roundings in `f32` move a number by less than this part of itself.
+const F32_ERROR: f64 = 2.0 * f32::EPSILON as f64;
 
 /// Checks a histogram's range and bins, and makes them the settings of its step.
 pub(crate) fn request<T: Element>(range: Range<T>, bins: usize) -> Result<Request> {
@@ -43,6 +46,17 @@ pub(crate) fn request<T: Element>(range: Range<T>, bins: usize) -> Result<Reques
     let mut settings = vec![start, end];
     settings.extend([span, count, count / span].map(|x| Constant::float(Scalar::F64, x)));
     settings.push(Constant::from_bits(Scalar::U32, bins as u64 - 1));
+    if scalar == Scalar::F32 {
+        let density = (count / span) as f32;
+        let is_power_of_two = density.to_bits() << 9 == 0 && f64::from(density) * span == count;
+        let margin = match () {
+            () if !density.is_normal() || count * F32_ERROR >= 0.5 => f64::INFINITY,
+            // Nothing is rounded, so whole numbers in bins of width 1 need no `f64` either.
+            () if is_power_of_two && start.as_float() == 0.0 => 0.0,
+            () => count * F32_ERROR,
+        };
+        settings.extend([density.into(), margin].map(|x| Constant::float(scalar, x)));
+    }
     Ok(Request { reducer: Reducer::Histogram, settings, bins })
 }
 
@@ -63,7 +77,7 @@ pub(super) fn histogram(kernel: &str, term: &Layout) -> Result<Reduction> {
         let offset = builder.cast(wrapped, scalar.unsigned());
         builder.cast(offset, Scalar::F64)
     };
-    let rounder = builder.float(Scalar::F64, ROUNDER);
+    let rounder = rounder(&mut builder, Scalar::F64);
     let rounded = builder.fma(offset, density, rounder);
     let edge = builder.binary(Binary::Sub, rounded, rounder);
     let [here, there] =
@@ -73,11 +87,17 @@ pub(super) fn histogram(kernel: &str, term: &Layout) -> Result<Reduction> {
     let [above, step_down] = [bits, is_below].map(|x| builder.cast(x, Scalar::U32));
     let bin = builder.binary(Binary::Sub, above, step_down);
     // The offset of a term just short of the end may round up to the span.
-    let bin = builder.binary(Binary::Min, bin, last);
+    let mut bin = builder.binary(Binary::Min, bin, last);
 
     let (is_from_start, is_before_end) =
         (builder.compare(Compare::Le, start, term), builder.compare(Compare::Lt, term, end));
     let is_inside = builder.binary(Binary::And, is_from_start, is_before_end);
+    if scalar == Scalar::F32 {
+        let (guess, is_unsure) = guess_in_f32(&mut builder, term, start);
+        let is_at_edge = builder.binary(Binary::And, is_inside, is_unsure);
+        let is_at_edge = builder.unary(Unary::Rare(Cause::Edge), is_at_edge);
+        bin = builder.select(is_at_edge, bin, guess);
+    }
     let none = builder.integer(Scalar::U32, u32::MAX.into());
     let bin = builder.select(is_inside, bin, none);
     Ok(Reduction {
@@ -92,4 +112,29 @@ pub(super) fn histogram(kernel: &str, term: &Layout) -> Result<Reduction> {
         usual_step: None,
         warm_up: WarmUp::default(),
     })
+}
+
+/// The bin of a term in the range, and whether that may be wrong. It takes the last two settings.
+fn guess_in_f32(builder: &mut Builder, term: Value, start: Value) -> (Value, Value) {
+    let [density, margin] = [Scalar::F32; 2].map(|ty| builder.parameter(ty));
+    let offset = builder.binary(Binary::Sub, term, start);
+    let place = builder.binary(Binary::Mul, offset, density);
+    let rounder = rounder(builder, Scalar::F32);
+    let rounded = builder.binary(Binary::Add, place, rounder);
+    let edge = builder.binary(Binary::Sub, rounded, rounder);
+    let is_below = builder.compare(Compare::Lt, place, edge);
+    let [bits, zero] = [rounded, rounder].map(|x| builder.bitcast(x, Scalar::U32));
+    let (above, step_down) =
+        (builder.binary(Binary::Sub, bits, zero), builder.cast(is_below, Scalar::U32));
+    // The gap is NaN if the offset overflows.
+    let gap = builder.binary(Binary::Sub, place, edge);
+    let gap = builder.unary(Unary::Abs, gap);
+    let is_sure = builder.compare(Compare::Le, margin, gap);
+    (builder.binary(Binary::Sub, above, step_down), builder.unary(Unary::Not, is_sure))
+}
+
+/// Adding this rounds a float to a whole number, which is then in the low bits of the sum.
+fn rounder(builder: &mut Builder, scalar: Scalar) -> Value {
+    let epsilon = if scalar == Scalar::F32 { f32::EPSILON.into() } else { f64::EPSILON };
+    builder.float(scalar, epsilon.recip())
 }

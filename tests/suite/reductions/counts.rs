@@ -44,6 +44,44 @@ fn the_ends_of_the_range_are_exact() {
     }
 }
 
+/// The bins of `f64` terms are found with no guess in `f32`.
+#[test]
+fn an_f32_falls_in_the_bin_of_the_same_number_in_f64() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut cases = vec![
+        (0.0, 64.0, 64),
+        (0.0, 1.0, 4096),
+        (0.0, 1.0, 10),
+        (-0.1, 0.7, 1000),
+        (1e6, 1e6 + 1.0, 100),
+        (f32::MIN, f32::MAX, 7),
+        (0.0, 1e-42, 9),
+        (0.0, 2_f32.powi(120), 8),
+        (-1.0, 3.0, 300_000),
+    ];
+    cases.extend((0..20).map(|_| (-random.f32(), 9.0 * random.f32(), random.usize(1..3000))));
+    for (start, end, bins) in cases {
+        let (low, high) = (f64::from(start), f64::from(end));
+        let at = |place: f64| (low + (high - low) * place / bins as f64) as f32;
+        let mut terms = vec![f32::NAN, f32::INFINITY, -0.0, 1e-45, start, end];
+        for _ in 0..200 {
+            let edge = random.usize(0..=bins) as f64;
+            let above = std::iter::successors(Some(at(edge)), |x| Some(x.next_up()));
+            let below = std::iter::successors(Some(at(edge)), |x| Some(x.next_down()));
+            terms.extend(above.take(6).chain(below.take(6)));
+            let margin = bins as f64 * 2.0 * f64::from(f32::EPSILON);
+            terms.extend([-1.5, -1.0, 1.0, 1.5].map(|times| at(edge + times * margin)));
+            terms.push(at(edge + random.f64()));
+        }
+        let wide: Vec<_> = terms.iter().copied().map(f64::from).collect();
+        let expected = read(Device::cpu().upload(&wide).unwrap().histogram(low..high, bins));
+        for device in devices() {
+            let counts = read(device.upload(&terms).unwrap().histogram(start..end, bins));
+            assert!(counts == expected, "{start}..{end} in {bins} bins on {device:?}");
+        }
+    }
+}
+
 #[test]
 fn bad_ranges_are_refused() {
     let xs = Device::cpu().upload(&[1.0]).unwrap();
