@@ -27,6 +27,10 @@ pub struct Limits {
     pub clock_hz: u64,
     /// How many times slower `f64` arithmetic is than `f32`.
     pub f64_slowdown: u32,
+    /// The peak bandwidth of its memory in bytes a second, or 0 if the driver does not tell it.
+    pub bandwidth: u64,
+    /// The size of its L2 cache.
+    pub l2_bytes: u32,
 }
 
 impl Limits {
@@ -41,11 +45,23 @@ impl Limits {
         can_launch_together: true,
         clock_hz: 1_980_000_000,
         f64_slowdown: 2,
+        bandwidth: 3_352_000_000_000,
+        l2_bytes: 50 << 20,
     };
 
-    /// A processor runs an `f32` instruction of 128 threads a cycle.
+    /// The `f32` operations that an SM finishes in a cycle.
+    fn f32_lanes(&self) -> f64 {
+        if matches!(self.architecture, 60 | 70..=80) { 64.0 } else { 128.0 }
+    }
+
+    /// The cycles for which a warp's `f32` instruction holds one of an SM's four schedulers.
+    pub(crate) fn issue_cycles(&self) -> f64 {
+        4.0 * WARP as f64 / self.f32_lanes()
+    }
+
+    /// The `f32` instructions that all threads together can run in a second.
     pub(crate) fn instructions_per_second(&self) -> f64 {
-        128.0 * f64::from(self.processors) * self.clock_hz as f64
+        self.f32_lanes() * f64::from(self.processors) * self.clock_hz as f64
     }
 
     /// Whether a thread can copy 4 bytes or more into shared memory without waiting for them.
@@ -53,9 +69,39 @@ impl Limits {
         self.architecture >= 80
     }
 
-    /// About how many bytes memory gives each processor in a cycle. Cards with fast `f64` are those
-    /// with stacked memory.
+    /// The bytes that memory can give each SM in a cycle. If that is unknown, GPUs with fast `f64`
+    /// are taken to have stacked memory.
+    fn peak_bytes_per_cycle(&self) -> f64 {
+        let cycles = f64::from(self.processors) * self.clock_hz as f64;
+        match self.bandwidth {
+            0 if self.f64_slowdown <= 2 => 12.0,
+            0 => 4.0,
+            bytes => (bytes as f64 / cycles).clamp(1.0, 32.0),
+        }
+    }
+
+    /// Those that it does give, to a kernel that both reads and writes. This ratio and the next are
+    /// rounded, so that boards whose clocks differ a little get the same schedules.
     pub(crate) fn bytes_per_cycle(&self) -> f64 {
-        if self.f64_slowdown <= 2 { 11.0 } else { 4.0 }
+        (0.86 * self.peak_bytes_per_cycle() * 4.0).round() / 4.0
+    }
+
+    /// The `f32` instructions that can run while memory moves a byte.
+    pub(crate) fn instructions_per_byte(&self) -> f64 {
+        (self.f32_lanes() / self.peak_bytes_per_cycle()).round()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Limits;
+
+    #[test]
+    fn ratios_follow_the_lanes_and_the_memory() {
+        let ratios = |gpu: Limits| (gpu.instructions_per_byte(), gpu.bytes_per_cycle());
+        assert_eq!(ratios(Limits::H100), (10.0, 11.0));
+        assert_eq!(ratios(Limits { architecture: 80, ..Limits::H100 }), (5.0, 11.0));
+        assert_eq!(ratios(Limits { bandwidth: 838_000_000_000, ..Limits::H100 }), (40.0, 2.75));
+        assert_eq!(ratios(Limits { bandwidth: 0, f64_slowdown: 64, ..Limits::H100 }), (32.0, 3.5));
     }
 }

@@ -123,6 +123,7 @@ fn limits(device: sys::CUdevice) -> Result<Limits, DriverError> {
     // SAFETY: `device` came from the driver.
     let get =
         |attribute| unsafe { result::device::get_attribute(device, attribute) }.map(|n| n as u32);
+    let told = |attribute| get(attribute).map_or(0, u64::from);
     let shared_per_block = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
     Ok(Limits {
         architecture: 10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
@@ -140,6 +141,13 @@ fn limits(device: sys::CUdevice) -> Result<Limits, DriverError> {
             _ => 1_000_000_000,
         },
         f64_slowdown: get(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?.max(1),
+        // Memory moves a word twice in each of its cycles.
+        bandwidth: 2
+            * 1000
+            * told(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)
+            * told(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)
+            / 8,
+        l2_bytes: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
     })
 }
 

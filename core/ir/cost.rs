@@ -5,8 +5,9 @@ use super::{Binary, Compare, Function, Loop, Op, Scalar, Statement, Unary, Value
 /// The number of trips assumed for a loop whose bound is not a constant.
 const GUESSED_TRIPS: f64 = 64.0;
 
-/// About how many instructions a GPU issues while it moves a byte of memory.
-pub(crate) const INSTRUCTIONS_A_BYTE: f64 = 10.0;
+/// About how many instructions a GPU issues while it moves a byte of memory. It decides roundings,
+/// which all devices share, so it is not the device's own ratio.
+const INSTRUCTIONS_A_BYTE: f64 = 10.0;
 
 /// The fewest instructions of a long operation.
 const LONG: f64 = 8.0;

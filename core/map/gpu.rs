@@ -10,7 +10,7 @@ use super::compiled::Compiled;
 use super::runs::{self, Steps, Stored};
 use crate::cuda::writer::{Helper, Names, Struct, Writer};
 use crate::cuda::{Gpu, Launch, Limits, TrapWord, template};
-use crate::ir::{Cost, INSTRUCTIONS_A_BYTE, TrapSite, passes};
+use crate::ir::{Cost, TrapSite, passes};
 use crate::pace::{Pacer, Progress, SLICE};
 use crate::storage::Storage;
 use crate::{Result, explain};
@@ -26,8 +26,9 @@ const MOST_BLOCKS: u64 = 1 << 24;
 pub(super) struct Workload {
     /// The items that each thread takes.
     items: u32,
-    /// Of each item, with its stores.
+    /// Of each item, and the bytes that it stores.
     cost: Cost,
+    bytes: usize,
 }
 
 impl Workload {
@@ -42,15 +43,13 @@ impl Workload {
             (..=256.0, ..=32) => 2,
             _ => 1,
         };
-        Self {
-            items,
-            cost: Cost { single: cost.single + INSTRUCTIONS_A_BYTE * bytes as f64, ..cost },
-        }
+        Self { items, cost, bytes }
     }
 
     /// How many blocks take about one slice of time, or 0 if that cannot be told.
     fn blocks_in_slice(&self, limits: &Limits) -> u64 {
-        let each = 1.0 + self.cost.weighted(limits.f64_slowdown);
+        let stores = limits.instructions_per_byte() * self.bytes as f64;
+        let each = 1.0 + stores + self.cost.weighted(limits.f64_slowdown);
         let items = SLICE.as_secs_f64() * limits.instructions_per_second() / each;
         if self.cost.is_guess { 0 } else { items as u64 / u64::from(THREADS * self.items) }
     }

@@ -204,7 +204,9 @@ impl Prices {
     fn on(device: &Device) -> Self {
         match device.backend() {
             Backend::Cpu => Self { moved: 2.0, allocated: 10.0 },
-            Backend::Cuda(_) => Self { moved: crate::ir::INSTRUCTIONS_A_BYTE, allocated: 0.0 },
+            Backend::Cuda(gpu) => {
+                Self { moved: gpu.limits().instructions_per_byte(), allocated: 0.0 }
+            }
         }
     }
 }

@@ -69,8 +69,8 @@ fn quicker(a: Schedule, b: Schedule) -> Schedule {
     if b.seconds < a.seconds { b } else { a }
 }
 
-/// Estimates time from instruction counts: a processor issues one instruction of each of four
-/// warps a cycle, so a block of four warps takes a cycle for each instruction of one thread.
+/// Estimates time from instruction counts: a processor has four schedulers, so a block of four warps
+/// takes [`Limits::issue_cycles`] for each instruction of one thread.
 struct Model<'a> {
     shape: Shape,
     limits: &'a Limits,
@@ -111,7 +111,7 @@ impl<'a> Model<'a> {
         let step = held * (scattered * pair + 2.5 * state_words / run) + reads;
         let merge_cycles = 6.0 * state_words + 2.0 * workload.warm_up.instructions;
         let loads = f64::from(shape.tile.div_ceil(shape.threads));
-        let warps = threads / f64::from(THREADS);
+        let warps = limits.issue_cycles() * threads / f64::from(THREADS);
         Self {
             shape,
             limits,
@@ -148,7 +148,8 @@ impl<'a> Model<'a> {
         // Comparisons and choices issue at half the rate of arithmetic.
         let warming = 2.0 * runs * self.warm_up.instructions * f64::from(shape.targets);
         let loads = group_len.min(sources).div_ceil(tile) as f64 * self.load_cycles;
-        let unit = self.unit_cycles + grains * self.grain_cycles + loads + warming;
+        let unit =
+            self.unit_cycles + grains * self.grain_cycles + loads + limits.issue_cycles() * warming;
         // The last block on a processor has no other to hide its waits behind.
         let waits = 0.5 * unit + (1.0 + grains) * Self::LATENCY_CYCLES;
         let mut cycles = rounds * unit + waits;
@@ -161,7 +162,8 @@ impl<'a> Model<'a> {
             let merges = blocks as f64 * shape.block_targets() as f64 * groups as f64;
             cycles += Self::LAUNCH_CYCLES
                 + in_turn
-                + merges * 8.0 * self.merge_cycles / (processors * f64::from(THREADS));
+                + merges * 8.0 * limits.issue_cycles() * self.merge_cycles
+                    / (processors * f64::from(THREADS));
         }
         Schedule {
             shape,

@@ -9,7 +9,7 @@ use super::Cuts;
 use super::plan::Plan;
 use crate::cuda::template::text;
 use crate::cuda::writer::Struct;
-use crate::cuda::{Gpu, Launch, Memory, TrapWord};
+use crate::cuda::{Gpu, Launch, Limits, Memory, TrapWord};
 use crate::pace::{Pacer, SLICE};
 use crate::pairwise::job::Job;
 use crate::pairwise::source::{self, Stage, Template};
@@ -30,7 +30,9 @@ const THREADS: u32 = 128;
 const WARPS: u64 = THREADS as u64 / 32;
 
 /// About how many instructions could have run while a source came from memory.
-const LOAD_COST: f64 = 150.0;
+fn load_cost(limits: &Limits) -> f64 {
+    15.0 * limits.instructions_per_byte()
+}
 
 /// The template's own placeholders.
 #[derive(Serialize)]
@@ -48,7 +50,7 @@ impl Holes {
         // Loading ahead costs registers and code, and pays only where memory is the limit.
         let is_light = [source, pair].iter().all(|stage| {
             let cost = stage.cost();
-            !cost.has_loops && cost.instructions() <= LOAD_COST
+            !cost.has_loops && cost.instructions() <= load_cost(job.limits())
         });
         let ahead = match bytes {
             ..=32 if is_light => 4,
@@ -118,7 +120,7 @@ fn seconds(cuts: &Cuts, job: &Job) -> f64 {
     let (stages, limits) = (&job.compiled.stages, job.limits());
     let [target, source, pair] = [&stages.target, &stages.source, &stages.pair]
         .map(|stage| stage.cost().weighted(limits.f64_slowdown));
-    let instructions = cuts.pairs() as f64 * (source + pair + LOAD_COST)
-        + job.targets as f64 * (target + LOAD_COST);
+    let instructions = cuts.pairs() as f64 * (source + pair + load_cost(limits))
+        + job.targets as f64 * (target + load_cost(limits));
     instructions / limits.instructions_per_second()
 }

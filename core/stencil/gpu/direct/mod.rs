@@ -21,7 +21,8 @@ const WARP_BITS: u32 = 5;
 /// The most blocks in a launch.
 const MOST_BLOCKS: u64 = 1 << 30;
 
-/// The bytes that may pass between two reads of a cell, if the second is to find it in the cache.
+/// The bytes that may pass between two reads of a cell, if the second is to find it in a large L2
+/// cache. A small one keeps about a third of its size.
 const CACHED_BYTES: usize = 8 << 20;
 
 /// A smaller grid is not worth a kernel of its own.
@@ -126,7 +127,8 @@ impl Direct {
         let [low, high] = lowered.reach()[0];
         let planes = (if column.axis == 0 { column.cells } else { 1 } << bits[0]) + low + high;
         let bytes = (job.shape[1] * job.shape[2]).saturating_mul(planes * cell_bytes);
-        let bands = (bytes.div_ceil(CACHED_BYTES) as u64).clamp(1, blocks[1]);
+        let cached = (limits.l2_bytes as usize / 3).clamp(CACHED_BYTES / 32, CACHED_BYTES);
+        let bands = (bytes.div_ceil(cached) as u64).clamp(1, blocks[1]);
         let across_band = blocks[1].div_ceil(bands);
 
         let reach = lowered.reach();
@@ -137,9 +139,10 @@ impl Direct {
             [free.start.max(low), end.saturating_sub(length)]
         });
 
-        // A byte of memory takes about as long as ten instructions, and a load as four.
+        // A load takes about as long as four instructions.
         let work = lowered.update.cost().weighted(limits.f64_slowdown);
-        let instructions = (work + 4.0 * lowered.taps.len() as f64).max(10.0 * cell_bytes as f64);
+        let memory = limits.instructions_per_byte() * cell_bytes as f64;
+        let instructions = (work + 4.0 * lowered.taps.len() as f64).max(memory);
         Self {
             column,
             bits,

@@ -174,7 +174,9 @@ impl Search<'_> {
 
         // Each of four schedulers issues for its own warps, and all share one path to shared memory.
         let warps = threads.div_ceil(32);
-        let issue = (warps.div_ceil(4) as f64).max(1.5) * candidate.instructions;
+        let issue = (warps.div_ceil(4) as f64).max(1.5)
+            * candidate.instructions
+            * self.limits.issue_cycles();
         let moves = warps as f64 * candidate.words;
         let mut cycles = issue.max(moves) + 0.3 * issue.min(moves) + BARRIER_CYCLES;
         if ghosts > 0 {

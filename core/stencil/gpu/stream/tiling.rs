@@ -237,7 +237,8 @@ impl Needs {
         // Four schedulers issue, and an `f64` instruction holds one up. A word of a warp passes
         // through shared memory in a cycle.
         let delays = f64::from(cells) * cost.double * f64::from(limits.f64_slowdown - 1);
-        let cycles = ((instructions + delays) / 4.0).max(moved_words.into());
+        let cycles =
+            ((instructions + delays) * limits.issue_cycles() / 4.0).max(moved_words.into());
         let scalars: BTreeSet<_> = lowered.outputs.iter().map(|plane| plane.scalar).collect();
         let (steady, timely) = uniform_registers(&lowered.prepare);
         Self {

@@ -1,5 +1,6 @@
 //! Cards that the tests do not run on: kernels compile for them, and schedules keep to their limits.
 
+mod choices;
 mod kernels;
 mod matrix;
 mod paper;

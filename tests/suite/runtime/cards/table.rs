@@ -19,18 +19,20 @@ pub struct Card {
 }
 
 pub const CARDS: [Card; 9] = [
-    card("GTX 980", 52, 16, [2048, 32], [48, 96], 1216, 32),
-    card("GTX 1080", 61, 20, [2048, 32], [48, 96], 1733, 32),
-    card("V100", 70, 80, [2048, 32], [96, 96], 1530, 2),
-    card("T4", 75, 40, [1024, 16], [64, 64], 1590, 32),
-    card("A100", 80, 108, [2048, 32], [163, 164], 1410, 2),
-    card("RTX 3090", 86, 82, [1536, 16], [99, 100], 1695, 64),
-    card("RTX 4090", 89, 128, [1536, 24], [99, 100], 2520, 64),
-    card("H100", 90, 132, [2048, 32], [227, 228], 1980, 2),
-    card("RTX 5090", 120, 170, [1536, 24], [99, 100], 2407, 64),
+    card("GTX 980", 52, 16, [2048, 32], [48, 96], 1216, 32, [224, 2]),
+    card("GTX 1080", 61, 20, [2048, 32], [48, 96], 1733, 32, [320, 2]),
+    card("V100", 70, 80, [2048, 32], [96, 96], 1530, 2, [900, 6]),
+    card("T4", 75, 40, [1024, 16], [64, 64], 1590, 32, [320, 4]),
+    card("A100", 80, 108, [2048, 32], [163, 164], 1410, 2, [1555, 40]),
+    card("RTX 3090", 86, 82, [1536, 16], [99, 100], 1695, 64, [936, 6]),
+    card("RTX 4090", 89, 128, [1536, 24], [99, 100], 2520, 64, [1008, 72]),
+    card("H100", 90, 132, [2048, 32], [227, 228], 1980, 2, [3352, 50]),
+    card("RTX 5090", 120, 170, [1536, 24], [99, 100], 2407, 64, [1792, 96]),
 ];
 
 /// The threads and blocks are a processor's. The KiB of shared memory are a block's and a processor's.
+/// The last two are the GB/s of the memory and the MiB of the L2 cache.
+#[allow(clippy::too_many_arguments)]
 const fn card(
     name: &'static str,
     architecture: u32,
@@ -39,6 +41,7 @@ const fn card(
     shared: [u32; 2],
     megahertz: u64,
     f64_slowdown: u32,
+    [bandwidth, l2]: [u32; 2],
 ) -> Card {
     let limits = Limits {
         architecture,
@@ -50,6 +53,8 @@ const fn card(
         can_launch_together: architecture >= 60,
         clock_hz: megahertz * 1_000_000,
         f64_slowdown,
+        bandwidth: bandwidth as u64 * 1_000_000_000,
+        l2_bytes: l2 << 20,
     };
     Card { name, limits, blocks_per_processor }
 }
@@ -77,12 +82,18 @@ fn the_table_agrees_with_the_library_and_with_a_real_card() {
     let row =
         |architecture| CARDS.into_iter().find(|card| card.limits.architecture == architecture);
     assert_eq!(row(90).unwrap().limits, Limits::H100);
-    let real = tilefuse::Device::best().ok().and_then(|best| tilefuse::__testing::limits(&best));
+    let Ok(best) = tilefuse::Device::best() else { return };
+    let real = tilefuse::__testing::limits(&best);
     if let Some((real, card)) = real.and_then(|real| Some((real, row(real.architecture)?))) {
         let Limits { processors, clock_hz, can_launch_together, f64_slowdown, .. } = real;
+        let same = Limits { bandwidth: real.bandwidth, l2_bytes: real.l2_bytes, ..card.limits };
         assert_eq!(
             real,
-            Limits { processors, clock_hz, can_launch_together, f64_slowdown, ..card.limits }
+            Limits { processors, clock_hz, can_launch_together, f64_slowdown, ..same }
         );
+        // The cost models were fitted to this card, with these ratios.
+        if processors == 132 && best.name().contains("H100 80GB HBM3") {
+            assert!(real.bandwidth.abs_diff(card.limits.bandwidth) < 20_000_000_000, "{real:?}");
+        }
     }
 }
