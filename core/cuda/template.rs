@@ -28,6 +28,15 @@ macro_rules! join {
 
 pub(crate) use {join, text};
 
+/// The placeholders of both.
+#[derive(Serialize)]
+pub(crate) struct Both<A, B> {
+    #[serde(flatten)]
+    pub(crate) shared: A,
+    #[serde(flatten)]
+    pub(crate) own: B,
+}
+
 /// `template` with the fields of `holes` in its placeholders.
 pub(crate) fn render(template: &str, holes: &impl Serialize) -> Result<String> {
     let template: String = template.split_inclusive('\n').map(repeated).collect();
@@ -48,15 +57,10 @@ fn repeated(line: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
-
     #[test]
     fn a_line_is_written_for_each_item_of_its_list() {
-        let holes = BTreeMap::from([("pairs", vec![[1, 2], [3, 4]]), ("none", Vec::new())]);
-        let template = "int a[];\n  f({{ pairs[][0] }}, {{ pairs[][1] }});\n  {{ none[] }}\n}\n";
-        assert_eq!(
-            super::render(template, &holes).unwrap(),
-            "int a[];\n  f(1, 2);\n  f(3, 4);\n}\n"
-        );
+        let holes = std::collections::BTreeMap::from([("xs", vec![[1], [2]]), ("empty", vec![])]);
+        let text = super::render("a[]\n{{ xs[][0] }} {{ xs[][0] }}\n{{ empty[] }}\n}", &holes);
+        assert_eq!(text.unwrap(), "a[]\n1 1\n2 2\n}");
     }
 }

@@ -20,23 +20,6 @@ use crate::device::Backend;
 use crate::memo::Memo;
 use crate::storage::Storage;
 
-const LOOP: &str = text!("all_pairs.cu");
-const MERGE: &str = text!("merge.cu");
-
-/// The loop with each way to add a run.
-const PLAIN: Template = Template {
-    files: &[LOOP, text!("all_pairs/plain.cu"), MERGE],
-    calls: &[Stage::Fast, Stage::AllOfBlock, Stage::Histogram, Stage::Merge],
-};
-const USUAL: Template = Template {
-    files: &[LOOP, text!("all_pairs/usual.cu"), MERGE],
-    calls: &[Stage::Fast, Stage::AllOfBlock, Stage::Histogram, Stage::Merge, Stage::TryPair],
-};
-const PATCH: Template = Template {
-    files: &[LOOP, text!("all_pairs/patch.cu"), MERGE],
-    calls: &[Stage::Fast, Stage::AllOfBlock, Stage::Histogram, Stage::Merge, Stage::AddPatch],
-};
-
 /// What this module compiles for one kernel.
 #[derive(Default)]
 pub(super) struct Cache {
@@ -52,13 +35,24 @@ struct Holes {
     skip_self: bool,
 }
 
-impl Holes {
-    fn template(&self, compiled: &Compiled) -> Template {
-        match compiled.stages.usual {
-            _ if self.shape.sources > 1 => PATCH,
-            Some(_) => USUAL,
-            None => PLAIN,
-        }
+/// The loop, with the way to add a run that suits the kernel and its shape.
+fn template(compiled: &Compiled, shape: Shape) -> Template {
+    use Stage::*;
+    const LOOP: &str = text!("all_pairs.cu");
+    const MERGE: &str = text!("merge.cu");
+    match compiled.stages.usual {
+        _ if shape.sources > 1 => Template {
+            files: &[LOOP, text!("all_pairs/patch.cu"), MERGE],
+            calls: &[Fast, AllOfBlock, Histogram, Merge, AddPatch],
+        },
+        Some(_) => Template {
+            files: &[LOOP, text!("all_pairs/usual.cu"), MERGE],
+            calls: &[Fast, AllOfBlock, Histogram, Merge, TryPair],
+        },
+        None => Template {
+            files: &[LOOP, text!("all_pairs/plain.cu"), MERGE],
+            calls: &[Fast, AllOfBlock, Histogram, Merge],
+        },
     }
 }
 
@@ -72,7 +66,7 @@ pub(crate) fn schedule(job: &Job) -> Schedule {
 
 pub(super) fn cuda_source(job: &Job) -> Result<String> {
     let holes = Holes { shape: schedule(job).shape, skip_self: job.skip_self };
-    source::write(&job.compiled, holes.template(&job.compiled), &holes)
+    source::write(&job.compiled, template(&job.compiled, holes.shape), &holes)
 }
 
 pub(super) fn run(job: Job, output: &mut Storage) -> Result<Option<Trap>> {
@@ -98,7 +92,13 @@ pub(super) fn run(job: Job, output: &mut Storage) -> Result<Option<Trap>> {
     let schedule = schedule(&job);
     let key = (gpu.id(), Holes { shape: schedule.shape, skip_self: job.skip_self });
     let module = cache.modules.get(key, |(_, holes)| {
-        source::load(&gpu, &job.compiled, holes.template(&job.compiled), holes, &gpu::ENTRIES)
+        source::load(
+            &gpu,
+            &job.compiled,
+            template(&job.compiled, holes.shape),
+            holes,
+            &gpu::ENTRIES,
+        )
     })?;
     let places = gpu::Places { count: job.targets as u64, are_in_order: true, words: &[] };
     gpu::run(&gpu, &module, &schedule, &places, job, output)

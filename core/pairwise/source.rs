@@ -8,8 +8,9 @@ use super::compiled::Compiled;
 use super::patch;
 use super::stages::{Fast, Stages};
 use crate::Result;
+use crate::cuda::template::{self, Both};
 use crate::cuda::writer::{Body, Helper, Names, Struct, Writer, braced, literal};
-use crate::cuda::{Gpu, Module, template};
+use crate::cuda::{Gpu, Module};
 use crate::ir::passes::Dependence;
 use crate::ir::{Function, TrapSite};
 
@@ -44,8 +45,6 @@ const FIXED_NAMES: [&str; 16] = [
 /// The placeholders of `stages/common.cu`, which documents them.
 #[derive(Serialize)]
 struct Holes {
-    #[serde(flatten)]
-    shared: Shared,
     prelude: String,
     inputs: Vec<String>,
     uniform: Vec<String>,
@@ -93,14 +92,6 @@ struct Shared {
     site_bits: u32,
 }
 
-#[derive(Serialize)]
-struct SkeletonHoles<'a, H> {
-    #[serde(flatten)]
-    shared: Shared,
-    #[serde(flatten)]
-    own: &'a H,
-}
-
 /// Compiles a skeleton. Its kernels are named after the user's function and each of `entries`.
 pub(super) fn load(
     gpu: &Gpu,
@@ -125,8 +116,8 @@ pub(super) fn write(
     skeleton: Template,
     holes: &impl Serialize,
 ) -> Result<String> {
-    let (stages, calls) =
-        (stage_holes(compiled, skeleton), |stage| skeleton.calls.contains(&stage));
+    let stages = stage_holes(compiled, skeleton);
+    let calls = |stage| skeleton.calls.contains(&stage);
     let (has_fast, counts) = (stages.fast.is_some(), compiled.stages.reduction.is_histogram);
     let template = template::join![
         "stages/common.cu",
@@ -142,19 +133,12 @@ pub(super) fn write(
         "stages/pair_counts.cu" if calls(Stage::PairCounts),
         "stages/merge.cu" if calls(Stage::Merge),
     ];
-    let holes = SkeletonHoles { shared: Shared::of(compiled), own: holes };
-    let skeleton = template::render(&skeleton.files.join("\n"), &holes)?;
-    Ok(format!("{}\n{skeleton}", template::render(&template, &stages)?))
-}
-
-impl Shared {
-    fn of(compiled: &Compiled) -> Self {
-        Self {
-            name: Names::spell(compiled.signature.kernel.name()),
-            traps: !compiled.stages.traps.is_empty(),
-            site_bits: TrapSite::BITS,
-        }
-    }
+    let name = Names::spell(compiled.signature.kernel.name());
+    let traps = !compiled.stages.traps.is_empty();
+    let shared = &Shared { name, traps, site_bits: TrapSite::BITS };
+    let stages = template::render(&template, &Both { shared, own: stages })?;
+    let skeleton = template::render(&skeleton.files.join("\n"), &Both { shared, own: holes })?;
+    Ok(format!("{stages}\n{skeleton}"))
 }
 
 /// A stage that `skeleton` does not call is left out.
@@ -199,11 +183,10 @@ fn stage_holes(compiled: &Compiled, skeleton: Template) -> Holes {
     let own_state = state.members_of("state");
     let of_pair = [&sides[..], &rows.members_of("row"), &own_state].concat();
     let adding = |writer: &mut Writer, pair| {
-        updating(writer.body(pair, &of_pair), &compiled.stages, "\nreturn 0;", |results| {
-            match results {
-                [bin] if reduction.is_histogram => format!("tally(inputs.output, {bin});"),
-                state => format!("state = {};", braced(state)),
-            }
+        let body = writer.body(pair, &of_pair);
+        updating(body, &compiled.stages, "\nreturn 0;", |results| match results {
+            [bin] if reduction.is_histogram => format!("tally(inputs.output, {bin});"),
+            state => format!("state = {};", braced(state)),
         })
     };
     // The last result is returned, and any others are the state.
@@ -276,7 +259,6 @@ fn stage_holes(compiled: &Compiled, skeleton: Template) -> Holes {
         writer.require(Helper::ShuffleDown);
     }
     Holes {
-        shared: Shared::of(compiled),
         target_index: format!("u64 {}", target_index.join(", u64 ")),
         source_index: format!("u64 {}", source_index.join(", u64 ")),
         row_parameter: if row.is_some() { "const Row& row, " } else { "" },

@@ -20,7 +20,7 @@ __device__ __forceinline__ Change step_column(const Sweep& sweep, Index z, Index
     };
 
     bool checks = false;
-    if constexpr (WATCH == Watch::UNTIL) checks = is_checked(sweep, sweep.start + 1);
+    if constexpr (WATCH == Watch::CHANGE) checks = is_checked(sweep, sweep.start + 1);
     Change largest = 0;
 #pragma unroll
     for (int k = 0; k < CELLS; ++k) {
@@ -35,7 +35,7 @@ __device__ __forceinline__ Change step_column(const Sweep& sweep, Index z, Index
         const Outcome outcome = is_stepped() ? outcomes[k] : Outcome{Item{{ stored | indent(width=8) }}};
         if constexpr (CAN_TRAP)
             if (outcome.site != 0) report_trap(sweep, sweep.start, index, outcome.site);
-        if constexpr (WATCH == Watch::UNTIL)
+        if constexpr (WATCH == Watch::CHANGE)
             if (checks && is_stepped()) largest = max(largest, change(Item{{ stored | indent(width=12) }}, outcome.item));
         {{ stores[] }}
     }
@@ -75,6 +75,6 @@ extern "C" __global__ __launch_bounds__(THREADS, {{ least_blocks }}) void {{ ent
     Change largest = 0;
     if (HAS_INNER && __all_sync(~0u, is_inner)) largest = step_column<HAS_INNER>(sweep, at[0], at[1], at[2]);
     else if (is_inside) largest = step_column<false>(sweep, at[0], at[1], at[2]);
-    if constexpr (WATCH == Watch::UNTIL)
+    if constexpr (WATCH == Watch::CHANGE)
         if (is_checked(sweep, sweep.start + 1)) report_change(sweep, sweep.start + 1, largest);
 }

@@ -72,7 +72,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) {{ entry }}(const GRID_
     show_field(given, &Given::{{ still[].name }}, shared.still.{{ still[].name }}, real);
     u64 receivers[ROWS] = {};
     Mask recorded = 0;
-    if constexpr (WATCH == Watch::RECORD) recorded = find_receivers(sweep, at, owned, receivers);
+    if constexpr (WATCH == Watch::CELLS) recorded = find_receivers(sweep, at, owned, receivers);
     __syncthreads();
     const u32 ghost_count = shared.ghost_count;
     const bool is_cut = real != 0 && ghostly != 0;
@@ -83,7 +83,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) {{ entry }}(const GRID_
     for (u64 step = sweep.start;;) {
         u32 left = min(call.depth, end - step);
         bool is_check = false;
-        if constexpr (WATCH == Watch::UNTIL) is_check = stop_at_check(sweep, step, left);
+        if constexpr (WATCH == Watch::CHANGE) is_check = stop_at_check(sweep, step, left);
         Change largest = 0;
 #pragma unroll {{ unrolled }}
         for (; left > 0; --left, ++step) {
@@ -105,14 +105,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) {{ entry }}(const GRID_
             }
             if constexpr (CAN_TRAP)
                 if (failure != 0) report_trap(sweep, step, index_of(at, failure % CELLS), failure / CELLS), may_trap = 0;
-            if constexpr (WATCH == Watch::UNTIL)
+            if constexpr (WATCH == Watch::CHANGE)
                 if (is_check && left == 1) compare_patch(items, next, afresh(owned) & stepped, largest);
 #pragma unroll
             for (int k = 0; k < CELLS; ++k) items[k] = next[k];
-            if constexpr (WATCH == Watch::RECORD)
+            if constexpr (WATCH == Watch::CELLS)
                 if (recorded != 0) record_patch(sweep, at, step, items, owned, recorded, receivers);
         }
-        if constexpr (WATCH == Watch::UNTIL)
+        if constexpr (WATCH == Watch::CHANGE)
             if (is_check) report_change(sweep, shared, step, largest);
         if (step == end) break;
 
@@ -131,7 +131,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) {{ entry }}(const GRID_
             if (threadIdx.x == 0) {
                 if constexpr (CAN_TRAP)
                     if (traps_within(sweep, (step - sweep.origin) * at.z.extent * at.y.extent * at.x.extent)) shared.has_ended = 1;
-                if constexpr (WATCH == Watch::UNTIL)
+                if constexpr (WATCH == Watch::CHANGE)
                     if (is_check && ends_run(sweep, step)) shared.has_ended = 1;
             }
             __syncthreads();

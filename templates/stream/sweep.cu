@@ -40,7 +40,8 @@ __device__ __forceinline__ void take_step(const Sweep& sweep, const Walk& walk, 
 
     // The neighbours' cells, each in the first plane that needs it, and then those that lie past a wall.
     {{ gather[] }}
-    {{ reflect[] }}
+    {{ reflect_sides[] }}
+    {{ reflect_ends[] }}
 
 #pragma unroll
     for (int h = 0; h < HEIGHT; ++h) {
@@ -79,7 +80,7 @@ __device__ __forceinline__ void advance(const Sweep& sweep, const Walk& walk, Co
     const int turn = z & 1;
     if constexpr (HAS_RIMS) publish_rims(state.levels, turn);
 
-    constexpr bool RECORDS = WATCH == Watch::RECORD && CARE == ENDS;
+    constexpr bool RECORDS = WATCH == Watch::CELLS && CARE == ENDS;
     u64 receiver = 0;
     if constexpr (RECORDS) receiver = receiver_from(sweep, walk, z - LAG + 1);
 #pragma unroll
@@ -91,11 +92,11 @@ __device__ __forceinline__ void advance(const Sweep& sweep, const Walk& walk, Co
     }
 
     const u32 wanted = walk.writes(z) ? ~0u : 0;
-    const u32 compared = WATCH == Watch::UNTIL ? wanted & walk.owned & ~fixed_cells<CARE>(sweep, walk, z) : 0;
+    const u32 compared = WATCH == Watch::CHANGE ? wanted & walk.owned & ~fixed_cells<CARE>(sweep, walk, z) : 0;
 #pragma unroll
     for (int h = 0; h < HEIGHT; ++h) {
         store_row({{ stepped[].to }} + walk.start_of(z) + walk.offsets[h], patch.{{ stepped[].name }}[h], walk, wanted, h);
-        if constexpr (WATCH == Watch::UNTIL) compare_row(before, patch, h, compared, IS_ALIGNED && CARE == PLAIN, state.largest);
+        if constexpr (WATCH == Watch::CHANGE) compare_row(before, patch, h, compared, IS_ALIGNED && CARE == PLAIN, state.largest);
     }
 }
 
@@ -162,12 +163,12 @@ extern "C" __global__ __launch_bounds__(LANES * ROWS, {{ resident }}) void {{ en
 #pragma unroll 1
     while (z < end) {
         Coordinate until = WRAPS_Z ? end : z < clear ? z : min(end, clear_end);
-        if constexpr (WATCH == Watch::RECORD) until = before_receiver(sweep, walk, z, until);
+        if constexpr (WATCH == Watch::CELLS) until = before_receiver(sweep, walk, z, until);
         if (z >= until || walk.idle > 0) advance<ENDS>(sweep, walk, z++, state);
         else if (y.meets_wall || x.meets_wall) advance_until<SIDES>(sweep, walk, z, until, state);
         else advance_until<PLAIN>(sweep, walk, z, until, state);
     }
     state.finish_loads();
-    if constexpr (WATCH == Watch::UNTIL)
+    if constexpr (WATCH == Watch::CHANGE)
         if (is_checked(sweep, sweep.start + sweep.steps)) report_change(sweep, sweep.start + sweep.steps, state.largest);
 }

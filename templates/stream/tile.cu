@@ -3,8 +3,8 @@
 
     entry           the kernel's name
     has_ended       the functions that tell whether an earlier launch ended the run
-    depth, lag, width, height, lanes, rows, unroll, ahead, is_aligned, has_fixed_ends, has_fixed_sides
-                    the constants of those names
+    depth, lag, unroll, ahead, is_aligned, has_fixed_ends, has_fixed_sides      the constants of those names
+    patch, threads  the cells of a thread and the threads of a block, along y and x
     resident        the blocks that an SM must have room for
     coordinate, offset       integer types for any coordinate, and for any index within a plane
     halos           for y and x, the cells on the low and the high side of a tile that it cannot finish
@@ -14,7 +14,7 @@
     stepped         those of the grid, which also have where they are written `to`
     rims            the members of Rims. With none there is no barrier.
     stages_offset   the bytes of shared memory that come before the stages
-    publish, gather, reflect, shift       statements, described where they stand
+    publish, gather, reflect_sides, reflect_ends, shift       statements, described where they stand
     update          the call that updates the cell (h, k) of the patch
 -#}
 // A block walks along z through a tile of LANES * WIDTH by ROWS * HEIGHT cells. Each of DEPTH time
@@ -22,8 +22,8 @@
 // Neighbours come by shuffle along x, and through shared memory along y. Each level spoils the cells
 // within reach of the tile's sides, so tiles overlap, except at a wall: a tile ends exactly there.
 constexpr int DEPTH = {{ depth }}, LAG = {{ lag }};
-constexpr int WIDTH = {{ width }}, HEIGHT = {{ height }};
-constexpr int LANES = {{ lanes }}, ROWS = {{ rows }};
+constexpr int WIDTH = {{ patch[1] }}, HEIGHT = {{ patch[0] }};
+constexpr int LANES = {{ threads[1] }}, ROWS = {{ threads[0] }};
 // The planes in one trip of the loop, and those that are loaded before they are needed.
 constexpr int UNROLL = {{ unroll }}, AHEAD = {{ ahead }};
 // How many planes a step reads on each side of its own.

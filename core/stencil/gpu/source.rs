@@ -1,9 +1,11 @@
 //! Writes what every schedule's CUDA starts with, by `templates/stencil/`.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::Result;
-use crate::cuda::template;
+use crate::cuda::template::{self, Both};
 use crate::cuda::writer::{Helper, Names, Struct, Writer, type_name};
 use crate::ir::{TrapSite, passes};
 use crate::stencil::job::{CHECK_EVERY, Watch};
@@ -15,12 +17,10 @@ const TAKEN: &[&str] = &["inputs", "uniform", "step", "z", "y", "x", "before", "
 
 /// A [`Watch`] without its data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
 pub(super) enum Watching {
-    #[serde(rename = "NOTHING")]
     Nothing,
-    #[serde(rename = "UNTIL")]
     Change,
-    #[serde(rename = "RECORD")]
     Cells,
 }
 
@@ -52,14 +52,6 @@ struct Holes {
     check_every: u64,
     records: Vec<String>,
     watching: Watching,
-}
-
-/// A schedule's placeholders, with the one that all schedules have.
-#[derive(Serialize)]
-struct ScheduleHoles<'a, H> {
-    has_ended: Vec<&'static str>,
-    #[serde(flatten)]
-    own: &'a H,
 }
 
 /// The shared part of a translation unit, and the names by which a schedule uses it.
@@ -212,8 +204,8 @@ impl<'a> Source<'a> {
             "stencil/record.cu" if self.watching == Watching::Cells,
         ];
         let has_ended = [can_trap.then_some("has_trapped"), checks.then_some("has_stopped")];
-        let holes =
-            ScheduleHoles { has_ended: has_ended.into_iter().flatten().collect(), own: holes };
+        let has_ended: Vec<_> = has_ended.into_iter().flatten().collect();
+        let holes = Both { shared: BTreeMap::from([("has_ended", has_ended)]), own: holes };
         let shared = template::render(&shared, &self.holes)?;
         Ok(format!("{shared}\n{}", template::render(schedule, &holes)?))
     }

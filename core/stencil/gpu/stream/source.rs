@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Shape;
 use super::footprint::{Footprint, Held, past_wall};
-use super::tiling::shared_rows;
+use super::tiling::{Tiling, shared_rows};
 use crate::Result;
 use crate::cuda::template;
 use crate::cuda::writer::Helper;
@@ -18,18 +18,11 @@ use crate::stencil::wall::{Image, Wall};
 #[derive(Serialize)]
 struct Holes<'a> {
     entry: String,
-    depth: u32,
+    #[serde(flatten)]
+    tiling: Tiling,
     lag: i32,
-    width: i32,
-    height: i32,
-    lanes: u32,
-    rows: u32,
-    unroll: u32,
-    ahead: u32,
-    resident: u32,
     coordinate: &'static str,
     offset: &'static str,
-    halos: [[usize; 2]; 2],
     reach: [[usize; 2]; 3],
     is_periodic: [bool; 3],
     has_fixed_ends: bool,
@@ -41,7 +34,8 @@ struct Holes<'a> {
     stages_offset: &'static str,
     publish: Vec<String>,
     gather: Vec<String>,
-    reflect: Vec<String>,
+    reflect_sides: Vec<String>,
+    reflect_ends: Vec<String>,
     shift: Vec<String>,
     update: String,
 }
@@ -75,29 +69,19 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
         patch: tiling.patch,
     };
     let movers: Vec<_> = footprint.fields.iter().enumerate().map(mover).collect();
-    let lines = |write: &dyn Fn(&Mover) -> Vec<String>| -> Vec<_> {
-        movers.iter().flat_map(write).collect()
-    };
+    let lines = |write: &dyn Fn(&Mover) -> Vec<String>| movers.iter().flat_map(write).collect();
     let fields: Vec<_> = movers.iter().map(Mover::holes).collect();
-    let rims = lines(&|mover| mover.rims());
+    let rims: Vec<_> = lines(&|mover| mover.rims());
     let (has_rims, is_staged, watching) = (!rims.is_empty(), tiling.is_staged, source.watching);
     // A coordinate is never negative where it counts, and the compiler does better for knowing that.
     let cell = ["walk.plane(z)", "walk.rows[h]", "walk.column + walk.across(k)"]
         .map(|coordinate| format!("Offset({coordinate})"));
     let holes = Holes {
         entry: source.entry(),
-        depth: tiling.depth,
+        tiling,
         lag: footprint.lag,
-        width: tiling.patch[1],
-        height: tiling.patch[0],
-        lanes: tiling.threads[1],
-        rows: tiling.threads[0],
-        unroll: tiling.unroll,
-        ahead: tiling.ahead,
-        resident: tiling.resident,
         coordinate: if lowered.rank == 1 { "i64" } else { "int" },
         offset: if lowered.rank == 1 { "u64" } else { "u32" },
-        halos: tiling.halos,
         reach: footprint.reach,
         is_periodic: lowered.is_periodic(),
         has_fixed_ends: lowered.walls[0].contains(&Wall::Fixed),
@@ -110,11 +94,8 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
         publish: lines(&|mover| mover.publish()),
         gather: lines(&|mover| mover.gather()),
         // The first axis goes last, so that its value wins at a corner.
-        reflect: [
-            lines(&|mover| [mover.reflect_side(2), mover.reflect_side(1)].concat()),
-            lines(&|mover| mover.reflect_ends()),
-        ]
-        .concat(),
+        reflect_sides: lines(&|mover| [mover.reflect_side(2), mover.reflect_side(1)].concat()),
+        reflect_ends: lines(&|mover| mover.reflect_ends()),
         shift: lines(&|mover| mover.shift()),
         update: source.update(cell.each_ref().map(String::as_str), |tap| {
             let [z, y, x] = tap.offset;

@@ -28,7 +28,7 @@ const LONGEST_REACH: usize = 48;
 const LONGEST_TRIP: f64 = 3000.0;
 
 /// The shape of a block's work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub(in crate::stencil::gpu) struct Tiling {
     pub(in crate::stencil::gpu) depth: u32,
     /// A thread's cells, along y and x.
