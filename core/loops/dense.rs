@@ -5,15 +5,14 @@ use serde::Serialize;
 use super::cpu::dense as cpu;
 use super::launch::{self, Call, Places};
 use super::schedule::Schedule;
+use super::source::{self, Stage, Template};
 use super::workload::Shape;
-use super::{Job, OnTrap, Skeleton, source};
+use super::{Job, OnTrap, Skeleton};
 use crate::Result;
+use crate::cuda::template::text;
 use crate::exec::Plan;
 use crate::memo::{id, memo};
 use crate::storage::Storage;
-
-const TEMPLATE: &str =
-    concat!(include_str!("../../templates/all_pairs.cu"), include_str!("../../templates/merge.cu"));
 
 pub(crate) struct Dense;
 
@@ -22,6 +21,27 @@ pub(crate) struct Dense;
 struct Holes {
     shape: Shape,
     skip_self: bool,
+}
+
+/// The loop, with the way to add a run that suits the kernel and its shape.
+fn template(job: &Job, shape: Shape) -> Template {
+    use Stage::*;
+    const LOOP: &str = text!("all_pairs.cu");
+    const MERGE: &str = text!("merge.cu");
+    let (files, calls): (&[_], &[_]) = match job.compiled.stages.usual {
+        _ if shape.sources > 1 => (
+            &[LOOP, text!("all_pairs/patch.cu"), MERGE],
+            &[Fast, AllOfBlock, Histogram, Merge, AddPatch],
+        ),
+        Some(_) => (
+            &[LOOP, text!("all_pairs/usual.cu"), MERGE],
+            &[Fast, AllOfBlock, Histogram, Merge, TryPair],
+        ),
+        None => {
+            (&[LOOP, text!("all_pairs/plain.cu"), MERGE], &[Fast, AllOfBlock, Histogram, Merge])
+        }
+    };
+    Template { files, call: Call::members, calls }
 }
 
 pub(crate) fn schedule(job: &Job) -> Schedule {
@@ -34,10 +54,11 @@ pub(crate) fn schedule(job: &Job) -> Schedule {
 
 impl Skeleton for Dense {
     fn source(&self, job: &Job) -> Result<String> {
+        let shape = schedule(job).shape;
         source::write(
             job.compiled,
-            (TEMPLATE, Call::members),
-            &Holes { shape: schedule(job).shape, skip_self: job.skip_self },
+            template(job, shape),
+            &Holes { shape, skip_self: job.skip_self },
         )
     }
 
@@ -59,7 +80,7 @@ impl Skeleton for Dense {
         }
         let schedule = schedule(job);
         let holes = Holes { shape: schedule.shape, skip_self: job.skip_self };
-        let code = source::load(job, (TEMPLATE, Call::members), holes, launch::ENTRIES)?;
+        let code = source::load(job, template(job, holes.shape), holes, launch::ENTRIES)?;
         launch::plan(
             job,
             (code, schedule),

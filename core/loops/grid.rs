@@ -10,16 +10,21 @@ use serde::Serialize;
 
 use super::launch::{self, Call, Places};
 use super::schedule::Schedule;
+use super::source::{self, Stage, Template};
 use super::workload::Shape;
-use super::{Job, OnTrap, Skeleton, source};
+use super::{Job, OnTrap, Skeleton};
 use crate::Result;
+use crate::cuda::template::text;
 use crate::exec::Plan;
 use crate::ir::{TrapSite, Value};
 use crate::storage::Storage;
 use crate::view::{Form, Inputs, Position, Reader};
 
-const TEMPLATE: &str =
-    concat!(include_str!("../../templates/nest.cu"), include_str!("../../templates/merge.cu"));
+const TEMPLATE: Template = Template {
+    files: &[text!("nest.cu"), text!("merge.cu")],
+    call: Call::members,
+    calls: &[Stage::Fast, Stage::AllOfBlock, Stage::Histogram, Stage::Merge],
+};
 
 /// Fewer targets need a shape whose lanes share out the sources.
 const FEWEST_TARGETS: usize = 4096;
@@ -92,7 +97,7 @@ impl Nest {
 
 impl Skeleton for Nest {
     fn source(&self, job: &Job) -> Result<String> {
-        source::write(job.compiled, (TEMPLATE, Call::members), &Holes { shape: self.shape(job) })
+        source::write(job.compiled, TEMPLATE, &Holes { shape: self.shape(job) })
     }
 
     /// It is for a GPU only.
@@ -110,7 +115,7 @@ impl Skeleton for Nest {
         let count = padded.next_multiple_of(shape.block_targets());
         let schedule =
             Schedule::with_shape(shape, &job.compiled.workload, (count, sources), job.limits());
-        let code = source::load(job, (TEMPLATE, Call::members), Holes { shape }, launch::ENTRIES)?;
+        let code = source::load(job, TEMPLATE, Holes { shape }, launch::ENTRIES)?;
         let places = Places { count, grid: Some([outer, targets / outer, row_len]) };
         launch::plan(job, (code, schedule), places, output, on_trap)
     }

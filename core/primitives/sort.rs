@@ -4,7 +4,7 @@ use crate::cuda::{Memory, template};
 use crate::exec::{Code, Executor, Launch, Plan, Source, kernel_args};
 use crate::{Device, Result};
 
-const TEMPLATE: &str = include_str!("../../templates/sort.cu");
+const TEMPLATE: &str = template::text!("sort.cu");
 
 /// The template's kernels, in the order that a pass runs them, and its constants.
 const ENTRIES: &[&str] = &["count", "scan", "scatter"];

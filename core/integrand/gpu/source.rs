@@ -10,9 +10,9 @@ use crate::integrand::estimate::Code;
 use crate::integrand::method::{Audit, Levels, Method, Regions, Scheme};
 use crate::ir::{Function, Scalar, TrapSite, passes};
 
-const STAGES: &str = include_str!("../../../templates/integrand/stages.cu");
-const TEAMS: &str = include_str!("../../../templates/integrand/teams.cu");
-const CARD: &str = include_str!("../../../templates/integrand/card.cu");
+const STAGES: &str = template::text!("integrand/stages.cu");
+const TEAMS: &str = template::text!("integrand/teams.cu");
+const CARD: &str = template::text!("integrand/card.cu");
 
 /// The names in scope in the functions that are written from IR.
 const TAKEN: &[&str] = &["inputs", "context", "index"];

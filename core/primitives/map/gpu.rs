@@ -8,12 +8,12 @@ use super::runs::{self, Steps, Stored};
 use crate::cuda::writer::{Helper, Names, Struct, Writer};
 use crate::cuda::{Limits, template};
 use crate::exec::{Bound, Code, FirstUnit, Launch, Pace, Plan, Source, kernel_args};
-use crate::ir::{Cost, INSTRUCTIONS_A_BYTE, TrapSite, passes};
+use crate::ir::{Cost, TrapSite, passes};
 use crate::memo::{id, memo};
 use crate::storage::Storage;
 use crate::{Result, explain};
 
-const TEMPLATE: &str = include_str!("../../../templates/elementwise.cu");
+const TEMPLATE: &str = template::text!("elementwise.cu");
 
 const THREADS: u32 = 256;
 
@@ -30,8 +30,9 @@ kernel_args! {
 struct Workload {
     /// The items that each thread takes.
     items: u32,
-    /// Of each item, with its stores.
+    /// Of each item, and the bytes that it stores.
     cost: Cost,
+    bytes: usize,
 }
 
 impl Workload {
@@ -46,10 +47,7 @@ impl Workload {
             (..=256.0, ..=32) => 2,
             _ => 1,
         };
-        Self {
-            items,
-            cost: Cost { single: cost.single + INSTRUCTIONS_A_BYTE * bytes as f64, ..cost },
-        }
+        Self { items, cost, bytes }
     }
 
     fn get(compiled: &'static Compiled) -> Result<&'static Self> {
@@ -58,7 +56,8 @@ impl Workload {
 
     /// That of so many items, if it can be told.
     fn seconds(&self, items: u64, limits: &Limits) -> Option<f64> {
-        let each = 1.0 + self.cost.weighted(limits.f64_slowdown);
+        let stores = limits.instructions_per_byte() * self.bytes as f64;
+        let each = 1.0 + stores + self.cost.weighted(limits.f64_slowdown);
         (!self.cost.is_guess).then(|| items as f64 * each / limits.instructions_per_second())
     }
 }
@@ -75,7 +74,7 @@ struct Holes {
     outcome: Vec<String>,
     compute: String,
     stores: Vec<String>,
-    site: Option<String>,
+    site: Vec<String>,
     site_bits: u32,
 }
 
@@ -107,7 +106,7 @@ pub(super) fn source(compiled: &'static Compiled) -> Result<String> {
         outcome: outcome.declarations(""),
         compute: writer.body(&compute, &[vec!["index".to_owned()], arguments].concat()).returning(),
         stores: new.iter().zip(&members).map(store).collect(),
-        site: members.get(new.len() + 1).cloned(),
+        site: members[new.len() + 1..].to_vec(),
         site_bits: TrapSite::BITS,
         prelude: writer.prelude(),
     };

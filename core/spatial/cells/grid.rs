@@ -168,7 +168,7 @@ impl Grid {
     /// The same in CUDA.
     pub(crate) fn source() -> Result<String> {
         let members = HashMap::from([("axis", Axis::members()), ("grid", Self::members())]);
-        template::render(include_str!("../../../templates/grid.cu"), &members)
+        template::render(template::text!("grid.cu"), &members)
     }
 
     fn row(&self, y: u32, z: u32) -> u32 {

@@ -4,10 +4,11 @@ use serde::Serialize;
 
 use super::locate::Locator;
 use crate::Result;
+use crate::cuda::template::text;
 use crate::cuda::writer::{Struct, Writer};
 use crate::cuda::{Memory, WARP, template};
 use crate::exec::{Bound, Code, Executor, FirstUnit, Launch, Pace, Plan, Source, kernel_args};
-use crate::loops::source::{self, Template};
+use crate::loops::source::{self, Stage, Template};
 use crate::loops::stages::Trap;
 use crate::loops::{Job, OnTrap};
 use crate::memo::{id, memo};
@@ -16,8 +17,12 @@ use crate::reduce::RUN;
 use crate::spatial::cells::{CellList, Grid};
 use crate::storage::Storage;
 
-const LOCATE: &str = include_str!("../../../../templates/locate.cu");
-const LOOP: Template = (include_str!("../../../../templates/cells.cu"), Call::members);
+const LOCATE: &str = template::text!("locate.cu");
+const LOOP: Template = Template {
+    files: &[text!("cells.cu")],
+    call: Call::members,
+    calls: &[Stage::PairCounts, Stage::Histogram, Stage::Merge],
+};
 
 const THREADS: usize = 128;
 

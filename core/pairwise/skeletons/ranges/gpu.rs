@@ -6,9 +6,10 @@ use serde::Serialize;
 use super::{Skipping, Sums};
 use crate::Result;
 use crate::cuda::WARP;
+use crate::cuda::template::text;
 use crate::element::Flat;
 use crate::exec::{Bound, Executor, FirstUnit, Launch, Pace, Plan, kernel_args};
-use crate::loops::source::{self, Template};
+use crate::loops::source::{self, Stage, Template};
 use crate::loops::stages::Trap;
 use crate::loops::workload::Shape;
 use crate::loops::{Job, OnTrap};
@@ -17,7 +18,8 @@ use crate::spatial::tree::Space;
 use crate::spatial::tree::gpu::{self as tree, Join, LIST, List, Lists, THREADS};
 use crate::storage::{Storage, host};
 
-const TEMPLATE: Template = (include_str!("../../../../templates/ranges.cu"), Call::members);
+const TEMPLATE: Template =
+    Template { files: &[text!("ranges.cu")], call: Call::members, calls: &[Stage::Fast] };
 
 /// A long list is cut into groups, so that the work makes at least about this many units.
 const UNITS: u64 = 1 << 15;

@@ -12,14 +12,14 @@ use crate::storage::Storage;
 use crate::{Device, Result};
 
 const TEMPLATE: &str = concat!(
-    include_str!("../../../../templates/tree/boxes.cu"),
-    include_str!("../../../../templates/tree/grow.cu"),
-    include_str!("../../../../templates/tree/walk.cu"),
-    include_str!("../../../../templates/tree/proxies.cu"),
-    include_str!("../../../../templates/tree/sample.cu"),
+    template::text!("tree/boxes.cu"),
+    template::text!("tree/grow.cu"),
+    template::text!("tree/walk.cu"),
+    template::text!("tree/proxies.cu"),
+    template::text!("tree/sample.cu"),
 );
 
-pub(crate) const LIST: &str = include_str!("../../../../templates/tree/list.cu");
+pub(crate) const LIST: &str = template::text!("tree/list.cu");
 
 /// The threads of a block that is more than a warp.
 pub(crate) const THREADS: usize = 128;
