@@ -63,16 +63,17 @@ impl Cache {
     /// The cubin under `key`, if it is there and intact.
     pub(crate) fn get(&self, key: &Key) -> Option<Vec<u8>> {
         private::check(&self.folder).ok()?;
-        let file = File::open(self.folder.join(key.to_string())).ok()?;
-        let mut entry = Vec::new();
-        (&file).take(self.capacity).read_to_end(&mut entry).ok()?;
+        let (path, mut entry) = (self.folder.join(key.to_string()), Vec::new());
+        File::open(&path).ok()?.take(self.capacity).read_to_end(&mut entry).ok()?;
         let (checksum, cubin) = entry.split_first_chunk()?;
         if *checksum != key.checksum(cubin) {
             log::warn!("the cached kernel {key} is corrupt, and will be compiled again");
             return None;
         }
         // The time marks the entry as in use. A read-only cache is no less good without it.
-        let _ = file.set_modified(SystemTime::now());
+        // Windows sets it only through a handle that can write.
+        let writable = File::options().write(true).open(path);
+        let _ = writable.and_then(|file| file.set_modified(SystemTime::now()));
         Some(cubin.to_vec())
     }
 
