@@ -19,13 +19,15 @@ const PIECE_BYTES: usize = 1 << 22;
 /// The processes of an MPI job, each with its device. `across` spreads a call over them.
 ///
 /// It needs the feature `mpi`. Every rank must make the same spread calls in the same order. Drop it
-/// before MPI's `Universe`.
+/// before MPI's `Universe`. The library starts threads that never call MPI, so ask MPI for
+/// `Threading::Funneled` or more.
 ///
 /// ```no_run
 /// use tilefuse::Cluster;
 /// use tilefuse::prelude::*;
 ///
-/// let universe = mpi::initialize().expect("MPI starts once");
+/// let (universe, _) =
+///     mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts once");
 /// let cluster = Cluster::new(&universe.world())?;
 /// let mine: Vec<usize> = cluster.share(100).collect();
 /// let sum = cluster.device().upload(&mine)?.across(&cluster).sum()?;
