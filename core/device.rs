@@ -64,7 +64,7 @@ impl Device {
         cuda::open(index).map(Self::from_gpu)
     }
 
-    /// The CPU. Kernels run on rayon's threads.
+    /// The CPU. Kernels run on the library's worker pool, or on the rayon pool that they are called in.
     pub fn cpu() -> Self {
         Self(Backend::Cpu)
     }

@@ -90,7 +90,7 @@ pub(crate) fn schedule(name: &str, how: impl fmt::Display) {
 
 /// Notes a call that the CPU runs, which has no choice of schedules.
 pub(crate) fn on_cpu(name: &str) {
-    let threads = fmt::from_fn(|f| write!(f, "{}", rayon::current_num_threads()));
+    let threads = fmt::from_fn(|f| write!(f, "{}", crate::workers::count()));
     schedule(name, format_args!("on the CPU, in blocks of SIMD lanes on up to {threads} threads"));
 }
 

@@ -70,6 +70,7 @@ mod sync;
 mod trace;
 mod vector;
 mod view;
+mod workers;
 
 #[doc(hidden)]
 #[path = "private.rs"]

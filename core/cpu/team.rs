@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use crate::Result;
 use crate::pace::{Beat, OVERDUE};
 use crate::sync::lock;
+use crate::{Result, workers};
 
 /// The most memory that the workers of one call take together, unless one alone needs more.
 const WORKER_BYTES: usize = 96 << 20;
@@ -30,7 +30,7 @@ impl<'a, W: Send> Team<'a, W> {
         if cfg!(unoptimised) && cost > WORTH_WARNING {
             warn_unoptimised();
         }
-        let threads = if cost < WORTH_SHARING { 1 } else { rayon::current_num_threads() };
+        let threads = if cost < WORTH_SHARING { 1 } else { workers::count() };
         let size = threads.min(WORKER_BYTES / bytes.max(1)).max(1);
         Self { workers: (0..size).map(|_| None).collect(), hire }
     }
@@ -91,7 +91,7 @@ impl<'a, W: Send> Team<'a, W> {
         match &mut self.workers[..needed] {
             [] => None,
             [worker] => drain(worker),
-            workers => workers.par_iter_mut().with_max_len(1).filter_map(drain).min(),
+            all => workers::install(|| all.par_iter_mut().with_max_len(1).filter_map(drain).min()),
         }
     }
 }

@@ -17,8 +17,8 @@ use super::estimate::floats_in;
 use super::rules::points::{BINS, Points, Sequence};
 use super::rules::quasi_monte_carlo::{Share, bind_on_grids, max_evaluations};
 use super::rules::{Settings, pilot};
-use crate::Result;
 use crate::storage::Storage;
+use crate::{Result, workers};
 
 /// The most cells that an integral's box is cut into, and the most steps of fitting.
 const MOST_CELLS: usize = 8;
@@ -113,24 +113,27 @@ fn improve(
     let planes: Vec<_> = planes.map(|plane| floats_in(&found, plane)).collect::<Result<_>>()?;
 
     let along = |axis| (0..points as u32).map(|index| sequence.bin(axis, index)).collect();
-    let bins: Vec<Vec<u8>> = (0..grids.len() / members.len()).into_par_iter().map(along).collect();
-    group.par_iter_mut().zip(firsts).for_each(|((_, fit), first)| {
-        let mut pilots = (first..).map(|member| {
-            let of_plane = |plane: &Vec<f64>| {
-                plane[member * points..][..points].iter().map(log_size).collect()
-            };
-            Pilot { bins: &bins, logs: planes.iter().map(of_plane).collect() }
-        });
-        let mut spare = MOST_CELLS - fit.cells.len();
-        for cell in std::mem::take(&mut fit.cells) {
-            match (!cell.is_settled()).then(|| pilots.next()).flatten() {
-                Some(pilot) => {
-                    fit.cells.extend(cell.fitted(&pilot, &mut spare));
-                    fit.spent += points as u64;
+    let bins: Vec<Vec<u8>> =
+        workers::install(|| (0..grids.len() / members.len()).into_par_iter().map(along).collect());
+    workers::install(|| {
+        group.par_iter_mut().zip(firsts).for_each(|((_, fit), first)| {
+            let mut pilots = (first..).map(|member| {
+                let of_plane = |plane: &Vec<f64>| {
+                    plane[member * points..][..points].iter().map(log_size).collect()
+                };
+                Pilot { bins: &bins, logs: planes.iter().map(of_plane).collect() }
+            });
+            let mut spare = MOST_CELLS - fit.cells.len();
+            for cell in std::mem::take(&mut fit.cells) {
+                match (!cell.is_settled()).then(|| pilots.next()).flatten() {
+                    Some(pilot) => {
+                        fit.cells.extend(cell.fitted(&pilot, &mut spare));
+                        fit.spent += points as u64;
+                    }
+                    None => fit.cells.push(cell),
                 }
-                None => fit.cells.push(cell),
             }
-        }
+        })
     });
     Ok(())
 }

@@ -4,7 +4,6 @@ use rayon::prelude::*;
 
 use super::grid::Grid;
 use super::locate::Locator;
-use crate::Result;
 use crate::cpu::{Machine, PlanesMut, Program, Slot, Team, first_lanes};
 use crate::ir::{Constant, Scalar};
 use crate::pace::{self, Beat, Pacer, Pulse};
@@ -14,6 +13,7 @@ use crate::pairwise::stages::Trap;
 use crate::pairwise::tally::{Counts, Tally};
 use crate::reduce::RUN;
 use crate::storage::{Storage, host};
+use crate::{Result, workers};
 
 /// About how many nanoseconds it takes to find a target's sources, when they are few.
 const TARGET_COST: u64 = 2000;
@@ -86,24 +86,30 @@ struct Member {
 
 impl Cells {
     fn new(grid: Grid, mut positions: Vec<[f64; 3]>, beat: Beat) -> Result<Self> {
-        positions.par_iter_mut().for_each(|position| *position = grid.reduce(*position));
+        workers::install(|| {
+            positions.par_iter_mut().for_each(|position| *position = grid.reduce(*position))
+        });
         let mut places = host::with_capacity(positions.len())?;
-        places.par_extend(positions.par_iter().enumerate().map(|(index, &reduced)| {
-            let (slot, row) = grid.place(reduced);
-            (slot, index as u32, row)
-        }));
+        workers::install(|| {
+            places.par_extend(positions.par_iter().enumerate().map(|(index, &reduced)| {
+                let (slot, row) = grid.place(reduced);
+                (slot, index as u32, row)
+            }))
+        });
         beat()?;
-        places.par_sort_unstable();
+        workers::install(|| places.par_sort_unstable());
         beat()?;
         let mut starts = host::zeroed::<u32>(grid.slots as usize + 1)?;
         places.iter().for_each(|&(slot, ..)| starts[slot as usize + 1] += 1);
         (1..starts.len()).for_each(|slot| starts[slot] += starts[slot - 1]);
         let mut members = host::with_capacity(places.len())?;
-        members.par_extend((places.par_iter()).map(|&(_, index, row)| Member {
-            reduced: positions[index as usize],
-            index,
-            row,
-        }));
+        workers::install(|| {
+            members.par_extend((places.par_iter()).map(|&(_, index, row)| Member {
+                reduced: positions[index as usize],
+                index,
+                row,
+            }))
+        });
         Ok(Self { grid, members, starts })
     }
 

@@ -75,7 +75,7 @@ impl Tiling {
         let lane_bytes = |plane: &crate::element::Plane| plane.scalar.bytes().max(4) as f64;
         let field_bytes = |field: usize| lane_bytes(&lowered.fields[field].plane);
         let output_bytes: f64 = lowered.outputs.iter().map(lane_bytes).sum();
-        let threads = rayon::current_num_threads() as f64;
+        let threads = crate::workers::count() as f64;
         let is_guess = lowered.update.cost().is_guess;
         let work = |bytes: f64| Work { cell_cost, is_guess, bytes: bytes + output_bytes, threads };
         let near_work = work((0..lowered.fields.len()).map(field_bytes).sum());

@@ -11,6 +11,8 @@ mod names;
 mod patterns;
 mod reports;
 mod sharing;
+#[cfg(target_os = "linux")]
+mod threads;
 mod traps;
 
 use tilefuse::Device;

@@ -11,7 +11,7 @@ use super::tree::{Cell, Tree};
 use crate::pace::Beat;
 use crate::pairwise::tree::engine::Grown;
 use crate::storage::{Storage, host};
-use crate::{Real, Result};
+use crate::{Real, Result, workers};
 
 pub(super) fn place<T: Real + Pod>(tree: &Tree, points: &mut Storage) {
     let mut planes = planes_mut::<T>(points, tree.space.dimensions);
@@ -122,7 +122,9 @@ fn for_each<B: Send>(
 ) -> Result<()> {
     for (first, boxes) in (0..).step_by(BOXES_TO_A_BEAT).zip(boxes.chunks_mut(BOXES_TO_A_BEAT)) {
         beat()?;
-        boxes.par_iter_mut().enumerate().for_each(|(place, one)| work(first + place, one));
+        workers::install(|| {
+            boxes.par_iter_mut().enumerate().for_each(|(place, one)| work(first + place, one))
+        });
     }
     Ok(())
 }
@@ -131,14 +133,16 @@ fn for_each<B: Send>(
 fn tails(grown: &Grown<Tree>, boxes: &[&mut [f64]], scales: &[f64]) -> Result<Storage> {
     let tree = &grown.tree;
     let mut squares = host::with_capacity(boxes.len())?;
-    squares.par_extend(tree.cells.par_iter().zip(boxes).map(|(cell, values)| {
-        if !cell.has_proxies() {
-            return 0.0;
-        }
-        let grid = tree.grid(cell);
-        let channels = values.chunks_exact(grid.len()).zip(scales);
-        channels.map(|(values, &scale)| grid.tail(values, scale)).sum()
-    }));
+    workers::install(|| {
+        squares.par_extend(tree.cells.par_iter().zip(boxes).map(|(cell, values)| {
+            if !cell.has_proxies() {
+                return 0.0;
+            }
+            let grid = tree.grid(cell);
+            let channels = values.chunks_exact(grid.len()).zip(scales);
+            channels.map(|(values, &scale)| grid.tail(values, scale)).sum()
+        }))
+    });
     let mut tails = allocate::<f32>(tree.items())?;
     let (by_index, order) = (plane_mut::<f32>(&mut tails), plane::<u32>(&grown.order));
     for (number, cell) in tree.cells.iter().enumerate() {

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use crate::pairwise::tree::engine::{Odds, Totals, draw};
+use crate::workers;
 
 pub(super) fn totals(energies: &[f64], tails: &[f32]) -> Totals {
     let mut totals = Totals::default();
@@ -24,7 +25,7 @@ pub(super) fn pick(energies: &[f64], tails: &[f32], odds: &Odds) -> Vec<(u32, f6
         let (index, chance) = (index as u32, odds.uniform + by_energy + by_tail);
         (draw(index) < chance).then_some((index, chance))
     };
-    energies.par_iter().zip(tails).enumerate().filter_map(sampled).collect()
+    workers::install(|| energies.par_iter().zip(tails).enumerate().filter_map(sampled).collect())
 }
 
 /// The square of a tail that is finite.

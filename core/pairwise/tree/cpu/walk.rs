@@ -6,10 +6,10 @@ use rayon::prelude::*;
 
 use super::BOXES_TO_A_BEAT;
 use super::tree::{Cell, Tree, reserve};
-use crate::Result;
 use crate::pace::Beat;
 use crate::pairwise::tree::engine::BARE_SOURCE_WEIGHT;
 use crate::storage::host;
+use crate::{Result, workers};
 
 pub(in crate::pairwise::tree) struct Lists {
     /// The number of targets.
@@ -67,9 +67,11 @@ pub(super) fn walk(targets: &Tree, sources: &Tree, beat: Beat) -> Result<Lists> 
         let mut outcomes = host::with_capacity(cells.len())?;
         for cells in cells.chunks(BOXES_TO_A_BEAT) {
             beat()?;
-            outcomes.par_extend(cells.par_iter().map(|cell| {
-                settle(cell, sources, cell.parent.map_or(&[0], |parent| &open[parent - first]))
-            }));
+            workers::install(|| {
+                outcomes.par_extend(cells.par_iter().map(|cell| {
+                    settle(cell, sources, cell.parent.map_or(&[0], |parent| &open[parent - first]))
+                }))
+            });
         }
         (open, first) = (host::with_capacity(cells.len())?, level.start);
         for (cell, outcome) in cells.iter().zip(outcomes) {
