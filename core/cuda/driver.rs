@@ -48,8 +48,18 @@ pub struct Loaded {
 ///
 /// The caller passes only live addresses and handles that this driver gave, and no empty range.
 pub trait Driver: Send + Sync {
+    /// The size of the GPU's memory.
+    fn total_bytes(&self) -> usize {
+        usize::MAX
+    }
+
     /// The address of `bytes` new bytes, or `None` if there is no room.
     fn allocate(&self, bytes: usize) -> Result<Option<u64>>;
+
+    /// Pinned host memory, which copies reach at the speed of the bus. It is never freed.
+    fn allocate_pinned(&self, _bytes: usize) -> Option<&'static mut [u8]> {
+        None
+    }
 
     /// Whether this GPU can use the byte at an address that the user gave.
     fn can_reach(&self, _address: u64) -> Result<bool> {

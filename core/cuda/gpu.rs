@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::mem;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -11,12 +11,13 @@ use super::cache::Key;
 use super::driver::{Driver, Launch, Loaded, Rows};
 use super::nvrtc::entries::{self, Entry};
 use super::pool::{Block, Pool};
+use super::staging::{PinnedPool, Staging};
 use super::{Limits, dump};
 use crate::sync::lock;
 use crate::{Error, ErrorKind, KernelReport, Result, explain};
 
-/// What CUDA allows a thread, on every card.
-const MOST_LOCAL_BYTES: u32 = 512 << 10;
+/// CUDA allows a thread 512 KiB of local memory, and keeps a little of that for itself.
+const MOST_LOCAL_BYTES: usize = 511 << 10;
 
 /// One open GPU. All its work is in one queue, so memory that is dropped can be handed out again
 /// at once: its next use is queued after its last.
@@ -26,8 +27,11 @@ pub(crate) struct Gpu {
     limits: Limits,
     driver: Box<dyn Driver>,
     pool: Mutex<Pool>,
+    pinned: PinnedPool,
     modules: Mutex<HashMap<Key, Arc<Slot>>>,
     compilations: AtomicU64,
+    /// The most that any kernel reserves for local arrays, which the driver does not give back.
+    local_bytes: AtomicUsize,
 }
 
 /// Each module has a lock of its own, so that it is compiled once and holds up no other.
@@ -72,8 +76,10 @@ impl Gpu {
             limits,
             driver,
             pool: Mutex::new(Pool::new(pool_bytes)),
+            pinned: PinnedPool::default(),
             modules: Mutex::default(),
             compilations: AtomicU64::new(0),
+            local_bytes: AtomicUsize::new(0),
         }
     }
 
@@ -97,9 +103,14 @@ impl Gpu {
             let mut pool = lock(&self.pool);
             block = pool.take(&*self.driver, bytes)?;
             if block.is_none() {
+                let local = match self.local_bytes.load(Ordering::Relaxed) {
+                    0 => String::new(),
+                    local => format!(" and up to {local} that its kernels' local arrays reserve"),
+                };
                 let message = format!(
                     "{} has no room for {bytes} more bytes, beside the {} that this program's \
-                     arrays hold; drop arrays that are no longer needed, or work in smaller parts",
+                     arrays hold{local}; drop arrays that are no longer needed, or work in smaller \
+                     parts",
                     self.name,
                     pool.usage().held_bytes,
                 );
@@ -128,6 +139,11 @@ impl Gpu {
     /// Gives the pool's idle memory back to the driver, which waits for queued work.
     pub(crate) fn release_idle(&self) {
         lock(&self.pool).release(&*self.driver);
+    }
+
+    /// A pinned staging buffer, if one is idle or can be made.
+    pub(crate) fn pinned(&self) -> Option<Staging<'_>> {
+        self.pinned.take(&*self.driver)
     }
 
     /// Copies `bytes` to `offset` in `memory`, after all queued work.
@@ -188,14 +204,7 @@ impl Gpu {
         let (time, known) = (clock.elapsed(), entries::parse(&log));
         self.compilations.fetch_add(compiled.into(), Ordering::Relaxed);
         log::info!("{} `{name}` in {time:.0?}", if compiled { "compiled" } else { "loaded" });
-        if let Some(entry) = known.iter().find(|entry| entry.stack_bytes > MOST_LOCAL_BYTES) {
-            let message = format!(
-                "the local arrays of `{name}` take {} bytes, and a GPU's thread has at most \
-                 {MOST_LOCAL_BYTES}; split the work between items, or pass data as a table",
-                entry.stack_bytes
-            );
-            return Err(Error::new(ErrorKind::Unsupported, message));
-        }
+        known.iter().try_for_each(|one| self.check_local_arrays(name, one.stack_bytes as usize))?;
         let describe = |&name: &&str| {
             let found = known.iter().find(|entry| entry.name == name).cloned();
             let entry = found.unwrap_or(Entry { name: name.to_owned(), ..Entry::default() });
@@ -214,6 +223,24 @@ impl Gpu {
             entries,
             compile_time,
         }))))
+    }
+
+    /// The driver reserves a kernel's local memory for every thread that the GPU can hold, however
+    /// few are launched. An eighth of the GPU's memory is left for the context and for arrays.
+    fn check_local_arrays(&self, name: &str, bytes: usize) -> Result<()> {
+        let threads = (self.limits.processors * self.limits.threads_per_processor) as usize;
+        let most = MOST_LOCAL_BYTES.min(self.driver.total_bytes() / 8 * 7 / threads);
+        if bytes <= most {
+            self.local_bytes.fetch_max(bytes * threads, Ordering::Relaxed);
+            return Ok(());
+        }
+        let message = format!(
+            "the local arrays of `{name}` take {bytes} bytes, and a thread has at most {most} on \
+             {}, where the driver reserves them for each of {threads} resident threads; split the \
+             work between items, or pass data as a table",
+            self.name
+        );
+        Err(Error::new(ErrorKind::Unsupported, message))
     }
 
     /// Queues the module's entry of that number. `words` are the members of its one parameter.

@@ -1,12 +1,14 @@
 //! Finds the driver and the GPUs, and says what to do when one is missing.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::sync::{Arc, Mutex};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::{env, fs};
 
-use cudarc::driver::result;
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys::CUresult::{CUDA_ERROR_NO_DEVICE, CUDA_ERROR_STUB_LIBRARY, CUDA_SUCCESS};
+use libloading::Library;
 
+use super::libcuda::Libcuda;
 use super::{Gpu, nvidia};
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
@@ -14,7 +16,16 @@ use crate::{Error, ErrorKind, Result};
 /// The first major version of CUDA that the generated source is written for.
 pub(super) const OLDEST_CUDA: u32 = 12;
 
+/// The driver installs the first. `libcuda.so` is for linking, and is often the toolkit's stub.
+const NAMES: &[&str] =
+    if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
+
+/// Where distributions, containers and WSL put the driver.
+const USUAL_FOLDERS: &str = "/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:/usr/lib64:\
+                             /usr/lib:/usr/local/nvidia/lib64:/usr/lib/wsl/lib";
+
 /// Why no GPU can be opened.
+#[derive(Clone)]
 enum Obstacle {
     NoDriver,
     StubDriver,
@@ -26,6 +37,7 @@ enum Obstacle {
 
 /// A driver that has started, and has at least one GPU.
 struct Installation {
+    cuda: &'static Libcuda,
     /// The newest major version of CUDA that the driver runs.
     cuda_major: u32,
     gpus: usize,
@@ -59,40 +71,57 @@ pub(crate) fn open(index: usize) -> Result<Arc<Gpu>> {
         );
         Error::new(ErrorKind::Unavailable, message)
     };
-    let Installation { cuda_major, gpus } =
+    let Installation { cuda, cuda_major, gpus } =
         start_driver().map_err(|obstacle| unavailable(obstacle.explain()))?;
     if index >= gpus {
         return Err(unavailable(format!("the driver shows {gpus} in all, numbered from 0.")));
     }
-    let gpu = nvidia::open(index, cuda_major).map_err(|error| unavailable(error.to_string()))?;
+    let gpu =
+        nvidia::open(cuda, index, cuda_major).map_err(|error| unavailable(error.to_string()))?;
     Ok(Arc::clone(open.entry(index).or_insert(Arc::new(gpu))))
 }
 
-/// cudarc panics on a missing library or symbol, so both are checked before any call through it.
 fn start_driver() -> Result<Installation, Obstacle> {
-    // SAFETY: this loads NVIDIA's driver library, whose initialisers have no preconditions.
-    let Some(library) = (unsafe { sys::is_culib_present().then(|| sys::culib()) }) else {
-        return Err(Obstacle::NoDriver);
+    static DRIVER: OnceLock<Result<Libcuda, Obstacle>> = OnceLock::new();
+    let cuda = DRIVER.get_or_init(find_driver).as_ref().map_err(Obstacle::clone)?;
+    let check = |status| match status {
+        _ if status == CUDA_SUCCESS => Ok(()),
+        _ if status == CUDA_ERROR_NO_DEVICE => Err(Obstacle::NoDevice),
+        _ => Err(Obstacle::Failed(cuda.describe(status))),
     };
-    for &symbol in nvidia::SYMBOLS {
-        // SAFETY: the symbol is only looked up, never used as this type.
-        unsafe { library.get::<*const ()>(symbol) }.map_err(|_| Obstacle::MissingSymbol(symbol))?;
+    let (mut gpus, mut version) = (0, 0);
+    // SAFETY: the driver may be started any number of times, and the pointers are to live integers.
+    unsafe {
+        check((cuda.cuInit)(0))?;
+        check((cuda.cuDeviceGetCount)(&mut gpus))?;
+        check((cuda.cuDriverGetVersion)(&mut version))?;
     }
-    let obstacle = |error: result::DriverError| match error.0 {
-        CUresult::CUDA_ERROR_NO_DEVICE => Obstacle::NoDevice,
-        CUresult::CUDA_ERROR_STUB_LIBRARY => Obstacle::StubDriver,
-        _ => Obstacle::Failed(nvidia::describe(error)),
-    };
-    result::init().map_err(obstacle)?;
-    let gpus = result::device::get_count().map_err(obstacle)? as usize;
-    let mut version = 0;
-    // SAFETY: the pointer is to a live integer.
-    unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(obstacle)?;
     match version as u32 / 1000 {
         _ if gpus == 0 => Err(Obstacle::NoDevice),
         ..OLDEST_CUDA => Err(Obstacle::OldDriver),
-        cuda_major => Ok(Installation { cuda_major, gpus }),
+        cuda_major => Ok(Installation { cuda, cuda_major, gpus: gpus as usize }),
     }
+}
+
+/// What the loader finds or, if that is a stub, the first real driver that it hides.
+fn find_driver() -> Result<Libcuda, Obstacle> {
+    let found = NAMES.iter().find_map(|name| load(Path::new(name)));
+    if !matches!(found, Some(Err(Obstacle::StubDriver))) {
+        return found.unwrap_or(Err(Obstacle::NoDriver));
+    }
+    let path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let folders = env::split_paths(&path).chain(USUAL_FOLDERS.split(':').map(PathBuf::from));
+    let mut hidden = folders.filter_map(|folder| load(&folder.join(NAMES[0]))?.ok());
+    hidden.next().ok_or(Obstacle::StubDriver)
+}
+
+/// `None` if there is no such library.
+fn load(path: &Path) -> Option<Result<Libcuda, Obstacle>> {
+    // SAFETY: this loads NVIDIA's driver library, whose initialisers have no preconditions.
+    let cuda = Libcuda::new(unsafe { Library::new(path) }.ok()?).map_err(Obstacle::MissingSymbol);
+    // SAFETY: starting the driver has no preconditions.
+    let is_stub = |cuda: &Libcuda| unsafe { (cuda.cuInit)(0) } == CUDA_ERROR_STUB_LIBRARY;
+    Some(if cuda.as_ref().is_ok_and(is_stub) { Err(Obstacle::StubDriver) } else { cuda })
 }
 
 /// Whether there is a `/dev/nvidia0` or the like. A container sees its host's PCI bus whether or
@@ -113,7 +142,7 @@ impl Obstacle {
                  not be loaded. Install the driver, or add the library's folder to LD_LIBRARY_PATH; start a \
                  container with `--gpus all`."
                 .to_owned(),
-            Self::StubDriver => "the libcuda that was loaded is the CUDA toolkit's stub, which is only \
+            Self::StubDriver => "the only libcuda that was found is the CUDA toolkit's stub, which is \
                  for linking. Take the `stubs` folder off LD_LIBRARY_PATH, and install NVIDIA's driver."
                 .to_owned(),
             Self::OldDriver => format!("the driver is too old for CUDA {OLDEST_CUDA}. {UPDATE}"),

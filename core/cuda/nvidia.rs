@@ -1,66 +1,32 @@
-//! The real [`Driver`]: one stream on a GPU's primary context, through cudarc.
-//!
-//! It uses cudarc's thin `result` and `sys` layers. The safe layer would hand an error from one
-//! thread's `Drop` to another thread's call, and it needs symbols that older drivers lack.
+//! The real [`Driver`]: one stream on a GPU's primary context.
 
 use std::collections::HashSet;
 use std::ffi::{CStr, CString};
-use std::ptr;
 use std::sync::Mutex;
+use std::{ptr, slice};
 
-use cudarc::driver::result::{self, DriverError, stream::StreamKind};
-use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUmemorytype, CUresult};
+use cudarc::driver::sys::CUfunction_attribute::*;
+use cudarc::driver::sys::CUresult::*;
+use cudarc::driver::sys::{self, CUdevice_attribute, CUmemorytype};
 
 use super::cache::Cache;
 use super::driver::{Driver, Launch, Loaded, Rows};
+use super::libcuda::{Libcuda, Status};
 use super::nvrtc::{Compiler, Needs, TRIAL_ENTRY};
 use super::{Gpu, Limits};
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 
-/// Every function of the driver's that this crate calls.
-pub(super) const SYMBOLS: &[&str] = &[
-    "cuInit",
-    "cuCtxSetCurrent",
-    "cuDeviceGet",
-    "cuDeviceGetAttribute",
-    "cuDeviceGetCount",
-    "cuDeviceGetName",
-    "cuDevicePrimaryCtxRelease_v2",
-    "cuDevicePrimaryCtxRetain",
-    "cuDeviceTotalMem_v2",
-    "cuDriverGetVersion",
-    "cuFuncGetAttribute",
-    "cuFuncSetAttribute",
-    "cuGetErrorName",
-    "cuGetErrorString",
-    "cuLaunchCooperativeKernel",
-    "cuLaunchKernel",
-    "cuMemAlloc_v2",
-    "cuMemFree_v2",
-    "cuMemcpy2DAsync_v2",
-    "cuMemcpyDtoDAsync_v2",
-    "cuMemcpyDtoHAsync_v2",
-    "cuMemcpyHtoDAsync_v2",
-    "cuModuleGetFunction",
-    "cuModuleLoadData",
-    "cuOccupancyMaxActiveBlocksPerMultiprocessor",
-    "cuPointerGetAttribute",
-    "cuStreamCreate",
-    "cuStreamDestroy_v2",
-    "cuStreamSynchronize",
-];
-
-/// Rows further apart than this are copied one by one. The driver limits the pitch of a
-/// two-dimensional copy, and only short rows gain by one.
-const WIDEST_PITCH: usize = 256 << 10;
+/// The driver's limit for a two-dimensional copy. Rows further apart are copied one by one.
+const WIDEST_PITCH: usize = i32::MAX as usize;
 
 struct Nvidia {
+    cuda: &'static Libcuda,
     device: sys::CUdevice,
     context: sys::CUcontext,
     stream: sys::CUstream,
     total_bytes: usize,
-    most_shared_bytes: u32,
+    limits: Limits,
     /// The functions that may use all the shared memory that a block can have.
     opted_in: Mutex<HashSet<u64>>,
     compiler: Compiler,
@@ -74,34 +40,32 @@ unsafe impl Send for Nvidia {}
 unsafe impl Sync for Nvidia {}
 
 /// Opens a GPU that a started driver has listed.
-pub(super) fn open(index: usize, cuda_major: u32) -> Result<Gpu> {
-    let asking = failed("describe the GPU");
-    let device = result::device::get(index as i32).map_err(&asking)?;
-    let name = result::device::get_name(device).map_err(&asking)?;
-    let limits = limits(device).map_err(&asking)?;
-    // SAFETY: `device` came from the driver.
-    let total_bytes = unsafe { result::device::total_mem(device) }.map_err(&asking)?;
+pub(super) fn open(cuda: &'static Libcuda, index: usize, cuda_major: u32) -> Result<Gpu> {
+    let (mut device, mut name, mut total_bytes) = (0, [0_u8; 256], 0);
+    let ask = |status| cuda.check("describe the GPU", status);
+    // SAFETY: each answer goes to a local that has room for it, and `device` comes from the driver.
+    unsafe {
+        ask((cuda.cuDeviceGet)(&mut device, index as i32))?;
+        ask((cuda.cuDeviceGetName)(name.as_mut_ptr().cast(), name.len() as i32, device))?;
+        ask((cuda.cuDeviceTotalMem_v2)(&mut total_bytes, device))?;
+    }
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
+    let limits = limits(cuda, device)?;
 
     let needs = Needs { architecture: limits.architecture, driver_major: Some(cuda_major) };
     let compiler = Compiler::find(needs)?;
 
-    // SAFETY: `device` came from the driver.
-    let context =
-        unsafe { result::primary_ctx::retain(device) }.map_err(failed("create a context"))?;
-    let cache = Cache::from_environment();
-    let mut nvidia = Nvidia {
-        device,
-        context,
-        stream: ptr::null_mut(),
-        total_bytes,
-        most_shared_bytes: limits.most_shared_per_block,
-        opted_in: Mutex::default(),
-        compiler,
-        cache,
-    };
+    let (mut context, stream) = (ptr::null_mut(), ptr::null_mut());
+    // SAFETY: `device` came from the driver, and `context` outlives the call.
+    let status = unsafe { (cuda.cuDevicePrimaryCtxRetain)(&mut context, device) };
+    cuda.check("create a context", status)?;
+    let (opted_in, cache) = (Mutex::default(), Cache::from_environment());
+    let mut nvidia =
+        Nvidia { cuda, device, context, stream, total_bytes, limits, opted_in, compiler, cache };
     nvidia.enter()?;
-    nvidia.stream =
-        result::stream::create(StreamKind::NonBlocking).map_err(failed("create a stream"))?;
+    let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+    // SAFETY: the context is current, and the field outlives the call.
+    cuda.check("create a stream", unsafe { (cuda.cuStreamCreate)(&mut nvidia.stream, flags) })?;
     // If the driver will not take this NVRTC's output, now is the time to say so. It may put off
     // loading a kernel until its entry is asked for.
     nvidia.load_cubin(nvidia.compiler.trial(), &[TRIAL_ENTRY]).map_err(|error| {
@@ -118,11 +82,14 @@ pub(super) fn open(index: usize, cuda_major: u32) -> Result<Gpu> {
     Ok(Gpu::new(name, limits, total_bytes / 4, Box::new(nvidia)))
 }
 
-fn limits(device: sys::CUdevice) -> Result<Limits, DriverError> {
+fn limits(cuda: &Libcuda, device: sys::CUdevice) -> Result<Limits> {
     use CUdevice_attribute::*;
-    // SAFETY: `device` came from the driver.
-    let get =
-        |attribute| unsafe { result::device::get_attribute(device, attribute) }.map(|n| n as u32);
+    let get = |attribute| {
+        let mut value = 0;
+        // SAFETY: `device` came from the driver, and `value` outlives the call.
+        let status = unsafe { (cuda.cuDeviceGetAttribute)(&mut value, attribute, device) };
+        cuda.check("describe the GPU", status).map(|()| value as u32)
+    };
     let shared_per_block = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
     Ok(Limits {
         architecture: 10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
@@ -145,92 +112,119 @@ fn limits(device: sys::CUdevice) -> Result<Limits, DriverError> {
 
 impl Nvidia {
     /// Makes the context current on this thread. Other code may have changed it since last time.
-    fn enter(&self) -> Result<()> {
+    fn enter(&self) -> Result<&Libcuda> {
         // SAFETY: the context is retained until `self` is dropped.
-        unsafe { result::ctx::set_current(self.context) }.map_err(failed("enter the context"))
+        let status = unsafe { (self.cuda.cuCtxSetCurrent)(self.context) };
+        self.cuda.check("enter the context", status).map(|()| self.cuda)
     }
 
     /// Enters the context, and lets the function have the shared memory that `launch` asks for.
     fn prepare(&self, function: u64, launch: Launch) -> Result<sys::CUfunction> {
-        use CUfunction_attribute::*;
-        self.enter()?;
+        let cuda = self.enter()?;
         let handle = ptr::with_exposed_provenance_mut(function as usize);
         if launch.shared_bytes > 0 && !lock(&self.opted_in).contains(&function) {
-            let asking = failed("give a kernel its shared memory");
-            let mut fixed = 0;
-            // SAFETY: `function` came from `load`, and `fixed` outlives the call.
-            unsafe {
-                sys::cuFuncGetAttribute(&mut fixed, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle)
-            }
-            .result()
-            .map_err(&asking)?;
+            let fixed = self.attribute(handle, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
             // Always the most, so that no thread lowers what another is about to launch with.
-            let most = self.most_shared_bytes as i32 - fixed;
+            let most = self.limits.most_shared_per_block as i32 - fixed;
+            let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             // SAFETY: `function` came from `load`.
-            unsafe {
-                sys::cuFuncSetAttribute(
-                    handle,
-                    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                    most,
-                )
-            }
-            .result()
-            .map_err(&asking)?;
+            let status = unsafe { (cuda.cuFuncSetAttribute)(handle, attribute, most) };
+            cuda.check("give a kernel its shared memory", status)?;
             lock(&self.opted_in).insert(function);
         }
         Ok(handle)
     }
 
+    fn attribute(&self, function: sys::CUfunction, name: sys::CUfunction_attribute) -> Result<i32> {
+        let mut value = 0;
+        // SAFETY: `function` came from `load`, and `value` outlives the call.
+        let status = unsafe { (self.cuda.cuFuncGetAttribute)(&mut value, name, function) };
+        self.cuda.check("describe a kernel", status).map(|()| value)
+    }
+
+    /// The memory that a launch can lack is that of its threads' local arrays, so the error says so.
+    fn check_launch(&self, function: sys::CUfunction, status: Status) -> Result<()> {
+        if status == CUDA_ERROR_OUT_OF_MEMORY
+            && let Ok(each @ 1..) = self.attribute(function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)
+        {
+            let threads = self.limits.processors * self.limits.threads_per_processor;
+            let action = format!(
+                "reserve {} bytes for a kernel's local arrays, which is {each} for each of the \
+                 {threads} threads that this GPU can hold",
+                each as u64 * u64::from(threads)
+            );
+            return self.cuda.check(&action, status);
+        }
+        self.cuda.check("launch a kernel", status)
+    }
+
     /// The module stays loaded for as long as the context lives.
     fn load_cubin(&self, cubin: &[u8], entries: &[&str]) -> Result<Vec<u64>> {
-        self.enter()?;
+        let (cuda, mut module) = (self.enter()?, ptr::null_mut());
         // SAFETY: `cubin` is NVRTC's whole output, fresh or checked against its checksum.
-        let module = unsafe { result::module::load_data(cubin.as_ptr().cast()) }
-            .map_err(failed("load a kernel"))?;
+        let status = unsafe { (cuda.cuModuleLoadData)(&mut module, cubin.as_ptr().cast()) };
+        cuda.check("load a kernel", status)?;
         let find = |&entry: &&str| {
-            let name = CString::new(entry).map_err(Error::internal)?;
-            // SAFETY: `module` was just loaded.
-            let function = unsafe { result::module::get_function(module, name) };
-            Ok(function.map_err(failed("find a kernel's entry"))?.expose_provenance() as u64)
+            let (name, mut found) =
+                (CString::new(entry).map_err(Error::internal)?, ptr::null_mut());
+            // SAFETY: `module` was just loaded, and the other two outlive the call.
+            let status = unsafe { (cuda.cuModuleGetFunction)(&mut found, module, name.as_ptr()) };
+            cuda.check("find a kernel's entry", status).map(|()| found.expose_provenance() as u64)
         };
         entries.iter().map(find).collect()
     }
 }
 
 impl Driver for Nvidia {
+    fn total_bytes(&self) -> usize {
+        self.total_bytes
+    }
+
     fn allocate(&self, bytes: usize) -> Result<Option<u64>> {
         // The driver would call some of these sizes invalid, not too large.
         if bytes > self.total_bytes {
             return Ok(None);
         }
-        self.enter()?;
-        // SAFETY: the context is current, and the memory is not read here.
-        match unsafe { result::malloc_sync(bytes) } {
-            Ok(address) => Ok(Some(address)),
-            Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => Ok(None),
-            Err(error) => Err(failed("allocate memory")(error)),
+        let (cuda, mut address) = (self.enter()?, 0);
+        // SAFETY: the context is current, and `address` outlives the call.
+        match unsafe { (cuda.cuMemAlloc_v2)(&mut address, bytes) } {
+            status if status == CUDA_ERROR_OUT_OF_MEMORY => Ok(None),
+            status => cuda.check("allocate memory", status).map(|()| Some(address)),
+        }
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> Option<&'static mut [u8]> {
+        let (cuda, mut start) = (self.enter().ok()?, ptr::null_mut());
+        // SAFETY: the context is current, and `start` outlives the call.
+        let status = unsafe { (cuda.cuMemHostAlloc)(&mut start, bytes, 0) };
+        cuda.check("pin host memory", status).inspect_err(|why| log::warn!("{why}")).ok()?;
+        // SAFETY: the bytes are new, and are initialised here. They last as long as the context,
+        // which a GPU that has opened never gives up.
+        unsafe {
+            start.cast::<u8>().write_bytes(0, bytes);
+            Some(slice::from_raw_parts_mut(start.cast(), bytes))
         }
     }
 
     fn can_reach(&self, address: u64) -> Result<bool> {
-        self.enter()?;
+        let (cuda, mut usable) = (self.enter()?, 0_u64);
         let attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
-        let mut usable = 0_u64;
         // SAFETY: the attribute is an address, and `usable` outlives the call. The driver takes any
         // number for a pointer here.
         let status =
-            unsafe { sys::cuPointerGetAttribute((&raw mut usable).cast(), attribute, address) };
-        Ok(status.result().is_ok() && usable == address)
+            unsafe { (cuda.cuPointerGetAttribute)((&raw mut usable).cast(), attribute, address) };
+        Ok(status == CUDA_SUCCESS && usable == address)
     }
 
     fn free(&self, address: u64) -> Result<()> {
         self.synchronize()?;
         // SAFETY: the address is a live allocation, and the only stream that used it is idle.
-        unsafe { result::free_sync(address) }.map_err(failed("free memory"))
+        self.cuda.check("free memory", unsafe { (self.cuda.cuMemFree_v2)(address) })
     }
 
     fn write(&self, rows: Rows, bytes: &[u8]) -> Result<()> {
-        self.enter()?;
+        let cuda = self.enter()?;
+        let check = |status| cuda.check("copy to the GPU", status);
         let queued = if let Some(shape) = two_dimensional(rows, bytes.len()) {
             let copy = sys::CUDA_MEMCPY2D {
                 srcMemoryType: CUmemorytype::CU_MEMORYTYPE_HOST,
@@ -241,20 +235,20 @@ impl Driver for Nvidia {
                 ..shape
             };
             // SAFETY: both sides hold `Height` rows, and `bytes` is borrowed past the wait below.
-            unsafe { sys::cuMemcpy2DAsync_v2(&copy, self.stream) }.result()
+            check(unsafe { (cuda.cuMemcpy2DAsync_v2)(&copy, self.stream) })
         } else {
             rows.starts().zip(bytes.chunks(rows.width)).try_for_each(|(start, row)| {
+                let from = row.as_ptr().cast();
                 // SAFETY: the row is in bounds, and is borrowed past the wait below.
-                unsafe { result::memcpy_htod_async(start, row, self.stream) }
+                check(unsafe { (cuda.cuMemcpyHtoDAsync_v2)(start, from, row.len(), self.stream) })
             })
         };
-        // The driver usually stages pageable memory before it returns, but does not promise to.
-        let waited = self.synchronize();
-        queued.map_err(failed("copy to the GPU")).and(waited)
+        queued.and(self.synchronize())
     }
 
     fn read(&self, rows: Rows, bytes: &mut [u8]) -> Result<()> {
-        self.enter()?;
+        let cuda = self.enter()?;
+        let check = |status| cuda.check("copy from the GPU", status);
         let queued = if let Some(shape) = two_dimensional(rows, bytes.len()) {
             let copy = sys::CUDA_MEMCPY2D {
                 srcDevice: rows.start,
@@ -265,22 +259,21 @@ impl Driver for Nvidia {
                 ..shape
             };
             // SAFETY: both sides hold `Height` rows, and `bytes` is borrowed past the wait below.
-            unsafe { sys::cuMemcpy2DAsync_v2(&copy, self.stream) }.result()
+            check(unsafe { (cuda.cuMemcpy2DAsync_v2)(&copy, self.stream) })
         } else {
             rows.starts().zip(bytes.chunks_mut(rows.width)).try_for_each(|(start, row)| {
+                let to = row.as_mut_ptr().cast();
                 // SAFETY: the row is in bounds, and is borrowed past the wait below.
-                unsafe { result::memcpy_dtoh_async(row, start, self.stream) }
+                check(unsafe { (cuda.cuMemcpyDtoHAsync_v2)(to, start, row.len(), self.stream) })
             })
         };
-        let waited = self.synchronize();
-        queued.map_err(failed("copy from the GPU")).and(waited)
+        queued.and(self.synchronize())
     }
 
     fn copy(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
-        self.enter()?;
         // SAFETY: both ranges are live, and `free` waits for the stream.
-        unsafe { result::memcpy_dtod_async(to, from, bytes, self.stream) }
-            .map_err(failed("copy within the GPU"))
+        let status = unsafe { (self.enter()?.cuMemcpyDtoDAsync_v2)(to, from, bytes, self.stream) };
+        self.cuda.check("copy within the GPU", status)
     }
 
     fn load(&self, name: &str, source: &str, entries: &[&str]) -> Result<Loaded> {
@@ -307,66 +300,47 @@ impl Driver for Nvidia {
     }
 
     fn launch(&self, function: u64, launch: Launch, words: &[u64]) -> Result<()> {
-        let function = self.prepare(function, launch)?;
-        let (grid, block) = ((launch.blocks, 1, 1), (launch.threads, 1, 1));
-        let parameters = &mut [words.as_ptr().cast_mut().cast()];
+        let (function, queue) = (self.prepare(function, launch)?, self.cuda.cuLaunchKernel);
+        let Launch { blocks, threads, shared_bytes: shared } = launch;
+        let (arguments, extra) = (&mut words.as_ptr().cast_mut().cast(), ptr::null_mut());
         // SAFETY: `function` came from `load`. Its one parameter is a struct of `words`, which the
         // driver only reads, before it returns. Generated kernels stay within the memory they are given.
-        unsafe {
-            result::launch_kernel(
-                function,
-                grid,
-                block,
-                launch.shared_bytes,
-                self.stream,
-                parameters,
-            )
-        }
-        .map_err(failed("launch a kernel"))
+        let status = unsafe {
+            queue(function, blocks, 1, 1, threads, 1, 1, shared, self.stream, arguments, extra)
+        };
+        self.check_launch(function, status)
     }
 
     fn blocks_per_processor(&self, function: u64, launch: Launch) -> Result<u32> {
         let function = self.prepare(function, launch)?;
         let (mut blocks, threads, bytes) = (0, launch.threads as i32, launch.shared_bytes as usize);
+        let count = self.cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor;
         // SAFETY: `function` came from `load`, and `blocks` outlives the call.
-        unsafe {
-            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, threads, bytes)
-        }
-        .result()
-        .map_err(failed("say how many blocks fit"))?;
-        Ok(blocks as u32)
+        let status = unsafe { count(&mut blocks, function, threads, bytes) };
+        self.cuda.check("say how many blocks fit", status).map(|()| blocks as u32)
     }
 
     fn launch_together(&self, function: u64, launch: Launch, words: &[u64]) -> Result<bool> {
-        let function = self.prepare(function, launch)?;
-        let (grid, block) = ((launch.blocks, 1, 1), (launch.threads, 1, 1));
-        let parameters = &mut [words.as_ptr().cast_mut().cast()];
+        let (function, queue) =
+            (self.prepare(function, launch)?, self.cuda.cuLaunchCooperativeKernel);
+        let Launch { blocks, threads, shared_bytes: shared } = launch;
+        let arguments = &mut words.as_ptr().cast_mut().cast();
         // SAFETY: as for `launch`.
-        let queued = unsafe {
-            result::launch_cooperative_kernel(
-                function,
-                grid,
-                block,
-                launch.shared_bytes,
-                self.stream,
-                parameters,
-            )
-        };
-        match queued {
-            Ok(()) => Ok(true),
-            Err(DriverError(
-                CUresult::CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE
-                | CUresult::CUDA_ERROR_NOT_SUPPORTED
-                | CUresult::CUDA_ERROR_NOT_PERMITTED,
-            )) => Ok(false),
-            Err(error) => Err(failed("launch a kernel")(error)),
+        let status =
+            unsafe { queue(function, blocks, 1, 1, threads, 1, 1, shared, self.stream, arguments) };
+        if status == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE
+            || status == CUDA_ERROR_NOT_SUPPORTED
+            || status == CUDA_ERROR_NOT_PERMITTED
+        {
+            return Ok(false);
         }
+        self.check_launch(function, status).map(|()| true)
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.enter()?;
+        let cuda = self.enter()?;
         // SAFETY: the stream lives as long as `self`.
-        unsafe { result::stream::synchronize(self.stream) }.map_err(failed("finish its work"))
+        cuda.check("finish its work", unsafe { (cuda.cuStreamSynchronize)(self.stream) })
     }
 }
 
@@ -375,9 +349,9 @@ impl Drop for Nvidia {
         // SAFETY: the stream and the hold on the context are this value's own, and are not used again.
         unsafe {
             if !self.stream.is_null() {
-                let _ = result::stream::destroy(self.stream);
+                (self.cuda.cuStreamDestroy_v2)(self.stream);
             }
-            let _ = result::primary_ctx::release(self.device);
+            (self.cuda.cuDevicePrimaryCtxRelease_v2)(self.device);
         }
     }
 }
@@ -402,62 +376,4 @@ fn two_dimensional(rows: Rows, bytes: usize) -> Option<sys::CUDA_MEMCPY2D> {
         WidthInBytes: rows.width,
         Height: bytes / rows.width,
     })
-}
-
-/// Turns the driver's code into an error that says what was being done.
-fn failed(action: &'static str) -> impl Fn(DriverError) -> Error {
-    move |error| {
-        let kind = match error.0 {
-            CUresult::CUDA_ERROR_OUT_OF_MEMORY => ErrorKind::OutOfMemory,
-            _ => ErrorKind::Driver,
-        };
-        let remedy = remedy(error.0).map(|remedy| format!(". {remedy}")).unwrap_or_default();
-        Error::new(kind, format!("the CUDA driver could not {action}: {}{remedy}", describe(error)))
-    }
-}
-
-fn remedy(code: CUresult) -> Option<&'static str> {
-    use CUresult::*;
-    // Not a `match`, which may assume that the code is one that cudarc knows.
-    let remedies: [(&[CUresult], _); 5] = [
-        (
-            &[CUDA_ERROR_OUT_OF_MEMORY],
-            "Drop arrays that are no longer needed, and see in `nvidia-smi` what else uses the GPU",
-        ),
-        (
-            &[CUDA_ERROR_DEVICE_UNAVAILABLE],
-            "Another process may have the GPU to itself: see the compute mode in `nvidia-smi`",
-        ),
-        (
-            &[CUDA_ERROR_NOT_INITIALIZED],
-            "A process that was forked after the driver started cannot use a GPU: fork first",
-        ),
-        (
-            &[CUDA_ERROR_LAUNCH_TIMEOUT],
-            "The display's watchdog ended a kernel, and this process cannot use the GPU again. \
-             Look for a loop that does not end, or use a GPU that has no display",
-        ),
-        (
-            &[
-                CUDA_ERROR_ECC_UNCORRECTABLE,
-                CUDA_ERROR_HARDWARE_STACK_ERROR,
-                CUDA_ERROR_ILLEGAL_ADDRESS,
-                CUDA_ERROR_ILLEGAL_INSTRUCTION,
-                CUDA_ERROR_INVALID_ADDRESS_SPACE,
-                CUDA_ERROR_INVALID_PC,
-                CUDA_ERROR_LAUNCH_FAILED,
-                CUDA_ERROR_MISALIGNED_ADDRESS,
-            ],
-            "The fault may lie in earlier work, and this process cannot use the GPU again: restart it",
-        ),
-    ];
-    remedies.into_iter().find(|(codes, _)| codes.contains(&code)).map(|(_, remedy)| remedy)
-}
-
-/// The driver names the code, since a newer one has codes that cudarc's `Debug` would crash on.
-pub(super) fn describe(error: DriverError) -> String {
-    match [error.error_string(), error.error_name()].map(|text| text.map(CStr::to_string_lossy)) {
-        [Ok(text), Ok(name)] => format!("{text} ({name})"),
-        _ => format!("error {}", error.0 as u32),
-    }
 }

@@ -26,6 +26,9 @@ pub const APART: &str = "Mock, apart";
 /// The variable that gives the bytes past which a child cannot write a file, as on a full disk.
 pub const FILE_LIMIT: &str = "MOCK_FILE_LIMIT";
 
+/// The variable that gives the length of the longest array that a child copies.
+pub const LONGEST: &str = "MOCK_LONGEST";
+
 pub struct Machine {
     root: TempDir,
     mock: PathBuf,
@@ -51,7 +54,7 @@ impl Machine {
             compiler.build(&files, &[defines, &["-shared", "-fPIC", "mock.cpp", "-ldl"]].concat());
         let mock = built.unwrap_or_else(|log| panic!("{log}")).path;
         let machine = Self { root: tempfile::tempdir().unwrap(), mock };
-        machine.install("loader/libcuda.so");
+        machine.install("loader/libcuda.so.1");
         Some(machine)
     }
 
@@ -126,7 +129,7 @@ fn use_best_device() -> Result<String> {
     }
     // On a thread that did not open the device. The longer array is copied plane by plane.
     let work = || {
-        for len in [5, 70_000] {
+        for len in [5, env::var(LONGEST).map_or(70_000, |len| len.parse().unwrap())] {
             let items: Vec<_> = (0..len).map(|k| (k, !k, k as u8)).collect();
             assert!(device.upload(&items)?.try_clone()?.to_vec()? == items);
         }
@@ -138,6 +141,8 @@ fn use_best_device() -> Result<String> {
             unsafe { module.launch(0, Launch { blocks: 1, threads: 1, shared_bytes: 0 }, &[0]) }?;
         }
         let module = RawModule::load(&device, "a/kernel", SOURCE, &["idle"])?;
+        let full = device.filled([1 << 31], 0_u8).unwrap_err().to_string();
+        assert_eq!(full.contains("local arrays"), env::var("MOCK_LOCAL_BYTES").is_ok(), "{full}");
         let launch = Launch { blocks: 2, threads: 1, shared_bytes: 8 };
         // SAFETY: as above.
         let is_together = unsafe { module.launch_together(0, launch, &[0]) }?;

@@ -1,11 +1,14 @@
 // Stands in for NVIDIA's driver and NVRTC, so that tests can stage any installation.
 //
-// As libcuda it has one GPU whose memory is the host's, and whose kernels do nothing. As libnvrtc
-// it takes its version from its file's name, and its cubin is the source. The architectures are
-// made up, so a real NVRTC on the same machine is never the one chosen.
+// As libcuda it has one GPU whose memory is the host's, and whose kernels do nothing. In a folder
+// named `stubs` it is the toolkit's stub. As libnvrtc it takes its version from its file's name,
+// and its cubin is the source. The architectures are made up, so a real NVRTC on the same machine
+// is never the one chosen.
 
 #include <dlfcn.h>
 
+#include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string>
@@ -14,6 +17,7 @@ namespace {
 
 constexpr int SUCCESS = 0;
 constexpr int OUT_OF_MEMORY = 2;
+constexpr int STUB_LIBRARY = 34;
 constexpr int INVALID_IMAGE = 200;
 constexpr int INVALID_CONTEXT = 201;
 
@@ -22,6 +26,7 @@ constexpr char CUBIN_MARK[] = "cubin of ";
 
 int the_context;
 int allocations = 0;
+std::atomic<size_t> pinned_bytes{0};
 thread_local void* current_context = nullptr;
 
 int setting(const char* name, int usual) {
@@ -47,10 +52,17 @@ int copy(void* to, const void* from, size_t bytes) {
     return context_status();
 }
 
-bool is_nvrtc_12() {
+bool own_path_has(const char* text) {
     Dl_info library{};
     dladdr(&the_context, &library);
-    return std::strstr(library.dli_fname, ".so.12") != nullptr;
+    return std::strstr(library.dli_fname, text) != nullptr;
+}
+
+bool is_nvrtc_12() { return own_path_has(".so.12"); }
+
+std::string compiler_log() {
+    const std::string stack = std::to_string(setting("MOCK_LOCAL_BYTES", 0));
+    return "Compiling entry function 'idle' with " + stack + " bytes stack frame";
 }
 
 // One end of a `CUDA_MEMCPY2D`.
@@ -77,7 +89,7 @@ struct Copy2D {
 
 extern "C" {
 
-int cuInit() { return setting("MOCK_INIT_STATUS", SUCCESS); }
+int cuInit() { return own_path_has("/stubs/") ? STUB_LIBRARY : setting("MOCK_INIT_STATUS", 0); }
 int cuDriverGetVersion(int* out) { return answer(out, setting("MOCK_DRIVER_VERSION", 13000)); }
 int cuGetErrorString(int /*status*/, const char** out) { return answer(out, +"a staged failure"); }
 
@@ -121,6 +133,15 @@ int cuMemAlloc_v2(void** out, size_t bytes) {
     return bytes > CAPACITY ? OUT_OF_MEMORY : answer(out, std::malloc(bytes)) + context_status();
 }
 
+int cuMemHostAlloc(void** out, size_t bytes) {
+    const size_t total = pinned_bytes += bytes;
+    if (total > static_cast<size_t>(setting("MOCK_PINNABLE_BYTES", 0))) {
+        return OUT_OF_MEMORY;
+    }
+    std::fputs("pinned, ", stderr);
+    return answer(out, std::malloc(bytes)) + context_status();
+}
+
 int cuPointerGetAttribute(void** out, int /*attribute*/, void* address) {
     return answer(out, address);
 }
@@ -152,7 +173,12 @@ int cuModuleGetFunction(void** out, void* module) {
     return answer(out, module) + setting("MOCK_ENTRY_STATUS", SUCCESS);
 }
 
-int cuFuncGetAttribute(int* out) { return answer(out, 0) + context_status(); }
+int cuFuncGetAttribute(int* out, int attribute) {
+    constexpr int LOCAL_BYTES = 3;
+    const int value = attribute == LOCAL_BYTES ? setting("MOCK_LOCAL_BYTES", 0) : 0;
+    return answer(out, value) + context_status();
+}
+
 int cuFuncSetAttribute() { return context_status(); }
 int cuLaunchCooperativeKernel() { return setting("MOCK_TOGETHER_STATUS", context_status()); }
 
@@ -161,7 +187,7 @@ int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* out) {
 }
 
 #ifndef WITHOUT_LAUNCH
-int cuLaunchKernel() { return room_status(); }
+int cuLaunchKernel() { return setting("MOCK_LAUNCH_STATUS", room_status()); }
 #endif
 
 int nvrtcVersion(int* major, int* minor) {
@@ -188,8 +214,15 @@ int nvrtcDestroyProgram(std::string** program) {
 }
 
 int nvrtcCompileProgram() { return setting("MOCK_COMPILE_STATUS", SUCCESS); }
-int nvrtcGetProgramLogSize(void* /*program*/, size_t* out) { return answer<size_t>(out, 1); }
-int nvrtcGetProgramLog(void* /*program*/, char* out) { return answer(out, '\0'); }
+
+int nvrtcGetProgramLogSize(void* /*program*/, size_t* out) {
+    return answer(out, compiler_log().size() + 1);
+}
+
+int nvrtcGetProgramLog(void* /*program*/, char* out) {
+    return answer(&out[compiler_log().copy(out, std::string::npos)], '\0');
+}
+
 int nvrtcGetCUBINSize(const std::string* program, size_t* out) {
     return answer(out, program->size());
 }

@@ -49,5 +49,5 @@ fn more_local_arrays_than_a_thread_can_have_are_refused() {
     }
     let Some(target) = TARGETS.last() else { return skip("compiling CUDA: no NVRTC") };
     let error = roomy::over(&target.device().upload(&[1]).unwrap()).apply().unwrap_err();
-    assert!(error.to_string().contains("at most 524288"), "{error}");
+    assert!(error.to_string().contains("at most 523264"), "{error}");
 }
