@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 
 use crate::element::scalars;
 use crate::storage::{self, Storage, host};
@@ -94,7 +95,9 @@ impl<T: Element> Array<T> {
     /// Copies the items to the host, in row-major order, once the work that makes them is done.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let mut items = host::with_capacity(self.len())?;
-        self.storage.load(|_, item| items.push(item))?;
+        self.storage.read_into(&mut items.spare_capacity_mut()[..self.len()], MaybeUninit::new)?;
+        // SAFETY: `read_into` has succeeded, so it has written each of so many items.
+        unsafe { items.set_len(self.len()) };
         Ok(items)
     }
 
@@ -119,13 +122,16 @@ impl<T: Element> Array<T> {
     /// Like [`to_vec`](Self::to_vec), into a slice of the array's length.
     pub fn read_into(&self, items: &mut [T]) -> Result<()> {
         self.check_slice("read_into", items.len())?;
-        self.storage.load(|index, item| items[index] = item)
+        self.storage.read_into(items, |item: T| item)
     }
 
     /// Replaces the items with those of a slice of the array's length.
     pub fn write(&mut self, items: &[T]) -> Result<()> {
         self.check_slice("write", items.len())?;
-        self.storage.store(|index| items[index])
+        self.storage.write_in_parallel::<T>(&|chunk| {
+            chunk.pack(&items[chunk.items.clone()]);
+            Ok(())
+        })
     }
 }
 
@@ -152,22 +158,13 @@ impl Device {
         mut item: impl FnMut([usize; AXES]) -> T,
     ) -> Result<Array<T>> {
         let mut storage = self.allocate::<T>(&shape)?;
-        let mut next = [0; AXES];
-        storage.store(|_| {
-            let index = next;
-            for axis in (0..AXES).rev() {
-                next[axis] += 1;
-                if next[axis] < shape[axis] {
-                    break;
-                }
-                next[axis] = 0;
-            }
-            item(index)
+        storage.write_in_order::<T>(&mut |chunk| {
+            chunk.pack_indexed(&shape, [0; AXES], |&index| item(index));
         })?;
         Ok(Array::from_storage(storage))
     }
 
-    fn allocate<T: Element>(&self, shape: &[usize]) -> Result<Storage> {
+    pub(crate) fn allocate<T: Element>(&self, shape: &[usize]) -> Result<Storage> {
         Storage::allocate(self, shape, T::__layout().bytes())
     }
 }

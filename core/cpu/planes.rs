@@ -97,7 +97,7 @@ impl<'a> PlanesMut<'a> {
     }
 
     /// Splits the first `count` items, or all that are left, off each plane in turn.
-    pub(super) fn advance(&mut self, count: usize) -> impl Iterator<Item = (Scalar, &'a mut [u8])> {
+    pub(crate) fn advance(&mut self, count: usize) -> impl Iterator<Item = (Scalar, &'a mut [u8])> {
         let planes = self.planes.iter_mut();
         planes.map(move |(scalar, bytes)| (*scalar, take(bytes, count * scalar.bytes())))
     }

@@ -18,9 +18,15 @@ impl Device {
         &self,
         items: &ArrayRef<T, D>,
     ) -> Result<Array<T>> {
-        let mut rest = items.iter();
-        let next = |_| *rest.next().expect("an array has as many items as its length");
-        self.from_fn([items.len()], next)?.reshape(items.shape())
+        if let Some(in_order) = items.as_slice() {
+            return self.upload(in_order)?.reshape(items.shape());
+        }
+        let mut storage = self.allocate::<T>(items.shape())?;
+        storage.write_in_parallel::<T>(&|chunk| {
+            chunk.pack_indexed(items.shape(), items.raw_dim(), |index| items[index.clone()]);
+            Ok(())
+        })?;
+        Ok(Array::from_storage(storage))
     }
 }
 

@@ -1,6 +1,8 @@
 //! The untyped memory of an array: one plane for each scalar of its element.
 
-mod bytes;
+mod available;
+mod copy;
+pub(crate) mod format;
 pub(crate) mod host;
 mod transfer;
 
@@ -89,7 +91,7 @@ impl Storage {
         scalars: &[u64],
     ) -> Result<Self> {
         let mut storage = Self::allocate(device, shape, layout.bytes())?;
-        storage.fill(&layout.planes(), scalars)?;
+        storage.fill(layout, scalars)?;
         Ok(storage)
     }
 

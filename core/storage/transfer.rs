@@ -1,264 +1,293 @@
-//! Moves items between the host's elements and a device's planes.
+//! Moves items between the host's elements and a device's SoA columns.
 //!
-//! A GPU's planes pass through a staging buffer of bounded size. The padding after each plane is
-//! never read or written, so a checker of uninitialised memory has nothing false to report.
+//! A large copy is cut into chunks. A worker transposes one in a staging buffer of its own, which
+//! stays in its cache, and then moves its columns whole. On a GPU the buffers are pinned, so the
+//! bus carries one worker's chunk while the others transpose theirs.
 
+use std::iter;
 use std::ops::Range;
+use std::sync::Mutex;
 
+use rayon::prelude::*;
+
+use super::copy::write_packed;
+use super::format::{Chunk, Format};
 use super::{Place, Storage, host};
-use crate::Result;
-use crate::cuda::Rows;
-use crate::element::{Flat, Layout, Plane};
+use crate::cpu::PlanesMut;
+use crate::cuda::Memory;
+use crate::cuda::staging::{MOST_PINNED, PINNED_BYTES, Staging};
+use crate::device::Backend;
+use crate::element::{Flat, Plane};
+use crate::sync::lock;
+use crate::{Device, Result, workers};
 
-/// The size of the staging buffer: enough to hide the cost of a copy's call, and to stay in cache.
-const STAGING_BYTES: usize = 4 << 20;
+/// The size of a chunk on the CPU, which a core's own cache holds.
+const HOST_CHUNK_BYTES: usize = 512 << 10;
 
-/// How many items [`Storage::fill`] sends to a GPU, which then copies them within its own memory.
-const SEED_ITEMS: usize = 4096;
+/// A smaller copy pins nothing, since pinning a buffer takes some milliseconds.
+const WORTH_PINNING: usize = 1 << 20;
+
+/// Each thread of a copy has at least so many bytes, to pay for waking it and for its buffer.
+const BYTES_PER_THREAD: usize = 2 << 20;
+
+/// A larger item stays on the calling thread, since a worker's stack is small.
+const LARGEST_SHARED_ITEM: usize = 32 << 10;
+
+type Produce<'a> = dyn Fn(&mut Chunk<&mut [u8]>) -> Result<()> + Sync + 'a;
 
 impl Storage {
     /// Sets each item to `item(index)`, in order.
     pub(crate) fn store<T: Flat>(&mut self, mut item: impl FnMut(usize) -> T) -> Result<()> {
-        let planes = T::__layout().planes();
-        self.write_chunks(&planes, self.len, &mut |bytes, spans, items| {
-            for (position, index) in items.enumerate() {
-                let mut spans = spans.iter();
-                item(index).__flatten(&mut |bits| {
-                    if let Some(span) = spans.next() {
-                        span.put(bytes, position, bits);
-                    }
-                });
-            }
+        self.write_in_order::<T>(&mut |Chunk { items, format, bytes }| {
+            format.pack(bytes, 0..items.len(), |position| item(items.start + position));
         })
     }
 
     /// Gives each item to `visit` with its index, in order.
     pub(crate) fn load<T: Flat>(&self, mut visit: impl FnMut(usize, T)) -> Result<()> {
-        let planes = T::__layout().planes();
-        self.read_chunks(&planes, &mut |bytes, spans, items| {
-            for (position, index) in items.enumerate() {
-                let mut spans = spans.iter();
-                let mut take = || spans.next().map_or(0, |span| span.get(bytes, position));
-                visit(index, T::__assemble(&mut take));
-            }
+        self.read_in_order::<T>(&mut |Chunk { items, format, bytes }| {
+            format.unpack(bytes, items.len(), |position, item| visit(items.start + position, item));
+            Ok(())
         })
     }
 
-    /// Sets every item to the element that has these scalars.
-    pub(super) fn fill(&mut self, planes: &[Plane], scalars: &[u64]) -> Result<()> {
-        let seeded = self.len.min(SEED_ITEMS);
-        self.write_chunks(planes, seeded, &mut |bytes, spans, items| {
-            for (span, &bits) in spans.iter().zip(scalars) {
-                (0..items.len()).for_each(|position| span.put(bytes, position, bits));
-            }
-        })?;
-        for span in spans(planes, self.plane_stride) {
-            let mut done = seeded;
-            while done < self.len {
-                let count = done.min(self.len - done);
-                let (from, to) = (span.range(0..count), span.range(done..done + count).start);
-                match &mut self.place {
-                    Place::Host(words) => {
-                        bytemuck::cast_slice_mut::<_, u8>(words).copy_within(from, to);
-                    }
-                    Place::Gpu(memory) => memory.gpu().copy(memory, to, memory, from)?,
-                }
-                done += count;
-            }
-        }
-        Ok(())
-    }
-
-    /// A copy on the same device. `layout` is that of the items, which are not interleaved.
-    pub(crate) fn try_clone(&self, layout: &Layout) -> Result<Self> {
-        let mut copy = Self::allocate(&self.device, &self.shape, layout.bytes())?;
-        copy.copy_from(0, self, &layout.planes())?;
-        Ok(copy)
-    }
-
-    /// Copies in some `planes` of `from`, which has as many items, `offset` bytes further into an item.
-    pub(crate) fn copy_from(&mut self, offset: usize, from: &Self, planes: &[Plane]) -> Result<()> {
-        let shift = offset * self.plane_stride;
-        for span in spans(planes, from.plane_stride) {
-            let (to, range) = (shift + span.start, span.range(0..from.len));
-            self.copy_bytes(to, from, range)?;
-        }
-        Ok(())
-    }
-
-    /// Copies in all of `from`, as the items from `first` on. `layout` is that of both arrays' items.
-    pub(crate) fn copy_items(&mut self, first: usize, from: &Self, layout: &Layout) -> Result<()> {
-        self.copy_range(first, from, 0..from.len, layout)
-    }
-
-    /// The same for some `items` of `from`.
-    pub(crate) fn copy_range(
-        &mut self,
-        first: usize,
-        from: &Self,
-        items: Range<usize>,
-        layout: &Layout,
+    /// Sets each of as many `slots` as there are items to `wrap(item)`.
+    pub(crate) fn read_into<T: Flat, S: Send>(
+        &self,
+        slots: &mut [S],
+        wrap: impl Fn(T) -> S + Sync,
     ) -> Result<()> {
-        let planes = layout.planes();
-        let mut both =
-            spans(&planes, self.plane_stride).into_iter().zip(spans(&planes, from.plane_stride));
-        both.try_for_each(|(to, span)| {
-            self.copy_bytes(to.range(first..first).start, from, span.range(items.clone()))
+        let unpack = |Chunk { format, bytes, .. }: Chunk<&[u8]>, slots: &mut [S]| {
+            format.unpack(bytes, slots.len(), |position, item| slots[position] = wrap(item));
+            Ok(())
+        };
+        if let Some(whole) = self.in_place::<T>(HOST_CHUNK_BYTES) {
+            return unpack(whole, slots);
+        }
+        let transfer = Transfer::new::<T>(self)?;
+        let tasks = transfer.chunks().zip(slots.chunks_mut(transfer.chunk_len));
+        transfer.share(tasks, |staging, (items, slots)| {
+            unpack(transfer.fetch(self, items, staging)?, slots)
         })
     }
 
-    fn copy_bytes(&mut self, to: usize, from: &Self, range: Range<usize>) -> Result<()> {
-        match (&mut self.place, &from.place) {
-            (Place::Host(into), Place::Host(from)) => {
-                let from: &[u8] = &bytemuck::cast_slice(from)[range];
-                bytemuck::cast_slice_mut(into)[to..][..from.len()].copy_from_slice(from);
-                Ok(())
-            }
-            (Place::Gpu(into), Place::Gpu(from)) => from.gpu().copy(into, to, from, range),
-            _ => unreachable!("one device has one kind of memory"),
+    /// Has `consume` read each chunk of items of `T`, in order and on the calling thread.
+    pub(crate) fn read_in_order<T: Flat>(
+        &self,
+        consume: &mut dyn FnMut(Chunk<&[u8]>) -> Result<()>,
+    ) -> Result<()> {
+        if let Some(whole) = self.in_place::<T>(HOST_CHUNK_BYTES) {
+            return consume(whole);
         }
+        let transfer = Transfer::new::<T>(self)?;
+        let mut staging = transfer.staging()?;
+        transfer
+            .chunks()
+            .try_for_each(|items| consume(transfer.fetch(self, items, &mut staging)?))
     }
 
-    /// Has `produce` write the first `len` items, a chunk at a time.
-    fn write_chunks(&mut self, planes: &[Plane], len: usize, produce: Produce) -> Result<()> {
-        let is_interleaved = self.is_interleaved();
-        match &mut self.place {
-            Place::Host(words) => {
-                produce(bytemuck::cast_slice_mut(words), &spans(planes, self.plane_stride), 0..len);
-                Ok(())
-            }
-            Place::Gpu(memory) if is_interleaved => each_chunk(planes, len, |staging, items| {
-                let (spans, step) = interleaved(planes);
-                produce(staging, &spans, items.clone());
-                memory.gpu().write(memory, items.start * step, &staging[..items.len() * step])
-            }),
-            Place::Gpu(memory) => each_chunk(planes, len, |staging, items| {
-                produce(staging, &spans(planes, items.len()), items.clone());
-                runs(planes, self.plane_stride, items).try_for_each(|(rows, staged)| {
-                    memory.gpu().write_rows(memory, rows, &staging[staged])
-                })
-            }),
+    /// Has `produce` write each chunk of items of `T`, in any order and on any thread.
+    pub(crate) fn write_in_parallel<T: Flat>(&mut self, produce: &Produce<'_>) -> Result<()> {
+        if let Some(mut whole) = self.in_place_mut::<T>(HOST_CHUNK_BYTES) {
+            return produce(&mut whole);
         }
+        let transfer = Transfer::new::<T>(self)?;
+        transfer.share(transfer.targets(self), |staging, (items, target)| {
+            let mut chunk = transfer.chunk(items, staging);
+            produce(&mut chunk).and_then(|()| transfer.send(chunk.items, chunk.bytes, target))
+        })
     }
 
-    /// Has `consume` read all items, a chunk at a time.
-    fn read_chunks(&self, planes: &[Plane], consume: Consume) -> Result<()> {
-        match &self.place {
-            Place::Host(words) => {
-                consume(
-                    bytemuck::cast_slice(words),
-                    &spans(planes, self.plane_stride),
-                    0..self.len,
-                );
-                Ok(())
-            }
-            Place::Gpu(memory) if self.is_interleaved() => {
-                each_chunk(planes, self.len, |staging, items| {
-                    let (spans, step) = interleaved(planes);
-                    memory.gpu().read(
-                        memory,
-                        items.start * step,
-                        &mut staging[..items.len() * step],
-                    )?;
-                    consume(staging, &spans, items);
-                    Ok(())
-                })
-            }
-            Place::Gpu(memory) => each_chunk(planes, self.len, |staging, items| {
-                for (rows, staged) in runs(planes, self.plane_stride, items.clone()) {
-                    memory.gpu().read_rows(memory, rows, &mut staging[staged])?;
-                }
-                consume(staging, &spans(planes, items.len()), items);
-                Ok(())
-            }),
+    /// The same, in order and on the calling thread. A worker sends the chunk before meanwhile.
+    pub(crate) fn write_in_order<T: Flat>(
+        &mut self,
+        produce: &mut dyn FnMut(&mut Chunk<&mut [u8]>),
+    ) -> Result<()> {
+        // One thread gains nothing by staging, unless many columns would evict each other.
+        let most_bytes = if size_of::<T>() <= 32 { usize::MAX } else { HOST_CHUNK_BYTES };
+        if let Some(mut whole) = self.in_place_mut::<T>(most_bytes) {
+            produce(&mut whole);
+            return Ok(());
         }
+        let transfer = Transfer::new::<T>(self)?;
+        let mut targets = transfer.targets(self);
+        let Some((mut items, mut target)) = targets.next() else { return Ok(()) };
+        let (mut full, mut spare) = (transfer.staging()?, None);
+        produce(&mut transfer.chunk(items.clone(), &mut full));
+        for next in targets {
+            let mut empty = spare.map_or_else(|| transfer.staging(), Ok)?;
+            let mut sent = Ok(());
+            workers::overlap(
+                || produce(&mut transfer.chunk(next.0.clone(), &mut empty)),
+                || sent = transfer.send(items, full.bytes(), target),
+            );
+            sent?;
+            ((items, target), spare, full) = (next, Some(full), empty);
+        }
+        transfer.send(items, full.bytes(), target)
+    }
+
+    /// The array as one chunk that needs no staging, if it is on the CPU and has at most so many bytes.
+    fn in_place<T: Flat>(&self, most_bytes: usize) -> Option<Chunk<&[u8]>> {
+        let bytes = self.host().filter(|bytes| (1..=most_bytes).contains(&bytes.len()))?;
+        let format = Format::columns(&T::__layout().planes(), self.plane_stride);
+        Some(Chunk { items: 0..self.len, format, bytes })
+    }
+
+    fn in_place_mut<T: Flat>(&mut self, most_bytes: usize) -> Option<Chunk<&mut [u8]>> {
+        let Chunk { items, format, .. } = self.in_place::<T>(most_bytes)?;
+        Some(Chunk { items, format, bytes: self.host_mut()? })
     }
 }
 
-/// Is given bytes, where the planes lie in them, and the indices of the items at their start.
-type Produce<'a> = &'a mut dyn FnMut(&mut [u8], &[Span], Range<usize>);
-type Consume<'a> = &'a mut dyn FnMut(&[u8], &[Span], Range<usize>);
-
-/// Cuts `len` items into chunks, and lends `work` a buffer that holds the planes of each.
-fn each_chunk(
-    planes: &[Plane],
+/// How one copy of a whole array is cut up.
+struct Transfer {
+    device: Device,
+    planes: Vec<Plane>,
+    item_bytes: usize,
     len: usize,
-    mut work: impl FnMut(&mut [u8], Range<usize>) -> Result<()>,
-) -> Result<()> {
-    let item_bytes: usize = planes.iter().map(|plane| plane.scalar.bytes()).sum();
-    let chunk = (STAGING_BYTES / item_bytes.max(1)).max(1);
-    let mut staging = host::zeroed(chunk.min(len) * item_bytes)?;
-    (0..len)
-        .step_by(chunk)
-        .try_for_each(|start| work(&mut staging, start..start + chunk.min(len - start)))
+    plane_stride: usize,
+    is_interleaved: bool,
+    chunk_len: usize,
+    /// The threads that it could keep busy.
+    threads: usize,
 }
 
-/// Neighbouring planes of one scalar size are evenly spaced, so one copy moves them all. For each
-/// such run, where `items` lie on the device and in a staging buffer.
-pub(super) fn runs(
-    planes: &[Plane],
-    stride: usize,
-    items: Range<usize>,
-) -> impl Iterator<Item = (Rows, Range<usize>)> {
-    planes.chunk_by(|left, right| left.scalar.bytes() == right.scalar.bytes()).map(move |run| {
-        let (plane, size) = (run[0].offset, run[0].scalar.bytes());
-        let rows = Rows {
-            start: (plane * stride + items.start * size) as u64,
-            width: items.len() * size,
-            pitch: stride * size,
+/// Where a chunk goes.
+enum Target<'a> {
+    Host(PlanesMut<'a>),
+    Gpu(&'a Memory),
+}
+
+impl Transfer {
+    fn new<T: Flat>(array: &Storage) -> Result<Self> {
+        let (layout, &Storage { len, plane_stride, .. }) = (T::__layout(), array);
+        let (planes, item_bytes) = (layout.planes(), layout.bytes());
+        let is_host = array.host().is_some();
+        let chunk_bytes = if is_host { HOST_CHUNK_BYTES } else { PINNED_BYTES };
+        let chunk_len = match chunk_bytes.checked_div(item_bytes).unwrap_or(usize::MAX) {
+            // An odd multiple of 16 keeps the columns out of each other's cache sets.
+            fitting @ 32.. => fitting / 32 * 32 - 16,
+            fitting => fitting.max(1),
         };
-        let staged = plane * items.len();
-        (rows, staged..staged + run.len() * rows.width)
-    })
-}
-
-/// Where one plane lies among bytes.
-pub(super) struct Span {
-    start: usize,
-    size: usize,
-    /// The bytes from one item to the next.
-    step: usize,
-}
-
-pub(super) fn spans(planes: &[Plane], stride: usize) -> Vec<Span> {
-    let span = |plane: &Plane| {
-        let size = plane.scalar.bytes();
-        Span { start: plane.offset * stride, size, step: size }
-    };
-    planes.iter().map(span).collect()
-}
-
-/// The spans of whole items that lie one after another, and the bytes of an item.
-fn interleaved(planes: &[Plane]) -> (Vec<Span>, usize) {
-    let step = planes.iter().map(|plane| plane.scalar.bytes()).sum();
-    (spans(planes, 1).into_iter().map(|span| Span { step, ..span }).collect(), step)
-}
-
-impl Span {
-    pub(super) fn range(&self, items: Range<usize>) -> Range<usize> {
-        self.start + items.start * self.size..self.start + items.end * self.size
+        let most = if size_of::<T>() > LARGEST_SHARED_ITEM { 1 } else { MOST_PINNED };
+        let threads = (len * item_bytes / BYTES_PER_THREAD).min(most);
+        if len * item_bytes >= WORTH_PINNING {
+            // No pinned buffer or worker waits for earlier work. In a forked child this fails, before
+            // it can touch buffers that are its parent's.
+            array.device.synchronize()?;
+        }
+        let (device, is_interleaved) = (array.device.clone(), array.is_interleaved());
+        Ok(Self {
+            device,
+            planes,
+            item_bytes,
+            len,
+            plane_stride,
+            is_interleaved,
+            chunk_len,
+            threads,
+        })
     }
 
-    #[inline]
-    fn put(&self, bytes: &mut [u8], position: usize, bits: u64) {
-        let at = self.start + position * self.step;
-        // A copy of constant length is one instruction; any other is a call.
-        match self.size {
-            4 => bytes[at..at + 4].copy_from_slice(&(bits as u32).to_ne_bytes()),
-            8 => bytes[at..at + 8].copy_from_slice(&bits.to_ne_bytes()),
-            2 => bytes[at..at + 2].copy_from_slice(&(bits as u16).to_ne_bytes()),
-            _ => bytes[at] = bits as u8,
-        }
+    fn chunks(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (len, step) = (self.len, self.chunk_len);
+        (0..len).step_by(step).map(move |start| start..start + step.min(len - start))
     }
 
-    #[inline]
-    fn get(&self, bytes: &[u8], position: usize) -> u64 {
-        let at = self.start + position * self.step;
-        match self.size {
-            4 => bytemuck::pod_read_unaligned::<u32>(&bytes[at..at + 4]).into(),
-            8 => bytemuck::pod_read_unaligned(&bytes[at..at + 8]),
-            2 => bytemuck::pod_read_unaligned::<u16>(&bytes[at..at + 2]).into(),
-            _ => bytes[at].into(),
+    /// Does all `tasks` on as many threads as pay, each with a staging buffer.
+    fn share<T>(
+        &self,
+        mut tasks: impl Iterator<Item = T> + Send,
+        work: impl Fn(&mut Staging, T) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let threads = if self.threads > 1 { self.threads.min(workers::count()) } else { 1 };
+        let tasks = Mutex::new(&mut tasks);
+        let drain = |_| {
+            let mut staging = self.staging()?;
+            iter::from_fn(|| lock(&tasks).next()).try_for_each(|task| work(&mut staging, task))
+        };
+        in_parallel(threads, &drain)
+    }
+
+    /// A buffer for any chunk. It is pinned if that pays and the system allows it.
+    fn staging(&self) -> Result<Staging<'_>> {
+        let bytes = self.chunk_len.min(self.len) * self.item_bytes;
+        let pinned = match self.device.backend() {
+            Backend::Cuda(gpu) if (WORTH_PINNING..=PINNED_BYTES).contains(&bytes) => gpu.pinned(),
+            _ => None,
+        };
+        pinned.map_or_else(|| host::zeroed(bytes).map(Staging::Pageable), Ok)
+    }
+
+    /// Room for `items` in a staging buffer. They are packed, or interleaved if the array's are.
+    fn chunk<'a>(&self, items: Range<usize>, staging: &'a mut Staging) -> Chunk<&'a mut [u8]> {
+        let format = match self.is_interleaved {
+            true => Format::interleaved(&self.planes),
+            false => Format::columns(&self.planes, items.len()),
+        };
+        Chunk { bytes: &mut staging.bytes()[..items.len() * self.item_bytes], items, format }
+    }
+
+    fn fetch<'a>(
+        &self,
+        array: &Storage,
+        items: Range<usize>,
+        staging: &'a mut Staging,
+    ) -> Result<Chunk<&'a [u8]>> {
+        let Chunk { items, format, bytes } = self.chunk(items, staging);
+        match &array.place {
+            Place::Gpu(memory) if self.is_interleaved => {
+                memory.gpu().read(memory, items.start * self.item_bytes, bytes)?;
+            }
+            _ => array.read_packed(&self.planes, items.clone(), bytes)?,
         }
+        Ok(Chunk { items, format, bytes })
+    }
+
+    /// The items of each chunk, and where they go.
+    fn targets<'a>(
+        &self,
+        array: &'a mut Storage,
+    ) -> impl Iterator<Item = (Range<usize>, Target<'a>)> + use<'a> {
+        let mut rest = match &mut array.place {
+            Place::Gpu(memory) => Target::Gpu(memory),
+            Place::Host(words) => {
+                let (bytes, scalars) =
+                    (bytemuck::cast_slice_mut(words), self.planes.iter().map(|plane| plane.scalar));
+                Target::Host(PlanesMut::new(bytes, self.len, self.plane_stride, scalars))
+            }
+        };
+        self.chunks().map(move |items| match &mut rest {
+            Target::Gpu(memory) => (items, Target::Gpu(memory)),
+            Target::Host(columns) => (items.clone(), Target::Host(columns.take(items.len()))),
+        })
+    }
+
+    /// Moves a chunk from the start of `bytes` to the array.
+    fn send(&self, items: Range<usize>, bytes: &[u8], target: Target) -> Result<()> {
+        let mut bytes = &bytes[..items.len() * self.item_bytes];
+        match target {
+            Target::Gpu(memory) if self.is_interleaved => {
+                memory.gpu().write(memory, items.start * self.item_bytes, bytes)
+            }
+            Target::Gpu(memory) => {
+                write_packed(memory, &self.planes, self.plane_stride, items, bytes)
+            }
+            Target::Host(mut columns) => {
+                for (_, column) in columns.advance(items.len()) {
+                    column.copy_from_slice(bytes.split_off(..column.len()).unwrap_or_default());
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+/// It is not generic, so that rayon's code is not compiled again for each type of element.
+fn in_parallel(threads: usize, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
+    match threads {
+        1 => work(0),
+        _ => workers::install(|| (0..threads).into_par_iter().with_max_len(1).try_for_each(work)),
     }
 }

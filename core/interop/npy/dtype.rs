@@ -1,14 +1,17 @@
 //! The NumPy type of an element, and where each of its scalars lies in a file.
 
-use npyz::{DType, Endianness, Field, NpyHeader, TypeChar, TypeStr};
+use npyz::{DType, Endianness, Field, NpyHeader, Order, TypeChar, TypeStr};
 
-use crate::element::Layout;
+use crate::element::{Flat, Layout};
 use crate::ir::Scalar;
+use crate::storage::format::{self, Format, Span};
 
-/// The type that an element is written as: packed, and little-endian.
+const IS_BIG_ENDIAN: bool = cfg!(target_endian = "big");
+
+/// The type that an element is written as: packed, and in the host's byte order.
 pub(super) fn of(layout: &Layout) -> DType {
     let plain = |letter: char, bytes: usize| {
-        let order = if bytes == 1 { '|' } else { '<' };
+        let order = if bytes == 1 { '|' } else { ['<', '>'][usize::from(IS_BIG_ENDIAN)] };
         DType::Plain(format!("{order}{letter}{bytes}").parse().expect("NumPy has each scalar"))
     };
     let field = |name: &str, layout| Field { name: field_name(name), dtype: of(layout) };
@@ -65,6 +68,7 @@ pub(super) struct Reading {
     pub(super) bytes: usize,
     /// The bytes between neighbours along each axis of `shape`.
     strides: Vec<usize>,
+    is_row_major: bool,
     scalars: Vec<Stored>,
 }
 
@@ -72,8 +76,9 @@ pub(super) struct Reading {
 #[derive(Clone, Copy)]
 struct Stored {
     offset: usize,
-    scalar: Scalar,
-    is_big_endian: bool,
+    size: usize,
+    /// Whether its byte order is not the host's.
+    is_swapped: bool,
 }
 
 impl Reading {
@@ -94,20 +99,26 @@ impl Reading {
         let mut scalars = Vec::new();
         starts.into_iter().try_for_each(|start| locate(item, &found, start, &mut scalars))?;
         let shape = outer.iter().map(|&axis| axis as usize).collect();
-        Ok(Self { shape, bytes: header.len() as usize * size, strides, scalars })
+        let is_row_major = header.order() == Order::C || header.shape().len() < 2;
+        Ok(Self { shape, bytes: header.len() as usize * size, strides, is_row_major, scalars })
     }
 
-    /// The bits of each scalar of the item with this row-major index.
-    pub(super) fn scalars(&self, bytes: &[u8], index: usize) -> impl Iterator<Item = u64> {
-        let step = |(start, rest), (extent, stride): (&usize, &usize)| {
-            (start + rest % extent * stride, rest / extent)
-        };
-        let (start, _) = self.shape.iter().zip(&self.strides).rev().fold((0, index), step);
-        self.scalars.iter().map(move |stored| {
-            let own = bytes[start + stored.offset..][..stored.scalar.bytes()].iter();
-            let push = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
-            if stored.is_big_endian { own.fold(0, push) } else { own.rfold(0, push) }
-        })
+    /// The format and the size of an item, if items lie in order with the host's byte order.
+    pub(super) fn records(&self) -> Option<(Format, usize)> {
+        let step = self.strides.last().copied().unwrap_or(self.bytes);
+        let span = |stored: &Stored| Span { start: stored.offset, size: stored.size, step };
+        (self.is_row_major && !self.scalars.iter().any(|stored| stored.is_swapped))
+            .then(|| (Format::new(self.scalars.iter().map(span).collect()), step))
+    }
+
+    /// The item at `index`, from all the `bytes` of the file's data.
+    pub(super) fn item<T: Flat>(&self, bytes: &[u8], index: &[usize]) -> T {
+        let start: usize = index.iter().zip(&self.strides).map(|(at, stride)| at * stride).sum();
+        let mut scalars = self.scalars.iter().map(|&Stored { offset, size, is_swapped }| {
+            let bits = format::get(&bytes[start + offset..], size);
+            if is_swapped { bits.swap_bytes() >> (64 - 8 * size) } else { bits }
+        });
+        T::__assemble(&mut || scalars.next().unwrap_or(0))
     }
 }
 
@@ -134,11 +145,11 @@ fn locate(
             if let Layout::Enum(_) = layout {
                 return Err("an enum cannot be read; read its integer, and check that".to_owned());
             }
-            let is_big_endian = found.endianness() == Endianness::Big;
+            let is_swapped = (found.endianness() == Endianness::Big) != IS_BIG_ENDIAN;
             scalars.extend(layout.planes().into_iter().map(|plane| Stored {
                 offset: offset + plane.offset,
-                scalar: plane.scalar,
-                is_big_endian,
+                size: plane.scalar.bytes(),
+                is_swapped,
             }));
             Ok(())
         }

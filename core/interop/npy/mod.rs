@@ -6,15 +6,21 @@ mod header;
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, Write};
+use std::io::{self, Seek, Write};
+use std::ops::Range;
 use std::path::Path;
 
 use npyz::NpyHeader;
+use positioned_io::ReadAt;
 
 use self::destination::Destination;
 use self::dtype::Reading;
-use crate::storage::{Storage, host};
+use crate::storage::format::Format;
+use crate::storage::host;
 use crate::{Array, Device, Element, Error, ErrorKind, Result};
+
+/// How much of a file a thread reads at once. It stays in cache, and the allocator reuses its memory.
+const PIECE_BYTES: usize = 32 << 10;
 
 impl Device {
     /// Reads a `.npy` file of either order and byte order into a new array. It needs the feature `npy`.
@@ -40,22 +46,40 @@ impl Device {
     pub fn read_npy<T: Element>(&self, path: impl AsRef<Path>) -> Result<Array<T>> {
         let path = path.as_ref();
         let unreadable = |why: io::Error| failure(ErrorKind::Io, "read", path, why);
-        let (header, mut file, stored) = open(path).map_err(unreadable)?;
+        let (header, file, Range { start, end }) = open(path).map_err(unreadable)?;
         let reading = Reading::new(&T::__layout(), &header).map_err(|why| {
             let why = format!("it does not hold `{}`: {why}", std::any::type_name::<T>());
             failure(ErrorKind::InvalidArgument, "read", path, why)
         })?;
+        let stored = end.saturating_sub(start);
         if reading.bytes as u64 > stored {
             let why = format!("it has {stored} of the {} bytes that it should", reading.bytes);
             return Err(failure(ErrorKind::Io, "read", path, why));
         }
-        let mut bytes = host::zeroed::<u8>(reading.bytes)?;
-        file.read_exact(&mut bytes).map_err(unreadable)?;
-        let mut storage = Storage::allocate(self, &reading.shape, T::__layout().bytes())?;
-        storage.store(|index| {
-            let mut scalars = reading.scalars(&bytes, index);
-            T::__assemble(&mut || scalars.next().unwrap_or(0))
-        })?;
+        let read = |range: Range<usize>| {
+            let mut bytes = host::zeroed(range.len())?;
+            file.read_exact_at(start + range.start as u64, &mut bytes).map_err(unreadable)?;
+            Ok(bytes)
+        };
+        let mut storage = self.allocate::<T>(&reading.shape)?;
+        if let Some((format, step)) = reading.records() {
+            let piece = PIECE_BYTES.div_ceil(step.max(1));
+            storage.write_in_parallel::<T>(&|chunk| {
+                for first in (0..chunk.items.len()).step_by(piece) {
+                    let (at, len) =
+                        (chunk.items.start + first, piece.min(chunk.items.len() - first));
+                    let items = format.to_vec::<T>(&read(at * step..(at + len) * step)?, len);
+                    chunk.format.pack(chunk.bytes, first..first + len, |k| items[k - first]);
+                }
+                Ok(())
+            })?;
+        } else {
+            let (bytes, shape) = (read(0..reading.bytes)?, &reading.shape);
+            storage.write_in_parallel::<T>(&|chunk| {
+                chunk.pack_indexed(shape, shape.clone(), |index| reading.item::<T>(&bytes, index));
+                Ok(())
+            })?;
+        }
         Ok(Array::from_storage(storage))
     }
 }
@@ -78,25 +102,24 @@ impl<T: Element> Array<T> {
         let mut destination = Destination::open(path).map_err(unwritable)?;
         let file = &mut destination.file;
 
-        let (planes, mut written) = (layout.planes(), file.write_all(&header::of(&dtype, &shape)));
-        self.storage().load(|_, item: T| {
-            let mut sizes = planes.iter().map(|plane| plane.scalar.bytes());
-            item.__flatten(&mut |bits| {
-                if let (Ok(()), Some(size)) = (&written, sizes.next()) {
-                    written = file.write_all(&bits.to_le_bytes()[..size]);
-                }
-            });
+        file.write_all(&header::of(&dtype, &shape)).map_err(unwritable)?;
+        let (records, mut bytes) = (Format::interleaved(&layout.planes()), Vec::new());
+        self.storage().read_in_order::<T>(&mut |chunk| {
+            let items = chunk.format.to_vec::<T>(chunk.bytes, chunk.items.len());
+            bytes.resize(items.len() * layout.bytes(), 0);
+            records.pack(&mut bytes, 0..items.len(), |position| items[position]);
+            file.write_all(&bytes).map_err(unwritable)
         })?;
-        written.and_then(|()| destination.commit()).map_err(unwritable)
+        destination.commit().map_err(unwritable)
     }
 }
 
-/// The header, the file after it, and how many bytes are left there.
-fn open(path: &Path) -> io::Result<(NpyHeader, impl Read, u64)> {
-    let mut file = BufReader::new(File::open(path)?);
+/// The header, the file, and where in it the data lies.
+fn open(path: &Path) -> io::Result<(NpyHeader, File, Range<u64>)> {
+    let mut file = File::open(path)?;
     let header = header::read(&mut file)?;
-    let stored = file.get_ref().metadata()?.len().saturating_sub(file.stream_position()?);
-    Ok((header, file, stored))
+    let data = file.stream_position()?..file.metadata()?.len();
+    Ok((header, file, data))
 }
 
 fn failure(kind: ErrorKind, action: &str, path: &Path, why: impl Display) -> Error {

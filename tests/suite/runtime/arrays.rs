@@ -26,7 +26,7 @@ fn assert_holds<T: Element + PartialEq + Debug>(array: &Array<T>, expected: &[T]
 
 #[test]
 fn items_come_back_unchanged_at_any_length() {
-    // The last needs two staging buffers.
+    // The last needs several staging buffers.
     for device in devices() {
         for len in [0, 1, 7, 8, 9, 4095, 4097, 150_001] {
             let items: Vec<_> = (0..len).map(mixed).collect();

@@ -1,11 +1,12 @@
 //! NVRTC is found wherever it is usually put, and each broken installation names its remedy.
 
-use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::{env, fs};
 
 use tilefuse::{Device, ErrorKind};
 
-use super::machine::{APART, COMPILED, Machine};
+use super::machine::{APART, COMPILED, LONGEST, Machine};
+use crate::support::real_gpu;
 
 #[track_caller]
 fn assert_unavailable(report: &str, phrases: &[&str]) {
@@ -178,7 +179,10 @@ fn a_gpu_that_is_asked_for_must_be_there() {
     let demand =
         |status| machine.run_with(&[("TILEFUSE_DEVICE", "cuda"), ("MOCK_INIT_STATUS", status)]);
     assert_unavailable(&demand("100"), &["no GPU", "CUDA_VISIBLE_DEVICES"]);
-    assert_unavailable(&demand("34"), &["stub", "LD_LIBRARY_PATH"]);
+    // A real driver would be found behind the stub.
+    if real_gpu().is_none() {
+        assert_unavailable(&demand("34"), &["stub", "LD_LIBRARY_PATH"]);
+    }
     assert_unavailable(&machine.run_with(&[("TILEFUSE_DEVICE", "cuda:1")]), &["shows 1 in all"]);
     assert!(machine.run_with(&[("TILEFUSE_DEVICE", "gpu")]).starts_with("InvalidArgument"));
 }
@@ -198,4 +202,50 @@ fn blocks_that_cannot_run_together_are_no_error() {
 fn a_driver_that_lacks_a_symbol_is_an_error() {
     let Some(machine) = Machine::with_mock(&["-DWITHOUT_LAUNCH"]) else { return };
     assert_unavailable(&machine.run(), &["no `cuLaunchKernel`", "Update"]);
+}
+
+#[test]
+fn a_stub_hides_no_driver() {
+    let Some(machine) = Machine::complete() else { return };
+    let path = env::join_paths(["stubs", "loader"].map(|folder| machine.path(folder))).unwrap();
+    for name in ["stubs/libcuda.so", "stubs/libcuda.so.1"] {
+        machine.install(name);
+        assert!(machine.run_with(&[("LD_LIBRARY_PATH", &path)]).starts_with("Mock, "), "{name}");
+    }
+}
+
+#[test]
+fn large_copies_pin_a_bounded_amount_and_need_none() {
+    let pinned = |len: &str, mebibytes: usize| {
+        let room = (mebibytes << 20).to_string();
+        let settings =
+            [(LONGEST, len), ("MOCK_PINNABLE_BYTES", &room), ("RAYON_NUM_THREADS", "24")];
+        let report = Machine::complete()?.run_with(&settings);
+        assert!(report.ends_with(COMPILED), "{report}");
+        Some(report.matches("pinned").count())
+    };
+    let Some(for_small_copies) = pinned("10000", 1000) else { return };
+    assert_eq!([Some(for_small_copies), pinned("3000000", 0)], [Some(0); 2]);
+    assert_eq!(pinned("3000000", 3), Some(1));
+    assert!(matches!(pinned("8000000", 1000), Some(1..=16)));
+}
+
+#[test]
+fn local_arrays_are_limited_by_what_all_resident_threads_would_take() {
+    // The mock holds 2^20 threads, and has 2^30 bytes.
+    let report = |bytes, status| {
+        Some(
+            Machine::complete()?
+                .run_with(&[("MOCK_LOCAL_BYTES", bytes), ("MOCK_LAUNCH_STATUS", status)]),
+        )
+    };
+    let Some(fitting) = report("896", "0") else { return };
+    assert_eq!(fitting, COMPILED);
+    for (bytes, status, phrases) in [
+        ("897", "0", ["Unsupported", "at most 896", "each of 1048576 resident threads"]),
+        ("800", "2", ["OutOfMemory", "838860800 bytes", "local arrays"]),
+    ] {
+        let report = report(bytes, status).unwrap();
+        assert!(phrases.iter().all(|phrase| report.contains(phrase)), "{report}");
+    }
 }

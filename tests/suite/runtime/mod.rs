@@ -4,6 +4,7 @@ mod arrays;
 #[cfg(target_os = "linux")]
 mod cache;
 pub mod cards;
+mod copies;
 mod emulator;
 #[cfg(target_os = "linux")]
 mod installation;

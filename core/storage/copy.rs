@@ -1,0 +1,196 @@
+//! Copies of SoA columns as plain bytes: within a device, and to and from the host.
+//!
+//! On the host, a run of items is *packed*: one column after another, with no padding. The padding
+//! on a device is never read or written, so a checker of uninitialised memory has nothing false to report.
+
+use std::ops::Range;
+
+use super::format::{self, Span};
+use super::{Place, Storage, host};
+use crate::cuda::{Memory, Rows};
+use crate::element::{Layout, Plane};
+use crate::{Device, Result};
+
+/// How many items [`Storage::fill`] sends to a GPU, which then copies them within its own memory.
+const SEED_ITEMS: usize = 4096;
+
+/// Of wide items it sends fewer.
+const SEED_BYTES: usize = 32 << 20;
+
+impl Storage {
+    /// An array of all the packed items in `bytes`.
+    pub(crate) fn from_bytes(
+        device: &Device,
+        shape: &[usize],
+        layout: &Layout,
+        bytes: &[u8],
+    ) -> Result<Self> {
+        let mut array = Self::allocate(device, shape, layout.bytes())?;
+        array.write_bytes(0..array.len, layout, bytes).map(|()| array)
+    }
+
+    /// Packs some `items`, which have this `layout` and are not interleaved.
+    pub(crate) fn to_bytes(&self, items: Range<usize>, layout: &Layout) -> Result<Vec<u8>> {
+        let mut bytes = host::zeroed(items.len() * layout.bytes())?;
+        self.read_packed(&layout.planes(), items, &mut bytes).map(|()| bytes)
+    }
+
+    /// One plane of all items, which are not interleaved.
+    pub(crate) fn plane_bytes(&self, plane: Plane) -> Result<Vec<u8>> {
+        let mut bytes = host::zeroed(self.len * plane.scalar.bytes())?;
+        self.read_packed(&[plane], 0..self.len, &mut bytes).map(|()| bytes)
+    }
+
+    /// Undoes [`to_bytes`](Self::to_bytes).
+    pub(crate) fn write_bytes(
+        &mut self,
+        items: Range<usize>,
+        layout: &Layout,
+        bytes: &[u8],
+    ) -> Result<()> {
+        let (planes, stride) = (layout.planes(), self.plane_stride);
+        match &mut self.place {
+            Place::Gpu(memory) => return write_packed(memory, &planes, stride, items, bytes),
+            Place::Host(words) => planes.iter().for_each(|plane| {
+                bytemuck::cast_slice_mut(words)[Span::column(plane, stride).range(items.clone())]
+                    .copy_from_slice(
+                        &bytes[Span::column(plane, items.len()).range(0..items.len())],
+                    );
+            }),
+        }
+        Ok(())
+    }
+
+    /// Packs some neighbouring `planes` of `items` into `bytes`.
+    pub(super) fn read_packed(
+        &self,
+        planes: &[Plane],
+        items: Range<usize>,
+        bytes: &mut [u8],
+    ) -> Result<()> {
+        for (rows, packed) in runs(planes, self.plane_stride, items) {
+            match &self.place {
+                Place::Gpu(memory) => memory.gpu().read_rows(memory, rows, &mut bytes[packed])?,
+                Place::Host(words) => {
+                    for (start, row) in
+                        rows.starts().zip(bytes[packed].chunks_mut(rows.width.max(1)))
+                    {
+                        row.copy_from_slice(
+                            &bytemuck::cast_slice(words)[start as usize..][..row.len()],
+                        );
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets every item to the element that has these scalars.
+    pub(super) fn fill(&mut self, layout: &Layout, scalars: &[u64]) -> Result<()> {
+        let (planes, seeded) = (
+            layout.planes(),
+            self.len.min(SEED_ITEMS).min(SEED_BYTES.div_ceil(layout.bytes().max(1))),
+        );
+        let spans = |stride| planes.iter().map(move |plane| Span::column(plane, stride));
+        let mut seed = host::zeroed(seeded * layout.bytes())?;
+        for (span, &bits) in spans(seeded).zip(scalars) {
+            let column = seed[span.range(0..seeded)].chunks_mut(span.size);
+            column.for_each(|scalar| format::put(scalar, span.size, bits));
+        }
+        self.write_bytes(0..seeded, layout, &seed)?;
+        for span in spans(self.plane_stride) {
+            let mut done = seeded;
+            while done < self.len {
+                let count = done.min(self.len - done);
+                let (from, to) = (span.range(0..count), span.range(done..done + count).start);
+                match &mut self.place {
+                    Place::Host(words) => {
+                        bytemuck::cast_slice_mut::<_, u8>(words).copy_within(from, to);
+                    }
+                    Place::Gpu(memory) => memory.gpu().copy(memory, to, memory, from)?,
+                }
+                done += count;
+            }
+        }
+        Ok(())
+    }
+
+    /// A copy on the same device. `layout` is that of the items, which are not interleaved.
+    pub(crate) fn try_clone(&self, layout: &Layout) -> Result<Self> {
+        let mut copy = Self::allocate(&self.device, &self.shape, layout.bytes())?;
+        copy.copy_from(0, self, &layout.planes())?;
+        Ok(copy)
+    }
+
+    /// Copies in some `planes` of `from`, which has as many items, `offset` bytes further into an item.
+    pub(crate) fn copy_from(&mut self, offset: usize, from: &Self, planes: &[Plane]) -> Result<()> {
+        let shift = offset * self.plane_stride;
+        for span in planes.iter().map(|plane| Span::column(plane, from.plane_stride)) {
+            let (to, range) = (shift + span.start, span.range(0..from.len));
+            self.copy_bytes(to, from, range)?;
+        }
+        Ok(())
+    }
+
+    /// Copies in all of `from`, as the items from `first` on. `layout` is that of both arrays' items.
+    pub(crate) fn copy_items(&mut self, first: usize, from: &Self, layout: &Layout) -> Result<()> {
+        self.copy_range(first, from, 0..from.len, layout)
+    }
+
+    /// The same for some `items` of `from`.
+    pub(crate) fn copy_range(
+        &mut self,
+        first: usize,
+        from: &Self,
+        items: Range<usize>,
+        layout: &Layout,
+    ) -> Result<()> {
+        layout.planes().iter().try_for_each(|plane| {
+            let to = Span::column(plane, self.plane_stride).range(first..first).start;
+            self.copy_bytes(to, from, Span::column(plane, from.plane_stride).range(items.clone()))
+        })
+    }
+
+    fn copy_bytes(&mut self, to: usize, from: &Self, range: Range<usize>) -> Result<()> {
+        match (&mut self.place, &from.place) {
+            (Place::Host(into), Place::Host(from)) => {
+                let from: &[u8] = &bytemuck::cast_slice(from)[range];
+                bytemuck::cast_slice_mut(into)[to..][..from.len()].copy_from_slice(from);
+                Ok(())
+            }
+            (Place::Gpu(into), Place::Gpu(from)) => from.gpu().copy(into, to, from, range),
+            _ => unreachable!("one device has one kind of memory"),
+        }
+    }
+}
+
+/// Copies packed `items` to a GPU's columns, which have room for `stride` items each.
+pub(super) fn write_packed(
+    memory: &Memory,
+    planes: &[Plane],
+    stride: usize,
+    items: Range<usize>,
+    bytes: &[u8],
+) -> Result<()> {
+    runs(planes, stride, items)
+        .try_for_each(|(rows, packed)| memory.gpu().write_rows(memory, rows, &bytes[packed]))
+}
+
+/// Neighbouring planes of one scalar size are evenly spaced, so one copy moves them all. For each
+/// such run, where `items` lie on the device and when packed.
+fn runs(
+    planes: &[Plane],
+    stride: usize,
+    items: Range<usize>,
+) -> impl Iterator<Item = (Rows, Range<usize>)> {
+    planes.chunk_by(|left, right| left.scalar.bytes() == right.scalar.bytes()).map(move |run| {
+        let (plane, size) = (run[0].offset, run[0].scalar.bytes());
+        let rows = Rows {
+            start: (plane * stride + items.start * size) as u64,
+            width: items.len() * size,
+            pitch: stride * size,
+        };
+        let packed = (plane - planes[0].offset) * items.len();
+        (rows, packed..packed + run.len() * rows.width)
+    })
+}
