@@ -6,6 +6,7 @@
 
 mod axpy;
 mod baselines;
+mod copies;
 mod cousins;
 mod cpu;
 mod cutoff;
@@ -59,6 +60,8 @@ enum Workload {
     /// Lists of very unequal length.
     Ragged,
     Axpy,
+    /// Each way into and out of an array, beside a `memcpy`.
+    Copies,
     Logsumexp,
     Nearest,
     /// `gauss` and its gradient in the targets.
@@ -152,6 +155,7 @@ fn run(options: &Options) -> Result<()> {
             Workload::Widths => features::run_widths(&device)?,
             Workload::Ragged => ragged::run(&device)?,
             Workload::Axpy => axpy::run(&device)?,
+            Workload::Copies => copies::run(&device)?,
             Workload::Logsumexp => reductions::log_sum_exp(&device)?,
             Workload::Nearest => reductions::nearest(&device)?,
             Workload::Gradient => gradient::run(&device, side)?,
