@@ -61,6 +61,7 @@ mod ir;
 mod loops;
 mod memo;
 mod pairwise;
+mod pool;
 pub mod prelude;
 mod primitives;
 mod real;

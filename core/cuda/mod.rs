@@ -5,10 +5,12 @@ pub(crate) mod driver;
 mod dump;
 mod gpu;
 mod installation;
+mod libcuda;
 pub(crate) mod limits;
 mod nvidia;
 pub(crate) mod nvrtc;
 mod pool;
+pub(crate) mod staging;
 pub(crate) mod template;
 pub(crate) mod writer;
 

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 pub(crate) use self::grid::Grid;
 use crate::cuda::Memory;
 use crate::exec::Executor;
+use crate::pool;
 use crate::primitives::sort::{Sorted, sort};
 use crate::storage::host;
 use crate::{Device, Result};
@@ -56,24 +57,30 @@ struct Member {
 
 impl HostCellList {
     pub(crate) fn new(grid: Grid, mut positions: Vec<[f64; 3]>, exec: Executor) -> Result<Self> {
-        positions.par_iter_mut().for_each(|position| *position = grid.reduce(*position));
+        pool::install(|| {
+            positions.par_iter_mut().for_each(|position| *position = grid.reduce(*position))
+        });
         let mut places = host::with_capacity(positions.len())?;
-        places.par_extend(positions.par_iter().enumerate().map(|(index, &reduced)| {
-            let (slot, row) = grid.place(reduced);
-            (slot, index as u32, row)
-        }));
+        pool::install(|| {
+            places.par_extend(positions.par_iter().enumerate().map(|(index, &reduced)| {
+                let (slot, row) = grid.place(reduced);
+                (slot, index as u32, row)
+            }))
+        });
         exec.poll()?;
-        places.par_sort_unstable();
+        pool::install(|| places.par_sort_unstable());
         exec.poll()?;
         let mut starts = host::zeroed::<u32>(grid.slots as usize + 1)?;
         places.iter().for_each(|&(slot, ..)| starts[slot as usize + 1] += 1);
         (1..starts.len()).for_each(|slot| starts[slot] += starts[slot - 1]);
         let mut members = host::with_capacity(places.len())?;
-        members.par_extend((places.par_iter()).map(|&(_, index, row)| Member {
-            reduced: positions[index as usize],
-            index,
-            row,
-        }));
+        pool::install(|| {
+            members.par_extend((places.par_iter()).map(|&(_, index, row)| Member {
+                reduced: positions[index as usize],
+                index,
+                row,
+            }))
+        });
         Ok(Self { grid, members, starts })
     }
 

@@ -6,10 +6,10 @@ use rayon::prelude::*;
 
 use super::BOXES_TO_A_POLL;
 use super::tree::{Cell, Tree, reserve};
-use crate::Result;
 use crate::exec::Executor;
 use crate::spatial::tree::BARE_SOURCE_WEIGHT;
 use crate::storage::host;
+use crate::{Result, pool};
 
 pub(crate) struct Lists {
     /// The number of targets.
@@ -67,9 +67,11 @@ pub(super) fn walk(targets: &Tree, sources: &Tree, exec: Executor) -> Result<Lis
         let mut outcomes = host::with_capacity(cells.len())?;
         for cells in cells.chunks(BOXES_TO_A_POLL) {
             exec.poll()?;
-            outcomes.par_extend(cells.par_iter().map(|cell| {
-                settle(cell, sources, cell.parent.map_or(&[0], |parent| &open[parent - first]))
-            }));
+            pool::install(|| {
+                outcomes.par_extend(cells.par_iter().map(|cell| {
+                    settle(cell, sources, cell.parent.map_or(&[0], |parent| &open[parent - first]))
+                }))
+            });
         }
         (open, first) = (host::with_capacity(cells.len())?, level.start);
         for (cell, outcome) in cells.iter().zip(outcomes) {
