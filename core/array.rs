@@ -25,7 +25,7 @@ use crate::{Device, Element, Error, ErrorKind, Result};
 /// # Ok::<(), tilefuse::Error>(())
 /// ```
 pub struct Array<T> {
-    storage: Storage,
+    pub(crate) storage: Storage,
     element: PhantomData<T>,
 }
 

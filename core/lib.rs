@@ -54,6 +54,8 @@ mod elementwise;
 mod error;
 mod exec;
 mod explain;
+#[cfg_attr(not(feature = "testing"), expect(dead_code, reason = "no public call records yet"))]
+mod graph;
 mod hook;
 mod integrand;
 mod interop;

@@ -13,6 +13,7 @@ use super::nvrtc::entries::{self, Entry};
 use super::pool::{Block, Pool};
 use super::staging::{PinnedPool, Staging};
 use super::{Limits, dump};
+use crate::hook::Hook;
 use crate::sync::lock;
 use crate::{Error, ErrorKind, KernelReport, Result, explain};
 
@@ -29,7 +30,7 @@ pub(crate) struct Gpu {
     pool: Mutex<Pool>,
     pinned: PinnedPool,
     modules: Mutex<HashMap<Key, Arc<Slot>>>,
-    compilations: AtomicU64,
+    pub(crate) compilations: Mutex<Hook<u64>>,
     /// The most that any kernel reserves for local arrays, which the driver does not give back.
     local_bytes: AtomicUsize,
 }
@@ -78,7 +79,7 @@ impl Gpu {
             pool: Mutex::new(Pool::new(pool_bytes)),
             pinned: PinnedPool::default(),
             modules: Mutex::default(),
-            compilations: AtomicU64::new(0),
+            compilations: Mutex::new(Hook::NONE),
             local_bytes: AtomicUsize::new(0),
         }
     }
@@ -202,7 +203,7 @@ impl Gpu {
         let Loaded { functions, compiled, log } =
             self.with_room(|| self.driver.load(name, source, entries))?;
         let (time, known) = (clock.elapsed(), entries::parse(&log));
-        self.compilations.fetch_add(compiled.into(), Ordering::Relaxed);
+        lock(&self.compilations).record(|count| *count += u64::from(compiled));
         log::info!("{} `{name}` in {time:.0?}", if compiled { "compiled" } else { "loaded" });
         known.iter().try_for_each(|one| self.check_local_arrays(name, one.stack_bytes as usize))?;
         let describe = |&name: &&str| {
@@ -350,10 +351,6 @@ impl Gpu {
 
     pub(crate) fn modules(&self) -> usize {
         lock(&self.modules).len()
-    }
-
-    pub(crate) fn compilations(&self) -> u64 {
-        self.compilations.load(Ordering::Relaxed)
     }
 }
 

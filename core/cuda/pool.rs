@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::driver::Driver;
 use crate::Result;
+use crate::hook::Hook;
 
 /// The idle bytes that any program may keep. One that has used more may keep twice its most.
 const IDLE_ALLOWANCE: usize = 64 << 20;
@@ -22,12 +23,12 @@ pub(super) struct Block {
 }
 
 /// What a pool has taken from the driver.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Usage {
     /// In use or idle.
     pub(crate) held_bytes: usize,
-    pub(crate) peak_bytes: usize,
-    pub(crate) allocations: u64,
+    pub(crate) peak_bytes: Hook<usize>,
+    pub(crate) allocations: Hook<u64>,
 }
 
 pub(super) struct Pool {
@@ -89,7 +90,7 @@ impl Pool {
     #[cfg(feature = "testing")]
     pub(super) fn reset_peak(&mut self, driver: &dyn Driver) {
         self.release(driver);
-        self.usage.peak_bytes = self.usage.held_bytes;
+        self.usage.peak_bytes.value = Some(self.usage.held_bytes);
         self.most_in_use = self.usage.held_bytes;
     }
 
@@ -117,9 +118,9 @@ impl Pool {
 
     fn allocate(&mut self, driver: &dyn Driver, bytes: usize) -> Result<Option<Block>> {
         let Some(address) = driver.allocate(bytes)? else { return Ok(None) };
-        self.usage.allocations += 1;
+        self.usage.allocations.record(|count| *count += 1);
         self.usage.held_bytes += bytes;
-        self.usage.peak_bytes = self.usage.peak_bytes.max(self.usage.held_bytes);
+        self.usage.peak_bytes.record(|peak| *peak = self.usage.held_bytes.max(*peak));
         Ok(Some(Block { address, bytes }))
     }
 

@@ -12,3 +12,5 @@ mod whole;
 
 pub use builder::{Elementwise, elementwise};
 pub use in_place::{InPlace, SliceMut};
+#[cfg(feature = "testing")]
+pub(crate) use whole::whole;

@@ -12,7 +12,7 @@ fn reduction<T: Element>(_only: (), items: T) -> T {
 }
 
 /// The call that reduces all of `items`, which are of type `T`.
-pub(super) fn whole<T: Element>(items: Node<'_>) -> Op<'_> {
+pub(crate) fn whole<T: Element>(items: Node<'_>) -> Op<'_> {
     let mut own = reduction::__kernel::<T>();
     // A profiler should show the user's name. What is compiled is kept by the view, so by that too.
     if let Kind::Map { kernel, .. } = items.kind {

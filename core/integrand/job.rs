@@ -19,6 +19,8 @@ pub(super) struct Job<'a> {
     pub(super) batch: usize,
     /// About how many samples the easiest and the hardest of them can take.
     pub(super) evaluations: RangeInclusive<u64>,
+    /// The largest table or integer that it is given, which may be the length of a loop.
+    pub(super) longest_loop: u64,
     /// How many threads of a GPU a test wants each integral to start with. More than a block has
     /// means the whole card.
     pub(super) wish: Hook<u32>,

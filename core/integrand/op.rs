@@ -14,7 +14,7 @@ use crate::ir::{Constant, Scalar};
 use crate::memo::memo;
 use crate::storage::Storage;
 use crate::trace::Kernel;
-use crate::view::{Form, Inputs, Node};
+use crate::view::{Form, Inputs, Kind, Node};
 use crate::{Device, Result};
 
 #[derive(Clone)]
@@ -45,6 +45,25 @@ impl<'a> Op<'a> {
             seed: 0,
             mode: FloatMode::Fast,
             wish: Hook::NONE,
+        }
+    }
+
+    /// The same call with other arguments.
+    pub(crate) fn with<'b>(&self, node: impl FnMut(&Node<'a>) -> Node<'b>) -> Op<'b> {
+        let Self { kernel, rule, rel_tol, abs_tol, max_evaluations, seed, mode, wish, .. } = *self;
+        let (arguments, breakpoints) =
+            (self.arguments.iter().map(node).collect(), self.breakpoints.clone());
+        Op {
+            kernel,
+            arguments,
+            rule,
+            rel_tol,
+            abs_tol,
+            max_evaluations,
+            breakpoints,
+            seed,
+            mode,
+            wish,
         }
     }
 
@@ -110,6 +129,25 @@ impl<'a> Op<'a> {
         check_room(method, settings)?;
         let (len, batch) = (shape.iter().product(), batch.saturating_mul(1 << copies));
         let wish = if copies == 0 { self.wish } else { Hook::NONE };
-        Ok((Job { method, inputs, len, batch, evaluations, wish }, shape))
+        let longest_loop = self.arguments.iter().map(largest_count).max().unwrap_or(0);
+        Ok((Job { method, inputs, len, batch, evaluations, longest_loop, wish }, shape))
+    }
+}
+
+/// The length of a table, or the largest integer in a value.
+fn largest_count(argument: &Node) -> u64 {
+    match &argument.kind {
+        Kind::Table(table) => table.len() as u64,
+        Kind::Value(layout, scalars) => {
+            let each = layout.planes().into_iter().zip(scalars);
+            let integers = each.filter(|(plane, _)| plane.scalar.is_integer());
+            integers
+                .map(|(plane, &bits)| {
+                    Constant::from_bits(plane.scalar, bits).as_integer().max(0) as u64
+                })
+                .max()
+                .unwrap_or(0)
+        }
+        _ => 0,
     }
 }

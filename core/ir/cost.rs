@@ -3,7 +3,7 @@
 use super::{Binary, Compare, Function, Loop, Op, Scalar, Statement, Unary, Value};
 
 /// The number of trips assumed for a loop whose bound is not a constant.
-const GUESSED_TRIPS: f64 = 64.0;
+pub(crate) const GUESSED_TRIPS: f64 = 64.0;
 
 /// About how many instructions a GPU issues while it moves a byte of memory. It decides roundings,
 /// which all devices share, so it is not the device's own ratio.

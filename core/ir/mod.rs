@@ -39,7 +39,7 @@ mod validate;
 
 pub(crate) use builder::Builder;
 pub(crate) use constant::Constant;
-pub(crate) use cost::Cost;
+pub(crate) use cost::{Cost, GUESSED_TRIPS};
 pub(crate) use function::{Carried, Function, Loop, Statement, Value, When};
 pub(crate) use math::Math;
 pub(crate) use op::{Binary, Buffer, Cause, Compare, Op, Unary};

@@ -50,6 +50,19 @@ impl<'a> Op<'a> {
         }
     }
 
+    /// The same call with other arguments. It must have a domain that a builder gives.
+    pub(crate) fn with<'b>(&self, mut node: impl FnMut(&Node<'a>) -> Node<'b>) -> Op<'b> {
+        let domain = self.lists().map_or(Domain::All, |lists| {
+            let numbers = lists.numbers.as_ref().map(|(ids, scalar)| (node(ids), *scalar));
+            Domain::Lists(Lists { cuts: lists.cuts.clone(), numbers, numbered: lists.numbered })
+        });
+        let (plain, near) = (
+            Op::new(self.kernel, self.arguments.iter().map(node).collect(), domain),
+            self.near.clone(),
+        );
+        Op { near, skip_self: self.skip_self, mode: self.mode, ..plain }
+    }
+
     pub(super) fn lists(&self) -> Option<&Lists<'a>> {
         if let Domain::Lists(lists) = &self.domain { Some(lists) } else { None }
     }

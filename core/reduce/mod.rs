@@ -49,6 +49,7 @@ pub(crate) enum Reducer {
 }
 
 /// A reduction, with what may change from call to call.
+#[derive(Clone)]
 pub(crate) struct Request {
     pub(crate) reducer: Reducer,
     /// The last parameters of its step.

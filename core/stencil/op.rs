@@ -64,6 +64,15 @@ impl<'a> Op<'a> {
         }
     }
 
+    /// The same call with other arguments.
+    pub(crate) fn with<'b>(&self, mut operand: impl FnMut(&Operand) -> Operand<'b>) -> Op<'b> {
+        let Self { kernel, output, first_step, mode, wish, .. } = *self;
+        let cells = |cells: &Cells| Cells { operand: operand(&cells.operand), item: cells.item };
+        let arguments = self.arguments.iter().map(cells).collect();
+        let (boundary, own_boundaries) = (self.boundary.clone(), self.own_boundaries.clone());
+        Op { kernel, arguments, output, boundary, own_boundaries, first_step, mode, wish }
+    }
+
     /// The rank of the first window.
     pub(super) fn rank(&self) -> usize {
         self.kernel.parameters().iter().find_map(|parameter| parameter.window_rank).unwrap_or(0)
@@ -93,7 +102,7 @@ impl<'a> Op<'a> {
         self.arguments.iter().map(|argument| borrowed::readable(argument.operand.node())).collect()
     }
 
-    pub(super) fn apply(self, exec: Executor) -> Result<Storage> {
+    pub(crate) fn apply(self, exec: Executor) -> Result<Storage> {
         match several_ranks(exec) {
             Some(ranks) => self.spread(ranks, "apply", None, |spread| spread.apply(exec)),
             None => {
@@ -103,7 +112,7 @@ impl<'a> Op<'a> {
         }
     }
 
-    pub(super) fn steps(self, count: usize, exec: Executor) -> Result<()> {
+    pub(crate) fn steps(self, count: usize, exec: Executor) -> Result<()> {
         self.with_grid("steps", exec, |ready, grid| {
             ready.run(grid, count as u64, Watch::Nothing, exec).map(drop)
         })

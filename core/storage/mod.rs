@@ -6,6 +6,8 @@ pub(crate) mod format;
 pub(crate) mod host;
 mod transfer;
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use crate::cpu::Planes;
 use crate::cuda::Memory;
 use crate::device::Backend;
@@ -15,12 +17,24 @@ use crate::{Device, Error, ErrorKind, Result};
 /// Planes on a device, addressed as a [`Buffer`](crate::ir::Buffer). Only memory that is borrowed on a
 /// GPU can have an item stride other than 1.
 pub(crate) struct Storage {
+    id: ArrayId,
     device: Device,
     shape: Vec<usize>,
     len: usize,
     plane_stride: usize,
     item_stride: usize,
     place: Place,
+}
+
+/// Names an array for as long as the process runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ArrayId(u64);
+
+impl ArrayId {
+    fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
 }
 
 enum Place {
@@ -43,7 +57,7 @@ impl Storage {
             Backend::Cuda(gpu) => Place::Gpu(gpu.allocate(bytes)?),
         };
         let (device, shape) = (device.clone(), shape.to_vec());
-        Ok(Self { device, shape, len, plane_stride, item_stride: 1, place })
+        Ok(Self { id: ArrayId::new(), device, shape, len, plane_stride, item_stride: 1, place })
     }
 
     /// Items of so many `scalars` of one `size`, one after another in the `memory` of so many bytes.
@@ -60,7 +74,15 @@ impl Storage {
         let (device, shape, place) = (device.clone(), shape.to_vec(), Place::Gpu(memory(bytes)?));
         // One plane is as long as the array, and an empty buffer has a plane stride of 0.
         let plane_stride = if scalars == 1 { len } else { len.min(1) };
-        Ok(Self { device, shape, len, plane_stride, item_stride: scalars.max(1), place })
+        Ok(Self {
+            id: ArrayId::new(),
+            device,
+            shape,
+            len,
+            plane_stride,
+            item_stride: scalars.max(1),
+            place,
+        })
     }
 
     /// Another handle to the same items, if they are borrowed.
@@ -93,6 +115,16 @@ impl Storage {
         let mut storage = Self::allocate(device, shape, layout.bytes())?;
         storage.fill(layout, scalars)?;
         Ok(storage)
+    }
+
+    pub(crate) fn id(&self) -> ArrayId {
+        self.id
+    }
+
+    /// Swaps all but the ids, for a call that makes an array's new contents in another.
+    pub(crate) fn exchange(&mut self, other: &mut Self) {
+        std::mem::swap(self, other);
+        std::mem::swap(&mut self.id, &mut other.id);
     }
 
     pub(crate) fn device(&self) -> &Device {

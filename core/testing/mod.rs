@@ -3,6 +3,8 @@
 mod runtime;
 pub use runtime::*;
 
+mod graph;
+pub use graph::*;
 mod integrand;
 pub use integrand::*;
 mod language;

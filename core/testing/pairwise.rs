@@ -38,5 +38,5 @@ pub fn tree_sum<T, S, O: Element>(
     settings.forcing.value = force.then_some(());
     let (output, report) =
         call.options.execute(|exec| settings.sum(&call.call.op, &Reducer::Sum.into(), exec))?;
-    Ok((Array::from_storage(output), report))
+    Ok((Array::from_storage(output), report.value.unwrap_or_default()))
 }

@@ -51,10 +51,10 @@ pub fn statistics(device: &Device) -> Statistics {
     let usage = gpu.usage();
     Statistics {
         held_bytes: usage.held_bytes,
-        peak_bytes: usage.peak_bytes,
-        allocations: usage.allocations,
+        peak_bytes: usage.peak_bytes.get().unwrap_or(0),
+        allocations: usage.allocations.get().unwrap_or(0),
         modules: gpu.modules(),
-        compilations: gpu.compilations(),
+        compilations: crate::sync::lock(&gpu.compilations).get().unwrap_or(0),
     }
 }
 

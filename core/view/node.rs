@@ -6,7 +6,7 @@ use super::{Form, Inputs};
 use crate::element::Layout;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Constant, Scalar};
-use crate::storage::{Storage, count_items};
+use crate::storage::{ArrayId, Storage, count_items};
 use crate::trace::Kernel;
 use crate::{Device, Error, ErrorKind, Result};
 
@@ -25,6 +25,11 @@ pub(crate) enum Kind<'a> {
     Array(&'a Storage),
     Value(Layout, Vec<u64>),
     Table(&'a Storage),
+    /// What stands for an array or a table in a call that is recorded.
+    Recorded {
+        id: ArrayId,
+        is_table: bool,
+    },
     Indices,
     /// Another view, for a call that must run on this device.
     On(Device, Box<Node<'a>>),
@@ -126,7 +131,7 @@ impl<'a> Node<'a> {
     /// That of its first array.
     pub(crate) fn device(&self) -> Option<&Device> {
         match &self.kind {
-            Kind::Invalid(_) | Kind::Value(..) | Kind::Indices => None,
+            Kind::Invalid(_) | Kind::Value(..) | Kind::Recorded { .. } | Kind::Indices => None,
             Kind::Array(array) | Kind::Table(array) => Some(array.device()),
             Kind::On(device, _) => Some(device),
             Kind::Slice { inner, .. } | Kind::Rows(inner) => inner.device(),
@@ -162,6 +167,7 @@ impl<'a> Node<'a> {
     pub(crate) fn bind(&self, inputs: &mut Inputs<'a>) -> Result<Form> {
         Ok(match &self.kind {
             Kind::Invalid(error) => return Err(error.clone()),
+            Kind::Recorded { .. } => return Err(Error::internal("a recorded call lacks an array")),
             Kind::Array(array) => Form::Array(inputs.borrow(array)?),
             Kind::Table(array) => Form::Table(inputs.borrow(array)?),
             Kind::Value(layout, scalars) if inputs.has_room_for(scalars.len()) => {

@@ -8,6 +8,7 @@ mod floats;
 mod integrand;
 mod interop;
 mod language;
+mod layers;
 mod lists;
 mod maths;
 mod near;

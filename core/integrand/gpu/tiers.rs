@@ -9,7 +9,7 @@ use crate::cuda::writer::Struct;
 use crate::exec::SLICE;
 use crate::integrand::job::Job;
 use crate::integrand::method::{Method, Scheme};
-use crate::ir::{Cost, Function, Scalar, Value};
+use crate::ir::{Cost, Function, GUESSED_TRIPS, Scalar, Value};
 
 /// The largest team.
 pub(super) const BLOCK: u32 = 256;
@@ -19,6 +19,10 @@ pub(super) const SCRATCH: usize = 128 << 20;
 
 /// The instructions that one thread may spend on an integral before a larger team is worth it.
 const PATIENCE: f64 = (1 << 18) as f64;
+
+/// The most that it may spend on a list of regions. A team cannot be stopped within an integral, so this
+/// keeps a launch far below the seconds that a display's watchdog allows.
+const MOST_IN_A_LAUNCH: f64 = (1 << 24) as f64;
 
 /// The most instructions in a sample of a light integrand.
 const LIGHT: f64 = 160.0;
@@ -147,14 +151,18 @@ impl Workload {
         };
         let Some(first) = first else { return Vec::new() };
         let (least, most) = (*evaluations.start(), *evaluations.end());
-        let mut tiers = Vec::new();
+        let longer = if self.work.is_guess { job.longest_loop as f64 / GUESSED_TRIPS } else { 1.0 };
+        let (cost, mut tiers) = (self.cost(limits) * longer.max(1.0), Vec::new());
         if let Some(List { room, points, slot_bytes, .. }) = self.list {
             // A singularity makes a long list with few splits a round, which more lanes would not help.
             let budgets = [(first, 64), (first, 512), (BLOCK, 8192)];
             let wanted = budgets.into_iter().filter(|&(team, budget)| budget >= 16 * team as usize);
             for (team, budget) in wanted {
                 let teams = (Shape::Teams(team).threads() / team) as usize;
-                let budget = budget.min(room).min(SCRATCH / teams / slot_bytes) as u64;
+                // Most rounds have too few regions to keep more than a warp busy.
+                let affordable = (MOST_IN_A_LAUNCH / cost * f64::from(team.min(32))) as usize;
+                let budget =
+                    budget.min(affordable).min(room).min(SCRATCH / teams / slot_bytes) as u64;
                 if budget >= (least / points).max(2) {
                     tiers.push(Tier { team, budget: Some(budget) });
                 }
@@ -164,7 +172,7 @@ impl Workload {
                 // Where there is a block of work for every processor, the whole card is no faster.
                 let is_many = team == BLOCK && len >= 2 * limits.processors as usize;
                 let patience = if is_many { 16.0 * PATIENCE } else { PATIENCE };
-                let patient = (patience / self.cost(limits)).max(16.0) as u64 * u64::from(team);
+                let patient = (patience / cost).max(16.0) as u64 * u64::from(team);
                 let budget = patient.max(least.saturating_mul(4));
                 tiers.push(Tier { team, budget: (budget < most).then_some(budget) });
             }

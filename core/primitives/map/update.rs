@@ -158,7 +158,7 @@ impl Target<'_> {
         }
         agree_to_write(exec)?;
         if self.can_swap() {
-            *self.array = staging;
+            self.array.exchange(&mut staging);
             return Ok(());
         }
         let second = (layout.width()..2 * layout.width()).map(Some).collect();

@@ -143,7 +143,7 @@ impl Stepper for Passes<'_> {
             }
 
             let change = pass.change.map(|bits| job.change_of(bits.into_inner()));
-            std::mem::swap(grid, spare);
+            grid.exchange(spare);
             if let Some((change, tolerance)) = change.zip(tolerance)
                 && check.insert(Check { steps: taken, change }).ends_run(tolerance)
             {

@@ -1,6 +1,5 @@
 //! Takes a call's steps on a GPU: queues the passes, and reads back what they saw.
 
-use std::mem;
 use std::ops::Range;
 
 use super::schedule::Schedule;
@@ -160,7 +159,7 @@ impl Passes<'_> {
                 }
                 continue;
             }
-            mem::swap(grid, spare);
+            grid.exchange(spare);
             start = end;
         }
 
@@ -197,7 +196,7 @@ impl Passes<'_> {
             if start <= step {
                 taken = start;
             } else {
-                mem::swap(grid, spare);
+                grid.exchange(spare);
             }
         }
         taken

@@ -261,3 +261,48 @@ fn each_template_reads_as_before_and_does_not_spill() {
         }
     }
 }
+
+#[integrand]
+fn spectrum(x: f64, lines: &[f64]) -> f64 {
+    lines.iter().map(|line| 1.0 / (1e-4 + (x - line) * (x - line))).sum()
+}
+
+#[test]
+fn a_costly_integral_leaves_its_block_before_a_launch_gets_long() {
+    for device in gpus() {
+        // Only what is chosen matters, so nothing runs.
+        let entry = |len| {
+            let lines = device.filled([len], 0.5).unwrap();
+            let source = spectrum::over(0.0, 1.0, &lines).cuda_source().unwrap();
+            source.contains("spectrum_teams")
+        };
+        assert!(entry(100) && !entry(2_000_000), "{device:?}");
+    }
+}
+
+#[integrand]
+fn comb(x: f64, teeth: u32, terms: u32) -> f64 {
+    let mut wave = (f64::from(teeth) * x).cos();
+    // The loop's length is not known when the kernel is compiled, and it ends early.
+    for term in 0..terms {
+        if x < f64::from(term) {
+            break;
+        }
+        wave += 2.0;
+    }
+    wave
+}
+
+#[test]
+fn an_integral_that_outgrows_its_costly_tier_is_finished_by_the_whole_gpu() {
+    for device in gpus() {
+        let [cheap, costly] = [10, 100_000].map(|terms| {
+            let (found, report) =
+                tilefuse::explain(|| comb::over(0.0, 1.0, 500, terms).integrate(&device));
+            let found = found.unwrap().item().unwrap();
+            assert!((found.value - 2.0 - 500_f64.sin() / 500.0).abs() < 1e-8, "{found:?}");
+            report.schedules.len()
+        });
+        assert_eq!((cheap, costly), (1, 2), "{device:?}");
+    }
+}

@@ -1,12 +1,12 @@
 //! `explain` names the schedule and the kernels of every pattern.
 
-use tilefuse::explain;
 use tilefuse::prelude::*;
+use tilefuse::{KernelReport, explain};
 
 use super::each_kind_of_device;
 use super::kernels::LIGHT;
 use super::patterns::{ALL, Ask, Pattern};
-use crate::support::is_real;
+use crate::support::{emulators, is_real};
 
 #[test]
 fn each_pattern_tells_its_schedule_and_its_kernels_by_the_rust_name() {
@@ -43,4 +43,46 @@ fn reports_nest_and_keep_to_their_thread() {
         explain(|| [(); 2].map(|()| run(Pattern::Until)))
     });
     assert_eq!((outer.schedules.len(), &outer.schedules[1..]), (2, &inner.schedules[..]));
+}
+
+#[test]
+fn each_pattern_makes_the_launches_of_its_snapshot() {
+    let Some(device) = emulators().into_iter().next() else { return };
+    let mut text = String::new();
+    for pattern in ALL {
+        let mut scene = pattern.scene::<LIGHT>(&device, 0);
+        let (outcome, report) = explain(|| scene.run(pattern, Ask::Results));
+        outcome.unwrap();
+        text += &format!("{pattern:?}\n");
+        for KernelReport { name, launches, blocks, threads, .. } in report.kernels {
+            text += &format!("  {name}: {launches} of up to {blocks} blocks of {threads}\n");
+        }
+    }
+    insta::assert_snapshot!("launches", text);
+}
+
+#[test]
+#[ignore]
+fn zz_bits() {
+    use std::hash::{Hash, Hasher};
+    for device in each_kind_of_device() {
+        for pattern in ALL {
+            for size in [0, 13] {
+                let mut scene = pattern.scene::<LIGHT>(&device, size);
+                let (outcome, report) = explain(|| scene.run(pattern, Ask::Results));
+                let mut h = std::hash::DefaultHasher::new();
+                outcome.unwrap().iter().for_each(|x| x.to_bits().hash(&mut h));
+                println!(
+                    "BITS {} {pattern:?} {size} {:x} {:?}",
+                    device.name(),
+                    h.finish(),
+                    report
+                        .kernels
+                        .iter()
+                        .map(|k| (&k.name, k.launches, k.blocks, k.threads))
+                        .collect::<Vec<_>>()
+                );
+            }
+        }
+    }
 }

@@ -50,7 +50,6 @@ pub struct Report {
     /// Whether the result is that of the direct sum.
     pub is_direct: bool,
     /// Whether the kernel allows interpolation between sources too.
-    #[cfg_attr(not(feature = "testing"), expect(dead_code))]
     pub has_source_proxies: bool,
     /// The targets that were checked.
     pub sampled: Vec<usize>,
@@ -68,11 +67,11 @@ impl Settings {
         call: &Op,
         request: &Request,
         exec: Executor,
-    ) -> Result<(Storage, Report)> {
+    ) -> Result<(Storage, Hook<Report>)> {
         self.with_problem(call, request, exec, |problem| {
             let (space, device) = (problem.parts.space, &problem.device);
-            let has_source_proxies = problem.parts.weights.is_some();
-            let mut report = Report { has_source_proxies, ..Report::default() };
+            let mut report = Hook::<Report>::NONE;
+            report.record(|report| report.has_source_proxies = problem.parts.weights.is_some());
             let [targets, sources] = problem.sizes();
             let has_pairs = targets > 0 && sources > usize::from(call.skip_self);
             let output = if !(has_pairs && (self.is_forced() || problem.may_gain())) {

@@ -14,7 +14,7 @@ use crate::view::draft::{self, Draft, floats};
 /// A kernel with the same parameters, which gives an `f64` bound for each scalar of the result. Its
 /// sum bounds the rounding of the direct sum.
 pub(super) fn bounds(kernel: Kernel) -> Result<Kernel> {
-    memo(kernel, |&kernel| derive(kernel)).map(|bounds| *bounds)
+    memo(kernel, |&kernel| derive(kernel)).copied()
 }
 
 fn derive(kernel: Kernel) -> Result<Kernel> {

@@ -6,6 +6,7 @@ use super::effort::{Effort, History, Leaves, Next};
 use super::problem::Problem;
 use super::{Report, Settings};
 use crate::exec::Executor;
+use crate::hook::Hook;
 use crate::ir::Scalar;
 use crate::pairwise::domain::Domain;
 use crate::spatial::tree::Engine;
@@ -80,10 +81,12 @@ impl Problem<'_, '_> {
         &self,
         exec: Executor,
         done: f64,
-        report: &mut Report,
+        report: &mut Hook<Report>,
     ) -> Result<Storage> {
-        report.evaluations = report.evaluations.saturating_add(self.direct_pairs() as u64);
-        report.is_direct = true;
+        report.record(|report| {
+            report.evaluations = report.evaluations.saturating_add(self.direct_pairs() as u64);
+            report.is_direct = true;
+        });
         self.direct(Domain::All, exec.within(done..1.0))
     }
 
@@ -92,7 +95,7 @@ impl Problem<'_, '_> {
         engine: &impl Engine,
         settings: Settings,
         exec: Executor,
-        report: &mut Report,
+        report: &mut Hook<Report>,
     ) -> Result<Storage> {
         // The tree checks each target's own data against no real source, so this does.
         if self.parts.traps {
@@ -123,7 +126,7 @@ impl Problem<'_, '_> {
             let summed = end - (end - done) * CHECK_SHARE;
             let outcome = attempt.run(exec.within(done..summed))?;
             let pairs = attempt.pairs;
-            report.evaluations += pairs;
+            report.record(|report| report.evaluations += pairs);
             let Some(outcome) = outcome else {
                 if is_overall_stalled {
                     return Err(self.stalled(tolerance, overall.least_error()));
@@ -139,10 +142,13 @@ impl Problem<'_, '_> {
                     "a tree of {pairs} pairs, with an error of {error:.1e} at {samples} targets"
                 ),
             );
-            report.attempts += 1;
-            report.evaluations += (check.sampled.len() * self.sizes()[1]) as u64;
-            report.sampled.extend(check.sampled.iter().map(|&index| index as usize));
-            (report.estimate, done, suspects) = (check.error, end, check.suspects);
+            report.record(|report| {
+                report.attempts += 1;
+                report.evaluations += (check.sampled.len() * self.sizes()[1]) as u64;
+                report.sampled.extend(check.sampled.iter().map(|&index| index as usize));
+                report.estimate = check.error;
+            });
+            (done, suspects) = (end, check.suspects);
             let verdict = overall.after(effort, check.overall);
             is_overall_stalled =
                 verdict == Next::GiveUp || verdict != Next::Accept && overall.is_stalled();
