@@ -182,7 +182,7 @@ fn stage_holes(compiled: &Compiled, skeleton: Template) -> Holes {
     let of_pair = [&sides[..], &rows.members_of("row"), &own_state].concat();
     let adding = |writer: &mut Writer, pair| {
         let body = writer.body(pair, &of_pair);
-        updating(body, &compiled.stages, "\nreturn 0;", |results| match results {
+        updating(body, &compiled.stages, |results| match results {
             [bin] if reduction.is_histogram => format!("tally(inputs.output, {bin});"),
             state => format!("state = {};", braced(state)),
         })
@@ -244,7 +244,7 @@ fn stage_holes(compiled: &Compiled, skeleton: Template) -> Holes {
             patch,
             &uniforms.members_of("uniform").into_iter().chain(each).collect::<Vec<_>>(),
         );
-        updating(body, &compiled.stages, "", |states| {
+        updating(body, &compiled.stages, |states| {
             let each = states.chunks(reduction.identity.len().max(1)).enumerate();
             each.map(|(k, state)| format!("states[{k}] = {};", braced(state)))
                 .collect::<Vec<_>>()
@@ -302,11 +302,10 @@ fn sharing(target: &Function, members: &Struct) -> Vec<String> {
     shared.map(|((own, first), _)| format!("{own} = {first};")).collect()
 }
 
-/// The statements of `body`, then `update` of its results, and a return of the trap's number, or else `ending`.
+/// The statements of `body`, then `update` of its results, and a return of the trap's number, or of 0.
 fn updating(
     Body { mut statements, mut results }: Body,
     stages: &Stages,
-    ending: &str,
     update: impl FnOnce(&[String]) -> String,
 ) -> String {
     let site = if stages.traps.is_empty() { None } else { results.pop() };
@@ -314,5 +313,5 @@ fn updating(
         statements += &format!("const u32 site = {site};\n");
     }
     statements += &update(&results);
-    statements + if site.is_some() { "\nreturn site;" } else { ending }
+    statements + if site.is_some() { "\nreturn site;" } else { "\nreturn 0;" }
 }

@@ -7,7 +7,7 @@ __device__ __forceinline__ bool add_run(const Call& call, const Uniform& uniform
         Source sources[SOURCES];
 #pragma unroll
         for (int s = 0; s < SOURCES; ++s) sources[s] = tile[run + (step + s) * LANES + lane];
-        {% if traps %}traps |= 0 != {% endif %}add_patch(call.inputs, uniform, targets, sources, states);
+        traps |= 0 != add_patch(call.inputs, uniform, targets, sources, states);
     }
     return traps;
 }

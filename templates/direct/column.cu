@@ -12,6 +12,7 @@
     stored        if it is needed, an expression for each member of the Item at `index` in the grid
     written       for `record`, the same in the output
     stores        the statements that write an item
+    call          the members of the kernel's argument
 -#}
 using Index = {{ index }};
 constexpr int THREADS = {{ threads }};

@@ -4,6 +4,7 @@ __device__ void report_trap(const Sweep&, u64 step, u64 index, u32 site);
 __device__ bool is_checked(const Sweep&, u64 taken);
 __device__ Change change(const Item& before, const Item& after);
 __device__ void report_change(const Sweep&, u64 taken, Change largest);
+__device__ void record_receivers(const Call&);
 
 // Steps the column that starts at a cell of the grid, and gives its largest change if that is checked.
 template <bool IS_INNER>
@@ -45,15 +46,8 @@ __device__ __forceinline__ Change step_column(const Sweep& sweep, Index z, Index
 extern "C" __global__ __launch_bounds__(THREADS, {{ least_blocks }}) void {{ entry }}(const Call call) {
     const Sweep& sweep = call.sweep;
     if ({{ has_ended[] }}(sweep)) return;
-{%- if written %}
-    if (call.is_recording) {
-        const Inputs& inputs = sweep.inputs;
-        const u64 receiver = (call.first_block + blockIdx.x) * THREADS + threadIdx.x;
-        if (receiver >= sweep.receiver_count) return;
-        const u64 index = sweep.receivers[receiver];
-        return record(sweep, receiver, sweep.start, {{ written | indent(width=8) }});
-    }
-{%- endif %}
+    if constexpr (WATCH == Watch::CELLS)
+        if (call.is_recording) return record_receivers(call);
     Index block[3], rest = Index(call.first_block + blockIdx.x);
     block[2] = call.along_x.take(rest);
     block[1] = call.across_band.take(rest);

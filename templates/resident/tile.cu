@@ -26,6 +26,7 @@
     update        the call that steps the cell `k`, which is [z, y, x] of the patch
     unrolled      how many steps the loop takes in a trip
     item_bytes    the bytes of a cell of the grid
+    call          the members of the kernel's argument
 -#}
 // The grid stays on the chip. A block owns a core of it, and holds a tile: the core and a halo. Each
 // thread keeps a patch of the tile in registers, and shows its edges in shared memory. The halo goes

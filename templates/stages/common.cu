@@ -3,6 +3,7 @@
 
     name          the user's function, as an identifier
     traps         whether add_pair can fail
+    call          the members of the kernels' argument
     site_bits     how many low bits of a trap's word number its site
 
     A skeleton has those too. The rest are for this folder alone:

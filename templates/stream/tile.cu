@@ -16,6 +16,7 @@
     stages_offset   the bytes of shared memory that come before the stages
     publish, gather, reflect_sides, reflect_ends, shift       statements, described where they stand
     update          the call that updates the cell (h, k) of the patch
+    call            the members of the kernel's argument
 -#}
 // A block walks along z through a tile of LANES * WIDTH by ROWS * HEIGHT cells. Each of DEPTH time
 // levels trails the one before by LAG planes, and a thread holds its patch of the planes in between.

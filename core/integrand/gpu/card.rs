@@ -1,4 +1,4 @@
-//! Launches `templates/integrand/card.cu`, a level or a round at a time.
+//! Launches `templates/integrand/whole_gpu/`, a level or a round at a time.
 
 use super::tiers::{BLOCK, List, SCRATCH, Shape};
 use super::{Batch, Run};

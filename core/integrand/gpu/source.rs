@@ -10,10 +10,6 @@ use crate::integrand::estimate::Code;
 use crate::integrand::method::{Audit, Levels, Method, Regions, Scheme};
 use crate::ir::{Function, Scalar, TrapSite, passes};
 
-const STAGES: &str = template::text!("integrand/stages.cu");
-const TEAMS: &str = template::text!("integrand/teams.cu");
-const CARD: &str = template::text!("integrand/card.cu");
-
 /// The names in scope in the functions that are written from IR.
 const TAKEN: &[&str] = &["inputs", "context", "index"];
 
@@ -34,48 +30,36 @@ struct Holes {
     unroll: u32,
     each: &'static str,
     is_compensated: bool,
-    structs: Vec<Declared>,
+    structs: Vec<String>,
     kept: Vec<Kept>,
-    stages: Vec<Stage>,
-    has_regions: bool,
+    stages: Vec<String>,
     audited_axes: usize,
-    may_defer: bool,
     can_trap: bool,
     site_bits: u32,
 }
 
-#[derive(Serialize)]
-struct Declared {
-    name: &'static str,
-    members: Vec<String>,
-}
-
-/// A struct that is kept in device memory, and the offsets of its bytes that no member has.
+/// A struct that is kept in device memory, and the statements that zero the bytes that no member has.
 #[derive(Serialize)]
 struct Kept {
     name: &'static str,
-    padding: Vec<usize>,
+    clearing: String,
 }
 
 impl Kept {
     fn new(name: &'static str, members: Vec<Scalar>) -> Self {
-        Self { name, padding: Struct::padding(members.clone(), Struct::size(members, 1)) }
+        let padding = Struct::padding(members.clone(), Struct::size(members, 1));
+        let clear = |offset| format!(" reinterpret_cast<u8*>(&place)[{offset}] = 0;");
+        Self { name, clearing: padding.into_iter().map(clear).collect() }
     }
-}
-
-#[derive(Serialize)]
-struct Stage {
-    signature: String,
-    body: String,
 }
 
 /// The structs and stages so far.
 struct Source {
     writer: Writer,
     context: Vec<String>,
-    structs: Vec<Declared>,
+    structs: Vec<String>,
     kept: Vec<Kept>,
-    stages: Vec<Stage>,
+    stages: Vec<String>,
 }
 
 /// The kernels of a module, in the order of their numbers.
@@ -96,15 +80,13 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
     let (mut writer, inputs, arguments) =
         Writer::for_inputs(&method.buffer_names, prepare, scalars, TAKEN);
     writer.keeps_long_loops = true;
-    let known = prepare.results.len() - 1;
+    let (known, is_whole) = (prepare.results.len() - 1, shape == Shape::Card);
     let context = Struct::of(prepare, &prepare.results[..known]);
     let state = Struct::of(finish, &finish.parameters[known..]);
 
     let prepared = writer.body(&passes::branch(prepare), &[arguments, words(["index"])].concat());
-    let prepared = Stage {
-        signature: "Prepared prepare(const Inputs& inputs, u64 index)".to_owned(),
-        body: returning_pair(prepared),
-    };
+    let prepared =
+        function("Prepared prepare(const Inputs& inputs, u64 index)", &returning_pair(prepared));
     let mut source = Source {
         writer,
         context: context.members_of("context"),
@@ -116,7 +98,7 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
     source.declare("Context", context.declarations(""));
     source.declare("Prepared", words(["Context context;", "u32 trap;"]));
     source.declare("State", state.declarations(""));
-    if shape == Shape::Card {
+    if is_whole {
         source.kept.push(Kept::new("State", scalars_of(finish, known)));
     }
     let state = state.members_of("state");
@@ -128,21 +110,22 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
     let estimate = source.body(finish, &state);
     let status = estimate.results[estimate.results.len() - 1].clone();
     let stores = source.writer.storing(estimate, &method.output, "index");
-    let (head, body) = match method.may_defer {
-        true => ("bool finish", format!("{stores}\nreturn {status} >= {};", Code::DEFERRED.0)),
-        false => ("void finish", stores),
+    let is_deferred = if method.may_defer {
+        format!("{status} >= {}", Code::DEFERRED.0)
+    } else {
+        "false".to_owned()
     };
-    source.push(head, ", const State& state, u64 index", body);
-    if shape != Shape::Card {
+    source.push(
+        "bool finish",
+        ", const State& state, u64 index",
+        format!("{stores}\nreturn {is_deferred};"),
+    );
+    if !is_whole {
         source.writer.require(Helper::Nanoseconds);
     }
 
     let holes = Holes {
-        call: if shape == Shape::Card {
-            super::card::Call::members()
-        } else {
-            super::teams::Call::members()
-        },
+        call: if is_whole { super::card::Call::members() } else { super::teams::Call::members() },
         name: Names::spell(method.kernel.name()),
         prelude: source.writer.prelude(),
         real: type_name(workload.real),
@@ -156,17 +139,30 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
         structs: source.structs,
         kept: source.kept,
         stages: source.stages,
-        has_regions: matches!(scheme, Scheme::Regions(_)),
         audited_axes: match scheme {
             Scheme::Regions(Regions { audit: Some(audit), .. }) => audit.axes(),
             _ => 0,
         },
-        may_defer: method.may_defer,
         can_trap: !method.traps.is_empty(),
         site_bits: TrapSite::BITS,
     };
-    let skeleton = if shape == Shape::Card { CARD } else { TEAMS };
-    Ok(format!("{}\n{}", template::render(STAGES, &holes)?, template::render(skeleton, &holes)?))
+    let (has_regions, audits) = (matches!(scheme, Scheme::Regions(_)), holes.audited_axes > 0);
+    let template = template::join![
+        "integrand/stages.cu",
+        "integrand/group.cu",
+        "integrand/levels.cu" if !has_regions,
+        "integrand/audit.cu" if audits,
+        "integrand/no_audit.cu" if has_regions && !audits,
+        "integrand/regions.cu" if has_regions,
+        "integrand/thread_groups/common.cu" if !is_whole,
+        "integrand/thread_groups/levels.cu" if !is_whole && !has_regions,
+        "integrand/thread_groups/regions.cu" if !is_whole && has_regions,
+        "integrand/whole_gpu/common.cu" if is_whole,
+        "integrand/whole_gpu/levels.cu" if is_whole && !has_regions,
+        "integrand/whole_gpu/regions.cu" if is_whole && has_regions,
+        "integrand/whole_gpu/audit.cu" if is_whole && audits,
+    ];
+    template::render(&template, &holes)
 }
 
 impl Source {
@@ -195,7 +191,7 @@ impl Source {
         self.declare("Evaluated", words(["Region region;", "u32 trap;"]));
         self.declare("Judged", words(["State state;", "u32 allowed;"]));
 
-        self.stage("u32 count", "", count, &[], returning_one);
+        self.stage("u32 count", ", const State&", count, &[], returning_one);
         self.stage("Cell first", ", u32 k", first, &words(["k"]), Body::returning);
         let cell = cell.members_of("cell");
         self.stage("Evaluated evaluate", ", const Cell& cell", evaluate, &cell, returning_pair);
@@ -206,14 +202,18 @@ impl Source {
         let takes = ", const State& state, const Region& region";
         self.stage("bool splits", takes, splits, &[state, &region].concat(), returning_one);
         let mut arguments = [&region[..], &words(["side"])].concat();
-        let mut takes = ", const Region& region, bool side".to_owned();
         if let Some(audit) = &regions.audit {
             let neighbour = [summands("neighbour", *summed), rest.members_of("neighbour")].concat();
             self.audit(audit, state, [&region, &neighbour]);
             arguments.push("plea".to_owned());
-            takes += ", u32 plea";
         }
-        self.stage("Cell child", &takes, child, &arguments, Body::returning);
+        self.stage(
+            "Cell child",
+            ", const Region& region, bool side, u32 plea",
+            child,
+            &arguments,
+            Body::returning,
+        );
     }
 
     fn audit(
@@ -238,8 +238,9 @@ impl Source {
         self.stage("Judged reopen", ", const State& state", &audit.reopen, state, returning_pair);
     }
 
-    fn declare(&mut self, name: &'static str, members: Vec<String>) {
-        self.structs.push(Declared { name, members });
+    fn declare(&mut self, name: &str, members: Vec<String>) {
+        let members: String = members.iter().map(|member| format!("    {member}\n")).collect();
+        self.structs.push(format!("struct {name} {{\n{members}}};\n"));
     }
 
     /// Adds a function that `takes` these parameters after the context.
@@ -261,8 +262,12 @@ impl Source {
 
     fn push(&mut self, head: &str, takes: &str, body: String) {
         let signature = format!("{head}(const Inputs& inputs, const Context& context{takes})");
-        self.stages.push(Stage { signature, body });
+        self.stages.push(function(&signature, &body));
     }
+}
+
+fn function(signature: &str, body: &str) -> String {
+    format!("__device__ __forceinline__ {signature} {{\n    {}\n}}\n", body.replace('\n', "\n    "))
 }
 
 /// The types of the parameters from the `first` on.

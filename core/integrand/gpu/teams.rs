@@ -1,4 +1,4 @@
-//! Launches `templates/integrand/teams.cu`, in which each team does whole integrals.
+//! Launches `templates/integrand/thread_groups/`, in which each team does whole integrals.
 
 use std::ops::ControlFlow;
 

@@ -60,29 +60,3 @@ fn each_pattern_makes_the_launches_of_its_snapshot() {
     }
     insta::assert_snapshot!("launches", text);
 }
-
-#[test]
-#[ignore]
-fn zz_bits() {
-    use std::hash::{Hash, Hasher};
-    for device in each_kind_of_device() {
-        for pattern in ALL {
-            for size in [0, 13] {
-                let mut scene = pattern.scene::<LIGHT>(&device, size);
-                let (outcome, report) = explain(|| scene.run(pattern, Ask::Results));
-                let mut h = std::hash::DefaultHasher::new();
-                outcome.unwrap().iter().for_each(|x| x.to_bits().hash(&mut h));
-                println!(
-                    "BITS {} {pattern:?} {size} {:x} {:?}",
-                    device.name(),
-                    h.finish(),
-                    report
-                        .kernels
-                        .iter()
-                        .map(|k| (&k.name, k.launches, k.blocks, k.threads))
-                        .collect::<Vec<_>>()
-                );
-            }
-        }
-    }
-}

@@ -30,7 +30,7 @@ struct Holes {
     reads: Vec<String>,
     updates: Vec<String>,
     stored: String,
-    written: Option<String>,
+    written: String,
     stores: Vec<String>,
 }
 
@@ -76,8 +76,7 @@ impl Column {
                 true => item_at(&|plane| source.pointer(plane)),
                 false => braced(&[]),
             },
-            written: (source.watching == Watching::Cells)
-                .then(|| item_at(&|plane| source.output_pointer(plane))),
+            written: item_at(&|plane| source.output_pointer(plane)),
             stores: source.item.iter().enumerate().map(store).collect(),
         };
         let template = template::join![
@@ -85,6 +84,7 @@ impl Column {
             "direct/find_image.cu" if has_images,
             "direct/fixed.cu" if has_fixed,
             "stencil/report_change.cu" if checks,
+            "direct/record.cu" if source.watching == Watching::Cells,
             "direct/sweep.cu",
         ];
         source.finish(&template, &holes)
