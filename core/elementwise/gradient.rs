@@ -19,11 +19,8 @@ pub(super) fn gradient<'a>(
     let first = first.into_node();
     let argument = if position == 0 { &first } else { &later[position - 1] }.clone();
     let shapes = [&first].into_iter().chain(&later).map(|node| &node.shape);
-    derivative::check_weight(
-        kernel,
-        &weight,
-        shapes.max_by_key(|shape| shape.len()).unwrap_or(&first.shape),
-    )?;
+    let shape = shapes.max_by_key(|shape| shape.len()).unwrap_or(&first.shape);
+    derivative::check_weight(kernel, &weight, shape)?;
     later.push(weight);
     let items = Op { kernel: *derived, first: first.into(), later, mode }.into_node();
     if argument.shape == items.shape {

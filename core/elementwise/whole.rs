@@ -1,6 +1,7 @@
 //! The methods that reduce a whole array or view.
 
 use crate::exec::Executor;
+use crate::ir::passes::FloatMode;
 use crate::primitives::reduce::Op;
 use crate::reduce::{Reducer, Request, reductions};
 use crate::view::{IntoNode, IntoView, Kind, Node, View};
@@ -18,7 +19,7 @@ pub(crate) fn whole<T: Element>(items: Node<'_>) -> Op<'_> {
     if let Kind::Map { kernel, .. } = items.kind {
         own = own.named(kernel.name());
     }
-    Op::new(own, items)
+    Op { kernel: own, items, mode: FloatMode::Fast }
 }
 
 impl<T: Element> View<'_, T> {

@@ -108,10 +108,6 @@ fn queue(launch: &mut Launch, blocks: Range<u64>) -> Result<()> {
     Ok(())
 }
 
-fn geometry(launch: &Launch, blocks: u64) -> cuda::Launch {
-    cuda::Launch {
-        blocks: blocks as u32,
-        threads: launch.threads,
-        shared_bytes: launch.shared_bytes,
-    }
+fn geometry(&Launch { threads, shared_bytes, .. }: &Launch, blocks: u64) -> cuda::Launch {
+    cuda::Launch { blocks: blocks as u32, threads, shared_bytes }
 }

@@ -43,14 +43,8 @@ pub(crate) struct Launch {
 impl Launch {
     /// A unit is a block.
     pub(crate) fn new(entry: Entry, blocks: u64, threads: u32, arguments: &impl Arg) -> Self {
-        Self {
-            entry,
-            args: Args::of(arguments),
-            units: 0..blocks,
-            units_per_block: 1,
-            threads,
-            shared_bytes: 0,
-        }
+        let args = Args::of(arguments);
+        Self { entry, args, units: 0..blocks, units_per_block: 1, threads, shared_bytes: 0 }
     }
 
     /// A unit is a thread.

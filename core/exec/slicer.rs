@@ -48,15 +48,8 @@ pub(super) struct Slicer<'a> {
 impl<'a> Slicer<'a> {
     pub(super) fn new(exec: Executor<'a>, device: &'a Device, total: u64, pace: Pace) -> Self {
         let (least, slice) = (pace.least.max(1), pace.first.max(pace.least).max(1));
-        Self {
-            exec,
-            device,
-            total,
-            done: 0,
-            least,
-            slice,
-            waits: exec.is_watched() || total > slice,
-        }
+        let waits = exec.is_watched() || total > slice;
+        Self { exec, device, total, done: 0, least, slice, waits }
     }
 
     /// Gives `work` ranges that cover `0..units` in order, until it breaks.

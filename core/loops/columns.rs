@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use super::Pass;
+use crate::Result;
 use crate::element::Layout;
 use crate::exec::Executor;
 use crate::ir::Scalar;
@@ -12,7 +13,6 @@ use crate::ir::passes::FloatMode;
 use crate::reduce::{Reducer, Request};
 use crate::storage::Storage;
 use crate::trace::Kernel;
-use crate::{Error, Result};
 
 /// The columns of one pass over the pairs.
 pub(crate) const WIDTH: usize = 32;
@@ -39,11 +39,8 @@ impl Columns {
             return Some(Self { range: 0..count, scalar, narrowed: narrow(scalar) });
         }
         let Layout::Struct(fields) = &mut output else { return None };
-        let candidates = fields
-            .iter()
-            .enumerate()
-            .skip(shared)
-            .filter_map(|(place, field)| Some((place, wide(&field.layout)?)));
+        let own = fields.iter().enumerate().skip(shared);
+        let candidates = own.filter_map(|(place, field)| Some((place, wide(&field.layout)?)));
         let (place, (scalar, count)) = candidates.max_by_key(|(_, (_, count))| *count)?;
         let start = fields[..place].iter().map(|field| field.layout.planes().len()).sum();
         fields[place].layout = narrow(scalar);
@@ -78,23 +75,20 @@ pub(crate) fn in_passes(
     let end = planes.len() - (columns.narrowed.planes().len() - columns.range.start - WIDTH);
     let (before, part_planes, after) =
         (&planes[..end - WIDTH], &planes[end - WIDTH..end], &planes[end..]);
-    let mut output = None;
-    for pass in 0..passes {
-        // The last pass overlaps the one before, so that all have one width.
-        let first_column = (pass * WIDTH).min(count - WIDTH);
-        let part = run(Pass { request, first_column, block: None }, exec.part(pass, passes))?;
-        let whole = match &mut output {
-            Some(whole) => whole,
-            None => {
-                let added = (count - WIDTH) * bytes;
-                let mut whole =
-                    Storage::allocate(part.device(), part.shape(), narrow.bytes() + added)?;
-                whole.copy_from(0, &part, before)?;
-                whole.copy_from(added, &part, after)?;
-                output.insert(whole)
-            }
-        };
-        whole.copy_from(first_column * bytes, &part, part_planes)?;
+    // The last pass overlaps the one before, so that all have one width.
+    let first_column = |pass: usize| (pass * WIDTH).min(count - WIDTH);
+    let part = |number| {
+        let pass = Pass { request, first_column: first_column(number), block: None };
+        run(pass, exec.part(number, passes))
+    };
+    let (first, added) = (part(0)?, (count - WIDTH) * bytes);
+    let mut whole = Storage::allocate(first.device(), first.shape(), narrow.bytes() + added)?;
+    whole.copy_from(0, &first, before)?;
+    whole.copy_from(added, &first, after)?;
+    whole.copy_from(0, &first, part_planes)?;
+    drop(first);
+    for pass in 1..passes {
+        whole.copy_from(first_column(pass) * bytes, &part(pass)?, part_planes)?;
     }
-    output.ok_or_else(|| Error::internal("a wide result has no columns"))
+    Ok(whole)
 }

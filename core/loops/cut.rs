@@ -110,8 +110,8 @@ pub(crate) fn cut(
     let mut hoisted = vec![Level::Uniform, Level::Target, Level::Source];
     let widest = taken(&hoisted);
     for (level, most) in [(Level::Target, WIDEST_TARGET), (Level::Source, WIDEST_SOURCE)] {
-        if at(&widest, level).iter().map(|&value| whole.scalar(value).bytes()).sum::<usize>() > most
-        {
+        let bytes = at(&widest, level).into_iter().map(|value| whole.scalar(value).bytes());
+        if bytes.sum::<usize>() > most {
             hoisted.retain(|&other| other != level);
         }
     }
@@ -128,18 +128,11 @@ pub(crate) fn cut(
         passes::branch(&passes::slice(&whole, &inputs.concat(), outputs))
     };
     let of_pair = |outputs: &[Value]| stage(&[&uniform, &target, &source, &row, state], outputs);
+    let test = |inputs: [&[Value]; 3], fits| passes::slice(&whole, &inputs.concat(), &[fits]);
     let fast = is_ready.filter(|_| fast.is_some()).map(|is_ready| Fast {
         pair: of_pair(hot),
-        target_fits: passes::slice(
-            &whole,
-            &[&uniform, &target, target_indices].concat(),
-            &fits[..1],
-        ),
-        source_fits: passes::slice(
-            &whole,
-            &[&uniform, &source, source_indices].concat(),
-            &fits[1..],
-        ),
+        target_fits: test([&uniform, &target, target_indices], fits[0]),
+        source_fits: test([&uniform, &source, source_indices], fits[1]),
         is_ready,
     });
     Stages {

@@ -3,11 +3,11 @@
 use serde::Serialize;
 
 use super::cpu::dense as cpu;
-use super::launch::{self, Call, Places};
+use super::launch::{self, Call, Loop};
 use super::schedule::Schedule;
 use super::source::{self, Stage, Template};
 use super::workload::Shape;
-use super::{Job, OnTrap, Skeleton};
+use super::{Job, Skeleton};
 use crate::Result;
 use crate::cuda::template::text;
 use crate::exec::Plan;
@@ -54,39 +54,19 @@ pub(crate) fn schedule(job: &Job) -> Schedule {
 
 impl Skeleton for Dense {
     fn source(&self, job: &Job) -> Result<String> {
-        let shape = schedule(job).shape;
-        source::write(
-            job.compiled,
-            template(job, shape),
-            &Holes { shape, skip_self: job.skip_self },
-        )
+        let holes = Holes { shape: schedule(job).shape, skip_self: job.skip_self };
+        source::write(job.compiled, template(job, holes.shape), &holes)
     }
 
-    fn plan<'a>(
-        &self,
-        job: &'a Job,
-        output: &'a mut Storage,
-        on_trap: OnTrap<'a>,
-    ) -> Result<Plan<'a>> {
+    fn plan<'a>(&self, job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a>> {
         if !job.device().is_gpu() {
             let programs = memo(id(job.compiled), |_| cpu::Choices::new(&job.compiled.stages))?;
-            return programs.plan(
-                &job.inputs,
-                [job.targets, job.sources],
-                job.skip_self,
-                output,
-                on_trap,
-            );
+            let sizes = [job.targets, job.sources];
+            return programs.plan(&job.inputs, sizes, job.skip_self, output, job.on_trap);
         }
         let schedule = schedule(job);
         let holes = Holes { shape: schedule.shape, skip_self: job.skip_self };
         let code = source::load(job, template(job, holes.shape), holes, launch::ENTRIES)?;
-        launch::plan(
-            job,
-            (code, schedule),
-            Places { count: job.targets as u64, grid: None },
-            output,
-            on_trap,
-        )
+        launch::plan(job, Loop { code, schedule, places: job.targets as u64, grid: None }, output)
     }
 }

@@ -8,11 +8,11 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::launch::{self, Call, Places};
+use super::launch::{self, Call, Loop};
 use super::schedule::Schedule;
 use super::source::{self, Stage, Template};
 use super::workload::Shape;
-use super::{Job, OnTrap, Skeleton};
+use super::{Job, Skeleton};
 use crate::Result;
 use crate::cuda::template::text;
 use crate::exec::Plan;
@@ -101,22 +101,17 @@ impl Skeleton for Nest {
     }
 
     /// It is for a GPU only.
-    fn plan<'a>(
-        &self,
-        job: &'a Job,
-        output: &'a mut Storage,
-        on_trap: OnTrap<'a>,
-    ) -> Result<Plan<'a>> {
+    fn plan<'a>(&self, job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a>> {
         let extent = |place: usize| job.inputs.scalars[place].bits();
         let (targets, sources, shape) = (job.targets as u64, job.sources as u64, self.shape(job));
         let outer = self.targets.as_ref().map_or(targets, |shape| extent(shape.start));
         let row_len = self.sources.as_ref().map_or(sources, |shape| extent(shape.end - 1));
         let padded = outer.next_multiple_of(shape.targets.into()) * (targets / outer);
-        let count = padded.next_multiple_of(shape.block_targets());
+        let places = padded.next_multiple_of(shape.block_targets());
         let schedule =
-            Schedule::with_shape(shape, &job.compiled.workload, (count, sources), job.limits());
+            Schedule::with_shape(shape, &job.compiled.workload, (places, sources), job.limits());
         let code = source::load(job, TEMPLATE, Holes { shape }, launch::ENTRIES)?;
-        let places = Places { count, grid: Some([outer, targets / outer, row_len]) };
-        launch::plan(job, (code, schedule), places, output, on_trap)
+        let grid = Some([outer, targets / outer, row_len]);
+        launch::plan(job, Loop { code, schedule, places, grid }, output)
     }
 }

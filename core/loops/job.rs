@@ -1,6 +1,7 @@
 //! A call that is checked and lowered, and what a loop skeleton does with it.
 
 use std::fmt;
+use std::ops::ControlFlow;
 
 use super::stages::Trap;
 use super::workload::Shape;
@@ -24,6 +25,8 @@ pub(crate) struct Job<'a> {
     /// [do](Signature::skips_by_number).
     pub(crate) skip_self: bool,
     pub(crate) wish: Hook<Shape>,
+    /// Whoever runs the job sets it.
+    pub(crate) on_trap: OnTrap<'a>,
 }
 
 /// Gives the error for the lowest pair that trapped.
@@ -35,12 +38,7 @@ pub(crate) trait Skeleton {
     fn source(&self, job: &Job) -> Result<String>;
 
     /// The plan that fills `output`. The job has at least one pair.
-    fn plan<'a>(
-        &'a self,
-        job: &'a Job,
-        output: &'a mut Storage,
-        on_trap: OnTrap<'a>,
-    ) -> Result<Plan<'a>>;
+    fn plan<'a>(&'a self, job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a>>;
 }
 
 impl<'a> Job<'a> {
@@ -51,7 +49,8 @@ impl<'a> Job<'a> {
         [targets, sources]: [usize; 2],
     ) -> Result<Self> {
         let compiled = Compiled::get(signature, &inputs)?;
-        Ok(Self { compiled, inputs, targets, sources, skip_self: false, wish: Hook::NONE })
+        let on_trap = &|_| Error::internal("a job trapped that was not meant to run");
+        Ok(Self { compiled, inputs, targets, sources, skip_self: false, wish: Hook::NONE, on_trap })
     }
 
     /// The result for targets of this `shape`, or the counts of so many `bins`.
@@ -59,7 +58,6 @@ impl<'a> Job<'a> {
         &self,
         skeleton: &dyn Skeleton,
         (shape, bins): (&[usize], usize),
-        on_trap: OnTrap,
         exec: Executor,
     ) -> Result<Storage> {
         let (device, reduction) = (self.device(), &self.compiled.stages.reduction);
@@ -72,12 +70,14 @@ impl<'a> Job<'a> {
                 Storage::filled(device, shape, &reduction.output, &reduction.of_nothing())?
             }
         };
-        let plan = if has_pairs {
-            skeleton.plan(self, &mut output, on_trap)?
-        } else {
-            Plan::nothing(device)
-        };
+        let plan =
+            if has_pairs { skeleton.plan(self, &mut output)? } else { Plan::nothing(device) };
         exec.run(plan).map(|()| output)
+    }
+
+    /// How a slice of CPU tasks ends, whose `lowest` trap is also that of the call.
+    pub(crate) fn end_slice(&self, lowest: Option<Trap>) -> Result<ControlFlow<()>> {
+        lowest.map_or(Ok(ControlFlow::Continue(())), |trap| Err((self.on_trap)(trap)))
     }
 
     /// If the CPU runs the call, says so, and dumps its CUDA `source` if that is asked for.
@@ -87,11 +87,9 @@ impl<'a> Job<'a> {
 
     /// Tells the user how the call is laid out.
     pub(crate) fn explain(&self, how: fmt::Arguments) {
-        let (targets, sources) = (self.targets, self.sources);
-        explain::schedule(
-            self.name(),
-            format_args!("{targets} targets and {sources} sources, {how}"),
-        );
+        let Self { targets, sources, .. } = self;
+        let how = format_args!("{targets} targets and {sources} sources, {how}");
+        explain::schedule(self.name(), how);
     }
 
     pub(crate) fn name(&self) -> &'static str {

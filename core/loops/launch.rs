@@ -1,8 +1,8 @@
 //! Plans the launches of a scheduled loop over all pairs.
 
+use super::Job;
 use super::schedule::Schedule;
 use super::stages::Trap;
-use super::{Job, OnTrap};
 use crate::Result;
 use crate::exec::{Bound, Code, FirstUnit, Launch, Pace, Plan, kernel_args};
 use crate::storage::Storage;
@@ -30,21 +30,19 @@ kernel_args! {
     }
 }
 
-/// The places for targets that a skeleton's blocks have between them.
-pub(super) struct Places {
-    pub(super) count: u64,
+/// A loop over all pairs that is compiled and scheduled.
+pub(super) struct Loop {
+    pub(super) code: &'static Code,
+    pub(super) schedule: Schedule,
+    /// The places for targets that its blocks have between them.
+    pub(super) places: u64,
     /// The extents of a grid loop. Without them the places are the targets in order, and a trap's word
     /// numbers the pairs of one batch, not those of the whole call.
     pub(super) grid: Option<[u64; 3]>,
 }
 
-pub(super) fn plan<'a>(
-    job: &'a Job,
-    (code, schedule): (&'static Code, Schedule),
-    Places { count, grid }: Places,
-    output: &Storage,
-    on_trap: OnTrap<'a>,
-) -> Result<Plan<'a>> {
+pub(super) fn plan<'a>(job: &'a Job, scheduled: Loop, output: &Storage) -> Result<Plan<'a>> {
+    let Loop { code, schedule, places: count, grid } = scheduled;
     let Schedule { shape, group_len, groups, batch, merge_lanes, seconds } = schedule;
     job.explain(format_args!(
         "{}: {} targets a thread, {} threads a target, tiles of {}, sources in {groups} groups",
@@ -56,18 +54,15 @@ pub(super) fn plan<'a>(
     let (workload, sources) = (&job.compiled.workload, job.sources as u64);
     let units = count.div_ceil(shape.block_targets()).saturating_mul(groups);
     let fills_gpu = 4 * u64::from(job.limits().processors);
-    let mut plan = Plan::new(
-        job.device(),
-        Pace::of(units, (!workload.is_guess).then_some(seconds), fills_gpu),
-    );
+    let pace = Pace::of(units, (!workload.is_guess).then_some(seconds), fills_gpu);
+    let mut plan = Plan::new(job.device(), pace);
     let states = if groups == 1 { 0 } else { groups * batch.min(count) };
     let partials = plan.scratch(states as usize * workload.state_bytes)?;
     let (trap, [outer, inner, row_len]) =
         (plan.trap_word(workload.traps)?, grid.unwrap_or_default());
     for first_target in (0..count).step_by(batch as usize) {
         let targets = batch.min(count - first_target);
-        let (blocks, inputs) =
-            (targets.div_ceil(shape.block_targets()), Bound::new(output, &job.inputs));
+        let blocks = targets.div_ceil(shape.block_targets());
         let call = Call {
             first_unit: FirstUnit,
             first_target,
@@ -82,23 +77,18 @@ pub(super) fn plan<'a>(
             outer,
             inner,
             row_len,
-            inputs,
+            inputs: Bound::new(output, &job.inputs),
         };
-        plan.launch_in_slices(Launch::new(
-            code.entry("pairs"),
-            blocks * groups,
-            shape.threads,
-            &call,
-        ));
+        let launch = |entry, blocks| Launch::new(code.entry(entry), blocks, shape.threads, &call);
+        plan.launch_in_slices(launch("pairs", blocks * groups));
         if groups > 1 {
-            let blocks = targets.div_ceil((shape.threads / merge_lanes).into());
-            plan.launch(Launch::new(code.entry("merge"), blocks, shape.threads, &call));
+            plan.launch(launch("merge", targets.div_ceil((shape.threads / merge_lanes).into())));
         }
         // Batches go by target, so the first with a trap has the lowest.
         if grid.is_none() || first_target + targets == count {
             let first = if grid.is_none() { first_target } else { 0 };
             plan.check_trap(move |pair, site| {
-                on_trap(Trap { target: first + pair / sources, source: pair % sources, site })
+                (job.on_trap)(Trap { target: first + pair / sources, source: pair % sources, site })
             });
         }
     }

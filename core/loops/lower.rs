@@ -17,10 +17,8 @@ const EXTRAS: usize = 4;
 
 pub(crate) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
     let Signature { kernel, mode, .. } = *signature;
-    let output = signature
-        .columns
-        .as_ref()
-        .map_or_else(|| kernel.output(), |(columns, _)| columns.narrowed.clone());
+    let columns = signature.columns.as_ref();
+    let output = columns.map_or_else(|| kernel.output(), |(columns, _)| columns.narrowed.clone());
     let mut reduction = signature.reducer.build(kernel.name(), &output, mode)?;
     let Read { function: term, traps, buffer_names } = term(signature, inputs)?;
     let mut axes = if signature.nest.is_some() { NEST.to_vec() } else { vec![TARGET, SOURCE] };
@@ -63,26 +61,17 @@ impl Forms {
         } else {
             (passes::optimize(term, &scope(demands), mode), None)
         };
-        let usual =
-            reduction.usual_step.as_ref().filter(|_| signature.nest.is_none()).map(|step| {
-                let screen = signature
-                    .reducer
-                    .ranks()
-                    .map(|end| (passes::optimize(term, &scope(&[Demand::ORDER]), mode), end));
-                match screen
-                    .filter(|(screen, _)| screen.cost().instructions() < full.cost().instructions())
-                {
-                    Some((screen, end)) => {
-                        let step = screening(
-                            step,
-                            end,
-                            passes::can_be_negative(&screen, screen.results[0]),
-                        );
-                        (screen, step)
-                    }
-                    None => (full.clone(), step.clone()),
+        let usual_step = reduction.usual_step.as_ref().filter(|_| signature.nest.is_none());
+        let usual = usual_step.map(|step| {
+            if let Some(end) = signature.reducer.ranks() {
+                let screen = passes::optimize(term, &scope(&[Demand::ORDER]), mode);
+                if screen.cost().instructions() < full.cost().instructions() {
+                    let is_negative = passes::can_be_negative(&screen, screen.results[0]);
+                    return (screen, screening(step, end, is_negative));
                 }
-            });
+            }
+            (full.clone(), step.clone())
+        });
         Self { full, usual, fast }
     }
 
@@ -119,10 +108,8 @@ fn is_ready(reduction: &Reduction, floors: &[f64]) -> Function {
     let mut is_ready = builder.bool(true);
     for (sum, &floor) in builder.call(&reduction.finish, &state).into_iter().zip(floors) {
         if floor > 0.0 {
-            let (floor, size) = (
-                builder.float(builder.function().scalar(sum), floor),
-                builder.unary(Unary::Abs, sum),
-            );
+            let floor = builder.float(builder.function().scalar(sum), floor);
+            let size = builder.unary(Unary::Abs, sum);
             let has_reached = builder.compare(Compare::Le, floor, size);
             is_ready = builder.binary(Binary::And, is_ready, has_reached);
         }
@@ -134,9 +121,8 @@ fn is_ready(reduction: &Reduction, floors: &[f64]) -> Function {
 fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
     let Signature { kernel, ref forms, .. } = *signature;
     let mut builder = Builder::default();
-    let mut indices: Vec<_> = (0..if signature.nest.is_some() { 4 } else { 2 })
-        .map(|_| builder.parameter(Scalar::U64))
-        .collect();
+    let count = if signature.nest.is_some() { NEST.len() } else { 2 };
+    let mut indices: Vec<_> = (0..count).map(|_| builder.parameter(Scalar::U64)).collect();
     if let Some(chosen) = signature.chosen {
         let plane = builder.index(0);
         let index = builder.load(Scalar::U32, chosen, plane, indices[0]);

@@ -24,11 +24,8 @@ pub(crate) fn patch(stages: &Stages) -> Option<Function> {
     let pair = stages.fast.as_ref().map_or(&stages.pair, |fast| &fast.pair);
     let widths = [&stages.uniform, &stages.target, &stages.source, &stages.reduction.settle]
         .map(|stage| stage.results.len());
-    let axes: Vec<_> = [0, TARGET, SOURCE, STATE]
-        .into_iter()
-        .zip(widths)
-        .flat_map(|(axes, width)| vec![axes; width])
-        .collect();
+    let groups = [0, TARGET, SOURCE, STATE].into_iter().zip(widths);
+    let axes: Vec<_> = groups.flat_map(|(axes, width)| vec![axes; width]).collect();
     if stages.row.is_some() || stages.reduction.is_histogram || !suits(pair) {
         return None;
     }

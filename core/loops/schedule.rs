@@ -110,6 +110,7 @@ impl<'a> Model<'a> {
         let pair = cycles(workload.pair).max(1.0);
         let step = held * (scattered * pair + 2.5 * state_words / run) + reads;
         let merge_cycles = 6.0 * state_words + 2.0 * workload.warm_up.instructions;
+        let target_cycles = cycles(workload.target) + 16.0 + (1.0 + lanes.log2()) * merge_cycles;
         let loads = f64::from(shape.tile.div_ceil(shape.threads));
         let warps = limits.issue_cycles() * threads / f64::from(THREADS);
         Self {
@@ -120,10 +121,7 @@ impl<'a> Model<'a> {
             block_bytes: shape.block_targets() * workload.state_bytes as u64,
             grain_cycles: warps * grain / lanes * step,
             load_cycles: warps * (loads * (cycles(workload.source) + 8.0) + 16.0),
-            unit_cycles: warps
-                * (64.0
-                    + held
-                        * (cycles(workload.target) + 16.0 + (1.0 + lanes.log2()) * merge_cycles)),
+            unit_cycles: warps * (64.0 + held * target_cycles),
             merge_cycles,
             warm_up: workload.warm_up,
         }
@@ -160,19 +158,11 @@ impl<'a> Model<'a> {
             let in_turn =
                 (groups as f64 / f64::from(merge_lanes)).ceil() * Self::LATENCY_CYCLES / 4.0;
             let merges = blocks as f64 * shape.block_targets() as f64 * groups as f64;
-            cycles += Self::LAUNCH_CYCLES
-                + in_turn
-                + merges * 8.0 * limits.issue_cycles() * self.merge_cycles
-                    / (processors * f64::from(THREADS));
+            let merging = merges * 8.0 * limits.issue_cycles() * self.merge_cycles;
+            cycles += Self::LAUNCH_CYCLES + in_turn + merging / (processors * f64::from(THREADS));
         }
-        Schedule {
-            shape,
-            group_len,
-            groups,
-            batch,
-            merge_lanes,
-            seconds: cycles / limits.clock_hz as f64,
-        }
+        let seconds = cycles / limits.clock_hz as f64;
+        Schedule { shape, group_len, groups, batch, merge_lanes, seconds }
     }
 }
 

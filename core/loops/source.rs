@@ -141,20 +141,8 @@ pub(crate) fn write(
 
 /// A stage that `skeleton` does not call is left out.
 fn stage_holes(compiled: &Compiled, skeleton: Template) -> Holes {
-    let Stages {
-        uniform,
-        target,
-        source,
-        pair,
-        reduction,
-        buffer_names,
-        row,
-        patch,
-        usual,
-        sieve,
-        fast,
-        ..
-    } = &compiled.stages;
+    let Stages { uniform, target, source, row, pair, reduction, .. } = &compiled.stages;
+    let Stages { patch, usual, sieve, fast, buffer_names, .. } = &compiled.stages;
     let (mut writer, inputs, arguments) =
         Writer::for_inputs(buffer_names, uniform, &uniform.parameters, &FIXED_NAMES);
     let [uniforms, targets, sources] =
@@ -168,17 +156,13 @@ fn stage_holes(compiled: &Compiled, skeleton: Template) -> Holes {
         Some(_) => [&["held", "rest"], &["row", "column"]],
         None => [&["index"]; 2],
     };
-    let indexed = |members: Vec<String>, indices: &[&str]| {
-        let indices = indices.iter().map(|&index| index.to_owned()).collect();
-        [uniforms.members_of("uniform"), members, indices].concat()
+    let (own_uniform, own_state) = (uniforms.members_of("uniform"), state.members_of("state"));
+    let (own_target, own_source) = (targets.members_of("target"), sources.members_of("source"));
+    let indexed = |members: &[String], indices: &[&str]| {
+        let indices: Vec<_> = indices.iter().map(|&index| index.to_owned()).collect();
+        [&own_uniform, members, &indices].concat()
     };
-    let sides = [
-        uniforms.members_of("uniform"),
-        targets.members_of("target"),
-        sources.members_of("source"),
-    ]
-    .concat();
-    let own_state = state.members_of("state");
+    let sides = [&own_uniform[..], &own_target, &own_source].concat();
     let of_pair = [&sides[..], &rows.members_of("row"), &own_state].concat();
     let adding = |writer: &mut Writer, pair| {
         let body = writer.body(pair, &of_pair);
@@ -214,16 +198,8 @@ fn stage_holes(compiled: &Compiled, skeleton: Template) -> Holes {
     let fast = fast.as_ref().zip(reduction.settle_finite.as_ref()).filter(|_| calls(Stage::Fast));
     let fast = fast.map(|(Fast { pair, target_fits, source_fits, is_ready }, settle)| FastHoles {
         add_pair: adding(&mut writer, pair),
-        target_fits: fitting(
-            &mut writer,
-            target_fits,
-            &indexed(targets.members_of("target"), target_index),
-        ),
-        source_fits: fitting(
-            &mut writer,
-            source_fits,
-            &indexed(sources.members_of("source"), source_index),
-        ),
+        target_fits: fitting(&mut writer, target_fits, &indexed(&own_target, target_index)),
+        source_fits: fitting(&mut writer, source_fits, &indexed(&own_source, source_index)),
         is_ready: testing(&mut writer, is_ready, &own_state),
         is_always_ready: is_ready.body.is_empty(),
         settle: testing(&mut writer, settle, &own_state),
@@ -240,22 +216,19 @@ fn stage_holes(compiled: &Compiled, skeleton: Template) -> Holes {
         let each = arrays.into_iter().flat_map(|(members, name, len)| {
             (0..len).flat_map(move |k| members.members_of(&format!("{name}[{k}]")))
         });
-        let body = writer.body(
-            patch,
-            &uniforms.members_of("uniform").into_iter().chain(each).collect::<Vec<_>>(),
-        );
-        updating(body, &compiled.stages, "", |states| {
+        let parameters: Vec<_> = own_uniform.iter().cloned().chain(each).collect();
+        updating(writer.body(patch, &parameters), &compiled.stages, "", |states| {
             let each = states.chunks(reduction.identity.len().max(1)).enumerate();
-            each.map(|(k, state)| format!("states[{k}] = {};", braced(state)))
-                .collect::<Vec<_>>()
-                .join("\n")
+            let lines = each.map(|(k, state)| format!("states[{k}] = {};", braced(state)));
+            lines.collect::<Vec<_>>().join("\n")
         })
     });
     let identity = reduction.identity.iter().map(|&start| literal(start)).collect();
-    let finish = writer.body(&reduction.finish, &state.members_of("state"));
+    let finish = writer.body(&reduction.finish, &own_state);
     if calls(Stage::Merge) {
         writer.require(Helper::ShuffleDown);
     }
+    let both_states = ["a", "b"].map(|name| state.members_of(name)).concat();
     Holes {
         target_index: format!("u64 {}", target_index.join(", u64 ")),
         source_index: format!("u64 {}", source_index.join(", u64 ")),
@@ -275,14 +248,12 @@ fn stage_holes(compiled: &Compiled, skeleton: Template) -> Holes {
         source_alignment: compiled.workload.source_alignment,
         state_bytes: compiled.workload.state_bytes,
         load_uniform: writer.body(uniform, &arguments).returning(),
-        load_target: writer.body(target, &indexed(Vec::new(), target_index)).returning(),
-        load_source: writer.body(source, &indexed(Vec::new(), source_index)).returning(),
+        load_target: writer.body(target, &indexed(&[], target_index)).returning(),
+        load_source: writer.body(source, &indexed(&[], source_index)).returning(),
         add_pair,
         identity: Body { statements: String::new(), results: identity }.returning(),
-        settle: writer.body(&reduction.settle, &state.members_of("state")).returning(),
-        merge: writer
-            .body(&reduction.merge, &[state.members_of("a"), state.members_of("b")].concat())
-            .returning(),
+        settle: writer.body(&reduction.settle, &own_state).returning(),
+        merge: writer.body(&reduction.merge, &both_states).returning(),
         finish: writer.storing(finish, &reduction.output, "index"),
         prelude: writer.prelude(),
     }
@@ -293,11 +264,8 @@ fn sharing(target: &Function, members: &Struct) -> Vec<String> {
     let mut axes = vec![0; target.parameters.len()];
     axes[target.parameters.len() - 2] = 1;
     let dependence = Dependence::of_values(target, &axes);
-    let each = members
-        .members_of("target")
-        .into_iter()
-        .zip(members.members_of("first"))
-        .zip(&target.results);
+    let [own, first] = ["target", "first"].map(|name| members.members_of(name));
+    let each = own.iter().zip(first).zip(&target.results);
     let shared = each.filter(|(_, value)| dependence[value.index()].axes() == 0);
     shared.map(|((own, first), _)| format!("{own} = {first};")).collect()
 }

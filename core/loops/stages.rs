@@ -56,13 +56,19 @@ pub(crate) struct Trap {
     pub(crate) site: u32,
 }
 
+impl Trap {
+    pub(crate) fn new(target: usize, source: usize, site: u32) -> Self {
+        Self { target: target as u64, source: source as u64, site }
+    }
+}
+
 impl Stages {
     pub(crate) fn functions(&self) -> impl Iterator<Item = &Function> {
         let Reduction { settle, merge, finish, settle_finite, .. } = &self.reduction;
-        let fast = self
-            .fast
-            .iter()
-            .flat_map(|fast| [&fast.pair, &fast.target_fits, &fast.source_fits, &fast.is_ready]);
+        let fast =
+            self.fast.iter().flat_map(|Fast { pair, target_fits, source_fits, is_ready }| {
+                [pair, target_fits, source_fits, is_ready]
+            });
         let optional =
             [&self.row, &self.patch, &self.usual, &self.sieve, settle_finite].into_iter().flatten();
         [&self.uniform, &self.target, &self.source, &self.pair, settle, merge, finish]

@@ -85,6 +85,7 @@ impl Workload {
             let [single, double] = count(stages.hottest());
             [(single - warm_up.instructions).max(0.0), double]
         };
+        let state = stages.reduction.identity.iter().map(|start| start.scalar());
         Self {
             pair,
             source: count(&stages.source),
@@ -104,10 +105,7 @@ impl Workload {
             target_bytes: size(&stages.target, 1),
             source_alignment,
             source_bytes: size(&stages.source, source_alignment),
-            state_bytes: Struct::size(
-                stages.reduction.identity.iter().map(|start| start.scalar()),
-                1,
-            ),
+            state_bytes: Struct::size(state, 1),
         }
     }
 

@@ -34,44 +34,32 @@ impl Lists<'_> {
     /// Checks that there is a list for each target, and that `skip_self` means something.
     pub(super) fn check(&self, name: &str, targets: usize, skip_self: bool) -> Result<()> {
         let (lists, is_numbered) = (self.cuts.lists(), self.numbers.is_some());
-        let (kind, message) = match self.cuts.target_offsets() {
-            None if lists != targets => (
-                ErrorKind::Shape,
-                format!(
-                    "`{name}` needs a list for each of its {targets} targets, not {lists} lists"
-                ),
+        let message = match self.cuts.target_offsets() {
+            None if lists != targets => format!(
+                "`{name}` needs a list for each of its {targets} targets, not {lists} lists"
             ),
-            Some(_) if lists != targets => (
-                ErrorKind::Shape,
-                format!(
-                    "`{name}` has {targets} targets, but their batches' offsets end at {lists}"
-                ),
+            Some(_) if lists != targets => {
+                format!("`{name}` has {targets} targets, but their batches' offsets end at {lists}")
+            }
+            Some(offsets) if skip_self && offsets != self.cuts.source_offsets() => format!(
+                "`skip_self` pairs each target of `{name}` with the source of the same index, so \
+                 the two sides need the same offsets for their batches"
             ),
-            Some(offsets) if skip_self && offsets != self.cuts.source_offsets() => (
-                ErrorKind::Shape,
-                format!(
-                    "`skip_self` pairs each target of `{name}` with the source of the same index, \
-                     so the two sides need the same offsets for their batches"
-                ),
-            ),
-            None if skip_self && !is_numbered => (
-                ErrorKind::InvalidArgument,
-                format!(
+            None if skip_self && !is_numbered => {
+                let message = format!(
                     "`skip_self` cannot tell which item of a list is a target of `{name}` itself; \
                      store lists of indices, and pass `sources.gather(&indices)`"
-                ),
-            ),
-            _ if skip_self && is_numbered && self.numbered != targets => (
-                ErrorKind::Shape,
-                format!(
-                    "`skip_self` pairs each target of `{name}` with the source of the same index, \
-                     but there are {targets} targets and the lists gather from {} sources",
-                    self.numbered
-                ),
+                );
+                return Err(Error::new(ErrorKind::InvalidArgument, message));
+            }
+            _ if skip_self && is_numbered && self.numbered != targets => format!(
+                "`skip_self` pairs each target of `{name}` with the source of the same index, but \
+                 there are {targets} targets and the lists gather from {} sources",
+                self.numbered
             ),
             _ => return Ok(()),
         };
-        Err(Error::new(kind, message))
+        Err(Error::new(ErrorKind::Shape, message))
     }
 
     /// The index that the item at a `place` in the lists has where it came from.

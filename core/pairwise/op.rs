@@ -56,11 +56,8 @@ impl<'a> Op<'a> {
             let numbers = lists.numbers.as_ref().map(|(ids, scalar)| (node(ids), *scalar));
             Domain::Lists(Lists { cuts: lists.cuts.clone(), numbers, numbered: lists.numbered })
         });
-        let (plain, near) = (
-            Op::new(self.kernel, self.arguments.iter().map(node).collect(), domain),
-            self.near.clone(),
-        );
-        Op { near, skip_self: self.skip_self, mode: self.mode, ..plain }
+        let plain = Op::new(self.kernel, self.arguments.iter().map(node).collect(), domain);
+        Op { near: self.near.clone(), skip_self: self.skip_self, mode: self.mode, ..plain }
     }
 
     pub(super) fn lists(&self) -> Option<&Lists<'a>> {
@@ -85,14 +82,16 @@ impl<'a> Op<'a> {
     pub(super) fn pass(&self, pass: Pass, exec: Executor) -> Result<Storage> {
         let job = self.job_for(pass, false)?;
         job.note(|| self.cuda_source(pass.request))?;
-        let on_trap = |trap| match self.as_the_user_has_it(trap, pass) {
-            Ok(Trap { target, source, site }) => {
+        let sites = &job.compiled.stages.traps;
+        let on_trap = &|trap: Trap| match self.pair_of_user(trap, pass) {
+            Ok([target, source]) => {
                 let pair = format_args!("target {target} and source {source}");
-                TrapSite::error_of(&job.compiled.stages.traps, site, self.kernel, pair)
+                TrapSite::error_of(sites, trap.site, self.kernel, pair)
             }
             Err(error) => error,
         };
-        job.run(self.skeleton(&job), (self.target_shape(), pass.request.bins), &on_trap, exec)
+        let job = Job { on_trap, ..job };
+        job.run(self.skeleton(&job), (self.target_shape(), pass.request.bins), exec)
     }
 
     /// The job that a GPU would get.
@@ -109,11 +108,9 @@ impl<'a> Op<'a> {
         }
     }
 
-    fn as_the_user_has_it(
-        &self,
-        Trap { mut target, mut source, site }: Trap,
-        pass: Pass,
-    ) -> Result<Trap> {
+    /// The target and the source that trapped, as the user numbers them.
+    fn pair_of_user(&self, trap: Trap, pass: Pass) -> Result<[u64; 2]> {
+        let Trap { mut target, mut source, .. } = trap;
         match &self.domain {
             Domain::Targets(indices, _) => target = indices[target as usize].into(),
             Domain::Lists(lists) if self.is_transposed => source = lists.number_at(source)?,
@@ -121,8 +118,7 @@ impl<'a> Op<'a> {
         }
         let firsts = pass.block.map_or([0; 2], |block| block.firsts);
         let pair = [target + firsts[0] as u64, source + firsts[1] as u64];
-        let [target, source] = if self.is_transposed { [pair[1], pair[0]] } else { pair };
-        Ok(Trap { target, source, site })
+        Ok(if self.is_transposed { [pair[1], pair[0]] } else { pair })
     }
 
     fn target_shape(&self) -> &[usize] {
@@ -135,16 +131,13 @@ impl<'a> Op<'a> {
     /// Checks the call, and lowers its kernel if that is new.
     fn job_for(&self, pass: Pass, is_for_cuda: bool) -> Result<Job<'a>> {
         let (mut inputs, forms) = self.bind()?;
-        let (is_for_cuda, mut sources) =
-            (is_for_cuda || inputs.device().is_gpu(), self.arguments[1].len());
+        let is_for_cuda = is_for_cuda || inputs.device().is_gpu();
+        let mut sources = self.arguments[1].len();
         let (mut nest, mut numbers, mut chosen) = (None, None, None);
         match &self.domain {
             Domain::All if is_for_cuda && self.near.cutoff.is_none() && !self.skip_self => {
-                nest = Nest::bind(
-                    [0, 1].map(|side| &self.arguments[side].shape[..]),
-                    &forms,
-                    &mut inputs,
-                );
+                let shapes = [0, 1].map(|side| &self.arguments[side].shape[..]);
+                nest = Nest::bind(shapes, &forms, &mut inputs);
             }
             Domain::Lists(Lists { numbers: Some((node, scalar)), .. }) => {
                 numbers = Some((node.bind(&mut inputs)?, *scalar))
@@ -157,13 +150,8 @@ impl<'a> Op<'a> {
             self.skip_self && (numbers.is_some() || chosen.is_some() || is_shifted);
         let near =
             self.near.bind(self.kernel, self.lists().is_some(), self.is_transposed, &mut inputs)?;
-        let dense = Signature::dense(
-            self.kernel,
-            self.mode,
-            forms,
-            (pass, numbers.is_none().then_some(sources)),
-            &mut inputs,
-        );
+        let numbered = numbers.is_none().then_some(sources);
+        let dense = Signature::dense(self.kernel, self.mode, forms, (pass, numbered), &mut inputs);
         let signature =
             Signature { is_for_cuda, numbers, chosen, skips_by_number, near, nest, ..dense };
         if let Domain::FirstSources = self.domain {
@@ -177,10 +165,10 @@ impl<'a> Op<'a> {
         let mut inputs = Inputs::new(Node::device_of(&self.arguments)?);
         let forms = Node::bind_arguments(self.kernel, &self.arguments, &mut inputs)?;
         self.check_shapes()?;
-        let check = |lists: &Lists| {
-            lists.check(self.kernel.name(), self.arguments[0].len(), self.skip_self)
-        };
-        self.lists().map_or(Ok(()), check).map(|()| (inputs, forms))
+        if let Some(lists) = self.lists() {
+            lists.check(self.kernel.name(), self.arguments[0].len(), self.skip_self)?;
+        }
+        Ok((inputs, forms))
     }
 
     fn check_shapes(&self) -> Result<()> {
@@ -190,11 +178,8 @@ impl<'a> Op<'a> {
         if self.skip_self && is_whole && targets != sources {
             return Err(unequal_sides(self.kernel, targets, sources));
         }
-        let Some(position) =
-            (2..self.arguments.len()).find(|&k| !self.arguments[k].shape.is_empty())
-        else {
-            return Ok(());
-        };
+        let has_axes = |&position: &usize| !self.arguments[position].shape.is_empty();
+        let Some(position) = (2..self.arguments.len()).find(has_axes) else { return Ok(()) };
         let message = format!(
             "`{}` of `{name}` is the same for all pairs, so it takes a value or an array of rank 0, \
              not one of shape {:?}; `zip` data for each item with the targets or the sources, or \

@@ -56,15 +56,14 @@ pub(crate) fn sort(
     let numbers = || device.scratch(len * size_of::<u32>());
     let mut from = Sorted { keys, order: numbers()? };
     let mut to = Sorted { keys: numbers()?, order: numbers()? };
+    let blocks = [tiles as u64, (DIGITS / WARPS).into(), tiles as u64];
     let bits = bound.saturating_sub(1).max(1).ilog2() + 1;
     for shift in (0..bits.into()).step_by(DIGIT_BITS as usize) {
         let (Sorted { keys, order }, Sorted { keys: sorted_keys, order: sorted_order }) =
             (&from, &to);
         let pass =
             Pass { keys, order, sorted_keys, sorted_order, counts, totals, len, tiles, shift };
-        for (entry, blocks) in
-            ENTRIES.iter().zip([tiles as u64, (DIGITS / WARPS).into(), tiles as u64])
-        {
+        for (entry, blocks) in ENTRIES.iter().zip(blocks) {
             plan.launch(Launch::new(code.entry(entry), blocks, DIGITS, &pass));
         }
         std::mem::swap(&mut from, &mut to);

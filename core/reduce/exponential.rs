@@ -10,7 +10,7 @@
 
 use std::f64::consts::LOG2_E;
 
-use super::numbers::{columns, declare, require_floats};
+use super::numbers::{Terms, columns, declare, require_floats};
 use super::sum::sum;
 use super::{Reduction, WarmUp};
 use crate::element::{Field, Layout};
@@ -21,31 +21,27 @@ use crate::{Error, Result};
 /// How far a logit may lie above the shift.
 const SLACK: f64 = 2.0;
 
-/// `ln(sum(exp(x)))`, for each float that `kernel` returns.
-pub(super) fn log_sum_exp(kernel: &str, term: &Layout, mode: FloatMode) -> Result<Reduction> {
-    require_floats("log_sum_exp", kernel, term)?;
-    let part = |(logit, _)| Weighted::new(kernel, logit, &Layout::NOTHING, mode);
-    let parts = columns(term).into_iter().map(part).collect::<Result<Vec<_>>>()?;
-    Ok(side_by_side(&parts, term, |builder, shift, sums| {
+/// `ln(sum(exp(x)))`, for each float of the terms.
+pub(super) fn log_sum_exp(terms: Terms) -> Result<Reduction> {
+    require_floats(terms)?;
+    let part = |(logit, _)| Weighted::new(terms, logit, &Layout::NOTHING);
+    let parts = columns(terms.layout).into_iter().map(part).collect::<Result<Vec<_>>>()?;
+    Ok(side_by_side(&parts, terms.layout, |builder, shift, sums| {
         let logarithm = builder.math(Math::Ln, &sums[..1]);
         vec![builder.binary(Binary::Add, shift, logarithm)]
     }))
 }
 
 /// The mean of the values, weighted by the exponentials of the logits. A term is `(logit, value)`.
-pub(super) fn softmax_mean(kernel: &str, term: &Layout, mode: FloatMode) -> Result<Reduction> {
-    let (part, value) = weighted_pair("softmax_mean", kernel, term, mode)?;
+pub(super) fn softmax_mean(terms: Terms) -> Result<Reduction> {
+    let (part, value) = weighted_pair(terms)?;
     Ok(side_by_side(&[part], value, |builder, _, sums| means(builder, sums)))
 }
 
 /// The `log_sum_exp` of the logits and the `softmax_mean`, which is zero if nothing has weight.
-pub(super) fn log_sum_exp_and_mean(
-    kernel: &str,
-    term: &Layout,
-    mode: FloatMode,
-) -> Result<Reduction> {
-    let (part, _) = weighted_pair("log_sum_exp", kernel, term, mode)?;
-    Ok(side_by_side(&[part], term, |builder, shift, sums| {
+pub(super) fn log_sum_exp_and_mean(terms: Terms) -> Result<Reduction> {
+    let (part, _) = weighted_pair(Terms { method: "log_sum_exp", ..terms })?;
+    Ok(side_by_side(&[part], terms.layout, |builder, shift, sums| {
         let [zero, one] =
             [0.0, 1.0].map(|number| builder.float(builder.function().scalar(shift), number));
         let (is_empty, logarithm) =
@@ -56,18 +52,13 @@ pub(super) fn log_sum_exp_and_mean(
 }
 
 /// The state for terms of `(logit, value)`, and the layout of the value.
-fn weighted_pair<'a>(
-    method: &str,
-    kernel: &str,
-    term: &'a Layout,
-    mode: FloatMode,
-) -> Result<(Weighted, &'a Layout)> {
-    require_floats(method, kernel, term)?;
-    let fields = if let Layout::Struct(fields) = term { &fields[..] } else { &[] };
+fn weighted_pair(terms @ Terms { method, layout, .. }: Terms<'_>) -> Result<(Weighted, &Layout)> {
+    require_floats(terms)?;
+    let fields = if let Layout::Struct(fields) = layout { &fields[..] } else { &[] };
     let [Field { layout: Layout::Scalar(logit), .. }, Field { layout: value, .. }] = fields else {
         return Err(Error::internal(format!("`{method}` got no pair of a logit and a value")));
     };
-    Ok((Weighted::new(kernel, *logit, value, mode)?, value))
+    Ok((Weighted::new(terms, *logit, value)?, value))
 }
 
 /// Each of the sums after the first, over the first.
@@ -91,15 +82,15 @@ struct Weighted {
 }
 
 impl Weighted {
-    fn new(kernel: &str, logit: Scalar, value: &Layout, mode: FloatMode) -> Result<Self> {
+    fn new(terms: Terms, logit: Scalar, value: &Layout) -> Result<Self> {
         let term = Layout::tuple([("weight", Layout::Scalar(logit)), ("value", value.clone())]);
-        let sums = sum(kernel, &term, mode)?;
+        let sums = sum(Terms { layout: &term, ..terms })?;
         let column = |&part: &Value| {
             (sums.settle.scalar(part), sums.settle.name(part).unwrap_or_default().to_owned())
         };
         let state = [(logit, "shift".to_owned())].into_iter();
         let state = state.chain(sums.settle.parameters.iter().map(column)).collect();
-        Ok(Self { logit, term: columns(&term), state, sums, mode })
+        Ok(Self { logit, term: columns(&term), state, sums, mode: terms.mode })
     }
 
     fn greatest_finite(&self) -> f64 {
@@ -137,11 +128,8 @@ impl Weighted {
         } else {
             builder.math(Math::Exp, &[excess])
         };
-        let state: Vec<_> = moved
-            .into_iter()
-            .zip(state)
-            .map(|(new, &old)| builder.select(moves, new, old))
-            .collect();
+        let each = moved.into_iter().zip(state);
+        let state: Vec<_> = each.map(|(new, &old)| builder.select(moves, new, old)).collect();
         let weight = builder.select(moves, new_weight, weight);
         let weighted = scaled(builder, &term[1..], weight);
         let arguments = [&state[1..], &[weight], &weighted, &[number]].concat();

@@ -2,9 +2,8 @@
 
 use super::Reduction;
 use super::custom::folding;
-use super::numbers::{columns, declare, limit, require_numbers};
+use super::numbers::{Terms, columns, declare, limit, require_numbers};
 use crate::Result;
-use crate::element::Layout;
 use crate::ir::{Binary, Builder, Compare, Constant, Scalar, Value};
 
 /// Which end of the numbers is sought.
@@ -36,14 +35,11 @@ impl End {
     }
 }
 
-/// The `min` or the `max` of what `kernel` returns.
-pub(super) fn extreme(kernel: &str, term: &Layout, end: End) -> Result<Reduction> {
-    let (method, op) = match end {
-        End::Least => ("min", Binary::Min),
-        End::Greatest => ("max", Binary::Max),
-    };
-    require_numbers(method, kernel, term)?;
-    let (columns, mut builder) = (columns(term), Builder::default());
+/// The `min` or the `max` of the terms.
+pub(super) fn extreme(terms: Terms, end: End) -> Result<Reduction> {
+    require_numbers(terms)?;
+    let op = if end == End::Least { Binary::Min } else { Binary::Max };
+    let (columns, mut builder) = (columns(terms.layout), Builder::default());
     let [bests, others] = ["best", "other"].map(|root| declare(&mut builder, root, &columns));
     let better = |(best, other)| {
         if builder.function().scalar(best).is_integer() {
@@ -54,5 +50,5 @@ pub(super) fn extreme(kernel: &str, term: &Layout, end: End) -> Result<Reduction
     };
     let results = bests.into_iter().zip(others).map(better).collect();
     let identity = columns.iter().map(|&(scalar, _)| end.worst(scalar)).collect();
-    Ok(folding("best", term, identity, builder.finish(results)))
+    Ok(folding("best", terms.layout, identity, builder.finish(results)))
 }

@@ -9,9 +9,8 @@
 
 use std::ops::Range;
 
-use super::Request;
-use super::numbers::{require_one_number, unchanged};
-use super::{Reducer, Reduction, WarmUp};
+use super::numbers::{Terms, require_one_number, unchanged};
+use super::{Reducer, Reduction, Request, WarmUp};
 use crate::element::{Layout, scalars};
 use crate::ir::{Binary, Builder, Cause, Compare, Constant, Scalar, Unary, Value};
 use crate::{Element, Error, ErrorKind, Result};
@@ -60,9 +59,9 @@ pub(crate) fn request<T: Element>(range: Range<T>, bins: usize) -> Result<Reques
     Ok(Request { reducer: Reducer::Histogram, settings, bins })
 }
 
-/// The counts of what `kernel` returns.
-pub(super) fn histogram(kernel: &str, term: &Layout) -> Result<Reduction> {
-    let scalar = require_one_number("histogram", kernel, term)?;
+/// The counts of the terms.
+pub(super) fn histogram(terms: Terms) -> Result<Reduction> {
+    let scalar = require_one_number(terms)?;
     let mut builder = Builder::default();
     let [term, _, start, end] =
         [scalar, Scalar::U64, scalar, scalar].map(|ty| builder.parameter(ty));

@@ -13,6 +13,7 @@ pub(crate) use extreme::End;
 pub(crate) use methods::reductions;
 pub(crate) use ranked::screening;
 
+use self::numbers::Terms;
 use crate::Result;
 use crate::element::Layout;
 use crate::ir::passes::{Demand, FloatMode};
@@ -170,17 +171,23 @@ impl Reducer {
     }
 
     /// The reduction of terms of this layout, which the function called `kernel` returns.
-    pub(crate) fn build(&self, kernel: &str, term: &Layout, mode: FloatMode) -> Result<Reduction> {
-        match self {
-            Self::Sum => sum::sum(kernel, term, mode),
-            Self::Extreme(end) => extreme::extreme(kernel, term, *end),
-            Self::IndexOf(end, number) => ranked::index_of(kernel, term, *end, *number),
-            Self::Smallest(len, number) => ranked::smallest(kernel, term, *len, *number),
-            Self::LogSumExp => exponential::log_sum_exp(kernel, term, mode),
-            Self::SoftmaxMean => exponential::softmax_mean(kernel, term, mode),
-            Self::LogSumExpAndMean => exponential::log_sum_exp_and_mean(kernel, term, mode),
-            Self::Custom { combine, identity } => custom::custom(*combine, term, identity),
-            Self::Histogram => histogram::histogram(kernel, term),
+    pub(crate) fn build(
+        &self,
+        kernel: &str,
+        layout: &Layout,
+        mode: FloatMode,
+    ) -> Result<Reduction> {
+        let terms = Terms { method: self.name(), kernel, layout, mode };
+        match *self {
+            Self::Sum => sum::sum(terms),
+            Self::Extreme(end) => extreme::extreme(terms, end),
+            Self::IndexOf(end, number) => ranked::index_of(terms, end, number),
+            Self::Smallest(len, number) => ranked::smallest(terms, len, number),
+            Self::LogSumExp => exponential::log_sum_exp(terms),
+            Self::SoftmaxMean => exponential::softmax_mean(terms),
+            Self::LogSumExpAndMean => exponential::log_sum_exp_and_mean(terms),
+            Self::Custom { combine, ref identity } => custom::custom(combine, layout, identity),
+            Self::Histogram => histogram::histogram(terms),
         }
     }
 }
@@ -193,13 +200,12 @@ impl Reduction {
 
     /// The same, with its state as its output, so that more terms can be merged in later.
     pub(crate) fn unfinished(self) -> Self {
+        if self.is_histogram {
+            return self;
+        }
         let mut builder = Builder::default();
         let state = self.identity.iter().map(|start| builder.parameter(start.scalar())).collect();
-        if self.is_histogram {
-            self
-        } else {
-            Self { finish: builder.finish(state), output: self.state(), ..self }
-        }
+        Self { finish: builder.finish(state), output: self.state(), ..self }
     }
 
     /// The scalars of the output for no terms.
@@ -207,9 +213,7 @@ impl Reduction {
         let mut builder = Builder::default();
         let identity: Vec<_> = self.identity.iter().map(|&start| builder.constant(start)).collect();
         let output = builder.call(&self.finish, &identity);
-        output
-            .into_iter()
-            .filter_map(|value| Some(builder.function().constant(value)?.bits()))
-            .collect()
+        let bits = |value| Some(builder.function().constant(value)?.bits());
+        output.into_iter().filter_map(bits).collect()
     }
 }

@@ -1,8 +1,18 @@
 //! What the reductions share: checking a term's numbers, and declaring them.
 
 use crate::element::Layout;
+use crate::ir::passes::FloatMode;
 use crate::ir::{Builder, Constant, Function, Scalar, Value};
 use crate::{Error, ErrorKind, Result};
+
+/// What a `method` is asked to reduce: what the function called `kernel` returns.
+#[derive(Clone, Copy)]
+pub(super) struct Terms<'a> {
+    pub(super) method: &'a str,
+    pub(super) kernel: &'a str,
+    pub(super) layout: &'a Layout,
+    pub(super) mode: FloatMode,
+}
 
 /// The type of each scalar of a term, and the end of its name.
 pub(super) fn columns(term: &Layout) -> Vec<(Scalar, String)> {
@@ -40,8 +50,8 @@ pub(super) fn limit(scalar: Scalar, is_greatest: bool) -> Constant {
 }
 
 /// Refuses a term that holds anything but numbers.
-pub(super) fn require_numbers(method: &str, kernel: &str, term: &Layout) -> Result<()> {
-    let Some((path, what)) = term.first_non_number() else { return Ok(()) };
+pub(super) fn require_numbers(Terms { method, kernel, layout, .. }: Terms) -> Result<()> {
+    let Some((path, what)) = layout.first_non_number() else { return Ok(()) };
     let message = format!(
         "`{method}` takes numbers, but in what `{kernel}` returns, `output{path}` is {what}; return \
          a number in its place, or combine the terms yourself with `reduce`"
@@ -50,29 +60,27 @@ pub(super) fn require_numbers(method: &str, kernel: &str, term: &Layout) -> Resu
 }
 
 /// Refuses a term that holds anything but floats.
-pub(super) fn require_floats(method: &str, kernel: &str, term: &Layout) -> Result<()> {
-    require_numbers(method, kernel, term)?;
-    let Some(plane) = term.planes().into_iter().find(|plane| !plane.scalar.is_float()) else {
-        return Ok(());
-    };
+pub(super) fn require_floats(terms @ Terms { method, kernel, layout, .. }: Terms) -> Result<()> {
+    require_numbers(terms)?;
+    let mut scalars = layout.planes().into_iter().map(|plane| plane.scalar);
+    let Some(integer) = scalars.find(|scalar| !scalar.is_float()) else { return Ok(()) };
     let message = format!(
-        "`{method}` takes floats, but what `{kernel}` returns holds the integer type `{}`; convert \
-         it with `as`",
-        plane.scalar
+        "`{method}` takes floats, but what `{kernel}` returns holds the integer type `{integer}`; \
+         convert it with `as`"
     );
     Err(Error::new(ErrorKind::Unsupported, message))
 }
 
 /// The type of a term that must be one number.
-pub(super) fn require_one_number(method: &str, kernel: &str, term: &Layout) -> Result<Scalar> {
-    match *term {
-        Layout::Scalar(scalar) if scalar != Scalar::Bool => Ok(scalar),
-        _ => {
-            let message = format!(
-                "`{method}` takes one float or integer for each term, and `{kernel}` returns \
-                 something else; return only the number to go by"
-            );
-            Err(Error::new(ErrorKind::Unsupported, message))
-        }
+pub(super) fn require_one_number(Terms { method, kernel, layout, .. }: Terms) -> Result<Scalar> {
+    if let Layout::Scalar(scalar) = *layout
+        && scalar != Scalar::Bool
+    {
+        return Ok(scalar);
     }
+    let message = format!(
+        "`{method}` takes one float or integer for each term, and `{kernel}` returns something \
+         else; return only the number to go by"
+    );
+    Err(Error::new(ErrorKind::Unsupported, message))
 }

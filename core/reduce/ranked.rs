@@ -4,7 +4,7 @@
 //! so the order in which terms arrive cannot matter. An empty entry has the worst value and the
 //! greatest number, which no source has, so every term comes before it.
 
-use super::numbers::{declare, limit, require_one_number, unchanged};
+use super::numbers::{Terms, declare, limit, require_one_number, unchanged};
 use super::{End, Reduction, SCREENED, WarmUp};
 use crate::element::{Flat, Layout};
 use crate::ir::{Binary, Builder, Compare, Constant, Function, Scalar, Unary, Value, passes};
@@ -20,25 +20,19 @@ const SHORTEST_GUARDED: usize = 3;
 type Entry = [Value; 2];
 
 /// The number of the source with the best term.
-pub(super) fn index_of(kernel: &str, term: &Layout, end: End, number: Scalar) -> Result<Reduction> {
-    let method = if end == End::Least { "argmin" } else { "argmax" };
-    let list = List { scalar: require_one_number(method, kernel, term)?, number, end, len: 1 };
+pub(super) fn index_of(terms: Terms, end: End, number: Scalar) -> Result<Reduction> {
+    let list = List { scalar: require_one_number(terms)?, number, end, len: 1 };
     Ok(list.reduction(Option::<usize>::__layout(), false))
 }
 
 /// The `len` least terms, with their sources' numbers.
-pub(super) fn smallest(
-    kernel: &str,
-    term: &Layout,
-    len: usize,
-    number: Scalar,
-) -> Result<Reduction> {
-    let scalar = require_one_number("smallest", kernel, term)?;
+pub(super) fn smallest(terms: Terms, len: usize, number: Scalar) -> Result<Reduction> {
+    let scalar = require_one_number(terms)?;
     if !(1..=LONGEST).contains(&len) {
         let message = format!("`smallest` keeps from 1 to {LONGEST} terms, not {len}");
         return Err(Error::new(ErrorKind::InvalidArgument, message));
     }
-    let entry = Layout::tuple([("0", usize::__layout()), ("1", term.clone())]);
+    let entry = Layout::tuple([("0", usize::__layout()), ("1", terms.layout.clone())]);
     let output = Layout::Array(Box::new(Layout::Option(Box::new(entry))), len);
     Ok(List { scalar, number, end: End::Least, len }.reduction(output, true))
 }
@@ -50,12 +44,10 @@ pub(crate) fn screening(step: &Function, end: End, is_negative: bool) -> Functio
     let parameters = builder.parameters_like(step, &step.parameters);
     let (state, mut arguments) = (step.results.len() - 1, parameters.clone());
     let worse = if end == End::Least { 1.0 } else { -1.0 };
+    let outward = if is_negative { -worse } else { worse };
     for value in &mut arguments[state / 2..state] {
         let scalar = builder.function().scalar(*value);
-        let relative = 4.0
-            * SCREENED
-            * 0.5_f64.powi(scalar.digits())
-            * if is_negative { -worse } else { worse };
+        let relative = 4.0 * SCREENED * 0.5_f64.powi(scalar.digits()) * outward;
         let [factor, offset] = [1.0 + relative, worse * 2_f64.powi(scalar.exponents().0 / 2)]
             .map(|x| builder.float(scalar, x));
         *value = builder.fma(*value, factor, offset);
@@ -78,10 +70,8 @@ impl List {
         let step = self.step();
         // Until about the 32nd term for each entry some thread of a warp inserts every time, and
         // after that ever less often.
-        let warm_up = WarmUp {
-            instructions: step.cost().instructions() - 1.0,
-            runs: 200.0 * self.len as f64,
-        };
+        let instructions = step.cost().instructions() - 1.0;
+        let warm_up = WarmUp { instructions, runs: 200.0 * self.len as f64 };
         Reduction {
             identity: [numbers, vec![self.end.worst(self.scalar); self.len]].concat(),
             step,

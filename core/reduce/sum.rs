@@ -5,15 +5,16 @@
 //! and leaves behind what that rounds off, so the error is that of one short run, however many terms
 //! there are. In the exact mode terms go into the total, and the run collects every rounding error.
 
-use super::numbers::columns;
+use std::slice::from_ref;
+
+use super::numbers::{Terms, columns, declare};
 use super::{Reduction, WarmUp};
-use crate::element::Layout;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Binary, Builder, Compare, Constant, Function, Scalar, Value};
 use crate::{Error, ErrorKind, Result};
 
 /// The sum of what `kernel` returns.
-pub(super) fn sum(kernel: &str, output: &Layout, mode: FloatMode) -> Result<Reduction> {
+pub(super) fn sum(Terms { kernel, layout: output, mode, .. }: Terms) -> Result<Reduction> {
     if let Some((path, what)) = output.first_non_number() {
         let message = format!(
             "`sum` cannot add up what `{kernel}` returns: `output{path}` is {what}; return a number \
@@ -106,19 +107,15 @@ impl Sums {
         rule: impl Fn(&mut Builder, &[&[Value]], &[Value]) -> Vec<Value>,
     ) -> Function {
         let mut builder = Builder::default();
-        let mut declare = |float_parts: &[&str]| -> Vec<Vec<Value>> {
-            let column = |(scalar, name): &(Scalar, String)| {
-                let parts = float_parts.iter().take(if scalar.is_float() { 2 } else { 1 });
-                let named = |part| {
-                    let parameter = builder.parameter(*scalar);
-                    builder.name(parameter, &format!("{part}{name}"))
-                };
-                parts.map(named).collect()
+        let mut parameters = |float_parts: &[&str]| -> Vec<Vec<Value>> {
+            let column = |column: &(Scalar, String)| {
+                let parts = float_parts.iter().take(if column.0.is_float() { 2 } else { 1 });
+                parts.flat_map(|part| declare(&mut builder, part, from_ref(column))).collect()
             };
             self.columns.iter().map(column).collect()
         };
-        let states: Vec<_> = (0..states).map(|_| declare(&["total", "run"])).collect();
-        let term = declare(if takes_term { &["term"] } else { &[] });
+        let states: Vec<_> = (0..states).map(|_| parameters(&["total", "run"])).collect();
+        let term = parameters(if takes_term { &["term"] } else { &[] });
         if takes_term {
             builder.parameter(Scalar::U64);
         }

@@ -39,14 +39,9 @@ impl Cuts {
     }
 
     fn new(target_offsets: Option<Vec<usize>>, source_offsets: Vec<usize>) -> Result<Self> {
-        let cuts = Self {
-            target_offsets,
-            source_offsets,
-            pairs: 0,
-            kept: Mutex::default(),
-            transposed: OnceLock::new(),
-        };
-        let pairs = cuts.groups().fold(0_u64, |pairs, (targets, sources)| {
+        let (kept, transposed) = Default::default();
+        let cuts = Self { target_offsets, source_offsets, pairs: 0, kept, transposed };
+        let pairs = cuts.groups_from(0).fold(0_u64, |pairs, (targets, sources)| {
             pairs.saturating_add((targets.len() as u64).saturating_mul(sources.len() as u64))
         });
         let bits = u64::BITS - TrapSite::BITS;
@@ -73,9 +68,8 @@ impl Cuts {
         make: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
         let mut kept = lock(&self.kept);
-        if let Some(known) =
-            kept.iter().filter_map(|one| Arc::clone(one).downcast().ok()).find(|one| fits(one))
-        {
+        let mut alike = kept.iter().filter_map(|one| Arc::clone(one).downcast().ok());
+        if let Some(known) = alike.find(|one| fits(one)) {
             return Ok(known);
         }
         make().map(Arc::new).inspect(|made| kept.push(made.clone()))
@@ -124,23 +118,15 @@ impl Cuts {
 
     /// The target and the source of the pair that has `before` others before it.
     pub(crate) fn pair(&self, mut before: u64) -> Option<(u64, u64)> {
-        for (targets, sources) in self.groups() {
+        for (targets, sources) in self.groups_from(0) {
             let len = sources.len() as u64;
-            match before.checked_sub(targets.len() as u64 * len) {
-                Some(rest) => before = rest,
-                None => {
-                    return Some((
-                        targets.start as u64 + before / len,
-                        sources.start as u64 + before % len,
-                    ));
-                }
-            }
+            let Some(rest) = before.checked_sub(targets.len() as u64 * len) else {
+                let (target, source) = (targets.start as u64, sources.start as u64);
+                return Some((target + before / len, source + before % len));
+            };
+            before = rest;
         }
         None
-    }
-
-    fn groups(&self) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-        self.groups_from(0)
     }
 
     fn groups_from(&self, first: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {

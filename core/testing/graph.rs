@@ -26,10 +26,8 @@ impl Recorded {
     }
 
     pub fn total<F, O: Element>(call: Elementwise<F, O>) -> Self {
-        Self(Op::record(&Work::Reduce(
-            elementwise::whole::<O>(call.op.into_node()),
-            Reducer::Sum.into(),
-        )))
+        let whole = elementwise::whole::<O>(call.op.into_node());
+        Self(Op::record(&Work::Reduce(whole, Reducer::Sum.into())))
     }
 
     pub fn sum<T, S, O>(call: Pairwise<T, S, O>) -> Self {

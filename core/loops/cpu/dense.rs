@@ -42,10 +42,8 @@ impl Choices {
         output: &'a mut Storage,
         on_trap: OnTrap<'a>,
     ) -> Result<Plan<'a>> {
-        let [by_target, by_source] = self
-            .0
-            .each_ref()
-            .map(|programs| (programs, Units::new(programs, targets, sources, skip_self)));
+        let cut = |programs| (programs, Units::new(programs, targets, sources));
+        let [by_target, by_source] = self.0.each_ref().map(cut);
         let (programs, grid) =
             if by_source.1.cost() < by_target.1.cost() { by_source } else { by_target };
         let units = (grid.blocks as u64).checked_mul(grid.chunks as u64).ok_or_else(|| {
@@ -53,24 +51,14 @@ impl Choices {
             Error::new(ErrorKind::OutOfMemory, message)
         })?;
         let (output, counts) = programs.output(output);
-        let make = move || Worker::new(programs, grid, inputs, counts);
-        let mut call = Call {
-            grid,
-            workers: Workers::new(grid.cost(), programs.frame.bytes(), make),
-            output,
-            record_size: programs.state.iter().map(|slot| slot.size()).sum::<usize>().max(1),
-            records: Vec::new(),
-            trap: None,
-        };
-        let threads = call.workers.size() as u64;
+        let workers = Worker::for_call(programs, inputs, skip_self, counts, grid.cost());
+        let (threads, record_size) = (workers.size() as u64, programs.record_size().max(1));
+        let mut call = Call { grid, workers, output, record_size, records: Vec::new(), trap: None };
         let pace = Pace { first: threads * (FIRST_SLICE_COST / grid.unit_cost), least: threads };
         Ok(Plan::tasks(inputs.device(), units, pace, move |slice, exec| {
             let next_block = grid.unit(slice.end).0;
-            if grid.chunks == 1 {
-                call.whole_blocks(slice, exec)
-            } else {
-                call.chunks(slice, exec)
-            }?;
+            let run = if grid.chunks == 1 { Call::whole_blocks } else { Call::chunks };
+            run(&mut call, slice, exec)?;
             // A later chunk of the same block may yet trap for a lower target.
             let lowest = call.trap.filter(|trap| trap.target as usize / grid.block < next_block);
             lowest.map_or(Ok(ControlFlow::Continue(())), |trap| Err(on_trap(trap)))
@@ -101,9 +89,9 @@ impl Call<'_> {
         });
         self.trap = self.workers.run_polling(tasks, exec, |worker, (mut output, mut blocks)| {
             blocks.find_map(|block| {
-                let trap = worker.reduce(block, 0);
+                let trap = worker.reduce(&grid, block, 0);
                 if trap.is_none() {
-                    worker.finish(block, &mut output);
+                    worker.finish_targets(grid.targets_of(block).len(), &mut output);
                 }
                 trap
             })
@@ -121,7 +109,7 @@ impl Call<'_> {
             let tasks = self.records.chunks_exact_mut(size).enumerate();
             let trap = self.workers.run_polling(tasks, exec, |worker, (k, record)| {
                 let (block, chunk) = grid.unit(first + k as u64);
-                let trap = worker.reduce(block, chunk);
+                let trap = worker.reduce(&grid, block, chunk);
                 worker.save(record);
                 trap
             })?;
@@ -131,8 +119,7 @@ impl Call<'_> {
             }
             let worker = self.workers.first();
             for (unit, record) in (first..).zip(self.records.chunks_exact(size)) {
-                let (block, chunk) = grid.unit(unit);
-                worker.gather(block, chunk, record, &mut self.output);
+                worker.gather(&grid, unit, record, &mut self.output);
             }
         }
         Ok(())

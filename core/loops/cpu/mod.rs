@@ -1,11 +1,11 @@
-//! The stages on the CPU: as `programs`, which a `worker` runs over ranges of sources, and `segments`
-//! over a list for each target.
+//! The stages on the CPU: as `programs`, which a `worker` runs over ranges of sources, or over
+//! `segments`, a list for each target.
 
 pub(super) mod dense;
 pub(crate) mod programs;
-pub(crate) mod segments;
-pub(crate) mod tally;
+mod segments;
+mod tally;
 #[cfg(test)]
 mod tests;
-pub(crate) mod units;
+mod units;
 pub(crate) mod worker;

@@ -2,13 +2,12 @@
 
 use std::sync::atomic::AtomicU64;
 
-use super::tally::{self, Tally};
+use super::tally;
 use crate::Result;
 use crate::cpu::{Frame, LANES, Machine, Pick, PlanesMut, Program, Slot, first_lanes};
 use crate::ir::{Constant, Function, Scalar};
 use crate::loops::stages::{Fast, Stages};
 use crate::storage::Storage;
-use crate::view::Inputs;
 
 /// About how many nanoseconds a tile takes outside its programs.
 const TILE_COST: u64 = 40;
@@ -33,7 +32,7 @@ pub(crate) struct Programs {
     pub(crate) target_index: Slot,
     pub(crate) source_index: Slot,
     /// The lanes whose pair counts.
-    counted: Slot,
+    pub(super) counted: Slot,
     /// A histogram's bin.
     pub(crate) bin: Option<Slot>,
     pub(crate) trap: Option<Slot>,
@@ -63,7 +62,7 @@ pub(crate) struct Programs {
 pub(crate) struct Pair {
     pub(crate) whole: Program,
     /// Only in the lanes of `counted`.
-    skippable: Program,
+    pub(super) skippable: Program,
 }
 
 /// The programs of a [`Fast`] way. All but `pair` give their `answer`.
@@ -134,18 +133,12 @@ impl Programs {
             (Some(Fast { pair, target_fits, source_fits, is_ready }), Some(settle))
                 if lanes != Lanes::Both =>
             {
+                let of_target = [&uniform[..], &target, &[target_index]];
+                let of_tile = [&uniform[..], &tile, &[source_index]];
                 Some(FastWay {
                     pair: compile_pair(pair)?,
-                    target_fits: compile(
-                        target_fits,
-                        &[&uniform, &target, &[target_index]],
-                        &[answer],
-                    )?,
-                    source_fits: compile(
-                        source_fits,
-                        &[&uniform, &tile, &[source_index]],
-                        &[answer],
-                    )?,
+                    target_fits: compile(target_fits, &of_target, &[answer])?,
+                    source_fits: compile(source_fits, &of_tile, &[answer])?,
                     is_ready: compile(is_ready, &[&state], &[answer])?,
                     settle: compile(settle, &[&state], &[&state[..], &[answer]].concat())?,
                     answer,
@@ -182,62 +175,26 @@ impl Programs {
         Ok(programs)
     }
 
-    /// A machine that has the call's arguments, but has yet to run `uniform`.
-    pub(crate) fn machine<'a>(&self, inputs: &'a Inputs) -> Machine<'a> {
-        let mut machine = Machine::new(&self.frame, &inputs.planes());
-        machine.set_all(&self.arguments, &inputs.scalars);
-        machine
-    }
-
     /// The items of `output`, or if the reduction is a histogram, its counts.
     pub(crate) fn output<'a>(&self, output: &'a mut Storage) -> (PlanesMut<'a>, &'a [AtomicU64]) {
         let (len, stride, scalars) =
             (output.len(), output.plane_stride(), self.output.iter().map(|slot| slot.scalar()));
         let bytes = output.host_mut().unwrap_or_default();
-        match self.bin {
-            Some(_) => (
-                PlanesMut::new(&mut [], 0, 0, scalars),
-                tally::shared(&mut bytemuck::cast_slice_mut(bytes)[..len]),
-            ),
-            None => (PlanesMut::new(bytes, len, stride, scalars), &[]),
+        if self.bin.is_none() {
+            return (PlanesMut::new(bytes, len, stride, scalars), &[]);
         }
+        let counts = tally::shared(&mut bytemuck::cast_slice_mut(bytes)[..len]);
+        (PlanesMut::new(&mut [], 0, 0, scalars), counts)
+    }
+
+    /// The number of `u64` in a saved state.
+    pub(crate) fn record_size(&self) -> usize {
+        self.state.iter().map(|slot| slot.size()).sum()
     }
 
     /// Gives every lane the state of no terms.
     pub(crate) fn reset(&self, machine: &mut Machine) {
         machine.set_all(&self.state, &self.identity);
-    }
-
-    /// Adds a pair to the state of each lane of `counted`. The other lanes of `active` keep theirs.
-    #[inline]
-    pub(crate) fn add_pairs(
-        &self,
-        machine: &mut Machine,
-        tally: &mut Tally,
-        active: u64,
-        counted: u64,
-    ) {
-        self.add_pairs_by(&self.pair, machine, tally, active, counted);
-    }
-
-    #[inline]
-    pub(crate) fn add_pairs_by(
-        &self,
-        pair: &Pair,
-        machine: &mut Machine,
-        tally: &mut Tally,
-        active: u64,
-        counted: u64,
-    ) {
-        if counted == active {
-            machine.run(&pair.whole, active);
-        } else {
-            machine.set_mask(self.counted, counted);
-            machine.run(&pair.skippable, active);
-        }
-        if let Some(bin) = self.bin {
-            tally.add(machine, bin, counted);
-        }
     }
 
     /// The lowest of `lanes` whose last pair trapped, and its site.
@@ -271,18 +228,16 @@ impl Programs {
         let ends = sum(&[&self.target, &self.finish]);
         let pair = self.fast.as_ref().map_or(&self.pair, |fast| &fast.pair).whole.cost();
         match self.lanes {
-            Lanes::Targets => Costs {
-                pair,
-                tile: sum(&[&self.source, &self.settle]).saturating_add(TILE_COST),
-                unit: ends,
-            },
+            Lanes::Targets => {
+                let tile = sum(&[&self.source, &self.settle]).saturating_add(TILE_COST);
+                Costs { pair, tile, unit: ends }
+            }
             // Merging the lanes takes six rounds, and moves each scalar of each lane once.
-            Lanes::Sources | Lanes::Both => Costs {
-                pair,
-                tile: self.source.cost().saturating_add(TILE_COST),
-                unit: (ends.saturating_add(sum(&[&self.merge; 6])))
-                    .saturating_add((4 * LANES * self.state.len()) as u64),
-            },
+            Lanes::Sources | Lanes::Both => {
+                let moves = (4 * LANES * self.state.len()) as u64;
+                let unit = ends.saturating_add(sum(&[&self.merge; 6])).saturating_add(moves);
+                Costs { pair, tile: self.source.cost().saturating_add(TILE_COST), unit }
+            }
         }
     }
 }

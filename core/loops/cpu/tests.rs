@@ -144,7 +144,7 @@ fn the_sizes_reach_both_kinds_of_lanes_with_one_chunk_and_with_several() {
     let Choices([target_lanes, source_lanes]) = Choices::new(&products(&[])).unwrap();
     let kinds = SIZES.map(|(targets, sources)| {
         let grids = [&target_lanes, &source_lanes]
-            .map(|programs| (programs, Units::new(programs, targets, sources, false)));
+            .map(|programs| (programs, Units::new(programs, targets, sources)));
         let (programs, units) = grids.into_iter().min_by_key(|(_, units)| units.cost()).unwrap();
         (programs.lanes, units.chunks > 1)
     });

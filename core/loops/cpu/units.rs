@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::programs::{Lanes, Programs};
-use crate::cpu::first_lanes;
 
 /// About how many nanoseconds a unit takes: little against a slice, and much against a merge.
 const UNIT_COST: u64 = 200_000;
@@ -13,9 +12,6 @@ const UNIT_COST: u64 = 200_000;
 pub(crate) struct Units {
     pub(crate) targets: usize,
     pub(crate) sources: usize,
-    pub(crate) skip_self: bool,
-    /// The number of sources in a tile, which is that of the lanes.
-    pub(crate) tile: usize,
     /// The number of targets in a block.
     pub(crate) block: usize,
     pub(crate) blocks: usize,
@@ -27,12 +23,7 @@ pub(crate) struct Units {
 }
 
 impl Units {
-    pub(crate) fn new(
-        programs: &Programs,
-        targets: usize,
-        sources: usize,
-        skip_self: bool,
-    ) -> Self {
+    pub(crate) fn new(programs: &Programs, targets: usize, sources: usize) -> Self {
         let (tile, costs) = (programs.frame.lanes(), &programs.costs);
         let (block, pair_runs) = match programs.lanes {
             Lanes::Targets => (tile, tile.min(sources)),
@@ -45,8 +36,6 @@ impl Units {
         Self {
             targets,
             sources,
-            skip_self,
-            tile,
             block,
             blocks: targets.div_ceil(block),
             chunk: chunk_tiles * tile,
@@ -60,15 +49,17 @@ impl Units {
         ((unit / self.chunks as u64) as usize, (unit % self.chunks as u64) as usize)
     }
 
-    /// The mask of the lanes of `items` that must not meet one of `others`.
-    #[inline]
-    pub(crate) fn skipped(&self, items: &Range<usize>, others: Range<usize>) -> u64 {
-        let below = |other: usize| first_lanes(other.min(items.end).saturating_sub(items.start));
-        if self.skip_self { below(others.end) & !below(others.start) } else { 0 }
+    pub(crate) fn targets_of(&self, block: usize) -> Range<usize> {
+        piece(block * self.block, self.block, self.targets)
     }
 
     /// About how many nanoseconds the call takes on one thread.
     pub(crate) fn cost(&self) -> u64 {
         self.unit_cost.saturating_mul(self.blocks as u64).saturating_mul(self.chunks as u64)
     }
+}
+
+/// Up to `len` of the numbers below `end`, from `first` on.
+pub(super) fn piece(first: usize, len: usize, end: usize) -> Range<usize> {
+    first..first + len.min(end - first)
 }

@@ -5,46 +5,53 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 
 use super::programs::{Lanes, Pair, Programs};
-use super::units::Units;
+use super::tally::Tally;
+use super::units::{Units, piece};
 use crate::cpu::{Machine, PlanesMut, first_lanes};
+use crate::exec::Workers;
 use crate::ir::{Constant, Scalar};
-use crate::loops::cpu::tally::Tally;
 use crate::loops::stages::Trap;
 use crate::reduce::RUN;
 use crate::view::Inputs;
 
 pub(crate) struct Worker<'a> {
-    programs: &'a Programs,
-    units: Units,
-    machine: Machine<'a>,
+    pub(super) programs: &'a Programs,
+    pub(crate) machine: Machine<'a>,
+    /// The number of sources in a tile, which is that of the lanes.
+    tile: usize,
+    /// The uniform stage waits for the first pair, since a call may have none.
+    has_uniform: bool,
+    pub(super) skip_self: bool,
     tally: Tally<'a>,
 }
 
 impl<'a> Worker<'a> {
-    pub(crate) fn new(
+    /// Those of a call that takes about `cost` nanoseconds on one thread.
+    pub(crate) fn for_call(
         programs: &'a Programs,
-        units: Units,
         inputs: &'a Inputs,
+        skip_self: bool,
         counts: &'a [AtomicU64],
-    ) -> Self {
-        let mut machine = programs.machine(inputs);
-        machine.run(&programs.uniform, 1);
-        Self { programs, units, machine, tally: Tally::new(counts) }
+        cost: u64,
+    ) -> Workers<'a, Self> {
+        Workers::new(cost, programs.frame.bytes(), move || {
+            let mut machine = Machine::new(&programs.frame, &inputs.planes());
+            machine.set_all(&programs.arguments, &inputs.scalars);
+            let (tile, tally) = (programs.frame.lanes(), Tally::new(counts));
+            Self { programs, machine, tile, has_uniform: false, skip_self, tally }
+        })
     }
 
     /// Reduces a unit to a settled state, or gives its lowest pair that trapped.
-    pub(crate) fn reduce(&mut self, block: usize, chunk: usize) -> Option<Trap> {
-        let (programs, units) = (self.programs, self.units);
-        programs.reset(&mut self.machine);
+    pub(crate) fn reduce(&mut self, units: &Units, block: usize, chunk: usize) -> Option<Trap> {
         let sources = piece(chunk * units.chunk, units.chunk, units.sources);
-        match programs.lanes {
-            Lanes::Targets => {
-                let targets = self.targets(block);
-                let skipped = |sources| units.skipped(&targets, sources);
-                self.reduce_targets(targets.clone(), once(sources), skipped)
-            }
-            Lanes::Sources | Lanes::Both => self.reduce_sources(block, sources),
+        if self.programs.lanes != Lanes::Targets {
+            return self.reduce_sources(block, sources);
         }
+        let (targets, skip_self) = (units.targets_of(block), self.skip_self);
+        let skipped = |sources| if skip_self { lanes_among(&targets, sources) } else { 0 };
+        self.programs.reset(&mut self.machine);
+        self.reduce_targets(targets.clone(), once(sources), skipped)
     }
 
     /// Starts from the identity, or goes on from what [`pause`](Self::pause) gave.
@@ -56,7 +63,7 @@ impl<'a> Worker<'a> {
     }
 
     pub(crate) fn pause(&self) -> Vec<u64> {
-        let mut record = vec![0; self.programs.state.iter().map(|slot| slot.size()).sum()];
+        let mut record = vec![0; self.programs.record_size()];
         self.save(&mut record);
         record
     }
@@ -71,61 +78,58 @@ impl<'a> Worker<'a> {
         self.machine.save(&self.programs.state, record);
     }
 
-    /// Writes the outputs of a block that has one unit, which was just reduced.
-    pub(crate) fn finish(&mut self, block: usize, output: &mut PlanesMut) {
-        self.finish_targets(self.targets(block).len(), output);
-    }
-
     /// Merges in the saved state of a block's next unit, and after the last writes its outputs.
-    pub(crate) fn gather(
-        &mut self,
-        block: usize,
-        chunk: usize,
-        record: &[u64],
-        to: &mut PlanesMut,
-    ) {
-        let programs = self.programs;
+    pub(crate) fn gather(&mut self, units: &Units, unit: u64, record: &[u64], to: &mut PlanesMut) {
+        let (programs, (block, chunk)) = (self.programs, units.unit(unit));
+        let count = units.targets_of(block).len();
         if chunk == 0 {
             self.machine.restore(&programs.merged, record);
         } else {
-            let lanes = match programs.lanes {
-                Lanes::Targets => self.targets(block).len(),
-                Lanes::Sources | Lanes::Both => self.units.tile,
-            };
+            let lanes = if programs.lanes == Lanes::Targets { count } else { self.tile };
             self.machine.restore(&programs.state, record);
             self.machine.run(&programs.merge, first_lanes(lanes));
         }
-        if chunk + 1 == self.units.chunks {
-            self.finish_merged(self.targets(block).len(), to);
+        if chunk + 1 == units.chunks {
+            self.finish_merged(count, to);
         }
     }
 
-    fn targets(&self, block: usize) -> Range<usize> {
-        piece(block * self.units.block, self.units.block, self.units.targets)
+    /// Runs the target stage in these `lanes`, whose indices are set.
+    pub(super) fn load_targets(&mut self, lanes: u64) {
+        if !std::mem::replace(&mut self.has_uniform, true) {
+            self.machine.run(&self.programs.uniform, 1);
+        }
+        self.machine.run(&self.programs.target, lanes);
     }
 
     /// Runs the source stage on the first tile of `first..end`, and gives its sources.
     fn load_tile(&mut self, first: usize, end: usize) -> Range<usize> {
-        let tile = piece(first, self.units.tile, end);
+        let tile = piece(first, self.tile, end);
         self.machine.set_indices(self.programs.source_index, first);
         self.machine.run(&self.programs.source, first_lanes(tile.len()));
         tile
     }
 
-    /// Adds a pair to the state of each lane of `counted`. Gives the lowest lane that trapped, and
-    /// its site.
+    /// Adds a pair to the state of each lane of `counted`. The other lanes of `active` keep theirs.
+    /// Gives the lowest lane that trapped, and its site.
     #[inline]
-    fn pair(&mut self, pair: &Pair, active: u64, counted: u64) -> Option<(usize, u32)> {
-        self.programs.add_pairs_by(pair, &mut self.machine, &mut self.tally, active, counted);
+    pub(super) fn pair(&mut self, pair: &Pair, active: u64, counted: u64) -> Option<(usize, u32)> {
+        if counted == active {
+            self.machine.run(&pair.whole, active);
+        } else {
+            self.machine.set_mask(self.programs.counted, counted);
+            self.machine.run(&pair.skippable, active);
+        }
+        if let Some(bin) = self.programs.bin {
+            self.tally.add(&self.machine, bin, counted);
+        }
         self.programs.first_trap(&self.machine, counted)
     }
 
     /// Whether there is a fast way, and the targets in these `lanes` fit it.
     fn targets_fit(&mut self, lanes: u64) -> bool {
-        self.programs
-            .fast
-            .as_ref()
-            .is_some_and(|fast| fast.holds(&fast.target_fits, &mut self.machine, lanes))
+        let fast = self.programs.fast.as_ref();
+        fast.is_some_and(|fast| fast.holds(&fast.target_fits, &mut self.machine, lanes))
     }
 
     /// The same for the tile of so many sources.
@@ -166,8 +170,9 @@ impl<'a> Worker<'a> {
     ) -> Option<Trap> {
         let (programs, mut active, mut trap) = (self.programs, first_lanes(targets.len()), None);
         self.machine.set_indices(programs.target_index, targets.start);
-        self.machine.run(&programs.target, active);
-        let (targets_fit, mut is_ready, step) = (self.targets_fit(active), false, self.units.tile);
+        self.load_targets(active);
+        let (targets_fit, mut is_ready) = (self.targets_fit(active), false);
+        let (step, can_sweep) = (self.tile, programs.trap.or(programs.bin).is_none());
         let tiles = |range: Range<usize>| range.clone().step_by(step).zip(repeat(range.end));
         for (first, end) in ranges.flat_map(tiles) {
             let tile = self.load_tile(first, end);
@@ -175,16 +180,9 @@ impl<'a> Worker<'a> {
             for run in tile.clone().step_by(RUN).map(|start| piece(start, RUN, tile.end)) {
                 // Gives the lowest lane that trapped, with its source and site.
                 let add_run = |worker: &mut Self, pair: &Pair| {
-                    if skipped(run.clone()) == 0
-                        && programs.trap.is_none()
-                        && programs.bin.is_none()
-                    {
-                        worker.machine.sweep(
-                            &programs.pick,
-                            run.start - first..run.end - first,
-                            &pair.whole,
-                            active,
-                        );
+                    if can_sweep && skipped(run.clone()) == 0 {
+                        let lanes = run.start - first..run.end - first;
+                        worker.machine.sweep(&programs.pick, lanes, &pair.whole, active);
                         return None;
                     }
                     let trapped = run.clone().filter_map(|source| {
@@ -195,19 +193,12 @@ impl<'a> Worker<'a> {
                     });
                     trapped.min()
                 };
-                if fit
-                    && self.add_fast_run(active, &mut is_ready, |worker, pair| {
-                        add_run(worker, pair).is_none()
-                    })
-                {
+                let succeeds = |worker: &mut Self, pair: &Pair| add_run(worker, pair).is_none();
+                if fit && self.add_fast_run(active, &mut is_ready, succeeds) {
                     continue;
                 }
                 if let Some((lane, source, site)) = add_run(self, &programs.pair) {
-                    trap = Some(Trap {
-                        target: (targets.start + lane) as u64,
-                        source: source as u64,
-                        site,
-                    });
+                    trap = Some(Trap::new(targets.start + lane, source, site));
                     // Only a lower target can still take its place.
                     active = first_lanes(lane);
                     if active == 0 {
@@ -220,21 +211,26 @@ impl<'a> Worker<'a> {
         trap
     }
 
-    fn reduce_sources(&mut self, target: usize, sources: Range<usize>) -> Option<Trap> {
-        let (programs, units, all) = (self.programs, self.units, first_lanes(self.units.tile));
-        self.machine.set(programs.target_index, Constant::from_bits(Scalar::U64, target as u64));
-        self.machine.run(&programs.target, 1);
+    /// Where lanes are sources, reduces some of one target's to a settled state in each lane, or gives
+    /// the first of them that trapped.
+    pub(super) fn reduce_sources(&mut self, target: usize, sources: Range<usize>) -> Option<Trap> {
+        let (programs, lanes) = (self.programs, self.tile);
+        let all = first_lanes(lanes);
+        programs.reset(&mut self.machine);
+        self.machine.set(programs.target_index, index(target));
+        self.load_targets(if programs.lanes == Lanes::Both { all } else { 1 });
+        let own = target..target + usize::from(self.skip_self);
         let (target_fits, mut is_ready) = (self.targets_fit(1), false);
-        for start in sources.clone().step_by(RUN * units.tile) {
-            let firsts = || piece(start, RUN * units.tile, sources.end).step_by(units.tile);
+        for start in sources.clone().step_by(RUN * lanes) {
+            let firsts = || piece(start, RUN * lanes, sources.end).step_by(lanes);
             let add_tile = |worker: &mut Self, pair: &Pair, tile: Range<usize>| {
-                let counted = first_lanes(tile.len()) & !units.skipped(&tile, target..target + 1);
+                let counted = first_lanes(tile.len()) & !lanes_among(&tile, own.clone());
                 let (lane, site) = worker.pair(pair, all, counted)?;
-                Some(Trap { target: target as u64, source: (tile.start + lane) as u64, site })
+                Some(Trap::new(target, tile.start + lane, site))
             };
             let add_run = |worker: &mut Self, pair: &Pair| {
                 firsts().all(|first| {
-                    let tile = worker.load_tile(first, units.sources);
+                    let tile = worker.load_tile(first, sources.end);
                     worker.sources_fit(tile.len()) && add_tile(worker, pair, tile).is_none()
                 })
             };
@@ -242,7 +238,7 @@ impl<'a> Worker<'a> {
                 continue;
             }
             for first in firsts() {
-                let tile = self.load_tile(first, units.sources);
+                let tile = self.load_tile(first, sources.end);
                 if let Some(trap) = add_tile(self, &programs.pair, tile) {
                     return Some(trap);
                 }
@@ -260,7 +256,13 @@ impl<'a> Worker<'a> {
     }
 }
 
-/// Up to `len` of the numbers below `end`, from `first` on.
-fn piece(first: usize, len: usize, end: usize) -> Range<usize> {
-    first..first + len.min(end - first)
+/// The mask of the lanes of `items` that are among `others`.
+#[inline]
+fn lanes_among(items: &Range<usize>, others: Range<usize>) -> u64 {
+    let below = |other: usize| first_lanes(other.min(items.end).saturating_sub(items.start));
+    below(others.end) & !below(others.start)
+}
+
+pub(super) fn index(index: usize) -> Constant {
+    Constant::from_bits(Scalar::U64, index as u64)
 }

@@ -86,18 +86,17 @@ impl Space {
         let starts: Option<Vec<_>> =
             moved.layout.marked_positions().into_iter().map(start).collect();
         let first = moved.layout.positions()[0].first_scalar;
-        starts
-            .map(|starts| starts.into_iter().filter(|&start| start != first).collect())
-            .ok_or_else(|| {
-                let Self { dimensions, scalar, .. } = self;
-                let message = format!(
-                    "`periodic` cannot move a `#[position]` of `{}` of `{}`; mark only a \
-                 `Vec{dimensions}<{scalar}>`, or an array, a tuple or an `Option` of them",
-                    moved.name,
-                    kernel.name()
-                );
-                Error::new(ErrorKind::Unsupported, message)
-            })
+        if let Some(starts) = starts {
+            return Ok(starts.into_iter().filter(|&start| start != first).collect());
+        }
+        let Self { dimensions, scalar, .. } = self;
+        let message = format!(
+            "`periodic` cannot move a `#[position]` of `{}` of `{}`; mark only a \
+             `Vec{dimensions}<{scalar}>`, or an array, a tuple or an `Option` of them",
+            moved.name,
+            kernel.name()
+        );
+        Err(Error::new(ErrorKind::Unsupported, message))
     }
 
     /// The scalars that are the position of a target, for side 0, or of a source.
@@ -120,20 +119,15 @@ impl Near {
         }
         let space = Space::of(kernel)?;
         let geometry = self.geometry(space)?;
-        let periods = geometry.lengths[..space.dimensions]
-            .iter()
-            .flat_map(
-                |&length| if length.is_finite() { [length, length.recip()] } else { [0.0; 2] },
-            )
-            .map(|value| Constant::float(space.scalar, value));
+        let period =
+            |&length: &f64| if length.is_finite() { [length, length.recip()] } else { [0.0; 2] };
+        let periods = geometry.lengths[..space.dimensions].iter().flat_map(period);
+        let periods = periods.map(|value| Constant::float(space.scalar, value));
         let moved = &kernel.parameters()[usize::from(!is_transposed)];
+        let followers = self.size.is_some().then(|| space.followers(kernel, moved));
         Ok(Form {
             space: Some(space),
-            followers: if self.size.is_some() {
-                space.followers(kernel, moved)?
-            } else {
-                Vec::new()
-            },
+            followers: followers.transpose()?.unwrap_or_default(),
             limit: self.cutoff.map(|_| inputs.push([limit(geometry.radius, space.scalar)]).start),
             periods: self.size.is_some().then(|| inputs.push(periods)),
             checks_at: self.cutoff.filter(|_| has_lists).map(|(_, at)| at),

@@ -5,7 +5,6 @@ mod transposed;
 mod transposed_lists;
 pub(crate) mod tree;
 
-use super::domain::Domain;
 use super::op::Op;
 use crate::cluster::refusal;
 use crate::exec::Executor;
@@ -25,10 +24,10 @@ pub(crate) struct Call<'a> {
 
 impl Call<'_> {
     pub(crate) fn cuda_source(&self, request: &Request) -> Result<String> {
-        self.tree.map_or_else(
-            || self.op.cuda_source(request),
-            |tree| tree.cuda_source(&self.op, request),
-        )
+        match self.tree {
+            Some(tree) => tree.cuda_source(&self.op, request),
+            None => self.op.cuda_source(request),
+        }
     }
 
     pub(crate) fn run(mut self, request: &Request, exec: Executor) -> Result<Storage> {
@@ -53,15 +52,11 @@ impl Call<'_> {
     pub(super) fn prepare_spread(&mut self, exec: Executor) -> Result<()> {
         let Some(ranks) = exec.ranks else { return Ok(()) };
         if self.tree.is_some() {
-            return Err(refusal(
-                "`tree`",
-                "take the direct sum, or give each rank all the sources",
-            ));
-        } else if let Domain::Lists(_) = self.op.domain {
-            return Err(refusal(
-                "lists of sources",
-                "each rank holds its targets' lists, so leave it out",
-            ));
+            let remedy = "take the direct sum, or give each rank all the sources";
+            return Err(refusal("`tree`", remedy));
+        } else if self.op.lists().is_some() {
+            let remedy = "each rank holds its targets' lists, so leave it out";
+            return Err(refusal("lists of sources", remedy));
         }
         let (targets, others) = self.op.arguments.split_at_mut(1);
         ranks.place(&mut targets[0], others);

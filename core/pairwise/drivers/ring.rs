@@ -53,9 +53,8 @@ impl<'a> Ring<'a> {
     fn go_round(&self, mut parts: Parts<'a>, partial: &mut Partial, exec: Executor) -> Result<()> {
         let Self { call, ranks, sources, .. } = self;
         let frame = parts.split(&call.arguments[1], &call.kernel.parameters()[1].layout)?;
-        ranks.compare(
-            &Facts::new().hash("the views that give the sources", parts.digest(&frame)?),
-        )?;
+        let facts = Facts::new().hash("the views that give the sources", parts.digest(&frame)?);
+        ranks.compare(&facts)?;
         let (next, previous) =
             ((ranks.rank + 1) % ranks.size, (ranks.rank + ranks.size - 1) % ranks.size);
         let packed = |part: &Part| part.items.to_bytes(0..part.items.len(), &part.layout);
@@ -64,12 +63,8 @@ impl<'a> Ring<'a> {
         for round in 0..ranks.size {
             let (shape, mut arrived) = (sources.shape(owner), Vec::new());
             for (part, bytes) in parts.all.iter().zip(&held).filter(|_| round > 0) {
-                arrived.push(Storage::from_bytes(
-                    part.items.device(),
-                    &part.shape(&shape),
-                    &part.layout,
-                    bytes,
-                )?);
+                let (device, shape) = (part.items.device(), part.shape(&shape));
+                arrived.push(Storage::from_bytes(device, &shape, &part.layout, bytes)?);
             }
             let arrays: Vec<&Storage> = match round {
                 0 => parts.all.iter().map(|part| &*part.items).collect(),
@@ -81,10 +76,8 @@ impl<'a> Ring<'a> {
             for (part, bytes) in parts.all.iter().zip(held).filter(|_| round + 1 < ranks.size) {
                 let len: usize = part.shape(&sources.shape(coming)).iter().product();
                 sent.push(Parcel { rank: next, bytes });
-                received.push(Parcel {
-                    rank: previous,
-                    bytes: host::zeroed(len * part.layout.bytes())?,
-                });
+                let bytes = host::zeroed(len * part.layout.bytes())?;
+                received.push(Parcel { rank: previous, bytes });
             }
             // An empty block counts a little, so that every round advances the fraction.
             let share =
@@ -93,10 +86,8 @@ impl<'a> Ring<'a> {
             ranks.exchange(&sent, &mut received, |nudge| {
                 nudge();
                 let sources = parts.join(&frame, &shape, &arrays);
-                partial.add(
-                    exec.within(done..end)
-                        .calling(nudge, |exec| self.block(owner, sources, exec))?,
-                )
+                let block = |exec: Executor| self.block(owner, sources, exec);
+                partial.add(exec.within(done..end).calling(nudge, block)?)
             })?;
             held = received.into_iter().map(|parcel| parcel.bytes).collect();
             (owner, done) = (coming, end);

@@ -29,26 +29,21 @@ impl<'a> Lists<'a> {
         skip_self: bool,
     ) -> Result<Transposed<'a>> {
         let Some((numbers, scalar)) = &self.numbers else {
-            return Ok(Transposed {
-                sources: items.clone(),
-                cuts: self.cuts.transposed()?,
-                order: None,
-            });
+            let cuts = self.cuts.transposed()?;
+            return Ok(Transposed { sources: items.clone(), cuts, order: None });
         };
         let numbers = read(numbers, *scalar)?;
         let (sources, gathered_at) = match &items.kind {
             Kind::Gather { values, at, .. } => ((**values).clone(), Some(*at)),
             _ => (items.clone(), None),
         };
+        let source_at = |place: usize| gathered_at.map_or(place, |_| numbers[place] as usize);
         // Each pair that counts, as its source and its target.
         let pairs = || {
             let lists = self.cuts.lists_from(0);
             let all = lists.flat_map(|(target, list)| list.map(move |place| (place, target)));
-            all.filter(|&(place, target)| !(skip_self && numbers[place] == target as u64)).map(
-                |(place, target)| {
-                    (if gathered_at.is_some() { numbers[place] as usize } else { place }, target)
-                },
-            )
+            all.filter(|&(place, target)| !(skip_self && numbers[place] == target as u64))
+                .map(|(place, target)| (source_at(place), target))
         };
         let (len, mut offsets) =
             (sources.len(), host::zeroed::<usize>(sources.len().saturating_add(2))?);
@@ -86,10 +81,7 @@ impl Transposed<'_> {
             return (Lists { cuts, numbers: None, numbered: 0 }, targets);
         };
         let (indices, numbered) = (Node::array(order), targets.len());
-        let numbers = Some((indices.clone(), Scalar::U64));
-        (
-            Lists { cuts, numbers, numbered },
-            targets.gather(indices, Scalar::U64, Location::caller()),
-        )
+        let lists = Lists { cuts, numbers: Some((indices.clone(), Scalar::U64)), numbered };
+        (lists, targets.gather(indices, Scalar::U64, Location::caller()))
     }
 }

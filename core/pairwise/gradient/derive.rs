@@ -87,9 +87,7 @@ impl Derived {
             (results, output) = ([value, results].concat(), with_value(kernel.output(), output));
         }
         results.extend(trap);
-        Ok(Self {
-            kernel: draft.finish(kernel.name(), output, results, slope.traced.traps)?,
-            packing,
-        })
+        let kernel = draft.finish(kernel.name(), output, results, slope.traced.traps)?;
+        Ok(Self { kernel, packing })
     }
 }

@@ -56,12 +56,12 @@ impl<'a> Call<'a> {
             Node::from_parts(targets, |parts| Node::new(shape, Kind::Zip(parts)));
         (call.op.kernel, call.is_through_logarithm) = (derived.kernel, false);
         let (packing, output) = (&derived.packing, derived.kernel.output());
-        let unpacked = |sums: Storage, argument: &Node| match packing.is_whole() {
-            true => Ok(sums),
-            false => stored(
-                packing.unpacked((Node::array(&sums), &packing.layout), 0, argument)?,
-                Executor::QUIET,
-            ),
+        let quietly = |view: Node| stored(view, Executor::QUIET);
+        let unpacked = |sums: Storage, argument: &Node| {
+            if packing.is_whole() {
+                return Ok(sums);
+            }
+            quietly(packing.unpacked((Node::array(&sums), &packing.layout), 0, argument)?)
         };
         if position == SOURCES {
             let (sums, sources) = call.sum_transposed(exec)?;
@@ -76,10 +76,8 @@ impl<'a> Call<'a> {
             let first = kernel.output().width();
             let part = |layout: &Layout, first| {
                 let picks = (first..first + layout.width()).map(Some).collect();
-                stored(
-                    derivative::picked(vec![(Node::array(&sums), output.clone())], layout, picks)?,
-                    Executor::QUIET,
-                )
+                let whole = vec![(Node::array(&sums), output.clone())];
+                quietly(derivative::picked(whole, layout, picks)?)
             };
             value = wants_value.then(|| part(&kernel.output(), 0)).transpose()?;
             sums = part(&packing.layout, first)?;

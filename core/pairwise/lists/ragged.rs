@@ -30,7 +30,7 @@ use crate::{Array, Device, Element, Result};
 pub struct Ragged<T> {
     /// [`values_mut`](Self::values_mut) can change its length, so each use checks that.
     values: Array<T>,
-    cuts: Arc<Cuts>,
+    pub(super) cuts: Arc<Cuts>,
 }
 
 impl<T> Ragged<T> {
@@ -73,10 +73,6 @@ impl<T> Ragged<T> {
     /// reading the lists is an [`ErrorKind::Shape`](crate::ErrorKind::Shape).
     pub fn values_mut(&mut self) -> &mut Array<T> {
         &mut self.values
-    }
-
-    pub(crate) fn cuts(&self) -> &Arc<Cuts> {
-        &self.cuts
     }
 }
 

@@ -42,10 +42,8 @@ impl<'a, T> ListsView<'a, T> {
             Ok(()) => items,
             Err(error) => Node::invalid(error.kind(), error.to_string()),
         });
-        Self {
-            items: View::new(items),
-            lists: Lists { cuts: Arc::clone(cuts), numbers: None, numbered: 0 },
-        }
+        let lists = Lists { cuts: Arc::clone(cuts), numbers: None, numbered: 0 };
+        Self { items: View::new(items), lists }
     }
 
     /// Pairs each item with one of `data`, which has an item for each of all the lists in a row.
@@ -57,7 +55,7 @@ impl<'a, T> ListsView<'a, T> {
 impl<'a, T> View<'a, T> {
     /// These items, in row-major order, cut where `lists` is. There must be as many as it has values.
     pub fn in_lists_of<U>(self, lists: &'a Ragged<U>) -> ListsView<'a, T> {
-        ListsView::new(self, lists.cuts())
+        ListsView::new(self, &lists.cuts)
     }
 
     /// These items, in row-major order, as the sources of [`Batches`].

@@ -34,6 +34,7 @@ pub(super) enum Output {
     },
 }
 
+#[derive(Clone)]
 pub(super) struct Compiled {
     pub(super) kernel: Kernel,
     /// It takes an item's index, the inputs' scalars, and then `old`. The values below are its own.
@@ -53,7 +54,8 @@ pub(super) struct Compiled {
 }
 
 impl Compiled {
-    pub(super) fn get(signature: Signature, inputs: &Inputs) -> Result<&'static Self> {
+    pub(super) fn get(mut signature: Signature, inputs: &Inputs) -> Result<&'static Self> {
+        signature.mode = Form::mode_of_call(&signature.forms, signature.mode);
         memo(signature, |signature| Self::new(signature, inputs))
     }
 
@@ -86,15 +88,7 @@ impl Compiled {
 
     /// The same function, of which only these results are wanted.
     pub(super) fn with_results(&self, new: Vec<(Plane, Value)>, trap: Option<Value>) -> Self {
-        Self {
-            function: self.function.clone(),
-            new,
-            old: self.old.clone(),
-            trap,
-            traps: self.traps.clone(),
-            buffer_names: self.buffer_names.clone(),
-            ..*self
-        }
+        Self { new, trap, ..self.clone() }
     }
 
     /// An update that reads its array as the last of the inputs, and fills a new one.

@@ -77,10 +77,9 @@ impl Programs {
         let [old_slots, new_slots] = [&old, &compiled.new].map(|scalars| {
             let number =
                 |plane: &Plane| planes.partition_point(|other| other.offset < plane.offset);
-            scalars
-                .iter()
-                .map(|(plane, _)| (number(plane), frame.varying(plane.scalar)))
-                .collect::<Vec<_>>()
+            let slots =
+                scalars.iter().map(|(plane, _)| (number(plane), frame.varying(plane.scalar)));
+            slots.collect::<Vec<_>>()
         });
         let index_slot = frame.varying(whole.scalar(index[0]));
         let trap = compiled.trap.map(|trap| frame.varying(whole.scalar(trap)));
@@ -93,10 +92,9 @@ impl Programs {
             &parameters.chain(old_slots.iter().map(|old| old.1)).collect::<Vec<_>>(),
             &new_slots.iter().map(|new| new.1).chain(trap).collect::<Vec<_>>(),
         )?;
+        let moves = (old_slots.len() + new_slots.len()) as u64;
         Ok(Self {
-            cost: item
-                .cost()
-                .saturating_add(MOVE_COST * (old_slots.len() + new_slots.len()) as u64),
+            cost: item.cost().saturating_add(MOVE_COST * moves),
             frame,
             uniform,
             item,
@@ -223,9 +221,8 @@ impl Worker<'_> {
         for (lanes, place) in &self.runs {
             let bytes = &mut plane[place * size..][..lanes.len() * size];
             if size >= 4 {
-                bytes.copy_from_slice(
-                    &bytemuck::cast_slice(row)[lanes.start * size..lanes.end * size],
-                );
+                let row: &[u8] = bytemuck::cast_slice(row);
+                bytes.copy_from_slice(&row[lanes.start * size..lanes.end * size]);
                 continue;
             }
             for (lane, bytes) in lanes.clone().zip(bytes.chunks_exact_mut(size)) {

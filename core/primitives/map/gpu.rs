@@ -36,22 +36,20 @@ struct Workload {
 }
 
 impl Workload {
-    fn of(compiled: &Compiled) -> Self {
-        let cost = compiled.with_loads().cost();
-        let bytes: usize = compiled.new.iter().map(|(plane, _)| plane.scalar.bytes()).sum();
-        // Light work reaches the memory's speed only with several loads in flight for each thread.
-        let items = match (cost.instructions(), bytes) {
-            _ if cost.has_loops => 1,
-            (..=32.0, ..=2) => 8,
-            (..=128.0, ..=16) => 4,
-            (..=256.0, ..=32) => 2,
-            _ => 1,
-        };
-        Self { items, cost, bytes }
-    }
-
     fn get(compiled: &'static Compiled) -> Result<&'static Self> {
-        memo(id(compiled), |_| Ok(Self::of(compiled)))
+        memo(id(compiled), |_| {
+            let cost = compiled.with_loads().cost();
+            let bytes: usize = compiled.new.iter().map(|(plane, _)| plane.scalar.bytes()).sum();
+            // Light work reaches the memory's speed only with several loads in flight for each thread.
+            let items = match (cost.instructions(), bytes) {
+                _ if cost.has_loops => 1,
+                (..=32.0, ..=2) => 8,
+                (..=128.0, ..=16) => 4,
+                (..=256.0, ..=32) => 2,
+                _ => 1,
+            };
+            Ok(Self { items, cost, bytes })
+        })
     }
 
     /// That of so many items, if it can be told.

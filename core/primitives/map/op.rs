@@ -11,7 +11,7 @@ use crate::exec::{Executor, Plan};
 use crate::ir::passes::FloatMode;
 use crate::storage::Storage;
 use crate::trace::Kernel;
-use crate::view::{Access, Form, Inputs, Kind, Node, Operand, Region};
+use crate::view::{Access, Inputs, Kind, Node, Operand, Region};
 use crate::{Error, ErrorKind, Result};
 
 pub(crate) struct Op<'a> {
@@ -90,8 +90,10 @@ pub(crate) fn apply_into(
 }
 
 impl<'a> Job<'a> {
-    pub(super) fn new(compiled: &'static Compiled, inputs: Inputs<'a>, shape: Vec<usize>) -> Self {
-        Self { compiled, inputs, shape, finished: Cell::new(0) }
+    /// Lowers the kernel if its `signature` is new.
+    pub(super) fn new(signature: Signature, inputs: Inputs<'a>, shape: Vec<usize>) -> Result<Self> {
+        let compiled = Compiled::get(signature, &inputs)?;
+        Ok(Self { compiled, inputs, shape, finished: Cell::new(0) })
     }
 
     pub(super) fn applying(
@@ -104,8 +106,7 @@ impl<'a> Job<'a> {
         let mut inputs = Inputs::new(Node::device_of(arguments())?);
         let forms = Node::bind_arguments(kernel, arguments(), &mut inputs)?;
         let shape = common_shape(kernel, &first, later)?;
-        let compiled = Compiled::get(signature(kernel, mode, forms, Output::New), &inputs)?;
-        Ok(Self::new(compiled, inputs, shape))
+        Self::new(Signature { kernel, mode, forms, output: Output::New }, inputs, shape)
     }
 
     pub(super) fn len(&self) -> usize {
@@ -131,16 +132,6 @@ impl<'a> Job<'a> {
     }
 }
 
-pub(super) fn signature(
-    kernel: Kernel,
-    mode: FloatMode,
-    forms: Vec<Form>,
-    output: Output,
-) -> Signature {
-    let mode = Form::mode_of_call(&forms, mode);
-    Signature { kernel, mode, forms, output }
-}
-
 /// The shape of the arguments that have any axes.
 fn common_shape(kernel: Kernel, first: &Node, later: &[Node]) -> Result<Vec<usize>> {
     let shapes = iter::once(&first.shape[..]).chain(later.iter().map(|node| &node.shape[..]));
@@ -154,10 +145,8 @@ pub(super) fn check_shapes(
     (leader, shape): (usize, &[usize]),
     later: &[Node],
 ) -> Result<()> {
-    let Some(odd) = later.iter().position(|node| !node.shape.is_empty() && node.shape != shape)
-    else {
-        return Ok(());
-    };
+    let is_odd = |node: &Node| !node.shape.is_empty() && node.shape != shape;
+    let Some(odd) = later.iter().position(is_odd) else { return Ok(()) };
     let parameters = kernel.parameters();
     let message = format!(
         "`{}` of `{}` has the shape {:?}, but `{}` has {shape:?}; give each argument the same \

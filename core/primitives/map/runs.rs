@@ -62,9 +62,8 @@ pub(super) fn gather(function: &Function, planes: &[Plane]) -> (Function, Vec<St
         let (offsets, numbers): (Vec<_>, Vec<_>) =
             picks.iter().map(|&(place, number)| (planes[place].offset, number)).unzip();
         if let Some((offsets, numbers)) = Steps::of(&offsets).zip(Steps::of(&numbers)) {
-            let len = picks.len();
-            results
-                .push((collect(&mut builder, origin, numbers, len), Stored::Run { offsets, len }));
+            let (len, array) = (picks.len(), collect(&mut builder, origin, numbers, picks.len()));
+            results.push((array, Stored::Run { offsets, len }));
             picks.iter().for_each(|&(place, _)| is_in_run[place] = true);
         }
     }

@@ -5,8 +5,8 @@
 
 use std::iter;
 
-use super::compiled::{Compiled, Output};
-use super::op::{Job, Op, check_shapes, signature};
+use super::compiled::{Compiled, Output, Signature};
+use super::op::{Job, Op, check_shapes};
 use crate::device::Backend;
 use crate::exec::{Executor, Options};
 use crate::ir;
@@ -115,8 +115,7 @@ impl Target<'_> {
                 whole: inputs.push_sizes(self.array.shape()),
             },
         };
-        let compiled = Compiled::get(signature(kernel, mode, forms, output), &inputs)?;
-        Ok(Job::new(compiled, inputs, shape.to_vec()))
+        Job::new(Signature { kernel, mode, forms, output }, inputs, shape.to_vec())
     }
 
     fn run(&mut self, job: &Job, exec: Executor) -> Result<()> {

@@ -36,10 +36,6 @@ pub(crate) fn sum_of(
 }
 
 impl<'a> Op<'a> {
-    pub(crate) fn new(kernel: Kernel, items: Node<'a>) -> Self {
-        Self { kernel, items, mode: FloatMode::Fast }
-    }
-
     /// If the call is spread, each rank gets the result for the items of all.
     pub(crate) fn run(mut self, request: &Request, exec: Executor) -> Result<Storage> {
         exec.ranks.into_iter().for_each(|ranks| ranks.place(&mut self.items, &[]));
@@ -49,16 +45,13 @@ impl<'a> Op<'a> {
             };
             let (inputs, forms) = self.bind()?;
             let mode = Form::mode_of_call(&forms, self.mode);
-            ranks.compare(
-                &facts(self.kernel, request, mode).shape("the items", &self.items.shape),
-            )?;
+            let facts = facts(self.kernel, request, mode).shape("the items", &self.items.shape);
+            ranks.compare(&facts)?;
             let shares = ranks.shares(&self.items.shape)?;
             let (firsts, all_sources) = ([0, shares.items(ranks.rank).start], shares.all_items());
             let mut partial = Partial::new(self.kernel, request, all_sources, mode)?;
-            partial.add(self.pass(
-                Pass { block: Some(Block { firsts, all_sources, is_aligned: false }), ..pass },
-                exec,
-            )?)?;
+            let block = Some(Block { firsts, all_sources, is_aligned: false });
+            partial.add(self.pass(Pass { block, ..pass }, exec)?)?;
             partial.finish_with_all(ranks, inputs.device())
         })
     }
@@ -82,9 +75,9 @@ impl<'a> Op<'a> {
             (self.job(pass, false)?, pass.block.map_or(0, |block| block.firsts[1] as u64));
         job.note(|| Dense.source(&self.job(pass, true)?))?;
         let sites = &job.compiled.stages.traps;
-        let on_trap = |Trap { source, site, .. }| {
+        let on_trap = &|Trap { source, site, .. }| {
             TrapSite::error_of(sites, site, "a reduction", format_args!("item {}", first + source))
         };
-        job.run(&Dense, (&[], pass.request.bins), &on_trap, exec)
+        Job { on_trap, ..job }.run(&Dense, (&[], pass.request.bins), exec)
     }
 }

@@ -59,11 +59,8 @@ impl Partial {
         let kernels = memo((reducer, term, mode), |(reducer, term, mode)| {
             let reduction = reducer.build(kernel.name(), term, *mode)?;
             if reduction.is_histogram {
-                return Ok(Kernels {
-                    layout: u64::__layout(),
-                    merge: add_counts::__kernel(),
-                    finish: None,
-                });
+                let merge = add_counts::__kernel();
+                return Ok(Kernels { layout: u64::__layout(), merge, finish: None });
             }
             let layout = reduction.state();
             let merge = over_states("merge", &layout, 2, &reduction.merge, layout.clone())?;
@@ -132,8 +129,6 @@ fn over_states(
 /// It is exact, so that no pass undoes a compensated sum.
 fn apply(kernel: Kernel, states: &[&Storage]) -> Result<Storage> {
     let arguments = states.iter().map(|state| Node::array(state)).collect();
-    stored(
-        Node::new(states[0].shape(), Kind::Map { kernel, mode: FloatMode::Exact, arguments }),
-        Executor::QUIET,
-    )
+    let map = Kind::Map { kernel, mode: FloatMode::Exact, arguments };
+    stored(Node::new(states[0].shape(), map), Executor::QUIET)
 }

@@ -5,6 +5,7 @@ mod grid;
 use rayon::prelude::*;
 
 pub(crate) use self::grid::Grid;
+use super::collect_parallel;
 use crate::cuda::Memory;
 use crate::exec::Executor;
 use crate::pool;
@@ -57,31 +58,19 @@ struct Member {
 
 impl HostCellList {
     pub(crate) fn new(grid: Grid, mut positions: Vec<[f64; 3]>, exec: Executor) -> Result<Self> {
-        pool::install(|| {
-            positions.par_iter_mut().for_each(|position| *position = grid.reduce(*position))
-        });
-        let mut places = host::with_capacity(positions.len())?;
-        pool::install(|| {
-            places.par_extend(positions.par_iter().enumerate().map(|(index, &reduced)| {
-                let (slot, row) = grid.place(reduced);
-                (slot, index as u32, row)
-            }))
-        });
+        pool::install(|| positions.par_iter_mut().for_each(|at| *at = grid.reduce(*at)));
+        let mut places = collect_parallel(positions.par_iter().enumerate().map(|(index, &at)| {
+            let (slot, row) = grid.place(at);
+            (slot, index as u32, row)
+        }))?;
         exec.poll()?;
         pool::install(|| places.par_sort_unstable());
         exec.poll()?;
         let mut starts = host::zeroed::<u32>(grid.slots as usize + 1)?;
         places.iter().for_each(|&(slot, ..)| starts[slot as usize + 1] += 1);
         (1..starts.len()).for_each(|slot| starts[slot] += starts[slot - 1]);
-        let mut members = host::with_capacity(places.len())?;
-        pool::install(|| {
-            members.par_extend((places.par_iter()).map(|&(_, index, row)| Member {
-                reduced: positions[index as usize],
-                index,
-                row,
-            }))
-        });
-        Ok(Self { grid, members, starts })
+        let member = |&(_, index, row)| Member { reduced: positions[index as usize], index, row };
+        Ok(Self { grid, members: collect_parallel(places.par_iter().map(member))?, starts })
     }
 
     /// Once each, the sources that count for a target, and perhaps some just beyond the cutoff.

@@ -95,7 +95,7 @@ pub(crate) struct Grown<T> {
 
 /// For each target box, the ranges of records that its proxies meet, and that its items do.
 pub(crate) enum InteractionLists {
-    Host(cpu::Lists),
+    Host(Vec<cpu::Receiver>),
     Gpu(gpu::Lists),
 }
 
@@ -118,6 +118,8 @@ pub(crate) struct Odds {
     pub(crate) energy: f64,
     pub(crate) not_finite: f64,
     pub(crate) tail: f64,
+    /// About so many targets are sampled, or fewer.
+    pub(crate) expected: usize,
 }
 
 /// A number in `[0, 1)` for a target, by SplitMix64. It is sampled if that is under its chance.
@@ -167,13 +169,6 @@ pub(crate) trait Engine {
     /// `energies` has an `f64` for each target, by index: the square of its result, scaled.
     fn totals(&self, energies: &Storage, tails: &Storage) -> Result<Totals>;
 
-    /// The targets that are sampled, in order, each with its chance, which may be over 1. About
-    /// `expected` or fewer are.
-    fn pick(
-        &self,
-        energies: &Storage,
-        tails: &Storage,
-        odds: &Odds,
-        expected: usize,
-    ) -> Result<Vec<(u32, f64)>>;
+    /// The targets that are sampled, in order, each with its chance, which may be over 1.
+    fn pick(&self, energies: &Storage, tails: &Storage, odds: &Odds) -> Result<Vec<(u32, f64)>>;
 }

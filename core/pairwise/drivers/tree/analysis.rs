@@ -51,8 +51,8 @@ pub(super) fn analyse(kernel: Kernel) -> Result<Analysis> {
     let (target, Separated { inner, outer, has_sums }) = analyser.separate_target()?;
     let mut sources = analyser.positions(1)?;
     let is_alike = |at: &Position| (at.dimensions, at.scalar) == (target.dimensions, target.scalar);
-    let weighed = sources.iter().filter(|at| is_alike(at));
-    let weighed = weighed.into_iter().find_map(|&at| Some((at, analyser.weigh(&inner, at)?)));
+    let mut alike = sources.iter().filter(|at| is_alike(at));
+    let weighed = alike.find_map(|&at| Some((at, analyser.weigh(&inner, at)?)));
     let (field, weights) = match weighed {
         Some((at, Weighted { weights, linear })) => {
             sources = vec![at];
@@ -64,15 +64,12 @@ pub(super) fn analyse(kernel: Kernel) -> Result<Analysis> {
         }
     };
     if let Some(odd) = sources.iter().find(|at| !is_alike(at)) {
+        let [of_target, of_source] =
+            [&target, odd].map(|at| format!("Vec{}<{}>", at.dimensions, at.scalar));
         return Err(analyser.refusal(format!(
-            "the position of `{}` is a `Vec{}<{}>` and that of `{}` a `Vec{}<{}>`; give both the \
-             same type",
-            analyser.parameters[0].name,
-            target.dimensions,
-            target.scalar,
-            analyser.parameters[1].name,
-            odd.dimensions,
-            odd.scalar,
+            "the position of `{}` is a `{of_target}` and that of `{}` a `{of_source}`; give both \
+             the same type",
+            analyser.parameters[0].name, analyser.parameters[1].name,
         )));
     }
     if field.results.len() > MOST_CHANNELS {

@@ -3,7 +3,8 @@
 //! The targets' points, proxies and lists take several times the memory of the targets. So many
 //! targets are cut into batches that lie together in space, each with a tree of its own.
 
-use std::ops::Range;
+use std::iter::once;
+use std::slice::from_ref;
 
 use super::effort::{Effort, Leaves};
 use super::fields::{Fields, reciprocals};
@@ -11,9 +12,9 @@ use super::problem::{Problem, gathered};
 use crate::element::Flat;
 use crate::exec::Executor;
 use crate::ir::TrapSite;
+use crate::loops::Job;
 use crate::loops::stages::Trap;
 use crate::pairwise::skeletons::ranges::{self, Skipping, Sums};
-use crate::primitives::map;
 use crate::reduce::Reducer;
 use crate::spatial::tree::{Engine, Grown, Growth};
 use crate::storage::Storage;
@@ -28,7 +29,7 @@ const LEAVES_TO_A_BATCH: usize = 64;
 
 pub(super) struct Attempt<'a, E> {
     pub(super) engine: &'a E,
-    pub(super) problem: &'a Problem<'a, 'a>,
+    pub(super) problem: &'a Problem<'a>,
     pub(super) effort: Effort,
     pub(super) leaves: Leaves,
     /// The most targets in a batch.
@@ -82,12 +83,10 @@ impl<E: Engine> Attempt<'_, E> {
         let mut places = engine.invert(&order)?;
         places.set_shape(&targets.shape);
         let unsorted = |sorted: Storage, layout| {
-            problem.apply(map::identity(&layout)?, vec![gathered(Node::array(&sorted), &places)])
+            problem.stored(gathered(Node::array(&sorted), &places), &layout)
         };
-        Ok(Some(Outcome {
-            output: unsorted(sorted.output, problem.call.kernel.output())?,
-            tails: unsorted(sorted.tails, f32::__layout())?,
-        }))
+        let output = unsorted(sorted.output, problem.call.kernel.output())?;
+        Ok(Some(Outcome { output, tails: unsorted(sorted.tails, f32::__layout())? }))
     }
 
     /// The outcome in the targets' `order`.
@@ -96,11 +95,11 @@ impl<E: Engine> Attempt<'_, E> {
         let (layout, source_places) = (problem.call.kernel.output(), self.source_places(&sources)?);
         let mut output = Storage::allocate(&problem.device, &[len], layout.bytes())?;
         let mut tails = Storage::allocate(&problem.device, &[len], size_of::<f32>())?;
-        let numbers = |view: Node| problem.apply(map::identity(&u32::__layout())?, vec![view]);
+        let numbers = |view: Node| problem.stored(view, &u32::__layout());
         let batch_len = len.div_ceil(len.div_ceil(self.batch));
         for first in (0..len).step_by(batch_len) {
             let places = first..len.min(first + batch_len);
-            let indices = numbers(sliced(Node::array(order), &places))?;
+            let indices = numbers(Node::array(order).slice(vec![first], &[places.len()]))?;
             let own = |all| numbers(gathered(Node::array(all), &indices));
             let batch = Batch {
                 targets: gathered(problem.call.arguments[0].clone(), &indices),
@@ -118,7 +117,7 @@ impl<E: Engine> Attempt<'_, E> {
     }
 
     fn grow(&self, side: usize, items: &Node, growth: Growth) -> Result<Grown<E::Tree>> {
-        let places = self.problem.apply(self.problem.parts.locate[side], vec![items.clone()])?;
+        let places = self.problem.apply(self.problem.parts.locate[side], from_ref(items))?;
         let mut grown = self.engine.grow(&places, growth)?;
         if let Some(finer) = self.leaves.refit(growth, grown.proxies as f64 / items.len() as f64) {
             drop(grown);
@@ -144,7 +143,8 @@ impl<E: Engine> Attempt<'_, E> {
             return Ok(Sources { grown, records: None });
         };
         let arguments = [&[gathered(arguments[1].clone(), &grown.order)], &arguments[2..]].concat();
-        let mut records = problem.apply_with_room(record, arguments, grown.proxies)?;
+        let mut records =
+            problem.apply_in(&[grown.order.len() + grown.proxies], record, &arguments)?;
         if let Some(weights) = problem.parts.weights {
             engine.place_proxies(&grown.tree, &mut records)?;
             engine.spread(&grown.tree, &mut records, weights)?;
@@ -186,25 +186,22 @@ impl<E: Engine> Attempt<'_, E> {
             Some(records) => Node::array(records),
             None => gathered(arguments[1].clone(), &sources.grown.order),
         };
-        let sorted = vec![gathered(targets.clone(), &grown.order)];
-        let mut points = problem.apply_with_room(parts.locate[0], sorted, grown.proxies)?;
+        let sorted = [gathered(targets.clone(), &grown.order)];
+        let mut points =
+            problem.apply_in(&[targets.len() + grown.proxies], parts.locate[0], &sorted)?;
         engine.place_proxies(&grown.tree, &mut points)?;
         let job = problem.field(Node::array(&points), records.clone()).job(&Reducer::Sum.into())?;
         let skipping = (own_sources.as_ref())
             .map(|source_places| Skipping { target_order: &grown.order, source_places });
-        let on_trap = |trap: Trap| match TrapSite::numbered(&job.compiled.stages.traps, trap.site) {
-            Ok(site) => problem.explain_trap(
-                std::iter::once(&grown.order).chain(indices),
-                trap.target as usize,
-                site,
-            ),
+        let (sites, orders) = (&job.compiled.stages.traps, || once(&grown.order).chain(indices));
+        let on_trap = &|trap: Trap| match TrapSite::numbered(sites, trap.site) {
+            Ok(site) => problem.explain_trap(orders(), trap.target as usize, site),
             Err(unknown) => unknown,
         };
         let Sums { mut channels, mut is_skipped } =
-            ranges::sum(&job, &lists, skipping, &on_trap, exec)?;
-        drop(job);
+            ranges::sum(&Job { on_trap, ..job }, &lists, skipping, exec)?;
         if self.scales.is_empty() {
-            self.scales = self.scales_of(sliced(Node::array(&channels), &(0..points.len())))?;
+            self.scales = self.scales_of(Node::array(&channels).slice(vec![0], &[points.len()]))?;
         }
         let tails = engine.interpolate(&grown, &points, &mut channels, &self.scales)?;
         drop((lists, points));
@@ -219,10 +216,6 @@ impl<E: Engine> Attempt<'_, E> {
             arguments.extend([gathered(records, own_sources), Node::array(is_skipped)]);
             combine = parts.combine_without_self;
         }
-        Ok(Some(Outcome { output: problem.apply(combine, arguments)?, tails }))
+        Ok(Some(Outcome { output: problem.apply(combine, &arguments)?, tails }))
     }
-}
-
-fn sliced<'a>(whole: Node<'a>, part: &Range<usize>) -> Node<'a> {
-    whole.slice(vec![part.start], &[part.len()])
 }

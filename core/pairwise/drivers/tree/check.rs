@@ -11,7 +11,6 @@ use super::problem::{Problem, gathered};
 use super::rounding;
 use crate::exec::Executor;
 use crate::pairwise::domain::Domain;
-use crate::primitives::map;
 use crate::spatial::tree::{Engine, Odds, draw};
 use crate::storage::Storage;
 use crate::trace::Kernel;
@@ -50,10 +49,11 @@ pub(super) fn check(
     engine: &impl Engine,
     problem: &Problem,
     Outcome { output, tails }: &Outcome,
-    (tolerance, suspects): (f64, &[(u32, f64)]),
+    suspects: &[(u32, f64)],
     exec: Executor,
 ) -> Result<Check> {
-    let (kernel, layout) = (problem.call.kernel, problem.call.kernel.output());
+    let (kernel, tolerance) = (problem.call.kernel, problem.settings.tolerance);
+    let layout = kernel.output();
     let (fields, results) = (Fields::of(&layout)?, Node::array(output));
     let norms = fields.norms(&results)?;
     let picks = pick(engine, &fields.energies(&results, &norms)?, tails, suspects)?;
@@ -61,8 +61,7 @@ pub(super) fn check(
     let sampled: Vec<_> = picks.iter().map(|pick| pick.index).collect();
     let direct = sum_at(problem, kernel, &sampled, exec)?;
     let indices = problem.device.upload(&sampled)?;
-    let found =
-        problem.apply(map::identity(&layout)?, vec![gathered(results, indices.storage())])?;
+    let found = problem.stored(gathered(results, indices.storage()), &layout)?;
     let sample = Sample { picks, found: numbers(&found, &layout)?, direct };
 
     let whole = 0..layout.width();
@@ -117,14 +116,16 @@ fn pick(
     suspects: &[(u32, f64)],
 ) -> Result<Vec<Pick>> {
     let (totals, size) = (engine.totals(energies, tails)?, sample_size(tails.len()));
-    let share = |size: usize, total: f64| Some(size as f64 / total).filter(|x| x.is_finite());
+    let share =
+        |size, total: f64| Some(size as f64 / total).filter(|x| x.is_finite()).unwrap_or(0.0);
     let odds = Odds {
         uniform: (size / 2) as f64 / tails.len() as f64,
-        energy: share(size / 4, totals.energy).unwrap_or(0.0),
-        not_finite: share(NOT_FINITE, totals.not_finite).unwrap_or(0.0),
-        tail: share(size / 4, totals.tail).unwrap_or(0.0),
+        energy: share(size / 4, totals.energy),
+        not_finite: share(NOT_FINITE, totals.not_finite),
+        tail: share(size / 4, totals.tail),
+        expected: size + NOT_FINITE,
     };
-    let mut picks = [suspects, &engine.pick(energies, tails, &odds, size + NOT_FINITE)?].concat();
+    let mut picks = [suspects, &engine.pick(energies, tails, &odds)?].concat();
     picks.sort_by_key(|&(index, _)| index);
     picks.dedup_by_key(|&mut (index, _)| index);
     let pick = |(index, chance): (u32, f64)| Pick {
@@ -136,11 +137,10 @@ fn pick(
 }
 
 fn not_finite(problem: &Problem, target: u32, is_direct_finite: bool) -> Error {
-    let problem_text = match is_direct_finite {
-        true => {
-            "is finite, but the kernel is not at some points between the targets or the sources"
-        }
-        false => "is not finite, because of a source far from it",
+    let problem_text = if is_direct_finite {
+        "is finite, but the kernel is not at some points between the targets or the sources"
+    } else {
+        "is not finite, because of a source far from it"
     };
     let message = format!(
         "`tree` cannot sum `{}`: the direct sum for target {target} {problem_text}; the kernel must \

@@ -49,12 +49,8 @@ impl Fields {
     pub(super) fn norms(&self, items: &Node) -> Result<Vec<f64>> {
         let layout = self.squares.output();
         let sums = |scales: &[f64]| {
-            let sums = sum_of(
-                scaled(self.squares, items, scales),
-                &layout,
-                FloatMode::Fast,
-                Executor::QUIET,
-            )?;
+            let squares = scaled(self.squares, items, scales);
+            let sums = sum_of(squares, &layout, FloatMode::Fast, Executor::QUIET)?;
             Ok(numbers(&sums, &layout)?.concat())
         };
         let plain: Vec<f64> = sums(&vec![1.0; self.all.len()])?;

@@ -27,7 +27,7 @@ use crate::reduce::{Reducer, Request};
 use crate::spatial::tree::{cpu, gpu};
 use crate::storage::Storage;
 use crate::view::Node;
-use crate::{Device, Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// Items are numbered in 32 bits, and so are their proxies.
 const MOST_ITEMS: usize = (1 << 30) - 1;
@@ -68,52 +68,47 @@ impl Settings {
         request: &Request,
         exec: Executor,
     ) -> Result<(Storage, Hook<Report>)> {
-        self.with_problem(call, request, exec, |problem| {
-            let (space, device) = (problem.parts.space, &problem.device);
-            let mut report = Hook::<Report>::NONE;
-            report.record(|report| report.has_source_proxies = problem.parts.weights.is_some());
-            let [targets, sources] = problem.sizes();
-            let has_pairs = targets > 0 && sources > usize::from(call.skip_self);
-            let output = if !(has_pairs && (self.is_forced() || problem.may_gain())) {
-                // The same input is refused at any size.
-                problem.check_positions()?;
-                problem.solve_directly(exec, 0.0, &mut report)
-            } else if device.is_gpu() {
-                problem.solve(&gpu::Card::new(device, space, exec)?, self, exec, &mut report)
-            } else {
-                problem.solve(&cpu::Host { space, exec }, self, exec, &mut report)
-            };
-            Ok((output?, report))
-        })
+        let problem = self.problem(call, request, exec)?;
+        let (space, device) = (problem.parts.space, &problem.device);
+        let mut report = Hook::<Report>::NONE;
+        report.record(|report| report.has_source_proxies = problem.parts.weights.is_some());
+        let [targets, sources] = problem.sizes();
+        let has_pairs = targets > 0 && sources > usize::from(call.skip_self);
+        let output = if !(has_pairs && (self.is_forced() || problem.may_gain())) {
+            // The same input is refused at any size.
+            problem.check_positions()?;
+            problem.solve_directly(0.0, &mut report)
+        } else if device.is_gpu() {
+            problem.solve(&gpu::Card::new(device, space, exec)?, &mut report)
+        } else {
+            problem.solve(&cpu::Host { space, exec }, &mut report)
+        };
+        Ok((output?, report))
     }
 
     /// The kernels that do the work of a tree, whether or not these sizes would take one.
     pub(super) fn cuda_source(self, call: &Op, request: &Request) -> Result<String> {
-        self.with_problem(call, request, Executor::QUIET, |problem| {
-            let empty = Storage::allocate(&problem.device, &[0], 0)?;
-            let records = match problem.parts.record {
-                Some(_) => Node::array(&empty),
-                None => problem::gathered(call.arguments[1].clone(), &empty),
-            };
-            let job = problem.field(Node::array(&empty), records).job(request)?;
-            ranges::cuda_source(&job, problem.parts.space, call.skip_self)
-        })
+        let problem = self.problem(call, request, Executor::QUIET)?;
+        let empty = Storage::allocate(&problem.device, &[0], 0)?;
+        let records = match problem.parts.record {
+            Some(_) => Node::array(&empty),
+            None => problem::gathered(call.arguments[1].clone(), &empty),
+        };
+        let job = problem.field(Node::array(&empty), records).job(request)?;
+        ranges::cuda_source(&job, problem.parts.space, call.skip_self)
     }
 
     /// Checks the call.
-    fn with_problem<T>(
+    fn problem<'a>(
         self,
-        call: &Op,
+        call: &'a Op,
         request: &Request,
-        exec: Executor,
-        work: impl FnOnce(&Problem) -> Result<T>,
-    ) -> Result<T> {
+        exec: Executor<'a>,
+    ) -> Result<Problem<'a>> {
         let (name, tolerance) = (call.kernel.name(), self.tolerance);
         let refuse = |problem: &str| {
-            Err(Error::new(
-                ErrorKind::Unsupported,
-                format!("`tree` cannot sum `{name}`: {problem}"),
-            ))
+            let message = format!("`tree` cannot sum `{name}`: {problem}");
+            Err(Error::new(ErrorKind::Unsupported, message))
         };
         if request.reducer != Reducer::Sum {
             return refuse("it serves `sum` and no other reduction");
@@ -131,10 +126,9 @@ impl Settings {
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
         let job = call.job(request)?;
-        let (device, mode): (Device, _) =
-            (job.inputs.device().clone(), job.compiled.signature.mode);
+        let (device, mode) = (job.device().clone(), job.compiled.signature.mode);
         let parts = Parts::of(call.kernel, call.is_transposed)?;
-        let problem = Problem { call, parts, device, mode, exec };
+        let problem = Problem { call, settings: self, parts, device, mode, exec };
 
         let scalar = problem.precision();
         let (least, remedy) =
@@ -147,6 +141,6 @@ impl Settings {
             );
             return Err(Error::new(ErrorKind::Inaccurate, message));
         }
-        work(&problem)
+        Ok(problem)
     }
 }

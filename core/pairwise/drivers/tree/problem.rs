@@ -1,7 +1,9 @@
 //! A checked call of a tree, and the ways to run its parts and the direct sum on its arguments.
 
 use std::panic::Location;
+use std::slice;
 
+use super::Settings;
 use super::parts::Parts;
 use crate::element::Layout;
 use crate::exec::Executor;
@@ -19,16 +21,17 @@ use crate::{Device, Error, ErrorKind, Result};
 /// With fewer items than this on both sides together, a tree's scratch is too small to matter.
 const FEW_ITEMS: usize = 1 << 21;
 
-pub(super) struct Problem<'p, 'a> {
-    pub(super) call: &'p Op<'a>,
-    pub(super) parts: &'p Parts,
+pub(super) struct Problem<'a> {
+    pub(super) call: &'a Op<'a>,
+    pub(super) settings: Settings,
+    pub(super) parts: &'static Parts,
     pub(super) device: Device,
     pub(super) mode: FloatMode,
     /// Each step of a tree begins or ends by applying a part, which polls this.
-    pub(super) exec: Executor<'p>,
+    pub(super) exec: Executor<'a>,
 }
 
-impl<'a> Problem<'_, 'a> {
+impl Problem<'_> {
     /// The number of targets and of sources.
     pub(super) fn sizes(&self) -> [usize; 2] {
         [0, 1].map(|side| self.call.arguments[side].len())
@@ -37,14 +40,11 @@ impl<'a> Problem<'_, 'a> {
     /// Whether every position is finite.
     pub(super) fn check_positions(&self) -> Result<()> {
         let mut sides = self.parts.locate.iter().zip(&self.call.arguments);
-        sides.try_for_each(|(&locate, side)| self.apply(locate, vec![side.clone()]).map(drop))
+        sides.try_for_each(|(&locate, side)| self.apply(locate, slice::from_ref(side)).map(drop))
     }
 
     /// The call whose pairs the lists hold.
-    pub(super) fn field<'b>(&self, points: Node<'b>, records: Node<'b>) -> Op<'b>
-    where
-        'a: 'b,
-    {
+    pub(super) fn field<'b>(&'b self, points: Node<'b>, records: Node<'b>) -> Op<'b> {
         let (sides, later) = self.call.arguments.split_at(2);
         let mut arguments = [&[points, records], later].concat();
         if self.parts.traps {
@@ -54,25 +54,25 @@ impl<'a> Problem<'_, 'a> {
     }
 
     /// A part, for each item of its first argument.
-    pub(super) fn apply(&self, part: Kernel, arguments: Vec<Node>) -> Result<Storage> {
-        let shape = arguments[0].shape.clone();
-        self.apply_in(&shape, part, arguments)
+    pub(super) fn apply(&self, part: Kernel, arguments: &[Node]) -> Result<Storage> {
+        self.apply_in(&arguments[0].shape, part, arguments)
     }
 
-    /// The same in one axis, with room for `more` items after those.
-    pub(super) fn apply_with_room(
+    /// The items of a view, which have this `layout`, as an array.
+    pub(super) fn stored(&self, view: Node, layout: &Layout) -> Result<Storage> {
+        self.apply(map::identity(layout)?, &[view])
+    }
+
+    /// A part, for the first items of an array of this `shape`.
+    pub(super) fn apply_in(
         &self,
+        shape: &[usize],
         part: Kernel,
-        arguments: Vec<Node>,
-        more: usize,
+        arguments: &[Node],
     ) -> Result<Storage> {
-        self.apply_in(&[arguments[0].len() + more], part, arguments)
-    }
-
-    fn apply_in(&self, shape: &[usize], part: Kernel, arguments: Vec<Node>) -> Result<Storage> {
         self.exec.poll()?;
         let mut output = Storage::allocate(&self.device, shape, part.output().bytes())?;
-        map::apply_into(part, self.mode, &arguments, &mut output).map(|()| output)
+        map::apply_into(part, self.mode, arguments, &mut output).map(|()| output)
     }
 
     /// The user's own kernel, summed directly over some of the pairs.

@@ -1,10 +1,10 @@
 //! Chooses between the tree and the direct sum, and tightens the tree until its error passes.
 
+use super::Report;
 use super::attempt::Attempt;
 use super::check::{check, sample_size};
 use super::effort::{Effort, History, Leaves, Next};
 use super::problem::Problem;
-use super::{Report, Settings};
 use crate::exec::Executor;
 use crate::hook::Hook;
 use crate::ir::Scalar;
@@ -26,21 +26,13 @@ const BYTES_TO_A_TARGET: usize = 64;
 /// What a pair in a list costs, in pairs of the direct sum.
 const PAIR_COST: f64 = 1.4;
 
-/// What a tree costs beside its pairs, in pairs of the direct sum.
-struct Overhead {
-    fixed: f64,
-    per_item: f64,
-}
-
-impl Problem<'_, '_> {
+impl Problem<'_> {
+    /// What a tree costs beside its pairs, in pairs of the direct sum.
     fn overhead(&self) -> f64 {
-        let Overhead { fixed, per_item } = match self.device.is_gpu() {
-            false => Overhead { fixed: 1e6, per_item: 500.0 },
+        let (fixed, per_item) = match self.device.is_gpu() {
+            false => (1e6, 500.0),
             // Some hundred launches that the host waits for, while the card could be summing.
-            true => Overhead {
-                fixed: 4e7 * f64::from(self.device.limits().processors),
-                per_item: 1000.0,
-            },
+            true => (4e7 * f64::from(self.device.limits().processors), 1000.0),
         };
         let [targets, sources] = self.sizes();
         fixed + per_item * (targets + sources) as f64 + (sample_size(targets) * sources) as f64
@@ -55,17 +47,17 @@ impl Problem<'_, '_> {
         1.5 * self.overhead() < self.direct_pairs()
     }
 
-    fn leaves(&self, settings: Settings) -> Leaves {
+    fn leaves(&self) -> Leaves {
         Leaves {
             dimensions: self.parts.space.dimensions,
             has_source_proxies: self.parts.weights.is_some(),
             has_extent: self.parts.has_extent,
-            block: if settings.is_forced() { 16 } else { 64 },
+            block: if self.settings.is_forced() { 16 } else { 64 },
         }
     }
 
     /// The most targets whose trees are held at once.
-    fn batch(&self, settings: Settings) -> usize {
+    fn batch(&self) -> usize {
         let (parts, parameters) = (self.parts, self.call.kernel.parameters());
         let bytes = |side: usize| self.sizes()[side] * parameters[side].layout.bytes();
         // There are up to one and a half proxies to a target.
@@ -73,51 +65,39 @@ impl Problem<'_, '_> {
         let each = BYTES_TO_A_TARGET + floats * parts.space.real.bytes();
         // Both sides may be one array, and the sources' records take most of what that allows.
         let fitting = (SCRATCH_BYTES + bytes(0).max(bytes(1)) / 2) / each;
-        if settings.is_forced() { (self.sizes()[0] / 3).max(4096) } else { fitting }
+        if self.settings.is_forced() { (self.sizes()[0] / 3).max(4096) } else { fitting }
     }
 
     /// The sum over all pairs, which reports the progress from `done` on.
-    pub(super) fn solve_directly(
-        &self,
-        exec: Executor,
-        done: f64,
-        report: &mut Hook<Report>,
-    ) -> Result<Storage> {
+    pub(super) fn solve_directly(&self, done: f64, report: &mut Hook<Report>) -> Result<Storage> {
         report.record(|report| {
             report.evaluations = report.evaluations.saturating_add(self.direct_pairs() as u64);
             report.is_direct = true;
         });
-        self.direct(Domain::All, exec.within(done..1.0))
+        self.direct(Domain::All, self.exec.within(done..1.0))
     }
 
-    pub(super) fn solve(
-        &self,
-        engine: &impl Engine,
-        settings: Settings,
-        exec: Executor,
-        report: &mut Hook<Report>,
-    ) -> Result<Storage> {
+    pub(super) fn solve(&self, engine: &impl Engine, report: &mut Hook<Report>) -> Result<Storage> {
         // The tree checks each target's own data against no real source, so this does.
         if self.parts.traps {
             self.direct(Domain::FirstSources, Executor::QUIET)?;
         }
         // The worst field decides how hard to try. The call fails only if the result as a whole cannot
         // be interpolated, since a user cannot always leave a field out, as of a gradient.
-        let tolerance = settings.tolerance;
+        let (tolerance, exec) = (self.settings.tolerance, self.exec);
         let [mut history, mut overall] = [(); 2].map(|()| History::new(tolerance, self.rounding()));
         let mut is_overall_stalled = false;
         let (mut effort, mut done, mut suspects) = (Effort::first(tolerance), 0.0, Vec::new());
         loop {
-            let is_free = settings.is_forced() && !history.is_stalled();
-            let most_pairs = (self.direct_pairs() * history.worth().min(overall.worth())
-                - self.overhead())
-                / PAIR_COST;
+            let is_free = self.settings.is_forced() && !history.is_stalled();
+            let worth = self.direct_pairs() * history.worth().min(overall.worth());
+            let most_pairs = (worth - self.overhead()) / PAIR_COST;
             let mut attempt = Attempt {
                 engine,
                 problem: self,
                 effort,
-                leaves: self.leaves(settings),
-                batch: self.batch(settings),
+                leaves: self.leaves(),
+                batch: self.batch(),
                 most_pairs: if is_free { f64::INFINITY } else { most_pairs },
                 pairs: 0,
                 scales: Vec::new(),
@@ -129,19 +109,16 @@ impl Problem<'_, '_> {
             report.record(|report| report.evaluations += pairs);
             let Some(outcome) = outcome else {
                 if is_overall_stalled {
-                    return Err(self.stalled(tolerance, overall.least_error()));
+                    return Err(self.stalled(overall.least_error()));
                 }
-                return self.solve_directly(exec, if pairs == 0 { done } else { end }, report);
+                return self.solve_directly(if pairs == 0 { done } else { end }, report);
             };
-            let check =
-                check(engine, self, &outcome, (tolerance, &suspects), exec.within(summed..end))?;
+            let check = check(engine, self, &outcome, &suspects, exec.within(summed..end))?;
             let (error, samples) = (check.error, check.sampled.len());
-            crate::explain::schedule(
-                self.call.kernel.name(),
-                format_args!(
-                    "a tree of {pairs} pairs, with an error of {error:.1e} at {samples} targets"
-                ),
+            let how = format_args!(
+                "a tree of {pairs} pairs, with an error of {error:.1e} at {samples} targets"
             );
+            crate::explain::schedule(self.call.kernel.name(), how);
             report.record(|report| {
                 report.attempts += 1;
                 report.evaluations += (check.sampled.len() * self.sizes()[1]) as u64;
@@ -156,7 +133,7 @@ impl Problem<'_, '_> {
                 Next::Accept => return exec.finish().map(|()| outcome.output),
                 Next::Tighten(next) => effort = next,
                 Next::GiveUp if is_overall_stalled => {
-                    return Err(self.stalled(tolerance, overall.least_error()));
+                    return Err(self.stalled(overall.least_error()));
                 }
                 Next::GiveUp => {
                     log::warn!(
@@ -166,7 +143,7 @@ impl Problem<'_, '_> {
                         self.call.kernel
                     );
                     drop(outcome);
-                    return self.solve_directly(exec, end, report);
+                    return self.solve_directly(end, report);
                 }
             }
         }
@@ -175,11 +152,8 @@ impl Problem<'_, '_> {
     /// The narrowest float of the output.
     pub(super) fn precision(&self) -> Scalar {
         let planes = self.call.kernel.output().planes();
-        if planes.iter().any(|plane| plane.scalar == Scalar::F32) {
-            Scalar::F32
-        } else {
-            Scalar::F64
-        }
+        let has_single = planes.iter().any(|plane| plane.scalar == Scalar::F32);
+        if has_single { Scalar::F32 } else { Scalar::F64 }
     }
 
     fn is_single(&self) -> bool {
@@ -191,7 +165,8 @@ impl Problem<'_, '_> {
         100.0 * if self.is_single() { f32::EPSILON.into() } else { f64::EPSILON }
     }
 
-    fn stalled(&self, tolerance: f64, error: f64) -> Error {
+    fn stalled(&self, error: f64) -> Error {
+        let (name, tolerance) = (self.call.kernel.name(), self.settings.tolerance);
         let (scalar, remedy) = match self.is_single() {
             true => ("f32", "use `f64` or a larger tolerance"),
             false => ("f64", "use a larger tolerance"),
@@ -210,9 +185,8 @@ impl Problem<'_, '_> {
             );
         }
         let message = format!(
-            "the tree cannot keep `{}` safely under the tolerance {tolerance:e}. Its error stays \
-             at {error:.1e} as the degree rises, so {cause}",
-            self.call.kernel.name()
+            "the tree cannot keep `{name}` safely under the tolerance {tolerance:e}. Its error stays \
+             at {error:.1e} as the degree rises, so {cause}"
         );
         Error::new(ErrorKind::Inaccurate, message)
     }

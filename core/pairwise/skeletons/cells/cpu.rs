@@ -1,14 +1,12 @@
 //! Builds cell lists on the host, and loops over them with a target in each lane.
 
-use std::ops::ControlFlow;
-
 use super::locate::Locator;
 use crate::Result;
 use crate::cpu::{Machine, Program, Slot, first_lanes};
-use crate::exec::{Executor, Pace, Plan, Workers};
+use crate::exec::{Executor, Pace, Plan};
+use crate::loops::Job;
 use crate::loops::cpu::programs::{Lanes, Programs};
-use crate::loops::cpu::segments::Worker;
-use crate::loops::{Job, OnTrap};
+use crate::loops::cpu::worker::Worker;
 use crate::memo::{id, memo};
 use crate::spatial::cells::{Grid, HostCellList};
 use crate::storage::{Storage, host};
@@ -29,10 +27,10 @@ struct Locating {
 
 impl Locating {
     fn new(job: &Job) -> Result<Self> {
-        let (mut programs, locators) =
-            (Programs::new(&job.compiled.stages, Lanes::Both)?, Locator::of_sides(job)?);
-        let located =
-            programs.frame.varying_like(&locators[0].function, &locators[0].function.results);
+        let mut programs = Programs::new(&job.compiled.stages, Lanes::Both)?;
+        let locators = Locator::of_sides(job)?;
+        let function = &locators[0].function;
+        let located = programs.frame.varying_like(function, &function.results);
         let parameters = [&[programs.target_index], &programs.arguments[..]].concat();
         let [targets, sources] = locators.map(|locator| {
             let program = programs.frame.compile(&locator.function, &parameters, &located);
@@ -70,36 +68,31 @@ impl Locating {
 }
 
 /// Sorts the sources, and then runs the loop.
-pub(super) fn run(
-    job: &Job,
-    grid: Grid,
-    output: &mut Storage,
-    on_trap: OnTrap,
-    exec: Executor,
-) -> Result<()> {
+pub(super) fn run(job: &Job, grid: Grid, output: &mut Storage, exec: Executor) -> Result<()> {
     let locating = memo(id(job.compiled), |_| Locating::new(job))?;
     let (programs, lanes) = (&locating.programs, locating.programs.frame.lanes());
     let (mut items, counts) = programs.output(output);
-    let make = move || Worker::new(programs, &job.inputs, job.skip_self, counts);
-    let mut workers = Workers::new(TARGET_COST * job.targets as u64, programs.frame.bytes(), make);
+    let cost = TARGET_COST * job.targets as u64;
+    let mut workers = Worker::for_call(programs, &job.inputs, job.skip_self, counts, cost);
     let mut locate = |side| locating.locate(&mut workers.first().machine, job, side, exec);
     let (targets, cells) = (locate(0)?, HostCellList::new(grid, locate(1)?, exec)?);
+    let (len, skip_self) = (job.targets, job.skip_self);
     let list = |target: usize| {
         let sources = cells.near(targets[target]).map(|source| source as usize);
-        let others = sources.filter(move |&source| !job.skip_self || source != target);
+        let others = sources.filter(move |&source| !skip_self || source != target);
         (target, others.map(|source| (source, true)))
     };
     let pace = Pace { first: 0, least: workers.size() as u64 };
-    exec.run(Plan::tasks(job.device(), job.targets.div_ceil(lanes) as u64, pace, |slice, exec| {
+    exec.run(Plan::tasks(job.device(), len.div_ceil(lanes) as u64, pace, |slice, exec| {
         let tasks = (slice.start as usize..slice.end as usize)
             .map(|block| (block * lanes, items.take(lanes)));
         let trap = workers.run_polling(tasks, exec, |worker, (first, mut items)| {
-            worker.finish_lanes(
-                (first..job.targets.min(first + lanes)).map(list).collect(),
-                &mut items,
-            )
+            let block = first..len.min(first + lanes);
+            let trap = worker.reduce_lanes(block.clone().map(list).collect());
+            worker.finish_targets(block.len(), &mut items);
+            trap
         })?;
         // Slices go by target, so the first with a trap has the lowest.
-        trap.map_or(Ok(ControlFlow::Continue(())), |trap| Err(on_trap(trap)))
+        job.end_slice(trap)
     }))
 }

@@ -8,9 +8,9 @@ use crate::cuda::template::text;
 use crate::cuda::writer::{Struct, Writer};
 use crate::cuda::{Memory, WARP, template};
 use crate::exec::{Bound, Code, Executor, FirstUnit, Launch, Pace, Plan, Source, kernel_args};
+use crate::loops::Job;
 use crate::loops::source::{self, Stage, Template};
 use crate::loops::stages::Trap;
-use crate::loops::{Job, OnTrap};
 use crate::memo::{id, memo};
 use crate::primitives::sort;
 use crate::reduce::RUN;
@@ -101,8 +101,7 @@ impl LoopHoles {
     fn of(job: &Job) -> Result<Self> {
         let stage = &job.compiled.stages.source;
         let members = stage.results.iter().map(|&value| stage.scalar(value));
-        let source_bytes = Struct::size(members.clone(), job.compiled.workload.source_alignment);
-        let padding = Struct::padding(members, source_bytes);
+        let source_bytes = job.compiled.workload.source_bytes;
         // Eight blocks should fit a processor.
         let fitting = job.limits().shared_per_processor as usize / (8 * THREADS * size_of::<u32>());
         Ok(Self {
@@ -113,7 +112,7 @@ impl LoopHoles {
             queue: (fitting / SIEVED * SIEVED).clamp(2 * SIEVED, LONGEST_QUEUE),
             sieved: SIEVED,
             source_bytes,
-            padding,
+            padding: Struct::padding(members, source_bytes),
             skip_self: job.skip_self,
         })
     }
@@ -136,29 +135,14 @@ fn locate_source(sides: &[Locator; 2]) -> Result<String> {
     let parameters = [vec!["index".to_owned()], arguments].concat();
     let [target, source] =
         sides.each_ref().map(|side| writer.body(&side.function, &parameters).returning());
-    let holes = LocateHoles {
-        prelude: writer.prelude(),
-        inputs,
-        grid: Grid::source()?,
-        sides: Sides::members(),
-        target,
-        source,
-    };
-    template::render(LOCATE, &holes)
+    let (prelude, grid, sides) = (writer.prelude(), Grid::source()?, Sides::members());
+    template::render(LOCATE, &LocateHoles { prelude, inputs, grid, sides, target, source })
 }
 
 /// Sorts the items, and then runs the loop.
-pub(super) fn run(
-    job: &Job,
-    grid: Grid,
-    output: &mut Storage,
-    on_trap: OnTrap,
-    exec: Executor,
-) -> Result<()> {
-    let (device, holes, inputs) =
-        (job.device(), LoopHoles::of(job)?, Bound::new(output, &job.inputs));
-    let (source_bytes, code) =
-        (holes.source_bytes, source::load(job, LOOP, holes, &["arrange", "near"])?);
+pub(super) fn run(job: &Job, grid: Grid, output: &mut Storage, exec: Executor) -> Result<()> {
+    let (device, inputs) = (job.device(), Bound::new(output, &job.inputs));
+    let code = source::load(job, LOOP, LoopHoles::of(job)?, &["arrange", "near"])?;
     let faults = &device.scratch_of(&[u64::MAX; 5])?;
     let cells = locate(job, grid, (faults, inputs), exec)?;
 
@@ -179,7 +163,7 @@ pub(super) fn run(
         rows: &cells.rows,
         starts: plan.scratch((slots + 1) * size_of::<u32>())?,
         labels: plan.scratch(sources * LABEL_BYTES)?,
-        sources: plan.scratch(sources * source_bytes)?,
+        sources: plan.scratch(sources * job.compiled.workload.source_bytes)?,
         faults,
         grid,
         inputs,
@@ -192,7 +176,7 @@ pub(super) fn run(
     if job.compiled.workload.traps {
         plan.then(|exec| match read(faults, exec)? {
             [_, _, Some((target, source)), Some((_, site)), _] => {
-                Err(on_trap(Trap { target: target.into(), source: source.into(), site }))
+                Err((job.on_trap)(Trap { target: target.into(), source: source.into(), site }))
             }
             _ => Ok(()),
         });

@@ -7,7 +7,7 @@ mod locate;
 
 use crate::exec::Plan;
 use crate::loops::near::Near;
-use crate::loops::{Job, OnTrap, Skeleton};
+use crate::loops::{Job, Skeleton};
 use crate::spatial::cells::Grid;
 use crate::storage::Storage;
 use crate::{Error, ErrorKind, Result};
@@ -20,12 +20,7 @@ impl Skeleton for Near {
         gpu::cuda_source(job)
     }
 
-    fn plan<'a>(
-        &self,
-        job: &'a Job,
-        output: &'a mut Storage,
-        on_trap: OnTrap<'a>,
-    ) -> Result<Plan<'a>> {
+    fn plan<'a>(&self, job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a>> {
         let (name, targets, sources) = (job.name(), job.targets, job.sources);
         if targets.max(sources) > MOST_ITEMS {
             let message = format!(
@@ -37,6 +32,6 @@ impl Skeleton for Near {
         let space = job.compiled.signature.near.space()?;
         let grid = Grid::new(&self.geometry(space)?, space, sources);
         let run = if job.device().is_gpu() { gpu::run } else { cpu::run };
-        Ok(Plan::host(job.device(), move |exec| run(job, grid, output, on_trap, exec)))
+        Ok(Plan::host(job.device(), move |exec| run(job, grid, output, exec)))
     }
 }

@@ -1,16 +1,16 @@
 //! Shares lists out to the CPU's threads. The cuts follow from the kernel and the offsets alone, so
 //! the result does too.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use crate::Result;
 use crate::cpu::PlanesMut;
 use crate::exec::{Pace, Plan, Workers};
 use crate::ir::Constant;
+use crate::loops::Job;
 use crate::loops::cpu::programs::{Lanes, Programs};
-use crate::loops::cpu::segments::Worker;
+use crate::loops::cpu::worker::Worker;
 use crate::loops::stages::Trap;
-use crate::loops::{Job, OnTrap};
 use crate::memo::{id, memo};
 use crate::spatial::lists::Cuts;
 use crate::storage::{Storage, host};
@@ -41,12 +41,7 @@ impl Task {
     }
 }
 
-pub(super) fn plan<'a>(
-    cuts: &'a Cuts,
-    job: &'a Job,
-    output: &'a mut Storage,
-    on_trap: OnTrap<'a>,
-) -> Result<Plan<'a>> {
+pub(super) fn plan<'a>(cuts: &'a Cuts, job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a>> {
     let programs = memo(id(job.compiled), |_| Programs::new(&job.compiled.stages, Lanes::Both))?;
     let (lanes, tile_cost) =
         (programs.frame.lanes() as u64, programs.costs.tile.saturating_add(programs.costs.pair));
@@ -55,16 +50,14 @@ pub(super) fn plan<'a>(
         tasks(cuts, ((TASK_COST / tile_cost).max(tiles / MOST_TASKS).max(4) * lanes) as usize)?;
 
     let ((mut unwritten, counts), mut merged) = (programs.output(output), None);
-    let make = move || Worker::new(programs, &job.inputs, job.skip_self, counts);
     let cost = tile_cost.saturating_mul(tiles + job.targets as u64 / lanes);
-    let mut workers = Workers::new(cost, programs.frame.bytes(), make);
+    let mut workers = Worker::for_call(programs, &job.inputs, job.skip_self, counts, cost);
     let pace = Pace { first: 4 * workers.size() as u64, least: workers.size() as u64 };
     Ok(Plan::tasks(job.device(), tasks.len() as u64, pace, move |slice, _| {
         // Tasks go by target and then by source, so the first wave with a trap has the lowest.
         let mut waves = tasks[slice.start as usize..slice.end as usize].chunks(WINDOW);
-        let trap =
-            waves.find_map(|wave| run_wave(&mut workers, cuts, wave, &mut unwritten, &mut merged));
-        trap.map_or(Ok(ControlFlow::Continue(())), |trap| Err(on_trap(trap)))
+        let run = |wave| run_wave(&mut workers, cuts, wave, &mut unwritten, &mut merged);
+        job.end_slice(waves.find_map(run))
     }))
 }
 

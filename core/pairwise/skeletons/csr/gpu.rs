@@ -7,9 +7,9 @@ use crate::cuda::template::text;
 use crate::cuda::writer::Struct;
 use crate::cuda::{Limits, Memory};
 use crate::exec::{Bound, EndUnit, FirstUnit, Launch, Pace, Plan, kernel_args};
+use crate::loops::Job;
 use crate::loops::source::{self, Stage, Template};
 use crate::loops::stages::Trap;
-use crate::loops::{Job, OnTrap};
 use crate::reduce::RUN;
 use crate::spatial::lists::Cuts;
 use crate::storage::Storage;
@@ -76,37 +76,19 @@ pub(super) fn cuda_source(job: &Job) -> Result<String> {
     source::write(job.compiled, TEMPLATE, &Holes::of(job))
 }
 
-pub(super) fn plan<'a>(
-    cuts: &'a Cuts,
-    job: &'a Job,
-    output: &Storage,
-    on_trap: OnTrap<'a>,
-) -> Result<Plan<'a>> {
-    let (code, workload) =
-        (source::load(job, TEMPLATE, Holes::of(job), &["lists", "merge"])?, &job.compiled.workload);
+pub(super) fn plan<'a>(cuts: &'a Cuts, job: &'a Job, output: &Storage) -> Result<Plan<'a>> {
+    let code = source::load(job, TEMPLATE, Holes::of(job), &["lists", "merge"])?;
+    let workload = &job.compiled.workload;
     let deal = Deal::get(job.device(), cuts, workload.state_bytes)?;
     job.explain(format_args!("lists dealt out to {} warps", deal.task_count));
-    let (seconds, fills_gpu) =
-        ((!workload.is_guess).then(|| seconds(cuts, job)), 8 * job.limits().processors);
-    let mut plan = Plan::new(
-        job.device(),
-        Pace::of(deal.task_count.div_ceil(WARPS), seconds, fills_gpu.into()),
-    );
-    let (partials, trap) =
-        (plan.scratch(deal.partial_count * workload.state_bytes)?, plan.trap_word(workload.traps)?);
-    let ([tasks, pieces, pairs_before, merges], inputs) =
-        (&deal.tables, Bound::new(output, &job.inputs));
-    let call = Call {
-        first: FirstUnit,
-        end: EndUnit,
-        tasks,
-        pieces,
-        pairs_before,
-        merges,
-        partials,
-        trap,
-        inputs,
-    };
+    let seconds = (!workload.is_guess).then(|| seconds(cuts, job));
+    let fills_gpu = 8 * job.limits().processors;
+    let pace = Pace::of(deal.task_count.div_ceil(WARPS), seconds, fills_gpu.into());
+    let mut plan = Plan::new(job.device(), pace);
+    let partials = plan.scratch(deal.partial_count * workload.state_bytes)?;
+    let (trap, inputs) = (plan.trap_word(workload.traps)?, Bound::new(output, &job.inputs));
+    let (first, end, [tasks, pieces, pairs_before, merges]) = (FirstUnit, EndUnit, &deal.tables);
+    let call = Call { first, end, tasks, pieces, pairs_before, merges, partials, trap, inputs };
     let launch =
         |entry, warps| Launch::new(code.entry(entry), 0, THREADS, &call).over(warps, WARPS);
     plan.launch_in_slices(launch("lists", 0..deal.task_count));
@@ -114,7 +96,7 @@ pub(super) fn plan<'a>(
         deal.rounds.iter().for_each(|round| plan.launch(launch("merge", round.clone())));
     }
     plan.check_trap(move |before, site| match cuts.pair(before) {
-        Some((target, source)) => on_trap(Trap { target, source, site }),
+        Some((target, source)) => (job.on_trap)(Trap { target, source, site }),
         None => Error::internal("a trap lies past the last list"),
     });
     Ok(plan)

@@ -7,7 +7,7 @@ mod tables;
 
 use crate::Result;
 use crate::exec::Plan;
-use crate::loops::{Job, OnTrap, Skeleton};
+use crate::loops::{Job, Skeleton};
 use crate::spatial::lists::Cuts;
 use crate::storage::Storage;
 
@@ -16,16 +16,11 @@ impl Skeleton for Cuts {
         gpu::cuda_source(job)
     }
 
-    fn plan<'a>(
-        &'a self,
-        job: &'a Job,
-        output: &'a mut Storage,
-        on_trap: OnTrap<'a>,
-    ) -> Result<Plan<'a>> {
+    fn plan<'a>(&'a self, job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a>> {
         if job.device().is_gpu() {
-            gpu::plan(self, job, output, on_trap)
+            gpu::plan(self, job, output)
         } else {
-            cpu::plan(self, job, output, on_trap)
+            cpu::plan(self, job, output)
         }
     }
 }

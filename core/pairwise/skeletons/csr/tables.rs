@@ -67,27 +67,25 @@ impl Deal {
     /// That for states of this size. It is made on first use, and then kept with the lists.
     pub(super) fn get(device: &Device, cuts: &Cuts, state_bytes: usize) -> Result<Arc<Self>> {
         let longest = longest_piece(cuts.pairs(), state_bytes);
-        cuts.kept(
-            |known: &Self| known.longest == longest && known.device == *device,
-            || {
-                let Tables { tasks, pieces, pairs_before, merges, partials } =
-                    Tables::new(cuts, longest)?;
-                let [early, late] = merges.each_ref().map(|round| round.len() as u64);
-                Ok(Self {
-                    device: device.clone(),
-                    longest,
-                    task_count: tasks.len() as u64,
-                    rounds: [0..early, early..early + late],
-                    partial_count: partials,
-                    tables: [
-                        device.scratch_of(&tasks)?,
-                        device.scratch_of(&pieces)?,
-                        device.scratch_of(&pairs_before)?,
-                        device.scratch_of(&merges.concat())?,
-                    ],
-                })
-            },
-        )
+        let fits = |known: &Self| known.longest == longest && known.device == *device;
+        cuts.kept(fits, || {
+            let Tables { tasks, pieces, pairs_before, merges, partials } =
+                Tables::new(cuts, longest)?;
+            let [early, late] = merges.each_ref().map(|round| round.len() as u64);
+            Ok(Self {
+                device: device.clone(),
+                longest,
+                task_count: tasks.len() as u64,
+                rounds: [0..early, early..early + late],
+                partial_count: partials,
+                tables: [
+                    device.scratch_of(&tasks)?,
+                    device.scratch_of(&pieces)?,
+                    device.scratch_of(&pairs_before)?,
+                    device.scratch_of(&merges.concat())?,
+                ],
+            })
+        })
     }
 }
 
@@ -119,13 +117,8 @@ impl Tables {
         let (mut window, mut pairs_before) = (Vec::new(), 0);
         for (target, list) in cuts.lists_from(0) {
             if list.len() <= longest {
-                window.push(Piece {
-                    target,
-                    start: list.start,
-                    len: list.len(),
-                    partial: WHOLE,
-                    pairs_before,
-                });
+                let (start, len) = (list.start, list.len());
+                window.push(Piece { target, start, len, partial: WHOLE, pairs_before });
             } else {
                 let even = list.len().div_ceil(list.len().div_ceil(longest)).next_multiple_of(WARP);
                 let first_partial = tables.partials;

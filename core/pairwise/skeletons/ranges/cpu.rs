@@ -1,19 +1,18 @@
 //! Runs a kernel over the lists, with a point in each lane.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::time::Instant;
 
 use super::{Skipping, Sums};
 use crate::Result;
 use crate::cpu::{PlanesMut, lanes_of};
-use crate::exec::{Executor, OVERDUE, Pace, Plan, Workers};
+use crate::exec::{Executor, OVERDUE, Pace, Plan};
+use crate::loops::Job;
 use crate::loops::cpu::programs::{Lanes, Programs};
-use crate::loops::cpu::units::Units;
 use crate::loops::cpu::worker::Worker;
 use crate::loops::stages::Trap;
-use crate::loops::{Job, OnTrap};
 use crate::memo::{id, memo};
-use crate::spatial::tree::cpu::{Lists, Receiver, allocate, plane, plane_mut};
+use crate::spatial::tree::cpu::{Receiver, allocate, plane, plane_mut};
 use crate::storage::{Storage, host};
 
 /// A unit with an empty list takes about as long as this many records do.
@@ -48,22 +47,17 @@ struct Task<'a, 'u> {
 
 pub(super) fn sum(
     job: &Job,
-    lists: &Lists,
+    receivers: &[Receiver],
     skipping: Option<Skipping>,
-    on_trap: OnTrap,
     exec: Executor,
 ) -> Result<Sums> {
     let programs = memo(id(job.compiled), |_| Programs::new(&job.compiled.stages, Lanes::Targets))?;
-    let (mut units, work) = units(lists, programs.frame.lanes())?;
+    let (mut units, work) = units(receivers, programs.frame.lanes())?;
     let mut channels = Storage::allocate(job.device(), &[job.targets], job.compiled.output_bytes)?;
-    let (mut output, grid) =
-        (programs.output(&mut channels).0, Units::new(programs, job.targets, job.sources, false));
-    let make = || Worker::new(programs, grid, &job.inputs, &[]);
-    let mut workers =
-        Workers::new(work.saturating_mul(programs.costs.pair), programs.frame.bytes(), make);
-    let orders = skipping.map(|skipping| {
-        (&plane(skipping.target_order)[..lists.items], plane(skipping.source_places))
-    });
+    let mut output = programs.output(&mut channels).0;
+    let cost = work.saturating_mul(programs.costs.pair);
+    let mut workers = Worker::for_call(programs, &job.inputs, false, &[], cost);
+    let orders = skipping.map(|own| (plane(own.target_order), plane(own.source_places)));
 
     // Lists differ widely in length, so slices are measured in records.
     let (threads, mut waiting) = (workers.size(), &mut units[..]);
@@ -89,17 +83,17 @@ pub(super) fn sum(
             }
         }
         // Slices go by point, so the first with a trap has the lowest.
-        trap.map_or(Ok(ControlFlow::Continue(())), |trap| Err(on_trap(trap)))
+        job.end_slice(trap)
     }))?;
     let is_skipped = orders.map(|(order, _)| skipped_targets(&units, order)).transpose()?;
     Ok(Sums { channels, is_skipped })
 }
 
 /// The units in the order of their points, and their work in records.
-fn units(lists: &Lists, lanes: usize) -> Result<(Vec<Unit<'_>>, u64)> {
-    let count = lists.receivers.iter().map(|receiver| receiver.points.len().div_ceil(lanes)).sum();
+fn units(receivers: &[Receiver], lanes: usize) -> Result<(Vec<Unit<'_>>, u64)> {
+    let count = receivers.iter().map(|receiver| receiver.points.len().div_ceil(lanes)).sum();
     let (mut units, mut before) = (host::with_capacity(count)?, 0);
-    for receiver in &lists.receivers {
+    for receiver in receivers {
         for first in receiver.points.clone().step_by(lanes) {
             let points = first..receiver.points.end.min(first + lanes);
             units.push(Unit { receiver, points, before, skipped: 0 });
@@ -173,8 +167,8 @@ fn skipped_targets(units: &[Unit], order: &[u32]) -> Result<Storage> {
     let mut is_skipped = allocate::<u8>(order.len())?;
     let by_index = plane_mut::<u8>(&mut is_skipped);
     for unit in units {
-        lanes_of(unit.skipped)
-            .for_each(|lane| by_index[order[unit.points.start + lane] as usize] = 1);
+        let first = unit.points.start;
+        lanes_of(unit.skipped).for_each(|lane| by_index[order[first + lane] as usize] = 1);
     }
     Ok(is_skipped)
 }

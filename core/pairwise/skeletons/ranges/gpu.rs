@@ -9,10 +9,10 @@ use crate::cuda::WARP;
 use crate::cuda::template::text;
 use crate::element::Flat;
 use crate::exec::{Bound, Executor, FirstUnit, Launch, Pace, Plan, kernel_args};
+use crate::loops::Job;
 use crate::loops::source::{self, Stage, Template};
 use crate::loops::stages::Trap;
 use crate::loops::workload::Shape;
-use crate::loops::{Job, OnTrap};
 use crate::primitives::sort;
 use crate::spatial::tree::Space;
 use crate::spatial::tree::gpu::{self as tree, Join, LIST, List, Lists, THREADS};
@@ -91,9 +91,8 @@ impl Deal {
         };
         let work: u64 = lists.iter().map(|list| chunks(list) * u64::from(list.sources)).sum();
         let mut group_len = (work / UNITS).clamp(GROUP_LENS.0, GROUP_LENS.1).next_power_of_two();
-        while lists.iter().map(|list| partials(list, group_len)).sum::<usize>()
-            > PARTIAL_BYTES / row_bytes
-        {
+        let rows = |group_len| lists.iter().map(|list| partials(list, group_len)).sum::<usize>();
+        while rows(group_len) > PARTIAL_BYTES / row_bytes {
             group_len *= 2;
         }
         let mut deal =
@@ -122,7 +121,6 @@ pub(super) fn sum(
     job: &Job,
     lists: &Lists,
     skipping: Option<Skipping>,
-    on_trap: OnTrap,
     exec: Executor,
 ) -> Result<Sums> {
     let (device, compiled, holes) =
@@ -159,6 +157,6 @@ pub(super) fn sum(
     let count = compiled.output_bytes / kernels.space.real.bytes();
     let join = Join { tasks: split, channels: kernels.planes(&channels, 0), count };
     plan.launch(Launch::new(kernels.code.entry("join"), tasks.len() as u64, THREADS as u32, &join));
-    plan.check_trap(|target, site| on_trap(Trap { target, source: 0, site }));
+    plan.check_trap(|target, site| (job.on_trap)(Trap { target, source: 0, site }));
     exec.run(plan).map(|()| Sums { channels, is_skipped })
 }

@@ -6,7 +6,7 @@ mod gpu;
 pub(crate) use self::gpu::cuda_source;
 use crate::Result;
 use crate::exec::Executor;
-use crate::loops::{Job, OnTrap};
+use crate::loops::Job;
 use crate::spatial::tree::InteractionLists;
 use crate::storage::Storage;
 
@@ -32,11 +32,10 @@ pub(crate) fn sum(
     job: &Job,
     lists: &InteractionLists,
     skipping: Option<Skipping>,
-    on_trap: OnTrap,
     exec: Executor,
 ) -> Result<Sums> {
     match lists {
-        InteractionLists::Host(lists) => cpu::sum(job, lists, skipping, on_trap, exec),
-        InteractionLists::Gpu(lists) => gpu::sum(job, lists, skipping, on_trap, exec),
+        InteractionLists::Host(lists) => cpu::sum(job, lists, skipping, exec),
+        InteractionLists::Gpu(lists) => gpu::sum(job, lists, skipping, exec),
     }
 }

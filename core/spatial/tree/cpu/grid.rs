@@ -19,9 +19,8 @@ pub(super) fn choose_nodes(bounds: &Bounds, decay: f64, position: Scalar) -> ([u
     let mut reach = LEAST_REACH * bounds.half_diagonal();
     let nodes = from_fn(|axis| {
         let half = halves[axis];
-        let values = rank(bounds.high[axis], position)
-            .abs_diff(rank(bounds.low[axis], position))
-            .saturating_add(1);
+        let [low, high] = [bounds.low, bounds.high].map(|corner| rank(corner[axis], position));
+        let values = high.abs_diff(low).saturating_add(1);
         let mut nodes = 1;
         if half >= THINNEST {
             // The half-diagonal itself may overflow.

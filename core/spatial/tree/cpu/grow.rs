@@ -8,11 +8,12 @@ use rayon::prelude::*;
 use super::grid::choose_nodes;
 use super::planes::{allocate, plane_mut, planes, position, take};
 use super::tree::{Bounds, Cell, Tree, reserve};
+use crate::Result;
 use crate::cpu::LANES;
 use crate::exec::Executor;
+use crate::spatial::collect_parallel;
 use crate::spatial::tree::{Grown, Growth, Space};
 use crate::storage::{Storage, host};
-use crate::{Result, pool};
 
 /// The axis that holds an item's size, after those of its centre.
 const SIZE: usize = 3;
@@ -50,23 +51,17 @@ pub(super) fn grow<T: Pod + Sync + Into<f64>>(
     let (len, corners) = (places.len(), 1 + usize::from(growth.has_extent));
     let planes = planes::<T>(places, corners * space.dimensions);
     let (lows, highs) = (&planes[..space.dimensions], &planes[planes.len() - space.dimensions..]);
-    let mut items = host::with_capacity(len)?;
-    pool::install(|| {
-        items.par_extend((0..len).into_par_iter().map(|index| Item {
-            bounds: Bounds { low: position(lows, index), high: position(highs, index) },
-            index: index as u32,
-        }))
-    });
+    let mut items = collect_parallel((0..len).into_par_iter().map(|index| Item {
+        bounds: Bounds { low: position(lows, index), high: position(highs, index) },
+        index: index as u32,
+    }))?;
 
     let (mut cells, mut levels, mut points) = (Vec::<Cell>::new(), Vec::new(), len);
     let mut buds = vec![Bud { items: &mut items, first: 0, parent: None }];
     while !buds.is_empty() {
         exec.poll()?;
         let level = cells.len()..cells.len() + buds.len();
-        let mut opened = host::with_capacity(buds.len())?;
-        pool::install(|| {
-            opened.par_extend(buds.par_iter_mut().map(|bud| open(bud, space, growth)))
-        });
+        let opened = collect_parallel(buds.par_iter_mut().map(|bud| open(bud, space, growth)))?;
         reserve(&mut cells, buds.len())?;
         let mut next = host::with_capacity(2 * buds.len())?;
         for (Bud { mut items, first, .. }, (mut cell, cut)) in buds.into_iter().zip(opened) {

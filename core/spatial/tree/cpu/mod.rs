@@ -4,20 +4,21 @@ mod grid;
 mod grow;
 mod planes;
 mod proxies;
-mod sample;
 #[cfg(test)]
 mod tests;
 mod tree;
 mod walk;
 
+use rayon::prelude::*;
+
 pub(crate) use self::planes::{allocate, plane, plane_mut};
 use self::tree::Tree;
-pub(crate) use self::walk::{Lists, Receiver};
-use super::{Engine, Grown, Growth, InteractionLists, Odds, Space, Totals};
-use crate::Result;
+pub(crate) use self::walk::Receiver;
+use super::{Engine, Grown, Growth, InteractionLists, Odds, Space, Totals, draw};
 use crate::exec::Executor;
 use crate::ir::Scalar;
 use crate::storage::Storage;
+use crate::{Result, pool};
 
 /// How many boxes the threads share out between two polls.
 const BOXES_TO_A_POLL: usize = 1024;
@@ -47,9 +48,10 @@ impl Engine for Host<'_> {
     }
 
     fn walk(&self, targets: &Tree, sources: &Tree) -> Result<(InteractionLists, u64)> {
-        let lists = walk::walk(targets, sources, self.exec)?;
-        let pairs = lists.pairs();
-        Ok((InteractionLists::Host(lists), pairs))
+        let receivers = walk::walk(targets, sources, self.exec)?;
+        let pairs = receivers.iter().map(|one| one.records * one.points.len() as u64);
+        let pairs = pairs.fold(0, u64::saturating_add);
+        Ok((InteractionLists::Host(receivers), pairs))
     }
 
     fn place_proxies(&self, tree: &Tree, points: &mut Storage) -> Result<()> {
@@ -81,16 +83,31 @@ impl Engine for Host<'_> {
     }
 
     fn totals(&self, energies: &Storage, tails: &Storage) -> Result<Totals> {
-        Ok(sample::totals(plane(energies), plane(tails)))
+        let mut totals = Totals::default();
+        for (&energy, &tail) in plane::<f64>(energies).iter().zip(plane(tails)) {
+            if energy.is_finite() {
+                totals.energy += energy;
+            } else {
+                totals.not_finite += 1.0;
+            }
+            totals.tail += square(tail).unwrap_or(0.0);
+        }
+        Ok(totals)
     }
 
-    fn pick(
-        &self,
-        energies: &Storage,
-        tails: &Storage,
-        odds: &Odds,
-        _expected: usize,
-    ) -> Result<Vec<(u32, f64)>> {
-        Ok(sample::pick(plane(energies), plane(tails), odds))
+    fn pick(&self, energies: &Storage, tails: &Storage, odds: &Odds) -> Result<Vec<(u32, f64)>> {
+        let sampled = |(index, (&energy, &tail)): (usize, (&f64, &f32))| {
+            let by_energy = if energy.is_finite() { odds.energy * energy } else { odds.not_finite };
+            let by_tail = square(tail).map_or(0.0, |square| odds.tail * square);
+            let (index, chance) = (index as u32, odds.uniform + by_energy + by_tail);
+            (draw(index) < chance).then_some((index, chance))
+        };
+        let targets = plane::<f64>(energies).par_iter().zip(plane::<f32>(tails)).enumerate();
+        Ok(pool::install(|| targets.filter_map(sampled).collect()))
     }
+}
+
+/// The square of a tail that is finite.
+fn square(tail: f32) -> Option<f64> {
+    tail.is_finite().then(|| f64::from(tail).powi(2))
 }

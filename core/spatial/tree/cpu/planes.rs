@@ -39,7 +39,5 @@ pub(super) fn position<T: Copy + Into<f64>>(planes: &[&[T]], item: usize) -> [f6
 
 /// Splits off the first `count` items, which must be there.
 pub(super) fn take<'a, T>(items: &mut &'a mut [T], count: usize) -> &'a mut [T] {
-    let (taken, rest) = std::mem::take(items).split_at_mut(count);
-    *items = rest;
-    taken
+    items.split_off_mut(..count).unwrap_or_default()
 }

@@ -9,6 +9,7 @@ use super::BOXES_TO_A_POLL;
 use super::planes::{allocate, plane, plane_mut, planes, planes_mut, position, take};
 use super::tree::{Cell, Tree};
 use crate::exec::Executor;
+use crate::spatial::collect_parallel;
 use crate::spatial::tree::Grown;
 use crate::storage::{Storage, host};
 use crate::{Real, Result, pool};
@@ -30,10 +31,10 @@ pub(super) fn spread<T: Real + Pod + Into<f64>>(
     weights: usize,
     exec: Executor,
 ) -> Result<()> {
-    let (dimensions, mut values) = (tree.space.dimensions, Values::new(tree, weights)?);
+    let (dimensions, mut values) = (tree.space.dimensions, Vec::new());
     let planes = planes::<T>(records, dimensions + weights);
     let (coordinates, strengths) = planes.split_at(dimensions);
-    let mut boxes = values.of_boxes()?;
+    let mut boxes = zeroed_boxes(tree, weights, &mut values)?;
     for level in tree.levels.iter().rev() {
         let (upper, lower) = boxes.split_at_mut(level.end);
         for_each(&mut upper[level.start..], exec, |place, sums| {
@@ -74,10 +75,9 @@ pub(super) fn interpolate<T: Real + Pod + Into<f64>>(
     scales: &[f64],
     exec: Executor,
 ) -> Result<Storage> {
-    let count = scales.len();
-    let (tree, mut channels) = (&grown.tree, planes_mut::<T>(channels, count));
-    let mut values = Values::new(tree, count)?;
-    let mut boxes = values.of_boxes()?;
+    let (tree, mut values) = (&grown.tree, Vec::new());
+    let mut channels = planes_mut::<T>(channels, scales.len());
+    let mut boxes = zeroed_boxes(tree, scales.len(), &mut values)?;
     load(tree, &mut boxes, &channels);
     let tails = tails(grown, &boxes, scales)?;
     for level in &tree.levels {
@@ -122,9 +122,8 @@ fn for_each<B: Send>(
 ) -> Result<()> {
     for (first, boxes) in (0..).step_by(BOXES_TO_A_POLL).zip(boxes.chunks_mut(BOXES_TO_A_POLL)) {
         exec.poll()?;
-        pool::install(|| {
-            boxes.par_iter_mut().enumerate().for_each(|(place, one)| work(first + place, one))
-        });
+        let each = boxes.par_iter_mut().enumerate();
+        pool::install(|| each.for_each(|(place, one)| work(first + place, one)));
     }
     Ok(())
 }
@@ -132,17 +131,14 @@ fn for_each<B: Send>(
 /// Each target's tail, by index.
 fn tails(grown: &Grown<Tree>, boxes: &[&mut [f64]], scales: &[f64]) -> Result<Storage> {
     let tree = &grown.tree;
-    let mut squares = host::with_capacity(boxes.len())?;
-    pool::install(|| {
-        squares.par_extend(tree.cells.par_iter().zip(boxes).map(|(cell, values)| {
-            if !cell.has_proxies() {
-                return 0.0;
-            }
-            let grid = tree.grid(cell);
-            let channels = values.chunks_exact(grid.len()).zip(scales);
-            channels.map(|(values, &scale)| grid.tail(values, scale)).sum()
-        }))
-    });
+    let mut squares = collect_parallel(tree.cells.par_iter().zip(boxes).map(|(cell, values)| {
+        if !cell.has_proxies() {
+            return 0.0;
+        }
+        let grid = tree.grid(cell);
+        let channels = values.chunks_exact(grid.len()).zip(scales);
+        channels.map(|(values, &scale)| grid.tail(values, scale)).sum()
+    }))?;
     let mut tails = allocate::<f32>(tree.items())?;
     let (by_index, order) = (plane_mut::<f32>(&mut tails), plane::<u32>(&grown.order));
     for (number, cell) in tree.cells.iter().enumerate() {
@@ -155,25 +151,17 @@ fn tails(grown: &Grown<Tree>, boxes: &[&mut [f64]], scales: &[f64]) -> Result<St
     Ok(tails)
 }
 
-/// The values of every box's grid. They stay `f64` from level to level, so that the depth of the
-/// tree adds no error.
-struct Values<'a> {
-    tree: &'a Tree,
+/// The values of every box's grid, which lie in `all`. They stay `f64` from level to level, so that the
+/// depth of the tree adds no error.
+fn zeroed_boxes<'a>(
+    tree: &Tree,
     channels: usize,
-    numbers: Vec<f64>,
-}
-
-impl<'a> Values<'a> {
-    fn new(tree: &'a Tree, channels: usize) -> Result<Self> {
-        Ok(Self { tree, channels, numbers: host::zeroed(tree.proxies().saturating_mul(channels))? })
-    }
-
-    fn of_boxes(&mut self) -> Result<Vec<&mut [f64]>> {
-        let (cells, mut rest) = (&self.tree.cells, &mut self.numbers[..]);
-        let mut boxes = host::with_capacity(cells.len())?;
-        boxes.extend(cells.iter().map(|cell| take(&mut rest, cell.proxies.len() * self.channels)));
-        Ok(boxes)
-    }
+    all: &'a mut Vec<f64>,
+) -> Result<Vec<&'a mut [f64]>> {
+    *all = host::zeroed(tree.proxies().saturating_mul(channels))?;
+    let (mut rest, mut boxes) = (&mut all[..], host::with_capacity(tree.cells.len())?);
+    boxes.extend(tree.cells.iter().map(|cell| take(&mut rest, cell.proxies.len() * channels)));
+    Ok(boxes)
 }
 
 fn load<T: Copy + Into<f64>>(tree: &Tree, boxes: &mut [&mut [f64]], planes: &[&mut [T]]) {

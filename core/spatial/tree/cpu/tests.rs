@@ -130,11 +130,10 @@ fn the_walk_covers_every_pair_once() {
     let pairs = shapes.iter().flat_map(|shape| [(shape, shape), (shape, &shapes[1])]);
     for ((targets, sources), decay) in pairs.flat_map(|pair| [(pair, None), (pair, Some(2.0))]) {
         let trees = [grow(targets, 16, Some(2.0)).tree, grow(sources, 12, decay).tree];
-        let lists = walk::walk(&trees[0], &trees[1], Executor::QUIET).unwrap();
+        let receivers = walk::walk(&trees[0], &trees[1], Executor::QUIET).unwrap();
         let [of_points, of_records] = trees.each_ref().map(members);
-        let points = || {
-            lists.receivers.iter().flat_map(|one| one.points.clone().map(move |point| (point, one)))
-        };
+        let points =
+            || receivers.iter().flat_map(|one| one.points.clone().map(move |point| (point, one)));
         assert!(points().map(|(point, _)| point).eq(0..of_points.len()));
         let mut met = vec![vec![0; sources.len()]; targets.len()];
         for (point, receiver) in points() {

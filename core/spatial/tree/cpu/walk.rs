@@ -11,13 +11,6 @@ use crate::spatial::tree::BARE_SOURCE_WEIGHT;
 use crate::storage::host;
 use crate::{Result, pool};
 
-pub(crate) struct Lists {
-    /// The number of targets.
-    pub(crate) items: usize,
-    /// Their points are all the points, in order.
-    pub(crate) receivers: Vec<Receiver>,
-}
-
 /// The items of a leaf or the proxies of a box, and what they meet.
 pub(crate) struct Receiver {
     pub(crate) points: Range<usize>,
@@ -25,13 +18,6 @@ pub(crate) struct Receiver {
     pub(crate) ranges: Vec<Range<usize>>,
     /// How many the ranges hold.
     pub(crate) records: u64,
-}
-
-impl Lists {
-    pub(super) fn pairs(&self) -> u64 {
-        let pairs = self.receivers.iter().map(|one| one.records * one.points.len() as u64);
-        pairs.fold(0, u64::saturating_add)
-    }
 }
 
 impl Receiver {
@@ -58,20 +44,19 @@ struct Settled {
     open: Vec<usize>,
 }
 
-pub(super) fn walk(targets: &Tree, sources: &Tree, exec: Executor) -> Result<Lists> {
+/// The receivers' points are all the points, in order.
+pub(super) fn walk(targets: &Tree, sources: &Tree, exec: Executor) -> Result<Vec<Receiver>> {
     let mut receivers = host::with_capacity(targets.cells.len() + targets.leaves.len())?;
     // What the boxes of the level above left open, and the number of the first of them.
     let (mut open, mut first) = (Vec::<Vec<usize>>::new(), 0);
     for level in &targets.levels {
         let cells = &targets.cells[level.clone()];
         let mut outcomes = host::with_capacity(cells.len())?;
+        let inherited = |cell: &Cell| cell.parent.map_or(&[0][..], |parent| &open[parent - first]);
         for cells in cells.chunks(BOXES_TO_A_POLL) {
             exec.poll()?;
-            pool::install(|| {
-                outcomes.par_extend(cells.par_iter().map(|cell| {
-                    settle(cell, sources, cell.parent.map_or(&[0], |parent| &open[parent - first]))
-                }))
-            });
+            let settled = cells.par_iter().map(|cell| settle(cell, sources, inherited(cell)));
+            pool::install(|| outcomes.par_extend(settled));
         }
         (open, first) = (host::with_capacity(cells.len())?, level.start);
         for (cell, outcome) in cells.iter().zip(outcomes) {
@@ -82,7 +67,7 @@ pub(super) fn walk(targets: &Tree, sources: &Tree, exec: Executor) -> Result<Lis
         }
     }
     receivers.sort_unstable_by_key(|receiver| receiver.points.start);
-    Ok(Lists { items: targets.items(), receivers })
+    Ok(receivers)
 }
 
 fn settle(target: &Cell, sources: &Tree, inherited: &[usize]) -> Result<Settled> {
@@ -109,11 +94,8 @@ fn settle(target: &Cell, sources: &Tree, inherited: &[usize]) -> Result<Settled>
             push(&mut open, number)?;
         }
     }
-    Ok(Settled {
-        proxies: Receiver::new(&target.proxies, of_proxies),
-        items: Receiver::new(&target.items, of_items),
-        open,
-    })
+    let proxies = Receiver::new(&target.proxies, of_proxies);
+    Ok(Settled { proxies, items: Receiver::new(&target.items, of_items), open })
 }
 
 fn push<T>(list: &mut Vec<T>, item: T) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::kernels::{self, Permutation};
+use super::kernels;
 use super::{Card, Tree};
 use crate::Result;
 use crate::cuda::Memory;
@@ -12,15 +12,6 @@ use crate::storage::Storage;
 
 /// The size of the templates' `Box`.
 const BOX_BYTES: usize = 88;
-
-/// The template's counters.
-#[derive(Clone, Copy)]
-struct Counts {
-    boxes: usize,
-    /// Summed over all rounds.
-    open_leaves: usize,
-    proxies: usize,
-}
 
 struct Grower<'a> {
     card: &'a Card<'a>,
@@ -54,23 +45,12 @@ pub(super) fn grow(card: &Card, places: &Storage, growth: Growth) -> Result<Grow
     for generation in grower.tree.generations.iter().rev() {
         grower.launch("enclose", generation.len(), generation, [None; 2], false)?;
     }
-    let proxies = grower.counts()?.proxies;
+    let [.., proxies] = grower.counts()?;
 
     let order = Storage::allocate(card.device, &[len], size_of::<u32>())?;
     let sorted = grower.order.as_ref().map_or(0, Memory::address);
-    card.threads(
-        "permute",
-        len,
-        &Permutation { order: 0, from: sorted, to: order.pointer(), len },
-    )?;
+    card.permute(0, sorted, order.pointer(), len)?;
     Ok(Grown { tree: grower.tree, order, proxies })
-}
-
-pub(super) fn invert(card: &Card, order: &Storage) -> Result<Storage> {
-    let places = Storage::allocate(card.device, order.shape(), size_of::<u32>())?;
-    let inverse =
-        Permutation { order: order.pointer(), from: 0, to: places.pointer(), len: order.len() };
-    card.threads("permute", order.len(), &inverse).map(|()| places)
 }
 
 impl Grower<'_> {
@@ -103,10 +83,10 @@ impl Grower<'_> {
             self.reserve(parents.end + 2 * parents.len())?;
             let is_first = parents.start == 0;
             self.launch("split", parents.len(), &parents, [Some(keys), None], is_first)?;
-            let counts = self.counts()?;
-            parents = parents.end..counts.boxes;
+            let [boxes, open_leaves, _] = self.counts()?;
+            parents = parents.end..boxes;
             if parents.is_empty() {
-                return Ok(counts.open_leaves);
+                return Ok(open_leaves);
             }
             self.tree.generations.push(parents.clone());
         }
@@ -127,16 +107,14 @@ impl Grower<'_> {
     }
 
     fn permuted(&self, from: Memory, order: &Memory) -> Result<Memory> {
-        let (to, len) = (self.numbers()?, self.tree.len);
-        let permutation =
-            Permutation { order: order.address(), from: from.address(), to: to.address(), len };
-        self.card.threads("permute", len, &permutation).map(|()| to)
+        let to = self.numbers()?;
+        self.card.permute(order.address(), from.address(), to.address(), self.tree.len).map(|()| to)
     }
 
-    fn counts(&self) -> Result<Counts> {
+    /// The template's counters: the boxes, the open leaves of all rounds together, and the proxies.
+    fn counts(&self) -> Result<[usize; 3]> {
         let words = self.card.exec.read::<u64>(&self.counters, 3)?;
-        let [boxes, open_leaves, proxies] = [0, 1, 2].map(|k| words[k] as usize);
-        Ok(Counts { boxes, open_leaves, proxies })
+        Ok([0, 1, 2].map(|k| words[k] as usize))
     }
 
     fn launch(

@@ -22,12 +22,6 @@ pub(crate) struct List {
     pub(crate) targets: u32,
 }
 
-impl List {
-    pub(crate) fn pairs(&self) -> u64 {
-        u64::from(self.targets) * u64::from(self.sources)
-    }
-}
-
 pub(crate) struct Lists {
     /// Those that have targets, from the root down.
     pub(crate) lists: Vec<List>,
@@ -44,15 +38,9 @@ pub(super) fn walk(card: &Card, targets: &Tree, sources: &Tree) -> Result<(Inter
     for generation in &targets.generations {
         let counters = card.device.scratch_of(&[0_u64; 2])?;
         let launch = |ranges: Option<&Memory>, left: Option<&Memory>| {
-            let walk = Walk {
-                targets: targets.generation(generation),
-                sources: &sources.boxes,
-                lists: &lists,
-                pending: &pending,
-                counters: &counters,
-                ranges,
-                left,
-            };
+            let (targets, sources) = (targets.generation(generation), &sources.boxes);
+            let (lists, pending, counters) = (&lists, &pending, &counters);
+            let walk = Walk { targets, sources, lists, pending, counters, ranges, left };
             card.blocks("walk", generation.len(), WARP, &walk)
         };
         launch(None, None)?;
@@ -66,6 +54,6 @@ pub(super) fn walk(card: &Card, targets: &Tree, sources: &Tree) -> Result<(Inter
     }
     let mut lists = card.exec.read::<List>(&lists, 2 * boxes)?;
     lists.retain(|list| list.targets > 0);
-    let pairs = lists.iter().map(List::pairs).sum();
+    let pairs = lists.iter().map(|list| u64::from(list.targets) * u64::from(list.sources)).sum();
     Ok((InteractionLists::Gpu(Lists { lists, kernels: card.kernels, _ranges: ranges }), pairs))
 }
