@@ -1,7 +1,7 @@
 //! `#[derive(Element)]`.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Data, DataEnum, DeriveInput, Fields, Ident, Meta, parse_quote};
 
@@ -142,16 +142,11 @@ fn of_enum(name: &Ident, data: &DataEnum, errors: &mut Errors) -> Shape {
     };
     let (private, wide) = (private(), quote!(::core::primitive::i128));
     let comparisons = [
-        ("eq", quote!(::core::cmp::PartialEq), quote!(equal_variants), quote!(eq)),
-        (
-            "partial_cmp",
-            quote!(::core::cmp::PartialOrd),
-            quote!(compare_variants),
-            quote!(partial_cmp),
-        ),
+        ("eq", quote!(::core::cmp::PartialEq), quote!(equal_variants)),
+        ("partial_cmp", quote!(::core::cmp::PartialOrd), quote!(compare_variants)),
     ];
-    let comparisons = comparisons.map(|(operator, bound, twin, method)| {
-        let operator = hash(operator);
+    let comparisons = comparisons.map(|(method, bound, twin)| {
+        let (operator, method) = (hash(method), format_ident!("{method}"));
         quote! {
             #[diagnostic::do_not_recommend]
             impl #private::Operator<#operator, Self> for #name where for<'__any> Self: #bound {

@@ -5,14 +5,10 @@ use quote::quote;
 use syn::ItemFn;
 
 use crate::errors::Errors;
-use crate::kernel::{self, Kernel, Parameter};
+use crate::kernel::{Kernel, Parameter};
 use crate::names::private;
 
-pub(crate) fn expand(function: &ItemFn, errors: &mut Errors) -> TokenStream {
-    kernel::expand(function, errors, |kernel, errors| over(function, kernel, errors))
-}
-
-fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream {
+pub(crate) fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream {
     let [first, later @ ..] = &kernel.parameters[..] else {
         errors.at(&function.sig.ident, "an elementwise kernel takes at least one argument");
         return TokenStream::new();
@@ -20,21 +16,14 @@ fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream 
     let (private, vis) = (private(), &function.vis);
     let (generics, bounds) = (kernel.generics.params.iter(), &kernel.generics.where_clause);
     let (output, turbofish) = (&kernel.output, kernel.turbofish());
-    let bound = |Parameter { element, is_table, .. }: &Parameter| match is_table {
-        true => quote!(::tilefuse::SliceArgument<'data, #element>),
-        false => quote!(::tilefuse::Argument<'data, #element>),
-    };
-    let bind = |Parameter { name, element, is_table, .. }: &Parameter| match is_table {
-        true => quote!(#private::slices::<#element>(#name)),
-        false => quote!(#private::argument::<#element>(#name)),
-    };
-    let (name, element, first_bound) = (&first.name, &first.element, bound(first));
-    let operand = match first.is_table {
+    let (Parameter { name, element, is_table }, first_bound) = (first, first.bound());
+    let operand = match is_table {
         true => quote!(::core::convert::Into::into(#private::slices::<#element>(#name))),
         false => quote!(#private::first::<#element>(#name)),
     };
-    let (names, later_bounds, later) =
-        (later.iter().map(|each| &each.name), later.iter().map(bound), later.iter().map(bind));
+    let names = later.iter().map(|each| &each.name);
+    let later_bounds = later.iter().map(Parameter::bound);
+    let later = later.iter().map(Parameter::argument);
     quote! {
         /// Takes the function over every item. The arguments are the function's own, in order.
         #vis fn over<'data, #(#generics,)* __First: #first_bound>(

@@ -27,6 +27,13 @@ impl Errors {
         (self.0.len() == before).then_some(made)
     }
 
+    /// Takes on the mistakes of `other`, and tells whether there are any.
+    pub(crate) fn adopt(&mut self, other: Self) -> bool {
+        let has_any = !other.0.is_empty();
+        self.0.extend(other.0);
+        has_any
+    }
+
     /// The last mistake as a macro call, for the caller to report in a place of its choice.
     pub(crate) fn take_last(&mut self) -> TokenStream {
         self.0.pop().map(syn::Error::into_compile_error).unwrap_or_default()

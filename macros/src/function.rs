@@ -24,14 +24,9 @@ pub(crate) fn expand(function: &ItemFn, docs: TokenStream, errors: &mut Errors) 
     let twin = match errors.unless_any(|errors| valid::signature(sig, errors)) {
         Some(()) => {
             let signature = TwinSignature::new(sig, &surroundings);
-            let body = stage::function(
-                sig,
-                block,
-                &signature,
-                &surroundings,
-                tracks_caller(attrs),
-                errors,
-            );
+            let tracks_caller = tracks_caller(attrs);
+            let body =
+                stage::function(sig, block, &signature, &surroundings, tracks_caller, errors);
             let (generics, _, bounds) = signature.generics.split_for_impl();
             let inputs = handles(&signature.inputs);
             let output = &signature.output;

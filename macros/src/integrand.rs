@@ -6,15 +6,10 @@ use syn::spanned::Spanned;
 use syn::{Ident, ItemFn};
 
 use crate::errors::Errors;
-use crate::kernel::{self, Kernel, Parameter};
-use crate::names::window;
-use crate::names::{private, text};
+use crate::kernel::{Kernel, Parameter};
+use crate::names::{private, text, window};
 
-pub(crate) fn expand(function: &ItemFn, errors: &mut Errors) -> TokenStream {
-    kernel::expand(function, errors, |kernel, errors| over(function, kernel, errors))
-}
-
-fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream {
+pub(crate) fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream {
     let [first, later @ ..] = &kernel.parameters[..] else {
         errors.at(&function.sig.ident, "an integrand takes its variable first, such as `x: f64`");
         return TokenStream::new();
@@ -33,18 +28,9 @@ fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream 
     let (generics, bounds) = (kernel.generics.params.iter(), &kernel.generics.where_clause);
     let (point, output, turbofish) = (&first.element, &kernel.output, kernel.turbofish());
     let [lower, upper] = ["lower", "upper"].map(|name| unused_name(name, later));
-    let (declared, bound): (Vec<_>, Vec<_>) = (later.iter())
-        .map(|Parameter { name, element, is_table }| match is_table {
-            true => (
-                quote!(#name: impl ::tilefuse::SliceArgument<'data, #element>),
-                quote!(#private::slices::<#element>(#name)),
-            ),
-            false => (
-                quote!(#name: impl ::tilefuse::Argument<'data, #element>),
-                quote!(#private::argument::<#element>(#name)),
-            ),
-        })
-        .unzip();
+    let names = later.iter().map(|each| &each.name);
+    let later_bounds = later.iter().map(Parameter::bound);
+    let later = later.iter().map(Parameter::argument);
     let integral = quote_spanned!(point.span()=> ::tilefuse::__private::integral::<#point, _>);
     quote! {
         /// Integrates the function over its first parameter, between two limits. The other
@@ -52,14 +38,14 @@ fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream 
         #vis fn over<'data, #(#generics),*>(
             #lower: impl ::tilefuse::Argument<'data, #point>,
             #upper: impl ::tilefuse::Argument<'data, #point>,
-            #(#declared),*
+            #(#names: impl #later_bounds),*
         ) -> ::tilefuse::Integral<'data, #point, #output> #bounds {
             #integral(
                 Self::__kernel #turbofish(),
                 ::std::vec![
                     #private::argument::<#point>(#lower),
                     #private::argument::<#point>(#upper),
-                    #(#bound),*
+                    #(#later),*
                 ],
             )
         }

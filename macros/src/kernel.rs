@@ -25,12 +25,27 @@ pub(crate) struct Parameter {
     pub(crate) is_table: bool,
 }
 
-/// The companion of a kernel. `over` writes the pattern's own launcher, which calls `__kernel`.
-pub(crate) fn expand(
-    function: &ItemFn,
-    errors: &mut Errors,
-    over: impl FnOnce(&Kernel, &mut Errors) -> TokenStream,
-) -> TokenStream {
+impl Parameter {
+    /// The trait of what `over` takes for it.
+    pub(crate) fn bound(&self) -> TokenStream {
+        let name = if self.is_table { quote!(SliceArgument) } else { quote!(Argument) };
+        let element = &self.element;
+        quote!(::tilefuse::#name<'data, #element>)
+    }
+
+    /// What `over` was given for it, as the library takes that.
+    pub(crate) fn argument(&self) -> TokenStream {
+        let (Self { name, element, is_table }, private) = (self, private());
+        let convert = if *is_table { quote!(slices) } else { quote!(argument) };
+        quote!(#private::#convert::<#element>(#name))
+    }
+}
+
+/// Writes a pattern's own launcher, which calls `__kernel`.
+pub(crate) type Over = fn(&ItemFn, &Kernel, &mut Errors) -> TokenStream;
+
+/// The companion of a kernel.
+pub(crate) fn expand(function: &ItemFn, over: Over, errors: &mut Errors) -> TokenStream {
     let ItemFn { vis, sig, .. } = function;
     let name = &sig.ident;
     let docs = format!("Runs the kernel [`{name}()`] over arrays: see [`{name}::over`].");
@@ -39,15 +54,13 @@ pub(crate) fn expand(
         return companion;
     }
     let is_sound = Errors::default().unless_any(|errors| valid::signature(sig, errors)).is_some();
-    let launcher = errors
-        .unless_any(|errors| valid::kernel(sig, errors))
-        .filter(|()| is_sound)
-        .and_then(|()| {
-            let kernel = Kernel::new(function);
-            let (over, describe) =
-                (errors.unless_any(|errors| over(&kernel, errors))?, kernel.describe(function));
-            Some(quote!(#over #describe))
-        });
+    let launcher = errors.unless_any(|errors| valid::kernel(sig, errors)).filter(|()| is_sound);
+    let launcher = launcher.and_then(|()| {
+        let kernel = Kernel::new(function);
+        let over = errors.unless_any(|errors| over(function, &kernel, errors))?;
+        let describe = kernel.describe(function);
+        Some(quote!(#over #describe))
+    });
     // rustc says nothing more of a value whose type is an error.
     let launcher = launcher.unwrap_or_else(|| {
         let (parameters, error) =
@@ -95,17 +108,16 @@ impl Kernel {
         let (private, silence) = (private(), silence());
         let (vis, name, output) = (&function.vis, text(&function.sig.ident), &self.output);
         let ((generics, _, bounds), turbofish) = (self.generics.split_for_impl(), self.turbofish());
-        let parameters =
-            self.parameters.iter().map(|Parameter { name, element, is_table, .. }| {
-                let name = text(name);
-                match (is_table, window(element)) {
-                    (true, _) => quote!(#private::Parameter::table::<#element>(#name)),
-                    (_, Some((item, rank))) => {
-                        quote!(#private::Parameter::window::<#item, #rank>(#name))
-                    }
-                    _ => describe_value(&name, element),
+        let parameters = self.parameters.iter().map(|Parameter { name, element, is_table }| {
+            let name = text(name);
+            match (is_table, window(element)) {
+                (true, _) => quote!(#private::Parameter::table::<#element>(#name)),
+                (_, Some((item, rank))) => {
+                    quote!(#private::Parameter::window::<#item, #rank>(#name))
                 }
-            });
+                _ => describe_value(&name, element),
+            }
+        });
         let function = &function.sig.ident;
         let holes = self.parameters.iter().map(|_| quote!(#private::hole()));
         quote! {

@@ -25,6 +25,7 @@ use quote::quote;
 use syn::Item;
 
 use crate::errors::Errors;
+use crate::kernel::Over;
 
 /// Makes a function of a target, a source and any further arguments an all-pairs kernel.
 ///
@@ -33,10 +34,7 @@ use crate::errors::Errors;
 /// sources, then a value for each further parameter, or an array for each `&[T]`.
 #[proc_macro_attribute]
 pub fn pairwise(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    attribute("pairwise", arguments, item, |item, errors| match item {
-        Item::Fn(function) => pairwise::expand(function, errors),
-        _ => errors.refuse_attribute("`#[pairwise]` goes on a function"),
-    })
+    kernel_attribute("pairwise", arguments, item, pairwise::over)
 }
 
 /// Makes a function a kernel that gives one result for each item of its arguments.
@@ -46,10 +44,7 @@ pub fn pairwise(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// view, and for a `&[T]` a table or rows.
 #[proc_macro_attribute]
 pub fn elementwise(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    attribute("elementwise", arguments, item, |item, errors| match item {
-        Item::Fn(function) => elementwise::expand(function, errors),
-        _ => errors.refuse_attribute("`#[elementwise]` goes on a function"),
-    })
+    kernel_attribute("elementwise", arguments, item, elementwise::over)
 }
 
 /// Makes a function of one or more `Window`s a stencil: it gives a cell's new value from those around it.
@@ -59,10 +54,7 @@ pub fn elementwise(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// for a `&[T]` a table or rows, and for any other a value, an array or a view.
 #[proc_macro_attribute]
 pub fn stencil(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    attribute("stencil", arguments, item, |item, errors| match item {
-        Item::Fn(function) => stencil::expand(function, errors),
-        _ => errors.refuse_attribute("`#[stencil]` goes on a function"),
-    })
+    kernel_attribute("stencil", arguments, item, stencil::over)
 }
 
 /// Makes a function an integrand: it is integrated over its first parameter, a float or an array of them.
@@ -72,10 +64,7 @@ pub fn stencil(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// order: for each, a value, an array or a view, and for a `&[T]` a table or rows.
 #[proc_macro_attribute]
 pub fn integrand(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    attribute("integrand", arguments, item, |item, errors| match item {
-        Item::Fn(function) => integrand::expand(function, errors),
-        _ => errors.refuse_attribute("`#[integrand]` goes on a function"),
-    })
+    kernel_attribute("integrand", arguments, item, integrand::over)
 }
 
 /// Lets kernels use a function, an `impl` block, a trait or a struct, from any crate.
@@ -125,6 +114,19 @@ pub fn twin_only(_: TokenStream, item: TokenStream) -> TokenStream {
     output.into()
 }
 
+/// The attribute of a pattern, whose launcher `over` writes.
+fn kernel_attribute(
+    name: &str,
+    arguments: TokenStream,
+    item: TokenStream,
+    over: Over,
+) -> TokenStream {
+    attribute(name, arguments, item, |item, errors| match item {
+        Item::Fn(function) => kernel::expand(function, over, errors),
+        _ => errors.refuse_attribute(&format!("`#[{name}]` goes on a function")),
+    })
+}
+
 /// The item, then what `expand` adds, then the errors.
 fn attribute(
     name: &str,
@@ -147,10 +149,8 @@ fn attribute(
 fn without_arguments(name: &str, arguments: TokenStream) -> Errors {
     let mut errors = Errors::default();
     if !arguments.is_empty() {
-        errors.at(
-            proc_macro2::TokenStream::from(arguments),
-            format!("`#[{name}]` takes no arguments"),
-        );
+        let arguments = proc_macro2::TokenStream::from(arguments);
+        errors.at(arguments, format!("`#[{name}]` takes no arguments"));
     }
     errors
 }

@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{ImplItem, ImplItemFn, ItemImpl, Path, ReceiverKind, Type, parse_quote};
+use syn::{ImplItem, ImplItemFn, ItemImpl, ReceiverKind, Type, parse_quote};
 
 use crate::bounds::{operator_method, right_operand};
 use crate::errors::Errors;
@@ -41,9 +41,7 @@ pub(crate) fn expand(block: &ItemImpl, errors: &mut Errors) -> TokenStream {
     let mut twins = TokenStream::new();
     for item in &block.items {
         if let ImplItem::Fn(function) = item {
-            let method =
-                Method { block, implemented, function, surroundings: &surroundings, tag: &tag };
-            twins.extend(method.expand(errors));
+            twins.extend(twin(block, function, &surroundings, &tag, errors));
         }
     }
     let (silence, tag) = (silence(), needs_tag.then(|| quote!(pub struct #tag;)));
@@ -60,89 +58,86 @@ fn looks_foreign(ty: &Type) -> bool {
     is_primitive(&name) || ["Vec2", "Vec3", "Vec4", "Complex", "Option"].contains(&name.as_str())
 }
 
-struct Method<'a> {
-    block: &'a ItemImpl,
-    implemented: Option<&'a Path>,
-    function: &'a ImplItemFn,
-    surroundings: &'a Surroundings,
-    tag: &'a TokenStream,
-}
-
-impl Method<'_> {
-    fn expand(&self, errors: &mut Errors) -> Option<TokenStream> {
-        let Self { surroundings, tag, function: ImplItemFn { attrs, sig, block, .. }, .. } = *self;
-        let operator = self.implemented.and_then(|path| operator_method(&last_name(path)));
-        errors.unless_any(|errors| {
-            valid::signature(sig, errors);
-            valid::method(sig, errors);
-            if let Some(operator) = operator.as_ref().filter(|&name| sig.ident != name) {
-                errors
-                    .at(&sig.ident, format!("a kernel derives this from `{operator}`; remove it"));
-            }
-        })?;
-
-        let private = private();
-        let mut signature = TwinSignature::new(sig, surroundings);
-        signature.name_anonymous_types();
-        let is_index = operator.as_ref().is_some_and(|operator| operator.starts_with("index"));
-        // `Index` gives its impls `#[track_caller]`.
-        let tracks_caller = is_index || tracks_caller(attrs);
-        let body = stage::function(sig, block, &signature, surroundings, tracks_caller, errors);
-        let TwinSignature { generics, inputs, output } = &signature;
-        let (generics, _, bounds) = generics.split_for_impl();
-        let mut rewriter = Rewriter::new(sig, surroundings);
-        let (this, name) = (rewriter.ty(&self.block.self_ty), hash(&text(&sig.ident)));
-        let conditions = conditions(attrs);
-        let header = |implemented| {
-            quote! {
-                #conditions
-                #[diagnostic::do_not_recommend]
-                impl #generics #private::#implemented for #this #bounds
-            }
-        };
-        let all = handles(inputs);
-        let holes = inputs.iter().map(|_| quote!(#private::hole()));
-        let body = quote!(let __tilefuse_types: #all = (#(#holes,)*); #body);
-        let mutates =
-            sig.receiver().map(|this| matches!(this.kind, ReceiverKind::Reference(_, _, Some(_))));
-
-        if let Some(path) = self.implemented.filter(|_| operator.is_some()) {
-            let right = right_operand(path).map_or(parse_quote!(Self), |ty| rewriter.ty(&ty));
-            let header = header(quote!(Operator<#name, #right>));
-            let operands = match mutates {
-                Some(true) => quote!(&#private::with_first_borrowed(__tilefuse_arguments)),
-                _ => quote!(__tilefuse_arguments),
-            };
-            let finish = is_index.then(|| quote!(#private::indexed));
-            return Some(quote! {
-                #header {
-                    fn __operator(__tilefuse_arguments: &[#private::Raw]) -> #private::Raw {
-                        let __tilefuse_arguments = #operands;
-                        #finish({ #body })
-                    }
-                }
-            });
+/// The twin of one `function` of a `block`.
+fn twin(
+    block: &ItemImpl,
+    function: &ImplItemFn,
+    surroundings: &Surroundings,
+    tag: &TokenStream,
+    errors: &mut Errors,
+) -> Option<TokenStream> {
+    let ImplItemFn { attrs, sig, block: body, .. } = function;
+    let implemented = block.trait_.as_ref().map(|(path, _)| path);
+    let operator = implemented.and_then(|path| operator_method(&last_name(path)));
+    errors.unless_any(|errors| {
+        valid::signature(sig, errors);
+        valid::method(sig, errors);
+        if let Some(operator) = operator.as_ref().filter(|&name| sig.ident != name) {
+            errors.at(&sig.ident, format!("a kernel derives this from `{operator}`; remove it"));
         }
+    })?;
 
-        let associated = quote!(Associated<#tag, #name, #all, #output>);
-        let method = mutates.map(|mutates| {
-            let rest = handles(&inputs[1..]);
-            let header = header(quote!(Method<#tag, #name, #rest, #output>));
-            let arguments = if mutates { quote!(by_mut) } else { quote!(by_value) };
-            quote! {
-                #header {
-                    fn __method(__tilefuse_call: #private::Call<'_>) -> #private::Raw {
-                        <Self as #private::#associated>::__function(&__tilefuse_call.#arguments())
-                    }
+    let private = private();
+    let mut signature = TwinSignature::new(sig, surroundings);
+    signature.name_anonymous_types();
+    let is_index = operator.as_ref().is_some_and(|operator| operator.starts_with("index"));
+    // `Index` gives its impls `#[track_caller]`.
+    let tracks_caller = is_index || tracks_caller(attrs);
+    let body = stage::function(sig, body, &signature, surroundings, tracks_caller, errors);
+    let TwinSignature { generics, inputs, output } = &signature;
+    let (generics, _, bounds) = generics.split_for_impl();
+    let mut rewriter = Rewriter::new(sig, surroundings);
+    let (this, name) = (rewriter.ty(&block.self_ty), hash(&text(&sig.ident)));
+    let conditions = conditions(attrs);
+    let header = |implemented| {
+        quote! {
+            #conditions
+            #[diagnostic::do_not_recommend]
+            impl #generics #private::#implemented for #this #bounds
+        }
+    };
+    let all = handles(inputs);
+    let holes = inputs.iter().map(|_| quote!(#private::hole()));
+    let body = quote!(let __tilefuse_types: #all = (#(#holes,)*); #body);
+    let mutates =
+        sig.receiver().map(|this| matches!(this.kind, ReceiverKind::Reference(_, _, Some(_))));
+
+    if let Some(path) = implemented.filter(|_| operator.is_some()) {
+        let right = right_operand(path).map_or(parse_quote!(Self), |ty| rewriter.ty(&ty));
+        let header = header(quote!(Operator<#name, #right>));
+        let operands = match mutates {
+            Some(true) => quote!(&#private::with_first_borrowed(__tilefuse_arguments)),
+            _ => quote!(__tilefuse_arguments),
+        };
+        let finish = is_index.then(|| quote!(#private::indexed));
+        return Some(quote! {
+            #header {
+                fn __operator(__tilefuse_arguments: &[#private::Raw]) -> #private::Raw {
+                    let __tilefuse_arguments = #operands;
+                    #finish({ #body })
                 }
             }
         });
-        let header = header(associated);
-        Some(quote! {
-            #header {
-                fn __function(__tilefuse_arguments: &[#private::Raw]) -> #private::Raw { #body }
-            }
-            #method
-        })
     }
+
+    let associated = quote!(Associated<#tag, #name, #all, #output>);
+    let method = mutates.map(|mutates| {
+        let rest = handles(&inputs[1..]);
+        let header = header(quote!(Method<#tag, #name, #rest, #output>));
+        let arguments = if mutates { quote!(by_mut) } else { quote!(by_value) };
+        quote! {
+            #header {
+                fn __method(__tilefuse_call: #private::Call<'_>) -> #private::Raw {
+                    <Self as #private::#associated>::__function(&__tilefuse_call.#arguments())
+                }
+            }
+        }
+    });
+    let header = header(associated);
+    Some(quote! {
+        #header {
+            fn __function(__tilefuse_arguments: &[#private::Raw]) -> #private::Raw { #body }
+        }
+        #method
+    })
 }

@@ -3,7 +3,9 @@
 use proc_macro2::{Literal, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use syn::{Attribute, GenericArgument, Ident, Member, Path, PathArguments, Type};
+use syn::{
+    Attribute, GenericArgument, GenericParam, Generics, Ident, Member, Path, PathArguments, Type,
+};
 
 /// The module that has all that macro output needs.
 pub(crate) fn private() -> TokenStream {
@@ -52,6 +54,15 @@ pub(crate) fn is_primitive(name: &str) -> bool {
 /// The last name of a path.
 pub(crate) fn last_name(path: &Path) -> String {
     path.segments.last().map(|segment| text(&segment.ident)).unwrap_or_default()
+}
+
+/// The names of the type and const parameters.
+pub(crate) fn generic_names(generics: &Generics) -> impl Iterator<Item = &Ident> {
+    generics.params.iter().filter_map(|parameter| match parameter {
+        GenericParam::Type(parameter) => Some(&parameter.ident),
+        GenericParam::Const(parameter) => Some(&parameter.ident),
+        GenericParam::Lifetime(_) => None,
+    })
 }
 
 /// The type inside any parentheses, and the invisible ones of `macro_rules!`.

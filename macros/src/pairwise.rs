@@ -5,14 +5,10 @@ use quote::quote;
 use syn::ItemFn;
 
 use crate::errors::Errors;
-use crate::kernel::{self, Kernel, Parameter};
+use crate::kernel::{Kernel, Parameter};
 use crate::names::private;
 
-pub(crate) fn expand(function: &ItemFn, errors: &mut Errors) -> TokenStream {
-    kernel::expand(function, errors, |kernel, errors| over(function, kernel, errors))
-}
-
-fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream {
+pub(crate) fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream {
     let [target, source, others @ ..] = &kernel.parameters[..] else {
         let message = "a pairwise kernel takes a target and a source, then any other arguments";
         errors.at(&function.sig.ident, message);
@@ -23,13 +19,13 @@ fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream 
     let (generics, bounds) = (&kernel.generics.params, &kernel.generics.where_clause);
     let (output, turbofish) = (&kernel.output, kernel.turbofish());
     let [(targets, target), (sources, source)] =
-        [target, source].map(|Parameter { name, element, is_table, .. }| match is_table {
+        [target, source].map(|Parameter { name, element, is_table }| match is_table {
             true => (name, quote!(&'static [#element])),
             false => (name, quote!(#element)),
         });
     let (parameters, arguments): (Vec<_>, Vec<_>) = others
         .iter()
-        .map(|Parameter { name, element, is_table, .. }| match is_table {
+        .map(|Parameter { name, element, is_table }| match is_table {
             true => {
                 (quote!(#name: &'data ::tilefuse::Array<#element>), quote!(#private::table(#name)))
             }

@@ -14,7 +14,7 @@ use syn::{
 };
 
 use crate::bounds;
-use crate::names::{mentions, private, window};
+use crate::names::{generic_names, mentions, private, window};
 
 /// What an `impl` block adds to the signatures in it.
 #[derive(Default)]
@@ -88,11 +88,7 @@ impl TwinSignature {
 
 /// Generic parameters as the arguments of a path.
 pub(crate) fn turbofish(generics: &Generics) -> TokenStream {
-    let names = generics.params.iter().filter_map(|parameter| match parameter {
-        GenericParam::Type(parameter) => Some(&parameter.ident),
-        GenericParam::Const(parameter) => Some(&parameter.ident),
-        GenericParam::Lifetime(_) => None,
-    });
+    let names = generic_names(generics);
     quote!(::<#(#names),*>)
 }
 

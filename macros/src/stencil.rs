@@ -5,14 +5,10 @@ use quote::{ToTokens, format_ident, quote};
 use syn::{Expr, ExprLit, GenericArgument, ItemFn, Lit, Type};
 
 use crate::errors::Errors;
-use crate::kernel::{self, Kernel, Parameter};
+use crate::kernel::{Kernel, Parameter};
 use crate::names::{private, window};
 
-pub(crate) fn expand(function: &ItemFn, errors: &mut Errors) -> TokenStream {
-    kernel::expand(function, errors, |kernel, errors| over(function, kernel, errors))
-}
-
-fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream {
+pub(crate) fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream {
     let windows = kernel.parameters.iter().filter_map(|parameter| window(&parameter.element));
     let Some((item, _)) = windows.clone().next() else {
         errors.at(

@@ -1,10 +1,10 @@
 //! The rules for signatures. The rules for bodies are with the code that stages them.
 
 use syn::visit::{self, Visit};
-use syn::{FnArg, GenericParam, ReceiverKind, ReturnType, Safety, Signature, Type};
+use syn::{FnArg, ReceiverKind, ReturnType, Safety, Signature, Type};
 
 use crate::errors::Errors;
-use crate::names::{conditions, mentions, text, ungrouped};
+use crate::names::{conditions, generic_names, mentions, text, ungrouped};
 
 /// The rules for every function that has a twin.
 pub(crate) fn signature(signature: &Signature, errors: &mut Errors) {
@@ -65,16 +65,10 @@ impl Visit<'_> for Types<'_> {
 /// The twin of a method is found by the types of a call, so they must settle its generics.
 pub(crate) fn method(signature: &Signature, errors: &mut Errors) {
     let Signature { generics, inputs, output, .. } = signature;
-    for parameter in &generics.params {
-        let name = match parameter {
-            GenericParam::Type(parameter) => &parameter.ident,
-            GenericParam::Const(parameter) => &parameter.ident,
-            GenericParam::Lifetime(_) => continue,
-        };
-        let uses = [mentions(inputs, &text(name)), mentions(output, &text(name))];
-        if uses == [0, 0]
-            && mentions(generics, &text(name)) + mentions(&generics.where_clause, &text(name)) == 1
-        {
+    for name in generic_names(generics) {
+        let text = text(name);
+        let uses = mentions(inputs, &text) + mentions(output, &text);
+        if uses == 0 && mentions(generics, &text) + mentions(&generics.where_clause, &text) == 1 {
             let message = "in a `#[device]` method, a generic parameter must appear in the type of \
                            an argument or of the result; make this a free function";
             errors.at(name, message);
@@ -91,21 +85,17 @@ pub(crate) fn method(signature: &Signature, errors: &mut Errors) {
 /// A kernel is launched with elements and tables, and gives an element.
 pub(crate) fn kernel(signature: &Signature, errors: &mut Errors) {
     for input in &signature.inputs {
-        match input {
-            FnArg::Receiver(receiver) => {
-                errors.at(receiver, "a kernel cannot take `self`; make it a free function");
-            }
-            FnArg::Typed(input) => match ungrouped(&input.ty) {
-                Type::Reference(reference) if reference.mutability.is_some() => errors.at(
-                    &input.ty,
-                    "a kernel cannot write to an argument; take it by value, and return the result",
-                ),
-                ty if mentions(ty, "impl") > 0 => errors.at(
-                    ty,
-                    "a kernel's argument must be an element; name a type parameter, such as `T: Real`",
-                ),
-                _ => {}
-            },
+        let FnArg::Typed(input) = input else { continue };
+        match ungrouped(&input.ty) {
+            Type::Reference(reference) if reference.mutability.is_some() => errors.at(
+                &input.ty,
+                "a kernel cannot write to an argument; take it by value, and return the result",
+            ),
+            ty if mentions(ty, "impl") > 0 => errors.at(
+                ty,
+                "a kernel's argument must be an element; name a type parameter, such as `T: Real`",
+            ),
+            _ => {}
         }
     }
     match &signature.output {

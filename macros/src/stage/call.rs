@@ -10,7 +10,7 @@ use syn::{
 };
 
 use super::Stager;
-use super::expression::{Use, name};
+use super::expression::{Use, name, without_groups};
 use crate::names::{is_capitalised, is_primitive, last_name, text};
 
 /// The arguments of a call, which have been evaluated but for the bodies of closures.
@@ -48,7 +48,7 @@ fn callback_arity(method: &str) -> Option<usize> {
     }
 }
 
-impl Stager<'_> {
+impl Stager {
     pub(super) fn arguments<'e>(
         &mut self,
         expressions: impl IntoIterator<Item = &'e Expr>,
@@ -81,11 +81,8 @@ impl Stager<'_> {
     pub(super) fn argument_of_type(&mut self, expression: &Expr, ty: &Type) -> Ident {
         let Arguments { witnesses, raws, .. } = self.arguments([expression]);
         let span = expression.span();
-        self.witnessed(
-            span,
-            quote_spanned!(span=> __tilefuse::typed::<#ty>(#(#witnesses)*)),
-            quote!(#(#raws)*),
-        )
+        let witness = quote_spanned!(span=> __tilefuse::typed::<#ty>(#(#witnesses)*));
+        self.witnessed(span, witness, quote!(#(#raws)*))
     }
 
     /// The arguments of `callee`. A path that stands for a function becomes a closure that calls it.
@@ -99,7 +96,7 @@ impl Stager<'_> {
         let closure;
         if let (Some(arity), Some(last)) = (callback_arity(callee), expressions.last_mut())
             && let Expr::Path(path) = without_groups(last)
-            && path.path.get_ident().and_then(|name| self.local(name)).is_none()
+            && self.local(&path.path).is_none()
             && last_name(&path.path).contains(char::is_lowercase)
         {
             let parameters: Vec<_> = (0..arity).map(|_| self.temporary(path.span())).collect();
@@ -166,19 +163,14 @@ impl Stager<'_> {
         let (output, types) = self.type_call(span, callee, &arguments);
         self.expect(&output, expected, &call.args);
         let (name, raws) = (name(&text(method), span), &arguments.raws);
-        self.finish_call(
-            &output,
-            quote_spanned!(span=> __tilefuse::method(#name, #types, #place, #value, &[#(#raws),*])),
-        )
+        let raw =
+            quote_spanned!(span=> __tilefuse::method(#name, #types, #place, #value, &[#(#raws),*]));
+        self.finish_call(&output, raw)
     }
 
     pub(super) fn call(&mut self, call: &ExprCall, expected: Option<&Type>) -> Ident {
         let path = match without_groups(&call.func) {
-            Expr::Path(path)
-                if path.path.get_ident().and_then(|name| self.local(name)).is_none() =>
-            {
-                path
-            }
+            Expr::Path(path) if self.local(&path.path).is_none() => path,
             _ => return self.closure_call(call),
         };
         let last = last_name(&path.path);
@@ -224,19 +216,8 @@ impl Stager<'_> {
         let arguments = self.call_arguments("", &call.args);
         let (output, _) = self.type_call(span, quote_spanned!(span=> (*#callee.at())), &arguments);
         let raws = &arguments.raws;
-        self.finish_call(
-            &output,
-            quote_spanned!(span=> __tilefuse::apply(#callee.raw(), &[#(#raws),*])),
-        )
-    }
-}
-
-fn without_groups(expression: &Expr) -> &Expr {
-    match expression {
-        Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) => {
-            without_groups(expr)
-        }
-        _ => expression,
+        let raw = quote_spanned!(span=> __tilefuse::apply(#callee.raw(), &[#(#raws),*]));
+        self.finish_call(&output, raw)
     }
 }
 

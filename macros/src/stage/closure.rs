@@ -24,7 +24,7 @@ impl Captures {
     }
 }
 
-impl Stager<'_> {
+impl Stager {
     pub(super) fn closure_value(&mut self, closure: &ExprClosure) -> Ident {
         let (stand_in, raw) = self.closure(closure);
         self.typed(closure.inputs_begin.span, stand_in, raw)

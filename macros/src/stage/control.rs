@@ -12,7 +12,7 @@ use syn::{
 use super::Stager;
 use super::expression::is_borrow;
 use super::pattern::Refutable;
-use crate::names::{conditions, is_capitalised};
+use crate::names::{conditions, is_capitalised, mentions};
 
 /// A loop or a labelled block.
 pub(super) struct Target {
@@ -24,19 +24,13 @@ pub(super) struct Target {
     is_left: bool,
 }
 
-impl Stager<'_> {
+impl Stager {
     pub(super) fn open(&mut self, span: Span) -> Ident {
         self.define(span, quote_spanned!(span=> __tilefuse::open()))
     }
 
     fn close(&mut self, label: &Ident, value: &Ident) -> Ident {
         self.define(label.span(), quote_spanned!(label.span()=> __tilefuse::close(#label, #value)))
-    }
-
-    /// Ends a block that is only left by jumps.
-    fn close_unreached(&mut self, label: &Ident) -> Ident {
-        let value = self.define(label.span(), quote!(__tilefuse::unreachable()));
-        self.close(label, &value)
     }
 
     fn leave(&mut self, label: &Ident, value: Ident, coerces: bool) {
@@ -141,7 +135,9 @@ impl Stager<'_> {
             }
         }
         self.diverged |= all_diverge;
-        self.close_unreached(&end)
+        // The block is only left by jumps.
+        let unreached = self.define(end.span(), quote!(__tilefuse::unreachable()));
+        self.close(&end, &unreached)
     }
 
     /// Rust tries a guard on each alternative that matches, and their names may differ in value.
@@ -228,7 +224,7 @@ impl Stager<'_> {
         let ExprWhile { label, cond, body, .. } = each;
         let span = each.while_token.span;
         let end = self.open(span);
-        if has_let(cond) || has_continue(cond) {
+        if has_let(cond) || mentions(cond, "continue") > 0 {
             let (trip, _) = self.trip(label, &end, body, |this| this.require(cond, &end, body));
             self.emit(quote_spanned!(span=> __tilefuse::forever(&|| { #trip });));
         } else {
@@ -309,10 +305,6 @@ fn has_let(condition: &Expr) -> bool {
         }
         _ => matches!(condition, Expr::Let(_)),
     }
-}
-
-fn has_continue(condition: &Expr) -> bool {
-    crate::names::mentions(condition, "continue") > 0
 }
 
 /// The first `a | b` in a pattern that binds a name.

@@ -18,7 +18,7 @@ pub(super) enum Use {
     Write,
 }
 
-impl Stager<'_> {
+impl Stager {
     /// A temporary with the value of `expression`.
     pub(super) fn value(&mut self, expression: &Expr) -> Ident {
         if is_literal(expression) {
@@ -29,7 +29,7 @@ impl Stager<'_> {
             Expr::Group(inner) => self.value(&inner.expr),
             Expr::Lit(_) => self.refuse(expression, NO_TEXT),
             Expr::Const(_) => self.constant(expression),
-            Expr::Path(path) => match path.path.get_ident().and_then(|name| self.local(name)) {
+            Expr::Path(path) => match self.local(&path.path) {
                 Some(local) if local.is_variable => self.read(&local.name),
                 Some(local) => local.name,
                 None => self.constant(expression),
@@ -55,9 +55,8 @@ impl Stager<'_> {
                 if let Type::Reference(_) = ungrouped(ty) {
                     return self.fitted(value, quote!(__tilefuse::hole::<#ty>()), true);
                 }
-                self.define(span, quote_spanned! {span=>
-                    if false { loop {}; __tilefuse::typed(#value.ty() as #ty) } else { __tilefuse::cast(#value.raw()) }
-                })
+                let witness = quote_spanned!(span=> __tilefuse::typed(#value.ty() as #ty));
+                self.unified(span, witness, quote_spanned!(span=> __tilefuse::cast(#value.raw())))
             }
             Expr::Tuple(tuple) => {
                 self.refuse_conditions(&tuple.elems);
@@ -72,9 +71,9 @@ impl Stager<'_> {
             Expr::Repeat(repeat) => {
                 let (span, len, item) =
                     (repeat.bracket_token.span.join(), &repeat.len, self.value(&repeat.expr));
-                self.define(span, quote_spanned! {span=>
-                    if false { loop {}; __tilefuse::typed([(); #len].map(|()| #item.ty())) } else { __tilefuse::repeat(#item) }
-                })
+                let witness =
+                    quote_spanned!(span=> __tilefuse::typed([(); #len].map(|()| #item.ty())));
+                self.unified(span, witness, quote_spanned!(span=> __tilefuse::repeat(#item)))
             }
             Expr::Struct(structure) => self.structure(structure),
             Expr::Range(range) => self.range(range),
@@ -149,14 +148,8 @@ impl Stager<'_> {
 
     /// A temporary with the place that `expression` names, or else with its value.
     pub(super) fn place(&mut self, expression: &Expr, wanted: Use) -> Ident {
-        let (span, witness, record) = match expression {
-            Expr::Paren(inner) => return self.place(&inner.expr, wanted),
-            Expr::Group(inner) => return self.place(&inner.expr, wanted),
-            Expr::Path(path)
-                if let Some(local) = path.path.get_ident().and_then(|name| self.local(name)) =>
-            {
-                return local.name;
-            }
+        let (span, witness, record) = match without_groups(expression) {
+            Expr::Path(path) if let Some(local) = self.local(&path.path) => return local.name,
             Expr::Field(field) => {
                 let (span, member, base) =
                     (field.member.span(), &field.member, self.place(&field.base, wanted));
@@ -176,7 +169,7 @@ impl Stager<'_> {
                 let record = quote_spanned!(span=> __tilefuse::dereference(#reference));
                 (span, quote_spanned!(span=> **#reference.at()), record)
             }
-            _ => return self.value(expression),
+            other => return self.value(other),
         };
         self.witnessed(span, quote_spanned!(span=> __tilefuse::typed_place(&#witness)), record)
     }
@@ -188,10 +181,8 @@ impl Stager<'_> {
         patterns: impl IntoIterator<Item = &'p Pat>,
     ) -> Ident {
         let borrows = |pattern| mentions(pattern, "ref") > 0 && mentions(pattern, "mut") > 0;
-        self.place(
-            expression,
-            if patterns.into_iter().any(borrows) { Use::Write } else { Use::Read },
-        )
+        let wanted = if patterns.into_iter().any(borrows) { Use::Write } else { Use::Read };
+        self.place(expression, wanted)
     }
 
     fn reference(&mut self, reference: &syn::ExprReference) -> Ident {
@@ -223,12 +214,9 @@ impl Stager<'_> {
                 (name(method, span), self.value(&binary.left), self.value(&binary.right));
             let left = self.shown_at(span, left);
             self.witness(span, quote_spanned!(span=> *#left.at() #op *#right.at();));
-            return self.define(
-                span,
-                quote_spanned! {span=>
-                    __tilefuse::compare(#name, __tilefuse::Relation::#relation, #left, #right)
-                },
-            );
+            let relation = quote_spanned!(span=> __tilefuse::Relation::#relation);
+            let holds = quote_spanned!(span=> __tilefuse::compare(#name, #relation, #left, #right));
+            return self.define(span, holds);
         }
         let (method, (left, right), witness) = match symbol.strip_suffix('=') {
             Some(symbol) => {
@@ -337,17 +325,10 @@ impl Stager<'_> {
         let (witnesses, raws) = (&fields.witnesses, &fields.raws);
         let rest = base.as_ref().map(|base| quote_spanned!(span=> ..#base.ty()));
         let base = optional(base.map(|base| quote!(#base.raw())));
-        self.define(
-            span,
-            quote_spanned! {span=>
-                if false {
-                    loop {};
-                    __tilefuse::typed(#path { #(#members: #witnesses,)* #rest })
-                } else {
-                    __tilefuse::structure(&[#((#names, #raws)),*], #base)
-                }
-            },
-        )
+        let witness =
+            quote_spanned!(span=> __tilefuse::typed(#path { #(#members: #witnesses,)* #rest }));
+        let handle = quote_spanned!(span=> __tilefuse::structure(&[#((#names, #raws)),*], #base));
+        self.unified(span, witness, handle)
     }
 
     fn range(&mut self, range: &syn::ExprRange) -> Ident {
@@ -358,11 +339,8 @@ impl Stager<'_> {
         let witness = quote_spanned!(span=> #start #limits #end);
         let [start, end] = ends.map(|end| optional(end.map(|end| quote!(#end.raw()))));
         let is_closed = matches!(limits, RangeLimits::Closed(_));
-        self.typed(
-            span,
-            witness,
-            quote_spanned!(span=> __tilefuse::range(#start, #end, #is_closed)),
-        )
+        let record = quote_spanned!(span=> __tilefuse::range(#start, #end, #is_closed));
+        self.typed(span, witness, record)
     }
 }
 
@@ -388,17 +366,24 @@ fn operator_name(symbol: &str) -> &'static str {
     }
 }
 
+/// The expression inside any parentheses, and the invisible ones of `macro_rules!`.
+pub(super) fn without_groups(expression: &Expr) -> &Expr {
+    match expression {
+        Expr::Paren(inner) => without_groups(&inner.expr),
+        Expr::Group(inner) => without_groups(&inner.expr),
+        _ => expression,
+    }
+}
+
 /// Whether an expression is a number as written. It is kept whole, as a cast gives a literal its type.
 fn is_literal(expression: &Expr) -> bool {
-    match expression {
+    match without_groups(expression) {
         Expr::Lit(literal) => {
             matches!(literal.lit, Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_))
         }
-        Expr::Paren(syn::ExprParen { expr, .. })
-        | Expr::Group(syn::ExprGroup { expr, .. })
-        | Expr::Cast(syn::ExprCast { expr, .. })
-        | Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_) | UnOp::Not(_), expr, .. }) => {
-            is_literal(expr)
+        Expr::Cast(cast) => is_literal(&cast.expr),
+        Expr::Unary(unary) => {
+            matches!(unary.op, UnOp::Neg(_) | UnOp::Not(_)) && is_literal(&unary.expr)
         }
         Expr::Block(block) => {
             matches!(&block.block.stmts[..], [syn::Stmt::Expr(only, None)] if is_literal(only))
@@ -409,24 +394,19 @@ fn is_literal(expression: &Expr) -> bool {
 
 /// Whether an expression ends in `&`, and so may need coercing, as from an array to a slice.
 pub(super) fn is_borrow(expression: &Expr) -> bool {
-    match expression {
-        Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) => {
-            is_borrow(expr)
-        }
+    match without_groups(expression) {
         Expr::Block(block) => {
             matches!(block.block.stmts.last(), Some(syn::Stmt::Expr(last, None)) if is_borrow(last))
         }
-        _ => matches!(expression, Expr::Reference(_)),
+        other => matches!(other, Expr::Reference(_)),
     }
 }
 
 /// Whether finding a place evaluates nothing.
 fn is_fixed_place(place: &Expr) -> bool {
-    match place {
-        Expr::Paren(syn::ExprParen { expr, .. })
-        | Expr::Group(syn::ExprGroup { expr, .. })
-        | Expr::Field(syn::ExprField { base: expr, .. }) => is_fixed_place(expr),
-        _ => matches!(place, Expr::Path(_)),
+    match without_groups(place) {
+        Expr::Field(field) => is_fixed_place(&field.base),
+        other => matches!(other, Expr::Path(_)),
     }
 }
 

@@ -9,7 +9,7 @@ use syn::{Expr, Ident, LitStr, Macro, Pat, Token, parse_quote_spanned};
 use super::Stager;
 use crate::names::last_name;
 
-impl Stager<'_> {
+impl Stager {
     pub(super) fn macro_call(&mut self, call: &Macro) -> Ident {
         let (span, name) = (call.path.span(), last_name(&call.path));
         let staged = match name.as_str() {

@@ -17,7 +17,7 @@ use std::mem;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Block, FnArg, Ident, Signature, Type};
+use syn::{Block, FnArg, Ident, Path, Signature, Type};
 
 use crate::errors::Errors;
 use crate::names::{private, ungrouped};
@@ -34,25 +34,25 @@ pub(crate) fn function(
 ) -> TokenStream {
     let private = private();
     let body = Rewriter::new(signature, surroundings).body(body);
-    let staged = errors.unless_any(|errors| {
-        let mut stager = Stager::new(errors, twin.generics.type_params().next().is_some());
-        let output =
-            if twin.has_opaque_output() { quote!(_) } else { twin.output.to_token_stream() };
-        let coerces = matches!(ungrouped(&twin.output), Type::Reference(_));
-        let span = body.brace_token.span.close();
-        stager.body(span, quote!(__tilefuse::hole::<#output>()), coerces, tracks_caller, |stager| {
-            signature.inputs.iter().enumerate().for_each(|(k, input)| stager.parameter(k, input));
-            stager.block_as(&body, Some(&twin.output).filter(|_| !twin.has_opaque_output()))
-        })
+    let is_generic = twin.generics.type_params().next().is_some();
+    let mut stager = Stager { is_generic, ..Stager::default() };
+    let named = Some(&twin.output).filter(|_| !twin.has_opaque_output());
+    let output = named.map_or(quote!(_), ToTokens::to_token_stream);
+    let coerces = matches!(ungrouped(&twin.output), Type::Reference(_));
+    let (span, hole) = (body.brace_token.span.close(), quote!(__tilefuse::hole::<#output>()));
+    let staged = stager.body(span, hole, coerces, tracks_caller, |stager| {
+        signature.inputs.iter().enumerate().for_each(|(k, input)| stager.parameter(k, input));
+        stager.block_as(&body, named)
     });
-    match staged {
-        Some(staged) => quote!(use #private::{self as __tilefuse, TypeOf as _}; #staged),
-        None => quote!(#private::Raw::NOTHING),
+    if errors.adopt(stager.errors) {
+        return quote!(#private::Raw::NOTHING);
     }
+    quote!(use #private::{self as __tilefuse, TypeOf as _}; #staged)
 }
 
-struct Stager<'a> {
-    errors: &'a mut Errors,
+#[derive(Default)]
+struct Stager {
+    errors: Errors,
     /// Whether the function has type parameters.
     is_generic: bool,
     /// The statements so far of the innermost block of the twin.
@@ -77,22 +77,7 @@ struct Local {
     is_variable: bool,
 }
 
-impl<'a> Stager<'a> {
-    fn new(errors: &'a mut Errors, is_generic: bool) -> Self {
-        let (statements, locals, targets, captures) = Default::default();
-        Self {
-            errors,
-            is_generic,
-            statements,
-            temporaries: 0,
-            locals,
-            targets,
-            returns: None,
-            captures,
-            diverged: false,
-        }
-    }
-
+impl Stager {
     fn temporary(&mut self, span: Span) -> Ident {
         self.temporaries += 1;
         Ident::new(&format!("__tilefuse_{}", self.temporaries), span)
@@ -123,14 +108,14 @@ impl<'a> Stager<'a> {
         self.emit(quote_spanned!(span=> if false { loop {}; #code }));
     }
 
+    /// `handle`, with the type of the handle `witness`.
+    fn unified(&mut self, span: Span, witness: TokenStream, handle: TokenStream) -> Ident {
+        self.define(span, quote_spanned!(span=> if false { loop {}; #witness } else { #handle }))
+    }
+
     /// The untyped handle `raw`, with the type of the handle `witness`.
     fn witnessed(&mut self, span: Span, witness: TokenStream, raw: TokenStream) -> Ident {
-        self.define(
-            span,
-            quote_spanned! {span=>
-                if false { loop {}; #witness } else { __tilefuse::Sym::new(#raw) }
-            },
-        )
+        self.unified(span, witness, quote_spanned!(span=> __tilefuse::Sym::new(#raw)))
     }
 
     /// The untyped handle `raw`, with the type of the expression `value`.
@@ -141,11 +126,10 @@ impl<'a> Stager<'a> {
     /// The value of an expression that control never leaves.
     fn never(&mut self, span: Span) -> Ident {
         self.diverged = true;
+        let witness = quote_spanned!(span=> __tilefuse::typed(loop {}));
         self.define(
             span,
-            quote_spanned! {span=>
-                if false { __tilefuse::typed(loop {}) } else { __tilefuse::unreachable() }
-            },
+            quote_spanned!(span=> if false { #witness } else { __tilefuse::unreachable() }),
         )
     }
 
@@ -225,11 +209,8 @@ impl<'a> Stager<'a> {
     fn parameter(&mut self, position: usize, input: &FnArg) {
         let (span, field) = (input.span(), syn::Index::from(position));
         // Passing through a witness frees the type's lifetimes, so that a closure can capture it.
-        let value = self.typed(
-            span,
-            quote!(__tilefuse_types.#field.ty()),
-            quote!(__tilefuse_arguments[#position]),
-        );
+        let witness = quote!(__tilefuse_types.#field.ty());
+        let value = self.typed(span, witness, quote!(__tilefuse_arguments[#position]));
         match input {
             FnArg::Typed(input) => self.bind(&input.pat, &value),
             FnArg::Receiver(receiver) => {
@@ -239,8 +220,9 @@ impl<'a> Stager<'a> {
         }
     }
 
-    /// The variable that `name` stands for, if it is one.
-    fn local(&mut self, name: &Ident) -> Option<Local> {
+    /// The variable that `path` stands for, if it is one.
+    fn local(&mut self, path: &Path) -> Option<Local> {
+        let name = path.get_ident()?;
         let name = if name == "self" { this_name() } else { name.clone() };
         let position = self.locals.iter().rposition(|local| local.name == name)?;
         let local = Local { name, ..self.locals[position] };

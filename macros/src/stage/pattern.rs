@@ -27,7 +27,7 @@ struct Description<'a> {
     names: Vec<Local>,
 }
 
-impl Stager<'_> {
+impl Stager {
     /// Binds a pattern that always matches.
     pub(super) fn bind(&mut self, pattern: &Pat, place: &Ident) {
         let bindings = self.destructure(pattern, place, None);
@@ -140,10 +140,8 @@ impl Stager<'_> {
             Pat::Struct(structure) => {
                 self.refuse_conditions(&structure.fields);
                 let names = structure.fields.iter().map(|field| member_text(&field.member));
-                let fields = structure
-                    .fields
-                    .iter()
-                    .map(|field| self.describe(&field.pat, description, false));
+                let patterns = structure.fields.iter().map(|field| &field.pat);
+                let fields = patterns.map(|pattern| self.describe(pattern, description, false));
                 quote!(Fields(&[#((#names, #fields)),*]))
             }
             Pat::TupleStruct(some) if last_name(&some.path) == "Some" && some.elems.len() == 1 => {
@@ -221,10 +219,8 @@ impl Stager<'_> {
 }
 
 fn local(name: &PatIdent) -> Local {
-    Local {
-        name: name.ident.clone(),
-        is_variable: name.mutability.is_some() && name.by_ref.is_none(),
-    }
+    let is_variable = name.mutability.is_some() && name.by_ref.is_none();
+    Local { name: name.ident.clone(), is_variable }
 }
 
 fn is_rest(pattern: &Pat) -> bool {
@@ -235,7 +231,7 @@ fn is_rest(pattern: &Pat) -> bool {
 }
 
 /// Whether a path to a variant goes through `Option`, and not an enum of the user's.
-pub(super) fn is_option(path: &syn::Path) -> bool {
+fn is_option(path: &syn::Path) -> bool {
     path.segments.iter().rev().nth(1).is_none_or(|owner| owner.ident == "Option")
 }
 

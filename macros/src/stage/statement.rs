@@ -19,7 +19,12 @@ pub(super) fn leading_conditions(code: &impl ToTokens) -> TokenStream {
     leading.parse2(code.to_token_stream()).unwrap_or_default()
 }
 
-impl Stager<'_> {
+/// Whether the last statement of a block is its value. A macro in braces can be that, too.
+fn is_tail(last: &Stmt) -> bool {
+    matches!(last, Stmt::Expr(_, None) | Stmt::Macro(syn::StmtMacro { semi_token: None, .. }))
+}
+
+impl Stager {
     pub(super) fn block(&mut self, block: &Block) -> Ident {
         self.block_as(block, None)
     }
@@ -30,25 +35,18 @@ impl Stager<'_> {
         let (value, diverges) = self.diverges(|this| {
             this.nested(span, |this| {
                 let (tail, statements) = match block.stmts.split_last() {
-                    Some((Stmt::Expr(tail, None), statements)) => (Some(tail), statements),
+                    Some((last, statements)) if is_tail(last) => (Some(last), statements),
                     _ => (None, &block.stmts[..]),
                 };
-                // A macro in braces can be the value of a block, too.
-                if let (None, Some((Stmt::Macro(last), statements))) =
-                    (tail, statements.split_last())
-                    && last.semi_token.is_none()
-                {
-                    statements.iter().for_each(|statement| this.statement(statement));
-                    return this.macro_call(&last.mac);
-                }
                 statements.iter().for_each(|statement| this.statement(statement));
                 match tail {
-                    Some(tail) => {
+                    Some(Stmt::Macro(tail)) => this.macro_call(&tail.mac),
+                    Some(Stmt::Expr(tail, _)) => {
                         this.refuse_conditions([tail]);
                         this.value_as(tail, expected)
                     }
-                    None if this.diverged => this.never(span),
-                    None => this.unit(span),
+                    _ if this.diverged => this.never(span),
+                    _ => this.unit(span),
                 }
             })
         });
