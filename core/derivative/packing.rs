@@ -112,7 +112,7 @@ fn pruned(layout: &Layout, is_kept: &mut impl Iterator<Item = bool>) -> Option<L
 }
 
 pub(crate) fn is_zero(builder: &Builder, value: Value) -> bool {
-    builder.function().constant(value).is_some_and(|constant| constant.as_float() == 0.0)
+    builder.function().number(value) == Some(0.0)
 }
 
 /// A view of elements, each scalar of which is zero, or is picked from those of all `parts` in a row.

@@ -84,6 +84,18 @@ impl Builder {
         value
     }
 
+    /// `a * b`, marked as [risky](Self::risky).
+    pub(super) fn risky_product(&mut self, a: Value, b: Value) -> Value {
+        let product = self.binary(Binary::Mul, a, b);
+        self.risky(product)
+    }
+
+    /// Compares `a` with a constant, which must be zero unless `a` is a float.
+    pub(super) fn compare_with(&mut self, op: Compare, a: Value, number: f64) -> Value {
+        let number = self.float(self.function.scalar(a), number);
+        self.compare(op, a, number)
+    }
+
     /// The value of `op`, which has type `ty`.
     pub(crate) fn push(&mut self, op: Op, ty: Type) -> Value {
         if let Some(simpler) = fold::simplify(self, &op, ty) {

@@ -23,14 +23,14 @@ pub(super) fn simplify(builder: &mut Builder, op: &Op, ty: Type) -> Option<Value
             Op::Bitcast(original) => Some(original),
             _ => None,
         },
-        Op::Array(ref items) => rebuilt(function, items, ty),
+        Op::Array(ref items) => array_of(function, items).filter(|&array| function.ty(array) == ty),
         Op::Get { array, index } => get(builder, array, index),
         Op::Set { array, when, .. } => (truth(function, when) == Some(false)).then_some(array),
         _ => None,
     }
 }
 
-fn truth(function: &Function, value: Value) -> Option<bool> {
+pub(super) fn truth(function: &Function, value: Value) -> Option<bool> {
     function.constant(value).map(Constant::as_bool)
 }
 
@@ -239,15 +239,14 @@ fn get(builder: &mut Builder, mut array: Value, index: Value) -> Option<Value> {
     }
 }
 
-/// The array whose items these are, all and in order.
-fn rebuilt(function: &Function, items: &[Value], ty: Type) -> Option<Value> {
+/// The array whose first items these are, in order.
+pub(super) fn array_of(function: &Function, items: &[Value]) -> Option<Value> {
     let place = |item| match *function.op(item) {
         Op::Get { array, index } => Some((array, function.constant(index)?.bits())),
         _ => None,
     };
     let (array, _) = place(*items.first()?)?;
-    let is_in_order = items.iter().zip(0..).all(|(&item, k)| place(item) == Some((array, k)));
-    (is_in_order && function.ty(array) == ty).then_some(array)
+    items.iter().zip(0..).all(|(&item, k)| place(item) == Some((array, k))).then_some(array)
 }
 
 /// An array of evenly spaced planes of one item is indexed where it lies, and never copied.
@@ -259,11 +258,9 @@ fn get_from_memory(builder: &mut Builder, items: &[Value], index: Value) -> Opti
     };
     let (buffer, item, first) = place(items[0])?;
     let step = place(*items.get(1)?)?.2.checked_sub(first)?;
-    if !items
-        .iter()
-        .zip(0..)
-        .all(|(&value, k)| place(value) == Some((buffer, item, first + k * step)))
-    {
+    let is_in_place =
+        |(&value, k): (&Value, u64)| place(value) == Some((buffer, item, first + k * step));
+    if !items.iter().zip(0..).all(is_in_place) {
         return None;
     }
     let scalar = function.scalar(items[0]);

@@ -95,6 +95,11 @@ impl Function {
         self.ty(value).scalar()
     }
 
+    /// Whether a value is one float, and no array of them.
+    pub(super) fn is_float(&self, value: Value) -> bool {
+        matches!(self.ty(value), Type::Scalar(scalar) if scalar.is_float())
+    }
+
     /// What the user called the value. Any text, and not unique.
     pub(crate) fn name(&self, value: Value) -> Option<&str> {
         self.definitions[value.index()].name.as_deref()
@@ -111,6 +116,11 @@ impl Function {
             Op::Constant(constant) => Some(*constant),
             _ => None,
         }
+    }
+
+    /// The value of a constant float.
+    pub(crate) fn number(&self, value: Value) -> Option<f64> {
+        self.constant(value).map(Constant::as_float)
     }
 
     /// Whether `value` is a constant with no bit set.

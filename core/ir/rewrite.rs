@@ -35,6 +35,13 @@ impl<'a> Rewriter<'a> {
         Self { old, new, copies, wanted: None, tables: None, guard: None, flag: None }
     }
 
+    /// A rewriter that has given `new` the parameters of `old`.
+    pub(super) fn with_parameters(old: &'a Function, new: &'a mut Builder) -> Self {
+        let mut rewriter = Self::new(old, new);
+        old.parameters.iter().for_each(|&parameter| rewriter.parameter(parameter));
+        rewriter
+    }
+
     /// Makes `new` stand for `old` from here on.
     pub(super) fn bind(&mut self, old: Value, new: Value) {
         if let Some(name) = self.old.name(old) {
@@ -152,8 +159,7 @@ impl<'a> Rewriter<'a> {
 /// A copy of `function` with the same parameters, and `rule` applied to each value in order.
 pub(super) fn rewrite(function: &Function, rule: &mut Rule) -> Function {
     let mut builder = Builder::default();
-    let mut rewriter = Rewriter::new(function, &mut builder);
-    function.parameters.iter().for_each(|&parameter| rewriter.parameter(parameter));
+    let mut rewriter = Rewriter::with_parameters(function, &mut builder);
     rewriter.run(rule);
     let results = rewriter.values(&function.results);
     builder.finish(results)

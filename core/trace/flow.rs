@@ -149,13 +149,14 @@ pub(super) fn branch(
     })
 }
 
+/// A block with no value, for `body` to leave early.
+pub(super) fn until(body: impl FnOnce(Target) -> Flow) -> Flow {
+    block(|end| body(end).map(|()| Data::Unset)).map(drop)
+}
+
 /// `if condition { body() }`.
 pub(super) fn when(condition: Term, body: impl FnOnce() -> Flow) -> Flow {
-    let skipped = |end| {
-        leave_if(!condition, end, Data::Unset)?;
-        body().map(|()| Data::Unset)
-    };
-    block(skipped).map(drop)
+    until(|end| leave_if(!condition, end, Data::Unset).and_then(|()| body()))
 }
 
 /// `first && second()`.

@@ -24,17 +24,14 @@ pub struct Kernel {
 
 #[derive(Clone, Copy)]
 enum Origin {
-    Written(Written),
+    /// What the macros give.
+    Written {
+        id: TypeId,
+        parameters: fn() -> Vec<Parameter>,
+        output: fn() -> Layout,
+        twin: fn(&[Raw]) -> Raw,
+    },
     Derived(&'static Derived),
-}
-
-/// What the macros give.
-#[derive(Clone, Copy)]
-struct Written {
-    id: TypeId,
-    parameters: fn() -> Vec<Parameter>,
-    output: fn() -> Layout,
-    twin: fn(&[Raw]) -> Raw,
 }
 
 /// A kernel that the library made out of another.
@@ -124,8 +121,7 @@ impl Kernel {
         parameters: fn() -> Vec<Parameter>,
         twin: fn(&[Raw]) -> Raw,
     ) -> Self {
-        let written = Written { id, parameters, output: Output::__layout, twin };
-        Self { name, origin: Origin::Written(written) }
+        Self { name, origin: Origin::Written { id, parameters, output: Output::__layout, twin } }
     }
 
     /// Like compiled code, it is kept for as long as the process runs, so make each only once.
@@ -152,21 +148,21 @@ impl Kernel {
     /// Distinct for each kernel and each instantiation of its generics.
     fn id(&self) -> (Option<TypeId>, *const Derived) {
         match self.origin {
-            Origin::Written(written) => (Some(written.id), std::ptr::null()),
+            Origin::Written { id, .. } => (Some(id), std::ptr::null()),
             Origin::Derived(derived) => (None, derived),
         }
     }
 
     pub(crate) fn parameters(&self) -> Vec<Parameter> {
         match self.origin {
-            Origin::Written(written) => (written.parameters)(),
+            Origin::Written { parameters, .. } => parameters(),
             Origin::Derived(derived) => derived.parameters.clone(),
         }
     }
 
     pub(crate) fn output(&self) -> Layout {
         match self.origin {
-            Origin::Written(written) => (written.output)(),
+            Origin::Written { output, .. } => output(),
             Origin::Derived(derived) => derived.output.clone(),
         }
     }
@@ -187,7 +183,7 @@ impl Kernel {
     /// The same, with what was recorded, which is nothing for a derived kernel.
     pub(crate) fn trace_recorded(&self, is_for_gradient: bool) -> Result<(Traced, Recorded)> {
         let (kernel, twin) = match self.origin {
-            Origin::Written(written) => (*self, written.twin),
+            Origin::Written { twin, .. } => (*self, twin),
             Origin::Derived(derived) => return Ok((derived.traced.clone(), Recorded::default())),
         };
         self.check_widths()?;
@@ -295,8 +291,8 @@ impl std::hash::Hash for Kernel {
 }
 
 /// Its name, as messages quote it.
-impl std::fmt::Display for Kernel {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{}`", self.name())
     }
 }

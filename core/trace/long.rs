@@ -12,6 +12,7 @@ use super::term::{Term, build};
 /// An array of up to this many items is always separate scalars.
 pub(super) const SHORT: usize = 16;
 
+#[derive(Clone)]
 pub(super) struct Long {
     pub(super) len: usize,
     /// Has the shape of one item, with an IR array at each leaf. A long array inside it is flat:
@@ -50,9 +51,8 @@ fn columns(items: &[Data]) -> Option<Data> {
         }
         Data::Record(fields) => {
             let column = |name| Some((name, of_parts(&|item| item.find(name).cloned())?));
-            Data::Record(Rc::new(
-                fields.iter().map(|field| column(field.0)).collect::<Option<_>>()?,
-            ))
+            let columns = fields.iter().map(|field| column(field.0));
+            Data::Record(Rc::new(columns.collect::<Option<_>>()?))
         }
         Data::Array(first) if first.len() <= SHORT => {
             let column = |k| of_parts(&|item| separate(item)?.get(k).cloned());
@@ -109,12 +109,11 @@ pub(super) fn scatter(columns: &mut Data, offset: Term, item: &Data, when: Term)
         (Data::Array(parts), _) => (Rc::make_mut(parts).iter_mut().enumerate())
             .try_for_each(|(k, column)| scatter(column, offset, &item.item(Term::index(k))?, when)),
         (Data::Long(row), _) => {
-            let mut columns = row.columns.clone();
-            for k in (0..row.len).map(Term::index) {
-                scatter(&mut columns, row.offset(Some(offset), k), &item.item(k)?, when)?;
-            }
-            *row = Rc::new(Long { columns, ..**row });
-            Ok(())
+            let row = Rc::make_mut(row);
+            (0..row.len).map(Term::index).try_for_each(|k| {
+                let at = row.offset(Some(offset), k);
+                scatter(&mut row.columns, at, &item.item(k)?, when)
+            })
         }
         (other, _) => other.unexpected("an element"),
     }

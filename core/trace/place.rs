@@ -5,7 +5,7 @@
 use std::rc::Rc;
 
 use super::data::{Data, merge};
-use super::long::{self, Long, SHORT};
+use super::long::{self, SHORT};
 use super::loops::UNROLLED;
 use super::state::{Flow, refuse};
 use super::term::Term;
@@ -300,10 +300,8 @@ impl Write<'_> {
                     })
             }
             (Data::Long(long), Step::Index(index)) => {
-                let mut columns = long.columns.clone();
-                self.apply(&mut columns, rest, Some(long.offset(offset, index)), when)?;
-                *long = Rc::new(Long { columns, ..**long });
-                Ok(())
+                let at = long.offset(offset, index);
+                self.apply(&mut Rc::make_mut(long).columns, rest, Some(at), when)
             }
             (other, _) => other.unexpected("a field or an item of a variable"),
         }

@@ -284,7 +284,7 @@ impl Stream {
                 loops::count(items.len.min(count), &|k| consume((items.item)(k)?))
             }),
             Self::Pushed(_) => Self::forward(move |consume| {
-                until(|end| {
+                flow::until(|end| {
                     flow::leave_if(count.is_zero(), end, Data::Unset)?;
                     self.each_numbered(&|k, item| {
                         consume(item)?;
@@ -312,15 +312,12 @@ impl Stream {
         // Rust asks the second iterator for an item only once the first has given one.
         let pushed = if is_swapped { pushed.take(indexed.len) } else { pushed };
         Ok(Self::forward(move |consume| {
-            until(|end| {
+            flow::until(|end| {
                 pushed.each_numbered(&|k, item| {
                     flow::leave_if(!k.lt(indexed.len), end, Data::Unset)?;
                     let other = (indexed.item)(k)?;
-                    consume(if is_swapped {
-                        Data::pair(other, item)
-                    } else {
-                        Data::pair(item, other)
-                    })
+                    let (first, second) = if is_swapped { (other, item) } else { (item, other) };
+                    consume(Data::pair(first, second))
                 })
             })
         }))
@@ -360,9 +357,4 @@ impl Stream {
     pub(super) fn any(&self, test: &dyn Fn(Data) -> Flow<Term>) -> Flow<Term> {
         Ok(self.find(&|_, item| Ok(Data::option(test(item)?, Data::Unset)))?.as_option()?.0)
     }
-}
-
-/// A block with no value, for `body` to leave early.
-pub(super) fn until(body: impl FnOnce(flow::Target) -> Flow) -> Flow {
-    flow::block(|end| body(end).map(|()| Data::Unset)).map(drop)
 }

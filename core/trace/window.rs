@@ -7,7 +7,6 @@ use super::kernel::{self, Parameter};
 use super::limits::WIDEST;
 use super::state::{Flow, Stop, refuse, with};
 use super::term::{Term, build};
-use crate::element::Layout;
 use crate::ir::Scalar;
 
 /// How far from its cell a window can be read.
@@ -105,10 +104,8 @@ fn item(window: &Data, offset: &[i32]) -> Flow<Data> {
     if let Some(known) = with(|tracer| tracer.grid.items.get(&neighbour).cloned()) {
         return Ok(known);
     }
-    let (name, layout): (_, Layout) = with(|tracer| {
-        let parameter = &tracer.grid.parameters[neighbour.window];
-        (parameter.name, parameter.layout.clone())
-    });
+    let Parameter { name, layout, .. } =
+        with(|tracer| tracer.grid.parameters[neighbour.window].clone());
     let read = with(|tracer| {
         tracer.grid.scalars += layout.width();
         tracer.grid.scalars

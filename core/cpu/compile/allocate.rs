@@ -8,14 +8,12 @@ use crate::cpu::Frame;
 /// Drops the vector operations that were folded into all their readers.
 pub(super) fn drop_unread(code: &mut Code) {
     let mut reads = vec![0_u32; code.registers.len()];
-    let inputs =
-        |node: &Node| node.inputs.iter().filter_map(|input| input.register()).collect::<Vec<_>>();
-    code.nodes.iter().flat_map(inputs).for_each(|register| reads[register] += 1);
+    code.nodes.iter().flat_map(Node::reads).for_each(|register| reads[register] += 1);
     // From the last back, since what is dropped may be the only reader of something else.
     for node in std::mem::take(&mut code.nodes).into_iter().rev() {
         match node.output.register() {
             Some(output) if code.is_temporary_row(output) && reads[output] == 0 => {
-                inputs(&node).into_iter().for_each(|register| reads[register] -= 1);
+                node.reads().for_each(|register| reads[register] -= 1);
             }
             _ => code.nodes.push(node),
         }
@@ -29,7 +27,7 @@ pub(super) fn drop_moves(code: &mut Code) {
     let (mut writes, mut last_read) = (vec![0; count], vec![0; count]);
     for (at, node) in code.nodes.iter().enumerate() {
         node.output.register().into_iter().for_each(|register| writes[register] += 1);
-        node.inputs.iter().filter_map(|input| input.register()).for_each(|r| last_read[r] = at);
+        node.reads().for_each(|r| last_read[r] = at);
     }
 
     let mut renamed: Vec<_> = (0..count).collect();

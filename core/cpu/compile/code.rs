@@ -94,9 +94,14 @@ impl Place {
 }
 
 impl Node {
+    /// The registers that the node reads.
+    pub(super) fn reads(&self) -> impl Iterator<Item = usize> {
+        self.inputs.iter().filter_map(|place| place.register())
+    }
+
     /// The registers that the node reads or writes.
     pub(super) fn registers(&self) -> impl Iterator<Item = usize> {
-        self.inputs.iter().chain([&self.output]).filter_map(|place| place.register())
+        self.reads().chain(self.output.register())
     }
 }
 

@@ -4,7 +4,8 @@ use super::code::{self, Node, Place, Register, Signs, StripOp, Work};
 use crate::cpu::kernels;
 use crate::cpu::level::Level;
 use crate::cpu::program::{Action, Instruction};
-use crate::cpu::strip::{Operation, Step};
+use crate::cpu::strip::Operation::{self, *};
+use crate::cpu::strip::Step;
 use crate::ir::{Binary, Compare};
 
 pub(super) fn emit(code: &code::Code, addresses: &[usize], level: Level) -> Vec<Instruction> {
@@ -65,9 +66,9 @@ impl Emitter<'_> {
             Work::Masks(op) if self.steps.is_empty() => Action::Words(kernels::masks(op)),
             Work::Masks(op) => {
                 let code = match op {
-                    Binary::And => Operation::MaskAnd,
-                    Binary::Or => Operation::MaskOr,
-                    _ => Operation::MaskXor,
+                    Binary::And => MaskAnd,
+                    Binary::Or => MaskOr,
+                    _ => MaskXor,
                 };
                 return self.step(code, &[node.inputs[0], node.inputs[1], node.output]);
             }
@@ -112,7 +113,7 @@ impl Emitter<'_> {
         let pays = next.is_some_and(|next| next.inputs.contains(&held));
         let accumulates = fits && pays && sum != factor && sum != held;
         if accumulates {
-            self.step(Operation::AccumulateRowRow, &[factor, sum]);
+            self.step(AccumulateRowRow, &[factor, sum]);
         }
         accumulates
     }
@@ -150,7 +151,7 @@ impl Emitter<'_> {
         self.takes_extras = code.takes_extras(self.level);
         match self.load.take() {
             Some(row) if self.takes_extras => step.load_first(row),
-            Some(row) => self.steps.push(Step::new(Operation::TakeRow, [row, 0, 0], 1)),
+            Some(row) => self.steps.push(Step::new(TakeRow, [row, 0, 0], 1)),
             None => {}
         }
         self.steps.push(step);
@@ -165,7 +166,7 @@ impl Emitter<'_> {
         match place {
             _ if self.held == Some(place) => {}
             Place::Register(_) => self.load = Some(self.operand(place)),
-            Place::Word(_) => self.step(Operation::TakeWord, &[place]),
+            Place::Word(_) => self.step(TakeWord, &[place]),
         }
         self.held = Some(place).filter(|&place| is_row(place));
     }
@@ -188,58 +189,49 @@ impl Emitter<'_> {
             let row = self.operand(place);
             self.last_step().then_store(row);
         } else {
-            self.step(Operation::Store, &[place]);
+            self.step(Store, &[place]);
         }
     }
 
     fn vector(&mut self, vector: StripOp, output: Place, inputs: &[Place]) {
         match vector {
             StripOp::Move if self.held == Some(inputs[0]) => {}
-            StripOp::Move => {
-                self.step(by_kind([Operation::TakeRow, Operation::TakeWord], inputs[0]), inputs)
-            }
-            StripOp::Neg => self.unary(Operation::Neg, inputs[0]),
-            StripOp::Abs => self.unary(Operation::Abs, inputs[0]),
-            StripOp::Sqrt => self.unary(Operation::Sqrt, inputs[0]),
-            StripOp::Exp2 => self.unary(Operation::Exp2, inputs[0]),
-            StripOp::Rsqrt => self.unary(Operation::Rsqrt, inputs[0]),
+            StripOp::Move => self.step(by_kind([TakeRow, TakeWord], inputs[0]), inputs),
+            StripOp::Neg => self.unary(Neg, inputs[0]),
+            StripOp::Abs => self.unary(Abs, inputs[0]),
+            StripOp::Sqrt => self.unary(Sqrt, inputs[0]),
+            StripOp::Exp2 => self.unary(Exp2, inputs[0]),
+            StripOp::Rsqrt => self.unary(Rsqrt, inputs[0]),
             StripOp::Arithmetic(Binary::Mul) if inputs[0] == inputs[1] => {
-                self.unary(Operation::Square, inputs[0])
+                self.unary(Square, inputs[0])
             }
             StripOp::Arithmetic(op) => {
                 let (other, swapped) = self.hold_either(inputs[0], inputs[1]);
                 self.step(by_kind(arithmetic(op, swapped), other), &[other]);
             }
             StripOp::Fma => {
-                use Operation::{FmaRowRow, FmaRowWord, FmaWordRow, FmaWordWord};
                 let (other, _) = self.hold_either(inputs[0], inputs[1]);
                 let codes = by_kind([[FmaRowRow, FmaRowWord], [FmaWordRow, FmaWordWord]], other);
                 self.step(by_kind(codes, inputs[2]), &[other, inputs[2]]);
             }
             StripOp::MulAdd(signs) => self.mul_add(signs, inputs[0], inputs[1], inputs[2]),
             StripOp::MulSquare if self.held == Some(inputs[1]) => {
-                self.step(Operation::Square, &[]);
-                self.step(
-                    by_kind([Operation::MulRow, Operation::MulWord], inputs[0]),
-                    &inputs[..1],
-                );
+                self.step(Square, &[]);
+                self.step(by_kind([MulRow, MulWord], inputs[0]), &inputs[..1]);
             }
             StripOp::MulSquare => {
                 self.hold(inputs[0]);
-                self.step(Operation::MulSquareRow, &inputs[1..]);
+                self.step(MulSquareRow, &inputs[1..]);
             }
             StripOp::AddSquaredGap => {
                 let (a, b) = row_first(inputs[0], inputs[1]);
                 self.hold(inputs[2]);
-                let codes = [Operation::AddSquaredGapRowRow, Operation::AddSquaredGapRowWord];
+                let codes = [AddSquaredGapRowRow, AddSquaredGapRowWord];
                 self.step(by_kind(codes, b), &[a, b]);
             }
             StripOp::Select => {
                 let (other, swapped) = self.hold_either(inputs[1], inputs[2]);
-                self.step(
-                    by_kind([Operation::SelectRow, Operation::SelectWord], other),
-                    &[other, inputs[0]],
-                );
+                self.step(by_kind([SelectRow, SelectWord], other), &[other, inputs[0]]);
                 self.last_step().invert = swapped;
             }
             StripOp::CompareFloats(op) => {
@@ -262,7 +254,6 @@ impl Emitter<'_> {
     }
 
     fn mul_add(&mut self, signs: Signs, a: Place, b: Place, c: Place) {
-        use Operation::*;
         let is_square = a == b && signs == Signs::Plain;
         if self.held == Some(c) && (is_row(a) || is_row(b)) {
             let (a, b) = row_first(a, b);
@@ -304,14 +295,14 @@ fn by_kind<T>([for_row, for_word]: [T; 2], place: Place) -> T {
 /// `swapped` says that the value at hand is the second operand.
 fn arithmetic(op: Binary, swapped: bool) -> [Operation; 2] {
     match (op, swapped) {
-        (Binary::Add, _) => [Operation::AddRow, Operation::AddWord],
-        (Binary::Sub, false) => [Operation::SubRow, Operation::SubWord],
-        (Binary::Sub, true) => [Operation::SubFromRow, Operation::SubFromWord],
-        (Binary::Mul, _) => [Operation::MulRow, Operation::MulWord],
-        (Binary::Div, false) => [Operation::DivRow, Operation::DivWord],
-        (Binary::Div, true) => [Operation::DivIntoRow, Operation::DivIntoWord],
-        (Binary::Min, _) => [Operation::MinRow, Operation::MinWord],
-        (Binary::Max, _) => [Operation::MaxRow, Operation::MaxWord],
+        (Binary::Add, _) => [AddRow, AddWord],
+        (Binary::Sub, false) => [SubRow, SubWord],
+        (Binary::Sub, true) => [SubFromRow, SubFromWord],
+        (Binary::Mul, _) => [MulRow, MulWord],
+        (Binary::Div, false) => [DivRow, DivWord],
+        (Binary::Div, true) => [DivIntoRow, DivIntoWord],
+        (Binary::Min, _) => [MinRow, MinWord],
+        (Binary::Max, _) => [MaxRow, MaxWord],
         _ => unreachable!("no strip does {op:?}"),
     }
 }
@@ -319,21 +310,21 @@ fn arithmetic(op: Binary, swapped: bool) -> [Operation; 2] {
 /// For `Ne`, the opposite test.
 fn float_test(op: Compare, swapped: bool) -> [Operation; 2] {
     match (op, swapped) {
-        (Compare::Eq | Compare::Ne, _) => [Operation::EqualRow, Operation::EqualWord],
-        (Compare::Lt, false) => [Operation::LessRow, Operation::LessWord],
-        (Compare::Lt, true) => [Operation::GreaterRow, Operation::GreaterWord],
-        (Compare::Le, false) => [Operation::AtMostRow, Operation::AtMostWord],
-        (Compare::Le, true) => [Operation::AtLeastRow, Operation::AtLeastWord],
+        (Compare::Eq | Compare::Ne, _) => [EqualRow, EqualWord],
+        (Compare::Lt, false) => [LessRow, LessWord],
+        (Compare::Lt, true) => [GreaterRow, GreaterWord],
+        (Compare::Le, false) => [AtMostRow, AtMostWord],
+        (Compare::Le, true) => [AtLeastRow, AtLeastWord],
     }
 }
 
 /// For `Ne` and `Le`, the opposite test.
 fn integer_test(op: Compare, signed: bool, swapped: bool) -> Operation {
     match (op, signed, (op == Compare::Lt) != swapped) {
-        (Compare::Eq | Compare::Ne, ..) => Operation::SameBitsRow,
-        (_, false, true) => Operation::UnsignedLessRow,
-        (_, false, false) => Operation::UnsignedGreaterRow,
-        (_, true, true) => Operation::SignedLessRow,
-        (_, true, false) => Operation::SignedGreaterRow,
+        (Compare::Eq | Compare::Ne, ..) => SameBitsRow,
+        (_, false, true) => UnsignedLessRow,
+        (_, false, false) => UnsignedGreaterRow,
+        (_, true, true) => SignedLessRow,
+        (_, true, false) => SignedGreaterRow,
     }
 }

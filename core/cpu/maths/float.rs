@@ -1,23 +1,10 @@
 //! What the maths functions need of `f32` and `f64`, so that each is written once.
 
-use std::ops::{Add, Div, Mul, Neg, Sub};
-
 use super::coefficients::Coefficients;
 use crate::cpu::rows::Lane;
 use crate::ir::Math;
 
-pub(super) trait Float:
-    Lane
-    + Coefficients
-    + PartialOrd
-    + Neg<Output = Self>
-    + Add<Output = Self>
-    + Sub<Output = Self>
-    + Mul<Output = Self>
-    + Div<Output = Self>
-{
-    const MIN_POSITIVE: Self;
-    const INFINITY: Self;
+pub(super) trait Float: num_traits::Float + Lane + Coefficients {
     /// Added to a number of at most half its size, this leaves the nearest integer in the low bits.
     const SHIFT: Self;
     /// The same, with the bias of two exponents.
@@ -27,12 +14,6 @@ pub(super) trait Float:
     /// The first for `f32`, and the second for `f64`.
     fn either(single: f32, double: f64) -> Self;
     fn host(function: Math, x: Self, y: Self) -> Self;
-    fn mul_add(self, a: Self, b: Self) -> Self;
-    fn sqrt(self) -> Self;
-    fn abs(self) -> Self;
-    fn copysign(self, sign: Self) -> Self;
-    fn is_nan(self) -> bool;
-    fn is_sign_negative(self) -> bool;
     fn has_bit(self, bit: u32) -> bool;
 
     /// `2^self` for a whole number. It is 0 or infinity one step outside the normal range.
@@ -92,8 +73,6 @@ pub(super) trait Float:
 macro_rules! floats {
     ($($float:ident: $host:ident, $which:tt;)*) => {$(
         impl Float for $float {
-            const MIN_POSITIVE: Self = $float::MIN_POSITIVE;
-            const INFINITY: Self = $float::INFINITY;
             const SHIFT: Self = 1.5 / $float::EPSILON;
             const SPLIT_SHIFT: Self = Self::SHIFT + (2 * (Self::MAX_EXP - 1)) as Self;
 
@@ -102,18 +81,6 @@ macro_rules! floats {
             #[inline(always)]
             fn either(single: f32, double: f64) -> Self { (single, double).$which }
             fn host(function: Math, x: Self, y: Self) -> Self { function.$host(x, y) }
-            #[inline(always)]
-            fn mul_add(self, a: Self, b: Self) -> Self { self.mul_add(a, b) }
-            #[inline(always)]
-            fn sqrt(self) -> Self { self.sqrt() }
-            #[inline(always)]
-            fn abs(self) -> Self { self.abs() }
-            #[inline(always)]
-            fn copysign(self, sign: Self) -> Self { self.copysign(sign) }
-            #[inline(always)]
-            fn is_nan(self) -> bool { self.is_nan() }
-            #[inline(always)]
-            fn is_sign_negative(self) -> bool { self.is_sign_negative() }
             #[inline(always)]
             fn has_bit(self, bit: u32) -> bool { self.to_bits() & 1 << bit != 0 }
 

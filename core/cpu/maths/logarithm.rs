@@ -9,7 +9,7 @@ use super::float::Float;
 /// `(e, f)` with `x = 2^e (1 + f)` and `1 + f` near 1, for a finite, positive `x`.
 #[inline(always)]
 fn reduce<F: Float>(x: F) -> (F, F) {
-    let (lift, is_subnormal) = (F::of(64.0), x < F::MIN_POSITIVE);
+    let (lift, is_subnormal) = (F::of(64.0), x < F::min_positive_value());
     let (mantissa, exponent) = (if is_subnormal { x * lift.power_of_two() } else { x }).decompose();
     (if is_subnormal { exponent - lift } else { exponent }, mantissa - F::of(1.0))
 }
@@ -25,8 +25,8 @@ fn curve<F: Float>(f: F) -> F {
 /// `value` if `x` is finite and positive, and else what every logarithm of `x` is.
 #[inline(always)]
 fn or_limit<F: Float>(x: F, value: F) -> F {
-    let above = if x < F::INFINITY { value } else { x };
-    let below = if x == F::of(0.0) { -F::INFINITY } else { F::of(f64::NAN) };
+    let above = if x < F::infinity() { value } else { x };
+    let below = if x == F::of(0.0) { -F::infinity() } else { F::of(f64::NAN) };
     if x > F::of(0.0) { above } else { below }
 }
 
@@ -64,7 +64,7 @@ pub(super) fn log10_single(x: f32) -> f32 {
 /// Whether both are finite and the base is not zero.
 #[inline(always)]
 pub(super) fn is_ordinary_power<F: Float>(x: F, y: F) -> bool {
-    (x != F::of(0.0)) & (x.abs() < F::INFINITY) & (y.abs() < F::INFINITY)
+    (x != F::of(0.0)) & (x.abs() < F::infinity()) & (y.abs() < F::infinity())
 }
 
 /// `x^y` from `|x|^y`.

@@ -21,7 +21,7 @@ struct Facts<'a> {
     function: &'a Function,
     scope: &'a Scope<'a>,
     powers: Powers,
-    demands: Demands,
+    demands: Demands<'a>,
     uses: Vec<u32>,
     /// How many times each value is a divisor.
     divisions: Vec<u32>,
@@ -53,11 +53,10 @@ impl<'a> Facts<'a> {
             }
             Op::Binary(Binary::Div, a, b) => self.quotient(rewriter, value, a, b),
             _ if scalar != Scalar::F32 => None,
-            Op::Math(Math::Sqrt, ref arguments) => Some(self.spell(
-                rewriter,
-                Power { base: arguments[0], halves: 1, rooted: true },
-                false,
-            )),
+            Op::Math(Math::Sqrt, ref arguments) => {
+                let root = Power { base: arguments[0], halves: 1, rooted: true };
+                Some(self.spell(rewriter, root, false))
+            }
             Op::Math(Math::Exp2, ref arguments) => {
                 Some(self.exponential(rewriter, arguments[0], 1.0))
             }
@@ -139,10 +138,7 @@ impl<'a> Facts<'a> {
         let is_inner = others.iter().any(|power| self.is_inner(power.base));
         let others: Vec<_> =
             others.into_iter().map(|power| self.spell(rewriter, power, true)).collect();
-        let others = others.into_iter().reduce(|a, b| {
-            let product = rewriter.new.binary(Binary::Mul, a, b);
-            rewriter.new.risky(product)
-        });
+        let others = others.into_iter().reduce(|a, b| rewriter.new.risky_product(a, b));
         let mut factors =
             Vec::from_iter(others.map(|others| self.invert(rewriter.new, others, is_inner)));
         factors.extend(roots.into_iter().map(|power| self.spell(rewriter, power.raised(-1), true)));
@@ -151,10 +147,7 @@ impl<'a> Facts<'a> {
             factors.iter().filter_map(|&factor| rewriter.new.function().constant(factor));
         let (last, factors) = factors.split_last().filter(|_| constants.all(|x| x.is_normal()))?;
         let (a, builder) = (rewriter.value(a), &mut *rewriter.new);
-        let product = factors.iter().fold(a, |a, &b| {
-            let product = builder.binary(Binary::Mul, a, b);
-            builder.risky(product)
-        });
+        let product = factors.iter().fold(a, |a, &b| builder.risky_product(a, b));
         Some(builder.binary(Binary::Mul, product, *last))
     }
 

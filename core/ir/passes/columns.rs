@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::clean;
 use crate::ir::rewrite::Rewriter;
-use crate::ir::{Binary, Builder, Function, Op, Scalar, Statement, Type, Value, cost};
+use crate::ir::{Binary, Builder, Function, Op, Scalar, Statement, Type, Value, cost, fold};
 
 /// `function` with one more parameter, `first`. Of this `range` of its results, which are of one
 /// type, it gives only the `width` from `first` on. The others stay.
@@ -13,14 +13,13 @@ use crate::ir::{Binary, Builder, Function, Op, Scalar, Statement, Type, Value, c
 /// If they are the items of an array that a loop fills one by one, only those that are wanted are computed.
 pub(crate) fn columns(function: &Function, range: Range<usize>, width: usize) -> Function {
     let mut builder = Builder::default();
-    let mut picker =
-        Picker { maps: maps(function), rewriter: Rewriter::new(function, &mut builder) };
-    function.parameters.iter().for_each(|&parameter| picker.rewriter.parameter(parameter));
+    let rewriter = Rewriter::with_parameters(function, &mut builder);
+    let mut picker = Picker { maps: maps(function), rewriter };
     let first = picker.rewriter.new.parameter(Scalar::U64);
     picker.rewriter.run(&mut |_, _| None);
 
     let (all, after) = (&function.results[range.clone()], &function.results[range.end..]);
-    let (whole, copied) = (whole_array(function, all), picker.rewriter.values(all));
+    let (whole, copied) = (fold::array_of(function, all), picker.rewriter.values(all));
     let copied = picker.rewriter.new.array(copied);
     let mut results = picker.rewriter.values(&function.results[..range.start]);
     for column in 0..width {
@@ -35,13 +34,6 @@ pub(crate) fn columns(function: &Function, range: Range<usize>, width: usize) ->
     clean(&builder.finish(results))
 }
 
-/// The array whose items these are, in order.
-fn whole_array(function: &Function, items: &[Value]) -> Option<Value> {
-    let Op::Get { array, .. } = *function.op(items[0]) else { return None };
-    let is_item = |(&item, k): (&Value, u64)| matches!(*function.op(item), Op::Get { array: from, index } if from == array && function.constant(index).is_some_and(|index| index.bits() == k));
-    items.iter().zip(0..).all(is_item).then_some(array)
-}
-
 /// A loop that sets each item of an array in turn.
 struct Map {
     counter: Value,
@@ -53,7 +45,7 @@ struct Map {
 
 /// Such loops, by the array that they leave.
 fn maps(function: &Function) -> HashMap<Value, Map> {
-    let always = |value| function.constant(value).is_some_and(|condition| condition.as_bool());
+    let always = |value| fold::truth(function, value) == Some(true);
     let mut maps = HashMap::new();
     for statement in &function.body {
         let Statement::Loop(each) = statement else { continue };
@@ -86,17 +78,15 @@ struct Picker<'a> {
 impl Picker<'_> {
     /// The item of an old array at a new index.
     fn item(&mut self, array: Value, index: Value) -> Value {
-        let computed = self.maps.get(&array).map(|map| (map.counter, map.item, map.len)).and_then(
-            |(counter, item, len)| {
-                let last = self.rewriter.new.index(len as usize - 1);
-                let trip = self.rewriter.new.binary(Binary::Min, index, last);
-                self.on_trip(array, item, &mut HashMap::from([(counter, trip)]))
-            },
-        );
-        computed.unwrap_or_else(|| {
-            let array = self.rewriter.value(array);
-            self.rewriter.new.get(array, index)
-        })
+        if let Some(&Map { counter, item, len, .. }) = self.maps.get(&array) {
+            let last = self.rewriter.new.index(len as usize - 1);
+            let trip = self.rewriter.new.binary(Binary::Min, index, last);
+            if let Some(item) = self.on_trip(array, item, &mut HashMap::from([(counter, trip)])) {
+                return item;
+            }
+        }
+        let array = self.rewriter.value(array);
+        self.rewriter.new.get(array, index)
     }
 
     /// `value` on one trip of the loop that fills `array`, unless it needs the trips before.

@@ -8,7 +8,7 @@ use crate::ir::{Binary, Function, Op, Unary, Value};
 /// Fuses wherever the demands allow it.
 pub(super) fn contract(function: &Function, scope: &Scope) -> Function {
     let demands = Demands::new(function, scope);
-    fuse(function, &demands.dependence, |sum, factors| demands.may_fuse(function, sum, factors))
+    fuse(function, &demands.dependence, |sum, factors| demands.may_fuse(sum, factors))
 }
 
 /// Fuses a term's last product with the running sum that takes it, which is a sum that depends on the

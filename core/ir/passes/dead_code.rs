@@ -86,3 +86,12 @@ pub(super) fn sources(function: &Function) -> Vec<Vec<Value>> {
     });
     sources
 }
+
+/// The values that each value is among the `sources` of.
+pub(super) fn users(function: &Function, sources: &[Vec<Value>]) -> Vec<Vec<Value>> {
+    let mut users = vec![Vec::new(); function.value_count()];
+    for (user, sources) in function.values().zip(sources) {
+        sources.iter().for_each(|source| users[source.index()].push(user));
+    }
+    users
+}

@@ -60,7 +60,9 @@ impl Demand {
 }
 
 /// The demand on each value of one function.
-pub(super) struct Demands {
+pub(super) struct Demands<'a> {
+    function: &'a Function,
+    scope: &'a Scope<'a>,
     /// On the value's own operation.
     own: Vec<Demand>,
     terms: Terms,
@@ -68,31 +70,30 @@ pub(super) struct Demands {
     pub(super) dependence: Vec<Dependence>,
 }
 
-impl Demands {
-    pub(super) fn new(function: &Function, scope: &Scope) -> Self {
-        let (sources, signs) = (sources(function), Signs::new(function));
-        let terms = Terms::new(function);
+impl<'a> Demands<'a> {
+    pub(super) fn new(function: &'a Function, scope: &'a Scope) -> Self {
+        let (sources, signs, terms) =
+            (sources(function), Signs::new(function), Terms::new(function));
         let dependence = Dependence::of_values(function, scope.axes);
-        let rules =
-            Rules { function, scope, signs: &signs, terms: &terms, dependence: &dependence };
+        let own = vec![Demand::BITS; function.value_count()];
+        let mut demands = Self { function, scope, own, terms, signs, dependence };
         let mut asked = vec![None::<Demand>; function.value_count()];
-        let mut own = vec![Demand::BITS; function.value_count()];
         let results = function.results.iter().enumerate();
         let mut pending: Vec<_> = results.map(|(k, &result)| (result, scope.demand(k))).collect();
         while let Some((value, demand)) = pending.pop() {
             let demand = asked[value.index()].map_or(demand, |known| known.and(demand));
             if asked[value.index()].replace(demand) != Some(demand) {
-                own[value.index()] =
-                    rules.pass_on(value, demand, &sources[value.index()], &mut pending);
+                demands.own[value.index()] =
+                    demands.pass_on(value, demand, &sources[value.index()], &mut pending);
             }
         }
         // What is hoisted costs nothing, so it stays as it is written.
-        for (own, dependence) in own.iter_mut().zip(&dependence) {
+        for (own, dependence) in demands.own.iter_mut().zip(&demands.dependence) {
             if !scope.is_inner(*dependence) {
                 *own = Demand::BITS;
             }
         }
-        Self { own, terms, signs, dependence }
+        demands
     }
 
     pub(super) fn may_approximate(&self, value: Value) -> bool {
@@ -105,7 +106,8 @@ impl Demands {
     }
 
     /// Whether a `sum` may take the product of these `factors` without rounding it.
-    pub(super) fn may_fuse(&self, function: &Function, sum: Value, factors: [Value; 2]) -> bool {
+    pub(super) fn may_fuse(&self, sum: Value, factors: [Value; 2]) -> bool {
+        let function = self.function;
         let is_kept = self.own[sum.index()].fusing == Keep::Differences
             && self.signs.of(sum).is_either()
             && self.terms.is_difference(function, sum);
@@ -119,17 +121,7 @@ impl Demands {
     pub(super) fn allows_cancelling(&self, value: Value) -> bool {
         self.own[value.index()].approximating <= Keep::Thresholds
     }
-}
 
-struct Rules<'a> {
-    function: &'a Function,
-    scope: &'a Scope<'a>,
-    signs: &'a Signs,
-    terms: &'a Terms,
-    dependence: &'a [Dependence],
-}
-
-impl Rules<'_> {
     /// Adds to `pending` what a `demand` on `value` asks of its `sources`. Gives that on its own operation.
     fn pass_on(
         &self,

@@ -1,6 +1,6 @@
 //! What each value varies with, which decides how far out of a loop nest it can go.
 
-use super::dead_code::{needs_by, sources};
+use super::dead_code::{needs_by, sources, users};
 use crate::ir::{Function, Op, Statement, Unary, Value};
 
 /// A set of the loops that a pattern puts around a function. Outer loops have the lower bits.
@@ -25,16 +25,11 @@ impl Dependence {
     pub(super) fn from_seeds(function: &Function, seeds: &[(Value, Axes)]) -> Vec<Self> {
         let mut all = vec![Self::default(); function.value_count()];
         note_depths(&function.body, 0, &mut all);
-        let mut users = vec![Vec::new(); function.value_count()];
-        for (user, sources) in sources(function).into_iter().enumerate() {
-            sources.into_iter().for_each(|source| users[source.index()].push(user));
-        }
-        let mut pending: Vec<_> =
-            seeds.iter().map(|&(value, axes)| (value.index(), axes)).collect();
-        while let Some((index, axes)) = pending.pop() {
-            if axes & !all[index].axes != 0 {
-                all[index].axes |= axes;
-                pending.extend(users[index].iter().map(|&user| (user, axes)));
+        let (users, mut pending) = (users(function, &sources(function)), seeds.to_vec());
+        while let Some((value, axes)) = pending.pop() {
+            if axes & !all[value.index()].axes != 0 {
+                all[value.index()].axes |= axes;
+                pending.extend(users[value.index()].iter().map(|&user| (user, axes)));
             }
         }
         all

@@ -113,8 +113,7 @@ impl Guard {
     /// and computes the same outer values.
     pub(super) fn apply(self, function: &Function, fused: &Function, scope: &Scope) -> Guarded {
         let mut builder = Builder::default();
-        let mut rewriter = Rewriter::new(function, &mut builder);
-        function.parameters.iter().for_each(|&parameter| rewriter.parameter(parameter));
+        let mut rewriter = Rewriter::with_parameters(function, &mut builder);
         let parameters = rewriter.values(&function.parameters);
         let dependence = Dependence::of_values(function, scope.axes);
         let is_outer = |value: Value| !scope.is_inner(dependence[value.index()]);
@@ -185,11 +184,8 @@ impl Search<'_> {
             self.ranges.losses(self.windows.iter().map(|window| (window.value, window.size())))?;
         let floor = |(loss, &result): (f64, &Value)| {
             let scalar = self.function.scalar(result);
-            let most = if self.may_lose {
-                MOST_LOSS * f64::from(scalar.exponents().0)
-            } else {
-                f64::NEG_INFINITY
-            };
+            let allowed = MOST_LOSS * f64::from(scalar.exponents().0);
+            let most = if self.may_lose { allowed } else { f64::NEG_INFINITY };
             (loss <= most).then(|| (loss.ceil() + f64::from(scalar.digits()) + TERMS).exp2())
         };
         losses.into_iter().zip(&self.function.results).map(floor).collect()

@@ -18,7 +18,7 @@ pub(super) fn expand_powers(function: &Function, scope: &Scope) -> Function {
     let demands = Demands::new(function, scope);
     rewrite(function, &mut |rewriter, value| {
         let Op::Math(Math::Pow, ref arguments) = *function.op(value) else { return None };
-        let (base, halves) = (arguments[0], 2.0 * function.constant(arguments[1])?.as_float());
+        let (base, halves) = (arguments[0], 2.0 * function.number(arguments[1])?);
         let is_small = (1.0..=f64::from(MOST_HALVES)).contains(&halves.abs());
         let halves = (is_small && halves.fract() == 0.0).then_some(halves as i32)?;
         // Up to the fourth power, products are as accurate as `pow`. Beyond it they add errors that
@@ -88,11 +88,8 @@ impl Power {
     /// Exponents of opposite signs do not combine: `x / x` is NaN at zero and at infinity.
     pub(super) fn times(self, other: Self) -> Option<Self> {
         let (halves, rooted) = (self.halves + other.halves, self.rooted || other.rooted);
-        (self.base == other.base && self.halves.signum() == other.halves.signum()).then_some(Self {
-            halves,
-            rooted,
-            ..self
-        })
+        let combines = self.base == other.base && self.halves.signum() == other.halves.signum();
+        combines.then_some(Self { halves, rooted, ..self })
     }
 
     pub(super) fn raised(self, exponent: i32) -> Self {
@@ -125,10 +122,11 @@ impl Powers {
     }
 
     fn recognise(&self, function: &Function, value: Value) -> Option<Power> {
-        let number = |value| function.constant(value).map(|constant| constant.as_float());
         match *function.op(value) {
             Op::Binary(Binary::Mul, a, b) => self.of(a).times(self.of(b)),
-            Op::Binary(Binary::Div, a, b) if number(a) == Some(1.0) => Some(self.of(b).raised(-1)),
+            Op::Binary(Binary::Div, a, b) if function.number(a) == Some(1.0) => {
+                Some(self.of(b).raised(-1))
+            }
             Op::Binary(Binary::Div, a, b) => self.of(a).times(self.of(b).raised(-1)),
             Op::Math(Math::Sqrt, ref arguments) => {
                 self.of(arguments[0]).root().or(Power::first(arguments[0]).root())

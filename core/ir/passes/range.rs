@@ -104,15 +104,11 @@ fn sum(a: f64, b: f64) -> f64 {
     if high.is_finite() { high + (1.0 + (a.min(b) - high).exp2()).log2() } else { high }
 }
 
-fn is_arithmetic(function: &Function, value: Value) -> bool {
-    function.scalar(value).is_float() && !function.ty(value).is_array()
-}
-
 /// The values that something other than arithmetic takes, and the results after the `summed` ones.
 fn opaque(function: &Function, summed: usize) -> Vec<Value> {
     let mut opaque = function.results[summed..].to_vec();
     function.walk(&mut |statement| {
-        if !matches!(*statement, Statement::Let(value) if is_arithmetic(function, value)) {
+        if !matches!(*statement, Statement::Let(value) if function.is_float(value)) {
             opaque.extend(statement.operands(function));
         }
     });
@@ -165,7 +161,7 @@ impl<'a> Ranges<'a> {
         let is_inner =
             |value| is_inner(value) || matches!(function.op(value), Op::Unary(Unary::Neg, _));
         let inner =
-            function.computed().filter(|&value| is_inner(value) && is_arithmetic(function, value));
+            function.computed().filter(|&value| is_inner(value) && function.is_float(value));
         let inner: Vec<_> = inner.collect();
         let pivot = inner.iter().find_map(|&value| match *function.op(value) {
             Op::Unary(Unary::FastRecip | Unary::FastRsqrt, x) if inner.len() <= LONGEST_SLICED => {
@@ -227,10 +223,8 @@ impl<'a> Ranges<'a> {
     /// Fills in the inner sizes, with the pivot's within `slice`. Says whether it can be there.
     fn infer(&self, sizes: &mut [Size], slice: Size) -> Option<bool> {
         for &value in &self.inner {
-            let mut size = rounded(
-                self.in_range(value, self.unrounded(value, sizes)?)?,
-                self.function.scalar(value),
-            );
+            let size = self.in_range(value, self.unrounded(value, sizes)?)?;
+            let mut size = rounded(size, self.function.scalar(value));
             if Some(value) == self.pivot {
                 (size.least, size.most) = (size.least.max(slice.least), size.most.min(slice.most));
                 size.can_be_zero &= slice.can_be_zero;

@@ -21,8 +21,7 @@ pub(super) fn rescue(
     let (is_seen, dependence) =
         (seen(quick, quick.results.len()), Dependence::of_values(quick, axes));
     let mut builder = Builder::default();
-    let mut rewriter = Rewriter::new(quick, &mut builder);
-    quick.parameters.iter().for_each(|&parameter| rewriter.parameter(parameter));
+    let mut rewriter = Rewriter::with_parameters(quick, &mut builder);
     rewriter.flag = Some(rewriter.new.bool(false));
     let mut doubts = Vec::new();
     rewriter.run(&mut |rewriter, value| {
@@ -123,11 +122,9 @@ pub(super) fn is_under(
     least: f64,
     factors: &[Value],
 ) -> Value {
-    let (scalar, size) = (builder.function().scalar(value), builder.unary(Unary::Abs, value));
-    let least = builder.float(scalar, least);
-    factors.iter().fold(builder.compare(Compare::Lt, size, least), |others, &factor| {
-        let zero = builder.zero(builder.function().scalar(factor));
-        let is_not_zero = builder.compare(Compare::Ne, factor, zero);
+    let size = builder.unary(Unary::Abs, value);
+    factors.iter().fold(builder.compare_with(Compare::Lt, size, least), |others, &factor| {
+        let is_not_zero = builder.compare_with(Compare::Ne, factor, 0.0);
         builder.binary(Binary::And, others, is_not_zero)
     })
 }

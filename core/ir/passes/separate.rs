@@ -71,8 +71,7 @@ fn separate_by(
     sides: &dyn Fn(Value) -> (bool, bool),
 ) -> Result<Separated, Value> {
     let mut builder = Builder::default();
-    let mut rewriter = Rewriter::new(function, &mut builder);
-    function.parameters.iter().for_each(|&parameter| rewriter.parameter(parameter));
+    let mut rewriter = Rewriter::with_parameters(function, &mut builder);
     rewriter.run(&mut |_, _| None);
     let mut algebra = Algebra { rewriter, sides, sums: vec![None; function.value_count()] };
     let (needed, _) = needs(function, &function.results, |_| false);
@@ -144,8 +143,7 @@ impl Algebra<'_> {
     /// The terms of a value that varies with both sides, if its operation keeps them apart.
     fn expand(&mut self, value: Value) -> Option<Vec<Term>> {
         let old = self.rewriter.old;
-        let is_float = |value| old.scalar(value).is_float() && !old.ty(value).is_array();
-        if !is_float(value) {
+        if !old.is_float(value) {
             return None;
         }
         let terms = match *old.op(value) {
@@ -154,7 +152,7 @@ impl Algebra<'_> {
             Op::Binary(Binary::Sub, a, b) => [self.terms(a), negated(self.terms(b))].concat(),
             Op::Binary(op @ (Binary::Mul | Binary::Div), a, b) => self.product(op, a, b)?,
             Op::Fma(a, b, c) => [self.product(Binary::Mul, a, b)?, self.terms(c)].concat(),
-            Op::Cast(a) if is_float(a) => self.cast(a, old.scalar(value)),
+            Op::Cast(a) if old.is_float(a) => self.cast(a, old.scalar(value)),
             Op::Select(condition, a, b) => {
                 [self.only(a, condition, true)?, self.only(b, condition, false)?].concat()
             }
@@ -189,8 +187,7 @@ impl Algebra<'_> {
 
     /// The terms of `value` where `condition` is `wanted`, and of zero elsewhere.
     fn only(&mut self, value: Value, condition: Value, wanted: bool) -> Option<Vec<Term>> {
-        let is_zero =
-            self.rewriter.old.constant(value).is_some_and(|value| value.as_float() == 0.0);
+        let is_zero = self.rewriter.old.number(value) == Some(0.0);
         let terms = if is_zero { Vec::new() } else { self.terms(value) };
         self.masked(terms, condition, wanted)
     }
@@ -212,10 +209,8 @@ impl Algebra<'_> {
                     let is_open = op == Binary::And;
                     let open = self.masked(terms.clone(), first, is_open)?;
                     let closed = if wanted == is_open { Vec::new() } else { terms };
-                    Some(
-                        [self.masked(open, second, wanted)?, self.masked(closed, first, !is_open)?]
-                            .concat(),
-                    )
+                    let open = self.masked(open, second, wanted)?;
+                    Some([open, self.masked(closed, first, !is_open)?].concat())
                 }
                 _ => None,
             };

@@ -1,6 +1,6 @@
 //! The signs that each float can have, whatever the inputs are.
 
-use super::dead_code::sources;
+use super::dead_code::{sources, users};
 use crate::ir::{Binary, Function, Math, Op, Unary, Value};
 
 /// A set of signs. A zero or a NaN has neither.
@@ -43,10 +43,7 @@ impl Signs {
     pub(super) fn new(function: &Function) -> Self {
         let sources = sources(function);
         let mut signs = Self(vec![Sign::default(); function.value_count()]);
-        let mut users = vec![Vec::new(); function.value_count()];
-        for value in function.values() {
-            sources[value.index()].iter().for_each(|source| users[source.index()].push(value));
-        }
+        let users = users(function, &sources);
         // A loop's variable starts with no sign, and gains those that any trip can give it.
         let mut pending: Vec<_> = function.values().rev().collect();
         while let Some(value) = pending.pop() {
@@ -88,9 +85,7 @@ impl Signs {
             Op::Binary(Binary::Div | Binary::ApproxDiv, a, b) => self.of(a).times(self.of(b)),
             Op::Fma(a, b, c) | Op::MulAdd(a, b, c) => product(a, b).or(self.of(c)),
             Op::Binary(Binary::Max, a, b)
-                if [a, b]
-                    .iter()
-                    .any(|&x| function.constant(x).is_some_and(|x| x.as_float() >= 0.0)) =>
+                if [a, b].iter().any(|&x| matches!(function.number(x), Some(0.0..))) =>
             {
                 Sign::POSITIVE
             }

@@ -100,15 +100,14 @@ pub(super) fn is_affine(
     value: Value,
     is_constant: impl Fn(Value) -> bool,
 ) -> bool {
-    let is_float = |value| function.scalar(value).is_float() && !function.ty(value).is_array();
-    is_float(value)
+    function.is_float(value)
         && match *function.op(value) {
             Op::Unary(Unary::Neg, _) | Op::Binary(Binary::Add | Binary::Sub, ..) => true,
             Op::Binary(Binary::Mul, a, b) | Op::Fma(a, b, _) => is_constant(a) || is_constant(b),
             Op::Binary(Binary::Div, _, constant) | Op::Select(constant, ..) => {
                 is_constant(constant)
             }
-            Op::Cast(a) => is_float(a),
+            Op::Cast(a) => function.is_float(a),
             _ => false,
         }
 }
@@ -122,8 +121,7 @@ struct Homogenizer<'a> {
 impl Homogenizer<'_> {
     fn linear(&self, rewriter: &mut Rewriter, old: Value) -> Value {
         let new = rewriter.value(old);
-        let is_zero = rewriter.old.constant(old).is_some_and(|value| value.as_float() == 0.0);
-        if self.classes[old.index()] != Class::Plain || is_zero {
+        if self.classes[old.index()] != Class::Plain || rewriter.old.number(old) == Some(0.0) {
             return new;
         }
         let unit = rewriter.new.cast(self.unit, rewriter.old.scalar(old));

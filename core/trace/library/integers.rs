@@ -1,6 +1,7 @@
 //! The methods of integers and `bool`.
 
 use super::comparisons::{cmp, partial_cmp};
+use super::options::unwrap;
 use super::table::methods;
 use crate::ir::{Binary, Math, Scalar, Unary};
 use crate::trace::data::Data;
@@ -32,13 +33,10 @@ type Overflowing = (Term, Term);
 
 /// Gives each operation its four forms. A division has a divisor that must not be zero.
 macro_rules! forms {
-    ($($operands:tt $function:ident: $($wrapping:ident $overflowing:ident $checked:ident $strict:ident)|* $(, by $divisor:ident)?;)*) => {
-        $(forms!(@all $operands $function [$($divisor)?] $([$wrapping $overflowing $checked $strict])*);)*
-    };
-    (@all $operands:tt $function:ident $divisor:tt $($names:tt)*) => {
-        $(forms!(@one $operands $function $divisor $names);)*
-    };
-    (@one ($($x:ident),*) $function:ident [$($divisor:ident)?] [$wrapping:ident $overflowing:ident $checked:ident $strict:ident]) => {
+    ($(
+        ($($x:ident),*) $function:ident:
+        $wrapping:ident $overflowing:ident $checked:ident $strict:ident $(, by $divisor:ident)?;
+    )*) => {$(
         methods!(Integers {
             $wrapping: |$($x: Term),*| -> Flow<Term> {
                 $(require_divisor($divisor)?;)?
@@ -59,16 +57,16 @@ macro_rules! forms {
                 Ok(value)
             },
         });
-    };
+    )*};
 }
 
 forms! {
-    (a, b) add: wrapping_add overflowing_add checked_add strict_add
-        | wrapping_add_signed overflowing_add_signed checked_add_signed strict_add_signed
-        | wrapping_add_unsigned overflowing_add_unsigned checked_add_unsigned strict_add_unsigned;
-    (a, b) sub: wrapping_sub overflowing_sub checked_sub strict_sub
-        | wrapping_sub_signed overflowing_sub_signed checked_sub_signed strict_sub_signed
-        | wrapping_sub_unsigned overflowing_sub_unsigned checked_sub_unsigned strict_sub_unsigned;
+    (a, b) add: wrapping_add overflowing_add checked_add strict_add;
+    (a, b) add: wrapping_add_signed overflowing_add_signed checked_add_signed strict_add_signed;
+    (a, b) add: wrapping_add_unsigned overflowing_add_unsigned checked_add_unsigned strict_add_unsigned;
+    (a, b) sub: wrapping_sub overflowing_sub checked_sub strict_sub;
+    (a, b) sub: wrapping_sub_signed overflowing_sub_signed checked_sub_signed strict_sub_signed;
+    (a, b) sub: wrapping_sub_unsigned overflowing_sub_unsigned checked_sub_unsigned strict_sub_unsigned;
     (a, b) mul: wrapping_mul overflowing_mul checked_mul strict_mul;
     (a, b) pow: wrapping_pow overflowing_pow checked_pow strict_pow;
     (a, b) shl: wrapping_shl overflowing_shl checked_shl strict_shl;
@@ -338,9 +336,7 @@ fn ilog(a: Term, base: Term) -> Flow<Data> {
 }
 
 fn logarithm(checked: Flow<Data>) -> Flow<Data> {
-    let (is_defined, value) = checked?.as_option()?;
-    trap::require(is_defined, "an integer logarithm needs a positive number and a base above 1")?;
-    Ok(value)
+    unwrap(&checked?, "an integer logarithm needs a positive number and a base above 1")
 }
 
 fn rotate_left(a: Term, n: Term) -> Term {

@@ -1,15 +1,16 @@
 //! The methods of iterators and ranges.
 
-use super::operators::{Arithmetic, arithmetic};
+use super::operators::arithmetic;
 use super::options::cases;
 use super::table::{self, methods};
 use super::{KernelIterator, Native, Number};
+use crate::ir::Binary;
 use crate::trace::data::{Data, merge};
 use crate::trace::flow;
 use crate::trace::pattern::within;
 use crate::trace::place::{Place, Step};
 use crate::trace::state::{Flow, refuse};
-use crate::trace::stream::{self, Direction, Stream, TAKEN, until};
+use crate::trace::stream::{self, Direction, Stream, TAKEN};
 use crate::trace::term::Term;
 use crate::trace::twin::{Associated, Call, Closure, Lift, Method, Peel, Raw, Sym, hash};
 use crate::trace::variable::Var;
@@ -117,7 +118,7 @@ fn filter_map(stream: Stream, make: impl Fn(Data) -> Flow<Data> + 'static) -> St
 
 fn map_while(stream: Stream, make: impl Fn(Data) -> Flow<Data> + 'static) -> Stream {
     Stream::forward(move |consume| {
-        until(|end| {
+        flow::until(|end| {
             stream.each(&|item| {
                 let (is_some, content) = make(item)?.as_option()?;
                 flow::leave_if(!is_some, end, Data::Unset)?;
@@ -236,7 +237,7 @@ macro_rules! totals {
             I: Iterator<Item: Peel<Peeled = T>>,
         {
             fn __function(arguments: &[Raw]) -> Raw {
-                total(Arithmetic::$op, T::__blank(), arguments)
+                total(Binary::$op, T::__blank(), arguments)
             }
         }
     )*};
@@ -244,14 +245,14 @@ macro_rules! totals {
 
 totals!("sum" Add, "product" Mul);
 
-fn total(op: Arithmetic, zero: Raw, arguments: &[Raw]) -> Raw {
+fn total(op: Binary, zero: Raw, arguments: &[Raw]) -> Raw {
     table::run(table::call_of(arguments), |this: Stream| {
         let zero = zero.read()?;
         let one = |zero: Term| Term::bool(true).cast(zero.scalar());
         let first = match (op, &zero, zero.find("im")) {
             // std starts a sum of floats from -0.0, the one number that changes no other.
-            (Arithmetic::Add, Data::Scalar(zero), _) => (-*zero).into(),
-            (Arithmetic::Add, ..) => zero,
+            (Binary::Add, Data::Scalar(zero), _) => (-*zero).into(),
+            (Binary::Add, ..) => zero,
             (_, _, Some(im)) => Data::record([("re", one(im.term()?).into()), ("im", im.clone())]),
             _ => zero.map(&mut |zero| one(zero)),
         };

@@ -3,6 +3,7 @@
 use super::comparisons::{self, EQ, PARTIAL_CMP};
 use super::slices::{INDEX, INDEX_MUT};
 use super::{Native, integers};
+use crate::ir::Binary;
 use crate::trace::data::Data;
 use crate::trace::place::{Place, Step};
 use crate::trace::state::{Flow, Stop, refuse};
@@ -24,32 +25,18 @@ where
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Arithmetic {
-    Add,
-    Sub,
-    Mul,
-    Div,
-    Rem,
-    And,
-    Or,
-    Xor,
-    Shl,
-    Shr,
-}
-
 /// Each operator, its name, and the name of the assignment with it.
-const BINARY: [(Arithmetic, u64, u64); 10] = [
-    (Arithmetic::Add, hash("add"), hash("add_assign")),
-    (Arithmetic::Sub, hash("sub"), hash("sub_assign")),
-    (Arithmetic::Mul, hash("mul"), hash("mul_assign")),
-    (Arithmetic::Div, hash("div"), hash("div_assign")),
-    (Arithmetic::Rem, hash("rem"), hash("rem_assign")),
-    (Arithmetic::And, hash("bitand"), hash("bitand_assign")),
-    (Arithmetic::Or, hash("bitor"), hash("bitor_assign")),
-    (Arithmetic::Xor, hash("bitxor"), hash("bitxor_assign")),
-    (Arithmetic::Shl, hash("shl"), hash("shl_assign")),
-    (Arithmetic::Shr, hash("shr"), hash("shr_assign")),
+const BINARY: [(Binary, u64, u64); 10] = [
+    (Binary::Add, hash("add"), hash("add_assign")),
+    (Binary::Sub, hash("sub"), hash("sub_assign")),
+    (Binary::Mul, hash("mul"), hash("mul_assign")),
+    (Binary::Div, hash("div"), hash("div_assign")),
+    (Binary::Rem, hash("rem"), hash("rem_assign")),
+    (Binary::And, hash("bitand"), hash("bitand_assign")),
+    (Binary::Or, hash("bitor"), hash("bitor_assign")),
+    (Binary::Xor, hash("bitxor"), hash("bitxor_assign")),
+    (Binary::Shl, hash("shl"), hash("shl_assign")),
+    (Binary::Shr, hash("shr"), hash("shr_assign")),
 ];
 
 const NEG: u64 = hash("neg");
@@ -90,7 +77,7 @@ fn component(place: &Place, vector: &Data, index: Term) -> Flow<Place> {
     })
 }
 
-pub(super) fn arithmetic(op: Arithmetic, a: &Data, b: &Data) -> Flow<Data> {
+pub(super) fn arithmetic(op: Binary, a: &Data, b: &Data) -> Flow<Data> {
     if a.find("re").or(b.find("re")).is_some() {
         return complex(op, a, b);
     }
@@ -105,48 +92,36 @@ pub(super) fn arithmetic(op: Arithmetic, a: &Data, b: &Data) -> Flow<Data> {
     Ok(Data::record(each.collect::<Flow<Vec<_>>>()?))
 }
 
-fn scalar(op: Arithmetic, a: Term, b: Term) -> Flow<Term> {
-    if matches!(op, Arithmetic::Div | Arithmetic::Rem) && a.scalar().is_integer() {
+fn scalar(op: Binary, a: Term, b: Term) -> Flow<Term> {
+    if matches!(op, Binary::Div | Binary::Rem) && a.scalar().is_integer() {
         integers::require_divisible(a, b)?;
     }
-    Ok(match op {
-        Arithmetic::Add => a + b,
-        Arithmetic::Sub => a - b,
-        Arithmetic::Mul => a * b,
-        Arithmetic::Div => a / b,
-        Arithmetic::Rem => a % b,
-        Arithmetic::And => a & b,
-        Arithmetic::Or => a | b,
-        Arithmetic::Xor => a ^ b,
-        Arithmetic::Shl => a << b,
-        Arithmetic::Shr => a >> b,
-    })
+    // The count of a shift may be of another type.
+    Ok(a.binary(op, b.cast(a.scalar())))
 }
 
 /// The formulas of `num_complex`, operation for operation. One side may be real.
-fn complex(op: Arithmetic, left: &Data, right: &Data) -> Flow<Data> {
+fn complex(op: Binary, left: &Data, right: &Data) -> Flow<Data> {
     let parts = |z: &Data| {
         Ok((z.find("re").unwrap_or(z).term()?, z.find("im").map(Data::term).transpose()?))
     };
     let ((a, b), (c, d)) = (parts(left)?, parts(right)?);
-    let divide = |x, y| scalar(Arithmetic::Div, x, y);
+    let divide = |x, y| scalar(Binary::Div, x, y);
     let (re, im) = match (op, b, d) {
-        (Arithmetic::Add | Arithmetic::Sub, Some(b), Some(d)) => {
-            (scalar(op, a, c)?, scalar(op, b, d)?)
-        }
-        (Arithmetic::Add | Arithmetic::Sub, Some(b), None) => (scalar(op, a, c)?, b),
-        (Arithmetic::Add, None, Some(d)) => (a + c, d),
-        (Arithmetic::Sub, None, Some(d)) => (a - c, d.zero() - d),
-        (Arithmetic::Mul | Arithmetic::Div | Arithmetic::Rem, Some(b), None) => {
+        (Binary::Add | Binary::Sub, Some(b), Some(d)) => (scalar(op, a, c)?, scalar(op, b, d)?),
+        (Binary::Add | Binary::Sub, Some(b), None) => (scalar(op, a, c)?, b),
+        (Binary::Add, None, Some(d)) => (a + c, d),
+        (Binary::Sub, None, Some(d)) => (a - c, d.zero() - d),
+        (Binary::Mul | Binary::Div | Binary::Rem, Some(b), None) => {
             (scalar(op, a, c)?, scalar(op, b, c)?)
         }
-        (Arithmetic::Mul, Some(b), Some(d)) => (a * c - b * d, a * d + b * c),
-        (Arithmetic::Mul, None, Some(d)) => (a * c, a * d),
-        (Arithmetic::Div, Some(b), Some(d)) => {
+        (Binary::Mul, Some(b), Some(d)) => (a * c - b * d, a * d + b * c),
+        (Binary::Mul, None, Some(d)) => (a * c, a * d),
+        (Binary::Div, Some(b), Some(d)) => {
             let norm = c * c + d * d;
             (divide(a * c + b * d, norm)?, divide(b * c - a * d, norm)?)
         }
-        (Arithmetic::Div, None, Some(d)) => {
+        (Binary::Div, None, Some(d)) => {
             let norm = c * c + d * d;
             (divide(a * c, norm)?, d.zero() - divide(a * d, norm)?)
         }

@@ -115,7 +115,7 @@ fn copied(option: Data) -> Flow<Data> {
     Ok(Data::option(is_some, content.peeled()?))
 }
 
-fn unwrap(option: &Data, message: &str) -> Flow<Data> {
+pub(super) fn unwrap(option: &Data, message: &str) -> Flow<Data> {
     let (is_some, content) = option.as_option()?;
     trap::require(is_some, message).map(|()| content)
 }

@@ -89,8 +89,8 @@ impl Operand for Stream {
 }
 
 impl Operand for Closure {
-    fn new(place: Raw, _: Raw) -> Flow<Self> {
-        Self::new(&place.place()?)
+    fn new(place: Raw, value: Raw) -> Flow<Self> {
+        Place::new(place, value).map(Self)
     }
 }
 
@@ -99,19 +99,7 @@ pub(super) trait Outcome {
     fn data(self) -> Flow<Data>;
 }
 
-impl Outcome for Data {
-    fn data(self) -> Flow<Data> {
-        Ok(self)
-    }
-}
-
-impl Outcome for Term {
-    fn data(self) -> Flow<Data> {
-        Ok(self.into())
-    }
-}
-
-impl Outcome for Stream {
+impl<T: Into<Data>> Outcome for T {
     fn data(self) -> Flow<Data> {
         Ok(self.into())
     }

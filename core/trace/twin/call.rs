@@ -104,13 +104,9 @@ pub fn apply(callee: Raw, arguments: &[Raw]) -> Raw {
 
 /// A closure that can be called any number of times.
 #[derive(Clone)]
-pub(in crate::trace) struct Closure(Place);
+pub(in crate::trace) struct Closure(pub(in crate::trace) Place);
 
 impl Closure {
-    pub(in crate::trace) fn new(place: &Place) -> Flow<Self> {
-        Ok(Self(place.peeled()?.writable()?))
-    }
-
     pub(in crate::trace) fn call(&self, arguments: impl Into<Vec<Data>>) -> Flow<Data> {
         match self.0.step(Step::Field(CODE))?.read()? {
             Data::ClosureBody(code) => code(self.0.clone(), arguments.into()),

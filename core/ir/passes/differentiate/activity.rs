@@ -1,7 +1,7 @@
 //! Which values have derivatives, and which should have but lose them.
 
-use super::super::dead_code::needs;
-use crate::ir::{Function, Math, Op, Statement, Value};
+use super::super::dead_code::{needs, sources, users};
+use crate::ir::{Function, Math, Op, Value};
 
 /// Whether each value is a float that varies smoothly with a `chosen` parameter.
 pub(super) fn active(function: &Function, chosen: &[bool]) -> Vec<bool> {
@@ -34,34 +34,23 @@ pub(crate) fn lost_in_bits(function: &Function, chosen: &[bool]) -> Option<Value
 }
 
 /// For each value, a seed that flows into it through values that all `can_hold` one. Conditions and
-/// indices only choose, so nothing flows from them.
+/// indices only choose, so nothing flows from them. Conditions need no case here: no `bool` holds a seed.
 fn spread(
     function: &Function,
     seeds: impl Iterator<Item = Value>,
     can_hold: impl Fn(Value) -> bool,
 ) -> Vec<Option<Value>> {
-    let mut users = vec![Vec::new(); function.value_count()];
-    let mut link = |from: Value, to: Value| users[from.index()].push(to);
-    function.walk(&mut |statement| match statement {
-        &Statement::Let(value) => {
-            let operands = match *function.op(value) {
-                Op::Select(_, a, b) | Op::Set { array: a, item: b, .. } => vec![a, b],
-                Op::Get { array, .. } => vec![array],
-                Op::Load { .. } => Vec::new(),
-                ref op => op.operands(),
-            };
-            operands.into_iter().for_each(|operand| link(operand, value));
+    let mut sources = sources(function);
+    for value in function.computed() {
+        let sources = &mut sources[value.index()];
+        match *function.op(value) {
+            Op::Set { array, item, .. } => *sources = vec![array, item],
+            Op::Get { array, .. } => *sources = vec![array],
+            Op::Load { .. } => sources.clear(),
+            _ => {}
         }
-        Statement::Loop(each) => {
-            for variable in &each.carried {
-                for from in [variable.initial, variable.next] {
-                    link(from, variable.current);
-                    link(from, variable.last);
-                }
-            }
-        }
-        Statement::When(when) => when.exports.iter().for_each(|&(from, to)| link(from, to)),
-    });
+    }
+    let users = users(function, &sources);
     let mut origins = vec![None; function.value_count()];
     let mut pending: Vec<_> = seeds.map(|seed| (seed, seed)).collect();
     while let Some((value, seed)) = pending.pop() {

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::shares::is_modest;
 use super::{Adjoint, Adjoints, Factor, Reverse, Share};
-use crate::ir::{Binary, Carried, Compare, Loop, Op, Scalar, Statement, Value};
+use crate::ir::{Binary, Builder, Carried, Compare, Loop, Op, Scalar, Statement, Value};
 
 /// The most variables whose derivatives are carried forward. The work grows with their square.
 const MOST_FORWARD: usize = 12;
@@ -46,8 +46,7 @@ impl Reverse<'_> {
     }
 
     fn forward(&mut self, each: &Loop, active: &[Carried], adjoints: &mut Adjoints) {
-        let (enter, currents) = self.open_copy(each);
-        let (again, mut nexts) = self.trip(each, &currents);
+        let (enter, again, mut nexts) = self.open_copy(each);
         // The derivatives of each variable's next value within the trip, by what they are taken in.
         let mut local = Vec::new();
         for variable in active {
@@ -187,10 +186,7 @@ impl Reverse<'_> {
 
     fn carried(&mut self, old: Value, adjoint: Adjoint) -> [Value; 2] {
         let scalar = self.carried_type(old);
-        let share = match adjoint.shares[..] {
-            [] => Share::nothing(self.rewriter.new, scalar),
-            _ => Share::total(self.rewriter.new, &adjoint.shares),
-        };
+        let share = Share::total_or_nothing(self.rewriter.new, &adjoint.shares, scalar);
         self.through(share, &[Factor::To(scalar)]).parts(self.rewriter.new)
     }
 
@@ -207,23 +203,16 @@ impl Reverse<'_> {
 
     /// How many trips the loop takes.
     fn trips(&mut self, each: &Loop) -> Value {
-        let (enter, currents) = self.open_copy(each);
-        let (again, mut nexts) = self.trip(each, &currents);
-        let builder = &mut *self.rewriter.new;
-        let [zero, one] = [0, 1].map(|number| builder.index(number));
-        let count = builder.carry(builder.depth(), zero);
-        nexts.push(builder.binary(Binary::Add, count, one));
-        builder.close_loop(enter, again, &nexts)[currents.len()]
+        let (enter, again, mut nexts) = self.open_copy(each);
+        nexts.push(trips_so_far(self.rewriter.new));
+        self.rewriter.new.close_loop(enter, again, &nexts)[each.carried.len()]
     }
 
     /// The loop's variables after so many trips.
     fn state_before(&mut self, each: &Loop, trips: Value) -> Vec<Value> {
-        let (_, currents) = self.open_copy(each);
-        let (_, mut nexts) = self.trip(each, &currents);
+        let (_, _, mut nexts) = self.open_copy(each);
         let builder = &mut *self.rewriter.new;
-        let [zero, one] = [0, 1].map(|number| builder.index(number));
-        let count = builder.carry(builder.depth(), zero);
-        let next = builder.binary(Binary::Add, count, one);
+        let (zero, next) = (builder.index(0), trips_so_far(builder));
         nexts.push(next);
         let [enter, again] = [zero, next].map(|done| builder.compare(Compare::Lt, done, trips));
         let lasts = builder.close_loop(enter, again, &nexts);
@@ -248,16 +237,16 @@ impl Reverse<'_> {
         })
     }
 
-    /// Opens a loop that carries the same variables. Gives whether it is entered, and those.
-    fn open_copy(&mut self, each: &Loop) -> (Value, Vec<Value>) {
+    /// Opens a copy of the loop. Gives whether it is entered, and what [`Self::trip`] gives.
+    fn open_copy(&mut self, each: &Loop) -> (Value, Value, Vec<Value>) {
         let initials: Vec<_> =
             each.carried.iter().map(|v| self.rewriter.value(v.initial)).collect();
         let (enter, builder) = (self.rewriter.value(each.enter), &mut *self.rewriter.new);
         builder.open_loop();
-        (
-            enter,
-            initials.into_iter().map(|initial| builder.carry(builder.depth(), initial)).collect(),
-        )
+        let carry = |initial| builder.carry(builder.depth(), initial);
+        let currents: Vec<_> = initials.into_iter().map(carry).collect();
+        let (again, nexts) = self.trip(each, &currents);
+        (enter, again, nexts)
     }
 
     /// Copies the body with its variables at `state`. Gives whether it goes on, and their next values.
@@ -270,4 +259,11 @@ impl Reverse<'_> {
             each.carried.iter().map(|variable| self.rewriter.value(variable.next)).collect();
         (self.rewriter.value(each.again), nexts)
     }
+}
+
+/// Adds a counter to the open loop, and gives its value as a trip ends.
+fn trips_so_far(builder: &mut Builder) -> Value {
+    let [zero, one] = [0, 1].map(|number| builder.index(number));
+    let count = builder.carry(builder.depth(), zero);
+    builder.binary(Binary::Add, count, one)
 }

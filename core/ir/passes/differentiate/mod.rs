@@ -38,8 +38,7 @@ pub(crate) fn differentiate(function: &Function, chosen: &[bool], masks: bool) -
 /// The gradient in one kind of arithmetic, and whether it divides.
 fn pull_back(function: &Function, chosen: &[bool], masks: bool, is_wide: bool) -> (Function, bool) {
     let mut builder = Builder::default();
-    let mut rewriter = Rewriter::new(function, &mut builder);
-    function.parameters.iter().for_each(|&parameter| rewriter.parameter(parameter));
+    let mut rewriter = Rewriter::with_parameters(function, &mut builder);
     let weight = |&result: &Value| rewriter.new.parameter(function.scalar(result));
     let weights: Vec<_> = function.results.iter().map(weight).collect();
     rewriter.run(&mut |_, _| None);
@@ -60,10 +59,12 @@ fn pull_back(function: &Function, chosen: &[bool], masks: bool, is_wide: bool) -
         reverse.give(&mut adjoints, result, share);
     }
     reverse.block(&function.body, &mut adjoints);
-    for &parameter in &function.parameters {
-        results.push(reverse.take(&mut adjoints, parameter)[0]);
-    }
     let has_divided = reverse.arithmetic.has_divided;
+    for &parameter in &function.parameters {
+        let shares = adjoints.remove(&parameter).unwrap_or_default().shares;
+        let total = Share::total_or_nothing(&mut builder, &shares, function.scalar(parameter));
+        results.push(total.parts(&mut builder)[0]);
+    }
     (clean(&builder.finish(results)), has_divided)
 }
 
@@ -136,15 +137,5 @@ impl Reverse<'_> {
         if self.is_active[old.index()] {
             adjoints.entry(old).or_default().shares.push(share);
         }
-    }
-
-    /// The [parts](Share::parts) of all that has reached an old scalar.
-    fn take(&mut self, adjoints: &mut Adjoints, old: Value) -> [Value; 2] {
-        let builder = &mut *self.rewriter.new;
-        match adjoints.remove(&old) {
-            Some(adjoint) => Share::total(builder, &adjoint.shares),
-            None => Share::nothing(builder, self.rewriter.old.scalar(old)),
-        }
-        .parts(builder)
     }
 }

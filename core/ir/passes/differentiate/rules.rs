@@ -73,11 +73,8 @@ impl Reverse<'_> {
                 [a, b].map(|x| only_if(f.builder.compare(Compare::Eq, y, x), [part])).into()
             }
             (Op::Select(..), &[holds, ..]) => {
-                vec![
-                    always([]),
-                    only_if(holds, []),
-                    only_if(f.builder.unary(Unary::Not, holds), []),
-                ]
+                let fails = f.builder.unary(Unary::Not, holds);
+                vec![always([]), only_if(holds, []), only_if(fails, [])]
             }
             (&Op::Cast(from), _) => vec![always([To(old.scalar(from))])],
             _ if let Some((is_whole, square)) = square => {
@@ -187,10 +184,8 @@ impl Formula<'_> {
             }
             Atanh => always([Over(inside)]),
             Erf | Erfc => {
-                let (scale, exponent) = (
-                    if function == Erf { FRAC_2_SQRT_PI } else { -FRAC_2_SQRT_PI },
-                    self.neg(square),
-                );
+                let scale = if function == Erf { FRAC_2_SQRT_PI } else { -FRAC_2_SQRT_PI };
+                let exponent = self.builder.unary(Unary::Neg, square);
                 always([self.scale(scale), Times(self.call(Exp, exponent))])
             }
             LnGamma => always([Times(self.digamma(x))]),
@@ -202,7 +197,7 @@ impl Formula<'_> {
         let [zero, one, infinity] = [0.0, 1.0, f64::INFINITY].map(|number| self.number(number));
         let less = self.sub(exponent, one);
         let lower = self.builder.math(Math::Pow, &[x, less]);
-        match self.builder.function().constant(exponent).map(|exponent| exponent.as_float()) {
+        match self.builder.function().number(exponent) {
             Some(..0.0) => return [Times(power), Over(x)],
             // It lies between 1 and the power.
             Some(1.0..) => return [Times(lower), Times(one)],
@@ -285,17 +280,12 @@ impl Formula<'_> {
         self.builder.float(self.scalar, number)
     }
 
-    fn neg(&mut self, a: Value) -> Value {
-        self.builder.unary(Unary::Neg, a)
-    }
-
     fn call(&mut self, function: Math, x: Value) -> Value {
         self.builder.math(function, &[x])
     }
 
     fn is_not_zero(&mut self, x: Value) -> Value {
-        let zero = self.number(0.0);
-        self.builder.compare(Compare::Ne, x, zero)
+        self.builder.compare_with(Compare::Ne, x, 0.0)
     }
 
     fn scale(&mut self, factor: f64) -> Factor {

@@ -140,14 +140,9 @@ impl Share {
         Self::new(amount, builder.bool(true))
     }
 
-    pub(super) fn nothing(builder: &mut Builder, scalar: Scalar) -> Self {
-        Self::new(builder.zero(scalar), builder.bool(false))
-    }
-
     /// A share where no guard was kept, but zero stands for none.
     pub(super) fn unless_zero(builder: &mut Builder, amount: Value) -> Self {
-        let zero = builder.float(builder.function().scalar(amount), 0.0);
-        Self::new(amount, builder.compare(Compare::Ne, amount, zero))
+        Self::new(amount, builder.compare_with(Compare::Ne, amount, 0.0))
     }
 
     pub(super) fn only_if(self, builder: &mut Builder, condition: Value) -> Self {
@@ -175,6 +170,14 @@ impl Share {
     pub(super) fn plus(self, builder: &mut Builder, other: Self) -> Self {
         let guard = builder.binary(Binary::Or, self.guard, other.guard);
         Self { amount: self.amount.plus(builder, other.amount), guard }
+    }
+
+    /// The sum of any number of shares of a `scalar`.
+    pub(super) fn total_or_nothing(builder: &mut Builder, shares: &[Self], scalar: Scalar) -> Self {
+        match shares {
+            [] => Self::new(builder.zero(scalar), builder.bool(false)),
+            _ => Self::total(builder, shares),
+        }
     }
 
     /// The sum of at least one share. Only those under different guards need masks.

@@ -80,12 +80,8 @@ impl Wide {
         });
         let sum = builder.binary(Binary::Add, a, b);
         let (mantissa, exponent) = split(builder, sum);
-        Self {
-            mantissa,
-            exponent: builder.binary(Binary::Add, common, exponent),
-            infinities,
-            ..self
-        }
+        let exponent = builder.binary(Binary::Add, common, exponent);
+        Self { mantissa, exponent, infinities, ..self }
     }
 
     pub(super) fn masked(self, builder: &mut Builder, guard: Value) -> Self {
@@ -96,14 +92,10 @@ impl Wide {
     }
 
     pub(super) fn narrowed(self, builder: &mut Builder) -> Value {
-        let (finite, infinity) = (
-            scaled(builder, self.mantissa, self.exponent),
-            builder.float(Scalar::F64, f64::INFINITY),
-        );
-        let (is_finite, infinite) = (
-            is_zero(builder, self.infinities),
-            builder.binary(Binary::Mul, self.infinities, infinity),
-        );
+        let finite = scaled(builder, self.mantissa, self.exponent);
+        let infinity = builder.float(Scalar::F64, f64::INFINITY);
+        let is_finite = is_zero(builder, self.infinities);
+        let infinite = builder.binary(Binary::Mul, self.infinities, infinity);
         let amount = builder.select(is_finite, finite, infinite);
         builder.cast(amount, self.scalar)
     }
@@ -115,8 +107,7 @@ fn negated(builder: &mut Builder, x: Value) -> Value {
 }
 
 fn is_zero(builder: &mut Builder, x: Value) -> Value {
-    let zero = builder.zero(Scalar::F64);
-    builder.compare(Compare::Eq, x, zero)
+    builder.compare_with(Compare::Eq, x, 0.0)
 }
 
 /// An `f64` and an `i32` exponent that together are `x`. For an `f64` the first is within 2^52 of 1,
