@@ -1,7 +1,7 @@
 //! The handles that a twin computes with, and the functions through which rustc types them.
 //!
 //! Each step of a twin has a *witness*: the user's own expression on the real types, in dead code.
-//! `a * b` becomes `if false { loop {}; typed(a.ty() * b.ty()) } else { operator(..) }`. ClosureBody after
+//! `a * b` becomes `if false { loop {}; typed(a.ty() * b.ty()) } else { operator(..) }`. Code after
 //! `loop {}` is typed but not borrow-checked.
 
 use std::marker::PhantomData;
