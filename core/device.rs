@@ -21,15 +21,8 @@ use crate::{Error, ErrorKind, Result, explain};
 /// assert_eq!(grid.to_vec()?, [0.0, 1.0, 2.0, 10.0, 11.0, 12.0]);
 /// # Ok::<(), tilefuse::Error>(())
 /// ```
-#[derive(Clone)]
-pub struct Device(Backend);
-
-/// What runs a device's kernels.
-#[derive(Clone)]
-pub(crate) enum Backend {
-    Cpu,
-    Cuda(Arc<Gpu>),
-}
+#[derive(Clone, PartialEq, Eq)]
+pub struct Device(Option<Arc<Gpu>>);
 
 impl Device {
     /// The first NVIDIA GPU, or the CPU if there is none. Setting `TILEFUSE_DEVICE` to `cpu`,
@@ -68,48 +61,39 @@ impl Device {
 
     /// The CPU. Kernels run on the library's worker pool, or on the rayon pool that they are called in.
     pub fn cpu() -> Self {
-        Self(Backend::Cpu)
+        Self(None)
     }
 
     /// A name for people to read, such as `NVIDIA H100 80GB HBM3` or `CPU`.
     pub fn name(&self) -> &str {
-        match &self.0 {
-            Backend::Cpu => "CPU",
-            Backend::Cuda(gpu) => gpu.name(),
-        }
+        self.as_gpu().map_or("CPU", |gpu| gpu.name())
     }
 
     /// Waits for all queued work. Reading an array waits too, so this is only needed for timing.
     pub fn synchronize(&self) -> Result<()> {
-        match &self.0 {
-            Backend::Cpu => Ok(()),
-            Backend::Cuda(gpu) => gpu.synchronize(),
-        }
+        self.as_gpu().map_or(Ok(()), |gpu| gpu.synchronize())
     }
 
     pub(crate) fn from_gpu(gpu: Arc<Gpu>) -> Self {
-        Self(Backend::Cuda(gpu))
+        Self(Some(gpu))
     }
 
     /// What CUDA is scheduled for: this GPU, or for the CPU an H100.
     pub(crate) fn limits(&self) -> &Limits {
-        match &self.0 {
-            Backend::Cpu => &Limits::H100,
-            Backend::Cuda(gpu) => gpu.limits(),
-        }
+        self.as_gpu().map_or(&Limits::H100, |gpu| gpu.limits())
     }
 
     pub(crate) fn is_gpu(&self) -> bool {
-        matches!(self.0, Backend::Cuda(_))
+        self.0.is_some()
+    }
+
+    pub(crate) fn as_gpu(&self) -> Option<&Arc<Gpu>> {
+        self.0.as_ref()
     }
 
     pub(crate) fn gpu(&self) -> Result<&Arc<Gpu>> {
-        match &self.0 {
-            Backend::Cuda(gpu) => Ok(gpu),
-            Backend::Cpu => {
-                Err(Error::new(ErrorKind::Unsupported, "the CPU does not run CUDA source"))
-            }
-        }
+        let on_cpu = || Error::new(ErrorKind::Unsupported, "the CPU does not run CUDA source");
+        self.as_gpu().ok_or_else(on_cpu)
     }
 
     /// A GPU's memory, with unspecified contents.
@@ -120,16 +104,12 @@ impl Device {
     /// The same with a copy of `items`.
     pub(crate) fn scratch_of<T: Pod>(&self, items: &[T]) -> Result<Memory> {
         let memory = self.scratch(size_of_val(items))?;
-        memory.gpu().write(&memory, 0, bytemuck::cast_slice(items)).map(|()| memory)
+        memory.write(0, bytemuck::cast_slice(items)).map(|()| memory)
     }
 
     /// Gives scratch that is no longer used back to the driver.
     pub(crate) fn release_idle(&self) {
-        self.gpu().into_iter().for_each(|gpu| gpu.release_idle());
-    }
-
-    pub(crate) fn backend(&self) -> &Backend {
-        &self.0
+        self.0.iter().for_each(|gpu| gpu.release_idle());
     }
 }
 
@@ -144,29 +124,14 @@ pub(crate) fn note_cpu_call(name: &str, source: impl FnOnce() -> Result<String>)
 
 /// The number of the GPU that a value of `TILEFUSE_DEVICE` names, or `None` for the CPU.
 fn parse_choice(choice: &str) -> Result<Option<usize>> {
-    match choice.to_ascii_lowercase().as_str() {
-        "cpu" => Ok(None),
-        other => match other.strip_prefix("cuda:").map(str::parse) {
-            Some(Ok(index)) => Ok(Some(index)),
-            _ => Err(Error::new(
-                ErrorKind::InvalidArgument,
-                format!("TILEFUSE_DEVICE is `{choice}`; set it to `cpu`, `cuda` or `cuda:N`"),
-            )),
-        },
+    let lower = choice.to_ascii_lowercase();
+    let index = lower.strip_prefix("cuda:").and_then(|index| index.parse().ok());
+    if index.is_some() || lower == "cpu" {
+        return Ok(index);
     }
+    let message = format!("TILEFUSE_DEVICE is `{choice}`; set it to `cpu`, `cuda` or `cuda:N`");
+    Err(Error::new(ErrorKind::InvalidArgument, message))
 }
-
-impl PartialEq for Device {
-    fn eq(&self, other: &Self) -> bool {
-        match (&self.0, &other.0) {
-            (Backend::Cpu, Backend::Cpu) => true,
-            (Backend::Cuda(left), Backend::Cuda(right)) => left.id() == right.id(),
-            _ => false,
-        }
-    }
-}
-
-impl Eq for Device {}
 
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -77,7 +77,7 @@ impl Ranks {
         let is_free =
             |node: &Node| node.device().is_none() && !matches!(node.kind, Kind::Invalid(_));
         if is_free(first) && others.iter().all(is_free) {
-            first.kind = Kind::On(self.device.clone(), Box::new(first.clone()));
+            *first = first.clone().on(&self.device);
         }
     }
 

@@ -77,12 +77,10 @@ impl Ranks {
         let [first, other] = [0, rank].map(|rank| String::from_utf8_lossy(&all[rank]));
         let mut pairs = facts.0.iter().zip(first.lines().zip(other.lines()));
         let (kind, difference) = match pairs.find(|(_, (first, other))| first != other) {
-            Some((fact, (first, _))) if first.starts_with(DIGEST) => {
-                (fact.kind, fact.about.clone())
-            }
-            Some((fact, (first, other))) => {
-                (fact.kind, format!("{}: {first} and {other}", fact.about))
-            }
+            Some((Fact { about, kind, .. }, (first, other))) => match first.starts_with(DIGEST) {
+                true => (*kind, about.clone()),
+                false => (*kind, format!("{about}: {first} and {other}")),
+            },
             None => (ErrorKind::InvalidArgument, "the call".to_owned()),
         };
         let message = format!(

@@ -3,11 +3,11 @@
 //! An entry is a checksum and then a cubin, in a file named by its key. It appears by a rename, so
 //! processes need no lock. Whatever goes wrong here costs a compilation and nothing more.
 
+use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use std::{env, fmt};
 
 use sha2::{Digest, Sha256};
 
@@ -49,8 +49,7 @@ pub(crate) struct Cache {
 impl Cache {
     /// The cache under `TILEFUSE_CACHE`, or else under the user's cache folder.
     pub(crate) fn from_environment() -> Option<Self> {
-        let named =
-            env::var_os("TILEFUSE_CACHE").filter(|root| !root.is_empty()).map(PathBuf::from);
+        let named = super::variable("TILEFUSE_CACHE");
         let root = named.or_else(|| Some(dirs::cache_dir()?.join("tilefuse")))?;
         Some(Self::new(&std::path::absolute(root).ok()?, CAPACITY))
     }

@@ -1,15 +1,13 @@
 //! `TILEFUSE_DUMP`: writes generated source to a folder, for people to read.
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::{env, fs};
 
 use super::cache::Key;
 
-static FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-    env::var_os("TILEFUSE_DUMP").filter(|folder| !folder.is_empty()).map(PathBuf::from)
-});
+static FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| super::variable("TILEFUSE_DUMP"));
 
 /// Whether [`dump`] does anything, so that source need not be generated for nothing.
 pub(crate) fn is_dumping() -> bool {

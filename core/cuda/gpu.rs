@@ -39,11 +39,12 @@ pub(crate) struct Gpu {
 type Slot = Mutex<Option<Arc<Module>>>;
 
 /// Compiled source, loaded on one GPU.
-pub(crate) struct Module {
-    gpu: u64,
-    functions: Vec<u64>,
-    /// One for each function.
-    entries: Vec<Entry>,
+pub(crate) struct Module(Vec<Function>);
+
+/// One kernel of a [`Module`]. Only the GPU that loaded it can launch it.
+pub(crate) struct Function {
+    handle: u64,
+    entry: Entry,
     compile_time: Option<Duration>,
 }
 
@@ -99,26 +100,23 @@ impl Gpu {
 
     /// Memory with unspecified contents.
     pub(crate) fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Memory> {
-        let mut block = None;
-        if bytes > 0 {
-            let mut pool = lock(&self.pool);
-            block = pool.take(&*self.driver, bytes)?;
-            if block.is_none() {
-                let local = match self.local_bytes.load(Ordering::Relaxed) {
-                    0 => String::new(),
-                    local => format!(" and up to {local} that its kernels' local arrays reserve"),
-                };
-                let message = format!(
-                    "{} has no room for {bytes} more bytes, beside the {} that this program's \
-                     arrays hold{local}; drop arrays that are no longer needed, or work in smaller \
-                     parts",
-                    self.name,
-                    pool.usage().held_bytes,
-                );
-                return Err(Error::new(ErrorKind::OutOfMemory, message));
-            }
+        if bytes == 0 {
+            return Ok(Memory { gpu: Arc::clone(self), hold: Hold::Nothing, bytes });
         }
-        Ok(Memory { gpu: Arc::clone(self), hold: block.map_or(Hold::Nothing, Hold::Pooled), bytes })
+        let mut pool = lock(&self.pool);
+        if let Some(block) = pool.take(&*self.driver, bytes)? {
+            return Ok(Memory { gpu: Arc::clone(self), hold: Hold::Pooled(block), bytes });
+        }
+        let local = match self.local_bytes.load(Ordering::Relaxed) {
+            0 => String::new(),
+            local => format!(" and up to {local} that its kernels' local arrays reserve"),
+        };
+        let (name, held) = (&self.name, pool.usage().held_bytes);
+        let message = format!(
+            "{name} has no room for {bytes} more bytes, beside the {held} that this program's \
+             arrays hold{local}; drop arrays that are no longer needed, or work in smaller parts"
+        );
+        Err(Error::new(ErrorKind::OutOfMemory, message))
     }
 
     /// Memory that the user holds, and keeps.
@@ -147,49 +145,6 @@ impl Gpu {
         self.pinned.take(&*self.driver)
     }
 
-    /// Copies `bytes` to `offset` in `memory`, after all queued work.
-    pub(crate) fn write(&self, memory: &Memory, offset: usize, bytes: &[u8]) -> Result<()> {
-        self.write_rows(memory, one_row(offset, bytes.len()), bytes)
-    }
-
-    /// Waits for all queued work, and fills `bytes` from `offset` in `memory`.
-    pub(crate) fn read(&self, memory: &Memory, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        self.read_rows(memory, one_row(offset, bytes.len()), bytes)
-    }
-
-    /// Like [`write`](Self::write), for rows that start at an offset in `memory`.
-    pub(crate) fn write_rows(&self, memory: &Memory, rows: Rows, bytes: &[u8]) -> Result<()> {
-        if bytes.is_empty() {
-            return Ok(());
-        }
-        self.driver.write(self.locate(memory, rows, bytes.len())?, bytes)
-    }
-
-    /// Like [`read`](Self::read), for rows that start at an offset in `memory`.
-    pub(crate) fn read_rows(&self, memory: &Memory, rows: Rows, bytes: &mut [u8]) -> Result<()> {
-        if bytes.is_empty() {
-            return Ok(());
-        }
-        self.driver.read(self.locate(memory, rows, bytes.len())?, bytes)
-    }
-
-    /// Queues a copy of `range` in `from` to `offset` in `to`. The two must not overlap.
-    pub(crate) fn copy(
-        &self,
-        to: &Memory,
-        offset: usize,
-        from: &Memory,
-        range: Range<usize>,
-    ) -> Result<()> {
-        let bytes = range.len();
-        if bytes == 0 {
-            return Ok(());
-        }
-        let to = self.locate(to, one_row(offset, bytes), bytes)?;
-        let from = self.locate(from, one_row(range.start, bytes), bytes)?;
-        self.driver.copy(to.start, from.start, bytes)
-    }
-
     /// The module of `source`, compiled only if no cache has it. `name` is for people to read.
     pub(crate) fn load(&self, name: &str, source: &str, entries: &[&str]) -> Result<Arc<Module>> {
         let key = Key::new([source].iter().chain(entries));
@@ -206,24 +161,15 @@ impl Gpu {
         lock(&self.compilations).record(|count| *count += u64::from(compiled));
         log::info!("{} `{name}` in {time:.0?}", if compiled { "compiled" } else { "loaded" });
         known.iter().try_for_each(|one| self.check_local_arrays(name, one.stack_bytes as usize))?;
-        let describe = |&name: &&str| {
+        let describe = |(handle, &name): (u64, &&str)| {
             let found = known.iter().find(|entry| entry.name == name).cloned();
             let entry = found.unwrap_or(Entry { name: name.to_owned(), ..Entry::default() });
-            log::debug!(
-                "{name}: {} registers, {} bytes of spills",
-                entry.registers,
-                entry.spill_bytes
-            );
-            entry
+            let Entry { registers, spill_bytes, .. } = entry;
+            log::debug!("{name}: {registers} registers, {spill_bytes} bytes of spills");
+            Function { handle, entry, compile_time: compiled.then_some(time) }
         };
-        let (entries, compile_time) =
-            (entries.iter().map(describe).collect(), compiled.then_some(time));
-        Ok(Arc::clone(slot.insert(Arc::new(Module {
-            gpu: self.id,
-            functions,
-            entries,
-            compile_time,
-        }))))
+        let module = Module(functions.into_iter().zip(entries).map(describe).collect());
+        Ok(Arc::clone(slot.insert(Arc::new(module))))
     }
 
     /// The driver reserves a kernel's local memory for every thread that the GPU can hold, however
@@ -244,33 +190,21 @@ impl Gpu {
         Err(Error::new(ErrorKind::Unsupported, message))
     }
 
-    /// Queues the module's entry of that number. `words` are the members of its one parameter.
-    pub(crate) fn launch(
-        &self,
-        module: &Module,
-        entry: usize,
-        launch: Launch,
-        words: &[u64],
-    ) -> Result<()> {
-        let function = self.function(module, entry)?;
+    /// Queues a kernel. `words` are the members of its one parameter.
+    pub(crate) fn launch(&self, function: &Function, launch: Launch, words: &[u64]) -> Result<()> {
         if launch.blocks == 0 {
             return Ok(());
         }
-        module.explain(entry, launch);
-        self.with_room(|| self.driver.launch(function, launch, words))
+        function.explain(launch);
+        self.with_room(|| self.driver.launch(function.handle, launch, words))
     }
 
     /// How many blocks of such a launch the GPU can hold at once, whatever `launch.blocks` is.
-    pub(crate) fn blocks_at_once(
-        &self,
-        module: &Module,
-        entry: usize,
-        launch: Launch,
-    ) -> Result<u32> {
+    pub(crate) fn blocks_at_once(&self, function: &Function, launch: Launch) -> Result<u32> {
         if launch.shared_bytes > self.limits.most_shared_per_block {
             return Ok(0);
         }
-        let each = self.driver.blocks_per_processor(self.function(module, entry)?, launch)?;
+        let each = self.driver.blocks_per_processor(function.handle, launch)?;
         Ok(each.saturating_mul(self.limits.processors))
     }
 
@@ -279,26 +213,21 @@ impl Gpu {
     /// fewer than [`blocks_at_once`](Self::blocks_at_once).
     pub(crate) fn launch_together(
         &self,
-        module: &Module,
-        entry: usize,
+        function: &Function,
         launch: Launch,
         words: &[u64],
     ) -> Result<bool> {
-        if launch.blocks > self.blocks_at_once(module, entry, launch)? {
-            Ok(false)
+        if launch.blocks > self.blocks_at_once(function, launch)? {
+            return Ok(false);
         } else if launch.blocks <= 1 {
-            self.launch(module, entry, launch, words).map(|()| true)
-        } else if self.limits.can_launch_together {
-            let function = self.function(module, entry)?;
-            let is_queued =
-                self.with_room(|| self.driver.launch_together(function, launch, words))?;
-            if is_queued {
-                module.explain(entry, launch);
-            }
-            Ok(is_queued)
-        } else {
-            Ok(false)
+            return self.launch(function, launch, words).map(|()| true);
         }
+        let is_queued = self.limits.can_launch_together
+            && self.with_room(|| self.driver.launch_together(function.handle, launch, words))?;
+        if is_queued {
+            function.explain(launch);
+        }
+        Ok(is_queued)
     }
 
     /// Code and threads' local arrays take device memory too, which the pool may be keeping idle.
@@ -312,29 +241,9 @@ impl Gpu {
         }
     }
 
-    fn function(&self, module: &Module, entry: usize) -> Result<u64> {
-        match module.functions.get(entry) {
-            Some(&function) if module.gpu == self.id => Ok(function),
-            _ => Err(Error::internal("a launch names an entry that this device has not loaded")),
-        }
-    }
-
     /// Waits for all queued work.
     pub(crate) fn synchronize(&self) -> Result<()> {
         self.driver.synchronize()
-    }
-
-    /// Turns an offset into an address, having checked that `bytes` in such rows are in bounds.
-    fn locate(&self, memory: &Memory, rows: Rows, bytes: usize) -> Result<Rows> {
-        let whole = bytes.is_multiple_of(rows.width) && rows.width <= rows.pitch;
-        let end = || {
-            let last = (bytes / rows.width - 1) as u128;
-            u128::from(rows.start) + last * rows.pitch as u128 + rows.width as u128
-        };
-        if memory.gpu.id != self.id || !whole || end() > memory.bytes as u128 {
-            return Err(Error::internal("a copy reaches outside its allocation"));
-        }
-        Ok(Rows { start: memory.address() + rows.start, ..rows })
     }
 }
 
@@ -354,6 +263,14 @@ impl Gpu {
     }
 }
 
+impl PartialEq for Gpu {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for Gpu {}
+
 impl Drop for Gpu {
     fn drop(&mut self) {
         self.release_idle();
@@ -361,8 +278,15 @@ impl Drop for Gpu {
 }
 
 impl Module {
-    fn explain(&self, entry: usize, launch: Launch) {
-        let entry = &self.entries[entry];
+    pub(crate) fn function(&self, entry: usize) -> Result<&Function> {
+        let missing = || Error::internal("a launch names an entry that this device has not loaded");
+        self.0.get(entry).ok_or_else(missing)
+    }
+}
+
+impl Function {
+    fn explain(&self, launch: Launch) {
+        let entry = &self.entry;
         explain::launch(|| KernelReport {
             name: entry.name.clone(),
             launches: 1,
@@ -395,8 +319,54 @@ impl Memory {
         Some(Self { gpu: Arc::clone(&self.gpu), hold: Hold::Borrowed(address), bytes: self.bytes })
     }
 
-    pub(crate) fn gpu(&self) -> &Gpu {
-        &self.gpu
+    /// Copies `bytes` to `offset`, after all queued work.
+    pub(crate) fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        self.write_rows(one_row(offset, bytes.len()), bytes)
+    }
+
+    /// Waits for all queued work, and fills `bytes` from `offset`.
+    pub(crate) fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        self.read_rows(one_row(offset, bytes.len()), bytes)
+    }
+
+    /// Like [`write`](Self::write), for rows that start at an offset.
+    pub(crate) fn write_rows(&self, rows: Rows, bytes: &[u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.gpu.driver.write(self.locate(&self.gpu, rows, bytes.len())?, bytes)
+    }
+
+    /// Like [`read`](Self::read), for rows that start at an offset.
+    pub(crate) fn read_rows(&self, rows: Rows, bytes: &mut [u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.gpu.driver.read(self.locate(&self.gpu, rows, bytes.len())?, bytes)
+    }
+
+    /// Queues a copy of `range` in `from` to `offset`. The two must not overlap.
+    pub(crate) fn copy_from(&self, offset: usize, from: &Self, range: Range<usize>) -> Result<()> {
+        let bytes = range.len();
+        if bytes == 0 {
+            return Ok(());
+        }
+        let to = self.locate(&self.gpu, one_row(offset, bytes), bytes)?;
+        let from = from.locate(&self.gpu, one_row(range.start, bytes), bytes)?;
+        self.gpu.driver.copy(to.start, from.start, bytes)
+    }
+
+    /// Turns an offset into an address on `gpu`, having checked that `bytes` in such rows are in bounds.
+    fn locate(&self, gpu: &Gpu, rows: Rows, bytes: usize) -> Result<Rows> {
+        let whole = bytes.is_multiple_of(rows.width) && rows.width <= rows.pitch;
+        let end = || {
+            let last = (bytes / rows.width - 1) as u128;
+            u128::from(rows.start) + last * rows.pitch as u128 + rows.width as u128
+        };
+        if *self.gpu != *gpu || !whole || end() > self.bytes as u128 {
+            return Err(Error::internal("a copy reaches outside its allocation"));
+        }
+        Ok(Rows { start: self.address() + rows.start, ..rows })
     }
 }
 

@@ -22,20 +22,24 @@ impl PartialEq<CUresult> for Status {
     }
 }
 
+/// Declares a struct that holds a library, and a pointer to each of these functions in it.
 macro_rules! functions {
-    ($($name:ident($($parameter:ty),*);)*) => {
-        /// A loaded driver.
-        #[allow(non_snake_case, reason = "they are the names in cuda.h")]
-        pub(super) struct Libcuda {
-            $(pub(super) $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
-            _library: Library,
+    (
+        #[$comment:meta] struct $table:ident in $library:ty;
+        $($name:ident($($parameter:ty),*) -> $result:ty;)*
+    ) => {
+        #[$comment]
+        #[allow(non_snake_case, reason = "they are the names in NVIDIA's headers")]
+        pub(super) struct $table {
+            $(pub(super) $name: unsafe extern "C" fn($($parameter),*) -> $result,)*
+            _library: $library,
         }
 
-        impl Libcuda {
+        impl $table {
             /// Fails with the name of a function that `library` lacks.
-            pub(super) fn new(library: Library) -> Result<Self, &'static str> {
+            pub(super) fn new(library: $library) -> Result<Self, &'static str> {
                 Ok(Self {
-                    // SAFETY: the type is the function's in cuda.h, and `library` is kept with it.
+                    // SAFETY: the type is the function's in its header, and `library` is kept with it.
                     $($name: *unsafe { library.get(stringify!($name)) }
                         .map_err(|_| stringify!($name))?,)*
                     _library: library,
@@ -45,39 +49,43 @@ macro_rules! functions {
     };
 }
 
+pub(super) use functions;
+
 type Pointers = *mut *mut c_void;
 
 functions! {
-    cuInit(u32);
-    cuCtxSetCurrent(CUcontext);
-    cuDeviceGet(*mut CUdevice, i32);
-    cuDeviceGetAttribute(*mut i32, CUdevice_attribute, CUdevice);
-    cuDeviceGetCount(*mut i32);
-    cuDeviceGetName(*mut c_char, i32, CUdevice);
-    cuDevicePrimaryCtxRelease_v2(CUdevice);
-    cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice);
-    cuDeviceTotalMem_v2(*mut usize, CUdevice);
-    cuDriverGetVersion(*mut i32);
-    cuFuncGetAttribute(*mut i32, CUfunction_attribute, CUfunction);
-    cuFuncSetAttribute(CUfunction, CUfunction_attribute, i32);
-    cuGetErrorName(Status, *mut *const c_char);
-    cuGetErrorString(Status, *mut *const c_char);
-    cuLaunchCooperativeKernel(CUfunction, u32, u32, u32, u32, u32, u32, u32, CUstream, Pointers);
-    cuLaunchKernel(CUfunction, u32, u32, u32, u32, u32, u32, u32, CUstream, Pointers, Pointers);
-    cuMemAlloc_v2(*mut CUdeviceptr, usize);
-    cuMemFree_v2(CUdeviceptr);
-    cuMemHostAlloc(Pointers, usize, u32);
-    cuMemcpy2DAsync_v2(*const CUDA_MEMCPY2D, CUstream);
-    cuMemcpyDtoDAsync_v2(CUdeviceptr, CUdeviceptr, usize, CUstream);
-    cuMemcpyDtoHAsync_v2(*mut c_void, CUdeviceptr, usize, CUstream);
-    cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream);
-    cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
-    cuModuleLoadData(*mut CUmodule, *const c_void);
-    cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut i32, CUfunction, i32, usize);
-    cuPointerGetAttribute(*mut c_void, CUpointer_attribute, CUdeviceptr);
-    cuStreamCreate(*mut CUstream, u32);
-    cuStreamDestroy_v2(CUstream);
-    cuStreamSynchronize(CUstream);
+    /// A loaded driver.
+    struct Libcuda in Library;
+    cuInit(u32) -> Status;
+    cuCtxSetCurrent(CUcontext) -> Status;
+    cuDeviceGet(*mut CUdevice, i32) -> Status;
+    cuDeviceGetAttribute(*mut i32, CUdevice_attribute, CUdevice) -> Status;
+    cuDeviceGetCount(*mut i32) -> Status;
+    cuDeviceGetName(*mut c_char, i32, CUdevice) -> Status;
+    cuDevicePrimaryCtxRelease_v2(CUdevice) -> Status;
+    cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice) -> Status;
+    cuDeviceTotalMem_v2(*mut usize, CUdevice) -> Status;
+    cuDriverGetVersion(*mut i32) -> Status;
+    cuFuncGetAttribute(*mut i32, CUfunction_attribute, CUfunction) -> Status;
+    cuFuncSetAttribute(CUfunction, CUfunction_attribute, i32) -> Status;
+    cuGetErrorName(Status, *mut *const c_char) -> Status;
+    cuGetErrorString(Status, *mut *const c_char) -> Status;
+    cuLaunchCooperativeKernel(CUfunction, u32, u32, u32, u32, u32, u32, u32, CUstream, Pointers) -> Status;
+    cuLaunchKernel(CUfunction, u32, u32, u32, u32, u32, u32, u32, CUstream, Pointers, Pointers) -> Status;
+    cuMemAlloc_v2(*mut CUdeviceptr, usize) -> Status;
+    cuMemFree_v2(CUdeviceptr) -> Status;
+    cuMemHostAlloc(Pointers, usize, u32) -> Status;
+    cuMemcpy2DAsync_v2(*const CUDA_MEMCPY2D, CUstream) -> Status;
+    cuMemcpyDtoDAsync_v2(CUdeviceptr, CUdeviceptr, usize, CUstream) -> Status;
+    cuMemcpyDtoHAsync_v2(*mut c_void, CUdeviceptr, usize, CUstream) -> Status;
+    cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream) -> Status;
+    cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char) -> Status;
+    cuModuleLoadData(*mut CUmodule, *const c_void) -> Status;
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut i32, CUfunction, i32, usize) -> Status;
+    cuPointerGetAttribute(*mut c_void, CUpointer_attribute, CUdeviceptr) -> Status;
+    cuStreamCreate(*mut CUstream, u32) -> Status;
+    cuStreamDestroy_v2(CUstream) -> Status;
+    cuStreamSynchronize(CUstream) -> Status;
 }
 
 impl Libcuda {

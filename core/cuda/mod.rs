@@ -16,6 +16,11 @@ pub(crate) mod writer;
 
 pub(crate) use driver::{Launch, Rows};
 pub(crate) use dump::{dump, is_dumping};
-pub(crate) use gpu::{Gpu, Memory, Module};
+pub(crate) use gpu::{Function, Gpu, Memory, Module};
 pub(crate) use installation::{count, is_present, open};
 pub(crate) use limits::{LAUNCH_SECONDS, Limits, WARP};
+
+/// The path that an environment variable names, unless that is unset or empty.
+fn variable(name: &str) -> Option<std::path::PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(Into::into)
+}

@@ -12,7 +12,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute, CUmemorytype};
 use super::cache::Cache;
 use super::driver::{Driver, Launch, Loaded, Rows};
 use super::libcuda::{Libcuda, Status};
-use super::nvrtc::{Compiler, Needs, TRIAL_ENTRY};
+use super::nvrtc::{Compiler, Needs, Output, TRIAL_ENTRY};
 use super::{Gpu, Limits};
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
@@ -299,8 +299,7 @@ impl Driver for Nvidia {
                 Err(error) => log::warn!("the cached kernel {key} will be compiled again: {error}"),
             }
         }
-        let output = self.compiler.compile(name, source)?;
-        let (cubin, log) = (output.cubin, output.log);
+        let Output { cubin, log } = self.compiler.compile(name, source)?;
         if let Some(cache) = &self.cache {
             cache.put(&key, &[log.as_bytes(), &[0], &cubin].concat());
         }

@@ -31,6 +31,7 @@ pub(crate) struct Usage {
     pub(crate) allocations: Hook<u64>,
 }
 
+#[derive(Default)]
 pub(super) struct Pool {
     /// The longest idle comes first.
     idle: VecDeque<Block>,
@@ -43,13 +44,7 @@ pub(super) struct Pool {
 impl Pool {
     /// A pool that never keeps more than `idle_limit` bytes idle. With 0 it does not round sizes.
     pub(super) fn new(idle_limit: usize) -> Self {
-        Self {
-            idle: VecDeque::new(),
-            idle_bytes: 0,
-            idle_limit,
-            most_in_use: 0,
-            usage: Usage::default(),
-        }
+        Self { idle_limit, ..Self::default() }
     }
 
     pub(super) fn usage(&self) -> Usage {

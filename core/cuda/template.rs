@@ -39,10 +39,17 @@ pub(crate) struct Both<A, B> {
 
 /// `template` with the fields of `holes` in its placeholders.
 pub(crate) fn render(template: &str, holes: &impl Serialize) -> Result<String> {
+    fill(template, &Context::from_serialize(holes).map_err(failed)?)
+}
+
+/// The same for placeholders that [`tera::context!`] lists.
+pub(crate) fn fill(template: &str, holes: &Context) -> Result<String> {
     let template: String = template.split_inclusive('\n').map(repeated).collect();
-    let rendered =
-        Context::from_serialize(holes).and_then(|holes| Tera::one_off(&template, &holes, false));
-    rendered.map_err(|error| Error::internal(format!("a template failed: {error}")))
+    Tera::one_off(&template, holes, false).map_err(failed)
+}
+
+fn failed(error: tera::Error) -> Error {
+    Error::internal(format!("a template failed: {error}"))
 }
 
 /// `line`, in a loop of tera's if it has a hole in a list.

@@ -4,7 +4,7 @@ use std::hash::Hash;
 use std::sync::{Arc, Weak};
 
 use crate::cuda::writer::Names;
-use crate::cuda::{self, Gpu, Module};
+use crate::cuda::{self, Function, Gpu, Module};
 use crate::memo::memo;
 use crate::{Device, Error, Result};
 
@@ -57,15 +57,15 @@ impl Code {
 impl Entry {
     /// How many blocks of this size the GPU holds at once.
     pub(crate) fn resident_blocks(self, threads: u32, shared_bytes: u32) -> Result<u32> {
-        let (gpu, module, number) = self.open()?;
-        gpu.blocks_at_once(module, number, cuda::Launch { blocks: 1, threads, shared_bytes })
+        let (gpu, function) = self.open()?;
+        gpu.blocks_at_once(function, cuda::Launch { blocks: 1, threads, shared_bytes })
     }
 
-    pub(super) fn open(self) -> Result<(Arc<Gpu>, &'static Module, usize)> {
+    pub(super) fn open(self) -> Result<(Arc<Gpu>, &'static Function)> {
         let number = self.code.entries.iter().position(|&name| name == self.name);
         let found = self.code.gpu.upgrade().zip(number);
         let (gpu, number) =
             found.ok_or_else(|| Error::internal("a launch names a kernel that is not loaded"))?;
-        Ok((gpu, &self.code.module, number))
+        Ok((gpu, self.code.module.function(number)?))
     }
 }

@@ -67,24 +67,24 @@ impl Executor<'_> {
     /// The same as a cooperative launch, whose blocks can wait for each other. If the GPU cannot run
     /// them all at once, it queues nothing and gives `false`.
     pub(crate) fn launch_cooperative(self, launch: Launch) -> Result<bool> {
-        let (gpu, module, entry) = launch.entry.open()?;
-        gpu.launch_together(module, entry, geometry(&launch, launch.blocks()), &launch.args.words)
+        let (gpu, function) = launch.entry.open()?;
+        gpu.launch_together(function, geometry(&launch, launch.blocks()), &launch.args.words)
     }
 
     /// Copies to the start of `memory`, after all queued work.
     pub(crate) fn write<T: Pod>(self, memory: &Memory, items: &[T]) -> Result<()> {
-        memory.gpu().write(memory, 0, bytemuck::cast_slice(items))
+        memory.write(0, bytemuck::cast_slice(items))
     }
 
     /// Queues a copy of the first `bytes` of `from`.
     pub(crate) fn copy(self, to: &Memory, from: &Memory, bytes: usize) -> Result<()> {
-        to.gpu().copy(to, 0, from, 0..bytes)
+        to.copy_from(0, from, 0..bytes)
     }
 
     /// Waits for all queued work, and gives the first `len` items of `memory`.
     pub(crate) fn read<T: Pod>(self, memory: &Memory, len: usize) -> Result<Vec<T>> {
         let mut items = host::zeroed(len)?;
-        memory.gpu().read(memory, 0, bytemuck::cast_slice_mut(&mut items)).map(|()| items)
+        memory.read(0, bytemuck::cast_slice_mut(&mut items)).map(|()| items)
     }
 
     /// Waits for all queued work. Gives the lowest item that trapped and its site, and forgets those.
@@ -94,7 +94,7 @@ impl Executor<'_> {
 }
 
 fn queue(launch: &mut Launch, blocks: Range<u64>) -> Result<()> {
-    let (gpu, module, entry) = launch.entry.open()?;
+    let (gpu, function) = launch.entry.open()?;
     let most = if launch.args.first_unit.is_some() { MOST_BLOCKS } else { u64::MAX };
     for first in blocks.clone().step_by(most as usize) {
         let end = blocks.end.min(first.saturating_add(most));
@@ -103,7 +103,7 @@ fn queue(launch: &mut Launch, blocks: Range<u64>) -> Result<()> {
             launch.args.words[place] =
                 launch.units.end.min(launch.units.start + block * launch.units_per_block);
         }
-        gpu.launch(module, entry, geometry(launch, end - first), &launch.args.words)?;
+        gpu.launch(function, geometry(launch, end - first), &launch.args.words)?;
     }
     Ok(())
 }

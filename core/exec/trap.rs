@@ -20,7 +20,7 @@ impl TrapWord {
 
     /// Forgets any trap.
     pub(super) fn clear(&self) -> Result<()> {
-        self.0.iter().try_for_each(|word| word.gpu().write(word, 0, &NO_TRAP.to_le_bytes()))
+        self.0.iter().try_for_each(|word| word.write(0, &NO_TRAP.to_le_bytes()))
     }
 
     pub(crate) fn address(&self) -> u64 {
@@ -31,7 +31,7 @@ impl TrapWord {
     pub(super) fn read(&self) -> Result<Option<(u64, u32)>> {
         let Some(memory) = &self.0 else { return Ok(None) };
         let mut bytes = [0; size_of::<u64>()];
-        memory.gpu().read(memory, 0, &mut bytes)?;
+        memory.read(0, &mut bytes)?;
         Ok(trap_in(u64::from_le_bytes(bytes)))
     }
 }

@@ -1,6 +1,5 @@
 //! Shares device memory with other CUDA code in the process, with no copy.
 
-use crate::device::Backend;
 use crate::storage::Storage;
 use crate::{Array, Device, Element, Error, ErrorKind, Result};
 
@@ -40,7 +39,7 @@ impl Device {
         address: u64,
         shape: impl AsRef<[usize]>,
     ) -> Result<Array<T>> {
-        let Backend::Cuda(gpu) = self.backend() else { return Err(on_cpu("borrow_cuda")) };
+        let gpu = self.as_gpu().ok_or_else(|| on_cpu("borrow_cuda"))?;
         let planes = T::__layout().planes();
         let size = planes.first().map_or(1, |plane| plane.scalar.bytes());
         if planes.iter().any(|plane| plane.scalar.bytes() != size) {

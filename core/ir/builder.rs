@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::{
-    Binary, Buffer, Carried, Compare, Constant, Function, Loop, Math, Op, Scalar, Statement, Type,
-    Unary, Value, fold,
+    Binary, Buffer, Carried, Compare, Constant, Function, Loop, Math, Op, Scalar, Statement, Table,
+    Type, Unary, Value, fold,
 };
 
 /// A function under construction.
@@ -250,6 +250,11 @@ impl Builder {
 
     pub(crate) fn len(&mut self, buffer: Buffer) -> Value {
         self.push(Op::Len(buffer), Scalar::U64.into())
+    }
+
+    /// All of a buffer.
+    pub(crate) fn table(&mut self, buffer: Buffer) -> Table {
+        Table { buffer, start: self.index(0), len: self.len(buffer) }
     }
 
     /// An array of at least one item.

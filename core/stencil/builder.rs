@@ -9,6 +9,7 @@ use super::conditions::Given;
 use super::op::{Cells, Op};
 use super::{Boundaries, Outcome};
 use crate::exec::Options;
+use crate::hook::Hook;
 use crate::ir::passes::FloatMode;
 use crate::trace::Kernel;
 use crate::{Argument, Array, Element, Result, cluster, derivative};
@@ -46,7 +47,16 @@ pub fn stencil<'a, Item, Output: Element>(
     kernel: Kernel,
     arguments: Vec<Cells<'a>>,
 ) -> Stencil<'a, Item, Output> {
-    let op = Op::new(kernel, arguments, TypeId::of::<Output>());
+    let op = Op {
+        kernel,
+        arguments,
+        output: TypeId::of::<Output>(),
+        boundary: None,
+        own_boundaries: Vec::new(),
+        first_step: 0,
+        mode: FloatMode::Fast,
+        wish: Hook::NONE,
+    };
     Stencil { op, options: Options::default(), signature: PhantomData }
 }
 

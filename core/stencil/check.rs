@@ -14,8 +14,7 @@ use crate::ir::Buffer;
 use crate::ir::passes::FloatMode;
 use crate::memo::memo;
 use crate::trace::Parameter;
-use crate::view::Access;
-use crate::view::{Form, Inputs, Kind, Node};
+use crate::view::{Access, Form, Inputs, Node};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Checked<'a> {
@@ -81,10 +80,8 @@ impl Op<'_> {
 
         let mut inputs = Inputs::new(Node::device_of(nodes)?);
         let place = stepped.map(|k| Node::place_of(&nodes[k]));
-        let bound = nodes.iter().enumerate().map(|(k, node)| match &place {
-            Some(place) if stepped == Some(k) => place,
-            _ => node,
-        });
+        let place_at = |k| place.as_ref().filter(|_| stepped == Some(k));
+        let bound = nodes.iter().enumerate().map(|(k, node)| place_at(k).unwrap_or(node));
         let mut forms = Node::bind_arguments(kernel, bound, &mut inputs)?;
         let shape = self.common_shape(&parameters, nodes, first, stepped)?;
         let steppable = stepped.or_else(|| self.steppable());
@@ -141,10 +138,8 @@ impl Op<'_> {
         let (kernel, leader, shape) =
             (self.kernel.name(), parameters[first].name, &nodes[first].shape);
         let wrong = |message| Err(Error::new(ErrorKind::Shape, message));
-        for (Parameter { name, window_rank, .. }, Node { shape, .. }) in
-            parameters.iter().zip(nodes)
-        {
-            let Some(rank) = *window_rank else { continue };
+        for (parameter, Node { shape, .. }) in parameters.iter().zip(nodes) {
+            let Parameter { name, window_rank: Some(rank), .. } = *parameter else { continue };
             if !(1..=3).contains(&rank) {
                 return wrong(format!(
                     "`{name}` of `{kernel}` has the rank {rank}, but a window has 1, 2 or 3 axes"
@@ -216,8 +211,8 @@ fn bind_border(sides: &Sides, layout: &Layout, inputs: &mut Inputs) -> Result<Bo
     for (&axis, sides) in axes_of(sides.len()).iter().zip(sides) {
         for (side, value) in sides.iter().zip(&mut values[axis]) {
             if let Boundary::Value(scalars) = side {
-                let kind = Kind::Value(layout.clone(), scalars.clone());
-                *value = Some(Form::Single(Box::new(Node::new(&[], kind).bind(inputs)?)));
+                let form = Node::value(layout.clone(), scalars.clone()).bind(inputs)?;
+                *value = Some(Form::Single(Box::new(form)));
             }
         }
     }

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::lowered::Lowered;
+use super::lowered::{Lowered, axes_of, unflatten};
+use crate::cuda::Limits;
 use crate::exec::Executor;
 use crate::hook::Hook;
 use crate::ir::{Scalar, TrapSite};
@@ -70,6 +71,7 @@ pub(super) struct Check {
     /// How many steps were taken by then.
     pub(super) steps: u64,
     pub(super) change: f64,
+    pub(super) ends_run: bool,
 }
 
 /// The least of these is the one to report.
@@ -98,17 +100,11 @@ pub(super) trait Stepper {
     fn steps_in_slice(&self) -> u64;
 
     /// Takes the call's next `steps`, or those up to a check that ends it, and leaves the result in
-    /// `grid`. Each pass writes to `spare`, and the two then trade memory. The work may be only
+    /// its grid. Each pass writes to a spare grid, and the two then trade memory. The work may be only
     /// queued, if it cannot trap and nothing is checked.
     ///
-    /// It may poll `exec` while `grid` is still as it was given.
-    fn advance(
-        &mut self,
-        grid: &mut Storage,
-        spare: &mut Storage,
-        steps: Range<u64>,
-        exec: Executor,
-    ) -> Result<Advanced>;
+    /// It may poll `exec` while the grid is still as this found it.
+    fn advance(&mut self, steps: Range<u64>, exec: Executor) -> Result<Advanced>;
 }
 
 impl Watch<'_> {
@@ -119,8 +115,8 @@ impl Watch<'_> {
 }
 
 impl Check {
-    pub(super) fn ends_run(self, tolerance: f64) -> bool {
-        self.change < tolerance || self.change.is_nan()
+    pub(super) fn new(steps: u64, change: f64, tolerance: f64) -> Self {
+        Self { steps, change, ends_run: change < tolerance || change.is_nan() }
     }
 }
 
@@ -140,6 +136,11 @@ impl Job<'_> {
         self.shape.iter().product()
     }
 
+    /// Those of the GPU that it is scheduled for.
+    pub(super) fn limits(&self) -> &Limits {
+        self.inputs.device().limits()
+    }
+
     /// The number that a result of [`Lowered::change`] stands for.
     pub(super) fn change_of(&self, bits: u64) -> f64 {
         let change = &self.lowered.change;
@@ -150,20 +151,12 @@ impl Job<'_> {
     }
 
     pub(super) fn trap_error(&self, Trap { step, cell: index, site }: Trap) -> Error {
-        let lowered = self.lowered;
-        let ([_, height, width], index) = (self.shape, index as usize);
-        let at = [index / width / height, index / width % height, index % width];
-        let mut cell: Vec<_> =
-            super::lowered::axes_of(lowered.rank).iter().map(|&a| at[a]).collect();
+        let (lowered, at) = (self.lowered, unflatten(index as usize, self.shape));
+        let mut cell: Vec<_> = axes_of(lowered.rank).iter().map(|&axis| at[axis]).collect();
         if let Some(slab) = &self.slab {
             cell[0] = (slab.first_row + cell[0]) % slab.rows;
         }
-        let step = self.first_step.wrapping_add(step);
-        TrapSite::error_of(
-            &lowered.traps,
-            site,
-            lowered.kernel,
-            format_args!("cell {cell:?} in step {step}"),
-        )
+        let place = format!("cell {cell:?} in step {}", self.first_step.wrapping_add(step));
+        TrapSite::error_of(&lowered.traps, site, lowered.kernel, place)
     }
 }

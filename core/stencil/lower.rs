@@ -8,11 +8,11 @@ use std::ops::Range;
 
 use super::change::change;
 use super::lowered::{self, Field, Lowered, Offset, Tap, axes_of};
-use super::reading::{ArgumentPlane, LEADING, Reading};
+use super::reading::{ArgumentPlane, LEADING, Part, Reading};
 use super::wall::{Wall, Walls};
 use crate::Result;
 use crate::ir::passes::{self, Axes, Dependence, FloatMode};
-use crate::ir::{Binary, Buffer, Compare, Function, Table, TrapSite, Unary, Value};
+use crate::ir::{Binary, Buffer, Builder, Compare, Function, Unary, Value};
 use crate::trace::{Kernel, Neighbour, Traced};
 use crate::view::{Form, Inputs, Item, Read};
 
@@ -86,20 +86,19 @@ pub(super) struct Kept {
 
 /// The user's function after the passes, with the parameters of a [`Reading`].
 struct Optimized {
-    /// Its last result is the trap's number.
-    read: Read,
+    traced: Traced,
     taps: Vec<(ArgumentPlane, Offset)>,
+    buffer_names: Vec<String>,
     reach: [[usize; 2]; 3],
 }
 
 /// The stencil, and how far its windows are read on each side of each axis.
 pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, [[usize; 2]; 3])> {
-    let Optimized { read, taps, reach } = optimized(signature, inputs)?;
-    let Read { function, traps, mut buffer_names } = read;
+    let Optimized { traced, taps, mut buffer_names, reach } = optimized(signature, inputs)?;
     let (kernel, parameters) = (signature.kernel, signature.kernel.parameters());
 
     let mut reading = Reading::new(signature, inputs);
-    let mut results = bounded(&mut reading, signature, inputs, function, traps, taps)?;
+    let mut results = bounded(&mut reading, signature, inputs, traced, taps)?;
     let mut outside = vec![<[[Vec<Value>; 2]; 3]>::default(); parameters.len()];
     for (argument, outside) in outside.iter_mut().enumerate() {
         for (k, values) in outside.as_flattened_mut().iter_mut().enumerate() {
@@ -109,7 +108,8 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, 
     let mut sources = Vec::new();
     if let Some(stepped) = signature.stepped {
         let grid = Buffer(buffer_names.len() as u32);
-        sources = reading.sources(stepped, grid, &parameters[stepped].layout, 0);
+        let whole = Part { argument: stepped, layout: &parameters[stepped].layout, start: 0 };
+        sources = reading.sources(whole, grid);
         buffer_names.push(parameters[stepped].name.to_owned());
     }
     let Reading { reader, at, step, taps: offered, .. } = reading;
@@ -142,13 +142,8 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, 
             Some(place(&mut uniforms, value, |&known| known == value))
         };
         let outside = outside[argument].each_ref().map(|sides| sides.each_ref().map(&mut uniform));
-        Field {
-            name,
-            buffer,
-            plane,
-            walls: signature.with_cut(signature.walls_of(argument)),
-            outside,
-        }
+        let walls = signature.with_cut(signature.walls_of(argument));
+        Field { name, buffer, plane, walls, outside }
     };
     let fields = sources.into_iter().map(&mut field).collect();
 
@@ -191,8 +186,8 @@ fn optimized(signature: &Signature, inputs: &Inputs) -> Result<Optimized> {
         let planes = parameters[*window].layout.planes();
         let own = &traced.function.parameters[before + scalars.len()..][..planes.len()];
         if own.iter().all(|value| uses[value.index()] == 0) {
-            scalars
-                .extend(planes.iter().map(|plane| reading.reader.builder.integer(plane.scalar, 0)));
+            let builder = &mut reading.reader.builder;
+            scalars.extend(planes.iter().map(|plane| builder.integer(plane.scalar, 0)));
             continue;
         }
         let mut offset = [0; 3];
@@ -204,11 +199,15 @@ fn optimized(signature: &Signature, inputs: &Inputs) -> Result<Optimized> {
 
     let Reading { mut reader, taps, .. } = reading;
     let results = reader.call_traced(traced, arguments)?;
-    let mut read = reader.finish(results);
-    let axes = axes(&read.function, inputs);
+    let Read { function, traps, buffer_names } = reader.finish(results);
+    let axes = axes(&function, inputs);
     let scope = passes::Scope::new(&axes, &[CELL], &[passes::Demand::DIFFERENCES]);
-    read.function = passes::optimize(&read.function, &scope, mode);
-    Ok(Optimized { read, taps, reach: lowered::reach(offsets) })
+    let mut function = passes::optimize(&function, &scope, mode);
+    if traps.is_empty() {
+        function.results.pop();
+    }
+    let traced = Traced { function, traps, neighbours: Vec::new() };
+    Ok(Optimized { traced, taps, buffer_names, reach: lowered::reach(offsets) })
 }
 
 /// The results of the optimized function, or for a fixed cell of `apply`, what it keeps.
@@ -216,28 +215,19 @@ fn bounded(
     reading: &mut Reading,
     signature: &Signature,
     inputs: &Inputs,
-    mut function: Function,
-    traps: Vec<TrapSite>,
+    traced: Traced,
     taps: Vec<(ArgumentPlane, Offset)>,
 ) -> Result<Vec<Value>> {
     let mut scalars = [&reading.at[..], &[reading.step], &reading.reader.scalars].concat();
     scalars.extend(taps.into_iter().map(|(source, offset)| reading.tap(source, offset)));
     let (cell, reader) = (reading.cell(), &mut reading.reader);
-    let whole =
-        |buffer| Table { buffer, start: reader.builder.index(0), len: reader.builder.len(buffer) };
-    let tables = (0..inputs.buffers().len() as u32).map(Buffer).map(whole).collect();
+    let buffers = (0..inputs.buffers().len() as u32).map(Buffer);
+    let tables = buffers.map(|buffer| reader.builder.table(buffer)).collect();
 
     let ends = signature.kept.as_ref().map_or(0..0, |kept| kept.free.clone());
     for (at, ends) in cell.into_iter().zip(reader.scalars[ends].chunks(2)) {
-        for (op, low, high) in [(Compare::Le, ends[0], at), (Compare::Lt, at, ends[1])] {
-            let holds = reader.builder.compare(op, low, high);
-            reader.guard = reader.builder.binary(Binary::And, reader.guard, holds);
-        }
+        reader.guard = and_between(&mut reader.builder, reader.guard, at, ends);
     }
-    if traps.is_empty() {
-        function.results.pop();
-    }
-    let traced = Traced { function, traps, neighbours: Vec::new() };
     let new = reader.call_traced(traced, vec![Item { scalars, tables }])?;
     let Some(Kept { argument: Some(argument), .. }) = signature.kept else { return Ok(new) };
 
@@ -246,6 +236,14 @@ fn bounded(
     let old = reading.item(argument, [0; 3])?.scalars;
     let builder = &mut reading.reader.builder;
     Ok(new.into_iter().zip(old).map(|(new, old)| builder.select(is_free, new, old)).collect())
+}
+
+/// Whether `guard` holds, and `at` lies from the first of the `ends` up to the second.
+pub(super) fn and_between(builder: &mut Builder, guard: Value, at: Value, ends: &[Value]) -> Value {
+    let from_start = builder.compare(Compare::Le, ends[0], at);
+    let guard = builder.binary(Binary::And, guard, from_start);
+    let before_end = builder.compare(Compare::Lt, at, ends[1]);
+    builder.binary(Binary::And, guard, before_end)
 }
 
 /// What each parameter of a [`Reading`] varies with.

@@ -20,6 +20,14 @@ pub(super) fn axes_of(rank: usize) -> &'static [usize] {
     }
 }
 
+pub(super) fn flatten([z, y, x]: [usize; 3], [_, height, width]: [usize; 3]) -> usize {
+    (z * height + y) * width + x
+}
+
+pub(super) fn unflatten(index: usize, [_, height, width]: [usize; 3]) -> [usize; 3] {
+    [index / width / height, index / width % height, index % width]
+}
+
 /// A stencil, fused with the views among its arguments.
 pub(super) struct Lowered {
     pub(super) kernel: Kernel,

@@ -16,8 +16,7 @@ use crate::hook::Hook;
 use crate::ir::passes::FloatMode;
 use crate::storage::Storage;
 use crate::trace::Kernel;
-use crate::view::Node;
-use crate::view::{Access, Operand};
+use crate::view::{Access, Node, Operand};
 use crate::{Argument, Element, Error, ErrorKind, Result};
 
 /// An argument of a stencil without its type.
@@ -50,20 +49,7 @@ pub(crate) struct Op<'a> {
     pub(crate) wish: Hook<Wish>,
 }
 
-impl<'a> Op<'a> {
-    pub(super) fn new(kernel: Kernel, arguments: Vec<Cells<'a>>, output: TypeId) -> Self {
-        Self {
-            kernel,
-            arguments,
-            output,
-            boundary: None,
-            own_boundaries: Vec::new(),
-            first_step: 0,
-            mode: FloatMode::Fast,
-            wish: Hook::NONE,
-        }
-    }
-
+impl Op<'_> {
     /// The same call with other arguments.
     pub(crate) fn with<'b>(&self, mut operand: impl FnMut(&Operand) -> Operand<'b>) -> Op<'b> {
         let Self { kernel, output, first_step, mode, wish, .. } = *self;
@@ -81,14 +67,13 @@ impl<'a> Op<'a> {
     pub(super) fn cuda_source(&self) -> Result<String> {
         let job = self.job_to_show()?;
         let steps = if job.lowered.is_stepping { MANY_STEPS } else { 1 };
-        gpu::source(&job, job.inputs.device().limits(), steps)
+        gpu::source(&job, steps)
     }
 
     /// The schedule that `steps` steps get on the arrays' GPU, or on an H100.
     #[cfg(feature = "testing")]
     pub(crate) fn schedule(&self, steps: u64) -> Result<Wish> {
-        let job = self.job_to_show()?;
-        Ok(gpu::chosen(&job, job.inputs.device().limits(), steps))
+        Ok(gpu::chosen(&self.job_to_show()?, steps))
     }
 
     /// The job of `steps` if there is a grid to step, and else of `apply`. It is not for running.
@@ -103,13 +88,11 @@ impl<'a> Op<'a> {
     }
 
     pub(crate) fn apply(self, exec: Executor) -> Result<Storage> {
-        match several_ranks(exec) {
-            Some(ranks) => self.spread(ranks, "apply", None, |spread| spread.apply(exec)),
-            None => {
-                let Checked { job, shape, .. } = self.check(&self.nodes(), None, None)?;
-                run::apply(&job, &shape, exec)
-            }
+        if let Some(ranks) = several_ranks(exec) {
+            return self.spread(ranks, "apply", None, |spread| spread.apply(exec));
         }
+        let Checked { job, shape, .. } = self.check(&self.nodes(), None, None)?;
+        run::apply(&job, &shape, exec)
     }
 
     pub(crate) fn steps(self, count: usize, exec: Executor) -> Result<()> {
@@ -147,10 +130,9 @@ impl<'a> Op<'a> {
             });
             let cells = &cells.collect::<Result<Vec<_>>>()?;
             let mut seen = Storage::allocate(grid.device(), &[count, cells.len()], bytes)?;
-            let watch = if cells.is_empty() {
-                Watch::Nothing
-            } else {
-                Watch::Cells { cells, into: &mut seen }
+            let watch = match cells[..] {
+                [] => Watch::Nothing,
+                _ => Watch::Cells { cells, into: &mut seen },
             };
             ready.run(grid, count as u64, watch, exec)?;
             Ok(seen)

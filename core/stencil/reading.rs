@@ -6,11 +6,11 @@ use super::image::image;
 use super::lower::Signature;
 use super::lowered::{Offset, axes_of};
 use super::wall::{Wall, Walls};
-use crate::element::{Layout, Plane};
+use crate::Result;
+use crate::element::{Field, Layout, Plane};
 use crate::ir::{Binary, Buffer, Builder, Scalar, Value};
 use crate::trace::Parameter;
-use crate::view::{Form, Inputs, Item, Position, Reader};
-use crate::{Error, Result};
+use crate::view::{Form, Inputs, Item, Position, Reader, about_argument};
 
 /// How many parameters come before the inputs' scalars: `z`, `y`, `x` and the step.
 pub(super) const LEADING: usize = 4;
@@ -24,6 +24,14 @@ pub(super) struct ArgumentPlane {
     pub(super) argument: usize,
     /// Which of the argument's scalars it gives.
     pub(super) scalar: usize,
+}
+
+/// Some of an argument's scalars, from `start` on.
+#[derive(Clone, Copy)]
+pub(super) struct Part<'a> {
+    pub(super) argument: usize,
+    pub(super) layout: &'a Layout,
+    pub(super) start: usize,
 }
 
 /// A function under construction of `(z, y, x, step, the inputs' scalars, taps)`.
@@ -77,53 +85,40 @@ impl<'a> Reading<'a> {
     /// The item of an argument at this offset from the cell.
     pub(super) fn item(&mut self, argument: usize, offset: Offset) -> Result<Item> {
         let Parameter { name, layout, .. } = self.parameters[argument].clone();
-        let form = &self.signature.forms[argument];
+        let Signature { kernel, forms, .. } = self.signature;
         self.reader.name = name;
-        self.part(argument, form, &layout, 0, offset).map_err(|error| {
-            let message = format!("`{name}` of `{}`: {error}", self.signature.kernel.name());
-            Error::new(error.kind(), message)
-        })
+        let item =
+            self.part(Part { argument, layout: &layout, start: 0 }, &forms[argument], offset);
+        item.map_err(|error| about_argument(*kernel, name, &error))
     }
 
-    /// The part of such an item that `form` gives, which starts at its scalar `start`.
-    fn part(
-        &mut self,
-        argument: usize,
-        form: &Form,
-        layout: &Layout,
-        start: usize,
-        offset: Offset,
-    ) -> Result<Item> {
+    /// The part of such an item that `form` gives.
+    fn part(&mut self, part: Part, form: &Form, offset: Offset) -> Result<Item> {
+        let Part { argument, layout, mut start } = part;
         // A schedule wraps all its taps around the same axes.
         let wraps = |walls: Walls| walls.map(|[low, _]| low == Wall::Periodic);
         let has_taps = wraps(self.signature.walls_of(argument)) == wraps(self.signature.walls);
         match (form, layout) {
             (&Form::Array(buffer), _) if has_taps => {
-                let sources = self.sources(argument, buffer, layout, start).into_iter();
+                let sources = self.sources(part, buffer).into_iter();
                 let scalars = sources.map(|source| self.tap(source, offset)).collect();
                 Ok(Item { scalars, tables: Vec::new() })
             }
             (Form::Zip(parts), Layout::Struct(fields)) => {
-                let mut start = start;
-                let each = parts.iter().zip(fields).map(|(part, field)| {
-                    let item = self.part(argument, part, &field.layout, start, offset)?;
+                let each = parts.iter().zip(fields).map(|(form, Field { layout, .. })| {
+                    let item = self.part(Part { argument, layout, start }, form, offset)?;
                     start += item.scalars.len();
                     Ok(item)
                 });
                 each.collect()
             }
-            _ => self.viewed(argument, form, layout, start, offset),
+            _ => self.viewed(part, form, offset),
         }
     }
 
-    /// The planes of a buffer, which give an argument's scalars from `start` on.
-    pub(super) fn sources(
-        &self,
-        argument: usize,
-        buffer: Buffer,
-        layout: &Layout,
-        start: usize,
-    ) -> Vec<ArgumentPlane> {
+    /// The planes of a buffer that gives this part.
+    pub(super) fn sources(&self, part: Part, buffer: Buffer) -> Vec<ArgumentPlane> {
+        let Part { argument, layout, start } = part;
         let whole = &self.parameters[argument];
         let names = whole.layout.scalar_names(whole.name).into_iter().enumerate().skip(start);
         let source =
@@ -140,14 +135,8 @@ impl<'a> Reading<'a> {
         })
     }
 
-    fn viewed(
-        &mut self,
-        argument: usize,
-        form: &Form,
-        layout: &Layout,
-        start: usize,
-        offset: Offset,
-    ) -> Result<Item> {
+    fn viewed(&mut self, part: Part, form: &Form, offset: Offset) -> Result<Item> {
+        let Part { argument, layout, start } = part;
         let (extents, walls) = (&self.signature.extents, self.signature.walls_of(argument));
         let (mut coordinates, mut values) = (Vec::new(), Vec::new());
         for (&axis, extent) in axes_of(extents.len()).iter().zip(extents.clone()) {

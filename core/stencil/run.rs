@@ -41,21 +41,19 @@ pub(super) fn apply(job: &Job, shape: &[usize], exec: Executor) -> Result<Storag
 }
 
 fn note_on_cpu(job: &Job, steps: u64) -> Result<()> {
-    note_cpu_call(job.lowered.kernel.name(), || {
-        gpu::source(job, job.inputs.device().limits(), steps)
-    })
+    note_cpu_call(job.lowered.kernel.name(), || gpu::source(job, steps))
 }
 
 /// Takes `total` steps, or those up to a check that ends the run. Gives the last check. After a trap,
 /// `grid` is as it was before the failing step.
 ///
 /// The passes need a `spare` grid, which is made if there is none. After one step, it is the old grid.
-pub(super) fn steps<'a>(
-    job: &'a Job,
+pub(super) fn steps(
+    job: &Job,
     grid: &mut Storage,
     spare: &mut Option<Storage>,
     total: u64,
-    watch: Watch<'a>,
+    watch: Watch,
     exec: Executor,
 ) -> Result<Option<Check>> {
     if total == 0 || job.len() == 0 {
@@ -67,62 +65,48 @@ pub(super) fn steps<'a>(
             spare.insert(Storage::allocate(grid.device(), grid.shape(), job.lowered.item_bytes())?)
         }
     };
-    let run = Run { job, grid, spare, total, tolerance: watch.tolerance().unwrap_or(0.0) };
     if job.inputs.device().is_gpu() {
-        return run.by(gpu::stepper(job, total, watch)?, exec);
+        return in_slices(job, &mut gpu::stepper(job, grid, spare, total, watch)?, total, exec);
     }
     note_on_cpu(job, total)?;
-    run.by(cpu::stepper(job, total, watch)?, exec)
+    in_slices(job, &mut cpu::stepper(job, grid, spare, total, watch)?, total, exec)
 }
 
-struct Run<'a> {
-    job: &'a Job<'a>,
-    grid: &'a mut Storage,
-    spare: &'a mut Storage,
+fn in_slices(
+    job: &Job,
+    stepper: &mut impl Stepper,
     total: u64,
-    tolerance: f64,
+    exec: Executor,
+) -> Result<Option<Check>> {
+    let (depth, mut taken, mut last) = (stepper.depth().max(1), 0, None);
+    let pace = Pace { first: stepper.steps_in_slice().div_ceil(depth), least: 1 };
+    let plan = Plan::tasks(job.inputs.device(), total.div_ceil(depth), pace, |passes, exec| {
+        let end = passes.end.saturating_mul(depth).min(total);
+        last = advance(job, stepper, taken..end, exec)?.or(last);
+        let ending = last.filter(|check| check.ends_run);
+        taken = ending.map_or(end, |check| check.steps);
+        Ok(break_if(ending.is_some()))
+    });
+    exec.run(plan).map(|()| last).map_err(|error| match error.kind() {
+        ErrorKind::Cancelled => cancelled(&error, job.first_step, taken),
+        _ => error,
+    })
 }
 
-impl Run<'_> {
-    /// A pass may hold many steps, so those before a failing one are taken again.
-    fn advance(
-        &mut self,
-        stepper: &mut impl Stepper,
-        steps: Range<u64>,
-        exec: Executor,
-    ) -> Result<Option<Check>> {
-        match stepper.advance(self.grid, self.spare, steps, exec)? {
-            Advanced::Fully(check) => Ok(check),
-            Advanced::Trapped { taken, trap } => {
-                self.advance(stepper, taken..trap.step, exec.unwatched())?;
-                let (error, step) =
-                    (self.job.trap_error(trap), self.job.first_step.wrapping_add(trap.step));
-                Err(Error::new(
-                    error.kind(),
-                    format!("{error}; the grid is as it was before step {step}"),
-                ))
-            }
-        }
-    }
-
-    fn by(mut self, mut stepper: impl Stepper, exec: Executor) -> Result<Option<Check>> {
-        let Self { job, total, tolerance, .. } = self;
-        let (depth, mut taken, mut last) = (stepper.depth().max(1), 0, None);
-        let pace = Pace { first: stepper.steps_in_slice().div_ceil(depth), least: 1 };
-        let plan = Plan::tasks(job.inputs.device(), total.div_ceil(depth), pace, |passes, exec| {
-            let end = passes.end.saturating_mul(depth).min(total);
-            last = self.advance(&mut stepper, taken..end, exec)?.or(last);
-            let ending = last.filter(|check| check.ends_run(tolerance));
-            taken = ending.map_or(end, |check| check.steps);
-            Ok(break_if(ending.is_some()))
-        });
-        match exec.run(plan) {
-            Err(error) if error.kind() == ErrorKind::Cancelled => {
-                Err(cancelled(&error, job.first_step, taken))
-            }
-            other => other.map(|()| last),
-        }
-    }
+/// A pass may hold many steps, so those before a failing one are taken again.
+fn advance(
+    job: &Job,
+    stepper: &mut impl Stepper,
+    steps: Range<u64>,
+    exec: Executor,
+) -> Result<Option<Check>> {
+    let (taken, trap) = match stepper.advance(steps, exec)? {
+        Advanced::Fully(check) => return Ok(check),
+        Advanced::Trapped { taken, trap } => (taken, trap),
+    };
+    advance(job, stepper, taken..trap.step, exec.unwatched())?;
+    let (error, step) = (job.trap_error(trap), job.first_step.wrapping_add(trap.step));
+    Err(Error::new(error.kind(), format!("{error}; the grid is as it was before step {step}")))
 }
 
 /// Adds to the `error` of a cancelled call how far it got.

@@ -11,7 +11,7 @@ use crate::cuda::{Memory, Rows};
 use crate::element::{Layout, Plane};
 use crate::{Device, Result};
 
-/// How many items [`Storage::fill`] sends to a GPU, which then copies them within its own memory.
+/// How many items [`Storage::filled`] sends to a GPU, which then copies them within its own memory.
 const SEED_ITEMS: usize = 4096;
 
 /// Of wide items it sends fewer.
@@ -49,14 +49,13 @@ impl Storage {
         bytes: &[u8],
     ) -> Result<()> {
         let (planes, stride) = (layout.planes(), self.plane_stride);
-        match &mut self.place {
+        let array: &mut [u8] = match &mut self.place {
             Place::Gpu(memory) => return write_packed(memory, &planes, stride, items, bytes),
-            Place::Host(words) => planes.iter().for_each(|plane| {
-                bytemuck::cast_slice_mut(words)[Span::column(plane, stride).range(items.clone())]
-                    .copy_from_slice(
-                        &bytes[Span::column(plane, items.len()).range(0..items.len())],
-                    );
-            }),
+            Place::Host(words) => bytemuck::cast_slice_mut(words),
+        };
+        for plane in &planes {
+            let packed = &bytes[Span::column(plane, items.len()).range(0..items.len())];
+            array[Span::column(plane, stride).range(items.clone())].copy_from_slice(packed);
         }
         Ok(())
     }
@@ -70,14 +69,12 @@ impl Storage {
     ) -> Result<()> {
         for (rows, packed) in runs(planes, self.plane_stride, items) {
             match &self.place {
-                Place::Gpu(memory) => memory.gpu().read_rows(memory, rows, &mut bytes[packed])?,
+                Place::Gpu(memory) => memory.read_rows(rows, &mut bytes[packed])?,
                 Place::Host(words) => {
-                    for (start, row) in
-                        rows.starts().zip(bytes[packed].chunks_mut(rows.width.max(1)))
-                    {
-                        row.copy_from_slice(
-                            &bytemuck::cast_slice(words)[start as usize..][..row.len()],
-                        );
+                    let chunks = bytes[packed].chunks_mut(rows.width.max(1));
+                    for (start, row) in rows.starts().zip(chunks) {
+                        let from = &bytemuck::cast_slice(words)[start as usize..];
+                        row.copy_from_slice(&from[..row.len()]);
                     }
                 }
             }
@@ -85,41 +82,43 @@ impl Storage {
         Ok(())
     }
 
-    /// Sets every item to the element that has these scalars.
-    pub(super) fn fill(&mut self, layout: &Layout, scalars: &[u64]) -> Result<()> {
-        let (planes, seeded) = (
-            layout.planes(),
-            self.len.min(SEED_ITEMS).min(SEED_BYTES.div_ceil(layout.bytes().max(1))),
-        );
+    /// The element that has these scalars, everywhere.
+    pub(crate) fn filled(
+        device: &Device,
+        shape: &[usize],
+        layout: &Layout,
+        scalars: &[u64],
+    ) -> Result<Self> {
+        let (mut array, planes) = (Self::allocate(device, shape, layout.bytes())?, layout.planes());
+        let seeded = array.len.min(SEED_ITEMS).min(SEED_BYTES.div_ceil(layout.bytes().max(1)));
         let spans = |stride| planes.iter().map(move |plane| Span::column(plane, stride));
         let mut seed = host::zeroed(seeded * layout.bytes())?;
         for (span, &bits) in spans(seeded).zip(scalars) {
             let column = seed[span.range(0..seeded)].chunks_mut(span.size);
             column.for_each(|scalar| format::put(scalar, span.size, bits));
         }
-        self.write_bytes(0..seeded, layout, &seed)?;
-        for span in spans(self.plane_stride) {
+        array.write_bytes(0..seeded, layout, &seed)?;
+        for span in spans(array.plane_stride) {
             let mut done = seeded;
-            while done < self.len {
-                let count = done.min(self.len - done);
+            while done < array.len {
+                let count = done.min(array.len - done);
                 let (from, to) = (span.range(0..count), span.range(done..done + count).start);
-                match &mut self.place {
+                match &mut array.place {
                     Place::Host(words) => {
                         bytemuck::cast_slice_mut::<_, u8>(words).copy_within(from, to);
                     }
-                    Place::Gpu(memory) => memory.gpu().copy(memory, to, memory, from)?,
+                    Place::Gpu(memory) => memory.copy_from(to, memory, from)?,
                 }
                 done += count;
             }
         }
-        Ok(())
+        Ok(array)
     }
 
     /// A copy on the same device. `layout` is that of the items, which are not interleaved.
     pub(crate) fn try_clone(&self, layout: &Layout) -> Result<Self> {
         let mut copy = Self::allocate(&self.device, &self.shape, layout.bytes())?;
-        copy.copy_from(0, self, &layout.planes())?;
-        Ok(copy)
+        copy.copy_items(0, self, layout).map(|()| copy)
     }
 
     /// Copies in some `planes` of `from`, which has as many items, `offset` bytes further into an item.
@@ -158,7 +157,7 @@ impl Storage {
                 bytemuck::cast_slice_mut(into)[to..][..from.len()].copy_from_slice(from);
                 Ok(())
             }
-            (Place::Gpu(into), Place::Gpu(from)) => from.gpu().copy(into, to, from, range),
+            (Place::Gpu(into), Place::Gpu(from)) => into.copy_from(to, from, range),
             _ => unreachable!("one device has one kind of memory"),
         }
     }
@@ -173,7 +172,7 @@ pub(super) fn write_packed(
     bytes: &[u8],
 ) -> Result<()> {
     runs(planes, stride, items)
-        .try_for_each(|(rows, packed)| memory.gpu().write_rows(memory, rows, &bytes[packed]))
+        .try_for_each(|(rows, packed)| memory.write_rows(rows, &bytes[packed]))
 }
 
 /// Neighbouring planes of one scalar size are evenly spaced, so one copy moves them all. For each

@@ -155,11 +155,9 @@ unsafe fn unpack_spans<T: Flat>(
         let mut take = || {
             let Span { start, size, step } = span(scalar);
             scalar += 1;
+            let at = start + position * step;
             // SAFETY: the caller has checked the bounds.
-            get(
-                unsafe { bytes.get_unchecked(start + position * step..).get_unchecked(..size) },
-                size,
-            )
+            get(unsafe { bytes.get_unchecked(at..).get_unchecked(..size) }, size)
         };
         visit(position, T::__assemble(&mut take));
     }

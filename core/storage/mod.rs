@@ -10,8 +10,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::cpu::Planes;
 use crate::cuda::Memory;
-use crate::device::Backend;
-use crate::element::Layout;
 use crate::{Device, Error, ErrorKind, Result};
 
 /// Planes on a device, addressed as a [`Buffer`](crate::ir::Buffer). Only memory that is borrowed on a
@@ -52,9 +50,9 @@ impl Storage {
             isize::try_from(bytes).is_ok().then_some((len, plane_stride, bytes))
         });
         let (len, plane_stride, bytes) = sizes.ok_or_else(|| overflow(shape))?;
-        let place = match device.backend() {
-            Backend::Cpu => Place::Host(host::zeroed(bytes / size_of::<u64>())?),
-            Backend::Cuda(gpu) => Place::Gpu(gpu.allocate(bytes)?),
+        let place = match device.as_gpu() {
+            None => Place::Host(host::zeroed(bytes / size_of::<u64>())?),
+            Some(gpu) => Place::Gpu(gpu.allocate(bytes)?),
         };
         let (device, shape) = (device.clone(), shape.to_vec());
         Ok(Self { id: ArrayId::new(), device, shape, len, plane_stride, item_stride: 1, place })
@@ -74,15 +72,8 @@ impl Storage {
         let (device, shape, place) = (device.clone(), shape.to_vec(), Place::Gpu(memory(bytes)?));
         // One plane is as long as the array, and an empty buffer has a plane stride of 0.
         let plane_stride = if scalars == 1 { len } else { len.min(1) };
-        Ok(Self {
-            id: ArrayId::new(),
-            device,
-            shape,
-            len,
-            plane_stride,
-            item_stride: scalars.max(1),
-            place,
-        })
+        let item_stride = scalars.max(1);
+        Ok(Self { id: ArrayId::new(), device, shape, len, plane_stride, item_stride, place })
     }
 
     /// Another handle to the same items, if they are borrowed.
@@ -102,19 +93,7 @@ impl Storage {
 
     /// Whether it lies as the library's own arrays do, but for their padding.
     pub(crate) fn has_plain_planes(&self) -> bool {
-        !self.is_interleaved() && self.address().unwrap_or(0).is_multiple_of(16)
-    }
-
-    /// The element that has these scalars, everywhere.
-    pub(crate) fn filled(
-        device: &Device,
-        shape: &[usize],
-        layout: &Layout,
-        scalars: &[u64],
-    ) -> Result<Self> {
-        let mut storage = Self::allocate(device, shape, layout.bytes())?;
-        storage.fill(layout, scalars)?;
-        Ok(storage)
+        !self.is_interleaved() && self.pointer().is_multiple_of(16)
     }
 
     pub(crate) fn id(&self) -> ArrayId {
@@ -172,12 +151,7 @@ impl Storage {
 
     /// The array as a `Buffer` of generated CUDA.
     pub(crate) fn words(&self) -> [u64; 4] {
-        [
-            self.address().unwrap_or(0),
-            self.len as u64,
-            self.plane_stride as u64,
-            self.item_stride as u64,
-        ]
+        [self.pointer(), self.len as u64, self.plane_stride as u64, self.item_stride as u64]
     }
 
     /// The address of the bytes for a kernel, or null if they are on the CPU.

@@ -16,7 +16,6 @@ use super::{Place, Storage, host};
 use crate::cpu::PlanesMut;
 use crate::cuda::Memory;
 use crate::cuda::staging::{MOST_PINNED, PINNED_BYTES, Staging};
-use crate::device::Backend;
 use crate::element::{Flat, Plane};
 use crate::sync::lock;
 use crate::{Device, Result, pool};
@@ -213,10 +212,8 @@ impl Transfer {
     /// A buffer for any chunk. It is pinned if that pays and the system allows it.
     fn staging(&self) -> Result<Staging<'_>> {
         let bytes = self.chunk_len.min(self.len) * self.item_bytes;
-        let pinned = match self.device.backend() {
-            Backend::Cuda(gpu) if (WORTH_PINNING..=PINNED_BYTES).contains(&bytes) => gpu.pinned(),
-            _ => None,
-        };
+        let pays = (WORTH_PINNING..=PINNED_BYTES).contains(&bytes);
+        let pinned = self.device.as_gpu().filter(|_| pays).and_then(|gpu| gpu.pinned());
         pinned.map_or_else(|| host::zeroed(bytes).map(Staging::Pageable), Ok)
     }
 
@@ -238,7 +235,7 @@ impl Transfer {
         let Chunk { items, format, bytes } = self.chunk(items, staging);
         match &array.place {
             Place::Gpu(memory) if self.is_interleaved => {
-                memory.gpu().read(memory, items.start * self.item_bytes, bytes)?;
+                memory.read(items.start * self.item_bytes, bytes)?;
             }
             _ => array.read_packed(&self.planes, items.clone(), bytes)?,
         }
@@ -269,7 +266,7 @@ impl Transfer {
         let mut bytes = &bytes[..items.len() * self.item_bytes];
         match target {
             Target::Gpu(memory) if self.is_interleaved => {
-                memory.gpu().write(memory, items.start * self.item_bytes, bytes)
+                memory.write(items.start * self.item_bytes, bytes)
             }
             Target::Gpu(memory) => {
                 write_packed(memory, &self.planes, self.plane_stride, items, bytes)

@@ -89,7 +89,7 @@ impl RawModule {
     ///
     /// `words` must fill the entry's struct. On a real GPU the kernel must stay within live arrays.
     pub unsafe fn launch(&self, entry: usize, launch: Launch, words: &[u64]) -> Result<()> {
-        self.gpu.launch(&self.module, entry, launch, words)
+        self.gpu.launch(self.module.function(entry)?, launch, words)
     }
 
     /// The same with all blocks running together, or `false` if they cannot.
@@ -103,6 +103,6 @@ impl RawModule {
         launch: Launch,
         words: &[u64],
     ) -> Result<bool> {
-        self.gpu.launch_together(&self.module, entry, launch, words)
+        self.gpu.launch_together(self.module.function(entry)?, launch, words)
     }
 }

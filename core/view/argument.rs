@@ -36,7 +36,7 @@ impl<'a, T: Element> Bind<'a, T> for T {
     type IfStepped<Yes: Element, No: Element> = No;
 
     fn bind(self) -> Node<'a> {
-        Node::new(&[], Kind::Value(T::__layout(), scalars(&self)))
+        Node::value(T::__layout(), scalars(&self))
     }
 }
 

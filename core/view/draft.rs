@@ -16,6 +16,8 @@ pub(crate) struct Draft {
     pub(crate) builder: Builder,
     parameters: Vec<Parameter>,
     buffers: u32,
+    /// Those of a stencil, whose function takes its cell, shape, step and neighbours last.
+    pub(crate) neighbours: Vec<Neighbour>,
 }
 
 impl Draft {
@@ -28,12 +30,8 @@ impl Draft {
         };
         let names = parameter.layout.scalar_names(parameter.name);
         let scalars = scalars.into_iter().zip(names).map(named).collect();
-        let tables = (self.buffers..self.buffers + slices).map(Buffer).map(|buffer| Table {
-            buffer,
-            start: self.builder.index(0),
-            len: self.builder.len(buffer),
-        });
-        let tables = tables.collect();
+        let buffers = (self.buffers..self.buffers + slices).map(Buffer);
+        let tables = buffers.map(|buffer| self.builder.table(buffer)).collect();
         self.buffers += slices;
         self.parameters.push(parameter.clone());
         Item { scalars, tables }
@@ -90,21 +88,9 @@ impl Draft {
         results: Vec<Value>,
         traps: Vec<TrapSite>,
     ) -> Result<Kernel> {
-        self.finish_stencil(name, output, results, traps, Vec::new())
-    }
-
-    /// The same for a stencil, whose function has taken its cell, shape, step and `neighbours` last.
-    pub(crate) fn finish_stencil(
-        self,
-        name: &'static str,
-        output: Layout,
-        results: Vec<Value>,
-        traps: Vec<TrapSite>,
-        neighbours: Vec<Neighbour>,
-    ) -> Result<Kernel> {
         let function = passes::clean(&self.builder.finish(results));
         function.validate()?;
-        let traced = Traced { function, traps, neighbours };
+        let traced = Traced { function, traps, neighbours: self.neighbours };
         Ok(Kernel::derived(name, self.parameters, output, traced))
     }
 }

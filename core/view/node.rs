@@ -3,7 +3,7 @@
 use std::panic::Location;
 
 use super::{Form, Inputs};
-use crate::element::Layout;
+use crate::element::{Layout, Plane};
 use crate::ir::passes::FloatMode;
 use crate::ir::{Constant, Scalar};
 use crate::storage::{ArrayId, Storage, count_items};
@@ -73,6 +73,11 @@ impl<'a> Node<'a> {
         Self::new(array.shape(), Kind::Array(array))
     }
 
+    /// One element, which has these scalars.
+    pub(crate) fn value(layout: Layout, scalars: Vec<u64>) -> Self {
+        Self::new(&[], Kind::Value(layout, scalars))
+    }
+
     /// A view whose items have no scalars.
     pub(crate) fn nothing(shape: &[usize]) -> Self {
         Self::new(shape, Kind::Value(Layout::NOTHING, Vec::new()))
@@ -94,13 +99,16 @@ impl<'a> Node<'a> {
         Self { shape, kind: Kind::Gather { values, indices, index, at } }
     }
 
+    /// The same items, for a call that must run on this device.
+    pub(crate) fn on(self, device: &Device) -> Self {
+        let shape = self.shape.clone();
+        self.then(|inner| Self { shape, kind: Kind::On(device.clone(), Box::new(inner)) })
+    }
+
     /// A view with the shape and the device of `other`, which borrows nothing and gives no scalars.
     pub(crate) fn place_of(other: &Node) -> Self {
         let nothing = Self::nothing(&other.shape);
-        match other.device() {
-            Some(device) => Self::new(&other.shape, Kind::On(device.clone(), Box::new(nothing))),
-            None => nothing,
-        }
+        if let Some(device) = other.device() { nothing.on(device) } else { nothing }
     }
 
     /// The first of `parts` that is a mistake, or else what `make` makes of them.
@@ -152,10 +160,8 @@ impl<'a> Node<'a> {
         'a: 'b,
     {
         let bind = |(position, argument): (usize, &Self)| {
-            let form = argument.bind(inputs).map_err(|error| {
-                let name = kernel.parameters()[position].name;
-                Error::new(error.kind(), format!("`{name}` of `{}`: {error}", kernel.name()))
-            })?;
+            let about = |error| about_argument(kernel, kernel.parameters()[position].name, &error);
+            let form = argument.bind(inputs).map_err(about)?;
             let is_one_item =
                 argument.shape.is_empty() && !matches!(form, Form::Value(_) | Form::Table(_));
             Ok(if is_one_item { Form::Single(Box::new(form)) } else { form })
@@ -171,11 +177,8 @@ impl<'a> Node<'a> {
             Kind::Array(array) => Form::Array(inputs.borrow(array)?),
             Kind::Table(array) => Form::Table(inputs.borrow(array)?),
             Kind::Value(layout, scalars) if inputs.has_room_for(scalars.len()) => {
-                let planes = layout.planes().into_iter().zip(scalars);
-                Form::Value(
-                    inputs
-                        .push(planes.map(|(plane, &bits)| Constant::from_bits(plane.scalar, bits))),
-                )
+                let constant = |(plane, &bits): (Plane, _)| Constant::from_bits(plane.scalar, bits);
+                Form::Value(inputs.push(layout.planes().into_iter().zip(scalars).map(constant)))
             }
             Kind::Value(layout, scalars) => {
                 Form::Array(inputs.own(Storage::filled(inputs.device(), &[], layout, scalars)?))
@@ -189,10 +192,8 @@ impl<'a> Node<'a> {
             }
             Kind::Product(parts) => {
                 let parts = parts.iter().map(|part| Ok((part.shape.len(), part.bind(inputs)?)));
-                Form::Product {
-                    parts: parts.collect::<Result<_>>()?,
-                    shape: inputs.push_sizes(&self.shape),
-                }
+                let parts = parts.collect::<Result<_>>()?;
+                Form::Product { parts, shape: inputs.push_sizes(&self.shape) }
             }
             Kind::Slice { starts, inner } => Form::Slice {
                 inner: Box::new(inner.bind(inputs)?),
@@ -218,4 +219,9 @@ impl<'a> Node<'a> {
             },
         })
     }
+}
+
+/// `error`, as one about the argument for the parameter `name`.
+pub(crate) fn about_argument(kernel: Kernel, name: &str, error: &Error) -> Error {
+    Error::new(error.kind(), format!("`{name}` of `{}`: {error}", kernel.name()))
 }

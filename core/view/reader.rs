@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Form, Inputs};
-use crate::element::Layout;
+use super::{Form, Inputs, about_argument};
+use crate::element::{Layout, Plane};
 use crate::ir::{Binary, Buffer, Builder, Compare, Function, Scalar, Table, TrapSite, Value};
-use crate::trace::{Kernel, Traced};
+use crate::trace::{Kernel, Parameter, Traced};
 use crate::{Error, ErrorKind, Result};
 
 /// A place in a view.
@@ -76,11 +76,8 @@ impl Reader {
 
     pub(crate) fn finish(self, mut results: Vec<Value>) -> Read {
         results.push(self.trap);
-        Read {
-            function: self.builder.finish(results),
-            traps: self.traps,
-            buffer_names: self.buffer_names,
-        }
+        let Self { builder, traps, buffer_names, .. } = self;
+        Read { function: builder.finish(results), traps, buffer_names }
     }
 
     /// The item for each parameter of `kernel`, from its form at its position.
@@ -90,14 +87,9 @@ impl Reader {
         forms: impl IntoIterator<Item = (&'a Form, &'a Position)>,
     ) -> Result<Vec<Item>> {
         kernel.check_widths()?;
-        let read = |(parameter, (form, position)): (crate::trace::Parameter, _)| {
-            self.name = parameter.name;
-            self.read(form, &parameter.layout, position).map_err(|error| {
-                Error::new(
-                    error.kind(),
-                    format!("`{}` of `{}`: {error}", parameter.name, kernel.name()),
-                )
-            })
+        let read = |(Parameter { name, layout, .. }, (form, position))| {
+            self.name = name;
+            self.read(form, &layout, position).map_err(|error| about_argument(kernel, name, &error))
         };
         kernel.parameters().into_iter().zip(forms).map(read).collect()
     }
@@ -123,10 +115,8 @@ impl Reader {
         {
             let [zero, before] =
                 [0, self.traps.len()].map(|n| self.builder.integer(Scalar::U32, n as i128));
-            let (failed, number) = (
-                self.builder.compare(Compare::Ne, number, zero),
-                self.builder.binary(Binary::Add, number, before),
-            );
+            let failed = self.builder.compare(Compare::Ne, number, zero);
+            let number = self.builder.binary(Binary::Add, number, before);
             self.note_trap(failed, number, traced.traps)?;
         }
         Ok(results)
@@ -150,28 +140,21 @@ impl Reader {
             }
             &Form::Table(buffer) => {
                 self.name_buffer(buffer);
-                of_table(Table {
-                    buffer,
-                    start: self.builder.index(0),
-                    len: self.builder.len(buffer),
-                })
+                of_table(self.builder.table(buffer))
             }
-            Form::Indices(shape) => match layout {
-                Layout::Array(_, rank) if *rank == shape.len() => {
-                    of_scalars(self.coordinates(position, shape))
+            Form::Indices(shape) => {
+                let rank = shape.len();
+                if matches!(*layout, Layout::Array(_, len) if len == rank) {
+                    return of_scalars(self.coordinates(position, shape));
                 }
-                _ => {
-                    let rank = shape.len();
-                    let message =
-                        format!("the view has {rank} axes, so take its index as `[usize; {rank}]`");
-                    Err(Error::new(ErrorKind::Shape, message))
-                }
-            },
-            Form::Zip(parts) => parts
-                .iter()
-                .zip(fields(layout))
-                .map(|(part, field)| self.read(part, field, position))
-                .collect(),
+                let message =
+                    format!("the view has {rank} axes, so take its index as `[usize; {rank}]`");
+                Err(Error::new(ErrorKind::Shape, message))
+            }
+            Form::Zip(parts) => {
+                let parts = parts.iter().zip(fields(layout));
+                parts.map(|(part, field)| self.read(part, field, position)).collect()
+            }
             Form::Product { shape, parts } => {
                 let (coordinates, mut end) = (self.coordinates(position, shape), 0);
                 let read = |((rank, part), field): (&(usize, Form), _)| {
@@ -191,20 +174,15 @@ impl Reader {
                 let index = self.read(indices, &Layout::Scalar(index), position)?.scalars[0];
                 let index = self.builder.cast(index, Scalar::U64);
                 let is_outside = self.builder.compare(Compare::Le, self.scalars[len], index);
-                let number = self.builder.integer(Scalar::U32, self.traps.len() as i128 + 1);
                 let message = "an index of `gather` is out of bounds".to_owned();
-                self.note_trap(is_outside, number, vec![TrapSite::at(at, message)])?;
+                self.trap_if(is_outside, TrapSite::at(at, message))?;
                 self.read(values, layout, &Position::at(index))
             }
             &Form::Rows { len, ref inner } => {
                 let (len, zero) = (self.scalars[len], self.builder.index(0));
-                let mut first = Position {
-                    index: self.builder.binary(Binary::Mul, position.index, len),
-                    coordinates: position
-                        .coordinates
-                        .as_ref()
-                        .map(|outer| [outer, &[zero][..]].concat()),
-                };
+                let index = self.builder.binary(Binary::Mul, position.index, len);
+                let coordinates = position.coordinates.as_deref().map(|at| [at, &[zero]].concat());
+                let mut first = Position { index, coordinates };
                 let mut form = &**inner;
                 while let Form::Slice { inner, .. } = form {
                     (first, form) = (self.within(form, &first), inner);
@@ -264,13 +242,11 @@ impl Reader {
 
     fn load(&mut self, buffer: Buffer, layout: &Layout, item: Value) -> Vec<Value> {
         self.name_buffer(buffer);
-        let planes = layout.planes().into_iter();
-        planes
-            .map(|plane| {
-                let offset = self.builder.index(plane.offset);
-                self.builder.load(plane.scalar, buffer, offset, item)
-            })
-            .collect()
+        let load = |Plane { scalar, offset }| {
+            let offset = self.builder.index(offset);
+            self.builder.load(scalar, buffer, offset, item)
+        };
+        layout.planes().into_iter().map(load).collect()
     }
 
     fn name_buffer(&mut self, buffer: Buffer) {
@@ -297,10 +273,8 @@ impl Reader {
     fn note_trap(&mut self, failed: Value, number: Value, sites: Vec<TrapSite>) -> Result<()> {
         self.traps.extend(sites);
         if self.traps.len() >> TrapSite::BITS != 0 {
-            return Err(Error::new(
-                ErrorKind::Unsupported,
-                "the fused kernels have too many places that can panic",
-            ));
+            let message = "the fused kernels have too many places that can panic";
+            return Err(Error::new(ErrorKind::Unsupported, message));
         }
         let is_first = self.no_trap();
         let counts = self.builder.binary(Binary::And, self.guard, is_first);

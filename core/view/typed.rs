@@ -131,11 +131,9 @@ impl<'a, V: IntoView<'a, Item: Index>> GatherIndices<'a> for V {
             Layout::Scalar(scalar) => scalar,
             _ => Scalar::U64,
         };
-        View::new(
-            values
-                .node
-                .then(|values| self.into_node().then(|indices| values.gather(indices, index, at))),
-        )
+        let gather =
+            |values: Node<'a>| self.into_node().then(|indices| values.gather(indices, index, at));
+        View::new(values.node.then(gather))
     }
 }
 
@@ -197,10 +195,7 @@ impl<'a, T> View<'a, T> {
     /// Names the device for a view that has no array, such as [`indices`](super::indices). A call
     /// with no array at all otherwise runs on [`Device::best`].
     pub fn on(self, device: &Device) -> Self {
-        Self::new(self.node.then(|inner| Node {
-            shape: inner.shape.clone(),
-            kind: Kind::On(device.clone(), Box::new(inner)),
-        }))
+        Self::new(self.node.on(device))
     }
 }
 

@@ -11,6 +11,7 @@ use std::ptr;
 use cudarc::nvrtc::sys::nvrtcProgram as Program;
 
 use super::search::builtins_name;
+use crate::cuda::libcuda::functions;
 
 /// An `nvrtcResult`. It is not cudarc's enum, since a newer NVRTC may return values outside that.
 type Status = c_int;
@@ -18,24 +19,20 @@ type Strings = *const *const c_char;
 type GetSize = unsafe extern "C" fn(Program, *mut usize) -> Status;
 type GetBytes = unsafe extern "C" fn(Program, *mut c_char) -> Status;
 
-/// A loaded NVRTC. It is never unloaded, since it registers handlers that run at exit.
-pub(super) struct Library {
-    version: (u32, u32),
-    error_string: unsafe extern "C" fn(Status) -> *const c_char,
-    architecture_count: unsafe extern "C" fn(*mut c_int) -> Status,
-    architectures: unsafe extern "C" fn(*mut c_int) -> Status,
-    create: unsafe extern "C" fn(
-        *mut Program,
-        *const c_char,
-        *const c_char,
-        c_int,
-        Strings,
-        Strings,
-    ) -> Status,
-    compile: unsafe extern "C" fn(Program, c_int, Strings) -> Status,
-    destroy: unsafe extern "C" fn(*mut Program) -> Status,
-    log: (GetSize, GetBytes),
-    cubin: (GetSize, GetBytes),
+functions! {
+    /// A loaded NVRTC. It is never unloaded, since it registers handlers that run at exit.
+    struct Library in ManuallyDrop<libloading::Library>;
+    nvrtcVersion(*mut c_int, *mut c_int) -> Status;
+    nvrtcGetErrorString(Status) -> *const c_char;
+    nvrtcGetNumSupportedArchs(*mut c_int) -> Status;
+    nvrtcGetSupportedArchs(*mut c_int) -> Status;
+    nvrtcCreateProgram(*mut Program, *const c_char, *const c_char, c_int, Strings, Strings) -> Status;
+    nvrtcCompileProgram(Program, c_int, Strings) -> Status;
+    nvrtcDestroyProgram(*mut Program) -> Status;
+    nvrtcGetProgramLogSize(Program, *mut usize) -> Status;
+    nvrtcGetProgramLog(Program, *mut c_char) -> Status;
+    nvrtcGetCUBINSize(Program, *mut usize) -> Status;
+    nvrtcGetCUBIN(Program, *mut c_char) -> Status;
 }
 
 /// What a compilation gave.
@@ -47,50 +44,33 @@ pub(crate) struct Output {
 impl Library {
     /// Loads a file, or a bare name from the loader's path.
     pub(super) fn open(path: &Path) -> Result<Self, String> {
-        let library = load(path)?;
-        // SAFETY: each type is that function's signature in nvrtc.h, and the library stays loaded.
-        let nvrtc = unsafe {
-            let version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status =
-                symbol(&library, "nvrtcVersion")?;
-            let (mut major, mut minor) = (0, 0);
-            version(&mut major, &mut minor);
-            Self {
-                version: (major as u32, minor as u32),
-                error_string: symbol(&library, "nvrtcGetErrorString")?,
-                architecture_count: symbol(&library, "nvrtcGetNumSupportedArchs")?,
-                architectures: symbol(&library, "nvrtcGetSupportedArchs")?,
-                create: symbol(&library, "nvrtcCreateProgram")?,
-                compile: symbol(&library, "nvrtcCompileProgram")?,
-                destroy: symbol(&library, "nvrtcDestroyProgram")?,
-                log: (
-                    symbol(&library, "nvrtcGetProgramLogSize")?,
-                    symbol(&library, "nvrtcGetProgramLog")?,
-                ),
-                cubin: (symbol(&library, "nvrtcGetCUBINSize")?, symbol(&library, "nvrtcGetCUBIN")?),
-            }
-        };
+        let nvrtc = Self::new(load(path)?)
+            .map_err(|name| format!("it has no `{name}`, so it is not NVRTC or is too old"))?;
         // NVRTC asks the loader for its builtins by bare name, which finds one that is already
         // loaded. If they are not beside it the loader may yet have them, and a compilation will tell.
         if path.is_absolute() {
             let mut files = [path.to_owned()].into_iter().chain(path.canonicalize());
-            files.any(|file| load(&file.with_file_name(builtins_name(nvrtc.version))).is_ok());
+            files.any(|file| load(&file.with_file_name(builtins_name(nvrtc.version()))).is_ok());
         }
         Ok(nvrtc)
     }
 
     /// The major and minor version.
     pub(super) fn version(&self) -> (u32, u32) {
-        self.version
+        let (mut major, mut minor) = (0, 0);
+        // SAFETY: the pointers are to live integers.
+        unsafe { (self.nvrtcVersion)(&mut major, &mut minor) };
+        (major as u32, minor as u32)
     }
 
     /// The compute capabilities that it compiles for.
     pub(super) fn architectures(&self) -> Vec<u32> {
         let mut count = 0;
         // SAFETY: the pointer is to a live integer.
-        unsafe { (self.architecture_count)(&mut count) };
+        unsafe { (self.nvrtcGetNumSupportedArchs)(&mut count) };
         let mut architectures = vec![0u32; count.max(0) as usize];
         // SAFETY: the vector has room for as many as NVRTC counted.
-        unsafe { (self.architectures)(architectures.as_mut_ptr().cast()) };
+        unsafe { (self.nvrtcGetSupportedArchs)(architectures.as_mut_ptr().cast()) };
         architectures
     }
 
@@ -109,19 +89,15 @@ impl Library {
         // SAFETY: the strings are terminated and outlive the program, which is used only between
         // its creation and its destruction. Threads may compile separate programs at once.
         unsafe {
-            self.check((self.create)(
-                &mut program,
-                source.as_ptr(),
-                file_name.as_ptr(),
-                0,
-                none,
-                none,
-            ))?;
-            let compiled =
-                self.check((self.compile)(program, options.len() as c_int, options.as_ptr()));
-            let log = self.fetch(program, self.log).unwrap_or_default();
-            let cubin = compiled.and_then(|()| self.fetch(program, self.cubin));
-            (self.destroy)(&mut program);
+            let (source, file_name) = (source.as_ptr(), file_name.as_ptr());
+            self.check((self.nvrtcCreateProgram)(&mut program, source, file_name, 0, none, none))?;
+            let status =
+                (self.nvrtcCompileProgram)(program, options.len() as c_int, options.as_ptr());
+            let log = self.fetch(program, self.nvrtcGetProgramLogSize, self.nvrtcGetProgramLog);
+            let fetch_cubin = |()| self.fetch(program, self.nvrtcGetCUBINSize, self.nvrtcGetCUBIN);
+            let cubin = self.check(status).and_then(fetch_cubin);
+            (self.nvrtcDestroyProgram)(&mut program);
+            let log = log.unwrap_or_default();
             let log = String::from_utf8_lossy(&log).trim_end_matches(['\0', '\n']).to_owned();
             match cubin {
                 Ok(cubin) => Ok(Output { cubin, log }),
@@ -136,7 +112,8 @@ impl Library {
     unsafe fn fetch(
         &self,
         program: Program,
-        (size, get): (GetSize, GetBytes),
+        size: GetSize,
+        get: GetBytes,
     ) -> Result<Vec<u8>, String> {
         let mut len = 0;
         // SAFETY: the buffer has the size that NVRTC asked for.
@@ -155,7 +132,8 @@ impl Library {
             return Ok(());
         }
         // SAFETY: NVRTC gives a static string for any status, known or not.
-        Err(unsafe { CStr::from_ptr((self.error_string)(status)) }.to_string_lossy().into_owned())
+        let text = unsafe { CStr::from_ptr((self.nvrtcGetErrorString)(status)) };
+        Err(text.to_string_lossy().into_owned())
     }
 }
 
@@ -164,15 +142,4 @@ fn load(path: &Path) -> Result<ManuallyDrop<libloading::Library>, String> {
     // have no preconditions.
     let library = unsafe { libloading::Library::new(path) };
     library.map(ManuallyDrop::new).map_err(|error| error.source().unwrap_or(&error).to_string())
-}
-
-/// # Safety
-///
-/// `F` must be the type of the function, and must not outlive the library.
-unsafe fn symbol<F: Copy>(library: &libloading::Library, name: &str) -> Result<F, String> {
-    // SAFETY: the caller vouches for the type.
-    match unsafe { library.get::<F>(name) } {
-        Ok(function) => Ok(*function),
-        Err(_) => Err(format!("it has no `{name}`, so it is not NVRTC or is too old")),
-    }
 }

@@ -15,7 +15,8 @@ use super::cache::Key;
 use super::dump::file_stem;
 use super::installation::OLDEST_CUDA;
 use crate::{Error, ErrorKind, Result};
-use library::{Library, Output};
+use library::Library;
+pub(super) use library::Output;
 
 /// Compiling this makes NVRTC load the rest of itself, which the first real kernel then need not wait for.
 /// Its cubin holds the number of NVRTC's build, which no function tells.
@@ -50,7 +51,7 @@ impl Compiler {
 
     /// The same, looking only at `place` if there is one.
     fn find_within(place: Option<&Path>, needs: Needs) -> Result<Self> {
-        search::first(place, |path| Self::open(path, needs)).map_err(|search| {
+        search::first(place, needs).map_err(|search| {
             let message = format!("{search}\n{}", needs.remedy());
             Error::new(ErrorKind::Unavailable, message)
         })

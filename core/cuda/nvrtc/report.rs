@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::entries::{Entry, parse};
-use super::{Compiler, Needs, search};
+use super::{Compiler, Needs, Output, search};
 use crate::sync::lock;
 use crate::{Error, Result};
 
@@ -39,15 +39,12 @@ pub fn compile_with(
     source: &str,
     architecture: u32,
 ) -> Result<Compiled> {
-    let output = compiler(place, architecture)?.compile(name, source)?;
-    let entries = parse(&output.log);
+    let Output { cubin, log } = compiler(place, architecture)?.compile(name, source)?;
+    let entries = parse(&log);
     if entries.is_empty() || entries.iter().any(|entry| entry.registers == 0) {
-        return Err(Error::internal(format!(
-            "no kernel's registers are in this log:\n{}",
-            output.log
-        )));
+        return Err(Error::internal(format!("no kernel's registers are in this log:\n{log}")));
     }
-    Ok(Compiled { cubin: output.cubin, entries, log: output.log })
+    Ok(Compiled { cubin, entries, log })
 }
 
 fn compiler(place: Option<&Path>, architecture: u32) -> Result<Arc<Compiler>> {

@@ -2,7 +2,10 @@
 
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fmt, fs, iter};
+use std::{fmt, fs, iter};
+
+use super::{Compiler, Needs};
+use crate::cuda::variable;
 
 /// The names of the library, newest first.
 const NAMES: &[&str] = if cfg!(windows) {
@@ -31,8 +34,8 @@ pub(super) fn builtins_name((major, minor): (u32, u32)) -> String {
 }
 
 /// What a search has tried.
-#[derive(Default)]
 pub(super) struct Search {
+    needs: Needs,
     places: Vec<String>,
     refused: Vec<(PathBuf, String)>,
 }
@@ -42,38 +45,29 @@ pub(super) fn named() -> Option<PathBuf> {
     variable("TILEFUSE_NVRTC")
 }
 
-/// The first library that `open` accepts, in the `named` place or else in the usual ones. `open`
-/// fails with its reason.
-pub(super) fn first<T>(
-    named: Option<&Path>,
-    open: impl Fn(&Path) -> Result<T, String>,
-) -> Result<T, Search> {
-    let mut search = Search::default();
+/// The first NVRTC that meets `needs`, in the `named` place or else in the usual ones.
+pub(super) fn first(named: Option<&Path>, needs: Needs) -> Result<Compiler, Search> {
+    let mut search = Search { needs, places: Vec::new(), refused: Vec::new() };
     let found = match named {
-        Some(named) => search.within("TILEFUSE_NVRTC, and so nowhere else", named, &open),
+        Some(named) => search.within("TILEFUSE_NVRTC, and so nowhere else", named),
         None => search
-            .loader(&open)
-            .or_else(|| roots().find_map(|(origin, root)| search.within(origin, &root, &open))),
+            .loader()
+            .or_else(|| roots().find_map(|(origin, root)| search.within(origin, &root))),
     };
     found.ok_or(search)
 }
 
 impl Search {
-    fn loader<T>(&mut self, open: impl Fn(&Path) -> Result<T, String>) -> Option<T> {
+    fn loader(&mut self) -> Option<Compiler> {
         self.places.push(format!("the loader's path, for {}", NAMES.join(", ")));
-        let found = NAMES.iter().find_map(|name| self.attempt(name.into(), &open));
+        let found = NAMES.iter().find_map(|name| self.attempt(name.into()));
         // The loader words a missing file in its own way, but starts with the name.
         self.refused.retain(|(name, reason)| !reason.starts_with(&format!("{}:", name.display())));
         found
     }
 
     /// Tries `root` if it is a file, and otherwise wherever an installation there would have one.
-    fn within<T>(
-        &mut self,
-        origin: &str,
-        root: &Path,
-        open: impl Fn(&Path) -> Result<T, String>,
-    ) -> Option<T> {
+    fn within(&mut self, origin: &str, root: &Path) -> Option<Compiler> {
         let root = path::absolute(root).ok()?;
         let missing = if root.exists() { "" } else { ", which does not exist" };
         self.places.push(format!("{}{missing} ({origin})", root.display()));
@@ -81,21 +75,15 @@ impl Search {
         let folders =
             homes.flat_map(|home| LIBRARY_FOLDERS.iter().map(move |folder| home.join(folder)));
         let files = folders.flat_map(|folder| NAMES.iter().map(move |name| folder.join(name)));
-        iter::once(root.clone())
-            .chain(files)
-            .filter(|file| file.is_file())
-            .find_map(|file| self.attempt(file, &open))
+        let mut files = iter::once(root.clone()).chain(files).filter(|file| file.is_file());
+        files.find_map(|file| self.attempt(file))
     }
 
-    fn attempt<T>(
-        &mut self,
-        file: PathBuf,
-        open: impl Fn(&Path) -> Result<T, String>,
-    ) -> Option<T> {
+    fn attempt(&mut self, file: PathBuf) -> Option<Compiler> {
         if self.refused.iter().any(|(refused, _)| *refused == file) {
             return None;
         }
-        open(&file).map_err(|reason| self.refused.push((file, reason))).ok()
+        Compiler::open(&file, self.needs).map_err(|reason| self.refused.push((file, reason))).ok()
     }
 }
 
@@ -154,11 +142,8 @@ fn python_path() -> Vec<PathBuf> {
     let Some(output) = ["python3", "python"].into_iter().find_map(ask) else { return Vec::new() };
     // The working folder is on Python's path, but is no place to load a library from unasked.
     let folders = String::from_utf8_lossy(&output.stdout);
-    folders
-        .lines()
-        .map(PathBuf::from)
-        .filter(|folder| folder.is_absolute() && folder.is_dir())
-        .collect()
+    let folders = folders.lines().map(PathBuf::from);
+    folders.filter(|folder| folder.is_absolute() && folder.is_dir()).collect()
 }
 
 /// What `folder` holds under names that start with `prefix`, the last in order first.
@@ -168,8 +153,4 @@ fn children(folder: &Path, prefix: &str) -> Vec<PathBuf> {
     let mut paths: Vec<_> = matching.map(|entry| entry.path()).collect();
     paths.sort_by(|left, right| right.cmp(left));
     paths
-}
-
-fn variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }

@@ -75,14 +75,6 @@ impl Writer {
         statements.trim_end().to_owned()
     }
 
-    /// Writes `function`, with an expression for each parameter. No variable takes a name that
-    /// those expressions start with.
-    pub(crate) fn body(&mut self, function: &Function, parameters: &[String]) -> Body {
-        let roots = parameters.iter().filter_map(|path| path.split('.').next());
-        let names = Names::avoiding(roots.chain(self.taken.iter().copied()));
-        statements::write(self, function, parameters, names)
-    }
-
     /// The expression that names a buffer.
     pub(crate) fn buffer(&self, buffer: Buffer) -> &str {
         &self.buffers[buffer.0 as usize]
@@ -99,12 +91,8 @@ impl Writer {
             format!("__device__ const {ty} {} = {items};", names::table(index))
         });
         let helpers = self.helpers.iter().map(|helper| helper.source().trim_end().to_owned());
-        let all: Vec<_> = [prelude::TYPES.trim_end().to_owned()]
-            .into_iter()
-            .chain(helpers)
-            .chain(tables)
-            .collect();
-        all.join("\n\n")
+        let types = [prelude::TYPES.trim_end().to_owned()];
+        types.into_iter().chain(helpers).chain(tables).collect::<Vec<_>>().join("\n\n")
     }
 
     /// The name of a constant array.

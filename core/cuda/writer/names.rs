@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::prelude::Helper;
-use crate::ir::Math;
+use crate::ir::{Function, Math, Value};
 
 /// Lower-case words that C++, its predefined macros or generated expressions have a use for. Any
 /// word with a capital, or that starts with an underscore, is treated as taken too.
@@ -67,6 +67,14 @@ impl Names {
             name = format!("{stem}_v{number}");
         }
         name
+    }
+
+    /// A new identifier for a value of `function`, after its name if it has one.
+    pub(super) fn claim_for(&mut self, function: &Function, value: Value) -> String {
+        match function.name(value) {
+            Some(name) => self.claim(name),
+            None => self.temporary(),
+        }
     }
 
     /// A new identifier for a value that the user did not name.

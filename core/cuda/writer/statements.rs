@@ -17,31 +17,33 @@ const LONG_LOOP: usize = 24;
 /// NVRTC's time to unroll the loops of a function grows faster than their number, so more stay rolled.
 const MOST_UNROLLED_LOOPS: usize = 24;
 
-pub(super) fn write(
-    writer: &mut Writer,
-    function: &Function,
-    parameters: &[String],
-    names: Names,
-) -> Body {
-    let mut loops = 0;
-    function.walk(&mut |statement| loops += usize::from(matches!(statement, Statement::Loop(_))));
-    let mut printer = Printer {
-        keeps_loops: loops > MOST_UNROLLED_LOOPS,
-        writer,
-        function,
-        names,
-        uses: function.use_counts(),
-        expressions: vec![Expression::default(); function.value_count()],
-        hoisted: None,
-        text: String::new(),
-        depth: 0,
-    };
-    for (parameter, text) in function.parameters.iter().zip(parameters) {
-        printer.expressions[parameter.index()] = Expression::atom(text.clone());
+impl Writer {
+    /// Writes `function`, with an expression for each parameter. No variable takes a name that
+    /// those expressions start with.
+    pub(crate) fn body(&mut self, function: &Function, parameters: &[String]) -> Body {
+        let roots = parameters.iter().filter_map(|path| path.split('.').next());
+        let mut loops = 0;
+        function
+            .walk(&mut |statement| loops += usize::from(matches!(statement, Statement::Loop(_))));
+        let mut printer = Printer {
+            keeps_loops: loops > MOST_UNROLLED_LOOPS,
+            names: Names::avoiding(roots.chain(self.taken.iter().copied())),
+            writer: self,
+            function,
+            uses: function.use_counts(),
+            expressions: vec![Expression::default(); function.value_count()],
+            hoisted: None,
+            text: String::new(),
+            depth: 0,
+        };
+        for (parameter, text) in function.parameters.iter().zip(parameters) {
+            printer.expressions[parameter.index()] = Expression::atom(text.clone());
+        }
+        printer.block(&function.body, &[], &function.results, &function.results);
+        let results =
+            function.results.iter().map(|&result| printer.expression(result).text).collect();
+        Body { statements: printer.text, results }
     }
-    printer.block(&function.body, &[], &function.results, &function.results);
-    let results = function.results.iter().map(|&result| printer.expression(result).text).collect();
-    Body { statements: printer.text, results }
 }
 
 struct Printer<'a> {
@@ -98,10 +100,7 @@ impl Printer<'_> {
 
     /// Declares a variable for `value`, and gives its name.
     fn declare(&mut self, qualifier: &str, value: Value, initialiser: Option<&str>) -> String {
-        let name = match self.function.name(value) {
-            Some(name) => self.names.claim(name),
-            None => self.names.temporary(),
-        };
+        let name = self.names.claim_for(self.function, value);
         let ty = self.type_name(self.function.ty(value));
         let initialiser = initialiser.map_or(String::new(), |text| format!(" = {text}"));
         match &mut self.hoisted {
@@ -209,12 +208,11 @@ impl Printer<'_> {
         let len = |array| if let Type::Array(_, len) = function.ty(array) { len } else { 1 };
         match (function.op(value), &operands[..]) {
             (Op::Array(_), _) => self.write_array(value, &operands),
-            (Op::Fill(_), [item]) => {
-                let (array, k) = (self.declare("", value, None), self.names.claim("k"));
+            (Op::Fill(_), [Expression { text: item, .. }]) => {
+                let (array, k, len) =
+                    (self.declare("", value, None), self.names.claim("k"), len(value));
                 self.line(&format!(
-                    "for (int {k} = 0; {k} < {}; ++{k}) {array}.at[{k}] = {};",
-                    len(value),
-                    item.text
+                    "for (int {k} = 0; {k} < {len}; ++{k}) {array}.at[{k}] = {item};"
                 ));
             }
             // Never inlined: the array may change before the value is used.
@@ -228,18 +226,13 @@ impl Printer<'_> {
             }
             (&Op::Set { array: from, when: condition, .. }, [array, index, item, when]) => {
                 self.reuse_or_copy(value, array, usage.frees(from, position));
-                let when = if function.constant(condition).is_some() {
-                    String::new()
-                } else {
-                    format!("{when} && ")
+                let when = match function.constant(condition) {
+                    Some(_) => String::new(),
+                    None => format!("{when} && "),
                 };
-                let array = self.expression(value);
-                self.line(&format!(
-                    "if ({when}{index} < {}) {array}.at[{}] = {};",
-                    len(from),
-                    index.text,
-                    item.text
-                ));
+                let store =
+                    format!("{}.at[{}] = {};", self.expression(value), index.text, item.text);
+                self.line(&format!("if ({when}{index} < {}) {store}", len(from)));
             }
             _ => {
                 let expression = self.writer.expression(function, value, &operands);

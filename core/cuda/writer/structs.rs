@@ -17,22 +17,14 @@ impl Struct {
 
     /// The same, to follow members that have taken `names`.
     pub(crate) fn after(mut names: Names, function: &Function, values: &[Value]) -> Self {
-        let member = |&value| {
-            let name = match function.name(value) {
-                Some(name) => names.claim(name),
-                None => names.temporary(),
-            };
-            (function.ty(value), name)
-        };
+        let member = |&value| (function.ty(value), names.claim_for(function, value));
         Self { members: values.iter().map(member).collect() }
     }
 
     /// The declarations between the braces, each after `prefix`.
     pub(crate) fn declarations(&self, prefix: &str) -> Vec<String> {
-        self.members
-            .iter()
-            .map(|(ty, name)| format!("{prefix}{} {name};", type_name(*ty)))
-            .collect()
+        let declare = |(ty, name): &(Type, _)| format!("{prefix}{} {name};", type_name(*ty));
+        self.members.iter().map(declare).collect()
     }
 
     /// An expression for each member of `variable`.

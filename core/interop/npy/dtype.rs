@@ -14,7 +14,7 @@ pub(super) fn of(layout: &Layout) -> DType {
         let order = if bytes == 1 { '|' } else { ['<', '>'][usize::from(IS_BIG_ENDIAN)] };
         DType::Plain(format!("{order}{letter}{bytes}").parse().expect("NumPy has each scalar"))
     };
-    let field = |name: &str, layout| Field { name: field_name(name), dtype: of(layout) };
+    let field = |(name, layout)| Field { name, dtype: of(layout) };
     if let Some(part) = layout.complex_part() {
         return plain('c', 2 * part.bytes());
     }
@@ -27,14 +27,7 @@ pub(super) fn of(layout: &Layout) -> DType {
             _ if scalar.is_float() => plain('f', scalar.bytes()),
             _ => plain(if scalar.is_signed() { 'i' } else { 'u' }, scalar.bytes()),
         },
-        Layout::Option(content) => DType::Record(vec![
-            field("is_some", &Layout::Scalar(Scalar::Bool)),
-            field("value", content),
-        ]),
-        Layout::Struct(fields) => {
-            DType::Record(fields.iter().map(|one| field(one.name, &one.layout)).collect())
-        }
-        Layout::Array(..) => unreachable!("it is an array"),
+        _ => DType::Record(fields_of(layout).into_iter().map(field).collect()),
     }
 }
 
@@ -48,9 +41,18 @@ pub(super) fn without_axes(mut dtype: DType) -> (Vec<u64>, DType) {
     (axes, dtype)
 }
 
-/// NumPy calls a tuple's members `f0`, `f1` and so on.
-fn field_name(name: &str) -> String {
-    if name.starts_with(char::is_numeric) { format!("f{name}") } else { name.to_owned() }
+/// The fields of a structured type. NumPy calls a tuple's members `f0`, `f1` and so on.
+fn fields_of(layout: &Layout) -> Vec<(String, &Layout)> {
+    let named = |name: &str| {
+        if name.starts_with(char::is_numeric) { format!("f{name}") } else { name.to_owned() }
+    };
+    match layout {
+        Layout::Struct(fields) => fields.iter().map(|one| (named(one.name), &one.layout)).collect(),
+        Layout::Option(content) => {
+            vec![(named("is_some"), &Layout::Scalar(Scalar::Bool)), (named("value"), content)]
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn as_array(layout: &Layout) -> Option<(&Layout, usize)> {
@@ -130,13 +132,7 @@ fn locate(
     scalars: &mut Vec<Stored>,
 ) -> Result<(), String> {
     let size = |dtype: &DType| dtype.num_bytes().unwrap_or(0);
-    let fields: Vec<_> = match layout {
-        Layout::Struct(fields) => fields.iter().map(|field| (field.name, &field.layout)).collect(),
-        Layout::Option(content) => {
-            vec![("is_some", &Layout::Scalar(Scalar::Bool)), ("value", content)]
-        }
-        _ => Vec::new(),
-    };
+    let mut fields = fields_of(layout).into_iter();
     match (of(layout), found, as_array(layout)) {
         (_, DType::Array(count, each), Some((item, len))) if *count == len as u64 => {
             (0..len).try_for_each(|k| locate(item, each, offset + k * size(each), scalars))
@@ -153,13 +149,12 @@ fn locate(
             }));
             Ok(())
         }
-        (DType::Record(_), DType::Record(stored), _) => fields.into_iter().try_for_each(|field| {
-            let wanted = field_name(field.0);
+        (DType::Record(_), DType::Record(stored), _) => fields.try_for_each(|(wanted, layout)| {
             let place = stored.iter().position(|one| one.name == wanted).ok_or_else(|| {
                 format!("it has no field `{wanted}`, but is {}", described(found))
             })?;
             let before: usize = stored[..place].iter().map(|one| size(&one.dtype)).sum();
-            locate(field.1, &stored[place].dtype, offset + before, scalars)
+            locate(layout, &stored[place].dtype, offset + before, scalars)
                 .map_err(|why| format!("in the field `{wanted}`, {why}"))
         }),
         (wanted, ..) => Err(format!(

@@ -7,7 +7,6 @@ use std::iter;
 
 use super::compiled::{Compiled, Output};
 use super::op::{Job, Op, check_shapes, signature};
-use crate::device::Backend;
 use crate::exec::{Executor, Options};
 use crate::ir;
 use crate::ir::passes::FloatMode;
@@ -196,11 +195,9 @@ impl Pass {
 
 impl Prices {
     fn on(device: &Device) -> Self {
-        match device.backend() {
-            Backend::Cpu => Self { moved: 2.0, allocated: 10.0 },
-            Backend::Cuda(gpu) => {
-                Self { moved: gpu.limits().instructions_per_byte(), allocated: 0.0 }
-            }
+        match device.as_gpu() {
+            None => Self { moved: 2.0, allocated: 10.0 },
+            Some(gpu) => Self { moved: gpu.limits().instructions_per_byte(), allocated: 0.0 },
         }
     }
 }

@@ -7,8 +7,8 @@ use super::gather::{Gather, Term};
 use crate::Result;
 use crate::derivative::{self, Masks, Packing, Slope, Sloped, is_zero, or_zero, scalars_of};
 use crate::element::Layout;
-use crate::ir::{Binary, Compare, Unary, Value};
-use crate::memo::memo;
+use crate::ir::{Unary, Value};
+use crate::stencil::lower::and_between;
 use crate::trace::{Kernel, Parameter, Traced};
 use crate::view::Item;
 use crate::view::draft::Draft;
@@ -38,19 +38,12 @@ pub(super) struct Batch {
 }
 
 impl Derived {
-    pub(super) fn get(recipe: Recipe) -> Result<&'static Self> {
-        memo(recipe, |&recipe| Self::new(recipe))
-    }
-
-    fn new(Recipe { kernel, position, has_fixed, is_kept }: Recipe) -> Result<Self> {
+    pub(super) fn new(&Recipe { kernel, position, has_fixed, is_kept }: &Recipe) -> Result<Self> {
         let parameters = kernel.parameters();
         let rank = parameters.iter().find_map(|parameter| parameter.window_rank).unwrap_or(0);
-        let places = |traced: &Traced| reads(&parameters, position, traced);
-        let slope = Slope::new(
-            kernel,
-            |traced| places(traced).into_iter().map(|read| read.1).collect(),
-            Masks::USUAL,
-        )?;
+        let places = |traced: &Traced| reads(&parameters, position, rank, traced);
+        let scalars = |traced: &Traced| places(traced).into_iter().map(|read| read.1).collect();
+        let slope = Slope::new(kernel, scalars, Masks::USUAL)?;
 
         let mut draft = Draft::default();
         let mut arguments: Item =
@@ -61,12 +54,9 @@ impl Derived {
             (&slope.traced.function, &mut draft.builder, arguments.scalars.len());
         arguments.scalars.extend(builder.parameters_like(function, &function.parameters[cell..]));
         let mut is_free = builder.bool(true);
-        for (&at, ends) in
-            arguments.scalars[cell..].iter().zip(free.chunks(2)).filter(|_| has_fixed)
-        {
-            for (op, low, high) in [(Compare::Le, ends[0], at), (Compare::Lt, at, ends[1])] {
-                let holds = builder.compare(op, low, high);
-                is_free = builder.binary(Binary::And, is_free, holds);
+        if has_fixed {
+            for (&at, ends) in arguments.scalars[cell..].iter().zip(free.chunks(2)) {
+                is_free = and_between(builder, is_free, at, ends);
             }
         }
         let Sloped { gradient, trap, .. } = slope.at(builder, &arguments, weights.clone(), is_free);
@@ -80,12 +70,9 @@ impl Derived {
         }
         if is_kept {
             let is_fixed = builder.unary(Unary::Not, is_free);
-            owed.extend(
-                weights
-                    .iter()
-                    .zip(0..)
-                    .map(|(&one, k)| (vec![0; rank], k, or_zero(builder, is_fixed, one))),
-            );
+            for (k, &weight) in weights.iter().enumerate() {
+                owed.push((vec![0; rank], k, or_zero(builder, is_fixed, weight)));
+            }
         }
         owed.retain(|&(.., one)| {
             builder.function().scalar(one).is_float() && !is_zero(builder, one)
@@ -93,33 +80,21 @@ impl Derived {
         let packing =
             Packing::new(&parameters[position].layout, |k| owed.iter().any(|one| one.1 == k));
 
+        draft.neighbours = slope.traced.neighbours.clone();
         let batches = owed.chunks(BATCH).chain(owed.is_empty().then_some(&[][..])).map(|owed| {
             let scalar = |one: &(_, _, Value)| {
                 ("owed", Layout::Scalar(draft.builder.function().scalar(one.2)))
             };
             let output = Layout::tuple(owed.iter().map(scalar));
             let results = owed.iter().map(|one| one.2).chain(trap).collect();
-            let (traps, neighbours) = (slope.traced.traps.clone(), slope.traced.neighbours.clone());
-            let stencil = draft.clone().finish_stencil(
-                kernel.name(),
-                output.clone(),
-                results,
-                traps,
-                neighbours,
-            )?;
+            let traps = slope.traced.traps.clone();
+            let stencil = draft.clone().finish(kernel.name(), output.clone(), results, traps)?;
             let term = |(offset, k, _): &(Vec<i32>, usize, _)| Term {
                 offset: offset.clone(),
                 place: packing.places[*k].unwrap_or(0),
             };
-            Ok(Batch {
-                stencil,
-                gather: Gather::new(
-                    rank,
-                    owed.iter().map(term).collect(),
-                    &output,
-                    &packing.layout,
-                )?,
-            })
+            let terms = owed.iter().map(term).collect();
+            Ok(Batch { stencil, gather: Gather::new(rank, terms, &output, &packing.layout)? })
         });
         Ok(Self { batches: batches.collect::<Result<_>>()?, packing })
     }
@@ -129,9 +104,9 @@ impl Derived {
 fn reads(
     parameters: &[Parameter],
     position: usize,
+    rank: usize,
     traced: &Traced,
 ) -> Vec<(Vec<i32>, Range<usize>)> {
-    let rank = parameters.iter().find_map(|parameter| parameter.window_rank).unwrap_or(0);
     if parameters[position].window_rank.is_none() {
         return vec![(vec![0; rank], scalars_of(parameters, position))];
     }

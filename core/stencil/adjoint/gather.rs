@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::Result;
 use crate::element::Layout;
 use crate::exec::Executor;
 use crate::ir::passes::FloatMode;
@@ -15,7 +16,6 @@ use crate::storage::{Storage, host};
 use crate::trace::{Kernel, Parameter};
 use crate::view::draft::Draft;
 use crate::view::{Kind, Node};
-use crate::{Device, Result};
 
 /// One scalar of what a cell owes.
 pub(super) struct Term {
@@ -43,8 +43,8 @@ impl Gather {
         let [cell, shape] = ["cell", "shape"]
             .map(|name| draft.take(&Parameter::of_layout(name, indices(rank))).scalars);
         let mut table = |name, layout| {
-            draft.take(&Parameter { is_table: true, ..Parameter::of_layout(name, layout) }).tables
-                [0]
+            let parameter = Parameter { is_table: true, ..Parameter::of_layout(name, layout) };
+            draft.take(&parameter).tables[0]
         };
         let (parts, readers) =
             (table("owed", owed.clone()), table("readers", Layout::Scalar(Scalar::U64)));
@@ -57,29 +57,27 @@ impl Gather {
         Ok(Self { kernel: draft.finish("adjoint", sums.clone(), results, Vec::new())?, shifts })
     }
 
-    /// The `sums` so far, which have this `layout`, with what is `owed` added.
+    /// The `sums` so far, with what is `owed` added.
     pub(super) fn add(
         &self,
-        device: &Device,
         walls: &[[Wall; 2]],
         owed: &Storage,
         sums: Option<&Storage>,
-        layout: &Layout,
     ) -> Result<Storage> {
         let (shape, all) = (owed.shape(), self.readers(walls, owed.shape())?);
-        let mut readers = Storage::allocate(device, &[all.len()], size_of::<u64>())?;
+        let mut readers = Storage::allocate(owed.device(), &[all.len()], size_of::<u64>())?;
         readers.store(|place| all[place])?;
-        let zeros = Node::new(&[], Kind::Value(layout.clone(), vec![0; layout.width()]));
-        let extents =
-            Kind::Value(indices(shape.len()), shape.iter().map(|&axis| axis as u64).collect());
-        let mut arguments = vec![sums.map_or(zeros, Node::array), Node::new(shape, Kind::Indices)];
-        arguments.extend(
-            [extents, Kind::Table(owed), Kind::Table(&readers)].map(|kind| Node::new(&[], kind)),
-        );
-        stored(
-            Node::new(shape, Kind::Map { kernel: self.kernel, mode: FloatMode::Fast, arguments }),
-            Executor::QUIET,
-        )
+        let (kernel, layout) = (self.kernel, self.kernel.output());
+        let zeros = Node::value(layout.clone(), vec![0; layout.width()]);
+        let arguments = vec![
+            sums.map_or(zeros, Node::array),
+            Node::new(shape, Kind::Indices),
+            Node::value(indices(shape.len()), shape.iter().map(|&axis| axis as u64).collect()),
+            Node::new(&[], Kind::Table(owed)),
+            Node::new(&[], Kind::Table(&readers)),
+        ];
+        let added = Kind::Map { kernel, mode: FloatMode::Fast, arguments };
+        stored(Node::new(shape, added), Executor::QUIET)
     }
 
     /// For each shift, where its offsets start. Those say, for each cell of the axis and for its end,

@@ -11,10 +11,11 @@ use super::{Boundary, check};
 use crate::element::Layout;
 use crate::exec::Executor;
 use crate::ir::Scalar;
+use crate::memo::memo;
 use crate::primitives::map::stored;
 use crate::primitives::reduce::sum_of;
 use crate::storage::Storage;
-use crate::view::{Kind, Node};
+use crate::view::Node;
 use crate::{Error, Result, derivative};
 
 impl<'a> Op<'a> {
@@ -27,19 +28,19 @@ impl<'a> Op<'a> {
     ) -> Result<Storage> {
         let (kernel, nodes) = (self.kernel, self.nodes());
         let checked = self.check(&nodes, None, None)?;
-        let (shape, device) = (&checked.shape, checked.job.inputs.device());
+        let shape = &checked.shape;
         derivative::check_weight(kernel, &weight, shape)?;
         let Conditions { grid: sides, windows } = &checked.conditions;
         let first = windows.iter().position(Option::is_some);
         let is_fixed = |side: &Boundary<_>| matches!(side, Boundary::Fixed(_));
         let has_fixed = sides.as_flattened().iter().any(is_fixed);
         let is_kept = has_fixed && self.steppable().or(first) == Some(position);
-        let derived = Derived::get(Recipe { kernel, position, has_fixed, is_kept })?;
+        let derived = memo(Recipe { kernel, position, has_fixed, is_kept }, Derived::new)?;
 
         // The derived stencil tells the fixed cells by itself, since it returns another type.
         let free = sides.iter().zip(shape).map(|(sides, &extent)| check::free_cells(sides, extent));
         let free = free.flat_map(|cells| [cells.start as u64, cells.end as u64]).collect();
-        let free = Node::new(&[], Kind::Value(free_layout(shape.len()), free));
+        let free = Node::value(free_layout(shape.len()), free);
         let clamped = |side: Boundary<_>| if is_fixed(&side) { Boundary::Clamp } else { side };
         let open = |(k, sides): (usize, &Option<Vec<_>>)| {
             Some((k, Given::untyped(each_side(sides.as_ref()?, clamped))))
@@ -52,16 +53,10 @@ impl<'a> Op<'a> {
         for (number, batch) in derived.batches.iter().enumerate() {
             let arguments =
                 nodes.iter().chain([&weight, &free]).cloned().map(Cells::from).collect();
-            let call = Op {
-                kernel: batch.stencil,
-                arguments,
-                boundary: None,
-                own_boundaries: open_boundaries.clone(),
-                ..self
-            };
+            let (kernel, own_boundaries) = (batch.stencil, open_boundaries.clone());
+            let call = Op { kernel, arguments, boundary: None, own_boundaries, ..self };
             let owed = call.apply(exec.part(number, derived.batches.len()))?;
-            total =
-                Some(batch.gather.add(device, &walls, &owed, total.as_ref(), &packing.layout)?);
+            total = Some(batch.gather.add(&walls, &owed, total.as_ref())?);
         }
         let mut total = total.ok_or_else(|| Error::internal("an adjoint has no batch"))?;
         if nodes[position].shape.is_empty() {
@@ -70,10 +65,9 @@ impl<'a> Op<'a> {
         if packing.is_whole() {
             return Ok(total);
         }
-        stored(
-            packing.unpacked((Node::array(&total), &packing.layout), 0, &nodes[position])?,
-            Executor::QUIET,
-        )
+        let whole =
+            packing.unpacked((Node::array(&total), &packing.layout), 0, &nodes[position])?;
+        stored(whole, Executor::QUIET)
     }
 }
 

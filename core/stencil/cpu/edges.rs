@@ -10,7 +10,6 @@ pub(super) type Outside = [[u64; 2]; 3];
 
 /// One plane of the stepped grid, in a tile that has just taken a step.
 pub(super) struct Edges<'a> {
-    pub(super) schedule: &'a Schedule<'a>,
     pub(super) tile: &'a Tile<'a>,
     pub(super) field: usize,
     pub(super) outside: Outside,
@@ -22,7 +21,7 @@ pub(super) struct Edges<'a> {
 impl Edges<'_> {
     /// Gets the layer ready for `steps` more. `T` is as wide as its lanes.
     pub(super) fn mend<T: Lane>(&self, area: &mut [u64], steps: usize) {
-        let Schedule { job, tiling, layout, .. } = self.schedule;
+        let Schedule { job, tiling, layout, .. } = self.tile.schedule;
         let lanes: &mut [T] = bytemuck::cast_slice_mut(area);
         let region = match steps {
             0 => self.tile.own.clone(),
@@ -49,8 +48,8 @@ impl Edges<'_> {
             let walls = job.lowered.walls_of(self.field, axis);
             let is_thin = job.shape[axis] <= 2 * tiling.growth[axis];
             let sides = [all.start..0, extent..all.end].into_iter().zip(walls);
-            for at in sides.filter(|side| is_thin || side.1 != Wall::Fixed).flat_map(|side| side.0)
-            {
+            let read = sides.filter(|&(_, wall)| is_thin || wall != Wall::Fixed);
+            for at in read.flat_map(|(past, _)| past) {
                 let slab = slab(axis, at..at + 1);
                 match image(walls, extent, at) {
                     Image::Value(side) => self.fill(lanes, &slab, self.outside[axis][side]),

@@ -57,16 +57,12 @@ impl<'a> Schedule<'a> {
 pub(super) fn apply<'a>(job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a>> {
     let (schedule, mut trap) = (Schedule::new(job, 1)?, None);
     let (tiles, threads) = (schedule.tiling.len() as u64, schedule.workers(1).size() as u64);
-    let pace = Pace {
-        first: FIRST_SLICE / schedule.tiling.step_cost.div_ceil(tiles) * threads,
-        least: threads,
-    };
+    let first = FIRST_SLICE / schedule.tiling.step_cost.div_ceil(tiles) * threads;
+    let pace = Pace { first, least: threads };
     Ok(Plan::tasks(job.inputs.device(), tiles, pace, move |tiles, exec| {
         let (tiles, buffers) = (tiles.start as usize..tiles.end as usize, job.inputs.planes());
-        let (pass, rest) = (
-            Pass::new(&buffers, Target::new(output), 0..1),
-            schedule.tiling.first_cell(tiles.end) as u64,
-        );
+        let pass = Pass::new(&buffers, Target::new(output), 0..1);
+        let rest = schedule.tiling.first_cell(tiles.end) as u64;
         // SAFETY: the workers take each tile once.
         let run = |worker: &mut Worker, tile| unsafe { worker.run(&pass, tile) };
         trap = trap.into_iter().chain(schedule.workers(1).run_polling(tiles, exec, run)?).min();
@@ -81,23 +77,26 @@ pub(super) fn depth(job: &Job, total_steps: u64) -> Result<u64> {
     Ok(Schedule::new(job, total_steps)?.tiling.depth as u64)
 }
 
-/// Gets ready to take `total_steps` steps.
+/// Gets ready to take `total_steps` steps of `grid`.
 pub(super) fn stepper<'a>(
     job: &'a Job,
+    grid: &'a mut Storage,
+    spare: &'a mut Storage,
     total_steps: u64,
     watch: Watch<'a>,
 ) -> Result<impl Stepper + use<'a>> {
-    let schedule = Schedule::new(job, total_steps)?;
-    let (tolerance, recorder) = match watch {
-        Watch::Nothing => (None, None),
-        Watch::Change { tolerance } => (Some(tolerance), None),
-        Watch::Cells { cells, into } => (None, Some(Recorder::new(&schedule.tiling, cells, into)?)),
+    let (schedule, tolerance) = (Schedule::new(job, total_steps)?, watch.tolerance());
+    let recorder = match watch {
+        Watch::Cells { cells, into } => Some(Recorder::new(&schedule.tiling, cells, into)?),
+        _ => None,
     };
-    Ok(Passes { schedule, total_steps, tolerance, recorder })
+    Ok(Passes { schedule, grid, spare, total_steps, tolerance, recorder })
 }
 
 struct Passes<'a> {
     schedule: Schedule<'a>,
+    grid: &'a mut Storage,
+    spare: &'a mut Storage,
     total_steps: u64,
     tolerance: Option<f64>,
     recorder: Option<Recorder<'a>>,
@@ -112,13 +111,7 @@ impl Stepper for Passes<'_> {
         (FIRST_SLICE / self.schedule.tiling.step_cost).max(1)
     }
 
-    fn advance(
-        &mut self,
-        grid: &mut Storage,
-        spare: &mut Storage,
-        steps: Range<u64>,
-        exec: Executor,
-    ) -> Result<Advanced> {
+    fn advance(&mut self, steps: Range<u64>, exec: Executor) -> Result<Advanced> {
         let (schedule, job) = (&self.schedule, self.schedule.job);
         let inputs = job.inputs.planes();
         let mut workers = schedule.workers(steps.end - steps.start);
@@ -128,8 +121,8 @@ impl Stepper for Passes<'_> {
             if self.tolerance.is_some() {
                 count = count.min(next_check(taken) - taken);
             }
-            let buffers = [&inputs[..], &[grid.planes()]].concat();
-            let mut pass = Pass::new(&buffers, Target::new(spare), taken..taken + count);
+            let buffers = [&inputs[..], &[self.grid.planes()]].concat();
+            let mut pass = Pass::new(&buffers, Target::new(self.spare), taken..taken + count);
             let exec = if taken == steps.start { exec } else { exec.unwatched() };
             taken += count;
             let tolerance = self.tolerance.filter(|_| is_checked(taken, self.total_steps));
@@ -143,9 +136,9 @@ impl Stepper for Passes<'_> {
             }
 
             let change = pass.change.map(|bits| job.change_of(bits.into_inner()));
-            grid.exchange(spare);
+            self.grid.exchange(self.spare);
             if let Some((change, tolerance)) = change.zip(tolerance)
-                && check.insert(Check { steps: taken, change }).ends_run(tolerance)
+                && check.insert(Check::new(taken, change, tolerance)).ends_run
             {
                 break;
             }

@@ -11,7 +11,8 @@ use crate::stencil::wall::Wall;
 pub(super) type Region = [Range<i64>; 3];
 
 pub(super) struct Tile<'a> {
-    schedule: &'a Schedule<'a>,
+    pub(super) schedule: &'a Schedule<'a>,
+    pub(super) number: usize,
     pub(super) own: Region,
     /// The cell at the start of each layer.
     origin: [i64; 3],
@@ -27,6 +28,7 @@ impl<'a> Tile<'a> {
         let end = |axis: usize| tiling.shape[axis].min(corner[axis] + tiling.own[axis]);
         Self {
             schedule,
+            number,
             own: from_fn(|axis| corner[axis] as i64..end(axis) as i64),
             origin: from_fn(|axis| corner[axis] as i64 - tiling.halo(axis) as i64),
             wraps: from_fn(|axis| walls[axis][0] == Wall::Periodic && !tiling.is_whole(axis)),
@@ -45,8 +47,7 @@ impl<'a> Tile<'a> {
     /// Those of them that are not fixed.
     pub(super) fn stepped(&self, steps: usize) -> Region {
         let (needed, job) = (self.needed(steps), self.schedule.job);
-        // The update of an `apply` keeps fixed cells by itself.
-        from_fn(|axis| match self.wraps[axis] || !job.lowered.is_stepping {
+        from_fn(|axis| match self.wraps[axis] {
             true => needed[axis].clone(),
             false => overlap(&needed[axis], &job.free[axis]),
         })

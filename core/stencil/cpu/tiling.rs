@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use crate::stencil::job::{Job, Wish};
-use crate::stencil::lowered::{Offset, reach};
+use crate::stencil::lowered::{flatten, reach, unflatten};
 
 /// Each divides [`CHECK_EVERY`](crate::stencil::job::CHECK_EVERY), so that no check cuts a pass short.
 const DEPTHS: [usize; 8] = [1, 2, 3, 4, 6, 8, 12, 24];
@@ -63,11 +63,9 @@ impl Tiling {
     pub(super) fn choose(job: &Job, cell_cost: f64, most_steps: u64) -> Self {
         let (lowered, shape) = (job.lowered, job.shape);
         let stepped = if lowered.is_stepping { lowered.outputs.len() } else { 0 };
-        let both_ways = |offsets: &mut dyn Iterator<Item = Offset>| {
-            reach(offsets).map(|[low, high]| low.max(high))
-        };
-        let growth = both_ways(&mut (0..stepped).flat_map(|field| lowered.footprint(field)));
-        let reach = both_ways(&mut lowered.taps.iter().map(|tap| tap.offset));
+        let longer = |[low, high]: [usize; 2]| low.max(high);
+        let growth = reach((0..stepped).flat_map(|field| lowered.footprint(field))).map(longer);
+        let reach = lowered.reach().map(longer);
         let near =
             Self { shape, own: shape, depth: 1, growth, reach, is_scattered: false, step_cost: 1 };
         let far = Self { growth: [0; 3], reach: [0; 3], is_scattered: true, ..near };
@@ -83,15 +81,14 @@ impl Tiling {
         let far_work = work(sources.map(field_bytes).sum());
 
         let at_depth = |depth: usize| Self { depth, ..near }.best_size(&near_work);
-        let wished = match job.wish.get().filter(|_| lowered.is_stepping) {
-            None => None,
-            Some(Wish::Single) => Some(at_depth(1)),
-            Some(Wish::Stream(depth)) => Some(at_depth(depth.max(1) as usize)),
-            Some(Wish::Resident(depth)) => {
+        let wished = job.wish.get().filter(|_| lowered.is_stepping).map(|wish| match wish {
+            Wish::Single => at_depth(1),
+            Wish::Stream(depth) => at_depth(depth.max(1) as usize),
+            Wish::Resident(depth) => {
                 let depth = depth.max(1) as usize;
-                Some(Self { depth, ..near }.in_thirds().timed(&near_work).or(at_depth(depth)))
+                Self { depth, ..near }.in_thirds().timed(&near_work).or(at_depth(depth))
             }
-        };
+        });
         let most_steps = if wished.is_some() { 1 } else { most_steps };
         wished.flatten().map(|(_, tiling)| tiling).unwrap_or_else(|| {
             let depths = DEPTHS.into_iter().filter(|&depth| depth as u64 <= most_steps);
@@ -179,14 +176,6 @@ impl Tiling {
 
 fn fastest(timed: impl Iterator<Item = (f64, Tiling)>) -> Option<(f64, Tiling)> {
     timed.min_by(|a, b| a.0.total_cmp(&b.0))
-}
-
-pub(super) fn flatten([z, y, x]: [usize; 3], [_, height, width]: [usize; 3]) -> usize {
-    (z * height + y) * width + x
-}
-
-pub(super) fn unflatten(index: usize, [_, height, width]: [usize; 3]) -> [usize; 3] {
-    [index / width / height, index / width % height, index % width]
 }
 
 #[cfg(test)]

@@ -4,33 +4,31 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::Schedule;
 use super::edges::Outside;
 use super::layout::{Feed, Layer};
 use super::tile::{Region, Tile, width};
-use super::tiling::{Tiling, flatten, unflatten};
+use super::tiling::Tiling;
 use crate::Result;
 use crate::cpu::{Planes, is_wide};
 use crate::element::Plane;
 use crate::ir::Scalar;
+use crate::stencil::lowered::{flatten, unflatten};
 use crate::stencil::wall::{Image, Wall, image};
 use crate::storage::{Storage, host};
 use crate::sync::lock;
 
 /// Fills a region of a source's layer, past the walls too.
 pub(super) fn load(
-    schedule: &Schedule,
     tile: &Tile,
     region: &Region,
     (source, outside): (&Feed, Outside),
     buffers: &[Planes],
     area: &mut [u8],
 ) {
-    let (lowered, shape) = (schedule.job.lowered, schedule.job.shape);
-    let Feed { field, shift, layer } = *source;
-    let walls = [0, 1, 2].map(|axis| lowered.walls_of(field, axis));
+    let (job, &Feed { field, shift, layer }) = (tile.schedule.job, source);
+    let (field, shape) = (&job.lowered.fields[field], job.shape);
+    let walls = field.walls;
     let find = |axis: usize, at| image(walls[axis], shape[axis] as i64, at + shift[axis] as i64);
-    let field = &lowered.fields[field];
     let buffer = &buffers[field.buffer.0 as usize];
 
     let (mut runs, mut x) = (Vec::new(), region[2].start);
@@ -88,14 +86,8 @@ impl<'a> Target<'a> {
     /// # Safety
     ///
     /// No other thread may store the same tile meanwhile, or one of another schedule.
-    pub(super) unsafe fn store(
-        &self,
-        schedule: &Schedule,
-        tile: &Tile,
-        layers: &[Layer],
-        area: &[u8],
-    ) {
-        let (job, count) = (schedule.job, width(&tile.own));
+    pub(super) unsafe fn store(&self, tile: &Tile, layers: &[Layer], area: &[u8]) {
+        let (job, count) = (tile.schedule.job, width(&tile.own));
         for (&plane, layer) in job.lowered.outputs.iter().zip(layers) {
             tile.each_row(&tile.own, |cell, position| {
                 let index = flatten(cell.map(|at| at as usize), job.shape);
@@ -128,22 +120,15 @@ impl<'a> Recorder<'a> {
         Ok(Self { cells, owners, into: Mutex::new(into) })
     }
 
-    /// Keeps the cells of the tile with this number, as `step` left them in `layers`.
-    pub(super) fn record(
-        &self,
-        schedule: &Schedule,
-        (number, tile): (usize, &Tile),
-        step: u64,
-        layers: &[Layer],
-        area: &[u8],
-    ) {
-        let [start, end] =
-            [number, number + 1].map(|tile| self.owners.partition_point(|owner| owner.0 < tile));
+    /// Keeps the cells of a tile, as `step` left them in `layers`.
+    pub(super) fn record(&self, tile: &Tile, step: u64, layers: &[Layer], area: &[u8]) {
+        let first_of = |number| self.owners.partition_point(|owner| owner.0 < number);
+        let (start, end) = (first_of(tile.number), first_of(tile.number + 1));
         if start == end {
             return;
         }
         let mut into = lock(&self.into);
-        let (job, plane_stride) = (schedule.job, into.plane_stride());
+        let (job, plane_stride) = (tile.schedule.job, into.plane_stride());
         let bytes = into.host_mut().unwrap_or_default();
         for &(_, k) in &self.owners[start..end] {
             let position = tile.position(unflatten(self.cells[k], job.shape).map(|at| at as i64));

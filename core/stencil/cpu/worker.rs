@@ -8,11 +8,11 @@ use super::blocks::{Block, each_span};
 use super::edges::{Edges, Outside};
 use super::layout::Turn;
 use super::tile::{Region, Tile};
-use super::tiling::flatten;
 use super::transfer::{Recorder, Target, load};
 use crate::cpu::{LANES, Lane, Machine, Planes, is_wide, lanes_of, word_of};
 use crate::ir::Constant;
 use crate::stencil::job::Trap;
+use crate::stencil::lowered::flatten;
 
 /// Some steps of the whole grid, no more than the tiling's depth.
 pub(super) struct Pass<'a, 'r> {
@@ -72,8 +72,7 @@ impl<'a> Worker<'a> {
         let region = tile.read(depth, tiling.reach);
         for source in &layout.sources {
             let area = bytemuck::cast_slice_mut(self.machine.area());
-            let source = (source, self.outside[source.field]);
-            load(schedule, &tile, &region, source, pass.buffers, area);
+            load(&tile, &region, (source, self.outside[source.field]), pass.buffers, area);
         }
         for (level, step) in pass.steps.clone().enumerate() {
             let (turn, left) = (&layout.turns[level % 2], depth - 1 - level);
@@ -89,7 +88,7 @@ impl<'a> Worker<'a> {
             self.mend(&tile, turn, left);
             if let Some(recorder) = pass.recorder {
                 let area = bytemuck::cast_slice(self.machine.area());
-                recorder.record(schedule, (number, &tile), step, &turn.new, area);
+                recorder.record(&tile, step, &turn.new, area);
             }
         }
         let turn = &layout.turns[(depth - 1) % 2];
@@ -98,7 +97,7 @@ impl<'a> Worker<'a> {
         }
         let area = bytemuck::cast_slice(self.machine.area());
         // SAFETY: the caller promises the same.
-        unsafe { pass.target.store(schedule, &tile, &turn.new, area) };
+        unsafe { pass.target.store(&tile, &turn.new, area) };
         None
     }
 
@@ -151,8 +150,8 @@ impl<'a> Worker<'a> {
 
     fn mend(&mut self, tile: &Tile, turn: &Turn, steps: usize) {
         for (field, (old, new)) in turn.old.iter().zip(&turn.new).enumerate() {
-            let (schedule, outside) = (self.schedule, self.outside[field]);
-            let edges = Edges { schedule, tile, field, outside, old: old.start, new: new.start };
+            let outside = self.outside[field];
+            let edges = Edges { tile, field, outside, old: old.start, new: new.start };
             let mend = if is_wide(new.scalar) { Edges::mend::<u64> } else { Edges::mend::<u32> };
             mend(&edges, self.machine.area(), steps);
         }

@@ -1,13 +1,12 @@
 //! Chooses among the schedules, by the kernel, the sizes and the card alone.
 
 use super::direct::{Column, Direct};
-use super::resident;
 use super::source::{Source, Watching};
-use super::stream::{self, Tilings};
 use super::sweep::Sweep;
-use crate::cuda::{Limits, Memory};
-use crate::exec::{Entry, Executor};
-use crate::memo::{id, memo};
+use super::{resident, stream};
+use crate::cuda::Memory;
+use crate::exec::{self, Code, Entry, Executor};
+use crate::memo::id;
 use crate::stencil::job::{Job, Wish};
 use crate::{Result, explain};
 
@@ -20,7 +19,6 @@ pub(super) enum Shape {
 }
 
 /// A schedule, laid out for one grid.
-#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Schedule {
     Direct(Direct),
     Resident(resident::Schedule),
@@ -38,9 +36,9 @@ impl Shape {
 }
 
 impl Schedule {
-    pub(super) fn choose(job: &Job, limits: &Limits, steps: u64, watching: Watching) -> Self {
-        let passes = Self::in_passes(job, limits, steps);
-        let on_chip = |depth| resident::Schedule::new(job, limits, steps, watching, depth);
+    pub(super) fn choose(job: &Job, steps: u64, watching: Watching) -> Self {
+        let passes = Self::in_passes(job, steps);
+        let on_chip = |depth| resident::Schedule::new(job, steps, watching, depth);
         let resident = match job.wish.get() {
             Some(Wish::Resident(depth)) => on_chip(Some(depth)),
             Some(_) => None,
@@ -51,40 +49,36 @@ impl Schedule {
     }
 
     /// The best of the schedules whose blocks need not run together.
-    pub(super) fn in_passes(job: &Job, limits: &Limits, steps: u64) -> Self {
-        let direct = Self::Direct(Direct::new(job, limits));
-        let tilings =
-            || memo((id(job.lowered), *limits), |_| Ok(Tilings::of(job.lowered, limits))).ok();
+    pub(super) fn in_passes(job: &Job, steps: u64) -> Self {
+        let direct = Direct::new(job);
         let fused = match job.wish.get() {
             Some(Wish::Single | Wish::Resident(_)) => None,
-            Some(Wish::Stream(depth)) => tilings()
-                .and_then(|tilings| stream::Schedule::of_depth(job, tilings, limits, depth))
-                .map(Self::Stream),
+            Some(Wish::Stream(depth)) => stream::Schedule::of_depth(job, depth),
             None if steps == 1 => None,
-            None => tilings()
-                .and_then(|tilings| stream::Schedule::choose(job, tilings, limits, steps))
-                .map(Self::Stream)
-                .filter(|schedule| schedule.seconds(steps) < direct.seconds(steps)),
+            None => stream::Schedule::choose(job, steps)
+                .filter(|schedule| schedule.seconds(steps) < steps as f64 * direct.seconds),
         };
-        fused.unwrap_or(direct)
+        fused.map_or(Self::Direct(direct), Self::Stream)
     }
 
     /// The schedule's kernel. A schedule may then fit itself to what the compiler made.
     pub(super) fn load(&mut self, job: &Job, watching: Watching) -> Result<Entry> {
-        let entry = super::load(job, self.shape(), watching)?;
+        let (name, shape) = (job.lowered.kernel.name(), self.shape());
+        let code = Code::load(job.inputs.device(), (id(job.lowered), shape, watching), || {
+            let text = shape.source(Source::new(job.lowered, watching))?;
+            Ok(exec::Source { name, entries: &["sweep"], text })
+        });
+        let entry = code?.entry("sweep");
         if let Self::Stream(schedule) = self {
-            schedule.settle(entry, job.inputs.device().limits())?;
+            schedule.settle(entry, job.limits())?;
         }
-        let (name, depth) = (job.lowered.kernel.name(), self.depth());
         let how = match self {
             Self::Direct(_) => "read through the cache",
             Self::Resident(_) => "kept on the chip",
             Self::Stream(_) => "streamed along the first axis",
         };
-        explain::schedule(
-            name,
-            format_args!("{} cells, {how}, {depth} steps at a time", job.len()),
-        );
+        let (cells, depth) = (job.len(), self.depth());
+        explain::schedule(name, format_args!("{cells} cells, {how}, {depth} steps at a time"));
         Ok(entry)
     }
 
@@ -133,10 +127,7 @@ impl Schedule {
     /// Whether one launch takes any number of steps, and makes the checks among them. Otherwise it
     /// takes at most `depth`, and only its last can be checked.
     pub(super) fn is_persistent(&self) -> bool {
-        match self {
-            Self::Resident(_) => true,
-            Self::Direct(_) | Self::Stream(_) => false,
-        }
+        matches!(self, Self::Resident(_))
     }
 
     /// A guess at the seconds that a step takes.

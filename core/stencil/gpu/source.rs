@@ -1,15 +1,15 @@
 //! Writes what every schedule's CUDA starts with, by `templates/stencil/`.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
+use tera::{Context, context};
 
 use crate::Result;
-use crate::cuda::template::{self, Both};
+use crate::cuda::template;
 use crate::cuda::writer::{Helper, Names, Struct, Writer, type_name};
+use crate::element::Plane;
 use crate::ir::{TrapSite, passes};
 use crate::stencil::job::{CHECK_EVERY, Watch};
-use crate::stencil::lowered::{Lowered, Tap};
+use crate::stencil::lowered::{Lowered, Tap, axes_of};
 use crate::stencil::wall::Wall;
 
 /// The names in scope in the functions that are written from IR.
@@ -34,27 +34,6 @@ impl From<&Watch<'_>> for Watching {
     }
 }
 
-/// The placeholders of the template, which documents them.
-#[derive(Serialize)]
-struct Holes {
-    sweep: String,
-    name: String,
-    prelude: String,
-    inputs: Vec<String>,
-    uniform: Vec<String>,
-    item: Vec<String>,
-    prepare: String,
-    update: String,
-    taps: String,
-    can_trap: bool,
-    site_bits: u32,
-    change: Option<String>,
-    change_type: String,
-    check_every: u64,
-    records: Vec<String>,
-    watching: Watching,
-}
-
 /// The shared part of a translation unit, and the names by which a schedule uses it.
 pub(super) struct Source<'a> {
     pub(super) lowered: &'a Lowered,
@@ -69,7 +48,8 @@ pub(super) struct Source<'a> {
     /// Whether the schedule applies a wall.
     has_images: bool,
     writer: Writer,
-    holes: Holes,
+    /// The placeholders of the template, which documents them.
+    holes: Context,
 }
 
 impl<'a> Source<'a> {
@@ -83,13 +63,10 @@ impl<'a> Source<'a> {
         let fields: Vec<_> = lowered.fields.iter().map(|field| names.claim(&field.name)).collect();
         let item = match lowered.is_stepping {
             true => fields[..outputs.len()].to_vec(),
-            false => lowered
-                .kernel
-                .output()
-                .scalar_names("new")
-                .iter()
-                .map(|name| names.claim(name))
-                .collect(),
+            false => {
+                let wanted = lowered.kernel.output().scalar_names("new");
+                wanted.iter().map(|name| names.claim(name)).collect()
+            }
         };
         let uniform = Struct::of(prepare, &prepare.results);
         let uniforms = uniform.members_of("uniform");
@@ -115,35 +92,23 @@ impl<'a> Source<'a> {
                 format!("store(sweep.record, {}, index, item.{member});", plane.offset)
             }));
         }
-        let member = |(plane, name): (&crate::element::Plane, _)| {
-            format!("{} {name};", type_name(plane.scalar))
-        };
-        let holes = Holes {
-            sweep: super::Sweep::members(),
-            name: Names::spell(lowered.kernel.name()),
-            prelude: String::new(),
-            inputs,
-            uniform: uniform.declarations(""),
-            item: outputs.iter().zip(&item).map(member).collect(),
-            prepare: writer
-                .body(&passes::branch(prepare), &[arguments, vec!["step".to_owned()]].concat())
-                .returning(),
-            update: writer.body(&passes::branch(update), &parameters).returning(),
-            taps: lowered.taps.iter().zip(&taps).map(declare).collect(),
-            can_trap: !lowered.traps.is_empty(),
-            site_bits: TrapSite::BITS,
-            change_type: type_name(lowered.change.scalar(lowered.change.results[0])),
-            change,
-            check_every: CHECK_EVERY,
-            records,
-            watching,
+        let member = |(plane, name): (&Plane, _)| format!("{} {name};", type_name(plane.scalar));
+        let arguments = [arguments, vec!["step".to_owned()]].concat();
+        let holes = context! {
+            inputs, change, records, watching,
+            sweep => &super::Sweep::members(),
+            name => &Names::spell(lowered.kernel.name()),
+            uniform => &uniform.declarations(""),
+            item => &outputs.iter().zip(&item).map(member).collect::<Vec<_>>(),
+            prepare => &writer.body(&passes::branch(prepare), &arguments).returning(),
+            update => &writer.body(&passes::branch(update), &parameters).returning(),
+            taps => &lowered.taps.iter().zip(&taps).map(declare).collect::<String>(),
+            can_trap => &!lowered.traps.is_empty(),
+            site_bits => &TrapSite::BITS,
+            change_type => &type_name(lowered.change.scalar(lowered.change.results[0])),
+            check_every => &CHECK_EVERY,
         };
         Self { lowered, watching, fields, item, uniforms, has_images: false, writer, holes }
-    }
-
-    /// The name of the kernel that a schedule defines.
-    pub(super) fn entry(&self) -> String {
-        format!("{}_sweep", self.holes.name)
     }
 
     /// The C++ type of a field's scalars.
@@ -154,11 +119,8 @@ impl<'a> Source<'a> {
     /// A pointer to the first cell of a field, where `inputs` is in scope.
     pub(super) fn pointer(&self, field: usize) -> String {
         let (ty, field) = (self.type_of(field), &self.lowered.fields[field]);
-        format!(
-            "plane_of<const {ty}>({}, {})",
-            self.writer.buffer(field.buffer),
-            field.plane.offset
-        )
+        let buffer = self.writer.buffer(field.buffer);
+        format!("plane_of<const {ty}>({buffer}, {})", field.plane.offset)
     }
 
     /// The same for a plane of the output.
@@ -194,10 +156,11 @@ impl<'a> Source<'a> {
         self.writer.require(helper);
     }
 
-    /// The whole translation unit: the shared part, then a schedule's template.
-    pub(super) fn finish(mut self, schedule: &str, holes: &impl Serialize) -> Result<String> {
-        self.holes.prelude = self.writer.prelude();
-        let (can_trap, checks) = (self.holes.can_trap, self.watching == Watching::Change);
+    /// The whole translation unit: the shared part, then a schedule's template with these `holes`.
+    pub(super) fn finish(mut self, schedule: &str, mut holes: Context) -> Result<String> {
+        self.holes.insert("prelude", &self.writer.prelude());
+        let (can_trap, checks) =
+            (!self.lowered.traps.is_empty(), self.watching == Watching::Change);
         let shared = template::join![
             "stencil/update.cu",
             "stencil/image.cu" if self.has_images,
@@ -206,10 +169,10 @@ impl<'a> Source<'a> {
             "stencil/record.cu" if self.watching == Watching::Cells,
         ];
         let has_ended = [can_trap.then_some("has_trapped"), checks.then_some("has_stopped")];
-        let has_ended: Vec<_> = has_ended.into_iter().flatten().collect();
-        let holes = Both { shared: BTreeMap::from([("has_ended", has_ended)]), own: holes };
-        let shared = template::render(&shared, &self.holes)?;
-        Ok(format!("{shared}\n{}", template::render(schedule, &holes)?))
+        holes.insert("has_ended", &has_ended.into_iter().flatten().collect::<Vec<_>>());
+        holes.insert("entry", &format!("{}_sweep", Names::spell(self.lowered.kernel.name())));
+        let shared = template::fill(&shared, &self.holes)?;
+        Ok(format!("{shared}\n{}", template::fill(schedule, &holes)?))
     }
 }
 
@@ -220,8 +183,7 @@ pub(super) fn tap_name(lowered: &Lowered, fields: &[String], tap: &Tap) -> Strin
         offset @ ..0 => format!("_m{}", offset.unsigned_abs()),
         offset => format!("_p{offset}"),
     };
-    let axes = crate::stencil::lowered::axes_of(lowered.rank).iter();
-    format!("{}{}", fields[tap.field], axes.map(along).collect::<String>())
+    format!("{}{}", fields[tap.field], axes_of(lowered.rank).iter().map(along).collect::<String>())
 }
 
 /// Such as `x - 1`.

@@ -79,20 +79,19 @@ impl<'a> Halos<'a> {
 
     /// Fills the halos of `wide` from the other ranks' own rows.
     pub(super) fn exchange(&self, wide: &mut Storage, layout: &Layout) -> Result<()> {
-        let parcels = |runs: &[Run], bytes: &dyn Fn(Range<usize>) -> Result<Vec<u8>>| {
-            let each = runs
-                .iter()
-                .map(|run| Ok(Parcel { rank: run.rank, bytes: bytes(items(wide, &run.rows))? }));
-            each.collect::<Result<Vec<_>>>()
-        };
-        let sent = parcels(&self.sent, &|items| wide.to_bytes(items, layout))?;
-        let mut received =
-            parcels(&self.received, &|items| host::zeroed(items.len() * layout.bytes()))?;
+        let (mut sent, mut received) = (Vec::new(), Vec::new());
+        for &Run { rank, ref rows } in &self.sent {
+            sent.push(Parcel { rank, bytes: wide.to_bytes(items(wide, rows), layout)? });
+        }
+        for &Run { rank, ref rows } in &self.received {
+            let bytes = host::zeroed(items(wide, rows).len() * layout.bytes())?;
+            received.push(Parcel { rank, bytes });
+        }
         self.ranks.exchange(&sent, &mut received, |_| Ok(()))?;
-        let mut both = self.received.iter().zip(received);
-        both.try_for_each(|(run, parcel)| {
-            wide.write_bytes(items(wide, &run.rows), layout, &parcel.bytes)
-        })
+        for (run, parcel) in self.received.iter().zip(received) {
+            wide.write_bytes(items(wide, &run.rows), layout, &parcel.bytes)?;
+        }
+        Ok(())
     }
 }
 

@@ -62,10 +62,8 @@ impl Op<'_> {
         let wraps = |sides: &Sides| sides[0][0].wall() == Wall::Periodic;
         if conditions.windows.iter().flatten().any(|own| wraps(own) != wraps(sides)) {
             let what = "a first axis that is `Periodic` for only some windows";
-            return Err(refusal(
-                what,
-                "make it so for all or for none, or order the axes otherwise",
-            ));
+            let remedy = "make it so for all or for none, or order the axes otherwise";
+            return Err(refusal(what, remedy));
         }
         let mut facts = Facts::of_call(self.kernel, method)
             .shape("the grid", &shape)
@@ -74,12 +72,11 @@ impl Op<'_> {
             .show("`exact`", self.mode == FloatMode::Exact);
         let (mut parts, mut frames) = (Parts::new(device.clone(), true), Vec::new());
         for (k, (node, parameter)) in nodes.iter().zip(self.kernel.parameters()).enumerate() {
-            let frame = (stepped != Some(k))
-                .then(|| parts.argument(node, &parameter.layout))
-                .transpose()?;
+            let frame = (stepped != Some(k)).then(|| parts.argument(node, &parameter.layout));
+            let frame = frame.transpose()?;
             let digest = frame.as_ref().map(|frame| parts.digest(frame)).transpose()?;
-            facts = facts
-                .hash(&format!("`{}`, or in what it has for every cell", parameter.name), digest);
+            let about = format!("`{}`, or in what it has for every cell", parameter.name);
+            facts = facts.hash(&about, digest);
             frames.push(frame);
         }
         ranks.compare(&facts)?;
@@ -90,8 +87,8 @@ impl Op<'_> {
             Some(_) => common_depth(ranks, &shares, alone, reach)?,
             None => (1, false),
         };
-        let halos = Halos::new(ranks, &shares, depth as usize * reach, is_periodic);
         let (own, halo) = (shares.rows(ranks.rank), depth as usize * reach);
+        let halos = Halos::new(ranks, &shares, halo, is_periodic);
         explain::schedule(
             self.kernel.name(),
             format_args!("the slab of rows {own:?}, with halos of {halo} rows for {depth} steps"),
@@ -103,7 +100,7 @@ impl Op<'_> {
             arrays.push(wide);
         }
         let (arrays, shape): (Vec<_>, _) = (arrays.iter().collect(), halos.widened_shape(&shape));
-        let grid = Node::new(&shape, Kind::On(device, Box::new(Node::new(&shape, Kind::Indices))));
+        let grid = Node::new(&shape, Kind::Indices).on(&device);
         let joined = |frame: &Option<_>| {
             frame.as_ref().map_or(grid.clone(), |frame| parts.join(frame, &shape, &arrays))
         };
@@ -160,7 +157,7 @@ fn common_depth(
     let own = match alone.inputs.device() {
         _ if !alone.lowered.traps.is_empty() => CAN_TRAP,
         _ if alone.lowered.has_unknown_cost() => 1,
-        device if device.is_gpu() => gpu::depth(&alone, device.limits(), run::MANY_STEPS),
+        device if device.is_gpu() => gpu::depth(&alone, run::MANY_STEPS),
         _ => cpu::depth(&alone, run::MANY_STEPS)?,
     };
     let all = ranks.gather_numbers(own)?;

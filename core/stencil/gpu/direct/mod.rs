@@ -32,14 +32,12 @@ pub(super) struct Column {
 }
 
 /// The schedule, laid out for one grid. See [`Call`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy)]
 pub(super) struct Direct {
     pub(super) column: Column,
     bits: [u32; 3],
-    along_x: u64,
-    across_band: u64,
-    along_z: u64,
-    bands: u64,
+    /// The blocks along x, across a band and along z, and the bands.
+    counts: [u64; 4],
     inner: [[usize; 2]; 3],
     /// A guess at the time of a step.
     pub(super) seconds: f64,
@@ -122,8 +120,8 @@ fn base(size: u64) -> Base {
 }
 
 impl Direct {
-    pub(super) fn new(job: &Job, limits: &Limits) -> Self {
-        let (lowered, column) = (job.lowered, Column::choose(job));
+    pub(super) fn new(job: &Job) -> Self {
+        let (lowered, limits, column) = (job.lowered, job.limits(), Column::choose(job));
         let mut threads = job.shape;
         let stride = column.stride() as usize;
         threads[column.axis] = threads[column.axis].div_ceil(stride * column.cells) * stride;
@@ -147,6 +145,7 @@ impl Direct {
         let cached = (limits.l2_bytes as usize / 3).clamp(CACHED_BYTES / 32, CACHED_BYTES);
         let bands = (bytes.div_ceil(cached) as u64).clamp(1, blocks[1]);
         let across_band = blocks[1].div_ceil(bands);
+        let counts = [blocks[2], across_band, blocks[0], blocks[1].div_ceil(across_band)];
 
         let reach = lowered.reach();
         let inner = [0, 1, 2].map(|axis| {
@@ -160,21 +159,13 @@ impl Direct {
         let work = lowered.update.cost().weighted(limits.f64_slowdown);
         let memory = limits.instructions_per_byte() * cell_bytes as f64;
         let instructions = (work + 4.0 * lowered.taps.len() as f64).max(memory);
-        Self {
-            column,
-            bits,
-            along_x: blocks[2],
-            across_band,
-            along_z: blocks[0],
-            bands: blocks[1].div_ceil(across_band),
-            inner,
-            seconds: LAUNCH_SECONDS
-                + job.len() as f64 * instructions / limits.instructions_per_second(),
-        }
+        let seconds =
+            LAUNCH_SECONDS + job.len() as f64 * instructions / limits.instructions_per_second();
+        Self { column, bits, counts, inner, seconds }
     }
 
     pub(super) fn blocks(&self) -> u64 {
-        self.along_x * self.across_band * self.along_z * self.bands
+        self.counts.iter().product()
     }
 
     /// How many blocks keep a card busy.
@@ -184,28 +175,12 @@ impl Direct {
 
     /// The launch that takes the one step of `sweep`, or that records it afterwards.
     pub(super) fn launch(&self, entry: Entry, sweep: Sweep, is_recording: bool) -> Launch {
-        let [along_x, across_band, along_z] =
-            [self.along_x, self.across_band, self.along_z].map(base);
-        let (bits, inner) = (self.bits, self.inner);
-        let call = Call {
-            first_block: FirstUnit,
-            bits,
-            along_x,
-            across_band,
-            along_z,
-            inner,
-            is_recording,
-            sweep,
-        };
-        match is_recording {
-            true => Launch::new(
-                entry,
-                sweep.receiver_count.div_ceil(THREADS as usize) as u64,
-                THREADS,
-                &call,
-            ),
-            false => Launch::new(entry, self.blocks(), THREADS, &call),
-        }
+        let [along_x, across_band, along_z] = [0, 1, 2].map(|k| base(self.counts[k]));
+        let (first_block, bits, inner) = (FirstUnit, self.bits, self.inner);
+        let call =
+            Call { first_block, bits, along_x, across_band, along_z, inner, is_recording, sweep };
+        let recorders = sweep.receiver_count.div_ceil(THREADS as usize) as u64;
+        Launch::new(entry, if is_recording { recorders } else { self.blocks() }, THREADS, &call)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Writes the statements by which a column finds and loads all its taps.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Column;
 use crate::cuda::writer::{Names, braced};
@@ -23,8 +23,8 @@ pub(super) struct Reads {
     pub(super) statements: Vec<String>,
     /// An expression for each tap, as the column's first cell sees it.
     pub(super) loaded: HashMap<Tap, String>,
-    /// Whether they call `find_image`.
-    pub(super) has_images: bool,
+    names: Names,
+    rulers: Vec<Ruler>,
 }
 
 /// The coordinates at which a column reads along one axis, between one pair of walls.
@@ -32,8 +32,8 @@ struct Ruler {
     axis: usize,
     walls: [Wall; 2],
     name: String,
-    /// In rising order, and without 0, since a column starts inside the grid.
-    offsets: Vec<i32>,
+    /// Without 0, since a column starts inside the grid.
+    offsets: BTreeSet<i32>,
 }
 
 /// Such as `x - 1`.
@@ -43,16 +43,16 @@ pub(super) fn beside(axis: usize, offset: i32) -> String {
 
 impl Reads {
     pub(super) fn of(column: Column, source: &mut Source) -> Self {
-        let mut names = Names::avoiding(TAKEN.split_whitespace());
+        let names = Names::avoiding(TAKEN.split_whitespace());
+        let mut reads = Self { names, ..Self::default() };
         let mut fields: BTreeMap<usize, Vec<Tap>> = BTreeMap::new();
         for tap in column.loads(source.lowered) {
             fields.entry(tap.field).or_default().push(tap);
         }
         let unrolled = fields.values().filter(|taps| taps.len() <= MOST_UNROLLED).flatten();
-        let rulers = rulers(source, unrolled, &mut names);
+        unrolled.for_each(|tap| reads.mark_on_rulers(source, tap));
 
-        let mut reads = Self { has_images: !rulers.is_empty(), ..Self::default() };
-        for Ruler { axis, walls, name, offsets } in &rulers {
+        for Ruler { axis, walls, name, offsets } in &reads.rulers {
             let places: Vec<_> = offsets.iter().map(|&offset| beside(*axis, offset)).collect();
             let image = source.image(*walls);
             reads.statements.extend([
@@ -61,33 +61,47 @@ impl Reads {
             ]);
         }
         for (field, taps) in fields {
-            let (plane, ty) = (names.claim(&source.fields[field]), source.type_of(field));
+            let (plane, ty) = (reads.names.claim(&source.fields[field]), source.type_of(field));
             reads.statements.push(format!("const {ty}* {plane} = {};", source.pointer(field)));
             match taps.len() {
-                ..=MOST_UNROLLED => reads.unrolled(source, &rulers, &taps, &plane, &mut names),
-                _ => reads.in_a_loop(source, &taps, &plane, &mut names),
+                ..=MOST_UNROLLED => reads.unrolled(source, &taps, &plane),
+                _ => reads.in_a_loop(source, &taps, &plane),
             }
         }
         reads
     }
 
-    fn unrolled(
-        &mut self,
-        source: &Source,
-        rulers: &[Ruler],
-        taps: &[Tap],
-        plane: &str,
-        names: &mut Names,
-    ) {
+    /// Whether the statements call `find_image`.
+    pub(super) fn has_images(&self) -> bool {
+        !self.rulers.is_empty()
+    }
+
+    /// The number of the ruler by which a field is read along an axis.
+    fn ruler(&self, axis: usize, walls: [Wall; 2]) -> Option<usize> {
+        self.rulers.iter().position(|ruler| (ruler.axis, ruler.walls) == (axis, walls))
+    }
+
+    fn mark_on_rulers(&mut self, source: &Source, tap: &Tap) {
+        for axis in (0..3).filter(|&axis| tap.offset[axis] != 0) {
+            let walls = source.lowered.walls_of(tap.field, axis);
+            let number = self.ruler(axis, walls).unwrap_or_else(|| {
+                let name = self.names.claim(&format!("{}s", AXES[axis]));
+                self.rulers.push(Ruler { axis, walls, name, offsets: BTreeSet::new() });
+                self.rulers.len() - 1
+            });
+            self.rulers[number].offsets.insert(tap.offset[axis]);
+        }
+    }
+
+    fn unrolled(&mut self, source: &Source, taps: &[Tap], plane: &str) {
         for &tap in taps {
             let mapped = [0, 1, 2].map(|axis| {
                 let walls = source.lowered.walls_of(tap.field, axis);
-                let ruler =
-                    rulers.iter().find(|ruler| (ruler.axis, ruler.walls) == (axis, walls))?;
-                let place = ruler.offsets.binary_search(&tap.offset[axis]).ok()?;
+                let ruler = &self.rulers[self.ruler(axis, walls)?];
+                let place = ruler.offsets.iter().position(|&offset| offset == tap.offset[axis])?;
                 Some(format!("{}[{place}]", ruler.name))
             });
-            let name = names.claim(&tap_name(source.lowered, &source.fields, &tap));
+            let name = self.names.claim(&tap_name(source.lowered, &source.fields, &tap));
             let mut statements = Self::load(source, tap.field, plane, mapped, &name);
             let qualifier = if statements.len() == 1 { "const " } else { "" };
             statements[0].insert_str(0, &format!("{qualifier}{} ", source.type_of(tap.field)));
@@ -96,10 +110,10 @@ impl Reads {
         }
     }
 
-    fn in_a_loop(&mut self, source: &mut Source, taps: &[Tap], plane: &str, names: &mut Names) {
+    fn in_a_loop(&mut self, source: &mut Source, taps: &[Tap], plane: &str) {
         let (lowered, field, count) = (source.lowered, taps[0].field, taps.len());
         let [table, array] =
-            ["offsets", "taps"].map(|what| names.claim(&format!("{plane}_{what}")));
+            ["offsets", "taps"].map(|what| self.names.claim(&format!("{plane}_{what}")));
         let offsets = taps.iter().map(|Tap { offset: [z, y, x], .. }| format!("{{{z}, {y}, {x}}}"));
         let offsets = braced(&offsets.collect::<Vec<_>>());
         let images = [0, 1, 2].map(|axis| {
@@ -148,28 +162,4 @@ impl Reads {
         let load = format!("{name} = {plane}[{}];", terms.join(" + "));
         [load].into_iter().chain(values.into_iter().rev()).collect()
     }
-}
-
-fn rulers<'a>(
-    source: &Source,
-    taps: impl Iterator<Item = &'a Tap>,
-    names: &mut Names,
-) -> Vec<Ruler> {
-    let mut rulers: Vec<Ruler> = Vec::new();
-    for tap in taps {
-        for axis in (0..3).filter(|&axis| tap.offset[axis] != 0) {
-            let walls = source.lowered.walls_of(tap.field, axis);
-            let known = rulers.iter().position(|ruler| (ruler.axis, ruler.walls) == (axis, walls));
-            let number = known.unwrap_or_else(|| {
-                let name = names.claim(&format!("{}s", AXES[axis]));
-                rulers.push(Ruler { axis, walls, name, offsets: Vec::new() });
-                rulers.len() - 1
-            });
-            let offsets = &mut rulers[number].offsets;
-            if let Err(place) = offsets.binary_search(&tap.offset[axis]) {
-                offsets.insert(place, tap.offset[axis]);
-            }
-        }
-    }
-    rulers
 }

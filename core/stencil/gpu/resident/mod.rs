@@ -16,6 +16,7 @@ use crate::cuda::{Limits, Memory};
 use crate::exec::{Entry, Launch, kernel_args};
 use crate::memo::{id, memo};
 use crate::stencil::job::{CHECK_EVERY, Job};
+use crate::stencil::lowered::Lowered;
 use crate::sync::lock;
 
 /// The steps between exchanges that are tried. Each divides `CHECK_EVERY`, or is a multiple of it.
@@ -31,7 +32,7 @@ const EXCHANGE_CYCLES: f64 = 2900.0;
 const LAUNCH_CYCLES: f64 = 16_000.0;
 
 /// The schedule, laid out for one grid.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy)]
 pub(super) struct Schedule {
     pub(super) shape: Shape,
     /// The steps from one exchange to the next.
@@ -46,7 +47,7 @@ pub(super) struct Schedule {
 }
 
 kernel_args! {
-    #[derive(Clone, Copy, Debug, PartialEq)]
+    #[derive(Clone, Copy)]
     struct Axis {
         /// The blocks and the threads of a block along it.
         tiles: usize as "alignas(8) int",
@@ -68,74 +69,30 @@ kernel_args! {
 }
 
 /// A kernel's latest search, which takes longer than a few steps. Calls in a loop make the same one.
-type Latest = Mutex<Option<(Question, Option<Schedule>)>>;
-
-/// The extents, and the arguments of [`Schedule::new`].
-type Question = ([usize; 3], Limits, u64, Watching, Option<u32>);
+type Latest = Mutex<Option<(Search, Option<Schedule>)>>;
 
 /// What is the same for all the plans that are compared.
-struct Search<'a> {
+#[derive(Clone, Copy, PartialEq)]
+struct Search {
     extents: [usize; 3],
-    needs: Needs,
-    limits: &'a Limits,
+    limits: Limits,
     steps: u64,
+    watching: Watching,
+    depth: Option<u32>,
 }
 
 impl Schedule {
     /// The fastest plan for so many steps, at this depth if one is given. `None` if none fits.
     pub(super) fn new(
         job: &Job,
-        limits: &Limits,
         steps: u64,
         watching: Watching,
         depth: Option<u32>,
     ) -> Option<Self> {
-        let question = (job.shape, *limits, steps, watching, depth);
+        let search = Search { extents: job.shape, limits: *job.limits(), steps, watching, depth };
         let mut latest = lock(memo(id(job.lowered), |_| Ok(Latest::default())).ok()?);
-        latest.take_if(|(asked, _)| *asked != question);
-        let search = || (question, Self::search(job, limits, steps, watching, depth));
-        latest.get_or_insert_with(search).1.clone()
-    }
-
-    fn search(
-        job: &Job,
-        limits: &Limits,
-        steps: u64,
-        watching: Watching,
-        depth: Option<u32>,
-    ) -> Option<Self> {
-        let lowered = job.lowered;
-        let processors = if limits.can_launch_together { limits.processors as usize } else { 1 };
-        if !lowered.is_stepping
-            || job.len() > processors * MOST_CELLS_IN_TILE
-            || lowered.update.cost().is_guess
-        {
-            return None;
-        }
-        let needs = Needs::of(lowered);
-        if needs.reach.iter().any(|&reach| reach > MOST_REACH) {
-            return None;
-        }
-        let is_useful =
-            |&depth: &usize| watching != Watching::Change || depth as u64 <= CHECK_EVERY;
-        let depths = match depth {
-            Some(depth) => vec![depth.max(1) as usize],
-            None => DEPTHS.into_iter().filter(is_useful).collect(),
-        };
-        let search = Search { extents: job.shape, needs, limits, steps };
-        let splits = splits(job.shape, processors);
-        let mut plans = Vec::new();
-        for candidate in shape::candidates(lowered, &search.needs, limits, watching) {
-            for &tiles in &splits {
-                plans.extend(
-                    depths.iter().map_while(|&depth| search.plan(&candidate, tiles, depth)),
-                );
-            }
-        }
-        // A depth means something only with several blocks, so a wish for one prefers those.
-        let rank =
-            |plan: &Self| (depth.is_some() && plan.blocks() == 1, plan.step_seconds.to_bits());
-        plans.into_iter().min_by_key(rank)
+        latest.take_if(|(made, _)| *made != search);
+        latest.get_or_insert_with(|| (search, search.fastest(job.lowered))).1
     }
 
     /// The bytes of the memory through which blocks exchange rims.
@@ -159,10 +116,39 @@ impl Schedule {
     }
 }
 
-impl Search<'_> {
+impl Search {
+    fn fastest(&self, lowered: &Lowered) -> Option<Schedule> {
+        let Self { extents, limits, watching, depth, .. } = *self;
+        let processors = if limits.can_launch_together { limits.processors as usize } else { 1 };
+        let is_too_large = extents.iter().product::<usize>() > processors * MOST_CELLS_IN_TILE;
+        if !lowered.is_stepping || is_too_large || lowered.update.cost().is_guess {
+            return None;
+        }
+        let needs = Needs::of(lowered);
+        if needs.reach.iter().any(|&reach| reach > MOST_REACH) {
+            return None;
+        }
+        let is_useful =
+            |&depth: &usize| watching != Watching::Change || depth as u64 <= CHECK_EVERY;
+        let depths = match depth {
+            Some(depth) => vec![depth.max(1) as usize],
+            None => DEPTHS.into_iter().filter(is_useful).collect(),
+        };
+        let (splits, mut plans) = (splits(extents, processors), Vec::new());
+        for candidate in shape::candidates(lowered, &needs, &limits, watching) {
+            for &tiles in &splits {
+                plans.extend(depths.iter().map_while(|&depth| self.plan(&candidate, tiles, depth)));
+            }
+        }
+        // A depth means something only with several blocks, so a wish for one prefers those.
+        let rank =
+            |plan: &Schedule| (depth.is_some() && plan.blocks() == 1, plan.step_seconds.to_bits());
+        plans.into_iter().min_by_key(rank)
+    }
+
     fn plan(&self, candidate: &Candidate, tiles: [usize; 3], depth: usize) -> Option<Schedule> {
-        let (shape, needs) = (candidate.shape, &self.needs);
-        let axis = |axis| self.axis(axis, shape, tiles[axis], depth);
+        let Candidate { shape, needs, instructions, words } = *candidate;
+        let axis = |axis| self.axis(axis, candidate, tiles[axis], depth);
         let axes = [axis(0)?, axis(1)?, axis(2)?];
         let threads = threads(&axes);
         if threads > shape.threads {
@@ -182,10 +168,8 @@ impl Search<'_> {
 
         // Each of four schedulers issues for its own warps, and all share one path to shared memory.
         let warps = threads.div_ceil(32);
-        let issue = (warps.div_ceil(4) as f64).max(1.5)
-            * candidate.instructions
-            * self.limits.issue_cycles();
-        let moves = warps as f64 * candidate.words;
+        let issue = (warps.div_ceil(4) as f64).max(1.5) * instructions * self.limits.issue_cycles();
+        let moves = warps as f64 * words;
         let mut cycles = issue.max(moves) + 0.3 * issue.min(moves) + BARRIER_CYCLES;
         if ghosts > 0 {
             cycles += BARRIER_CYCLES * (1 + ghosts.div_ceil(32 * warps)) as f64;
@@ -210,27 +194,24 @@ impl Search<'_> {
     }
 
     /// An axis in at most `tiles` parts.
-    fn axis(&self, axis: usize, shape: Shape, tiles: usize, depth: usize) -> Option<Axis> {
+    fn axis(&self, axis: usize, candidate: &Candidate, tiles: usize, depth: usize) -> Option<Axis> {
+        let Candidate { shape, needs, .. } = candidate;
         let (extent, patch) = (self.extents[axis], shape.patch[axis]);
         // Rows of patches are exchanged whole, so on x no patch may straddle the start of a core.
         let unit = if axis == 2 { patch } else { 1 };
         let core = extent.div_ceil(tiles).next_multiple_of(unit);
         let (core, halo, after) = if core >= extent {
-            let [low, high] = self.needs.ghosts[axis];
+            let [low, high] = needs.ghosts[axis];
             (extent, low.next_multiple_of(unit), high)
         } else {
-            let halo = self.needs.reach[axis].checked_mul(depth).filter(|&halo| halo <= extent)?;
+            let halo = needs.reach[axis].checked_mul(depth).filter(|&halo| halo <= extent)?;
             // A halo goes round at most once.
             let halo = Some(halo.next_multiple_of(unit)).filter(|&halo| halo <= extent)?;
             (core, halo, halo)
         };
         let threads = (halo + core + after).div_ceil(patch);
-        (threads <= shape.threads).then_some(Axis {
-            tiles: extent.div_ceil(core),
-            threads,
-            core,
-            halo,
-        })
+        let tiles = extent.div_ceil(core);
+        (threads <= shape.threads).then_some(Axis { tiles, threads, core, halo })
     }
 }
 

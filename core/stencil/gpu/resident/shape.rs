@@ -38,8 +38,9 @@ pub(super) struct Needs {
 }
 
 /// A shape, and what a thread of it does in a step.
-pub(super) struct Candidate {
+pub(super) struct Candidate<'a> {
     pub(super) shape: Shape,
+    pub(super) needs: &'a Needs,
     pub(super) instructions: f64,
     /// The words that it moves to and from shared memory.
     pub(super) words: f64,
@@ -87,12 +88,12 @@ impl Shape {
 }
 
 /// The shapes that this kernel can have on this card.
-pub(super) fn candidates(
+pub(super) fn candidates<'a>(
     lowered: &Lowered,
-    needs: &Needs,
+    needs: &'a Needs,
     limits: &Limits,
     watching: Watching,
-) -> Vec<Candidate> {
+) -> Vec<Candidate<'a>> {
     let patches: &[[usize; 3]] = match lowered.rank {
         1 => &[[1, 1, 1], [1, 1, 4], [1, 1, 16]],
         2 => &[[1, 1, 1], [2, 1, 2], [4, 1, 4]],
@@ -121,7 +122,7 @@ pub(super) fn candidates(
         let (threads, _) = BLOCKS.into_iter().find(fits)?;
         let words = (read + cells * stepped) as f64;
         let instructions = cells as f64 * (cost + stepped as f64) + words + 10.0;
-        Some(Candidate { shape: Shape { patch, threads }, instructions, words })
+        Some(Candidate { shape: Shape { patch, threads }, needs, instructions, words })
     };
     patches.iter().filter_map(candidate).collect()
 }

@@ -1,6 +1,7 @@
 //! Writes the resident schedule's CUDA, by `templates/resident/`.
 
 use serde::Serialize;
+use tera::context;
 
 use super::{Needs, Shape};
 use crate::Result;
@@ -9,30 +10,6 @@ use crate::cuda::writer::Helper;
 use crate::stencil::gpu::source::{Source, Watching, plus};
 use crate::stencil::lowered::{Tap, axes_of, reach};
 use crate::stencil::wall::Wall;
-
-/// The placeholders of the template, which documents them.
-#[derive(Serialize)]
-struct Holes<'a> {
-    axis: String,
-    call: String,
-    entry: String,
-    threads: usize,
-    patch: [usize; 3],
-    pad: usize,
-    has_axis: [bool; 3],
-    is_periodic: [bool; 3],
-    ghosts: [[usize; 2]; 3],
-    has_ghosts: bool,
-    has_fixed: bool,
-    stepped: &'a [Field],
-    given: &'a [Field],
-    moving: Vec<&'a Field>,
-    still: Vec<&'a Field>,
-    fields: &'a [Field],
-    update: String,
-    unrolled: u32,
-    item_bytes: usize,
-}
 
 #[derive(Serialize)]
 struct Field {
@@ -60,39 +37,36 @@ impl Shape {
         let cell = ["at.z.cell(z)", "at.y.cell(y)", "at.x.cell(x)"].map(|at| format!("u32({at})"));
         // Two steps a trip save moving the new values into the registers of the old.
         let is_short = self.cells() as f64 * lowered.update.cost().instructions() < 600.0;
-        let holes = Holes {
-            axis: super::Axis::members(),
-            call: super::Call::members(),
-            entry: source.entry(),
-            threads: self.threads,
-            patch: self.patch,
-            pad: self.pad(&needs),
-            has_axis: [0, 1, 2].map(|axis| axes_of(lowered.rank).contains(&axis)),
-            is_periodic: needs.is_periodic,
-            ghosts: needs.ghosts,
-            has_ghosts: needs.ghosts != [[0; 2]; 3],
-            has_fixed: lowered.walls.as_flattened().contains(&Wall::Fixed),
-            stepped,
-            given,
-            moving: stepped.iter().filter(|field| field.is_shared()).collect(),
-            still: given.iter().filter(|field| field.is_shared()).collect(),
-            fields: &fields,
-            update: source
-                .update(cell.each_ref().map(String::as_str), |tap| fields[tap.field].read(tap)),
-            unrolled: if is_short { 2 } else { 1 },
-            item_bytes: needs.item_bytes,
+        let [moving, still] = [stepped, given]
+            .map(|all| Vec::from_iter(all.iter().filter(|field| field.is_shared())));
+        let update =
+            source.update(cell.each_ref().map(String::as_str), |tap| fields[tap.field].read(tap));
+        let holes = context! {
+            fields, stepped, given, moving, still, update,
+            axis => &super::Axis::members(),
+            call => &super::Call::members(),
+            threads => &self.threads,
+            patch => &self.patch,
+            pad => &self.pad(&needs),
+            has_axis => &[0, 1, 2].map(|axis| axes_of(lowered.rank).contains(&axis)),
+            is_periodic => &needs.is_periodic,
+            ghosts => &needs.ghosts,
+            has_ghosts => &(needs.ghosts != [[0; 2]; 3]),
+            has_fixed => &lowered.walls.as_flattened().contains(&Wall::Fixed),
+            unrolled => &if is_short { 2_u32 } else { 1 },
+            item_bytes => &needs.item_bytes,
         };
         let template = template::join![
             "resident/tile.cu",
             "resident/taps.cu" if fields.iter().any(Field::is_shared),
-            "resident/moving.cu" if !holes.moving.is_empty(),
-            "resident/still.cu" if !holes.still.is_empty(),
+            "resident/moving.cu" if !moving.is_empty(),
+            "resident/still.cu" if !still.is_empty(),
             "resident/until.cu" if source.watching == Watching::Change,
             "stencil/first_receiver.cu" if source.watching == Watching::Cells,
             "resident/record.cu" if source.watching == Watching::Cells,
             "resident/sweep.cu",
         ];
-        source.finish(&template, &holes)
+        source.finish(&template, holes)
     }
 }
 

@@ -26,11 +26,7 @@ impl Footprint {
             for axis in 0..3 {
                 let walls = lowered.walls_of(field, axis);
                 let images = offsets.iter().flat_map(|&offset| {
-                    reflections(walls, offset[axis]).map(move |along| {
-                        let mut moved = offset;
-                        moved[axis] = along;
-                        moved
-                    })
+                    reflections(walls, offset[axis]).map(move |along| moved(offset, axis, along))
                 });
                 offsets.extend(images.collect::<Vec<_>>());
             }
@@ -74,6 +70,12 @@ pub(super) fn past_wall(walls: [Wall; 2], side: usize, distance: i32, along: i32
         Image::Cell(image) => Image::Cell(image - cell),
         value => value,
     })
+}
+
+/// `offset`, but `along` on this axis.
+pub(super) fn moved(mut offset: Offset, axis: usize, along: i32) -> Offset {
+    offset[axis] = along;
+    offset
 }
 
 fn reflections(walls: [Wall; 2], along: i32) -> impl Iterator<Item = i32> {

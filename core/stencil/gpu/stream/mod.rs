@@ -10,4 +10,3 @@ mod tiling;
 
 pub(super) use plan::{Schedule, Shape};
 pub(super) use source::source;
-pub(super) use tiling::Tilings;

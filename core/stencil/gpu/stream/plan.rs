@@ -2,11 +2,11 @@
 
 use super::tiling::{Fit, Tiling, Tilings};
 use crate::Result;
-use crate::cuda::LAUNCH_SECONDS;
-use crate::cuda::Limits;
+use crate::cuda::{LAUNCH_SECONDS, Limits};
 use crate::exec::{Entry, Launch, kernel_args};
 use crate::stencil::gpu::sweep::Sweep;
 use crate::stencil::job::Job;
+use crate::stencil::lowered::unflatten;
 use crate::storage::has_aligned_planes;
 
 /// All that the source depends on.
@@ -17,7 +17,6 @@ pub(in crate::stencil::gpu) struct Shape {
     pub(super) is_aligned: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
 pub(in crate::stencil::gpu) struct Schedule {
     pub(in crate::stencil::gpu) shape: Shape,
     /// Along y and x.
@@ -29,7 +28,7 @@ pub(in crate::stencil::gpu) struct Schedule {
 }
 
 /// What decides how the z axis is cut.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy)]
 struct Walks {
     fit: Fit,
     tiles: usize,
@@ -42,7 +41,7 @@ struct Walks {
 
 kernel_args! {
     /// How an axis is cut into tiles. See `span_of` in the template.
-    #[derive(Clone, Copy, Debug, PartialEq)]
+    #[derive(Clone, Copy)]
     pub(super) struct Cuts {
         tiles: usize as "i64",
         /// From one tile's origin to the next one's, but for the last.
@@ -68,32 +67,22 @@ kernel_args! {
 impl Schedule {
     /// The fastest for this many steps, of two depths: the best for an endless grid, and one for
     /// small grids and few steps.
-    pub(in crate::stencil::gpu) fn choose(
-        job: &Job,
-        tilings: &Tilings,
-        limits: &Limits,
-        steps: u64,
-    ) -> Option<Self> {
+    pub(in crate::stencil::gpu) fn choose(job: &Job, steps: u64) -> Option<Self> {
+        let tilings = Tilings::get(job)?;
         let deep = &Fit::best(tilings.fits.iter().copied())?;
         let shallow =
             tilings.fits.iter().rfind(|fit| 2 * fit.tiling.depth <= deep.tiling.depth.min(8));
-        let plans = [deep]
-            .into_iter()
-            .chain(shallow)
-            .filter_map(|fit| Self::new(job, tilings, fit, limits));
+        let plans =
+            [deep].into_iter().chain(shallow).filter_map(|fit| Self::new(job, tilings, fit));
         plans.min_by(|a, b| a.seconds(steps).total_cmp(&b.seconds(steps)))
     }
 
-    pub(in crate::stencil::gpu) fn of_depth(
-        job: &Job,
-        tilings: &Tilings,
-        limits: &Limits,
-        depth: u32,
-    ) -> Option<Self> {
-        Self::new(job, tilings, tilings.fits.iter().find(|fit| fit.tiling.depth == depth)?, limits)
+    pub(in crate::stencil::gpu) fn of_depth(job: &Job, depth: u32) -> Option<Self> {
+        let tilings = Tilings::get(job)?;
+        Self::new(job, tilings, tilings.fits.iter().find(|fit| fit.tiling.depth == depth)?)
     }
 
-    fn new(job: &Job, tilings: &Tilings, fit: &Fit, limits: &Limits) -> Option<Self> {
+    fn new(job: &Job, tilings: &Tilings, fit: &Fit) -> Option<Self> {
         let (tiling, lowered, [extent, height, width]) = (fit.tiling, job.lowered, job.shape);
         let is_periodic = lowered.is_periodic();
         let [behind, ahead] =
@@ -116,7 +105,7 @@ impl Schedule {
         // drift apart, and then no longer share their halos in the cache.
         let drain = if lowered.rank == 3 { 0.5 } else { 0.15 };
         let walks = Walks { fit: *fit, tiles, extent, ramp: behind + ahead, drain };
-        let (planes, pass_seconds) = walks.best(limits);
+        let (planes, pass_seconds) = walks.best(job.limits());
         i32::try_from(tiles).ok()?;
         let is_aligned =
             width.is_multiple_of(tiling.patch[1] as usize) && has_aligned_planes(job.len());
@@ -138,19 +127,15 @@ impl Schedule {
     }
 
     /// The number of a recorded cell: by its tile, its plane, its thread and its place in the patch.
-    pub(in crate::stencil::gpu) fn receiver_key(
-        &self,
-        [extent, height, width]: [usize; 3],
-        index: usize,
-    ) -> u64 {
+    pub(in crate::stencil::gpu) fn receiver_key(&self, shape: [usize; 3], index: usize) -> u64 {
+        let [z, y, x] = unflatten(index, shape);
         let Tiling { patch, threads, .. } = self.shape.tiling;
         let [patch, threads] =
             [patch.map(|cells| cells as usize), threads.map(|count| count as usize)];
-        let (row, y) = self.cuts[0].locate(index / width % height);
-        let (column, x) = self.cuts[1].locate(index % width);
+        let ((row, y), (column, x)) = (self.cuts[0].locate(y), self.cuts[1].locate(x));
         let digits = [
             (row * self.cuts[1].tiles + column, 1),
-            (index / width / height, extent),
+            (z, shape[0]),
             (y / patch[0], threads[0]),
             (x / patch[1], threads[1]),
             (y % patch[0], patch[0]),

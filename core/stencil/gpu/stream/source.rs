@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
+use tera::context;
 
 use super::Shape;
-use super::footprint::{Footprint, Held, past_wall};
+use super::footprint::{Footprint, Held, moved, past_wall};
 use super::tiling::{Tiling, shared_rows};
 use crate::Result;
 use crate::cuda::template;
@@ -13,34 +14,6 @@ use crate::cuda::writer::Helper;
 use crate::stencil::gpu::source::{Source, Watching, plus};
 use crate::stencil::lowered::{Offset, reach};
 use crate::stencil::wall::{Image, Wall};
-
-/// The placeholders of the template, which documents them.
-#[derive(Serialize)]
-struct Holes<'a> {
-    cuts: String,
-    call: String,
-    entry: String,
-    #[serde(flatten)]
-    tiling: Tiling,
-    lag: i32,
-    coordinate: &'static str,
-    offset: &'static str,
-    reach: [[usize; 2]; 3],
-    is_periodic: [bool; 3],
-    has_fixed_ends: bool,
-    has_fixed_sides: bool,
-    is_aligned: bool,
-    fields: &'a [FieldHoles],
-    stepped: &'a [FieldHoles],
-    rims: Vec<String>,
-    stages_offset: &'static str,
-    publish: Vec<String>,
-    gather: Vec<String>,
-    reflect_sides: Vec<String>,
-    reflect_ends: Vec<String>,
-    shift: Vec<String>,
-    update: String,
-}
 
 #[derive(Serialize)]
 struct FieldHoles {
@@ -63,48 +36,47 @@ struct Mover<'a> {
 pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Result<String> {
     let (Shape { tiling, is_aligned }, lowered) = (shape, source.lowered);
     let footprint = Footprint::of(lowered);
+    let Tiling { depth, patch, threads, unroll, ahead, is_staged, resident, halos } = tiling;
     let mover = |(field, offsets)| Mover {
         source: &source,
         field,
         offsets,
-        held: footprint.held(field, tiling.patch),
-        patch: tiling.patch,
+        held: footprint.held(field, patch),
+        patch,
     };
     let movers: Vec<_> = footprint.fields.iter().enumerate().map(mover).collect();
-    let lines = |write: &dyn Fn(&Mover) -> Vec<String>| movers.iter().flat_map(write).collect();
+    let lines =
+        |write: &dyn Fn(&Mover) -> Vec<String>| Vec::from_iter(movers.iter().flat_map(write));
     let fields: Vec<_> = movers.iter().map(Mover::holes).collect();
-    let rims: Vec<_> = lines(&|mover| mover.rims());
-    let (has_rims, is_staged, watching) = (!rims.is_empty(), tiling.is_staged, source.watching);
+    let rims = lines(&|mover| mover.rims());
+    let (has_rims, watching) = (!rims.is_empty(), source.watching);
     // A coordinate is never negative where it counts, and the compiler does better for knowing that.
     let cell = ["walk.plane(z)", "walk.rows[h]", "walk.column + walk.across(k)"]
         .map(|coordinate| format!("Offset({coordinate})"));
-    let holes = Holes {
-        cuts: super::plan::Cuts::members(),
-        call: super::plan::Call::members(),
-        entry: source.entry(),
-        tiling,
-        lag: footprint.lag,
-        coordinate: if lowered.rank == 1 { "i64" } else { "int" },
-        offset: if lowered.rank == 1 { "u64" } else { "u32" },
-        reach: footprint.reach,
-        is_periodic: lowered.is_periodic(),
-        has_fixed_ends: lowered.walls[0].contains(&Wall::Fixed),
-        has_fixed_sides: lowered.walls[1..].as_flattened().contains(&Wall::Fixed),
-        is_aligned,
-        fields: &fields,
-        stepped: &fields[..lowered.outputs.len()],
-        rims,
-        stages_offset: if has_rims { "2 * DEPTH * sizeof(Rims)" } else { "0" },
-        publish: lines(&|mover| mover.publish()),
-        gather: lines(&|mover| mover.gather()),
+    let update = source.update(cell.each_ref().map(String::as_str), |tap| {
+        let [z, y, x] = tap.offset;
+        format!("level.{}({z}, {}, {})", source.fields[tap.field], plus("h", y), plus("k", x))
+    });
+    let holes = context! {
+        depth, patch, threads, unroll, ahead, is_staged, resident, halos,
+        is_aligned, fields, rims, update,
+        cuts => &super::plan::Cuts::members(),
+        call => &super::plan::Call::members(),
+        lag => &footprint.lag,
+        coordinate => if lowered.rank == 1 { "i64" } else { "int" },
+        offset => if lowered.rank == 1 { "u64" } else { "u32" },
+        reach => &footprint.reach,
+        is_periodic => &lowered.is_periodic(),
+        has_fixed_ends => &lowered.walls[0].contains(&Wall::Fixed),
+        has_fixed_sides => &lowered.walls[1..].as_flattened().contains(&Wall::Fixed),
+        stepped => &fields[..lowered.outputs.len()],
+        stages_offset => if has_rims { "2 * DEPTH * sizeof(Rims)" } else { "0" },
+        publish => &lines(&|mover| mover.publish()),
+        gather => &lines(&|mover| mover.gather()),
         // The first axis goes last, so that its value wins at a corner.
-        reflect_sides: lines(&|mover| [mover.reflect_side(2), mover.reflect_side(1)].concat()),
-        reflect_ends: lines(&|mover| mover.reflect_ends()),
-        shift: lines(&|mover| mover.shift()),
-        update: source.update(cell.each_ref().map(String::as_str), |tap| {
-            let [z, y, x] = tap.offset;
-            format!("level.{}({z}, {}, {})", source.fields[tap.field], plus("h", y), plus("k", x))
-        }),
+        reflect_sides => &lines(&|mover| [mover.reflect_side(2), mover.reflect_side(1)].concat()),
+        reflect_ends => &lines(&|mover| mover.reflect_ends()),
+        shift => &lines(&|mover| mover.shift()),
     };
     if is_staged || has_rims {
         source.require(Helper::DynamicShared);
@@ -127,7 +99,7 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
         "stream/record.cu" if watching == Watching::Cells,
         "stream/sweep.cu",
     ];
-    source.finish(&template, &holes)
+    source.finish(&template, holes)
 }
 
 impl Mover<'_> {
@@ -178,7 +150,7 @@ impl Mover<'_> {
     }
 
     fn gather(&self) -> Vec<String> {
-        let [height, width] = self.patch;
+        let (name, [height, width]) = (self.name(), self.patch);
         let rows = self.arrivals().filter(|&[_, _, x]| x == 0).map(|[z, y, _]| {
             // A thread at the tile's side takes any row: what it makes of it is not kept.
             let rows = y.div_euclid(height);
@@ -187,17 +159,14 @@ impl Mover<'_> {
                 false => format!("min(int(threadIdx.x) + {rows} * LANES, ROWS * LANES - 1)"),
             };
             let rim = self.rim([z, y.rem_euclid(height)]);
-            format!(
-                "level.{}.set_row({z}, {y}, rims_of(turn, number).{rim}[{thread}]);",
-                self.name()
-            )
+            format!("level.{name}.set_row({z}, {y}, rims_of(turn, number).{rim}[{thread}]);")
         });
-        let beside =
-            self.arrivals().filter(|[_, _, x]| !(0..width).contains(x)).map(|[z, y, x]| {
-                let (way, lanes) = (if x < 0 { "up" } else { "down" }, x.div_euclid(width).abs());
-                let (to, from) = (self.cell([z, y, x]), self.cell([z, y, x.rem_euclid(width)]));
-                format!("{to} = __shfl_{way}_sync(~0u, {from}, {lanes});")
-            });
+        let beside = self.arrivals().filter(|[_, _, x]| !(0..width).contains(x));
+        let beside = beside.map(|[z, y, x]| {
+            let (way, lanes) = (if x < 0 { "up" } else { "down" }, x.div_euclid(width).abs());
+            let (to, from) = (self.cell([z, y, x]), self.cell([z, y, x.rem_euclid(width)]));
+            format!("{to} = __shfl_{way}_sync(~0u, {from}, {lanes});")
+        });
         rows.chain(beside).collect()
     }
 
@@ -248,19 +217,13 @@ impl Mover<'_> {
         cells: &[Offset],
         (axis, side, distance): (usize, usize, i32),
     ) -> Vec<String> {
-        let lowered = self.source.lowered;
+        let Source { lowered, uniforms, .. } = self.source;
+        let field = &lowered.fields[self.field];
         let replace = |&cell: &Offset| {
-            let from =
-                match past_wall(lowered.walls_of(self.field, axis), side, distance, cell[axis])? {
-                    Image::Value(side) => self.source.uniforms
-                        [lowered.fields[self.field].outside[axis][side]?]
-                        .clone(),
-                    Image::Cell(along) => {
-                        let mut image = cell;
-                        image[axis] = along as i32;
-                        self.cell(image)
-                    }
-                };
+            let from = match past_wall(field.walls[axis], side, distance, cell[axis])? {
+                Image::Value(side) => uniforms[field.outside[axis][side]?].clone(),
+                Image::Cell(along) => self.cell(moved(cell, axis, along as i32)),
+            };
             Some(format!("    {} = {from};", self.cell(cell)))
         };
         let body: Vec<_> = cells.iter().filter_map(replace).collect();
@@ -271,14 +234,10 @@ impl Mover<'_> {
     }
 
     fn shift(&self) -> Vec<String> {
-        let mut lines = Vec::new();
+        let (name, mut lines) = (self.name(), Vec::new());
         for (&[y, x], planes) in &self.held {
             let moves = (*planes.start()..*planes.end()).map(|z| match x {
-                0 => format!(
-                    "level.{0}.set_row({z}, {y}, level.{0}.row({1}, {y}));",
-                    self.name(),
-                    z + 1
-                ),
+                0 => format!("level.{name}.set_row({z}, {y}, level.{name}.row({}, {y}));", z + 1),
                 _ => format!("{} = {};", self.cell([z, y, x]), self.cell([z + 1, y, x])),
             });
             lines.extend(moves.filter(|_| !(1..self.patch[1]).contains(&x)));

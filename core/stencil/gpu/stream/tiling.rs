@@ -6,6 +6,8 @@ use super::footprint::{Footprint, Held};
 use crate::cuda::Limits;
 use crate::ir::passes::Dependence;
 use crate::ir::{Function, Statement};
+use crate::memo::{id, memo};
+use crate::stencil::job::Job;
 use crate::stencil::lowered::Lowered;
 
 /// The registers of a processor, and the most that a thread can have.
@@ -28,7 +30,7 @@ const LONGEST_REACH: usize = 48;
 const LONGEST_TRIP: f64 = 3000.0;
 
 /// The shape of a block's work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(in crate::stencil::gpu) struct Tiling {
     pub(in crate::stencil::gpu) depth: u32,
     /// A thread's cells, along y and x.
@@ -48,7 +50,7 @@ pub(in crate::stencil::gpu) struct Tiling {
 }
 
 /// A tiling that fits a card.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy)]
 pub(super) struct Fit {
     pub(super) tiling: Tiling,
     pub(super) shared_bytes: u32,
@@ -60,7 +62,7 @@ pub(super) struct Fit {
 }
 
 /// The tilings of one kernel on one card.
-pub(in crate::stencil::gpu) struct Tilings {
+pub(super) struct Tilings {
     pub(super) reach: [[usize; 2]; 3],
     pub(super) lag: usize,
     /// The best of each depth.
@@ -84,7 +86,11 @@ impl Tiling {
 }
 
 impl Tilings {
-    pub(in crate::stencil::gpu) fn of(lowered: &Lowered, limits: &Limits) -> Self {
+    pub(super) fn get(job: &Job) -> Option<&'static Self> {
+        memo((id(job.lowered), *job.limits()), |(_, limits)| Ok(Self::of(job.lowered, limits))).ok()
+    }
+
+    fn of(lowered: &Lowered, limits: &Limits) -> Self {
         let mut all = Self { reach: [[0; 2]; 3], lag: 0, fits: Vec::new() };
         // A halo's cells are not real, so a loop of unknown length might never end there.
         let may_not_end = lowered.update.cost().is_guess;
@@ -96,19 +102,15 @@ impl Tilings {
         let footprint = Footprint::of(lowered);
         (all.reach, all.lag) = (footprint.reach, footprint.lag as usize);
         let (depths, blocks) = choices(lowered.rank);
-        let needs: Vec<_> = blocks
-            .iter()
-            .map(|&(patch, _)| Needs::of(lowered, &footprint, patch, limits))
-            .collect();
+        let needs: Vec<_> =
+            blocks.iter().map(|&block| Needs::of(lowered, &footprint, block, limits)).collect();
         let can_stage = limits.copies_asynchronously()
             && lowered.rank > 1
             && lowered.fields.iter().all(|field| field.plane.scalar.bytes() >= 4);
         for &depth in depths {
-            let fits = blocks.iter().zip(&needs).filter_map(|(&block, needs)| {
-                let fit = |is_staged| {
-                    needs.fit(all.tiling(lowered.rank, depth, block, needs, is_staged), limits)
-                };
-                fit(can_stage).or_else(|| fit(false))
+            let fits = needs.iter().filter_map(|needs| {
+                let tiling = |is_staged| all.tiling(lowered.rank, depth, needs, is_staged);
+                needs.fit(tiling(can_stage), limits).or_else(|| needs.fit(tiling(false), limits))
             });
             let best = Fit::best(fits);
             all.fits.extend(best);
@@ -116,14 +118,8 @@ impl Tilings {
         all
     }
 
-    fn tiling(
-        &self,
-        rank: usize,
-        depth: u32,
-        (patch, threads): Block,
-        needs: &Needs,
-        is_staged: bool,
-    ) -> Tiling {
+    fn tiling(&self, rank: usize, depth: u32, needs: &Needs, is_staged: bool) -> Tiling {
+        let (patch, threads) = needs.block;
         let [_, down, across] = self.reach.map(|sides| sides.map(|reach| reach * depth as usize));
         let halos = [down, across.map(|halo| halo.next_multiple_of(patch[1] as usize))];
         // A ring of three planes turns once in three trips, and then no cell need move.
@@ -194,6 +190,7 @@ fn choices(rank: usize) -> (&'static [u32], &'static [Block]) {
 
 /// What one level takes of a thread that has a certain patch.
 struct Needs {
+    block: Block,
     /// Registers: for each level, for a patch of all fields, and whatever the depth.
     level_registers: u32,
     patch_registers: u32,
@@ -209,8 +206,8 @@ struct Needs {
 }
 
 impl Needs {
-    fn of(lowered: &Lowered, footprint: &Footprint, patch: [i32; 2], limits: &Limits) -> Self {
-        let [height, width] = patch;
+    fn of(lowered: &Lowered, footprint: &Footprint, block: Block, limits: &Limits) -> Self {
+        let (patch @ [height, width], _) = block;
         let cells = (height * width) as u32;
         let (mut kept, mut passing, mut patch_registers, mut shared_bytes) = (0, 0, 0, 0);
         let (mut exchanges, mut moved_words) = (0, 0);
@@ -242,6 +239,7 @@ impl Needs {
         let scalars: BTreeSet<_> = lowered.outputs.iter().map(|plane| plane.scalar).collect();
         let (steady, timely) = uniform_registers(&lowered.prepare);
         Self {
+            block,
             level_registers: kept + timely,
             patch_registers,
             other_registers: 28
