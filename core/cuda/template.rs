@@ -28,22 +28,13 @@ macro_rules! join {
 
 pub(crate) use {join, text};
 
-/// The placeholders of both.
-#[derive(Serialize)]
-pub(crate) struct Both<A, B> {
-    #[serde(flatten)]
-    pub(crate) shared: A,
-    #[serde(flatten)]
-    pub(crate) own: B,
+/// A hole for each field of a struct.
+pub(crate) fn fields(holes: &impl Serialize) -> Result<Context> {
+    Context::from_serialize(holes).map_err(failed)
 }
 
-/// `template` with the fields of `holes` in its placeholders.
-pub(crate) fn render(template: &str, holes: &impl Serialize) -> Result<String> {
-    fill(template, &Context::from_serialize(holes).map_err(failed)?)
-}
-
-/// The same for placeholders that [`tera::context!`] lists.
-pub(crate) fn fill(template: &str, holes: &Context) -> Result<String> {
+/// `template` with its `holes` filled in, which [`tera::context!`] lists.
+pub(crate) fn render(template: &str, holes: &Context) -> Result<String> {
     let template: String = template.split_inclusive('\n').map(repeated).collect();
     Tera::one_off(&template, holes, false).map_err(failed)
 }
@@ -66,7 +57,7 @@ fn repeated(line: &str) -> String {
 mod tests {
     #[test]
     fn a_line_is_written_for_each_item_of_its_list() {
-        let holes = std::collections::BTreeMap::from([("xs", vec![[1], [2]]), ("empty", vec![])]);
+        let holes = tera::context! { xs => &[[1], [2]], empty => &[0; 0] };
         let text = super::render("a[]\n{{ xs[][0] }} {{ xs[][0] }}\n{{ empty[] }}\n}", &holes);
         assert_eq!(text.unwrap(), "a[]\n1 1\n2 2\n}");
     }

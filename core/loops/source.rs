@@ -3,12 +3,13 @@
 use std::hash::Hash;
 
 use serde::Serialize;
+use tera::{Context, context};
 
 use super::compiled::Compiled;
 use super::stages::{Fast, Stages};
 use super::{Job, patch};
 use crate::Result;
-use crate::cuda::template::{self, Both};
+use crate::cuda::template;
 use crate::cuda::writer::{Body, Helper, Names, Struct, Writer, braced, literal};
 use crate::exec::{Code, Source};
 use crate::ir::passes::Dependence;
@@ -45,57 +46,6 @@ const FIXED_NAMES: [&str; 16] = [
     "row", "column", "targets", "sources", "states", "answer",
 ];
 
-/// The placeholders of `stages/common.cu`, which documents them.
-#[derive(Serialize)]
-struct Holes {
-    prelude: String,
-    inputs: Vec<String>,
-    uniform: Vec<String>,
-    target: Vec<String>,
-    source: Vec<String>,
-    state: Vec<String>,
-    source_alignment: usize,
-    state_bytes: usize,
-    target_index: String,
-    source_index: String,
-    row_parameter: &'static str,
-    share: Vec<String>,
-    row: Vec<String>,
-    load_row: String,
-    add_patch: String,
-    try_pair: String,
-    fast: Option<FastHoles>,
-    pair_counts: String,
-    load_uniform: String,
-    load_target: String,
-    load_source: String,
-    add_pair: String,
-    identity: String,
-    settle: String,
-    merge: String,
-    finish: String,
-}
-
-/// The bodies of the functions of a [`Fast`] way.
-#[derive(Serialize)]
-struct FastHoles {
-    add_pair: String,
-    target_fits: String,
-    source_fits: String,
-    is_ready: String,
-    is_always_ready: bool,
-    settle: String,
-}
-
-/// The placeholders that a skeleton has too.
-#[derive(Serialize)]
-struct Shared {
-    name: String,
-    call: String,
-    traps: bool,
-    site_bits: u32,
-}
-
 /// Compiles a skeleton. Its kernels are named after the user's function and each of `entries`.
 pub(crate) fn load(
     job: &Job,
@@ -114,9 +64,10 @@ pub(crate) fn write(
     skeleton: Template,
     holes: &impl Serialize,
 ) -> Result<String> {
-    let stages = stage_holes(compiled, skeleton);
+    let mut stages = stage_holes(compiled, skeleton);
     let calls = |stage| skeleton.calls.contains(&stage);
-    let (has_fast, counts) = (stages.fast.is_some(), compiled.stages.reduction.is_histogram);
+    let has_fast = stages.contains_key("add_fast_pair");
+    let counts = compiled.stages.reduction.is_histogram;
     let template = template::join![
         "stages/common.cu",
         "stages/row.cu" if compiled.stages.row.is_some(),
@@ -131,16 +82,21 @@ pub(crate) fn write(
         "stages/pair_counts.cu" if calls(Stage::PairCounts),
         "stages/merge.cu" if calls(Stage::Merge),
     ];
-    let name = Names::spell(compiled.signature.kernel.name());
-    let traps = !compiled.stages.traps.is_empty();
-    let shared = &Shared { name, call: (skeleton.call)(), traps, site_bits: TrapSite::BITS };
-    let stages = template::render(&template, &Both { shared, own: stages })?;
-    let skeleton = template::render(&skeleton.files.join("\n"), &Both { shared, own: holes })?;
+    let mut shared = context! {
+        name => &Names::spell(compiled.signature.kernel.name()),
+        call => &(skeleton.call)(),
+        traps => &!compiled.stages.traps.is_empty(),
+        site_bits => &TrapSite::BITS,
+    };
+    stages.extend(shared.clone());
+    shared.extend(template::fields(holes)?);
+    let stages = template::render(&template, &stages)?;
+    let skeleton = template::render(&skeleton.files.join("\n"), &shared)?;
     Ok(format!("{stages}\n{skeleton}"))
 }
 
 /// A stage that `skeleton` does not call is left out.
-fn stage_holes(compiled: &Compiled, skeleton: Template) -> Holes {
+fn stage_holes(compiled: &Compiled, skeleton: Template) -> Context {
     let Stages { uniform, target, source, row, pair, reduction, .. } = &compiled.stages;
     let Stages { patch, usual, sieve, fast, buffer_names, .. } = &compiled.stages;
     let (mut writer, inputs, arguments) =
@@ -183,12 +139,6 @@ fn stage_holes(compiled: &Compiled, skeleton: Template) -> Holes {
             ),
         }
     };
-    let fitting = |writer: &mut Writer, stage, parameters: &[String]| {
-        writer.is_branchless = true;
-        let body = testing(writer, stage, parameters);
-        writer.is_branchless = false;
-        body
-    };
     let add_pair = adding(&mut writer, pair);
     let [try_pair, pair_counts] =
         [(usual, Stage::TryPair), (sieve, Stage::PairCounts)].map(|(stage, call)| {
@@ -196,15 +146,23 @@ fn stage_holes(compiled: &Compiled, skeleton: Template) -> Holes {
             stage.map_or_else(String::new, |stage| testing(&mut writer, stage, &of_pair))
         });
     let fast = fast.as_ref().zip(reduction.settle_finite.as_ref()).filter(|_| calls(Stage::Fast));
-    let fast = fast.map(|(Fast { pair, target_fits, source_fits, is_ready }, settle)| FastHoles {
-        add_pair: adding(&mut writer, pair),
-        target_fits: fitting(&mut writer, target_fits, &indexed(&own_target, target_index)),
-        source_fits: fitting(&mut writer, source_fits, &indexed(&own_source, source_index)),
-        is_ready: testing(&mut writer, is_ready, &own_state),
-        is_always_ready: is_ready.body.is_empty(),
-        settle: testing(&mut writer, settle, &own_state),
-    });
-    if fast.is_some() {
+    let mut holes = Context::new();
+    if let Some((Fast { pair, target_fits, source_fits, is_ready }, settle)) = fast {
+        let mut fitting = |stage, parameters: Vec<String>| {
+            writer.is_branchless = true;
+            let body = testing(&mut writer, stage, &parameters);
+            writer.is_branchless = false;
+            body
+        };
+        let target_fits = fitting(target_fits, indexed(&own_target, target_index));
+        let source_fits = fitting(source_fits, indexed(&own_source, source_index));
+        holes = context! {
+            target_fits, source_fits,
+            add_fast_pair => &adding(&mut writer, pair),
+            is_ready => &testing(&mut writer, is_ready, &own_state),
+            is_always_ready => &is_ready.body.is_empty(),
+            settle_finite => &testing(&mut writer, settle, &own_state),
+        };
         writer.require(Helper::Afresh);
     }
     let add_patch = patch.as_ref().filter(|_| calls(Stage::AddPatch)).map(|patch| {
@@ -229,34 +187,31 @@ fn stage_holes(compiled: &Compiled, skeleton: Template) -> Holes {
         writer.require(Helper::ShuffleDown);
     }
     let both_states = ["a", "b"].map(|name| state.members_of(name)).concat();
-    Holes {
-        target_index: format!("u64 {}", target_index.join(", u64 ")),
-        source_index: format!("u64 {}", source_index.join(", u64 ")),
-        row_parameter: if row.is_some() { "const Row& row, " } else { "" },
-        share: if row.is_some() { sharing(target, &targets) } else { Vec::new() },
-        row: rows.declarations(""),
-        load_row: row.as_ref().map(|row| writer.body(row, &sides).returning()).unwrap_or_default(),
-        add_patch: add_patch.unwrap_or_default(),
-        try_pair,
-        fast,
-        pair_counts,
-        inputs,
-        uniform: uniforms.declarations(""),
-        target: targets.declarations(""),
-        source: sources.declarations(""),
-        state: state.declarations(""),
-        source_alignment: compiled.workload.source_alignment,
-        state_bytes: compiled.workload.state_bytes,
-        load_uniform: writer.body(uniform, &arguments).returning(),
-        load_target: writer.body(target, &indexed(&[], target_index)).returning(),
-        load_source: writer.body(source, &indexed(&[], source_index)).returning(),
-        add_pair,
-        identity: Body { statements: String::new(), results: identity }.returning(),
-        settle: writer.body(&reduction.settle, &own_state).returning(),
-        merge: writer.body(&reduction.merge, &both_states).returning(),
-        finish: writer.storing(finish, &reduction.output, "index"),
-        prelude: writer.prelude(),
-    }
+    holes.extend(context! {
+        try_pair, pair_counts, inputs, add_pair,
+        target_index => &format!("u64 {}", target_index.join(", u64 ")),
+        source_index => &format!("u64 {}", source_index.join(", u64 ")),
+        row_parameter => &if row.is_some() { "const Row& row, " } else { "" },
+        share => &if row.is_some() { sharing(target, &targets) } else { Vec::new() },
+        row => &rows.declarations(""),
+        load_row => &row.as_ref().map(|row| writer.body(row, &sides).returning()).unwrap_or_default(),
+        add_patch => &add_patch.unwrap_or_default(),
+        uniform => &uniforms.declarations(""),
+        target => &targets.declarations(""),
+        source => &sources.declarations(""),
+        state => &state.declarations(""),
+        source_alignment => &compiled.workload.source_alignment,
+        state_bytes => &compiled.workload.state_bytes,
+        load_uniform => &writer.body(uniform, &arguments).returning(),
+        load_target => &writer.body(target, &indexed(&[], target_index)).returning(),
+        load_source => &writer.body(source, &indexed(&[], source_index)).returning(),
+        identity => &Body { statements: String::new(), results: identity }.returning(),
+        settle => &writer.body(&reduction.settle, &own_state).returning(),
+        merge => &writer.body(&reduction.merge, &both_states).returning(),
+        finish => &writer.storing(finish, &reduction.output, "index"),
+        prelude => &writer.prelude(),
+    });
+    holes
 }
 
 /// An assignment for each member of a nest's target that does not depend on `held`.

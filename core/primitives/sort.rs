@@ -37,7 +37,7 @@ pub(crate) struct Sorted {
 }
 
 pub(crate) fn source() -> Result<String> {
-    template::render(TEMPLATE, &std::collections::HashMap::from([("pass", Pass::members())]))
+    template::render(TEMPLATE, &tera::context! { pass => &Pass::members() })
 }
 
 /// Queues a sort of `len` keys, which are all less than `bound`.

@@ -15,7 +15,7 @@
     target_index, source_index      the parameters that say where an item is: two each in a loop nest
     row_parameter       in a loop nest, the one that a pair takes after its source
     share         the statements of that function
-    fast          the bodies of add_fast_pair and its tests
+    is_always_ready     whether is_ready always holds
 
     Every other hole is the body of the function of its name.
 -#}

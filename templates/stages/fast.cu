@@ -3,7 +3,7 @@ constexpr bool HAS_FAST = true;
 // add_pair in fewer instructions, for a target and a source that fit. It may spoil the state, but only with an infinity or a NaN.
 __device__ __forceinline__ u32 add_fast_pair(const Inputs& inputs, const Uniform& uniform, const Target& target,
                                              const Source& source, {{ row_parameter }}State& state) {
-    {{ fast.add_pair | indent }}
+    {{ add_fast_pair | indent }}
 }
 
 template <class... Arguments>
@@ -12,27 +12,27 @@ __device__ __forceinline__ u32 add_pair(bool is_fast, Arguments&... arguments) {
 }
 
 __device__ __forceinline__ bool target_fits(const Inputs& inputs, const Uniform& uniform, const Target& target, {{ target_index }}) {
-    {{ fast.target_fits | indent }}
+    {{ target_fits | indent }}
 }
 
 __device__ __forceinline__ bool source_fits(const Inputs& inputs, const Uniform& uniform, const Source& source, {{ source_index }}) {
-    {{ fast.source_fits | indent }}
+    {{ source_fits | indent }}
 }
 
 // Whether a sum is so large that it cannot miss a term that add_fast_pair flushes to zero.
 __device__ __forceinline__ bool is_ready(const State& state) {
-    {{ fast.is_ready | indent }}
+    {{ is_ready | indent }}
 }
 
 // Settles a state that is finite, and says whether it was. One that is not stays so.
 __device__ __forceinline__ bool settle_finite(State& state) {
-    {{ fast.settle | indent }}
+    {{ settle_finite | indent }}
 }
 
 // Whether the whole warp may take add_fast_pair from now on. `are_ready` starts as false.
 template <int N>
 __device__ __forceinline__ bool may_hurry(const State (&states)[N], bool& are_ready) {
-    constexpr bool IS_ALWAYS_READY = {{ fast.is_always_ready }};
+    constexpr bool IS_ALWAYS_READY = {{ is_always_ready }};
     if (IS_ALWAYS_READY || are_ready) return true;
     bool all = true;
 #pragma unroll

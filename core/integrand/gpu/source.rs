@@ -1,6 +1,7 @@
 //! Writes a method as CUDA, by the templates in `templates/integrand/`.
 
 use serde::Serialize;
+use tera::context;
 
 use super::tiers::{Shape, Workload};
 use crate::Result;
@@ -15,28 +16,6 @@ const TAKEN: &[&str] = &["inputs", "context", "index"];
 
 /// With more summands, loops over them are left rolled: they would not fit in registers anyway.
 const MOST_UNROLLED: usize = 40;
-
-/// The placeholders of the templates, which `stages.cu` documents.
-#[derive(Serialize)]
-struct Holes {
-    call: String,
-    name: String,
-    prelude: String,
-    real: String,
-    threads: u32,
-    team: u32,
-    resident: u32,
-    summands: usize,
-    unroll: u32,
-    each: &'static str,
-    is_compensated: bool,
-    structs: Vec<String>,
-    kept: Vec<Kept>,
-    stages: Vec<String>,
-    audited_axes: usize,
-    can_trap: bool,
-    site_bits: u32,
-}
 
 /// A struct that is kept in device memory, and the statements that zero the bytes that no member has.
 #[derive(Serialize)]
@@ -124,29 +103,30 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
         source.writer.require(Helper::Nanoseconds);
     }
 
-    let holes = Holes {
-        call: if is_whole { super::card::Call::members() } else { super::teams::Call::members() },
-        name: Names::spell(method.kernel.name()),
-        prelude: source.writer.prelude(),
-        real: type_name(workload.real),
-        threads: shape.threads(),
-        team: shape.team(),
-        resident: workload.resident(shape),
-        summands: workload.summands,
-        unroll: workload.unroll,
-        each: if workload.summands > MOST_UNROLLED { "#pragma unroll 1" } else { "#pragma unroll" },
-        is_compensated: workload.real == Scalar::F64,
-        structs: source.structs,
-        kept: source.kept,
-        stages: source.stages,
-        audited_axes: match scheme {
-            Scheme::Regions(Regions { audit: Some(audit), .. }) => audit.axes(),
-            _ => 0,
-        },
-        can_trap: !method.traps.is_empty(),
-        site_bits: TrapSite::BITS,
+    let audited_axes = match scheme {
+        Scheme::Regions(Regions { audit: Some(audit), .. }) => audit.axes(),
+        _ => 0,
     };
-    let (has_regions, audits) = (matches!(scheme, Scheme::Regions(_)), holes.audited_axes > 0);
+    let holes = context! {
+        call => &if is_whole { super::card::Call::members() } else { super::teams::Call::members() },
+        name => &Names::spell(method.kernel.name()),
+        prelude => &source.writer.prelude(),
+        real => &type_name(workload.real),
+        threads => &shape.threads(),
+        team => &shape.team(),
+        resident => &workload.resident(shape),
+        summands => &workload.summands,
+        unroll => &workload.unroll,
+        each => &if workload.summands > MOST_UNROLLED { "#pragma unroll 1" } else { "#pragma unroll" },
+        is_compensated => &(workload.real == Scalar::F64),
+        structs => &source.structs,
+        kept => &source.kept,
+        stages => &source.stages,
+        audited_axes,
+        can_trap => &!method.traps.is_empty(),
+        site_bits => &TrapSite::BITS,
+    };
+    let (has_regions, audits) = (matches!(scheme, Scheme::Regions(_)), audited_axes > 0);
     let template = template::join![
         "integrand/stages.cu",
         "integrand/group.cu",

@@ -1,6 +1,6 @@
 //! Writes an elementwise kernel as CUDA, by `templates/elementwise.cu`, and plans its launch.
 
-use serde::Serialize;
+use tera::context;
 
 use super::compiled::Compiled;
 use super::op::Job;
@@ -60,22 +60,6 @@ impl Workload {
     }
 }
 
-/// The placeholders of the template, which documents them.
-#[derive(Serialize)]
-struct Holes {
-    name: String,
-    prelude: String,
-    threads: u32,
-    items: u32,
-    call: String,
-    inputs: Vec<String>,
-    outcome: Vec<String>,
-    compute: String,
-    stores: Vec<String>,
-    site: Vec<String>,
-    site_bits: u32,
-}
-
 pub(super) fn source(compiled: &'static Compiled) -> Result<String> {
     let planes: Vec<_> = compiled.new.iter().map(|&(plane, _)| plane).collect();
     let (whole, new) = runs::gather(&compiled.with_loads(), &planes);
@@ -95,18 +79,18 @@ pub(super) fn source(compiled: &'static Compiled) -> Result<String> {
         ),
     };
     writer.require(Helper::Store);
-    let holes = Holes {
-        name: Names::spell(compiled.kernel.name()),
-        threads: THREADS,
-        items: Workload::get(compiled)?.items,
-        call: Call::members(),
+    let holes = context! {
         inputs,
-        outcome: outcome.declarations(""),
-        compute: writer.body(&compute, &[vec!["index".to_owned()], arguments].concat()).returning(),
-        stores: new.iter().zip(&members).map(store).collect(),
-        site: members[new.len() + 1..].to_vec(),
-        site_bits: TrapSite::BITS,
-        prelude: writer.prelude(),
+        name => &Names::spell(compiled.kernel.name()),
+        threads => &THREADS,
+        items => &Workload::get(compiled)?.items,
+        call => &Call::members(),
+        outcome => &outcome.declarations(""),
+        compute => &writer.body(&compute, &[vec!["index".to_owned()], arguments].concat()).returning(),
+        stores => &new.iter().zip(&members).map(store).collect::<Vec<_>>(),
+        site => &members[new.len() + 1..].to_vec(),
+        site_bits => &TrapSite::BITS,
+        prelude => &writer.prelude(),
     };
     template::render(TEMPLATE, &holes)
 }

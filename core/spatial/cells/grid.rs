@@ -5,7 +5,6 @@
 //! slots. If the rows do not all fit, each starts at a hashed slot and they may overlap; so a source
 //! keeps its row's number, and counts only when that row is visited. No pair can be met twice.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::Result;
@@ -167,7 +166,7 @@ impl Grid {
 
     /// The same in CUDA.
     pub(crate) fn source() -> Result<String> {
-        let members = HashMap::from([("axis", Axis::members()), ("grid", Self::members())]);
+        let members = tera::context! { axis => &Axis::members(), grid => &Self::members() };
         template::render(template::text!("grid.cu"), &members)
     }
 

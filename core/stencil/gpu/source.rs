@@ -171,8 +171,8 @@ impl<'a> Source<'a> {
         let has_ended = [can_trap.then_some("has_trapped"), checks.then_some("has_stopped")];
         holes.insert("has_ended", &has_ended.into_iter().flatten().collect::<Vec<_>>());
         holes.insert("entry", &format!("{}_sweep", Names::spell(self.lowered.kernel.name())));
-        let shared = template::fill(&shared, &self.holes)?;
-        Ok(format!("{shared}\n{}", template::fill(schedule, &holes)?))
+        let shared = template::render(&shared, &self.holes)?;
+        Ok(format!("{shared}\n{}", template::render(schedule, &holes)?))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Builds cell lists on a GPU, and runs the loop over them.
 
 use serde::Serialize;
+use tera::context;
 
 use super::locate::Locator;
 use crate::Result;
@@ -73,17 +74,6 @@ kernel_args! {
     }
 }
 
-/// The placeholders of `locate.cu`.
-#[derive(Serialize)]
-struct LocateHoles {
-    prelude: String,
-    inputs: Vec<String>,
-    grid: String,
-    sides: String,
-    target: String,
-    source: String,
-}
-
 /// The placeholders of `cells.cu`.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 struct LoopHoles {
@@ -136,7 +126,7 @@ fn locate_source(sides: &[Locator; 2]) -> Result<String> {
     let [target, source] =
         sides.each_ref().map(|side| writer.body(&side.function, &parameters).returning());
     let (prelude, grid, sides) = (writer.prelude(), Grid::source()?, Sides::members());
-    template::render(LOCATE, &LocateHoles { prelude, inputs, grid, sides, target, source })
+    template::render(LOCATE, &context! { prelude, inputs, grid, sides, target, source })
 }
 
 /// Sorts the items, and then runs the loop.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde::Serialize;
+use tera::context;
 
 use super::super::{self as engine, Space};
 use crate::cuda::{Memory, template};
@@ -138,35 +138,20 @@ kernel_args! {
     }
 }
 
-/// The placeholders of `boxes.cu`, that of `walk.cu`, and the members of each struct of arguments.
-#[derive(Serialize)]
-struct Holes {
-    real: &'static str,
-    position: &'static str,
-    dimensions: usize,
-    most_nodes: usize,
-    opening: String,
-    least_reach: String,
-    bare_source_weight: String,
-    thinnest: String,
-    list: &'static str,
-    members: HashMap<&'static str, String>,
-}
-
 pub(crate) fn source(space: Space) -> Result<String> {
     let name = |scalar| if scalar == Scalar::F32 { "float" } else { "double" };
     let literal = |value: f64| format!("{value:?}");
-    let holes = Holes {
-        real: name(space.real),
-        position: name(space.position),
-        dimensions: space.dimensions,
-        most_nodes: engine::MOST_NODES,
-        opening: literal(engine::OPENING),
-        least_reach: literal(engine::LEAST_REACH),
-        bare_source_weight: literal(engine::BARE_SOURCE_WEIGHT),
-        thinnest: literal(engine::THINNEST),
-        list: LIST,
-        members: HashMap::from([
+    let holes = context! {
+        real => &name(space.real),
+        position => &name(space.position),
+        dimensions => &space.dimensions,
+        most_nodes => &engine::MOST_NODES,
+        opening => &literal(engine::OPENING),
+        least_reach => &literal(engine::LEAST_REACH),
+        bare_source_weight => &literal(engine::BARE_SOURCE_WEIGHT),
+        thinnest => &literal(engine::THINNEST),
+        list => &LIST,
+        members => &HashMap::from([
             ("planes", Planes::members()),
             ("generation", Generation::members()),
             ("growth", Growth::members()),
