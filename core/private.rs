@@ -8,6 +8,6 @@ pub use crate::stencil::{cells, stencil};
 pub use crate::trace::library::{
     Comparable, KernelIterator, Relation, compare_variants, equal_fields, equal_variants, functions,
 };
-pub use crate::trace::twin::*;
+pub use crate::trace::staged::*;
 pub use crate::trace::{Binding, Kernel, Literal, Parameter, Pattern, function};
 pub use crate::view::argument::{argument, first, slices, table};

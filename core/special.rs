@@ -2,7 +2,7 @@
 
 use crate::Real;
 use crate::ir::{Math, Scalar};
-use crate::trace::twin::{Raw, Sym, math};
+use crate::trace::staged::{Raw, Sym, math};
 
 fn on_host<T: Real>(function: Math, x: T) -> T {
     T::of(match T::__SCALAR {
@@ -20,12 +20,12 @@ macro_rules! special {
         }
 
         #[doc(hidden)]
-        #[allow(non_camel_case_types, reason = "one `use` imports the function and its twin")]
+        #[allow(non_camel_case_types, reason = "one `use` imports the function and its staged function")]
         pub struct $name {}
 
         impl $name {
             #[doc(hidden)]
-            pub fn __twin<T: Real>(_: (Sym<T>, (Sym<T>,)), arguments: &[Raw]) -> Raw {
+            pub fn __staged<T: Real>(_: (Sym<T>, (Sym<T>,)), arguments: &[Raw]) -> Raw {
                 math(Math::$function, arguments[0])
             }
         }

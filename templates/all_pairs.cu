@@ -8,7 +8,7 @@ constexpr int THREADS = {{ shape.threads }};
 constexpr int TARGETS = {{ shape.targets }};  // in the registers of each thread
 constexpr int LANES = {{ shape.lanes }};  // threads that hold the same targets and share out the sources
 constexpr int TILE = {{ shape.tile }};  // sources in shared memory
-constexpr int RUN = {{ shape.run }};  // sources that a thread adds before it settles its sums
+constexpr int RUN = {{ shape.run }};  // sources that a thread adds before it flushes its sums
 constexpr int SLOTS = 32 / LANES;  // of a warp, each with targets of its own
 constexpr int BLOCK_TARGETS = THREADS / LANES * TARGETS;
 constexpr bool SKIPS_SELF = {{ skip_self }};  // whether the pairs of equal index are left out
@@ -31,7 +31,7 @@ __device__ bool add_run(const Call&, const Uniform&, const Target (&)[TARGETS], 
 __device__ __forceinline__ bool add_unit(const Call& call, bool is_allowed) {
     const int lane = threadIdx.x % LANES;
     u32 block = blockIdx.x;
-    if constexpr (HAS_FAST) block = afresh(block);
+    if constexpr (HAS_FAST) block = opaque(block);
     const u32 unit = u32(call.first_unit) + block, group = unit / u32(call.blocks);
     const u64 first = u64(unit % u32(call.blocks)) * BLOCK_TARGETS;
     const u64 first_of_warp = first + threadIdx.x / 32 * (SLOTS * TARGETS), own = first_of_warp + threadIdx.x % 32 / LANES;
@@ -99,18 +99,18 @@ __device__ __forceinline__ bool add_unit(const Call& call, bool is_allowed) {
         };
         int run = 0;
         if constexpr (HAS_FAST) {
-            for (; run < count && !(fit && may_hurry(states, are_ready)); run += RUN * LANES) {
+            for (; run < count && !(fit && may_go_fast(states, are_ready)); run += RUN * LANES) {
                 add_each(run, false);
 #pragma unroll
-                for (int r = 0; r < TARGETS; ++r) states[r] = settle(states[r]);
+                for (int r = 0; r < TARGETS; ++r) states[r] = flush(states[r]);
             }
         }
         for (; run < count; run += RUN * LANES) {
             if (!is_whole(run) || add_run(call, uniform, targets, states, own, run, lane)) add_each(run, HAS_FAST);
 #pragma unroll
             for (int r = 0; r < TARGETS; ++r) {
-                if constexpr (HAS_FAST) settle_finite(states[r]);
-                else states[r] = settle(states[r]);
+                if constexpr (HAS_FAST) flush_finite(states[r]);
+                else states[r] = flush(states[r]);
             }
         }
     }

@@ -1,14 +1,14 @@
 {#- The loop over cell lists. It follows the stages, and runs after locate.cu and sort.cu.
 
     grid          the text of grid.cu
-    threads, run, queue, sieved, source_bytes
+    threads, run, queue, tested, source_bytes
     padding       the offsets of the bytes of a Source that no member has
     skip_self     SKIPS_SELF
 -#}
 constexpr u32 THREADS = {{ threads }};
 constexpr u32 QUEUE = {{ queue }};  // near sources that a thread can hold
-constexpr u32 RUN = {{ run }};  // those that it adds at a time, before it settles its sums
-constexpr u32 SIEVED = {{ sieved }};  // sources that it tests at a time
+constexpr u32 RUN = {{ run }};  // those that it adds at a time, before it flushes its sums
+constexpr u32 TESTED = {{ tested }};  // sources that it tests at a time
 constexpr bool SKIPS_SELF = {{ skip_self }};  // whether the pairs of equal index are left out
 static_assert(sizeof(Source) == {{ source_bytes }}, "the host allocates the sorted sources");
 
@@ -82,7 +82,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
             const u32 site = add_pair(call.inputs, uniform, target, source, state);
             if (CAN_TRAP && site != 0) lowest_trap = min(lowest_trap, u64(call.labels[queues[top]].index) << 32 | site);
         } while (top != bottom);
-        state = settle(state);
+        state = flush(state);
     };
 
     // Hashed rows may overlap.
@@ -106,13 +106,13 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
         }
         u32 step = lane;
         do {
-            // Every source that is sieved is written at the top, so there must be room for all of them.
-            while (__any_sync(~0u, top >= (is_over ? 1 : QUEUE - SIEVED + 1) * THREADS)) add_run();
-            u32 at[SIEVED];
-            Source sources[SIEVED];
-            bool is_near[SIEVED];
+            // Every source that is tested is written at the top, so there must be room for all of them.
+            while (__any_sync(~0u, top >= (is_over ? 1 : QUEUE - TESTED + 1) * THREADS)) add_run();
+            u32 at[TESTED];
+            Source sources[TESTED];
+            bool is_near[TESTED];
 #pragma unroll
-            for (u32 k = 0; k < SIEVED; ++k, step += lanes) {
+            for (u32 k = 0; k < TESTED; ++k, step += lanes) {
                 at[k] = min(step + (step < len ? start : restart - len), last_source);
                 sources[k] = call.sources[at[k]];
                 is_near[k] = step < total && (!SKIPS_SELF || at[k] != own_place);
@@ -120,13 +120,13 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
             // The compiler moves no load past this, so they all wait at once.
             __syncwarp();
 #pragma unroll
-            for (u32 k = 0; k < SIEVED; ++k) is_near[k] &= pair_counts(call.inputs, uniform, target, sources[k]);
+            for (u32 k = 0; k < TESTED; ++k) is_near[k] &= pair_counts(call.inputs, uniform, target, sources[k]);
             if (has_strangers) {
 #pragma unroll
-                for (u32 k = 0; k < SIEVED; ++k) is_near[k] &= call.labels[at[k]].row == row;
+                for (u32 k = 0; k < TESTED; ++k) is_near[k] &= call.labels[at[k]].row == row;
             }
 #pragma unroll
-            for (u32 k = 0; k < SIEVED; ++k) {
+            for (u32 k = 0; k < TESTED; ++k) {
                 queues[top] = at[k];
                 if (is_near[k]) top += THREADS;
             }

@@ -1,13 +1,13 @@
 {#- The loop over a list for each target. It follows the stages, and core/pairwise/lists/plan.rs deals out its work.
 
     threads       in a block
-    run           the sources that a thread adds before it settles its sums
+    run           the sources that a thread adds before it flushes its sums
     ahead         how many of those it loads at once
     skip_self     SKIPS_SELF; each list then holds its own target
 -#}
 constexpr int THREADS = {{ threads }};
 constexpr int WARP = 32;
-constexpr u32 RUN = {{ run }};  // sources that a thread adds before it settles its sums
+constexpr u32 RUN = {{ run }};  // sources that a thread adds before it flushes its sums
 constexpr u32 AHEAD = {{ ahead }};  // sources that it has on their way from memory
 constexpr bool SKIPS_SELF = {{ skip_self }};  // whether the pairs of equal index are left out
 constexpr u32 WHOLE = ~0u;
@@ -66,7 +66,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_lists(const Cal
                     if (CAN_TRAP && site != 0) lowest_trap = min(lowest_trap, u64(k) << {{ site_bits }} | site);
                 }
             }
-            state = settle(state);
+            state = flush(state);
         }
         if (CAN_TRAP && lowest_trap != ~0ull) atomicMin(call.trap, (call.pairs_before[task.first_piece + slot] << {{ site_bits }}) + lowest_trap);
     }

@@ -5,7 +5,7 @@
     skip_self     SKIPS_SELF
 -#}
 constexpr int TARGETS = {{ shape.targets }};  // the most in the registers of each thread
-constexpr int TILE = {{ shape.tile }};  // sources in shared memory, and between two settlings
+constexpr int TILE = {{ shape.tile }};  // sources in shared memory, and between two flushes
 constexpr int UNROLL = {{ shape.unroll }};  // those that a thread adds in a trip of the loop
 constexpr bool SKIPS_SELF = {{ skip_self }};  // whether the pairs of equal index are left out
 
@@ -112,16 +112,16 @@ __device__ __forceinline__ bool sum_unit(const Call& call, const Task& task, u32
             }
         };
         if constexpr (HAS_FAST) {
-            if (__all_sync(~0u, fit) && may_hurry(states, are_ready)) {
+            if (__all_sync(~0u, fit) && may_go_fast(states, are_ready)) {
                 if (!is_whole || add_whole()) add_each(true);
 #pragma unroll
-                for (int r = 0; r < HELD; ++r) settle_finite(states[r]);
+                for (int r = 0; r < HELD; ++r) flush_finite(states[r]);
                 continue;
             }
         }
         if (HAS_FAST || !is_whole || add_whole()) add_each(false);
 #pragma unroll
-        for (int r = 0; r < HELD; ++r) states[r] = settle(states[r]);
+        for (int r = 0; r < HELD; ++r) states[r] = flush(states[r]);
     }
     if constexpr (HAS_FAST)
         if (!__all_sync(~0u, are_finite(states)) && is_allowed) return false;
@@ -148,7 +148,7 @@ extern "C" __global__ __launch_bounds__(32, {{ shape.resident }}) void {{ name }
     const u32 first = within % chunks * (32 * TARGETS), group = within / chunks;
     if constexpr (HAS_FAST) {
 #pragma unroll 1
-        for (bool is_allowed = true; !sum_unit<TARGETS>(call, task, afresh(first), group, is_allowed);) is_allowed = false;
+        for (bool is_allowed = true; !sum_unit<TARGETS>(call, task, opaque(first), group, is_allowed);) is_allowed = false;
     } else {
         sum_unit<TARGETS>(call, task, first, group, false);
     }

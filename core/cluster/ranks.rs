@@ -1,7 +1,7 @@
 //! Keeps the ranks in step, so that a failure on one is an error on all, and never a hang.
 //!
-//! A rank only ever waits for the others in a *meeting*, or in a transfer straight after one. So a
-//! rank that fails goes to one more meeting with its error, and all others learn of it at their next.
+//! A rank only ever waits for the others in a *collective*, or in a transfer straight after one. So a
+//! rank that fails goes to one more collective with its error, and all others learn of it at their next.
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
@@ -27,7 +27,7 @@ enum State {
     Failed,
 }
 
-/// Why a rank has come to a meeting. It is the last byte of its message.
+/// Why a rank has come to a collective. It is the last byte of its message.
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
     Survey,
@@ -67,7 +67,7 @@ impl Ranks {
         Self { link, rank, size, device: Device::cpu(), state: Cell::new(State::BetweenCalls) }
     }
 
-    /// Whether this call's error came from a meeting.
+    /// Whether this call's error came from a collective.
     pub(crate) fn has_failed(&self) -> bool {
         self.state.get() == State::Failed
     }

@@ -19,13 +19,13 @@
 //! through [`ir::eval`](crate::ir::eval).
 
 mod arrays;
+mod columns;
 mod compile;
 mod frame;
 mod kernels;
 mod level;
 mod machine;
 mod maths;
-mod planes;
 mod program;
 mod rows;
 mod slide;
@@ -34,9 +34,9 @@ mod strip;
 pub(crate) mod tests;
 mod vectors;
 
+pub(crate) use columns::{Columns, ColumnsMut};
 pub(crate) use frame::{Frame, Slot};
 pub(crate) use machine::{Machine, Pick};
-pub(crate) use planes::{Planes, PlanesMut};
 pub(crate) use program::Program;
 pub(crate) use rows::{Lane, is_wide, word_of};
 pub(crate) use slide::Slide;

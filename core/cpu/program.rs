@@ -45,11 +45,11 @@ pub(super) enum Action {
     Len { buffer: usize },
     /// `(row) -> word`: the first of these indices if they count up by one, else `u64::MAX`.
     FindRun,
-    /// `(plane word, item word) -> word`.
+    /// `(column word, item word) -> word`.
     LoadWord { buffer: usize, scalar: Scalar },
-    /// `(plane word, item row, what FindRun gave for it) -> row`, at least in the lanes of a mask.
+    /// `(column word, item row, what FindRun gave for it) -> row`, at least in the lanes of a mask.
     LoadLanes { buffer: usize, scalar: Scalar, mask: usize },
-    /// `(plane row, item row) -> row`, in the lanes of a mask.
+    /// `(column row, item row) -> row`, in the lanes of a mask.
     LoadScattered { buffer: usize, scalar: Scalar, mask: usize },
     /// `(index word) -> word`.
     LookUp(UniformArray),

@@ -4,7 +4,7 @@ use crate::Result;
 
 /// The geometry of one launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Launch {
+pub struct LaunchConfig {
     /// The blocks in the grid, which has one axis.
     pub blocks: u32,
     /// The threads in a block, which has one axis.
@@ -81,15 +81,20 @@ pub trait Driver: Send + Sync {
     /// Compiles CUDA source and finds its `entries`.
     fn load(&self, name: &str, source: &str, entries: &[&str]) -> Result<Loaded>;
 
-    /// Queues an entry whose one parameter is a struct made of `words`.
-    fn launch(&self, function: u64, launch: Launch, words: &[u64]) -> Result<()>;
+    /// Queues an entry whose one parameter is a struct made of `arguments`.
+    fn launch(&self, function: u64, launch: LaunchConfig, arguments: &[u64]) -> Result<()>;
 
-    /// How many blocks of such a launch one processor can hold at once.
-    fn blocks_per_processor(&self, function: u64, launch: Launch) -> Result<u32>;
+    /// How many blocks of such a launch one SM can hold at once.
+    fn blocks_per_sm(&self, function: u64, launch: LaunchConfig) -> Result<u32>;
 
     /// Like [`launch`](Self::launch), but all blocks run together, so that they can wait for each
     /// other. Where they cannot, it queues nothing and gives `false`.
-    fn launch_together(&self, function: u64, launch: Launch, words: &[u64]) -> Result<bool>;
+    fn launch_cooperative(
+        &self,
+        function: u64,
+        launch: LaunchConfig,
+        arguments: &[u64],
+    ) -> Result<bool>;
 
     /// Waits for all queued work.
     fn synchronize(&self) -> Result<()>;

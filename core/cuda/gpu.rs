@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::cache::Key;
-use super::driver::{Driver, Launch, Loaded, Rows};
+use super::driver::{Driver, LaunchConfig, Loaded, Rows};
 use super::nvrtc::entries::{self, Entry};
 use super::pool::{Block, Pool};
 use super::staging::{PinnedPool, Staging};
@@ -175,7 +175,7 @@ impl Gpu {
     /// The driver reserves a kernel's local memory for every thread that the GPU can hold, however
     /// few are launched. An eighth of the GPU's memory is left for the context and for arrays.
     fn check_local_arrays(&self, name: &str, bytes: usize) -> Result<()> {
-        let threads = (self.limits.processors * self.limits.threads_per_processor) as usize;
+        let threads = (self.limits.sm_count * self.limits.threads_per_sm) as usize;
         let most = MOST_LOCAL_BYTES.min(self.driver.total_bytes() / 8 * 7 / threads);
         if bytes <= most {
             self.local_bytes.fetch_max(bytes * threads, Ordering::Relaxed);
@@ -190,40 +190,46 @@ impl Gpu {
         Err(Error::new(ErrorKind::Unsupported, message))
     }
 
-    /// Queues a kernel. `words` are the members of its one parameter.
-    pub(crate) fn launch(&self, function: &Function, launch: Launch, words: &[u64]) -> Result<()> {
+    /// Queues a kernel. `arguments` are the members of its one parameter.
+    pub(crate) fn launch(
+        &self,
+        function: &Function,
+        launch: LaunchConfig,
+        arguments: &[u64],
+    ) -> Result<()> {
         if launch.blocks == 0 {
             return Ok(());
         }
         function.explain(launch);
-        self.with_room(|| self.driver.launch(function.handle, launch, words))
+        self.with_room(|| self.driver.launch(function.handle, launch, arguments))
     }
 
     /// How many blocks of such a launch the GPU can hold at once, whatever `launch.blocks` is.
-    pub(crate) fn blocks_at_once(&self, function: &Function, launch: Launch) -> Result<u32> {
+    pub(crate) fn blocks_at_once(&self, function: &Function, launch: LaunchConfig) -> Result<u32> {
         if launch.shared_bytes > self.limits.most_shared_per_block {
             return Ok(0);
         }
-        let each = self.driver.blocks_per_processor(function.handle, launch)?;
-        Ok(each.saturating_mul(self.limits.processors))
+        let each = self.driver.blocks_per_sm(function.handle, launch)?;
+        Ok(each.saturating_mul(self.limits.sm_count))
     }
 
     /// Like [`launch`](Self::launch), for an entry that calls `grid_barrier`. If its blocks cannot
     /// all run together, it queues nothing and gives `false`. A GPU that is shared may refuse even
     /// fewer than [`blocks_at_once`](Self::blocks_at_once).
-    pub(crate) fn launch_together(
+    pub(crate) fn launch_cooperative(
         &self,
         function: &Function,
-        launch: Launch,
-        words: &[u64],
+        launch: LaunchConfig,
+        arguments: &[u64],
     ) -> Result<bool> {
         if launch.blocks > self.blocks_at_once(function, launch)? {
             return Ok(false);
         } else if launch.blocks <= 1 {
-            return self.launch(function, launch, words).map(|()| true);
+            return self.launch(function, launch, arguments).map(|()| true);
         }
-        let is_queued = self.limits.can_launch_together
-            && self.with_room(|| self.driver.launch_together(function.handle, launch, words))?;
+        let is_queued = self.limits.has_cooperative_launch
+            && self
+                .with_room(|| self.driver.launch_cooperative(function.handle, launch, arguments))?;
         if is_queued {
             function.explain(launch);
         }
@@ -285,7 +291,7 @@ impl Module {
 }
 
 impl Function {
-    fn explain(&self, launch: Launch) {
+    fn explain(&self, launch: LaunchConfig) {
         let entry = &self.entry;
         explain::launch(|| KernelReport {
             name: entry.name.clone(),

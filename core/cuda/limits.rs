@@ -11,18 +11,18 @@ pub(crate) const LAUNCH_SECONDS: f64 = 4e-6;
 pub struct Limits {
     /// The compute capability, as in `sm_90`.
     pub architecture: u32,
-    /// The number of streaming multiprocessors.
-    pub processors: u32,
+    /// The number of streaming multiprocessors (SMs).
+    pub sm_count: u32,
     /// The most threads that can be resident on one of them.
-    pub threads_per_processor: u32,
+    pub threads_per_sm: u32,
     /// The bytes of shared memory that a block may use without opting in to more.
     pub shared_per_block: u32,
     /// The most that it may use. A launch that needs more than `shared_per_block` opts in by itself.
     pub most_shared_per_block: u32,
-    /// The shared memory of a processor, of which the driver may keep 1 KiB for each block.
-    pub shared_per_processor: u32,
+    /// The shared memory of an SM, of which the driver may keep 1 KiB for each block.
+    pub shared_per_sm: u32,
     /// Whether a launch can have all its blocks run together, as a barrier across the grid needs.
-    pub can_launch_together: bool,
+    pub has_cooperative_launch: bool,
     /// The peak clock.
     pub clock_hz: u64,
     /// How many times slower `f64` arithmetic is than `f32`.
@@ -37,12 +37,12 @@ impl Limits {
     /// An H100 SXM, which source is scheduled for when there is no GPU to ask.
     pub const H100: Self = Self {
         architecture: 90,
-        processors: 132,
-        threads_per_processor: 2048,
+        sm_count: 132,
+        threads_per_sm: 2048,
         shared_per_block: 48 << 10,
         most_shared_per_block: 227 << 10,
-        shared_per_processor: 228 << 10,
-        can_launch_together: true,
+        shared_per_sm: 228 << 10,
+        has_cooperative_launch: true,
         clock_hz: 1_980_000_000,
         f64_slowdown: 2,
         bandwidth: 3_352_000_000_000,
@@ -61,7 +61,7 @@ impl Limits {
 
     /// The `f32` instructions that all threads together can run in a second.
     pub(crate) fn instructions_per_second(&self) -> f64 {
-        self.f32_lanes() * f64::from(self.processors) * self.clock_hz as f64
+        self.f32_lanes() * f64::from(self.sm_count) * self.clock_hz as f64
     }
 
     /// Whether a thread can copy 4 bytes or more into shared memory without waiting for them.
@@ -72,7 +72,7 @@ impl Limits {
     /// The bytes that memory can give each SM in a cycle. If that is unknown, GPUs with fast `f64`
     /// are taken to have stacked memory.
     fn peak_bytes_per_cycle(&self) -> f64 {
-        let cycles = f64::from(self.processors) * self.clock_hz as f64;
+        let cycles = f64::from(self.sm_count) * self.clock_hz as f64;
         match self.bandwidth {
             0 if self.f64_slowdown <= 2 => 12.0,
             0 => 4.0,

@@ -14,7 +14,7 @@ pub(crate) mod staging;
 pub(crate) mod template;
 pub(crate) mod writer;
 
-pub(crate) use driver::{Launch, Rows};
+pub(crate) use driver::{LaunchConfig, Rows};
 pub(crate) use dump::{dump, is_dumping};
 pub(crate) use gpu::{Function, Gpu, Memory, Module};
 pub(crate) use installation::{count, is_present, open};

@@ -10,7 +10,7 @@ use cudarc::driver::sys::CUresult::*;
 use cudarc::driver::sys::{self, CUdevice_attribute, CUmemorytype};
 
 use super::cache::Cache;
-use super::driver::{Driver, Launch, Loaded, Rows};
+use super::driver::{Driver, LaunchConfig, Loaded, Rows};
 use super::libcuda::{Libcuda, Status};
 use super::nvrtc::{Compiler, Needs, Output, TRIAL_ENTRY};
 use super::{Gpu, Limits};
@@ -95,13 +95,13 @@ fn limits(cuda: &Libcuda, device: sys::CUdevice) -> Result<Limits> {
     Ok(Limits {
         architecture: 10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
             + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
-        processors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-        threads_per_processor: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+        sm_count: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        threads_per_sm: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
         shared_per_block,
         most_shared_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
             .max(shared_per_block),
-        shared_per_processor: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?,
-        can_launch_together: get(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0,
+        shared_per_sm: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?,
+        has_cooperative_launch: get(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0,
         // The clock only sizes a first launch, so a driver that does not tell it is no obstacle.
         clock_hz: match get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) {
             Ok(kilohertz @ 1..) => 1000 * u64::from(kilohertz),
@@ -127,7 +127,7 @@ impl Nvidia {
     }
 
     /// Enters the context, and lets the function have the shared memory that `launch` asks for.
-    fn prepare(&self, function: u64, launch: Launch) -> Result<sys::CUfunction> {
+    fn prepare(&self, function: u64, launch: LaunchConfig) -> Result<sys::CUfunction> {
         let cuda = self.enter()?;
         let handle = ptr::with_exposed_provenance_mut(function as usize);
         if launch.shared_bytes > 0 && !lock(&self.opted_in).contains(&function) {
@@ -155,7 +155,7 @@ impl Nvidia {
         if status == CUDA_ERROR_OUT_OF_MEMORY
             && let Ok(each @ 1..) = self.attribute(function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)
         {
-            let threads = self.limits.processors * self.limits.threads_per_processor;
+            let threads = self.limits.sm_count * self.limits.threads_per_sm;
             let action = format!(
                 "reserve {} bytes for a kernel's local arrays, which is {each} for each of the \
                  {threads} threads that this GPU can hold",
@@ -306,19 +306,19 @@ impl Driver for Nvidia {
         Ok(Loaded { functions: self.load_cubin(&cubin, entries)?, compiled: true, log })
     }
 
-    fn launch(&self, function: u64, launch: Launch, words: &[u64]) -> Result<()> {
+    fn launch(&self, function: u64, launch: LaunchConfig, arguments: &[u64]) -> Result<()> {
         let (function, queue) = (self.prepare(function, launch)?, self.cuda.cuLaunchKernel);
-        let Launch { blocks, threads, shared_bytes: shared } = launch;
-        let (arguments, extra) = (&mut words.as_ptr().cast_mut().cast(), ptr::null_mut());
-        // SAFETY: `function` came from `load`. Its one parameter is a struct of `words`, which the
+        let LaunchConfig { blocks, threads, shared_bytes: shared } = launch;
+        let (parameters, extra) = (&mut arguments.as_ptr().cast_mut().cast(), ptr::null_mut());
+        // SAFETY: `function` came from `load`. Its one parameter is a struct of `arguments`, which the
         // driver only reads, before it returns. Generated kernels stay within the memory they are given.
         let status = unsafe {
-            queue(function, blocks, 1, 1, threads, 1, 1, shared, self.stream, arguments, extra)
+            queue(function, blocks, 1, 1, threads, 1, 1, shared, self.stream, parameters, extra)
         };
         self.check_launch(function, status)
     }
 
-    fn blocks_per_processor(&self, function: u64, launch: Launch) -> Result<u32> {
+    fn blocks_per_sm(&self, function: u64, launch: LaunchConfig) -> Result<u32> {
         let function = self.prepare(function, launch)?;
         let (mut blocks, threads, bytes) = (0, launch.threads as i32, launch.shared_bytes as usize);
         let count = self.cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor;
@@ -327,14 +327,20 @@ impl Driver for Nvidia {
         self.cuda.check("say how many blocks fit", status).map(|()| blocks as u32)
     }
 
-    fn launch_together(&self, function: u64, launch: Launch, words: &[u64]) -> Result<bool> {
+    fn launch_cooperative(
+        &self,
+        function: u64,
+        launch: LaunchConfig,
+        arguments: &[u64],
+    ) -> Result<bool> {
         let (function, queue) =
             (self.prepare(function, launch)?, self.cuda.cuLaunchCooperativeKernel);
-        let Launch { blocks, threads, shared_bytes: shared } = launch;
-        let arguments = &mut words.as_ptr().cast_mut().cast();
+        let LaunchConfig { blocks, threads, shared_bytes: shared } = launch;
+        let parameters = &mut arguments.as_ptr().cast_mut().cast();
         // SAFETY: as for `launch`.
-        let status =
-            unsafe { queue(function, blocks, 1, 1, threads, 1, 1, shared, self.stream, arguments) };
+        let status = unsafe {
+            queue(function, blocks, 1, 1, threads, 1, 1, shared, self.stream, parameters)
+        };
         if status == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE
             || status == CUDA_ERROR_NOT_SUPPORTED
             || status == CUDA_ERROR_NOT_PERMITTED

@@ -1,6 +1,6 @@
-//! Joins files of `templates/`, and fills in their holes.
+//! Joins files of `templates/`, and fills in their template parameters.
 //!
-//! Holes are tera's, with one addition. A line that has a hole in `list[]`, such as `{{ inputs[] }}`
+//! Template parameters are tera's, with one addition. A line that has a template parameter in `list[]`, such as `{{ inputs[] }}`
 //! or `{{ fields[].name }}`, is written once for each item of that list.
 
 use serde::Serialize;
@@ -28,25 +28,25 @@ macro_rules! join {
 
 pub(crate) use {join, text};
 
-/// A hole for each field of a struct.
-pub(crate) fn fields(holes: &impl Serialize) -> Result<Context> {
-    Context::from_serialize(holes).map_err(failed)
+/// A template parameter for each field of a struct.
+pub(crate) fn fields(params: &impl Serialize) -> Result<Context> {
+    Context::from_serialize(params).map_err(failed)
 }
 
-/// `template` with its `holes` filled in, which [`tera::context!`] lists.
-pub(crate) fn render(template: &str, holes: &Context) -> Result<String> {
+/// `template` with its `params` filled in, which [`tera::context!`] lists.
+pub(crate) fn render(template: &str, params: &Context) -> Result<String> {
     let template: String = template.split_inclusive('\n').map(repeated).collect();
-    Tera::one_off(&template, holes, false).map_err(failed)
+    Tera::one_off(&template, params, false).map_err(failed)
 }
 
 fn failed(error: tera::Error) -> Error {
     Error::internal(format!("a template failed: {error}"))
 }
 
-/// `line`, in a loop of tera's if it has a hole in a list.
+/// `line`, in a loop of tera's if it has a template parameter in a list.
 fn repeated(line: &str) -> String {
-    let mut holes = line.split("{{ ").skip(1).filter_map(|hole| hole.split(' ').next());
-    let Some((list, _)) = holes.find_map(|hole| hole.split_once("[]")) else {
+    let mut params = line.split("{{ ").skip(1).filter_map(|param| param.split(' ').next());
+    let Some((list, _)) = params.find_map(|param| param.split_once("[]")) else {
         return line.to_owned();
     };
     let line = line.replace(&format!("{{{{ {list}[]"), "{{ each");
@@ -57,8 +57,8 @@ fn repeated(line: &str) -> String {
 mod tests {
     #[test]
     fn a_line_is_written_for_each_item_of_its_list() {
-        let holes = tera::context! { xs => &[[1], [2]], empty => &[0; 0] };
-        let text = super::render("a[]\n{{ xs[][0] }} {{ xs[][0] }}\n{{ empty[] }}\n}", &holes);
+        let params = tera::context! { xs => &[[1], [2]], empty => &[0; 0] };
+        let text = super::render("a[]\n{{ xs[][0] }} {{ xs[][0] }}\n{{ empty[] }}\n}", &params);
         assert_eq!(text.unwrap(), "a[]\n1 1\n2 2\n}");
     }
 }

@@ -11,20 +11,20 @@ pub(crate) use self::packing::{Packing, is_zero, picked, picking};
 use crate::element::Layout;
 use crate::ir::{Builder, Compare, Function, Scalar, Value, passes};
 use crate::trace::{Kernel, Parameter, Traced};
-use crate::view::draft::parts_of;
+use crate::view::kernel_builder::parts_of;
 use crate::view::{Item, Node};
 use crate::{Error, ErrorKind, Result};
 
 /// A kernel, and its gradient in some of the scalars that it takes.
-pub(crate) struct Slope {
+pub(crate) struct Pullback {
     pub(crate) traced: Traced,
     /// As [`passes::differentiate`] makes it.
     pullback: Function,
     output: Layout,
 }
 
-/// What a [`Slope`] gives at one place.
-pub(crate) struct Sloped {
+/// What a [`Pullback`] gives at one place.
+pub(crate) struct PulledBack {
     /// The scalars of the kernel's result.
     pub(crate) value: Vec<Value>,
     /// For each scalar that the kernel takes.
@@ -43,10 +43,10 @@ pub(crate) struct Masks {
 }
 
 impl Masks {
-    pub(crate) const USUAL: Self = Self { zero_weights: true, least_logits: false };
+    pub(crate) const DEFAULT: Self = Self { zero_weights: true, least_logits: false };
 }
 
-impl Slope {
+impl Pullback {
     /// `chosen` gives the scalars of the traced function to differentiate in.
     pub(crate) fn new(
         kernel: Kernel,
@@ -100,7 +100,7 @@ impl Slope {
         Item { scalars, tables }: &Item,
         mut weights: Vec<Value>,
         guard: Value,
-    ) -> Sloped {
+    ) -> PulledBack {
         let (outputs, has_trap) = (weights.len(), !self.traced.traps.is_empty());
         blank_absent(builder, &self.output, &mut weights);
         weights.extend(has_trap.then(|| builder.integer(Scalar::U32, 0)));
@@ -108,7 +108,7 @@ impl Slope {
         let mut value = builder.call_with(&self.pullback, &arguments, Some(tables), Some(guard));
         let mut gradient: Vec<_> =
             value.split_off(outputs).into_iter().map(|one| or_zero(builder, guard, one)).collect();
-        Sloped { value, trap: has_trap.then(|| gradient.remove(0)), gradient }
+        PulledBack { value, trap: has_trap.then(|| gradient.remove(0)), gradient }
     }
 }
 

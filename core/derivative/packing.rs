@@ -7,7 +7,7 @@ use crate::ir::passes::FloatMode;
 use crate::ir::{Builder, Scalar, Value};
 use crate::memo::memo;
 use crate::trace::{Kernel, Parameter};
-use crate::view::draft::{Draft, floats};
+use crate::view::kernel_builder::{KernelBuilder, floats};
 use crate::view::{Kind, Node};
 
 /// Which scalars of an element are kept.
@@ -24,14 +24,14 @@ pub(crate) struct Packing {
 impl Packing {
     /// Keeps the floats of an `element` for whose number `is_live` holds.
     pub(crate) fn new(element: &Layout, is_live: impl Fn(usize) -> bool) -> Self {
-        let (planes, mut kept, mut parts) = (element.planes(), 0, Vec::new());
-        let mut places = vec![None; planes.len()];
+        let (columns, mut kept, mut parts) = (element.columns(), 0, Vec::new());
+        let mut places = vec![None; columns.len()];
         for (name, scalar) in [("singles", Scalar::F32), ("doubles", Scalar::F64)] {
-            let is_kept = |k: usize| planes[k].scalar == scalar && is_live(k);
-            for k in (0..planes.len()).filter(|&k| is_kept(k)) {
+            let is_kept = |k: usize| columns[k].scalar == scalar && is_live(k);
+            for k in (0..columns.len()).filter(|&k| is_kept(k)) {
                 (places[k], kept) = (Some(kept), kept + 1);
             }
-            let mut each = (0..planes.len()).map(is_kept);
+            let mut each = (0..columns.len()).map(is_kept);
             parts.extend(pruned(element, &mut each).map(|layout| (name, layout)));
         }
         let layout = match &parts[..] {
@@ -134,16 +134,16 @@ pub(crate) fn picking(
     picks: Vec<Option<usize>>,
 ) -> Result<Kernel> {
     let kernel = memo((layouts, element, picks), |(layouts, element, picks)| {
-        let mut draft = Draft::default();
+        let mut derived = KernelBuilder::default();
         let take =
-            |layout: &Layout| draft.take(&Parameter::of_layout("part", layout.clone())).scalars;
+            |layout: &Layout| derived.take(&Parameter::of_layout("part", layout.clone())).scalars;
         let all: Vec<_> = layouts.iter().flat_map(take).collect();
-        let results = picks.iter().zip(element.planes()).map(|(pick, plane)| match *pick {
+        let results = picks.iter().zip(element.columns()).map(|(pick, column)| match *pick {
             Some(pick) => all[pick],
-            None => draft.builder.zero(plane.scalar),
+            None => derived.builder.zero(column.scalar),
         });
         let results = results.collect();
-        draft.finish("gradient", element.clone(), results, Vec::new())
+        derived.finish("gradient", element.clone(), results, Vec::new())
     })?;
     Ok(*kernel)
 }

@@ -47,9 +47,9 @@ pub enum Role {
     Table,
 }
 
-/// One scalar of an element, and so one plane of an array.
+/// One scalar of an element, and so one SoA column of an array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Plane {
+pub(crate) struct Column {
     pub(crate) scalar: Scalar,
     /// The bytes of the scalars before this one, with no padding. See [`Buffer`](crate::ir::Buffer).
     pub(crate) offset: usize,
@@ -85,13 +85,13 @@ impl Layout {
     }
 
     /// Where each scalar lies.
-    pub(crate) fn planes(&self) -> Vec<Plane> {
-        let (mut planes, mut offset) = (Vec::new(), 0);
+    pub(crate) fn columns(&self) -> Vec<Column> {
+        let (mut columns, mut offset) = (Vec::new(), 0);
         self.each_scalar(&mut |scalar| {
-            planes.push(Plane { scalar, offset });
+            columns.push(Column { scalar, offset });
             offset += scalar.bytes();
         });
-        planes
+        columns
     }
 
     /// The bytes of all scalars, with no padding.

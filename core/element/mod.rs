@@ -9,11 +9,11 @@ mod position;
 
 pub(crate) use builtin::for_tuples;
 pub use discriminants::Discriminants;
-pub(crate) use layout::Plane;
+pub(crate) use layout::Column;
 pub use layout::{Field, Layout, Role};
 pub(crate) use position::Position;
 
-use crate::trace::twin::{Lift, Peel};
+use crate::trace::staged::{Lift, Peel};
 
 /// A value that an [`Array`](crate::Array) can hold and a kernel can take or return.
 ///

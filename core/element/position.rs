@@ -100,10 +100,10 @@ impl Layout {
     }
 
     fn as_position(&self, first_scalar: usize) -> Option<Position> {
-        let planes = self.planes();
-        let (scalar, dimensions) = (planes.first()?.scalar, planes.len());
+        let columns = self.columns();
+        let (scalar, dimensions) = (columns.first()?.scalar, columns.len());
         let is_point = matches!((scalar, dimensions), (Scalar::F32 | Scalar::F64, 2 | 3))
-            && planes.iter().all(|plane| plane.scalar == scalar);
+            && columns.iter().all(|column| column.scalar == scalar);
         is_point.then_some(Position { first_scalar, dimensions, scalar })
     }
 }

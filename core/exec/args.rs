@@ -43,7 +43,7 @@ pub(crate) use kernel_args;
 /// The arguments of one launch. Each scalar takes 8 bytes.
 #[derive(Clone, Default)]
 pub(crate) struct Args {
-    pub(super) words: Vec<u64>,
+    pub(super) values: Vec<u64>,
     /// Where the executor writes the bounds of a slice.
     pub(super) first_unit: Option<usize>,
     pub(super) end_unit: Option<usize>,
@@ -51,7 +51,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn of(arguments: &impl Arg) -> Self {
-        let mut args = Self { words: Vec::with_capacity(48), ..Self::default() };
+        let mut args = Self { values: Vec::with_capacity(48), ..Self::default() };
         arguments.put(&mut args);
         args
     }
@@ -101,7 +101,7 @@ macro_rules! scalars {
 
             fn put(&self, args: &mut Args) {
                 let $value = *self;
-                args.words.push($word);
+                args.values.push($word);
             }
         }
     )*};
@@ -126,15 +126,15 @@ impl<T: Arg, const N: usize> Arg for [T; N] {
 
 impl Arg for FirstUnit {
     fn put(&self, args: &mut Args) {
-        args.first_unit = Some(args.words.len());
-        args.words.push(0);
+        args.first_unit = Some(args.values.len());
+        args.values.push(0);
     }
 }
 
 impl Arg for EndUnit {
     fn put(&self, args: &mut Args) {
-        args.end_unit = Some(args.words.len());
-        args.words.push(0);
+        args.end_unit = Some(args.values.len());
+        args.values.push(0);
     }
 }
 
@@ -143,7 +143,7 @@ impl Arg for Option<&Storage> {
     const CUDA: &'static str = "Buffer";
 
     fn put(&self, args: &mut Args) {
-        args.words.extend(self.map_or([0; 4], Storage::words));
+        args.values.extend(self.map_or([0; 4], Storage::as_argument));
     }
 }
 
@@ -152,7 +152,7 @@ impl Arg for Bound<'_> {
 
     fn put(&self, args: &mut Args) {
         let buffers = [self.output].into_iter().chain(self.inputs.buffers()).chain(self.state);
-        args.words.extend(buffers.flat_map(Storage::words));
-        args.words.extend(self.inputs.scalars.iter().map(|scalar| scalar.bits()));
+        args.values.extend(buffers.flat_map(Storage::as_argument));
+        args.values.extend(self.inputs.scalars.iter().map(|scalar| scalar.bits()));
     }
 }

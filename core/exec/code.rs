@@ -58,7 +58,7 @@ impl Entry {
     /// How many blocks of this size the GPU holds at once.
     pub(crate) fn resident_blocks(self, threads: u32, shared_bytes: u32) -> Result<u32> {
         let (gpu, function) = self.open()?;
-        gpu.blocks_at_once(function, cuda::Launch { blocks: 1, threads, shared_bytes })
+        gpu.blocks_at_once(function, cuda::LaunchConfig { blocks: 1, threads, shared_bytes })
     }
 
     pub(super) fn open(self) -> Result<(Arc<Gpu>, &'static Function)> {

@@ -32,13 +32,13 @@ impl Executor<'_> {
 
     /// A short plan that cannot trap, and that nobody watches, is only queued.
     pub(crate) fn run(self, mut plan: Plan) -> Result<()> {
-        let Plan { device, steps, pace, trap, .. } = &mut plan;
+        let Plan { device, steps, slicing, trap, .. } = &mut plan;
         let units = steps.iter().map(|step| match step {
             Step::Sliced(launch, _) => launch.blocks(),
             Step::Tasks(units, _) => *units,
             _ => 0,
         });
-        let mut slicer = Slicer::new(self, device, units.fold(0, u64::saturating_add), *pace);
+        let mut slicer = Slicer::new(self, device, units.fold(0, u64::saturating_add), *slicing);
         for step in steps {
             match step {
                 Step::Launch(launch) => queue(launch, 0..launch.blocks())?,
@@ -68,7 +68,7 @@ impl Executor<'_> {
     /// them all at once, it queues nothing and gives `false`.
     pub(crate) fn launch_cooperative(self, launch: Launch) -> Result<bool> {
         let (gpu, function) = launch.entry.open()?;
-        gpu.launch_together(function, geometry(&launch, launch.blocks()), &launch.args.words)
+        gpu.launch_cooperative(function, geometry(&launch, launch.blocks()), &launch.args.values)
     }
 
     /// Copies to the start of `memory`, after all queued work.
@@ -100,14 +100,14 @@ fn queue(launch: &mut Launch, blocks: Range<u64>) -> Result<()> {
         let end = blocks.end.min(first.saturating_add(most));
         for (place, block) in [(launch.args.first_unit, first), (launch.args.end_unit, end)] {
             let Some(place) = place else { continue };
-            launch.args.words[place] =
+            launch.args.values[place] =
                 launch.units.end.min(launch.units.start + block * launch.units_per_block);
         }
-        gpu.launch(function, geometry(launch, end - first), &launch.args.words)?;
+        gpu.launch(function, geometry(launch, end - first), &launch.args.values)?;
     }
     Ok(())
 }
 
-fn geometry(&Launch { threads, shared_bytes, .. }: &Launch, blocks: u64) -> cuda::Launch {
-    cuda::Launch { blocks: blocks as u32, threads, shared_bytes }
+fn geometry(&Launch { threads, shared_bytes, .. }: &Launch, blocks: u64) -> cuda::LaunchConfig {
+    cuda::LaunchConfig { blocks: blocks as u32, threads, shared_bytes }
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ops::{ControlFlow, Range};
 
-use super::{Arg, Args, Entry, Executor, Pace, TrapWord};
+use super::{Arg, Args, Entry, Executor, Slicing, TrapWord};
 use crate::cuda::Memory;
 use crate::{Device, Error, Result};
 
@@ -15,7 +15,7 @@ pub(crate) struct Plan<'a> {
     pub(super) device: &'a Device,
     pub(super) steps: Vec<Step<'a>>,
     /// That of the sliced steps, whose units together are the call's progress.
-    pub(super) pace: Pace,
+    pub(super) slicing: Slicing,
     pub(super) trap: TrapWord,
     scratch: Vec<Memory>,
 }
@@ -66,13 +66,13 @@ impl Launch {
 }
 
 impl<'a> Plan<'a> {
-    pub(crate) fn new(device: &'a Device, pace: Pace) -> Self {
-        Self { device, steps: Vec::new(), pace, trap: TrapWord::NONE, scratch: Vec::new() }
+    pub(crate) fn new(device: &'a Device, slicing: Slicing) -> Self {
+        Self { device, steps: Vec::new(), slicing, trap: TrapWord::NONE, scratch: Vec::new() }
     }
 
     /// A plan with no steps.
     pub(crate) fn nothing(device: &'a Device) -> Self {
-        Self::new(device, Pace { first: 1, least: 1 })
+        Self::new(device, Slicing { first: 1, least: 1 })
     }
 
     /// Work that the host does or queues, for ranges that cover `0..units` in order, until it breaks.
@@ -80,10 +80,10 @@ impl<'a> Plan<'a> {
     pub(crate) fn tasks(
         device: &'a Device,
         units: u64,
-        pace: Pace,
+        slicing: Slicing,
         work: impl FnMut(Range<u64>, Executor) -> Result<ControlFlow<()>> + 'a,
     ) -> Self {
-        Self { steps: vec![Step::Tasks(units, Box::new(work))], ..Self::new(device, pace) }
+        Self { steps: vec![Step::Tasks(units, Box::new(work))], ..Self::new(device, slicing) }
     }
 
     /// Work that reads results back, and plans what follows from them.

@@ -18,14 +18,14 @@ const GROWTH: f64 = 4.0;
 
 /// How a plan's units are sliced, until the clock knows better.
 #[derive(Clone, Copy)]
-pub(crate) struct Pace {
+pub(crate) struct Slicing {
     /// The units of the first slice.
     pub(crate) first: u64,
     /// The number that keeps the device busy. No slice is cut to fewer.
     pub(crate) least: u64,
 }
 
-impl Pace {
+impl Slicing {
     /// For `units` that take so many `seconds` in all, if that can be told.
     pub(crate) fn of(units: u64, seconds: Option<f64>, least: u64) -> Self {
         let first = seconds.map_or(0.0, |seconds| units as f64 * SLICE.as_secs_f64() / seconds);
@@ -46,8 +46,13 @@ pub(super) struct Slicer<'a> {
 }
 
 impl<'a> Slicer<'a> {
-    pub(super) fn new(exec: Executor<'a>, device: &'a Device, total: u64, pace: Pace) -> Self {
-        let (least, slice) = (pace.least.max(1), pace.first.max(pace.least).max(1));
+    pub(super) fn new(
+        exec: Executor<'a>,
+        device: &'a Device,
+        total: u64,
+        slicing: Slicing,
+    ) -> Self {
+        let (least, slice) = (slicing.least.max(1), slicing.first.max(slicing.least).max(1));
         let waits = exec.is_watched() || total > slice;
         Self { exec, device, total, done: 0, least, slice, waits }
     }
@@ -105,7 +110,7 @@ mod tests {
             fractions.push(fraction);
             ControlFlow::Continue(())
         };
-        let plan = Plan::tasks(&cpu, 1000, Pace { first: 3, least: 1 }, |range, _| {
+        let plan = Plan::tasks(&cpu, 1000, Slicing { first: 3, least: 1 }, |range, _| {
             assert_eq!(std::mem::replace(&mut next, range.end), range.start);
             Ok(ControlFlow::Continue(()))
         });
@@ -121,7 +126,7 @@ mod tests {
     fn slices_follow_the_clock_within_bounds() {
         let cpu = Device::cpu();
         let mut slicer =
-            Slicer::new(Executor::QUIET, &cpu, 1 << 30, Pace { first: 1000, least: 50 });
+            Slicer::new(Executor::QUIET, &cpu, 1 << 30, Slicing { first: 1000, least: 50 });
         for (count, took, next) in
             [(1000, 2 * SLICE, 500), (500, SLICE / 100, 2000), (2000, 1000 * SLICE, 50)]
         {

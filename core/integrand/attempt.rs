@@ -103,7 +103,7 @@ impl<'s, 'a> Solver<'s, 'a> {
 
     /// The status of each estimate.
     pub(super) fn codes(&self, found: &Storage) -> Result<Vec<Code>> {
-        let bytes = found.plane_bytes(Code::plane(&self.layout()))?;
+        let bytes = found.column_bytes(Code::column(&self.layout()))?;
         Ok(bytes.into_iter().map(Code).collect())
     }
 
@@ -134,10 +134,10 @@ fn replace(all: &mut Storage, items: &[usize], new: &Storage, layout: &Layout) -
     let span = items[0]..items[items.len() - 1] + 1;
     let from = new.to_bytes(0..items.len(), layout)?;
     let mut into = all.to_bytes(span.clone(), layout)?;
-    for plane in layout.planes() {
-        let size = plane.scalar.bytes();
-        for (item, scalar) in items.iter().zip(from[plane.offset * items.len()..].chunks(size)) {
-            let at = plane.offset * span.len() + (item - span.start) * size;
+    for column in layout.columns() {
+        let size = column.scalar.bytes();
+        for (item, scalar) in items.iter().zip(from[column.offset * items.len()..].chunks(size)) {
+            let at = column.offset * span.len() + (item - span.start) * size;
             into[at..at + size].copy_from_slice(scalar);
         }
     }

@@ -11,7 +11,7 @@ use crate::{Device, Error, ErrorKind, Result};
 
 impl Op<'_> {
     pub(super) fn settings(&self) -> Result<Settings> {
-        let (name, axes) = (self.kernel.name(), self.kernel.parameters()[0].layout.planes());
+        let (name, axes) = (self.kernel.name(), self.kernel.parameters()[0].layout.columns());
         let Some(float) = axes.first().map(|axis| axis.scalar) else {
             let message = format!("the variable of `{name}` has no axes; give it at least one");
             return Err(Error::new(ErrorKind::Unsupported, message));
@@ -33,7 +33,7 @@ impl Op<'_> {
 
     /// The `rel_tol` that was given, or the one for an `f32` in the variable or in the value.
     pub(super) fn own_rel_tol(&self, float: Scalar) -> Option<f64> {
-        let floats = self.kernel.output().planes().into_iter().map(|plane| plane.scalar);
+        let floats = self.kernel.output().columns().into_iter().map(|column| column.scalar);
         self.rel_tol.or(floats.chain([float]).any(|float| float == Scalar::F32).then_some(1e-4))
     }
 
@@ -151,7 +151,7 @@ pub(super) fn check_room(method: &Method, settings: Settings) -> Result<()> {
 
 /// An `Option` has a `bool` among its scalars, and an enum an integer.
 fn has_only_floats(layout: &Layout) -> bool {
-    layout.planes().iter().all(|plane| matches!(plane.scalar, Scalar::F32 | Scalar::F64))
+    layout.columns().iter().all(|column| matches!(column.scalar, Scalar::F32 | Scalar::F64))
 }
 
 fn invalid(message: String) -> Error {

@@ -1,6 +1,6 @@
 //! What an integral comes to.
 
-use crate::element::{Flat, Layout, Plane, scalars};
+use crate::element::{Column, Flat, Layout, scalars};
 use crate::ir::Scalar;
 use crate::storage::Storage;
 use crate::{Element, Result};
@@ -56,20 +56,20 @@ impl Code {
     }
 
     /// Where it lies in estimates of this `layout`.
-    pub(super) fn plane(layout: &Layout) -> Plane {
-        layout.planes()[layout.width() - 1]
+    pub(super) fn column(layout: &Layout) -> Column {
+        layout.columns()[layout.width() - 1]
     }
 }
 
 const _: () = assert!(size_of::<Status>() == size_of::<Code>());
 
-/// The numbers in one plane of floats of some estimates.
-pub(super) fn floats_in(estimates: &Storage, plane: Plane) -> Result<Vec<f64>> {
-    let number = |bytes: &[u8]| match plane.scalar {
+/// The numbers in one column of floats of some estimates.
+pub(super) fn floats_in(estimates: &Storage, column: Column) -> Result<Vec<f64>> {
+    let number = |bytes: &[u8]| match column.scalar {
         Scalar::F32 => bytemuck::pod_read_unaligned::<f32>(bytes).into(),
         _ => bytemuck::pod_read_unaligned::<f64>(bytes),
     };
-    Ok(estimates.plane_bytes(plane)?.chunks(plane.scalar.bytes()).map(number).collect())
+    Ok(estimates.column_bytes(column)?.chunks(column.scalar.bytes()).map(number).collect())
 }
 
 /// That of an `Estimate` of such values.

@@ -3,7 +3,7 @@
 
 use super::op::Op;
 use super::{Estimate, Status, estimate, jump};
-use crate::derivative::{self, Masks, Slope, Sloped, or_zero, picked};
+use crate::derivative::{self, Masks, Pullback, PulledBack, or_zero, picked};
 use crate::element::Layout;
 use crate::exec::Executor;
 use crate::ir::passes::FloatMode;
@@ -12,7 +12,7 @@ use crate::memo::memo;
 use crate::primitives::map::stored;
 use crate::storage::Storage;
 use crate::trace::{Kernel, Parameter};
-use crate::view::draft::Draft;
+use crate::view::kernel_builder::KernelBuilder;
 use crate::view::{Item, Kind, Node};
 use crate::{Device, Real, Result, elementwise};
 
@@ -32,12 +32,12 @@ impl<'a> Op<'a> {
         if position < 2 {
             return self.in_limit(position, device, exec);
         }
-        let (derived, packing) = derivative::of_argument(self.kernel, position - 1)?;
+        let (gradient_kernel, packing) = derivative::of_argument(self.kernel, position - 1)?;
         let (argument, element) = (self.arguments[position].clone(), &packing.element);
         let search = jump::search(self.kernel, position - 1)?;
         let share = if search.is_some() { 0.5 } else { 1.0 };
-        let found =
-            Op { kernel: *derived, ..self.clone() }.integrate(device, exec.within(0.0..share))?;
+        let found = Op { kernel: *gradient_kernel, ..self.clone() }
+            .integrate(device, exec.within(0.0..share))?;
         if let Some(search) = search {
             search.check(&self, (&found, packing), exec.within(share..1.0))?;
         }
@@ -60,7 +60,7 @@ impl<'a> Op<'a> {
     /// Takes the face of each axis in turn, with a stand-in for that axis whose length is 1.
     fn in_limit(self, side: usize, device: &Device, exec: Executor) -> Result<Storage> {
         let variable = self.kernel.parameters()[0].layout.clone();
-        let (axes, float) = (variable.width(), variable.planes()[0].scalar);
+        let (axes, float) = (variable.width(), variable.columns()[0].scalar);
         let layout = estimate::layout(&Layout::Scalar(float));
         let mut faces = Vec::new();
         for axis in 0..axes {
@@ -115,21 +115,22 @@ fn joined<T: Real>(a: Estimate<T>, b: Estimate<T>) -> Estimate<T> {
 /// make the lower and the upper limit of the stand-in, which keep a NaN.
 fn at_face(kernel: Kernel, side: usize, axis: usize) -> Result<&'static [Kernel; 3]> {
     memo((kernel, side, axis), |_| {
-        let (parameters, slope) =
-            (kernel.parameters(), Slope::new(kernel, |_| Vec::new(), Masks::USUAL)?);
+        let (parameters, pullback) =
+            (kernel.parameters(), Pullback::new(kernel, |_| Vec::new(), Masks::DEFAULT)?);
         let limit = Parameter { name: "limit", ..parameters[0].clone() };
-        let mut draft = Draft::default();
+        let mut derived = KernelBuilder::default();
         let mut arguments: Item =
-            parameters.iter().map(|parameter| draft.take(parameter)).collect();
-        let weights = draft.take(&derivative::weight_parameter(kernel)).scalars;
-        let (place, builder) = (draft.take(&limit).scalars[axis], &mut draft.builder);
+            parameters.iter().map(|parameter| derived.take(parameter)).collect();
+        let weights = derived.take(&derivative::weight_parameter(kernel)).scalars;
+        let (place, builder) = (derived.take(&limit).scalars[axis], &mut derived.builder);
         let float = builder.function().scalar(place);
         let (size, infinity) =
             (builder.unary(Unary::Abs, place), builder.float(float, f64::INFINITY));
         // A NaN is not infinite, and so spoils the result as it should.
         let counts = builder.compare(Compare::Ne, size, infinity);
         arguments.scalars[axis] = place;
-        let Sloped { value, trap, .. } = slope.at(builder, &arguments, weights.clone(), counts);
+        let PulledBack { value, trap, .. } =
+            pullback.at(builder, &arguments, weights.clone(), counts);
         let mut sum = builder.binary(Binary::Sub, place, place);
         for (weight, value) in weights.into_iter().zip(value) {
             let term = builder.binary(Binary::Mul, weight, value);
@@ -138,15 +139,15 @@ fn at_face(kernel: Kernel, side: usize, axis: usize) -> Result<&'static [Kernel;
         }
         let results = [or_zero(builder, counts, sum)].into_iter().chain(trap).collect();
         let face =
-            draft.finish(kernel.name(), Layout::Scalar(float), results, slope.traced.traps)?;
+            derived.finish(kernel.name(), Layout::Scalar(float), results, pullback.traced.traps)?;
 
         let stand_in = |end: f64| {
-            let mut draft = Draft::default();
-            let mut scalars = draft.take(&limit).scalars;
-            let (given, end) = (scalars[axis], draft.builder.float(float, end));
-            let is_number = draft.builder.compare(Compare::Eq, given, given);
-            scalars[axis] = draft.builder.select(is_number, end, given);
-            draft.finish("limit", limit.layout.clone(), scalars, Vec::new())
+            let mut derived = KernelBuilder::default();
+            let mut scalars = derived.take(&limit).scalars;
+            let (given, end) = (scalars[axis], derived.builder.float(float, end));
+            let is_number = derived.builder.compare(Compare::Eq, given, given);
+            scalars[axis] = derived.builder.select(is_number, end, given);
+            derived.finish("limit", limit.layout.clone(), scalars, Vec::new())
         };
         Ok([face, stand_in(0.0)?, stand_in(1.0)?])
     })

@@ -14,7 +14,7 @@ pub(super) struct Job<'a> {
     pub(super) inputs: Inputs<'a>,
     /// The number of integrals.
     pub(super) len: usize,
-    /// How many a GPU's teams are chosen for. A later attempt keeps that of the batch, so that the
+    /// How many a GPU's thread groups are chosen for. A later attempt keeps that of the batch, so that the
     /// order of an integral's sums does not depend on which others were deferred.
     pub(super) batch: usize,
     /// About how many samples the easiest and the hardest of them can take.
@@ -22,8 +22,8 @@ pub(super) struct Job<'a> {
     /// The largest table or integer that it is given, which may be the length of a loop.
     pub(super) longest_loop: u64,
     /// How many threads of a GPU a test wants each integral to start with. More than a block has
-    /// means the whole card.
-    pub(super) wish: Hook<u32>,
+    /// means the whole GPU.
+    pub(super) forced: Hook<u32>,
 }
 
 /// Gives the error for the first trap of the lowest item that has one, from that item and the site.

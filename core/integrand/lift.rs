@@ -50,7 +50,7 @@ pub(super) fn inline(
     piece: Kernel,
     scalars: &[Value],
 ) -> Result<Vec<Value>> {
-    Ok(builder.call(&super::draft::traced(piece, scalars.len())?, scalars))
+    Ok(builder.call(&super::rule_builder::traced(piece, scalars.len())?, scalars))
 }
 
 /// `op` on these operands, in order.

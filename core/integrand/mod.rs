@@ -1,7 +1,7 @@
 //! Integrals: a batch of them, each with its own limits, parameters, error estimate and status.
 //!
 //! A builder holds an untyped `op`, which is checked and becomes a `job`. One of the `rules` writes
-//! itself around the integrand as IR, in a `draft`, and that is cut into the stages of a `method`.
+//! itself around the integrand as IR, with a `rule_builder`, and that is cut into the stages of a `method`.
 //! `cpu` and `gpu` know only those stages, so a new rule needs no template. The few integrals that
 //! need more than their rule get another `attempt`.
 
@@ -9,7 +9,6 @@ mod attempt;
 mod builder;
 mod check;
 mod cpu;
-mod draft;
 mod estimate;
 mod gpu;
 mod gradient;
@@ -21,6 +20,7 @@ mod method;
 pub(crate) mod op;
 mod point;
 mod rule;
+mod rule_builder;
 mod rules;
 mod vegas;
 mod wide;

@@ -2,8 +2,8 @@
 
 use super::attempt::{Attempt, Solver};
 use super::check::check_room;
-use super::draft::{Draft, Problem};
 use super::job::Job;
+use super::rule_builder::{Problem, RuleBuilder};
 use super::rules::{self, Binder, Bound};
 use super::{Rule, gpu};
 use crate::cluster::Facts;
@@ -14,7 +14,7 @@ use crate::ir::{Constant, Scalar};
 use crate::memo::memo;
 use crate::storage::Storage;
 use crate::trace::Kernel;
-use crate::view::{Form, Inputs, Kind, Node};
+use crate::view::{Inputs, Kind, Node, ViewSignature};
 use crate::{Device, Result};
 
 #[derive(Clone)]
@@ -29,7 +29,7 @@ pub(crate) struct Op<'a> {
     pub(super) breakpoints: Vec<f64>,
     pub(super) seed: u64,
     pub(super) mode: FloatMode,
-    pub(crate) wish: Hook<u32>,
+    pub(crate) forced: Hook<u32>,
 }
 
 impl<'a> Op<'a> {
@@ -44,13 +44,14 @@ impl<'a> Op<'a> {
             breakpoints: Vec::new(),
             seed: 0,
             mode: FloatMode::Fast,
-            wish: Hook::NONE,
+            forced: Hook::NONE,
         }
     }
 
     /// The same call with other arguments.
     pub(crate) fn with<'b>(&self, node: impl FnMut(&Node<'a>) -> Node<'b>) -> Op<'b> {
-        let Self { kernel, rule, rel_tol, abs_tol, max_evaluations, seed, mode, wish, .. } = *self;
+        let Self { kernel, rule, rel_tol, abs_tol, max_evaluations, seed, mode, forced, .. } =
+            *self;
         let (arguments, breakpoints) =
             (self.arguments.iter().map(node).collect(), self.breakpoints.clone());
         Op {
@@ -63,7 +64,7 @@ impl<'a> Op<'a> {
             breakpoints,
             seed,
             mode,
-            wish,
+            forced,
         }
     }
 
@@ -98,8 +99,8 @@ impl<'a> Op<'a> {
         let mut inputs = Inputs::new(device);
         // Both limits stand for the first parameter.
         let (lower, others) = self.arguments.split_at(1);
-        let mut forms = Node::bind_arguments(kernel, lower, &mut inputs)?;
-        forms.extend(Node::bind_arguments(kernel, others, &mut inputs)?);
+        let mut views = Node::bind_arguments(kernel, lower, &mut inputs)?;
+        views.extend(Node::bind_arguments(kernel, others, &mut inputs)?);
         let mut shape = self.shape()?;
         let batch: usize = shape.iter().product();
 
@@ -116,21 +117,24 @@ impl<'a> Op<'a> {
         }
         let problem = Problem {
             kernel,
-            mode: Form::mode_of_call(&forms, if is_wide { FloatMode::Exact } else { self.mode }),
-            forms,
+            mode: ViewSignature::mode_of_call(
+                &views,
+                if is_wide { FloatMode::Exact } else { self.mode },
+            ),
+            views,
             settings: places,
             roster,
             is_wide,
             digit: digit.map(|digit| inputs.push_sizes(&[digit.axis, digit.shift]).start),
         };
         let method = memo((problem, recipe), |(problem, recipe)| {
-            recipe.write(Draft::new(problem, &inputs)?)
+            recipe.write(RuleBuilder::new(problem, &inputs)?)
         })?;
         check_room(method, settings)?;
         let (len, batch) = (shape.iter().product(), batch.saturating_mul(1 << copies));
-        let wish = if copies == 0 { self.wish } else { Hook::NONE };
+        let forced = if copies == 0 { self.forced } else { Hook::NONE };
         let longest_loop = self.arguments.iter().map(largest_count).max().unwrap_or(0);
-        Ok((Job { method, inputs, len, batch, evaluations, longest_loop, wish }, shape))
+        Ok((Job { method, inputs, len, batch, evaluations, longest_loop, forced }, shape))
     }
 }
 
@@ -139,11 +143,11 @@ fn largest_count(argument: &Node) -> u64 {
     match &argument.kind {
         Kind::Table(table) => table.len() as u64,
         Kind::Value(layout, scalars) => {
-            let each = layout.planes().into_iter().zip(scalars);
-            let integers = each.filter(|(plane, _)| plane.scalar.is_integer());
+            let each = layout.columns().into_iter().zip(scalars);
+            let integers = each.filter(|(column, _)| column.scalar.is_integer());
             integers
-                .map(|(plane, &bits)| {
-                    Constant::from_bits(plane.scalar, bits).as_integer().max(0) as u64
+                .map(|(column, &bits)| {
+                    Constant::from_bits(column.scalar, bits).as_integer().max(0) as u64
                 })
                 .max()
                 .unwrap_or(0)

@@ -40,9 +40,9 @@ impl Device {
         shape: impl AsRef<[usize]>,
     ) -> Result<Array<T>> {
         let gpu = self.as_gpu().ok_or_else(|| on_cpu("borrow_cuda"))?;
-        let planes = T::__layout().planes();
-        let size = planes.first().map_or(1, |plane| plane.scalar.bytes());
-        if planes.iter().any(|plane| plane.scalar.bytes() != size) {
+        let columns = T::__layout().columns();
+        let size = columns.first().map_or(1, |column| column.scalar.bytes());
+        if columns.iter().any(|column| column.scalar.bytes() != size) {
             let message = format!(
                 "`borrow_cuda` needs an element whose numbers have one size, unlike `{}`; borrow an \
                  array for each field, and `zip` them",
@@ -55,7 +55,7 @@ impl Device {
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
         let memory = |bytes| gpu.borrow(address, bytes);
-        Storage::interleaved(self, shape.as_ref(), planes.len(), size, memory)
+        Storage::interleaved(self, shape.as_ref(), columns.len(), size, memory)
             .map(Array::from_storage)
     }
 }
@@ -89,8 +89,8 @@ impl<T: Element> Array<T> {
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         self.device().synchronize()?;
-        let planes = T::__layout().planes().into_iter();
-        Ok(planes.map(|plane| base + (plane.offset * storage.plane_stride()) as u64).collect())
+        let columns = T::__layout().columns().into_iter();
+        Ok(columns.map(|column| base + (column.offset * storage.column_stride()) as u64).collect())
     }
 }
 

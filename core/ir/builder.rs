@@ -209,7 +209,7 @@ impl Builder {
         self.constant(Constant::integer(scalar, value))
     }
 
-    /// A constant index, plane or length.
+    /// A constant index, column or length.
     pub(crate) fn index(&mut self, value: usize) -> Value {
         self.integer(Scalar::U64, value as i128)
     }
@@ -254,10 +254,10 @@ impl Builder {
         &mut self,
         scalar: Scalar,
         buffer: Buffer,
-        plane: Value,
+        column: Value,
         item: Value,
     ) -> Value {
-        self.push(Op::Load { buffer, plane, item }, scalar.into())
+        self.push(Op::Load { buffer, column, item }, scalar.into())
     }
 
     pub(crate) fn len(&mut self, buffer: Buffer) -> Value {

@@ -30,7 +30,7 @@ impl Cost {
         self.single + self.double
     }
 
-    /// In `f32` instructions, on a card where one on `f64` takes `f64_slowdown` times as long.
+    /// In `f32` instructions, on a GPU where one on `f64` takes `f64_slowdown` times as long.
     pub(crate) fn weighted(self, f64_slowdown: u32) -> f64 {
         self.single + self.double * f64::from(f64_slowdown)
     }

@@ -249,11 +249,13 @@ pub(super) fn array_of(function: &Function, items: &[Value]) -> Option<Value> {
     items.iter().zip(0..).all(|(&item, k)| place(item) == Some((array, k))).then_some(array)
 }
 
-/// An array of evenly spaced planes of one item is indexed where it lies, and never copied.
+/// An array of evenly spaced columns of one item is indexed where it lies, and never copied.
 fn get_from_memory(builder: &mut Builder, items: &[Value], index: Value) -> Option<Value> {
     let function = builder.function();
     let place = |value| match *function.op(value) {
-        Op::Load { buffer, plane, item } => Some((buffer, item, function.constant(plane)?.bits())),
+        Op::Load { buffer, column, item } => {
+            Some((buffer, item, function.constant(column)?.bits()))
+        }
         _ => None,
     };
     let (buffer, item, first) = place(items[0])?;
@@ -268,6 +270,6 @@ fn get_from_memory(builder: &mut Builder, items: &[Value], index: Value) -> Opti
         [items.len() - 1, first as usize, step as usize].map(|n| builder.index(n));
     let index = builder.binary(Binary::Min, index, last);
     let distance = builder.binary(Binary::Mul, index, step);
-    let plane = builder.binary(Binary::Add, first, distance);
-    Some(builder.load(scalar, buffer, plane, item))
+    let column = builder.binary(Binary::Add, first, distance);
+    Some(builder.load(scalar, buffer, column, item))
 }

@@ -98,8 +98,8 @@ impl Machine<'_> {
                 let items = self.data(array);
                 items[position(index).min(items.len() - 1)]
             }
-            (&Op::Load { buffer, plane, item }, _) => {
-                self.load(ty.scalar(), buffer, position(plane), position(item))
+            (&Op::Load { buffer, column, item }, _) => {
+                self.load(ty.scalar(), buffer, position(column), position(item))
             }
             (&Op::Len(buffer), _) => {
                 Constant::from_bits(Scalar::U64, self.buffers[buffer.0 as usize].len() as u64)
@@ -110,10 +110,10 @@ impl Machine<'_> {
         Rc::from([scalar])
     }
 
-    fn load(&self, scalar: Scalar, buffer: Buffer, plane: usize, item: usize) -> Constant {
+    fn load(&self, scalar: Scalar, buffer: Buffer, column: usize, item: usize) -> Constant {
         let mut word = [0; 8];
         if let Some(bytes) = self.buffers[buffer.0 as usize].get(item) {
-            word[..scalar.bytes()].copy_from_slice(&bytes[plane..][..scalar.bytes()]);
+            word[..scalar.bytes()].copy_from_slice(&bytes[column..][..scalar.bytes()]);
         }
         Constant::from_bits(scalar, u64::from_le_bytes(word))
     }

@@ -4,14 +4,14 @@ use super::{Constant, Math, Value};
 
 /// One of the arrays in device memory that a function reads, numbered from 0.
 ///
-/// A buffer is a `base` address, a `len`, a `plane_stride` and an `item_stride`, all known only at
-/// launch. The scalar of `size` bytes that lies `plane` bytes into a packed item is at
-/// `base + plane * plane_stride + item * item_stride * size`. The library's own arrays have one
-/// plane for each scalar, with an item stride of 1; interleaved memory has a plane stride of 1.
+/// A buffer is a `base` address, a `len`, a `column_stride` and an `item_stride`, all known only at
+/// launch. The scalar of `size` bytes that lies `column` bytes into a packed item is at
+/// `base + column * column_stride + item * item_stride * size`. The library's own arrays have one
+/// column for each scalar, with an item stride of 1; interleaved memory has a column stride of 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Buffer(pub(crate) u32);
 
-/// How a value is computed. Indices, planes and lengths are `u64`.
+/// How a value is computed. Indices, columns and lengths are `u64`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Op {
     /// Known in every block, and listed in none.
@@ -34,10 +34,10 @@ pub(crate) enum Op {
     Cast(Value),
     /// The same bits: from a float to the unsigned integer of its size, or back.
     Bitcast(Value),
-    /// A scalar of a buffer's item, or zero if `item` is past its end. `plane` is always valid.
+    /// A scalar of a buffer's item, or zero if `item` is past its end. `column` is always valid.
     Load {
         buffer: Buffer,
-        plane: Value,
+        column: Value,
         item: Value,
     },
     /// The number of items in a buffer.
@@ -169,8 +169,8 @@ impl Op {
             Self::Select(condition, a, b) => Self::Select(map(condition), map(a), map(b)),
             Self::Cast(a) => Self::Cast(map(a)),
             Self::Bitcast(a) => Self::Bitcast(map(a)),
-            Self::Load { buffer, plane, item } => {
-                Self::Load { buffer, plane: map(plane), item: map(item) }
+            Self::Load { buffer, column, item } => {
+                Self::Load { buffer, column: map(column), item: map(item) }
             }
             Self::Array(ref items) => Self::Array(items.iter().copied().map(map).collect()),
             Self::Fill(item) => Self::Fill(map(item)),

@@ -106,10 +106,10 @@ impl<'a> Rewriter<'a> {
         let old = self.old;
         match (old.op(value).map_operands(|operand| self.value(operand)), self.tables) {
             (Op::Len(buffer), Some(tables)) => tables[buffer.0 as usize].len,
-            (Op::Load { buffer, plane, item }, Some(tables)) => {
+            (Op::Load { buffer, column, item }, Some(tables)) => {
                 let Table { buffer, start, .. } = tables[buffer.0 as usize];
                 let item = self.new.binary(Binary::Add, start, item);
-                self.new.load(old.scalar(value), buffer, plane, item)
+                self.new.load(old.scalar(value), buffer, column, item)
             }
             (op, _) => self.new.push(op, old.ty(value)),
         }

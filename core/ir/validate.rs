@@ -141,8 +141,8 @@ fn is_well_typed(function: &Function, value: Value) -> bool {
             let float_type = function.scalar(float);
             is_scalar(float) && float_type.is_float() && is(bits, float_type.unsigned())
         }
-        Op::Load { plane, item, .. } => {
-            is_scalar(value) && is(plane, Scalar::U64) && is(item, Scalar::U64)
+        Op::Load { column, item, .. } => {
+            is_scalar(value) && is(column, Scalar::U64) && is(item, Scalar::U64)
         }
         Op::Len(_) => is(value, Scalar::U64),
         Op::Array(ref items) => {

@@ -22,7 +22,7 @@ const WIDEST: usize = 64;
 
 /// The part of a kernel's output that is reduced by columns. The rest is reduced in every pass.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Columns {
+pub(crate) struct WideColumns {
     /// Which of the output's scalars they are.
     pub(crate) range: Range<usize>,
     scalar: Scalar,
@@ -30,7 +30,7 @@ pub(crate) struct Columns {
     pub(crate) narrowed: Layout,
 }
 
-impl Columns {
+impl WideColumns {
     /// The whole output or its widest field, if that is wide enough and all of one type.
     pub(crate) fn of(kernel: Kernel, reducer: &Reducer) -> Option<Self> {
         let (shared, mut output) = (reducer.shared_by_columns()?, kernel.output());
@@ -42,7 +42,7 @@ impl Columns {
         let own = fields.iter().enumerate().skip(shared);
         let candidates = own.filter_map(|(place, field)| Some((place, wide(&field.layout)?)));
         let (place, (scalar, count)) = candidates.max_by_key(|(_, (_, count))| *count)?;
-        let start = fields[..place].iter().map(|field| field.layout.planes().len()).sum();
+        let start = fields[..place].iter().map(|field| field.layout.columns().len()).sum();
         fields[place].layout = narrow(scalar);
         Some(Self { range: start..start + count, scalar, narrowed: output })
     }
@@ -53,10 +53,10 @@ fn wide(layout: &Layout) -> Option<(Scalar, usize)> {
     if layout.bytes() <= WIDEST {
         return None;
     }
-    let planes = layout.planes();
-    let is_uniform = planes.iter().all(|plane| plane.scalar == planes[0].scalar);
-    (planes.len() > WIDEST && is_uniform && layout.first_non_number().is_none())
-        .then(|| (planes[0].scalar, planes.len()))
+    let columns = layout.columns();
+    let is_uniform = columns.iter().all(|column| column.scalar == columns[0].scalar);
+    (columns.len() > WIDEST && is_uniform && layout.first_non_number().is_none())
+        .then(|| (columns[0].scalar, columns.len()))
 }
 
 /// The result of `run`, or of a wide output, that of a pass for each [`WIDTH`] of its columns.
@@ -66,15 +66,15 @@ pub(crate) fn in_passes(
     exec: Executor,
     run: impl Fn(Pass, Executor) -> Result<Storage>,
 ) -> Result<Storage> {
-    let Some(columns) = Columns::of(kernel, &request.reducer) else {
+    let Some(wide) = WideColumns::of(kernel, &request.reducer) else {
         return run(request.into(), exec);
     };
-    let (count, bytes) = (columns.range.len(), columns.scalar.bytes());
-    let narrow = request.reducer.build(kernel.name(), &columns.narrowed, FloatMode::Fast)?.output;
-    let (planes, passes) = (narrow.planes(), count.div_ceil(WIDTH));
-    let end = planes.len() - (columns.narrowed.planes().len() - columns.range.start - WIDTH);
-    let (before, part_planes, after) =
-        (&planes[..end - WIDTH], &planes[end - WIDTH..end], &planes[end..]);
+    let (count, bytes) = (wide.range.len(), wide.scalar.bytes());
+    let narrow = request.reducer.build(kernel.name(), &wide.narrowed, FloatMode::Fast)?.output;
+    let (columns, passes) = (narrow.columns(), count.div_ceil(WIDTH));
+    let end = columns.len() - (wide.narrowed.columns().len() - wide.range.start - WIDTH);
+    let (before, part_columns, after) =
+        (&columns[..end - WIDTH], &columns[end - WIDTH..end], &columns[end..]);
     // The last pass overlaps the one before, so that all have one width.
     let first_column = |pass: usize| (pass * WIDTH).min(count - WIDTH);
     let part = |number| {
@@ -85,10 +85,10 @@ pub(crate) fn in_passes(
     let mut whole = Storage::allocate(first.device(), first.shape(), narrow.bytes() + added)?;
     whole.copy_from(0, &first, before)?;
     whole.copy_from(added, &first, after)?;
-    whole.copy_from(0, &first, part_planes)?;
+    whole.copy_from(0, &first, part_columns)?;
     drop(first);
     for pass in 1..passes {
-        whole.copy_from(first_column(pass) * bytes, &part(pass)?, part_planes)?;
+        whole.copy_from(first_column(pass) * bytes, &part(pass)?, part_columns)?;
     }
     Ok(whole)
 }

@@ -2,17 +2,18 @@
 
 use std::ops::Range;
 
-use super::columns::Columns;
+use super::columns::WideColumns;
+use super::near::NearSignature;
 use super::stages::Stages;
 use super::workload::Workload;
-use super::{grid, lower, near};
+use super::{grid, lower};
 use crate::Result;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Buffer, Scalar};
 use crate::memo::memo;
 use crate::reduce::{Reducer, Request};
 use crate::trace::Kernel;
-use crate::view::{Form, Inputs};
+use crate::view::{Inputs, ViewSignature};
 
 /// All that a kernel's stages depend on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,19 +23,19 @@ pub(crate) struct Signature {
     pub(crate) is_for_cuda: bool,
     pub(crate) is_whole_array: bool,
     /// One for each parameter.
-    pub(crate) forms: Vec<Form>,
+    pub(crate) views: Vec<ViewSignature>,
     /// The number of each source and its type, if that is not its index.
-    pub(crate) numbers: Option<(Form, Scalar)>,
+    pub(crate) source_ids: Option<(ViewSignature, Scalar)>,
     /// The `u32` index of each target, if only some are taken.
     pub(crate) chosen: Option<Buffer>,
     /// For a block of a spread call, the scalar that counts the targets before it. The next counts the sources.
     pub(crate) firsts: Option<usize>,
-    /// Whether a pair is left out if the source's number is the target's index.
-    pub(crate) skips_by_number: bool,
-    pub(crate) near: near::Form,
-    pub(crate) nest: Option<grid::Nest>,
+    /// Whether a pair is left out if the source's id is the target's index.
+    pub(crate) skips_by_id: bool,
+    pub(crate) near: NearSignature,
+    pub(crate) grid_loop: Option<grid::GridLoop>,
     /// For a wide output: its columns, and the scalar that says which of them is the first.
-    pub(crate) columns: Option<(Columns, usize)>,
+    pub(crate) columns: Option<(WideColumns, usize)>,
     pub(crate) reducer: Reducer,
     /// The scalars that the reduction's step takes last.
     pub(crate) settings: Range<usize>,
@@ -67,32 +68,32 @@ impl<'a> From<&'a Request> for Pass<'a> {
 
 impl Signature {
     /// That of all pairs on the inputs' device. It adds their last scalars. `sources` is how many there
-    /// are, unless they have numbers of their own.
+    /// are, unless they have ids of their own.
     pub(crate) fn dense(
         kernel: Kernel,
         mode: FloatMode,
-        forms: Vec<Form>,
+        views: Vec<ViewSignature>,
         (pass, sources): (Pass, Option<usize>),
         inputs: &mut Inputs,
     ) -> Self {
         let Pass { request, first_column, block } = pass;
         Self {
             kernel,
-            mode: Form::mode_of_call(&forms, mode),
+            mode: ViewSignature::mode_of_call(&views, mode),
             is_for_cuda: inputs.device().is_gpu(),
             is_whole_array: false,
-            forms,
-            numbers: None,
+            views,
+            source_ids: None,
             chosen: None,
-            skips_by_number: false,
-            near: near::Form::default(),
-            nest: None,
+            skips_by_id: false,
+            near: NearSignature::default(),
+            grid_loop: None,
             firsts: block.map(|block| inputs.push_sizes(&block.firsts).start),
-            columns: Columns::of(kernel, &request.reducer)
+            columns: WideColumns::of(kernel, &request.reducer)
                 .map(|columns| (columns, inputs.push_sizes(&[first_column]).start)),
             reducer: request
                 .reducer
-                .for_numbers_under(sources.map(|own| block.map_or(own, |block| block.all_sources))),
+                .for_ids_under(sources.map(|own| block.map_or(own, |block| block.all_sources))),
             settings: inputs.push(request.settings.iter().copied()),
         }
     }

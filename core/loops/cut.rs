@@ -8,8 +8,8 @@ use crate::ir::passes::{self, Axes, Dependence};
 use crate::ir::{Function, TrapSite, Value};
 use crate::reduce::{Reduction, SCREENED};
 
-/// The axes of a loop nest, outermost first. Without one, each side varies with both of its own.
-pub(crate) const NEST: [Axes; 4] = [1, 2, 4, COLUMN];
+/// The axes of a grid loop, outermost first. Without one, each side varies with both of its own.
+pub(crate) const GRID_AXES: [Axes; 4] = [1, 2, 4, COLUMN];
 const COLUMN: Axes = 8;
 pub(crate) const TARGET: Axes = 1 | 2;
 pub(crate) const SOURCE: Axes = 4 | COLUMN;
@@ -43,17 +43,17 @@ impl Level {
 const WIDEST_TARGET: usize = 512;
 const WIDEST_SOURCE: usize = 768;
 
-/// A kernel of more instructions gains too little by the usual step to be evaluated twice for it,
+/// A kernel of more instructions gains too little by the speculative step to be evaluated twice for it,
 /// unless that step screens it in a cheaper form.
-pub(crate) const HEAVIEST_USUAL: f64 = 64.0;
+pub(crate) const HEAVIEST_SPECULATIVE: f64 = 64.0;
 
 /// A function of `(each side's indices, scalars, state)`, and the values of it that stages give.
 pub(crate) struct Whole {
     pub(crate) function: Function,
     /// It ends with the trap's number.
     pub(crate) pair: Vec<Value>,
-    pub(crate) sieve: Option<Value>,
-    pub(crate) usual: Option<Vec<Value>>,
+    pub(crate) cutoff_predicate: Option<Value>,
+    pub(crate) speculative: Option<Vec<Value>>,
     /// Like `pair`, and whether the target and the source fit.
     pub(crate) fast: Option<(Vec<Value>, [Value; 2])>,
 }
@@ -65,7 +65,7 @@ pub(crate) fn cut(
     (reduction, is_ready): (Reduction, Option<Function>),
     (mut traps, buffer_names): (Vec<TrapSite>, Vec<String>),
 ) -> Stages {
-    let Whole { function: whole, mut pair, sieve, usual, mut fast } = whole;
+    let Whole { function: whole, mut pair, cutoff_predicate, speculative, mut fast } = whole;
     if pair.pop_if(|trap| whole.is_zero(*trap)).is_some() {
         fast.iter_mut().for_each(|fast| fast.0.truncate(pair.len()));
         traps.clear();
@@ -83,14 +83,17 @@ pub(crate) fn cut(
         inputs.dedup();
         passes::slice(&whole, &inputs, outputs).cost()
     };
-    let usual = usual.filter(|usual| {
+    let speculative = speculative.filter(|speculative| {
         let (cost, full) =
-            (cost(usual), cost(&pair).instructions() - reduction.step.cost().instructions());
-        let heaviest = if cost.instructions() < 0.9 * full { SCREENED } else { HEAVIEST_USUAL };
+            (cost(speculative), cost(&pair).instructions() - reduction.step.cost().instructions());
+        let heaviest =
+            if cost.instructions() < 0.9 * full { SCREENED } else { HEAVIEST_SPECULATIVE };
         !cost.has_loops && cost.instructions() <= heaviest
     });
     let (hot, fits) = fast.as_ref().map_or((&[][..], &[][..]), |(pair, fits)| (pair, fits));
-    let results = [&pair, usual.as_deref().unwrap_or_default(), sieve.as_slice(), hot].concat();
+    let results =
+        [&pair, speculative.as_deref().unwrap_or_default(), cutoff_predicate.as_slice(), hot]
+            .concat();
     let is_hot: HashSet<_> =
         frontier(hot, &[Level::Uniform, Level::Target, Level::Source]).into_iter().collect();
     // The widest scalars first, so that a struct of them has no gaps, and those that are read most together.
@@ -139,12 +142,12 @@ pub(crate) fn cut(
         uniform: stage(&[arguments], &uniform),
         target: stage(&[&uniform, target_indices], &target),
         source: stage(&[&uniform, source_indices], &source),
-        row: (indices.len() == NEST.len()).then(|| stage(&[&uniform, &target, &source], &row)),
+        row: (indices.len() == GRID_AXES.len()).then(|| stage(&[&uniform, &target, &source], &row)),
         pair: of_pair(&pair),
-        patch: None,
-        usual: usual.map(|usual| of_pair(&usual)),
+        register_tile: None,
+        speculative: speculative.map(|speculative| of_pair(&speculative)),
         fast,
-        sieve: sieve.map(|sieve| of_pair(&[sieve])),
+        cutoff_predicate: cutoff_predicate.map(|cutoff_predicate| of_pair(&[cutoff_predicate])),
         reduction,
         traps,
         buffer_names,

@@ -18,7 +18,7 @@ pub(crate) struct Dense;
 
 /// The template's own placeholders.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
-struct Holes {
+struct Params {
     shape: Shape,
     skip_self: bool,
 }
@@ -28,13 +28,13 @@ fn template(job: &Job, shape: Shape) -> Template {
     use Stage::*;
     const LOOP: &str = text!("all_pairs.cu");
     const MERGE: &str = text!("merge.cu");
-    let (files, calls): (&[_], &[_]) = match job.compiled.stages.usual {
+    let (files, calls): (&[_], &[_]) = match job.compiled.stages.speculative {
         _ if shape.sources > 1 => (
-            &[LOOP, text!("all_pairs/patch.cu"), MERGE],
-            &[Fast, AllOfBlock, Histogram, Merge, AddPatch],
+            &[LOOP, text!("all_pairs/register_tile.cu"), MERGE],
+            &[Fast, AllOfBlock, Histogram, Merge, AddRegisterTile],
         ),
         Some(_) => (
-            &[LOOP, text!("all_pairs/usual.cu"), MERGE],
+            &[LOOP, text!("all_pairs/speculative.cu"), MERGE],
             &[Fast, AllOfBlock, Histogram, Merge, TryPair],
         ),
         None => {
@@ -46,7 +46,7 @@ fn template(job: &Job, shape: Shape) -> Template {
 
 pub(crate) fn schedule(job: &Job) -> Schedule {
     let (workload, sizes) = (&job.compiled.workload, (job.targets as u64, job.sources as u64));
-    match job.wish.get() {
+    match job.forced.get() {
         Some(shape) => Schedule::with_shape(shape, workload, sizes, job.limits()),
         None => Schedule::choose(workload, sizes, job.limits()),
     }
@@ -54,8 +54,8 @@ pub(crate) fn schedule(job: &Job) -> Schedule {
 
 impl Skeleton for Dense {
     fn source(&self, job: &Job) -> Result<String> {
-        let holes = Holes { shape: schedule(job).shape, skip_self: job.skip_self };
-        source::write(job.compiled, template(job, holes.shape), &holes)
+        let params = Params { shape: schedule(job).shape, skip_self: job.skip_self };
+        source::write(job.compiled, template(job, params.shape), &params)
     }
 
     fn plan<'a>(&self, job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a>> {
@@ -65,8 +65,8 @@ impl Skeleton for Dense {
             return programs.plan(&job.inputs, sizes, job.skip_self, output, job.on_trap);
         }
         let schedule = schedule(job);
-        let holes = Holes { shape: schedule.shape, skip_self: job.skip_self };
-        let code = source::load(job, template(job, holes.shape), holes, launch::ENTRIES)?;
+        let params = Params { shape: schedule.shape, skip_self: job.skip_self };
+        let code = source::load(job, template(job, params.shape), params, launch::ENTRIES)?;
         launch::plan(job, Loop { code, schedule, places: job.targets as u64, grid: None }, output)
     }
 }

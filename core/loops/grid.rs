@@ -18,10 +18,10 @@ use crate::cuda::template::text;
 use crate::exec::Plan;
 use crate::ir::{TrapSite, Value};
 use crate::storage::Storage;
-use crate::view::{Form, Inputs, Position, Reader};
+use crate::view::{Inputs, Position, Reader, ViewSignature};
 
 const TEMPLATE: Template = Template {
-    files: &[text!("nest.cu"), text!("merge.cu")],
+    files: &[text!("grid_loop.cu"), text!("merge.cu")],
     call: Call::members,
     calls: &[Stage::Fast, Stage::AllOfBlock, Stage::Histogram, Stage::Merge],
 };
@@ -40,21 +40,21 @@ const HELD: u64 = 8;
 
 /// The places of the extents of each side that is taken as a grid.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Nest {
+pub(crate) struct GridLoop {
     targets: Option<Range<usize>>,
     sources: Option<Range<usize>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
-struct Holes {
+struct Params {
     shape: Shape,
 }
 
-impl Nest {
-    /// The nest for targets and sources of these shapes and forms, if it is worth having.
+impl GridLoop {
+    /// The grid loop for targets and sources of these shapes and signatures, if it is worth having.
     pub(crate) fn bind(
         [targets, sources]: [&[usize]; 2],
-        forms: &[Form],
+        views: &[ViewSignature],
         inputs: &mut Inputs,
     ) -> Option<Self> {
         let [n, m] = [targets, sources].map(|shape| shape.iter().product::<usize>());
@@ -64,11 +64,11 @@ impl Nest {
         }
         let holds = matches!(*targets, [first, _, ..] if first >= SHORTEST_OUTER);
         let has_rows = matches!(*sources, [_, .., last] if last >= SHORTEST_ROW);
-        let nest = Self {
-            targets: (holds && forms[0].uses_coordinates()).then(|| inputs.push_sizes(targets)),
-            sources: (has_rows && forms[1].uses_coordinates()).then(|| inputs.push_sizes(sources)),
+        let grid_loop = Self {
+            targets: (holds && views[0].uses_coordinates()).then(|| inputs.push_sizes(targets)),
+            sources: (has_rows && views[1].uses_coordinates()).then(|| inputs.push_sizes(sources)),
         };
-        (nest.targets.is_some() || nest.sources.is_some()).then_some(nest)
+        (grid_loop.targets.is_some() || grid_loop.sources.is_some()).then_some(grid_loop)
     }
 
     /// Where a pair is, from the target's place along its first axis and among the others, and the
@@ -91,13 +91,13 @@ impl Nest {
 
     fn shape(&self, job: &Job) -> Shape {
         let outer = |shape: &Range<usize>| job.inputs.scalars[shape.start].bits();
-        job.compiled.workload.nest_shape(self.targets.as_ref().map_or(HELD, outer))
+        job.compiled.workload.grid_shape(self.targets.as_ref().map_or(HELD, outer))
     }
 }
 
-impl Skeleton for Nest {
+impl Skeleton for GridLoop {
     fn source(&self, job: &Job) -> Result<String> {
-        source::write(job.compiled, TEMPLATE, &Holes { shape: self.shape(job) })
+        source::write(job.compiled, TEMPLATE, &Params { shape: self.shape(job) })
     }
 
     /// It is for a GPU only.
@@ -110,7 +110,7 @@ impl Skeleton for Nest {
         let places = padded.next_multiple_of(shape.block_targets());
         let schedule =
             Schedule::with_shape(shape, &job.compiled.workload, (places, sources), job.limits());
-        let code = source::load(job, TEMPLATE, Holes { shape }, launch::ENTRIES)?;
+        let code = source::load(job, TEMPLATE, Params { shape }, launch::ENTRIES)?;
         let grid = Some([outer, targets / outer, row_len]);
         launch::plan(job, Loop { code, schedule, places, grid }, output)
     }

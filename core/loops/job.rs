@@ -22,9 +22,9 @@ pub(crate) struct Job<'a> {
     pub(crate) targets: usize,
     pub(crate) sources: usize,
     /// Whether the skeleton must leave out the pairs of equal index. It need not if the stages
-    /// [do](Signature::skips_by_number).
+    /// [do](Signature::skips_by_id).
     pub(crate) skip_self: bool,
-    pub(crate) wish: Hook<Shape>,
+    pub(crate) forced: Hook<Shape>,
     /// Whoever runs the job sets it.
     pub(crate) on_trap: OnTrap<'a>,
 }
@@ -50,7 +50,15 @@ impl<'a> Job<'a> {
     ) -> Result<Self> {
         let compiled = Compiled::get(signature, &inputs)?;
         let on_trap = &|_| Error::internal("a job trapped that was not meant to run");
-        Ok(Self { compiled, inputs, targets, sources, skip_self: false, wish: Hook::NONE, on_trap })
+        Ok(Self {
+            compiled,
+            inputs,
+            targets,
+            sources,
+            skip_self: false,
+            forced: Hook::NONE,
+            on_trap,
+        })
     }
 
     /// The result for targets of this `shape`, or the counts of so many `bins`.

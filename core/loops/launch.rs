@@ -4,7 +4,7 @@ use super::Job;
 use super::schedule::Schedule;
 use super::stages::Trap;
 use crate::Result;
-use crate::exec::{Bound, Code, FirstUnit, Launch, Pace, Plan, kernel_args};
+use crate::exec::{Bound, Code, FirstUnit, Launch, Plan, Slicing, kernel_args};
 use crate::storage::Storage;
 
 pub(super) const ENTRIES: &[&str] = &["pairs", "merge"];
@@ -46,16 +46,16 @@ pub(super) fn plan<'a>(job: &'a Job, scheduled: Loop, output: &Storage) -> Resul
     let Schedule { shape, group_len, groups, batch, merge_lanes, seconds } = schedule;
     job.explain(format_args!(
         "{}: {} targets a thread, {} threads a target, tiles of {}, sources in {groups} groups",
-        if grid.is_none() { "all pairs" } else { "a loop nest" },
+        if grid.is_none() { "all pairs" } else { "a grid loop" },
         shape.targets,
         shape.lanes,
         shape.tile,
     ));
     let (workload, sources) = (&job.compiled.workload, job.sources as u64);
     let units = count.div_ceil(shape.block_targets()).saturating_mul(groups);
-    let fills_gpu = 4 * u64::from(job.limits().processors);
-    let pace = Pace::of(units, (!workload.is_guess).then_some(seconds), fills_gpu);
-    let mut plan = Plan::new(job.device(), pace);
+    let fills_gpu = 4 * u64::from(job.limits().sm_count);
+    let slicing = Slicing::of(units, (!workload.is_guess).then_some(seconds), fills_gpu);
+    let mut plan = Plan::new(job.device(), slicing);
     let states = if groups == 1 { 0 } else { groups * batch.min(count) };
     let partials = plan.scratch(states as usize * workload.state_bytes)?;
     let (trap, [outer, inner, row_len]) =

@@ -1,9 +1,9 @@
 //! From a traced kernel to its stages: adds the loads and the reduction, and runs the passes.
 
 use super::compiled::Signature;
-use super::cut::{NEST, SOURCE, STATE, TARGET, Whole, cut};
+use super::cut::{GRID_AXES, SOURCE, STATE, TARGET, Whole, cut};
 use super::stages::Stages;
-use super::{columns, patch};
+use super::{columns, register_tile};
 use crate::Result;
 use crate::element::Layout;
 use crate::ir::passes::{self, Axes, Demand, FloatMode, Guarded, Scope};
@@ -11,7 +11,7 @@ use crate::ir::{Binary, Builder, Compare, Function, Scalar, Unary};
 use crate::reduce::{Reduction, screening};
 use crate::view::{Inputs, Item, Position, Read, Reader};
 
-/// The results of a term after the kernel's own: the source's number, whether the pair counts, whether
+/// The results of a term after the kernel's own: the source's id, whether the pair counts, whether
 /// it may, and the trap's number.
 const EXTRAS: usize = 4;
 
@@ -21,48 +21,50 @@ pub(crate) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
     let output = columns.map_or_else(|| kernel.output(), |(columns, _)| columns.narrowed.clone());
     let mut reduction = signature.reducer.build(kernel.name(), &output, mode)?;
     let Read { function: term, traps, buffer_names } = term(signature, inputs)?;
-    let mut axes = if signature.nest.is_some() { NEST.to_vec() } else { vec![TARGET, SOURCE] };
+    let mut axes =
+        if signature.grid_loop.is_some() { GRID_AXES.to_vec() } else { vec![TARGET, SOURCE] };
     let indices = axes.len();
     axes.resize(term.parameters.len(), 0);
-    let forms = Forms::new(&passes::clean(&term), &axes, signature, &reduction);
-    let is_ready = forms.fast.as_ref().map(|fast| is_ready(&reduction, &fast.floors));
+    let variants = Variants::new(&passes::clean(&term), &axes, signature, &reduction);
+    let is_ready = variants.fast.as_ref().map(|fast| is_ready(&reduction, &fast.floors));
     if signature.firsts.is_some() {
         reduction = reduction.unfinished();
     }
     axes.extend(reduction.identity.iter().map(|_| TARGET | SOURCE | STATE));
-    let whole = forms.with_steps(&axes, &reduction, signature);
+    let whole = variants.with_steps(&axes, &reduction, signature);
     let mut stages = cut(whole, &axes, indices, (reduction, is_ready), (traps, buffer_names));
-    stages.patch = patch::patch(&stages);
+    stages.register_tile = register_tile::register_tile(&stages);
     stages.functions().try_for_each(Function::validate)?;
     Ok(stages)
 }
 
 /// A kernel's term, optimised for each way that a loop can add it.
-struct Forms {
+struct Variants {
     /// For the reduction's step.
     full: Function,
-    /// With the usual step that it goes to.
-    usual: Option<(Function, Function)>,
+    /// With the speculative step that it goes to.
+    speculative: Option<(Function, Function)>,
     fast: Option<Guarded>,
 }
 
-impl Forms {
+impl Variants {
     fn new(term: &Function, axes: &[Axes], signature: &Signature, reduction: &Reduction) -> Self {
         let (mode, own) = (signature.mode, term.results.len() - EXTRAS);
         let scope = |demands| Scope::new(axes, &[TARGET, SOURCE], demands);
         let demands = signature.reducer.demands();
         let (full, fast) = if signature.is_whole_array && demands != [Demand::BITS] {
             (passes::optimize_item(term, axes, 0, mode), None)
-        } else if reduction.settle_finite.is_some() {
+        } else if reduction.flush_finite.is_some() {
             // A GPU's long sums have no instruction to spare. The CPU gains nothing by cancelling less exactly.
             let guarded = if signature.is_for_cuda { &[Demand::MAGNITUDES] } else { demands };
-            let forms = passes::optimize_term(term, &scope(demands), guarded, own);
-            (forms.checked, forms.guarded)
+            let variants = passes::optimize_term(term, &scope(demands), guarded, own);
+            (variants.checked, variants.guarded)
         } else {
             (passes::optimize(term, &scope(demands), mode), None)
         };
-        let usual_step = reduction.usual_step.as_ref().filter(|_| signature.nest.is_none());
-        let usual = usual_step.map(|step| {
+        let speculative_step =
+            reduction.speculative_step.as_ref().filter(|_| signature.grid_loop.is_none());
+        let speculative = speculative_step.map(|step| {
             if let Some(end) = signature.reducer.ranks() {
                 let screen = passes::optimize(term, &scope(&[Demand::ORDER]), mode);
                 if screen.cost().instructions() < full.cost().instructions() {
@@ -72,16 +74,16 @@ impl Forms {
             }
             (full.clone(), step.clone())
         });
-        Self { full, usual, fast }
+        Self { full, speculative, fast }
     }
 
-    /// All forms as one function, each followed by its step.
+    /// All variants as one function, each followed by its step.
     fn with_steps(&self, axes: &[Axes], reduction: &Reduction, signature: &Signature) -> Whole {
         let mut builder = Builder::default();
         let mut parameters = builder.parameters_like(&self.full, &self.full.parameters);
         parameters.extend(reduction.identity.iter().map(|start| builder.parameter(start.scalar())));
-        let mut add = |term: &Function, usual: Option<&Function>, fuses| {
-            let stepped = passes::clean(&with_step(term, reduction, signature, usual));
+        let mut add = |term: &Function, speculative: Option<&Function>, fuses| {
+            let stepped = passes::clean(&with_step(term, reduction, signature, speculative));
             let fuses = fuses && signature.mode == FloatMode::Fast;
             let stepped =
                 if fuses { passes::fuse_accumulation(&stepped, axes, STATE) } else { stepped };
@@ -90,14 +92,15 @@ impl Forms {
         // Terms that are each other's negatives cancel only if both are rounded.
         let fuses = signature.reducer.demands()[0] == Demand::MAGNITUDES;
         let mut pair = add(&self.full, None, fuses);
-        let sieve = pair.pop().filter(|_| signature.near.has_cutoff());
-        let usual = self.usual.as_ref().map(|(term, step)| add(term, Some(step), fuses));
+        let cutoff_predicate = pair.pop().filter(|_| signature.near.has_cutoff());
+        let speculative =
+            self.speculative.as_ref().map(|(term, step)| add(term, Some(step), fuses));
         let fast = self.fast.as_ref().map(|fast| {
             let mut pair = add(&fast.function, None, true);
             let fits = pair.split_off(pair.len() - 3);
             (pair, [fits[1], fits[2]])
         });
-        Whole { function: builder.finish(Vec::new()), pair, sieve, usual, fast }
+        Whole { function: builder.finish(Vec::new()), pair, cutoff_predicate, speculative, fast }
     }
 }
 
@@ -119,36 +122,38 @@ fn is_ready(reduction: &Reduction, floors: &[f64]) -> Function {
 
 /// `(each side's indices, scalars) -> (what the kernel returns, the extras)`.
 fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
-    let Signature { kernel, ref forms, .. } = *signature;
+    let Signature { kernel, ref views, .. } = *signature;
     let mut builder = Builder::default();
-    let count = if signature.nest.is_some() { NEST.len() } else { 2 };
+    let count = if signature.grid_loop.is_some() { GRID_AXES.len() } else { 2 };
     let mut indices: Vec<_> = (0..count).map(|_| builder.parameter(Scalar::U64)).collect();
     if let Some(chosen) = signature.chosen {
-        let plane = builder.index(0);
-        let index = builder.load(Scalar::U32, chosen, plane, indices[0]);
+        let column = builder.index(0);
+        let index = builder.load(Scalar::U32, chosen, column, indices[0]);
         indices[0] = builder.cast(index, Scalar::U64);
     }
     let mut reader = Reader::new(builder, inputs);
-    let [target, source] = match &signature.nest {
-        Some(nest) => nest.positions(&mut reader, std::array::from_fn(|axis| indices[axis])),
+    let [target, source] = match &signature.grid_loop {
+        Some(grid_loop) => {
+            grid_loop.positions(&mut reader, std::array::from_fn(|axis| indices[axis]))
+        }
         None => [0, 1].map(|side| Position::at(reader.builder.name(indices[side], "index"))),
     };
-    let mut number = source.index;
-    if let Some((form, scalar)) = &signature.numbers {
-        number = reader.read(form, &Layout::Scalar(*scalar), &source)?.scalars[0];
-        number = reader.builder.cast(number, Scalar::U64);
+    let mut source_id = source.index;
+    if let Some((view, scalar)) = &signature.source_ids {
+        source_id = reader.read(view, &Layout::Scalar(*scalar), &source)?.scalars[0];
+        source_id = reader.builder.cast(source_id, Scalar::U64);
     }
     let mut own = target.index;
     if let Some(first) = signature.firsts {
         own = reader.builder.binary(Binary::Add, own, reader.scalars[first]);
-        number = reader.builder.binary(Binary::Add, number, reader.scalars[first + 1]);
+        source_id = reader.builder.binary(Binary::Add, source_id, reader.scalars[first + 1]);
     }
-    if signature.skips_by_number {
-        reader.guard = reader.builder.compare(Compare::Ne, number, own);
+    if signature.skips_by_id {
+        reader.guard = reader.builder.compare(Compare::Ne, source_id, own);
     }
     let only = Position::at(reader.builder.index(0));
     let positions = [&target, &source].into_iter().chain(std::iter::repeat(&only));
-    let mut arguments = reader.arguments(kernel, forms.iter().zip(positions))?;
+    let mut arguments = reader.arguments(kernel, views.iter().zip(positions))?;
     let (targets, others) = arguments.split_at_mut(1);
     let [is_near, may_be_near] =
         signature.near.apply(&mut reader, [&mut targets[0], &mut others[0]])?;
@@ -159,17 +164,18 @@ fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
         arguments.push(Item { scalars: vec![reader.scalars[*first]], tables: Vec::new() });
     }
     let results =
-        [reader.call_traced(traced, arguments)?, vec![number, reader.guard, may_be_near]].concat();
+        [reader.call_traced(traced, arguments)?, vec![source_id, reader.guard, may_be_near]]
+            .concat();
     Ok(reader.finish(results))
 }
 
 /// `(what term takes, state) ->` the results of [`Stages::pair`] with the trap's number, whether the
-/// pair may count, and any results that a guard has added. With a `usual` step, those of [`Stages::usual`].
+/// pair may count, and any results that a guard has added. With a `speculative` step, those of [`Stages::speculative`].
 fn with_step(
     term: &Function,
     reduction: &Reduction,
     signature: &Signature,
-    usual: Option<&Function>,
+    speculative: Option<&Function>,
 ) -> Function {
     let mut builder = Builder::default();
     let inputs = builder.parameters_like(term, &term.parameters);
@@ -179,15 +185,15 @@ fn with_step(
     let mut numbered = builder.call(term, &inputs);
     let rest = numbered.split_off(reduction.step.parameters.len() - state.len() - settings.len());
     let (counts, may_count, trap) = (rest[0], rest[1], rest[2]);
-    let (step, last_if_skipped) = match usual {
-        Some(usual) => (usual, builder.bool(false)),
+    let (step, last_if_skipped) = match speculative {
+        Some(speculative) => (speculative, builder.bool(false)),
         None => (&reduction.step, builder.integer(Scalar::U32, u32::MAX.into())),
     };
     let stepped =
         builder.call_with(step, &[&state, &numbered, settings].concat(), None, Some(counts));
     let each = stepped.into_iter().zip(state.iter().copied().chain([last_if_skipped]));
     let mut results: Vec<_> = each.map(|(new, old)| builder.select(counts, new, old)).collect();
-    if usual.is_some() {
+    if speculative.is_some() {
         let no_trap = builder.integer(Scalar::U32, 0);
         let traps = builder.compare(Compare::Ne, trap, no_trap);
         results[state.len()] = builder.binary(Binary::Or, results[state.len()], traps);

@@ -15,7 +15,7 @@ pub(crate) mod job;
 mod launch;
 mod lower;
 pub(crate) mod near;
-mod patch;
+mod register_tile;
 pub(crate) mod schedule;
 pub(crate) mod source;
 pub(crate) mod stages;

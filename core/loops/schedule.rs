@@ -1,5 +1,5 @@
 //! How a pairwise call is laid out on a GPU: plain data, chosen from the kernel's cost, the sizes
-//! and the card's limits. It fixes the order of every sum.
+//! and the GPU's limits. It fixes the order of every sum.
 
 use super::workload::{Shape, THREADS, WARP, Workload, floor_power_of_two};
 use crate::cuda::Limits;
@@ -9,7 +9,7 @@ use crate::reduce::WarmUp;
 /// The most memory that partial results may take.
 const SCRATCH_BYTES: u64 = 128 << 20;
 
-/// The most cycles that one block should take of a processor that it has to itself. Several share
+/// The most cycles that one block should take of an SM that it has to itself. Several share
 /// one, and a launch cannot be shorter than they are.
 const LONGEST_UNIT: f64 = 2e6;
 
@@ -69,7 +69,7 @@ fn quicker(a: Schedule, b: Schedule) -> Schedule {
     if b.seconds < a.seconds { b } else { a }
 }
 
-/// Estimates time from instruction counts: a processor has four schedulers, so a block of four warps
+/// Estimates time from instruction counts: an SM has four schedulers, so a block of four warps
 /// takes [`Limits::issue_cycles`] for each instruction of one thread.
 struct Model<'a> {
     shape: Shape,
@@ -105,8 +105,8 @@ impl<'a> Model<'a> {
             [shape.threads, shape.targets, shape.lanes, shape.grain(), shape.run].map(f64::from);
         let state_words = workload.state_bytes.div_ceil(4) as f64;
         let reads = workload.source_bytes.div_ceil(16) as f64;
-        // A patch reads more of its sources than of its targets, which is cheap only if a warp shares them.
-        let scattered = if workload.has_patch && shape.lanes > 1 { 3.0 } else { 1.0 };
+        // A register tile reads more of its sources than of its targets, which is cheap only if a warp shares them.
+        let scattered = if workload.has_register_tile && shape.lanes > 1 { 3.0 } else { 1.0 };
         let pair = cycles(workload.pair).max(1.0);
         let step = held * (scattered * pair + 2.5 * state_words / run) + reads;
         let merge_cycles = 6.0 * state_words + 2.0 * workload.warm_up.instructions;
@@ -139,8 +139,8 @@ impl<'a> Model<'a> {
         let batch =
             blocks.div_ceil(blocks.div_ceil(holds.min(numbered).max(1))) * shape.block_targets();
 
-        let processors = f64::from(limits.processors);
-        let rounds = (blocks as f64 * groups as f64 / processors).ceil();
+        let sm_count = f64::from(limits.sm_count);
+        let rounds = (blocks as f64 * groups as f64 / sm_count).ceil();
         let grains = group_len.min(sources) as f64 / f64::from(shape.grain());
         let runs = self.warm_up.runs.min(grains * f64::from(shape.grain() / shape.lanes));
         // Comparisons and choices issue at half the rate of arithmetic.
@@ -148,18 +148,18 @@ impl<'a> Model<'a> {
         let loads = group_len.min(sources).div_ceil(tile) as f64 * self.load_cycles;
         let unit =
             self.unit_cycles + grains * self.grain_cycles + loads + limits.issue_cycles() * warming;
-        // The last block on a processor has no other to hide its waits behind.
+        // The last block on an SM has no other to hide its waits behind.
         let waits = 0.5 * unit + (1.0 + grains) * Self::LATENCY_CYCLES;
         let mut cycles = rounds * unit + waits;
 
-        let room = u64::from(limits.processors * limits.threads_per_processor) / batch;
+        let room = u64::from(limits.sm_count * limits.threads_per_sm) / batch;
         let merge_lanes = floor_power_of_two(room.min(groups).min(WARP.into()) as u32);
         if groups > 1 {
             let in_turn =
                 (groups as f64 / f64::from(merge_lanes)).ceil() * Self::LATENCY_CYCLES / 4.0;
             let merges = blocks as f64 * shape.block_targets() as f64 * groups as f64;
             let merging = merges * 8.0 * limits.issue_cycles() * self.merge_cycles;
-            cycles += Self::LAUNCH_CYCLES + in_turn + merging / (processors * f64::from(THREADS));
+            cycles += Self::LAUNCH_CYCLES + in_turn + merging / (sm_count * f64::from(THREADS));
         }
         let seconds = cycles / limits.clock_hz as f64;
         Schedule { shape, group_len, groups, batch, merge_lanes, seconds }
@@ -179,7 +179,7 @@ mod tests {
         tried_bytes: None,
         has_loops: false,
         may_branch: false,
-        has_patch: false,
+        has_register_tile: false,
         has_slow_source: false,
         is_guess: false,
         traps: false,
@@ -202,14 +202,14 @@ mod tests {
     }
 
     #[test]
-    fn few_targets_still_fill_the_card_and_a_small_call_is_one_launch() {
+    fn few_targets_still_fill_the_gpu_and_a_small_call_is_one_launch() {
         let few = choose(100, 10_000_000);
         assert!(few.groups * 100_u64.div_ceil(few.shape.block_targets()) >= 4 * 132);
         assert_eq!(choose(1000, 1000).groups, 1);
     }
 
     #[test]
-    fn a_group_is_part_of_a_tile_only_where_that_fills_the_card() {
+    fn a_group_is_part_of_a_tile_only_where_that_fills_the_gpu() {
         let [many, ..] = GRAVITY.shapes();
         let group_len =
             |sizes| Schedule::with_shape(many, &GRAVITY, sizes, &Limits::H100).group_len;

@@ -7,7 +7,7 @@ use tera::{Context, context};
 
 use super::compiled::Compiled;
 use super::stages::{Fast, Stages};
-use super::{Job, patch};
+use super::{Job, register_tile};
 use crate::Result;
 use crate::cuda::template;
 use crate::cuda::writer::{Body, Helper, Names, Struct, Writer, braced, literal};
@@ -35,7 +35,7 @@ pub(crate) enum Stage {
     /// `begin_counts` and `end_counts`, if the reduction is a histogram.
     Histogram,
     TryPair,
-    AddPatch,
+    AddRegisterTile,
     PairCounts,
     Merge,
 }
@@ -50,21 +50,21 @@ const FIXED_NAMES: [&str; 16] = [
 pub(crate) fn load(
     job: &Job,
     skeleton: Template,
-    holes: impl Serialize + Clone + Eq + Hash + Send + Sync + 'static,
+    params: impl Serialize + Clone + Eq + Hash + Send + Sync + 'static,
     entries: &'static [&'static str],
 ) -> Result<&'static Code> {
-    Code::load(job.device(), (id(job.compiled), holes.clone()), || {
-        Ok(Source { name: job.name(), entries, text: write(job.compiled, skeleton, &holes)? })
+    Code::load(job.device(), (id(job.compiled), params.clone()), || {
+        Ok(Source { name: job.name(), entries, text: write(job.compiled, skeleton, &params)? })
     })
 }
 
-/// The stages, and then `skeleton` with `holes` and the shared placeholders filled in.
+/// The stages, and then `skeleton` with `params` and the shared placeholders filled in.
 pub(crate) fn write(
     compiled: &Compiled,
     skeleton: Template,
-    holes: &impl Serialize,
+    params: &impl Serialize,
 ) -> Result<String> {
-    let mut stages = stage_holes(compiled, skeleton);
+    let mut stages = stage_params(compiled, skeleton);
     let calls = |stage| skeleton.calls.contains(&stage);
     let has_fast = stages.contains_key("add_fast_pair");
     let counts = compiled.stages.reduction.is_histogram;
@@ -78,7 +78,7 @@ pub(crate) fn write(
         "stages/no_fast.cu" if !has_fast && calls(Stage::Fast),
         "stages/all_of_block.cu" if has_fast && calls(Stage::AllOfBlock),
         "stages/try_pair.cu" if calls(Stage::TryPair),
-        "stages/add_patch.cu" if calls(Stage::AddPatch),
+        "stages/add_register_tile.cu" if calls(Stage::AddRegisterTile),
         "stages/pair_counts.cu" if calls(Stage::PairCounts),
         "stages/merge.cu" if calls(Stage::Merge),
     ];
@@ -89,21 +89,22 @@ pub(crate) fn write(
         site_bits => &TrapSite::BITS,
     };
     stages.extend(shared.clone());
-    shared.extend(template::fields(holes)?);
+    shared.extend(template::fields(params)?);
     let stages = template::render(&template, &stages)?;
     let skeleton = template::render(&skeleton.files.join("\n"), &shared)?;
     Ok(format!("{stages}\n{skeleton}"))
 }
 
 /// A stage that `skeleton` does not call is left out.
-fn stage_holes(compiled: &Compiled, skeleton: Template) -> Context {
+fn stage_params(compiled: &Compiled, skeleton: Template) -> Context {
     let Stages { uniform, target, source, row, pair, reduction, .. } = &compiled.stages;
-    let Stages { patch, usual, sieve, fast, buffer_names, .. } = &compiled.stages;
+    let Stages { register_tile, speculative, cutoff_predicate, fast, buffer_names, .. } =
+        &compiled.stages;
     let (mut writer, inputs, arguments) =
         Writer::for_inputs(buffer_names, uniform, &uniform.parameters, &FIXED_NAMES);
     let [uniforms, targets, sources] =
         [uniform, target, source].map(|stage| Struct::of(stage, &stage.results));
-    let state = Struct::of(&reduction.settle, &reduction.settle.parameters);
+    let state = Struct::of(&reduction.flush, &reduction.flush.parameters);
 
     let rows = row.as_ref().map_or_else(Struct::default, |row| Struct::of(row, &row.results));
 
@@ -141,13 +142,15 @@ fn stage_holes(compiled: &Compiled, skeleton: Template) -> Context {
     };
     let add_pair = adding(&mut writer, pair);
     let [try_pair, pair_counts] =
-        [(usual, Stage::TryPair), (sieve, Stage::PairCounts)].map(|(stage, call)| {
-            let stage = stage.as_ref().filter(|_| calls(call));
-            stage.map_or_else(String::new, |stage| testing(&mut writer, stage, &of_pair))
-        });
-    let fast = fast.as_ref().zip(reduction.settle_finite.as_ref()).filter(|_| calls(Stage::Fast));
-    let mut holes = Context::new();
-    if let Some((Fast { pair, target_fits, source_fits, is_ready }, settle)) = fast {
+        [(speculative, Stage::TryPair), (cutoff_predicate, Stage::PairCounts)].map(
+            |(stage, call)| {
+                let stage = stage.as_ref().filter(|_| calls(call));
+                stage.map_or_else(String::new, |stage| testing(&mut writer, stage, &of_pair))
+            },
+        );
+    let fast = fast.as_ref().zip(reduction.flush_finite.as_ref()).filter(|_| calls(Stage::Fast));
+    let mut params = Context::new();
+    if let Some((Fast { pair, target_fits, source_fits, is_ready }, flush)) = fast {
         let mut fitting = |stage, parameters: Vec<String>| {
             writer.is_branchless = true;
             let body = testing(&mut writer, stage, &parameters);
@@ -156,38 +159,39 @@ fn stage_holes(compiled: &Compiled, skeleton: Template) -> Context {
         };
         let target_fits = fitting(target_fits, indexed(&own_target, target_index));
         let source_fits = fitting(source_fits, indexed(&own_source, source_index));
-        holes = context! {
+        params = context! {
             target_fits, source_fits,
             add_fast_pair => &adding(&mut writer, pair),
             is_ready => &testing(&mut writer, is_ready, &own_state),
             is_always_ready => &is_ready.body.is_empty(),
-            settle_finite => &testing(&mut writer, settle, &own_state),
+            flush_finite => &testing(&mut writer, flush, &own_state),
         };
-        writer.require(Helper::Afresh);
+        writer.require(Helper::Opaque);
     }
-    let add_patch = patch.as_ref().filter(|_| calls(Stage::AddPatch)).map(|patch| {
-        let arrays = [
-            (&targets, "targets", patch::TARGETS),
-            (&sources, "sources", patch::SOURCES),
-            (&state, "states", patch::TARGETS),
-        ];
-        let each = arrays.into_iter().flat_map(|(members, name, len)| {
-            (0..len).flat_map(move |k| members.members_of(&format!("{name}[{k}]")))
+    let add_register_tile =
+        register_tile.as_ref().filter(|_| calls(Stage::AddRegisterTile)).map(|register_tile| {
+            let arrays = [
+                (&targets, "targets", register_tile::TARGETS),
+                (&sources, "sources", register_tile::SOURCES),
+                (&state, "states", register_tile::TARGETS),
+            ];
+            let each = arrays.into_iter().flat_map(|(members, name, len)| {
+                (0..len).flat_map(move |k| members.members_of(&format!("{name}[{k}]")))
+            });
+            let parameters: Vec<_> = own_uniform.iter().cloned().chain(each).collect();
+            updating(writer.body(register_tile, &parameters), &compiled.stages, |states| {
+                let each = states.chunks(reduction.identity.len().max(1)).enumerate();
+                let lines = each.map(|(k, state)| format!("states[{k}] = {};", braced(state)));
+                lines.collect::<Vec<_>>().join("\n")
+            })
         });
-        let parameters: Vec<_> = own_uniform.iter().cloned().chain(each).collect();
-        updating(writer.body(patch, &parameters), &compiled.stages, |states| {
-            let each = states.chunks(reduction.identity.len().max(1)).enumerate();
-            let lines = each.map(|(k, state)| format!("states[{k}] = {};", braced(state)));
-            lines.collect::<Vec<_>>().join("\n")
-        })
-    });
     let identity = reduction.identity.iter().map(|&start| literal(start)).collect();
     let finish = writer.body(&reduction.finish, &own_state);
     if calls(Stage::Merge) {
         writer.require(Helper::ShuffleDown);
     }
     let both_states = ["a", "b"].map(|name| state.members_of(name)).concat();
-    holes.extend(context! {
+    params.extend(context! {
         try_pair, pair_counts, inputs, add_pair,
         target_index => &format!("u64 {}", target_index.join(", u64 ")),
         source_index => &format!("u64 {}", source_index.join(", u64 ")),
@@ -195,7 +199,7 @@ fn stage_holes(compiled: &Compiled, skeleton: Template) -> Context {
         share => &if row.is_some() { sharing(target, &targets) } else { Vec::new() },
         row => &rows.declarations(""),
         load_row => &row.as_ref().map(|row| writer.body(row, &sides).returning()).unwrap_or_default(),
-        add_patch => &add_patch.unwrap_or_default(),
+        add_register_tile => &add_register_tile.unwrap_or_default(),
         uniform => &uniforms.declarations(""),
         target => &targets.declarations(""),
         source => &sources.declarations(""),
@@ -206,15 +210,15 @@ fn stage_holes(compiled: &Compiled, skeleton: Template) -> Context {
         load_target => &writer.body(target, &indexed(&[], target_index)).returning(),
         load_source => &writer.body(source, &indexed(&[], source_index)).returning(),
         identity => &Body { statements: String::new(), results: identity }.returning(),
-        settle => &writer.body(&reduction.settle, &own_state).returning(),
+        flush => &writer.body(&reduction.flush, &own_state).returning(),
         merge => &writer.body(&reduction.merge, &both_states).returning(),
         finish => &writer.storing(finish, &reduction.output, "index"),
         prelude => &writer.prelude(),
     });
-    holes
+    params
 }
 
-/// An assignment for each member of a nest's target that does not depend on `held`.
+/// An assignment for each member of a grid loop's target that does not depend on `held`.
 fn sharing(target: &Function, members: &Struct) -> Vec<String> {
     let mut axes = vec![0; target.parameters.len()];
     axes[target.parameters.len() - 2] = 1;

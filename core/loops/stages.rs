@@ -15,24 +15,24 @@ pub(crate) struct Stages {
     /// `(uniform, target, source, state) -> state`, then the bin of a histogram, and then
     /// the trap's number if there are `traps`.
     pub(crate) pair: Function,
-    /// In a loop nest, `(uniform, target, source) -> row`: what is the same along the sources' last
+    /// In a grid loop, `(uniform, target, source) -> row`: what is the same along the sources' last
     /// axis. `pair` then takes it before the state, and each side has two indices.
     pub(crate) row: Option<Function>,
-    /// `pair`, or the `fast` one if there is one, for a [patch](super::patch) of pairs at once, if that is quicker.
-    pub(crate) patch: Option<Function>,
+    /// `pair`, or the `fast` one if there is one, for a [register tile](super::register_tile) of pairs at once, if that is quicker.
+    pub(crate) register_tile: Option<Function>,
     /// `pair` without the rare cases of the reduction, if that pays. It gives
-    /// the state, and then whether that is void, so that the pair must go through `pair` after all.
-    pub(crate) usual: Option<Function>,
+    /// the state, and then whether it bails out, so that the pair must go through `pair` after all.
+    pub(crate) speculative: Option<Function>,
     pub(crate) fast: Option<Fast>,
     /// Under a cutoff, whether a pair may count. It takes what `pair` does.
-    pub(crate) sieve: Option<Function>,
+    pub(crate) cutoff_predicate: Option<Function>,
     pub(crate) reduction: Reduction,
     pub(crate) traps: Vec<TrapSite>,
     pub(crate) buffer_names: Vec<String>,
 }
 
 /// A quicker way to add a run of terms to a sum, for inputs of moderate size. A loop may take it if the
-/// target and each source fit, and the sum is ready. If the reduction's `settle_finite` then fails, the
+/// target and each source fit, and the sum is ready. If the reduction's `flush_finite` then fails, the
 /// loop goes back to an earlier state, and takes those pairs by [`Stages::pair`].
 #[derive(Debug)]
 pub(crate) struct Fast {
@@ -64,14 +64,21 @@ impl Trap {
 
 impl Stages {
     pub(crate) fn functions(&self) -> impl Iterator<Item = &Function> {
-        let Reduction { settle, merge, finish, settle_finite, .. } = &self.reduction;
+        let Reduction { flush, merge, finish, flush_finite, .. } = &self.reduction;
         let fast =
             self.fast.iter().flat_map(|Fast { pair, target_fits, source_fits, is_ready }| {
                 [pair, target_fits, source_fits, is_ready]
             });
-        let optional =
-            [&self.row, &self.patch, &self.usual, &self.sieve, settle_finite].into_iter().flatten();
-        [&self.uniform, &self.target, &self.source, &self.pair, settle, merge, finish]
+        let optional = [
+            &self.row,
+            &self.register_tile,
+            &self.speculative,
+            &self.cutoff_predicate,
+            flush_finite,
+        ]
+        .into_iter()
+        .flatten();
+        [&self.uniform, &self.target, &self.source, &self.pair, flush, merge, finish]
             .into_iter()
             .chain(optional)
             .chain(fast)
@@ -79,7 +86,11 @@ impl Stages {
 
     /// What runs for most pairs of a call over all of them.
     pub(crate) fn hottest(&self) -> &Function {
-        self.fast.as_ref().map(|fast| &fast.pair).or(self.usual.as_ref()).unwrap_or(&self.pair)
+        self.fast
+            .as_ref()
+            .map(|fast| &fast.pair)
+            .or(self.speculative.as_ref())
+            .unwrap_or(&self.pair)
     }
 
     /// A `pair` with one more parameter, a `bool`. Where it is false the pair is skipped: no loop

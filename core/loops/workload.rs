@@ -1,7 +1,7 @@
 //! What a pairwise kernel asks of a GPU, and the shapes of blocks that suit it.
 
-use super::cut::HEAVIEST_USUAL;
-use super::patch;
+use super::cut::HEAVIEST_SPECULATIVE;
+use super::register_tile;
 use super::stages::Stages;
 use crate::cuda::writer::Struct;
 use crate::ir::{Cost, Function};
@@ -25,11 +25,11 @@ pub struct Workload {
     pub(crate) target: [f64; 2],
     /// What a pair seldom needs, beside those.
     pub(crate) warm_up: WarmUp,
-    /// If there is a usual step, the bytes of the state that it changes, which a thread holds twice.
+    /// If there is a speculative step, the bytes of the state that it changes, which a thread holds twice.
     pub(crate) tried_bytes: Option<usize>,
     pub(crate) has_loops: bool,
     pub(crate) may_branch: bool,
-    pub(crate) has_patch: bool,
+    pub(crate) has_register_tile: bool,
     /// Whether working a source out is, or may be, slow.
     pub(crate) has_slow_source: bool,
     /// Whether a loop's trips are unknown, so that the counts are a guess.
@@ -52,13 +52,13 @@ pub struct Shape {
     pub lanes: u32,
     /// The sources in shared memory. It is a multiple of `run * lanes`.
     pub tile: u32,
-    /// The sources that a thread adds between two settlings.
+    /// The sources that a thread adds between two flushes.
     pub run: u32,
-    /// How many of those it adds at once, as a patch.
+    /// How many of those it adds at once, as a register tile.
     pub sources: u32,
     /// How many of those the loop takes a trip.
     pub unroll: u32,
-    /// The blocks that a processor should have room for, or 0 to leave that to the compiler.
+    /// The blocks that an SM should have room for, or 0 to leave that to the compiler.
     pub resident: u32,
 }
 
@@ -75,12 +75,12 @@ impl Workload {
         let source_alignment = size(&stages.source, 1).next_power_of_two().min(16);
         let all = [&stages.uniform, &stages.target, &stages.source, &stages.pair];
         let (source, mut warm_up) = (stages.source.cost(), stages.reduction.warm_up);
-        let pair = if let Some(usual) = &stages.usual {
+        let pair = if let Some(speculative) = &stages.speculative {
             if warm_up.runs > 0.0 {
-                warm_up.instructions +=
-                    usual.cost().instructions() * f64::from(tried(usual.cost().instructions()));
+                warm_up.instructions += speculative.cost().instructions()
+                    * f64::from(tried(speculative.cost().instructions()));
             }
-            count(usual)
+            count(speculative)
         } else {
             let [single, double] = count(stages.hottest());
             [(single - warm_up.instructions).max(0.0), double]
@@ -91,14 +91,14 @@ impl Workload {
             source: count(&stages.source),
             target: count(&stages.target),
             warm_up,
-            tried_bytes: stages.usual.as_ref().map(|usual| {
-                let state = &usual.results[..stages.reduction.identity.len()];
-                let changed = state.iter().filter(|part| !usual.parameters.contains(part));
-                changed.map(|&part| usual.scalar(part).bytes()).sum()
+            tried_bytes: stages.speculative.as_ref().map(|speculative| {
+                let state = &speculative.results[..stages.reduction.identity.len()];
+                let changed = state.iter().filter(|part| !speculative.parameters.contains(part));
+                changed.map(|&part| speculative.scalar(part).bytes()).sum()
             }),
             has_loops: stages.hottest().cost().has_loops,
             may_branch: stages.hottest().cost().may_branch,
-            has_patch: stages.patch.is_some(),
+            has_register_tile: stages.register_tile.is_some(),
             has_slow_source: source.is_guess || source.instructions() > SLOW_SOURCE,
             is_guess: all.iter().any(|stage| stage.cost().is_guess),
             traps: !stages.traps.is_empty(),
@@ -115,7 +115,7 @@ impl Workload {
         let registers =
             (self.target_bytes + self.state_bytes + self.tried_bytes.unwrap_or(0)).div_ceil(4);
         let targets = match () {
-            () if self.has_patch => patch::TARGETS,
+            () if self.has_register_tile => register_tile::TARGETS,
             () if self.has_loops => 1,
             () if instructions <= 96.0 && registers <= 16 => 4,
             () if instructions <= 384.0 && registers <= 72 => 2,
@@ -130,7 +130,7 @@ impl Workload {
         };
         [(targets, 1, longest_tile), (targets, WARP, 1024), (1, WARP, 1024)].map(
             |(targets, lanes, longest_tile)| {
-                // Small enough for several blocks to share a processor.
+                // Small enough for several blocks to share an SM.
                 let fitting = (16 << 10) / self.source_bytes as u32;
                 // A launch cannot be shorter than the loads that one thread makes for a tile.
                 let longest_tile = if self.has_slow_source { THREADS } else { longest_tile };
@@ -150,9 +150,10 @@ impl Workload {
                     () if longest == run && fitting >= run / 2 => run,
                     () => floor_power_of_two(fitting).min(run).min(longest),
                 };
-                let is_patched =
-                    self.has_patch && targets == patch::TARGETS && run >= patch::SOURCES;
-                let sources = if is_patched { patch::SOURCES } else { 1 };
+                let is_tiled = self.has_register_tile
+                    && targets == register_tile::TARGETS
+                    && run >= register_tile::SOURCES;
+                let sources = if is_tiled { register_tile::SOURCES } else { 1 };
                 // Left to itself, the compiler trades registers for blocks that four targets a thread
                 // do not need. It then spills, or loses a tenth of the speed.
                 let resident = if targets == 4 { 4 } else { 0 };
@@ -161,9 +162,9 @@ impl Workload {
         )
     }
 
-    /// The shape of a loop nest with `outer` targets along its first axis. A thread's targets share
+    /// The shape of a grid loop with `outer` targets along its first axis. A thread's targets share
     /// work, so it holds more of them: the number that leaves least of that axis as padding.
-    pub(crate) fn nest_shape(&self, outer: u64) -> Shape {
+    pub(crate) fn grid_shape(&self, outer: u64) -> Shape {
         let [many, few, _] = self.shapes();
         let most = if self.target_bytes + self.state_bytes <= 32 { 10 } else { 8 };
         // What a thread's targets share costs about a fifth of a pair.
@@ -203,10 +204,10 @@ impl Shape {
     }
 }
 
-/// The most sources that go through a usual step of so many instructions together, and then again if
-/// one is not usual.
+/// The most sources that go through a speculative step of so many instructions together, and then again if
+/// one bails out.
 fn tried(instructions: f64) -> u32 {
-    if instructions <= HEAVIEST_USUAL { 8 } else { 1 }
+    if instructions <= HEAVIEST_SPECULATIVE { 8 } else { 1 }
 }
 
 pub(crate) fn floor_power_of_two(number: u32) -> u32 {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::ir::Scalar;
-use crate::spatial::lists::Cuts;
+use crate::spatial::lists::Csr;
 use crate::storage::{Storage, host};
 use crate::view::{Kind, Node};
 use crate::{Error, ErrorKind, Result};
@@ -22,40 +22,40 @@ pub(crate) enum Domain<'a> {
 /// How the sources, taken in a row, are cut into lists.
 #[derive(Clone)]
 pub(crate) struct Lists<'a> {
-    pub(crate) cuts: Arc<Cuts>,
+    pub(crate) csr: Arc<Csr>,
     /// For sources that are gathered: the number that each has where it came from, and its type.
     /// Reductions give that number, and `skip_self` compares it with the target's.
-    pub(crate) numbers: Option<(Node<'a>, Scalar)>,
-    /// How many items those numbers choose from.
-    pub(crate) numbered: usize,
+    pub(crate) source_ids: Option<(Node<'a>, Scalar)>,
+    /// How many items those ids choose from.
+    pub(crate) id_count: usize,
 }
 
 impl Lists<'_> {
     /// Checks that there is a list for each target, and that `skip_self` means something.
     pub(super) fn check(&self, name: &str, targets: usize, skip_self: bool) -> Result<()> {
-        let (lists, is_numbered) = (self.cuts.lists(), self.numbers.is_some());
-        let message = match self.cuts.target_offsets() {
+        let (lists, has_ids) = (self.csr.lists(), self.source_ids.is_some());
+        let message = match self.csr.target_offsets() {
             None if lists != targets => format!(
                 "`{name}` needs a list for each of its {targets} targets, not {lists} lists"
             ),
             Some(_) if lists != targets => {
                 format!("`{name}` has {targets} targets, but their batches' offsets end at {lists}")
             }
-            Some(offsets) if skip_self && offsets != self.cuts.source_offsets() => format!(
+            Some(offsets) if skip_self && offsets != self.csr.source_offsets() => format!(
                 "`skip_self` pairs each target of `{name}` with the source of the same index, so \
                  the two sides need the same offsets for their batches"
             ),
-            None if skip_self && !is_numbered => {
+            None if skip_self && !has_ids => {
                 let message = format!(
                     "`skip_self` cannot tell which item of a list is a target of `{name}` itself; \
                      store lists of indices, and pass `sources.gather(&indices)`"
                 );
                 return Err(Error::new(ErrorKind::InvalidArgument, message));
             }
-            _ if skip_self && is_numbered && self.numbered != targets => format!(
+            _ if skip_self && has_ids && self.id_count != targets => format!(
                 "`skip_self` pairs each target of `{name}` with the source of the same index, but \
                  there are {targets} targets and the lists gather from {} sources",
-                self.numbered
+                self.id_count
             ),
             _ => return Ok(()),
         };
@@ -63,9 +63,9 @@ impl Lists<'_> {
     }
 
     /// The index that the item at a `place` in the lists has where it came from.
-    pub(crate) fn number_at(&self, place: u64) -> Result<u64> {
-        let Some((numbers, scalar)) = &self.numbers else { return Ok(place) };
-        Ok(read(numbers, *scalar)?[place as usize])
+    pub(crate) fn source_id_at(&self, place: u64) -> Result<u64> {
+        let Some((source_ids, scalar)) = &self.source_ids else { return Ok(place) };
+        Ok(read(source_ids, *scalar)?[place as usize])
     }
 }
 

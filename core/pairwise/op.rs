@@ -6,7 +6,7 @@ use crate::hook::Hook;
 use crate::ir::TrapSite;
 use crate::ir::passes::FloatMode;
 use crate::loops::dense::Dense;
-use crate::loops::grid::Nest;
+use crate::loops::grid::GridLoop;
 use crate::loops::near::Near;
 use crate::loops::stages::Trap;
 use crate::loops::workload::Shape;
@@ -14,7 +14,7 @@ use crate::loops::{Job, Pass, Signature, Skeleton, columns};
 use crate::reduce::Request;
 use crate::storage::Storage;
 use crate::trace::Kernel;
-use crate::view::{Form, Inputs, Node};
+use crate::view::{Inputs, Node, ViewSignature};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone)]
@@ -31,12 +31,12 @@ pub(crate) struct Op<'a> {
     pub(crate) is_share: bool,
     pub(crate) mode: FloatMode,
     /// The shape that a test asks for in place of the best one.
-    pub(crate) wish: Hook<Shape>,
+    pub(crate) forced: Hook<Shape>,
 }
 
 impl<'a> Op<'a> {
     pub(crate) fn new(kernel: Kernel, arguments: Vec<Node<'a>>, domain: Domain<'a>) -> Self {
-        let (near, mode, wish) = (Near::default(), FloatMode::Fast, Hook::NONE);
+        let (near, mode, forced) = (Near::default(), FloatMode::Fast, Hook::NONE);
         Self {
             kernel,
             arguments,
@@ -46,15 +46,15 @@ impl<'a> Op<'a> {
             is_transposed: false,
             is_share: false,
             mode,
-            wish,
+            forced,
         }
     }
 
     /// The same call with other arguments. It must have a domain that a builder gives.
     pub(crate) fn with<'b>(&self, mut node: impl FnMut(&Node<'a>) -> Node<'b>) -> Op<'b> {
         let domain = self.lists().map_or(Domain::All, |lists| {
-            let numbers = lists.numbers.as_ref().map(|(ids, scalar)| (node(ids), *scalar));
-            Domain::Lists(Lists { cuts: lists.cuts.clone(), numbers, numbered: lists.numbered })
+            let source_ids = lists.source_ids.as_ref().map(|(ids, scalar)| (node(ids), *scalar));
+            Domain::Lists(Lists { csr: lists.csr.clone(), source_ids, id_count: lists.id_count })
         });
         let plain = Op::new(self.kernel, self.arguments.iter().map(node).collect(), domain);
         Op { near: self.near.clone(), skip_self: self.skip_self, mode: self.mode, ..plain }
@@ -66,7 +66,7 @@ impl<'a> Op<'a> {
 
     /// Finds the mistakes in the arguments, with nothing traced. Gives the mode that it runs in.
     pub(super) fn check(&self) -> Result<FloatMode> {
-        self.bind().map(|(_, forms)| Form::mode_of_call(&forms, self.mode))
+        self.bind().map(|(_, views)| ViewSignature::mode_of_call(&views, self.mode))
     }
 
     pub(crate) fn cuda_source(&self, request: &Request) -> Result<String> {
@@ -100,20 +100,20 @@ impl<'a> Op<'a> {
     }
 
     fn skeleton(&self, job: &Job) -> &dyn Skeleton {
-        match (self.lists(), &job.compiled.signature.nest) {
-            (Some(lists), _) => &*lists.cuts,
+        match (self.lists(), &job.compiled.signature.grid_loop) {
+            (Some(lists), _) => &*lists.csr,
             _ if self.near.cutoff.is_some() => &self.near,
-            (_, Some(nest)) => nest,
+            (_, Some(grid_loop)) => grid_loop,
             _ => &Dense,
         }
     }
 
-    /// The target and the source that trapped, as the user numbers them.
+    /// The target and the source that trapped, as the user ids them.
     fn pair_of_user(&self, trap: Trap, pass: Pass) -> Result<[u64; 2]> {
         let Trap { mut target, mut source, .. } = trap;
         match &self.domain {
             Domain::Targets(indices, _) => target = indices[target as usize].into(),
-            Domain::Lists(lists) if self.is_transposed => source = lists.number_at(source)?,
+            Domain::Lists(lists) if self.is_transposed => source = lists.source_id_at(source)?,
             _ => {}
         }
         let firsts = pass.block.map_or([0; 2], |block| block.firsts);
@@ -130,45 +130,45 @@ impl<'a> Op<'a> {
 
     /// Checks the call, and lowers its kernel if that is new.
     fn job_for(&self, pass: Pass, is_for_cuda: bool) -> Result<Job<'a>> {
-        let (mut inputs, forms) = self.bind()?;
+        let (mut inputs, views) = self.bind()?;
         let is_for_cuda = is_for_cuda || inputs.device().is_gpu();
         let mut sources = self.arguments[1].len();
-        let (mut nest, mut numbers, mut chosen) = (None, None, None);
+        let (mut grid_loop, mut source_ids, mut chosen) = (None, None, None);
         match &self.domain {
             Domain::All if is_for_cuda && self.near.cutoff.is_none() && !self.skip_self => {
                 let shapes = [0, 1].map(|side| &self.arguments[side].shape[..]);
-                nest = Nest::bind(shapes, &forms, &mut inputs);
+                grid_loop = GridLoop::bind(shapes, &views, &mut inputs);
             }
-            Domain::Lists(Lists { numbers: Some((node, scalar)), .. }) => {
-                numbers = Some((node.bind(&mut inputs)?, *scalar))
+            Domain::Lists(Lists { source_ids: Some((node, scalar)), .. }) => {
+                source_ids = Some((node.bind(&mut inputs)?, *scalar))
             }
             Domain::Targets(_, indices) => chosen = Some(inputs.borrow(indices)?),
             _ => {}
         }
         let is_shifted = pass.block.is_some_and(|block| !block.is_aligned);
-        let skips_by_number =
-            self.skip_self && (numbers.is_some() || chosen.is_some() || is_shifted);
+        let skips_by_id =
+            self.skip_self && (source_ids.is_some() || chosen.is_some() || is_shifted);
         let near =
             self.near.bind(self.kernel, self.lists().is_some(), self.is_transposed, &mut inputs)?;
-        let numbered = numbers.is_none().then_some(sources);
-        let dense = Signature::dense(self.kernel, self.mode, forms, (pass, numbered), &mut inputs);
+        let id_count = source_ids.is_none().then_some(sources);
+        let dense = Signature::dense(self.kernel, self.mode, views, (pass, id_count), &mut inputs);
         let signature =
-            Signature { is_for_cuda, numbers, chosen, skips_by_number, near, nest, ..dense };
+            Signature { is_for_cuda, source_ids, chosen, skips_by_id, near, grid_loop, ..dense };
         if let Domain::FirstSources = self.domain {
             sources = sources.min(2);
         }
         let job = Job::new(signature, inputs, [self.target_shape().iter().product(), sources])?;
-        Ok(Job { skip_self: self.skip_self && !skips_by_number, wish: self.wish, ..job })
+        Ok(Job { skip_self: self.skip_self && !skips_by_id, forced: self.forced, ..job })
     }
 
-    fn bind(&self) -> Result<(Inputs<'a>, Vec<Form>)> {
+    fn bind(&self) -> Result<(Inputs<'a>, Vec<ViewSignature>)> {
         let mut inputs = Inputs::new(Node::device_of(&self.arguments)?);
-        let forms = Node::bind_arguments(self.kernel, &self.arguments, &mut inputs)?;
+        let views = Node::bind_arguments(self.kernel, &self.arguments, &mut inputs)?;
         self.check_shapes()?;
         if let Some(lists) = self.lists() {
             lists.check(self.kernel.name(), self.arguments[0].len(), self.skip_self)?;
         }
-        Ok((inputs, forms))
+        Ok((inputs, views))
     }
 
     fn check_shapes(&self) -> Result<()> {

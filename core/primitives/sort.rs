@@ -53,9 +53,9 @@ pub(crate) fn sort(
     let (mut plan, tiles) = (Plan::nothing(device), len.div_ceil(TILE));
     let digit_bytes = DIGITS as usize * size_of::<u32>();
     let (counts, totals) = (plan.scratch(tiles * digit_bytes)?, plan.scratch(digit_bytes)?);
-    let numbers = || device.scratch(len * size_of::<u32>());
-    let mut from = Sorted { keys, order: numbers()? };
-    let mut to = Sorted { keys: numbers()?, order: numbers()? };
+    let new_indices = || device.scratch(len * size_of::<u32>());
+    let mut from = Sorted { keys, order: new_indices()? };
+    let mut to = Sorted { keys: new_indices()?, order: new_indices()? };
     let blocks = [tiles as u64, (DIGITS / WARPS).into(), tiles as u64];
     let bits = bound.saturating_sub(1).max(1).ilog2() + 1;
     for shift in (0..bits.into()).step_by(DIGIT_BITS as usize) {

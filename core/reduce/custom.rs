@@ -21,8 +21,9 @@ pub(super) fn custom(combine: Kernel, term: &Layout, identity: &[u64]) -> Result
         );
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
-    let scalars = term.planes().into_iter().zip(identity);
-    let identity = scalars.map(|(plane, &bits)| Constant::from_bits(plane.scalar, bits)).collect();
+    let scalars = term.columns().into_iter().zip(identity);
+    let identity =
+        scalars.map(|(column, &bits)| Constant::from_bits(column.scalar, bits)).collect();
     Ok(folding("combined", term, identity, traced.function))
 }
 
@@ -40,13 +41,13 @@ pub(super) fn folding(
     Reduction {
         identity,
         step: builder.finish(stepped),
-        settle: unchanged(root, &columns),
+        flush: unchanged(root, &columns),
         merge: combine,
         finish: unchanged(root, &columns),
         output: term.clone(),
-        settle_finite: None,
+        flush_finite: None,
         is_histogram: false,
-        usual_step: None,
+        speculative_step: None,
         warm_up: WarmUp::default(),
     }
 }

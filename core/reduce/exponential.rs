@@ -86,10 +86,10 @@ impl Weighted {
         let term = Layout::tuple([("weight", Layout::Scalar(logit)), ("value", value.clone())]);
         let sums = sum(Terms { layout: &term, ..terms })?;
         let column = |&part: &Value| {
-            (sums.settle.scalar(part), sums.settle.name(part).unwrap_or_default().to_owned())
+            (sums.flush.scalar(part), sums.flush.name(part).unwrap_or_default().to_owned())
         };
         let state = [(logit, "shift".to_owned())].into_iter();
-        let state = state.chain(sums.settle.parameters.iter().map(column)).collect();
+        let state = state.chain(sums.flush.parameters.iter().map(column)).collect();
         Ok(Self { logit, term: columns(&term), state, sums, mode: terms.mode })
     }
 
@@ -101,7 +101,7 @@ impl Weighted {
         [&[Constant::float(self.logit, -self.greatest_finite())], &self.sums.identity[..]].concat()
     }
 
-    /// The next state, which is void if the shift must move and may not, and whether it must.
+    /// The next state, which is spoilt if the shift must move and may not, and whether it must.
     fn step(
         &self,
         builder: &mut Builder,
@@ -160,9 +160,9 @@ fn side_by_side(
     Reduction {
         identity: parts.iter().flat_map(Weighted::identity).collect(),
         step: step(parts, true),
-        usual_step: Some(step(parts, false)),
-        settle: of_states(parts, |builder, part, [state]| {
-            [vec![state[0]], builder.call(&part.sums.settle, &state[1..])].concat()
+        speculative_step: Some(step(parts, false)),
+        flush: of_states(parts, |builder, part, [state]| {
+            [vec![state[0]], builder.call(&part.sums.flush, &state[1..])].concat()
         }),
         merge: of_states(parts, |builder, part, [a, b]| part.merge(builder, a, b)),
         finish: of_states(parts, |builder, part, [state]| {
@@ -170,7 +170,7 @@ fn side_by_side(
             finish(builder, state[0], &sums)
         }),
         output: output.clone(),
-        settle_finite: None,
+        flush_finite: None,
         is_histogram: false,
         warm_up: WarmUp::default(),
     }

@@ -102,13 +102,13 @@ pub(super) fn histogram(terms: Terms) -> Result<Reduction> {
     Ok(Reduction {
         identity: Vec::new(),
         step: builder.finish(vec![bin]),
-        settle: unchanged("", &[]),
+        flush: unchanged("", &[]),
         merge: unchanged("", &[]),
         finish: unchanged("", &[]),
         output: Layout::NOTHING,
-        settle_finite: None,
+        flush_finite: None,
         is_histogram: true,
-        usual_step: None,
+        speculative_step: None,
         warm_up: WarmUp::default(),
     })
 }

@@ -20,7 +20,7 @@ use crate::ir::passes::{Demand, FloatMode};
 use crate::ir::{Builder, Constant, Function, Scalar};
 use crate::trace::Kernel;
 
-/// No more than this many terms are added to a state between two settlings. Each can add 6e-8 of
+/// No more than this many terms are added to a state between two flushes. Each can add 6e-8 of
 /// an `f32` run to its error, and a sum is promised to 2e-6.
 pub(crate) const RUN: usize = 32;
 
@@ -33,7 +33,7 @@ pub(crate) enum Reducer {
     Sum,
     /// `min` or `max`.
     Extreme(End),
-    /// `argmin` or `argmax`, with a type that holds every source's number and one more.
+    /// `argmin` or `argmax`, with a type that holds every source's id and one more.
     IndexOf(End, Scalar),
     /// With a type like that of `IndexOf`.
     Smallest(usize, Scalar),
@@ -72,18 +72,18 @@ impl From<Reducer> for Request {
 pub(crate) struct Reduction {
     /// The state of no terms.
     pub(crate) identity: Vec<Constant>,
-    /// `(state, term, the source's number as a u64, settings) -> state`, and then the bin of a histogram.
+    /// `(state, term, the source's id as a u64, settings) -> state`, and then the bin of a histogram.
     pub(crate) step: Function,
     /// `step` for the terms that a state mostly meets, if that is quicker. Its last result says
-    /// that the term was not one of those, and the state is then void.
-    pub(crate) usual_step: Option<Function>,
+    /// that the term was not one of those, and the step bails out: the state is then spoilt.
+    pub(crate) speculative_step: Option<Function>,
     /// `(state) -> state`. It runs at least every [`RUN`] terms, and after the last.
-    pub(crate) settle: Function,
-    /// For a sum: `settle` for a state that is finite, and then whether it was.
-    pub(crate) settle_finite: Option<Function>,
-    /// `(state, state) -> state`, for two settled states. The result is settled.
+    pub(crate) flush: Function,
+    /// For a sum: `flush` for a state that is finite, and then whether it was.
+    pub(crate) flush_finite: Option<Function>,
+    /// `(state, state) -> state`, for two flushed states. The result is flushed.
     pub(crate) merge: Function,
-    /// `(state) -> output`, for a settled state.
+    /// `(state) -> output`, for a flushed state.
     pub(crate) finish: Function,
     /// What `finish` gives.
     pub(crate) output: Layout,
@@ -160,8 +160,8 @@ impl Reducer {
         }
     }
 
-    /// The same, made cheaper if the sources' numbers are known to be under a small `limit`.
-    pub(crate) fn for_numbers_under(&self, limit: Option<usize>) -> Self {
+    /// The same, made cheaper if the sources' ids are known to be under a small `limit`.
+    pub(crate) fn for_ids_under(&self, limit: Option<usize>) -> Self {
         let is_narrow = limit.is_some_and(|limit| u32::try_from(limit).is_ok());
         match *self {
             Self::IndexOf(end, _) if is_narrow => Self::IndexOf(end, Scalar::U32),

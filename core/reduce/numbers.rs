@@ -16,7 +16,7 @@ pub(super) struct Terms<'a> {
 
 /// The type of each scalar of a term, and the end of its name.
 pub(super) fn columns(term: &Layout) -> Vec<(Scalar, String)> {
-    term.planes().into_iter().map(|plane| plane.scalar).zip(term.scalar_names("")).collect()
+    term.columns().into_iter().map(|column| column.scalar).zip(term.scalar_names("")).collect()
 }
 
 /// A parameter for each column, whose name starts with `root`.
@@ -62,7 +62,7 @@ pub(super) fn require_numbers(Terms { method, kernel, layout, .. }: Terms) -> Re
 /// Refuses a term that holds anything but floats.
 pub(super) fn require_floats(terms @ Terms { method, kernel, layout, .. }: Terms) -> Result<()> {
     require_numbers(terms)?;
-    let mut scalars = layout.planes().into_iter().map(|plane| plane.scalar);
+    let mut scalars = layout.columns().into_iter().map(|column| column.scalar);
     let Some(integer) = scalars.find(|scalar| !scalar.is_float()) else { return Ok(()) };
     let message = format!(
         "`{method}` takes floats, but what `{kernel}` returns holds the integer type `{integer}`; \

@@ -1,4 +1,4 @@
-//! The best few terms with their sources' numbers: `argmin`, `argmax` and `smallest`.
+//! The best few terms with their sources' ids: `argmin`, `argmax` and `smallest`.
 //!
 //! A state is a list of entries, the best first. Entries are ordered by value and then by number,
 //! so the order in which terms arrive cannot matter. An empty entry has the worst value and the
@@ -16,7 +16,7 @@ const LONGEST: usize = 128;
 /// In a shorter list, inserting costs too little to be put behind a branch.
 const SHORTEST_GUARDED: usize = 3;
 
-/// A source's number, and its term.
+/// A source's id, and its term.
 type Entry = [Value; 2];
 
 /// The number of the source with the best term.
@@ -25,7 +25,7 @@ pub(super) fn index_of(terms: Terms, end: End, number: Scalar) -> Result<Reducti
     Ok(list.reduction(Option::<usize>::__layout(), false))
 }
 
-/// The `len` least terms, with their sources' numbers.
+/// The `len` least terms, with their sources' ids.
 pub(super) fn smallest(terms: Terms, len: usize, number: Scalar) -> Result<Reduction> {
     let scalar = require_one_number(terms)?;
     if !(1..=LONGEST).contains(&len) {
@@ -37,7 +37,7 @@ pub(super) fn smallest(terms: Terms, len: usize, number: Scalar) -> Result<Reduc
     Ok(List { scalar, number, end: End::Least, len }.reduction(output, true))
 }
 
-/// A ranking's usual `step`, for a term of one sign that need only keep its [order](passes::Demand::ORDER).
+/// A ranking's speculative `step`, for a term of one sign that need only keep its [order](passes::Demand::ORDER).
 /// The entries are made worse by more than that can be off, and by the root of a sum that underflows.
 pub(crate) fn screening(step: &Function, end: End, is_negative: bool) -> Function {
     let mut builder = Builder::default();
@@ -58,7 +58,7 @@ pub(crate) fn screening(step: &Function, end: End, is_negative: bool) -> Functio
 
 struct List {
     scalar: Scalar,
-    /// The type that the sources' numbers are kept in.
+    /// The type that the sources' ids are kept in.
     number: Scalar,
     end: End,
     len: usize,
@@ -75,12 +75,12 @@ impl List {
         Reduction {
             identity: [numbers, vec![self.end.worst(self.scalar); self.len]].concat(),
             step,
-            usual_step: Some(self.usual_step()),
-            settle: unchanged("best", &self.columns()),
+            speculative_step: Some(self.speculative_step()),
+            flush: unchanged("best", &self.columns()),
             merge: self.merge(),
             finish: self.finish(gives_values),
             output,
-            settle_finite: None,
+            flush_finite: None,
             is_histogram: false,
             warm_up,
         }
@@ -116,7 +116,7 @@ impl List {
         self.end.compare(builder, Compare::Lt, entries[self.len - 1][1], term)
     }
 
-    fn usual_step(&self) -> Function {
+    fn speculative_step(&self) -> Function {
         let mut builder = Builder::default();
         let entries = self.declare(&mut builder);
         let [term, _] = [self.scalar, Scalar::U64].map(|scalar| builder.parameter(scalar));

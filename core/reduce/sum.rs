@@ -1,7 +1,7 @@
 //! The sum, as IR.
 //!
 //! An integer's state is its total. A float's is a `total` and a `run`, whose exact sum is the sum
-//! so far. Terms go into the run, at one instruction each. Settling moves the run into the total
+//! so far. Terms go into the run, at one instruction each. Flushing the compensated sum moves the run into the total
 //! and leaves behind what that rounds off, so the error is that of one short run, however many terms
 //! there are. In the exact mode terms go into the total, and the run collects every rounding error.
 
@@ -33,7 +33,7 @@ pub(super) fn sum(Terms { kernel, layout: output, mode, .. }: Terms) -> Result<R
         [total, run] => vec![total, builder.binary(Binary::Add, run, term[0])],
         ref total => vec![builder.binary(Binary::Add, total[0], term[0])],
     });
-    let settle = sums.function(1, false, |builder, states, _| match *states[0] {
+    let flush = sums.function(1, false, |builder, states, _| match *states[0] {
         [total, run] if is_exact => {
             let run = finite_or_zero(builder, run);
             let (_, error) = two_sum(builder, total, run);
@@ -68,13 +68,13 @@ pub(super) fn sum(Terms { kernel, layout: output, mode, .. }: Terms) -> Result<R
     Ok(Reduction {
         identity: identity.collect(),
         step,
-        settle_finite: (!is_exact).then(|| sums.settle_finite()),
-        settle,
+        flush_finite: (!is_exact).then(|| sums.flush_finite()),
+        flush,
         merge,
         finish,
         output: output.clone(),
         is_histogram: false,
-        usual_step: None,
+        speculative_step: None,
         warm_up: WarmUp::default(),
     })
 }
@@ -85,14 +85,14 @@ struct Sums {
 }
 
 impl Sums {
-    fn settle_finite(&self) -> Function {
-        let settle = self.function(1, false, |builder, states, _| match *states[0] {
+    fn flush_finite(&self) -> Function {
+        let flush = self.function(1, false, |builder, states, _| match *states[0] {
             [total, run] => <[_; 2]>::from(fast_two_sum(builder, total, run)).into(),
             ref total => total.to_vec(),
         });
         let mut builder = Builder::default();
-        let state = builder.parameters_like(&settle, &settle.parameters);
-        let mut results = builder.call(&settle, &state);
+        let state = builder.parameters_like(&flush, &flush.parameters);
+        let mut results = builder.call(&flush, &state);
         let floats = results.iter().filter(|&&part| builder.function().scalar(part).is_float());
         let runs: Vec<_> = floats.copied().skip(1).step_by(2).collect();
         results.push(builder.is_finite(&runs));

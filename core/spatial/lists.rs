@@ -9,17 +9,17 @@ use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// Groups of targets, each with the range of the sources that is the list of all its targets.
-pub(crate) struct Cuts {
+pub(crate) struct Csr {
     /// With none, each target is a group.
     target_offsets: Option<Vec<usize>>,
     source_offsets: Vec<usize>,
     /// Few enough for a trap's word to number them.
     pairs: u64,
     kept: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
-    transposed: OnceLock<Result<Arc<Cuts>>>,
+    transposed: OnceLock<Result<Arc<Csr>>>,
 }
 
-impl Cuts {
+impl Csr {
     /// A list for each target, from each offset to the next.
     pub(crate) fn of_lists(offsets: Vec<usize>) -> Result<Self> {
         check_offsets("the offsets", &offsets)?;
@@ -40,8 +40,8 @@ impl Cuts {
 
     fn new(target_offsets: Option<Vec<usize>>, source_offsets: Vec<usize>) -> Result<Self> {
         let (kept, transposed) = Default::default();
-        let cuts = Self { target_offsets, source_offsets, pairs: 0, kept, transposed };
-        let pairs = cuts.groups_from(0).fold(0_u64, |pairs, (targets, sources)| {
+        let csr = Self { target_offsets, source_offsets, pairs: 0, kept, transposed };
+        let pairs = csr.groups_from(0).fold(0_u64, |pairs, (targets, sources)| {
             pairs.saturating_add((targets.len() as u64).saturating_mul(sources.len() as u64))
         });
         let bits = u64::BITS - TrapSite::BITS;
@@ -49,7 +49,7 @@ impl Cuts {
             let message = format!("the offsets give 2^{bits} pairs or more, which is too many");
             return Err(Error::new(ErrorKind::OutOfMemory, message));
         }
-        Ok(Self { pairs, ..cuts })
+        Ok(Self { pairs, ..csr })
     }
 
     /// The same groups, with the two sides in each other's place.

@@ -1,4 +1,4 @@
-//! Grids in memory that the user holds. The schedules take planes that start on 16 bytes, and trade
+//! Grids in memory that the user holds. The schedules take columns that start on 16 bytes, and trade
 //! the grid's memory for their own.
 
 use crate::Result;
@@ -10,7 +10,7 @@ use crate::view::{Kind, Node};
 /// `node`, with each array that the schedules cannot take as a view of itself, which is read like any other.
 pub(super) fn readable(node: Node) -> Node {
     let kind = match node.kind {
-        Kind::Array(array) if !array.has_plain_planes() && !node.shape.is_empty() => {
+        Kind::Array(array) if !array.has_plain_columns() && !node.shape.is_empty() => {
             Kind::Slice { starts: vec![0; node.shape.len()], inner: Box::new(Node::array(array)) }
         }
         Kind::Zip(parts) => Kind::Zip(parts.into_iter().map(readable).collect()),
@@ -28,12 +28,12 @@ pub(super) fn stepped<R>(
 ) -> Result<R> {
     let mut working = match grid.alias() {
         None => return step(grid),
-        Some(alias) if alias.has_plain_planes() => alias,
+        Some(alias) if alias.has_plain_columns() => alias,
         Some(_) => map::copied(grid, layout)?,
     };
     // A cancelled call leaves a whole step too.
     let outcome = step(&mut working);
-    if !grid.has_plain_planes() {
+    if !grid.has_plain_columns() {
         map::copy(&working, grid, layout)?;
     } else if working.address() != grid.address() {
         grid.copy_items(0, &working, layout)?;

@@ -55,7 +55,7 @@ pub fn stencil<'a, Item, Output: Element>(
         own_boundaries: Vec::new(),
         first_step: 0,
         mode: FloatMode::Fast,
-        wish: Hook::NONE,
+        forced: Hook::NONE,
     };
     Stencil { op, options: Options::default(), signature: PhantomData }
 }

@@ -5,15 +5,15 @@ use crate::ir::{Binary, Builder, Compare, Function, Scalar, Value, passes};
 
 /// [`Lowered::change`](super::lowered::Lowered::change), for cells of this layout.
 pub(super) fn change(layout: &Layout) -> Function {
-    let (mut builder, planes) = (Builder::default(), layout.planes());
+    let (mut builder, columns) = (Builder::default(), layout.columns());
     let [old, new] = ["before", "after"].map(|root| {
-        let named = planes.iter().zip(layout.scalar_names(root)).map(|(plane, name)| {
-            let value = builder.parameter(plane.scalar);
+        let named = columns.iter().zip(layout.scalar_names(root)).map(|(column, name)| {
+            let value = builder.parameter(column.scalar);
             builder.name(value, &name)
         });
         named.collect::<Vec<_>>()
     });
-    let is_single = planes.iter().all(|plane| plane.scalar == Scalar::F32);
+    let is_single = columns.iter().all(|column| column.scalar == Scalar::F32);
     let float = if is_single { Scalar::F32 } else { Scalar::F64 };
     let mut walk = Walk { builder, float, pairs: old.into_iter().zip(new) };
     let largest = walk.largest(&[layout]);
@@ -41,7 +41,7 @@ impl<Pairs: Iterator<Item = (Value, Value)>> Walk<Pairs> {
                 return self.largest(&fields.iter().map(|field| &field.layout).collect::<Vec<_>>());
             }
             Layout::Array(item, len) => return self.largest(&vec![&**item; *len]),
-            _ => self.pairs.next().expect("there is a pair for each plane"),
+            _ => self.pairs.next().expect("there is a pair for each column"),
         };
         match *layout {
             Layout::Option(ref content) => {

@@ -14,7 +14,7 @@ use crate::ir::Buffer;
 use crate::ir::passes::FloatMode;
 use crate::memo::memo;
 use crate::trace::Parameter;
-use crate::view::{Access, Form, Inputs, Node};
+use crate::view::{Access, Inputs, Node, ViewSignature};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Checked<'a> {
@@ -82,7 +82,7 @@ impl Op<'_> {
         let place = stepped.map(|k| Node::place_of(&nodes[k]));
         let place_at = |k| place.as_ref().filter(|_| stepped == Some(k));
         let bound = nodes.iter().enumerate().map(|(k, node)| place_at(k).unwrap_or(node));
-        let mut forms = Node::bind_arguments(kernel, bound, &mut inputs)?;
+        let mut views = Node::bind_arguments(kernel, bound, &mut inputs)?;
         let shape = self.common_shape(&parameters, nodes, first, stepped)?;
         let steppable = stepped.or_else(|| self.steppable());
         let conditions = self.conditions(&parameters, steppable, shape.len())?;
@@ -113,17 +113,17 @@ impl Op<'_> {
             free = whole.map(|extent| 0..extent);
         }
         if let Some(stepped) = stepped {
-            forms[stepped] = Form::Array(Buffer(inputs.buffers().len() as u32));
+            views[stepped] = ViewSignature::Array(Buffer(inputs.buffers().len() as u32));
         }
 
-        let mode = Form::mode_of_call(&forms, self.mode);
+        let mode = ViewSignature::mode_of_call(&views, self.mode);
         let signature =
-            Signature { kernel, mode, forms, stepped, extents, walls, borders, kept, cut };
+            Signature { kernel, mode, views, stepped, extents, walls, borders, kept, cut };
         let &(ref lowered, reach): &(Lowered, _) =
             memo(signature, |signature| lower::lower(signature, &inputs))?;
         self.check_reach(&conditions.grid, &reach)?;
-        let (first_step, wish) = (self.first_step, self.wish);
-        let job = Job { lowered, inputs, shape: whole, free, first_step, slab, wish };
+        let (first_step, forced) = (self.first_step, self.forced);
+        let job = Job { lowered, inputs, shape: whole, free, first_step, slab, forced };
         Ok(Checked { job, shape, conditions, reach, mode })
     }
 
@@ -211,8 +211,8 @@ fn bind_border(sides: &Sides, layout: &Layout, inputs: &mut Inputs) -> Result<Bo
     for (&axis, sides) in axes_of(sides.len()).iter().zip(sides) {
         for (side, value) in sides.iter().zip(&mut values[axis]) {
             if let Boundary::Value(scalars) = side {
-                let form = Node::value(layout.clone(), scalars.clone()).bind(inputs)?;
-                *value = Some(Form::Single(Box::new(form)));
+                let view = Node::value(layout.clone(), scalars.clone()).bind(inputs)?;
+                *value = Some(ViewSignature::Single(Box::new(view)));
             }
         }
     }

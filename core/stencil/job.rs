@@ -26,7 +26,7 @@ pub(super) struct Job<'a> {
     /// What `w.step()` gives in the call's first step. Steps are otherwise counted from 0.
     pub(super) first_step: u64,
     pub(super) slab: Option<Slab>,
-    pub(super) wish: Hook<Wish>,
+    pub(super) forced: Hook<ScheduleOverride>,
 }
 
 /// Where a job's grid lies along the first axis of a larger one.
@@ -42,7 +42,7 @@ pub(super) struct Slab {
 /// A schedule that a test asks for. Where it does not fit, a pass takes one step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(not(feature = "testing"), expect(dead_code))]
-pub enum Wish {
+pub enum ScheduleOverride {
     /// One step a pass.
     Single,
     /// This many steps a pass.

@@ -8,13 +8,13 @@ use std::ops::Range;
 
 use super::change::change;
 use super::lowered::{self, Field, Lowered, Offset, Tap, axes_of};
-use super::reading::{ArgumentPlane, LEADING, Part, Reading};
+use super::reading::{ArgumentColumn, LEADING, Part, Reading};
 use super::wall::{Wall, Walls};
 use crate::Result;
 use crate::ir::passes::{self, Axes, Dependence, FloatMode};
 use crate::ir::{Binary, Buffer, Builder, Compare, Function, Unary, Value};
 use crate::trace::{Kernel, Neighbour, Traced};
-use crate::view::{Form, Inputs, Item, Read};
+use crate::view::{Inputs, Item, Read, ViewSignature};
 
 /// The loops around a cell's update.
 const STEP: Axes = 1;
@@ -26,7 +26,7 @@ pub(super) struct Signature {
     pub(super) kernel: Kernel,
     pub(super) mode: FloatMode,
     /// One for each parameter.
-    pub(super) forms: Vec<Form>,
+    pub(super) views: Vec<ViewSignature>,
     /// The position of the grid that is stepped.
     pub(super) stepped: Option<usize>,
     /// The places of the grid's shape among the inputs' scalars.
@@ -44,7 +44,7 @@ pub(super) struct Signature {
 pub(super) struct Border {
     pub(super) walls: Walls,
     /// What gives the value of each wall that has one.
-    pub(super) values: [[Option<Form>; 2]; 3],
+    pub(super) values: [[Option<ViewSignature>; 2]; 3],
 }
 
 impl Signature {
@@ -87,7 +87,7 @@ pub(super) struct Kept {
 /// The user's function after the passes, with the parameters of a [`Reading`].
 struct Optimized {
     traced: Traced,
-    taps: Vec<(ArgumentPlane, Offset)>,
+    taps: Vec<(ArgumentColumn, Offset)>,
     buffer_names: Vec<String>,
     reach: [[usize; 2]; 3],
 }
@@ -129,13 +129,13 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, 
     let (mut taps, mut tapped) = (Vec::new(), Vec::new());
     let offered = offered.into_iter().zip(&function.parameters[LEADING + inputs.scalars.len()..]);
     for ((source, offset), &value) in offered.filter(|(_, value)| cut.contains_key(value)) {
-        let is_same = |known: &ArgumentPlane| {
+        let is_same = |known: &ArgumentColumn| {
             (known.argument, known.scalar) == (source.argument, source.scalar)
         };
         taps.push(Tap { field: place(&mut sources, source.clone(), is_same), offset });
         tapped.push(value);
     }
-    let mut field = |ArgumentPlane { name, buffer, plane, argument, scalar }| {
+    let mut field = |ArgumentColumn { name, buffer, column, argument, scalar }| {
         parameters[argument].name.clone_into(&mut buffer_names[buffer.0 as usize]);
         let mut uniform = |values: &Vec<Value>| {
             let &value = values.get(scalar)?;
@@ -143,7 +143,7 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, 
         };
         let outside = outside[argument].each_ref().map(|sides| sides.each_ref().map(&mut uniform));
         let walls = signature.with_cut(signature.walls_of(argument));
-        Field { name, buffer, plane, walls, outside }
+        Field { name, buffer, column, walls, outside }
     };
     let fields = sources.into_iter().map(&mut field).collect();
 
@@ -154,7 +154,7 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, 
         is_stepping: signature.stepped.is_some(),
         fields,
         taps,
-        outputs: kernel.output().planes(),
+        outputs: kernel.output().columns(),
         prepare: passes::slice(&function, &uniform_parameters, &uniforms),
         update: passes::slice(&function, &[&uniforms[..], &at, &tapped].concat(), &results),
         change: change(&kernel.output()),
@@ -183,11 +183,11 @@ fn optimized(signature: &Signature, inputs: &Inputs) -> Result<Optimized> {
     let before: usize = arguments.iter().map(|item| item.scalars.len()).sum();
     let (uses, mut offsets) = (traced.function.use_counts(), Vec::new());
     for Neighbour { window, offset: along } in &traced.neighbours {
-        let planes = parameters[*window].layout.planes();
-        let own = &traced.function.parameters[before + scalars.len()..][..planes.len()];
+        let columns = parameters[*window].layout.columns();
+        let own = &traced.function.parameters[before + scalars.len()..][..columns.len()];
         if own.iter().all(|value| uses[value.index()] == 0) {
             let builder = &mut reading.reader.builder;
-            scalars.extend(planes.iter().map(|plane| builder.integer(plane.scalar, 0)));
+            scalars.extend(columns.iter().map(|column| builder.integer(column.scalar, 0)));
             continue;
         }
         let mut offset = [0; 3];
@@ -216,7 +216,7 @@ fn bounded(
     signature: &Signature,
     inputs: &Inputs,
     traced: Traced,
-    taps: Vec<(ArgumentPlane, Offset)>,
+    taps: Vec<(ArgumentColumn, Offset)>,
 ) -> Result<Vec<Value>> {
     let mut scalars = [&reading.at[..], &[reading.step], &reading.reader.scalars].concat();
     scalars.extend(taps.into_iter().map(|(source, offset)| reading.tap(source, offset)));

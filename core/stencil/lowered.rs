@@ -4,7 +4,7 @@
 //! along `z` and `x`, and one of rank 1 along `x`. An axis that it lacks is periodic, of extent 1.
 
 use super::wall::{Wall, Walls};
-use crate::element::Plane;
+use crate::element::Column;
 use crate::ir::{Buffer, Function, TrapSite};
 use crate::trace::Kernel;
 
@@ -33,14 +33,14 @@ pub(super) struct Lowered {
     pub(super) kernel: Kernel,
     pub(super) rank: usize,
     pub(super) walls: Walls,
-    /// Whether the result replaces a grid. If so, the first fields are that grid's planes, one for
+    /// Whether the result replaces a grid. If so, the first fields are that grid's columns, one for
     /// each of `outputs`, read or not. Its buffer follows those of the inputs.
     pub(super) is_stepping: bool,
     pub(super) fields: Vec<Field>,
     /// No two are equal, and `update` uses each.
     pub(super) taps: Vec<Tap>,
-    /// The planes of the result.
-    pub(super) outputs: Vec<Plane>,
+    /// The columns of the result.
+    pub(super) outputs: Vec<Column>,
     /// `(the inputs' scalars, step) -> uniforms`: all that is the same for every cell of a step.
     pub(super) prepare: Function,
     /// `(uniforms, z, y, x, taps) -> (outputs, the trap's number if there are traps)`. The
@@ -49,20 +49,20 @@ pub(super) struct Lowered {
     pub(super) update: Function,
     /// When stepping, `(old scalars, new scalars) -> change`: the bits of the largest `|new - old|`,
     /// which order as the numbers do, with NaN above all. They are those of an `f32` in a `u32` if
-    /// every plane is `f32`, else of an `f64` in a `u64`.
+    /// every column is `f32`, else of an `f64` in a `u64`.
     pub(super) change: Function,
     pub(super) traps: Vec<TrapSite>,
     /// One for each buffer, that of the stepped grid included.
     pub(super) buffer_names: Vec<String>,
 }
 
-/// One plane of an array that has the grid's shape.
+/// One column of an array that has the grid's shape.
 #[derive(Clone, Debug)]
 pub(super) struct Field {
     /// What the user would call it, such as `w_u`. Any text, and not unique.
     pub(super) name: String,
     pub(super) buffer: Buffer,
-    pub(super) plane: Plane,
+    pub(super) column: Column,
     /// They are periodic on the same axes as the grid's.
     pub(super) walls: Walls,
     /// For each axis and side with a [`Wall::Value`], which uniform it is.
@@ -89,7 +89,7 @@ impl Lowered {
 
     /// The size of a cell of the result.
     pub(super) fn item_bytes(&self) -> usize {
-        self.outputs.iter().map(|plane| plane.scalar.bytes()).sum()
+        self.outputs.iter().map(|column| column.scalar.bytes()).sum()
     }
 
     /// Whether the time of a step cannot be told, for a loop of unknown length.

@@ -28,7 +28,7 @@ mod window;
 pub use boundary::{Boundaries, Boundary};
 pub use builder::{Stencil, stencil};
 #[cfg(feature = "testing")]
-pub use job::Wish;
+pub use job::ScheduleOverride;
 pub use op::cells;
 pub use run::Outcome;
 pub use window::Window;

@@ -5,7 +5,7 @@ use std::mem;
 
 use super::check::Checked;
 use super::conditions::Given;
-use super::job::{Check, Job, Watch, Wish};
+use super::job::{Check, Job, ScheduleOverride, Watch};
 use super::run::{self, MANY_STEPS, Outcome};
 use super::slabs::Spread;
 use super::window::index_of;
@@ -46,17 +46,17 @@ pub(crate) struct Op<'a> {
     pub(super) own_boundaries: Vec<(usize, Given)>,
     pub(super) first_step: u64,
     pub(super) mode: FloatMode,
-    pub(crate) wish: Hook<Wish>,
+    pub(crate) forced: Hook<ScheduleOverride>,
 }
 
 impl Op<'_> {
     /// The same call with other arguments.
     pub(crate) fn with<'b>(&self, mut operand: impl FnMut(&Operand) -> Operand<'b>) -> Op<'b> {
-        let Self { kernel, output, first_step, mode, wish, .. } = *self;
+        let Self { kernel, output, first_step, mode, forced, .. } = *self;
         let cells = |cells: &Cells| Cells { operand: operand(&cells.operand), item: cells.item };
         let arguments = self.arguments.iter().map(cells).collect();
         let (boundary, own_boundaries) = (self.boundary.clone(), self.own_boundaries.clone());
-        Op { kernel, arguments, output, boundary, own_boundaries, first_step, mode, wish }
+        Op { kernel, arguments, output, boundary, own_boundaries, first_step, mode, forced }
     }
 
     /// The rank of the first window.
@@ -72,7 +72,7 @@ impl Op<'_> {
 
     /// The schedule that `steps` steps get on the arrays' GPU, or on an H100.
     #[cfg(feature = "testing")]
-    pub(crate) fn schedule(&self, steps: u64) -> Result<Wish> {
+    pub(crate) fn schedule(&self, steps: u64) -> Result<ScheduleOverride> {
         Ok(gpu::chosen(&self.job_to_show()?, steps))
     }
 

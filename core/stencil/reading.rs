@@ -7,20 +7,20 @@ use super::lower::Signature;
 use super::lowered::{Offset, axes_of};
 use super::wall::{Wall, Walls};
 use crate::Result;
-use crate::element::{Field, Layout, Plane};
+use crate::element::{Column, Field, Layout};
 use crate::ir::{Binary, Buffer, Builder, Scalar, Value};
 use crate::trace::Parameter;
-use crate::view::{Form, Inputs, Item, Position, Reader, about_argument};
+use crate::view::{Inputs, Item, Position, Reader, ViewSignature, about_argument};
 
 /// How many parameters come before the inputs' scalars: `z`, `y`, `x` and the step.
 pub(super) const LEADING: usize = 4;
 
-/// A plane of a plain array among the arguments.
+/// A column of a plain array among the arguments.
 #[derive(Clone, Debug)]
-pub(super) struct ArgumentPlane {
+pub(super) struct ArgumentColumn {
     pub(super) name: String,
     pub(super) buffer: Buffer,
-    pub(super) plane: Plane,
+    pub(super) column: Column,
     pub(super) argument: usize,
     /// Which of the argument's scalars it gives.
     pub(super) scalar: usize,
@@ -42,7 +42,7 @@ pub(super) struct Reading<'a> {
     pub(super) at: [Value; 3],
     pub(super) step: Value,
     /// In the order of their parameters.
-    pub(super) taps: Vec<(ArgumentPlane, Offset)>,
+    pub(super) taps: Vec<(ArgumentColumn, Offset)>,
     known: HashMap<(usize, usize, Offset), Value>,
 }
 
@@ -85,57 +85,57 @@ impl<'a> Reading<'a> {
     /// The item of an argument at this offset from the cell.
     pub(super) fn item(&mut self, argument: usize, offset: Offset) -> Result<Item> {
         let Parameter { name, layout, .. } = self.parameters[argument].clone();
-        let Signature { kernel, forms, .. } = self.signature;
+        let Signature { kernel, views, .. } = self.signature;
         self.reader.name = name;
         let item =
-            self.part(Part { argument, layout: &layout, start: 0 }, &forms[argument], offset);
+            self.part(Part { argument, layout: &layout, start: 0 }, &views[argument], offset);
         item.map_err(|error| about_argument(*kernel, name, &error))
     }
 
-    /// The part of such an item that `form` gives.
-    fn part(&mut self, part: Part, form: &Form, offset: Offset) -> Result<Item> {
+    /// The part of such an item that `view` gives.
+    fn part(&mut self, part: Part, view: &ViewSignature, offset: Offset) -> Result<Item> {
         let Part { argument, layout, mut start } = part;
         // A schedule wraps all its taps around the same axes.
         let wraps = |walls: Walls| walls.map(|[low, _]| low == Wall::Periodic);
         let has_taps = wraps(self.signature.walls_of(argument)) == wraps(self.signature.walls);
-        match (form, layout) {
-            (&Form::Array(buffer), _) if has_taps => {
+        match (view, layout) {
+            (&ViewSignature::Array(buffer), _) if has_taps => {
                 let sources = self.sources(part, buffer).into_iter();
                 let scalars = sources.map(|source| self.tap(source, offset)).collect();
                 Ok(Item { scalars, tables: Vec::new() })
             }
-            (Form::Zip(parts), Layout::Struct(fields)) => {
-                let each = parts.iter().zip(fields).map(|(form, Field { layout, .. })| {
-                    let item = self.part(Part { argument, layout, start }, form, offset)?;
+            (ViewSignature::Zip(parts), Layout::Struct(fields)) => {
+                let each = parts.iter().zip(fields).map(|(view, Field { layout, .. })| {
+                    let item = self.part(Part { argument, layout, start }, view, offset)?;
                     start += item.scalars.len();
                     Ok(item)
                 });
                 each.collect()
             }
-            _ => self.viewed(part, form, offset),
+            _ => self.viewed(part, view, offset),
         }
     }
 
-    /// The planes of a buffer that gives this part.
-    pub(super) fn sources(&self, part: Part, buffer: Buffer) -> Vec<ArgumentPlane> {
+    /// The columns of a buffer that gives this part.
+    pub(super) fn sources(&self, part: Part, buffer: Buffer) -> Vec<ArgumentColumn> {
         let Part { argument, layout, start } = part;
         let whole = &self.parameters[argument];
         let names = whole.layout.scalar_names(whole.name).into_iter().enumerate().skip(start);
         let source =
-            |((scalar, name), plane)| ArgumentPlane { name, buffer, plane, argument, scalar };
-        names.zip(layout.planes()).map(source).collect()
+            |((scalar, name), column)| ArgumentColumn { name, buffer, column, argument, scalar };
+        names.zip(layout.columns()).map(source).collect()
     }
 
-    /// The parameter for a plane at an offset.
-    pub(super) fn tap(&mut self, source: ArgumentPlane, offset: Offset) -> Value {
+    /// The parameter for a column at an offset.
+    pub(super) fn tap(&mut self, source: ArgumentColumn, offset: Offset) -> Value {
         *self.known.entry((source.argument, source.scalar, offset)).or_insert_with(|| {
-            let value = self.reader.builder.parameter(source.plane.scalar);
+            let value = self.reader.builder.parameter(source.column.scalar);
             self.taps.push((source, offset));
             value
         })
     }
 
-    fn viewed(&mut self, part: Part, form: &Form, offset: Offset) -> Result<Item> {
+    fn viewed(&mut self, part: Part, view: &ViewSignature, offset: Offset) -> Result<Item> {
         let Part { argument, layout, start } = part;
         let (extents, walls) = (&self.signature.extents, self.signature.walls_of(argument));
         let (mut coordinates, mut values) = (Vec::new(), Vec::new());
@@ -146,7 +146,7 @@ impl<'a> Reading<'a> {
             values.extend(image.value.map(|(side, is_past)| (axis, side, is_past)));
         }
         let position = self.reader.position(coordinates, extents);
-        let mut item = self.reader.read(form, layout, &position)?;
+        let mut item = self.reader.read(view, layout, &position)?;
         // The first axis wins, so it chooses last.
         for (axis, side, is_past) in values.into_iter().rev() {
             let outside = self.outside(argument, axis, side)?;
@@ -165,10 +165,10 @@ impl<'a> Reading<'a> {
         side: usize,
     ) -> Result<Vec<Value>> {
         let border = self.signature.borders[argument].as_ref();
-        let Some(form) = border.and_then(|border| border.values[axis][side].as_ref()) else {
+        let Some(view) = border.and_then(|border| border.values[axis][side].as_ref()) else {
             return Ok(Vec::new());
         };
         let (layout, anywhere) = (&self.parameters[argument].layout, Position::at(self.step));
-        Ok(self.reader.read(form, layout, &anywhere)?.scalars)
+        Ok(self.reader.read(view, layout, &anywhere)?.scalars)
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::job::{Advanced, Check, Job, Stepper, Watch};
 use super::{cpu, gpu};
 use crate::device::note_cpu_call;
-use crate::exec::{Executor, Pace, Plan, break_if};
+use crate::exec::{Executor, Plan, Slicing, break_if};
 use crate::storage::Storage;
 use crate::{Error, ErrorKind, Result};
 
@@ -79,8 +79,8 @@ fn in_slices(
     exec: Executor,
 ) -> Result<Option<Check>> {
     let (depth, mut taken, mut last) = (stepper.depth().max(1), 0, None);
-    let pace = Pace { first: stepper.steps_in_slice().div_ceil(depth), least: 1 };
-    let plan = Plan::tasks(job.inputs.device(), total.div_ceil(depth), pace, |passes, exec| {
+    let slicing = Slicing { first: stepper.steps_in_slice().div_ceil(depth), least: 1 };
+    let plan = Plan::tasks(job.inputs.device(), total.div_ceil(depth), slicing, |passes, exec| {
         let end = passes.end.saturating_mul(depth).min(total);
         last = advance(job, stepper, taken..end, exec)?.or(last);
         let ending = last.filter(|check| check.ends_run);

@@ -6,7 +6,7 @@ use super::boundary::{self, Boundaries, Boundary};
 use super::wall::{self, Image};
 use crate::storage::count_items;
 use crate::trace::library::{Family, Windows};
-use crate::trace::twin::{Operator, Peel, Raw, hash};
+use crate::trace::staged::{Operator, Peel, Raw, hash};
 use crate::{Error, ErrorKind, Result};
 
 /// What a [`#[stencil]`](macro@crate::stencil) sees of a grid of `D` axes: one cell, and the cells

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::format::{self, Span};
 use super::{Place, Storage, host};
 use crate::cuda::{Memory, Rows};
-use crate::element::{Layout, Plane};
+use crate::element::{Column, Layout};
 use crate::{Device, Result};
 
 /// How many items [`Storage::filled`] sends to a GPU, which then copies them within its own memory.
@@ -32,13 +32,13 @@ impl Storage {
     /// Packs some `items`, which have this `layout` and are not interleaved.
     pub(crate) fn to_bytes(&self, items: Range<usize>, layout: &Layout) -> Result<Vec<u8>> {
         let mut bytes = host::zeroed(items.len() * layout.bytes())?;
-        self.read_packed(&layout.planes(), items, &mut bytes).map(|()| bytes)
+        self.read_packed(&layout.columns(), items, &mut bytes).map(|()| bytes)
     }
 
-    /// One plane of all items, which are not interleaved.
-    pub(crate) fn plane_bytes(&self, plane: Plane) -> Result<Vec<u8>> {
-        let mut bytes = host::zeroed(self.len * plane.scalar.bytes())?;
-        self.read_packed(&[plane], 0..self.len, &mut bytes).map(|()| bytes)
+    /// One column of all items, which are not interleaved.
+    pub(crate) fn column_bytes(&self, column: Column) -> Result<Vec<u8>> {
+        let mut bytes = host::zeroed(self.len * column.scalar.bytes())?;
+        self.read_packed(&[column], 0..self.len, &mut bytes).map(|()| bytes)
     }
 
     /// Undoes [`to_bytes`](Self::to_bytes).
@@ -48,26 +48,26 @@ impl Storage {
         layout: &Layout,
         bytes: &[u8],
     ) -> Result<()> {
-        let (planes, stride) = (layout.planes(), self.plane_stride);
+        let (columns, stride) = (layout.columns(), self.column_stride);
         let array: &mut [u8] = match &mut self.place {
-            Place::Gpu(memory) => return write_packed(memory, &planes, stride, items, bytes),
+            Place::Gpu(memory) => return write_packed(memory, &columns, stride, items, bytes),
             Place::Host(words) => bytemuck::cast_slice_mut(words),
         };
-        for plane in &planes {
-            let packed = &bytes[Span::column(plane, items.len()).range(0..items.len())];
-            array[Span::column(plane, stride).range(items.clone())].copy_from_slice(packed);
+        for column in &columns {
+            let packed = &bytes[Span::column(column, items.len()).range(0..items.len())];
+            array[Span::column(column, stride).range(items.clone())].copy_from_slice(packed);
         }
         Ok(())
     }
 
-    /// Packs some neighbouring `planes` of `items` into `bytes`.
+    /// Packs some neighbouring `columns` of `items` into `bytes`.
     pub(super) fn read_packed(
         &self,
-        planes: &[Plane],
+        columns: &[Column],
         items: Range<usize>,
         bytes: &mut [u8],
     ) -> Result<()> {
-        for (rows, packed) in runs(planes, self.plane_stride, items) {
+        for (rows, packed) in runs(columns, self.column_stride, items) {
             match &self.place {
                 Place::Gpu(memory) => memory.read_rows(rows, &mut bytes[packed])?,
                 Place::Host(words) => {
@@ -89,16 +89,17 @@ impl Storage {
         layout: &Layout,
         scalars: &[u64],
     ) -> Result<Self> {
-        let (mut array, planes) = (Self::allocate(device, shape, layout.bytes())?, layout.planes());
+        let (mut array, columns) =
+            (Self::allocate(device, shape, layout.bytes())?, layout.columns());
         let seeded = array.len.min(SEED_ITEMS).min(SEED_BYTES.div_ceil(layout.bytes().max(1)));
-        let spans = |stride| planes.iter().map(move |plane| Span::column(plane, stride));
+        let spans = |stride| columns.iter().map(move |column| Span::column(column, stride));
         let mut seed = host::zeroed(seeded * layout.bytes())?;
         for (span, &bits) in spans(seeded).zip(scalars) {
-            let column = seed[span.range(0..seeded)].chunks_mut(span.size);
-            column.for_each(|scalar| format::put(scalar, span.size, bits));
+            let scalars = seed[span.range(0..seeded)].chunks_mut(span.size);
+            scalars.for_each(|scalar| format::put(scalar, span.size, bits));
         }
         array.write_bytes(0..seeded, layout, &seed)?;
-        for span in spans(array.plane_stride) {
+        for span in spans(array.column_stride) {
             let mut done = seeded;
             while done < array.len {
                 let count = done.min(array.len - done);
@@ -121,10 +122,15 @@ impl Storage {
         copy.copy_items(0, self, layout).map(|()| copy)
     }
 
-    /// Copies in some `planes` of `from`, which has as many items, `offset` bytes further into an item.
-    pub(crate) fn copy_from(&mut self, offset: usize, from: &Self, planes: &[Plane]) -> Result<()> {
-        let shift = offset * self.plane_stride;
-        for span in planes.iter().map(|plane| Span::column(plane, from.plane_stride)) {
+    /// Copies in some `columns` of `from`, which has as many items, `offset` bytes further into an item.
+    pub(crate) fn copy_from(
+        &mut self,
+        offset: usize,
+        from: &Self,
+        columns: &[Column],
+    ) -> Result<()> {
+        let shift = offset * self.column_stride;
+        for span in columns.iter().map(|column| Span::column(column, from.column_stride)) {
             let (to, range) = (shift + span.start, span.range(0..from.len));
             self.copy_bytes(to, from, range)?;
         }
@@ -144,9 +150,9 @@ impl Storage {
         items: Range<usize>,
         layout: &Layout,
     ) -> Result<()> {
-        layout.planes().iter().try_for_each(|plane| {
-            let to = Span::column(plane, self.plane_stride).range(first..first).start;
-            self.copy_bytes(to, from, Span::column(plane, from.plane_stride).range(items.clone()))
+        layout.columns().iter().try_for_each(|column| {
+            let to = Span::column(column, self.column_stride).range(first..first).start;
+            self.copy_bytes(to, from, Span::column(column, from.column_stride).range(items.clone()))
         })
     }
 
@@ -166,30 +172,30 @@ impl Storage {
 /// Copies packed `items` to a GPU's columns, which have room for `stride` items each.
 pub(super) fn write_packed(
     memory: &Memory,
-    planes: &[Plane],
+    columns: &[Column],
     stride: usize,
     items: Range<usize>,
     bytes: &[u8],
 ) -> Result<()> {
-    runs(planes, stride, items)
+    runs(columns, stride, items)
         .try_for_each(|(rows, packed)| memory.write_rows(rows, &bytes[packed]))
 }
 
-/// Neighbouring planes of one scalar size are evenly spaced, so one copy moves them all. For each
+/// Neighbouring columns of one scalar size are evenly spaced, so one copy moves them all. For each
 /// such run, where `items` lie on the device and when packed.
 fn runs(
-    planes: &[Plane],
+    columns: &[Column],
     stride: usize,
     items: Range<usize>,
 ) -> impl Iterator<Item = (Rows, Range<usize>)> {
-    planes.chunk_by(|left, right| left.scalar.bytes() == right.scalar.bytes()).map(move |run| {
-        let (plane, size) = (run[0].offset, run[0].scalar.bytes());
+    columns.chunk_by(|left, right| left.scalar.bytes() == right.scalar.bytes()).map(move |run| {
+        let (column, size) = (run[0].offset, run[0].scalar.bytes());
         let rows = Rows {
-            start: (plane * stride + items.start * size) as u64,
+            start: (column * stride + items.start * size) as u64,
             width: items.len() * size,
             pitch: stride * size,
         };
-        let packed = (plane - planes[0].offset) * items.len();
+        let packed = (column - columns[0].offset) * items.len();
         (rows, packed..packed + run.len() * rows.width)
     })
 }

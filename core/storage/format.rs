@@ -4,7 +4,7 @@ use std::ops::{IndexMut, Range};
 
 use bytemuck::pod_read_unaligned;
 
-use crate::element::{Flat, Plane};
+use crate::element::{Column, Flat};
 
 /// Where one scalar of every item lies among bytes.
 #[derive(Clone, Copy)]
@@ -31,9 +31,9 @@ pub(crate) struct Chunk<B> {
 
 impl Span {
     /// That of an SoA column, in an array whose columns have room for `stride` items.
-    pub(super) fn column(plane: &Plane, stride: usize) -> Self {
-        let size = plane.scalar.bytes();
-        Self { start: plane.offset * stride, size, step: size }
+    pub(super) fn column(column: &Column, stride: usize) -> Self {
+        let size = column.scalar.bytes();
+        Self { start: column.offset * stride, size, step: size }
     }
 
     pub(super) fn range(&self, items: Range<usize>) -> Range<usize> {
@@ -52,14 +52,14 @@ impl Format {
     }
 
     /// SoA columns that have room for `stride` items each.
-    pub(super) fn columns(planes: &[Plane], stride: usize) -> Self {
-        Self::new(planes.iter().map(|plane| Span::column(plane, stride)).collect())
+    pub(super) fn columns(columns: &[Column], stride: usize) -> Self {
+        Self::new(columns.iter().map(|column| Span::column(column, stride)).collect())
     }
 
     /// Whole items, one after another with no padding.
-    pub(crate) fn interleaved(planes: &[Plane]) -> Self {
-        let step = planes.iter().map(|plane| plane.scalar.bytes()).sum();
-        Self::new(planes.iter().map(|plane| Span { step, ..Span::column(plane, 1) }).collect())
+    pub(crate) fn interleaved(columns: &[Column]) -> Self {
+        let step = columns.iter().map(|column| column.scalar.bytes()).sum();
+        Self::new(columns.iter().map(|column| Span { step, ..Span::column(column, 1) }).collect())
     }
 
     /// Writes `item(position)` at each of these positions, in order. The format is one of `T`.

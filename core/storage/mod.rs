@@ -1,4 +1,4 @@
-//! The untyped memory of an array: one plane for each scalar of its element.
+//! The untyped memory of an array, as a structure of arrays (SoA): one column for each scalar of its element.
 
 mod available;
 mod copy;
@@ -8,18 +8,18 @@ mod transfer;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::cpu::Planes;
+use crate::cpu::Columns;
 use crate::cuda::Memory;
 use crate::{Device, Error, ErrorKind, Result};
 
-/// Planes on a device, addressed as a [`Buffer`](crate::ir::Buffer). Only memory that is borrowed on a
+/// Columns on a device, addressed as a [`Buffer`](crate::ir::Buffer). Only memory that is borrowed on a
 /// GPU can have an item stride other than 1.
 pub(crate) struct Storage {
     id: ArrayId,
     device: Device,
     shape: Vec<usize>,
     len: usize,
-    plane_stride: usize,
+    column_stride: usize,
     item_stride: usize,
     place: Place,
 }
@@ -36,7 +36,7 @@ impl ArrayId {
 }
 
 enum Place {
-    /// Words, so that every plane is aligned for its scalar.
+    /// Words, so that every column is aligned for its scalar.
     Host(Vec<u64>),
     Gpu(Memory),
 }
@@ -45,17 +45,17 @@ impl Storage {
     /// Room for items of `item_bytes` each. The contents are unspecified.
     pub(crate) fn allocate(device: &Device, shape: &[usize], item_bytes: usize) -> Result<Self> {
         let sizes = count_items(shape).and_then(|len| {
-            let plane_stride = plane_stride(len)?;
-            let bytes = plane_stride.checked_mul(item_bytes)?;
-            isize::try_from(bytes).is_ok().then_some((len, plane_stride, bytes))
+            let column_stride = column_stride(len)?;
+            let bytes = column_stride.checked_mul(item_bytes)?;
+            isize::try_from(bytes).is_ok().then_some((len, column_stride, bytes))
         });
-        let (len, plane_stride, bytes) = sizes.ok_or_else(|| overflow(shape))?;
+        let (len, column_stride, bytes) = sizes.ok_or_else(|| overflow(shape))?;
         let place = match device.as_gpu() {
             None => Place::Host(host::zeroed(bytes / size_of::<u64>())?),
             Some(gpu) => Place::Gpu(gpu.allocate(bytes)?),
         };
         let (device, shape) = (device.clone(), shape.to_vec());
-        Ok(Self { id: ArrayId::new(), device, shape, len, plane_stride, item_stride: 1, place })
+        Ok(Self { id: ArrayId::new(), device, shape, len, column_stride, item_stride: 1, place })
     }
 
     /// Items of so many `scalars` of one `size`, one after another in the `memory` of so many bytes.
@@ -70,10 +70,10 @@ impl Storage {
             count_items(shape).and_then(|len| Some((len, len.checked_mul(scalars * size)?)));
         let (len, bytes) = sizes.ok_or_else(|| overflow(shape))?;
         let (device, shape, place) = (device.clone(), shape.to_vec(), Place::Gpu(memory(bytes)?));
-        // One plane is as long as the array, and an empty buffer has a plane stride of 0.
-        let plane_stride = if scalars == 1 { len } else { len.min(1) };
+        // One column is as long as the array, and an empty buffer has a column stride of 0.
+        let column_stride = if scalars == 1 { len } else { len.min(1) };
         let item_stride = scalars.max(1);
-        Ok(Self { id: ArrayId::new(), device, shape, len, plane_stride, item_stride, place })
+        Ok(Self { id: ArrayId::new(), device, shape, len, column_stride, item_stride, place })
     }
 
     /// Another handle to the same items, if they are borrowed.
@@ -92,7 +92,7 @@ impl Storage {
     }
 
     /// Whether it lies as the library's own arrays do, but for their padding.
-    pub(crate) fn has_plain_planes(&self) -> bool {
+    pub(crate) fn has_plain_columns(&self) -> bool {
         !self.is_interleaved() && self.pointer().is_multiple_of(16)
     }
 
@@ -124,8 +124,8 @@ impl Storage {
         self.len
     }
 
-    pub(crate) fn plane_stride(&self) -> usize {
-        self.plane_stride
+    pub(crate) fn column_stride(&self) -> usize {
+        self.column_stride
     }
 
     /// The bytes, if they are on the CPU. They are aligned to 8.
@@ -144,14 +144,14 @@ impl Storage {
     }
 
     /// The array as a buffer of the CPU back end.
-    pub(crate) fn planes(&self) -> Planes<'_> {
+    pub(crate) fn columns(&self) -> Columns<'_> {
         let bytes = self.host().unwrap_or_default();
-        Planes { bytes, len: self.len, plane_stride: self.plane_stride, item_stride: 1 }
+        Columns { bytes, len: self.len, column_stride: self.column_stride, item_stride: 1 }
     }
 
     /// The array as a `Buffer` of generated CUDA.
-    pub(crate) fn words(&self) -> [u64; 4] {
-        [self.pointer(), self.len as u64, self.plane_stride as u64, self.item_stride as u64]
+    pub(crate) fn as_argument(&self) -> [u64; 4] {
+        [self.pointer(), self.len as u64, self.column_stride as u64, self.item_stride as u64]
     }
 
     /// The address of the bytes for a kernel, or null if they are on the CPU.
@@ -180,12 +180,12 @@ pub(crate) fn count_items(shape: &[usize]) -> Option<usize> {
     Some(if shape.contains(&0) { 0 } else { product })
 }
 
-/// Whether each plane of an array of `len` items on a GPU starts at a multiple of 16 bytes.
-pub(crate) fn has_aligned_planes(len: usize) -> bool {
-    plane_stride(len).is_some_and(|stride| stride.is_multiple_of(16))
+/// Whether each column of an array of `len` items on a GPU starts at a multiple of 16 bytes.
+pub(crate) fn has_aligned_columns(len: usize) -> bool {
+    column_stride(len).is_some_and(|stride| stride.is_multiple_of(16))
 }
 
-/// A multiple of 8 aligns each plane for any scalar. Long planes start on a GPU's cache line too.
-fn plane_stride(len: usize) -> Option<usize> {
+/// A multiple of 8 aligns each column for any scalar. Long columns start on a GPU's cache line too.
+fn column_stride(len: usize) -> Option<usize> {
     len.checked_next_multiple_of(if len < 4096 { 8 } else { 128 })
 }

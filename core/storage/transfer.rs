@@ -13,10 +13,10 @@ use rayon::prelude::*;
 use super::copy::write_packed;
 use super::format::{Chunk, Format};
 use super::{Place, Storage, host};
-use crate::cpu::PlanesMut;
+use crate::cpu::ColumnsMut;
 use crate::cuda::Memory;
 use crate::cuda::staging::{MOST_PINNED, PINNED_BYTES, Staging};
-use crate::element::{Flat, Plane};
+use crate::element::{Column, Flat};
 use crate::sync::lock;
 use crate::{Device, Result, pool};
 
@@ -129,7 +129,7 @@ impl Storage {
     /// The array as one chunk that needs no staging, if it is on the CPU and has at most so many bytes.
     fn in_place<T: Flat>(&self, most_bytes: usize) -> Option<Chunk<&[u8]>> {
         let bytes = self.host().filter(|bytes| (1..=most_bytes).contains(&bytes.len()))?;
-        let format = Format::columns(&T::__layout().planes(), self.plane_stride);
+        let format = Format::columns(&T::__layout().columns(), self.column_stride);
         Some(Chunk { items: 0..self.len, format, bytes })
     }
 
@@ -142,10 +142,10 @@ impl Storage {
 /// How one copy of a whole array is cut up.
 struct Transfer {
     device: Device,
-    planes: Vec<Plane>,
+    columns: Vec<Column>,
     item_bytes: usize,
     len: usize,
-    plane_stride: usize,
+    column_stride: usize,
     is_interleaved: bool,
     chunk_len: usize,
     /// The threads that it could keep busy.
@@ -154,14 +154,14 @@ struct Transfer {
 
 /// Where a chunk goes.
 enum Target<'a> {
-    Host(PlanesMut<'a>),
+    Host(ColumnsMut<'a>),
     Gpu(&'a Memory),
 }
 
 impl Transfer {
     fn new<T: Flat>(array: &Storage) -> Result<Self> {
-        let (layout, &Storage { len, plane_stride, .. }) = (T::__layout(), array);
-        let (planes, item_bytes) = (layout.planes(), layout.bytes());
+        let (layout, &Storage { len, column_stride, .. }) = (T::__layout(), array);
+        let (columns, item_bytes) = (layout.columns(), layout.bytes());
         let is_host = array.host().is_some();
         let chunk_bytes = if is_host { HOST_CHUNK_BYTES } else { PINNED_BYTES };
         let chunk_len = match chunk_bytes.checked_div(item_bytes).unwrap_or(usize::MAX) {
@@ -179,10 +179,10 @@ impl Transfer {
         let (device, is_interleaved) = (array.device.clone(), array.is_interleaved());
         Ok(Self {
             device,
-            planes,
+            columns,
             item_bytes,
             len,
-            plane_stride,
+            column_stride,
             is_interleaved,
             chunk_len,
             threads,
@@ -220,8 +220,8 @@ impl Transfer {
     /// Room for `items` in a staging buffer. They are packed, or interleaved if the array's are.
     fn chunk<'a>(&self, items: Range<usize>, staging: &'a mut Staging) -> Chunk<&'a mut [u8]> {
         let format = match self.is_interleaved {
-            true => Format::interleaved(&self.planes),
-            false => Format::columns(&self.planes, items.len()),
+            true => Format::interleaved(&self.columns),
+            false => Format::columns(&self.columns, items.len()),
         };
         Chunk { bytes: &mut staging.bytes()[..items.len() * self.item_bytes], items, format }
     }
@@ -237,7 +237,7 @@ impl Transfer {
             Place::Gpu(memory) if self.is_interleaved => {
                 memory.read(items.start * self.item_bytes, bytes)?;
             }
-            _ => array.read_packed(&self.planes, items.clone(), bytes)?,
+            _ => array.read_packed(&self.columns, items.clone(), bytes)?,
         }
         Ok(Chunk { items, format, bytes })
     }
@@ -250,9 +250,11 @@ impl Transfer {
         let mut rest = match &mut array.place {
             Place::Gpu(memory) => Target::Gpu(memory),
             Place::Host(words) => {
-                let (bytes, scalars) =
-                    (bytemuck::cast_slice_mut(words), self.planes.iter().map(|plane| plane.scalar));
-                Target::Host(PlanesMut::new(bytes, self.len, self.plane_stride, scalars))
+                let (bytes, scalars) = (
+                    bytemuck::cast_slice_mut(words),
+                    self.columns.iter().map(|column| column.scalar),
+                );
+                Target::Host(ColumnsMut::new(bytes, self.len, self.column_stride, scalars))
             }
         };
         self.chunks().map(move |items| match &mut rest {
@@ -269,7 +271,7 @@ impl Transfer {
                 memory.write(items.start * self.item_bytes, bytes)
             }
             Target::Gpu(memory) => {
-                write_packed(memory, &self.planes, self.plane_stride, items, bytes)
+                write_packed(memory, &self.columns, self.column_stride, items, bytes)
             }
             Target::Host(mut columns) => {
                 for (_, column) in columns.advance(items.len()) {

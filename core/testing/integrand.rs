@@ -2,8 +2,8 @@
 
 use crate::Integral;
 
-/// Makes each integral of `call` start with so many threads. More than a block has means the whole card.
-pub fn with_team<X, V>(mut call: Integral<X, V>, threads: u32) -> Integral<X, V> {
-    call.op.wish.value = Some(threads);
+/// Makes each integral of `call` start with so many threads. More than a block has means the whole GPU.
+pub fn with_group_size<X, V>(mut call: Integral<X, V>, threads: u32) -> Integral<X, V> {
+    call.op.forced.value = Some(threads);
     call
 }

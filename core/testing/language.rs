@@ -19,17 +19,17 @@ pub struct Inputs {
 impl Inputs {
     /// Adds an argument that is a value.
     pub fn value<T: Element>(mut self, value: T) -> Self {
-        let scalars = T::__layout().planes().into_iter().zip(element::scalars(&value));
-        self.scalars.extend(scalars.map(|(plane, bits)| Constant::from_bits(plane.scalar, bits)));
+        let scalars = T::__layout().columns().into_iter().zip(element::scalars(&value));
+        self.scalars.extend(scalars.map(|(column, bits)| Constant::from_bits(column.scalar, bits)));
         self
     }
 
     /// Adds an argument that is a table.
     pub fn table<T: Element>(mut self, items: &[T]) -> Self {
-        let planes = T::__layout().planes();
+        let columns = T::__layout().columns();
         let pack = |item| {
-            let scalars = planes.iter().zip(element::scalars(item));
-            let bytes = scalars.map(|(plane, bits)| (bits.to_le_bytes(), plane.scalar.bytes()));
+            let scalars = columns.iter().zip(element::scalars(item));
+            let bytes = scalars.map(|(column, bits)| (bits.to_le_bytes(), column.scalar.bytes()));
             bytes.flat_map(|(bytes, size)| bytes.into_iter().take(size)).collect()
         };
         self.tables.push(items.iter().map(pack).collect());
@@ -99,15 +99,15 @@ pub struct Census {
 
 /// The scalars of an element: each float as a number, and the others as bits.
 pub fn numbers<T: Element>(element: &T) -> Vec<Number> {
-    let planes = T::__layout().planes();
-    let number = |(plane, bits): (element::Plane, u64)| match plane.scalar.is_float() {
+    let columns = T::__layout().columns();
+    let number = |(column, bits): (element::Column, u64)| match column.scalar.is_float() {
         true => Number::Float {
-            value: Constant::from_bits(plane.scalar, bits).as_float(),
-            is_single: plane.scalar.bytes() == 4,
+            value: Constant::from_bits(column.scalar, bits).as_float(),
+            is_single: column.scalar.bytes() == 4,
         },
         false => Number::Bits(bits),
     };
-    planes.into_iter().zip(element::scalars(element)).map(number).collect()
+    columns.into_iter().zip(element::scalars(element)).map(number).collect()
 }
 
 /// One scalar of an element.

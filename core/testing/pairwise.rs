@@ -19,7 +19,7 @@ pub fn shapes<T, S, O>(call: &Pairwise<T, S, O>) -> Result<[Shape; 3]> {
 
 /// Makes `call` use `shape` on a GPU, whatever its sizes.
 pub fn with_shape<T, S, O>(mut call: Pairwise<T, S, O>, shape: Shape) -> Pairwise<T, S, O> {
-    call.call.op.wish.value = Some(shape);
+    call.call.op.forced.value = Some(shape);
     call
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-pub use crate::cuda::driver::{Driver, Launch, Loaded, Rows};
+pub use crate::cuda::driver::{Driver, LaunchConfig, Loaded, Rows};
 pub use crate::cuda::limits::Limits;
 pub use crate::cuda::nvrtc::entries::Entry;
 pub use crate::cuda::nvrtc::report::{Compiled, compile, compile_with, nvrtc_version};
@@ -65,9 +65,9 @@ pub fn reset_peak(device: &Device) {
     }
 }
 
-/// The address of an array's first plane and its plane stride, or `None` on the CPU.
-pub fn device_planes<T>(array: &Array<T>) -> Option<(u64, usize)> {
-    Some((array.storage().address()?, array.storage().plane_stride()))
+/// The address of an array's first column and its column stride, or `None` on the CPU.
+pub fn device_columns<T>(array: &Array<T>) -> Option<(u64, usize)> {
+    Some((array.storage().address()?, array.storage().column_stride()))
 }
 
 /// Hand-written CUDA, loaded as generated source is.
@@ -87,9 +87,14 @@ impl RawModule {
     ///
     /// # Safety
     ///
-    /// `words` must fill the entry's struct. On a real GPU the kernel must stay within live arrays.
-    pub unsafe fn launch(&self, entry: usize, launch: Launch, words: &[u64]) -> Result<()> {
-        self.gpu.launch(self.module.function(entry)?, launch, words)
+    /// `arguments` must fill the entry's struct. On a real GPU the kernel must stay within live arrays.
+    pub unsafe fn launch(
+        &self,
+        entry: usize,
+        launch: LaunchConfig,
+        arguments: &[u64],
+    ) -> Result<()> {
+        self.gpu.launch(self.module.function(entry)?, launch, arguments)
     }
 
     /// The same with all blocks running together, or `false` if they cannot.
@@ -97,12 +102,12 @@ impl RawModule {
     /// # Safety
     ///
     /// As for [`launch`](Self::launch).
-    pub unsafe fn launch_together(
+    pub unsafe fn launch_cooperative(
         &self,
         entry: usize,
-        launch: Launch,
-        words: &[u64],
+        launch: LaunchConfig,
+        arguments: &[u64],
     ) -> Result<bool> {
-        self.gpu.launch_together(self.module.function(entry)?, launch, words)
+        self.gpu.launch_cooperative(self.module.function(entry)?, launch, arguments)
     }
 }

@@ -255,9 +255,9 @@ impl Data {
     pub(super) fn load(buffer: Buffer, layout: &Layout, item: Term) -> Self {
         let mut offset = 0;
         Self::assemble(layout, &mut |scalar| {
-            let plane = Term::index(offset);
+            let column = Term::index(offset);
             offset += scalar.bytes();
-            build(|builder| builder.load(scalar, buffer, plane.0, item.0))
+            build(|builder| builder.load(scalar, buffer, column.0, item.0))
         })
     }
 

@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::twin::Raw;
+use super::staged::Raw;
 use super::{Kernel, Parameter};
 use crate::Element;
 
@@ -12,7 +12,7 @@ use crate::Element;
 pub struct Function<Arguments, Output> {
     name: &'static str,
     id: TypeId,
-    twin: fn(&[Raw]) -> Raw,
+    staged: fn(&[Raw]) -> Raw,
     signature: PhantomData<fn(Arguments) -> Output>,
 }
 
@@ -20,15 +20,15 @@ pub struct Function<Arguments, Output> {
 pub fn function<Arguments, Output, Marker: 'static>(
     name: &'static str,
     _marker: Marker,
-    twin: fn(&[Raw]) -> Raw,
+    staged: fn(&[Raw]) -> Raw,
 ) -> Function<Arguments, Output> {
-    Function { name, id: TypeId::of::<Marker>(), twin, signature: PhantomData }
+    Function { name, id: TypeId::of::<Marker>(), staged, signature: PhantomData }
 }
 
 impl<A: Element, B: Element, Output: Element> Function<(A, B), Output> {
     pub(crate) fn kernel(self) -> Kernel {
         let parameters = || vec![Parameter::value::<A>("a"), Parameter::value::<B>("b")];
-        Kernel::with_id::<Output>(self.name, self.id, parameters, self.twin)
+        Kernel::with_id::<Output>(self.name, self.id, parameters, self.staged)
     }
 }
 

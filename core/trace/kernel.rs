@@ -1,4 +1,4 @@
-//! A kernel as the patterns see it: a signature, and a twin to trace.
+//! A kernel as the patterns see it: a signature, and a staged function to trace.
 
 use std::any::TypeId;
 use std::collections::HashMap;
@@ -6,9 +6,9 @@ use std::rc::Rc;
 use std::{fmt, mem, thread};
 
 use super::data::Data;
+use super::staged::{Raw, STACK_BYTES};
 use super::state::with;
 use super::term::{Term, build};
-use super::twin::{Raw, STACK_BYTES};
 use super::window::{self, Neighbour};
 use super::{limits, trap};
 use crate::element::{Field, Layout, Role};
@@ -29,7 +29,7 @@ enum Origin {
         id: TypeId,
         parameters: fn() -> Vec<Parameter>,
         output: fn() -> Layout,
-        twin: fn(&[Raw]) -> Raw,
+        staged: fn(&[Raw]) -> Raw,
     },
     Derived(&'static Derived),
 }
@@ -110,18 +110,18 @@ impl Kernel {
         name: &'static str,
         _marker: Marker,
         parameters: fn() -> Vec<Parameter>,
-        twin: fn(&[Raw]) -> Raw,
+        staged: fn(&[Raw]) -> Raw,
     ) -> Self {
-        Self::with_id::<Output>(name, TypeId::of::<Marker>(), parameters, twin)
+        Self::with_id::<Output>(name, TypeId::of::<Marker>(), parameters, staged)
     }
 
     pub(super) fn with_id<Output: Element>(
         name: &'static str,
         id: TypeId,
         parameters: fn() -> Vec<Parameter>,
-        twin: fn(&[Raw]) -> Raw,
+        staged: fn(&[Raw]) -> Raw,
     ) -> Self {
-        Self { name, origin: Origin::Written { id, parameters, output: Output::__layout, twin } }
+        Self { name, origin: Origin::Written { id, parameters, output: Output::__layout, staged } }
     }
 
     /// Like compiled code, it is kept for as long as the process runs, so make each only once.
@@ -175,22 +175,22 @@ impl Kernel {
         limits::check_width(&self.output(), || format!("the result of `{}`", self.name))
     }
 
-    /// Runs the twin. It gets a thread of its own, for a fresh tracer and a stack of known size.
+    /// Runs the staged function. It gets a thread of its own, for a fresh tracer and a stack of known size.
     pub(crate) fn trace(&self) -> Result<Traced> {
         self.trace_recorded(false).map(|(traced, _)| traced)
     }
 
     /// The same, with what was recorded, which is nothing for a derived kernel.
     pub(crate) fn trace_recorded(&self, is_for_gradient: bool) -> Result<(Traced, Recorded)> {
-        let (kernel, twin) = match self.origin {
-            Origin::Written { twin, .. } => (*self, twin),
+        let (kernel, staged) = match self.origin {
+            Origin::Written { staged, .. } => (*self, staged),
             Origin::Derived(derived) => return Ok((derived.traced.clone(), Recorded::default())),
         };
         self.check_widths()?;
         let tracing = thread::Builder::new()
             .name(format!("tracing {}", self.name))
             .stack_size(STACK_BYTES)
-            .spawn(move || kernel.trace_here(twin, is_for_gradient))
+            .spawn(move || kernel.trace_here(staged, is_for_gradient))
             .map_err(|error| {
                 let message = format!("no thread could be started to trace a kernel: {error}");
                 Error::new(ErrorKind::OutOfMemory, message)
@@ -200,7 +200,7 @@ impl Kernel {
 
     fn trace_here(
         &self,
-        twin: fn(&[Raw]) -> Raw,
+        staged: fn(&[Raw]) -> Raw,
         is_for_gradient: bool,
     ) -> Result<(Traced, Recorded)> {
         with(|tracer| tracer.is_for_gradient = is_for_gradient);
@@ -213,7 +213,7 @@ impl Kernel {
             .collect();
         window::open(self.parameters());
         // A kernel that always panics has no value.
-        let value = twin(&arguments).read().unwrap_or(Data::Unset);
+        let value = staged(&arguments).read().unwrap_or(Data::Unset);
         let mut results = Vec::new();
         let flattened = value.flatten(&self.output(), &mut results);
         results.push(trap::number());
@@ -222,7 +222,7 @@ impl Kernel {
         if let Some(error) = tracer.error {
             let unrolling = tracer.unrolling.retry(error, is_too_large)?;
             with(|fresh| fresh.unrolling = unrolling);
-            return self.trace_here(twin, is_for_gradient);
+            return self.trace_here(staged, is_for_gradient);
         }
         flattened.map_err(|_| Error::internal("a kernel's value does not fit its type"))?;
         for (term, (_, name)) in &tracer.names {

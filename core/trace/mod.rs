@@ -1,7 +1,7 @@
-//! The tracer: it runs the twin of a kernel once, and records IR.
+//! The tracer: it runs the staged function of a kernel once, and records IR.
 //!
-//! The macros give each function a *twin*, which computes with handles ([`twin::Sym`]) in place of
-//! values. rustc types the twin through dead copies of the user's own expressions, so the tracer
+//! The macros give each function a *staged function*, which computes with handles ([`staged::Sym`]) in place of
+//! values. rustc types the staged function through dead copies of the user's own expressions, so the tracer
 //! itself is untyped. From the bottom up:
 //!
 //! - `term` is one IR value, `data` a tree of them, and `long` the form of a long array.
@@ -9,7 +9,7 @@
 //! - `flow` turns jumps into `Select`s and `loops` records loops. `trap` records panics.
 //! - `window` records what a stencil reads, and `unrolling` makes its offsets constant.
 //! - `pattern` matches, `stream` iterates, and `library` has the methods of std's types.
-//! - `twin` is what macro output calls, and `kernel` traces a whole function.
+//! - `staged` is what macro output calls, and `kernel` traces a whole function.
 
 mod data;
 mod flow;
@@ -21,11 +21,11 @@ mod long;
 mod loops;
 mod pattern;
 mod place;
+pub(crate) mod staged;
 mod state;
 mod stream;
 mod term;
 mod trap;
-pub(crate) mod twin;
 mod unrolling;
 mod variable;
 mod window;

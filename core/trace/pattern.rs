@@ -2,9 +2,9 @@
 
 use super::data::{Data, IS_SOME, merge};
 use super::place::{Place, Step};
+use super::staged::Raw;
 use super::state::{Flow, refuse};
 use super::term::Term;
-use super::twin::Raw;
 use crate::ir::{Constant, Scalar};
 
 /// A pattern as the macros describe it. rustc has checked it against its type.

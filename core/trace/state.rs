@@ -28,7 +28,7 @@ pub(super) type Flow<T = ()> = Result<T, Stop>;
 #[derive(Default)]
 pub(super) struct Tracer {
     pub(super) builder: Builder,
-    /// What each handle of a twin stands for.
+    /// What each handle of a staged function stands for.
     pub(super) handles: Vec<Place>,
     pub(super) variables: Vec<Variable>,
     pub(super) frames: Vec<Frame>,
@@ -37,12 +37,12 @@ pub(super) struct Tracer {
     pub(super) traps: Traps,
     pub(super) grid: Grid,
     pub(super) unrolling: Unrolling,
-    /// Twins run on through code that control cannot reach, and record nothing.
+    /// Staged functions run on through code that control cannot reach, and record nothing.
     pub(super) is_dead: bool,
     pub(super) error: Option<Error>,
     /// The user's expression that is being recorded.
     pub(super) location: Option<&'static Location<'static>>,
-    /// Whether the running twin shows no names or lines: it is tilefuse's own, or `#[track_caller]`.
+    /// Whether the running staged function shows no names or lines: it is tilefuse's own, or `#[track_caller]`.
     pub(super) is_hidden: bool,
     /// Whether what is recorded will be differentiated.
     pub(super) is_for_gradient: bool,

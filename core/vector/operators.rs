@@ -1,4 +1,4 @@
-//! The operators of the vectors on the host. The tracer knows their twins, component by component.
+//! The operators of the vectors on the host. The tracer knows their staged functions, component by component.
 
 macro_rules! operators {
     ($name:ident $axes:tt) => {

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, Range};
 
-use crate::cpu::Planes;
+use crate::cpu::Columns;
 use crate::ir::{Buffer, Constant, Scalar};
 use crate::storage::Storage;
 use crate::{Device, Error, ErrorKind, Result};
@@ -10,7 +10,7 @@ use crate::{Device, Error, ErrorKind, Result};
 /// At most this many scalars of values travel with a launch. Wider values go to device memory.
 const MOST_SCALARS: usize = 128;
 
-/// The buffers and the scalars that [`Form`](super::Form)s refer to by number, all on one device.
+/// The buffers and the scalars that [`ViewSignature`](super::ViewSignature)s refer to by number, all on one device.
 pub(crate) struct Inputs<'a> {
     device: Device,
     buffers: Vec<Held<'a>>,
@@ -88,8 +88,8 @@ impl<'a> Inputs<'a> {
     }
 
     /// The buffers, for the CPU back end.
-    pub(crate) fn planes(&self) -> Vec<Planes<'_>> {
-        self.buffers().map(Storage::planes).collect()
+    pub(crate) fn columns(&self) -> Vec<Columns<'_>> {
+        self.buffers().map(Storage::columns).collect()
     }
 
     fn hold(&mut self, held: Held<'a>) -> Buffer {

@@ -2,8 +2,8 @@
 
 use std::panic::Location;
 
-use super::{Form, Inputs};
-use crate::element::{Layout, Plane};
+use super::{Inputs, ViewSignature};
+use crate::element::{Column, Layout};
 use crate::ir::passes::FloatMode;
 use crate::ir::{Constant, Scalar};
 use crate::storage::{ArrayId, Storage, count_items};
@@ -18,7 +18,7 @@ pub struct Node<'a> {
     pub(crate) kind: Kind<'a>,
 }
 
-/// See the [`Form`] of each name.
+/// See the [`ViewSignature`] of each name.
 #[derive(Clone)]
 pub(crate) enum Kind<'a> {
     Invalid(Error),
@@ -150,69 +150,75 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The form of each argument of `kernel`. An error says which one it is about.
+    /// The signature of each argument of `kernel`. An error says which one it is about.
     pub(crate) fn bind_arguments<'b>(
         kernel: Kernel,
         arguments: impl IntoIterator<Item = &'b Self>,
         inputs: &mut Inputs<'a>,
-    ) -> Result<Vec<Form>>
+    ) -> Result<Vec<ViewSignature>>
     where
         'a: 'b,
     {
         let bind = |(position, argument): (usize, &Self)| {
             let about = |error| about_argument(kernel, kernel.parameters()[position].name, &error);
-            let form = argument.bind(inputs).map_err(about)?;
-            let is_one_item =
-                argument.shape.is_empty() && !matches!(form, Form::Value(_) | Form::Table(_));
-            Ok(if is_one_item { Form::Single(Box::new(form)) } else { form })
+            let view = argument.bind(inputs).map_err(about)?;
+            let is_one_item = argument.shape.is_empty()
+                && !matches!(view, ViewSignature::Value(_) | ViewSignature::Table(_));
+            Ok(if is_one_item { ViewSignature::Single(Box::new(view)) } else { view })
         };
         arguments.into_iter().enumerate().map(bind).collect()
     }
 
     /// Adds what the view reads to `inputs`, and gives the rest.
-    pub(crate) fn bind(&self, inputs: &mut Inputs<'a>) -> Result<Form> {
+    pub(crate) fn bind(&self, inputs: &mut Inputs<'a>) -> Result<ViewSignature> {
         Ok(match &self.kind {
             Kind::Invalid(error) => return Err(error.clone()),
             Kind::Recorded { .. } => return Err(Error::internal("a recorded call lacks an array")),
-            Kind::Array(array) => Form::Array(inputs.borrow(array)?),
-            Kind::Table(array) => Form::Table(inputs.borrow(array)?),
+            Kind::Array(array) => ViewSignature::Array(inputs.borrow(array)?),
+            Kind::Table(array) => ViewSignature::Table(inputs.borrow(array)?),
             Kind::Value(layout, scalars) if inputs.has_room_for(scalars.len()) => {
-                let constant = |(plane, &bits): (Plane, _)| Constant::from_bits(plane.scalar, bits);
-                Form::Value(inputs.push(layout.planes().into_iter().zip(scalars).map(constant)))
+                let constant =
+                    |(column, &bits): (Column, _)| Constant::from_bits(column.scalar, bits);
+                ViewSignature::Value(
+                    inputs.push(layout.columns().into_iter().zip(scalars).map(constant)),
+                )
             }
-            Kind::Value(layout, scalars) => {
-                Form::Array(inputs.own(Storage::filled(inputs.device(), &[], layout, scalars)?))
-            }
-            Kind::Indices => Form::Indices(inputs.push_sizes(&self.shape)),
+            Kind::Value(layout, scalars) => ViewSignature::Array(inputs.own(Storage::filled(
+                inputs.device(),
+                &[],
+                layout,
+                scalars,
+            )?)),
+            Kind::Indices => ViewSignature::Indices(inputs.push_sizes(&self.shape)),
             Kind::On(device, inner) => {
                 inputs.check_device(device).and_then(|()| inner.bind(inputs))?
             }
-            Kind::Zip(parts) => {
-                Form::Zip(parts.iter().map(|part| part.bind(inputs)).collect::<Result<_>>()?)
-            }
+            Kind::Zip(parts) => ViewSignature::Zip(
+                parts.iter().map(|part| part.bind(inputs)).collect::<Result<_>>()?,
+            ),
             Kind::Product(parts) => {
                 let parts = parts.iter().map(|part| Ok((part.shape.len(), part.bind(inputs)?)));
                 let parts = parts.collect::<Result<_>>()?;
-                Form::Product { parts, shape: inputs.push_sizes(&self.shape) }
+                ViewSignature::Product { parts, shape: inputs.push_sizes(&self.shape) }
             }
-            Kind::Slice { starts, inner } => Form::Slice {
+            Kind::Slice { starts, inner } => ViewSignature::Slice {
                 inner: Box::new(inner.bind(inputs)?),
                 shape: inputs.push_sizes(&self.shape),
                 starts: inputs.push_sizes(starts),
                 whole: inputs.push_sizes(&inner.shape),
             },
-            &Kind::Gather { ref values, ref indices, index, at } => Form::Gather {
+            &Kind::Gather { ref values, ref indices, index, at } => ViewSignature::Gather {
                 values: Box::new(values.bind(inputs)?),
                 indices: Box::new(indices.bind(inputs)?),
                 len: inputs.push_sizes(&[values.len()]).start,
                 index,
                 at,
             },
-            Kind::Rows(inner) => Form::Rows {
+            Kind::Rows(inner) => ViewSignature::Rows {
                 inner: Box::new(inner.bind(inputs)?),
                 len: inputs.push_sizes(&inner.shape[self.shape.len()..]).start,
             },
-            &Kind::Map { kernel, mode, ref arguments } => Form::Map {
+            &Kind::Map { kernel, mode, ref arguments } => ViewSignature::Map {
                 kernel,
                 mode,
                 arguments: Self::bind_arguments(kernel, arguments, inputs)?,

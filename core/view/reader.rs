@@ -1,9 +1,9 @@
-//! Turns views into IR: the item of a [`Form`] at a position, and a kernel's result on items.
+//! Turns views into IR: the item of a [`ViewSignature`] at a position, and a kernel's result on items.
 
 use std::ops::Range;
 
-use super::{Form, Inputs, about_argument};
-use crate::element::{Layout, Plane};
+use super::{Inputs, ViewSignature, about_argument};
+use crate::element::{Column, Layout};
 use crate::ir::{Binary, Buffer, Builder, Compare, Function, Scalar, Table, TrapSite, Value};
 use crate::trace::{Kernel, Parameter, Traced};
 use crate::{Error, ErrorKind, Result};
@@ -13,7 +13,7 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) struct Position {
     /// In row-major order.
     pub(crate) index: Value,
-    /// Given by a loop nest that has them anyway. Otherwise a view that needs them divides.
+    /// Given by a grid loop that has them anyway. Otherwise a view that needs them divides.
     pub(crate) coordinates: Option<Vec<Value>>,
 }
 
@@ -80,18 +80,18 @@ impl Reader {
         Read { function: builder.finish(results), traps, buffer_names }
     }
 
-    /// The item for each parameter of `kernel`, from its form at its position.
+    /// The item for each parameter of `kernel`, from its signature at its position.
     pub(crate) fn arguments<'a>(
         &mut self,
         kernel: Kernel,
-        forms: impl IntoIterator<Item = (&'a Form, &'a Position)>,
+        views: impl IntoIterator<Item = (&'a ViewSignature, &'a Position)>,
     ) -> Result<Vec<Item>> {
         kernel.check_widths()?;
-        let read = |(Parameter { name, layout, .. }, (form, position))| {
+        let read = |(Parameter { name, layout, .. }, (view, position))| {
             self.name = name;
-            self.read(form, &layout, position).map_err(|error| about_argument(kernel, name, &error))
+            self.read(view, &layout, position).map_err(|error| about_argument(kernel, name, &error))
         };
-        kernel.parameters().into_iter().zip(forms).map(read).collect()
+        kernel.parameters().into_iter().zip(views).map(read).collect()
     }
 
     /// The scalars of what `kernel` returns.
@@ -122,27 +122,27 @@ impl Reader {
         Ok(results)
     }
 
-    /// The item of `form` at `position`. For a slice, `layout` is that of its items.
+    /// The item of `view` at `position`. For a slice, `layout` is that of its items.
     pub(crate) fn read(
         &mut self,
-        form: &Form,
+        view: &ViewSignature,
         layout: &Layout,
         position: &Position,
     ) -> Result<Item> {
         let of_scalars = |scalars| Ok(Item { scalars, tables: Vec::new() });
         let of_table = |table| Ok(Item { scalars: Vec::new(), tables: vec![table] });
-        match form {
-            &Form::Array(buffer) => of_scalars(self.load(buffer, layout, position.index)),
-            Form::Value(scalars) => of_scalars(self.scalars[scalars.clone()].to_vec()),
-            Form::Single(inner) => {
+        match view {
+            &ViewSignature::Array(buffer) => of_scalars(self.load(buffer, layout, position.index)),
+            ViewSignature::Value(scalars) => of_scalars(self.scalars[scalars.clone()].to_vec()),
+            ViewSignature::Single(inner) => {
                 let first = Position::at(self.builder.index(0));
                 self.read(inner, layout, &first)
             }
-            &Form::Table(buffer) => {
+            &ViewSignature::Table(buffer) => {
                 self.name_buffer(buffer);
                 of_table(self.builder.table(buffer))
             }
-            Form::Indices(shape) => {
+            ViewSignature::Indices(shape) => {
                 let rank = shape.len();
                 if matches!(*layout, Layout::Array(_, len) if len == rank) {
                     return of_scalars(self.coordinates(position, shape));
@@ -151,13 +151,13 @@ impl Reader {
                     format!("the view has {rank} axes, so take its index as `[usize; {rank}]`");
                 Err(Error::new(ErrorKind::Shape, message))
             }
-            Form::Zip(parts) => {
+            ViewSignature::Zip(parts) => {
                 let parts = parts.iter().zip(fields(layout));
                 parts.map(|(part, field)| self.read(part, field, position)).collect()
             }
-            Form::Product { shape, parts } => {
+            ViewSignature::Product { shape, parts } => {
                 let (coordinates, mut end) = (self.coordinates(position, shape), 0);
-                let read = |((rank, part), field): (&(usize, Form), _)| {
+                let read = |((rank, part), field): (&(usize, ViewSignature), _)| {
                     let axes = end..end + rank;
                     end = axes.end;
                     let extents = shape.start + axes.start..shape.start + axes.end;
@@ -166,11 +166,11 @@ impl Reader {
                 };
                 parts.iter().zip(fields(layout)).map(read).collect()
             }
-            Form::Slice { inner, .. } => {
-                let position = self.within(form, position);
+            ViewSignature::Slice { inner, .. } => {
+                let position = self.within(view, position);
                 self.read(inner, layout, &position)
             }
-            &Form::Gather { ref values, len, ref indices, index, at } => {
+            &ViewSignature::Gather { ref values, len, ref indices, index, at } => {
                 let index = self.read(indices, &Layout::Scalar(index), position)?.scalars[0];
                 let index = self.builder.cast(index, Scalar::U64);
                 let is_outside = self.builder.compare(Compare::Le, self.scalars[len], index);
@@ -178,25 +178,25 @@ impl Reader {
                 self.trap_if(is_outside, TrapSite::at(at, message))?;
                 self.read(values, layout, &Position::at(index))
             }
-            &Form::Rows { len, ref inner } => {
+            &ViewSignature::Rows { len, ref inner } => {
                 let (len, zero) = (self.scalars[len], self.builder.index(0));
                 let index = self.builder.binary(Binary::Mul, position.index, len);
                 let coordinates = position.coordinates.as_deref().map(|at| [at, &[zero]].concat());
                 let mut first = Position { index, coordinates };
-                let mut form = &**inner;
-                while let Form::Slice { inner, .. } = form {
-                    (first, form) = (self.within(form, &first), inner);
+                let mut view = &**inner;
+                while let ViewSignature::Slice { inner, .. } = view {
+                    (first, view) = (self.within(view, &first), inner);
                 }
-                let &Form::Array(buffer) = form else {
+                let &ViewSignature::Array(buffer) = view else {
                     return Err(Error::internal("rows of what is no array"));
                 };
                 self.name_buffer(buffer);
                 of_table(Table { buffer, start: first.index, len })
             }
-            &Form::Map { kernel, ref arguments, .. } => {
+            &ViewSignature::Map { kernel, ref arguments, .. } => {
                 let outer = self.name;
                 let arguments =
-                    self.arguments(kernel, arguments.iter().map(|form| (form, position)))?;
+                    self.arguments(kernel, arguments.iter().map(|view| (view, position)))?;
                 self.name = outer;
                 of_scalars(self.call(kernel, arguments)?)
             }
@@ -230,8 +230,10 @@ impl Reader {
     }
 
     /// Where a position in a slice lies in what it was cut from.
-    pub(crate) fn within(&mut self, form: &Form, position: &Position) -> Position {
-        let Form::Slice { shape, starts, whole, .. } = form else { return position.clone() };
+    pub(crate) fn within(&mut self, view: &ViewSignature, position: &Position) -> Position {
+        let ViewSignature::Slice { shape, starts, whole, .. } = view else {
+            return position.clone();
+        };
         let coordinates =
             self.coordinates(position, shape).into_iter().zip(&self.scalars[starts.clone()]);
         let moved = coordinates
@@ -242,11 +244,11 @@ impl Reader {
 
     fn load(&mut self, buffer: Buffer, layout: &Layout, item: Value) -> Vec<Value> {
         self.name_buffer(buffer);
-        let load = |Plane { scalar, offset }| {
+        let load = |Column { scalar, offset }| {
             let offset = self.builder.index(offset);
             self.builder.load(scalar, buffer, offset, item)
         };
-        layout.planes().into_iter().map(load).collect()
+        layout.columns().into_iter().map(load).collect()
     }
 
     fn name_buffer(&mut self, buffer: Buffer) {

@@ -1,4 +1,4 @@
-//! Calls through a bound. Beside each bound that it knows, a twin asks for the twins of its methods.
+//! Calls through a bound. Beside each bound that it knows, a staged function asks for the staged functions of its methods.
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -9,7 +9,7 @@ use syn::{
 
 use crate::errors::Errors;
 use crate::names::{hash, last_name, mentions, private, text};
-use crate::signature::{Surroundings, TwinSignature, handles};
+use crate::signature::{StagedSignature, Surroundings, handles};
 use crate::valid;
 
 /// The method of a trait that an operator stands for.
@@ -42,56 +42,57 @@ pub(crate) fn right_operand(path: &Path) -> Option<Type> {
     }
 }
 
-/// What a twin needs of the type `bounded`, which has `bounds`. An `impl Trait` has no name.
-pub(crate) fn twins<'a>(
+/// What a staged function needs of the type `bounded`, which has `bounds`. An `impl Trait` has no name.
+pub(crate) fn staged_functions<'a>(
     bounds: impl Iterator<Item = &'a TypeParamBound>,
     bounded: Option<&Type>,
 ) -> Vec<TypeParamBound> {
     let private = private();
-    let mut twins = Vec::new();
+    let mut staged_functions = Vec::new();
     for bound in bounds {
         let TypeParamBound::Trait(bound) = bound else { continue };
         let name = last_name(&bound.path);
         if matches!(name.as_str(), "Iterator" | "DoubleEndedIterator" | "ExactSizeIterator") {
-            twins.push(parse_quote!(#private::KernelIterator));
+            staged_functions.push(parse_quote!(#private::KernelIterator));
         }
         if let (Some(method), Some(bounded), None) =
             (operator_method(&name), bounded, &bound.lifetimes)
         {
             let right = right_operand(&bound.path).unwrap_or_else(|| bounded.clone());
             if matches!(method.as_str(), "eq" | "partial_cmp" | "index" | "index_mut") {
-                twins.push(parse_quote!(#private::Peel<Peeled = #bounded>));
+                staged_functions.push(parse_quote!(#private::Peel<Peeled = #bounded>));
             }
             let implied = (method == "partial_cmp").then(|| "eq".to_owned());
             for name in [method].into_iter().chain(implied).map(|method| hash(&method)) {
-                twins.push(parse_quote!(#private::Operator<#name, #right>));
+                staged_functions.push(parse_quote!(#private::Operator<#name, #right>));
             }
         }
     }
-    twins
+    staged_functions
 }
 
-/// Adds to the generics of a function what its twin needs.
-pub(crate) fn add_twins(generics: &mut Generics) {
+/// Adds to the generics of a function what its staged function needs.
+pub(crate) fn add_staged_functions(generics: &mut Generics) {
     let mut added: Vec<WherePredicate> = Vec::new();
     for parameter in generics.type_params() {
         let name = &parameter.ident;
-        let twins = twins(parameter.bounds.iter(), Some(&parse_quote!(#name)));
-        added.push(parse_quote!(#name: 'static #(+ #twins)*));
+        let staged_functions =
+            staged_functions(parameter.bounds.iter(), Some(&parse_quote!(#name)));
+        added.push(parse_quote!(#name: 'static #(+ #staged_functions)*));
     }
     for predicate in &generics.make_where_clause().predicates {
         if let WherePredicate::Type(predicate) = predicate
             && predicate.lifetimes.is_none()
         {
             let ty = &predicate.bounded_ty;
-            let twins = twins(predicate.bounds.iter(), Some(ty));
-            added.push(parse_quote!(#ty: #(#twins)+*));
+            let staged_functions = staged_functions(predicate.bounds.iter(), Some(ty));
+            added.push(parse_quote!(#ty: #(#staged_functions)+*));
         }
     }
     generics.make_where_clause().predicates.extend(added);
 }
 
-/// `#[device] trait`: the twins of its methods become supertraits.
+/// `#[device] trait`: the staged functions of its methods become supertraits.
 pub(crate) fn expand_trait(mut definition: ItemTrait, mut errors: Errors) -> TokenStream {
     let private = private();
     let mut supertraits: Vec<TypeParamBound> =
@@ -119,7 +120,7 @@ pub(crate) fn expand_trait(mut definition: ItemTrait, mut errors: Errors) -> Tok
                 "a method of a `#[device]` trait cannot be generic; make the trait generic";
             errors.at(&signature.ident, message);
         }
-        let TwinSignature { inputs, output, .. } = TwinSignature::new(signature, &surroundings);
+        let StagedSignature { inputs, output, .. } = StagedSignature::new(signature, &surroundings);
         let (name, all) = (hash(&text(&signature.ident)), handles(&inputs));
         supertraits.push(parse_quote!(#private::Associated<(), #name, #all, #output>));
         if let Some(FnArg::Receiver(_)) = signature.inputs.first() {

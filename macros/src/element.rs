@@ -145,13 +145,13 @@ fn of_enum(name: &Ident, data: &DataEnum, errors: &mut Errors) -> Shape {
         ("eq", quote!(::core::cmp::PartialEq), quote!(equal_variants)),
         ("partial_cmp", quote!(::core::cmp::PartialOrd), quote!(compare_variants)),
     ];
-    let comparisons = comparisons.map(|(method, bound, twin)| {
+    let comparisons = comparisons.map(|(method, bound, staged)| {
         let (operator, method) = (hash(method), format_ident!("{method}"));
         quote! {
             #[diagnostic::do_not_recommend]
             impl #private::Operator<#operator, Self> for #name where for<'__any> Self: #bound {
                 fn __operator(__tilefuse_operands: &[#private::Raw]) -> #private::Raw {
-                    #private::#twin(__tilefuse_operands, &[#(Self::#variants),*], <Self as #bound>::#method)
+                    #private::#staged(__tilefuse_operands, &[#(Self::#variants),*], <Self as #bound>::#method)
                 }
             }
         }

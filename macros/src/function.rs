@@ -1,4 +1,4 @@
-//! The twin of a free function. It is held by a struct of the same name, so one `use` imports both.
+//! The staged function of a free function. It is held by a struct of the same name, so one `use` imports both.
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -6,7 +6,7 @@ use syn::ItemFn;
 
 use crate::errors::Errors;
 use crate::names::{mentions, private, silence, text, tracks_caller};
-use crate::signature::{Surroundings, TwinSignature, handles, turbofish};
+use crate::signature::{StagedSignature, Surroundings, handles, turbofish};
 use crate::{stage, valid};
 
 /// The companion of `function`, with `docs`. After a mistake it is still there for callers to find.
@@ -21,9 +21,9 @@ pub(crate) fn expand(function: &ItemFn, docs: TokenStream, errors: &mut Errors) 
         return TokenStream::new();
     }
     let surroundings = Surroundings::default();
-    let twin = match errors.unless_any(|errors| valid::signature(sig, errors)) {
+    let staged = match errors.unless_any(|errors| valid::signature(sig, errors)) {
         Some(()) => {
-            let signature = TwinSignature::new(sig, &surroundings);
+            let signature = StagedSignature::new(sig, &surroundings);
             let tracks_caller = tracks_caller(attrs);
             let body =
                 stage::function(sig, block, &signature, &surroundings, tracks_caller, errors);
@@ -34,7 +34,7 @@ pub(crate) fn expand(function: &ItemFn, docs: TokenStream, errors: &mut Errors) 
                 if signature.has_opaque_output() { quote!(impl Sized) } else { quote!(#output) };
             let value = as_value(function, &signature);
             quote! {
-                #vis fn __twin #generics(
+                #vis fn __staged #generics(
                     (_, __tilefuse_types): (#private::Sym<#output>, #inputs),
                     __tilefuse_arguments: &[#private::Raw],
                 ) -> #private::Raw #bounds {
@@ -45,7 +45,7 @@ pub(crate) fn expand(function: &ItemFn, docs: TokenStream, errors: &mut Errors) 
             }
         }
         None => quote! {
-            #vis fn __twin(_: impl Sized, _: &[#private::Raw]) -> #private::Raw {
+            #vis fn __staged(_: impl Sized, _: &[#private::Raw]) -> #private::Raw {
                 #private::Raw::NOTHING
             }
         },
@@ -61,14 +61,14 @@ pub(crate) fn expand(function: &ItemFn, docs: TokenStream, errors: &mut Errors) 
         #silence
         impl #name {
             #[doc(hidden)]
-            #twin
+            #staged
         }
     }
 }
 
 /// `name::function()`, for a function that could combine two values in a reduction.
-fn as_value(function: &ItemFn, signature: &TwinSignature) -> Option<TokenStream> {
-    let TwinSignature { generics, inputs, output } = signature;
+fn as_value(function: &ItemFn, signature: &StagedSignature) -> Option<TokenStream> {
+    let StagedSignature { generics, inputs, output } = signature;
     let [a, b] = &inputs[..] else { return None };
     if mentions(&quote!(#a #b #output), "impl") > 0 {
         return None;
@@ -81,7 +81,7 @@ fn as_value(function: &ItemFn, signature: &TwinSignature) -> Option<TokenStream>
         #vis fn function #generics() -> ::tilefuse::Function<(#a, #b), #output> #bounds {
             let _ = #name #turbofish;
             #private::function(#text, || (), |__tilefuse_arguments| {
-                Self::__twin #turbofish(
+                Self::__staged #turbofish(
                     (#private::hole(), (#private::hole(), #private::hole())),
                     __tilefuse_arguments,
                 )

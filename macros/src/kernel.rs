@@ -7,7 +7,7 @@ use syn::{FnArg, Generics, Ident, ItemFn, Pat, Type};
 use crate::errors::Errors;
 use crate::function;
 use crate::names::{private, silence, text, ungrouped, window};
-use crate::signature::{Surroundings, TwinSignature, turbofish};
+use crate::signature::{StagedSignature, Surroundings, turbofish};
 use crate::valid;
 
 /// The signature of a kernel.
@@ -78,8 +78,8 @@ pub(crate) fn expand(function: &ItemFn, over: Over, errors: &mut Errors) -> Toke
 
 impl Kernel {
     fn new(function: &ItemFn) -> Self {
-        let TwinSignature { generics, inputs, output } =
-            TwinSignature::new(&function.sig, &Surroundings::default());
+        let StagedSignature { generics, inputs, output } =
+            StagedSignature::new(&function.sig, &Surroundings::default());
         let parameter = |(position, (input, ty)): (usize, (&FnArg, Type))| {
             let FnArg::Typed(input) = input else { return None };
             let name =
@@ -131,7 +131,7 @@ impl Kernel {
                     || (),
                     || ::std::vec![#(#parameters),*],
                     |__tilefuse_arguments| {
-                        Self::__twin #turbofish((#private::hole(), (#(#holes,)*)), __tilefuse_arguments)
+                        Self::__staged #turbofish((#private::hole(), (#(#holes,)*)), __tilefuse_arguments)
                     },
                 )
             }

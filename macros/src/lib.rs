@@ -1,7 +1,7 @@
 //! The macros of [tilefuse](https://docs.rs/tilefuse). Use them through that crate.
 //!
-//! Each attribute leaves the user's tokens as they are, and adds a *twin* that records the function
-//! when it is run. `valid` checks a signature, `signature` and `stage` write the twin, and
+//! Each attribute leaves the user's tokens as they are, and adds a *staged function* that records the function
+//! when it is run. `valid` checks a signature, `signature` and `stage` write the staged function, and
 //! `function`, `methods`, `bounds` and `structure` put it where a call will find it.
 
 mod bounds;
@@ -104,10 +104,10 @@ pub fn element(item: TokenStream) -> TokenStream {
     output.into()
 }
 
-/// Gives the twins of an `impl` block alone, for methods that another crate defines.
+/// Gives the staged functions of an `impl` block alone, for methods that another crate defines.
 #[doc(hidden)]
 #[proc_macro_attribute]
-pub fn twin_only(_: TokenStream, item: TokenStream) -> TokenStream {
+pub fn staged_only(_: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
     let mut output = methods::expand(&syn::parse_macro_input!(item), &mut errors);
     output.extend(errors.into_tokens());

@@ -1,4 +1,4 @@
-//! The twins of an `impl` block: for each function, an impl of the trait through which calls find it.
+//! The staged functions of an `impl` block: for each function, an impl of the trait through which calls find it.
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -9,7 +9,7 @@ use crate::errors::Errors;
 use crate::names::{
     conditions, hash, is_primitive, last_name, private, silence, text, tracks_caller, ungrouped,
 };
-use crate::signature::{Rewriter, Surroundings, TwinSignature, handles};
+use crate::signature::{Rewriter, StagedSignature, Surroundings, handles};
 use crate::{stage, valid};
 
 pub(crate) fn expand(block: &ItemImpl, errors: &mut Errors) -> TokenStream {
@@ -38,16 +38,16 @@ pub(crate) fn expand(block: &ItemImpl, errors: &mut Errors) -> TokenStream {
     }
     let needs_tag = implemented.is_some() && looks_foreign(&block.self_ty);
     let tag = if needs_tag { quote!(__TilefuseTag) } else { quote!(()) };
-    let mut twins = TokenStream::new();
+    let mut staged_functions = TokenStream::new();
     for item in &block.items {
         if let ImplItem::Fn(function) = item {
-            twins.extend(twin(block, function, &surroundings, &tag, errors));
+            staged_functions.extend(staged(block, function, &surroundings, &tag, errors));
         }
     }
     let (silence, tag) = (silence(), needs_tag.then(|| quote!(pub struct #tag;)));
     quote! {
         #silence
-        const _: () = { #tag #twins };
+        const _: () = { #tag #staged_functions };
     }
 }
 
@@ -58,8 +58,8 @@ fn looks_foreign(ty: &Type) -> bool {
     is_primitive(&name) || ["Vec2", "Vec3", "Vec4", "Complex", "Option"].contains(&name.as_str())
 }
 
-/// The twin of one `function` of a `block`.
-fn twin(
+/// The staged function of one `function` of a `block`.
+fn staged(
     block: &ItemImpl,
     function: &ImplItemFn,
     surroundings: &Surroundings,
@@ -78,13 +78,13 @@ fn twin(
     })?;
 
     let private = private();
-    let mut signature = TwinSignature::new(sig, surroundings);
+    let mut signature = StagedSignature::new(sig, surroundings);
     signature.name_anonymous_types();
     let is_index = operator.as_ref().is_some_and(|operator| operator.starts_with("index"));
     // `Index` gives its impls `#[track_caller]`.
     let tracks_caller = is_index || tracks_caller(attrs);
     let body = stage::function(sig, body, &signature, surroundings, tracks_caller, errors);
-    let TwinSignature { generics, inputs, output } = &signature;
+    let StagedSignature { generics, inputs, output } = &signature;
     let (generics, _, bounds) = generics.split_for_impl();
     let mut rewriter = Rewriter::new(sig, surroundings);
     let (this, name) = (rewriter.ty(&block.self_ty), hash(&text(&sig.ident)));

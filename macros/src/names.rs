@@ -12,7 +12,7 @@ pub(crate) fn private() -> TokenStream {
     quote!(::tilefuse::__private)
 }
 
-/// A twin repeats the user's code, and what is wrong with that is said of the original.
+/// A staged function repeats the user's code, and what is wrong with that is said of the original.
 pub(crate) fn silence() -> TokenStream {
     quote! {
         #[allow(

@@ -1,6 +1,6 @@
-//! The types and generics of a twin.
+//! The types and generics of a staged function.
 //!
-//! A twin holds no borrows, only handles. So its lifetimes are all `'static`, which lets its closures
+//! A staged function holds no borrows, only handles. So its lifetimes are all `'static`, which lets its closures
 //! be stored and its types be named in the header of an `impl`.
 
 use std::mem;
@@ -20,18 +20,18 @@ use crate::names::{generic_names, mentions, private, window};
 #[derive(Default)]
 pub(crate) struct Surroundings {
     pub(crate) generics: Generics,
-    /// Each `type Name = ..`, which a twin has to spell out.
+    /// Each `type Name = ..`, which a staged function has to spell out.
     pub(crate) types: Vec<(Ident, Type)>,
 }
 
-pub(crate) struct TwinSignature {
+pub(crate) struct StagedSignature {
     pub(crate) generics: Generics,
     /// The types of all parameters, `self` included.
     pub(crate) inputs: Vec<Type>,
     pub(crate) output: Type,
 }
 
-impl TwinSignature {
+impl StagedSignature {
     pub(crate) fn new(signature: &Signature, surroundings: &Surroundings) -> Self {
         let mut rewriter = Rewriter::new(signature, surroundings);
         let input = |input: &FnArg| match input {
@@ -57,7 +57,7 @@ impl TwinSignature {
             generics.make_where_clause().predicates.extend(predicates.filter(is_kept).cloned());
         }
         rewriter.visit_generics_mut(&mut generics);
-        bounds::add_twins(&mut generics);
+        bounds::add_staged_functions(&mut generics);
         Self { generics, inputs, output }
     }
 
@@ -98,7 +98,7 @@ pub(crate) fn handles(types: &[Type]) -> TokenStream {
     quote!((#(#private::Sym<#types>,)*))
 }
 
-/// Rewrites the types of a function for its twin.
+/// Rewrites the types of a function for its staged function.
 pub(crate) struct Rewriter<'a> {
     surroundings: &'a Surroundings,
     declared: Vec<Ident>,
@@ -178,7 +178,7 @@ impl VisitMut for Rewriter<'_> {
             let mut bounds = mem::take(&mut anonymous.bounds).into_iter().collect::<Vec<_>>();
             bounds.retain(|bound| !matches!(bound, TypeParamBound::PreciseCapture(_)));
             anonymous.bounds.extend(bounds.iter().cloned().chain([parse_quote!('static)]));
-            anonymous.bounds.extend(bounds::twins(bounds.iter(), None));
+            anonymous.bounds.extend(bounds::staged_functions(bounds.iter(), None));
             *ty = parse_quote!((#anonymous));
         }
     }

@@ -32,7 +32,7 @@ pub(crate) fn usable(name: &Ident, generics: &Generics, fields: &Fields) -> Toke
         quote! {
             impl #parameters #name #arguments #bounds {
                 #[doc(hidden)]
-                pub fn __twin<__Types>(
+                pub fn __staged<__Types>(
                     _: (#private::Sym<Self>, __Types),
                     __tilefuse_arguments: &[#private::Raw],
                 ) -> #private::Raw {
@@ -79,7 +79,7 @@ fn lift(name: &Ident, generics: &Generics, fields: &Fields) -> TokenStream {
     }
 }
 
-/// The twin of a derived `PartialEq`.
+/// The staged function of a derived `PartialEq`.
 fn equality(name: &Ident, generics: &Generics, fields: &Fields) -> TokenStream {
     let (private, eq) = (private(), hash("eq"));
     let generics = bounding_fields(generics, fields, quote!(#private::Comparable));

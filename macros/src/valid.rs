@@ -6,7 +6,7 @@ use syn::{FnArg, ReceiverKind, ReturnType, Safety, Signature, Type};
 use crate::errors::Errors;
 use crate::names::{conditions, generic_names, mentions, text, ungrouped};
 
-/// The rules for every function that has a twin.
+/// The rules for every function that has a staged function.
 pub(crate) fn signature(signature: &Signature, errors: &mut Errors) {
     is_plain(signature, errors);
     has_fixed_parameters(signature, errors);
@@ -14,7 +14,7 @@ pub(crate) fn signature(signature: &Signature, errors: &mut Errors) {
     Types(errors).visit_signature(signature);
 }
 
-/// A twin is neither `async` nor `unsafe`.
+/// A staged function is neither `async` nor `unsafe`.
 fn is_plain(signature: &Signature, errors: &mut Errors) {
     if let Some(token) = &signature.asyncness {
         errors.at(token, "a kernel cannot be `async`; remove the keyword");
@@ -62,7 +62,7 @@ impl Visit<'_> for Types<'_> {
     }
 }
 
-/// The twin of a method is found by the types of a call, so they must settle its generics.
+/// The staged function of a method is found by the types of a call, so they must settle its generics.
 pub(crate) fn method(signature: &Signature, errors: &mut Errors) {
     let Signature { generics, inputs, output, .. } = signature;
     for name in generic_names(generics) {

@@ -6,9 +6,9 @@ __device__ Change change(const Item& before, const Item& after);
 __device__ void report_change(const Sweep&, u64 taken, Change largest);
 __device__ void record_receivers(const Call&);
 
-// Steps the column that starts at a cell of the grid, and gives its largest change if that is checked.
+// Steps the pencil that starts at a cell of the grid, and gives its largest change if that is checked.
 template <bool IS_INNER>
-__device__ __forceinline__ Change step_column(const Sweep& sweep, Index z, Index y, Index x) {
+__device__ __forceinline__ Change step_pencil(const Sweep& sweep, Index z, Index y, Index x) {
     const Inputs& inputs = sweep.inputs;
     const Uniform uniform = prepare(inputs, sweep.first_step + sweep.start);
     const Index shape[3] = {Index(sweep.shape[0]), Index(sweep.shape[1]), Index(sweep.shape[2])};
@@ -67,8 +67,8 @@ extern "C" __global__ __launch_bounds__(THREADS, {{ least_blocks }}) void {{ ent
         is_inner &= at[axis] >= Index(call.inner[axis][0]) && at[axis] < Index(call.inner[axis][1]);
     }
     Change largest = 0;
-    if (HAS_INNER && __all_sync(~0u, is_inner)) largest = step_column<HAS_INNER>(sweep, at[0], at[1], at[2]);
-    else if (is_inside) largest = step_column<false>(sweep, at[0], at[1], at[2]);
+    if (HAS_INNER && __all_sync(~0u, is_inner)) largest = step_pencil<HAS_INNER>(sweep, at[0], at[1], at[2]);
+    else if (is_inside) largest = step_pencil<false>(sweep, at[0], at[1], at[2]);
     if constexpr (WATCH == Watch::CHANGE)
         if (is_checked(sweep, sweep.start + 1)) report_change(sweep, sweep.start + 1, largest);
 }

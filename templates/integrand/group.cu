@@ -1,20 +1,20 @@
-constexpr u32 WARPS = (TEAM + 31) / 32;  // of a team
+constexpr u32 WARPS = (GROUP_SIZE + 31) / 32;  // of a thread group
 constexpr int UNROLL = {{ unroll }};
 constexpr bool IS_COMPENSATED = {{ is_compensated }};
 
-// The thread's number in its team.
-__device__ __forceinline__ u32 rank() { return threadIdx.x % TEAM; }
+// The thread's number in its thread group.
+__device__ __forceinline__ u32 rank() { return threadIdx.x % GROUP_SIZE; }
 
-// The team's lanes in this warp. Its other lanes may be anywhere in other integrals.
+// The thread group's lanes in this warp. Its other lanes may be anywhere in other integrals.
 __device__ __forceinline__ u32 lanes() {
-    return TEAM < 32 ? ((1u << TEAM % 32) - 1) << (threadIdx.x % 32 - rank()) : ~0u;
+    return GROUP_SIZE < 32 ? ((1u << GROUP_SIZE % 32) - 1) << (threadIdx.x % 32 - rank()) : ~0u;
 }
 
-// Joins the team's values in a fixed order, and gives each thread the same result.
+// Joins the thread group's values in a fixed order, and gives each thread the same result.
 template <class T, class Join>
 __device__ __forceinline__ T across(T value, Join join) {
 #pragma unroll
-    for (u32 flip = 1; flip < TEAM && flip < 32; flip *= 2)
+    for (u32 flip = 1; flip < GROUP_SIZE && flip < 32; flip *= 2)
         value = join(value, __shfl_xor_sync(lanes(), value, flip));
     if constexpr (WARPS > 1) {
         __shared__ T warps[WARPS];
@@ -28,7 +28,7 @@ __device__ __forceinline__ T across(T value, Join join) {
     return value;
 }
 
-// The team's sums of `item(k).of` for `k` in `begin..end`. A thread adds short runs as `T`.
+// The thread group's sums of `item(k).of` for `k` in `begin..end`. A thread adds short runs as `T`.
 template <class T, class Item>
 __device__ __forceinline__ Totals total(u32 begin, u32 end, Item item) {
     Totals sums = {}, lost = {};
@@ -39,11 +39,11 @@ __device__ __forceinline__ Totals total(u32 begin, u32 end, Item item) {
             const auto& terms = item(k);
 {{ each }}
             for (int s = 0; s < SUMMANDS; ++s) run[s] += terms.of[s];
-            k += TEAM;
+            k += GROUP_SIZE;
         };
-        const u32 stop = min(end, k + 32 * TEAM);
+        const u32 stop = min(end, k + 32 * GROUP_SIZE);
 #pragma unroll 1
-        while (UNROLL > 1 && k + (UNROLL - 1) * TEAM < stop) {
+        while (UNROLL > 1 && k + (UNROLL - 1) * GROUP_SIZE < stop) {
 #pragma unroll
             for (int point = 0; point < UNROLL; ++point) add_next();
         }

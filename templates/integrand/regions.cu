@@ -23,7 +23,7 @@ __device__ __forceinline__ u32 choose(
     const Inputs& inputs, const Context& context, const State& state, const List& list,
     u32 begin, u32 end, u32 found, u32 most) {
 #pragma unroll 1
-    for (u32 row = begin; row < end; row += TEAM) {
+    for (u32 row = begin; row < end; row += GROUP_SIZE) {
         const u32 slot = row + rank();
         u32 plea = 0;
         if constexpr (AUDITS) plea = slot < end ? plea_of(list.slots[slot]) : 0;

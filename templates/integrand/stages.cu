@@ -1,15 +1,15 @@
 {#- What every kernel for integrals starts with: the stages of a method. The other files of this folder
-    follow it where they are needed, and share its holes.
+    follow it where they are needed, and share its template parameters.
 
     name          the user's function, as an identifier
     prelude       types, helpers and constant tables
     real          the integrand's float type
-    threads, team       the threads of a block, and those that share an integral
-    resident      the blocks of teams that a processor should have room for, or 0 for any number
+    threads, group_size  the threads of a block, and those that share an integral
+    resident      the blocks of thread groups that an SM should have room for, or 0 for any number
     summands      how many numbers are summed side by side
     unroll        how many points of a sum are in flight at once
     each          what stands before a loop over the summands
-    is_compensated      whether adding runs in double would lose digits that count
+    is_compensated  whether adding runs in double would lose digits that count
     structs       each struct that the stages pass on
     kept          the name of each that is kept in device memory, and the statements that clear its padding
     stages        the signature and body of each stage
@@ -24,7 +24,7 @@
 using Real = {{ real }};
 
 constexpr u32 THREADS = {{ threads }};
-constexpr u32 TEAM = {{ team }};
+constexpr u32 GROUP_SIZE = {{ group_size }};
 constexpr int SUMMANDS = {{ summands }};
 constexpr bool CAN_TRAP = {{ can_trap }};
 

@@ -1,7 +1,7 @@
 // Copies from global to shared memory that take no register, and that a thread need not wait for until
 // it reads them. A thread's copies form groups, which arrive in order. Before sm_80 they are plain ones.
 
-// Both addresses are aligned to BYTES, which is 4, 8 or 16. A copy goes through the processor's cache
+// Both addresses are aligned to BYTES, which is 4, 8 or 16. A copy goes through the SM's cache
 // if it must, or if it IS_PART of a sector whose rest the next copy takes.
 template <int BYTES, bool IS_PART = false>
 __device__ __forceinline__ void copy_async(void* to, const void* from) {

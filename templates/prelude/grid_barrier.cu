@@ -1,5 +1,5 @@
 // Waits for every thread of a launch whose blocks run together, and shows what they wrote before.
-// `arrivals` starts at zero. Each meeting adds 2^31 to it in all, so it never needs a reset.
+// `arrivals` starts at zero. Each barrier adds 2^31 to it in all, so it never needs a reset.
 #ifdef __CUDACC__
 __device__ __forceinline__ void grid_barrier(u32* arrivals) {
     __syncthreads();

@@ -1,4 +1,4 @@
-// The time on a clock that the whole card shares.
+// The time on a clock that the whole GPU shares.
 #ifdef __CUDACC__
 __device__ __forceinline__ u64 nanoseconds() {
     u64 time;

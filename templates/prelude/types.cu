@@ -7,8 +7,8 @@ using i16 = short;
 using i32 = int;
 using i64 = long long;
 
-// An array in device memory, with a plane for each scalar of its items.
+// An array in device memory, with a column for each scalar of its items.
 struct Buffer {
     char* base;
-    u64 len, plane_stride, item_stride;
+    u64 len, column_stride, item_stride;
 };

@@ -5,11 +5,11 @@ __device__ void fill_ghost(const Sweep&, Still&, const Places&, int k, int z, in
 __device__ void report_trap(const Sweep&, u64 step, u64 index, u32 site);
 __device__ bool traps_within(const Sweep&, u64 updates);
 __device__ bool stop_at_check(const Sweep&, u64 step, u32& left);
-__device__ void compare_patch(const Item (&before)[CELLS], const Item (&after)[CELLS], Mask compared, Change& largest);
+__device__ void compare_register_tile(const Item (&before)[CELLS], const Item (&after)[CELLS], Mask compared, Change& largest);
 __device__ void report_change(const Sweep&, Shared&, u64 taken, Change largest);
 __device__ bool ends_run(const Sweep&, u64 taken);
 __device__ Mask find_receivers(const Sweep&, const Places&, Mask owned, u64 (&receivers)[ROWS]);
-__device__ void record_patch(const Sweep&, const Places&, u64 step, const Item (&)[CELLS], Mask owned, Mask recorded, const u64 (&receivers)[ROWS]);
+__device__ void record_register_tile(const Sweep&, const Places&, u64 step, const Item (&)[CELLS], Mask owned, Mask recorded, const u64 (&receivers)[ROWS]);
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
 #define GRID_CONSTANT
@@ -30,23 +30,23 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) {{ entry }}(const GRID_
 
     Places at;
     u32 block = blockIdx.x, thread = threadIdx.x;
-    at.x = locate(call.axes[2], sweep.shape[2], PATCH_X, {{ is_periodic[2] }}, block, thread);
+    at.x = locate(call.axes[2], sweep.shape[2], REG_TILE_X, {{ is_periodic[2] }}, block, thread);
     constexpr Place LACKING = {1, 1, 0, 0, 0, 1, 0, false};
     constexpr bool HAS_Y = {{ has_axis[1] }}, HAS_Z = {{ has_axis[0] }};
-    at.y = HAS_Y ? locate(call.axes[1], sweep.shape[1], PATCH_Y, {{ is_periodic[1] }}, block, thread) : LACKING;
-    at.z = HAS_Z ? locate(call.axes[0], sweep.shape[0], PATCH_Z, {{ is_periodic[0] }}, block, thread) : LACKING;
+    at.y = HAS_Y ? locate(call.axes[1], sweep.shape[1], REG_TILE_Y, {{ is_periodic[1] }}, block, thread) : LACKING;
+    at.z = HAS_Z ? locate(call.axes[0], sweep.shape[0], REG_TILE_Z, {{ is_periodic[0] }}, block, thread) : LACKING;
     // The last warp may have threads to spare.
     const Mask held = thread == 0 ? ~0u : 0;
 
     const Mask owned = held & cells_where(at, [](int, const Place& place, int cell) { return cell >= place.low && cell < place.high; });
-    const Mask sent = owned & ~cells_where(at, [](int, const Place& place, int cell) { return cell >= place.low + place.rim && cell < place.high - place.rim; });
+    const Mask sent = owned & ~cells_where(at, [](int, const Place& place, int cell) { return cell >= place.low + place.halo && cell < place.high - place.halo; });
     const Mask real = held & cells_where(at, [](int, const Place& place, int cell) {
-        return cell >= place.low - place.rim && cell < place.high + place.rim && (place.goes_round || (cell >= 0 && cell < place.extent));
+        return cell >= place.low - place.halo && cell < place.high + place.halo && (place.goes_round || (cell >= 0 && cell < place.extent));
     });
     const Mask ghostly = held & ~real & cells_where(at, [](int axis, const Place& place, int cell) {
         const int low = axis == 0 ? {{ ghosts[0][0] }} : axis == 1 ? {{ ghosts[1][0] }} : {{ ghosts[2][0] }};
         const int high = axis == 0 ? {{ ghosts[0][1] }} : axis == 1 ? {{ ghosts[1][1] }} : {{ ghosts[2][1] }};
-        const int end = place.high + place.rim;
+        const int end = place.high + place.halo;
         return place.goes_round ? cell < end : cell >= -low && cell < (end < place.extent ? end : place.extent + high);
     });
     const Mask free = !HAS_FIXED ? ~0u : cells_where(at, [&](int axis, const Place& place, int cell) {
@@ -58,14 +58,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) {{ entry }}(const GRID_
 #pragma unroll 1
     for (int k = 0; k < CELLS; ++k) {
         if ((ghostly >> k & 1) == 0) continue;
-        const int z = at.z.patch + k / PATCH_X / PATCH_Y, y = at.y.patch + k / PATCH_X % PATCH_Y, x = at.x.patch + k % PATCH_X;
+        const int z = at.z.register_tile + k / REG_TILE_X / REG_TILE_Y, y = at.y.register_tile + k / REG_TILE_X % REG_TILE_Y, x = at.x.register_tile + k % REG_TILE_X;
         if constexpr (HAS_MOVING) list_ghost(shared, ghosts, at, k, z, y, x);
         if constexpr (HAS_STILL) fill_ghost(sweep, shared.still, at, k, z, y, x);
     }
 #pragma unroll
     for (int k = 0; k < CELLS; ++k) {
         if (real >> k & 1) {
-            const int index = row_start(at, k / PATCH_X, at.x.extent) + at.x.cell(k % PATCH_X);
+            const int index = row_start(at, k / REG_TILE_X, at.x.extent) + at.x.cell(k % REG_TILE_X);
             {{ fields[].cells }}[k].{{ fields[].name }} = {{ fields[].pointer }}[index];
         }
     }
@@ -92,12 +92,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) {{ entry }}(const GRID_
             level_number ^= 1;
             if constexpr (HAS_MOVING) show_edges(items, level, uniform, ghosts, ghost_count, is_cut);
 
-            const Mask stepped = HAS_FIXED ? afresh(free) : free;
+            const Mask stepped = HAS_FIXED ? opaque(free) : free;
             Item next[CELLS];
             u32 failure = 0;
 #pragma unroll
             for (int k = 0; k < CELLS; ++k) {
-                const int z = k / PATCH_X / PATCH_Y, y = k / PATCH_X % PATCH_Y, x = k % PATCH_X;
+                const int z = k / REG_TILE_X / REG_TILE_Y, y = k / REG_TILE_X % REG_TILE_Y, x = k % REG_TILE_X;
                 const Outcome outcome = {{ update | indent(width=20) }};
                 next[k] = items[k];
                 if (stepped >> k & 1) next[k] = outcome.item;
@@ -106,23 +106,23 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) {{ entry }}(const GRID_
             if constexpr (CAN_TRAP)
                 if (failure != 0) report_trap(sweep, step, index_of(at, failure % CELLS), failure / CELLS), may_trap = 0;
             if constexpr (WATCH == Watch::CHANGE)
-                if (is_check && left == 1) compare_patch(items, next, afresh(owned) & stepped, largest);
+                if (is_check && left == 1) compare_register_tile(items, next, opaque(owned) & stepped, largest);
 #pragma unroll
             for (int k = 0; k < CELLS; ++k) items[k] = next[k];
             if constexpr (WATCH == Watch::CELLS)
-                if (recorded != 0) record_patch(sweep, at, step, items, owned, recorded, receivers);
+                if (recorded != 0) record_register_tile(sweep, at, step, items, owned, recorded, receivers);
         }
         if constexpr (WATCH == Watch::CHANGE)
             if (is_check) report_change(sweep, shared, step, largest);
         if (step == end) break;
 
         if (gridDim.x > 1) {
-            const int pitch = (at.x.extent + PATCH_X - 1) / PATCH_X * PATCH_X;
+            const int pitch = (at.x.extent + REG_TILE_X - 1) / REG_TILE_X * REG_TILE_X;
             char* const exchange = call.exchange + exchange_number * {{ item_bytes }} * call.exchange_cells;
             exchange_number ^= 1;
-            send(items, &Item::{{ stepped[].name }}, exchange + {{ stepped[].offset }} * call.exchange_cells, afresh(at), pitch, afresh(sent));
+            send(items, &Item::{{ stepped[].name }}, exchange + {{ stepped[].offset }} * call.exchange_cells, opaque(at), pitch, opaque(sent));
             grid_barrier(&arrivals);
-            receive(items, &Item::{{ stepped[].name }}, exchange + {{ stepped[].offset }} * call.exchange_cells, afresh(at), pitch, afresh(real & ~owned));
+            receive(items, &Item::{{ stepped[].name }}, exchange + {{ stepped[].offset }} * call.exchange_cells, opaque(at), pitch, opaque(real & ~owned));
         }
 
         // All blocks must decide alike, so a trap counts only if it came before the barrier.
@@ -139,8 +139,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) {{ entry }}(const GRID_
         }
     }
 
-    at = afresh(at);
-    const Mask kept = afresh(owned);
+    at = opaque(at);
+    const Mask kept = opaque(owned);
 #pragma unroll
     for (int k = 0; k < CELLS; ++k) {
         if (kept >> k & 1) {

@@ -2,11 +2,11 @@ __device__ __forceinline__ int own_slot(int k) { return PAD + k * THREADS + thre
 
 __device__ __forceinline__ constexpr int floor_divide(int a, int b) { return (a < 0 ? a - b + 1 : a) / b; }
 
-// A field at [z, y, x] from the start of the patch. Unrolling makes these constants.
+// A field at [z, y, x] from the start of the register tile. Unrolling makes these constants.
 template <class Cell, class T>
 __device__ __forceinline__ T tap(const Cell* cells, T Cell::*member, const T* slots, const Places& at, int z, int y, int x) {
-    const int far_z = floor_divide(z, PATCH_Z), far_y = floor_divide(y, PATCH_Y), far_x = floor_divide(x, PATCH_X);
-    const int k = ((z - far_z * PATCH_Z) * PATCH_Y + y - far_y * PATCH_Y) * PATCH_X + x - far_x * PATCH_X;
+    const int far_z = floor_divide(z, REG_TILE_Z), far_y = floor_divide(y, REG_TILE_Y), far_x = floor_divide(x, REG_TILE_X);
+    const int k = ((z - far_z * REG_TILE_Z) * REG_TILE_Y + y - far_y * REG_TILE_Y) * REG_TILE_X + x - far_x * REG_TILE_X;
     if (far_z == 0 && far_y == 0) return far_x == 0 ? cells[k].*member : slots[own_slot(k) + far_x];
     const int thread = min(threadIdx.x + (far_z * at.y.threads + far_y) * at.x.threads, THREADS - 1u);
     return slots[PAD + k * THREADS + thread + far_x];

@@ -4,7 +4,7 @@ __device__ __forceinline__ bool stop_at_check(const Sweep& sweep, u64 step, u32&
     return is_checked(sweep, step + left);
 }
 
-__device__ __forceinline__ void compare_patch(const Item (&before)[CELLS], const Item (&after)[CELLS], Mask compared, Change& largest) {
+__device__ __forceinline__ void compare_register_tile(const Item (&before)[CELLS], const Item (&after)[CELLS], Mask compared, Change& largest) {
 #pragma unroll
     for (int k = 0; k < CELLS; ++k)
         if (compared >> k & 1) largest = max(largest, change(before[k], after[k]));

@@ -24,14 +24,14 @@ __device__ __forceinline__ bool is_ready(const State& state) {
     {{ is_ready | indent }}
 }
 
-// Settles a state that is finite, and says whether it was. One that is not stays so.
-__device__ __forceinline__ bool settle_finite(State& state) {
-    {{ settle_finite | indent }}
+// Flushes a state that is finite, and says whether it was. One that is not stays so.
+__device__ __forceinline__ bool flush_finite(State& state) {
+    {{ flush_finite | indent }}
 }
 
 // Whether the whole warp may take add_fast_pair from now on. `are_ready` starts as false.
 template <int N>
-__device__ __forceinline__ bool may_hurry(const State (&states)[N], bool& are_ready) {
+__device__ __forceinline__ bool may_go_fast(const State (&states)[N], bool& are_ready) {
     constexpr bool IS_ALWAYS_READY = {{ is_always_ready }};
     if (IS_ALWAYS_READY || are_ready) return true;
     bool all = true;
@@ -47,7 +47,7 @@ __device__ __forceinline__ bool are_finite(const State (&states)[N]) {
 #pragma unroll
     for (int r = 0; r < N; ++r) {
         State state = states[r];
-        all &= settle_finite(state);
+        all &= flush_finite(state);
     }
     return all;
 }

@@ -1,11 +1,11 @@
 {#- What every schedule of a stencil starts with: the update of one cell, and what a launch is told.
-    The other files of this folder follow it where they are needed, and share its holes.
+    The other files of this folder follow it where they are needed, and share its template parameters.
 
     name          the user's function, as an identifier
     prelude       types, helpers and constant tables
     inputs        the members of Inputs: the output, the buffers, then the scalars
-    uniform, item       the members of those structs
-    prepare, update     the bodies of those functions
+    uniform, item  the members of those structs
+    prepare, update  the bodies of those functions
     taps          the last parameters of `update`
     can_trap      whether the kernel can fail
     site_bits     how many low bits of a trap's word number its site
@@ -35,8 +35,8 @@ struct Sweep {
 };
 
 template <class T>
-__device__ __forceinline__ T* plane_of(const Buffer& buffer, u64 plane) {
-    return reinterpret_cast<T*>(buffer.base + plane * buffer.plane_stride);
+__device__ __forceinline__ T* column_of(const Buffer& buffer, u64 column) {
+    return reinterpret_cast<T*>(buffer.base + column * buffer.column_stride);
 }
 
 // What is the same for all cells in one step.

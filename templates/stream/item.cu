@@ -1,5 +1,5 @@
-__device__ __forceinline__ Item item_of(const Patch& patch, int h, int k) {
+__device__ __forceinline__ Item item_of(const RegisterTile& register_tile, int h, int k) {
     return {
-        patch.{{ stepped[].name }}[h].at[k],
+        register_tile.{{ stepped[].name }}[h].at[k],
     };
 }

@@ -5,7 +5,7 @@ __device__ __forceinline__ void load_row(Row<T>& row, const T* from, const Walk&
     for (int k = 0; k < WIDTH; k += BYTES / sizeof(T)) copy_async<BYTES, (IS_ALIGNED && sizeof(Row<T>) > 16)>(row.at + k, from + walk.across(k));
 }
 
-// The block's patches of a plane that is on its way from global memory. Each thread reads only its own.
+// The block's register tiles of a plane that is on its way from global memory. Each thread reads only its own.
 struct Stage {
     Row<{{ fields[].type }}> {{ fields[].name }}[HEIGHT][ROWS * LANES];
 };
@@ -13,7 +13,7 @@ struct Stage {
 static_assert((AHEAD & (AHEAD - 1)) == 0, "the stages keep their turns where z passes zero");
 __device__ __forceinline__ Stage& stage_of(Coordinate z) { return shared_at<Stage>({{ stages_offset }})[u32(z) % AHEAD]; }
 
-__device__ __forceinline__ void load_patch(const Inputs& inputs, const Walk& walk, Coordinate z, Stage& to) {
+__device__ __forceinline__ void load_register_tile(const Inputs& inputs, const Walk& walk, Coordinate z, Stage& to) {
     const u64 start = walk.start_of(walk.plane(min(z, walk.last)));
 #pragma unroll
     for (int h = 0; h < HEIGHT; ++h) {
@@ -26,17 +26,17 @@ __device__ __forceinline__ void load_patch(const Inputs& inputs, const Walk& wal
 struct Prefetch {
     __device__ __forceinline__ void start_loads(const Inputs& inputs, const Walk& walk, Coordinate z) {
 #pragma unroll
-        for (int k = 0; k < AHEAD; ++k) load_patch(inputs, walk, z + k, stage_of(z + k));
+        for (int k = 0; k < AHEAD; ++k) load_register_tile(inputs, walk, z + k, stage_of(z + k));
     }
 
     // Gives the plane `z`, and loads another in its place.
-    __device__ __forceinline__ void take_plane(const Inputs& inputs, const Walk& walk, Coordinate z, Patch& patch) {
+    __device__ __forceinline__ void take_plane(const Inputs& inputs, const Walk& walk, Coordinate z, RegisterTile& register_tile) {
         await_copies<AHEAD - 1>();
 #pragma unroll
         for (int h = 0; h < HEIGHT; ++h) {
-            patch.{{ fields[].name }}[h] = stage_of(z).{{ fields[].name }}[h][threadIdx.x];
+            register_tile.{{ fields[].name }}[h] = stage_of(z).{{ fields[].name }}[h][threadIdx.x];
         }
-        load_patch(inputs, walk, z + AHEAD, stage_of(z));
+        load_register_tile(inputs, walk, z + AHEAD, stage_of(z));
     }
 
     // No copy may outlive the block's memory.

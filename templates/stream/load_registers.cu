@@ -8,7 +8,7 @@ __device__ __forceinline__ void load_row(Row<T>& row, const T* from, const Walk&
     }
 }
 
-__device__ __forceinline__ void load_patch(const Inputs& inputs, const Walk& walk, Coordinate z, Patch& to) {
+__device__ __forceinline__ void load_register_tile(const Inputs& inputs, const Walk& walk, Coordinate z, RegisterTile& to) {
     const u64 start = walk.start_of(walk.plane(min(z, walk.last)));
 #pragma unroll
     for (int h = 0; h < HEIGHT; ++h) {
@@ -18,19 +18,19 @@ __device__ __forceinline__ void load_patch(const Inputs& inputs, const Walk& wal
 
 // The next AHEAD planes wait in registers.
 struct Prefetch {
-    Patch ahead[AHEAD];
+    RegisterTile ahead[AHEAD];
 
     __device__ __forceinline__ void start_loads(const Inputs& inputs, const Walk& walk, Coordinate z) {
 #pragma unroll
-        for (int k = 0; k < AHEAD; ++k) load_patch(inputs, walk, z + k, ahead[k]);
+        for (int k = 0; k < AHEAD; ++k) load_register_tile(inputs, walk, z + k, ahead[k]);
     }
 
     // Gives the plane `z`, and loads another in its place.
-    __device__ __forceinline__ void take_plane(const Inputs& inputs, const Walk& walk, Coordinate z, Patch& patch) {
-        patch = ahead[0];
+    __device__ __forceinline__ void take_plane(const Inputs& inputs, const Walk& walk, Coordinate z, RegisterTile& register_tile) {
+        register_tile = ahead[0];
 #pragma unroll
         for (int k = 1; k < AHEAD; ++k) ahead[k - 1] = ahead[k];
-        load_patch(inputs, walk, z + AHEAD, ahead[AHEAD - 1]);
+        load_register_tile(inputs, walk, z + AHEAD, ahead[AHEAD - 1]);
     }
 
     __device__ __forceinline__ void finish_loads() {}

@@ -1,4 +1,4 @@
-// Receivers are numbered by tile, plane, thread and cell of the patch.
+// Receivers are numbered by tile, plane, thread and cell of the register tile.
 constexpr u64 PLANE_KEYS = LANES * ROWS * WIDTH * HEIGHT;
 
 __device__ __forceinline__ u64 key_of(const Walk& walk, Coordinate z) {
@@ -19,15 +19,15 @@ __device__ __forceinline__ Coordinate before_receiver(const Sweep& sweep, const 
 }
 
 // Records those of the receivers before `receiver` that lie in the plane `z`, and moves back past them.
-__device__ __forceinline__ void record_plane(const Sweep& sweep, const Walk& walk, Coordinate z, u64 step, const Patch& patch, u64& receiver) {
+__device__ __forceinline__ void record_plane(const Sweep& sweep, const Walk& walk, Coordinate z, u64 step, const RegisterTile& register_tile, u64& receiver) {
     const u64 plane = key_of(walk, z), given = receiver;
     while (walk.writes(z) && receiver > 0 && sweep.receivers[receiver - 1] >= plane) {
         const u64 own = sweep.receivers[--receiver] - plane - threadIdx.x * (WIDTH * HEIGHT);
         if (own >= WIDTH * HEIGHT) continue;
-        Item item = item_of(patch, 0, 0);
+        Item item = item_of(register_tile, 0, 0);
 #pragma unroll
         for (int cell = 1; cell < WIDTH * HEIGHT; ++cell)
-            if (own == cell) item = item_of(patch, cell / WIDTH, cell % WIDTH);
+            if (own == cell) item = item_of(register_tile, cell / WIDTH, cell % WIDTH);
         record(sweep, receiver, step, item);
     }
     // With no lag, the next level is in the same plane.

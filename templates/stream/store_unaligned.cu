@@ -1,4 +1,4 @@
-// Stores the row `h` of a patch, where `wanted` has all bits or none. The lanes trade cells, so that
+// Stores the row `h` of a register tile, where `wanted` has all bits or none. The lanes trade cells, so that
 // each store is of consecutive ones.
 template <class T>
 __device__ __forceinline__ void store_row(T* to, const Row<T>& row, const Walk& walk, u32 wanted, int h) {

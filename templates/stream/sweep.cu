@@ -1,15 +1,15 @@
 // Only a kernel that calls these defines them.
-__device__ void publish_rims(Level (&)[DEPTH], int turn);
+__device__ void publish_halos(Level (&)[DEPTH], int turn);
 __device__ void report_trap(const Sweep&, u64 step, u64 index, u32 site);
-__device__ void compare_row(const Patch& before, const Patch& after, int h, u32 compared, bool are_alike, Change& largest);
+__device__ void compare_row(const RegisterTile& before, const RegisterTile& after, int h, u32 compared, bool are_alike, Change& largest);
 __device__ bool is_checked(const Sweep&, u64 taken);
 __device__ void report_change(const Sweep&, u64 taken, Change largest);
 __device__ u64 receiver_from(const Sweep&, const Walk&, Coordinate z);
 __device__ Coordinate before_receiver(const Sweep&, const Walk&, Coordinate z, Coordinate until);
-__device__ void record_plane(const Sweep&, const Walk&, Coordinate z, u64 step, const Patch&, u64& receiver);
+__device__ void record_plane(const Sweep&, const Walk&, Coordinate z, u64 step, const RegisterTile&, u64& receiver);
 
 // Whether a thread reads rows of other threads.
-constexpr bool HAS_RIMS = {{ rims | length > 0 }};
+constexpr bool HAS_HALOS = {{ halos | length > 0 }};
 
 // What changes as a thread walks.
 struct State : Prefetch {
@@ -17,25 +17,25 @@ struct State : Prefetch {
     Change largest;
 };
 
-// How much a trip of the loop must allow for. Each kind does all that the one before does.
-enum Care { PLAIN, SIDES, ENDS };
+// The fast path, and the slow ones near walls. Each does all that the one before does.
+enum Path { FAST, SIDES, ENDS };
 
-// A bit for each cell of the patch that keeps its value in the plane `z`.
-template <Care CARE>
+// A bit for each cell of the register tile that keeps its value in the plane `z`.
+template <Path PATH>
 __device__ __forceinline__ u32 fixed_cells(const Sweep& sweep, const Walk& walk, Coordinate z) {
-    if (HAS_FIXED_ENDS && CARE == ENDS && (z < Coordinate(sweep.free[0][0]) || z >= Coordinate(sweep.free[0][1]))) return ~0u;
-    return CARE == PLAIN ? 0 : walk.fixed;
+    if (HAS_FIXED_ENDS && PATH == ENDS && (z < Coordinate(sweep.free[0][0]) || z >= Coordinate(sweep.free[0][1]))) return ~0u;
+    return PATH == FAST ? 0 : walk.fixed;
 }
 
-// Takes a level's newest plane from `patch`, and leaves there the plane `z` of the next level.
+// Takes a level's newest plane from `register_tile`, and leaves there the plane `z` of the next level.
 // `before` gets that plane of this level.
-template <Care CARE>
-__device__ __forceinline__ void take_step(const Sweep& sweep, const Walk& walk, int turn, int number, Coordinate z, Level& level, Patch& patch, Patch& before) {
+template <Path PATH>
+__device__ __forceinline__ void take_step(const Sweep& sweep, const Walk& walk, int turn, int number, Coordinate z, Level& level, RegisterTile& register_tile, RegisterTile& before) {
     const Inputs& inputs = sweep.inputs;
     const Uniform& uniform = walk.uniforms[number];
 #pragma unroll
     for (int h = 0; h < HEIGHT; ++h) {
-        level.{{ fields[].name }}.set_row(LAG, h, patch.{{ fields[].name }}[h]);
+        level.{{ fields[].name }}.set_row(LAG, h, register_tile.{{ fields[].name }}[h]);
     }
 
     // The neighbours' cells, each in the first plane that needs it, and then those that lie past a wall.
@@ -45,10 +45,10 @@ __device__ __forceinline__ void take_step(const Sweep& sweep, const Walk& walk, 
 
 #pragma unroll
     for (int h = 0; h < HEIGHT; ++h) {
-        patch.{{ fields[].name }}[h] = before.{{ fields[].name }}[h] = level.{{ fields[].name }}.row(0, h);
+        register_tile.{{ fields[].name }}[h] = before.{{ fields[].name }}[h] = level.{{ fields[].name }}.row(0, h);
     }
     u32 site = 0, failed = 0;
-    const u32 fixed = fixed_cells<CARE>(sweep, walk, z);
+    const u32 fixed = fixed_cells<PATH>(sweep, walk, z);
 #pragma unroll
     for (int h = 0; h < HEIGHT; ++h) {
 #pragma unroll
@@ -56,7 +56,7 @@ __device__ __forceinline__ void take_step(const Sweep& sweep, const Walk& walk, 
             const int cell = h * WIDTH + k;
             const Outcome outcome = {{ update | indent(width=16) }};
             const bool is_kept = fixed >> cell & 1;
-            patch.{{ stepped[].name }}[h].at[k] = is_kept ? before.{{ stepped[].name }}[h].at[k] : outcome.item.{{ stepped[].name }};
+            register_tile.{{ stepped[].name }}[h].at[k] = is_kept ? before.{{ stepped[].name }}[h].at[k] : outcome.item.{{ stepped[].name }};
             if (CAN_TRAP && site == 0 && !is_kept && walk.owned >> cell & 1) site = outcome.site, failed = cell;
         }
     }
@@ -72,41 +72,41 @@ __device__ __forceinline__ void take_step(const Sweep& sweep, const Walk& walk, 
 }
 
 // Takes the plane `z` of the grid in, and one plane of the result out.
-template <Care CARE>
+template <Path PATH>
 __device__ __forceinline__ void advance(const Sweep& sweep, const Walk& walk, Coordinate z, State& state) {
     const Inputs& inputs = sweep.inputs;
-    Patch patch, before;
-    state.take_plane(inputs, walk, z, patch);
+    RegisterTile register_tile, before;
+    state.take_plane(inputs, walk, z, register_tile);
     const int turn = z & 1;
-    if constexpr (HAS_RIMS) publish_rims(state.levels, turn);
+    if constexpr (HAS_HALOS) publish_halos(state.levels, turn);
 
-    constexpr bool RECORDS = WATCH == Watch::CELLS && CARE == ENDS;
+    constexpr bool RECORDS = WATCH == Watch::CELLS && PATH == ENDS;
     u64 receiver = 0;
     if constexpr (RECORDS) receiver = receiver_from(sweep, walk, z - LAG + 1);
 #pragma unroll
     for (int number = 0; number < DEPTH; ++number) {
-        if (CARE == ENDS && number < walk.idle) continue;
+        if (PATH == ENDS && number < walk.idle) continue;
         z -= LAG;
-        take_step<CARE>(sweep, walk, turn, number, z, state.levels[number], patch, before);
-        if constexpr (RECORDS) record_plane(sweep, walk, z, sweep.start + (number - walk.idle), patch, receiver);
+        take_step<PATH>(sweep, walk, turn, number, z, state.levels[number], register_tile, before);
+        if constexpr (RECORDS) record_plane(sweep, walk, z, sweep.start + (number - walk.idle), register_tile, receiver);
     }
 
     const u32 wanted = walk.writes(z) ? ~0u : 0;
-    const u32 compared = WATCH == Watch::CHANGE ? wanted & walk.owned & ~fixed_cells<CARE>(sweep, walk, z) : 0;
+    const u32 compared = WATCH == Watch::CHANGE ? wanted & walk.owned & ~fixed_cells<PATH>(sweep, walk, z) : 0;
 #pragma unroll
     for (int h = 0; h < HEIGHT; ++h) {
-        store_row({{ stepped[].to }} + walk.start_of(z) + walk.offsets[h], patch.{{ stepped[].name }}[h], walk, wanted, h);
-        if constexpr (WATCH == Watch::CHANGE) compare_row(before, patch, h, compared, IS_ALIGNED && CARE == PLAIN, state.largest);
+        store_row({{ stepped[].to }} + walk.start_of(z) + walk.offsets[h], register_tile.{{ stepped[].name }}[h], walk, wanted, h);
+        if constexpr (WATCH == Watch::CHANGE) compare_row(before, register_tile, h, compared, IS_ALIGNED && PATH == FAST, state.largest);
     }
 }
 
 // Takes planes from `z` on, at least one trip of them, until a trip would start at `end` or later.
-template <Care CARE>
+template <Path PATH>
 __device__ __forceinline__ void advance_until(const Sweep& sweep, const Walk& walk, Coordinate& z, Coordinate end, State& state) {
 #pragma unroll 1
     do {
 #pragma unroll
-        for (int k = 0; k < UNROLL; ++k) advance<CARE>(sweep, walk, z++, state);
+        for (int k = 0; k < UNROLL; ++k) advance<PATH>(sweep, walk, z++, state);
     } while (z < end);
 }
 
@@ -118,9 +118,9 @@ extern "C" __global__ __launch_bounds__(LANES * ROWS, {{ resident }}) void {{ en
 #pragma unroll
     for (int axis = 0; axis < 3; ++axis) walk.shape[axis] = Coordinate(sweep.shape[axis]);
     const u32 tiles = u32(call.y.tiles * call.x.tiles), tile = blockIdx.x % tiles;
-    const Span y = span_of<WRAPS_Y, ROWS * HEIGHT, {{ halos[0][0] }}, {{ halos[0][1] }}>(
+    const Span y = span_of<WRAPS_Y, ROWS * HEIGHT, {{ tile_halos[0][0] }}, {{ tile_halos[0][1] }}>(
         call.y, tile / u32(call.x.tiles), threadIdx.x / LANES * HEIGHT, walk.shape[1], sweep.free[1]);
-    const Span x = span_of<WRAPS_X, LANES * WIDTH, {{ halos[1][0] }}, {{ halos[1][1] }}>(
+    const Span x = span_of<WRAPS_X, LANES * WIDTH, {{ tile_halos[1][0] }}, {{ tile_halos[1][1] }}>(
         call.x, tile % u32(call.x.tiles), threadIdx.x % LANES * WIDTH, walk.shape[2], sweep.free[2]);
     walk.y = y.first, walk.x = x.first;
     walk.column = inside<WRAPS_X>(walk.x, walk.shape[2], WIDTH);
@@ -166,7 +166,7 @@ extern "C" __global__ __launch_bounds__(LANES * ROWS, {{ resident }}) void {{ en
         if constexpr (WATCH == Watch::CELLS) until = before_receiver(sweep, walk, z, until);
         if (z >= until || walk.idle > 0) advance<ENDS>(sweep, walk, z++, state);
         else if (y.meets_wall || x.meets_wall) advance_until<SIDES>(sweep, walk, z, until, state);
-        else advance_until<PLAIN>(sweep, walk, z, until, state);
+        else advance_until<FAST>(sweep, walk, z, until, state);
     }
     state.finish_loads();
     if constexpr (WATCH == Watch::CHANGE)

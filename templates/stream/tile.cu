@@ -1,29 +1,29 @@
 {#- Several steps in one pass, with every time level in registers. The other files of this folder go
-    between this one and `sweep.cu` where they are needed. These are the holes of all of them.
+    between this one and `sweep.cu` where they are needed. These are the template parameters of all of them.
 
     entry           the kernel's name
     has_ended       the functions that tell whether an earlier launch ended the run
-    depth, lag, unroll, ahead, is_aligned, has_fixed_ends, has_fixed_sides      the constants of those names
-    patch, threads  the cells of a thread and the threads of a block, along y and x
+    depth, lag, unroll, ahead, is_aligned, has_fixed_ends, has_fixed_sides  the constants of those names
+    register_tile, threads  the cells of a thread and the threads of a block, along y and x
     resident        the blocks that an SM must have room for
-    coordinate, offset       integer types for any coordinate, and for any index within a plane
-    halos           for y and x, the cells on the low and the high side of a tile that it cannot finish
+    coordinate, offset  integer types for any coordinate, and for any index within a plane
+    tile_halos      for y and x, the cells on the low and the high side of a tile that it cannot finish
     reach           for z, y and x, how far a step reads on the low and the high side
     is_periodic     for each of those axes, whether it is
     fields          for each: its name, type, the arguments of its Ring, and where it is read `from`
     stepped         those of the grid, which also have where they are written `to`
-    rims            the members of Rims. With none there is no barrier.
+    halos           the members of Halos. With none there is no barrier.
     stages_offset   the bytes of shared memory that come before the stages
-    publish, gather, reflect_sides, reflect_ends, shift       statements, described where they stand
-    update          the call that updates the cell (h, k) of the patch
+    publish, gather, reflect_sides, reflect_ends, shift  statements, described where they stand
+    update          the call that updates the cell (h, k) of the register tile
     call            the members of the kernel's argument
 -#}
 // A block walks along z through a tile of LANES * WIDTH by ROWS * HEIGHT cells. Each of DEPTH time
-// levels trails the one before by LAG planes, and a thread holds its patch of the planes in between.
+// levels trails the one before by LAG planes, and a thread holds its register tile of the planes in between.
 // Neighbours come by shuffle along x, and through shared memory along y. Each level spoils the cells
 // within reach of the tile's sides, so tiles overlap, except at a wall: a tile ends exactly there.
 constexpr int DEPTH = {{ depth }}, LAG = {{ lag }};
-constexpr int WIDTH = {{ patch[1] }}, HEIGHT = {{ patch[0] }};
+constexpr int WIDTH = {{ register_tile[1] }}, HEIGHT = {{ register_tile[0] }};
 constexpr int LANES = {{ threads[1] }}, ROWS = {{ threads[0] }};
 // The planes in one trip of the loop, and those that are loaded before they are needed.
 constexpr int UNROLL = {{ unroll }}, AHEAD = {{ ahead }};
@@ -40,8 +40,8 @@ using Offset = {{ offset }};
 
 // How an axis is cut into tiles: their number, where the first and the last begin, and the first
 // cell that the last writes.
-struct Cuts {
-    {{ cuts }}
+struct Partition {
+    {{ partition }}
 };
 
 struct Call {
@@ -54,11 +54,11 @@ struct alignas(sizeof(T) * WIDTH < 16 ? sizeof(T) * WIDTH : 16) Row {
 };
 
 // A thread's own cells of one plane.
-struct Patch {
+struct RegisterTile {
     Row<{{ fields[].type }}> {{ fields[].name }}[HEIGHT];
 };
 
-// The cells around a patch, by their offset from its first. Only those that are read take a register.
+// The cells around a register tile, by their offset from its first. Only those that are read take a register.
 template <class T, int BEHIND, int ABOVE, int BELOW, int LEFT, int RIGHT>
 struct Ring {
     T cells[BEHIND + 1 + LAG][ABOVE + HEIGHT + BELOW][LEFT + WIDTH + RIGHT];
@@ -93,12 +93,12 @@ struct Span {
 };
 
 template <bool IS_PERIODIC, int CELLS, int LOW, int HIGH>
-__device__ __forceinline__ Span span_of(const Cuts& cuts, Coordinate tile, int offset, Coordinate extent, const i64 (&free)[2]) {
+__device__ __forceinline__ Span span_of(const Partition& partition, Coordinate tile, int offset, Coordinate extent, const i64 (&free)[2]) {
     constexpr int USEFUL = CELLS - LOW - HIGH;
-    const Coordinate at = Coordinate(cuts.first_origin) + tile * USEFUL;
+    const Coordinate at = Coordinate(partition.first_origin) + tile * USEFUL;
     if (IS_PERIODIC) return {at + offset, at + LOW, min(at + LOW + USEFUL, extent), false};
-    const bool is_last = tile == cuts.tiles - 1;
-    const Coordinate origin = is_last ? Coordinate(cuts.last_origin) : at, last_start = Coordinate(cuts.last_start);
+    const bool is_last = tile == partition.tiles - 1;
+    const Coordinate origin = is_last ? Coordinate(partition.last_origin) : at, last_start = Coordinate(partition.last_start);
     const Coordinate start = is_last ? last_start : tile == 0 ? 0 : at + LOW;
     const bool meets_wall = tile == 0 || is_last || origin < free[0] || origin + CELLS > free[1];
     return {origin + offset, start, is_last ? extent : min(at + USEFUL + LOW, last_start), meets_wall};
@@ -115,12 +115,12 @@ struct Walk {
     Coordinate shape[3];
     // The planes that the block writes, and the last that it needs.
     Coordinate start, end, last;
-    // The patch's first cell, which may be outside the grid.
+    // The register tile's first cell, which may be outside the grid.
     Coordinate y, x;
     // Where its rows and its first column are loaded from, and where each row starts in a plane.
     Coordinate rows[HEIGHT], column;
     Offset offsets[HEIGHT];
-    // A bit for each cell of the patch: whether this thread writes it, and whether it is fixed.
+    // A bit for each cell of the register tile: whether this thread writes it, and whether it is fixed.
     u32 owned, fixed;
     // In an unaligned row, the same for the cells that it stores in their place, and how far from `column` those start.
     u32 stored;

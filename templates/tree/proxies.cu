@@ -31,7 +31,7 @@ extern "C" __global__ __launch_bounds__(32) void tree_place_proxies(const Transf
 }
 
 // The value at a point of each node's polynomial along an axis.
-__device__ __forceinline__ void polynomials(const Planes& points, const Box& box, int axis, u32 point, Real* values) {
+__device__ __forceinline__ void polynomials(const Columns& points, const Box& box, int axis, u32 point, Real* values) {
     const int nodes = box.nodes[axis];
     values[0] = 1;
     if (nodes == 1) return;
@@ -75,25 +75,25 @@ __device__ __forceinline__ void pass_on(const Transfer& transfer, const Box& fro
     };
     const u32 width = from.nodes[0], area = step_along(from, 2), new_width = to.nodes[0], new_area = step_along(to, 2);
 #pragma unroll 1
-    for (u32 layer = 0; layer < transfer.planes * to.nodes[2]; ++layer) {
-        const u32 plane = layer / to.nodes[2], z = layer % to.nodes[2];
+    for (u32 layer = 0; layer < transfer.columns * to.nodes[2]; ++layer) {
+        const u32 column = layer / to.nodes[2], z = layer % to.nodes[2];
         __syncthreads();
-        for (u32 k = threadIdx.x; k < area; k += THREADS) layers[0][k] = sum_along(2, z, &transfer.values.at(plane, from.first_proxy + k), area);
+        for (u32 k = threadIdx.x; k < area; k += THREADS) layers[0][k] = sum_along(2, z, &transfer.values.at(column, from.first_proxy + k), area);
         __syncthreads();
         for (u32 k = threadIdx.x; k < width * to.nodes[1]; k += THREADS) layers[1][k] = sum_along(1, k / width, &layers[0][k % width], width);
         __syncthreads();
         for (u32 k = threadIdx.x; k < new_area; k += THREADS)
-            transfer.values.at(plane, to.first_proxy + z * new_area + k) += sum_along(0, k % new_width, &layers[1][k / new_width * width], 1);
+            transfer.values.at(column, to.first_proxy + z * new_area + k) += sum_along(0, k % new_width, &layers[1][k / new_width * width], 1);
     }
 }
 
 // Sets a box's weights to those of some items. A thread takes one weight of a row of proxies at a time.
 __device__ __forceinline__ void gather(const Transfer& transfer, const Box& box, Span items) {
     __shared__ Real tile[3][32][MOST_NODES + 1];
-    const u32 width = box.nodes[0], rows = box.nodes[1] * box.nodes[2], all = rows * u32(transfer.planes);
+    const u32 width = box.nodes[0], rows = box.nodes[1] * box.nodes[2], all = rows * u32(transfer.columns);
 #pragma unroll 1
     for (u32 base = 0; base < all; base += THREADS) {
-        const u32 own = base + threadIdx.x, plane = own / rows, row = own % rows;
+        const u32 own = base + threadIdx.x, column = own / rows, row = own % rows;
         double sums[MOST_NODES] = {};
         for (u32 first = items.first; first < items.first + items.count; first += 32) {
             const u32 count = min(items.first + items.count - first, 32u), axis = threadIdx.x / 32, lane = threadIdx.x % 32;
@@ -102,7 +102,7 @@ __device__ __forceinline__ void gather(const Transfer& transfer, const Box& box,
             __syncthreads();
 #pragma unroll 1
             for (u32 k = 0; k < count && own < all; ++k) {
-                const Real weight = transfer.values.at(plane, first + k) * tile[1][k][row % box.nodes[1]] * tile[2][k][row / box.nodes[1]];
+                const Real weight = transfer.values.at(column, first + k) * tile[1][k][row % box.nodes[1]] * tile[2][k][row / box.nodes[1]];
 #pragma unroll
                 for (u32 x = 0; x < MOST_NODES; ++x) {
                     if (x == width) break;
@@ -112,7 +112,7 @@ __device__ __forceinline__ void gather(const Transfer& transfer, const Box& box,
         }
 #pragma unroll
         for (u32 x = 0; x < MOST_NODES; ++x)
-            if (own < all && x < width) transfer.values.at(plane, box.first_proxy + row * width + x) = Real(sums[x]);
+            if (own < all && x < width) transfer.values.at(column, box.first_proxy + row * width + x) = Real(sums[x]);
     }
 }
 
@@ -136,8 +136,8 @@ __device__ __forceinline__ void interpolate(const Transfer& transfer, const Box&
 #pragma unroll 1
     for (int axis = 0; axis < 3; ++axis) polynomials(transfer.points, box, axis, point, along[axis]);
     const int nodes[3] = {box.nodes[0], box.nodes[1], box.nodes[2]};
-    for (u32 plane = 0; plane < transfer.planes; ++plane) {
-        const Real* value = &transfer.values.at(plane, box.first_proxy);
+    for (u32 column = 0; column < transfer.columns; ++column) {
+        const Real* value = &transfer.values.at(column, box.first_proxy);
         // The polynomials add up to 1, so only what varies within the box needs to meet their rounding.
         const Real common = *value;
         Real volume = 0;
@@ -152,7 +152,7 @@ __device__ __forceinline__ void interpolate(const Transfer& transfer, const Box&
             }
             volume = fma(sheet, along[2][z], volume);
         }
-        transfer.values.at(plane, point) += common + volume;
+        transfer.values.at(column, point) += common + volume;
     }
 }
 
@@ -167,7 +167,7 @@ __device__ __forceinline__ double own_tail(const Transfer& transfer, const Box& 
     for (int axis = 0; axis < DIMENSIONS && nodes >= 3; ++axis) {
         if (box.nodes[axis] != nodes) continue;
         const u32 step = step_along(box, axis);
-        for (u32 task = threadIdx.x; task < lines * transfer.planes; task += 32) {
+        for (u32 task = threadIdx.x; task < lines * transfer.columns; task += 32) {
             const u32 line = task % lines, first = box.first_proxy + line / step * step * nodes + line % step;
             double coefficient = 0;
 #pragma unroll 1

@@ -1,5 +1,5 @@
 // Walking. A warp takes a target box with the source boxes that its parent left pending, and
-// settles each, splits it, or leaves it for the children. It does so twice: to count, and to write.
+// classifies each, splits it, or leaves it for the children. It does so twice: to count, and to write.
 
 {{ list }}
 constexpr u32 STACK = 1024;
@@ -34,7 +34,7 @@ __device__ __forceinline__ double square_size(const Box& box) {
 }
 
 // Says what to do with a pair of boxes, and which of the source's records are met.
-__device__ __forceinline__ Verdict settle(const Box& target, const Box& source, bool can_split, Span& met) {
+__device__ __forceinline__ Verdict classify(const Box& target, const Box& source, bool can_split, Span& met) {
     const bool target_serves = serves(target, source), source_serves = serves(source, target);
     const bool is_whole = source.child == 0 || !can_split;
     met = source_serves ? source.proxies() : source.items;
@@ -79,7 +79,7 @@ extern "C" __global__ __launch_bounds__(32) void tree_walk(const Walk walk) {
         __syncwarp();
 
         Span met = {};
-        const Verdict verdict = lane < count ? settle(target, walk.sources[source], top + 64 <= STACK, met) : NOTHING;
+        const Verdict verdict = lane < count ? classify(target, walk.sources[source], top + 64 <= STACK, met) : NOTHING;
 #pragma unroll
         for (int list = FAR; list <= NEAR; ++list) {
             u32 end = verdict == list ? met.count : 0;

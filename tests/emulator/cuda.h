@@ -58,8 +58,8 @@ T shuffle(unsigned mask, T value, unsigned from, int line) {
     static_assert(sizeof(T) <= sizeof(Word));
     Word word = 0;
     __builtin_memcpy(&word, &value, sizeof value);
-    const Meeting& meeting = meet_warp(mask, word, line);
-    word = (meeting.present >> from & 1U) != 0 ? meeting.values[from] : ~Word{0};
+    const Collective& collective = meet_warp(mask, word, line);
+    word = (collective.present >> from & 1U) != 0 ? collective.values[from] : ~Word{0};
     __builtin_memcpy(&value, &word, sizeof value);
     return value;
 }
@@ -101,7 +101,7 @@ inline int __syncthreads_and(int vote, int line = __builtin_LINE()) {
     return all;
 }
 
-// The twin of the prelude's. It checks the counter that the real one would spin on.
+// The counterpart of the prelude's. It checks the counter that the real one would spin on.
 inline void grid_barrier(const unsigned* arrivals, int line = __builtin_LINE()) {
     if (*arrivals << 1 != 0) {
         __builtin_trap();
@@ -117,12 +117,12 @@ inline void __threadfence() {}
 inline void __threadfence_block() {}
 
 inline unsigned __ballot_sync(unsigned mask, int vote, int line = __builtin_LINE()) {
-    const emulator::Meeting& meeting = emulator::meet_warp(mask, vote != 0 ? 1 : 0, line);
+    const emulator::Collective& collective = emulator::meet_warp(mask, vote != 0 ? 1 : 0, line);
     unsigned ballot = 0;
     for (unsigned lane = 0; lane < emulator::WARP_SIZE; ++lane) {
-        ballot |= static_cast<unsigned>(meeting.values[lane]) << lane;
+        ballot |= static_cast<unsigned>(collective.values[lane]) << lane;
     }
-    return ballot & meeting.present;
+    return ballot & collective.present;
 }
 
 inline bool __any_sync(unsigned mask, int vote, int line = __builtin_LINE()) {

@@ -33,7 +33,7 @@ struct Entry {
 };
 
 // What the lanes of a mask gave when they met.
-struct Meeting {
+struct Collective {
     unsigned present;
     Word values[WARP_SIZE];
 };
@@ -45,7 +45,7 @@ void meet_block(int line);
 void meet_grid(int line);
 
 // Waits until each live lane of `mask` is on this line. The result is good until the next wait.
-const Meeting& meet_warp(unsigned mask, Word value, int line);
+const Collective& meet_warp(unsigned mask, Word value, int line);
 
 }  // namespace emulator
 

@@ -106,7 +106,7 @@ inline float fmax(float x, float y) { return fmaxf(x, y); }
 inline double fmin(double x, double y) { return emulator::least(x, y); }
 inline double fmax(double x, double y) { return -emulator::least(-x, -y); }
 
-// Twins of the functions that generated source writes in PTX.
+// Counterparts of the functions that generated source writes in PTX.
 
 inline unsigned short low_half(unsigned x) { return static_cast<unsigned short>(x); }
 inline float approx_div(float a, float b) { return a / b; }

@@ -22,18 +22,18 @@ namespace {
 constexpr unsigned MOST_THREADS = 1024;
 constexpr Size MOST_SHARED_BYTES = Size{227} << 10;
 
-enum class State { Ready, AtWarpMeeting, AtBarrier, AtGridBarrier, Finished };
+enum class State { Ready, AtWarpCollective, AtBarrier, AtGridBarrier, Finished };
 
 void run_kernels();
 
 struct Thread {
     Fiber fiber{run_kernels};
     State state = State::Finished;
-    // Where it waits, and in a warp's meeting for whom and with what.
+    // Where it waits, and in a warp's collective for whom and with what.
     int line = 0;
     unsigned mask = 0;
     Word value = 0;
-    Meeting meeting{};
+    Collective collective{};
 };
 
 // Later blocks and launches reuse the threads of earlier ones.
@@ -70,24 +70,24 @@ unsigned in_order(unsigned turn, unsigned count) {
     return current.reverse ? count - 1 - turn : turn;
 }
 
-// Holds the meeting that `caller` waits for, if all the live lanes of its mask have come.
-bool try_meeting(unsigned first, unsigned lanes, const Thread& caller) {
-    Meeting meeting{};
+// Holds the collective that `caller` waits for, if all the live lanes of its mask have come.
+bool try_collective(unsigned first, unsigned lanes, const Thread& caller) {
+    Collective collective{};
     for (unsigned lane = 0; lane < lanes; ++lane) {
         const Thread& other = thread_at(first + lane);
         if ((caller.mask >> lane & 1U) == 0 || other.state == State::Finished) {
             continue;
         }
-        if (other.state != State::AtWarpMeeting || other.line != caller.line ||
+        if (other.state != State::AtWarpCollective || other.line != caller.line ||
             other.mask != caller.mask) {
             return false;
         }
-        meeting.present |= 1U << lane;
-        meeting.values[lane] = other.value;
+        collective.present |= 1U << lane;
+        collective.values[lane] = other.value;
     }
     for (unsigned lane = 0; lane < lanes; ++lane) {
-        if ((meeting.present >> lane & 1U) != 0) {
-            thread_at(first + lane).meeting = meeting;
+        if ((collective.present >> lane & 1U) != 0) {
+            thread_at(first + lane).collective = collective;
             thread_at(first + lane).state = State::Ready;
         }
     }
@@ -107,13 +107,13 @@ void run_warp(unsigned first, unsigned lanes) {
         met = false;
         for (unsigned index = first; index < first + lanes; ++index) {
             const Thread& thread = thread_at(index);
-            if (thread.state == State::AtWarpMeeting && try_meeting(first, lanes, thread)) {
+            if (thread.state == State::AtWarpCollective && try_collective(first, lanes, thread)) {
                 met = true;
             }
         }
     }
     for (unsigned index = first; index < first + lanes; ++index) {
-        if (thread_at(index).state == State::AtWarpMeeting) {
+        if (thread_at(index).state == State::AtWarpCollective) {
             fail_at(index, thread_at(index).line,
                     "divergent shuffle: not every lane of the mask reaches it");
         }
@@ -154,7 +154,7 @@ struct Block {
 // Runs a block until it has finished or is at a barrier of the grid, and gives its first thread.
 const Thread& run_block(unsigned number, Block& block) {
     position.block.x = number;
-    first_thread = current.together ? Size{number} * current.threads : 0;
+    first_thread = current.is_cooperative ? Size{number} * current.threads : 0;
     char* const static_shared = current.entry->shared_begin;
     copy_unwatched(static_shared, block.static_shared.data(), block.static_shared.size());
     position.dynamic_shared = block.dynamic_shared.data();
@@ -174,7 +174,7 @@ const Thread& run_block(unsigned number, Block& block) {
 }
 
 // Each block goes as far as it can before the next one starts, as warps do.
-void run_together() {
+void run_cooperative() {
     std::vector<Block> blocks(current.blocks);
     for (bool is_finished = false; !is_finished;) {
         const Thread* leader = nullptr;
@@ -196,20 +196,20 @@ void run_together() {
 void meet_block(int line) { wait(State::AtBarrier, line); }
 
 void meet_grid(int line) {
-    if (!current.together) {
+    if (!current.is_cooperative) {
         fail_at(position.thread.x, line, "a grid barrier among blocks that do not run together");
     }
     wait(State::AtGridBarrier, line);
 }
 
-const Meeting& meet_warp(unsigned mask, Word value, int line) {
+const Collective& meet_warp(unsigned mask, Word value, int line) {
     if ((mask >> position.thread.x % WARP_SIZE & 1U) == 0) {
         fail_at(position.thread.x, line, "a lane is missing from the mask of its own shuffle");
     }
     running->mask = mask;
     running->value = value;
-    wait(State::AtWarpMeeting, line);
-    return running->meeting;
+    wait(State::AtWarpCollective, line);
+    return running->collective;
 }
 
 void run(const Launch& launch) {
@@ -218,13 +218,13 @@ void run(const Launch& launch) {
         fail("a GPU would refuse this launch for its blocks, threads or shared memory");
     }
     current = launch;
-    current.together |= launch.blocks == 1;
-    const Size at_once = Size{launch.threads} * (current.together ? launch.blocks : 1);
+    current.is_cooperative |= launch.blocks == 1;
+    const Size at_once = Size{launch.threads} * (current.is_cooperative ? launch.blocks : 1);
     threads.resize(std::max(threads.size(), at_once));
     position.block_size = {launch.threads, 1, 1};
     position.grid_size = {launch.blocks, 1, 1};
-    if (current.together) {
-        run_together();
+    if (current.is_cooperative) {
+        run_cooperative();
         return;
     }
     for (unsigned turn = 0; turn < launch.blocks; ++turn) {

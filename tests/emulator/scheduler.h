@@ -17,7 +17,7 @@ struct Launch {
     // Whether blocks, warps and lanes run from the last to the first.
     bool reverse;
     // Whether the blocks may wait for each other.
-    bool together;
+    bool is_cooperative;
 };
 
 // Returns when the grid has finished. A fault in the kernel ends the process with a message.

@@ -30,7 +30,7 @@ enum class Command : Word {
     Copy,      // to, from, bytes
     Find,      // a module's path, a zero, and a symbol -> entry
     Launch,    // entry, blocks, threads, shared bytes; the parameter
-    Together,  // as for Launch
+    Cooperative,  // as for Launch
 };
 
 struct Request {
@@ -92,7 +92,7 @@ void launch(const Request& request, const std::vector<char>& parameter, bool rev
     alarm(LAUNCH_SECONDS);
     emulator::run({entry, parameter.data(), static_cast<unsigned>(blocks),
                    static_cast<unsigned>(threads), shared_bytes, reverse,
-                   request.command == Command::Together});
+                   request.command == Command::Cooperative});
     alarm(0);
 }
 
@@ -115,7 +115,7 @@ Word serve(const Request& request, const std::vector<char>& payload, bool revers
         case Command::Find:
             return find({payload.begin(), payload.end()});
         case Command::Launch:
-        case Command::Together:
+        case Command::Cooperative:
             launch(request, payload, reverse);
             return 0;
     }

@@ -47,9 +47,9 @@ pub(super) fn lower(
     let varying = varying(function, parameters);
     let mut runs = HashMap::new();
     for value in function.computed() {
-        if let Op::Load { plane, item, .. } = *function.op(value)
+        if let Op::Load { column, item, .. } = *function.op(value)
             && varying[item.index()]
-            && !varying[plane.index()]
+            && !varying[column.index()]
         {
             runs.entry(item).or_insert_with(|| Place::Word(frame.word()));
         }

@@ -38,7 +38,7 @@ impl Lowering<'_> {
             }
             Op::Cast(a) => Some(self.cast(a, scalar)),
             Op::Bitcast(a) => Some(self.place(a)),
-            Op::Load { buffer, plane, item } => Some(self.load(buffer, plane, item, scalar)),
+            Op::Load { buffer, column, item } => Some(self.load(buffer, column, item, scalar)),
             Op::Len(buffer) => Some(self.uniform(Action::Len { buffer: buffer.0 as usize }, &[])),
             Op::Get { array, index } => Some(self.get(array, index)),
             ref op => unreachable!("{op:?} is not computed, or is not a scalar"),
@@ -290,15 +290,15 @@ impl Lowering<'_> {
     }
 
     /// A varying `bool` comes as a row.
-    fn load(&mut self, buffer: Buffer, plane: Value, item: Value, scalar: Scalar) -> Place {
+    fn load(&mut self, buffer: Buffer, column: Value, item: Value, scalar: Scalar) -> Place {
         let (buffer, mask) = (buffer.0 as usize, self.mask);
-        let (action, inputs) = if self.varies(plane) {
-            (Action::LoadScattered { buffer, scalar, mask }, vec![self.row(plane), self.row(item)])
+        let (action, inputs) = if self.varies(column) {
+            (Action::LoadScattered { buffer, scalar, mask }, vec![self.row(column), self.row(item)])
         } else if self.varies(item) {
-            let inputs = vec![self.place(plane), self.place(item), self.runs[&item]];
+            let inputs = vec![self.place(column), self.place(item), self.runs[&item]];
             (Action::LoadLanes { buffer, scalar, mask }, inputs)
         } else {
-            let inputs = [self.place(plane), self.place(item)];
+            let inputs = [self.place(column), self.place(item)];
             return self.uniform(Action::LoadWord { buffer, scalar }, &inputs);
         };
         let output = self.fresh_row(scalar);

@@ -6,7 +6,7 @@ use std::hint::black_box;
 
 use super::level::Level;
 use super::rows::{self, Lane, is_wide, row, row_mut, word_of};
-use super::{Frame, LANES, Planes, PlanesMut, Slot, lanes_of};
+use super::{Columns, ColumnsMut, Frame, LANES, Slot, lanes_of};
 use crate::ir::{Constant, Scalar};
 
 /// Rows start on a cache line, so that no vector straddles two.
@@ -31,7 +31,7 @@ pub(crate) struct Machine<'a> {
     area_start: usize,
     arrays: Vec<u64>,
     lanes: usize,
-    buffers: Vec<Planes<'a>>,
+    buffers: Vec<Columns<'a>>,
 }
 
 /// A plan to copy one lane of some varying slots to uniform ones, sorted for speed.
@@ -59,13 +59,13 @@ impl Pick {
 }
 
 impl<'a> Machine<'a> {
-    pub(crate) fn new(frame: &Frame, buffers: &[Planes<'a>]) -> Self {
+    pub(crate) fn new(frame: &Frame, buffers: &[Columns<'a>]) -> Self {
         Self::with_area(frame, buffers, 0)
     }
 
     /// A machine with an area of `size` more `u64` behind its rows, for the pattern's own use. It
     /// starts on a cache line, and a [`Slide`](super::Slide) works in it without copying.
-    pub(crate) fn with_area(frame: &Frame, buffers: &[Planes<'a>], size: usize) -> Self {
+    pub(crate) fn with_area(frame: &Frame, buffers: &[Columns<'a>], size: usize) -> Self {
         let mut padded_rows = vec![0_u64; frame.rows_size + size + LINE / 8];
         let rows_start = padded_rows.as_ptr().addr().wrapping_neg() % LINE / 8;
         for (&(word, wide), &at) in &frame.constant_rows {
@@ -273,7 +273,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Writes the first `count` lanes of varying slots as the next items of `output`.
-    pub(crate) fn write(&self, slots: &[Slot], count: usize, output: &mut PlanesMut) {
+    pub(crate) fn write(&self, slots: &[Slot], count: usize, output: &mut ColumnsMut) {
         for (&slot, (scalar, bytes)) in slots.iter().zip(output.advance(count)) {
             debug_assert!(slot.varying && slot.scalar == scalar);
             let bits = (0..LANES).map(|lane| self.get(slot, lane).bits());

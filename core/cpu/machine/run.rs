@@ -7,7 +7,7 @@ use crate::cpu::level::Level;
 use crate::cpu::program::{Action, Instruction, Program, Rare};
 use crate::cpu::rows::{self, Lane, is_wide, row, split, word_of};
 use crate::cpu::strip::Strip;
-use crate::cpu::{Frame, LANES, Planes, Slide, arrays, first_lanes, lanes_of};
+use crate::cpu::{Columns, Frame, LANES, Slide, arrays, first_lanes, lanes_of};
 use crate::ir::{Constant, Scalar, eval};
 
 impl Machine<'_> {
@@ -124,17 +124,17 @@ impl Machine<'_> {
                 words[output] = self.buffers[buffer].word(scalar, words[a], words[b]);
             }
             Action::LoadLanes { buffer, scalar, mask } => {
-                let (buffer, plane, size) = (&self.buffers[buffer], words[a], scalar.bytes());
-                match buffer.contiguous(size, plane, words[c]) {
+                let (buffer, column, size) = (&self.buffers[buffer], words[a], scalar.bytes());
+                match buffer.contiguous(size, column, words[c]) {
                     Some(bytes) if size >= 4 => {
                         bytemuck::cast_slice_mut(&mut rows[output..])[..bytes.len()]
                             .copy_from_slice(bytes);
                     }
-                    _ => gather(buffer, scalar, words[mask], rows, output, Plane::Same(plane), b),
+                    _ => gather(buffer, scalar, words[mask], rows, output, Column::Same(column), b),
                 }
             }
             Action::LoadScattered { buffer, scalar, mask } => {
-                gather(&self.buffers[buffer], scalar, words[mask], rows, output, Plane::Row(a), b);
+                gather(&self.buffers[buffer], scalar, words[mask], rows, output, Column::Row(a), b);
             }
             Action::LookUp(ref table) => {
                 let items = table.items(words);
@@ -179,33 +179,33 @@ fn find_run(level: Level, indices: &[u64; LANES]) -> u64 {
     )
 }
 
-/// Where a load finds the plane of each lane.
+/// Where a load finds the column of each lane.
 #[derive(Clone, Copy)]
-enum Plane {
+enum Column {
     Same(u64),
     Row(usize),
 }
 
 fn gather(
-    buffer: &Planes,
+    buffer: &Columns,
     scalar: Scalar,
     mask: u64,
     rows: &mut [u64],
     output: usize,
-    plane: Plane,
+    column: Column,
     items: usize,
 ) {
     macro_rules! gather {
         ($lane:ty) => {{
             let (output, others) = split::<$lane>(rows, output);
             let items = others.row::<u64>(items);
-            match plane {
-                Plane::Same(plane) => {
-                    buffer.gather(scalar, mask, |lane| (plane, items[lane]), output)
+            match column {
+                Column::Same(column) => {
+                    buffer.gather(scalar, mask, |lane| (column, items[lane]), output)
                 }
-                Plane::Row(planes) => {
-                    let planes = others.row::<u64>(planes);
-                    buffer.gather(scalar, mask, |lane| (planes[lane], items[lane]), output);
+                Column::Row(columns) => {
+                    let columns = others.row::<u64>(columns);
+                    buffer.gather(scalar, mask, |lane| (columns[lane], items[lane]), output);
                 }
             }
         }};

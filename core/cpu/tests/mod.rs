@@ -6,7 +6,7 @@ mod operations;
 mod random;
 
 use super::level::Level;
-use super::{Frame, Machine, Planes, first_lanes};
+use super::{Columns, Frame, Machine, first_lanes};
 use crate::ir::interpret::{self, Items};
 use crate::ir::{Builder, Constant, Function, Scalar, Value};
 
@@ -34,7 +34,7 @@ fn run(
     function: &Function,
     varying: u32,
     cases: &[Vec<Constant>],
-    buffers: &[Planes],
+    buffers: &[Columns],
 ) -> Vec<Vec<Constant>> {
     let mut frame = Frame::new();
     frame.level = level;
@@ -81,7 +81,7 @@ fn check_with(
     function: &Function,
     choices: impl IntoIterator<Item = u32>,
     cases: &[Vec<Constant>],
-    buffers: &[Planes],
+    buffers: &[Columns],
     items: &[Items],
 ) {
     function.validate().unwrap();

@@ -1,7 +1,7 @@
 //! Every operation on every type, at its edge values.
 
 use super::{check, check_with, combinations, edges, function, indices, levels, run};
-use crate::cpu::{Frame, Machine, Planes};
+use crate::cpu::{Columns, Frame, Machine};
 use crate::ir::Scalar::{self, *};
 use crate::ir::{Binary, Buffer, Builder, Compare, Constant, Math, Unary, Value};
 
@@ -190,7 +190,7 @@ fn a_product_with_a_reciprocal_is_a_division() {
 }
 
 #[test]
-fn loads_from_planes_and_from_interleaved_memory() {
+fn loads_from_columns_and_from_interleaved_memory() {
     const LEN: usize = 150;
     let mut random = fastrand::Rng::with_seed(1);
     for scalar in all_scalars() {
@@ -204,8 +204,8 @@ fn loads_from_planes_and_from_interleaved_memory() {
         }
         let interleaved = items.concat();
         let buffers = [
-            Planes { bytes: &planar, len: LEN, plane_stride: 160, item_stride: 1 },
-            Planes { bytes: &interleaved, len: LEN, plane_stride: 1, item_stride: 2 },
+            Columns { bytes: &planar, len: LEN, column_stride: 160, item_stride: 1 },
+            Columns { bytes: &interleaved, len: LEN, column_stride: 1, item_stride: 2 },
         ];
         let function = function(&[U64; 2], |b, p| {
             let loads = [0, 1].map(|buffer| b.load(scalar, Buffer(buffer), p[0], p[1]));

@@ -137,19 +137,19 @@ impl Needs {
         if let Some(driver) = self.driver_major.filter(|&driver| driver < major) {
             return refuse(&format!("too new for the driver, which runs CUDA {driver}"));
         }
-        // A cubin also runs on later cards of its own generation.
+        // A cubin also runs on later GPUs of its own generation.
         let runs = |&&candidate: &&u32| candidate / 10 == wanted / 10 && candidate <= wanted;
         match supported.iter().filter(runs).max() {
             Some(&architecture) => Ok(architecture),
             None if supported.iter().any(|&other| other > wanted) => {
-                refuse(&format!("too new for the card, an sm_{wanted}"))
+                refuse(&format!("too new for the GPU, an sm_{wanted}"))
             }
-            None => refuse(&format!("too old for the card, an sm_{wanted}")),
+            None => refuse(&format!("too old for the GPU, an sm_{wanted}")),
         }
     }
 
     fn remedy(self) -> String {
-        // CUDA 13 dropped the cards before Turing.
+        // CUDA 13 dropped the GPUs before Turing.
         let (major, wheel) = if self.driver_major == Some(12) || self.architecture < 75 {
             (12, "nvidia-cuda-nvrtc-cu12")
         } else {
@@ -167,23 +167,23 @@ impl Needs {
 mod tests {
     use super::*;
 
-    fn card(architecture: u32) -> Needs {
+    fn gpu(architecture: u32) -> Needs {
         Needs { architecture, driver_major: Some(13) }
     }
 
     #[test]
-    fn a_card_takes_the_newest_cubin_of_its_own_generation() {
-        let target = |architecture| card(architecture).target((13, 0), &[75, 80, 86, 90, 120]);
+    fn a_gpu_takes_the_newest_cubin_of_its_own_generation() {
+        let target = |architecture| gpu(architecture).target((13, 0), &[75, 80, 86, 90, 120]);
         assert_eq!([90, 89, 121].map(target), [Ok(90), Ok(86), Ok(120)]);
-        assert!(target(70).unwrap_err().contains("too new for the card"));
-        assert!(target(130).unwrap_err().contains("too old for the card"));
-        assert!(card(80).target((11, 8), &[80]).unwrap_err().contains("too old"));
+        assert!(target(70).unwrap_err().contains("too new for the GPU"));
+        assert!(target(130).unwrap_err().contains("too old for the GPU"));
+        assert!(gpu(80).target((11, 8), &[80]).unwrap_err().contains("too old"));
     }
 
     #[test]
-    fn an_old_card_is_sent_to_cuda_12() {
-        assert!(card(70).remedy().contains("nvidia-cuda-nvrtc-cu12"));
-        assert!(card(75).remedy().contains("nvidia-cuda-nvrtc==13"));
+    fn an_old_gpu_is_sent_to_cuda_12() {
+        assert!(gpu(70).remedy().contains("nvidia-cuda-nvrtc-cu12"));
+        assert!(gpu(75).remedy().contains("nvidia-cuda-nvrtc==13"));
     }
 
     #[test]

@@ -133,12 +133,12 @@ impl Writer {
                 Scalar::F64 => call("__longlong_as_double", &[&call("i64", &[a])]),
                 _ => call("u64", &[&call("__double_as_longlong", &[a])]),
             },
-            (&Op::Load { buffer, plane: place, .. }, [plane, item]) => {
+            (&Op::Load { buffer, column: place, .. }, [column, item]) => {
                 self.require(Helper::Load);
                 let buffer = Expression::atom(self.buffers[buffer.0 as usize].clone());
                 let bare = function.constant(place).map(|at| Expression::atom(at.to_string()));
-                let plane = bare.as_ref().unwrap_or(plane);
-                call(&format!("load<{}>", type_name(scalar)), &[&buffer, plane, item])
+                let column = bare.as_ref().unwrap_or(column);
+                call(&format!("load<{}>", type_name(scalar)), &[&buffer, column, item])
             }
             (&Op::Len(buffer), _) => {
                 Expression::atom(format!("{}.len", self.buffers[buffer.0 as usize]))

@@ -68,9 +68,9 @@ impl Writer {
     /// The statements of `body`, then stores of its results as the output's item at `index`.
     pub(crate) fn storing(&mut self, body: Body, output: &Layout, index: &str) -> String {
         let Body { mut statements, results } = body;
-        for (plane, result) in output.planes().iter().zip(results) {
+        for (column, result) in output.columns().iter().zip(results) {
             self.require(Helper::Store);
-            statements += &format!("store(inputs.output, {}, {index}, {result});\n", plane.offset);
+            statements += &format!("store(inputs.output, {}, {index}, {result});\n", column.offset);
         }
         statements.trim_end().to_owned()
     }

@@ -39,7 +39,7 @@ helpers! {
     CopyAsync: "copy_async",
     GridBarrier: "grid_barrier",
     Nanoseconds: "nanoseconds",
-    Afresh: "afresh",
+    Opaque: "opaque",
     Divide: "divide",
     Remainder: "remainder_of",
     LowHalf: "low_half",

@@ -311,7 +311,7 @@ impl<'a> Run<'a> {
 impl Group for Run<'_> {
     const MOST: usize = 16 * LANES;
 
-    fn settle(&mut self, machine: &mut Machine, _: bool) -> Next {
+    fn run_serial(&mut self, machine: &mut Machine, _: bool) -> Next {
         let programs = self.programs;
         if self.live != 0 {
             self.judge(machine);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::cpu::{Frame, Machine, Planes, PlanesMut, Program, Slot, first_lanes};
+use crate::cpu::{Columns, ColumnsMut, Frame, Machine, Program, Slot, first_lanes};
 use crate::integrand::method::Method;
 use crate::ir::passes::{self, Axes, Dependence};
 use crate::ir::{Constant, Function, Scalar, Value};
@@ -85,7 +85,7 @@ impl Common {
     }
 
     /// A thread's machine for a call.
-    pub(super) fn machine<'a>(&self, scalars: &[Constant], buffers: &'a [Planes]) -> Machine<'a> {
+    pub(super) fn machine<'a>(&self, scalars: &[Constant], buffers: &'a [Columns]) -> Machine<'a> {
         let mut machine = Machine::new(&self.frame, buffers);
         machine.set_all(&self.arguments, scalars);
         machine.run(&self.uniform, 1);
@@ -103,7 +103,7 @@ impl Common {
     }
 
     /// Writes the estimates of the first `count` lanes.
-    pub(super) fn end(&self, machine: &mut Machine, count: usize, output: &mut PlanesMut) {
+    pub(super) fn end(&self, machine: &mut Machine, count: usize, output: &mut ColumnsMut) {
         machine.run(&self.finish, first_lanes(count));
         machine.write(&self.output, count, output);
     }

@@ -1,6 +1,6 @@
 //! Shares groups of integrals between threads, in slices of bounded time.
 //!
-//! Each thread takes a group and stays with it. A group is handed to the whole team if it has much
+//! Each thread takes a group and stays with it. A group is handed to the whole worker pool if it has much
 //! to sample while a thread is idle, or if it needs more than its share of memory.
 
 use std::ops::Range;
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::programs::{Common, Trap};
 use crate::Result;
-use crate::cpu::{LANES, Machine, PlanesMut};
+use crate::cpu::{ColumnsMut, LANES, Machine};
 use crate::exec::{Executor, SLICE, Workers};
 use crate::integrand::job::Job;
 use crate::storage::Storage;
@@ -23,17 +23,17 @@ const TASK_COST: u64 = 50_000;
 /// Less work than this many nanoseconds is over before other threads would be of help.
 const WORTH_SHARING: u64 = 200_000;
 
-/// The most memory for the regions of all groups, but for one integral that has the whole team.
+/// The most memory for the regions of all groups, but for one integral that has the whole worker pool.
 const GROUP_BYTES: usize = 24 << 20;
 
-/// The most memory for the records of units that the team does at once, and for those of a task.
-const TEAM_RECORD_BYTES: usize = 4 << 20;
+/// The most memory for the records of units that the worker pool does at once, and for those of a task.
+const POOL_RECORD_BYTES: usize = 4 << 20;
 const TASK_RECORD_BYTES: usize = 64 << 10;
 
 /// What a group starts from.
 pub(super) struct Part<'a> {
     pub(super) integrals: Range<usize>,
-    pub(super) output: PlanesMut<'a>,
+    pub(super) output: ColumnsMut<'a>,
     /// Its share of memory.
     pub(super) bytes: usize,
     /// About how many samples the hardest integral can take.
@@ -54,13 +54,13 @@ pub(super) trait Group: Send + Sync {
     /// The most integrals in a group.
     const MOST: usize;
 
-    /// Runs the serial stages up to the next units. With the team it is never crowded.
-    fn settle(&mut self, machine: &mut Machine, has_team: bool) -> Next;
+    /// Runs the serial stages up to the next units. With the worker pool it is never crowded.
+    fn run_serial(&mut self, machine: &mut Machine, has_pool: bool) -> Next;
 
     /// The number of `u32` in the record of a unit.
     fn record_size(&self) -> usize;
 
-    /// Does a unit on any machine, and changes no slot that `settle` keeps.
+    /// Does a unit on any machine, and changes no slot that `run_serial` keeps.
     fn sample(&self, machine: &mut Machine, unit: usize, record: &mut [u32]);
 
     /// Takes the record of each unit in turn.
@@ -69,7 +69,7 @@ pub(super) trait Group: Send + Sync {
     /// How many integrals are done, counting parts of them.
     fn done(&self) -> f64;
 
-    /// Takes what `settle` keeps in slots off a machine.
+    /// Takes what `run_serial` keeps in slots off a machine.
     fn suspend(&mut self, _: &Machine) {}
 
     /// Puts that on a machine.
@@ -83,7 +83,7 @@ pub(super) fn run<'a, G: Group>(
     exec: Executor,
     new_group: impl Fn(Part<'a>) -> G + Sync,
 ) -> Result<Option<Trap>> {
-    let (len, buffers, scalars) = (job.len, job.inputs.planes(), &job.inputs.scalars);
+    let (len, buffers, scalars) = (job.len, job.inputs.columns(), &job.inputs.scalars);
     let make = || Worker {
         machine: common.machine(scalars, &buffers),
         records: Vec::new(),
@@ -92,37 +92,37 @@ pub(super) fn run<'a, G: Group>(
     // How hard the integrals are is not known, so the clock decides whether other threads join.
     let runs = job.evaluations.start().saturating_mul(len as u64) / LANES as u64;
     let cost = runs.saturating_mul(common.sample_cost).max(WORTH_SHARING);
-    let mut team = Workers::new(cost, common.frame.bytes() + TASK_RECORD_BYTES, make);
-    let threads = team.size();
+    let mut pool = Workers::new(cost, common.frame.bytes() + TASK_RECORD_BYTES, make);
+    let threads = pool.size();
 
     let size = match len.div_ceil(threads) {
         each if each <= LANES => each,
         each => (each / 4).next_multiple_of(LANES).min(G::MOST),
     };
-    let (stride, types) = (output.plane_stride(), common.output.iter().map(|slot| slot.scalar()));
-    let mut rest = PlanesMut::new(output.host_mut().unwrap_or_default(), len, stride, types);
+    let (stride, types) = (output.column_stride(), common.output.iter().map(|slot| slot.scalar()));
+    let mut rest = ColumnsMut::new(output.host_mut().unwrap_or_default(), len, stride, types);
     let (bytes, most_samples) = (GROUP_BYTES / threads, (*job.evaluations.end()).max(1) as f64);
     let fresh = (0..len).step_by(size).map(|first| {
         let (integrals, output) = (first..len.min(first + size), rest.take(size));
         let group = new_group(Part { integrals: integrals.clone(), output, bytes, most_samples });
         Running { group, integrals, units: 0..0 }
     });
-    let mut queue = Queue { fresh, paused: Vec::new(), for_team: Vec::new(), done: 0, trap: None };
+    let mut queue = Queue { fresh, paused: Vec::new(), for_pool: Vec::new(), done: 0, trap: None };
 
     let mut records = Vec::new();
     let first = Slice::new(Duration::from_nanos(WORTH_SHARING));
-    first.drain(team.first(), &Mutex::new(&mut queue));
+    first.drain(pool.first(), &Mutex::new(&mut queue));
     while !queue.is_over() {
         let done = queue.done as f64 + queue.waiting().map(|each| each.group.done()).sum::<f64>();
         exec.report(done / len as f64)?;
         let end = Instant::now() + SLICE;
         while !queue.is_over() && Instant::now() < end {
             let slice = Slice::new(end.saturating_duration_since(Instant::now()));
-            if let Some(running) = queue.for_team.pop() {
-                slice.together(&mut team, running, &mut records, &mut queue);
+            if let Some(running) = queue.for_pool.pop() {
+                slice.together(&mut pool, running, &mut records, &mut queue);
             } else {
                 let queue = Mutex::new(&mut queue);
-                team.run(0..threads, |worker, _| {
+                pool.run(0..threads, |worker, _| {
                     slice.drain(worker, &queue);
                     None::<()>
                 });
@@ -142,7 +142,7 @@ struct Running<G> {
 /// Why a thread left a group.
 enum Leave {
     Paused,
-    NeedsTeam,
+    NeedsPool,
     Done(Option<Trap>),
 }
 
@@ -151,7 +151,7 @@ struct Queue<G, I> {
     fresh: I,
     paused: Vec<Running<G>>,
     /// The last stays last until it is done, so only one group ever outgrows its share.
-    for_team: Vec<Running<G>>,
+    for_pool: Vec<Running<G>>,
     /// The integrals in groups that are done.
     done: usize,
     trap: Option<Trap>,
@@ -165,7 +165,7 @@ impl<G, I: ExactSizeIterator<Item = Running<G>>> Queue<G, I> {
     fn put(&mut self, running: Running<G>, leave: Leave) {
         match leave {
             Leave::Paused => self.paused.push(running),
-            Leave::NeedsTeam => self.for_team.push(running),
+            Leave::NeedsPool => self.for_pool.push(running),
             Leave::Done(trap) => {
                 self.done += running.integrals.len();
                 self.trap = self.trap.into_iter().chain(trap).min();
@@ -173,12 +173,12 @@ impl<G, I: ExactSizeIterator<Item = Running<G>>> Queue<G, I> {
         }
         if let Some((lowest, _)) = self.trap {
             self.paused.retain(|running| running.integrals.start < lowest);
-            self.for_team.retain(|running| running.integrals.start < lowest);
+            self.for_pool.retain(|running| running.integrals.start < lowest);
         }
     }
 
     fn waiting(&self) -> impl Iterator<Item = &Running<G>> {
-        self.paused.iter().chain(&self.for_team)
+        self.paused.iter().chain(&self.for_pool)
     }
 
     fn is_over(&self) -> bool {
@@ -226,17 +226,17 @@ impl<G: Group> Running<G> {
 struct Slice {
     end: Instant,
     has_idle_thread: AtomicBool,
-    is_team_needed: AtomicBool,
+    is_pool_needed: AtomicBool,
 }
 
 impl Slice {
     fn new(length: Duration) -> Self {
-        let [has_idle_thread, is_team_needed] = [false; 2].map(AtomicBool::new);
-        Self { end: Instant::now() + length, has_idle_thread, is_team_needed }
+        let [has_idle_thread, is_pool_needed] = [false; 2].map(AtomicBool::new);
+        Self { end: Instant::now() + length, has_idle_thread, is_pool_needed }
     }
 
     fn is_over(&self) -> bool {
-        self.is_team_needed.load(Relaxed) || Instant::now() >= self.end
+        self.is_pool_needed.load(Relaxed) || Instant::now() >= self.end
     }
 
     /// Works on one group after another, on this thread.
@@ -251,8 +251,8 @@ impl Slice {
                 return self.has_idle_thread.store(true, Relaxed);
             };
             let leave = self.advance(worker, &mut running, false);
-            if matches!(leave, Leave::NeedsTeam) {
-                self.is_team_needed.store(true, Relaxed);
+            if matches!(leave, Leave::NeedsPool) {
+                self.is_pool_needed.store(true, Relaxed);
             }
             lock().put(running, leave);
         }
@@ -263,15 +263,15 @@ impl Slice {
         &self,
         worker: &mut Worker,
         running: &mut Running<impl Group>,
-        has_team: bool,
+        has_pool: bool,
     ) -> Leave {
         let size = running.group.record_size();
         running.group.resume(&mut worker.machine);
         let leave = loop {
             if running.units.is_empty() {
-                match running.group.settle(&mut worker.machine, has_team) {
+                match running.group.run_serial(&mut worker.machine, has_pool) {
                     Next::Units(count) => running.units = 0..count,
-                    Next::Crowded => break Leave::NeedsTeam,
+                    Next::Crowded => break Leave::NeedsPool,
                     Next::Done(trap) => return Leave::Done(trap),
                 }
             } else {
@@ -286,7 +286,7 @@ impl Slice {
                 && left > 1
                 && left.saturating_mul(worker.unit_cost) > WORTH_SHARING
             {
-                break Leave::NeedsTeam;
+                break Leave::NeedsPool;
             }
             if self.is_over() {
                 break Leave::Paused;
@@ -299,20 +299,20 @@ impl Slice {
     /// Works on one group with all threads.
     fn together<G: Group>(
         &self,
-        team: &mut Workers<Worker>,
+        pool: &mut Workers<Worker>,
         mut running: Running<G>,
         records: &mut Vec<u32>,
         queue: &mut Queue<G, impl ExactSizeIterator<Item = Running<G>>>,
     ) {
         let size = running.group.record_size();
-        self.has_idle_thread.store(team.size() > 1, Relaxed);
+        self.has_idle_thread.store(pool.size() > 1, Relaxed);
         loop {
             if !running.units.is_empty() {
-                let (task_len, first) = (team.first().task_len(size), running.units.start);
-                let most = (TEAM_RECORD_BYTES / (4 * size)).max(team.size());
+                let (task_len, first) = (pool.first().task_len(size), running.units.start);
+                let most = (POOL_RECORD_BYTES / (4 * size)).max(pool.size());
                 records.resize(size * running.units.len().min(most), 0);
                 let tasks = records.chunks_mut(size * task_len).enumerate();
-                let skipped = team.run(tasks, |worker, (task, records)| {
+                let skipped = pool.run(tasks, |worker, (task, records)| {
                     if task > 0 && self.is_over() {
                         return Some(task);
                     }
@@ -322,11 +322,11 @@ impl Slice {
                 let len = skipped.map_or(records.len(), |task| task * task_len * size);
                 running.absorb(&records[..len]);
             }
-            if let done @ Leave::Done(_) = self.advance(team.first(), &mut running, true) {
+            if let done @ Leave::Done(_) = self.advance(pool.first(), &mut running, true) {
                 return queue.put(running, done);
             }
             if self.is_over() {
-                return queue.put(running, Leave::NeedsTeam);
+                return queue.put(running, Leave::NeedsPool);
             }
         }
     }

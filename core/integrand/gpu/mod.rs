@@ -1,12 +1,12 @@
 //! Runs integrals on a GPU.
 //!
-//! The batch goes through `tiers`. In each, `teams` do whole integrals and mark those
-//! that outgrow them, which the next tier starts again. What is left gets the whole `card`.
+//! The batch goes through `tiers`. In each, `thread_groups` do whole integrals and mark those
+//! that outgrow them, which the next tier starts again. What is left gets the `whole_gpu`.
 
-mod card;
 mod source;
-mod teams;
+mod thread_groups;
 mod tiers;
+mod whole_gpu;
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -47,8 +47,10 @@ struct Batch {
 /// The CUDA that a call starts with.
 pub(super) fn source(job: &Job, limits: &Limits) -> Result<String> {
     let workload = workload(job)?;
-    let shape =
-        workload.tiers(job, limits).first().map_or(Shape::Card, |tier| Shape::Teams(tier.team));
+    let shape = workload
+        .tiers(job, limits)
+        .first()
+        .map_or(Shape::WholeGpu, |tier| Shape::ThreadGroups(tier.group_size));
     source::write(job.method, workload, shape)
 }
 
@@ -83,16 +85,16 @@ impl Run<'_> {
         for &tier in tiers {
             explain::schedule(
                 name,
-                format_args!("{} integrals, {} threads each", batch.len, tier.team),
+                format_args!("{} integrals, {} threads each", batch.len, tier.group_size),
             );
-            batch = self.by_teams(tier, &batch)?;
+            batch = self.by_thread_groups(tier, &batch)?;
             if batch.len == 0 {
                 return Ok(());
             }
         }
-        explain::schedule(name, format_args!("{} integrals, on the whole card", batch.len));
+        explain::schedule(name, format_args!("{} integrals, on the whole GPU", batch.len));
         self.may_have_deferred.set(self.job.method.may_defer);
-        self.by_card(&batch)
+        self.by_whole_gpu(&batch)
     }
 
     fn code(&self, shape: Shape) -> Result<&'static Code> {

@@ -44,9 +44,9 @@ struct Source {
 /// The kernels of a module, in the order of their numbers.
 pub(super) fn entries(method: &Method, shape: Shape) -> &'static [&'static str] {
     match (shape, &method.scheme) {
-        (Shape::Teams(_), _) => &["teams"],
-        (Shape::Card, Scheme::Levels(_)) => &["begin", "sum", "judge"],
-        (Shape::Card, Scheme::Regions(regions)) => {
+        (Shape::ThreadGroups(_), _) => &["teams"],
+        (Shape::WholeGpu, Scheme::Levels(_)) => &["begin", "sum", "judge"],
+        (Shape::WholeGpu, Scheme::Regions(regions)) => {
             let all = &["begin", "sum", "judge", "evaluate", "survey", "split", "audit", "reopen"];
             &all[..if regions.audit.is_some() { 8 } else { 6 }]
         }
@@ -59,11 +59,11 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
     let (mut writer, inputs, arguments) =
         Writer::for_inputs(&method.buffer_names, prepare, scalars, TAKEN);
     writer.keeps_long_loops = true;
-    let (known, is_whole) = (prepare.results.len() - 1, shape == Shape::Card);
+    let (known, is_whole) = (prepare.results.len() - 1, shape == Shape::WholeGpu);
     let context = Struct::of(prepare, &prepare.results[..known]);
     let state = Struct::of(finish, &finish.parameters[known..]);
 
-    let prepared = writer.body(&passes::branch(prepare), &[arguments, words(["index"])].concat());
+    let prepared = writer.body(&passes::branch(prepare), &[arguments, strings(["index"])].concat());
     let prepared =
         function("Prepared prepare(const Inputs& inputs, u64 index)", &returning_pair(prepared));
     let mut source = Source {
@@ -75,7 +75,7 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
     };
     source.declare("Inputs", inputs);
     source.declare("Context", context.declarations(""));
-    source.declare("Prepared", words(["Context context;", "u32 trap;"]));
+    source.declare("Prepared", strings(["Context context;", "u32 trap;"]));
     source.declare("State", state.declarations(""));
     if is_whole {
         source.kept.push(Kept::new("State", scalars_of(finish, known)));
@@ -107,13 +107,13 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
         Scheme::Regions(Regions { audit: Some(audit), .. }) => audit.axes(),
         _ => 0,
     };
-    let holes = context! {
-        call => &if is_whole { super::card::Call::members() } else { super::teams::Call::members() },
+    let params = context! {
+        call => &if is_whole { super::whole_gpu::Call::members() } else { super::thread_groups::Call::members() },
         name => &Names::spell(method.kernel.name()),
         prelude => &source.writer.prelude(),
         real => &type_name(workload.real),
         threads => &shape.threads(),
-        team => &shape.team(),
+        group_size => &shape.group_size(),
         resident => &workload.resident(shape),
         summands => &workload.summands,
         unroll => &workload.unroll,
@@ -142,14 +142,14 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
         "integrand/whole_gpu/regions.cu" if is_whole && has_regions,
         "integrand/whole_gpu/audit.cu" if is_whole && audits,
     ];
-    template::render(&template, &holes)
+    template::render(&template, &params)
 }
 
 impl Source {
     fn levels(&mut self, Levels { count, term, judge }: &Levels, state: &[String]) {
-        self.declare("Terms", words(["Real of[SUMMANDS];", "u32 trap;"]));
+        self.declare("Terms", strings(["Real of[SUMMANDS];", "u32 trap;"]));
         self.stage("u32 count", ", const State& state", count, state, returning_one);
-        let arguments = [state, &words(["k"])].concat();
+        let arguments = [state, &strings(["k"])].concat();
         self.stage("Terms term", ", const State& state, u32 k", term, &arguments, returning_pair);
         let arguments = [state, &summands("totals", term.results.len() - 1)].concat();
         let takes = ", const State& state, const Totals& totals";
@@ -165,23 +165,23 @@ impl Source {
         let rest = Struct::after(Names::avoiding(["of"]), splits, rest);
         let region = [summands("region", *summed), rest.members_of("region")].concat();
         self.declare("Cell", cell.declarations(""));
-        self.declare("Region", [words(["Real of[SUMMANDS];"]), rest.declarations("")].concat());
+        self.declare("Region", [strings(["Real of[SUMMANDS];"]), rest.declarations("")].concat());
         self.kept.push(Kept::new("Cell", scalars_of(evaluate, known)));
         self.kept.push(Kept::new("Region", scalars_of(splits, known + state.len())));
-        self.declare("Evaluated", words(["Region region;", "u32 trap;"]));
-        self.declare("Judged", words(["State state;", "u32 allowed;"]));
+        self.declare("Evaluated", strings(["Region region;", "u32 trap;"]));
+        self.declare("Judged", strings(["State state;", "u32 allowed;"]));
 
         self.stage("u32 count", ", const State&", count, &[], returning_one);
-        self.stage("Cell first", ", u32 k", first, &words(["k"]), Body::returning);
+        self.stage("Cell first", ", u32 k", first, &strings(["k"]), Body::returning);
         let cell = cell.members_of("cell");
         self.stage("Evaluated evaluate", ", const Cell& cell", evaluate, &cell, returning_pair);
         let arguments =
-            [state, &summands("totals", *summed), &words(["regions", "added"])].concat();
+            [state, &summands("totals", *summed), &strings(["regions", "added"])].concat();
         let takes = ", const State& state, const Totals& totals, u32 regions, u32 added";
         self.stage("Judged judge", takes, judge, &arguments, returning_pair);
         let takes = ", const State& state, const Region& region";
         self.stage("bool splits", takes, splits, &[state, &region].concat(), returning_one);
-        let mut arguments = [&region[..], &words(["side"])].concat();
+        let mut arguments = [&region[..], &strings(["side"])].concat();
         if let Some(audit) = &regions.audit {
             let neighbour = [summands("neighbour", *summed), rest.members_of("neighbour")].concat();
             self.audit(audit, state, [&region, &neighbour]);
@@ -202,9 +202,9 @@ impl Source {
         state: &[String],
         [region, neighbour]: [&[String]; 2],
     ) {
-        let (point, face) = (format!("double point[{}];", audit.axes()), words(["face"]));
-        self.declare("Probe", words([&point, "u32 root;", "bool is_sent;"]));
-        self.declare("Fork", words(["double place;", "u32 axis;"]));
+        let (point, face) = (format!("double point[{}];", audit.axes()), strings(["face"]));
+        self.declare("Probe", strings([&point, "u32 root;", "bool is_sent;"]));
+        self.declare("Fork", strings(["double place;", "u32 axis;"]));
         let takes = ", const State& state, const Region& region, u32 face";
         self.stage("Probe probe", takes, &audit.probe, &[state, region, &face].concat(), |body| {
             let (point, rest) = body.results.split_at(body.results.len() - 2);
@@ -213,7 +213,7 @@ impl Source {
         let takes = ", const Region& region, const Region& neighbour, u32 face";
         let arguments = [region, neighbour, &face].concat();
         self.stage("u32 plead", takes, &audit.plea, &arguments, returning_one);
-        let (takes, arguments) = (", const Region& region, u32 plea", [region, &words(["plea"])]);
+        let (takes, arguments) = (", const Region& region, u32 plea", [region, &strings(["plea"])]);
         self.stage("Fork fork_of", takes, &audit.fork, &arguments.concat(), Body::returning);
         self.stage("Judged reopen", ", const State& state", &audit.reopen, state, returning_pair);
     }
@@ -269,6 +269,6 @@ fn summands(variable: &str, count: usize) -> Vec<String> {
     (0..count).map(|number| format!("{variable}.of[{number}]")).collect()
 }
 
-fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
-    words.map(str::to_owned).into()
+fn strings<const N: usize>(strings: [&str; N]) -> Vec<String> {
+    strings.map(str::to_owned).into()
 }

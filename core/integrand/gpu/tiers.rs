@@ -11,16 +11,16 @@ use crate::integrand::job::Job;
 use crate::integrand::method::{Method, Scheme};
 use crate::ir::{Cost, Function, GUESSED_TRIPS, Scalar, Value};
 
-/// The largest team.
+/// The largest thread group.
 pub(super) const BLOCK: u32 = 256;
 
 /// The most bytes that a tier takes for regions or for partial sums, unless one list needs more.
 pub(super) const SCRATCH: usize = 128 << 20;
 
-/// The instructions that one thread may spend on an integral before a larger team is worth it.
+/// The instructions that one thread may spend on an integral before a larger thread group is worth it.
 const PATIENCE: f64 = (1 << 18) as f64;
 
-/// The most that it may spend on a list of regions. A team cannot be stopped within an integral, so this
+/// The most that it may spend on a list of regions. A thread group cannot be stopped within an integral, so this
 /// keeps a launch far below the seconds that a display's watchdog allows.
 const MOST_IN_A_LAUNCH: f64 = (1 << 24) as f64;
 
@@ -31,28 +31,28 @@ const LIGHT: f64 = 160.0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Shape {
     /// So many threads for each integral: a power of two up to a warp, or a [`BLOCK`].
-    Teams(u32),
-    Card,
+    ThreadGroups(u32),
+    WholeGpu,
 }
 
 impl Shape {
-    pub(super) fn team(self) -> u32 {
+    pub(super) fn group_size(self) -> u32 {
         match self {
-            Self::Teams(team) => team,
-            Self::Card => BLOCK,
+            Self::ThreadGroups(group_size) => group_size,
+            Self::WholeGpu => BLOCK,
         }
     }
 
     /// Those of a block.
     pub(super) fn threads(self) -> u32 {
-        self.team().max(128)
+        self.group_size().max(128)
     }
 }
 
-/// Teams of one size, which give up on an integral of more points or regions than their budget.
+/// Thread groups of one size, which give up on an integral of more points or regions than their budget.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Tier {
-    pub(super) team: u32,
+    pub(super) group_size: u32,
     pub(super) budget: Option<u64>,
 }
 
@@ -117,14 +117,14 @@ impl Workload {
         (2 + self.summands) as f64 + self.work.weighted(limits.f64_slowdown)
     }
 
-    /// The blocks of teams with regions that a processor should have room for. A region needs many
+    /// The blocks of thread groups with regions that an SM should have room for. A region needs many
     /// registers, and spilling them costs more than another block gains. That of a light integrand
     /// with one `f64` component just fits three.
     ///
     /// With levels it is 0, which leaves that to the compiler, unless blocks mostly wait at barriers.
     pub(super) fn resident(&self, shape: Shape) -> u32 {
         if self.list.is_none() {
-            return if self.is_brisk && shape.team() == BLOCK { 4 } else { 0 };
+            return if self.is_brisk && shape.group_size() == BLOCK { 4 } else { 0 };
         }
         // Assessing a sample costs about as much again.
         let is_light =
@@ -139,15 +139,15 @@ impl Workload {
         if self.work.is_guess { 0 } else { (SLICE.as_secs_f64() * rate) as u64 }
     }
 
-    /// The tiers that an integral goes through until one finishes it. After them comes the whole card.
+    /// The tiers that an integral goes through until one finishes it. After them comes the whole GPU.
     pub(super) fn tiers(&self, job: &Job, limits: &Limits) -> Vec<Tier> {
-        let (len, evaluations, wish) = (job.batch, &job.evaluations, job.wish.get());
-        let first = match (wish, self.list) {
-            (Some(..=32), _) => wish.map(u32::next_power_of_two),
+        let (len, evaluations, forced) = (job.batch, &job.evaluations, job.forced.get());
+        let first = match (forced, self.list) {
+            (Some(..=32), _) => forced.map(u32::next_power_of_two),
             (Some(..=BLOCK), _) => Some(BLOCK),
             (Some(_), _) => None,
-            (None, None) => self.team_for_levels(len as u64, evaluations, limits),
-            (None, Some(_)) => Some(team_for_regions(len as u64, limits)),
+            (None, None) => self.group_size_for_levels(len as u64, evaluations, limits),
+            (None, Some(_)) => Some(group_size_for_regions(len as u64, limits)),
         };
         let Some(first) = first else { return Vec::new() };
         let (least, most) = (*evaluations.start(), *evaluations.end());
@@ -156,56 +156,59 @@ impl Workload {
         if let Some(List { room, points, slot_bytes, .. }) = self.list {
             // A singularity makes a long list with few splits a round, which more lanes would not help.
             let budgets = [(first, 64), (first, 512), (BLOCK, 8192)];
-            let wanted = budgets.into_iter().filter(|&(team, budget)| budget >= 16 * team as usize);
-            for (team, budget) in wanted {
-                let teams = (Shape::Teams(team).threads() / team) as usize;
+            let wanted = budgets
+                .into_iter()
+                .filter(|&(group_size, budget)| budget >= 16 * group_size as usize);
+            for (group_size, budget) in wanted {
+                let groups = (Shape::ThreadGroups(group_size).threads() / group_size) as usize;
                 // Most rounds have too few regions to keep more than a warp busy.
-                let affordable = (MOST_IN_A_LAUNCH / cost * f64::from(team.min(32))) as usize;
+                let affordable = (MOST_IN_A_LAUNCH / cost * f64::from(group_size.min(32))) as usize;
                 let budget =
-                    budget.min(affordable).min(room).min(SCRATCH / teams / slot_bytes) as u64;
+                    budget.min(affordable).min(room).min(SCRATCH / groups / slot_bytes) as u64;
                 if budget >= (least / points).max(2) {
-                    tiers.push(Tier { team, budget: Some(budget) });
+                    tiers.push(Tier { group_size, budget: Some(budget) });
                 }
             }
         } else {
-            for team in [first, BLOCK] {
-                // Where there is a block of work for every processor, the whole card is no faster.
-                let is_many = team == BLOCK && len >= 2 * limits.processors as usize;
+            for group_size in [first, BLOCK] {
+                // Where there is a block of work for every SM, the whole GPU is no faster.
+                let is_many = group_size == BLOCK && len >= 2 * limits.sm_count as usize;
                 let patience = if is_many { 16.0 * PATIENCE } else { PATIENCE };
-                let patient = (patience / cost).max(16.0) as u64 * u64::from(team);
+                let patient = (patience / cost).max(16.0) as u64 * u64::from(group_size);
                 let budget = patient.max(least.saturating_mul(4));
-                tiers.push(Tier { team, budget: (budget < most).then_some(budget) });
+                tiers.push(Tier { group_size, budget: (budget < most).then_some(budget) });
             }
         }
         tiers.dedup();
         tiers
     }
 
-    /// The smallest team with which the batch fills the card, or `None` if blocks would not.
-    fn team_for_levels(
+    /// The smallest thread group with which the batch fills the GPU, or `None` if blocks would not.
+    fn group_size_for_levels(
         &self,
         len: u64,
         evaluations: &RangeInclusive<u64>,
         limits: &Limits,
     ) -> Option<u32> {
         let (least, most) = (*evaluations.start(), *evaluations.end());
-        let share = |team: u32| least as f64 * self.cost(limits) / f64::from(team);
-        let full = u64::from(limits.processors * limits.threads_per_processor / 2);
-        // A warp waits for its slowest team, so where integrals differ it holds fewer.
+        let share = |group_size: u32| least as f64 * self.cost(limits) / f64::from(group_size);
+        let full = u64::from(limits.sm_count * limits.threads_per_sm / 2);
+        // A warp waits for its slowest thread group, so where integrals differ it holds fewer.
         let lanes = [1, 4, 32].into_iter().skip(usize::from(least < most));
-        let mut lanes = lanes.filter(|&team| share(team) <= PATIENCE);
-        let suffices =
-            |&team: &u32| len.saturating_mul(team.into()) >= full || most <= 8 * u64::from(team);
-        // The card costs a few launches and a wait for each level.
-        let is_few = len < 2 * u64::from(limits.processors);
+        let mut lanes = lanes.filter(|&group_size| share(group_size) <= PATIENCE);
+        let suffices = |&group_size: &u32| {
+            len.saturating_mul(group_size.into()) >= full || most <= 8 * u64::from(group_size)
+        };
+        // The GPU costs a few launches and a wait for each level.
+        let is_few = len < 2 * u64::from(limits.sm_count);
         let longest = if is_few { PATIENCE / 16.0 } else { PATIENCE * 16.0 };
         lanes.find(suffices).or((share(BLOCK) <= longest).then_some(BLOCK))
     }
 }
 
-/// An integral starts with a few regions, so more lanes help only while the card has them to spare.
-fn team_for_regions(len: u64, limits: &Limits) -> u32 {
-    match len / u64::from(limits.processors) {
+/// An integral starts with a few regions, so more lanes help only while the GPU has them to spare.
+fn group_size_for_regions(len: u64, limits: &Limits) -> u32 {
+    match len / u64::from(limits.sm_count) {
         0 => BLOCK,
         1..32 => 32,
         _ => 4,

@@ -82,15 +82,16 @@ impl Search {
         let found = search.integrate(gradient.device(), exec)?;
 
         let [rel_tol, abs_tol] = call.tolerances(call.settings()?.float)?;
-        let (planes, width) = (estimate::layout(&packing.layout).planes(), packing.layout.width());
+        let (columns, width) =
+            (estimate::layout(&packing.layout).columns(), packing.layout.width());
         let mut wrong = vec![false; gradient.len()];
-        for (place, plane) in packing.places.iter().zip(self.kernel.output().planes()) {
+        for (place, column) in packing.places.iter().zip(self.kernel.output().columns()) {
             // What is not packed is zero, with no error.
             let [values, errors] = [0, width].map(|first| match place {
-                Some(place) => floats_in(gradient, planes[first + place]),
+                Some(place) => floats_in(gradient, columns[first + place]),
                 None => Ok(vec![0.0; gradient.len()]),
             });
-            let (values, errors, missed) = (values?, errors?, floats_in(&found, plane)?);
+            let (values, errors, missed) = (values?, errors?, floats_in(&found, column)?);
             for (k, is_wrong) in wrong.iter_mut().enumerate() {
                 let error = if errors[k].is_finite() { errors[k] } else { 0.0 };
                 let allowed = (rel_tol * values[k].abs()).max(error).max(abs_tol);

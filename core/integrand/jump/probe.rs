@@ -5,21 +5,21 @@ use std::ops::Range;
 use super::scan::{self, PATHS, PIECES, begin, follow, nudged, origin, step, wanted};
 use super::switches::{ARGUMENT, VARIABLE, Watched, watch};
 use crate::Result;
-use crate::derivative::{self, Masks, Slope, is_zero, or_zero};
+use crate::derivative::{self, Masks, Pullback, is_zero, or_zero};
 use crate::element::{Flat, Layout};
-use crate::integrand::draft::piece;
 use crate::integrand::lift::inline;
+use crate::integrand::rule_builder::piece;
 use crate::ir::{Binary, Builder, Compare, Scalar, Value, passes};
 use crate::trace::{Kernel, Parameter};
 use crate::view::Item;
-use crate::view::draft::{Draft, floats};
+use crate::view::kernel_builder::{KernelBuilder, floats};
 
 /// An integrand whose switches are watched.
 pub(super) struct Probe {
     /// It takes the integrand's parameters and a weight, and gives a [`Seen`](scan::Seen) and the nearness.
     seen: Kernel,
     /// The gradient of the nearness in the variable and in the scalars at `argument`.
-    nearness: Slope,
+    nearness: Pullback,
     argument: Range<usize>,
     float: Scalar,
     /// These are as in a [`Line`](scan::Line).
@@ -43,10 +43,10 @@ impl Probe {
         };
         let axes: Vec<_> = function.parameters.iter().enumerate().map(depends).collect();
 
-        let mut draft = Draft::default();
-        let item: Item = parameters.iter().map(|parameter| draft.take(parameter)).collect();
-        let weights = draft.take(&derivative::weight_parameter(kernel)).scalars;
-        let builder = &mut draft.builder;
+        let mut derived = KernelBuilder::default();
+        let item: Item = parameters.iter().map(|parameter| derived.take(parameter)).collect();
+        let weights = derived.take(&derivative::weight_parameter(kernel)).scalars;
+        let builder = &mut derived.builder;
         let Some(Watched { results, decisions, signs, nearness }) =
             watch(builder, &function, &axes, &item.scalars)?
         else {
@@ -63,18 +63,19 @@ impl Probe {
         }
         let (name, double) = (kernel.name(), Layout::Scalar(Scalar::F64));
         let layout = <(scan::Seen, f64)>::__layout();
-        let seen = draft.clone().finish(
+        let seen = derived.clone().finish(
             name,
             layout,
             vec![value, decisions, signs, nearness],
             Vec::new(),
         )?;
-        let nearness = draft.finish(name, double, vec![nearness], Vec::new())?;
-        let nearness = Slope::new(nearness, |_| vec![variable, argument.clone()], Masks::USUAL)?;
+        let nearness = derived.finish(name, double, vec![nearness], Vec::new())?;
+        let nearness =
+            Pullback::new(nearness, |_| vec![variable, argument.clone()], Masks::DEFAULT)?;
 
         let float = function.scalar(function.parameters[0]);
-        let is_single =
-            float == Scalar::F32 || output.planes().iter().any(|plane| plane.scalar == Scalar::F32);
+        let is_single = float == Scalar::F32
+            || output.columns().iter().any(|column| column.scalar == Scalar::F32);
         Ok(Some(Self {
             seen,
             nearness,
@@ -88,12 +89,12 @@ impl Probe {
 
     /// The kernel of a [`Search`](super::Search), and its number of terms. A term walks one line, or a line along each axis in turn.
     pub(super) fn search(&self) -> Result<(Kernel, usize)> {
-        let (mut draft, parameters) = (Draft::default(), self.seen.parameters());
-        let term = draft.take(&Parameter::value::<f64>("term")).scalars[0];
-        let nudge = draft.take(&Parameter::value::<f64>("nudge")).scalars[0];
-        let from = draft.take(&parameters[0]).scalars;
-        let mut item: Item = parameters.iter().map(|parameter| draft.take(parameter)).collect();
-        let (builder, rank) = (&mut draft.builder, from.len());
+        let (mut derived, parameters) = (KernelBuilder::default(), self.seen.parameters());
+        let term = derived.take(&Parameter::value::<f64>("term")).scalars[0];
+        let nudge = derived.take(&Parameter::value::<f64>("nudge")).scalars[0];
+        let from = derived.take(&parameters[0]).scalars;
+        let mut item: Item = parameters.iter().map(|parameter| derived.take(parameter)).collect();
+        let (builder, rank) = (&mut derived.builder, from.len());
         let [reach, epsilon] = [self.reach, self.epsilon].map(|x| builder.float(Scalar::F64, x));
         let (term, axes) =
             (builder.cast(term, Scalar::U32), builder.integer(Scalar::U32, rank as i128));
@@ -138,7 +139,7 @@ impl Probe {
         });
         failure?;
         let layout = floats(Scalar::F64, self.argument.len());
-        let kernel = draft.finish(self.seen.name(), layout, last[rank..].to_vec(), Vec::new())?;
+        let kernel = derived.finish(self.seen.name(), layout, last[rank..].to_vec(), Vec::new())?;
         Ok((kernel, if rank == 1 { PIECES } else { PATHS }))
     }
 

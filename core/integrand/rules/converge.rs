@@ -3,8 +3,8 @@
 use super::tolerance::{Known, Tally, tolerances};
 use crate::element::Flat;
 use crate::integrand::Status;
-use crate::integrand::draft::{Draft, Stages, Verdict};
 use crate::integrand::method::{MOST_POINTS, Method};
+use crate::integrand::rule_builder::{RuleBuilder, Stages, Verdict};
 use crate::ir::{Binary, Compare, Scalar, Value};
 use crate::{Element, Result, device, elementwise};
 
@@ -15,12 +15,17 @@ const SMOOTH_FALL: f64 = 48.0;
 
 /// A sequence of estimates. The first scalar of its state is the next level's count, a `u32`.
 pub(super) trait Sequence {
-    fn start(&self, draft: &mut Draft) -> Result<Vec<Value>>;
+    fn start(&self, rule: &mut RuleBuilder) -> Result<Vec<Value>>;
 
     /// The two summands of each component, and then the trap.
-    fn term(&self, draft: &mut Draft, state: &[Value], k: Value) -> Result<Vec<Value>>;
+    fn term(&self, rule: &mut RuleBuilder, state: &[Value], k: Value) -> Result<Vec<Value>>;
 
-    fn advance(&self, draft: &mut Draft, state: &[Value], totals: &[Value]) -> Result<Advanced>;
+    fn advance(
+        &self,
+        rule: &mut RuleBuilder,
+        state: &[Value],
+        totals: &[Value],
+    ) -> Result<Advanced>;
 }
 
 pub(super) struct Advanced {
@@ -137,22 +142,22 @@ fn decide(tally: Tally, course: Course, next: u32, most: u64) -> Course {
     Course { count: if goes_on { next } else { 0 }, evaluations, status }
 }
 
-pub(super) fn converge(mut draft: Draft, rule: &impl Sequence) -> Result<Method> {
-    let first = rule.start(&mut draft)?;
-    let course = draft.parameters_of(&Course::__layout(), "course");
-    let tracks = draft.for_each_component::<Track>("track");
-    let own = draft.parameters_like(&first);
+pub(super) fn converge(mut rule: RuleBuilder, sequence: &impl Sequence) -> Result<Method> {
+    let first = sequence.start(&mut rule)?;
+    let course = rule.parameters_of(&Course::__layout(), "course");
+    let tracks = rule.for_each_component::<Track>("track");
+    let own = rule.parameters_like(&first);
     let state = [&course[..], &tracks, &own].concat();
-    let mut start = [draft.zeros_like(&state[..state.len() - own.len()]), first].concat();
+    let mut start = [rule.zeros_like(&state[..state.len() - own.len()]), first].concat();
     start[0] = start[course.len() + tracks.len()];
 
-    let k = draft.builder.parameter(Scalar::U32);
-    let term = rule.term(&mut draft, &own, k)?;
+    let k = rule.builder.parameter(Scalar::U32);
+    let term = sequence.term(&mut rule, &own, k)?;
 
-    let totals = draft.for_each_component::<[f64; 2]>("total");
-    let Advanced { state: next, readings, is_ripe } = rule.advance(&mut draft, &own, &totals)?;
-    let (readings, tracks) = (readings.chunks(3), tracks.chunks(tracks.len() / draft.components));
-    let (epsilon, builder) = (draft.epsilon(1.0), &mut draft.builder);
+    let totals = rule.for_each_component::<[f64; 2]>("total");
+    let Advanced { state: next, readings, is_ripe } = sequence.advance(&mut rule, &own, &totals)?;
+    let (readings, tracks) = (readings.chunks(3), tracks.chunks(tracks.len() / rule.components));
+    let (epsilon, builder) = (rule.epsilon(1.0), &mut rule.builder);
     let (count, searched) =
         (builder.cast(course[0], Scalar::U64), builder.index(SEARCHED as usize));
     let evaluations = builder.binary(Binary::Add, course[1], count);
@@ -160,27 +165,27 @@ pub(super) fn converge(mut draft: Draft, rule: &impl Sequence) -> Result<Method>
     let (mut steps, mut known, mut followed) = (Vec::new(), Vec::new(), Vec::new());
     for (track, reading) in tracks.clone().zip(readings.clone()) {
         let arguments = [track, reading, &[epsilon, is_ripe]].concat();
-        let step = draft.call(follow::__kernel(), &arguments, &[])?;
+        let step = rule.call(follow::__kernel(), &arguments, &[])?;
         let (left, blur, size) = (step[track.len()], step[track.len() + 1], reading[1]);
-        let is_erratic = draft.call(is_erratic::__kernel(), &[left, size, evaluations], &[])?[0];
+        let is_erratic = rule.call(is_erratic::__kernel(), &[left, size, evaluations], &[])?[0];
         known.push(Known { value: step[0], error: step[1], blur, size, is_erratic });
         followed.extend_from_slice(&step[..track.len()]);
         steps.push(step);
     }
-    let tolerances = tolerances(&mut draft, &known, is_searched)?;
-    let mut tally = Tally::start(&mut draft);
+    let tolerances = tolerances(&mut rule, &known, is_searched)?;
+    let mut tally = Tally::start(&mut rule);
     for ((reading, step), tolerance) in readings.zip(&steps).zip(tolerances) {
         let arguments = [&tally, reading, step, &[tolerance, is_ripe]].concat();
-        tally = draft.call(weigh::__kernel(), &arguments, &[])?;
+        tally = rule.call(weigh::__kernel(), &arguments, &[])?;
     }
-    let arguments = [&tally[..], &course, &[next[0], draft.max_evaluations]].concat();
-    let decided = draft.call(decide::__kernel(), &arguments, &[])?;
+    let arguments = [&tally[..], &course, &[next[0], rule.max_evaluations]].concat();
+    let decided = rule.call(decide::__kernel(), &arguments, &[])?;
 
     let stages =
         Stages::levels(&state, course[0], (k, term), (&totals, [decided, followed, next].concat()));
     let [values, errors] = [0, 1].map(|member| column(tracks.clone(), member));
     let verdict = Verdict { values, errors, evaluations: course[1], status: course[2] };
-    draft.finish(start, stages, state, verdict)
+    rule.finish(start, stages, state, verdict)
 }
 
 fn column<'a>(rows: impl Iterator<Item = &'a [Value]>, member: usize) -> Vec<Value> {

@@ -6,8 +6,8 @@
 use super::legendre::{Legendre, MOST_NODES};
 use super::{Bound, Recipe, Settings};
 use crate::integrand::Status;
-use crate::integrand::draft::{Draft, Stages, Verdict, piece};
 use crate::integrand::method::{MOST_POINTS, Method};
+use crate::integrand::rule_builder::{RuleBuilder, Stages, Verdict, piece};
 use crate::ir::{Binary, Buffer, Compare, Scalar, Unary, Value};
 use crate::view::Inputs;
 use crate::{Element, Error, ErrorKind, Real, Result, elementwise};
@@ -122,99 +122,98 @@ struct Term {
 }
 
 impl Fixed {
-    pub(super) fn write(&self, mut draft: Draft) -> Result<Method> {
+    pub(super) fn write(&self, mut rule: RuleBuilder) -> Result<Method> {
         // It stays queued on a GPU, so nothing can take its integrals up again.
-        draft.may_defer = false;
-        let mut is_finite = draft.builder.bool(true);
-        for limit in [draft.lower.clone(), draft.upper.clone()].concat() {
-            is_finite = and_finite(&mut draft, is_finite, limit);
+        rule.may_defer = false;
+        let mut is_finite = rule.builder.bool(true);
+        for limit in [rule.lower.clone(), rule.upper.clone()].concat() {
+            is_finite = and_finite(&mut rule, is_finite, limit);
         }
-        let none = draft.builder.index(0);
-        let first = self.plan(&mut draft, none, is_finite)?;
-        let plan = draft.parameters_like(&first);
-        let values = draft.for_each_component::<f64>("value");
-        let start = [first, draft.zeros_like(&values)].concat();
+        let none = rule.builder.index(0);
+        let first = self.plan(&mut rule, none, is_finite)?;
+        let plan = rule.parameters_like(&first);
+        let values = rule.for_each_component::<f64>("value");
+        let start = [first, rule.zeros_like(&values)].concat();
         let state = [&plan[..], &values].concat();
 
-        let k = draft.builder.parameter(Scalar::U32);
+        let k = rule.builder.parameter(Scalar::U32);
         let Term { summands, trap, scale } = match plan[2..] {
-            [from, half_step, weight] => midpoint_term(&mut draft, k, from, half_step, weight),
-            _ => self.product_term(&mut draft, k, plan[0]),
+            [from, half_step, weight] => midpoint_term(&mut rule, k, from, half_step, weight),
+            _ => self.product_term(&mut rule, k, plan[0]),
         };
 
-        let totals = draft.for_each_component::<f64>("total");
+        let totals = rule.for_each_component::<f64>("total");
         let sums = values.iter().zip(&totals);
-        let sums: Vec<_> =
-            sums.map(|(&sum, &total)| draft.builder.fma(total, scale, sum)).collect();
-        let goes_on = sums.iter().fold(is_finite, |all, &sum| and_finite(&mut draft, all, sum));
-        let count = draft.builder.cast(plan[1], Scalar::U64);
-        let done = draft.builder.binary(Binary::Add, plan[0], count);
-        let next = [self.plan(&mut draft, done, goes_on)?, sums].concat();
+        let sums: Vec<_> = sums.map(|(&sum, &total)| rule.builder.fma(total, scale, sum)).collect();
+        let goes_on = sums.iter().fold(is_finite, |all, &sum| and_finite(&mut rule, all, sum));
+        let count = rule.builder.cast(plan[1], Scalar::U64);
+        let done = rule.builder.binary(Binary::Add, plan[0], count);
+        let next = [self.plan(&mut rule, done, goes_on)?, sums].concat();
 
-        let is_kept = values.iter().fold(is_finite, |all, &sum| and_finite(&mut draft, all, sum));
-        let [unchecked, lost] = [Status::Unchecked, Status::NonFinite].map(|s| draft.status(s));
+        let is_kept = values.iter().fold(is_finite, |all, &sum| and_finite(&mut rule, all, sum));
+        let [unchecked, lost] = [Status::Unchecked, Status::NonFinite].map(|s| rule.status(s));
         let verdict = Verdict {
-            errors: vec![draft.builder.float(Scalar::F64, f64::INFINITY); values.len()],
+            errors: vec![rule.builder.float(Scalar::F64, f64::INFINITY); values.len()],
             values,
             evaluations: plan[0],
-            status: draft.builder.select(is_kept, unchecked, lost),
+            status: rule.builder.select(is_kept, unchecked, lost),
         };
         let stages =
             Stages::levels(&state, plan[1], (k, [summands, vec![trap]].concat()), (&totals, next));
-        draft.finish(start, stages, state, verdict)
+        rule.finish(start, stages, state, verdict)
     }
 
     /// A [`Level`], and for the midpoint rule on one axis its [`Span`].
-    fn plan(&self, draft: &mut Draft, first: Value, is_finite: Value) -> Result<Vec<Value>> {
-        let points = draft.scalars[self.counts + 1];
-        let mut plan = draft.call(level::__kernel(), &[first, points, is_finite], &[])?;
-        if let (Kind::Midpoint, &[lower], &[upper]) = (self.kind, &*draft.lower, &*draft.upper) {
+    fn plan(&self, rule: &mut RuleBuilder, first: Value, is_finite: Value) -> Result<Vec<Value>> {
+        let points = rule.scalars[self.counts + 1];
+        let mut plan = rule.call(level::__kernel(), &[first, points, is_finite], &[])?;
+        if let (Kind::Midpoint, &[lower], &[upper]) = (self.kind, &*rule.lower, &*rule.upper) {
             let arguments = [&plan[..], &[points, lower, upper]].concat();
-            plan.extend(draft.call(piece!(draft, span), &arguments, &[])?);
+            plan.extend(rule.call(piece!(rule, span), &arguments, &[])?);
         }
         Ok(plan)
     }
 
-    fn product_term(&self, draft: &mut Draft, k: Value, first: Value) -> Term {
-        let (side, rank) = (draft.scalars[self.counts], draft.lower.len());
-        let k = draft.builder.cast(k, Scalar::U64);
-        let mut rest = draft.builder.binary(Binary::Add, first, k);
+    fn product_term(&self, rule: &mut RuleBuilder, k: Value, first: Value) -> Term {
+        let (side, rank) = (rule.scalars[self.counts], rule.lower.len());
+        let k = rule.builder.cast(k, Scalar::U64);
+        let mut rest = rule.builder.binary(Binary::Add, first, k);
         let [mut weight, mut scale] =
-            [draft.float, Scalar::F64].map(|scalar| draft.builder.float(scalar, 1.0));
+            [rule.float, Scalar::F64].map(|scalar| rule.builder.float(scalar, 1.0));
         let mut point = Vec::new();
         for axis in 0..rank {
             let mut place = rest;
             if axis + 1 < rank {
-                rest = draft.builder.binary(Binary::Div, place, side);
-                let whole = draft.builder.binary(Binary::Mul, rest, side);
-                place = draft.builder.binary(Binary::Sub, place, whole);
+                rest = rule.builder.binary(Binary::Div, place, side);
+                let whole = rule.builder.binary(Binary::Mul, rest, side);
+                place = rule.builder.binary(Binary::Sub, place, whole);
             }
-            let [x, factor, unit] = self.node(draft, axis, place);
+            let [x, factor, unit] = self.node(rule, axis, place);
             point.push(x);
-            weight = draft.builder.binary(Binary::Mul, weight, factor);
-            scale = draft.builder.binary(Binary::Mul, scale, unit);
+            weight = rule.builder.binary(Binary::Mul, weight, factor);
+            scale = rule.builder.binary(Binary::Mul, scale, unit);
         }
-        let sample = draft.sample(&point, None);
-        let weighed = |&value: &Value| draft.builder.binary(Binary::Mul, weight, value);
+        let sample = rule.sample(&point, None);
+        let weighed = |&value: &Value| rule.builder.binary(Binary::Mul, weight, value);
         Term { summands: sample.values.iter().map(weighed).collect(), trap: sample.trap, scale }
     }
 
     /// A coordinate, its weight, and as an `f64` the unit of all weights on its axis.
-    fn node(&self, draft: &mut Draft, axis: usize, place: Value) -> [Value; 3] {
+    fn node(&self, rule: &mut RuleBuilder, axis: usize, place: Value) -> [Value; 3] {
         if let Some(nodes) = self.nodes {
-            draft.table(nodes, "nodes");
+            rule.table(nodes, "nodes");
         }
-        let (float, side) = (draft.float, draft.scalars[self.counts]);
-        let (lower, upper, builder) = (draft.lower[axis], draft.upper[axis], &mut draft.builder);
+        let (float, side) = (rule.float, rule.scalars[self.counts]);
+        let (lower, upper, builder) = (rule.lower[axis], rule.upper[axis], &mut rule.builder);
         let [from, to] = [lower, upper].map(|limit| {
             let (limit, half) = (builder.cast(limit, Scalar::F64), builder.float(Scalar::F64, 0.5));
             builder.binary(Binary::Mul, half, limit)
         });
         let radius = builder.binary(Binary::Sub, to, from);
         if let Some(nodes) = self.nodes {
-            let [offset, weight] = [0, float.bytes()].map(|plane| {
-                let plane = builder.index(plane);
-                builder.load(float, nodes, plane, place)
+            let [offset, weight] = [0, float.bytes()].map(|column| {
+                let column = builder.index(column);
+                builder.load(float, nodes, column, place)
             });
             let (zero, narrow) = (builder.float(float, 0.0), builder.cast(radius, float));
             let is_high = builder.compare(Compare::Lt, offset, zero);
@@ -257,20 +256,26 @@ impl Fixed {
 }
 
 /// The cheapest term there can be: it counts in 32 bits, and leaves the weight for later.
-fn midpoint_term(draft: &mut Draft, k: Value, from: Value, half_step: Value, scale: Value) -> Term {
-    let builder = &mut draft.builder;
+fn midpoint_term(
+    rule: &mut RuleBuilder,
+    k: Value,
+    from: Value,
+    half_step: Value,
+    scale: Value,
+) -> Term {
+    let builder = &mut rule.builder;
     let (one, twice) = (builder.integer(Scalar::U32, 1), builder.binary(Binary::Add, k, k));
     let odd = builder.binary(Binary::Add, twice, one);
     // It is under 2^31, and a CPU converts signed integers faster.
     let odd = builder.cast(odd, Scalar::I32);
-    let half_steps = builder.cast(odd, draft.float);
+    let half_steps = builder.cast(odd, rule.float);
     let x = builder.fma(half_steps, half_step, from);
-    let sample = draft.sample(&[x], None);
+    let sample = rule.sample(&[x], None);
     Term { summands: sample.values, trap: sample.trap, scale }
 }
 
-fn and_finite(draft: &mut Draft, holds: Value, number: Value) -> Value {
-    let builder = &mut draft.builder;
+fn and_finite(rule: &mut RuleBuilder, holds: Value, number: Value) -> Value {
+    let builder = &mut rule.builder;
     let infinity = builder.float(builder.function().scalar(number), f64::INFINITY);
     let size = builder.unary(Unary::Abs, number);
     let is_finite = builder.compare(Compare::Lt, size, infinity);

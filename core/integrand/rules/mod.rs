@@ -1,7 +1,7 @@
 //! The rules, each written once as IR for both back ends.
 //!
 //! A call binds its rule, which adds any tables and numbers of its own to the inputs and gives a
-//! [`Recipe`]. On a first call, that is written into a draft.
+//! [`Recipe`]. On a first call, that is written into a rule builder.
 
 mod converge;
 mod cubature;
@@ -22,8 +22,8 @@ pub(super) mod unbounded;
 use std::ops::RangeInclusive;
 
 use super::Rule;
-use super::draft::Draft;
 use super::method::Method;
+use super::rule_builder::RuleBuilder;
 use crate::Result;
 use crate::element::Flat;
 use crate::ir::{Buffer, Scalar};
@@ -63,7 +63,7 @@ pub(super) type Binder<'b> = &'b mut dyn FnMut(&Settings, &mut Inputs) -> Result
 /// A rule whose tables and numbers are among the inputs.
 pub(super) struct Bound {
     pub(super) recipe: Recipe,
-    /// About how many samples the easiest and the hardest integral take. The end is the draft's
+    /// About how many samples the easiest and the hardest integral take. The end is the rule builder's
     /// `max_evaluations`.
     pub(super) evaluations: RangeInclusive<u64>,
 }
@@ -118,15 +118,15 @@ pub(super) enum Recipe {
 }
 
 impl Recipe {
-    pub(super) fn write(&self, draft: Draft) -> Result<Method> {
+    pub(super) fn write(&self, rule: RuleBuilder) -> Result<Method> {
         match self {
-            Self::Fixed(rule) => rule.write(draft),
-            Self::Romberg => converge::converge(draft, &romberg::Romberg),
-            Self::TanhSinh => converge::converge(draft, &tanh_sinh::TanhSinh),
-            Self::Kronrod(rule) => refine::refine(draft, rule),
-            Self::Cubature(rule) => refine::refine(draft, rule),
-            Self::QuasiMonteCarlo(rule) => rule.write(draft),
-            Self::Pilot(rule) => rule.write(draft),
+            Self::Fixed(recipe) => recipe.write(rule),
+            Self::Romberg => converge::converge(rule, &romberg::Romberg),
+            Self::TanhSinh => converge::converge(rule, &tanh_sinh::TanhSinh),
+            Self::Kronrod(recipe) => refine::refine(rule, recipe),
+            Self::Cubature(recipe) => refine::refine(rule, recipe),
+            Self::QuasiMonteCarlo(recipe) => recipe.write(rule),
+            Self::Pilot(recipe) => recipe.write(rule),
         }
     }
 }

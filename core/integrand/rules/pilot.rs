@@ -6,8 +6,8 @@ use super::points::{Draw, Mixture, Points};
 use super::{Bound, Recipe};
 use crate::Result;
 use crate::integrand::Status;
-use crate::integrand::draft::{Draft, Sample, Stages, Verdict};
 use crate::integrand::method::Method;
+use crate::integrand::rule_builder::{RuleBuilder, Sample, Stages, Verdict};
 use crate::ir::{Binary, Scalar};
 use crate::view::Inputs;
 
@@ -25,23 +25,23 @@ pub(in crate::integrand) fn bind(points: Points, each: usize, inputs: &mut Input
 
 impl Pilot {
     /// The state is the points that are left to take, and then the sample.
-    pub(super) fn write(&self, mut draft: Draft) -> Result<Method> {
-        draft.may_defer = false;
-        let (item, each, builder) = (draft.index, draft.scalars[self.each], &mut draft.builder);
+    pub(super) fn write(&self, mut rule: RuleBuilder) -> Result<Method> {
+        rule.may_defer = false;
+        let (item, each, builder) = (rule.index, rule.scalars[self.each], &mut rule.builder);
         let [zero, one] = [0, 1].map(|number| builder.integer(Scalar::U32, number));
         let [member, index] = [Binary::Div, Binary::Rem].map(|op| builder.binary(op, item, each));
         let draw = Draw { index: builder.cast(index, Scalar::U32), replicate: zero, salt: zero };
         let [left, k] = [(); 2].map(|()| builder.parameter(Scalar::U32));
         let alone = Mixture { first: member, count: builder.index(1), chosen: member };
-        let Sample { values: term, trap } = self.points.sample(&mut draft, draw, Some(alone))?;
+        let Sample { values: term, trap } = self.points.sample(&mut rule, draw, Some(alone))?;
 
-        let [values, totals] = ["value", "total"].map(|name| draft.for_each_component::<f64>(name));
-        let errors = draft.zeros_like(&values);
+        let [values, totals] = ["value", "total"].map(|name| rule.for_each_component::<f64>(name));
+        let errors = rule.zeros_like(&values);
         let [state, start, next] = [(left, &values), (one, &errors), (zero, &totals)]
             .map(|(left, sample)| [&[left], &sample[..]].concat());
         let stages =
             Stages::levels(&state, left, (k, [term, vec![trap]].concat()), (&totals, next));
-        let (evaluations, status) = (draft.builder.index(1), draft.status(Status::Unchecked));
-        draft.finish(start, stages, state, Verdict { values, errors, evaluations, status })
+        let (evaluations, status) = (rule.builder.index(1), rule.status(Status::Unchecked));
+        rule.finish(start, stages, state, Verdict { values, errors, evaluations, status })
     }
 }

@@ -4,7 +4,7 @@
 use super::sobol::{self, scramble};
 use super::unbounded::stretch;
 use super::{Settings, table, upload};
-use crate::integrand::draft::{Draft, Sample, piece};
+use crate::integrand::rule_builder::{RuleBuilder, Sample, piece};
 use crate::ir::{Binary, Buffer, Compare, Scalar, Table, Value};
 use crate::view::Inputs;
 use crate::{Element, Real, Result, device, elementwise};
@@ -160,10 +160,10 @@ impl Points {
     }
 
     /// A point's coordinate along one of the sequence's axes, as a binary fraction of 32 digits.
-    pub(super) fn digits(&self, draft: &mut Draft, draw: Draw, axis: usize) -> Result<Value> {
-        let table = draft.table(self.words, "sobol");
-        let items = draft.call(items::__kernel(), &[draw.index], &[])?;
-        let builder = &mut draft.builder;
+    pub(super) fn digits(&self, rule: &mut RuleBuilder, draw: Draw, axis: usize) -> Result<Value> {
+        let table = rule.table(self.words, "sobol");
+        let items = rule.call(items::__kernel(), &[draw.index], &[])?;
+        let builder = &mut rule.builder;
         let replicate = builder.cast(draw.replicate, Scalar::U64);
         let mut load = |start: usize, item: Value| {
             let start = builder.index(start);
@@ -174,77 +174,77 @@ impl Points {
             items.into_iter().map(|item| load(axis * sobol::WORDS, item)).collect();
         let key = load(self.axes * sobol::WORDS + axis * REPLICATES, replicate);
         arguments.push(builder.binary(Binary::Xor, key, draw.salt));
-        Ok(draft.call(digits::__kernel(), &arguments, &[])?[0])
+        Ok(rule.call(digits::__kernel(), &arguments, &[])?[0])
     }
 
     /// The integrand at a point, over the density of points there. There is a mixture just if there
     /// are grids.
     pub(super) fn sample(
         &self,
-        draft: &mut Draft,
+        rule: &mut RuleBuilder,
         draw: Draw,
         mixture: Option<Mixture>,
     ) -> Result<Sample> {
-        let grids = self.grids.map(|grids| draft.table(grids, "grids")).zip(mixture);
+        let grids = self.grids.map(|grids| rule.table(grids, "grids")).zip(mixture);
         let (mut places, mut x, mut factors) = (Vec::new(), Vec::new(), Vec::new());
-        for axis in 0..draft.lower.len() {
-            let digits = self.digits(draft, draw, axis)?;
+        for axis in 0..rule.lower.len() {
+            let digits = self.digits(rule, draw, axis)?;
             let place = match grids {
                 Some((grids, mixture)) => {
-                    let first = first_bin(draft, mixture.chosen, axis);
-                    draft.call(piece!(draft, by_grid), &[digits, first], &[grids])?
+                    let first = first_bin(rule, mixture.chosen, axis);
+                    rule.call(piece!(rule, by_grid), &[digits, first], &[grids])?
                 }
-                None => draft.call(piece!(draft, evenly), &[digits], &[])?,
+                None => rule.call(piece!(rule, evenly), &[digits], &[])?,
             };
-            let arguments = [&[draft.lower[axis], draft.upper[axis]], &place[..]].concat();
-            let placed = draft.call(piece!(draft, inside), &arguments, &[])?;
+            let arguments = [&[rule.lower[axis], rule.upper[axis]], &place[..]].concat();
+            let placed = rule.call(piece!(rule, inside), &arguments, &[])?;
             x.push(placed[0]);
             factors.push(placed[1]);
             places.push(place);
         }
         if let Some((grids, mixture)) = grids {
-            factors.push(balance(draft, grids, mixture, &places)?);
+            factors.push(balance(rule, grids, mixture, &places)?);
         }
-        let mut sample = draft.sample(&x, None);
+        let mut sample = rule.sample(&x, None);
         for value in &mut sample.values {
             // One at a time, since their product alone could overflow.
-            *value = factors.iter().fold(*value, |a, &b| draft.builder.binary(Binary::Mul, a, b));
+            *value = factors.iter().fold(*value, |a, &b| rule.builder.binary(Binary::Mul, a, b));
         }
         Ok(sample)
     }
 }
 
 /// The number of the first bin of a grid's axis.
-fn first_bin(draft: &mut Draft, grid: Value, axis: usize) -> Value {
-    let [each, before] = [draft.lower.len(), axis].map(|axes| draft.builder.index(axes * BINS));
-    let start = draft.builder.binary(Binary::Mul, grid, each);
-    draft.builder.binary(Binary::Add, start, before)
+fn first_bin(rule: &mut RuleBuilder, grid: Value, axis: usize) -> Value {
+    let [each, before] = [rule.lower.len(), axis].map(|axes| rule.builder.index(axes * BINS));
+    let start = rule.builder.binary(Binary::Mul, grid, each);
+    rule.builder.binary(Binary::Add, start, before)
 }
 
 /// The chosen grid's density at a point over the mean of all of the mixture's, which is Veach's
 /// balance heuristic. By it, whatever any grid samples well is sampled well.
 fn balance(
-    draft: &mut Draft,
+    rule: &mut RuleBuilder,
     grids: Table,
     mixture: Mixture,
     places: &[Vec<Value>],
 ) -> Result<Value> {
     let Mixture { first, count, chosen } = mixture;
-    let (one, step) = (draft.builder.float(draft.float, 1.0), draft.builder.index(1));
-    let others = draft.builder.binary(Binary::Sub, count, step);
-    let total = draft.repeat(others, &[one], |draft, number, total| {
-        let builder = &mut draft.builder;
+    let (one, step) = (rule.builder.float(rule.float, 1.0), rule.builder.index(1));
+    let others = rule.builder.binary(Binary::Sub, count, step);
+    let total = rule.repeat(others, &[one], |rule, number, total| {
+        let builder = &mut rule.builder;
         let grid = builder.binary(Binary::Add, first, number);
         let (is_past, next) =
             (builder.compare(Compare::Le, chosen, grid), builder.binary(Binary::Add, grid, step));
         let (grid, mut density) = (builder.select(is_past, next, grid), one);
         for (axis, place) in places.iter().enumerate() {
-            let arguments = [&place[..], &[first_bin(draft, grid, axis)]].concat();
-            let along = draft.call(piece!(draft, density_by), &arguments, &[grids])?[0];
-            density = draft.builder.binary(Binary::Mul, density, along);
+            let arguments = [&place[..], &[first_bin(rule, grid, axis)]].concat();
+            let along = rule.call(piece!(rule, density_by), &arguments, &[grids])?[0];
+            density = rule.builder.binary(Binary::Mul, density, along);
         }
-        Ok(vec![draft.builder.binary(Binary::Add, total[0], density)])
+        Ok(vec![rule.builder.binary(Binary::Add, total[0], density)])
     })?;
-    let count = draft.builder.cast(count, draft.float);
-    Ok(draft.builder.binary(Binary::Div, count, total[0]))
+    let count = rule.builder.cast(count, rule.float);
+    Ok(rule.builder.binary(Binary::Div, count, total[0]))
 }

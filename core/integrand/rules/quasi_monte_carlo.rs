@@ -7,9 +7,9 @@ use super::replicates::{Reading, Record, SUMMANDS, add, summands};
 use super::tolerance::{Known, Tally, tolerances};
 use super::{Bound, Recipe, Settings, table};
 use crate::element::Flat;
-use crate::integrand::draft::{Draft, Stages, Verdict, piece};
 use crate::integrand::estimate::Code;
 use crate::integrand::method::{MOST_POINTS, Method};
+use crate::integrand::rule_builder::{RuleBuilder, Stages, Verdict, piece};
 use crate::integrand::{Status, vegas};
 use crate::ir::{Buffer, Compare, Scalar, Value};
 use crate::view::Inputs;
@@ -176,35 +176,35 @@ impl QuasiMonteCarlo {
     }
 
     /// The state is a [`Course`], a [`Record`] for each component, and each one's whole error.
-    pub(super) fn write(&self, mut draft: Draft) -> Result<Method> {
-        let course = draft.parameters_of(&Course::__layout(), "course");
-        let records: Vec<_> = (0..draft.components)
-            .map(|_| draft.parameters_of(&Record::__layout(), "record"))
+    pub(super) fn write(&self, mut rule: RuleBuilder) -> Result<Method> {
+        let course = rule.parameters_of(&Course::__layout(), "course");
+        let records: Vec<_> = (0..rule.components)
+            .map(|_| rule.parameters_of(&Record::__layout(), "record"))
             .collect();
-        let errors = draft.for_each_component::<f64>("error");
+        let errors = rule.for_each_component::<f64>("error");
         let state = [&course[..], &records.concat(), &errors].concat();
 
-        let none = draft.builder.index(0);
+        let none = rule.builder.index(0);
         let (share, spent, defers_at) = match self.spread {
-            Spread::Even(defers_at) => (None, none, draft.scalars[defers_at]),
+            Spread::Even(defers_at) => (None, none, rule.scalars[defers_at]),
             Spread::OnGrids(shares) => {
-                let (member, shares) = (draft.index, draft.table(shares, "shares"));
-                let share = draft.call(share_of::__kernel(), &[member], &[shares])?;
+                let (member, shares) = (rule.index, rule.table(shares, "shares"));
+                let share = rule.call(share_of::__kernel(), &[member], &[shares])?;
                 (Some(share.clone()), share[2], none)
             }
         };
-        let first_points = draft.builder.index(self.first_points() as usize);
-        let arguments = [first_points, spent, draft.max_evaluations];
-        let mut start = draft.call(begin::__kernel(), &arguments, &[])?;
-        start.resize(state.len(), draft.builder.zero(Scalar::F64));
-        let k = draft.builder.parameter(Scalar::U32);
-        let term = self.term(&mut draft, &course, &records, share.as_deref(), k)?;
-        let totals = draft.for_each_component::<[f64; SUMMANDS]>("total");
-        let next = judge(&mut draft, &course, &records, defers_at, &totals)?;
+        let first_points = rule.builder.index(self.first_points() as usize);
+        let arguments = [first_points, spent, rule.max_evaluations];
+        let mut start = rule.call(begin::__kernel(), &arguments, &[])?;
+        start.resize(state.len(), rule.builder.zero(Scalar::F64));
+        let k = rule.builder.parameter(Scalar::U32);
+        let term = self.term(&mut rule, &course, &records, share.as_deref(), k)?;
+        let totals = rule.for_each_component::<[f64; SUMMANDS]>("total");
+        let next = judge(&mut rule, &course, &records, defers_at, &totals)?;
 
         let stages = Stages::levels(&state, course[3], (k, term), (&totals, next));
-        let (peaked, all_zero) = (draft.code(Code::PEAKED), draft.status(Status::AllZero));
-        let builder = &mut draft.builder;
+        let (peaked, all_zero) = (rule.code(Code::PEAKED), rule.status(Status::AllZero));
+        let builder = &mut rule.builder;
         // With many axes, points that all miss are no sign that there is little to hit.
         let is_blank = builder.compare(Compare::Eq, course[0], all_zero);
         let unknown = builder.float(Scalar::F64, f64::INFINITY);
@@ -214,33 +214,29 @@ impl QuasiMonteCarlo {
             evaluations: course[1],
             status: builder.select(course[5], peaked, course[0]),
         };
-        draft.finish(start, stages, state, verdict)
+        rule.finish(start, stages, state, verdict)
     }
 
     /// The [`summands`] of each component, and the trap.
     fn term(
         &self,
-        draft: &mut Draft,
+        rule: &mut RuleBuilder,
         course: &[Value],
         records: &[Vec<Value>],
         share: Option<&[Value]>,
         k: Value,
     ) -> Result<Vec<Value>> {
-        let located = draft.call(locate::__kernel(), &[course, &[k]].concat(), &[])?;
+        let located = rule.call(locate::__kernel(), &[course, &[k]].concat(), &[])?;
         let draw = Draw { index: located[0], replicate: course[4], salt: located[1] };
         let mut mixture = None;
         if let Some(share) = share {
-            let digits = self.points.digits(draft, draw, draft.lower.len())?;
-            let chosen = draft.call(choose::__kernel(), &[share, &[digits]].concat(), &[])?[0];
+            let digits = self.points.digits(rule, draw, rule.lower.len())?;
+            let chosen = rule.call(choose::__kernel(), &[share, &[digits]].concat(), &[])?[0];
             mixture = Some(Mixture { first: share[0], count: share[1], chosen });
         }
-        let (sample, mut term) = (self.points.sample(draft, draw, mixture)?, Vec::new());
+        let (sample, mut term) = (self.points.sample(rule, draw, mixture)?, Vec::new());
         for (value, record) in sample.values.into_iter().zip(records) {
-            term.extend(draft.call(
-                piece!(draft, summands),
-                &[value, record[0], record[2]],
-                &[],
-            )?);
+            term.extend(rule.call(piece!(rule, summands), &[value, record[0], record[2]], &[])?);
         }
         term.push(sample.trap);
         Ok(term)
@@ -249,39 +245,38 @@ impl QuasiMonteCarlo {
 
 /// The state after a level.
 fn judge(
-    draft: &mut Draft,
+    rule: &mut RuleBuilder,
     course: &[Value],
     records: &[Vec<Value>],
     defers_at: Value,
     totals: &[Value],
 ) -> Result<Vec<Value>> {
-    let epsilon = draft.epsilon(1.0);
+    let epsilon = rule.epsilon(1.0);
     let (mut next, mut readings, mut known) = (Vec::new(), Vec::new(), Vec::new());
     for (record, totals) in records.iter().zip(totals.chunks(SUMMANDS)) {
         let arguments = [record, totals, &course[2..5], &[epsilon]].concat();
-        let mut added = draft.call(add::__kernel(), &arguments, &[])?;
+        let mut added = rule.call(add::__kernel(), &arguments, &[])?;
         let reading = added.split_off(record.len());
         known.push(Known {
             value: added[0],
             error: reading[0],
             blur: reading[0],
             size: reading[2],
-            is_erratic: draft.builder.bool(false),
+            is_erratic: rule.builder.bool(false),
         });
         next.extend(added);
         readings.push(reading);
     }
-    let searched = draft.builder.index(SEARCHED as usize / 2);
-    let is_searched = draft.builder.compare(Compare::Le, searched, course[2]);
-    let tolerances = tolerances(draft, &known, is_searched)?;
+    let searched = rule.builder.index(SEARCHED as usize / 2);
+    let is_searched = rule.builder.compare(Compare::Le, searched, course[2]);
+    let tolerances = tolerances(rule, &known, is_searched)?;
 
-    let mut tally = Tally::start(draft);
-    tally.push(draft.builder.bool(false));
+    let mut tally = Tally::start(rule);
+    tally.push(rule.builder.bool(false));
     for (reading, tolerance) in readings.iter().zip(tolerances) {
-        tally =
-            draft.call(weigh::__kernel(), &[&tally[..], reading, &[tolerance]].concat(), &[])?;
+        tally = rule.call(weigh::__kernel(), &[&tally[..], reading, &[tolerance]].concat(), &[])?;
     }
-    let arguments = [course, &tally, &[defers_at, draft.max_evaluations]].concat();
-    let course = draft.call(decide::__kernel(), &arguments, &[])?;
+    let arguments = [course, &tally, &[defers_at, rule.max_evaluations]].concat();
+    let course = rule.call(decide::__kernel(), &arguments, &[])?;
     Ok([course, next, known.iter().map(|known| known.error).collect()].concat())
 }

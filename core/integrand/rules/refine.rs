@@ -3,8 +3,8 @@
 use super::tolerance::{Known, Tally, tolerances};
 use crate::element::Flat;
 use crate::integrand::Status;
-use crate::integrand::draft::{Draft, Stage, Stages, Verdict};
 use crate::integrand::method::{Audit, Method};
+use crate::integrand::rule_builder::{RuleBuilder, Stage, Stages, Verdict};
 use crate::ir::{Binary, Compare, Scalar, Value};
 use crate::{Element, Real, Result, device, elementwise};
 
@@ -17,12 +17,12 @@ pub(super) trait Subdivision {
     fn points(&self) -> u64;
 
     /// The number of regions to start with, as a `u32`, and the cell of the one numbered `k`.
-    fn first(&self, draft: &mut Draft, k: Value) -> Result<(Value, Vec<Value>)>;
+    fn first(&self, rule: &mut RuleBuilder, k: Value) -> Result<(Value, Vec<Value>)>;
 
-    fn evaluate(&self, draft: &mut Draft, cell: &[Value]) -> Result<Evaluated>;
+    fn evaluate(&self, rule: &mut RuleBuilder, cell: &[Value]) -> Result<Evaluated>;
 
     /// The cell of one half of a region, from what `evaluate` kept of it.
-    fn child(&self, draft: &mut Draft, kept: &[Value], side: Value) -> Result<Vec<Value>>;
+    fn child(&self, rule: &mut RuleBuilder, kept: &[Value], side: Value) -> Result<Vec<Value>>;
 
     /// Unless its regions need not hear from their neighbours.
     fn faces(&self) -> Option<&dyn Faces> {
@@ -33,16 +33,16 @@ pub(super) trait Subdivision {
 /// The geometry of an [`Audit`](crate::integrand::method::Audit), from what is kept of each region.
 pub(super) trait Faces {
     /// The point past a face, the first region that holds it, and whether it is in the range.
-    fn probe(&self, draft: &mut Draft, kept: &[Value], face: Value) -> Result<Vec<Value>>;
+    fn probe(&self, rule: &mut RuleBuilder, kept: &[Value], face: Value) -> Result<Vec<Value>>;
 
     /// That of one region to the other, which lies past its `face`.
-    fn plea(&self, draft: &mut Draft, kept: [&[Value]; 2], face: Value) -> Result<Value>;
+    fn plea(&self, rule: &mut RuleBuilder, kept: [&[Value]; 2], face: Value) -> Result<Value>;
 
     /// What is kept of a region that is to be split as a `plea` asks, if that is not 0.
-    fn heed(&self, draft: &mut Draft, kept: &[Value], plea: Value) -> Result<Vec<Value>>;
+    fn heed(&self, rule: &mut RuleBuilder, kept: &[Value], plea: Value) -> Result<Vec<Value>>;
 
     /// The place and the axis of its split.
-    fn fork(&self, draft: &mut Draft, kept: &[Value]) -> Result<[Value; 2]>;
+    fn fork(&self, rule: &mut RuleBuilder, kept: &[Value]) -> Result<[Value; 2]>;
 }
 
 pub(super) struct Evaluated {
@@ -152,42 +152,42 @@ fn audited_from(course: Course, error: f64, tolerance: f64, regions: u32) -> f64
     if is_final { 0.1 * tolerance.max(error) / f64::from(regions) } else { f64::INFINITY }
 }
 
-pub(super) fn refine(mut draft: Draft, rule: &impl Subdivision) -> Result<Method> {
-    let (points, components) = (rule.points(), draft.components);
-    let k = draft.builder.parameter(Scalar::U32);
-    let (count, first) = rule.first(&mut draft, k)?;
+pub(super) fn refine(mut rule: RuleBuilder, subdivision: &impl Subdivision) -> Result<Method> {
+    let (points, components) = (subdivision.points(), rule.components);
+    let k = rule.builder.parameter(Scalar::U32);
+    let (count, first) = subdivision.first(&mut rule, k)?;
 
-    let cell = draft.parameters_like(&first);
+    let cell = rule.parameters_like(&first);
     let Evaluated { parts, must_split, may_search, kept, trap } =
-        rule.evaluate(&mut draft, &cell)?;
-    let forced = draft.builder.cast(must_split, draft.float);
-    let forced = draft.builder.name(forced, "forced");
+        subdivision.evaluate(&mut rule, &cell)?;
+    let forced = rule.builder.cast(must_split, rule.float);
+    let forced = rule.builder.name(forced, "forced");
     let evaluated = [parts.as_flattened(), &[forced, may_search], &kept].concat();
     let summands = 4 * components + 1;
 
-    let region = draft.parameters_like(&evaluated);
-    let side = draft.builder.parameter(Scalar::Bool);
+    let region = rule.parameters_like(&evaluated);
+    let side = rule.builder.parameter(Scalar::Bool);
     let mut kept = region[summands + 1..].to_vec();
-    let faces = rule.faces().map(|faces| (faces, draft.builder.parameter(Scalar::U32)));
+    let faces = subdivision.faces().map(|faces| (faces, rule.builder.parameter(Scalar::U32)));
     if let Some((faces, plea)) = faces {
-        kept = faces.heed(&mut draft, &kept, plea)?;
+        kept = faces.heed(&mut rule, &kept, plea)?;
     }
-    let child = rule.child(&mut draft, &kept, side)?;
+    let child = subdivision.child(&mut rule, &kept, side)?;
 
-    let course = draft.parameters_of(&Course::__layout(), "course");
+    let course = rule.parameters_of(&Course::__layout(), "course");
     let [values, errors, bounds] = ["value", "error", "bound"]
-        .map(|name| draft.parameters_of(&f64::__layout().repeated(components), name));
+        .map(|name| rule.parameters_of(&f64::__layout().repeated(components), name));
     let mut state = [&course[..], &values, &errors, &bounds].concat();
     if faces.is_some() {
-        state.extend(draft.for_each_component::<f64>("audited_from"));
-        state.extend(draft.parameters_of(&bool::__layout(), "is_reopened"));
+        state.extend(rule.for_each_component::<f64>("audited_from"));
+        state.extend(rule.parameters_of(&bool::__layout(), "is_reopened"));
     }
-    let start = draft.zeros_like(&state);
-    let judge = judge(&mut draft, state.clone(), points, faces.is_some())?;
-    let audit = faces.map(|faces| audit(&mut draft, faces, [&state, &region, &kept], points));
+    let start = rule.zeros_like(&state);
+    let judge = judge(&mut rule, state.clone(), points, faces.is_some())?;
+    let audit = faces.map(|faces| audit(&mut rule, faces, [&state, &region, &kept], points));
 
-    let builder = &mut draft.builder;
-    let none = builder.float(draft.float, 0.0);
+    let builder = &mut rule.builder;
+    let none = builder.float(rule.float, 0.0);
     let searches = builder.binary(Binary::And, course[2], region[summands]);
     let is_forced = builder.compare(Compare::Lt, none, region[summands - 1]);
     let mut splits = builder.binary(Binary::Or, searches, is_forced);
@@ -212,20 +212,25 @@ pub(super) fn refine(mut draft: Draft, rule: &impl Subdivision) -> Result<Method
         points,
     };
     let verdict = Verdict { values, errors, evaluations: course[1], status: course[0] };
-    draft.finish(start, stages, state, verdict)
+    rule.finish(start, stages, state, verdict)
 }
 
 /// The state is a [`Course`], and then each component's value, its error and its bound. With
 /// an audit there follow each one's [`audited_from`], and whether the integral was just reopened.
-fn judge(draft: &mut Draft, state: Vec<Value>, points: u64, is_audited: bool) -> Result<Stage> {
-    let parts = draft.parameters_of(&Part::<f64>::__layout().repeated(draft.components), "whole");
-    let forced = draft.parameters_of(&f64::__layout(), "forced");
+fn judge(
+    rule: &mut RuleBuilder,
+    state: Vec<Value>,
+    points: u64,
+    is_audited: bool,
+) -> Result<Stage> {
+    let parts = rule.parameters_of(&Part::<f64>::__layout().repeated(rule.components), "whole");
+    let forced = rule.parameters_of(&f64::__layout(), "forced");
     let counts = [
-        draft.parameters_of(&u32::__layout(), "regions"),
-        draft.parameters_of(&u32::__layout(), "added"),
+        rule.parameters_of(&u32::__layout(), "regions"),
+        rule.parameters_of(&u32::__layout(), "added"),
     ]
     .concat();
-    let builder = &mut draft.builder;
+    let builder = &mut rule.builder;
     let searched = builder.integer(Scalar::U32, SEARCHED.into());
     let known = |part: &[Value]| Known {
         value: part[0],
@@ -237,31 +242,28 @@ fn judge(draft: &mut Draft, state: Vec<Value>, points: u64, is_audited: bool) ->
     };
     let known: Vec<_> = parts.chunks(4).map(known).collect();
     let is_searched = builder.compare(Compare::Le, searched, counts[0]);
-    let tolerances = tolerances(draft, &known, is_searched)?;
+    let tolerances = tolerances(rule, &known, is_searched)?;
 
-    let mut tally = Tally::start(draft);
+    let mut tally = Tally::start(rule);
     let mut bounds = Vec::new();
     for (part, &tolerance) in parts.chunks(4).zip(&tolerances) {
-        tally = draft.call(
-            weigh::__kernel(),
-            &[&tally, part, &[tolerance, counts[0]]].concat(),
-            &[],
-        )?;
+        tally =
+            rule.call(weigh::__kernel(), &[&tally, part, &[tolerance, counts[0]]].concat(), &[])?;
         bounds.extend(tally.pop());
     }
-    let rest = [state[1], draft.builder.index(points as usize), draft.max_evaluations];
+    let rest = [state[1], rule.builder.index(points as usize), rule.max_evaluations];
     let mut course =
-        draft.call(decide::__kernel(), &[&tally[..], &forced, &counts, &rest].concat(), &[])?;
+        rule.call(decide::__kernel(), &[&tally[..], &forced, &counts, &rest].concat(), &[])?;
     let (values, errors): (Vec<_>, Vec<_>) = known.iter().map(|one| (one.value, one.error)).unzip();
     let mut more = Vec::new();
     if is_audited {
         let arguments = [&course[..], &[state[state.len() - 1], counts[1]]].concat();
-        course = draft.call(uphold::__kernel(), &arguments, &[])?;
+        course = rule.call(uphold::__kernel(), &arguments, &[])?;
         for (&error, tolerance) in errors.iter().zip(tolerances) {
             let arguments = [&course[..], &[error, tolerance, counts[0]]].concat();
-            more.extend(draft.call(audited_from::__kernel(), &arguments, &[])?);
+            more.extend(rule.call(audited_from::__kernel(), &arguments, &[])?);
         }
-        more.push(draft.builder.bool(false));
+        more.push(rule.builder.bool(false));
     }
     let gives = [&course[..], &values, &errors, &bounds, &more, &course[3..]].concat();
     Ok(Stage { takes: [state, parts, forced, counts].concat(), gives })
@@ -269,17 +271,17 @@ fn judge(draft: &mut Draft, state: Vec<Value>, points: u64, is_audited: bool) ->
 
 /// `heeded` is what is kept of the `region`, once it has heeded the parameter `plea`.
 fn audit(
-    draft: &mut Draft,
+    rule: &mut RuleBuilder,
     (faces, plea): (&dyn Faces, Value),
     [state, region, heeded]: [&[Value]; 3],
     points: u64,
 ) -> Result<Audit<Stage>> {
-    let (face, other) = (draft.builder.parameter(Scalar::U32), draft.parameters_like(region));
+    let (face, other) = (rule.builder.parameter(Scalar::U32), rule.parameters_like(region));
     let kept = [region, &other].map(|region| &region[region.len() - heeded.len()..]);
-    let mut probe = faces.probe(draft, kept[0], face)?;
-    let (last, builder) = (state.len() - 1, &mut draft.builder);
+    let mut probe = faces.probe(rule, kept[0], face)?;
+    let (last, builder) = (state.len() - 1, &mut rule.builder);
     let mut counts = builder.bool(false);
-    for (part, &least) in region.chunks(4).zip(&state[last - draft.components..last]) {
+    for (part, &least) in region.chunks(4).zip(&state[last - rule.components..last]) {
         let size = builder.cast(part[3], Scalar::F64);
         let is_large = builder.compare(Compare::Lt, least, size);
         counts = builder.binary(Binary::Or, counts, is_large);
@@ -288,16 +290,16 @@ fn audit(
     probe.extend(is_sent);
 
     let (limits, yes) =
-        ([builder.index(points as usize), draft.max_evaluations], builder.bool(true));
-    let course = draft.call(reopen::__kernel(), &[&state[..4], &limits].concat(), &[])?;
+        ([builder.index(points as usize), rule.max_evaluations], builder.bool(true));
+    let course = rule.call(reopen::__kernel(), &[&state[..4], &limits].concat(), &[])?;
     let reopened = [&course[..], &state[4..last], &[yes, course[3]]].concat();
     Ok(Audit {
         probe: Stage { takes: [state, region, &[face]].concat(), gives: probe },
         plea: Stage {
             takes: [region, &other, &[face]].concat(),
-            gives: vec![faces.plea(draft, kept, face)?],
+            gives: vec![faces.plea(rule, kept, face)?],
         },
-        fork: Stage { takes: [region, &[plea]].concat(), gives: faces.fork(draft, heeded)?.into() },
+        fork: Stage { takes: [region, &[plea]].concat(), gives: faces.fork(rule, heeded)?.into() },
         reopen: Stage { takes: state.to_vec(), gives: reopened },
     })
 }

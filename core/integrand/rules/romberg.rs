@@ -6,7 +6,7 @@
 use super::converge::{Advanced, Reading, Sequence};
 use super::unbounded::stretch;
 use super::{Bound, Recipe, Settings};
-use crate::integrand::draft::{Draft, piece};
+use crate::integrand::rule_builder::{RuleBuilder, piece};
 use crate::ir::{Binary, Scalar, Unary, Value};
 use crate::{Element, Real, Result, elementwise};
 
@@ -78,34 +78,38 @@ fn extrapolate(row: Row, totals: [f64; 2], step: f64) -> (Reading, Row) {
 }
 
 impl Sequence for Romberg {
-    fn start(&self, draft: &mut Draft) -> Result<Vec<Value>> {
-        let grid =
-            vec![draft.builder.integer(Scalar::U32, 2), draft.builder.float(draft.float, 1.0)];
-        let zero = draft.builder.float(Scalar::F64, 0.0);
-        Ok([grid, vec![zero; (COLUMNS + 1) * draft.components]].concat())
+    fn start(&self, rule: &mut RuleBuilder) -> Result<Vec<Value>> {
+        let grid = vec![rule.builder.integer(Scalar::U32, 2), rule.builder.float(rule.float, 1.0)];
+        let zero = rule.builder.float(Scalar::F64, 0.0);
+        Ok([grid, vec![zero; (COLUMNS + 1) * rule.components]].concat())
     }
 
-    fn term(&self, draft: &mut Draft, state: &[Value], k: Value) -> Result<Vec<Value>> {
-        let rest = [draft.builder.cast(k, draft.float), draft.lower[0], draft.upper[0]];
-        let node = draft.call(piece!(draft, node), &[&state[..GRID], &rest].concat(), &[])?;
-        let sample = draft.sample(&node[..1], None);
+    fn term(&self, rule: &mut RuleBuilder, state: &[Value], k: Value) -> Result<Vec<Value>> {
+        let rest = [rule.builder.cast(k, rule.float), rule.lower[0], rule.upper[0]];
+        let node = rule.call(piece!(rule, node), &[&state[..GRID], &rest].concat(), &[])?;
+        let sample = rule.sample(&node[..1], None);
         let mut term = Vec::new();
         for value in sample.values {
-            let weighed = draft.builder.binary(Binary::Mul, node[1], value);
-            term.extend([weighed, draft.builder.unary(Unary::Abs, weighed)]);
+            let weighed = rule.builder.binary(Binary::Mul, node[1], value);
+            term.extend([weighed, rule.builder.unary(Unary::Abs, weighed)]);
         }
         term.push(sample.trap);
         Ok(term)
     }
 
-    fn advance(&self, draft: &mut Draft, state: &[Value], totals: &[Value]) -> Result<Advanced> {
+    fn advance(
+        &self,
+        rule: &mut RuleBuilder,
+        state: &[Value],
+        totals: &[Value],
+    ) -> Result<Advanced> {
         let (grid, rows) = state.split_at(GRID);
-        let mut state = draft.call(piece!(draft, halve), grid, &[])?;
-        let (is_ripe, step) = (state.remove(GRID), draft.builder.cast(grid[1], Scalar::F64));
+        let mut state = rule.call(piece!(rule, halve), grid, &[])?;
+        let (is_ripe, step) = (state.remove(GRID), rule.builder.cast(grid[1], Scalar::F64));
         let mut readings = Vec::new();
         for (row, totals) in rows.chunks(COLUMNS + 1).zip(totals.chunks(2)) {
             let arguments = [row, totals, &[step]].concat();
-            let mut results = draft.call(extrapolate::__kernel(), &arguments, &[])?;
+            let mut results = rule.call(extrapolate::__kernel(), &arguments, &[])?;
             state.extend(results.split_off(results.len() - row.len()));
             readings.extend(results);
         }

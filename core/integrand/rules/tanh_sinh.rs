@@ -7,7 +7,7 @@
 use super::converge::{Advanced, Reading, Sequence};
 use super::unbounded::stretch;
 use super::{Bound, Recipe, Settings};
-use crate::integrand::draft::{Draft, piece};
+use crate::integrand::rule_builder::{RuleBuilder, piece};
 use crate::ir::{Scalar, Value};
 use crate::{Element, Real, Result, device, elementwise};
 
@@ -220,46 +220,51 @@ fn gather<T: Real>(
 
 /// The state is a [`Plan`], whether each side is blocked, and then each component's [`Sums`].
 impl Sequence for TanhSinh {
-    fn start(&self, draft: &mut Draft) -> Result<Vec<Value>> {
-        let (float, builder) = (draft.float, &mut draft.builder);
+    fn start(&self, rule: &mut RuleBuilder) -> Result<Vec<Value>> {
+        let (float, builder) = (rule.float, &mut rule.builder);
         let [reach, level] = [reach(float), 0].map(|n| builder.integer(Scalar::U32, n.into()));
         let [down, step] = [-STEP, STEP].map(|step| builder.float(float, step));
         let mut state = vec![reach, level, down, down, step, reach, reach];
         state.extend([builder.bool(false); 2]);
-        state.extend(vec![builder.float(Scalar::F64, 0.0); KEPT * draft.components]);
+        state.extend(vec![builder.float(Scalar::F64, 0.0); KEPT * rule.components]);
         Ok(state)
     }
 
-    fn term(&self, draft: &mut Draft, state: &[Value], k: Value) -> Result<Vec<Value>> {
-        let rest = [draft.builder.cast(k, draft.float), draft.lower[0], draft.upper[0]];
-        let node = draft.call(piece!(draft, node), &[&state[..PLAN], &rest].concat(), &[])?;
-        let bit = draft.call(bit::__kernel(), &[k], &[])?[0];
-        let bit = draft.builder.cast(bit, draft.float);
-        let sample = draft.sample(&node[..1], None);
+    fn term(&self, rule: &mut RuleBuilder, state: &[Value], k: Value) -> Result<Vec<Value>> {
+        let rest = [rule.builder.cast(k, rule.float), rule.lower[0], rule.upper[0]];
+        let node = rule.call(piece!(rule, node), &[&state[..PLAN], &rest].concat(), &[])?;
+        let bit = rule.call(bit::__kernel(), &[k], &[])?[0];
+        let bit = rule.builder.cast(bit, rule.float);
+        let sample = rule.sample(&node[..1], None);
         let mut term = Vec::new();
         for value in sample.values {
             let arguments = [&[state[1]], &node[..], &[k, bit, value]].concat();
-            term.extend(draft.call(piece!(draft, summands), &arguments, &[])?);
+            term.extend(rule.call(piece!(rule, summands), &arguments, &[])?);
         }
         term.push(sample.trap);
         Ok(term)
     }
 
-    fn advance(&self, draft: &mut Draft, state: &[Value], totals: &[Value]) -> Result<Advanced> {
-        let (plan, limits) = (&state[..PLAN], [draft.lower[0], draft.upper[0]]);
+    fn advance(
+        &self,
+        rule: &mut RuleBuilder,
+        state: &[Value],
+        totals: &[Value],
+    ) -> Result<Advanced> {
+        let (plan, limits) = (&state[..PLAN], [rule.lower[0], rule.upper[0]]);
         let (mut reach, mut is_blocked) = (plan[PLAN - 2..].to_vec(), state[PLAN..][..2].to_vec());
         let (mut readings, mut kept) = (Vec::new(), Vec::new());
         for (sums, totals) in state[PLAN + 2..].chunks(KEPT).zip(totals.chunks(2)) {
             let arguments = [plan[1], reach[0], reach[1], totals[0]];
-            reach = draft.call(shorten::__kernel(), &arguments, &[])?;
+            reach = rule.call(shorten::__kernel(), &arguments, &[])?;
             let arguments = [plan, &limits, &is_blocked, sums, totals].concat();
-            let mut results = draft.call(piece!(draft, gather), &arguments, &[])?;
+            let mut results = rule.call(piece!(rule, gather), &arguments, &[])?;
             is_blocked = results.split_off(results.len() - 2);
             kept.extend(results.split_off(results.len() - KEPT));
             readings.extend(results);
         }
         let shortened = [&plan[..PLAN - 2], &reach].concat();
-        let mut next = draft.call(piece!(draft, proceed), &shortened, &[])?;
+        let mut next = rule.call(piece!(rule, proceed), &shortened, &[])?;
         let is_ripe = next.remove(PLAN);
         Ok(Advanced { state: [next, is_blocked, kept].concat(), readings, is_ripe })
     }

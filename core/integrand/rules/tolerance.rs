@@ -1,7 +1,7 @@
 //! How close a value must be, which is the same for every rule that converges.
 
 use crate::element::scalars;
-use crate::integrand::draft::Draft;
+use crate::integrand::rule_builder::RuleBuilder;
 use crate::ir::{Binary, Scalar, Unary, Value};
 use crate::{Element, Result, elementwise};
 
@@ -20,7 +20,7 @@ pub(super) struct Tally {
 
 impl Tally {
     /// The scalars of that of no components.
-    pub(super) fn start(draft: &mut Draft) -> Vec<Value> {
+    pub(super) fn start(rule: &mut RuleBuilder) -> Vec<Value> {
         let none = Self {
             is_finite: true,
             is_zero: true,
@@ -28,7 +28,7 @@ impl Tally {
             is_seen: false,
             can_improve: false,
         };
-        scalars(&none).into_iter().map(|bit| draft.builder.bool(bit != 0)).collect()
+        scalars(&none).into_iter().map(|bit| rule.builder.bool(bit != 0)).collect()
     }
 }
 
@@ -51,29 +51,29 @@ pub(super) struct Known {
 /// One that cancels to zero could never meet that, so beside another it is allowed more.
 /// `is_searched` says that there have been enough samples to resolve an ordinary component.
 pub(super) fn tolerances(
-    draft: &mut Draft,
+    rule: &mut RuleBuilder,
     all: &[Known],
     is_searched: Value,
 ) -> Result<Vec<Value>> {
-    let (epsilon, mut largest) = (draft.epsilon(4.0), draft.builder.float(Scalar::F64, 0.0));
-    let own = |draft: &mut Draft, known: &Known| {
-        let size = draft.builder.unary(Unary::Abs, known.value);
-        let relative = draft.builder.binary(Binary::Mul, draft.rel_tol, size);
-        (size, draft.builder.binary(Binary::Max, draft.abs_tol, relative))
+    let (epsilon, mut largest) = (rule.epsilon(4.0), rule.builder.float(Scalar::F64, 0.0));
+    let own = |rule: &mut RuleBuilder, known: &Known| {
+        let size = rule.builder.unary(Unary::Abs, known.value);
+        let relative = rule.builder.binary(Binary::Mul, rule.rel_tol, size);
+        (size, rule.builder.binary(Binary::Max, rule.abs_tol, relative))
     };
-    let own: Vec<_> = all.iter().map(|known| own(draft, known)).collect();
+    let own: Vec<_> = all.iter().map(|known| own(rule, known)).collect();
     for &(size, _) in &own {
-        largest = draft.builder.binary(Binary::Max, largest, size);
+        largest = rule.builder.binary(Binary::Max, largest, size);
     }
     let tolerance = |(known, (size, mut tolerance)): (&Known, (Value, Value))| {
         if all.len() > 1 {
             let (own, shared) =
-                ([size, known.error, known.blur, known.size], [largest, draft.rel_tol, epsilon]);
+                ([size, known.error, known.blur, known.size], [largest, rule.rel_tol, epsilon]);
             let arguments = [&own[..], &shared, &[is_searched, known.is_erratic]].concat();
-            let of_zero = draft.call(of_zero::__kernel(), &arguments, &[])?[0];
-            tolerance = draft.builder.binary(Binary::Max, tolerance, of_zero);
+            let of_zero = rule.call(of_zero::__kernel(), &arguments, &[])?[0];
+            tolerance = rule.builder.binary(Binary::Max, tolerance, of_zero);
         }
-        Ok(draft.builder.name(tolerance, "tolerance"))
+        Ok(rule.builder.name(tolerance, "tolerance"))
     };
     all.iter().zip(own).map(tolerance).collect()
 }

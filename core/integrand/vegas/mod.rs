@@ -109,8 +109,8 @@ fn improve(
     let (found, _) = solver.run(attempt, &mut |settings, inputs| {
         Ok(pilot::bind(Points::bind(sequence, &grids, settings, inputs)?, points, inputs))
     })?;
-    let planes = solver.call.kernel.output().planes().into_iter();
-    let planes: Vec<_> = planes.map(|plane| floats_in(&found, plane)).collect::<Result<_>>()?;
+    let columns = solver.call.kernel.output().columns().into_iter();
+    let columns: Vec<_> = columns.map(|column| floats_in(&found, column)).collect::<Result<_>>()?;
 
     let along = |axis| (0..points as u32).map(|index| sequence.bin(axis, index)).collect();
     let bins: Vec<Vec<u8>> =
@@ -118,10 +118,10 @@ fn improve(
     pool::install(|| {
         group.par_iter_mut().zip(firsts).for_each(|((_, fit), first)| {
             let mut pilots = (first..).map(|member| {
-                let of_plane = |plane: &Vec<f64>| {
-                    plane[member * points..][..points].iter().map(log_size).collect()
+                let of_column = |column: &Vec<f64>| {
+                    column[member * points..][..points].iter().map(log_size).collect()
                 };
-                Pilot { bins: &bins, logs: planes.iter().map(of_plane).collect() }
+                Pilot { bins: &bins, logs: columns.iter().map(of_column).collect() }
             });
             let mut spare = MOST_CELLS - fit.cells.len();
             for cell in std::mem::take(&mut fit.cells) {

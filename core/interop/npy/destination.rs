@@ -30,22 +30,22 @@ impl Destination {
         let target = behind_links(path)?;
         let folder = target.parent().unwrap_or(Path::new("."));
         // tempfile's own file could be read only by its user.
-        let draft = tempfile::Builder::new().make_in(folder, |path| match &old {
+        let derived = tempfile::Builder::new().make_in(folder, |path| match &old {
             Some(old) => create_like(path, old),
             None => File::create_new(path),
         });
-        let (file, draft) = draft?.into_parts();
+        let (file, derived) = derived?.into_parts();
         if let Some(old) = old {
             file.set_permissions(old.permissions())?;
         }
-        Ok(Self { file: BufWriter::new(file), renaming: Some((draft, target)) })
+        Ok(Self { file: BufWriter::new(file), renaming: Some((derived, target)) })
     }
 
     pub(super) fn commit(mut self) -> io::Result<()> {
         self.file.flush()?;
-        let Some((draft, target)) = self.renaming else { return Ok(()) };
+        let Some((derived, target)) = self.renaming else { return Ok(()) };
         self.file.into_inner()?.sync_all()?;
-        Ok(draft.persist(target)?)
+        Ok(derived.persist(target)?)
     }
 }
 

@@ -142,9 +142,9 @@ fn locate(
                 return Err("an enum cannot be read; read its integer, and check that".to_owned());
             }
             let is_swapped = (found.endianness() == Endianness::Big) != IS_BIG_ENDIAN;
-            scalars.extend(layout.planes().into_iter().map(|plane| Stored {
-                offset: offset + plane.offset,
-                size: plane.scalar.bytes(),
+            scalars.extend(layout.columns().into_iter().map(|column| Stored {
+                offset: offset + column.offset,
+                size: column.scalar.bytes(),
                 is_swapped,
             }));
             Ok(())

@@ -103,7 +103,7 @@ impl<T: Element> Array<T> {
         let file = &mut destination.file;
 
         file.write_all(&header::of(&dtype, &shape)).map_err(unwritable)?;
-        let (records, mut bytes) = (Format::interleaved(&layout.planes()), Vec::new());
+        let (records, mut bytes) = (Format::interleaved(&layout.columns()), Vec::new());
         self.storage().read_in_order::<T>(&mut |chunk| {
             let items = chunk.format.to_vec::<T>(chunk.bytes, chunk.items.len());
             bytes.resize(items.len() * layout.bytes(), 0);

@@ -160,12 +160,12 @@ pub(crate) fn optimize_term(
         (clean(&contract::contract(&function, &scope)), function)
     };
     // This form is seldom run, so it should not make the items any wider.
-    let careful = optimize(function, &Scope { may_hoist: false, ..*scope }, FloatMode::Fast);
-    let (quick, _) = with_risks(scope.demands);
-    let checked = if rescue::takes_risks(&quick) {
-        rescue::rescue(&quick, &careful, scope.axes, 0..summed)
+    let slow = optimize(function, &Scope { may_hoist: false, ..*scope }, FloatMode::Fast);
+    let (fast, _) = with_risks(scope.demands);
+    let checked = if rescue::takes_risks(&fast) {
+        rescue::rescue(&fast, &slow, scope.axes, 0..summed)
     } else {
-        careful
+        slow
     };
     // A fused product has no range of its own, so the guard is found without those.
     let (fused, unfused) = with_risks(guarded);

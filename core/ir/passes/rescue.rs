@@ -10,22 +10,21 @@ use super::{Axes, Dependence, clean};
 use crate::ir::rewrite::{Rewriter, rewrite};
 use crate::ir::{Binary, Builder, Cause, Compare, Function, Op, Scalar, Unary, Value};
 
-/// The results of `quick`, but where those may be spoilt, those of `careful`, which is the same function
+/// The results of `fast`, but where those may be spoilt, those of `slow`, which is the same function
 /// in another form. Only the results that are `tested` can be spoilt. `axes` says what each parameter varies with.
 pub(super) fn rescue(
-    quick: &Function,
-    careful: &Function,
+    fast: &Function,
+    slow: &Function,
     axes: &[Axes],
     tested: Range<usize>,
 ) -> Function {
-    let (is_seen, dependence) =
-        (seen(quick, quick.results.len()), Dependence::of_values(quick, axes));
+    let (is_seen, dependence) = (seen(fast, fast.results.len()), Dependence::of_values(fast, axes));
     let mut builder = Builder::default();
-    let mut rewriter = Rewriter::with_parameters(quick, &mut builder);
+    let mut rewriter = Rewriter::with_parameters(fast, &mut builder);
     rewriter.flag = Some(rewriter.new.bool(false));
     let mut doubts = Vec::new();
     rewriter.run(&mut |rewriter, value| {
-        let op = quick.op(value).map_operands(|operand| rewriter.value(operand));
+        let op = fast.op(value).map_operands(|operand| rewriter.value(operand));
         let builder = &mut *rewriter.new;
         if let Op::Unary(Unary::FastExp2, x) = op {
             // A result that the unit would flush is the square of one that it does not.
@@ -34,8 +33,8 @@ pub(super) fn rescue(
             let root = builder.unary(Unary::FastExp2, halved);
             return Some(raise(builder, root, 2, false));
         }
-        let new = builder.push(op.clone(), quick.ty(value));
-        let doubt = doubt(builder, &op, new, quick.is_risky(value), is_seen[value.index()]);
+        let new = builder.push(op.clone(), fast.ty(value));
+        let doubt = doubt(builder, &op, new, fast.is_risky(value), is_seen[value.index()]);
         match (doubt, rewriter.flag) {
             (Some(doubt), _) if builder.depth_of(doubt) == 0 => {
                 doubts.push((dependence[value.index()], doubt))
@@ -47,8 +46,7 @@ pub(super) fn rescue(
         }
         Some(new)
     });
-    let (parameters, results) =
-        (rewriter.values(&quick.parameters), rewriter.values(&quick.results));
+    let (parameters, results) = (rewriter.values(&fast.parameters), rewriter.values(&fast.results));
     let in_loops = rewriter.flag;
 
     let is_float = |result: &&Value| builder.function().scalar(**result).is_float();
@@ -60,10 +58,10 @@ pub(super) fn rescue(
     let doubts = doubts.into_iter().map(|doubt| doubt.1).chain(in_loops).chain([is_spoilt]);
     let doubt = doubts.fold(builder.bool(false), |a, b| builder.binary(Binary::Or, a, b));
     let is_rare = builder.unary(Unary::Rare(Cause::Range), doubt);
-    let others = builder.call_with(careful, &parameters, None, Some(is_rare));
-    let choose = |(quick, careful)| match floats.contains(&quick) {
-        true => builder.select(is_rare, careful, quick),
-        false => quick,
+    let others = builder.call_with(slow, &parameters, None, Some(is_rare));
+    let choose = |(fast, slow)| match floats.contains(&fast) {
+        true => builder.select(is_rare, slow, fast),
+        false => fast,
     };
     let results = results.into_iter().zip(others).map(choose).collect();
     clean(&builder.finish(results))

@@ -9,8 +9,8 @@ use std::ops::{ControlFlow, Range};
 use super::programs::{Lanes, Programs};
 use super::units::Units;
 use super::worker::Worker;
-use crate::cpu::PlanesMut;
-use crate::exec::{Executor, Pace, Plan, Workers};
+use crate::cpu::ColumnsMut;
+use crate::exec::{Executor, Plan, Slicing, Workers};
 use crate::loops::OnTrap;
 use crate::loops::stages::{Stages, Trap};
 use crate::storage::Storage;
@@ -54,8 +54,9 @@ impl Choices {
         let workers = Worker::for_call(programs, inputs, skip_self, counts, grid.cost());
         let (threads, record_size) = (workers.size() as u64, programs.record_size().max(1));
         let mut call = Call { grid, workers, output, record_size, records: Vec::new(), trap: None };
-        let pace = Pace { first: threads * (FIRST_SLICE_COST / grid.unit_cost), least: threads };
-        Ok(Plan::tasks(inputs.device(), units, pace, move |slice, exec| {
+        let slicing =
+            Slicing { first: threads * (FIRST_SLICE_COST / grid.unit_cost), least: threads };
+        Ok(Plan::tasks(inputs.device(), units, slicing, move |slice, exec| {
             let next_block = grid.unit(slice.end).0;
             let run = if grid.chunks == 1 { Call::whole_blocks } else { Call::chunks };
             run(&mut call, slice, exec)?;
@@ -71,7 +72,7 @@ struct Call<'a> {
     grid: Units,
     workers: Workers<'a, Worker<'a>>,
     /// The items that are not yet written.
-    output: PlanesMut<'a>,
+    output: ColumnsMut<'a>,
     /// The number of `u64` in a saved state.
     record_size: usize,
     records: Vec<u64>,

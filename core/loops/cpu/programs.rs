@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 
 use super::tally;
 use crate::Result;
-use crate::cpu::{Frame, LANES, Machine, Pick, PlanesMut, Program, Slot, first_lanes};
+use crate::cpu::{ColumnsMut, Frame, LANES, Machine, Pick, Program, Slot, first_lanes};
 use crate::ir::{Constant, Function, Scalar};
 use crate::loops::stages::{Fast, Stages};
 use crate::storage::Storage;
@@ -48,8 +48,8 @@ pub(crate) struct Programs {
     /// Where lanes are targets, takes one source from the tile.
     pub(crate) pick: Pick,
     pub(crate) pair: Pair,
-    pub(crate) fast: Option<FastWay>,
-    pub(crate) settle: Program,
+    pub(crate) fast: Option<FastPath>,
+    pub(crate) flush: Program,
     /// `(merged, state) -> merged`.
     pub(crate) merge: Program,
     finish: Program,
@@ -67,19 +67,19 @@ pub(crate) struct Pair {
 
 /// The programs of a [`Fast`] way. All but `pair` give their `answer`.
 #[derive(Debug)]
-pub(crate) struct FastWay {
+pub(crate) struct FastPath {
     pub(crate) pair: Pair,
     pub(crate) target_fits: Program,
     /// Of the tile.
     pub(crate) source_fits: Program,
     pub(crate) is_ready: Program,
-    pub(crate) settle: Program,
+    pub(crate) flush: Program,
     answer: Slot,
     /// The state before the run.
     pub(crate) before: Vec<Slot>,
 }
 
-impl FastWay {
+impl FastPath {
     /// Whether one of its tests holds in all these `lanes`.
     pub(crate) fn holds(&self, test: &Program, machine: &mut Machine, lanes: u64) -> bool {
         machine.run(test, lanes);
@@ -109,7 +109,7 @@ impl Programs {
         let target = results(&stages.target, has_targets);
         let tile = results(&stages.source, true);
         let source = if picks { results(&stages.source, false) } else { tile.clone() };
-        let [state, merged, before] = [(); 3].map(|()| results(&reduction.settle, true));
+        let [state, merged, before] = [(); 3].map(|()| results(&reduction.flush, true));
         let output = results(&reduction.finish, true);
         let target_index =
             if has_targets { frame.varying(Scalar::U64) } else { frame.uniform(Scalar::U64) };
@@ -129,18 +129,18 @@ impl Programs {
             compile(pair, &[&pair_parameters], &pair_results).map(|whole| Pair { whole, skippable })
         };
         let pair = compile_pair(&stages.pair)?;
-        let fast = match (&stages.fast, &reduction.settle_finite) {
-            (Some(Fast { pair, target_fits, source_fits, is_ready }), Some(settle))
+        let fast = match (&stages.fast, &reduction.flush_finite) {
+            (Some(Fast { pair, target_fits, source_fits, is_ready }), Some(flush))
                 if lanes != Lanes::Both =>
             {
                 let of_target = [&uniform[..], &target, &[target_index]];
                 let of_tile = [&uniform[..], &tile, &[source_index]];
-                Some(FastWay {
+                Some(FastPath {
                     pair: compile_pair(pair)?,
                     target_fits: compile(target_fits, &of_target, &[answer])?,
                     source_fits: compile(source_fits, &of_tile, &[answer])?,
                     is_ready: compile(is_ready, &[&state], &[answer])?,
-                    settle: compile(settle, &[&state], &[&state[..], &[answer]].concat())?,
+                    flush: compile(flush, &[&state], &[&state[..], &[answer]].concat())?,
                     answer,
                     before,
                 })
@@ -154,7 +154,7 @@ impl Programs {
             pick: if picks { Pick::new(&tile, &source) } else { Pick::default() },
             pair,
             fast,
-            settle: compile(&reduction.settle, &[&state], &state)?,
+            flush: compile(&reduction.flush, &[&state], &state)?,
             merge: compile(&reduction.merge, &[&merged, &state], &merged)?,
             finish: compile(&reduction.finish, &[&merged], &output)?,
             identity: reduction.identity.clone(),
@@ -176,15 +176,15 @@ impl Programs {
     }
 
     /// The items of `output`, or if the reduction is a histogram, its counts.
-    pub(crate) fn output<'a>(&self, output: &'a mut Storage) -> (PlanesMut<'a>, &'a [AtomicU64]) {
+    pub(crate) fn output<'a>(&self, output: &'a mut Storage) -> (ColumnsMut<'a>, &'a [AtomicU64]) {
         let (len, stride, scalars) =
-            (output.len(), output.plane_stride(), self.output.iter().map(|slot| slot.scalar()));
+            (output.len(), output.column_stride(), self.output.iter().map(|slot| slot.scalar()));
         let bytes = output.host_mut().unwrap_or_default();
         if self.bin.is_none() {
-            return (PlanesMut::new(bytes, len, stride, scalars), &[]);
+            return (ColumnsMut::new(bytes, len, stride, scalars), &[]);
         }
         let counts = tally::shared(&mut bytemuck::cast_slice_mut(bytes)[..len]);
-        (PlanesMut::new(&mut [], 0, 0, scalars), counts)
+        (ColumnsMut::new(&mut [], 0, 0, scalars), counts)
     }
 
     /// The number of `u64` in a saved state.
@@ -216,7 +216,7 @@ impl Programs {
     }
 
     /// Writes the results of the first `count` lanes of `merged` as the next items of `output`.
-    pub(crate) fn finish(&self, machine: &mut Machine, count: usize, output: &mut PlanesMut) {
+    pub(crate) fn finish(&self, machine: &mut Machine, count: usize, output: &mut ColumnsMut) {
         machine.run(&self.finish, first_lanes(count));
         machine.write(&self.output, count, output);
     }
@@ -229,7 +229,7 @@ impl Programs {
         let pair = self.fast.as_ref().map_or(&self.pair, |fast| &fast.pair).whole.cost();
         match self.lanes {
             Lanes::Targets => {
-                let tile = sum(&[&self.source, &self.settle]).saturating_add(TILE_COST);
+                let tile = sum(&[&self.source, &self.flush]).saturating_add(TILE_COST);
                 Costs { pair, tile, unit: ends }
             }
             // Merging the lanes takes six rounds, and moves each scalar of each lane once.

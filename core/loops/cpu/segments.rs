@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::worker::{Worker, index};
-use crate::cpu::{PlanesMut, Slot, first_lanes, lanes_of};
+use crate::cpu::{ColumnsMut, Slot, first_lanes, lanes_of};
 use crate::ir::Constant;
 use crate::loops::stages::Trap;
 use crate::reduce::RUN;
@@ -13,7 +13,7 @@ use crate::reduce::RUN;
 /// A list that fills the lanes this many times pays for merging them.
 const LONG_TILES: usize = 2;
 
-/// A settled state of the reduction.
+/// A flushed state of the reduction.
 type State = Vec<Constant>;
 
 /// A target and its sources.
@@ -66,7 +66,7 @@ impl Worker<'_> {
     }
 
     /// Writes the results of these states as the next items of `output`.
-    pub(crate) fn finish(&mut self, states: &[State], output: &mut PlanesMut) {
+    pub(crate) fn finish(&mut self, states: &[State], output: &mut ColumnsMut) {
         let programs = self.programs;
         for block in states.chunks(programs.frame.lanes()) {
             for (lane, state) in block.iter().enumerate() {
@@ -104,7 +104,7 @@ impl Worker<'_> {
             }
             self.machine.run(&programs.source, left);
             if step > 0 && step.is_multiple_of(RUN) {
-                self.machine.run(&programs.settle, all);
+                self.machine.run(&programs.flush, all);
             }
             let mut trapped = self.pair(&programs.pair, all, counted);
             while let Some((lane, site)) = trapped {
@@ -115,7 +115,7 @@ impl Worker<'_> {
                 trapped = programs.first_trap(&self.machine, counted);
             }
         }
-        self.machine.run(&programs.settle, all);
+        self.machine.run(&programs.flush, all);
         lowest
     }
 

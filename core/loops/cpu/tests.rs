@@ -32,14 +32,14 @@ fn on_indices(pair: Function, reduction: Reduction) -> Stages {
         traps,
         buffer_names: Vec::new(),
         row: None,
-        patch: None,
-        usual: None,
+        register_tile: None,
+        speculative: None,
         fast: None,
-        sieve: None,
+        cutoff_predicate: None,
     }
 }
 
-/// Sums `(target + 1) * source`, and finds the longest run between settlings. It traps at `traps`.
+/// Sums `(target + 1) * source`, and finds the longest run between flushes. It traps at `traps`.
 fn products(traps: &[(usize, usize)]) -> Stages {
     let pair = function(&[U64, U64, U64, U8, U8], |b, p| {
         let (one, step) = (b.index(1), b.integer(U8, 1));
@@ -59,14 +59,14 @@ fn products(traps: &[(usize, usize)]) -> Stages {
     });
     let state = [U64, U8, U8];
     let reduction = Reduction {
-        usual_step: None,
+        speculative_step: None,
         warm_up: Default::default(),
         step: Function::default(),
         output: Layout::NOTHING,
-        settle_finite: None,
+        flush_finite: None,
         is_histogram: false,
         identity: state.map(Constant::zero).into(),
-        settle: function(&state, |b, p| vec![p[0], b.integer(U8, 0), p[2]]),
+        flush: function(&state, |b, p| vec![p[0], b.integer(U8, 0), p[2]]),
         merge: function(&[state, state].concat(), |b, p| {
             vec![b.binary(Binary::Add, p[0], p[3]), p[1], b.binary(Binary::Max, p[2], p[5])]
         }),
@@ -90,15 +90,15 @@ fn sines() -> Stages {
     on_indices(
         pair,
         Reduction {
-            usual_step: None,
+            speculative_step: None,
             warm_up: Default::default(),
             identity,
             step,
-            settle: same.clone(),
+            flush: same.clone(),
             merge,
             finish: same,
             output,
-            settle_finite: None,
+            flush_finite: None,
             is_histogram: false,
         },
     )

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use super::programs::{Lanes, Pair, Programs};
 use super::tally::Tally;
 use super::units::{Units, piece};
-use crate::cpu::{Machine, PlanesMut, first_lanes};
+use crate::cpu::{ColumnsMut, Machine, first_lanes};
 use crate::exec::Workers;
 use crate::ir::{Constant, Scalar};
 use crate::loops::stages::Trap;
@@ -35,14 +35,14 @@ impl<'a> Worker<'a> {
         cost: u64,
     ) -> Workers<'a, Self> {
         Workers::new(cost, programs.frame.bytes(), move || {
-            let mut machine = Machine::new(&programs.frame, &inputs.planes());
+            let mut machine = Machine::new(&programs.frame, &inputs.columns());
             machine.set_all(&programs.arguments, &inputs.scalars);
             let (tile, tally) = (programs.frame.lanes(), Tally::new(counts));
             Self { programs, machine, tile, has_uniform: false, skip_self, tally }
         })
     }
 
-    /// Reduces a unit to a settled state, or gives its lowest pair that trapped.
+    /// Reduces a unit to a flushed state, or gives its lowest pair that trapped.
     pub(crate) fn reduce(&mut self, units: &Units, block: usize, chunk: usize) -> Option<Trap> {
         let sources = piece(chunk * units.chunk, units.chunk, units.sources);
         if self.programs.lanes != Lanes::Targets {
@@ -69,7 +69,7 @@ impl<'a> Worker<'a> {
     }
 
     /// Writes the outputs of so many targets, whose state is complete.
-    pub(crate) fn finish_targets(&mut self, count: usize, output: &mut PlanesMut) {
+    pub(crate) fn finish_targets(&mut self, count: usize, output: &mut ColumnsMut) {
         self.machine.copy(&self.programs.state, &self.programs.merged);
         self.finish_merged(count, output);
     }
@@ -79,7 +79,7 @@ impl<'a> Worker<'a> {
     }
 
     /// Merges in the saved state of a block's next unit, and after the last writes its outputs.
-    pub(crate) fn gather(&mut self, units: &Units, unit: u64, record: &[u64], to: &mut PlanesMut) {
+    pub(crate) fn gather(&mut self, units: &Units, unit: u64, record: &[u64], to: &mut ColumnsMut) {
         let (programs, (block, chunk)) = (self.programs, units.unit(unit));
         let count = units.targets_of(block).len();
         if chunk == 0 {
@@ -126,7 +126,7 @@ impl<'a> Worker<'a> {
         self.programs.first_trap(&self.machine, counted)
     }
 
-    /// Whether there is a fast way, and the targets in these `lanes` fit it.
+    /// Whether there is a fast path, and the targets in these `lanes` fit it.
     fn targets_fit(&mut self, lanes: u64) -> bool {
         let fast = self.programs.fast.as_ref();
         fast.is_some_and(|fast| fast.holds(&fast.target_fits, &mut self.machine, lanes))
@@ -138,7 +138,7 @@ impl<'a> Worker<'a> {
         fast.is_some_and(|fast| fast.holds(&fast.source_fits, &mut self.machine, lanes))
     }
 
-    /// Settles the state after `add_run`, which takes the fast way and says whether it could. If that
+    /// Flushes the state after `add_run`, which takes the fast path and says whether it could. If that
     /// will not do, it leaves the state as it was and gives false. `is_ready` starts as false.
     fn add_fast_run(
         &mut self,
@@ -153,7 +153,7 @@ impl<'a> Worker<'a> {
         }
         self.machine.copy(&programs.state, &fast.before);
         let is_right =
-            add_run(self, &fast.pair) && fast.holds(&fast.settle, &mut self.machine, active);
+            add_run(self, &fast.pair) && fast.holds(&fast.flush, &mut self.machine, active);
         if !is_right {
             self.machine.copy(&fast.before, &programs.state);
         }
@@ -205,13 +205,13 @@ impl<'a> Worker<'a> {
                         return trap;
                     }
                 }
-                self.machine.run(&programs.settle, active);
+                self.machine.run(&programs.flush, active);
             }
         }
         trap
     }
 
-    /// Where lanes are sources, reduces some of one target's to a settled state in each lane, or gives
+    /// Where lanes are sources, reduces some of one target's to a flushed state in each lane, or gives
     /// the first of them that trapped.
     pub(super) fn reduce_sources(&mut self, target: usize, sources: Range<usize>) -> Option<Trap> {
         let (programs, lanes) = (self.programs, self.tile);
@@ -243,12 +243,12 @@ impl<'a> Worker<'a> {
                     return Some(trap);
                 }
             }
-            self.machine.run(&programs.settle, all);
+            self.machine.run(&programs.flush, all);
         }
         None
     }
 
-    fn finish_merged(&mut self, count: usize, output: &mut PlanesMut) {
+    fn finish_merged(&mut self, count: usize, output: &mut ColumnsMut) {
         if self.programs.lanes == Lanes::Sources {
             self.programs.merge_lanes(&mut self.machine);
         }

@@ -2,7 +2,7 @@
 
 use std::panic::Location;
 
-use super::form::Space;
+use super::predicate::Space;
 use crate::ir::{Constant, Scalar};
 use crate::{Error, ErrorKind, Result};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::ir::{Scalar, TrapSite};
 use crate::pairwise::domain::{Lists, read};
-use crate::spatial::lists::Cuts;
+use crate::spatial::lists::Csr;
 use crate::storage::{Storage, host};
 use crate::trace::Kernel;
 use crate::view::{Kind, Node};
@@ -14,7 +14,7 @@ use crate::{Device, Result};
 pub(crate) struct Transposed<'a> {
     /// What has a list for each of its items.
     pub(crate) sources: Node<'a>,
-    cuts: Arc<Cuts>,
+    csr: Arc<Csr>,
     /// The `u64` index of each target in the lists, unless they are in order already.
     order: Option<Storage>,
 }
@@ -28,21 +28,21 @@ impl<'a> Lists<'a> {
         items: &Node<'a>,
         skip_self: bool,
     ) -> Result<Transposed<'a>> {
-        let Some((numbers, scalar)) = &self.numbers else {
-            let cuts = self.cuts.transposed()?;
-            return Ok(Transposed { sources: items.clone(), cuts, order: None });
+        let Some((source_ids, scalar)) = &self.source_ids else {
+            let csr = self.csr.transposed()?;
+            return Ok(Transposed { sources: items.clone(), csr, order: None });
         };
-        let numbers = read(numbers, *scalar)?;
+        let source_ids = read(source_ids, *scalar)?;
         let (sources, gathered_at) = match &items.kind {
             Kind::Gather { values, at, .. } => ((**values).clone(), Some(*at)),
             _ => (items.clone(), None),
         };
-        let source_at = |place: usize| gathered_at.map_or(place, |_| numbers[place] as usize);
+        let source_at = |place: usize| gathered_at.map_or(place, |_| source_ids[place] as usize);
         // Each pair that counts, as its source and its target.
         let pairs = || {
-            let lists = self.cuts.lists_from(0);
+            let lists = self.csr.lists_from(0);
             let all = lists.flat_map(|(target, list)| list.map(move |place| (place, target)));
-            all.filter(|&(place, target)| !(skip_self && numbers[place] == target as u64))
+            all.filter(|&(place, target)| !(skip_self && source_ids[place] == target as u64))
                 .map(|(place, target)| (source_at(place), target))
         };
         let (len, mut offsets) =
@@ -64,7 +64,7 @@ impl<'a> Lists<'a> {
         offsets.pop();
         let mut indices = Storage::allocate(device, &[targets.len()], size_of::<u64>())?;
         indices.store(|place| targets[place])?;
-        Ok(Transposed { sources, cuts: Arc::new(Cuts::of_lists(offsets)?), order: Some(indices) })
+        Ok(Transposed { sources, csr: Arc::new(Csr::of_lists(offsets)?), order: Some(indices) })
     }
 }
 
@@ -76,12 +76,12 @@ impl Transposed<'_> {
 
     /// The lists, and the `targets` in a row as they cut them.
     pub(crate) fn over<'b>(&'b self, targets: Node<'b>) -> (Lists<'b>, Node<'b>) {
-        let cuts = Arc::clone(&self.cuts);
+        let csr = Arc::clone(&self.csr);
         let Some(order) = &self.order else {
-            return (Lists { cuts, numbers: None, numbered: 0 }, targets);
+            return (Lists { csr, source_ids: None, id_count: 0 }, targets);
         };
-        let (indices, numbered) = (Node::array(order), targets.len());
-        let lists = Lists { cuts, numbers: Some((indices.clone(), Scalar::U64)), numbered };
+        let (indices, id_count) = (Node::array(order), targets.len());
+        let lists = Lists { csr, source_ids: Some((indices.clone(), Scalar::U64)), id_count };
         (lists, targets.gather(indices, Scalar::U64, Location::caller()))
     }
 }

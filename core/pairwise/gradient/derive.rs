@@ -2,12 +2,12 @@
 
 use super::{SOURCES, with_value};
 use crate::Result;
-use crate::derivative::{self, Masks, Packing, Slope, Sloped};
+use crate::derivative::{self, Masks, Packing, Pullback, PulledBack};
 use crate::ir::{Binary, Math};
 use crate::memo::memo;
 use crate::trace::{Kernel, Parameter};
 use crate::view::Item;
-use crate::view::draft::Draft;
+use crate::view::kernel_builder::KernelBuilder;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Recipe {
@@ -47,7 +47,7 @@ impl Derived {
             zero_weights: !is_weight_shared || kernel.output().width() > 1,
             least_logits: !matches!(weighing, Weighing::Plain { .. }),
         };
-        let (slope, scalars) = Slope::of_parameter(kernel, position, masks)?;
+        let (pullback, scalars) = Pullback::of_parameter(kernel, position, masks)?;
         let (mut parameters, weight) = (kernel.parameters(), derivative::weight_parameter(kernel));
         let (element, width) = (parameters[position].layout.clone(), weight.layout.width());
         let logarithms = Parameter { name: "logarithm", ..weight.clone() };
@@ -56,10 +56,11 @@ impl Derived {
         members.extend((weighing == Weighing::AfterLogarithm).then_some(logarithms));
         parameters[0] = Parameter::tuple(name, members);
 
-        let mut draft = Draft::default();
+        let mut derived = KernelBuilder::default();
         let order = if position == SOURCES { SOURCES } else { 0 };
         parameters.swap(0, order);
-        let mut items: Vec<_> = parameters.iter().map(|parameter| draft.take(parameter)).collect();
+        let mut items: Vec<_> =
+            parameters.iter().map(|parameter| derived.take(parameter)).collect();
         items.swap(0, order);
         let mut take_last = |item: usize| {
             let scalars = &mut items[item].scalars;
@@ -68,10 +69,10 @@ impl Derived {
         let logarithms = (weighing == Weighing::AfterLogarithm).then(|| take_last(0));
         let mut weights = take_last(if is_weight_shared { parameters.len() - 1 } else { 0 });
 
-        let (arguments, builder): (Item, _) = (items.into_iter().collect(), &mut draft.builder);
+        let (arguments, builder): (Item, _) = (items.into_iter().collect(), &mut derived.builder);
         let yes = builder.bool(true);
         if let Some(logarithms) = logarithms {
-            let terms = slope.at(builder, &arguments, weights.clone(), yes).value;
+            let terms = pullback.at(builder, &arguments, weights.clone(), yes).value;
             for ((weight, term), logarithm) in weights.iter_mut().zip(terms).zip(logarithms) {
                 if builder.function().scalar(term).is_float() {
                     let exponent = builder.binary(Binary::Sub, term, logarithm);
@@ -80,14 +81,14 @@ impl Derived {
                 }
             }
         }
-        let Sloped { value, gradient, trap } = slope.at(builder, &arguments, weights, yes);
+        let PulledBack { value, gradient, trap } = pullback.at(builder, &arguments, weights, yes);
         let (packing, mut results) = Packing::of(builder, &element, &gradient[scalars]);
         let mut output = packing.layout.clone();
         if matches!(weighing, Weighing::Plain { has_value: true } | Weighing::Softmax) {
             (results, output) = ([value, results].concat(), with_value(kernel.output(), output));
         }
         results.extend(trap);
-        let kernel = draft.finish(kernel.name(), output, results, slope.traced.traps)?;
+        let kernel = derived.finish(kernel.name(), output, results, pullback.traced.traps)?;
         Ok(Self { kernel, packing })
     }
 }

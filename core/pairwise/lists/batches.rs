@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::Result;
-use crate::spatial::lists::Cuts;
+use crate::spatial::lists::Csr;
 
 /// Cuts targets and sources into groups, so that group `g` of the targets meets only group `g` of
 /// the sources. Pass it to [`View::in_batches`](crate::View::in_batches).
@@ -26,7 +26,7 @@ use crate::spatial::lists::Cuts;
 /// # Ok::<(), tilefuse::Error>(())
 /// ```
 pub struct Batches {
-    pub(super) cuts: Arc<Cuts>,
+    pub(super) csr: Arc<Csr>,
 }
 
 impl Batches {
@@ -39,16 +39,16 @@ impl Batches {
         target_offsets: impl AsRef<[usize]>,
         source_offsets: impl AsRef<[usize]>,
     ) -> Result<Self> {
-        Cuts::of_batches(target_offsets.as_ref().to_vec(), source_offsets.as_ref().to_vec())
-            .map(|cuts| Self { cuts: Arc::new(cuts) })
+        Csr::of_batches(target_offsets.as_ref().to_vec(), source_offsets.as_ref().to_vec())
+            .map(|csr| Self { csr: Arc::new(csr) })
     }
 }
 
 impl fmt::Debug for Batches {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Batches")
-            .field("groups", &(self.cuts.source_offsets().len() - 1))
-            .field("pairs", &self.cuts.pairs())
+            .field("groups", &(self.csr.source_offsets().len() - 1))
+            .field("pairs", &self.csr.pairs())
             .finish()
     }
 }

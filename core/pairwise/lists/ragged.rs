@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::spatial::lists::Cuts;
+use crate::spatial::lists::Csr;
 use crate::storage::host;
 use crate::{Array, Device, Element, Result};
 
@@ -30,7 +30,7 @@ use crate::{Array, Device, Element, Result};
 pub struct Ragged<T> {
     /// [`values_mut`](Self::values_mut) can change its length, so each use checks that.
     values: Array<T>,
-    pub(super) cuts: Arc<Cuts>,
+    pub(super) csr: Arc<Csr>,
 }
 
 impl<T> Ragged<T> {
@@ -40,13 +40,13 @@ impl<T> Ragged<T> {
     ///
     /// Unless the offsets start at 0, never fall, and end at the number of values.
     pub fn from_parts(values: Array<T>, offsets: impl AsRef<[usize]>) -> Result<Self> {
-        let cuts = Cuts::of_lists(offsets.as_ref().to_vec())?;
-        cuts.check_items(values.len()).map(|()| Self { values, cuts: Arc::new(cuts) })
+        let csr = Csr::of_lists(offsets.as_ref().to_vec())?;
+        csr.check_items(values.len()).map(|()| Self { values, csr: Arc::new(csr) })
     }
 
     /// The number of lists.
     pub fn len(&self) -> usize {
-        self.cuts.lists()
+        self.csr.lists()
     }
 
     /// Whether there are no lists.
@@ -61,7 +61,7 @@ impl<T> Ragged<T> {
 
     /// Where each list starts in the values, and then where the last ends.
     pub fn offsets(&self) -> &[usize] {
-        self.cuts.source_offsets()
+        self.csr.source_offsets()
     }
 
     /// The items of all lists, in a row.
@@ -79,7 +79,7 @@ impl<T> Ragged<T> {
 impl<T: Element> Ragged<T> {
     /// Copies the lists to the host.
     pub fn to_vecs(&self) -> Result<Vec<Vec<T>>> {
-        self.cuts.check_items(self.values.len())?;
+        self.csr.check_items(self.values.len())?;
         let (values, mut lists) = (self.values.to_vec()?, host::with_capacity(self.len())?);
         for ends in self.offsets().windows(2) {
             let mut list = host::with_capacity(ends[1] - ends[0])?;
@@ -98,15 +98,15 @@ impl Device {
         for (k, list) in lists.iter().enumerate() {
             offsets.push(offsets[k].saturating_add(list.len()));
         }
-        let (len, cuts) = (offsets[lists.len()], Cuts::of_lists(offsets)?);
-        let (offsets, mut list) = (cuts.source_offsets(), 0);
+        let (len, csr) = (offsets[lists.len()], Csr::of_lists(offsets)?);
+        let (offsets, mut list) = (csr.source_offsets(), 0);
         let values = self.from_fn([len], |[index]| {
             while offsets[list + 1] <= index {
                 list += 1;
             }
             lists[list][index - offsets[list]]
         })?;
-        Ok(Ragged { values, cuts: Arc::new(cuts) })
+        Ok(Ragged { values, csr: Arc::new(csr) })
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Batches;
 use crate::pairwise::domain::Lists;
 use crate::pairwise::sides::{AllSources, IntoSources};
-use crate::spatial::lists::Cuts;
+use crate::spatial::lists::Csr;
 use crate::view::{Gather, IntoNode, Kind, Node};
 use crate::{Array, Element, GatherIndices, Index, IntoView, Ragged, Sources, View, zip};
 
@@ -37,12 +37,12 @@ pub struct ListsView<'a, T> {
 }
 
 impl<'a, T> ListsView<'a, T> {
-    fn new(items: View<'a, T>, cuts: &Arc<Cuts>) -> Self {
-        let items = items.into_node().then(|items| match cuts.check_items(items.len()) {
+    fn new(items: View<'a, T>, csr: &Arc<Csr>) -> Self {
+        let items = items.into_node().then(|items| match csr.check_items(items.len()) {
             Ok(()) => items,
             Err(error) => Node::invalid(error.kind(), error.to_string()),
         });
-        let lists = Lists { cuts: Arc::clone(cuts), numbers: None, numbered: 0 };
+        let lists = Lists { csr: Arc::clone(csr), source_ids: None, id_count: 0 };
         Self { items: View::new(items), lists }
     }
 
@@ -55,12 +55,12 @@ impl<'a, T> ListsView<'a, T> {
 impl<'a, T> View<'a, T> {
     /// These items, in row-major order, cut where `lists` is. There must be as many as it has values.
     pub fn in_lists_of<U>(self, lists: &'a Ragged<U>) -> ListsView<'a, T> {
-        ListsView::new(self, &lists.cuts)
+        ListsView::new(self, &lists.csr)
     }
 
     /// These items, in row-major order, as the sources of [`Batches`].
     pub fn in_batches(self, batches: &'a Batches) -> ListsView<'a, T> {
-        ListsView::new(self, &batches.cuts)
+        ListsView::new(self, &batches.csr)
     }
 }
 
@@ -89,8 +89,8 @@ impl<'a, I: Index> GatherIndices<'a> for &'a Ragged<I> {
     ) -> ListsView<'a, T> {
         let mut view = self.values().gather_from(values, at).in_lists_of(self);
         if let Kind::Gather { values, indices, index, .. } = (&view.items).into_node().kind {
-            view.lists.numbers = Some((*indices, index));
-            view.lists.numbered = values.len();
+            view.lists.source_ids = Some((*indices, index));
+            view.lists.id_count = values.len();
         }
         view
     }
@@ -128,7 +128,7 @@ impl<T> fmt::Debug for ListsView<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ListsView")
             .field("items", &self.items)
-            .field("lists", &self.lists.cuts.lists())
+            .field("lists", &self.lists.csr.lists())
             .finish()
     }
 }

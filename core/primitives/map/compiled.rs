@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use crate::element::Plane;
+use crate::element::Column;
 use crate::ir::passes::{self, Axes, FloatMode};
 use crate::ir::{Buffer, Builder, Function, Scalar, TrapSite, Value};
 use crate::memo::memo;
 use crate::trace::Kernel;
-use crate::view::{Form, Inputs, Position, Read, Reader};
+use crate::view::{Inputs, Position, Read, Reader, ViewSignature};
 use crate::{Error, ErrorKind, Result};
 
 /// All that the lowered function depends on.
@@ -16,7 +16,7 @@ pub(super) struct Signature {
     pub(super) kernel: Kernel,
     pub(super) mode: FloatMode,
     /// One for each parameter. That of an array that is updated gives no scalars.
-    pub(super) forms: Vec<Form>,
+    pub(super) views: Vec<ViewSignature>,
     pub(super) output: Output,
 }
 
@@ -26,7 +26,7 @@ pub(super) enum Output {
     New,
     /// Over the first argument.
     Whole,
-    /// Over the first argument, which is a [`Form::Slice`] of an array.
+    /// Over the first argument, which is a [`ViewSignature::Slice`] of an array.
     Part {
         shape: Range<usize>,
         starts: Range<usize>,
@@ -40,10 +40,10 @@ pub(super) struct Compiled {
     /// It takes an item's index, the inputs' scalars, and then `old`. The values below are its own.
     pub(super) function: Function,
     /// The scalars of the result, except any that an update leaves as they are.
-    pub(super) new: Vec<(Plane, Value)>,
+    pub(super) new: Vec<(Column, Value)>,
     /// In an update, the item that is replaced. As loads, the CPU could not keep it from the
-    /// shared buffers: a long array's loads fold into one whose plane varies.
-    pub(super) old: Vec<(Plane, Value)>,
+    /// shared buffers: a long array's loads fold into one whose column varies.
+    pub(super) old: Vec<(Column, Value)>,
     /// The index of the item in the output.
     pub(super) place: Value,
     /// The trap's number, if there can be one.
@@ -55,7 +55,7 @@ pub(super) struct Compiled {
 
 impl Compiled {
     pub(super) fn get(mut signature: Signature, inputs: &Inputs) -> Result<&'static Self> {
-        signature.mode = Form::mode_of_call(&signature.forms, signature.mode);
+        signature.mode = ViewSignature::mode_of_call(&signature.views, signature.mode);
         memo(signature, |signature| Self::new(signature, inputs))
     }
 
@@ -66,17 +66,17 @@ impl Compiled {
         let function = passes::optimize_item(&function, &axes, layout.bytes(), mode);
         function.validate()?;
 
-        let planes = layout.planes();
+        let columns = layout.columns();
         let old = &function.parameters[1 + inputs.scalars.len()..];
         let &[ref new @ .., place, trap] = &function.results[..] else {
             return Err(Error::internal("an elementwise function lacks its last results"));
         };
-        let new = planes.iter().copied().zip(new.iter().copied()).enumerate();
+        let new = columns.iter().copied().zip(new.iter().copied()).enumerate();
         let never_traps = function.is_zero(trap);
         Ok(Self {
             kernel,
             new: new.filter(|(k, new)| old.get(*k) != Some(&new.1)).map(|(_, new)| new).collect(),
-            old: planes.iter().copied().zip(old.iter().copied()).collect(),
+            old: columns.iter().copied().zip(old.iter().copied()).collect(),
             place,
             trap: (!never_traps).then_some(trap),
             traps,
@@ -87,16 +87,16 @@ impl Compiled {
     }
 
     /// The same function, of which only these results are wanted.
-    pub(super) fn with_results(&self, new: Vec<(Plane, Value)>, trap: Option<Value>) -> Self {
+    pub(super) fn with_results(&self, new: Vec<(Column, Value)>, trap: Option<Value>) -> Self {
         Self { new, trap, ..self.clone() }
     }
 
     /// An update that reads its array as the last of the inputs, and fills a new one.
     pub(super) fn out_of_place(&self) -> Self {
-        let planes = self.old.iter().map(|old| old.0);
-        let whole = planes.clone().zip(self.function.results.iter().copied()).collect();
+        let columns = self.old.iter().map(|old| old.0);
+        let whole = columns.clone().zip(self.function.results.iter().copied()).collect();
         let function = self.with_results(whole, self.trap).with_loads();
-        let new = planes.zip(function.results.iter().copied()).collect();
+        let new = columns.zip(function.results.iter().copied()).collect();
         let trap = self.trap.and(function.results.last().copied());
         let (place, buffer_names) = (function.parameters[0], self.loaded_names());
         Self { function, old: Vec::new(), place, buffer_names, ..self.with_results(new, trap) }
@@ -114,9 +114,9 @@ impl Compiled {
         let mut arguments: Vec<_> = given.iter().map(copy).collect();
         let item = builder.call(&passes::slice(whole, given, &[*place]), &arguments)[0];
         let array = Buffer(self.buffer_names.len() as u32);
-        for (plane, _) in old {
-            let offset = builder.index(plane.offset);
-            arguments.push(builder.load(plane.scalar, array, offset, item));
+        for (column, _) in old {
+            let offset = builder.index(column.offset);
+            arguments.push(builder.load(column.scalar, array, offset, item));
         }
         let results: Vec<_> = new.iter().map(|new| new.1).chain([*place]).chain(*trap).collect();
         let results = builder.call(&passes::slice(whole, &whole.parameters, &results), &arguments);
@@ -148,7 +148,7 @@ pub(super) fn axes(function: &Function, scalars: usize) -> Vec<Axes> {
 
 /// `(index, scalars, the item that is replaced) -> (what the kernel returns, its place, the trap's number)`.
 fn read(signature: &Signature, inputs: &Inputs) -> Result<Read> {
-    let Signature { kernel, ref forms, ref output, .. } = *signature;
+    let Signature { kernel, ref views, ref output, .. } = *signature;
     let mut builder = Builder::default();
     let index = builder.parameter(Scalar::U64);
     let mut position = Position::at(builder.name(index, "index"));
@@ -157,14 +157,15 @@ fn read(signature: &Signature, inputs: &Inputs) -> Result<Read> {
     if let Output::Part { shape, starts, whole } = output.clone() {
         // Other slices among the arguments then need not divide again.
         position.coordinates = Some(reader.coordinates(&position, &shape));
-        let inner = Box::new(Form::Indices(whole.clone()));
-        let slice = Form::Slice { shape, starts, whole, inner };
+        let inner = Box::new(ViewSignature::Indices(whole.clone()));
+        let slice = ViewSignature::Slice { shape, starts, whole, inner };
         place = reader.within(&slice, &position).index;
     }
-    let mut arguments = reader.arguments(kernel, forms.iter().map(|form| (form, &position)))?;
+    let mut arguments = reader.arguments(kernel, views.iter().map(|view| (view, &position)))?;
     if *output != Output::New {
-        let planes = kernel.output().planes().into_iter();
-        arguments[0].scalars = planes.map(|plane| reader.builder.parameter(plane.scalar)).collect();
+        let columns = kernel.output().columns().into_iter();
+        arguments[0].scalars =
+            columns.map(|column| reader.builder.parameter(column.scalar)).collect();
     }
     let results = [reader.call(kernel, arguments)?, vec![place]].concat();
     Ok(reader.finish(results))

@@ -9,7 +9,7 @@ use crate::memo::memo;
 use crate::storage::Storage;
 use crate::trace::{Kernel, Parameter};
 use crate::view::Node;
-use crate::view::draft::Draft;
+use crate::view::kernel_builder::KernelBuilder;
 use crate::{Array, Device, Element, Result};
 
 impl<T: Element> Array<T> {
@@ -40,9 +40,9 @@ pub(crate) fn copied(from: &Storage, layout: &Layout) -> Result<Storage> {
 /// `(item) -> item`, to make an array of a view.
 pub(crate) fn identity(layout: &Layout) -> Result<Kernel> {
     let kernel = memo(layout.clone(), |layout| {
-        let mut draft = Draft::default();
-        let scalars = draft.take(&Parameter::of_layout("item", layout.clone())).scalars;
-        draft.finish("copy", layout.clone(), scalars, Vec::new())
+        let mut derived = KernelBuilder::default();
+        let scalars = derived.take(&Parameter::of_layout("item", layout.clone())).scalars;
+        derived.finish("copy", layout.clone(), scalars, Vec::new())
     })?;
     Ok(*kernel)
 }

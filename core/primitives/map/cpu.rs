@@ -10,8 +10,8 @@ use super::op::Job;
 use super::places::{Places, Stretch};
 use crate::Result;
 use crate::cpu::{Frame, LANES, Machine, Program, Slot, first_lanes};
-use crate::element::Plane;
-use crate::exec::{Pace, Plan, Workers};
+use crate::element::Column;
+use crate::exec::{Plan, Slicing, Workers};
 use crate::ir::passes::{self, Dependence};
 use crate::ir::{Constant, Value};
 use crate::memo::{id, memo};
@@ -36,9 +36,9 @@ struct Programs {
     item: Program,
     arguments: Vec<Slot>,
     index: Slot,
-    /// The planes of the output that are read or written, in order.
-    planes: Vec<Plane>,
-    /// Each with the number of its plane among those.
+    /// The columns of the output that are read or written, in order.
+    columns: Vec<Column>,
+    /// Each with the number of its column among those.
     old: Vec<(usize, Slot)>,
     new: Vec<(usize, Slot)>,
     trap: Option<Slot>,
@@ -50,7 +50,7 @@ impl Programs {
     fn new(compiled: &Compiled) -> Result<Self> {
         let (whole, mut frame) = (&compiled.function, Frame::new());
         let values =
-            |scalars: &[(Plane, Value)]| scalars.iter().map(|each| each.1).collect::<Vec<_>>();
+            |scalars: &[(Column, Value)]| scalars.iter().map(|each| each.1).collect::<Vec<_>>();
         let (index, arguments) =
             whole.parameters[..whole.parameters.len() - compiled.old.len()].split_at(1);
         let results = [&values(&compiled.new), compiled.trap.as_slice()].concat();
@@ -60,7 +60,7 @@ impl Programs {
         hoisted.sort();
         hoisted.dedup();
 
-        let item = |old: &[(Plane, Value)]| {
+        let item = |old: &[(Column, Value)]| {
             passes::slice(whole, &[&hoisted, index, &values(old)].concat(), &results)
         };
         let with_all = item(&compiled.old);
@@ -69,16 +69,16 @@ impl Programs {
         let old = compiled.old.iter().zip(parameters).filter(|old| is_read(old.1));
         let old: Vec<_> = old.map(|(&old, _)| old).collect();
 
-        let mut planes: Vec<_> = old.iter().chain(&compiled.new).map(|each| each.0).collect();
-        planes.sort_by_key(|plane| plane.offset);
-        planes.dedup();
+        let mut columns: Vec<_> = old.iter().chain(&compiled.new).map(|each| each.0).collect();
+        columns.sort_by_key(|column| column.offset);
+        columns.dedup();
         let [argument_slots, hoisted_slots] =
             [arguments, &hoisted].map(|values| frame.uniform_like(whole, values));
         let [old_slots, new_slots] = [&old, &compiled.new].map(|scalars| {
             let number =
-                |plane: &Plane| planes.partition_point(|other| other.offset < plane.offset);
+                |column: &Column| columns.partition_point(|other| other.offset < column.offset);
             let slots =
-                scalars.iter().map(|(plane, _)| (number(plane), frame.varying(plane.scalar)));
+                scalars.iter().map(|(column, _)| (number(column), frame.varying(column.scalar)));
             slots.collect::<Vec<_>>()
         });
         let index_slot = frame.varying(whole.scalar(index[0]));
@@ -100,7 +100,7 @@ impl Programs {
             item,
             arguments: argument_slots,
             index: index_slot,
-            planes,
+            columns,
             old: old_slots,
             new: new_slots,
             trap,
@@ -117,33 +117,38 @@ pub(super) fn plan<'a>(
     let (compiled, inputs, len) = (job.compiled, &job.inputs, job.len());
     let programs = memo(id(compiled), |_| Programs::new(compiled))?;
     let (lanes, places) = (programs.frame.lanes(), Places::new(output.shape(), part));
-    let mut rest = Stretch::whole(output, &programs.planes);
+    let mut rest = Stretch::whole(output, &programs.columns);
     let cost = programs.cost.saturating_mul(len.div_ceil(lanes) as u64);
     let mut workers = Workers::new(cost, programs.frame.bytes(), move || {
-        let mut machine = Machine::new(&programs.frame, &inputs.planes());
+        let mut machine = Machine::new(&programs.frame, &inputs.columns());
         machine.set_all(&programs.arguments, &inputs.scalars);
         machine.run(&programs.uniform, 1);
         Worker { programs, machine, runs: Vec::new() }
     });
     let (task_len, threads) =
         (lanes * (TASK_COST / programs.cost).max(1) as usize, workers.size() as u64);
-    let pace = Pace { first: FIRST_SLICE_TASKS * threads, least: threads };
-    Ok(Plan::tasks(job.inputs.device(), len.div_ceil(task_len) as u64, pace, move |tasks, exec| {
-        let mut begun = 0;
-        let tasks = (tasks.start as usize..tasks.end as usize).map(|task| {
-            let items = task * task_len..len.min((task + 1).saturating_mul(task_len));
-            begun = items.end;
-            (rest.take_until(places.of(items.end - 1) + 1), items)
-        });
-        let trap = workers.run_polling(tasks, exec, |worker, (stretch, items)| {
-            worker.run(items, &places, stretch)
-        });
-        // Tasks are taken in order, and none is left half done for a poll.
-        job.finished.set(begun as u64);
-        trap?.map_or(Ok(ControlFlow::Continue(())), |(item, site)| {
-            Err(compiled.trap_error(item as u64, site))
-        })
-    }))
+    let slicing = Slicing { first: FIRST_SLICE_TASKS * threads, least: threads };
+    Ok(Plan::tasks(
+        job.inputs.device(),
+        len.div_ceil(task_len) as u64,
+        slicing,
+        move |tasks, exec| {
+            let mut begun = 0;
+            let tasks = (tasks.start as usize..tasks.end as usize).map(|task| {
+                let items = task * task_len..len.min((task + 1).saturating_mul(task_len));
+                begun = items.end;
+                (rest.take_until(places.of(items.end - 1) + 1), items)
+            });
+            let trap = workers.run_polling(tasks, exec, |worker, (stretch, items)| {
+                worker.run(items, &places, stretch)
+            });
+            // Tasks are taken in order, and none is left half done for a poll.
+            job.finished.set(begun as u64);
+            trap?.map_or(Ok(ControlFlow::Continue(())), |(item, site)| {
+                Err(compiled.trap_error(item as u64, site))
+            })
+        },
+    ))
 }
 
 struct Worker<'a> {
@@ -175,8 +180,8 @@ impl Worker<'_> {
                 self.runs.push((lane..lane + len, place));
                 (lane, place, left) = (lane + len, place + len, left - len);
             }
-            for &(plane, slot) in &programs.old {
-                self.read(slot, to.planes[plane].1, &mut row);
+            for &(column, slot) in &programs.old {
+                self.read(slot, to.columns[column].1, &mut row);
             }
             self.machine.set_indices(programs.index, first);
             self.machine.run(&programs.item, first_lanes(count));
@@ -185,18 +190,18 @@ impl Worker<'_> {
             {
                 return Some((first + lane, site));
             }
-            for &(plane, slot) in &programs.new {
-                self.write(slot, to.planes[plane].1, &mut row);
+            for &(column, slot) in &programs.new {
+                self.write(slot, to.columns[column].1, &mut row);
             }
         }
         None
     }
 
-    /// Scalars of 4 or 8 bytes lie in a saved `row` as they do in a plane. Others go one by one.
-    fn read(&mut self, slot: Slot, plane: &[u8], row: &mut [u64; LANES]) {
+    /// Scalars of 4 or 8 bytes lie in a saved `row` as they do in a column. Others go one by one.
+    fn read(&mut self, slot: Slot, column: &[u8], row: &mut [u64; LANES]) {
         let size = slot.scalar().bytes();
         for (lanes, place) in &self.runs {
-            let bytes = &plane[place * size..][..lanes.len() * size];
+            let bytes = &column[place * size..][..lanes.len() * size];
             if size >= 4 {
                 bytemuck::cast_slice_mut(row)[lanes.start * size..lanes.end * size]
                     .copy_from_slice(bytes);
@@ -213,13 +218,13 @@ impl Worker<'_> {
         }
     }
 
-    fn write(&self, slot: Slot, plane: &mut [u8], row: &mut [u64; LANES]) {
+    fn write(&self, slot: Slot, column: &mut [u8], row: &mut [u64; LANES]) {
         let size = slot.scalar().bytes();
         if size >= 4 {
             self.machine.save(&[slot], row);
         }
         for (lanes, place) in &self.runs {
-            let bytes = &mut plane[place * size..][..lanes.len() * size];
+            let bytes = &mut column[place * size..][..lanes.len() * size];
             if size >= 4 {
                 let row: &[u8] = bytemuck::cast_slice(row);
                 bytes.copy_from_slice(&row[lanes.start * size..lanes.end * size]);

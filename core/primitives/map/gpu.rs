@@ -7,7 +7,7 @@ use super::op::Job;
 use super::runs::{self, Steps, Stored};
 use crate::cuda::writer::{Helper, Names, Struct, Writer};
 use crate::cuda::{Limits, template};
-use crate::exec::{Bound, Code, FirstUnit, Launch, Pace, Plan, Source, kernel_args};
+use crate::exec::{Bound, Code, FirstUnit, Launch, Plan, Slicing, Source, kernel_args};
 use crate::ir::{Cost, TrapSite, passes};
 use crate::memo::{id, memo};
 use crate::storage::Storage;
@@ -39,7 +39,7 @@ impl Workload {
     fn get(compiled: &'static Compiled) -> Result<&'static Self> {
         memo(id(compiled), |_| {
             let cost = compiled.with_loads().cost();
-            let bytes: usize = compiled.new.iter().map(|(plane, _)| plane.scalar.bytes()).sum();
+            let bytes: usize = compiled.new.iter().map(|(column, _)| column.scalar.bytes()).sum();
             // Light work reaches the memory's speed only with several loads in flight for each thread.
             let items = match (cost.instructions(), bytes) {
                 _ if cost.has_loops => 1,
@@ -61,8 +61,8 @@ impl Workload {
 }
 
 pub(super) fn source(compiled: &'static Compiled) -> Result<String> {
-    let planes: Vec<_> = compiled.new.iter().map(|&(plane, _)| plane).collect();
-    let (whole, new) = runs::gather(&compiled.with_loads(), &planes);
+    let columns: Vec<_> = compiled.new.iter().map(|&(column, _)| column).collect();
+    let (whole, new) = runs::gather(&compiled.with_loads(), &columns);
     let compute = passes::branch(&whole);
     let buffer_names = compiled.loaded_names();
     let (mut writer, inputs, arguments) =
@@ -79,7 +79,7 @@ pub(super) fn source(compiled: &'static Compiled) -> Result<String> {
         ),
     };
     writer.require(Helper::Store);
-    let holes = context! {
+    let params = context! {
         inputs,
         name => &Names::spell(compiled.kernel.name()),
         threads => &THREADS,
@@ -92,7 +92,7 @@ pub(super) fn source(compiled: &'static Compiled) -> Result<String> {
         site_bits => &TrapSite::BITS,
         prelude => &writer.prelude(),
     };
-    template::render(TEMPLATE, &holes)
+    template::render(TEMPLATE, &params)
 }
 
 pub(super) fn plan<'a>(job: &'a Job, output: &Storage) -> Result<Plan<'a>> {
@@ -104,9 +104,10 @@ pub(super) fn plan<'a>(job: &'a Job, output: &Storage) -> Result<Plan<'a>> {
     explain::schedule(name, format_args!("{len} items, {} a thread", workload.items));
 
     let block_items = u64::from(THREADS * workload.items);
-    let fills_gpu = limits.processors * limits.threads_per_processor.div_ceil(THREADS);
-    let pace = Pace::of(len.div_ceil(block_items), workload.seconds(len, limits), fills_gpu.into());
-    let mut plan = Plan::new(device, pace);
+    let fills_gpu = limits.sm_count * limits.threads_per_sm.div_ceil(THREADS);
+    let slicing =
+        Slicing::of(len.div_ceil(block_items), workload.seconds(len, limits), fills_gpu.into());
+    let mut plan = Plan::new(device, slicing);
     let state = (!compiled.old.is_empty()).then_some(output);
     let inputs = Bound { output, inputs: &job.inputs, state };
     let call =

@@ -104,9 +104,9 @@ impl<'a> Job<'a> {
     ) -> Result<Self> {
         let arguments = || iter::once(&first).chain(later);
         let mut inputs = Inputs::new(Node::device_of(arguments())?);
-        let forms = Node::bind_arguments(kernel, arguments(), &mut inputs)?;
+        let views = Node::bind_arguments(kernel, arguments(), &mut inputs)?;
         let shape = common_shape(kernel, &first, later)?;
-        Self::new(Signature { kernel, mode, forms, output: Output::New }, inputs, shape)
+        Self::new(Signature { kernel, mode, views, output: Output::New }, inputs, shape)
     }
 
     pub(super) fn len(&self) -> usize {

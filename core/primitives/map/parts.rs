@@ -83,7 +83,7 @@ impl<'a> Parts<'a> {
 
     fn store(&mut self, node: &Node<'a>, layout: &Layout, axes: usize) -> Result<usize> {
         let items = match node.kind {
-            Kind::Array(array) if array.has_plain_planes() => Held::Borrowed(array),
+            Kind::Array(array) if array.has_plain_columns() => Held::Borrowed(array),
             _ => Held::Owned(stored_as(node, layout, &self.device)?),
         };
         self.all.push(Part { items, layout: layout.clone(), inner: node.shape[axes..].to_vec() });

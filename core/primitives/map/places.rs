@@ -1,6 +1,6 @@
 //! Where the items of a box lie in an array on the host, and how tasks share out its bytes.
 
-use crate::element::Plane;
+use crate::element::Column;
 use crate::storage::Storage;
 use crate::view::Region;
 
@@ -41,31 +41,31 @@ impl Places {
     }
 }
 
-/// Some planes of the output's items from `first` on, each with the bytes of its scalar.
+/// Some columns of the output's items from `first` on, each with the bytes of its scalar.
 pub(super) struct Stretch<'a> {
     pub(super) first: usize,
-    pub(super) planes: Vec<(usize, &'a mut [u8])>,
+    pub(super) columns: Vec<(usize, &'a mut [u8])>,
 }
 
 impl<'a> Stretch<'a> {
-    pub(super) fn whole(output: &'a mut Storage, planes: &[Plane]) -> Self {
-        let (stride, mut passed) = (output.plane_stride(), 0);
+    pub(super) fn whole(output: &'a mut Storage, columns: &[Column]) -> Self {
+        let (stride, mut passed) = (output.column_stride(), 0);
         let mut bytes = output.host_mut().unwrap_or_default();
-        let plane = |plane: &Plane| {
-            let size = plane.scalar.bytes();
-            split(&mut bytes, (plane.offset - passed) * stride);
-            passed = plane.offset + size;
+        let column = |column: &Column| {
+            let size = column.scalar.bytes();
+            split(&mut bytes, (column.offset - passed) * stride);
+            passed = column.offset + size;
             (size, split(&mut bytes, size * stride))
         };
-        Self { first: 0, planes: planes.iter().map(plane).collect() }
+        Self { first: 0, columns: columns.iter().map(column).collect() }
     }
 
     /// Splits off the items before `end`.
     pub(super) fn take_until(&mut self, end: usize) -> Self {
         let first = std::mem::replace(&mut self.first, end);
-        let planes = self.planes.iter_mut();
-        let planes = planes.map(|(size, bytes)| (*size, split(bytes, (end - first) * *size)));
-        Self { first, planes: planes.collect() }
+        let columns = self.columns.iter_mut();
+        let columns = columns.map(|(size, bytes)| (*size, split(bytes, (end - first) * *size)));
+        Self { first, columns: columns.collect() }
     }
 }
 

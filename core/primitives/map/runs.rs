@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::element::Plane;
+use crate::element::Column;
 use crate::ir::{Binary, Buffer, Builder, Function, Op, Scalar, Type, Value, passes};
 
 /// Fewer scalars than this may as well stay in registers.
@@ -13,9 +13,9 @@ const SHORTEST: usize = 256;
 
 /// Where one result of a function goes.
 pub(super) enum Stored {
-    /// A scalar, in the plane at this offset.
+    /// A scalar, in the column at this offset.
     One(usize),
-    /// An array, in `len` planes.
+    /// An array, in `len` columns.
     Run { offsets: Steps, len: usize },
 }
 
@@ -41,15 +41,18 @@ enum Origin {
     Item(Buffer, Value, Scalar),
 }
 
-/// `function`, whose first results are for `planes`, with each run of those as one array.
-pub(super) fn gather(function: &Function, planes: &[Plane]) -> (Function, Vec<Stored>) {
-    if planes.len() < SHORTEST {
-        return (function.clone(), planes.iter().map(|plane| Stored::One(plane.offset)).collect());
+/// `function`, whose first results are for `columns`, with each run of those as one array.
+pub(super) fn gather(function: &Function, columns: &[Column]) -> (Function, Vec<Stored>) {
+    if columns.len() < SHORTEST {
+        return (
+            function.clone(),
+            columns.iter().map(|column| Stored::One(column.offset)).collect(),
+        );
     }
     let mut builder = Builder::default();
     let parameters = builder.parameters_like(function, &function.parameters);
     let mut scalars = builder.call(function, &parameters);
-    let rest = scalars.split_off(planes.len());
+    let rest = scalars.split_off(columns.len());
 
     let mut picks = BTreeMap::<Origin, Vec<(usize, usize)>>::new();
     for (place, &scalar) in scalars.iter().enumerate() {
@@ -57,18 +60,18 @@ pub(super) fn gather(function: &Function, planes: &[Plane]) -> (Function, Vec<St
             picks.entry(origin).or_default().push((place, number));
         }
     }
-    let (mut results, mut is_in_run) = (Vec::new(), vec![false; planes.len()]);
+    let (mut results, mut is_in_run) = (Vec::new(), vec![false; columns.len()]);
     for (origin, picks) in picks.into_iter().filter(|(_, picks)| picks.len() >= SHORTEST) {
         let (offsets, numbers): (Vec<_>, Vec<_>) =
-            picks.iter().map(|&(place, number)| (planes[place].offset, number)).unzip();
+            picks.iter().map(|&(place, number)| (columns[place].offset, number)).unzip();
         if let Some((offsets, numbers)) = Steps::of(&offsets).zip(Steps::of(&numbers)) {
             let (len, array) = (picks.len(), collect(&mut builder, origin, numbers, picks.len()));
             results.push((array, Stored::Run { offsets, len }));
             picks.iter().for_each(|&(place, _)| is_in_run[place] = true);
         }
     }
-    let single = (0..planes.len()).filter(|&place| !is_in_run[place]);
-    results.extend(single.map(|place| (scalars[place], Stored::One(planes[place].offset))));
+    let single = (0..columns.len()).filter(|&place| !is_in_run[place]);
+    results.extend(single.map(|place| (scalars[place], Stored::One(columns[place].offset))));
     let (results, stored): (Vec<_>, _) = results.into_iter().unzip();
     (passes::clean(&builder.finish([results, rest].concat())), stored)
 }
@@ -76,8 +79,8 @@ pub(super) fn gather(function: &Function, planes: &[Plane]) -> (Function, Vec<St
 fn pick(function: &Function, scalar: Value) -> Option<(Origin, usize)> {
     let (origin, number) = match *function.op(scalar) {
         Op::Get { array, index } => (Origin::Array(array), index),
-        Op::Load { buffer, plane, item } => {
-            (Origin::Item(buffer, item, function.scalar(scalar)), plane)
+        Op::Load { buffer, column, item } => {
+            (Origin::Item(buffer, item, function.scalar(scalar)), column)
         }
         _ => return None,
     };

@@ -103,7 +103,7 @@ impl Target<'_> {
         // The array is no input, since it is written to. A value with no scalars keeps its place.
         let mut inputs = Inputs::new(self.array.device().clone());
         let nothing = Node::nothing(&[]);
-        let forms = Node::bind_arguments(kernel, iter::once(&nothing).chain(later), &mut inputs)?;
+        let views = Node::bind_arguments(kernel, iter::once(&nothing).chain(later), &mut inputs)?;
         let shape = self.part.as_ref().map_or(self.array.shape(), |part| &part.shape);
         check_shapes(kernel, (0, shape), later)?;
         let output = match &self.part {
@@ -114,7 +114,7 @@ impl Target<'_> {
                 whole: inputs.push_sizes(self.array.shape()),
             },
         };
-        Job::new(Signature { kernel, mode, forms, output }, inputs, shape.to_vec())
+        Job::new(Signature { kernel, mode, views, output }, inputs, shape.to_vec())
     }
 
     fn run(&mut self, job: &Job, exec: Executor) -> Result<()> {
@@ -180,7 +180,7 @@ impl Pass {
         let function = compiled.with_loads();
         let loads =
             function.computed().filter(|&value| matches!(function.op(value), ir::Op::Load { .. }));
-        let stores = compiled.new.iter().map(|(plane, _)| plane.scalar);
+        let stores = compiled.new.iter().map(|(column, _)| column.scalar);
         let bytes =
             loads.map(|load| function.scalar(load)).chain(stores).map(|one| one.bytes()).sum();
         Self { instructions: function.cost().instructions(), bytes, compiled }

@@ -13,7 +13,7 @@ use crate::loops::{Block, Job, Pass, Signature, Skeleton, columns};
 use crate::reduce::{Reducer, Request};
 use crate::storage::Storage;
 use crate::trace::Kernel;
-use crate::view::{Form, Inputs, Node};
+use crate::view::{Inputs, Node, ViewSignature};
 use crate::{Result, derivative};
 
 pub(crate) struct Op<'a> {
@@ -43,8 +43,8 @@ impl<'a> Op<'a> {
             let Some(ranks) = exec.ranks.filter(|ranks| ranks.size > 1) else {
                 return self.pass(pass, exec);
             };
-            let (inputs, forms) = self.bind()?;
-            let mode = Form::mode_of_call(&forms, self.mode);
+            let (inputs, views) = self.bind()?;
+            let mode = ViewSignature::mode_of_call(&views, self.mode);
             let facts = facts(self.kernel, request, mode).shape("the items", &self.items.shape);
             ranks.compare(&facts)?;
             let shares = ranks.shares(&self.items.shape)?;
@@ -56,16 +56,16 @@ impl<'a> Op<'a> {
         })
     }
 
-    fn bind(&self) -> Result<(Inputs<'a>, Vec<Form>)> {
+    fn bind(&self) -> Result<(Inputs<'a>, Vec<ViewSignature>)> {
         let mut inputs = Inputs::new(Node::device_of([&self.items])?);
-        let forms =
+        let views =
             Node::bind_arguments(self.kernel, [&Node::nothing(&[]), &self.items], &mut inputs)?;
-        Ok((inputs, forms))
+        Ok((inputs, views))
     }
 
     fn job(&self, pass: Pass, is_for_cuda: bool) -> Result<Job<'a>> {
-        let ((mut inputs, forms), len) = (self.bind()?, self.items.len());
-        let dense = Signature::dense(self.kernel, self.mode, forms, (pass, Some(len)), &mut inputs);
+        let ((mut inputs, views), len) = (self.bind()?, self.items.len());
+        let dense = Signature::dense(self.kernel, self.mode, views, (pass, Some(len)), &mut inputs);
         let is_for_cuda = is_for_cuda || dense.is_for_cuda;
         Job::new(Signature { is_whole_array: true, is_for_cuda, ..dense }, inputs, [1, len])
     }

@@ -5,13 +5,13 @@ use crate::element::{Flat, Layout};
 use crate::exec::Executor;
 use crate::ir::Function;
 use crate::ir::passes::FloatMode;
-use crate::loops::columns::Columns;
+use crate::loops::columns::WideColumns;
 use crate::memo::memo;
 use crate::primitives::map::stored;
 use crate::reduce::Request;
 use crate::storage::Storage;
 use crate::trace::{Kernel, Parameter};
-use crate::view::draft::Draft;
+use crate::view::kernel_builder::KernelBuilder;
 use crate::view::{Kind, Node};
 use crate::{Device, Error, Result, elementwise};
 
@@ -53,9 +53,9 @@ impl Partial {
         sources: usize,
         mode: FloatMode,
     ) -> Result<Self> {
-        let reducer = request.reducer.for_numbers_under(Some(sources));
+        let reducer = request.reducer.for_ids_under(Some(sources));
         let term =
-            Columns::of(kernel, &reducer).map_or_else(|| kernel.output(), |wide| wide.narrowed);
+            WideColumns::of(kernel, &reducer).map_or_else(|| kernel.output(), |wide| wide.narrowed);
         let kernels = memo((reducer, term, mode), |(reducer, term, mode)| {
             let reduction = reducer.build(kernel.name(), term, *mode)?;
             if reduction.is_histogram {
@@ -120,10 +120,11 @@ fn over_states(
     function: &Function,
     output: Layout,
 ) -> Result<Kernel> {
-    let (mut draft, parameter) = (Draft::default(), Parameter::of_layout("state", state.clone()));
-    let scalars: Vec<_> = (0..count).flat_map(|_| draft.take(&parameter).scalars).collect();
-    let results = draft.builder.call(function, &scalars);
-    draft.finish(name, output, results, Vec::new())
+    let (mut derived, parameter) =
+        (KernelBuilder::default(), Parameter::of_layout("state", state.clone()));
+    let scalars: Vec<_> = (0..count).flat_map(|_| derived.take(&parameter).scalars).collect();
+    let results = derived.builder.call(function, &scalars);
+    derived.finish(name, output, results, Vec::new())
 }
 
 /// It is exact, so that no pass undoes a compensated sum.

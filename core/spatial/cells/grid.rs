@@ -148,7 +148,7 @@ impl Grid {
     }
 
     /// A test of a source's reduced position, which passes at least those that count for `target`.
-    pub(crate) fn sieve(&self, target: [f64; 3]) -> impl Fn([f64; 3]) -> bool + Copy {
+    pub(crate) fn cutoff_predicate(&self, target: [f64; 3]) -> impl Fn([f64; 3]) -> bool + Copy {
         let allowances = [0, 1, 2].map(|k| self.axes[k].reach_at(target[k]) - self.radius);
         let radius = MARGIN * (self.radius + allowances.iter().sum::<f64>());
         let (lengths, target) = (self.axes.map(|axis| axis.length), self.reduce(target));

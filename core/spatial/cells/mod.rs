@@ -75,7 +75,7 @@ impl HostCellList {
 
     /// Once each, the sources that count for a target, and perhaps some just beyond the cutoff.
     pub(crate) fn near(&self, target: [f64; 3]) -> impl Iterator<Item = u32> {
-        let may_count = self.grid.sieve(target);
+        let may_count = self.grid.cutoff_predicate(target);
         self.grid.runs(self.grid.window(target)).flat_map(move |(slots, row)| {
             let [start, end] = [slots.start, slots.end].map(|k| self.starts[k as usize] as usize);
             (self.members[start..end].iter())

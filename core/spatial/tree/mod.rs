@@ -22,7 +22,7 @@
 //!
 //! # The walk
 //!
-//! From the two roots, the first of these that applies settles a target box and a source box:
+//! From the two roots, the first of these that applies classifies a target box and a source box:
 //!
 //! | Case | What is done |
 //! |---|---|
@@ -70,7 +70,7 @@ pub(crate) struct Space {
     pub(crate) dimensions: usize,
     /// That of the user's positions.
     pub(crate) position: Scalar,
-    /// That of every plane. It is at least as wide.
+    /// That of every column. It is at least as wide.
     pub(crate) real: Scalar,
 }
 
@@ -143,10 +143,10 @@ pub(crate) trait Engine {
     /// The lists, and the number of pairs in them.
     fn walk(&self, targets: &Self::Tree, sources: &Self::Tree) -> Result<(InteractionLists, u64)>;
 
-    /// Writes the proxies' coordinates into the first planes of points or records.
+    /// Writes the proxies' coordinates into the first columns of points or records.
     fn place_proxies(&self, tree: &Self::Tree, points: &mut Storage) -> Result<()>;
 
-    /// Gives each proxy the `weights` planes that follow the coordinates: the sum of those of a
+    /// Gives each proxy the `weights` columns that follow the coordinates: the sum of those of a
     /// leaf's items, or of the children's proxies or else items, times the proxy's polynomial there.
     fn spread(&self, tree: &Self::Tree, records: &mut Storage, weights: usize) -> Result<()>;
 

@@ -5,13 +5,13 @@ use std::ops::Range;
 use super::free_layout;
 use super::gather::{Gather, Term};
 use crate::Result;
-use crate::derivative::{self, Masks, Packing, Slope, Sloped, is_zero, or_zero, scalars_of};
+use crate::derivative::{self, Masks, Packing, Pullback, PulledBack, is_zero, or_zero, scalars_of};
 use crate::element::Layout;
 use crate::ir::{Unary, Value};
 use crate::stencil::lower::and_between;
 use crate::trace::{Kernel, Parameter, Traced};
 use crate::view::Item;
-use crate::view::draft::Draft;
+use crate::view::kernel_builder::KernelBuilder;
 
 /// The most scalars that are kept for each cell at once.
 const BATCH: usize = 16;
@@ -43,15 +43,15 @@ impl Derived {
         let rank = parameters.iter().find_map(|parameter| parameter.window_rank).unwrap_or(0);
         let places = |traced: &Traced| reads(&parameters, position, rank, traced);
         let scalars = |traced: &Traced| places(traced).into_iter().map(|read| read.1).collect();
-        let slope = Slope::new(kernel, scalars, Masks::USUAL)?;
+        let pullback = Pullback::new(kernel, scalars, Masks::DEFAULT)?;
 
-        let mut draft = Draft::default();
+        let mut derived = KernelBuilder::default();
         let mut arguments: Item =
-            parameters.iter().map(|parameter| draft.take(parameter)).collect();
-        let weights = draft.take(&derivative::weight_parameter(kernel)).scalars;
-        let free = draft.take(&Parameter::of_layout("free", free_layout(rank))).scalars;
+            parameters.iter().map(|parameter| derived.take(parameter)).collect();
+        let weights = derived.take(&derivative::weight_parameter(kernel)).scalars;
+        let free = derived.take(&Parameter::of_layout("free", free_layout(rank))).scalars;
         let (function, builder, cell) =
-            (&slope.traced.function, &mut draft.builder, arguments.scalars.len());
+            (&pullback.traced.function, &mut derived.builder, arguments.scalars.len());
         arguments.scalars.extend(builder.parameters_like(function, &function.parameters[cell..]));
         let mut is_free = builder.bool(true);
         if has_fixed {
@@ -59,11 +59,12 @@ impl Derived {
                 is_free = and_between(builder, is_free, at, ends);
             }
         }
-        let Sloped { gradient, trap, .. } = slope.at(builder, &arguments, weights.clone(), is_free);
+        let PulledBack { gradient, trap, .. } =
+            pullback.at(builder, &arguments, weights.clone(), is_free);
 
         // Each offset, a scalar of the element, and what is owed to it.
         let mut owed: Vec<(Vec<i32>, usize, Value)> = Vec::new();
-        for (offset, scalars) in places(&slope.traced) {
+        for (offset, scalars) in places(&pullback.traced) {
             owed.extend(
                 gradient[scalars].iter().zip(0..).map(|(&one, k)| (offset.clone(), k, one)),
             );
@@ -80,15 +81,15 @@ impl Derived {
         let packing =
             Packing::new(&parameters[position].layout, |k| owed.iter().any(|one| one.1 == k));
 
-        draft.neighbours = slope.traced.neighbours.clone();
+        derived.neighbours = pullback.traced.neighbours.clone();
         let batches = owed.chunks(BATCH).chain(owed.is_empty().then_some(&[][..])).map(|owed| {
             let scalar = |one: &(_, _, Value)| {
-                ("owed", Layout::Scalar(draft.builder.function().scalar(one.2)))
+                ("owed", Layout::Scalar(derived.builder.function().scalar(one.2)))
             };
             let output = Layout::tuple(owed.iter().map(scalar));
             let results = owed.iter().map(|one| one.2).chain(trap).collect();
-            let traps = slope.traced.traps.clone();
-            let stencil = draft.clone().finish(kernel.name(), output.clone(), results, traps)?;
+            let traps = pullback.traced.traps.clone();
+            let stencil = derived.clone().finish(kernel.name(), output.clone(), results, traps)?;
             let term = |(offset, k, _): &(Vec<i32>, usize, _)| Term {
                 offset: offset.clone(),
                 place: packing.places[*k].unwrap_or(0),

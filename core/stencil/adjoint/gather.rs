@@ -14,7 +14,7 @@ use crate::primitives::map::stored;
 use crate::stencil::wall::{self, Image, Wall};
 use crate::storage::{Storage, host};
 use crate::trace::{Kernel, Parameter};
-use crate::view::draft::Draft;
+use crate::view::kernel_builder::KernelBuilder;
 use crate::view::{Kind, Node};
 
 /// One scalar of what a cell owes.
@@ -38,23 +38,23 @@ impl Gather {
         let shifts = terms.iter().flat_map(|term| term.offset.iter().copied().enumerate());
         let shifts: Vec<_> =
             shifts.filter(|shift| shift.1 != 0).collect::<BTreeSet<_>>().into_iter().collect();
-        let mut draft = Draft::default();
-        let mut results = draft.take(&Parameter::of_layout("sums", sums.clone())).scalars;
+        let mut derived = KernelBuilder::default();
+        let mut results = derived.take(&Parameter::of_layout("sums", sums.clone())).scalars;
         let [cell, shape] = ["cell", "shape"]
-            .map(|name| draft.take(&Parameter::of_layout(name, indices(rank))).scalars);
+            .map(|name| derived.take(&Parameter::of_layout(name, indices(rank))).scalars);
         let mut table = |name, layout| {
             let parameter = Parameter { is_table: true, ..Parameter::of_layout(name, layout) };
-            draft.take(&parameter).tables[0]
+            derived.take(&parameter).tables[0]
         };
         let (parts, readers) =
             (table("owed", owed.clone()), table("readers", Layout::Scalar(Scalar::U64)));
         let lists = Lists { cell, shape, parts, readers, shifts: &shifts };
-        for (term, plane) in terms.iter().zip(owed.planes()) {
-            let (builder, sum) = (&mut draft.builder, &mut results[term.place]);
-            let [plane, index] = [plane.offset, 0].map(|number| builder.index(number));
-            *sum = lists.add(builder, *sum, (&term.offset, plane), 0, index);
+        for (term, column) in terms.iter().zip(owed.columns()) {
+            let (builder, sum) = (&mut derived.builder, &mut results[term.place]);
+            let [column, index] = [column.offset, 0].map(|number| builder.index(number));
+            *sum = lists.add(builder, *sum, (&term.offset, column), 0, index);
         }
-        Ok(Self { kernel: draft.finish("adjoint", sums.clone(), results, Vec::new())?, shifts })
+        Ok(Self { kernel: derived.finish("adjoint", sums.clone(), results, Vec::new())?, shifts })
     }
 
     /// The `sums` so far, with what is `owed` added.
@@ -122,24 +122,24 @@ struct Lists<'a> {
 }
 
 impl Lists<'_> {
-    /// `sum`, plus a plane of the parts at all readers whose axes before `axis` make this `index`.
+    /// `sum`, plus a column of the parts at all readers whose axes before `axis` make this `index`.
     fn add(
         &self,
         builder: &mut Builder,
         sum: Value,
-        (offset, plane): (&[i32], Value),
+        (offset, column): (&[i32], Value),
         axis: usize,
         index: Value,
     ) -> Value {
         let Some(&along) = offset.get(axis) else {
             let part =
-                builder.load(builder.function().scalar(sum), self.parts.buffer, plane, index);
+                builder.load(builder.function().scalar(sum), self.parts.buffer, column, index);
             return builder.binary(Binary::Add, sum, part);
         };
         let row = builder.binary(Binary::Mul, index, self.shape[axis]);
         let further = |builder: &mut Builder, sum, reader| {
             let index = builder.binary(Binary::Add, row, reader);
-            self.add(builder, sum, (offset, plane), axis + 1, index)
+            self.add(builder, sum, (offset, column), axis + 1, index)
         };
         let Some(number) = self.shifts.iter().position(|&shift| shift == (axis, along)) else {
             return further(builder, sum, self.cell[axis]);

@@ -8,7 +8,7 @@ use crate::stencil::wall::{Image, Wall, image};
 /// The words of the values past a field's walls, by axis and side.
 pub(super) type Outside = [[u64; 2]; 3];
 
-/// One plane of the stepped grid, in a tile that has just taken a step.
+/// One column of the stepped grid, in a tile that has just taken a step.
 pub(super) struct Edges<'a> {
     pub(super) tile: &'a Tile<'a>,
     pub(super) field: usize,

@@ -81,7 +81,7 @@ impl TileLayout {
         let (mut sources, mut numbers) = (Vec::new(), HashMap::new());
         let mut source = |field: usize, shift: Offset| {
             *numbers.entry((field, shift)).or_insert_with(|| {
-                let layer = layer(lowered.fields[field].plane.scalar);
+                let layer = layer(lowered.fields[field].column.scalar);
                 sources.push(Feed { field, shift, layer });
                 sources.len() - 1
             })
@@ -98,7 +98,7 @@ impl TileLayout {
         };
         let taps: Vec<(usize, isize)> = lowered.taps.iter().map(place).collect();
         let first: Vec<_> = sources[..stepped].iter().map(|source| source.layer).collect();
-        let second: Vec<_> = lowered.outputs.iter().map(|plane| layer(plane.scalar)).collect();
+        let second: Vec<_> = lowered.outputs.iter().map(|column| layer(column.scalar)).collect();
 
         let is_plain = programs.trap.is_none() && programs.coordinates.iter().all(Option::is_none);
         let turn = |old: &[Layer], new: &[Layer]| {

@@ -18,7 +18,7 @@ use std::ops::{ControlFlow, Range};
 
 use super::job::{Advanced, Check, Job, Stepper, Trap, Watch, is_checked, next_check};
 use crate::Result;
-use crate::exec::{Executor, Pace, Plan, Workers};
+use crate::exec::{Executor, Plan, Slicing, Workers};
 use crate::memo::{id, memo};
 use crate::storage::Storage;
 use layout::TileLayout;
@@ -58,9 +58,9 @@ pub(super) fn apply<'a>(job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a
     let (schedule, mut trap) = (Schedule::new(job, 1)?, None);
     let (tiles, threads) = (schedule.tiling.len() as u64, schedule.workers(1).size() as u64);
     let first = FIRST_SLICE / schedule.tiling.step_cost.div_ceil(tiles) * threads;
-    let pace = Pace { first, least: threads };
-    Ok(Plan::tasks(job.inputs.device(), tiles, pace, move |tiles, exec| {
-        let (tiles, buffers) = (tiles.start as usize..tiles.end as usize, job.inputs.planes());
+    let slicing = Slicing { first, least: threads };
+    Ok(Plan::tasks(job.inputs.device(), tiles, slicing, move |tiles, exec| {
+        let (tiles, buffers) = (tiles.start as usize..tiles.end as usize, job.inputs.columns());
         let pass = Pass::new(&buffers, Target::new(output), 0..1);
         let rest = schedule.tiling.first_cell(tiles.end) as u64;
         // SAFETY: the workers take each tile once.
@@ -113,7 +113,7 @@ impl Stepper for Passes<'_> {
 
     fn advance(&mut self, steps: Range<u64>, exec: Executor) -> Result<Advanced> {
         let (schedule, job) = (&self.schedule, self.schedule.job);
-        let inputs = job.inputs.planes();
+        let inputs = job.inputs.columns();
         let mut workers = schedule.workers(steps.end - steps.start);
         let (mut taken, mut check) = (steps.start, None);
         while taken < steps.end {
@@ -121,7 +121,7 @@ impl Stepper for Passes<'_> {
             if self.tolerance.is_some() {
                 count = count.min(next_check(taken) - taken);
             }
-            let buffers = [&inputs[..], &[self.grid.planes()]].concat();
+            let buffers = [&inputs[..], &[self.grid.columns()]].concat();
             let mut pass = Pass::new(&buffers, Target::new(self.spare), taken..taken + count);
             let exec = if taken == steps.start { exec } else { exec.unwatched() };
             taken += count;

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use crate::stencil::job::{Job, Wish};
+use crate::stencil::job::{Job, ScheduleOverride};
 use crate::stencil::lowered::{flatten, reach, unflatten};
 
 /// Each divides [`CHECK_EVERY`](crate::stencil::job::CHECK_EVERY), so that no check cuts a pass short.
@@ -70,8 +70,8 @@ impl Tiling {
             Self { shape, own: shape, depth: 1, growth, reach, is_scattered: false, step_cost: 1 };
         let far = Self { growth: [0; 3], reach: [0; 3], is_scattered: true, ..near };
 
-        let lane_bytes = |plane: &crate::element::Plane| plane.scalar.bytes().max(4) as f64;
-        let field_bytes = |field: usize| lane_bytes(&lowered.fields[field].plane);
+        let lane_bytes = |column: &crate::element::Column| column.scalar.bytes().max(4) as f64;
+        let field_bytes = |field: usize| lane_bytes(&lowered.fields[field].column);
         let output_bytes: f64 = lowered.outputs.iter().map(lane_bytes).sum();
         let threads = crate::pool::count() as f64;
         let is_guess = lowered.update.cost().is_guess;
@@ -81,16 +81,16 @@ impl Tiling {
         let far_work = work(sources.map(field_bytes).sum());
 
         let at_depth = |depth: usize| Self { depth, ..near }.best_size(&near_work);
-        let wished = job.wish.get().filter(|_| lowered.is_stepping).map(|wish| match wish {
-            Wish::Single => at_depth(1),
-            Wish::Stream(depth) => at_depth(depth.max(1) as usize),
-            Wish::Resident(depth) => {
+        let forced = job.forced.get().filter(|_| lowered.is_stepping).map(|forced| match forced {
+            ScheduleOverride::Single => at_depth(1),
+            ScheduleOverride::Stream(depth) => at_depth(depth.max(1) as usize),
+            ScheduleOverride::Resident(depth) => {
                 let depth = depth.max(1) as usize;
                 Self { depth, ..near }.in_thirds().timed(&near_work).or(at_depth(depth))
             }
         });
-        let most_steps = if wished.is_some() { 1 } else { most_steps };
-        wished.flatten().map(|(_, tiling)| tiling).unwrap_or_else(|| {
+        let most_steps = if forced.is_some() { 1 } else { most_steps };
+        forced.flatten().map(|(_, tiling)| tiling).unwrap_or_else(|| {
             let depths = DEPTHS.into_iter().filter(|&depth| depth as u64 <= most_steps);
             let best = fastest(depths.filter_map(at_depth).chain(far.best_size(&far_work)));
             let step_cost = (cell_cost * job.len() as f64) as u64;

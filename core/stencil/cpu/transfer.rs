@@ -9,8 +9,8 @@ use super::layout::{Feed, Layer};
 use super::tile::{Region, Tile, width};
 use super::tiling::Tiling;
 use crate::Result;
-use crate::cpu::{Planes, is_wide};
-use crate::element::Plane;
+use crate::cpu::{Columns, is_wide};
+use crate::element::Column;
 use crate::ir::Scalar;
 use crate::stencil::lowered::{flatten, unflatten};
 use crate::stencil::wall::{Image, Wall, image};
@@ -22,7 +22,7 @@ pub(super) fn load(
     tile: &Tile,
     region: &Region,
     (source, outside): (&Feed, Outside),
-    buffers: &[Planes],
+    buffers: &[Columns],
     area: &mut [u8],
 ) {
     let (job, &Feed { field, shift, layer }) = (tile.schedule.job, source);
@@ -52,7 +52,7 @@ pub(super) fn load(
                     Image::Value(side) => fill(area, layer, position, count, outside[2][side]),
                     Image::Cell(x) => {
                         let index = flatten([z, y, x].map(|at| at as usize), shape);
-                        let from = bytes_of(field.plane, buffer.plane_stride, index, count);
+                        let from = bytes_of(field.column, buffer.column_stride, index, count);
                         let to = layer.bytes(position, count);
                         widen(layer.scalar, &buffer.bytes[from], &mut area[to]);
                     }
@@ -67,7 +67,7 @@ pub(super) fn load(
 pub(super) struct Target<'a> {
     start: *mut u8,
     size: usize,
-    plane_stride: usize,
+    column_stride: usize,
     borrow: PhantomData<&'a mut Storage>,
 }
 
@@ -76,29 +76,29 @@ unsafe impl Sync for Target<'_> {}
 
 impl<'a> Target<'a> {
     pub(super) fn new(array: &'a mut Storage) -> Self {
-        let plane_stride = array.plane_stride();
+        let column_stride = array.column_stride();
         let bytes = array.host_mut().unwrap_or_default();
-        Self { start: bytes.as_mut_ptr(), size: bytes.len(), plane_stride, borrow: PhantomData }
+        Self { start: bytes.as_mut_ptr(), size: bytes.len(), column_stride, borrow: PhantomData }
     }
 
-    /// Writes a tile's own cells, from a layer for each plane.
+    /// Writes a tile's own cells, from a layer for each column.
     ///
     /// # Safety
     ///
     /// No other thread may store the same tile meanwhile, or one of another schedule.
     pub(super) unsafe fn store(&self, tile: &Tile, layers: &[Layer], area: &[u8]) {
         let (job, count) = (tile.schedule.job, width(&tile.own));
-        for (&plane, layer) in job.lowered.outputs.iter().zip(layers) {
+        for (&column, layer) in job.lowered.outputs.iter().zip(layers) {
             tile.each_row(&tile.own, |cell, position| {
                 let index = flatten(cell.map(|at| at as usize), job.shape);
-                let range = bytes_of(plane, self.plane_stride, index, count);
+                let range = bytes_of(column, self.column_stride, index, count);
                 assert!(range.end <= self.size, "a tile lies in its grid");
-                // SAFETY: the range is in the array, which this borrows alone. It is in one plane,
+                // SAFETY: the range is in the array, which this borrows alone. It is in one column,
                 // and in the tile's own cells, which no other tile has.
                 let to = unsafe {
                     std::slice::from_raw_parts_mut(self.start.add(range.start), range.len())
                 };
-                narrow(plane.scalar, &area[layer.bytes(position, count)], to);
+                narrow(column.scalar, &area[layer.bytes(position, count)], to);
             });
         }
     }
@@ -128,23 +128,23 @@ impl<'a> Recorder<'a> {
             return;
         }
         let mut into = lock(&self.into);
-        let (job, plane_stride) = (tile.schedule.job, into.plane_stride());
+        let (job, column_stride) = (tile.schedule.job, into.column_stride());
         let bytes = into.host_mut().unwrap_or_default();
         for &(_, k) in &self.owners[start..end] {
             let position = tile.position(unflatten(self.cells[k], job.shape).map(|at| at as i64));
             let item = step as usize * self.cells.len() + k;
-            for (&plane, layer) in job.lowered.outputs.iter().zip(layers) {
-                let to = &mut bytes[bytes_of(plane, plane_stride, item, 1)];
-                narrow(plane.scalar, &area[layer.bytes(position, 1)], to);
+            for (&column, layer) in job.lowered.outputs.iter().zip(layers) {
+                let to = &mut bytes[bytes_of(column, column_stride, item, 1)];
+                narrow(column.scalar, &area[layer.bytes(position, 1)], to);
             }
         }
     }
 }
 
-/// Where one plane of `count` items lies in an array.
-fn bytes_of(plane: Plane, plane_stride: usize, first: usize, count: usize) -> Range<usize> {
-    let start = plane.offset * plane_stride + first * plane.scalar.bytes();
-    start..start + count * plane.scalar.bytes()
+/// Where one column of `count` items lies in an array.
+fn bytes_of(column: Column, column_stride: usize, first: usize, count: usize) -> Range<usize> {
+    let start = column.offset * column_stride + first * column.scalar.bytes();
+    start..start + count * column.scalar.bytes()
 }
 
 fn fill(area: &mut [u8], layer: Layer, position: usize, count: usize, word: u64) {

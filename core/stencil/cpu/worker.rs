@@ -9,7 +9,7 @@ use super::edges::{Edges, Outside};
 use super::layout::Turn;
 use super::tile::{Region, Tile};
 use super::transfer::{Recorder, Target, load};
-use crate::cpu::{LANES, Lane, Machine, Planes, is_wide, lanes_of, word_of};
+use crate::cpu::{Columns, LANES, Lane, Machine, is_wide, lanes_of, word_of};
 use crate::ir::Constant;
 use crate::stencil::job::Trap;
 use crate::stencil::lowered::flatten;
@@ -17,7 +17,7 @@ use crate::stencil::lowered::flatten;
 /// Some steps of the whole grid, no more than the tiling's depth.
 pub(super) struct Pass<'a, 'r> {
     /// Those of the inputs, and then the grid that is stepped.
-    buffers: &'a [Planes<'a>],
+    buffers: &'a [Columns<'a>],
     target: Target<'a>,
     steps: Range<u64>,
     /// The bits of the largest change in the last step, if that is wanted.
@@ -26,7 +26,7 @@ pub(super) struct Pass<'a, 'r> {
 }
 
 impl<'a> Pass<'a, '_> {
-    pub(super) fn new(buffers: &'a [Planes<'a>], target: Target<'a>, steps: Range<u64>) -> Self {
+    pub(super) fn new(buffers: &'a [Columns<'a>], target: Target<'a>, steps: Range<u64>) -> Self {
         Self { buffers, target, steps, change: None, recorder: None }
     }
 }
@@ -44,7 +44,7 @@ pub(super) struct Worker<'a> {
 impl<'a> Worker<'a> {
     pub(super) fn new(schedule: &'a Schedule) -> Self {
         let Schedule { job, programs, layout, .. } = schedule;
-        let mut machine = Machine::with_area(&programs.frame, &job.inputs.planes(), layout.size);
+        let mut machine = Machine::with_area(&programs.frame, &job.inputs.columns(), layout.size);
         for (&slot, &value) in programs.arguments.iter().zip(&job.inputs.scalars) {
             machine.set(slot, value);
         }

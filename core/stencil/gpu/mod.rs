@@ -17,10 +17,10 @@ pub(super) use self::stepper::stepper;
 use self::sweep::Sweep;
 use super::job::{Job, Trap};
 use crate::Result;
-use crate::exec::{Pace, Plan};
+use crate::exec::{Plan, Slicing};
 use crate::storage::Storage;
 
-/// The CUDA that takes `total_steps` steps on the job's card.
+/// The CUDA that takes `total_steps` steps on the job's GPU.
 pub(super) fn source(job: &Job, total_steps: u64) -> Result<String> {
     let plan = Schedule::choose(job, total_steps, Watching::Nothing);
     plan.shape().source(Source::new(job.lowered, Watching::Nothing))
@@ -33,8 +33,8 @@ pub(super) fn depth(job: &Job, total_steps: u64) -> u64 {
 
 /// The schedule that it has.
 #[cfg(feature = "testing")]
-pub(super) fn chosen(job: &Job, total_steps: u64) -> super::job::Wish {
-    Schedule::choose(job, total_steps, Watching::Nothing).as_wish()
+pub(super) fn chosen(job: &Job, total_steps: u64) -> super::job::ScheduleOverride {
+    Schedule::choose(job, total_steps, Watching::Nothing).as_override()
 }
 
 /// The plan that fills `output` with the result of one step.
@@ -42,8 +42,8 @@ pub(super) fn apply<'a>(job: &'a Job, output: &Storage) -> Result<Plan<'a>> {
     let direct = Direct::new(job);
     let entry = Schedule::Direct(direct).load(job, Watching::Nothing)?;
     let seconds = (!job.lowered.has_unknown_cost()).then_some(direct.seconds);
-    let pace = Pace::of(direct.blocks(), seconds, Direct::blocks_to_fill(job.limits()));
-    let mut plan = Plan::new(job.inputs.device(), pace);
+    let slicing = Slicing::of(direct.blocks(), seconds, Direct::blocks_to_fill(job.limits()));
+    let mut plan = Plan::new(job.inputs.device(), slicing);
     let trap = plan.trap_word(!job.lowered.traps.is_empty())?;
     let sweep = Sweep { trap, ..Sweep::new(job, None, output, 0..1) };
     plan.launch_in_slices(direct.launch(entry, sweep, false));

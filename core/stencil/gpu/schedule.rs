@@ -1,19 +1,19 @@
-//! Chooses among the schedules, by the kernel, the sizes and the card alone.
+//! Chooses among the schedules, by the kernel, the sizes and the GPU alone.
 
-use super::direct::{Column, Direct};
+use super::direct::{Direct, Pencil};
 use super::source::{Source, Watching};
 use super::sweep::Sweep;
 use super::{resident, stream};
 use crate::cuda::Memory;
 use crate::exec::{self, Code, Entry, Executor};
 use crate::memo::id;
-use crate::stencil::job::{Job, Wish};
+use crate::stencil::job::{Job, ScheduleOverride};
 use crate::{Result, explain};
 
 /// All that a schedule's source depends on. A kernel has few of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Shape {
-    Direct(Column),
+    Direct(Pencil),
     Resident(resident::Shape),
     Stream(stream::Shape),
 }
@@ -28,7 +28,7 @@ pub(super) enum Schedule {
 impl Shape {
     pub(super) fn source(self, source: Source) -> Result<String> {
         match self {
-            Self::Direct(column) => column.source(source),
+            Self::Direct(pencil) => pencil.source(source),
             Self::Resident(shape) => shape.source(source),
             Self::Stream(shape) => stream::source(shape, source),
         }
@@ -39,8 +39,8 @@ impl Schedule {
     pub(super) fn choose(job: &Job, steps: u64, watching: Watching) -> Self {
         let passes = Self::in_passes(job, steps);
         let on_chip = |depth| resident::Schedule::new(job, steps, watching, depth);
-        let resident = match job.wish.get() {
-            Some(Wish::Resident(depth)) => on_chip(Some(depth)),
+        let resident = match job.forced.get() {
+            Some(ScheduleOverride::Resident(depth)) => on_chip(Some(depth)),
             Some(_) => None,
             None => on_chip(None)
                 .filter(|schedule| schedule.step_seconds * (steps as f64) < passes.seconds(steps)),
@@ -51,9 +51,9 @@ impl Schedule {
     /// The best of the schedules whose blocks need not run together.
     pub(super) fn in_passes(job: &Job, steps: u64) -> Self {
         let direct = Direct::new(job);
-        let fused = match job.wish.get() {
-            Some(Wish::Single | Wish::Resident(_)) => None,
-            Some(Wish::Stream(depth)) => stream::Schedule::of_depth(job, depth),
+        let fused = match job.forced.get() {
+            Some(ScheduleOverride::Single | ScheduleOverride::Resident(_)) => None,
+            Some(ScheduleOverride::Stream(depth)) => stream::Schedule::of_depth(job, depth),
             None if steps == 1 => None,
             None => stream::Schedule::choose(job, steps)
                 .filter(|schedule| schedule.seconds(steps) < steps as f64 * direct.seconds),
@@ -70,7 +70,7 @@ impl Schedule {
         });
         let entry = code?.entry("sweep");
         if let Self::Stream(schedule) = self {
-            schedule.settle(entry, job.limits())?;
+            schedule.refit(entry, job.limits())?;
         }
         let how = match self {
             Self::Direct(_) => "read through the cache",
@@ -100,18 +100,18 @@ impl Schedule {
 
     pub(super) fn shape(&self) -> Shape {
         match self {
-            Self::Direct(direct) => Shape::Direct(direct.column),
+            Self::Direct(direct) => Shape::Direct(direct.pencil),
             Self::Resident(schedule) => Shape::Resident(schedule.shape),
             Self::Stream(schedule) => Shape::Stream(schedule.shape),
         }
     }
 
     #[cfg(feature = "testing")]
-    pub(super) fn as_wish(&self) -> Wish {
+    pub(super) fn as_override(&self) -> ScheduleOverride {
         match self {
-            Self::Direct(_) => Wish::Single,
-            Self::Resident(schedule) => Wish::Resident(schedule.depth),
-            Self::Stream(schedule) => Wish::Stream(schedule.shape.tiling.depth),
+            Self::Direct(_) => ScheduleOverride::Single,
+            Self::Resident(schedule) => ScheduleOverride::Resident(schedule.depth),
+            Self::Stream(schedule) => ScheduleOverride::Stream(schedule.shape.tiling.depth),
         }
     }
 

@@ -6,7 +6,7 @@ use tera::{Context, context};
 use crate::Result;
 use crate::cuda::template;
 use crate::cuda::writer::{Helper, Names, Struct, Writer, type_name};
-use crate::element::Plane;
+use crate::element::Column;
 use crate::ir::{TrapSite, passes};
 use crate::stencil::job::{CHECK_EVERY, Watch};
 use crate::stencil::lowered::{Lowered, Tap, axes_of};
@@ -49,7 +49,7 @@ pub(super) struct Source<'a> {
     has_images: bool,
     writer: Writer,
     /// The placeholders of the template, which documents them.
-    holes: Context,
+    params: Context,
 }
 
 impl<'a> Source<'a> {
@@ -75,7 +75,7 @@ impl<'a> Source<'a> {
         let taps: Vec<_> =
             lowered.taps.iter().map(|tap| names.claim(&tap_name(lowered, &fields, tap))).collect();
         let declare = |(tap, name): (&Tap, _)| {
-            format!(",\n    {} {name}", type_name(lowered.fields[tap.field].plane.scalar))
+            format!(",\n    {} {name}", type_name(lowered.fields[tap.field].column.scalar))
         };
         let parameters = [&uniforms[..], &["z", "y", "x"].map(str::to_owned), &taps].concat();
 
@@ -88,13 +88,13 @@ impl<'a> Source<'a> {
         let mut records = Vec::new();
         if watching == Watching::Cells {
             writer.require(Helper::Store);
-            records.extend(outputs.iter().zip(&item).map(|(plane, member)| {
-                format!("store(sweep.record, {}, index, item.{member});", plane.offset)
+            records.extend(outputs.iter().zip(&item).map(|(column, member)| {
+                format!("store(sweep.record, {}, index, item.{member});", column.offset)
             }));
         }
-        let member = |(plane, name): (&Plane, _)| format!("{} {name};", type_name(plane.scalar));
+        let member = |(column, name): (&Column, _)| format!("{} {name};", type_name(column.scalar));
         let arguments = [arguments, vec!["step".to_owned()]].concat();
-        let holes = context! {
+        let params = context! {
             inputs, change, records, watching,
             sweep => &super::Sweep::members(),
             name => &Names::spell(lowered.kernel.name()),
@@ -108,25 +108,25 @@ impl<'a> Source<'a> {
             change_type => &type_name(lowered.change.scalar(lowered.change.results[0])),
             check_every => &CHECK_EVERY,
         };
-        Self { lowered, watching, fields, item, uniforms, has_images: false, writer, holes }
+        Self { lowered, watching, fields, item, uniforms, has_images: false, writer, params }
     }
 
     /// The C++ type of a field's scalars.
     pub(super) fn type_of(&self, field: usize) -> String {
-        type_name(self.lowered.fields[field].plane.scalar)
+        type_name(self.lowered.fields[field].column.scalar)
     }
 
     /// A pointer to the first cell of a field, where `inputs` is in scope.
     pub(super) fn pointer(&self, field: usize) -> String {
         let (ty, field) = (self.type_of(field), &self.lowered.fields[field]);
         let buffer = self.writer.buffer(field.buffer);
-        format!("plane_of<const {ty}>({buffer}, {})", field.plane.offset)
+        format!("column_of<const {ty}>({buffer}, {})", field.column.offset)
     }
 
-    /// The same for a plane of the output.
+    /// The same for a column of the output.
     pub(super) fn output_pointer(&self, output: usize) -> String {
-        let plane = self.lowered.outputs[output];
-        format!("plane_of<{}>(inputs.output, {})", type_name(plane.scalar), plane.offset)
+        let column = self.lowered.outputs[output];
+        format!("column_of<{}>(inputs.output, {})", type_name(column.scalar), column.offset)
     }
 
     /// A call that gives a cell's `Outcome`, where `inputs` and `uniform` are in scope.
@@ -156,9 +156,9 @@ impl<'a> Source<'a> {
         self.writer.require(helper);
     }
 
-    /// The whole translation unit: the shared part, then a schedule's template with these `holes`.
-    pub(super) fn finish(mut self, schedule: &str, mut holes: Context) -> Result<String> {
-        self.holes.insert("prelude", &self.writer.prelude());
+    /// The whole translation unit: the shared part, then a schedule's template with these `params`.
+    pub(super) fn finish(mut self, schedule: &str, mut params: Context) -> Result<String> {
+        self.params.insert("prelude", &self.writer.prelude());
         let (can_trap, checks) =
             (!self.lowered.traps.is_empty(), self.watching == Watching::Change);
         let shared = template::join![
@@ -169,10 +169,10 @@ impl<'a> Source<'a> {
             "stencil/record.cu" if self.watching == Watching::Cells,
         ];
         let has_ended = [can_trap.then_some("has_trapped"), checks.then_some("has_stopped")];
-        holes.insert("has_ended", &has_ended.into_iter().flatten().collect::<Vec<_>>());
-        holes.insert("entry", &format!("{}_sweep", Names::spell(self.lowered.kernel.name())));
-        let shared = template::render(&shared, &self.holes)?;
-        Ok(format!("{shared}\n{}", template::render(schedule, &holes)?))
+        params.insert("has_ended", &has_ended.into_iter().flatten().collect::<Vec<_>>());
+        params.insert("entry", &format!("{}_sweep", Names::spell(self.lowered.kernel.name())));
+        let shared = template::render(&shared, &self.params)?;
+        Ok(format!("{shared}\n{}", template::render(schedule, &params)?))
     }
 }
 

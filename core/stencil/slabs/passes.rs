@@ -105,7 +105,7 @@ impl Stepped<'_> {
         if let Some(before) = &mut self.spare {
             mem::swap(&mut self.wide, before);
         }
-        // At the next meeting, a rank that trapped says how.
+        // At the next collective, a rank that trapped says how.
         self.spread.ranks.gather(&[])?;
         Err(Error::internal("a rank trapped, and did not say so"))
     }

@@ -1,4 +1,4 @@
-//! Equality and order. A container asks its items' own twins, so a user's rule is never bypassed.
+//! Equality and order. A container asks its items' own staged functions, so a user's rule is never bypassed.
 
 use std::cmp::Ordering;
 
@@ -6,16 +6,16 @@ use crate::element;
 use crate::ir::Scalar;
 use crate::trace::data::Data;
 use crate::trace::flow;
+use crate::trace::staged::{Lift, Operator, Peel, Raw, hash};
 use crate::trace::state::Flow;
 use crate::trace::stream::Stream;
 use crate::trace::term::Term;
-use crate::trace::twin::{Lift, Operator, Peel, Raw, hash};
 
 pub(super) const EQ: u64 = hash("eq");
 pub(super) const PARTIAL_CMP: u64 = hash("partial_cmp");
 
-/// The twin of `eq` or of `partial_cmp`.
-type Twin = fn(&[Raw]) -> Raw;
+/// The staged function of `eq` or of `partial_cmp`.
+type Staged = fn(&[Raw]) -> Raw;
 
 /// A comparison operator.
 #[derive(Clone, Copy)]
@@ -29,18 +29,18 @@ pub enum Relation {
     Ge,
 }
 
-/// Whether `relation` holds, by `twin` or else by the IR's own comparisons.
-pub(in crate::trace) fn relate(relation: Relation, twin: Option<Twin>, a: Raw, b: Raw) -> Raw {
+/// Whether `relation` holds, by `staged` or else by the IR's own comparisons.
+pub(in crate::trace) fn relate(relation: Relation, staged: Option<Staged>, a: Raw, b: Raw) -> Raw {
     Raw::record(|| {
         let (a, b) = (a.read()?.peeled()?, b.read()?.peeled()?);
-        let holds = match (relation, twin, &a) {
+        let holds = match (relation, staged, &a) {
             (Relation::Eq, None, _) => equal(&a, &b)?,
             (Relation::Ne, None, Data::Record(_)) => !equal(&a, &b)?,
             (_, None, _) => on_terms(relation, a.term()?, b.term()?),
-            (Relation::Eq, Some(twin), _) => call(twin, a, b)?.term()?,
-            (Relation::Ne, Some(twin), _) => !call(twin, a, b)?.term()?,
-            (_, Some(twin), _) => {
-                let (is_ordered, order) = call(twin, a, b)?.as_option()?;
+            (Relation::Eq, Some(staged), _) => call(staged, a, b)?.term()?,
+            (Relation::Ne, Some(staged), _) => !call(staged, a, b)?.term()?,
+            (_, Some(staged), _) => {
+                let (is_ordered, order) = call(staged, a, b)?.as_option()?;
                 let order = order.term()?;
                 is_ordered & on_terms(relation, order, order.zero())
             }
@@ -60,8 +60,8 @@ fn on_terms(relation: Relation, a: Term, b: Term) -> Term {
     }
 }
 
-pub(super) fn call(twin: Twin, a: Data, b: Data) -> Flow<Data> {
-    twin(&[Raw::of(a), Raw::of(b)]).read()
+pub(super) fn call(staged: Staged, a: Data, b: Data) -> Flow<Data> {
+    staged(&[Raw::of(a), Raw::of(b)]).read()
 }
 
 /// Equality of numbers, vectors and complex numbers.
@@ -81,9 +81,9 @@ pub(super) fn partial_cmp(a: Term, b: Term) -> Data {
     Data::option(a.equals(a) & b.equals(b), cmp(a, b))
 }
 
-/// A type, or a reference to one, whose `==` has a twin.
+/// A type, or a reference to one, whose `==` has a staged function.
 pub trait Comparable {
-    /// The twin.
+    /// The staged function.
     fn __equal(operands: &[Raw]) -> Raw;
 }
 
@@ -93,24 +93,24 @@ impl<T: Peel<Peeled: Operator<EQ, T::Peeled>>> Comparable for T {
     }
 }
 
-/// `eq` of a struct or a tuple, from the twin of each field's.
-pub fn equal_fields(operands: &[Raw], fields: &[(&'static str, Twin)]) -> Raw {
+/// `eq` of a struct or a tuple, from the staged function of each field's.
+pub fn equal_fields(operands: &[Raw], fields: &[(&'static str, Staged)]) -> Raw {
     Raw::record(|| {
         let (a, b) = (operands[0].read()?, operands[1].read()?);
-        let all = fields.iter().try_fold(Term::bool(true), |all, &(name, twin)| {
-            flow::both(all, || call(twin, a.field(name)?, b.field(name)?)?.term())
+        let all = fields.iter().try_fold(Term::bool(true), |all, &(name, staged)| {
+            flow::both(all, || call(staged, a.field(name)?, b.field(name)?)?.term())
         });
         all.map(Data::from)
     })
 }
 
 /// `partial_cmp` of a tuple: that of the first fields that are not equal.
-fn compare_fields(operands: &[Raw], fields: &[(&'static str, Twin)]) -> Raw {
+fn compare_fields(operands: &[Raw], fields: &[(&'static str, Staged)]) -> Raw {
     Raw::record(|| {
         let (a, b) = (operands[0].read()?, operands[1].read()?);
         flow::block(|end| {
-            for &(name, twin) in fields {
-                let result = call(twin, a.field(name)?, b.field(name)?)?;
+            for &(name, staged) in fields {
+                let result = call(staged, a.field(name)?, b.field(name)?)?;
                 let (is_ordered, order) = result.as_option()?;
                 flow::leave_if(!(is_ordered & order.term()?.is_zero()), end, result)?;
             }
@@ -203,12 +203,12 @@ where
     }
 }
 
-fn equal_options(operands: &[Raw], twin: Twin) -> Raw {
+fn equal_options(operands: &[Raw], staged: Staged) -> Raw {
     Raw::record(|| {
         let ((a_is_some, a), (b_is_some, b)) =
             (operands[0].read()?.as_option()?, operands[1].read()?.as_option()?);
         let otherwise = || Ok(a_is_some.equals(b_is_some).into());
-        flow::branch(a_is_some & b_is_some, || call(twin, a, b), otherwise)
+        flow::branch(a_is_some & b_is_some, || call(staged, a, b), otherwise)
     })
 }
 
@@ -233,12 +233,13 @@ sequences! {
     [] [A], [B];
 }
 
-fn equal_items(operands: &[Raw], twin: Twin) -> Raw {
+fn equal_items(operands: &[Raw], staged: Staged) -> Raw {
     Raw::record(|| {
         let (a, b) = (operands[0].read()?.peeled()?, operands[1].read()?.peeled()?);
         let all = flow::both(a.len()?.equals(b.len()?), || {
             let pairs = Stream::of_shared(a)?.zip(Stream::of_shared(b)?)?;
-            Ok(!pairs.any(&|pair| Ok(!call(twin, pair.field("0")?, pair.field("1")?)?.term()?))?)
+            Ok(!pairs
+                .any(&|pair| Ok(!call(staged, pair.field("0")?, pair.field("1")?)?.term()?))?)
         });
         all.map(Data::from)
     })

@@ -1,18 +1,18 @@
-//! The twins of the methods of `Complex`. Each does the operations that `num_complex` does.
+//! The staged functions of the methods of `Complex`. Each does the operations that `num_complex` does.
 
 use num_complex::Complex;
-use tilefuse_macros::twin_only;
+use tilefuse_macros::staged_only;
 
 use crate::{Real, device};
 
-#[twin_only]
+#[staged_only]
 impl<T> Complex<T> {
     fn new(re: T, im: T) -> Self {
         Self { re, im }
     }
 }
 
-#[twin_only]
+#[staged_only]
 impl<T: Real> Complex<T> {
     fn from(re: T) -> Self {
         Self::new(re, T::ZERO)

@@ -7,9 +7,9 @@ use super::options::cases;
 use super::{Native, Number, table};
 use crate::ir::Scalar;
 use crate::trace::data::Data;
+use crate::trace::staged::{Associated, Call, Lift, Method, Raw, Sym, cast_to, constant, hash};
 use crate::trace::state::Flow;
 use crate::trace::term::Term;
-use crate::trace::twin::{Associated, Call, Lift, Method, Raw, Sym, cast_to, constant, hash};
 use crate::{Element, Real};
 
 /// The tag of these functions, and the tag that one relies on.

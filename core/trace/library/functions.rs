@@ -1,14 +1,14 @@
-//! The twins of free functions of std. The macros know each by the end of its path.
+//! The staged functions of free functions of std. The macros know each by the end of its path.
 
 use std::any::type_name;
 
 use super::table::{self, Body};
 use super::{Number, slices};
 use crate::trace::data::Data;
+use crate::trace::staged::{Closure, Raw, Sym, constant, locate};
 use crate::trace::state::refuse;
 use crate::trace::stream::Stream;
 use crate::trace::term::Term;
-use crate::trace::twin::{Closure, Raw, Sym, constant, locate};
 
 /// Refuses a function that only has the path of one of std's.
 #[track_caller]

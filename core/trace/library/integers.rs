@@ -5,9 +5,9 @@ use super::options::unwrap;
 use super::table::methods;
 use crate::ir::{Binary, Math, Scalar, Unary};
 use crate::trace::data::Data;
+use crate::trace::staged::Closure;
 use crate::trace::state::Flow;
 use crate::trace::term::Term;
-use crate::trace::twin::Closure;
 use crate::trace::variable::Var;
 use crate::trace::{flow, loops, trap};
 

@@ -9,10 +9,10 @@ use crate::trace::data::{Data, merge};
 use crate::trace::flow;
 use crate::trace::pattern::within;
 use crate::trace::place::{Place, Step};
+use crate::trace::staged::{Associated, Call, Closure, Lift, Method, Peel, Raw, Sym, hash};
 use crate::trace::state::{Flow, refuse};
 use crate::trace::stream::{self, Direction, Stream, TAKEN};
 use crate::trace::term::Term;
-use crate::trace::twin::{Associated, Call, Closure, Lift, Method, Peel, Raw, Sym, hash};
 use crate::trace::variable::Var;
 
 /// The methods of iterators and ranges.

@@ -1,4 +1,4 @@
-//! The twins of what std and `num_complex` define: operators, methods and a few functions.
+//! The staged functions of what std and `num_complex` define: operators, methods and a few functions.
 
 mod comparisons;
 mod complex;

@@ -6,10 +6,10 @@ use super::{Native, integers};
 use crate::ir::Binary;
 use crate::trace::data::Data;
 use crate::trace::place::{Place, Step};
+use crate::trace::staged::{Operator, Peel, Raw, hash};
 use crate::trace::state::{Flow, Stop, refuse};
 use crate::trace::term::Term;
 use crate::trace::trap;
-use crate::trace::twin::{Operator, Peel, Raw, hash};
 
 /// No other crate can give these types an operator, so whichever rustc found is the one here.
 #[diagnostic::do_not_recommend]

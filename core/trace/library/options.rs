@@ -3,10 +3,10 @@
 use super::table::methods;
 use crate::trace::data::{Data, IS_SOME, merge};
 use crate::trace::place::{Place, Step};
+use crate::trace::staged::Closure;
 use crate::trace::state::Flow;
 use crate::trace::stream::Stream;
 use crate::trace::term::Term;
-use crate::trace::twin::Closure;
 use crate::trace::{flow, trap};
 
 /// The methods of `Option`.

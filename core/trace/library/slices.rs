@@ -7,10 +7,10 @@ use super::table::{self, methods};
 use crate::trace::data::Data;
 use crate::trace::loops::{self, UNROLLED};
 use crate::trace::place::{Place, Step};
+use crate::trace::staged::{Call, Closure, Method, Operator, Peel, Raw, hash};
 use crate::trace::state::Flow;
 use crate::trace::stream::{self, Indexed, Stream};
 use crate::trace::term::Term;
-use crate::trace::twin::{Call, Closure, Method, Operator, Peel, Raw, hash};
 use crate::trace::variable::Var;
 use crate::trace::{limits, trap};
 
@@ -33,7 +33,7 @@ impl Subscript for ops::RangeFull {}
 
 const CONTAINS: u64 = hash("contains");
 
-/// The tag of the methods that need the twin of an item's operator.
+/// The tag of the methods that need the staged function of an item's operator.
 pub struct ByItem;
 
 macro_rules! sequences {

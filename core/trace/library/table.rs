@@ -3,10 +3,10 @@
 use super::Family;
 use crate::trace::data::Data;
 use crate::trace::place::Place;
+use crate::trace::staged::{Associated, Call, Closure, Method, Raw};
 use crate::trace::state::{Flow, Stop};
 use crate::trace::stream::Stream;
 use crate::trace::term::Term;
-use crate::trace::twin::{Associated, Call, Closure, Method, Raw};
 
 /// The tag of the methods in tables.
 pub struct Tabled;
@@ -45,8 +45,8 @@ pub(super) fn call_of(arguments: &[Raw]) -> Call<'_> {
 /// Gives a family its methods. Each is a closure whose parameters are [`Operand`]s.
 macro_rules! methods {
     ($family:ident { $($name:ident: $body:expr),* $(,)? }) => {$(
-        impl super::table::Has<{ $crate::trace::twin::hash(stringify!($name)) }> for $family {
-            fn record(call: $crate::trace::twin::Call) -> $crate::trace::twin::Raw {
+        impl super::table::Has<{ $crate::trace::staged::hash(stringify!($name)) }> for $family {
+            fn record(call: $crate::trace::staged::Call) -> $crate::trace::staged::Raw {
                 super::table::run(call, $body)
             }
         }

@@ -12,7 +12,7 @@ use super::options::{Options, Orderings};
 use super::slices::Slices;
 use crate::element::{self, Element};
 use crate::ir::Scalar;
-use crate::trace::twin::Peel;
+use crate::trace::staged::Peel;
 use crate::{Vec2, Vec3, Vec4};
 
 /// A type whose methods are in one of the library's tables.

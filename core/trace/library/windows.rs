@@ -2,7 +2,7 @@
 
 use super::table::methods;
 use crate::trace::data::Data;
-use crate::trace::twin::Raw;
+use crate::trace::staged::Raw;
 use crate::trace::window;
 
 /// The methods of windows.

@@ -26,7 +26,7 @@ pub fn plain_and_tuned<T: Real>(device: &Device, batch: Batch, points: usize) ->
         let (_, kernel) = compiler.instantiate(include_str!("baselines.cu"), &instance)?;
         let sums = device.filled([batch.len], T::NAN)?;
         device.synchronize()?;
-        let address = |array| __testing::device_planes(array).ok_or("the baselines need a GPU");
+        let address = |array| __testing::device_columns(array).ok_or("the baselines need a GPU");
         let (from, to) = (address(&waves)?.0, address(&sums)?.0);
         let launch = LaunchConfig {
             grid_dim: (blocks, 1, 1),

@@ -89,7 +89,7 @@ pub fn plain_and_tuned<M: Model<D>, const D: usize>(
         let march = |grids: &mut [Array<M::Cell>; 2], steps: usize| -> Result<()> {
             for _ in 0..steps / depth {
                 let address =
-                    |grid| __testing::device_planes(grid).ok_or("the baselines need a GPU");
+                    |grid| __testing::device_columns(grid).ok_or("the baselines need a GPU");
                 let (from, to) = (address(&grids[0])?.0, address(&grids[1])?.0);
                 let mut arguments = stream.launch_builder(&kernel);
                 arguments.arg(&from).arg(&to).arg(&n);

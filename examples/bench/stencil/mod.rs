@@ -8,7 +8,7 @@ mod check;
 pub mod cpu;
 mod models;
 
-use tilefuse::__testing::{self, Wish};
+use tilefuse::__testing::{self, ScheduleOverride};
 use tilefuse::Device;
 
 pub use self::models::{Box3, GrayScott, Heat2, Heat2F64, Heat3, Heat3F64, Poisson, Wave3};
@@ -42,12 +42,12 @@ pub struct Call<const D: usize> {
     pub steps: usize,
     pub walls: Walls,
     pub method: Method,
-    pub wish: Option<Wish>,
+    pub forced: Option<ScheduleOverride>,
 }
 
 impl<const D: usize> Call<D> {
     pub fn new(shape: [usize; D], steps: usize) -> Self {
-        Self { shape, steps, walls: Walls::Fixed, method: Method::Steps, wish: None }
+        Self { shape, steps, walls: Walls::Fixed, method: Method::Steps, forced: None }
     }
 }
 
@@ -55,14 +55,14 @@ impl<const D: usize> Call<D> {
 macro_rules! run {
     ($call:expr, $builder:expr) => {{
         use $crate::stencil::{Method, Walls};
-        let Call { shape, steps, walls, method, wish } = $call;
+        let Call { shape, steps, walls, method, forced } = $call;
         let mut builder = $builder.boundary(match walls {
             Walls::Fixed => Boundary::Fixed(Self::REACH),
             Walls::Periodic => Boundary::Periodic,
             Walls::Mirrored => Boundary::MirrorAtCell,
         });
-        if let Some(wish) = wish {
-            builder = tilefuse::__testing::with_wish(builder, wish);
+        if let Some(forced) = forced {
+            builder = tilefuse::__testing::with_schedule(builder, forced);
         }
         match method {
             Method::Steps => Ok(builder.steps(steps)?),
@@ -116,7 +116,7 @@ impl<'a> Table<'a> {
     /// Rows that take one step a pass, on grids of about `side` by `side` cells and `edge` cubed.
     pub fn single_steps(&mut self, side: usize, edge: usize) -> Result<()> {
         fn single<const D: usize>(shape: [usize; D]) -> Call<D> {
-            Call { wish: Some(Wish::Single), ..Call::new(shape, 12) }
+            Call { forced: Some(ScheduleOverride::Single), ..Call::new(shape, 12) }
         }
         let cells = side * side;
         self.alone::<Heat1, 1>("single heat1", single([cells]))?;
@@ -172,7 +172,10 @@ impl<'a> Table<'a> {
         let short = Call { steps: M::CHECKED_STEPS, ..call };
         let error = check::error::<M, D>(&stepped(short)?, short)?;
         let mut grid = stepped(call)?;
-        check::equal::<M, D>(&grid, &stepped(Call { wish: Some(Wish::Single), ..call })?)?;
+        check::equal::<M, D>(
+            &grid,
+            &stepped(Call { forced: Some(ScheduleOverride::Single), ..call })?,
+        )?;
 
         __testing::reset_peak(device);
         let inputs = __testing::statistics(device).held_bytes;

@@ -24,7 +24,7 @@ pub(super) struct Arguments {
     pub(super) raws: Vec<TokenStream>,
 }
 
-/// The functions of std that have twins, by the last two names of their paths.
+/// The functions of std that have staged functions, by the last two names of their paths.
 const STD_FUNCTIONS: [(&str, &str); 7] = [
     ("array", "from_fn"),
     ("cmp", "max"),
@@ -203,9 +203,9 @@ impl Stager {
             let (name, ty) = (name(&last, span), owner_type(path, span));
             quote_spanned!(span=> __tilefuse::associated(#name, #types, #ty, &[#(#raws),*]))
         } else {
-            let twin = twin_path(path, span);
+            let staged = staged_path(path, span);
             self.emit(quote_spanned!(span=> __tilefuse::locate();));
-            quote_spanned!(span=> #twin(#types, &[#(#raws),*]))
+            quote_spanned!(span=> #staged(#types, &[#(#raws),*]))
         };
         self.finish_call(&output, raw)
     }
@@ -240,15 +240,15 @@ fn owner_type(path: &ExprPath, span: Span) -> TokenStream {
     path.into_token_stream()
 }
 
-/// The twin of a free function, or of the constructor of a tuple struct.
-fn twin_path(path: &ExprPath, span: Span) -> TokenStream {
+/// The staged function of a free function, or of the constructor of a tuple struct.
+fn staged_path(path: &ExprPath, span: Span) -> TokenStream {
     let mut path = path.path.clone();
     let Some(last) = path.segments.last_mut() else { return TokenStream::new() };
     let turbofish = std::mem::replace(&mut last.arguments, PathArguments::None);
     // Only the first form infers a struct's generics, and the second gives the clearer error.
     if is_capitalised(&last.ident) {
-        quote_spanned!(span=> #path::__twin #turbofish)
+        quote_spanned!(span=> #path::__staged #turbofish)
     } else {
-        quote_spanned!(span=> <#path>::__twin #turbofish)
+        quote_spanned!(span=> <#path>::__staged #turbofish)
     }
 }

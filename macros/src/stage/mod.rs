@@ -1,4 +1,4 @@
-//! Writes the body of a twin.
+//! Writes the body of a staged function.
 //!
 //! Each expression becomes statements that leave its handle in a temporary. Temporaries carry the
 //! user's spans, so that errors and panics point at the user's tokens. In all of it `__tilefuse` is
@@ -21,24 +21,24 @@ use syn::{Block, FnArg, Ident, Path, Signature, Type};
 
 use crate::errors::Errors;
 use crate::names::{private, ungrouped};
-use crate::signature::{Rewriter, Surroundings, TwinSignature};
+use crate::signature::{Rewriter, StagedSignature, Surroundings};
 
-/// The body of a twin. It reads `__tilefuse_arguments`, and their types in `__tilefuse_types`.
+/// The body of a staged function. It reads `__tilefuse_arguments`, and their types in `__tilefuse_types`.
 pub(crate) fn function(
     signature: &Signature,
     body: &Block,
-    twin: &TwinSignature,
+    staged: &StagedSignature,
     surroundings: &Surroundings,
     tracks_caller: bool,
     errors: &mut Errors,
 ) -> TokenStream {
     let private = private();
     let body = Rewriter::new(signature, surroundings).body(body);
-    let is_generic = twin.generics.type_params().next().is_some();
+    let is_generic = staged.generics.type_params().next().is_some();
     let mut stager = Stager { is_generic, ..Stager::default() };
-    let named = Some(&twin.output).filter(|_| !twin.has_opaque_output());
+    let named = Some(&staged.output).filter(|_| !staged.has_opaque_output());
     let output = named.map_or(quote!(_), ToTokens::to_token_stream);
-    let coerces = matches!(ungrouped(&twin.output), Type::Reference(_));
+    let coerces = matches!(ungrouped(&staged.output), Type::Reference(_));
     let (span, hole) = (body.brace_token.span.close(), quote!(__tilefuse::hole::<#output>()));
     let staged = stager.body(span, hole, coerces, tracks_caller, |stager| {
         signature.inputs.iter().enumerate().for_each(|(k, input)| stager.parameter(k, input));
@@ -55,7 +55,7 @@ struct Stager {
     errors: Errors,
     /// Whether the function has type parameters.
     is_generic: bool,
-    /// The statements so far of the innermost block of the twin.
+    /// The statements so far of the innermost block of the staged function.
     statements: TokenStream,
     temporaries: usize,
     /// The variables in scope, the innermost last.
@@ -231,7 +231,7 @@ impl Stager {
     }
 }
 
-/// What a twin calls `self`.
+/// What a staged function calls `self`.
 fn this_name() -> Ident {
     Ident::new("__tilefuse_self", Span::call_site())
 }

@@ -1,4 +1,4 @@
-{#- Each team, which is some lanes of a warp or a block, does whole integrals. -#}
+{#- Each thread group, which is some lanes of a warp or a block, does whole integrals. -#}
 // What the host sets before a launch, and reads after it.
 struct Control {
     u64 trap;

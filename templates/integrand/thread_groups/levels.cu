@@ -1,14 +1,14 @@
 __device__ __forceinline__ u32 first_of_block(const Call& call) {
-    if (call.patience == 0) return call.begin + blockIdx.x * (THREADS / TEAM);
+    if (call.patience == 0) return call.begin + blockIdx.x * (THREADS / GROUP_SIZE);
     __shared__ u32 claimed;
-    if (threadIdx.x == 0) claimed = claim(call, THREADS / TEAM);
+    if (threadIdx.x == 0) claimed = claim(call, THREADS / GROUP_SIZE);
     __syncthreads();
     return claimed;
 }
 
 extern "C" __global__ __launch_bounds__(THREADS, {{ resident }}) void {{ name }}_teams(const Call call) {
     const Inputs& inputs = call.inputs;
-    const u32 item = first_of_block(call) + threadIdx.x / TEAM;
+    const u32 item = first_of_block(call) + threadIdx.x / GROUP_SIZE;
     if (item >= call.end) return;
     const u32 offset = call.offsets ? call.offsets[item] : item;
     const Prepared prepared = prepare(inputs, call.first + offset);

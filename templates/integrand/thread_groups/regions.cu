@@ -3,7 +3,7 @@ __device__ __forceinline__ void sync_group() {
     else __syncwarp(lanes());
 }
 
-// A team's integral, and how far it is.
+// A thread group's integral, and how far it is.
 struct Work {
     u32 offset;
     Context context;
@@ -52,7 +52,7 @@ __device__ __forceinline__ void turn(const Call& call, Work& work) {
         if constexpr (AUDITS) if (judged.allowed == 0) {
             u32 has_pleaded = 0;
 #pragma unroll 1
-            for (u32 slot = rank(); slot < list.len; slot += TEAM)
+            for (u32 slot = rank(); slot < list.len; slot += GROUP_SIZE)
                 has_pleaded |= audit(call.inputs, work.context, judged.state, list.slots, slot);
             sync_group();
             if (across(has_pleaded, [](u32 a, u32 b) { return a | b; })) judged = reopen(call.inputs, work.context, judged.state);
@@ -71,15 +71,15 @@ __device__ __forceinline__ void turn(const Call& call, Work& work) {
 }
 
 extern "C" __global__ __launch_bounds__(THREADS, {{ resident }}) void {{ name }}_teams(const Call call) {
-    const u64 team = (blockIdx.x * THREADS + threadIdx.x) / TEAM;
+    const u64 group = (blockIdx.x * THREADS + threadIdx.x) / GROUP_SIZE;
     Work work = {};
-    work.list = {call.slots + team * call.budget, call.chosen + team * (call.budget / 2), 0};
-    // One flat loop, so that a warp's teams evaluate together whatever round each is in.
+    work.list = {call.slots + group * call.budget, call.chosen + group * (call.budget / 2), 0};
+    // One flat loop, so that a warp's thread groups evaluate together whatever round each is in.
     for (bool has_more = true;;) {
         while (has_more && work.tasks == 0) has_more = take(call, work);
-        if (!(TEAM < 32 ? __any_sync(~0u, has_more) : has_more)) return;
+        if (!(GROUP_SIZE < 32 ? __any_sync(~0u, has_more) : has_more)) return;
         const u32 task = work.done + rank();
         if (task < work.tasks) work.trap = min(work.trap, fill(call.inputs, work.context, work.list, task));
-        if (has_more && (work.done += TEAM) >= work.tasks) turn(call, work);
+        if (has_more && (work.done += GROUP_SIZE) >= work.tasks) turn(call, work);
     }
 }

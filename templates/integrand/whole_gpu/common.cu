@@ -1,4 +1,4 @@
-{#- All blocks share a few integrals, and the host launches each step of a level or a round. A team is a block. -#}
+{#- All blocks share a few integrals, and the host launches each step of a level or a round. A thread group is a block. -#}
 // What the host reads of an integral.
 struct Report {
     u64 trap;

@@ -1,7 +1,7 @@
 // The points in each part of a level. Its own count fixes that, whatever else is in the launch.
 __device__ __forceinline__ u32 part_of(const Call& call, u32 points) {
     const u32 even = (points + call.most_parts - 1) / call.most_parts;
-    return max(call.part, (even + TEAM - 1) / TEAM * TEAM);
+    return max(call.part, (even + GROUP_SIZE - 1) / GROUP_SIZE * GROUP_SIZE);
 }
 
 // A block for each part of each integral.

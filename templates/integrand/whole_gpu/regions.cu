@@ -42,7 +42,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_split(const Cal
     const Context context = prepare(call.inputs, call.indices[0]).context;
     const List list = {call.slots, call.chosen, call.len};
     u32 before = 0;
-    for (u32 part = rank(); part < blockIdx.x; part += TEAM) before += call.needs[part];
+    for (u32 part = rank(); part < blockIdx.x; part += GROUP_SIZE) before += call.needs[part];
     before = across(before, [](u32 a, u32 b) { return a + b; });
     const u32 most = min(call.reports->allowed, call.room - call.len);
     const u32 found = choose(call.inputs, context, call.states[0], list, begin, end, before, most);

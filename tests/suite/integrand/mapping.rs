@@ -1,15 +1,15 @@
-//! How integrals are spread over a GPU: each size of team, and the way from one to the next.
+//! How integrals are spread over a GPU: each size of thread group, and the way from one to the next.
 
 use std::ops::ControlFlow;
 
-use tilefuse::__testing::with_team;
+use tilefuse::__testing::with_group_size;
 use tilefuse::prelude::*;
 use tilefuse::{ErrorKind, Estimate, Status};
 
 use crate::support::{compile_or_skip, gpus, is_real};
 
 const BLOCK: u32 = 256;
-const CARD: u32 = u32::MAX;
+const GPU: u32 = u32::MAX;
 
 /// A rule of each scheme.
 const RULES: [Rule; 2] = [Rule::GaussKronrod, Rule::Romberg];
@@ -47,18 +47,23 @@ fn powers(x: f64) -> [f64; 64] {
 }
 
 /// The integrals of `ripple` over `0..1`, checked.
-fn ripples(device: &Device, rule: Rule, team: Option<u32>, rates: &[f64]) -> Vec<Estimate<f64>> {
+fn ripples(
+    device: &Device,
+    rule: Rule,
+    group_size: Option<u32>,
+    rates: &[f64],
+) -> Vec<Estimate<f64>> {
     let array = device.upload(rates).unwrap();
     let mut call =
         ripple::over(0.0, 1.0, &array).rule(rule).rel_tol(1e-10).max_evaluations(1 << 26);
-    if let Some(team) = team {
-        call = with_team(call, team);
+    if let Some(group_size) = group_size {
+        call = with_group_size(call, group_size);
     }
     let found = call.integrate(device).unwrap().to_vec().unwrap();
     assert_eq!(found.len(), rates.len());
     for (found, rate) in found.iter().zip(rates) {
         let is_right = (found.value - 2.0 - rate.sin() / rate).abs() < 3e-10;
-        assert!(is_right, "{rule:?} by {team:?} at {rate} on {device:?}: {found:?}");
+        assert!(is_right, "{rule:?} by {group_size:?} at {rate} on {device:?}: {found:?}");
         assert_eq!(found.status, Status::Converged);
     }
     found
@@ -69,15 +74,15 @@ fn easy_rates(len: usize) -> Vec<f64> {
 }
 
 #[test]
-fn small_batches_come_out_alike_in_every_team() {
+fn small_batches_come_out_alike_in_every_group_size() {
     for device in gpus() {
         for rule in RULES {
             let rates = easy_rates(129);
             let alone = ripples(&device, rule, Some(1), &rates);
-            for team in [1, 2, 4, 8, 16, 32, BLOCK, CARD] {
-                let in_block = (128 / team as usize).max(2);
+            for group_size in [1, 2, 4, 8, 16, 32, BLOCK, GPU] {
+                let in_block = (128 / group_size as usize).max(2);
                 for len in [1, in_block - 1, in_block, in_block + 1] {
-                    let found = ripples(&device, rule, Some(team), &rates[..len]);
+                    let found = ripples(&device, rule, Some(group_size), &rates[..len]);
                     for (found, alone) in found.iter().zip(&alone) {
                         assert_eq!(found.evaluations, alone.evaluations);
                         assert!((found.value - alone.value).abs() < 1e-14);
@@ -102,7 +107,7 @@ fn hard_members_climb_the_tiers_and_leave_the_others_as_they_were() {
                 assert_eq!(mixed[k], easy[k]);
             }
             // Only the same order of sums gives the same bits, so these ended in those tiers.
-            assert_eq!(mixed[4], ripples(&device, rule, Some(CARD), &[hardest])[0]);
+            assert_eq!(mixed[4], ripples(&device, rule, Some(GPU), &[hardest])[0]);
             assert_eq!(mixed[33], ripples(&device, rule, Some(BLOCK), &[6e3])[0]);
             if is_real(&device) {
                 assert_eq!(mixed, ripples(&device, rule, Some(4), &rates));
@@ -130,10 +135,11 @@ fn any_size_of_batch_is_right_and_repeats() {
 fn long_sums_keep_their_digits() {
     for device in gpus() {
         let longest = if is_real(&device) { (1 << 32) + 12_345 } else { 3_000_001 };
-        for (team, points) in [(1, 300_001), (CARD, 1), (CARD, 100_003), (CARD, longest)] {
+        for (group_size, points) in [(1, 300_001), (GPU, 1), (GPU, 100_003), (GPU, longest)] {
             let slopes = device.upload(&[0.0, 2.0]).unwrap();
             let call = line::over(0.0, 1.0, &slopes).rule(Rule::Midpoint(points));
-            let found = with_team(call, team).integrate(&device).unwrap().to_vec().unwrap();
+            let found =
+                with_group_size(call, group_size).integrate(&device).unwrap().to_vec().unwrap();
             for (found, exact) in found.iter().zip([0.1, 1.1]) {
                 assert!((found.value / exact - 1.0).abs() < 1e-6, "{points}: {found:?}");
                 assert_eq!(found.evaluations, points);
@@ -147,9 +153,9 @@ fn small_traps_name_the_lowest_integral_whichever_tier_finds_it() {
     for device in gpus() {
         let rates = device.upload(&[1.0, 2.0, 6e3, 3.0, 4.0]).unwrap();
         let widths = device.upload(&[0.0, 0.0, 5e-5, 0.0, 0.5]).unwrap();
-        for (rule, team) in RULES.into_iter().flat_map(|rule| [(rule, 32), (rule, CARD)]) {
+        for (rule, group_size) in RULES.into_iter().flat_map(|rule| [(rule, 32), (rule, GPU)]) {
             let call = holed::over(0.0, 1.0, &rates, &widths).rule(rule).max_evaluations(1 << 22);
-            let error = with_team(call, team).integrate(&device).unwrap_err();
+            let error = with_group_size(call, group_size).integrate(&device).unwrap_err();
             assert_eq!(error.kind(), ErrorKind::Trap, "{error}");
             assert!(error.to_string().contains("integral 2: in the hole"), "{error}");
         }
@@ -164,7 +170,7 @@ fn a_trap_in_the_first_tier_hides_none_in_a_later_one() {
         let outcome = |widths: [f64; 2]| {
             let widths = device.upload(&widths).unwrap();
             let call = holed::over(0.0, 1.0, &rates, &widths).max_evaluations(1 << 22);
-            with_team(call, 4).integrate(&device).map(drop).map_err(|error| error.to_string())
+            with_group_size(call, 4).integrate(&device).map(drop).map_err(|error| error.to_string())
         };
         let mut found = 0;
         for width in [1e-3, 2e-4, 5e-5, 1e-5] {
@@ -187,10 +193,10 @@ fn one_long_integral_reports_progress_and_can_be_cancelled() {
                 fractions.push(fraction);
                 ControlFlow::Continue(())
             });
-            with_team(watched, CARD).integrate(&device).unwrap();
+            with_group_size(watched, GPU).integrate(&device).unwrap();
             let cancelled =
                 ripple::over(0.0, 1.0, &rates).rule(rule).progress(|_| ControlFlow::Break(()));
-            let error = with_team(cancelled, CARD).integrate(&device).unwrap_err();
+            let error = with_group_size(cancelled, GPU).integrate(&device).unwrap_err();
             assert!(fractions.len() > 2 && fractions.is_sorted(), "{fractions:?}");
             assert_eq!(fractions.iter().position(|&done| done == 1.0), Some(fractions.len() - 1));
             assert_eq!(error.kind(), ErrorKind::Cancelled);
@@ -205,15 +211,16 @@ fn a_launch_that_runs_late_leaves_the_rest_to_the_next() {
         let mut rates = easy_rates(1500);
         (rates[7], rates[1400]) = (1e3, 1.1e3);
         let array = device.upload(&rates).unwrap();
-        for (rule, team) in RULES.into_iter().zip([4, 32]) {
+        for (rule, group_size) in RULES.into_iter().zip([4, 32]) {
             let mut fractions = Vec::new();
             let call = ripple::over(0.0, 1.0, &array).rule(rule).rel_tol(1e-10);
             let watched = call.max_evaluations(1 << 26).progress(|fraction| {
                 fractions.push(fraction);
                 ControlFlow::Continue(())
             });
-            let found = with_team(watched, team).integrate(&device).unwrap().to_vec().unwrap();
-            assert_eq!(found, ripples(&device, rule, Some(team), &rates));
+            let found =
+                with_group_size(watched, group_size).integrate(&device).unwrap().to_vec().unwrap();
+            assert_eq!(found, ripples(&device, rule, Some(group_size), &rates));
             assert!(fractions.is_sorted() && fractions.last() == Some(&1.0), "{fractions:?}");
             assert!(is_real(&device) || fractions.len() > 2, "{fractions:?}");
         }
@@ -223,8 +230,8 @@ fn a_launch_that_runs_late_leaves_the_rest_to_the_next() {
 #[test]
 fn values_may_have_many_components() {
     for device in gpus().into_iter().filter(is_real) {
-        for (rule, team) in [(Rule::GaussKronrod, 4), (Rule::Romberg, CARD)] {
-            let call = with_team(powers::over(0.0, 1.0).rule(rule), team);
+        for (rule, group_size) in [(Rule::GaussKronrod, 4), (Rule::Romberg, GPU)] {
+            let call = with_group_size(powers::over(0.0, 1.0).rule(rule), group_size);
             let found = call.integrate(&device).unwrap().item().unwrap();
             for (k, value) in found.value.into_iter().enumerate() {
                 assert!((value * (k + 1) as f64 - 1.0).abs() < 1e-7, "{rule:?}, {k}: {value}");
@@ -242,17 +249,19 @@ fn each_template_reads_as_before_and_does_not_spill() {
         ("boxes", Rule::Cubature),
     ];
     for (scheme, rule) in schemes {
-        for (shape, team) in [("lanes", 4), ("block", BLOCK), ("card", CARD)] {
+        for (shape, group_size) in [("lanes", 4), ("block", BLOCK), ("gpu", GPU)] {
             let name = format!("{scheme}_{shape}");
             let source = match rule {
                 Rule::Cubature => {
-                    with_team(plane::over([0.0; 2], [1.0; 2], &slopes), team).cuda_source()
+                    with_group_size(plane::over([0.0; 2], [1.0; 2], &slopes), group_size)
+                        .cuda_source()
                 }
-                _ => with_team(line::over(0.0, 1.0, &slopes).rule(rule), team).cuda_source(),
+                _ => with_group_size(line::over(0.0, 1.0, &slopes).rule(rule), group_size)
+                    .cuda_source(),
             };
             let source = source.unwrap();
             // What comes before is the rule's own arithmetic.
-            let skeleton = source.find("// The thread's number in its team.").unwrap();
+            let skeleton = source.find("// The thread's number in its thread group.").unwrap();
             insta::assert_snapshot!(name.as_str(), &source[skeleton..]);
             for entry in compile_or_skip(&name, &source, 90).into_iter().flat_map(|all| all.entries)
             {

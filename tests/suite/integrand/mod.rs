@@ -29,7 +29,7 @@ fn back_ends() -> Vec<Device> {
     devices
 }
 
-/// The sizes of team that make a GPU start with each of its tiers.
+/// The sizes of thread group that make a GPU start with each of its tiers.
 const TIERS: [u32; 3] = [4, 256, u32::MAX];
 
 /// The size of a sweep: a `full` one with `TILEFUSE_TEST_SWEEPS=1`, and otherwise a `quick` one.

@@ -3,7 +3,7 @@
 use std::array;
 use std::ops::ControlFlow;
 
-use tilefuse::__testing::with_team;
+use tilefuse::__testing::with_group_size;
 use tilefuse::prelude::*;
 use tilefuse::{ErrorKind, Result};
 
@@ -147,18 +147,18 @@ fn batch() -> [[Normal<f32, 5>; 2]; 3] {
 
 #[test]
 fn every_tier_takes_up_just_the_integrals_that_were_deferred() -> Result<()> {
-    let run = |device: &Device, shapes: &[_], team| {
+    let run = |device: &Device, shapes: &[_], group_size| {
         let shapes = device.upload(shapes)?;
         let call = mixture::over::<f32, 5, 2>([0.0; 5], [1.0; 5], &shapes).rel_tol(2e-2);
-        with_team(call.max_evaluations(1 << 18), team).integrate(device)?.to_vec()
+        with_group_size(call.max_evaluations(1 << 18), group_size).integrate(device)?.to_vec()
     };
     let (cpu, shapes) = (Device::cpu(), batch());
     let expected = run(&cpu, &shapes, 1)?;
     assert_eq!(run(&cpu, &shapes[2..], 1)?[0], expected[2]);
     assert!(expected[1].evaluations == 4096 && expected[0].evaluations > 20_000, "{expected:?}");
     for device in gpus().into_iter().take(1) {
-        for team in TIERS {
-            for (found, shapes) in run(&device, &shapes, team)?.into_iter().zip(shapes) {
+        for group_size in TIERS {
+            for (found, shapes) in run(&device, &shapes, group_size)?.into_iter().zip(shapes) {
                 assert_right(found, shapes.iter().map(Normal::mass_in_cube).sum(), 2e-2);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::array;
 
-use tilefuse::__testing::with_team;
+use tilefuse::__testing::with_group_size;
 use tilefuse::Result;
 use tilefuse::prelude::*;
 
@@ -118,17 +118,17 @@ fn straddling() -> [Normal<f64, 2>; 3] {
 
 #[test]
 fn every_tier_audits_as_the_cpu_does() -> Result<()> {
-    let run = |device: &Device, team| {
+    let run = |device: &Device, group_size| {
         let shapes = device.upload(&straddling())?;
         let call = normal::over::<f64, 2>([0.0; 2], [100.0; 2], &shapes).rel_tol(1e-3);
-        with_team(call, team).integrate(device)?.to_vec()
+        with_group_size(call, group_size).integrate(device)?.to_vec()
     };
     let expected = run(&Device::cpu(), 1)?;
     for device in gpus() {
-        for team in TIERS {
-            for (found, expected) in run(&device, team)?.into_iter().zip(&expected) {
+        for group_size in TIERS {
+            for (found, expected) in run(&device, group_size)?.into_iter().zip(&expected) {
                 assert_right(found, 1.0, 1e-3);
-                assert_eq!(found.evaluations, expected.evaluations, "by {team}");
+                assert_eq!(found.evaluations, expected.evaluations, "by {group_size}");
             }
         }
     }

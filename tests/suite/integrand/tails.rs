@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, PI};
 
-use tilefuse::__testing::with_team;
+use tilefuse::__testing::with_group_size;
 use tilefuse::prelude::*;
 use tilefuse::{ErrorKind, Result};
 
@@ -45,11 +45,12 @@ fn cases() -> [[f64; 3]; 6] {
     ]
 }
 
-fn check<T: Real>(device: &Device, rule: Rule, rel_tol: f64, team: u32) -> Result<()> {
+fn check<T: Real>(device: &Device, rule: Rule, rel_tol: f64, group_size: u32) -> Result<()> {
     let [lower, upper] = [0, 1].map(|side| device.upload(&cases().map(|case| T::of(case[side]))));
     let (lower, upper, kinds) = (lower?, upper?, device.from_fn([6], |[kind]| kind)?);
     let call = tailed::over::<T>(&lower, &upper, &kinds).rule(rule).rel_tol(rel_tol);
-    for (found, case) in with_team(call, team).integrate(device)?.to_vec()?.into_iter().zip(cases())
+    for (found, case) in
+        with_group_size(call, group_size).integrate(device)?.to_vec()?.into_iter().zip(cases())
     {
         assert_right(found, case[2], rel_tol);
     }
@@ -69,9 +70,10 @@ fn an_overflow_in_a_tail_spoils_no_rule() -> Result<()> {
 
 #[test]
 fn every_tier_takes_an_overflow_up_again() -> Result<()> {
-    for (device, team) in gpus().iter().take(1).flat_map(|device| TIERS.map(|team| (device, team)))
+    for (device, group_size) in
+        gpus().iter().take(1).flat_map(|device| TIERS.map(|group_size| (device, group_size)))
     {
-        check::<f64>(device, Rule::GaussKronrod, 1e-8, team)?;
+        check::<f64>(device, Rule::GaussKronrod, 1e-8, group_size)?;
     }
     Ok(())
 }

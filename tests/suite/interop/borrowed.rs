@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use tilefuse::__testing::{Wish, with_wish};
+use tilefuse::__testing::{ScheduleOverride, with_schedule};
 use tilefuse::ErrorKind;
 use tilefuse::prelude::*;
 
@@ -71,9 +71,9 @@ fn interleaved_items_are_read_and_written_where_they_lie() {
     loan.array.write(&copy.to_vec().unwrap()).unwrap();
     assert!(loan.numbers().into_iter().zip(0..).all(|(number, k)| number == k as f32));
 
-    let [x, y, _] = copy.cuda_addresses().unwrap()[..] else { panic!("a plane for each number") };
+    let [x, y, _] = copy.cuda_addresses().unwrap()[..] else { panic!("a column for each number") };
     // SAFETY: `copy` has 37 floats at each address, and outlives this.
-    let [xs, ys] = [x, y].map(|plane| unsafe { device.borrow_cuda::<f32>(plane, [37]) }.unwrap());
+    let [xs, ys] = [x, y].map(|column| unsafe { device.borrow_cuda::<f32>(column, [37]) }.unwrap());
     assert_eq!((xs.to_vec().unwrap()[2], ys.to_vec().unwrap()[2]), (6.0, 7.0));
     assert_eq!(loan.array.cuda_addresses().unwrap_err().kind(), ErrorKind::Unsupported);
 }
@@ -83,7 +83,11 @@ fn shifted<T: Element>(grid: Window<T, 2>, other: Window<f32, 2>) -> T {
     if (other[[0, 1]] as u32).is_multiple_of(3) { grid[[-1, 0]] } else { grid[[0, 1]] }
 }
 
-fn steps_in_place<T: Element + PartialEq>(device: &Device, shape: [usize; 2], wish: Wish) {
+fn steps_in_place<T: Element + PartialEq>(
+    device: &Device,
+    shape: [usize; 2],
+    forced: ScheduleOverride,
+) {
     let (mut loan, other) = (Loan::<T>::new(device, &shape), Loan::<f32>::new(device, &shape));
     let (mut expected, on_cpu) = (loan.on_cpu(), other.on_cpu());
     for steps in [1, 2, 3] {
@@ -91,8 +95,14 @@ fn steps_in_place<T: Element + PartialEq>(device: &Device, shape: [usize; 2], wi
         let call = shifted::over(&mut loan.array, &other.array).boundary(Boundary::Periodic);
         // A cancelled call has left whole steps too, and one pass takes up to two.
         let flow = if steps == 1 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-        assert_eq!(with_wish(call, wish).progress(|_| flow).steps(steps).is_err(), steps == 1);
-        assert!(loan.array.to_vec().unwrap() == expected.to_vec().unwrap(), "{shape:?}, {wish:?}");
+        assert_eq!(
+            with_schedule(call, forced).progress(|_| flow).steps(steps).is_err(),
+            steps == 1
+        );
+        assert!(
+            loan.array.to_vec().unwrap() == expected.to_vec().unwrap(),
+            "{shape:?}, {forced:?}"
+        );
     }
     let (seen, address) = (loan.numbers(), loan.owner.cuda_addresses().unwrap()[0]);
     assert!(
@@ -105,10 +115,10 @@ fn steps_in_place<T: Element + PartialEq>(device: &Device, shape: [usize; 2], wi
 fn a_stencil_leaves_its_steps_in_the_borrowed_memory() {
     let Some(device) = one_gpu() else { return };
     // The first two start on 16 bytes.
-    steps_in_place::<f32>(&device, [6, 22], Wish::Stream(2));
-    steps_in_place::<f32>(&device, [5, 20], Wish::Stream(2));
-    steps_in_place::<f32>(&device, [5, 23], Wish::Single);
-    steps_in_place::<Vec2>(&device, [5, 23], Wish::Single);
+    steps_in_place::<f32>(&device, [6, 22], ScheduleOverride::Stream(2));
+    steps_in_place::<f32>(&device, [5, 20], ScheduleOverride::Stream(2));
+    steps_in_place::<f32>(&device, [5, 23], ScheduleOverride::Single);
+    steps_in_place::<Vec2>(&device, [5, 23], ScheduleOverride::Single);
 }
 
 #[test]
@@ -139,7 +149,10 @@ fn a_trap_leaves_borrowed_memory_as_it_was_or_on_a_whole_step() {
         let mut loan = Loan::<f32>::new(&device, &[len]);
         let call =
             rising::over(&mut loan.array, (len - 1 + steps) as f32).boundary(Boundary::Clamp);
-        assert_eq!(with_wish(call, Wish::Single).steps(9).unwrap_err().kind(), ErrorKind::Trap);
+        assert_eq!(
+            with_schedule(call, ScheduleOverride::Single).steps(9).unwrap_err().kind(),
+            ErrorKind::Trap
+        );
         assert!((steps..len + steps).map(|k| k as f32).eq(loan.numbers()));
     }
 }

@@ -1,4 +1,4 @@
-//! Where a twin could easily mean something else than its function.
+//! Where a staged function could easily mean something else than its function.
 
 use tilefuse::prelude::*;
 

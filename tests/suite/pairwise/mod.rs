@@ -3,9 +3,9 @@
 mod accuracy;
 mod arguments;
 mod fragile;
+mod grid_loop;
 mod laws;
 mod long_calls;
-mod nest;
 mod sizes;
 mod snapshots;
 mod strength;

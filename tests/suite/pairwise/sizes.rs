@@ -184,7 +184,7 @@ fn any_mix_of_numbers_is_summed() {
 fn both_sides_of_every_size_at_which_the_schedule_changes() {
     let mut random = fastrand::Rng::with_seed(9);
     for device in gpus() {
-        // A real card has more processors to fill, so its schedules change at larger sizes.
+        // A real GPU has more SMs to fill, so its schedules change at larger sizes.
         let scale = if is_real(&device) { 20 } else { 1 };
         let (all, mut changes) = (counting(&device, 6000 * scale), 0);
         let call =

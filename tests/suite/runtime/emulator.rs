@@ -1,6 +1,6 @@
 //! The emulator runs sound kernels as a GPU does, and catches the bugs planted in others.
 
-use tilefuse::__testing::{Launch, RawModule, device_planes};
+use tilefuse::__testing::{LaunchConfig, RawModule, device_columns};
 use tilefuse::{Device, Element, Result};
 
 use crate::support::{emulators, gpus};
@@ -15,7 +15,7 @@ pub fn run<T: Element>(
     device: &Device,
     c_type: &str,
     body: &str,
-    launch: Launch,
+    launch: LaunchConfig,
     items: &[T],
 ) -> Result<Vec<T>> {
     let source = format!(
@@ -26,14 +26,14 @@ pub fn run<T: Element>(
     let array = device.upload(items)?;
     let module = RawModule::load(device, "test", &source, &["test"])?;
     // SAFETY: the struct is one pointer, and only the emulator is given kernels that stray.
-    unsafe { module.launch(0, launch, &[device_planes(&array).unwrap().0]) }?;
+    unsafe { module.launch(0, launch, &[device_columns(&array).unwrap().0]) }?;
     array.to_vec()
 }
 
-const BLOCK: Launch = Launch { blocks: 1, threads: 64, shared_bytes: 0 };
+const BLOCK: LaunchConfig = LaunchConfig { blocks: 1, threads: 64, shared_bytes: 0 };
 
 /// Runs `body` on the numbers from 0 to 63.
-fn run_floats(device: &Device, body: &str, launch: Launch) -> Result<Vec<f32>> {
+fn run_floats(device: &Device, body: &str, launch: LaunchConfig) -> Result<Vec<f32>> {
     run(device, "float", body, launch, &each_thread(|t| t as f32))
 }
 
@@ -42,7 +42,7 @@ fn each_thread<T>(item: impl Fn(u32) -> T) -> Vec<T> {
 }
 
 #[track_caller]
-fn assert_finds(body: &str, launch: Launch, finding: &str) {
+fn assert_finds(body: &str, launch: LaunchConfig, finding: &str) {
     for device in emulators() {
         let error = run_floats(&device, body, launch).unwrap_err().to_string();
         assert!(error.contains(finding), "{device:?}: {error}");
@@ -58,7 +58,8 @@ fn barriers_order_static_and_dynamic_shared_memory() {
         __syncthreads();
         data[t] = second[(t + 1) % 64];";
     for device in gpus() {
-        let result = run_floats(&device, body, Launch { shared_bytes: 256, ..BLOCK }).unwrap();
+        let result =
+            run_floats(&device, body, LaunchConfig { shared_bytes: 256, ..BLOCK }).unwrap();
         assert_eq!(result, each_thread(|t| (63 - (t + 1) % 64) as f32), "{device:?}");
     }
 }
@@ -95,7 +96,7 @@ fn atomics_see_every_thread_of_every_block() {
         atomicMin(&data[1], (1ull << 40) + (id ^ 77));
         atomicMax(&data[2], id + gridDim.x);
         if (atomicCAS(&data[3], 0ull, 1ull) == 0) atomicAdd(&data[4], 1ull);";
-    let launch = Launch { blocks: 3, threads: 50, shared_bytes: 0 };
+    let launch = LaunchConfig { blocks: 3, threads: 50, shared_bytes: 0 };
     for device in gpus() {
         let result = run(&device, "unsigned long long", body, launch, &[0, u64::MAX, 0, 0, 0]);
         assert_eq!(result.unwrap(), [149 * 150 / 2, 1 << 40, 152, 1, 1], "{device:?}");
@@ -119,7 +120,8 @@ fn shared_memory_is_nan_at_the_start_of_each_block() {
         data[2 * blockIdx.x + 1] = dynamic[0];
         fixed[0] = fixed[1] = fixed[2] = fixed[3] = dynamic[0] = 1;";
     for device in emulators() {
-        let result = run_floats(&device, body, Launch { blocks: 32, threads: 1, shared_bytes: 4 });
+        let result =
+            run_floats(&device, body, LaunchConfig { blocks: 32, threads: 1, shared_bytes: 4 });
         assert!(result.unwrap().iter().all(|value| value.is_nan()));
     }
 }
@@ -155,7 +157,7 @@ fn overruns_of_shared_and_local_memory_are_found() {
         "out of bounds",
     );
     assert_finds("float local[4] = {}; data[t] = local[t];", BLOCK, "out of bounds");
-    let launch = Launch { shared_bytes: 252, ..BLOCK };
+    let launch = LaunchConfig { shared_bytes: 252, ..BLOCK };
     assert_finds("DYNAMIC_SHARED(float, tile); tile[t] = 0;", launch, "heap-buffer-overflow");
 }
 
@@ -163,6 +165,6 @@ fn overruns_of_shared_and_local_memory_are_found() {
 fn undefined_behaviour_and_impossible_launches_are_found() {
     assert_finds("data[0] = *(double*)(data + 1);", BLOCK, "misaligned");
     assert_finds("data[t] = 1u << t;", BLOCK, "shift exponent");
-    assert_finds("", Launch { threads: 1025, ..BLOCK }, "would refuse this launch");
+    assert_finds("", LaunchConfig { threads: 1025, ..BLOCK }, "would refuse this launch");
     assert_finds("not CUDA", BLOCK, "compiler refuses");
 }

@@ -89,10 +89,10 @@ fn a_gpu_without_nvrtc_is_an_error_that_lists_where_it_looked() {
 #[test]
 fn an_nvrtc_that_is_too_new_is_passed_over() {
     let old_driver = ("MOCK_DRIVER_VERSION", "12040");
-    let old_card = ("MOCK_ARCHITECTURE", "980");
+    let old_gpu = ("MOCK_ARCHITECTURE", "980");
     for (setting, phrases) in [
         (old_driver, ["too new for the driver, which runs CUDA 12", "nvidia-cuda-nvrtc-cu12"]),
-        (old_card, ["too new for the card, an sm_980", "pip install"]),
+        (old_gpu, ["too new for the GPU, an sm_980", "pip install"]),
     ] {
         let Some(machine) = Machine::complete() else { return };
         assert_unavailable(&machine.run_with(&[setting]), &phrases);
@@ -106,7 +106,7 @@ fn an_nvrtc_that_is_too_old_or_broken_is_an_error() {
     let Some(machine) = Machine::complete() else { return };
     for (setting, cause) in [
         (("MOCK_NVRTC_MAJOR", "11"), "NVRTC 11.0 is too old"),
-        (("MOCK_ARCHITECTURE", "1000"), "too old for the card, an sm_1000"),
+        (("MOCK_ARCHITECTURE", "1000"), "too old for the GPU, an sm_1000"),
         (("MOCK_COMPILE_STATUS", "7"), "it cannot compile"),
     ] {
         assert_unavailable(&machine.run_with(&[setting]), &[cause, "pip install -U"]);
@@ -192,10 +192,10 @@ fn blocks_that_cannot_run_together_are_no_error() {
     let Some(machine) = Machine::complete() else { return };
     let (too_large, not_supported) = ("720", "801");
     for status in [too_large, not_supported] {
-        assert_eq!(machine.run_with(&[("MOCK_TOGETHER_STATUS", status)]), APART);
+        assert_eq!(machine.run_with(&[("MOCK_COOPERATIVE_STATUS", status)]), APART);
     }
     assert_eq!(machine.run_with(&[("MOCK_BLOCKS", "0")]), APART);
-    assert!(machine.run_with(&[("MOCK_TOGETHER_STATUS", "719")]).starts_with("Driver"));
+    assert!(machine.run_with(&[("MOCK_COOPERATIVE_STATUS", "719")]).starts_with("Driver"));
 }
 
 #[test]

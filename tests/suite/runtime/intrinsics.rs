@@ -1,6 +1,6 @@
 //! The emulator's intrinsics give what a GPU's do. Each table runs on both.
 
-use tilefuse::__testing::Launch;
+use tilefuse::__testing::LaunchConfig;
 use tilefuse::Device;
 
 use super::emulator::run;
@@ -14,7 +14,7 @@ fn check(devices: Vec<Device>, cases: &[(&str, u64)]) {
     for (index, (expression, _)) in cases.iter().enumerate() {
         body += &format!("data[{index}] = (unsigned long long)({expression});\n");
     }
-    let launch = Launch { blocks: 1, threads: 1, shared_bytes: 0 };
+    let launch = LaunchConfig { blocks: 1, threads: 1, shared_bytes: 0 };
     for device in devices {
         let results =
             run(&device, "unsigned long long", &body, launch, &vec![0u64; cases.len()]).unwrap();

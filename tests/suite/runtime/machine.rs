@@ -7,7 +7,7 @@ use std::{env, fs, thread};
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 use tempfile::TempDir;
-use tilefuse::__testing::{Launch, RawModule, statistics};
+use tilefuse::__testing::{LaunchConfig, RawModule, statistics};
 use tilefuse::{Device, Result};
 
 use crate::support::host_compiler::HostCompiler;
@@ -127,7 +127,7 @@ fn use_best_device() -> Result<String> {
     if device == Device::cpu() {
         return Ok("CPU".to_owned());
     }
-    // On a thread that did not open the device. The longer array is copied plane by plane.
+    // On a thread that did not open the device. The longer array is copied column by column.
     let work = || {
         for len in [5, env::var(LONGEST).map_or(70_000, |len| len.parse().unwrap())] {
             let items: Vec<_> = (0..len).map(|k| (k, !k, k as u8)).collect();
@@ -138,15 +138,17 @@ fn use_best_device() -> Result<String> {
             // This leaves memory idle in the pool.
             device.upload(&[0])?;
             // SAFETY: the struct is one word, and the kernel touches nothing.
-            unsafe { module.launch(0, Launch { blocks: 1, threads: 1, shared_bytes: 0 }, &[0]) }?;
+            unsafe {
+                module.launch(0, LaunchConfig { blocks: 1, threads: 1, shared_bytes: 0 }, &[0])
+            }?;
         }
         let module = RawModule::load(&device, "a/kernel", SOURCE, &["idle"])?;
         let full = device.filled([1 << 31], 0_u8).unwrap_err().to_string();
         assert_eq!(full.contains("local arrays"), env::var("MOCK_LOCAL_BYTES").is_ok(), "{full}");
-        let launch = Launch { blocks: 2, threads: 1, shared_bytes: 8 };
+        let launch = LaunchConfig { blocks: 2, threads: 1, shared_bytes: 8 };
         // SAFETY: as above.
-        let is_together = unsafe { module.launch_together(0, launch, &[0]) }?;
-        device.synchronize().map(|()| is_together)
+        let is_cooperative = unsafe { module.launch_cooperative(0, launch, &[0]) }?;
+        device.synchronize().map(|()| is_cooperative)
     };
     if !thread::scope(|scope| scope.spawn(work).join().unwrap())? {
         return Ok(APART.to_owned());

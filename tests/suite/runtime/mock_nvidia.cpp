@@ -180,7 +180,7 @@ int cuFuncGetAttribute(int* out, int attribute) {
 }
 
 int cuFuncSetAttribute() { return context_status(); }
-int cuLaunchCooperativeKernel() { return setting("MOCK_TOGETHER_STATUS", context_status()); }
+int cuLaunchCooperativeKernel() { return setting("MOCK_COOPERATIVE_STATUS", context_status()); }
 
 int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* out) {
     return answer(out, setting("MOCK_BLOCKS", 1)) + context_status();

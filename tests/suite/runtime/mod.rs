@@ -3,9 +3,10 @@
 mod arrays;
 #[cfg(target_os = "linux")]
 mod cache;
-pub mod cards;
+mod cooperative;
 mod copies;
 mod emulator;
+pub mod gpus;
 #[cfg(target_os = "linux")]
 mod installation;
 mod intrinsics;
@@ -13,4 +14,3 @@ mod intrinsics;
 mod machine;
 mod nvrtc;
 mod pool;
-mod together;

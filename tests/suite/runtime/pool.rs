@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use tilefuse::__testing::{
-    Driver, Launch, Limits, Loaded, Rows, device_with_driver, reset_peak, statistics,
+    Driver, LaunchConfig, Limits, Loaded, Rows, device_with_driver, reset_peak, statistics,
 };
 use tilefuse::{Array, Device, ErrorKind, Result};
 
@@ -36,11 +36,11 @@ impl Driver for Ledger {
         Ok(())
     }
 
-    fn blocks_per_processor(&self, _: u64, _: Launch) -> Result<u32> {
+    fn blocks_per_sm(&self, _: u64, _: LaunchConfig) -> Result<u32> {
         Ok(0)
     }
 
-    fn launch_together(&self, _: u64, _: Launch, _: &[u64]) -> Result<bool> {
+    fn launch_cooperative(&self, _: u64, _: LaunchConfig, _: &[u64]) -> Result<bool> {
         Ok(false)
     }
 
@@ -56,7 +56,7 @@ impl Driver for Ledger {
         unreachable!("these tests run nothing")
     }
 
-    fn launch(&self, _: u64, _: Launch, _: &[u64]) -> Result<()> {
+    fn launch(&self, _: u64, _: LaunchConfig, _: &[u64]) -> Result<()> {
         unreachable!("these tests run nothing")
     }
 }

@@ -1,6 +1,6 @@
 //! Several fields, further windows, per-cell arrays and views, and what a window knows of its place.
 
-use tilefuse::__testing::Wish::{Single, Stream};
+use tilefuse::__testing::ScheduleOverride::{Single, Stream};
 use tilefuse::prelude::Boundary::{Clamp, Fixed, MirrorAtCell, MirrorAtFace, Periodic, Value};
 use tilefuse::prelude::*;
 

@@ -1,6 +1,6 @@
 //! Which window a `Value` serves, and windows with boundaries of their own.
 
-use tilefuse::__testing::Wish::{Resident, Single, Stream};
+use tilefuse::__testing::ScheduleOverride::{Resident, Single, Stream};
 use tilefuse::prelude::Boundary::{Clamp, Fixed, MirrorAtCell, MirrorAtFace, Periodic, Value};
 use tilefuse::prelude::*;
 use tilefuse::{ErrorKind, Result};

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use tilefuse::__testing::Wish;
+use tilefuse::__testing::ScheduleOverride;
 use tilefuse::ErrorKind;
 use tilefuse::prelude::*;
 
@@ -34,13 +34,14 @@ fn fails_at_zero(w: Window<u32, 2>) -> u32 {
     w[[0, 0]] - 1 + (w[[1, 1]] & w[[-1, -1]] & 1 << 31)
 }
 
-const WISHES: [Option<Wish>; 3] = [None, Some(Wish::Stream(4)), Some(Wish::Resident(2))];
+const SCHEDULES: [Option<ScheduleOverride>; 3] =
+    [None, Some(ScheduleOverride::Stream(4)), Some(ScheduleOverride::Resident(2))];
 
-/// Runs a test in pools of several sizes, with each wish.
-fn on_each_pool(test: impl Fn(Option<Wish>) + Sync) {
+/// Runs a test in pools of several sizes, with each override.
+fn on_each_pool(test: impl Fn(Option<ScheduleOverride>) + Sync) {
     for threads in [1, 3, 16] {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| WISHES.into_iter().for_each(&test));
+        pool.install(|| SCHEDULES.into_iter().for_each(&test));
     }
 }
 
@@ -52,10 +53,10 @@ macro_rules! check {
         let expected = (0..5).fold(items.clone(), |items, step| {
             reference::step(shape, walls, items, step, &plain::$stencil)
         });
-        on_each_pool(|wish| {
+        on_each_pool(|forced| {
             let mut grid = Device::cpu().upload(&items).unwrap().reshape(shape).unwrap();
-            wishing!(wish, $stencil::over(&mut grid).boundary(walls)).steps(5).unwrap();
-            assert_same(shape, &grid.to_vec().unwrap(), &expected, (wish, walls));
+            wishing!(forced, $stencil::over(&mut grid).boundary(walls)).steps(5).unwrap();
+            assert_same(shape, &grid.to_vec().unwrap(), &expected, (forced, walls));
         });
     }};
 }
@@ -95,10 +96,10 @@ fn taps_may_lie_far_outside_any_tile() {
             let window = |cell| tilefuse::Window::new(&items, shape, cell, walls).unwrap();
             cells(shape).map(|cell| distant(window(cell))).collect()
         });
-        on_each_pool(|wish| {
+        on_each_pool(|forced| {
             let mut grid = Device::cpu().upload(&items).unwrap().reshape(shape).unwrap();
-            wishing!(wish, distant::over(&mut grid).boundary(walls)).steps(3).unwrap();
-            assert_same(shape, &grid.to_vec().unwrap(), &expected, (wish, walls));
+            wishing!(forced, distant::over(&mut grid).boundary(walls)).steps(3).unwrap();
+            assert_same(shape, &grid.to_vec().unwrap(), &expected, (forced, walls));
         });
     }
 }
@@ -110,10 +111,10 @@ fn the_lowest_trap_wins_whichever_tile_meets_it() {
         [1, 498] | [2, 1] | [99, 499] => 2,
         _ => 50,
     };
-    on_each_pool(|wish| {
+    on_each_pool(|forced| {
         let mut grid = Device::cpu().from_fn([100, 500], life).unwrap();
         let call = fails_at_zero::over(&mut grid).boundary(Boundary::Periodic);
-        let error = wishing!(wish, call).steps(8).unwrap_err();
+        let error = wishing!(forced, call).steps(8).unwrap_err();
         assert!(error.to_string().contains("cell [1, 498] in step 2"), "{error}");
     });
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tilefuse::__testing::Wish::Single;
+use tilefuse::__testing::ScheduleOverride::Single;
 use tilefuse::prelude::*;
 
 use super::PLANES;
@@ -34,18 +34,18 @@ fn every_schedule_and_split_gives_the_same_bits() {
         reference::step(shape, WALLS, items, step, |w| plain::reacting(w, 0.2))
     });
     let mut first_of_device = HashMap::new();
-    for (device, wish) in schedules(&[Single]) {
+    for (device, forced) in schedules(&[Single]) {
         for split in [0, 4] {
             let mut grid = device.upload(&start).unwrap().reshape(shape).unwrap();
             for (first, count) in [(0, split), (split, steps - split)] {
                 let call = reacting::over(&mut grid, 0.2).boundary(WALLS).starting_at(first);
-                wishing!(wish, call).steps(count).unwrap();
+                wishing!(forced, call).steps(count).unwrap();
             }
             let found = grid.to_vec().unwrap();
             assert!(found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-5), "{device:?}");
             let bits: Vec<_> = found.into_iter().map(f32::to_bits).collect();
             let first = first_of_device.entry(device.name().to_owned()).or_insert(bits.clone());
-            assert_same(shape, &bits, first, (&device, wish, split));
+            assert_same(shape, &bits, first, (&device, forced, split));
         }
     }
 }

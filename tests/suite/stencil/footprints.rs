@@ -1,6 +1,6 @@
 //! Every rank, footprint and boundary, on grids from one cell to several tiles.
 
-use tilefuse::__testing::Wish::Single;
+use tilefuse::__testing::ScheduleOverride::Single;
 use tilefuse::prelude::Boundary::{Clamp, Fixed, MirrorAtCell, MirrorAtFace, Periodic, Value};
 
 use super::kernels::{self, plain};

@@ -1,7 +1,7 @@
 //! Every use of shared memory, on grids small enough for compute-sanitizer's racecheck.
 
-use tilefuse::__testing::Wish::{self, Resident, Stream};
-use tilefuse::__testing::{stencil_schedule, with_wish};
+use tilefuse::__testing::ScheduleOverride::{self, Resident, Stream};
+use tilefuse::__testing::{stencil_schedule, with_schedule};
 use tilefuse::prelude::*;
 
 use super::kernels::{box2, box3, line, star3};
@@ -10,15 +10,15 @@ use crate::support::is_real;
 
 /// A test for each row: the stencil, a shape, and a schedule whose bits must be those of single steps.
 macro_rules! cases {
-    ($($name:ident: $kernel:ident, $shape:expr, $wish:expr;)*) => {$(
+    ($($name:ident: $kernel:ident, $shape:expr, $forced:expr;)*) => {$(
         #[test]
         fn $name() {
             // The emulators meet each of these among the larger trials.
             for device in devices().into_iter().filter(is_real) {
-                let [single, fused] = [Wish::Single, $wish].map(|wish| {
+                let [single, fused] = [ScheduleOverride::Single, $forced].map(|forced| {
                     let mut grid = device.from_fn($shape, noise).unwrap();
-                    let call = with_wish($kernel::over(&mut grid).boundary(Boundary::MirrorAtCell), wish);
-                    assert_eq!(stencil_schedule(&call, 5).unwrap(), wish);
+                    let call = with_schedule($kernel::over(&mut grid).boundary(Boundary::MirrorAtCell), forced);
+                    assert_eq!(stencil_schedule(&call, 5).unwrap(), forced);
                     call.steps(5).unwrap();
                     grid.to_vec().unwrap()
                 });

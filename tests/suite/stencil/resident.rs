@@ -1,7 +1,7 @@
 //! What is particular to grids that stay on the chip: seams between tiles, and one long launch.
 
-use tilefuse::__testing::Wish::{self, Resident, Single};
-use tilefuse::__testing::{statistics, stencil_schedule, with_wish};
+use tilefuse::__testing::ScheduleOverride::{self, Resident, Single};
+use tilefuse::__testing::{statistics, stencil_schedule, with_schedule};
 use tilefuse::ErrorKind;
 use tilefuse::prelude::Boundary::{Clamp, Fixed, MirrorAtCell, MirrorAtFace, Periodic, Value};
 use tilefuse::prelude::*;
@@ -11,7 +11,7 @@ use super::reference::{self, cells};
 use super::trial::{Trial, assert_same, noise, take};
 use crate::support::{compile_or_skip, emulator, emulators, gpus};
 
-/// Runs a kernel of `kernels` against its plain twin.
+/// Runs a kernel of `kernels` against its plain function.
 macro_rules! check {
     ($kernel:ident, $walls:expr, $grids:expr, $depth:expr) => {
         Trial { walls: $walls, grids: $grids, emulated: &[Resident($depth)] }.check(
@@ -84,11 +84,11 @@ fn fields_of_every_width_give_the_bits_of_single_steps() {
         for shape in [[2, 3], [45, 51]] {
             let beside = device.from_fn(shape, |cell| (noise(cell) >> 7) as u16).unwrap();
             let here = device.from_fn(shape, |[i, j]| noise([j, i])).unwrap();
-            let [found, expected] = [Resident(2), Single].map(|wish| {
+            let [found, expected] = [Resident(2), Single].map(|forced| {
                 let mut grid = device.from_fn(shape, |cell| make(noise(cell))).unwrap();
                 let call = mixed::over(&mut grid, &beside, &here).boundary(walls).starting_at(9);
-                let call = with_wish(call, wish);
-                assert_eq!(stencil_schedule(&call, 7).unwrap(), wish);
+                let call = with_schedule(call, forced);
+                assert_eq!(stencil_schedule(&call, 7).unwrap(), forced);
                 call.steps(7).unwrap();
                 grid.to_vec().unwrap()
             });
@@ -108,10 +108,10 @@ fn a_launch_stops_at_the_check_that_ends_the_run() {
         for (shape, tolerance, most) in
             [([1, 1], 1e-3, 50), ([23, 30], 1e-3, 999), ([23, 30], 0.0, 53)]
         {
-            let run = |wish: Wish| {
+            let run = |forced: ScheduleOverride| {
                 let mut grid = device.from_fn(shape, |cell| (noise(cell) % 9) as f32).unwrap();
                 let call = heat::over(&mut grid, 0.2).boundary(Clamp);
-                let outcome = with_wish(call, wish).until(tolerance, most).unwrap();
+                let outcome = with_schedule(call, forced).until(tolerance, most).unwrap();
                 assert_eq!(outcome.converged, tolerance > 0.0);
                 (outcome.steps, outcome.change, grid.to_vec().unwrap())
             };
@@ -123,10 +123,10 @@ fn a_launch_stops_at_the_check_that_ends_the_run() {
 #[test]
 fn a_gpu_that_will_not_run_blocks_together_takes_passes() {
     let Some(device) = emulator::start_crowded() else { return };
-    let run = |wish: Wish| {
+    let run = |forced: ScheduleOverride| {
         let mut grid = device.from_fn([23, 30], |cell| (noise(cell) % 9) as f32).unwrap();
         let call = heat::over(&mut grid, 0.2).boundary(Clamp);
-        let outcome = with_wish(call, wish).until(1e-2, 999).unwrap();
+        let outcome = with_schedule(call, forced).until(1e-2, 999).unwrap();
         assert!(outcome.converged);
         (outcome.steps, grid.to_vec().unwrap())
     };
@@ -144,7 +144,7 @@ fn each_recorded_cell_is_written_by_its_owner() {
     }
     for device in gpus() {
         let mut grid = device.from_fn(shape, noise).unwrap();
-        let call = with_wish(kernels::box2::over(&mut grid).boundary(walls), Resident(3));
+        let call = with_schedule(kernels::box2::over(&mut grid).boundary(walls), Resident(3));
         let traces = call.record(steps, &chosen).unwrap().to_vec().unwrap();
         assert_same([steps, chosen.len()], &traces, &expected, &device);
     }
@@ -163,10 +163,12 @@ fn only_real_cells_trap_and_the_launch_ends_soon_after() {
     for device in gpus() {
         let start = |cell| if cell == [30, 17] { 10 } else { 1000 };
         let mut grid = device.from_fn([40, 50], start).unwrap();
-        with_wish(countdown::over(&mut grid).boundary(Periodic), Resident(4)).steps(10).unwrap();
+        with_schedule(countdown::over(&mut grid).boundary(Periodic), Resident(4))
+            .steps(10)
+            .unwrap();
 
         let mut grid = device.from_fn([40, 50], start).unwrap();
-        let call = with_wish(countdown::over(&mut grid).boundary(Periodic), Resident(4));
+        let call = with_schedule(countdown::over(&mut grid).boundary(Periodic), Resident(4));
         let error = call.steps(1 << 30).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Trap);
         assert!(error.to_string().contains("cell [0, 16] in step 10"), "{error}");
@@ -179,7 +181,7 @@ fn new_sizes_and_step_counts_share_a_few_modules() {
     for (number, side) in (5..120).step_by(13).enumerate() {
         let mut grid = device.filled([side, side + 3], 1.0).unwrap();
         let call = heat::over(&mut grid, 0.2).boundary(Clamp);
-        with_wish(call, Resident(1 + number as u32 % 3)).steps(1 + number % 4).unwrap();
+        with_schedule(call, Resident(1 + number as u32 % 3)).steps(1 + number % 4).unwrap();
     }
     assert!(statistics(&device).modules <= 3);
 }
@@ -191,7 +193,7 @@ fn small_grids_stay_on_the_chip_and_spill_nothing() {
         let call = heat::over(&mut grid, 0.2).boundary(Fixed(1));
         let schedule = stencil_schedule(&call, 4800).unwrap();
         assert!(matches!(schedule, Resident(_)), "{shape:?}: {schedule:?}");
-        let source = with_wish(call, schedule).cuda_source().unwrap();
+        let source = with_schedule(call, schedule).cuda_source().unwrap();
         let Some(compiled) = compile_or_skip("heat", &source, 90) else { return };
         assert!(compiled.entries.iter().all(|entry| entry.spill_bytes == 0), "{shape:?}");
     }

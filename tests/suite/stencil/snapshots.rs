@@ -1,6 +1,6 @@
 //! The generated CUDA of each schedule, as users will read it. NVRTC must compile each without a spill.
 
-use tilefuse::__testing::{Wish, stencil_schedule, with_wish};
+use tilefuse::__testing::{ScheduleOverride, stencil_schedule, with_schedule};
 use tilefuse::prelude::*;
 
 use crate::support::compile_or_skip;
@@ -11,11 +11,11 @@ fn heat(u: Window<f32, 2>, rate: f32) -> f32 {
     u[[0, 0]] + rate * (sides - 4.0 * u[[0, 0]])
 }
 
-fn check(name: &str, wish: Wish) {
+fn check(name: &str, forced: ScheduleOverride) {
     let mut grid = Device::cpu().filled([512, 512], 0.0).unwrap();
     let call = heat::over(&mut grid, 0.2).boundary([Boundary::Fixed(1), Boundary::Periodic]);
-    let call = with_wish(call, wish);
-    assert_eq!(stencil_schedule(&call, 1000).unwrap(), wish);
+    let call = with_schedule(call, forced);
+    assert_eq!(stencil_schedule(&call, 1000).unwrap(), forced);
     let source = call.cuda_source().unwrap();
     insta::assert_snapshot!(name, source);
     for entry in
@@ -27,15 +27,15 @@ fn check(name: &str, wish: Wish) {
 
 #[test]
 fn one_step_a_pass() {
-    check("direct", Wish::Single);
+    check("direct", ScheduleOverride::Single);
 }
 
 #[test]
 fn resident() {
-    check("resident", Wish::Resident(2));
+    check("resident", ScheduleOverride::Resident(2));
 }
 
 #[test]
 fn streaming() {
-    check("stream", Wish::Stream(12));
+    check("stream", ScheduleOverride::Stream(12));
 }

@@ -1,7 +1,7 @@
-//! What is particular to streaming: each depth, tiles far from any wall, and walls within a patch's reach.
+//! What is particular to streaming: each depth, tiles far from any wall, and walls within a register tile's reach.
 
-use tilefuse::__testing::Wish::Stream;
-use tilefuse::__testing::{stencil_schedule, with_wish};
+use tilefuse::__testing::ScheduleOverride::Stream;
+use tilefuse::__testing::{stencil_schedule, with_schedule};
 use tilefuse::prelude::Boundary::{Clamp, Fixed, MirrorAtCell, MirrorAtFace, Periodic, Value};
 
 use super::kernels::{self, plain};
@@ -37,7 +37,7 @@ macro_rules! trials {
 
 trials! {
     a_deep_line: line, LONG_LINES, [(MirrorAtCell, Fixed(9))], [24];
-    a_reach_of_two_patches: long_line, LONG_LINES, [(MirrorAtFace, Clamp)], [3];
+    a_reach_of_two_register_tiles: long_line, LONG_LINES, [(MirrorAtFace, Clamp)], [3];
     a_deep_star: star2, WIDE_PLANES, [(Fixed(1), Fixed(7)), (Fixed(3), Fixed(1))], [12];
     a_deep_periodic_box: box2, WIDE_PLANES, [(Periodic, Periodic); 2], [6];
     a_box_between_values: box2, WIDE_PLANES, [(Value(1), Clamp), (Value(3), Value(4))], [4];
@@ -49,7 +49,7 @@ trials! {
     a_lopsided_reach_in_periodic_space: lopsided3, LESSER_VOLUMES, [(Periodic, Periodic); 3], [2];
 }
 
-/// These wait for their turn in registers, as all cells do on cards before sm_80.
+/// These wait for their turn in registers, as all cells do on GPUs before sm_80.
 #[test]
 fn cells_too_narrow_to_be_staged() {
     let walls = [(Fixed(1), Clamp), (Periodic, Periodic)];
@@ -79,8 +79,10 @@ macro_rules! check_record {
                 let all: Vec<_> = cells(shape).collect();
                 let receivers: Vec<_> = chosen.iter().map(|&index| all[index]).collect();
                 let mut grid = device.from_fn(shape, noise).unwrap();
-                let call =
-                    with_wish(kernels::$kernel::over(&mut grid).boundary($walls), Stream($depth));
+                let call = with_schedule(
+                    kernels::$kernel::over(&mut grid).boundary($walls),
+                    Stream($depth),
+                );
                 assert_eq!(stencil_schedule(&call, steps).unwrap(), Stream($depth));
                 let found = call.record(steps, &receivers).unwrap().to_vec().unwrap();
                 let expected: Vec<_> =

@@ -3,20 +3,20 @@
 use std::env;
 use std::fmt::Debug;
 
-use tilefuse::__testing::Wish;
+use tilefuse::__testing::ScheduleOverride;
 use tilefuse::prelude::*;
 
 use super::reference::{self, Walls, Window, cells};
 use crate::support;
 
 /// What the CPU and a real GPU always try. `None` leaves the choice to the library.
-const WISHES: [Option<Wish>; 6] = [
+const SCHEDULES: [Option<ScheduleOverride>; 6] = [
     None,
-    Some(Wish::Single),
-    Some(Wish::Stream(2)),
-    Some(Wish::Stream(3)),
-    Some(Wish::Resident(1)),
-    Some(Wish::Resident(3)),
+    Some(ScheduleOverride::Single),
+    Some(ScheduleOverride::Stream(2)),
+    Some(ScheduleOverride::Stream(3)),
+    Some(ScheduleOverride::Resident(1)),
+    Some(ScheduleOverride::Resident(3)),
 ];
 
 /// Defines each function twice: as a stencil, and in a module `plain` over the reference's window.
@@ -35,11 +35,11 @@ macro_rules! stencils {
 }
 pub(crate) use stencils;
 
-/// Gives a builder the schedule of an `Option<Wish>`.
+/// Gives a builder the schedule of an `Option<ScheduleOverride>`.
 macro_rules! wishing {
-    ($wish:expr, $builder:expr) => {
-        match ($wish, $builder) {
-            (Some(wish), builder) => tilefuse::__testing::with_wish(builder, wish),
+    ($forced:expr, $builder:expr) => {
+        match ($forced, $builder) {
+            (Some(forced), builder) => tilefuse::__testing::with_schedule(builder, forced),
             (None, builder) => builder,
         }
     };
@@ -50,7 +50,7 @@ pub(crate) use wishing;
 macro_rules! take {
     ($run:expr, $builder:expr) => {{
         let builder = $builder.boundary($run.walls).starting_at($run.first_step);
-        let builder = $crate::stencil::trial::wishing!($run.wish, builder);
+        let builder = $crate::stencil::trial::wishing!($run.forced, builder);
         let schedule = tilefuse::__testing::stencil_schedule(&builder, $run.steps).unwrap();
         builder.steps($run.steps).unwrap();
         schedule
@@ -69,16 +69,16 @@ pub fn devices() -> Vec<Device> {
 
 /// Each device with each schedule to try on it. An emulator, where each kernel takes a second or two
 /// to build, gets only those that are `emulated`.
-pub fn schedules(emulated: &[Wish]) -> Vec<(Device, Option<Wish>)> {
+pub fn schedules(emulated: &[ScheduleOverride]) -> Vec<(Device, Option<ScheduleOverride>)> {
     let mut all = Vec::new();
     for device in devices() {
-        let mut wishes = if support::is_real(&device) { WISHES.to_vec() } else { Vec::new() };
-        for &wish in emulated {
-            if !wishes.contains(&Some(wish)) {
-                wishes.push(Some(wish));
+        let mut schedules = if support::is_real(&device) { SCHEDULES.to_vec() } else { Vec::new() };
+        for &forced in emulated {
+            if !schedules.contains(&Some(forced)) {
+                schedules.push(Some(forced));
             }
         }
-        all.extend(wishes.into_iter().map(|wish| (device.clone(), wish)));
+        all.extend(schedules.into_iter().map(|forced| (device.clone(), forced)));
     }
     all
 }
@@ -116,7 +116,7 @@ pub struct Trial<'a, T, const D: usize> {
     /// Each shape, with the steps to take on it.
     pub grids: &'a [([usize; D], usize)],
     /// The schedules that the emulators run too. Every GPU must grant each on some grid.
-    pub emulated: &'a [Wish],
+    pub emulated: &'a [ScheduleOverride],
 }
 
 /// One call of a trial, for [`take`].
@@ -125,7 +125,7 @@ pub struct Run<T, const D: usize> {
     pub walls: Walls<T, D>,
     pub first_step: usize,
     pub steps: usize,
-    pub wish: Option<Wish>,
+    pub forced: Option<ScheduleOverride>,
 }
 
 impl<T: Element + Copy + PartialEq + Debug, const D: usize> Trial<'_, T, D> {
@@ -134,7 +134,7 @@ impl<T: Element + Copy + PartialEq + Debug, const D: usize> Trial<'_, T, D> {
         &self,
         start: impl Fn(u32) -> T,
         rule: impl Fn(Window<T, D>) -> T,
-        call: impl Fn(&mut Array<T>, Run<T, D>) -> Wish,
+        call: impl Fn(&mut Array<T>, Run<T, D>) -> ScheduleOverride,
     ) {
         let (walls, schedules) = (self.walls, schedules(self.emulated));
         let mut granted = vec![false; schedules.len()];
@@ -144,24 +144,24 @@ impl<T: Element + Copy + PartialEq + Debug, const D: usize> Trial<'_, T, D> {
             let expected = (first_step..first_step + steps).fold(items.clone(), |items, step| {
                 reference::step(shape, walls, items, step, &rule)
             });
-            for ((device, wish), granted) in schedules.iter().zip(&mut granted) {
+            for ((device, forced), granted) in schedules.iter().zip(&mut granted) {
                 // The two emulators take turns at the large grids, which are most of their time.
                 let is_others = device.name().ends_with("reverse") == (number % 2 == 0);
                 if !support::is_real(device) && items.len() > 50_000 && is_others {
                     continue;
                 }
                 let mut grid = device.upload(&items).unwrap().reshape(shape).unwrap();
-                let run = Run { walls, first_step, steps, wish: *wish };
+                let run = Run { walls, first_step, steps, forced: *forced };
                 let schedule = call(&mut grid, run);
-                *granted |= Some(schedule) == *wish;
+                *granted |= Some(schedule) == *forced;
                 assert_same(shape, &grid.to_vec().unwrap(), &expected, (device, schedule, run));
             }
         }
-        for ((device, wish), granted) in schedules.iter().zip(granted) {
-            let is_due = wish.is_some_and(|wish| self.emulated.contains(&wish));
+        for ((device, forced), granted) in schedules.iter().zip(granted) {
+            let is_due = forced.is_some_and(|forced| self.emulated.contains(&forced));
             assert!(
                 granted || !is_due || *device == Device::cpu(),
-                "{device:?} never ran {wish:?}"
+                "{device:?} never ran {forced:?}"
             );
         }
     }

@@ -10,13 +10,15 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{LazyLock, Mutex};
 
 use tempfile::NamedTempFile;
-use tilefuse::__testing::{Driver, Launch, Limits, Loaded, Rows, device_with_driver, driver_error};
+use tilefuse::__testing::{
+    Driver, LaunchConfig, Limits, Loaded, Rows, device_with_driver, driver_error,
+};
 use tilefuse::{Device, Result};
 
 use super::host_compiler::HostCompiler;
 
 /// A small GPU, so that small problems reach every schedule.
-pub const LIMITS: Limits = Limits { processors: 4, ..Limits::H100 };
+pub const LIMITS: Limits = Limits { sm_count: 4, ..Limits::H100 };
 
 macro_rules! embed {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../emulator/", $name)))),*] };
@@ -91,8 +93,8 @@ enum Request {
     Read,
     Copy,
     Find,
-    Launch,
-    LaunchTogether,
+    LaunchConfig,
+    LaunchCooperative,
 }
 
 pub struct Server {
@@ -141,10 +143,16 @@ pub struct Emulator {
 }
 
 impl Emulator {
-    fn run(&self, request: Request, function: u64, launch: Launch, words: &[u64]) -> Result<()> {
+    fn run(
+        &self,
+        request: Request,
+        function: u64,
+        launch: LaunchConfig,
+        arguments: &[u64],
+    ) -> Result<()> {
         let config =
             [function, launch.blocks.into(), launch.threads.into(), launch.shared_bytes.into()];
-        self.ask(request, &config, bytemuck::cast_slice(words), &mut []).map(drop)
+        self.ask(request, &config, bytemuck::cast_slice(arguments), &mut []).map(drop)
     }
 
     fn ask(
@@ -230,20 +238,25 @@ impl Driver for Emulator {
         })
     }
 
-    fn launch(&self, function: u64, launch: Launch, words: &[u64]) -> Result<()> {
-        self.run(Request::Launch, function, launch, words)
+    fn launch(&self, function: u64, launch: LaunchConfig, arguments: &[u64]) -> Result<()> {
+        self.run(Request::LaunchConfig, function, launch, arguments)
     }
 
-    fn blocks_per_processor(&self, _: u64, launch: Launch) -> Result<u32> {
-        let by_memory = LIMITS.shared_per_processor / (launch.shared_bytes + 1024);
-        Ok(by_memory.min(LIMITS.threads_per_processor / launch.threads.max(64)))
+    fn blocks_per_sm(&self, _: u64, launch: LaunchConfig) -> Result<u32> {
+        let by_memory = LIMITS.shared_per_sm / (launch.shared_bytes + 1024);
+        Ok(by_memory.min(LIMITS.threads_per_sm / launch.threads.max(64)))
     }
 
-    fn launch_together(&self, function: u64, launch: Launch, words: &[u64]) -> Result<bool> {
+    fn launch_cooperative(
+        &self,
+        function: u64,
+        launch: LaunchConfig,
+        arguments: &[u64],
+    ) -> Result<bool> {
         if self.is_crowded {
             return Ok(false);
         }
-        self.run(Request::LaunchTogether, function, launch, words).map(|()| true)
+        self.run(Request::LaunchCooperative, function, launch, arguments).map(|()| true)
     }
 
     /// Each request has finished by the time it is answered.

@@ -3,13 +3,13 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use tilefuse::__testing::Wish;
+use tilefuse::__testing::ScheduleOverride;
 use tilefuse::ErrorKind;
 use tilefuse::prelude::*;
 
 use super::kernels::{HEAVY, Orders};
 use super::patterns::Pattern::{self, *};
-use super::patterns::{Ask, CARD, Scene};
+use super::patterns::{Ask, GPU, Scene};
 use crate::support::real_gpu;
 
 /// Ten times the aim, for a machine that is busy with other tests. Any of the calls would take far
@@ -28,11 +28,11 @@ const CASES: [(Pattern, [u32; 2]); 16] = [
     (Apply, [3000, 1_000_000]),
     (Update, [3000, 1_000_000]),
     (StencilApply, [3000, 1_000_000]),
-    (Steps(Wish::Single), [3000, 100_000]),
+    (Steps(ScheduleOverride::Single), [3000, 100_000]),
     (Until, [3000, 100_000]),
     (Integral(Rule::GaussKronrod, None), [300, 100_000]),
     (Integral(Rule::Romberg, None), [300, 100_000]),
-    (Integral(Rule::GaussKronrod, CARD), [300, 100_000]),
+    (Integral(Rule::GaussKronrod, GPU), [300, 100_000]),
     (Columns, [30, 100]),
 ];
 

@@ -1,12 +1,12 @@
 //! Every template on a real GPU, at sizes small enough for compute-sanitizer's racecheck.
 
-use tilefuse::__testing::{tree_sum, with_team};
+use tilefuse::__testing::{tree_sum, with_group_size};
 use tilefuse::prelude::*;
 
 use super::assert_close;
 use super::kernels::LIGHT;
 use super::patterns::Pattern::{self, *};
-use super::patterns::{ALL, Ask, CARD};
+use super::patterns::{ALL, Ask, GPU};
 use crate::support::cpu_and_gpu;
 
 /// A test for each name, so that a sanitizer can take them side by side. `stencil::hazards` has more.
@@ -25,9 +25,9 @@ groups! {
     lists_and_cells: Lists | Cells(_),
     tree: Tree(_),
     items_and_stencils: Apply | Update | StencilApply | Steps(_) | Until | Record,
-    teams_of_lanes: Integral(_, Some(..256)),
-    teams_of_blocks: Integral(_, Some(256)),
-    whole_card: Integral(_, CARD),
+    thread_groups_of_lanes: Integral(_, Some(..256)),
+    thread_groups_of_blocks: Integral(_, Some(256)),
+    whole_gpu: Integral(_, GPU),
 }
 
 fn agree_with_the_cpu(is_chosen: fn(&Pattern) -> bool) {
@@ -96,13 +96,14 @@ fn audited_and_deferred_integrals_are_right() {
         let square = (x - 1.3).powi(2) + (y - 0.1).powi(2);
         (rate * square).exp() * (-(rate + 8.0) * square).exp()
     }
-    let run = |device: &Device, team| {
+    let run = |device: &Device, group_size| {
         let rates = device.upload(&[0.0, 1.0]).unwrap();
         let call = bump::over([-16.0; 2], [16.0; 2], &rates).rel_tol(1e-3);
-        with_team(call, team).integrate(device).unwrap().to_vec().unwrap()
+        with_group_size(call, group_size).integrate(device).unwrap().to_vec().unwrap()
     };
     for device in cpu_and_gpu() {
-        for found in [4, 256, u32::MAX].into_iter().flat_map(|team| run(&device, team)) {
+        for found in [4, 256, u32::MAX].into_iter().flat_map(|group_size| run(&device, group_size))
+        {
             let is_right = (8.0 * found.value / std::f32::consts::PI - 1.0).abs() < 1e-3;
             assert!(found.status == Status::Converged && is_right, "{found:?}");
         }

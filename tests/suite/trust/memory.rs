@@ -4,13 +4,13 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use tilefuse::__testing::{Driver, Launch, Loaded, Rows, device_with_driver, statistics};
+use tilefuse::__testing::{Driver, LaunchConfig, Loaded, Rows, device_with_driver, statistics};
 use tilefuse::prelude::*;
 use tilefuse::{ErrorKind, Result};
 
 use super::kernels::LIGHT;
 use super::patterns::{ALL, Ask, Pattern};
-use crate::runtime::cards::on_paper;
+use crate::runtime::gpus::on_paper;
 use crate::support::emulator::{Emulator, LIMITS, Server, build_server};
 use crate::support::{cpu_and_gpu, gpus, is_real};
 
@@ -41,9 +41,9 @@ impl<D: Driver> Driver for Failing<D> {
         read(rows: Rows, bytes: &mut [u8]) -> ();
         copy(to: u64, from: u64, bytes: usize) -> ();
         load(name: &str, source: &str, entries: &[&str]) -> Loaded;
-        launch(function: u64, launch: Launch, words: &[u64]) -> ();
-        blocks_per_processor(function: u64, launch: Launch) -> u32;
-        launch_together(function: u64, launch: Launch, words: &[u64]) -> bool;
+        launch(function: u64, launch: LaunchConfig, arguments: &[u64]) -> ();
+        blocks_per_sm(function: u64, launch: LaunchConfig) -> u32;
+        launch_cooperative(function: u64, launch: LaunchConfig, arguments: &[u64]) -> bool;
         synchronize() -> ();
     }
 }

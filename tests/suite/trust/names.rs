@@ -2,7 +2,7 @@
 
 #![allow(non_snake_case)]
 
-use tilefuse::__testing::{Wish, with_wish};
+use tilefuse::__testing::{ScheduleOverride, with_schedule};
 use tilefuse::prelude::*;
 
 use super::kernels::CROWDED;
@@ -59,11 +59,11 @@ fn variables_may_have_any_name_in_each_template() {
         (Pattern::Cells(1.5), "_near("),
         (Pattern::Tree(true), "_ranges("),
         (Pattern::Update, "_items("),
-        (Pattern::Steps(Wish::Single), "step_column"),
+        (Pattern::Steps(ScheduleOverride::Single), "step_pencil"),
         // The crowd is too much work to be streamed, which would call the same `update`.
-        (Pattern::Steps(Wish::Resident(2)), "grid_barrier"),
+        (Pattern::Steps(ScheduleOverride::Resident(2)), "grid_barrier"),
         (Pattern::Integral(Rule::GaussKronrod, Some(4)), "_teams("),
-        (Pattern::Integral(Rule::Romberg, super::patterns::CARD), "_judge("),
+        (Pattern::Integral(Rule::Romberg, super::patterns::GPU), "_judge("),
     ];
     for (pattern, mark) in templates {
         let mut source = String::new();
@@ -81,7 +81,7 @@ fn variables_may_have_any_name_in_each_template() {
 
 #[test]
 fn variables_of_any_name_keep_their_values() {
-    let emulated = [Pattern::Pairs(Some(1)), Pattern::Steps(Wish::Single)];
+    let emulated = [Pattern::Pairs(Some(1)), Pattern::Steps(ScheduleOverride::Single)];
     for device in each_kind_of_device().into_iter().filter(|device| *device != Device::cpu()) {
         for &pattern in if is_real(&device) { &ALL[..] } else { &emulated } {
             let [found, expected] = [&device, &Device::cpu()].map(|device| {
@@ -104,9 +104,9 @@ fn windows_may_have_any_name_in_each_schedule() {
                 $(let all = all.wrapping_mul(3) ^ $name[[1]];)*
                 all
             }
-            |grid: &mut Array<u32>, other: &Array<u32>, wish: Wish| {
+            |grid: &mut Array<u32>, other: &Array<u32>, forced: ScheduleOverride| {
                 let call = sweep::over(grid, $({ let $name = other; $name }),*);
-                let call = with_wish(call.boundary(Boundary::Clamp), wish);
+                let call = with_schedule(call.boundary(Boundary::Clamp), forced);
                 let source = call.cuda_source().unwrap();
                 call.steps(3).unwrap();
                 source
@@ -114,25 +114,29 @@ fn windows_may_have_any_name_in_each_schedule() {
         }};
     }
     let step = kernel!(assert alloca offsetof va_arg xs at update index row Item);
-    let run = |device: &Device, wish| {
+    let run = |device: &Device, forced| {
         let [mut grid, other] =
             [7, 11].map(|k| device.from_fn([300], |[i]| (i * i * k) as u32).unwrap());
-        (step(&mut grid, &other, wish), grid.to_vec().unwrap())
+        (step(&mut grid, &other, forced), grid.to_vec().unwrap())
     };
-    let marks = ["step_column", "struct Level", "grid_barrier"];
-    for (wish, mark) in [Wish::Single, Wish::Stream(2), Wish::Resident(2)].into_iter().zip(marks) {
-        let (source, expected) = run(&Device::cpu(), wish);
-        assert!(source.contains(mark), "{wish:?}");
+    let marks = ["step_pencil", "struct Level", "grid_barrier"];
+    for (forced, mark) in
+        [ScheduleOverride::Single, ScheduleOverride::Stream(2), ScheduleOverride::Resident(2)]
+            .into_iter()
+            .zip(marks)
+    {
+        let (source, expected) = run(&Device::cpu(), forced);
+        assert!(source.contains(mark), "{forced:?}");
         compile_or_skip("sweep", &source, 90);
         for device in each_kind_of_device() {
-            if is_real(&device) || wish == Wish::Single {
-                assert!(run(&device, wish).1 == expected, "{wish:?} on {device:?}");
+            if is_real(&device) || forced == ScheduleOverride::Single {
+                assert!(run(&device, forced).1 == expected, "{forced:?} on {device:?}");
             }
         }
     }
 }
 
-/// The index of a byte is also the plane that is loaded.
+/// The index of a byte is also the column that is loaded.
 #[test]
 fn a_name_may_end_like_a_literal() {
     #[elementwise]

@@ -2,7 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use tilefuse::__testing::{Wish, shapes, tree_sum, with_shape, with_team, with_wish};
+use tilefuse::__testing::{
+    ScheduleOverride, shapes, tree_sum, with_group_size, with_schedule, with_shape,
+};
 use tilefuse::Result;
 use tilefuse::prelude::*;
 
@@ -23,16 +25,16 @@ pub enum Pattern {
     Apply,
     Update,
     StencilApply,
-    Steps(Wish),
+    Steps(ScheduleOverride),
     Until,
     Record,
-    /// By a team of so many threads, or by the best.
+    /// By a thread group of so many threads, or by the best.
     Integral(Rule, Option<u32>),
 }
 
 use Pattern::*;
 
-pub const CARD: Option<u32> = Some(u32::MAX);
+pub const GPU: Option<u32> = Some(u32::MAX);
 
 pub const ALL: [Pattern; 23] = [
     Pairs(Some(0)),
@@ -47,17 +49,17 @@ pub const ALL: [Pattern; 23] = [
     Apply,
     Update,
     StencilApply,
-    Steps(Wish::Single),
-    Steps(Wish::Stream(2)),
-    Steps(Wish::Resident(2)),
+    Steps(ScheduleOverride::Single),
+    Steps(ScheduleOverride::Stream(2)),
+    Steps(ScheduleOverride::Resident(2)),
     Until,
     Record,
     Integral(Rule::GaussKronrod, Some(4)),
     Integral(Rule::GaussKronrod, Some(256)),
-    Integral(Rule::GaussKronrod, CARD),
+    Integral(Rule::GaussKronrod, GPU),
     Integral(Rule::Romberg, Some(4)),
     Integral(Rule::Romberg, Some(256)),
-    Integral(Rule::Romberg, CARD),
+    Integral(Rule::Romberg, GPU),
 ];
 
 /// The arrays of a call. Targets lie on a lattice, and sources on some of the same points, in the
@@ -184,22 +186,23 @@ impl<const KIND: u8> Scene<KIND> {
                 heights(points)
             }
             StencilApply => heights(&asked!(stencil!(&*points)).apply()?),
-            Steps(wish) => {
-                asked!(with_wish(stencil!(&mut *points), wish)).steps(steps)?;
+            Steps(forced) => {
+                asked!(with_schedule(stencil!(&mut *points), forced)).steps(steps)?;
                 heights(points)
             }
             Until => {
-                asked!(with_wish(stencil!(&mut *points), Wish::Single)).until(0.0, steps)?;
+                asked!(with_schedule(stencil!(&mut *points), ScheduleOverride::Single))
+                    .until(0.0, steps)?;
                 heights(points)
             }
             Record => {
-                let call = asked!(with_wish(stencil!(&mut *points), Wish::Single));
+                let call = asked!(with_schedule(stencil!(&mut *points), ScheduleOverride::Single));
                 heights(&call.record(steps, &[[1, 2], [0, 0]])?)
             }
-            Integral(rule, team) => {
+            Integral(rule, group_size) => {
                 let mut call = Σ::over(0.0, 1.0, &*points, sources, orders, table).rule(rule);
-                if let Some(team) = team {
-                    call = with_team(call, team);
+                if let Some(group_size) = group_size {
+                    call = with_group_size(call, group_size);
                 }
                 let estimates = asked!(call.max_evaluations(600)).integrate(points.device())?;
                 Ok(estimates.to_vec()?.iter().map(|estimate| estimate.value).collect())

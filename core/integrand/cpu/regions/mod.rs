@@ -326,13 +326,13 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Lists the cells of the waiting members that there is memory for. With the team the lowest
+    /// Lists the cells of the waiting members that there is memory for. With the worker pool the lowest
     /// always has it, and so ends and frees its own before another can outgrow the share.
-    fn admit(&mut self, has_team: bool) {
+    fn admit(&mut self, has_pool: bool) {
         let size = self.programs.region.end;
         let mut is_lowest = self.due.iter().all(|due| Some(due) > self.waiting.first());
         self.waiting.retain(|&number| {
-            let (member, is_free) = (&mut self.members[number], has_team && is_lowest);
+            let (member, is_free) = (&mut self.members[number], has_pool && is_lowest);
             is_lowest = false;
             let (is_first, had) = (member.regions.is_empty(), member.regions.capacity());
             let needed = (member.len + member.chosen.len()) * size;
@@ -378,7 +378,7 @@ impl<'a> Run<'a> {
 impl Group for Run<'_> {
     const MOST: usize = 4 * LANES;
 
-    fn settle(&mut self, machine: &mut Machine, has_team: bool) -> Next {
+    fn run_serial(&mut self, machine: &mut Machine, has_pool: bool) -> Next {
         if self.members.is_empty() {
             self.begin(machine);
         }
@@ -391,7 +391,7 @@ impl Group for Run<'_> {
         self.cells.clear();
         self.judge(machine);
         self.choose(machine);
-        self.admit(has_team);
+        self.admit(has_pool);
         if !self.due.is_empty() {
             return Next::Units(self.cells.len().div_ceil(self.programs.unit_len()));
         }

@@ -6,7 +6,7 @@
 
 use super::side::{SIDE, Side};
 use super::{Cubature, FIRST_HALVED};
-use crate::integrand::draft::{Draft, piece};
+use crate::integrand::rule_builder::{RuleBuilder, piece};
 use crate::integrand::rules::refine::Faces;
 use crate::ir::{Binary, Compare, Scalar, Value};
 use crate::{Real, Result, device, elementwise};
@@ -51,21 +51,20 @@ fn axis_of(roughest: u32, plea: u32) -> u32 {
 }
 
 /// Each axis's number, and its side among what is `kept` of a box.
-fn sides<'a>(draft: &mut Draft, kept: &'a [Value]) -> Vec<(Value, &'a [Value])> {
-    let numbers =
-        (0..draft.lower.len()).map(|axis| draft.builder.integer(Scalar::U32, axis as i128));
+fn sides<'a>(rule: &mut RuleBuilder, kept: &'a [Value]) -> Vec<(Value, &'a [Value])> {
+    let numbers = (0..rule.lower.len()).map(|axis| rule.builder.integer(Scalar::U32, axis as i128));
     numbers.zip(kept.chunks(SIDE)).collect()
 }
 
 impl Faces for Cubature {
-    fn probe(&self, draft: &mut Draft, kept: &[Value], face: Value) -> Result<Vec<Value>> {
-        let (mut point, mut is_inside) = (Vec::new(), draft.builder.bool(true));
-        for (axis, side) in sides(draft, kept) {
-            let found = draft.call(piece!(draft, beyond), &[side, &[axis, face]].concat(), &[])?;
-            is_inside = draft.builder.binary(Binary::And, is_inside, found[1]);
+    fn probe(&self, rule: &mut RuleBuilder, kept: &[Value], face: Value) -> Result<Vec<Value>> {
+        let (mut point, mut is_inside) = (Vec::new(), rule.builder.bool(true));
+        for (axis, side) in sides(rule, kept) {
+            let found = rule.call(piece!(rule, beyond), &[side, &[axis, face]].concat(), &[])?;
+            is_inside = rule.builder.binary(Binary::And, is_inside, found[1]);
             point.push(found[0]);
         }
-        let builder = &mut draft.builder;
+        let builder = &mut rule.builder;
         let (half, mut root) = (builder.float(Scalar::F64, 0.5), builder.integer(Scalar::U32, 0));
         for (axis, &place) in point.iter().enumerate().take(FIRST_HALVED) {
             let bit = builder.integer(Scalar::U32, 1 << axis);
@@ -76,27 +75,32 @@ impl Faces for Cubature {
         Ok([point, vec![root, is_inside]].concat())
     }
 
-    fn plea(&self, draft: &mut Draft, [own, other]: [&[Value]; 2], face: Value) -> Result<Value> {
-        let mut loudest = draft.builder.integer(Scalar::U32, 0);
-        for ((axis, own), other) in sides(draft, own).into_iter().zip(other.chunks(SIDE)) {
+    fn plea(
+        &self,
+        rule: &mut RuleBuilder,
+        [own, other]: [&[Value]; 2],
+        face: Value,
+    ) -> Result<Value> {
+        let mut loudest = rule.builder.integer(Scalar::U32, 0);
+        for ((axis, own), other) in sides(rule, own).into_iter().zip(other.chunks(SIDE)) {
             let arguments = [own, other, &[axis, face]].concat();
-            let plea = draft.call(piece!(draft, plea_for), &arguments, &[])?[0];
-            loudest = draft.builder.binary(Binary::Max, loudest, plea);
+            let plea = rule.call(piece!(rule, plea_for), &arguments, &[])?[0];
+            loudest = rule.builder.binary(Binary::Max, loudest, plea);
         }
         Ok(loudest)
     }
 
-    fn heed(&self, draft: &mut Draft, kept: &[Value], plea: Value) -> Result<Vec<Value>> {
+    fn heed(&self, rule: &mut RuleBuilder, kept: &[Value], plea: Value) -> Result<Vec<Value>> {
         let (rest, roughest) = kept.split_at(kept.len() - 1);
-        Ok([rest, &draft.call(axis_of::__kernel(), &[roughest[0], plea], &[])?].concat())
+        Ok([rest, &rule.call(axis_of::__kernel(), &[roughest[0], plea], &[])?].concat())
     }
 
-    fn fork(&self, draft: &mut Draft, kept: &[Value]) -> Result<[Value; 2]> {
-        let (halved, mut cut) = (kept[kept.len() - 1], draft.builder.float(Scalar::F64, 0.0));
-        for (axis, side) in sides(draft, kept) {
-            let middle = draft.call(piece!(draft, middle), side, &[])?[0];
-            let is_halved = draft.builder.compare(Compare::Eq, axis, halved);
-            cut = draft.builder.select(is_halved, middle, cut);
+    fn fork(&self, rule: &mut RuleBuilder, kept: &[Value]) -> Result<[Value; 2]> {
+        let (halved, mut cut) = (kept[kept.len() - 1], rule.builder.float(Scalar::F64, 0.0));
+        for (axis, side) in sides(rule, kept) {
+            let middle = rule.call(piece!(rule, middle), side, &[])?[0];
+            let is_halved = rule.builder.compare(Compare::Eq, axis, halved);
+            cut = rule.builder.select(is_halved, middle, cut);
         }
         Ok([cut, halved])
     }

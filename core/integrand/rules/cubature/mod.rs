@@ -13,7 +13,7 @@ use self::genz_malik::Point;
 use self::side::{SIDE, frame, halve, place};
 use super::refine::{Evaluated, Faces, Subdivision};
 use super::{Bound, Recipe, Settings, upload};
-use crate::integrand::draft::{Draft, piece};
+use crate::integrand::rule_builder::{RuleBuilder, piece};
 use crate::ir::{Binary, Buffer, Compare, Scalar, Unary, Value};
 use crate::view::Inputs;
 use crate::{Error, ErrorKind, Result};
@@ -60,70 +60,70 @@ impl Subdivision for Cubature {
         self.points as u64
     }
 
-    fn first(&self, draft: &mut Draft, k: Value) -> Result<(Value, Vec<Value>)> {
-        let (rank, half) = (draft.lower.len(), draft.builder.float(draft.float, 0.5));
+    fn first(&self, rule: &mut RuleBuilder, k: Value) -> Result<(Value, Vec<Value>)> {
+        let (rank, half) = (rule.lower.len(), rule.builder.float(rule.float, 0.5));
         let halved = rank.min(FIRST_HALVED);
         let mut cell = Vec::new();
         for axis in 0..rank {
-            let builder = &mut draft.builder;
+            let builder = &mut rule.builder;
             let bit = builder.integer(Scalar::U32, 1 << axis);
             let masked = builder.binary(Binary::And, k, bit);
             let (is_halved, is_upper) =
                 (builder.bool(axis < halved), builder.compare(Compare::Eq, masked, bit));
             let arguments = [half, half, half, is_halved, is_upper];
-            cell.extend(draft.call(piece!(draft, halve), &arguments, &[])?);
+            cell.extend(rule.call(piece!(rule, halve), &arguments, &[])?);
         }
-        cell.resize(cell.len() + draft.components, draft.builder.float(draft.float, 0.0));
-        Ok((draft.builder.integer(Scalar::U32, 1 << halved), cell))
+        cell.resize(cell.len() + rule.components, rule.builder.float(rule.float, 0.0));
+        Ok((rule.builder.integer(Scalar::U32, 1 << halved), cell))
     }
 
-    fn evaluate(&self, draft: &mut Draft, cell: &[Value]) -> Result<Evaluated> {
-        let (cell, highest) = cell.split_at(SIDE * draft.lower.len());
+    fn evaluate(&self, rule: &mut RuleBuilder, cell: &[Value]) -> Result<Evaluated> {
+        let (cell, highest) = cell.split_at(SIDE * rule.lower.len());
         let (mut frames, mut are_short) = (Vec::new(), Vec::new());
         for (axis, side) in cell.chunks(SIDE).enumerate() {
-            let arguments = [&[draft.lower[axis], draft.upper[axis]], side].concat();
-            let mut frame = draft.call(piece!(draft, frame), &arguments, &[])?;
+            let arguments = [&[rule.lower[axis], rule.upper[axis]], side].concat();
+            let mut frame = rule.call(piece!(rule, frame), &arguments, &[])?;
             are_short.extend(frame.pop());
             frames.push(frame);
         }
-        let zero = draft.builder.float(draft.float, 0.0);
+        let zero = rule.builder.float(rule.float, 0.0);
         let each = SUMS + 3 * frames.len();
-        let mut initial = vec![draft.builder.integer(Scalar::U32, 0)];
-        initial.resize(1 + each * draft.components, zero);
-        let points = draft.builder.index(self.points);
-        let mut sums = draft.repeat(points, &initial, |draft, number, before| {
-            self.add_point(draft, &frames, number, before)
+        let mut initial = vec![rule.builder.integer(Scalar::U32, 0)];
+        initial.resize(1 + each * rule.components, zero);
+        let points = rule.builder.index(self.points);
+        let mut sums = rule.repeat(points, &initial, |rule, number, before| {
+            self.add_point(rule, &frames, number, before)
         })?;
         let trap = sums.remove(0);
 
         let radii: Vec<_> = cell.chunks(SIDE).map(|side| side[2]).collect();
-        let longest = radii.iter().fold(zero, |a, &b| draft.builder.binary(Binary::Max, a, b));
+        let longest = radii.iter().fold(zero, |a, &b| rule.builder.binary(Binary::Max, a, b));
         let (mut parts, mut scores) = (Vec::new(), vec![zero; radii.len()]);
-        let (mut kept, mut is_foot) = (cell.to_vec(), draft.builder.bool(false));
-        let shape = shape(draft, &radii);
+        let (mut kept, mut is_foot) = (cell.to_vec(), rule.builder.bool(false));
+        let shape = shape(rule, &radii);
         for (sums, &highest) in sums.chunks(each).zip(highest) {
             let (sums, axes) = sums.split_at(SUMS);
             let totals = [0, 1].map(|member| {
                 axes.chunks(3).fold(zero, |total, axis| {
-                    let size = draft.builder.unary(Unary::Abs, axis[member]);
-                    draft.builder.binary(Binary::Add, total, size)
+                    let size = rule.builder.unary(Unary::Abs, axis[member]);
+                    rule.builder.binary(Binary::Add, total, size)
                 })
             });
             let arguments = [sums, &totals, &shape, &[highest]].concat();
-            let mut part = draft.call(piece!(draft, assess), &arguments, &[])?;
+            let mut part = rule.call(piece!(rule, assess), &arguments, &[])?;
             let rest = part.split_off(4);
             kept.push(rest[0]);
-            is_foot = draft.builder.binary(Binary::Or, is_foot, rest[1]);
+            is_foot = rule.builder.binary(Binary::Or, is_foot, rest[1]);
             for ((score, axis), &radius) in scores.iter_mut().zip(axes.chunks(3)).zip(&radii) {
-                let length = draft.builder.binary(Binary::Div, radius, longest);
+                let length = rule.builder.binary(Binary::Div, radius, longest);
                 let arguments = [&part, axis, &[length]].concat();
-                let rough = draft.call(piece!(draft, roughness), &arguments, &[])?[0];
-                *score = draft.builder.binary(Binary::Max, *score, rough);
+                let rough = rule.call(piece!(rule, roughness), &arguments, &[])?[0];
+                *score = rule.builder.binary(Binary::Max, *score, rough);
             }
             parts.push(part);
         }
 
-        let builder = &mut draft.builder;
+        let builder = &mut rule.builder;
         let mut best = [scores[0], builder.integer(Scalar::U32, 0), are_short[0]];
         for axis in 1..scores.len() {
             let other = [scores[axis], builder.integer(Scalar::U32, axis as i128), are_short[axis]];
@@ -135,21 +135,21 @@ impl Subdivision for Cubature {
         let must_split = builder.binary(Binary::And, may_search, is_foot);
         kept.push(builder.name(axis, "roughest"));
         let settled = |part: &Vec<Value>| {
-            let part = draft.call(piece!(draft, settle), &[part, &[is_short][..]].concat(), &[])?;
+            let part = rule.call(piece!(rule, settle), &[part, &[is_short][..]].concat(), &[])?;
             Ok([part[0], part[1], part[2], part[3]])
         };
         let parts = parts.iter().map(settled).collect::<Result<_>>()?;
         Ok(Evaluated { parts, must_split, may_search, kept, trap })
     }
 
-    fn child(&self, draft: &mut Draft, kept: &[Value], is_upper: Value) -> Result<Vec<Value>> {
-        let (sides, highest) = kept[..kept.len() - 1].split_at(SIDE * draft.lower.len());
+    fn child(&self, rule: &mut RuleBuilder, kept: &[Value], is_upper: Value) -> Result<Vec<Value>> {
+        let (sides, highest) = kept[..kept.len() - 1].split_at(SIDE * rule.lower.len());
         let mut cell = Vec::new();
         for (axis, side) in sides.chunks(SIDE).enumerate() {
-            let axis = draft.builder.integer(Scalar::U32, axis as i128);
-            let is_halved = draft.builder.compare(Compare::Eq, kept[kept.len() - 1], axis);
+            let axis = rule.builder.integer(Scalar::U32, axis as i128);
+            let is_halved = rule.builder.compare(Compare::Eq, kept[kept.len() - 1], axis);
             let arguments = [side, &[is_halved, is_upper]].concat();
-            cell.extend(draft.call(piece!(draft, halve), &arguments, &[])?);
+            cell.extend(rule.call(piece!(rule, halve), &arguments, &[])?);
         }
         Ok([&cell, highest].concat())
     }
@@ -160,12 +160,12 @@ impl Subdivision for Cubature {
 }
 
 /// The scalars of a box's [`Shape`](assessment::Shape).
-fn shape(draft: &mut Draft, radii: &[Value]) -> [Value; 3] {
-    let (rank, builder) = (radii.len(), &mut draft.builder);
+fn shape(rule: &mut RuleBuilder, radii: &[Value]) -> [Value; 3] {
+    let (rank, builder) = (radii.len(), &mut rule.builder);
     let weight = genz_malik::points(rank).iter().map(|point| point.size).sum();
     let [weight, mut volume, mut mean, share, one] =
         [weight, f64::from(1 << rank), 0.0, 1.0 / rank as f64, 1.0]
-            .map(|number| builder.float(draft.float, number));
+            .map(|number| builder.float(rule.float, number));
     for &radius in radii {
         volume = builder.binary(Binary::Mul, volume, radius);
         mean = builder.fma(radius, share, mean);
@@ -177,47 +177,47 @@ impl Cubature {
     /// The first trap and then each component's sums, given those before the point of this number.
     fn add_point(
         &self,
-        draft: &mut Draft,
+        rule: &mut RuleBuilder,
         frames: &[Vec<Value>],
         number: Value,
         before: &[Value],
     ) -> Result<Vec<Value>> {
-        let (rows, columns) = (draft.table(self.rows, "points"), Point::WEIGHTS + frames.len());
-        let builder = &mut draft.builder;
+        let (rows, columns) = (rule.table(self.rows, "points"), Point::WEIGHTS + frames.len());
+        let builder = &mut rule.builder;
         let [zero, stride] = [0, columns].map(|index| builder.index(index));
         let row = builder.binary(Binary::Mul, number, stride);
         let load = |column| {
             let column = builder.index(column);
             let item = builder.binary(Binary::Add, row, column);
-            builder.load(draft.float, rows.buffer, zero, item)
+            builder.load(rule.float, rows.buffer, zero, item)
         };
         let numbers: Vec<_> = (0..columns).map(load).collect();
         let (weights, offsets) = numbers.split_at(Point::WEIGHTS);
 
         let (mut x, mut lengths) = (Vec::new(), Vec::new());
         for (frame, &offset) in frames.iter().zip(offsets) {
-            let placed = draft.call(piece!(draft, place), &[frame, &[offset][..]].concat(), &[])?;
+            let placed = rule.call(piece!(rule, place), &[frame, &[offset][..]].concat(), &[])?;
             x.push(placed[0]);
             lengths.push(placed[1]);
         }
-        let sample = draft.sample(&x, None);
+        let sample = rule.sample(&x, None);
 
-        let builder = &mut draft.builder;
+        let builder = &mut rule.builder;
         let no_trap = builder.integer(Scalar::U32, 0);
         let is_clear = builder.compare(Compare::Eq, before[0], no_trap);
         let is_centre = builder.compare(Compare::Eq, number, zero);
         let mut next = vec![builder.select(is_clear, sample.trap, before[0])];
         for (sums, value) in before[1..].chunks(SUMS + 3 * frames.len()).zip(sample.values) {
             // One length at a time, since their product alone could overflow.
-            let value = lengths.iter().fold(value, |a, &b| draft.builder.binary(Binary::Mul, a, b));
+            let value = lengths.iter().fold(value, |a, &b| rule.builder.binary(Binary::Mul, a, b));
             let arguments =
                 [&sums[..SUMS], &[value, is_centre], &weights[..Point::SHARED]].concat();
-            let added = draft.call(piece!(draft, add), &arguments, &[])?;
+            let added = rule.call(piece!(rule, add), &arguments, &[])?;
             next.extend(&added[..SUMS]);
             for (sums, &offset) in sums[SUMS..].chunks(3).zip(offsets) {
                 for (&sum, &weight) in sums.iter().zip(&weights[Point::SHARED..]) {
-                    let weighted = draft.builder.binary(Binary::Mul, added[SUMS], weight);
-                    next.push(draft.builder.fma(weighted, offset, sum));
+                    let weighted = rule.builder.binary(Binary::Mul, added[SUMS], weight);
+                    next.push(rule.builder.fma(weighted, offset, sum));
                 }
             }
         }

@@ -11,7 +11,7 @@ use self::assessment::assess;
 use self::panel::{Panel, QUARTERS, SAMPLES, child, first, sample};
 use super::refine::{Evaluated, Subdivision};
 use super::{Bound, Recipe, Settings};
-use crate::integrand::draft::{Draft, piece};
+use crate::integrand::rule_builder::{RuleBuilder, piece};
 use crate::ir::{Binary, Buffer, Builder, Compare, Scalar, Unary, Value};
 use crate::view::Inputs;
 use crate::{Real, Result, elementwise};
@@ -59,35 +59,32 @@ impl Subdivision for Kronrod {
         SAMPLES as u64
     }
 
-    fn first(&self, draft: &mut Draft, k: Value) -> Result<(Value, Vec<Value>)> {
-        let arguments = [draft.lower[0], draft.upper[0], k];
-        let mut panel = match self.anchors.map(|buffer| draft.table(buffer, "breakpoints")) {
-            Some(anchors) => draft.call(piece!(draft, first), &arguments, &[anchors])?,
-            None => draft.call(piece!(draft, plain), &arguments, &[])?,
+    fn first(&self, rule: &mut RuleBuilder, k: Value) -> Result<(Value, Vec<Value>)> {
+        let arguments = [rule.lower[0], rule.upper[0], k];
+        let mut panel = match self.anchors.map(|buffer| rule.table(buffer, "breakpoints")) {
+            Some(anchors) => rule.call(piece!(rule, first), &arguments, &[anchors])?,
+            None => rule.call(piece!(rule, plain), &arguments, &[])?,
         };
         Ok((panel.remove(0), panel))
     }
 
-    fn evaluate(&self, draft: &mut Draft, panel: &[Value]) -> Result<Evaluated> {
-        let (distances, samples, trap) = take_samples(draft, panel)?;
-        let distances = items(&mut draft.builder, distances, None);
-        let components = draft.components;
+    fn evaluate(&self, rule: &mut RuleBuilder, panel: &[Value]) -> Result<Evaluated> {
+        let (distances, samples, trap) = take_samples(rule, panel)?;
+        let distances = items(&mut rule.builder, distances, None);
+        let components = rule.components;
 
         // One copy of the assessment serves all components. The worst names the witness.
         let (zero, none) =
-            (draft.builder.float(draft.float, 0.0), draft.builder.float(draft.float, -1.0));
-        let never = draft.builder.bool(false);
-        let blank = draft.builder.fill(zero, 4 * components as u32);
-        let count = draft.builder.index(components);
+            (rule.builder.float(rule.float, 0.0), rule.builder.float(rule.float, -1.0));
+        let never = rule.builder.bool(false);
+        let blank = rule.builder.fill(zero, 4 * components as u32);
+        let count = rule.builder.index(components);
         let last =
-            draft.repeat(count, &[blank, none, zero, never], |draft, component, carried| {
-                let samples = items(&mut draft.builder, samples, Some(component));
-                let assessed = draft.call(
-                    piece!(draft, assess),
-                    &[panel, &distances, &samples].concat(),
-                    &[],
-                )?;
-                let (builder, mut parts) = (&mut draft.builder, carried[0]);
+            rule.repeat(count, &[blank, none, zero, never], |rule, component, carried| {
+                let samples = items(&mut rule.builder, samples, Some(component));
+                let assessed =
+                    rule.call(piece!(rule, assess), &[panel, &distances, &samples].concat(), &[])?;
+                let (builder, mut parts) = (&mut rule.builder, carried[0]);
                 for (member, &value) in assessed[..4].iter().enumerate() {
                     let (index, always) =
                         (index_in(builder, component, 4, member), builder.bool(true));
@@ -99,7 +96,7 @@ impl Subdivision for Kronrod {
                 Ok(vec![parts, error, witness, builder.binary(Binary::Or, carried[3], assessed[5])])
             })?;
 
-        let (builder, mut parts) = (&mut draft.builder, Vec::new());
+        let (builder, mut parts) = (&mut rule.builder, Vec::new());
         let mut is_blank = builder.bool(true);
         for component in 0..components {
             let part = [0, 1, 2, 3].map(|member| {
@@ -111,13 +108,13 @@ impl Subdivision for Kronrod {
             parts.push(part);
         }
         let mut kept = [panel, &[builder.name(is_blank, "is_blank")]].concat();
-        let standing = draft.call(piece!(draft, standing), &[panel, &[last[3]]].concat(), &[])?;
+        let standing = rule.call(piece!(rule, standing), &[panel, &[last[3]]].concat(), &[])?;
         kept[WITNESS] = last[2];
         Ok(Evaluated { parts, must_split: standing[0], may_search: standing[1], kept, trap })
     }
 
-    fn child(&self, draft: &mut Draft, kept: &[Value], side: Value) -> Result<Vec<Value>> {
-        draft.call(piece!(draft, child), &[kept, &[side]].concat(), &[])
+    fn child(&self, rule: &mut RuleBuilder, kept: &[Value], side: Value) -> Result<Vec<Value>> {
+        rule.call(piece!(rule, child), &[kept, &[side]].concat(), &[])
     }
 }
 
@@ -125,26 +122,26 @@ impl Subdivision for Kronrod {
 const WITNESS: usize = 4;
 
 /// An array of the samples' distances, one of each component's samples in turn, and the first trap.
-fn take_samples(draft: &mut Draft, panel: &[Value]) -> Result<(Value, Value, Value)> {
-    let (float, may_touch_anchor) = (draft.float, !draft.may_not_end());
-    let builder = &mut draft.builder;
+fn take_samples(rule: &mut RuleBuilder, panel: &[Value]) -> Result<(Value, Value, Value)> {
+    let (float, may_touch_anchor) = (rule.float, !rule.may_not_end());
+    let builder = &mut rule.builder;
     let (nan, no_trap, may_touch_anchor) = (
         builder.float(float, f64::NAN),
         builder.integer(Scalar::U32, 0),
         builder.bool(may_touch_anchor),
     );
-    let arrays = [1, draft.components].map(|count| builder.fill(nan, (count * SAMPLES) as u32));
+    let arrays = [1, rule.components].map(|count| builder.fill(nan, (count * SAMPLES) as u32));
     let count = builder.index(SAMPLES);
-    let last = draft.repeat(count, &[arrays[0], arrays[1], no_trap], |draft, j, carried| {
+    let last = rule.repeat(count, &[arrays[0], arrays[1], no_trap], |rule, j, carried| {
         let place =
-            draft.call(piece!(draft, sample), &[panel, &[j, may_touch_anchor]].concat(), &[])?;
+            rule.call(piece!(rule, sample), &[panel, &[j, may_touch_anchor]].concat(), &[])?;
         let (&[distance, x, is_taken, is_needed], &[distances, mut samples, trap]) =
             (&place[..], carried)
         else {
             return Err(crate::Error::internal("a sample has other members"));
         };
-        let taken = draft.sample(&[x], Some(is_taken));
-        let builder = &mut draft.builder;
+        let taken = rule.sample(&[x], Some(is_taken));
+        let builder = &mut rule.builder;
         let [has_failed, had_failed] =
             [taken.trap, trap].map(|trap| builder.compare(Compare::Ne, trap, no_trap));
         let [is_sound, was_sound] =

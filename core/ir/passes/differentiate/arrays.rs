@@ -1,6 +1,6 @@
 //! The adjoints of arrays.
 
-use super::{Adjoint, Adjoints, Reverse, Share};
+use super::{Adjoint, Adjoints, Contribution, Reverse};
 use crate::ir::{Binary, Compare, Op, Type, Value};
 
 impl Reverse<'_> {
@@ -11,13 +11,14 @@ impl Reverse<'_> {
         adjoints: &mut Adjoints,
     ) {
         let (old, new) = (self.rewriter.old, self.rewriter.new.function());
-        let known = |&(index, share)| Some((new.constant(index)?.bits() as usize, share));
+        let known =
+            |&(index, contribution)| Some((new.constant(index)?.bits() as usize, contribution));
         let known: Option<Vec<_>> = adjoint.items.iter().map(known).collect();
         if let (Op::Array(items), Some(known), []) = (old.op(value), known, &adjoint.arrays[..]) {
             let last = items.len() - 1;
-            return known
-                .iter()
-                .for_each(|&(k, share)| self.give(adjoints, items[k.min(last)], share));
+            return known.iter().for_each(|&(k, contribution)| {
+                self.give(adjoints, items[k.min(last)], contribution)
+            });
         }
         let (whole, zeros) = (self.as_array(value, adjoint), self.zeros(value));
         let (len, builder) = (self.len(value), &mut *self.rewriter.new);
@@ -27,8 +28,8 @@ impl Reverse<'_> {
                 for (k, &item) in items.iter().enumerate() {
                     let index = self.rewriter.new.index(k);
                     let amount = self.rewriter.new.get(whole, index);
-                    let share = Share::unless_zero(self.rewriter.new, amount);
-                    self.give(adjoints, item, share);
+                    let contribution = Contribution::unless_zero(self.rewriter.new, amount);
+                    self.give(adjoints, item, contribution);
                 }
             }
             Op::Fill(item) => {
@@ -37,8 +38,8 @@ impl Reverse<'_> {
                     let amount = builder.get(whole, k);
                     vec![builder.binary(Binary::Add, sum[0], amount)]
                 });
-                let share = Share::unless_zero(self.rewriter.new, sum[0]);
-                self.give(adjoints, item, share);
+                let contribution = Contribution::unless_zero(self.rewriter.new, sum[0]);
+                self.give(adjoints, item, contribution);
             }
             Op::Set { array, index, item, when } => {
                 let [index, when] = [index, when].map(|old| self.rewriter.value(old));
@@ -47,9 +48,9 @@ impl Reverse<'_> {
                 let (is_set, amount) =
                     (builder.binary(Binary::And, when, is_inside), builder.get(whole, index));
                 let rest = builder.set(whole, index, zero, when);
-                let share = Share::unless_zero(self.rewriter.new, amount);
-                let share = share.only_if(self.rewriter.new, is_set);
-                self.give(adjoints, item, share);
+                let contribution = Contribution::unless_zero(self.rewriter.new, amount);
+                let contribution = contribution.only_if(self.rewriter.new, is_set);
+                self.give(adjoints, item, contribution);
                 self.give_array(adjoints, array, rest);
             }
             Op::Select(holds, a, b) => {
@@ -82,11 +83,11 @@ impl Reverse<'_> {
                 vec![builder.set(sum[0], k, both, yes)]
             })[0];
         }
-        items.into_iter().fold(sum, |sum, (index, share)| {
+        items.into_iter().fold(sum, |sum, (index, contribution)| {
             let before = builder.get(sum, index);
-            let amount = share.amount.narrowed(builder);
+            let amount = contribution.amount.narrowed(builder);
             let after = builder.binary(Binary::Add, before, amount);
-            builder.set(sum, index, after, share.guard)
+            builder.set(sum, index, after, contribution.guard)
         })
     }
 

@@ -6,8 +6,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::shares::is_modest;
-use super::{Adjoint, Adjoints, Factor, Reverse, Share};
+use super::contributions::is_modest;
+use super::{Adjoint, Adjoints, Contribution, Factor, Reverse};
 use crate::ir::{Binary, Builder, Carried, Compare, Loop, Op, Scalar, Statement, Value};
 
 /// The most variables whose derivatives are carried forward. The work grows with their square.
@@ -20,7 +20,7 @@ impl Reverse<'_> {
         if !active.iter().any(|variable| adjoints.contains_key(&variable.last)) {
             return;
         }
-        if active.len() <= MOST_FORWARD && !self.shares_an_array(each) {
+        if active.len() <= MOST_FORWARD && !self.contributions_an_array(each) {
             self.forward(each, &active, adjoints);
         } else {
             self.backward(each, &active, adjoints);
@@ -28,7 +28,7 @@ impl Reverse<'_> {
     }
 
     /// Whether an active array is carried, or read from outside.
-    fn shares_an_array(&self, each: &Loop) -> bool {
+    fn contributions_an_array(&self, each: &Loop) -> bool {
         let old = self.rewriter.old;
         let (mut inside, mut read) = (HashSet::new(), Vec::new());
         read.extend(each.carried.iter().map(|variable| variable.current));
@@ -52,8 +52,8 @@ impl Reverse<'_> {
         for variable in active {
             let mut inner = Adjoints::new();
             let one = self.rewriter.new.float(self.rewriter.old.scalar(variable.next), 1.0);
-            let share = Share::whole(self.rewriter.new, one);
-            self.give(&mut inner, variable.next, share);
+            let contribution = Contribution::whole(self.rewriter.new, one);
+            self.give(&mut inner, variable.next, contribution);
             self.block(&each.body, &mut inner);
             let inputs: Vec<_> = inner.keys().copied().collect();
             let take = |input| (input, self.take_parts(&mut inner, input)[0]);
@@ -75,9 +75,9 @@ impl Reverse<'_> {
             let column: Vec<_> = active.iter().map(carry).collect();
             for row in &local {
                 let mut terms: Vec<_> = row.get(&input).copied().into_iter().collect();
-                for (variable, &slope) in active.iter().zip(&column) {
+                for (variable, &partial) in active.iter().zip(&column) {
                     terms.extend(
-                        row.get(&variable.current).map(|&factor| self.chained(factor, slope)),
+                        row.get(&variable.current).map(|&factor| self.chained(factor, partial)),
                     );
                 }
                 let builder = &mut *self.rewriter.new;
@@ -89,30 +89,33 @@ impl Reverse<'_> {
         let columns = lasts[each.carried.len()..].chunks(active.len());
         for (place, variable) in active.iter().enumerate() {
             let Some(adjoint) = adjoints.remove(&variable.last) else { continue };
-            let outer = Share::total(self.rewriter.new, &adjoint.shares);
+            let outer = Contribution::total(self.rewriter.new, &adjoint.contributions);
             for (&input, column) in inputs.iter().zip(columns.clone()) {
-                let is_sloped = Share::unless_zero(self.rewriter.new, column[place]).guard;
+                let is_dependent =
+                    Contribution::unless_zero(self.rewriter.new, column[place]).guard;
                 let factors =
                     [Factor::To(self.rewriter.old.scalar(input)), Factor::Times(column[place])];
-                let share = self.through(outer, &factors).only_if(self.rewriter.new, is_sloped);
-                self.give(adjoints, input, share);
+                let contribution =
+                    self.through(outer, &factors).only_if(self.rewriter.new, is_dependent);
+                self.give(adjoints, input, contribution);
             }
         }
     }
 
-    /// `factor * slope`, or zero if either is: the other may then be from a branch not taken.
-    fn chained(&mut self, factor: Value, slope: Value) -> Value {
+    /// `factor * partial`, or zero if either is: the other may then be from a branch not taken.
+    fn chained(&mut self, factor: Value, partial: Value) -> Value {
         let builder = &mut *self.rewriter.new;
-        let factor = builder.cast(factor, builder.function().scalar(slope));
-        let amount = builder.binary(Binary::Mul, factor, slope);
-        if amount == slope {
-            return slope;
+        let factor = builder.cast(factor, builder.function().scalar(partial));
+        let amount = builder.binary(Binary::Mul, factor, partial);
+        if amount == partial {
+            return partial;
         }
-        if builder.function().scalar(slope) == Scalar::F32 && !is_modest(builder, factor) {
+        if builder.function().scalar(partial) == Scalar::F32 && !is_modest(builder, factor) {
             builder.risky(amount);
         }
-        let [first, second] = [factor, slope].map(|x| Share::unless_zero(builder, x).guard);
-        Share::new(amount, first).only_if(builder, second).parts(builder)[0]
+        let [first, second] =
+            [factor, partial].map(|x| Contribution::unless_zero(builder, x).guard);
+        Contribution::new(amount, first).only_if(builder, second).parts(builder)[0]
     }
 
     fn backward(&mut self, each: &Loop, active: &[Carried], adjoints: &mut Adjoints) {
@@ -186,16 +189,17 @@ impl Reverse<'_> {
 
     fn carried(&mut self, old: Value, adjoint: Adjoint) -> [Value; 2] {
         let scalar = self.carried_type(old);
-        let share = Share::total_or_nothing(self.rewriter.new, &adjoint.shares, scalar);
-        self.through(share, &[Factor::To(scalar)]).parts(self.rewriter.new)
+        let contribution =
+            Contribution::total_or_nothing(self.rewriter.new, &adjoint.contributions, scalar);
+        self.through(contribution, &[Factor::To(scalar)]).parts(self.rewriter.new)
     }
 
     fn give_parts(&mut self, adjoints: &mut Adjoints, old: Value, parts: &[Value]) {
         match *parts {
             [amount, guard] => {
                 let own_type = Factor::To(self.rewriter.old.scalar(old));
-                let share = self.through(Share::new(amount, guard), &[own_type]);
-                self.give(adjoints, old, share)
+                let contribution = self.through(Contribution::new(amount, guard), &[own_type]);
+                self.give(adjoints, old, contribution)
             }
             _ => self.give_array(adjoints, old, parts[0]),
         }

@@ -6,15 +6,15 @@
 
 mod activity;
 mod arrays;
+mod contributions;
 mod loops;
 mod rules;
-mod shares;
 mod wide;
 
 use std::collections::BTreeMap;
 
 pub(crate) use self::activity::lost_in_bits;
-use self::shares::{Arithmetic, Factor, Share};
+use self::contributions::{Arithmetic, Contribution, Factor};
 use super::powers::Powers;
 use super::signs::Signs;
 use super::{clean, rescue};
@@ -27,12 +27,12 @@ use crate::ir::{Builder, Function, Op, Statement, Value};
 /// parameter that is not a float, or is not `chosen`. If it `masks` them, a result whose weight is zero
 /// adds nothing, not even a NaN.
 pub(crate) fn differentiate(function: &Function, chosen: &[bool], masks: bool) -> Function {
-    let (quick, has_divided) = pull_back(function, chosen, masks, false);
-    if !has_divided && !rescue::takes_risks(&quick) {
-        return quick;
+    let (fast, has_divided) = pull_back(function, chosen, masks, false);
+    if !has_divided && !rescue::takes_risks(&fast) {
+        return fast;
     }
-    let (careful, _) = pull_back(function, chosen, masks, true);
-    rescue::rescue(&quick, &careful, &[], function.results.len()..quick.results.len())
+    let (slow, _) = pull_back(function, chosen, masks, true);
+    rescue::rescue(&fast, &slow, &[], function.results.len()..fast.results.len())
 }
 
 /// The gradient in one kind of arithmetic, and whether it divides.
@@ -54,15 +54,21 @@ fn pull_back(function: &Function, chosen: &[bool], masks: bool, is_wide: bool) -
     let mut adjoints = Adjoints::new();
     for (&result, amount) in function.results.iter().zip(weights) {
         let masks = masks && function.scalar(result).is_float();
-        let share =
-            if masks { Share::unless_zero } else { Share::whole }(reverse.rewriter.new, amount);
-        reverse.give(&mut adjoints, result, share);
+        let contribution = if masks { Contribution::unless_zero } else { Contribution::whole }(
+            reverse.rewriter.new,
+            amount,
+        );
+        reverse.give(&mut adjoints, result, contribution);
     }
     reverse.block(&function.body, &mut adjoints);
     let has_divided = reverse.arithmetic.has_divided;
     for &parameter in &function.parameters {
-        let shares = adjoints.remove(&parameter).unwrap_or_default().shares;
-        let total = Share::total_or_nothing(&mut builder, &shares, function.scalar(parameter));
+        let contributions = adjoints.remove(&parameter).unwrap_or_default().contributions;
+        let total = Contribution::total_or_nothing(
+            &mut builder,
+            &contributions,
+            function.scalar(parameter),
+        );
         results.push(total.parts(&mut builder)[0]);
     }
     (clean(&builder.finish(results)), has_divided)
@@ -72,10 +78,10 @@ fn pull_back(function: &Function, chosen: &[bool], masks: bool, is_wide: bool) -
 #[derive(Default)]
 struct Adjoint {
     /// For a scalar.
-    shares: Vec<Share>,
-    /// For an array: whole arrays, and shares of the items at some indices. A zero stands for no share.
+    contributions: Vec<Contribution>,
+    /// For an array: whole arrays, and contributions of the items at some indices. A zero stands for no contribution.
     arrays: Vec<Value>,
-    items: Vec<(Value, Share)>,
+    items: Vec<(Value, Contribution)>,
 }
 
 /// By old value.
@@ -112,30 +118,30 @@ impl Reverse<'_> {
         if old.ty(value).is_array() {
             return self.through_array(value, adjoint, adjoints);
         }
-        let share = Share::total(self.rewriter.new, &adjoint.shares);
+        let contribution = Contribution::total(self.rewriter.new, &adjoint.contributions);
         if let Op::Get { array, index } = *old.op(value) {
             let index = self.rewriter.value(index);
-            return adjoints.entry(array).or_default().items.push((index, share));
+            return adjoints.entry(array).or_default().items.push((index, contribution));
         }
-        for (operand, slope) in self.slopes(value) {
+        for (operand, partial) in self.partials(value) {
             if self.is_active[operand.index()] {
-                let mut share = self.through(share, &slope.factors);
-                if let Some(condition) = slope.condition {
-                    share = share.only_if(self.rewriter.new, condition);
+                let mut contribution = self.through(contribution, &partial.factors);
+                if let Some(condition) = partial.condition {
+                    contribution = contribution.only_if(self.rewriter.new, condition);
                 }
-                self.give(adjoints, operand, share);
+                self.give(adjoints, operand, contribution);
             }
         }
     }
 
-    fn through(&mut self, share: Share, factors: &[Factor]) -> Share {
+    fn through(&mut self, contribution: Contribution, factors: &[Factor]) -> Contribution {
         let apply = |amount, &factor| self.arithmetic.apply(self.rewriter.new, amount, factor);
-        Share { amount: factors.iter().fold(share.amount, apply), ..share }
+        Contribution { amount: factors.iter().fold(contribution.amount, apply), ..contribution }
     }
 
-    fn give(&self, adjoints: &mut Adjoints, old: Value, share: Share) {
+    fn give(&self, adjoints: &mut Adjoints, old: Value, contribution: Contribution) {
         if self.is_active[old.index()] {
-            adjoints.entry(old).or_default().shares.push(share);
+            adjoints.entry(old).or_default().contributions.push(contribution);
         }
     }
 }

@@ -7,22 +7,22 @@ use super::Reverse;
 use crate::ir::{Binary, Builder, Cause, Compare, Math, Op, Scalar, Unary, Value};
 
 /// The derivative of a value in one operand: a product of factors, which counts where any condition holds.
-pub(super) struct Slope {
+pub(super) struct Partial {
     pub(super) factors: Vec<Factor>,
     pub(super) condition: Option<Value>,
 }
 
-fn always<const N: usize>(factors: [Factor; N]) -> Slope {
-    Slope { factors: factors.into(), condition: None }
+fn always<const N: usize>(factors: [Factor; N]) -> Partial {
+    Partial { factors: factors.into(), condition: None }
 }
 
-fn only_if<const N: usize>(condition: Value, factors: [Factor; N]) -> Slope {
-    Slope { factors: factors.into(), condition: Some(condition) }
+fn only_if<const N: usize>(condition: Value, factors: [Factor; N]) -> Partial {
+    Partial { factors: factors.into(), condition: Some(condition) }
 }
 
 impl Reverse<'_> {
-    /// The old values that an old scalar is computed from, each with its slope.
-    pub(super) fn slopes(&mut self, value: Value) -> Vec<(Value, Slope)> {
+    /// The old values that an old scalar is computed from, each with its derivative.
+    pub(super) fn partials(&mut self, value: Value) -> Vec<(Value, Partial)> {
         let old = self.rewriter.old;
         let (op, y) = (old.op(value), self.rewriter.value(value));
         let operands = op.operands();
@@ -46,7 +46,7 @@ impl Reverse<'_> {
             return numerator.into_iter().chain([(inverse.base, own)]).collect();
         }
 
-        let mut slopes = match (op, &new[..]) {
+        let mut partials = match (op, &new[..]) {
             (Op::Unary(Unary::Neg, _), _) => vec![always([Negative])],
             (Op::Unary(Unary::Abs, _), &[x]) => vec![only_if(f.is_not_zero(x), [f.sign(x)])],
             (Op::Binary(Binary::Add, ..), _) => vec![always([]), always([])],
@@ -66,7 +66,7 @@ impl Reverse<'_> {
                 vec![always([]), always([Times(f.call(Math::Round, times))])]
             }
             (Op::Binary(Binary::Min | Binary::Max, ..), &[a, b]) => {
-                // With half each at a tie, pieces that meet smoothly add up to the right slope.
+                // With half each at a tie, pieces that meet smoothly add up to the right derivative.
                 let (is_tie, half, one) =
                     (f.builder.compare(Compare::Eq, a, b), f.number(0.5), f.number(1.0));
                 let part = Times(f.builder.select(is_tie, half, one));
@@ -90,9 +90,9 @@ impl Reverse<'_> {
         };
         if let (true, Op::Math(..)) = (self.arithmetic.is_wide, op) {
             let defined = f.unless_overflowed(new[0], y);
-            slopes.iter_mut().for_each(|slope| slope.factors.insert(0, defined));
+            partials.iter_mut().for_each(|partial| partial.factors.insert(0, defined));
         }
-        operands.into_iter().zip(slopes).collect()
+        operands.into_iter().zip(partials).collect()
     }
 
     /// A factor of an old value that is never negative, as a squared length is. It is flat where it is zero.
@@ -125,7 +125,7 @@ impl Formula<'_> {
     operators!(add: Add, sub: Sub, mul: Mul, div: Div);
 
     /// For each argument of `y = function(arguments)`.
-    fn math(&mut self, function: Math, arguments: &[Value], y: Value) -> Vec<Slope> {
+    fn math(&mut self, function: Math, arguments: &[Value], y: Value) -> Vec<Partial> {
         use Math::*;
         let (x, other, one) = (arguments[0], arguments[arguments.len() - 1], self.number(1.0));
         let (above, below, square) = (self.add(one, x), self.sub(one, x), self.mul(x, x));
@@ -217,7 +217,7 @@ impl Formula<'_> {
         [Times(above), OverRoot(below)]
     }
 
-    /// One, or NaN where `y` is infinite because `x` is. The slope of zero that `ln` has there would hide
+    /// One, or NaN where `y` is infinite because `x` is. The derivative of zero that `ln` has there would hide
     /// the overflow that made `x`.
     fn unless_overflowed(&mut self, x: Value, y: Value) -> Factor {
         let [one, nan] = [1.0, f64::NAN].map(|number| self.number(number));
@@ -227,7 +227,7 @@ impl Formula<'_> {
     }
 
     /// A length of zero is the least that there can be, so like `abs` it is taken to be flat there. That
-    /// is the slope of any smooth function of it.
+    /// is the derivative of any smooth function of it.
     fn over_length(&mut self, length: Value) -> Factor {
         Over(self.infinite_at_zero(length, length))
     }

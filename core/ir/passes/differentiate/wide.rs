@@ -1,9 +1,9 @@
 //! Adjoints that neither overflow nor underflow, and that can pass a vertical tangent.
 //!
 //! A zero times anything is zero. What reaches a vertical tangent goes on as a multiple of infinity,
-//! apart from the finite amount, so that a slope of zero or an equal and opposite one can still cancel it.
+//! apart from the finite amount, so that a derivative of zero or an equal and opposite one can still cancel it.
 
-use super::shares::{Factor, is_modest};
+use super::contributions::{Factor, is_modest};
 use crate::ir::{Binary, Builder, Compare, Scalar, Unary, Value};
 
 const BIAS: i128 = f64::MAX_EXP as i128 - 1;

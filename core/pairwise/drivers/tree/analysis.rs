@@ -5,13 +5,13 @@ use crate::ir::passes::{self, Axes, DATA, Dependence, OTHER, POSITION, Separated
 use crate::ir::{Cause, Function, Op, Scalar, TrapSite};
 use crate::spatial::tree::Space;
 use crate::trace::{Kernel, Parameter};
-use crate::view::draft;
+use crate::view::kernel_builder;
 use crate::{Error, ErrorKind, Result};
 
 /// The most sums that are interpolated, since a thread holds them all.
 const MOST_CHANNELS: usize = 64;
 
-/// A kernel, cut into [pieces](draft::Draft).
+/// A kernel, cut into [pieces](kernel_builder::KernelBuilder).
 pub(super) struct Analysis {
     pub(super) space: Space,
     pub(super) target: Position,
@@ -41,8 +41,8 @@ pub(super) fn analyse(kernel: Kernel) -> Result<Analysis> {
     let (traced, parameters) = (kernel.trace()?, kernel.parameters());
     // A rescue would hide what is linear. The check has the whole kernel, so it sees where one was needed.
     let usual = passes::without_rescues(&traced.function, &[Cause::Range]);
-    let (whole, owners) = draft::open(&usual, &parameters);
-    let (value, trap) = whole.results.split_at(kernel.output().planes().len());
+    let (whole, owners) = kernel_builder::open(&usual, &parameters);
+    let (value, trap) = whole.results.split_at(kernel.output().columns().len());
     let piece = |results| passes::clean(&passes::slice(&whole, &whole.parameters, results));
     let (value, trap) = (piece(value), (!trap.is_empty()).then(|| piece(trap)));
     let analyser = Analyser { kernel, parameters, owners, value, trap };
@@ -199,7 +199,7 @@ impl Analyser {
 /// For each scalar, the field that holds it as the user would write it, and whether that is a strength.
 fn field_paths(layout: &Layout, root: &str) -> Vec<(String, bool)> {
     let whole =
-        |layout: &Layout, path, is_strength| vec![(path, is_strength); layout.planes().len()];
+        |layout: &Layout, path, is_strength| vec![(path, is_strength); layout.columns().len()];
     match layout {
         Layout::Struct(fields) if !layout.is_vector() => {
             let each = fields.iter().flat_map(|field| {

@@ -95,12 +95,12 @@ impl<E: Engine> Attempt<'_, E> {
         let (layout, source_places) = (problem.call.kernel.output(), self.source_places(&sources)?);
         let mut output = Storage::allocate(&problem.device, &[len], layout.bytes())?;
         let mut tails = Storage::allocate(&problem.device, &[len], size_of::<f32>())?;
-        let numbers = |view: Node| problem.stored(view, &u32::__layout());
+        let new_indices = |view: Node| problem.stored(view, &u32::__layout());
         let batch_len = len.div_ceil(len.div_ceil(self.batch));
         for first in (0..len).step_by(batch_len) {
             let places = first..len.min(first + batch_len);
-            let indices = numbers(Node::array(order).slice(vec![first], &[places.len()]))?;
-            let own = |all| numbers(gathered(Node::array(all), &indices));
+            let indices = new_indices(Node::array(order).slice(vec![first], &[places.len()]))?;
+            let own = |all| new_indices(gathered(Node::array(all), &indices));
             let batch = Batch {
                 targets: gathered(problem.call.arguments[0].clone(), &indices),
                 indices: Some(&indices),

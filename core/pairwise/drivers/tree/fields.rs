@@ -13,7 +13,7 @@ use crate::primitives::map;
 use crate::primitives::reduce::sum_of;
 use crate::storage::Storage;
 use crate::trace::{Kernel, Parameter};
-use crate::view::draft::{Draft, floats};
+use crate::view::kernel_builder::{KernelBuilder, floats};
 use crate::view::{Kind, Node};
 
 /// Numbers whose squares add up to more than this are divided by it, and likewise for small ones.
@@ -79,16 +79,16 @@ pub(super) fn reciprocals(norms: &[f64]) -> Vec<f64> {
 /// For each float of the `layout`, that of every item.
 pub(super) fn numbers(items: &Storage, layout: &Layout) -> Result<Vec<Vec<f64>>> {
     let (bytes, len) = (items.to_bytes(0..items.len(), layout)?, items.len());
-    let planes = layout.planes().into_iter().map(|plane| {
-        let own = &bytes[plane.offset * len..][..plane.scalar.bytes() * len];
-        match plane.scalar {
+    let columns = layout.columns().into_iter().map(|column| {
+        let own = &bytes[column.offset * len..][..column.scalar.bytes() * len];
+        match column.scalar {
             Scalar::F32 => {
                 own.as_chunks().0.iter().map(|&x| f32::from_ne_bytes(x).into()).collect()
             }
             _ => own.as_chunks().0.iter().map(|&x| f64::from_ne_bytes(x)).collect(),
         }
     });
-    Ok(planes.collect())
+    Ok(columns.collect())
 }
 
 fn list(layout: &Layout, path: String, all: &mut Vec<Field>) {
@@ -108,11 +108,11 @@ fn list(layout: &Layout, path: String, all: &mut Vec<Field>) {
 
 /// [`Fields::squares`] if it is `by_field`, and otherwise [`Fields::energy`].
 fn squaring(layout: &Layout, fields: &[Field], by_field: bool) -> Result<Kernel> {
-    let mut draft = Draft::default();
-    let item = draft.take(&Parameter::of_layout("item", layout.clone())).scalars;
-    let item = draft.cast_all(&item, Scalar::F64);
-    let scales = draft.take_floats("scales", Scalar::F64, fields.len());
-    let builder = &mut draft.builder;
+    let mut derived = KernelBuilder::default();
+    let item = derived.take(&Parameter::of_layout("item", layout.clone())).scalars;
+    let item = derived.cast_all(&item, Scalar::F64);
+    let scales = derived.take_floats("scales", Scalar::F64, fields.len());
+    let builder = &mut derived.builder;
     let zero = builder.float(Scalar::F64, 0.0);
     let mut sums = vec![zero; if by_field { fields.len() } else { 1 }];
     for (k, (field, scale)) in fields.iter().zip(scales).enumerate() {
@@ -127,7 +127,7 @@ fn squaring(layout: &Layout, fields: &[Field], by_field: bool) -> Result<Kernel>
         }
     }
     let name = if by_field { "tree_squares" } else { "tree_energy" };
-    draft.finish(name, floats(Scalar::F64, sums.len()), sums, Vec::new())
+    derived.finish(name, floats(Scalar::F64, sums.len()), sums, Vec::new())
 }
 
 /// It is exact, since regrouping would square a number before it is scaled.

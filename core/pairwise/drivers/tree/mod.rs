@@ -79,7 +79,7 @@ impl Settings {
             problem.check_positions()?;
             problem.solve_directly(0.0, &mut report)
         } else if device.is_gpu() {
-            problem.solve(&gpu::Card::new(device, space, exec)?, &mut report)
+            problem.solve(&gpu::GpuEngine::new(device, space, exec)?, &mut report)
         } else {
             problem.solve(&cpu::Host { space, exec }, &mut report)
         };

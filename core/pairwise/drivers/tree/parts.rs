@@ -8,7 +8,7 @@ use crate::memo::memo;
 use crate::spatial::tree::Space;
 use crate::trace::{Kernel, Parameter};
 use crate::view::Item;
-use crate::view::draft::{self, Draft, floats};
+use crate::view::kernel_builder::{self, KernelBuilder, floats};
 
 /// In the signatures below, `..` is the user's later arguments.
 pub(super) struct Parts {
@@ -53,7 +53,7 @@ struct Maker {
 impl Maker {
     fn parts(&self) -> Result<Parts> {
         let Analysis { space, target, sources, field, weights, trap, .. } = &self.analysis;
-        let is_copied = weights.is_some() || draft::parts_of(&self.parameters[1]).1 == 0;
+        let is_copied = weights.is_some() || kernel_builder::parts_of(&self.parameters[1]).1 == 0;
         Ok(Parts {
             space: *space,
             locate: [self.locate(0, &[*target])?, self.locate(1, sources)?],
@@ -74,33 +74,34 @@ impl Maker {
         format!("{}_{part}", self.kernel.name()).leak()
     }
 
-    fn later(&self, draft: &mut Draft) -> Vec<Item> {
-        self.parameters[2..].iter().map(|parameter| draft.take(parameter)).collect()
+    fn later(&self, derived: &mut KernelBuilder) -> Vec<Item> {
+        self.parameters[2..].iter().map(|parameter| derived.take(parameter)).collect()
     }
 
     /// One position, or the lowest and the highest corner of several.
     fn locate(&self, side: usize, positions: &[Position]) -> Result<Kernel> {
-        let (mut draft, Space { dimensions, real, .. }) = (Draft::default(), self.analysis.space);
-        let item = draft.take(&self.parameters[side]);
+        let (mut derived, Space { dimensions, real, .. }) =
+            (KernelBuilder::default(), self.analysis.space);
+        let item = derived.take(&self.parameters[side]);
         let all: Vec<_> =
             positions.iter().flat_map(|at| &item.scalars[at.scalars()]).copied().collect();
         let mut corners = Vec::new();
         for op in [Binary::Min, Binary::Max].into_iter().take(positions.len()) {
             for axis in 0..dimensions {
                 let others = all[axis..].iter().step_by(dimensions);
-                corners.push(others.fold(all[axis], |a, &b| draft.builder.binary(op, a, b)));
+                corners.push(others.fold(all[axis], |a, &b| derived.builder.binary(op, a, b)));
             }
         }
-        let mut results = draft.cast_all(&corners, real);
-        let is_finite = draft.builder.is_finite(&all);
-        let [none, fault] = [0, 1].map(|number| draft.builder.integer(Scalar::U32, number));
-        results.push(draft.builder.select(is_finite, none, fault));
+        let mut results = derived.cast_all(&corners, real);
+        let is_finite = derived.builder.is_finite(&all);
+        let [none, fault] = [0, 1].map(|number| derived.builder.integer(Scalar::U32, number));
+        results.push(derived.builder.select(is_finite, none, fault));
         let site = TrapSite::of_input(format!(
             "the position of {} {{item}} of `{}` is not finite, so `tree` cannot place it",
             ["target", "source"][side ^ usize::from(self.is_transposed)],
             self.kernel.name()
         ));
-        draft.finish(self.kernel.name(), floats(real, corners.len()), results, vec![site])
+        derived.finish(self.kernel.name(), floats(real, corners.len()), results, vec![site])
     }
 
     fn record_parameter(&self) -> Parameter {
@@ -111,17 +112,17 @@ impl Maker {
     }
 
     fn record(&self) -> Result<Kernel> {
-        let (mut draft, Analysis { space, sources, weights, .. }) =
-            (Draft::default(), &self.analysis);
-        let sides = vec![draft.blank(&self.parameters[0]), draft.take(&self.parameters[1])];
-        let items = [sides, self.later(&mut draft)].concat();
+        let (mut derived, Analysis { space, sources, weights, .. }) =
+            (KernelBuilder::default(), &self.analysis);
+        let sides = vec![derived.blank(&self.parameters[0]), derived.take(&self.parameters[1])];
+        let items = [sides, self.later(&mut derived)].concat();
         let mut results = items[1].scalars.clone();
         if let Some(weights) = weights {
-            let weights = draft.call(weights, &items, &[], None);
+            let weights = derived.call(weights, &items, &[], None);
             results =
-                draft.cast_all(&[&results[sources[0].scalars()], &weights].concat(), space.real);
+                derived.cast_all(&[&results[sources[0].scalars()], &weights].concat(), space.real);
         }
-        draft.finish(self.name("records"), self.record_parameter().layout, results, Vec::new())
+        derived.finish(self.name("records"), self.record_parameter().layout, results, Vec::new())
     }
 
     /// Makes `source` that of a record, and gives the record's weights.
@@ -136,42 +137,42 @@ impl Maker {
     }
 
     fn field(&self) -> Result<Kernel> {
-        let (mut draft, Analysis { space, target, field, trap, .. }) =
-            (Draft::default(), &self.analysis);
-        let point = draft.take_floats(self.parameters[0].name, space.real, space.dimensions);
-        let (record, later) = (draft.take(&self.record_parameter()), self.later(&mut draft));
-        let stand_in = |side| if trap.is_some() { draft.take(side) } else { draft.blank(side) };
+        let (mut derived, Analysis { space, target, field, trap, .. }) =
+            (KernelBuilder::default(), &self.analysis);
+        let point = derived.take_floats(self.parameters[0].name, space.real, space.dimensions);
+        let (record, later) = (derived.take(&self.record_parameter()), self.later(&mut derived));
+        let stand_in = |side| if trap.is_some() { derived.take(side) } else { derived.blank(side) };
         let mut items: Vec<_> = self.parameters[..2].iter().map(stand_in).chain(later).collect();
         items[0].scalars[target.scalars()].copy_from_slice(&point);
         let weights = self.unpack(record, &mut items[1]);
 
-        let channels = draft.call(field, &items, &weights, None);
-        let (mut results, mut sites) = (draft.cast_all(&channels, space.real), Vec::new());
+        let channels = derived.call(field, &items, &weights, None);
+        let (mut results, mut sites) = (derived.cast_all(&channels, space.real), Vec::new());
         if let Some((trap, traps)) = trap {
-            results.extend(draft.call(trap, &items, &[], None));
+            results.extend(derived.call(trap, &items, &[], None));
             sites.clone_from(traps);
         }
-        draft.finish(self.kernel.name(), floats(space.real, channels.len()), results, sites)
+        derived.finish(self.kernel.name(), floats(space.real, channels.len()), results, sites)
     }
 
     fn combine(&self, skips_self: bool) -> Result<Kernel> {
-        let (mut draft, Analysis { space, field, combine, .. }) =
-            (Draft::default(), &self.analysis);
-        let sides = vec![draft.take(&self.parameters[0]), draft.blank(&self.parameters[1])];
-        let mut channels = draft.take_floats("channels", space.real, field.results.len());
-        let mut items = [sides, self.later(&mut draft)].concat();
+        let (mut derived, Analysis { space, field, combine, .. }) =
+            (KernelBuilder::default(), &self.analysis);
+        let sides = vec![derived.take(&self.parameters[0]), derived.blank(&self.parameters[1])];
+        let mut channels = derived.take_floats("channels", space.real, field.results.len());
+        let mut items = [sides, self.later(&mut derived)].concat();
         if skips_self {
-            let weights = self.unpack(draft.take(&self.record_parameter()), &mut items[1]);
+            let weights = self.unpack(derived.take(&self.record_parameter()), &mut items[1]);
             let flag = Parameter::of_layout("is_skipped", Layout::Scalar(Scalar::Bool));
-            let is_skipped = draft.take(&flag).scalars[0];
-            let is_held = draft.builder.unary(Unary::Not, is_skipped);
-            let own = draft.call(field, &items, &weights, Some(is_held));
-            for (channel, own) in channels.iter_mut().zip(draft.cast_all(&own, space.real)) {
-                let without = draft.builder.binary(Binary::Sub, *channel, own);
-                *channel = draft.builder.select(is_skipped, *channel, without);
+            let is_skipped = derived.take(&flag).scalars[0];
+            let is_held = derived.builder.unary(Unary::Not, is_skipped);
+            let own = derived.call(field, &items, &weights, Some(is_held));
+            for (channel, own) in channels.iter_mut().zip(derived.cast_all(&own, space.real)) {
+                let without = derived.builder.binary(Binary::Sub, *channel, own);
+                *channel = derived.builder.select(is_skipped, *channel, without);
             }
         }
-        let results = draft.call(combine, &items, &channels, None);
-        draft.finish(self.name("results"), self.kernel.output(), results, Vec::new())
+        let results = derived.call(combine, &items, &channels, None);
+        derived.finish(self.name("results"), self.kernel.output(), results, Vec::new())
     }
 }

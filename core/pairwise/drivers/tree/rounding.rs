@@ -9,7 +9,7 @@ use crate::Result;
 use crate::ir::{Binary, Builder, Function, Op, Scalar, Statement, Unary, Value, passes};
 use crate::memo::memo;
 use crate::trace::Kernel;
-use crate::view::draft::{self, Draft, floats};
+use crate::view::kernel_builder::{self, KernelBuilder, floats};
 
 /// A kernel with the same parameters, which gives an `f64` bound for each scalar of the result. Its
 /// sum bounds the rounding of the direct sum.
@@ -18,8 +18,8 @@ pub(super) fn bounds(kernel: Kernel) -> Result<Kernel> {
 }
 
 fn derive(kernel: Kernel) -> Result<Kernel> {
-    let (parameters, mut draft) = (kernel.parameters(), Draft::default());
-    let (whole, _) = draft::open(&kernel.trace()?.function, &parameters);
+    let (parameters, mut derived) = (kernel.parameters(), KernelBuilder::default());
+    let (whole, _) = kernel_builder::open(&kernel.trace()?.function, &parameters);
     let results = &whole.results[..kernel.output().width()];
     let steps = whole.body.iter().filter_map(|statement| match *statement {
         Statement::Let(value) if whole.scalar(value).is_float() => Some(value),
@@ -30,12 +30,13 @@ fn derive(kernel: Kernel) -> Result<Kernel> {
     let mut wanted: Vec<_> = operands.filter(|&value| !whole.ty(value).is_array()).collect();
     wanted.extend(steps.iter().chain(results));
 
-    let items: Vec<_> = parameters.iter().map(|parameter| draft.take(parameter)).collect();
-    let copies = draft.call(&passes::slice(&whole, &whole.parameters, &wanted), &items, &[], None);
+    let items: Vec<_> = parameters.iter().map(|parameter| derived.take(parameter)).collect();
+    let copies =
+        derived.call(&passes::slice(&whole, &whole.parameters, &wanted), &items, &[], None);
     let is_wide = wanted.iter().any(|&value| whole.scalar(value) == Scalar::F64);
     let real = if is_wide { Scalar::F64 } else { Scalar::F32 };
     let copies = wanted.into_iter().zip(copies).collect();
-    let builder = &mut draft.builder;
+    let builder = &mut derived.builder;
     let mut analysis = Analysis { whole: &whole, builder, real, copies, errors: HashMap::new() };
     for step in steps {
         let error = analysis.after(step);
@@ -51,7 +52,7 @@ fn derive(kernel: Kernel) -> Result<Kernel> {
     };
     let bounds: Vec<_> = results.iter().map(bound).collect();
     let name = format!("{}_rounding", kernel.name()).leak();
-    draft.finish(name, floats(Scalar::F64, bounds.len()), bounds, Vec::new())
+    derived.finish(name, floats(Scalar::F64, bounds.len()), bounds, Vec::new())
 }
 
 fn epsilon(float: Scalar) -> f64 {

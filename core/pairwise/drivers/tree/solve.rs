@@ -31,8 +31,8 @@ impl Problem<'_> {
     fn overhead(&self) -> f64 {
         let (fixed, per_item) = match self.device.is_gpu() {
             false => (1e6, 500.0),
-            // Some hundred launches that the host waits for, while the card could be summing.
-            true => (4e7 * f64::from(self.device.limits().processors), 1000.0),
+            // Some hundred launches that the host waits for, while the GPU could be summing.
+            true => (4e7 * f64::from(self.device.limits().sm_count), 1000.0),
         };
         let [targets, sources] = self.sizes();
         fixed + per_item * (targets + sources) as f64 + (sample_size(targets) * sources) as f64
@@ -151,8 +151,8 @@ impl Problem<'_> {
 
     /// The narrowest float of the output.
     pub(super) fn precision(&self) -> Scalar {
-        let planes = self.call.kernel.output().planes();
-        let has_single = planes.iter().any(|plane| plane.scalar == Scalar::F32);
+        let columns = self.call.kernel.output().columns();
+        let has_single = columns.iter().any(|column| column.scalar == Scalar::F32);
         if has_single { Scalar::F32 } else { Scalar::F64 }
     }
 

@@ -3,7 +3,7 @@
 use super::locate::Locator;
 use crate::Result;
 use crate::cpu::{Machine, Program, Slot, first_lanes};
-use crate::exec::{Executor, Pace, Plan};
+use crate::exec::{Executor, Plan, Slicing};
 use crate::loops::Job;
 use crate::loops::cpu::programs::{Lanes, Programs};
 use crate::loops::cpu::worker::Worker;
@@ -82,8 +82,8 @@ pub(super) fn run(job: &Job, grid: Grid, output: &mut Storage, exec: Executor) -
         let others = sources.filter(move |&source| !skip_self || source != target);
         (target, others.map(|source| (source, true)))
     };
-    let pace = Pace { first: 0, least: workers.size() as u64 };
-    exec.run(Plan::tasks(job.device(), len.div_ceil(lanes) as u64, pace, |slice, exec| {
+    let slicing = Slicing { first: 0, least: workers.size() as u64 };
+    exec.run(Plan::tasks(job.device(), len.div_ceil(lanes) as u64, slicing, |slice, exec| {
         let tasks = (slice.start as usize..slice.end as usize)
             .map(|block| (block * lanes, items.take(lanes)));
         let trap = workers.run_polling(tasks, exec, |worker, (first, mut items)| {

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::cuda::template::text;
 use crate::cuda::writer::{Struct, Writer};
 use crate::cuda::{Memory, WARP, template};
-use crate::exec::{Bound, Code, Executor, FirstUnit, Launch, Pace, Plan, Source, kernel_args};
+use crate::exec::{Bound, Code, Executor, FirstUnit, Launch, Plan, Slicing, Source, kernel_args};
 use crate::loops::Job;
 use crate::loops::source::{self, Stage, Template};
 use crate::loops::stages::Trap;
@@ -28,7 +28,7 @@ const LOOP: Template = Template {
 const THREADS: usize = 128;
 
 /// The sources that a thread tests at a time.
-const SIEVED: usize = 4;
+const TESTED: usize = 4;
 
 /// The most near ones that it holds. Longer queues leave too little cache for the sources.
 const LONGEST_QUEUE: usize = 32;
@@ -76,31 +76,31 @@ kernel_args! {
 
 /// The placeholders of `cells.cu`.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
-struct LoopHoles {
+struct LoopParams {
     grid: &'static String,
     threads: usize,
     run: usize,
     queue: usize,
-    sieved: usize,
+    tested: usize,
     source_bytes: usize,
     padding: Vec<usize>,
     skip_self: bool,
 }
 
-impl LoopHoles {
+impl LoopParams {
     fn of(job: &Job) -> Result<Self> {
         let stage = &job.compiled.stages.source;
         let members = stage.results.iter().map(|&value| stage.scalar(value));
         let source_bytes = job.compiled.workload.source_bytes;
-        // Eight blocks should fit a processor.
-        let fitting = job.limits().shared_per_processor as usize / (8 * THREADS * size_of::<u32>());
+        // Eight blocks should fit an SM.
+        let fitting = job.limits().shared_per_sm as usize / (8 * THREADS * size_of::<u32>());
         Ok(Self {
             grid: memo((), |()| Grid::source())?,
             threads: THREADS,
             // Most queues are far from full when one is, and a short run idles fewer of their lanes.
             run: RUN / 2,
-            queue: (fitting / SIEVED * SIEVED).clamp(2 * SIEVED, LONGEST_QUEUE),
-            sieved: SIEVED,
+            queue: (fitting / TESTED * TESTED).clamp(2 * TESTED, LONGEST_QUEUE),
+            tested: TESTED,
             source_bytes,
             padding: Struct::padding(members, source_bytes),
             skip_self: job.skip_self,
@@ -112,7 +112,7 @@ impl LoopHoles {
 pub(super) fn cuda_source(job: &Job) -> Result<String> {
     Ok(format!(
         "{}\nnamespace locating {{\n\n{}\n}}\n\nnamespace sorting {{\n\n{}\n}}\n",
-        source::write(job.compiled, LOOP, &LoopHoles::of(job)?)?,
+        source::write(job.compiled, LOOP, &LoopParams::of(job)?)?,
         locate_source(&Locator::of_sides(job)?)?,
         sort::source()?,
     ))
@@ -132,7 +132,7 @@ fn locate_source(sides: &[Locator; 2]) -> Result<String> {
 /// Sorts the items, and then runs the loop.
 pub(super) fn run(job: &Job, grid: Grid, output: &mut Storage, exec: Executor) -> Result<()> {
     let (device, inputs) = (job.device(), Bound::new(output, &job.inputs));
-    let code = source::load(job, LOOP, LoopHoles::of(job)?, &["arrange", "near"])?;
+    let code = source::load(job, LOOP, LoopParams::of(job)?, &["arrange", "near"])?;
     let faults = &device.scratch_of(&[u64::MAX; 5])?;
     let cells = locate(job, grid, (faults, inputs), exec)?;
 
@@ -141,7 +141,7 @@ pub(super) fn run(job: &Job, grid: Grid, output: &mut Storage, exec: Executor) -
     job.explain(format_args!("cell lists of {slots} slots, {lanes} threads a target"));
     // How crowded the cells are is not known here, so the first slice only fills the GPU.
     let fills_gpu = (resident_threads(job) / THREADS) as u64;
-    let mut plan = Plan::new(device, Pace { first: fills_gpu, least: fills_gpu / 4 });
+    let mut plan = Plan::new(device, Slicing { first: fills_gpu, least: fills_gpu / 4 });
     let call = Call {
         first_block: FirstUnit,
         targets,
@@ -186,9 +186,9 @@ fn locate(
     let code = Code::load(device, id(job.compiled), || {
         Ok(Source { name: "locate", entries, text: locate_source(locators)? })
     })?;
-    let numbers = |len: usize| device.scratch(len * size_of::<u32>());
-    let (windows, rows) = (device.scratch(targets * WINDOW_BYTES)?, numbers(sources)?);
-    let (target_slots, source_slots) = (numbers(targets)?, numbers(sources)?);
+    let new_indices = |len: usize| device.scratch(len * size_of::<u32>());
+    let (windows, rows) = (device.scratch(targets * WINDOW_BYTES)?, new_indices(sources)?);
+    let (target_slots, source_slots) = (new_indices(targets)?, new_indices(sources)?);
     let sides = Sides {
         targets,
         target_slots: &target_slots,
@@ -213,10 +213,10 @@ fn locate(
 }
 
 fn resident_threads(job: &Job) -> usize {
-    job.limits().processors as usize * job.limits().threads_per_processor as usize
+    job.limits().sm_count as usize * job.limits().threads_per_sm as usize
 }
 
-/// How many threads share out the sources of one target: enough for few targets to fill the card,
+/// How many threads share out the sources of one target: enough for few targets to fill the GPU,
 /// and for a block's pairs to fit the 32 bits that it counts a histogram's bin in.
 fn lanes(job: &Job) -> usize {
     let filling = (resident_threads(job) / 2 / job.targets).min(job.sources / WARP);

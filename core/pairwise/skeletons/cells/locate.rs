@@ -28,7 +28,7 @@ impl Locator {
         let mut builder = Builder::default();
         let index = builder.parameter(Scalar::U64);
         let mut reader = Reader::new(builder, &job.inputs);
-        let item = reader.read(&signature.forms[side], &parameter.layout, &Position::at(index))?;
+        let item = reader.read(&signature.views[side], &parameter.layout, &Position::at(index))?;
         let read = reader.finish(item.scalars[space.scalars(side)].to_vec());
 
         // A computed position must be rounded as it is in the stages, which hoist it.

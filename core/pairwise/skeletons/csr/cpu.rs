@@ -4,15 +4,15 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::cpu::PlanesMut;
-use crate::exec::{Pace, Plan, Workers};
+use crate::cpu::ColumnsMut;
+use crate::exec::{Plan, Slicing, Workers};
 use crate::ir::Constant;
 use crate::loops::Job;
 use crate::loops::cpu::programs::{Lanes, Programs};
 use crate::loops::cpu::worker::Worker;
 use crate::loops::stages::Trap;
 use crate::memo::{id, memo};
-use crate::spatial::lists::Cuts;
+use crate::spatial::lists::Csr;
 use crate::storage::{Storage, host};
 
 /// About how many nanoseconds a task takes: little against a slice, and much against a merge.
@@ -41,32 +41,32 @@ impl Task {
     }
 }
 
-pub(super) fn plan<'a>(cuts: &'a Cuts, job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a>> {
+pub(super) fn plan<'a>(csr: &'a Csr, job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a>> {
     let programs = memo(id(job.compiled), |_| Programs::new(&job.compiled.stages, Lanes::Both))?;
     let (lanes, tile_cost) =
         (programs.frame.lanes() as u64, programs.costs.tile.saturating_add(programs.costs.pair));
-    let tiles = cuts.pairs().div_ceil(lanes);
+    let tiles = csr.pairs().div_ceil(lanes);
     let tasks =
-        tasks(cuts, ((TASK_COST / tile_cost).max(tiles / MOST_TASKS).max(4) * lanes) as usize)?;
+        tasks(csr, ((TASK_COST / tile_cost).max(tiles / MOST_TASKS).max(4) * lanes) as usize)?;
 
     let ((mut unwritten, counts), mut merged) = (programs.output(output), None);
     let cost = tile_cost.saturating_mul(tiles + job.targets as u64 / lanes);
     let mut workers = Worker::for_call(programs, &job.inputs, job.skip_self, counts, cost);
-    let pace = Pace { first: 4 * workers.size() as u64, least: workers.size() as u64 };
-    Ok(Plan::tasks(job.device(), tasks.len() as u64, pace, move |slice, _| {
+    let slicing = Slicing { first: 4 * workers.size() as u64, least: workers.size() as u64 };
+    Ok(Plan::tasks(job.device(), tasks.len() as u64, slicing, move |slice, _| {
         // Tasks go by target and then by source, so the first wave with a trap has the lowest.
         let mut waves = tasks[slice.start as usize..slice.end as usize].chunks(WINDOW);
-        let run = |wave| run_wave(&mut workers, cuts, wave, &mut unwritten, &mut merged);
+        let run = |wave| run_wave(&mut workers, csr, wave, &mut unwritten, &mut merged);
         job.end_slice(waves.find_map(run))
     }))
 }
 
 /// Tasks of at most `pairs` pairs each, in the order of targets and then of sources.
-fn tasks(cuts: &Cuts, pairs: usize) -> Result<Vec<Task>> {
+fn tasks(csr: &Csr, pairs: usize) -> Result<Vec<Task>> {
     // A few offsets can give any number of lists. What the pairs add is bounded by `MOST_TASKS`.
-    let expected = cuts.lists() / WINDOW + (cuts.pairs() / pairs as u64) as usize + 1;
+    let expected = csr.lists() / WINDOW + (csr.pairs() / pairs as u64) as usize + 1;
     let (mut tasks, mut filled) = (host::with_capacity(expected)?, 0);
-    for (target, list) in cuts.lists_from(0) {
+    for (target, list) in csr.lists_from(0) {
         filled += list.len();
         match tasks.last_mut() {
             Some(Task::Lists(targets)) if filled <= pairs && targets.len() < WINDOW => {
@@ -89,9 +89,9 @@ fn tasks(cuts: &Cuts, pairs: usize) -> Result<Vec<Task>> {
 /// state of a list whose last part is yet to come.
 fn run_wave(
     workers: &mut Workers<Worker>,
-    cuts: &Cuts,
+    csr: &Csr,
     tasks: &[Task],
-    unwritten: &mut PlanesMut,
+    unwritten: &mut ColumnsMut,
     merged: &mut Option<Vec<Constant>>,
 ) -> Option<Trap> {
     let mut wave: Vec<_> =
@@ -99,7 +99,7 @@ fn run_wave(
     let trap = workers.run(wave.iter_mut(), |worker, (task, output, state)| {
         let outcome = match task {
             Task::Lists(targets) => {
-                let lists: Vec<_> = cuts.lists_from(targets.start).take(targets.len()).collect();
+                let lists: Vec<_> = csr.lists_from(targets.start).take(targets.len()).collect();
                 worker.reduce_lists(&lists).map(|states| worker.finish(&states, output))
             }
             Task::Part { target, sources, .. } => {

@@ -6,12 +6,12 @@ use super::tables::Deal;
 use crate::cuda::template::text;
 use crate::cuda::writer::Struct;
 use crate::cuda::{Limits, Memory};
-use crate::exec::{Bound, EndUnit, FirstUnit, Launch, Pace, Plan, kernel_args};
+use crate::exec::{Bound, EndUnit, FirstUnit, Launch, Plan, Slicing, kernel_args};
 use crate::loops::Job;
 use crate::loops::source::{self, Stage, Template};
 use crate::loops::stages::Trap;
 use crate::reduce::RUN;
-use crate::spatial::lists::Cuts;
+use crate::spatial::lists::Csr;
 use crate::storage::Storage;
 use crate::{Error, Result};
 
@@ -47,14 +47,14 @@ fn load_cost(limits: &Limits) -> f64 {
 
 /// The template's own placeholders.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
-struct Holes {
+struct Params {
     threads: u32,
     run: usize,
     ahead: u32,
     skip_self: bool,
 }
 
-impl Holes {
+impl Params {
     fn of(job: &Job) -> Self {
         let (source, pair) = (&job.compiled.stages.source, &job.compiled.stages.pair);
         let bytes = Struct::size(source.results.iter().map(|&value| source.scalar(value)), 1);
@@ -73,18 +73,18 @@ impl Holes {
 }
 
 pub(super) fn cuda_source(job: &Job) -> Result<String> {
-    source::write(job.compiled, TEMPLATE, &Holes::of(job))
+    source::write(job.compiled, TEMPLATE, &Params::of(job))
 }
 
-pub(super) fn plan<'a>(cuts: &'a Cuts, job: &'a Job, output: &Storage) -> Result<Plan<'a>> {
-    let code = source::load(job, TEMPLATE, Holes::of(job), &["lists", "merge"])?;
+pub(super) fn plan<'a>(csr: &'a Csr, job: &'a Job, output: &Storage) -> Result<Plan<'a>> {
+    let code = source::load(job, TEMPLATE, Params::of(job), &["lists", "merge"])?;
     let workload = &job.compiled.workload;
-    let deal = Deal::get(job.device(), cuts, workload.state_bytes)?;
+    let deal = Deal::get(job.device(), csr, workload.state_bytes)?;
     job.explain(format_args!("lists dealt out to {} warps", deal.task_count));
-    let seconds = (!workload.is_guess).then(|| seconds(cuts, job));
-    let fills_gpu = 8 * job.limits().processors;
-    let pace = Pace::of(deal.task_count.div_ceil(WARPS), seconds, fills_gpu.into());
-    let mut plan = Plan::new(job.device(), pace);
+    let seconds = (!workload.is_guess).then(|| seconds(csr, job));
+    let fills_gpu = 8 * job.limits().sm_count;
+    let slicing = Slicing::of(deal.task_count.div_ceil(WARPS), seconds, fills_gpu.into());
+    let mut plan = Plan::new(job.device(), slicing);
     let partials = plan.scratch(deal.partial_count * workload.state_bytes)?;
     let (trap, inputs) = (plan.trap_word(workload.traps)?, Bound::new(output, &job.inputs));
     let (first, end, [tasks, pieces, pairs_before, merges]) = (FirstUnit, EndUnit, &deal.tables);
@@ -95,7 +95,7 @@ pub(super) fn plan<'a>(cuts: &'a Cuts, job: &'a Job, output: &Storage) -> Result
     if !job.compiled.stages.reduction.is_histogram {
         deal.rounds.iter().for_each(|round| plan.launch(launch("merge", round.clone())));
     }
-    plan.check_trap(move |before, site| match cuts.pair(before) {
+    plan.check_trap(move |before, site| match csr.pair(before) {
         Some((target, source)) => (job.on_trap)(Trap { target, source, site }),
         None => Error::internal("a trap lies past the last list"),
     });
@@ -103,11 +103,11 @@ pub(super) fn plan<'a>(cuts: &'a Cuts, job: &'a Job, output: &Storage) -> Result
 }
 
 /// An estimate of the call's time.
-fn seconds(cuts: &Cuts, job: &Job) -> f64 {
+fn seconds(csr: &Csr, job: &Job) -> f64 {
     let (stages, limits) = (&job.compiled.stages, job.limits());
     let [target, source, pair] = [&stages.target, &stages.source, &stages.pair]
         .map(|stage| stage.cost().weighted(limits.f64_slowdown));
-    let instructions = cuts.pairs() as f64 * (source + pair + load_cost(limits))
+    let instructions = csr.pairs() as f64 * (source + pair + load_cost(limits))
         + job.targets as f64 * (target + load_cost(limits));
     instructions / limits.instructions_per_second()
 }

@@ -8,10 +8,10 @@ mod tables;
 use crate::Result;
 use crate::exec::Plan;
 use crate::loops::{Job, Skeleton};
-use crate::spatial::lists::Cuts;
+use crate::spatial::lists::Csr;
 use crate::storage::Storage;
 
-impl Skeleton for Cuts {
+impl Skeleton for Csr {
     fn source(&self, job: &Job) -> Result<String> {
         gpu::cuda_source(job)
     }

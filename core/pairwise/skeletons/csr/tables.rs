@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::cuda::{Memory, WARP};
-use crate::spatial::lists::Cuts;
+use crate::spatial::lists::Csr;
 use crate::storage::host;
 use crate::{Device, Result};
 
@@ -65,12 +65,12 @@ struct Tables {
 
 impl Deal {
     /// That for states of this size. It is made on first use, and then kept with the lists.
-    pub(super) fn get(device: &Device, cuts: &Cuts, state_bytes: usize) -> Result<Arc<Self>> {
-        let longest = longest_piece(cuts.pairs(), state_bytes);
+    pub(super) fn get(device: &Device, csr: &Csr, state_bytes: usize) -> Result<Arc<Self>> {
+        let longest = longest_piece(csr.pairs(), state_bytes);
         let fits = |known: &Self| known.longest == longest && known.device == *device;
-        cuts.kept(fits, || {
+        csr.kept(fits, || {
             let Tables { tasks, pieces, pairs_before, merges, partials } =
-                Tables::new(cuts, longest)?;
+                Tables::new(csr, longest)?;
             let [early, late] = merges.each_ref().map(|round| round.len() as u64);
             Ok(Self {
                 device: device.clone(),
@@ -106,16 +106,16 @@ fn halves(first: usize, second: usize) -> u64 {
 }
 
 impl Tables {
-    fn new(cuts: &Cuts, longest: usize) -> Result<Self> {
+    fn new(csr: &Csr, longest: usize) -> Result<Self> {
         // A few offsets can give any number of lists.
-        let pieces = cuts.lists().saturating_add(2 * (cuts.pairs() / longest as u64) as usize);
+        let pieces = csr.lists().saturating_add(2 * (csr.pairs() / longest as u64) as usize);
         let mut tables = Self {
             pieces: host::with_capacity(pieces)?,
             pairs_before: host::with_capacity(pieces)?,
             ..Self::default()
         };
         let (mut window, mut pairs_before) = (Vec::new(), 0);
-        for (target, list) in cuts.lists_from(0) {
+        for (target, list) in csr.lists_from(0) {
             if list.len() <= longest {
                 let (start, len) = (list.start, list.len());
                 window.push(Piece { target, start, len, partial: WHOLE, pairs_before });
@@ -175,30 +175,30 @@ impl Tables {
 mod tests {
     use super::*;
 
-    fn zipf(lists: usize, longest: usize) -> Cuts {
+    fn zipf(lists: usize, longest: usize) -> Csr {
         let mut offsets = vec![0];
         for list in 0..lists {
             offsets.push(offsets[list] + longest / (1 + list * 7919 % lists));
         }
-        Cuts::of_lists(offsets).unwrap()
+        Csr::of_lists(offsets).unwrap()
     }
 
     #[test]
     fn few_threads_idle_however_uneven_the_lists_are() {
-        let cuts = zipf(50_000, 400_000);
-        let tables = Tables::new(&cuts, longest_piece(cuts.pairs(), 24)).unwrap();
+        let csr = zipf(50_000, 400_000);
+        let tables = Tables::new(&csr, longest_piece(csr.pairs(), 24)).unwrap();
         let trips = tables.tasks.iter().map(|&[first, counts]| {
             u64::from(tables.pieces[first as usize][2] as u32).div_ceil(counts >> 32)
         });
         assert_eq!(trips.clone().max(), Some(64));
-        assert!(cuts.pairs() as f64 > 0.9 * (trips.sum::<u64>() * WARP as u64) as f64);
+        assert!(csr.pairs() as f64 > 0.9 * (trips.sum::<u64>() * WARP as u64) as f64);
     }
 
     #[test]
     fn partial_results_fit_the_scratch_however_wide_they_are() {
-        let cuts = zipf(1000, 1 << 26);
+        let csr = zipf(1000, 1 << 26);
         for bytes in [24, 4096, 1 << 16] {
-            let partials = Tables::new(&cuts, longest_piece(cuts.pairs(), bytes)).unwrap().partials;
+            let partials = Tables::new(&csr, longest_piece(csr.pairs(), bytes)).unwrap().partials;
             assert!(
                 partials > 0 && partials * bytes <= SCRATCH_BYTES,
                 "{partials} of {bytes} bytes"

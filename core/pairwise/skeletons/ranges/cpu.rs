@@ -5,14 +5,14 @@ use std::time::Instant;
 
 use super::{Skipping, Sums};
 use crate::Result;
-use crate::cpu::{PlanesMut, lanes_of};
-use crate::exec::{Executor, OVERDUE, Pace, Plan};
+use crate::cpu::{ColumnsMut, lanes_of};
+use crate::exec::{Executor, OVERDUE, Plan, Slicing};
 use crate::loops::Job;
 use crate::loops::cpu::programs::{Lanes, Programs};
 use crate::loops::cpu::worker::Worker;
 use crate::loops::stages::Trap;
 use crate::memo::{id, memo};
-use crate::spatial::tree::cpu::{Receiver, allocate, plane, plane_mut};
+use crate::spatial::tree::cpu::{Receiver, allocate, column, column_mut};
 use crate::storage::{Storage, host};
 
 /// A unit with an empty list takes about as long as this many records do.
@@ -38,7 +38,7 @@ struct Unit<'a> {
 /// A unit that is under way.
 struct Task<'a, 'u> {
     unit: &'u mut Unit<'a>,
-    output: PlanesMut<'u>,
+    output: ColumnsMut<'u>,
     /// The range of its list that is next, and the records of that which are done.
     next: (usize, usize),
     paused: Option<Vec<u64>>,
@@ -57,12 +57,13 @@ pub(super) fn sum(
     let mut output = programs.output(&mut channels).0;
     let cost = work.saturating_mul(programs.costs.pair);
     let mut workers = Worker::for_call(programs, &job.inputs, false, &[], cost);
-    let orders = skipping.map(|own| (plane(own.target_order), plane(own.source_places)));
+    let orders = skipping.map(|own| (column(own.target_order), column(own.source_places)));
 
     // Lists differ widely in length, so slices are measured in records.
     let (threads, mut waiting) = (workers.size(), &mut units[..]);
-    let pace = Pace { first: threads as u64 * (FIRST_SLICE_COST / programs.costs.pair), least: 1 };
-    exec.run(Plan::tasks(job.device(), work, pace, |slice, exec| {
+    let slicing =
+        Slicing { first: threads as u64 * (FIRST_SLICE_COST / programs.costs.pair), least: 1 };
+    exec.run(Plan::tasks(job.device(), work, slicing, |slice, exec| {
         let mut trap: Option<Trap> = None;
         let due = waiting.partition_point(|unit| unit.before < slice.end);
         let count = due.next_multiple_of(threads).min(waiting.len());
@@ -165,7 +166,7 @@ fn stage(ranges: &[Range<usize>], next: &mut (usize, usize)) -> impl Iterator<It
 /// A `bool` for each target, by index.
 fn skipped_targets(units: &[Unit], order: &[u32]) -> Result<Storage> {
     let mut is_skipped = allocate::<u8>(order.len())?;
-    let by_index = plane_mut::<u8>(&mut is_skipped);
+    let by_index = column_mut::<u8>(&mut is_skipped);
     for unit in units {
         let first = unit.points.start;
         lanes_of(unit.skipped).for_each(|lane| by_index[order[first + lane] as usize] = 1);

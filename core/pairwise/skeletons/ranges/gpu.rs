@@ -8,7 +8,7 @@ use crate::Result;
 use crate::cuda::WARP;
 use crate::cuda::template::text;
 use crate::element::Flat;
-use crate::exec::{Bound, Executor, FirstUnit, Launch, Pace, Plan, kernel_args};
+use crate::exec::{Bound, Executor, FirstUnit, Launch, Plan, Slicing, kernel_args};
 use crate::loops::Job;
 use crate::loops::source::{self, Stage, Template};
 use crate::loops::stages::Trap;
@@ -49,13 +49,13 @@ kernel_args! {
 
 /// The template's own placeholders.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
-struct Holes {
+struct Params {
     list: &'static str,
     shape: Shape,
     skip_self: bool,
 }
 
-impl Holes {
+impl Params {
     fn of(job: &Job, skip_self: bool) -> Self {
         Self { list: LIST, shape: job.compiled.workload.ranges_shape(), skip_self }
     }
@@ -111,7 +111,7 @@ impl Deal {
 pub(crate) fn cuda_source(job: &Job, space: Space, skip_self: bool) -> Result<String> {
     Ok(format!(
         "{}\nnamespace trees {{\n\n{}\n}}\n\nnamespace sorting {{\n\n{}\n}}\n",
-        source::write(job.compiled, TEMPLATE, &Holes::of(job, skip_self))?,
+        source::write(job.compiled, TEMPLATE, &Params::of(job, skip_self))?,
         tree::source(space)?,
         sort::source()?,
     ))
@@ -123,11 +123,11 @@ pub(super) fn sum(
     skipping: Option<Skipping>,
     exec: Executor,
 ) -> Result<Sums> {
-    let (device, compiled, holes) =
-        (job.device(), job.compiled, Holes::of(job, skipping.is_some()));
-    let code = source::load(job, TEMPLATE, holes, &["ranges"])?;
+    let (device, compiled, params) =
+        (job.device(), job.compiled, Params::of(job, skipping.is_some()));
+    let code = source::load(job, TEMPLATE, params, &["ranges"])?;
     let Deal { mut tasks, group_len, units, rows } =
-        Deal::new(&lists.lists, holes.shape, job.targets, compiled.output_bytes)?;
+        Deal::new(&lists.lists, params.shape, job.targets, compiled.output_bytes)?;
     let channels = Storage::allocate(device, &[rows], compiled.output_bytes)?;
     let unskipped = |skipping: Skipping| {
         Storage::filled(device, skipping.target_order.shape(), &bool::__layout(), &[0])
@@ -135,9 +135,9 @@ pub(super) fn sum(
     let is_skipped = skipping.map(unskipped).transpose()?;
 
     // The first units are the longest, so a first slice that just fills the GPU is the safe one.
-    let fills_gpu = 32 * u64::from(job.limits().processors);
+    let fills_gpu = 32 * u64::from(job.limits().sm_count);
     let first = if compiled.workload.is_guess { 0 } else { 4 * fills_gpu };
-    let mut plan = Plan::new(device, Pace { first, least: fills_gpu });
+    let mut plan = Plan::new(device, Slicing { first, least: fills_gpu });
     let call = Call {
         first_unit: FirstUnit,
         tasks: plan.keep(device.scratch_of(&tasks)?),
@@ -155,7 +155,7 @@ pub(super) fn sum(
     tasks.retain(|task| task.groups > 1);
     let (kernels, split) = (lists.kernels, plan.keep(device.scratch_of(&tasks)?));
     let count = compiled.output_bytes / kernels.space.real.bytes();
-    let join = Join { tasks: split, channels: kernels.planes(&channels, 0), count };
+    let join = Join { tasks: split, channels: kernels.columns(&channels, 0), count };
     plan.launch(Launch::new(kernels.code.entry("join"), tasks.len() as u64, THREADS as u32, &join));
     plan.check_trap(|target, site| (job.on_trap)(Trap { target, source: 0, site }));
     exec.run(plan).map(|()| Sums { channels, is_skipped })

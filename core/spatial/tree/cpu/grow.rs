@@ -5,8 +5,8 @@ use std::ops::Range;
 use bytemuck::Pod;
 use rayon::prelude::*;
 
+use super::columns::{allocate, column_mut, columns, position, take};
 use super::grid::choose_nodes;
-use super::planes::{allocate, plane_mut, planes, position, take};
 use super::tree::{Bounds, Cell, Tree, reserve};
 use crate::Result;
 use crate::cpu::LANES;
@@ -49,8 +49,9 @@ pub(super) fn grow<T: Pod + Sync + Into<f64>>(
     exec: Executor,
 ) -> Result<Grown<Tree>> {
     let (len, corners) = (places.len(), 1 + usize::from(growth.has_extent));
-    let planes = planes::<T>(places, corners * space.dimensions);
-    let (lows, highs) = (&planes[..space.dimensions], &planes[planes.len() - space.dimensions..]);
+    let columns = columns::<T>(places, corners * space.dimensions);
+    let (lows, highs) =
+        (&columns[..space.dimensions], &columns[columns.len() - space.dimensions..]);
     let mut items = collect_parallel((0..len).into_par_iter().map(|index| Item {
         bounds: Bounds { low: position(lows, index), high: position(highs, index) },
         index: index as u32,
@@ -83,7 +84,7 @@ pub(super) fn grow<T: Pod + Sync + Into<f64>>(
     leaves.extend((0..cells.len()).filter(|&cell| cells[cell].is_leaf()));
     leaves.sort_unstable_by_key(|&leaf| cells[leaf].items.start);
     let mut order = allocate::<u32>(len)?;
-    plane_mut(&mut order).iter_mut().zip(&items).for_each(|(index, item)| *index = item.index);
+    column_mut(&mut order).iter_mut().zip(&items).for_each(|(index, item)| *index = item.index);
     let tree = Tree { space, has_proxies: growth.decay.is_some(), cells, levels, leaves };
     Ok(Grown { tree, order, proxies: points - len })
 }

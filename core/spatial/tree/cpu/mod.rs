@@ -1,8 +1,8 @@
 //! The steps of a tree code on the host.
 
+mod columns;
 mod grid;
 mod grow;
-mod planes;
 mod proxies;
 #[cfg(test)]
 mod tests;
@@ -11,7 +11,7 @@ mod walk;
 
 use rayon::prelude::*;
 
-pub(crate) use self::planes::{allocate, plane, plane_mut};
+pub(crate) use self::columns::{allocate, column, column_mut};
 use self::tree::Tree;
 pub(crate) use self::walk::Receiver;
 use super::{Engine, Grown, Growth, InteractionLists, Odds, Space, Totals, draw};
@@ -40,8 +40,8 @@ impl Engine for Host<'_> {
 
     fn invert(&self, order: &Storage) -> Result<Storage> {
         let mut inverse = allocate::<u32>(order.len())?;
-        let places = plane_mut::<u32>(&mut inverse);
-        for (place, &index) in (0..).zip(plane::<u32>(order)) {
+        let places = column_mut::<u32>(&mut inverse);
+        for (place, &index) in (0..).zip(column::<u32>(order)) {
             places[index as usize] = place;
         }
         Ok(inverse)
@@ -84,7 +84,7 @@ impl Engine for Host<'_> {
 
     fn totals(&self, energies: &Storage, tails: &Storage) -> Result<Totals> {
         let mut totals = Totals::default();
-        for (&energy, &tail) in plane::<f64>(energies).iter().zip(plane(tails)) {
+        for (&energy, &tail) in column::<f64>(energies).iter().zip(column(tails)) {
             if energy.is_finite() {
                 totals.energy += energy;
             } else {
@@ -102,7 +102,7 @@ impl Engine for Host<'_> {
             let (index, chance) = (index as u32, odds.uniform + by_energy + by_tail);
             (draw(index) < chance).then_some((index, chance))
         };
-        let targets = plane::<f64>(energies).par_iter().zip(plane::<f32>(tails)).enumerate();
+        let targets = column::<f64>(energies).par_iter().zip(column::<f32>(tails)).enumerate();
         Ok(pool::install(|| targets.filter_map(sampled).collect()))
     }
 }

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use rayon::prelude::*;
 
 use super::BOXES_TO_A_POLL;
-use super::planes::{allocate, plane, plane_mut, planes, planes_mut, position, take};
+use super::columns::{allocate, column, column_mut, columns, columns_mut, position, take};
 use super::tree::{Cell, Tree};
 use crate::exec::Executor;
 use crate::spatial::collect_parallel;
@@ -15,11 +15,11 @@ use crate::storage::{Storage, host};
 use crate::{Real, Result, pool};
 
 pub(super) fn place<T: Real + Pod>(tree: &Tree, points: &mut Storage) {
-    let mut planes = planes_mut::<T>(points, tree.space.dimensions);
+    let mut columns = columns_mut::<T>(points, tree.space.dimensions);
     for cell in tree.cells.iter().filter(|cell| cell.has_proxies()) {
         let grid = tree.grid(cell);
-        for (axis, plane) in planes.iter_mut().enumerate() {
-            let places = plane[cell.proxies.clone()].iter_mut();
+        for (axis, column) in columns.iter_mut().enumerate() {
+            let places = column[cell.proxies.clone()].iter_mut();
             places.zip(grid.coordinates(axis)).for_each(|(place, node)| *place = T::of(node));
         }
     }
@@ -32,8 +32,8 @@ pub(super) fn spread<T: Real + Pod + Into<f64>>(
     exec: Executor,
 ) -> Result<()> {
     let (dimensions, mut values) = (tree.space.dimensions, Vec::new());
-    let planes = planes::<T>(records, dimensions + weights);
-    let (coordinates, strengths) = planes.split_at(dimensions);
+    let columns = columns::<T>(records, dimensions + weights);
+    let (coordinates, strengths) = columns.split_at(dimensions);
     let mut boxes = zeroed_boxes(tree, weights, &mut values)?;
     for level in tree.levels.iter().rev() {
         let (upper, lower) = boxes.split_at_mut(level.end);
@@ -47,8 +47,8 @@ pub(super) fn spread<T: Real + Pod + Into<f64>>(
             let mut add_items = |items: Range<usize>, sums: &mut [f64]| {
                 for item in items {
                     grid.evaluate(position(coordinates, item), &mut basis);
-                    for (sums, plane) in sums.chunks_exact_mut(grid.len()).zip(strengths) {
-                        basis.spread(plane[item].into(), sums);
+                    for (sums, column) in sums.chunks_exact_mut(grid.len()).zip(strengths) {
+                        basis.spread(column[item].into(), sums);
                     }
                 }
             };
@@ -64,7 +64,7 @@ pub(super) fn spread<T: Real + Pod + Into<f64>>(
             }
         })?;
     }
-    store(tree, &boxes, &mut planes_mut::<T>(records, dimensions + weights)[dimensions..]);
+    store(tree, &boxes, &mut columns_mut::<T>(records, dimensions + weights)[dimensions..]);
     Ok(())
 }
 
@@ -76,7 +76,7 @@ pub(super) fn interpolate<T: Real + Pod + Into<f64>>(
     exec: Executor,
 ) -> Result<Storage> {
     let (tree, mut values) = (&grown.tree, Vec::new());
-    let mut channels = planes_mut::<T>(channels, scales.len());
+    let mut channels = columns_mut::<T>(channels, scales.len());
     let mut boxes = zeroed_boxes(tree, scales.len(), &mut values)?;
     load(tree, &mut boxes, &channels);
     let tails = tails(grown, &boxes, scales)?;
@@ -92,11 +92,11 @@ pub(super) fn interpolate<T: Real + Pod + Into<f64>>(
     }
     store(tree, &boxes, &mut channels);
 
-    let coordinates = planes::<T>(points, tree.space.dimensions);
+    let coordinates = columns::<T>(points, tree.space.dimensions);
     let mut tasks = host::with_capacity(tree.leaves.len())?;
     tasks.extend(tree.leaves.iter().map(|&leaf| {
         let len = tree.cells[leaf].items.len();
-        (leaf, channels.iter_mut().map(|plane| take(plane, len)).collect::<Vec<_>>())
+        (leaf, channels.iter_mut().map(|column| take(column, len)).collect::<Vec<_>>())
     }));
     for_each(&mut tasks, exec, |_, &mut (leaf, ref mut channels)| {
         let Cell { items, parent, .. } = &tree.cells[leaf];
@@ -106,8 +106,8 @@ pub(super) fn interpolate<T: Real + Pod + Into<f64>>(
         let mut basis = grid.basis();
         for (place, item) in items.clone().enumerate() {
             grid.evaluate(position(&coordinates, item), &mut basis);
-            for (plane, values) in channels.iter_mut().zip(boxes[giver].chunks_exact(grid.len())) {
-                plane[place] = T::of(plane[place].into() + basis.interpolate(values));
+            for (column, values) in channels.iter_mut().zip(boxes[giver].chunks_exact(grid.len())) {
+                column[place] = T::of(column[place].into() + basis.interpolate(values));
             }
         }
     })?;
@@ -140,7 +140,7 @@ fn tails(grown: &Grown<Tree>, boxes: &[&mut [f64]], scales: &[f64]) -> Result<St
         channels.map(|(values, &scale)| grid.tail(values, scale)).sum()
     }))?;
     let mut tails = allocate::<f32>(tree.items())?;
-    let (by_index, order) = (plane_mut::<f32>(&mut tails), plane::<u32>(&grown.order));
+    let (by_index, order) = (column_mut::<f32>(&mut tails), column::<u32>(&grown.order));
     for (number, cell) in tree.cells.iter().enumerate() {
         squares[number] += cell.parent.map_or(0.0, |parent| squares[parent]);
         if cell.is_leaf() {
@@ -164,16 +164,16 @@ fn zeroed_boxes<'a>(
     Ok(boxes)
 }
 
-fn load<T: Copy + Into<f64>>(tree: &Tree, boxes: &mut [&mut [f64]], planes: &[&mut [T]]) {
+fn load<T: Copy + Into<f64>>(tree: &Tree, boxes: &mut [&mut [f64]], columns: &[&mut [T]]) {
     for (cell, values) in tree.cells.iter().zip(boxes) {
-        let numbers = planes.iter().flat_map(|plane| &plane[cell.proxies.clone()]);
+        let numbers = columns.iter().flat_map(|column| &column[cell.proxies.clone()]);
         values.iter_mut().zip(numbers).for_each(|(value, &number)| *value = number.into());
     }
 }
 
-fn store<T: Real>(tree: &Tree, boxes: &[&mut [f64]], planes: &mut [&mut [T]]) {
+fn store<T: Real>(tree: &Tree, boxes: &[&mut [f64]], columns: &mut [&mut [T]]) {
     for (cell, values) in tree.cells.iter().zip(boxes) {
-        let numbers = planes.iter_mut().flat_map(|plane| &mut plane[cell.proxies.clone()]);
+        let numbers = columns.iter_mut().flat_map(|column| &mut column[cell.proxies.clone()]);
         numbers.zip(values.iter()).for_each(|(number, &value)| *number = T::of(value));
     }
 }

@@ -1,7 +1,7 @@
 //! The steps that need no kernel, on shapes that are hard for a tree.
 
+use super::columns::{columns, columns_mut, position};
 use super::grid::{Grid, choose_nodes};
-use super::planes::{planes, planes_mut, position};
 use super::tree::Bounds;
 use super::*;
 use crate::Device;
@@ -13,8 +13,8 @@ const HOST: Host = Host {
 
 fn array(len: usize, count: usize, scalar: impl Fn(usize, usize) -> f64) -> Storage {
     let mut array = Storage::allocate(&Device::cpu(), &[len], 8 * count).unwrap();
-    for (number, plane) in planes_mut(&mut array, count).into_iter().enumerate() {
-        (0..len).for_each(|item| plane[item] = scalar(number, item));
+    for (number, column) in columns_mut(&mut array, count).into_iter().enumerate() {
+        (0..len).for_each(|item| column[item] = scalar(number, item));
     }
     array
 }
@@ -24,9 +24,9 @@ fn grow(positions: &[[f64; 3]], leaf: usize, decay: Option<f64>) -> Grown<Tree> 
     HOST.grow(&places, Growth { leaf, decay, has_extent: false }).unwrap()
 }
 
-/// The points, and a fourth plane that holds each item's index plus one.
+/// The points, and a fourth column that holds each item's index plus one.
 fn points(grown: &Grown<Tree>, positions: &[[f64; 3]]) -> Storage {
-    let order = plane::<u32>(&grown.order);
+    let order = column::<u32>(&grown.order);
     let mut points = array(positions.len() + grown.proxies, 4, |axis, place| {
         let scalar = |index: usize| positions[index].get(axis).map_or(index as f64 + 1.0, |&x| x);
         order.get(place).map_or(f64::NAN, |&index| scalar(index as usize))
@@ -84,18 +84,18 @@ fn a_polynomial_is_reproduced_down_the_tree_and_its_moment_up_it() {
         let grown = grow(&positions, leaf, Some(6.0));
         let (mut points, root) = (points(&grown, &positions), grown.tree.cells[0].proxies.clone());
         HOST.spread(&grown.tree, &mut points, 1).unwrap();
-        let planes = planes::<f64>(&points, 4);
-        let value = |point| polynomial(position(&planes, point));
+        let columns = columns::<f64>(&points, 4);
+        let value = |point| polynomial(position(&columns, point));
         let [of_items, of_proxies] = [0..positions.len(), root.clone()]
-            .map(|range| range.map(|point| planes[3][point] * value(point)).sum::<f64>());
+            .map(|range| range.map(|point| columns[3][point] * value(point)).sum::<f64>());
         assert!((of_proxies / of_items - 1.0).abs() < 1e-12);
 
         let mut channels = array(points.len(), 2, |channel, point| {
             if root.contains(&point) { value(point) * (channel + 1) as f64 } else { 0.0 }
         });
         let tails = HOST.interpolate(&grown, &points, &mut channels, &[1.0; 2]).unwrap();
-        assert!(plane::<f32>(&tails).iter().all(|&tail| tail < 1e-12));
-        for (factor, channel) in [1.0, 2.0].into_iter().zip(planes_mut::<f64>(&mut channels, 2)) {
+        assert!(column::<f32>(&tails).iter().all(|&tail| tail < 1e-12));
+        for (factor, channel) in [1.0, 2.0].into_iter().zip(columns_mut::<f64>(&mut channels, 2)) {
             let error = |item: usize| (channel[item] - factor * value(item)).abs();
             assert!((0..positions.len()).all(|item| error(item) < 1e-12));
         }
@@ -109,7 +109,7 @@ fn spreading_keeps_the_total_weight_of_hard_shapes() {
         let mut points = points(&grown, positions);
         HOST.spread(&grown.tree, &mut points, 1).unwrap();
         let total: f64 =
-            planes(&points, 4)[3][grown.tree.cells[0].proxies.clone()].iter().sum::<f64>();
+            columns(&points, 4)[3][grown.tree.cells[0].proxies.clone()].iter().sum::<f64>();
         let expected = (positions.len() * (positions.len() + 1) / 2) as f64;
         assert!((total / expected - 1.0).abs() < 1e-10, "shape {shape}: {total}");
     }
@@ -149,9 +149,9 @@ fn the_walk_covers_every_pair_once() {
 #[test]
 fn a_few_long_items_get_boxes_of_their_own() {
     let centres = cloud(2000, |point| point);
-    let places = array(centres.len(), 6, |plane, item| {
+    let places = array(centres.len(), 6, |column, item| {
         let half = if item % 400 == 0 { 1.5 } else { 0.001 };
-        centres[item][plane % 3] + if plane < 3 { -half } else { half }
+        centres[item][column % 3] + if column < 3 { -half } else { half }
     });
     let growth = Growth { leaf: 32, decay: None, has_extent: true };
     let tree = HOST.grow(&places, growth).unwrap().tree;

@@ -37,7 +37,7 @@ impl Receiver {
 }
 
 /// What becomes of the source boxes that reach a target box.
-struct Settled {
+struct Classified {
     proxies: Receiver,
     items: Receiver,
     /// The source boxes that are left to its children.
@@ -55,22 +55,22 @@ pub(super) fn walk(targets: &Tree, sources: &Tree, exec: Executor) -> Result<Vec
         let inherited = |cell: &Cell| cell.parent.map_or(&[0][..], |parent| &open[parent - first]);
         for cells in cells.chunks(BOXES_TO_A_POLL) {
             exec.poll()?;
-            let settled = cells.par_iter().map(|cell| settle(cell, sources, inherited(cell)));
-            pool::install(|| outcomes.par_extend(settled));
+            let classified = cells.par_iter().map(|cell| classify(cell, sources, inherited(cell)));
+            pool::install(|| outcomes.par_extend(classified));
         }
         (open, first) = (host::with_capacity(cells.len())?, level.start);
         for (cell, outcome) in cells.iter().zip(outcomes) {
-            let settled: Settled = outcome?;
-            receivers.extend(cell.has_proxies().then_some(settled.proxies));
-            receivers.extend(cell.is_leaf().then_some(settled.items));
-            open.push(settled.open);
+            let classified: Classified = outcome?;
+            receivers.extend(cell.has_proxies().then_some(classified.proxies));
+            receivers.extend(cell.is_leaf().then_some(classified.items));
+            open.push(classified.open);
         }
     }
     receivers.sort_unstable_by_key(|receiver| receiver.points.start);
     Ok(receivers)
 }
 
-fn settle(target: &Cell, sources: &Tree, inherited: &[usize]) -> Result<Settled> {
+fn classify(target: &Cell, sources: &Tree, inherited: &[usize]) -> Result<Classified> {
     let weight = if sources.has_proxies { 1.0 } else { BARE_SOURCE_WEIGHT };
     let (mut of_proxies, mut of_items, mut open) = (Vec::new(), Vec::new(), Vec::new());
     let mut waiting = host::with_capacity(inherited.len())?;
@@ -95,7 +95,7 @@ fn settle(target: &Cell, sources: &Tree, inherited: &[usize]) -> Result<Settled>
         }
     }
     let proxies = Receiver::new(&target.proxies, of_proxies);
-    Ok(Settled { proxies, items: Receiver::new(&target.items, of_items), open })
+    Ok(Classified { proxies, items: Receiver::new(&target.items, of_items), open })
 }
 
 fn push<T>(list: &mut Vec<T>, item: T) -> Result<()> {

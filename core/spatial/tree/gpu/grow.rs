@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::kernels;
-use super::{Card, Tree};
+use super::{GpuEngine, Tree};
 use crate::Result;
 use crate::cuda::Memory;
 use crate::primitives::sort::{Sorted, sort};
@@ -14,7 +14,7 @@ use crate::storage::Storage;
 const BOX_BYTES: usize = 88;
 
 struct Grower<'a> {
-    card: &'a Card<'a>,
+    engine: &'a GpuEngine<'a>,
     places: &'a Storage,
     growth: Growth,
     tree: Tree,
@@ -24,13 +24,13 @@ struct Grower<'a> {
     order: Option<Memory>,
 }
 
-pub(super) fn grow(card: &Card, places: &Storage, growth: Growth) -> Result<Grown<Tree>> {
+pub(super) fn grow(engine: &GpuEngine, places: &Storage, growth: Growth) -> Result<Grown<Tree>> {
     let len = places.len();
     let room = 6 * len / growth.leaf + 16;
-    let boxes = card.device.scratch(room * BOX_BYTES)?;
+    let boxes = engine.device.scratch(room * BOX_BYTES)?;
     let tree = Tree { boxes, generations: std::iter::once(0..1).collect(), len };
-    let counters = card.device.scratch(3 * size_of::<u64>())?;
-    let mut grower = Grower { card, places, growth, tree, room, counters, order: None };
+    let counters = engine.device.scratch(3 * size_of::<u64>())?;
+    let mut grower = Grower { engine, places, growth, tree, room, counters, order: None };
     grower.launch("plant", 1, &(0..1), [None; 2], false)?;
 
     let mut open_before = 0;
@@ -47,18 +47,18 @@ pub(super) fn grow(card: &Card, places: &Storage, growth: Growth) -> Result<Grow
     }
     let [.., proxies] = grower.counts()?;
 
-    let order = Storage::allocate(card.device, &[len], size_of::<u32>())?;
+    let order = Storage::allocate(engine.device, &[len], size_of::<u32>())?;
     let sorted = grower.order.as_ref().map_or(0, Memory::address);
-    card.permute(0, sorted, order.pointer(), len)?;
+    engine.permute(0, sorted, order.pointer(), len)?;
     Ok(Grown { tree: grower.tree, order, proxies })
 }
 
 impl Grower<'_> {
     /// Sorts the items of each open leaf, and gives their keys.
     fn sort_open_leaves(&mut self) -> Result<Memory> {
-        let (Card { device, exec, .. }, len) = (self.card, self.tree.len);
-        let keys = self.numbers()?;
-        let leaf_starts = self.order.as_ref().map(|_| self.numbers()).transpose()?;
+        let (GpuEngine { device, exec, .. }, len) = (self.engine, self.tree.len);
+        let keys = self.new_indices()?;
+        let leaf_starts = self.order.as_ref().map(|_| self.new_indices()).transpose()?;
         let arrays = [Some(&keys), leaf_starts.as_ref()];
         self.launch("bound_centres", len, &(0..0), arrays, false)?;
         self.launch("key", len, &(0..0), arrays, false)?;
@@ -95,25 +95,27 @@ impl Grower<'_> {
     fn reserve(&mut self, boxes: usize) -> Result<()> {
         if boxes > self.room {
             self.room = boxes.max(2 * self.room);
-            let larger = self.card.device.scratch(self.room * BOX_BYTES)?;
-            self.card.exec.copy(&larger, &self.tree.boxes, self.tree.box_count() * BOX_BYTES)?;
+            let larger = self.engine.device.scratch(self.room * BOX_BYTES)?;
+            self.engine.exec.copy(&larger, &self.tree.boxes, self.tree.box_count() * BOX_BYTES)?;
             self.tree.boxes = larger;
         }
         Ok(())
     }
 
-    fn numbers(&self) -> Result<Memory> {
-        self.card.device.scratch(self.tree.len * size_of::<u32>())
+    fn new_indices(&self) -> Result<Memory> {
+        self.engine.device.scratch(self.tree.len * size_of::<u32>())
     }
 
     fn permuted(&self, from: Memory, order: &Memory) -> Result<Memory> {
-        let to = self.numbers()?;
-        self.card.permute(order.address(), from.address(), to.address(), self.tree.len).map(|()| to)
+        let to = self.new_indices()?;
+        self.engine
+            .permute(order.address(), from.address(), to.address(), self.tree.len)
+            .map(|()| to)
     }
 
     /// The template's counters: the boxes, the open leaves of all rounds together, and the proxies.
     fn counts(&self) -> Result<[usize; 3]> {
-        let words = self.card.exec.read::<u64>(&self.counters, 3)?;
+        let words = self.engine.exec.read::<u64>(&self.counters, 3)?;
         Ok([0, 1, 2].map(|k| words[k] as usize))
     }
 
@@ -128,7 +130,7 @@ impl Grower<'_> {
         let Growth { leaf, decay, has_extent } = self.growth;
         let growth = kernels::Growth {
             generation: self.tree.generation(boxes),
-            places: self.card.kernels.planes(self.places, 0),
+            places: self.engine.kernels.columns(self.places, 0),
             order: self.order.as_ref(),
             keys,
             leaf_starts,
@@ -139,6 +141,6 @@ impl Grower<'_> {
             decay: decay.unwrap_or(0.0),
             is_first,
         };
-        self.card.threads(entry, threads, &growth)
+        self.engine.threads(entry, threads, &growth)
     }
 }

@@ -44,7 +44,7 @@ const ENTRIES: &[&str] = &[
 
 kernel_args! {
     #[derive(Clone, Copy, Default)]
-    pub(crate) struct Planes {
+    pub(crate) struct Columns {
         base: u64 as "Real*",
         stride: usize,
     }
@@ -59,7 +59,7 @@ kernel_args! {
     pub(super) struct Growth<'a> {
         generation: Generation,
         /// By index.
-        places: Planes,
+        places: Columns,
         /// Null until the first sort.
         order: Option<&'a Memory> as "const u32*",
         keys: Option<&'a Memory> as "u32*",
@@ -100,17 +100,17 @@ kernel_args! {
     pub(crate) struct Join {
         /// Those with several groups.
         tasks: u64 as "const Task*",
-        channels: Planes,
+        channels: Columns,
         count: usize,
     }
 
     #[derive(Default)]
     pub(super) struct Transfer {
         generation: Generation,
-        points: Planes,
-        /// Weights or channels, and how many planes they have.
-        values: Planes,
-        planes: usize,
+        points: Columns,
+        /// Weights or channels, and how many columns they have.
+        values: Columns,
+        columns: usize,
         /// Of the items.
         len: usize,
         order: u64 as "const u32*",
@@ -141,7 +141,7 @@ kernel_args! {
 pub(crate) fn source(space: Space) -> Result<String> {
     let name = |scalar| if scalar == Scalar::F32 { "float" } else { "double" };
     let literal = |value: f64| format!("{value:?}");
-    let holes = context! {
+    let params = context! {
         real => &name(space.real),
         position => &name(space.position),
         dimensions => &space.dimensions,
@@ -152,7 +152,7 @@ pub(crate) fn source(space: Space) -> Result<String> {
         thinnest => &literal(engine::THINNEST),
         list => &LIST,
         members => &HashMap::from([
-            ("planes", Planes::members()),
+            ("columns", Columns::members()),
             ("generation", Generation::members()),
             ("growth", Growth::members()),
             ("permutation", Permutation::members()),
@@ -162,7 +162,7 @@ pub(crate) fn source(space: Space) -> Result<String> {
             ("survey", Survey::members()),
         ]),
     };
-    template::render(TEMPLATE, &holes)
+    template::render(TEMPLATE, &params)
 }
 
 #[derive(Clone, Copy)]
@@ -180,8 +180,8 @@ impl Kernels {
     }
 
     /// Those of `array` from the `first` on.
-    pub(crate) fn planes(&self, array: &Storage, first: usize) -> Planes {
-        let offset = first * array.plane_stride() * self.space.real.bytes();
-        Planes { base: array.pointer() + offset as u64, stride: array.plane_stride() }
+    pub(crate) fn columns(&self, array: &Storage, first: usize) -> Columns {
+        let offset = first * array.column_stride() * self.space.real.bytes();
+        Columns { base: array.pointer() + offset as u64, stride: array.column_stride() }
     }
 }

@@ -18,7 +18,7 @@ use crate::{Device, Error, Result};
 /// The targets that a warp adds up for the totals.
 const SHARE: usize = 2048;
 
-pub(crate) struct Card<'a> {
+pub(crate) struct GpuEngine<'a> {
     device: &'a Device,
     exec: Executor<'a>,
     kernels: Kernels,
@@ -42,7 +42,7 @@ impl Tree {
     }
 }
 
-impl<'a> Card<'a> {
+impl<'a> GpuEngine<'a> {
     pub(crate) fn new(device: &'a Device, space: Space, exec: Executor<'a>) -> Result<Self> {
         Ok(Self { device, exec, kernels: Kernels::load(device, space)? })
     }
@@ -72,12 +72,12 @@ impl<'a> Card<'a> {
     /// The arguments for all boxes of a tree, with no values.
     fn transfer(&self, tree: &Tree, points: &Storage) -> Transfer {
         let generation = tree.generation(&(0..tree.box_count()));
-        let points = self.kernels.planes(points, 0);
+        let points = self.kernels.columns(points, 0);
         Transfer { generation, points, len: tree.len, ..Transfer::default() }
     }
 }
 
-impl Engine for Card<'_> {
+impl Engine for GpuEngine<'_> {
     type Tree = Tree;
 
     fn grow(&self, places: &Storage, growth: Growth) -> Result<Grown<Tree>> {
@@ -98,8 +98,8 @@ impl Engine for Card<'_> {
     }
 
     fn spread(&self, tree: &Tree, records: &mut Storage, weights: usize) -> Result<()> {
-        let values = self.kernels.planes(records, self.kernels.space.dimensions);
-        let all = Transfer { values, planes: weights, ..self.transfer(tree, records) };
+        let values = self.kernels.columns(records, self.kernels.space.dimensions);
+        let all = Transfer { values, columns: weights, ..self.transfer(tree, records) };
         tree.generations.iter().rev().try_for_each(|boxes| {
             let transfer = Transfer { generation: tree.generation(boxes), ..all };
             self.blocks("spread", boxes.len(), THREADS, &transfer)
@@ -114,10 +114,10 @@ impl Engine for Card<'_> {
         scales: &[f64],
     ) -> Result<Storage> {
         let tails = Storage::allocate(self.device, &[tree.len], size_of::<f32>())?;
-        let (planes, scales) = (scales.len(), self.device.scratch_of(scales)?);
+        let (columns, scales) = (scales.len(), self.device.scratch_of(scales)?);
         let all = Transfer {
-            values: self.kernels.planes(channels, 0),
-            planes,
+            values: self.kernels.columns(channels, 0),
+            columns,
             order: order.pointer(),
             tails: tails.pointer(),
             scales: scales.address(),

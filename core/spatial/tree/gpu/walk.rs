@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::kernels::Walk;
-use super::{Card, InteractionLists, Kernels, Tree};
+use super::{GpuEngine, InteractionLists, Kernels, Tree};
 use crate::Result;
 use crate::cuda::{Memory, WARP};
 
@@ -30,21 +30,25 @@ pub(crate) struct Lists {
     _ranges: Vec<Memory>,
 }
 
-pub(super) fn walk(card: &Card, targets: &Tree, sources: &Tree) -> Result<(InteractionLists, u64)> {
-    let (device, boxes) = (card.device, targets.box_count());
+pub(super) fn walk(
+    engine: &GpuEngine,
+    targets: &Tree,
+    sources: &Tree,
+) -> Result<(InteractionLists, u64)> {
+    let (device, boxes) = (engine.device, targets.box_count());
     let lists = device.scratch(2 * boxes * size_of::<List>())?;
     let pending = device.scratch(boxes * PENDING_BYTES)?;
     let (mut ranges, mut left) = (Vec::new(), Vec::new());
     for generation in &targets.generations {
-        let counters = card.device.scratch_of(&[0_u64; 2])?;
+        let counters = engine.device.scratch_of(&[0_u64; 2])?;
         let launch = |ranges: Option<&Memory>, left: Option<&Memory>| {
             let (targets, sources) = (targets.generation(generation), &sources.boxes);
             let (lists, pending, counters) = (&lists, &pending, &counters);
             let walk = Walk { targets, sources, lists, pending, counters, ranges, left };
-            card.blocks("walk", generation.len(), WARP, &walk)
+            engine.blocks("walk", generation.len(), WARP, &walk)
         };
         launch(None, None)?;
-        let counts = card.exec.read::<u64>(&counters, 2)?;
+        let counts = engine.exec.read::<u64>(&counters, 2)?;
         // Never empty, since a null address asks for the count.
         let new_ranges = device.scratch((counts[0] as usize).max(1) * RANGE_BYTES)?;
         let new_left = device.scratch(counts[1] as usize * size_of::<u32>())?;
@@ -52,8 +56,8 @@ pub(super) fn walk(card: &Card, targets: &Tree, sources: &Tree) -> Result<(Inter
         ranges.push(new_ranges);
         left.push(new_left);
     }
-    let mut lists = card.exec.read::<List>(&lists, 2 * boxes)?;
+    let mut lists = engine.exec.read::<List>(&lists, 2 * boxes)?;
     lists.retain(|list| list.targets > 0);
     let pairs = lists.iter().map(|list| u64::from(list.targets) * u64::from(list.sources)).sum();
-    Ok((InteractionLists::Gpu(Lists { lists, kernels: card.kernels, _ranges: ranges }), pairs))
+    Ok((InteractionLists::Gpu(Lists { lists, kernels: engine.kernels, _ranges: ranges }), pairs))
 }

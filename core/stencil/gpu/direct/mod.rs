@@ -24,7 +24,7 @@ const SMALL_GRID: usize = 1 << 16;
 
 /// The cells that one thread takes. Those that lie side by side share their loads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Column {
+pub(super) struct Pencil {
     cells: usize,
     axis: usize,
     /// Whether indices need 64 bits.
@@ -34,7 +34,7 @@ pub(super) struct Column {
 /// The schedule, laid out for one grid. See [`Call`].
 #[derive(Clone, Copy)]
 pub(super) struct Direct {
-    pub(super) column: Column,
+    pub(super) pencil: Pencil,
     bits: [u32; 3],
     /// The blocks along x, across a band and along z, and the bands.
     counts: [u64; 4],
@@ -43,7 +43,7 @@ pub(super) struct Direct {
     pub(super) seconds: f64,
 }
 
-impl Column {
+impl Pencil {
     fn choose(job: &Job) -> Self {
         let lowered = job.lowered;
         let is_long = |&axis: &usize| job.shape[axis] >= 16;
@@ -58,12 +58,12 @@ impl Column {
 
         // Light work reaches the memory's speed only with several cells in flight for each thread.
         let cost = lowered.update.cost();
-        let fits = |column: &Self| {
-            let words = |tap: Tap| lowered.fields[tap.field].plane.scalar.bytes().div_ceil(4);
+        let fits = |pencil: &Self| {
+            let words = |tap: Tap| lowered.fields[tap.field].column.scalar.bytes().div_ceil(4);
             !cost.has_loops
-                && cost.instructions() * column.cells as f64 <= 1024.0
-                && lowered.item_bytes() * column.cells <= 32
-                && column.loads(lowered).map(words).sum::<usize>() <= 96
+                && cost.instructions() * pencil.cells as f64 <= 1024.0
+                && lowered.item_bytes() * pencil.cells <= 32
+                && pencil.loads(lowered).map(words).sum::<usize>() <= 96
         };
         let of = |cells| Self { cells, axis, is_vast };
         [8, 4, 2].map(of).into_iter().find(fits).unwrap_or(Self { axis: 0, ..of(1) })
@@ -106,7 +106,7 @@ kernel_args! {
         along_x: Base,
         across_band: Base,
         along_z: Base,
-        /// A column that starts from `inner[0]` up to `inner[1]` on each axis meets no wall.
+        /// A pencil that starts from `inner[0]` up to `inner[1]` on each axis meets no wall.
         inner: [[usize; 2]; 3] as "i64[3][2]",
         /// Whether the step has been taken, and this launch records it.
         is_recording: bool,
@@ -121,10 +121,10 @@ fn base(size: u64) -> Base {
 
 impl Direct {
     pub(super) fn new(job: &Job) -> Self {
-        let (lowered, limits, column) = (job.lowered, job.limits(), Column::choose(job));
+        let (lowered, limits, pencil) = (job.lowered, job.limits(), Pencil::choose(job));
         let mut threads = job.shape;
-        let stride = column.stride() as usize;
-        threads[column.axis] = threads[column.axis].div_ceil(stride * column.cells) * stride;
+        let stride = pencil.stride() as usize;
+        threads[pencil.axis] = threads[pencil.axis].div_ceil(stride * pencil.cells) * stride;
 
         // A block is compact, so that its threads share what they read, and no wider than the grid.
         let needed = threads.map(|count| count.next_power_of_two().ilog2());
@@ -137,10 +137,10 @@ impl Direct {
         bits[0] += THREAD_BITS - bits.iter().sum::<u32>();
         let blocks = [0, 1, 2].map(|axis| threads[axis].div_ceil(1 << bits[axis]) as u64);
 
-        let read: usize = lowered.fields.iter().map(|field| field.plane.scalar.bytes()).sum();
+        let read: usize = lowered.fields.iter().map(|field| field.column.scalar.bytes()).sum();
         let cell_bytes = read + lowered.item_bytes();
         let [low, high] = lowered.reach()[0];
-        let planes = (if column.axis == 0 { column.cells } else { 1 } << bits[0]) + low + high;
+        let planes = (if pencil.axis == 0 { pencil.cells } else { 1 } << bits[0]) + low + high;
         let bytes = (job.shape[1] * job.shape[2]).saturating_mul(planes * cell_bytes);
         let cached = (limits.l2_bytes as usize / 3).clamp(CACHED_BYTES / 32, CACHED_BYTES);
         let bands = (bytes.div_ceil(cached) as u64).clamp(1, blocks[1]);
@@ -150,7 +150,7 @@ impl Direct {
         let reach = lowered.reach();
         let inner = [0, 1, 2].map(|axis| {
             let ([low, high], free) = (reach[axis], &job.free[axis]);
-            let length = if axis == column.axis { (column.cells - 1) * stride } else { 0 };
+            let length = if axis == pencil.axis { (pencil.cells - 1) * stride } else { 0 };
             let end = free.end.min(job.shape[axis].saturating_sub(high));
             [free.start.max(low), end.saturating_sub(length)]
         });
@@ -161,16 +161,16 @@ impl Direct {
         let instructions = (work + 4.0 * lowered.taps.len() as f64).max(memory);
         let seconds =
             LAUNCH_SECONDS + job.len() as f64 * instructions / limits.instructions_per_second();
-        Self { column, bits, counts, inner, seconds }
+        Self { pencil, bits, counts, inner, seconds }
     }
 
     pub(super) fn blocks(&self) -> u64 {
         self.counts.iter().product()
     }
 
-    /// How many blocks keep a card busy.
+    /// How many blocks keep a GPU busy.
     pub(super) fn blocks_to_fill(limits: &Limits) -> u64 {
-        (limits.processors * limits.threads_per_processor.div_ceil(THREADS)).into()
+        (limits.sm_count * limits.threads_per_sm.div_ceil(THREADS)).into()
     }
 
     /// The launch that takes the one step of `sweep`, or that records it afterwards.

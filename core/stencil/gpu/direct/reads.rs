@@ -1,8 +1,8 @@
-//! Writes the statements by which a column finds and loads all its taps.
+//! Writes the statements by which a pencil finds and loads all its taps.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::Column;
+use super::Pencil;
 use crate::cuda::writer::{Names, braced};
 use crate::stencil::gpu::source::{Source, plus, tap_name};
 use crate::stencil::lowered::{Tap, axes_of};
@@ -12,27 +12,27 @@ const AXES: [&str; 3] = ["z", "y", "x"];
 
 /// The names that the template uses where the reads stand.
 const TAKEN: &str = "sweep inputs uniform shape pitch z y x outcomes outcome checks largest index at k \
-    update prepare change is_stepped image find_image is_free is_checked plane_of report_trap";
+    update prepare change is_stepped image find_image is_free is_checked column_of report_trap";
 
 /// A field with more taps is read in a loop, since the time to compile grows as their square.
 const MOST_UNROLLED: usize = 512;
 
-/// What a column reads.
+/// What a pencil reads.
 #[derive(Default)]
 pub(super) struct Reads {
     pub(super) statements: Vec<String>,
-    /// An expression for each tap, as the column's first cell sees it.
+    /// An expression for each tap, as the pencil's first cell sees it.
     pub(super) loaded: HashMap<Tap, String>,
     names: Names,
     rulers: Vec<Ruler>,
 }
 
-/// The coordinates at which a column reads along one axis, between one pair of walls.
+/// The coordinates at which a pencil reads along one axis, between one pair of walls.
 struct Ruler {
     axis: usize,
     walls: [Wall; 2],
     name: String,
-    /// Without 0, since a column starts inside the grid.
+    /// Without 0, since a pencil starts inside the grid.
     offsets: BTreeSet<i32>,
 }
 
@@ -42,11 +42,11 @@ pub(super) fn beside(axis: usize, offset: i32) -> String {
 }
 
 impl Reads {
-    pub(super) fn of(column: Column, source: &mut Source) -> Self {
+    pub(super) fn of(pencil: Pencil, source: &mut Source) -> Self {
         let names = Names::avoiding(TAKEN.split_whitespace());
         let mut reads = Self { names, ..Self::default() };
         let mut fields: BTreeMap<usize, Vec<Tap>> = BTreeMap::new();
-        for tap in column.loads(source.lowered) {
+        for tap in pencil.loads(source.lowered) {
             fields.entry(tap.field).or_default().push(tap);
         }
         let unrolled = fields.values().filter(|taps| taps.len() <= MOST_UNROLLED).flatten();
@@ -61,11 +61,11 @@ impl Reads {
             ]);
         }
         for (field, taps) in fields {
-            let (plane, ty) = (reads.names.claim(&source.fields[field]), source.type_of(field));
-            reads.statements.push(format!("const {ty}* {plane} = {};", source.pointer(field)));
+            let (column, ty) = (reads.names.claim(&source.fields[field]), source.type_of(field));
+            reads.statements.push(format!("const {ty}* {column} = {};", source.pointer(field)));
             match taps.len() {
-                ..=MOST_UNROLLED => reads.unrolled(source, &taps, &plane),
-                _ => reads.in_a_loop(source, &taps, &plane),
+                ..=MOST_UNROLLED => reads.unrolled(source, &taps, &column),
+                _ => reads.in_a_loop(source, &taps, &column),
             }
         }
         reads
@@ -93,7 +93,7 @@ impl Reads {
         }
     }
 
-    fn unrolled(&mut self, source: &Source, taps: &[Tap], plane: &str) {
+    fn unrolled(&mut self, source: &Source, taps: &[Tap], column: &str) {
         for &tap in taps {
             let mapped = [0, 1, 2].map(|axis| {
                 let walls = source.lowered.walls_of(tap.field, axis);
@@ -102,7 +102,7 @@ impl Reads {
                 Some(format!("{}[{place}]", ruler.name))
             });
             let name = self.names.claim(&tap_name(source.lowered, &source.fields, &tap));
-            let mut statements = Self::load(source, tap.field, plane, mapped, &name);
+            let mut statements = Self::load(source, tap.field, column, mapped, &name);
             let qualifier = if statements.len() == 1 { "const " } else { "" };
             statements[0].insert_str(0, &format!("{qualifier}{} ", source.type_of(tap.field)));
             self.statements.extend(statements);
@@ -110,10 +110,10 @@ impl Reads {
         }
     }
 
-    fn in_a_loop(&mut self, source: &mut Source, taps: &[Tap], plane: &str) {
+    fn in_a_loop(&mut self, source: &mut Source, taps: &[Tap], column: &str) {
         let (lowered, field, count) = (source.lowered, taps[0].field, taps.len());
         let [table, array] =
-            ["offsets", "taps"].map(|what| self.names.claim(&format!("{plane}_{what}")));
+            ["offsets", "taps"].map(|what| self.names.claim(&format!("{column}_{what}")));
         let offsets = taps.iter().map(|Tap { offset: [z, y, x], .. }| format!("{{{z}, {y}, {x}}}"));
         let offsets = braced(&offsets.collect::<Vec<_>>());
         let images = [0, 1, 2].map(|axis| {
@@ -121,7 +121,7 @@ impl Reads {
             format!("{image}({} + {table}[k][{axis}], shape[{axis}])", AXES[axis])
         });
         let mapped = [0, 1, 2].map(|axis| Some(format!("at[{axis}]")));
-        let load = Self::load(source, field, plane, mapped, &format!("{array}[k]"));
+        let load = Self::load(source, field, column, mapped, &format!("{array}[k]"));
         self.statements.extend([
             format!("static const i32 {table}[][3] = {};", offsets.replace('\n', "\n    ")),
             format!("{} {array}[{count}];", source.type_of(field)),
@@ -135,11 +135,11 @@ impl Reads {
     }
 
     /// The statements that set `name` to a tap: a load, and then the walls' values, the first axis
-    /// last. `mapped` has the image of each coordinate that is not the column's own.
+    /// last. `mapped` has the image of each coordinate that is not the pencil's own.
     fn load(
         source: &Source,
         field: usize,
-        plane: &str,
+        column: &str,
         mapped: [Option<String>; 3],
         name: &str,
     ) -> Vec<String> {
@@ -159,7 +159,7 @@ impl Reads {
             }
             terms.push(if axis == 2 { at } else { format!("{at} * pitch[{axis}]") });
         }
-        let load = format!("{name} = {plane}[{}];", terms.join(" + "));
+        let load = format!("{name} = {column}[{}];", terms.join(" + "));
         [load].into_iter().chain(values.into_iter().rev()).collect()
     }
 }

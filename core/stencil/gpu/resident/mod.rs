@@ -1,7 +1,7 @@
 //! The resident schedule: a grid that fits on the chip stays there for all the steps of a launch.
 //!
-//! `templates/resident/` says how. `shape` lists the patches that a thread may have, and this file
-//! cuts the grid into one tile for each processor.
+//! `templates/resident/` says how. `shape` lists the register tiles that a thread may have, and this file
+//! cuts the grid into one tile for each SM.
 
 mod shape;
 mod source;
@@ -41,7 +41,7 @@ pub(super) struct Schedule {
     pub(super) step_seconds: f64,
     axes: [Axis; 3],
     shared_bytes: usize,
-    /// The cells in a plane of the memory through which blocks exchange rims.
+    /// The cells in an SoA column of the memory through which blocks exchange edges.
     exchange_cells: usize,
     item_bytes: usize,
 }
@@ -61,7 +61,7 @@ kernel_args! {
         axes: [Axis; 3] as "Axis[3]",
         /// The steps from one exchange to the next.
         depth: u64,
-        /// Two copies of the grid, used by turns, with rows that are whole patches long.
+        /// Two copies of the grid, used by turns, with rows that are whole register tiles long.
         exchange: &'a Memory as "char*",
         exchange_cells: usize,
         sweep: Sweep<'a>,
@@ -95,7 +95,7 @@ impl Schedule {
         latest.get_or_insert_with(|| (search, search.fastest(job.lowered))).1
     }
 
-    /// The bytes of the memory through which blocks exchange rims.
+    /// The bytes of the memory through which blocks exchange edges.
     pub(super) fn scratch_bytes(&self) -> usize {
         if self.blocks() == 1 { 0 } else { 2 * self.item_bytes * self.exchange_cells }
     }
@@ -119,8 +119,8 @@ impl Schedule {
 impl Search {
     fn fastest(&self, lowered: &Lowered) -> Option<Schedule> {
         let Self { extents, limits, watching, depth, .. } = *self;
-        let processors = if limits.can_launch_together { limits.processors as usize } else { 1 };
-        let is_too_large = extents.iter().product::<usize>() > processors * MOST_CELLS_IN_TILE;
+        let sm_count = if limits.has_cooperative_launch { limits.sm_count as usize } else { 1 };
+        let is_too_large = extents.iter().product::<usize>() > sm_count * MOST_CELLS_IN_TILE;
         if !lowered.is_stepping || is_too_large || lowered.update.cost().is_guess {
             return None;
         }
@@ -134,13 +134,13 @@ impl Search {
             Some(depth) => vec![depth.max(1) as usize],
             None => DEPTHS.into_iter().filter(is_useful).collect(),
         };
-        let (splits, mut plans) = (splits(extents, processors), Vec::new());
+        let (splits, mut plans) = (splits(extents, sm_count), Vec::new());
         for candidate in shape::candidates(lowered, &needs, &limits, watching) {
             for &tiles in &splits {
                 plans.extend(depths.iter().map_while(|&depth| self.plan(&candidate, tiles, depth)));
             }
         }
-        // A depth means something only with several blocks, so a wish for one prefers those.
+        // A depth means something only with several blocks, so an override for one prefers those.
         let rank =
             |plan: &Schedule| (depth.is_some() && plan.blocks() == 1, plan.step_seconds.to_bits());
         plans.into_iter().min_by_key(rank)
@@ -158,7 +158,7 @@ impl Search {
         let ghosts_on = |axis: usize| {
             let goes_round = needs.is_periodic[axis] && axes[axis].tiles > 1;
             let layers: usize = if goes_round { 0 } else { needs.ghosts[axis].iter().sum() };
-            cells / (axes[axis].threads * shape.patch[axis]) * layers
+            cells / (axes[axis].threads * shape.register_tile[axis]) * layers
         };
         let ghosts = (0..3).map(ghosts_on).sum::<usize>().min(cells);
         let shared_bytes = shape.shared_bytes(needs) + ghosts * needs.ghost_bytes;
@@ -187,7 +187,7 @@ impl Search {
             step_seconds: cycles / self.limits.clock_hz as f64,
             axes,
             shared_bytes,
-            exchange_cells: (planes * rows * width.next_multiple_of(shape.patch[2]))
+            exchange_cells: (planes * rows * width.next_multiple_of(shape.register_tile[2]))
                 .next_multiple_of(16),
             item_bytes: needs.item_bytes,
         })
@@ -196,9 +196,9 @@ impl Search {
     /// An axis in at most `tiles` parts.
     fn axis(&self, axis: usize, candidate: &Candidate, tiles: usize, depth: usize) -> Option<Axis> {
         let Candidate { shape, needs, .. } = candidate;
-        let (extent, patch) = (self.extents[axis], shape.patch[axis]);
-        // Rows of patches are exchanged whole, so on x no patch may straddle the start of a core.
-        let unit = if axis == 2 { patch } else { 1 };
+        let (extent, register_tile) = (self.extents[axis], shape.register_tile[axis]);
+        // Rows of register tiles are exchanged whole, so on x no register tile may straddle the start of a core.
+        let unit = if axis == 2 { register_tile } else { 1 };
         let core = extent.div_ceil(tiles).next_multiple_of(unit);
         let (core, halo, after) = if core >= extent {
             let [low, high] = needs.ghosts[axis];
@@ -209,7 +209,7 @@ impl Search {
             let halo = Some(halo.next_multiple_of(unit)).filter(|&halo| halo <= extent)?;
             (core, halo, halo)
         };
-        let threads = (halo + core + after).div_ceil(patch);
+        let threads = (halo + core + after).div_ceil(register_tile);
         let tiles = extent.div_ceil(core);
         (threads <= shape.threads).then_some(Axis { tiles, threads, core, halo })
     }
@@ -219,9 +219,9 @@ fn threads(axes: &[Axis; 3]) -> usize {
     axes.iter().map(|axis| axis.threads).product()
 }
 
-/// The numbers of tiles on each axis that are worth trying. They leave few processors idle, or all
+/// The numbers of tiles on each axis that are worth trying. They leave few SMs idle, or all
 /// but one.
-fn splits(extents: [usize; 3], processors: usize) -> Vec<[usize; 3]> {
+fn splits(extents: [usize; 3], sm_count: usize) -> Vec<[usize; 3]> {
     // The most parts on one axis for each number that is left to the others.
     let counts = |extent: usize, most: usize| {
         let is_largest =
@@ -229,9 +229,9 @@ fn splits(extents: [usize; 3], processors: usize) -> Vec<[usize; 3]> {
         (1..=most.min(extent)).filter(is_largest)
     };
     let mut splits = Vec::new();
-    for z in counts(extents[0], processors) {
-        for y in counts(extents[1], processors / z) {
-            splits.extend([[z, y, 1], [z, y, processors / z / y]]);
+    for z in counts(extents[0], sm_count) {
+        for y in counts(extents[1], sm_count / z) {
+            splits.extend([[z, y, 1], [z, y, sm_count / z / y]]);
         }
     }
     splits

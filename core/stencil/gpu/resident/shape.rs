@@ -18,7 +18,7 @@ const MOST_INSTRUCTIONS: f64 = 2500.0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(in crate::stencil) struct Shape {
     /// The cells of a thread, at most 32.
-    pub(super) patch: [usize; 3],
+    pub(super) register_tile: [usize; 3],
     /// The most threads in a block.
     pub(super) threads: usize,
 }
@@ -56,7 +56,7 @@ impl Needs {
         for (number, field) in lowered.fields.iter().enumerate() {
             if lowered.footprint(number).any(|offset| offset != [0; 3]) {
                 let is_stepped = number < lowered.outputs.len();
-                shared.extend(vec![field.plane.scalar.bytes(); 1 + usize::from(is_stepped)]);
+                shared.extend(vec![field.column.scalar.bytes(); 1 + usize::from(is_stepped)]);
                 ghost_bytes += 2 * usize::from(is_stepped);
             }
         }
@@ -73,11 +73,11 @@ impl Needs {
 
 impl Shape {
     pub(super) fn cells(self) -> usize {
-        self.patch.iter().product()
+        self.register_tile.iter().product()
     }
 
     pub(super) fn pad(self, needs: &Needs) -> usize {
-        needs.reach[2].div_ceil(self.patch[2])
+        needs.reach[2].div_ceil(self.register_tile[2])
     }
 
     /// At least the size of the template's `Shared`.
@@ -87,49 +87,50 @@ impl Shape {
     }
 }
 
-/// The shapes that this kernel can have on this card.
+/// The shapes that this kernel can have on this GPU.
 pub(super) fn candidates<'a>(
     lowered: &Lowered,
     needs: &'a Needs,
     limits: &Limits,
     watching: Watching,
 ) -> Vec<Candidate<'a>> {
-    let patches: &[[usize; 3]] = match lowered.rank {
+    let register_tiles: &[[usize; 3]] = match lowered.rank {
         1 => &[[1, 1, 1], [1, 1, 4], [1, 1, 16]],
         2 => &[[1, 1, 1], [2, 1, 2], [4, 1, 4]],
         _ => &[[1, 1, 1], [2, 2, 2], [2, 2, 4]],
     };
     let cost = lowered.update.cost().weighted(limits.f64_slowdown);
     let length = lowered.update.cost().instructions();
-    let words_of = |field: usize| lowered.fields[field].plane.scalar.bytes().div_ceil(4);
+    let words_of = |field: usize| lowered.fields[field].column.scalar.bytes().div_ceil(4);
     let stepped: usize = (0..lowered.outputs.len()).map(words_of).sum();
     let all: usize = (0..lowered.fields.len()).map(words_of).sum();
-    let candidate = |&patch: &[usize; 3]| {
-        let cells: usize = patch.iter().product();
+    let candidate = |&register_tile: &[usize; 3]| {
+        let cells: usize = register_tile.iter().product();
         if cells > 1 && cells as f64 * length.max(lowered.taps.len() as f64) > MOST_INSTRUCTIONS {
             return None;
         }
-        let read: usize = taps_beside(lowered, patch).iter().map(|tap| words_of(tap.field)).sum();
-        let receivers = if watching == Watching::Cells { 2 * cells / patch[2] } else { 0 };
-        // New values take over the registers of old ones as a step goes through the patch.
+        let read: usize =
+            taps_beside(lowered, register_tile).iter().map(|tap| words_of(tap.field)).sum();
+        let receivers = if watching == Watching::Cells { 2 * cells / register_tile[2] } else { 0 };
+        // New values take over the registers of old ones as a step goes through the register tile.
         let values = cells * all + (cells * stepped + read) / 2;
         let registers = 28 + values + receivers + (length as usize / 8).min(32);
         // An eighth of the shared memory is left for ghosts.
         let fits = |&(threads, most): &(usize, usize)| {
-            let bytes = Shape { patch, threads }.shared_bytes(needs);
+            let bytes = Shape { register_tile, threads }.shared_bytes(needs);
             registers <= most && bytes <= limits.most_shared_per_block as usize / 8 * 7
         };
         let (threads, _) = BLOCKS.into_iter().find(fits)?;
         let words = (read + cells * stepped) as f64;
         let instructions = cells as f64 * (cost + stepped as f64) + words + 10.0;
-        Some(Candidate { shape: Shape { patch, threads }, needs, instructions, words })
+        Some(Candidate { shape: Shape { register_tile, threads }, needs, instructions, words })
     };
-    patches.iter().filter_map(candidate).collect()
+    register_tiles.iter().filter_map(candidate).collect()
 }
 
-/// What a patch reads of other patches, from its first cell.
-fn taps_beside(lowered: &Lowered, patch: [usize; 3]) -> HashSet<Tap> {
-    let [depth, height, width] = patch.map(|extent| extent as i32);
+/// What a register tile reads of other register tiles, from its first cell.
+fn taps_beside(lowered: &Lowered, register_tile: [usize; 3]) -> HashSet<Tap> {
+    let [depth, height, width] = register_tile.map(|extent| extent as i32);
     let mut taps = HashSet::new();
     for k in 0..depth * height * width {
         let cell = [k / width / height, k / width % height, k % width];

@@ -30,7 +30,7 @@ impl Shape {
         let needs = Needs::of(lowered);
         source.require(Helper::DynamicShared);
         source.require(Helper::GridBarrier);
-        source.require(Helper::Afresh);
+        source.require(Helper::Opaque);
         let fields: Vec<_> =
             (0..lowered.fields.len()).map(|field| Field::new(&mut source, field)).collect();
         let (stepped, given) = fields.split_at(lowered.outputs.len());
@@ -41,12 +41,12 @@ impl Shape {
             .map(|all| Vec::from_iter(all.iter().filter(|field| field.is_shared())));
         let update =
             source.update(cell.each_ref().map(String::as_str), |tap| fields[tap.field].read(tap));
-        let holes = context! {
+        let params = context! {
             fields, stepped, given, moving, still, update,
             axis => &super::Axis::members(),
             call => &super::Call::members(),
             threads => &self.threads,
-            patch => &self.patch,
+            register_tile => &self.register_tile,
             pad => &self.pad(&needs),
             has_axis => &[0, 1, 2].map(|axis| axes_of(lowered.rank).contains(&axis)),
             is_periodic => &needs.is_periodic,
@@ -66,7 +66,7 @@ impl Shape {
             "resident/record.cu" if source.watching == Watching::Cells,
             "resident/sweep.cu",
         ];
-        source.finish(&template, holes)
+        source.finish(&template, params)
     }
 }
 
@@ -85,7 +85,7 @@ impl Field {
             cells: if is_stepped { "items" } else { "given" },
             pointer: source.pointer(field),
             output: is_stepped.then(|| source.output_pointer(field)),
-            offset: lowered.fields[field].plane.offset,
+            offset: lowered.fields[field].column.offset,
             reach,
             outside: values.join(", "),
             images: (reach != [[0; 2]; 3])

@@ -1,4 +1,4 @@
-//! Which cells around its patch a thread holds, and from which plane to which.
+//! Which cells around its register tile a thread holds, and from which plane to which.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -15,7 +15,7 @@ pub(super) struct Footprint {
     pub(super) lag: i32,
 }
 
-/// For each `[y, x]` from a patch's first cell, the planes in which a thread holds it. It arrives
+/// For each `[y, x]` from a register tile's first cell, the planes in which a thread holds it. It arrives
 /// in the last of them, and moves back by one with each plane that the thread walks.
 pub(super) type Held = BTreeMap<[i32; 2], RangeInclusive<i32>>;
 
@@ -39,7 +39,7 @@ impl Footprint {
         Self { reach: reach(all()), lag, fields }
     }
 
-    /// What a thread with a patch of `[height, width]` holds of a field.
+    /// What a thread with a register tile of `[height, width]` holds of a field.
     pub(super) fn held(&self, field: usize, [height, width]: [i32; 2]) -> Held {
         let mut held = Held::new();
         let mut hold = |cell, z: i32| {

@@ -1,4 +1,4 @@
-//! Lays tiles over one grid, and cuts their walks so that they fill the card.
+//! Lays tiles over one grid, and cuts their walks so that they fill the GPU.
 
 use super::tiling::{Fit, Tiling, Tilings};
 use crate::Result;
@@ -7,20 +7,20 @@ use crate::exec::{Entry, Launch, kernel_args};
 use crate::stencil::gpu::sweep::Sweep;
 use crate::stencil::job::Job;
 use crate::stencil::lowered::unflatten;
-use crate::storage::has_aligned_planes;
+use crate::storage::has_aligned_columns;
 
 /// All that the source depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(in crate::stencil::gpu) struct Shape {
     pub(in crate::stencil::gpu) tiling: Tiling,
-    /// Whether every patch's rows can be moved as vectors.
+    /// Whether every register tile's rows can be moved as vectors.
     pub(super) is_aligned: bool,
 }
 
 pub(in crate::stencil::gpu) struct Schedule {
     pub(in crate::stencil::gpu) shape: Shape,
     /// Along y and x.
-    cuts: [Cuts; 2],
+    partition: [Partition; 2],
     walks: Walks,
     /// The planes that one block writes.
     planes: usize,
@@ -35,14 +35,14 @@ struct Walks {
     extent: usize,
     /// The planes that a block walks beside those that it writes.
     ramp: usize,
-    /// The part of a block's time for which the card is idle at the end of a pass.
+    /// The part of a block's time for which the GPU is idle at the end of a pass.
     drain: f64,
 }
 
 kernel_args! {
     /// How an axis is cut into tiles. See `span_of` in the template.
     #[derive(Clone, Copy)]
-    pub(super) struct Cuts {
+    pub(super) struct Partition {
         tiles: usize as "i64",
         /// From one tile's origin to the next one's, but for the last.
         pitch: usize,
@@ -56,8 +56,8 @@ kernel_args! {
     }
 
     pub(super) struct Call<'a> {
-        y: Cuts,
-        x: Cuts,
+        y: Partition,
+        x: Partition,
         /// The planes that one block writes.
         planes: usize as "i64",
         sweep: Sweep<'a>,
@@ -95,28 +95,28 @@ impl Schedule {
         if !is_thick || is_long || is_periodic[0] && extent < behind.max(ahead) {
             return None;
         }
-        let cuts = [
-            Cuts::new(&tiling, 0, height, is_periodic[1])?,
-            Cuts::new(&tiling, 1, width, is_periodic[2])?,
+        let partition = [
+            Partition::new(&tiling, 0, height, is_periodic[1])?,
+            Partition::new(&tiling, 1, width, is_periodic[2])?,
         ];
-        let tiles = cuts[0].tiles * cuts[1].tiles;
+        let tiles = partition[0].tiles * partition[1].tiles;
 
-        // Blocks differ in speed, so the card drains for part of one's time. In 3D, long walks also
+        // Blocks differ in speed, so the GPU drains for part of one's time. In 3D, long walks also
         // drift apart, and then no longer share their halos in the cache.
         let drain = if lowered.rank == 3 { 0.5 } else { 0.15 };
         let walks = Walks { fit: *fit, tiles, extent, ramp: behind + ahead, drain };
         let (planes, pass_seconds) = walks.best(job.limits());
         i32::try_from(tiles).ok()?;
-        let is_aligned =
-            width.is_multiple_of(tiling.patch[1] as usize) && has_aligned_planes(job.len());
-        Some(Self { shape: Shape { tiling, is_aligned }, cuts, walks, planes, pass_seconds })
+        let is_aligned = width.is_multiple_of(tiling.register_tile[1] as usize)
+            && has_aligned_columns(job.len());
+        Some(Self { shape: Shape { tiling, is_aligned }, partition, walks, planes, pass_seconds })
     }
 
-    /// Cuts the walks anew, for as many blocks as the card holds of the kernel as it was compiled.
-    pub(in crate::stencil::gpu) fn settle(&mut self, entry: Entry, limits: &Limits) -> Result<()> {
+    /// Cuts the walks anew, for as many blocks as the GPU holds of the kernel as it was compiled.
+    pub(in crate::stencil::gpu) fn refit(&mut self, entry: Entry, limits: &Limits) -> Result<()> {
         let at_once =
             entry.resident_blocks(self.shape.tiling.thread_count(), self.walks.fit.shared_bytes)?;
-        self.walks.fit.blocks = (at_once / limits.processors).max(1);
+        self.walks.fit.blocks = (at_once / limits.sm_count).max(1);
         (self.planes, self.pass_seconds) = self.walks.best(limits);
         Ok(())
     }
@@ -126,27 +126,27 @@ impl Schedule {
         steps.div_ceil(self.shape.tiling.depth.into()) as f64 * self.pass_seconds
     }
 
-    /// The number of a recorded cell: by its tile, its plane, its thread and its place in the patch.
+    /// The number of a recorded cell: by its tile, its plane, its thread and its place in the register tile.
     pub(in crate::stencil::gpu) fn receiver_key(&self, shape: [usize; 3], index: usize) -> u64 {
         let [z, y, x] = unflatten(index, shape);
-        let Tiling { patch, threads, .. } = self.shape.tiling;
-        let [patch, threads] =
-            [patch.map(|cells| cells as usize), threads.map(|count| count as usize)];
-        let ((row, y), (column, x)) = (self.cuts[0].locate(y), self.cuts[1].locate(x));
+        let Tiling { register_tile, threads, .. } = self.shape.tiling;
+        let [register_tile, threads] =
+            [register_tile.map(|cells| cells as usize), threads.map(|count| count as usize)];
+        let ((row, y), (column, x)) = (self.partition[0].locate(y), self.partition[1].locate(x));
         let digits = [
-            (row * self.cuts[1].tiles + column, 1),
+            (row * self.partition[1].tiles + column, 1),
             (z, shape[0]),
-            (y / patch[0], threads[0]),
-            (x / patch[1], threads[1]),
-            (y % patch[0], patch[0]),
-            (x % patch[1], patch[1]),
+            (y / register_tile[0], threads[0]),
+            (x / register_tile[1], threads[1]),
+            (y % register_tile[0], register_tile[0]),
+            (x % register_tile[1], register_tile[1]),
         ];
         digits.into_iter().fold(0, |key, (digit, base)| key * base as u64 + digit as u64)
     }
 
     pub(in crate::stencil::gpu) fn launch(&self, entry: Entry, sweep: Sweep) -> Launch {
         let (Walks { fit, tiles, extent, .. }, [y, x], planes) =
-            (self.walks, self.cuts, self.planes);
+            (self.walks, self.partition, self.planes);
         let blocks = (tiles * extent.div_ceil(planes)) as u64;
         Launch::new(entry, blocks, fit.tiling.thread_count(), &Call { y, x, planes, sweep })
             .with_shared(fit.shared_bytes)
@@ -157,7 +157,7 @@ impl Walks {
     /// The planes that each block should write, and the seconds that a pass then takes.
     fn best(&self, limits: &Limits) -> (usize, f64) {
         // For each number of turns, the shortest walks that need no more.
-        let at_once = (limits.processors * self.fit.blocks) as usize;
+        let at_once = (limits.sm_count * self.fit.blocks) as usize;
         let timed = |blocks: usize| {
             let planes = self.extent.div_ceil((blocks / self.tiles).max(1));
             (planes, self.pass_seconds(planes, limits))
@@ -171,7 +171,7 @@ impl Walks {
 
     fn pass_seconds(&self, planes: usize, limits: &Limits) -> f64 {
         let blocks =
-            (self.tiles * self.extent.div_ceil(planes)).div_ceil(limits.processors as usize) as f64;
+            (self.tiles * self.extent.div_ceil(planes)).div_ceil(limits.sm_count as usize) as f64;
         let together = blocks.min(self.fit.blocks.into());
         let turns = blocks / together;
         let turns = turns.ceil().min(turns + 0.5) + self.drain;
@@ -182,33 +182,33 @@ impl Walks {
     }
 }
 
-impl Cuts {
+impl Partition {
     /// For y (0) or x (1), unless the axis is too short.
     fn new(tiling: &Tiling, axis: usize, extent: usize, is_periodic: bool) -> Option<Self> {
-        let (span, pitch, patch) =
-            (tiling.span(axis), tiling.useful(axis), tiling.patch[axis] as usize);
-        let [halo, high] = tiling.halos[axis];
+        let (span, pitch, register_tile) =
+            (tiling.span(axis), tiling.useful(axis), tiling.register_tile[axis] as usize);
+        let [halo, high] = tiling.tile_halos[axis];
         // Along x the written parts start at multiples of the pitch: memory takes whole sectors fastest.
         let lead = if is_periodic || axis == 1 { halo } else { 0 };
-        let cuts = |tiles, lead: usize, last_origin, last_start| {
+        let partition = |tiles, lead: usize, last_origin, last_start| {
             let first_origin = -(lead as i64);
-            let cuts =
+            let partition =
                 Self { tiles, pitch, halo, is_periodic, first_origin, last_origin, last_start };
-            (extent >= patch).then_some(cuts)
+            (extent >= register_tile).then_some(partition)
         };
         let against_wall = extent as i64 - span as i64;
         if is_periodic {
-            cuts(extent.div_ceil(pitch), lead, 0, 0)
+            partition(extent.div_ceil(pitch), lead, 0, 0)
         } else if extent > span {
             let before_last = (extent + lead - span).div_ceil(pitch);
-            cuts(before_last + 1, lead, against_wall, before_last * pitch + halo - lead)
-        } else if extent.is_multiple_of(patch) {
-            cuts(1, 0, 0, 0)
+            partition(before_last + 1, lead, against_wall, before_last * pitch + halo - lead)
+        } else if extent.is_multiple_of(register_tile) {
+            partition(1, 0, 0, 0)
         } else {
-            // Whole patches can lie against only one of the walls, so each gets a tile. At the
-            // other wall a part of a patch is lost, and then a halo.
-            let seam = halo + patch;
-            cuts(2, 0, against_wall, seam).filter(|_| seam + high + patch <= extent)
+            // Whole register tiles can lie against only one of the walls, so each gets a tile. At the
+            // other wall a part of a register tile is lost, and then a halo.
+            let seam = halo + register_tile;
+            partition(2, 0, against_wall, seam).filter(|_| seam + high + register_tile <= extent)
         }
     }
 

@@ -16,7 +16,7 @@ use crate::stencil::lowered::{Offset, reach};
 use crate::stencil::wall::{Image, Wall};
 
 #[derive(Serialize)]
-struct FieldHoles {
+struct FieldParams {
     name: String,
     r#type: String,
     ring: String,
@@ -30,26 +30,27 @@ struct Mover<'a> {
     field: usize,
     offsets: &'a BTreeSet<Offset>,
     held: Held,
-    patch: [i32; 2],
+    register_tile: [i32; 2],
 }
 
 pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Result<String> {
     let (Shape { tiling, is_aligned }, lowered) = (shape, source.lowered);
     let footprint = Footprint::of(lowered);
-    let Tiling { depth, patch, threads, unroll, ahead, is_staged, resident, halos } = tiling;
+    let Tiling { depth, register_tile, threads, unroll, ahead, is_staged, resident, tile_halos } =
+        tiling;
     let mover = |(field, offsets)| Mover {
         source: &source,
         field,
         offsets,
-        held: footprint.held(field, patch),
-        patch,
+        held: footprint.held(field, register_tile),
+        register_tile,
     };
     let movers: Vec<_> = footprint.fields.iter().enumerate().map(mover).collect();
     let lines =
         |write: &dyn Fn(&Mover) -> Vec<String>| Vec::from_iter(movers.iter().flat_map(write));
-    let fields: Vec<_> = movers.iter().map(Mover::holes).collect();
-    let rims = lines(&|mover| mover.rims());
-    let (has_rims, watching) = (!rims.is_empty(), source.watching);
+    let fields: Vec<_> = movers.iter().map(Mover::params).collect();
+    let halos = lines(&|mover| mover.halos());
+    let (has_halos, watching) = (!halos.is_empty(), source.watching);
     // A coordinate is never negative where it counts, and the compiler does better for knowing that.
     let cell = ["walk.plane(z)", "walk.rows[h]", "walk.column + walk.across(k)"]
         .map(|coordinate| format!("Offset({coordinate})"));
@@ -57,10 +58,10 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
         let [z, y, x] = tap.offset;
         format!("level.{}({z}, {}, {})", source.fields[tap.field], plus("h", y), plus("k", x))
     });
-    let holes = context! {
-        depth, patch, threads, unroll, ahead, is_staged, resident, halos,
-        is_aligned, fields, rims, update,
-        cuts => &super::plan::Cuts::members(),
+    let params = context! {
+        depth, register_tile, threads, unroll, ahead, is_staged, resident, tile_halos,
+        is_aligned, fields, halos, update,
+        partition => &super::plan::Partition::members(),
         call => &super::plan::Call::members(),
         lag => &footprint.lag,
         coordinate => if lowered.rank == 1 { "i64" } else { "int" },
@@ -70,7 +71,7 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
         has_fixed_ends => &lowered.walls[0].contains(&Wall::Fixed),
         has_fixed_sides => &lowered.walls[1..].as_flattened().contains(&Wall::Fixed),
         stepped => &fields[..lowered.outputs.len()],
-        stages_offset => if has_rims { "2 * DEPTH * sizeof(Rims)" } else { "0" },
+        stages_offset => if has_halos { "2 * DEPTH * sizeof(Halos)" } else { "0" },
         publish => &lines(&|mover| mover.publish()),
         gather => &lines(&|mover| mover.gather()),
         // The first axis goes last, so that its value wins at a corner.
@@ -78,7 +79,7 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
         reflect_ends => &lines(&|mover| mover.reflect_ends()),
         shift => &lines(&|mover| mover.shift()),
     };
-    if is_staged || has_rims {
+    if is_staged || has_halos {
         source.require(Helper::DynamicShared);
     }
     if is_staged {
@@ -86,8 +87,8 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
     }
     let template = template::join![
         "stream/tile.cu",
-        "stream/shared.cu" if is_staged || has_rims,
-        "stream/rims.cu" if has_rims,
+        "stream/shared.cu" if is_staged || has_halos,
+        "stream/halos.cu" if has_halos,
         "stream/load_async.cu" if is_staged,
         "stream/load_registers.cu" if !is_staged,
         "stream/store_aligned.cu" if is_aligned,
@@ -99,7 +100,7 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
         "stream/record.cu" if watching == Watching::Cells,
         "stream/sweep.cu",
     ];
-    source.finish(&template, holes)
+    source.finish(&template, params)
 }
 
 impl Mover<'_> {
@@ -111,23 +112,23 @@ impl Mover<'_> {
         format!("level.{}({z}, {y}, {x})", self.name())
     }
 
-    /// The member of `Rims` for the row `y` of a patch in the plane `z`.
-    fn rim(&self, [z, y]: [i32; 2]) -> String {
+    /// The member of `Halos` for the row `y` of a register tile in the plane `z`.
+    fn halo(&self, [z, y]: [i32; 2]) -> String {
         format!("field{}_plane{}_row{y}", self.field, z.to_string().replace('-', "m"))
     }
 
-    /// Each cell from outside the patch, in the plane in which it arrives.
+    /// Each cell from outside the register tile, in the plane in which it arrives.
     fn arrivals(&self) -> impl Iterator<Item = Offset> {
         let is_own =
-            |cell: [i32; 2]| (0..2).all(|axis| (0..self.patch[axis]).contains(&cell[axis]));
+            |cell: [i32; 2]| (0..2).all(|axis| (0..self.register_tile[axis]).contains(&cell[axis]));
         let others = self.held.iter().filter(move |(cell, _)| !is_own(**cell));
         others.map(|(&[y, x], planes)| [*planes.end(), y, x])
     }
 
-    fn holes(&self) -> FieldHoles {
+    fn params(&self) -> FieldParams {
         let Self { source, field, .. } = *self;
         let [[behind, _], [above, below], [left, right]] = reach(self.offsets.iter().copied());
-        FieldHoles {
+        FieldParams {
             name: self.name().to_owned(),
             r#type: source.type_of(field),
             ring: format!("{behind}, {above}, {below}, {left}, {right}"),
@@ -136,21 +137,25 @@ impl Mover<'_> {
         }
     }
 
-    fn rims(&self) -> Vec<String> {
+    fn halos(&self) -> Vec<String> {
         let ty = self.source.type_of(self.field);
-        let declare = |row| format!("Row<{ty}> {}[ROWS * LANES];", self.rim(row));
-        shared_rows(&self.held, self.patch[0]).into_iter().map(declare).collect()
+        let declare = |row| format!("Row<{ty}> {}[ROWS * LANES];", self.halo(row));
+        shared_rows(&self.held, self.register_tile[0]).into_iter().map(declare).collect()
     }
 
     fn publish(&self) -> Vec<String> {
         let publish = |[z, y]: [i32; 2]| {
-            format!("rims.{}[threadIdx.x] = level.{}.row({z}, {y});", self.rim([z, y]), self.name())
+            format!(
+                "halos.{}[threadIdx.x] = level.{}.row({z}, {y});",
+                self.halo([z, y]),
+                self.name()
+            )
         };
-        shared_rows(&self.held, self.patch[0]).into_iter().map(publish).collect()
+        shared_rows(&self.held, self.register_tile[0]).into_iter().map(publish).collect()
     }
 
     fn gather(&self) -> Vec<String> {
-        let (name, [height, width]) = (self.name(), self.patch);
+        let (name, [height, width]) = (self.name(), self.register_tile);
         let rows = self.arrivals().filter(|&[_, _, x]| x == 0).map(|[z, y, _]| {
             // A thread at the tile's side takes any row: what it makes of it is not kept.
             let rows = y.div_euclid(height);
@@ -158,8 +163,8 @@ impl Mover<'_> {
                 true => format!("max(int(threadIdx.x) - {} * LANES, 0)", -rows),
                 false => format!("min(int(threadIdx.x) + {rows} * LANES, ROWS * LANES - 1)"),
             };
-            let rim = self.rim([z, y.rem_euclid(height)]);
-            format!("level.{name}.set_row({z}, {y}, rims_of(turn, number).{rim}[{thread}]);")
+            let halo = self.halo([z, y.rem_euclid(height)]);
+            format!("level.{name}.set_row({z}, {y}, halos_of(turn, number).{halo}[{thread}]);")
         });
         let beside = self.arrivals().filter(|[_, _, x]| !(0..width).contains(x));
         let beside = beside.map(|[z, y, x]| {
@@ -170,9 +175,9 @@ impl Mover<'_> {
         rows.chain(beside).collect()
     }
 
-    /// Patches lie whole between a wall of y or x and any cell that is kept.
+    /// Register tiles lie whole between a wall of y or x and any cell that is kept.
     fn reflect_side(&self, axis: usize) -> Vec<String> {
-        let (size, first) = (self.patch[axis - 1], ["walk.y", "walk.x"][axis - 1]);
+        let (size, first) = (self.register_tile[axis - 1], ["walk.y", "walk.x"][axis - 1]);
         let (cells, mut lines): (Vec<_>, _) = (self.arrivals().collect(), Vec::new());
         for (side, reach) in reach(self.offsets.iter().copied())[axis].into_iter().enumerate() {
             for gap in (0..reach as i32).step_by(size as usize) {
@@ -182,7 +187,7 @@ impl Mover<'_> {
                         (gap + size - 1, format!("{first} == walk.shape[{axis}] - {}", gap + size))
                     }
                 };
-                let condition = format!("CARE >= SIDES && {condition}");
+                let condition = format!("PATH >= SIDES && {condition}");
                 lines.extend(self.reflect(&condition, &cells, (axis, side, distance)));
             }
         }
@@ -190,7 +195,7 @@ impl Mover<'_> {
     }
 
     fn reflect_ends(&self) -> Vec<String> {
-        let [height, width] = self.patch;
+        let [height, width] = self.register_tile;
         let around = |[z, y, x]: Offset| {
             (0..height).flat_map(move |h| (0..width).map(move |k| [z, y + h, x + k]))
         };
@@ -200,8 +205,8 @@ impl Mover<'_> {
         for (side, reach) in reach(cells.iter().copied())[0].into_iter().enumerate() {
             for distance in 0..reach as i32 {
                 let condition = match side {
-                    0 => format!("CARE == ENDS && z == {distance}"),
-                    _ => format!("CARE == ENDS && z == walk.shape[0] - {}", distance + 1),
+                    0 => format!("PATH == ENDS && z == {distance}"),
+                    _ => format!("PATH == ENDS && z == walk.shape[0] - {}", distance + 1),
                 };
                 lines.extend(self.reflect(&condition, &cells, (0, side, distance)));
             }
@@ -209,7 +214,7 @@ impl Mover<'_> {
         lines
     }
 
-    /// Replaces those of `cells` that lie past a wall, where `condition` says that the patch's first
+    /// Replaces those of `cells` that lie past a wall, where `condition` says that the register tile's first
     /// cell is at this distance from it.
     fn reflect(
         &self,
@@ -240,7 +245,7 @@ impl Mover<'_> {
                 0 => format!("level.{name}.set_row({z}, {y}, level.{name}.row({}, {y}));", z + 1),
                 _ => format!("{} = {};", self.cell([z, y, x]), self.cell([z + 1, y, x])),
             });
-            lines.extend(moves.filter(|_| !(1..self.patch[1]).contains(&x)));
+            lines.extend(moves.filter(|_| !(1..self.register_tile[1]).contains(&x)));
         }
         lines
     }

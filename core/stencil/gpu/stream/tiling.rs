@@ -1,4 +1,4 @@
-//! The ways to tile a stencil: what each takes of a processor, and how fast it should be.
+//! The ways to tile a stencil: what each takes of an SM, and how fast it should be.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use crate::memo::{id, memo};
 use crate::stencil::job::Job;
 use crate::stencil::lowered::Lowered;
 
-/// The registers of a processor, and the most that a thread can have.
+/// The registers of an SM, and the most that a thread can have.
 const REGISTERS: u32 = 1 << 16;
 const MOST_REGISTERS: u32 = 255;
 
@@ -20,7 +20,7 @@ const THREE_WARPS: u32 = 12;
 /// An estimate of up to so many registers is safely within that.
 const FEW_REGISTERS: u32 = 160;
 
-/// The most blocks on a processor, on the cards that allow fewest.
+/// The most blocks on an SM, on the GPUs that allow fewest.
 const MOST_BLOCKS: u32 = 16;
 
 /// Past this, two steps leave too little of the widest tile.
@@ -34,7 +34,7 @@ const LONGEST_TRIP: f64 = 3000.0;
 pub(in crate::stencil::gpu) struct Tiling {
     pub(in crate::stencil::gpu) depth: u32,
     /// A thread's cells, along y and x.
-    pub(super) patch: [i32; 2],
+    pub(super) register_tile: [i32; 2],
     /// A block's threads, along y and x.
     pub(super) threads: [u32; 2],
     pub(super) unroll: u32,
@@ -43,25 +43,25 @@ pub(in crate::stencil::gpu) struct Tiling {
     /// Whether they wait in shared memory. Where they wait in registers, the compiler moves their
     /// loads to the end of the loop, which then stalls on them.
     pub(super) is_staged: bool,
-    /// The blocks that the compiler must leave room for on a processor.
+    /// The blocks that the compiler must leave room for on an SM.
     pub(super) resident: u32,
     /// The cells at the low and the high side of a tile that a pass cannot finish, along y and x.
-    pub(super) halos: [[usize; 2]; 2],
+    pub(super) tile_halos: [[usize; 2]; 2],
 }
 
-/// A tiling that fits a card.
+/// A tiling that fits a GPU.
 #[derive(Clone, Copy)]
 pub(super) struct Fit {
     pub(super) tiling: Tiling,
     pub(super) shared_bytes: u32,
-    /// About how many blocks a processor holds.
+    /// About how many blocks an SM holds.
     pub(super) blocks: u32,
-    /// The cycles for which one plane of a block keeps a processor busy, and its share of the memory.
+    /// The cycles for which one plane of a block keeps an SM busy, and its share of the memory.
     busy_cycles: f64,
     memory_cycles: f64,
 }
 
-/// The tilings of one kernel on one card.
+/// The tilings of one kernel on one GPU.
 pub(super) struct Tilings {
     pub(super) reach: [[usize; 2]; 3],
     pub(super) lag: usize,
@@ -72,12 +72,12 @@ pub(super) struct Tilings {
 impl Tiling {
     /// The cells of a tile along y (0) or x (1).
     pub(super) fn span(&self, axis: usize) -> usize {
-        self.threads[axis] as usize * self.patch[axis] as usize
+        self.threads[axis] as usize * self.register_tile[axis] as usize
     }
 
     /// Those of them that a pass finishes.
     pub(super) fn useful(&self, axis: usize) -> usize {
-        self.span(axis).saturating_sub(self.halos[axis].iter().sum())
+        self.span(axis).saturating_sub(self.tile_halos[axis].iter().sum())
     }
 
     pub(super) fn thread_count(&self) -> u32 {
@@ -106,7 +106,7 @@ impl Tilings {
             blocks.iter().map(|&block| Needs::of(lowered, &footprint, block, limits)).collect();
         let can_stage = limits.copies_asynchronously()
             && lowered.rank > 1
-            && lowered.fields.iter().all(|field| field.plane.scalar.bytes() >= 4);
+            && lowered.fields.iter().all(|field| field.column.scalar.bytes() >= 4);
         for &depth in depths {
             let fits = needs.iter().filter_map(|needs| {
                 let tiling = |is_staged| all.tiling(lowered.rank, depth, needs, is_staged);
@@ -119,9 +119,10 @@ impl Tilings {
     }
 
     fn tiling(&self, rank: usize, depth: u32, needs: &Needs, is_staged: bool) -> Tiling {
-        let (patch, threads) = needs.block;
+        let (register_tile, threads) = needs.block;
         let [_, down, across] = self.reach.map(|sides| sides.map(|reach| reach * depth as usize));
-        let halos = [down, across.map(|halo| halo.next_multiple_of(patch[1] as usize))];
+        let tile_halos =
+            [down, across.map(|halo| halo.next_multiple_of(register_tile[1] as usize))];
         // A ring of three planes turns once in three trips, and then no cell need move.
         let has_room = needs.instructions * f64::from(3 * depth) <= LONGEST_TRIP;
         let unroll = match rank {
@@ -130,12 +131,20 @@ impl Tilings {
             _ if self.lag == 1 || self.reach[0] == [1, 1] && has_room => 3,
             _ => 2,
         };
-        let bare =
-            Tiling { depth, patch, threads, unroll, ahead: 0, is_staged, resident: 1, halos };
+        let bare = Tiling {
+            depth,
+            register_tile,
+            threads,
+            unroll,
+            ahead: 0,
+            is_staged,
+            resident: 1,
+            tile_halos,
+        };
         // Left to itself, the compiler can take a few registers too many for a third warp.
         let is_light = rank == 2 && is_staged && needs.registers(&bare) <= FEW_REGISTERS;
         // The quicker a plane, the more must be in flight. Too many large ones crowd out the cache.
-        let ahead = match (rank, is_staged, needs.patch_registers) {
+        let ahead = match (rank, is_staged, needs.register_tile_registers) {
             (2, false, _) => 3,
             (_, false, _) => 1,
             (2, true, ..=4) if is_light => 8,
@@ -147,9 +156,9 @@ impl Tilings {
 }
 
 impl Fit {
-    /// The cycles that a processor takes for one plane of one block, among `blocks` that it holds.
+    /// The cycles that an SM takes for one plane of one block, among `blocks` that it holds.
     pub(super) fn plane_cycles(&self, blocks: f64) -> f64 {
-        // With few warps, a processor waits for each one's results.
+        // With few warps, an SM waits for each one's results.
         let warps = blocks * f64::from(self.tiling.thread_count() / 32);
         (self.busy_cycles * (1.0 + 3.0 / warps)).hypot(self.memory_cycles)
     }
@@ -166,7 +175,7 @@ impl Fit {
     }
 }
 
-/// A patch and a block's threads, each along y and x.
+/// A register tile and a block's threads, each along y and x.
 type Block = ([i32; 2], [u32; 2]);
 
 /// The depths and the blocks to try. Each depth divides the steps between the checks of `until`.
@@ -188,12 +197,12 @@ fn choices(rank: usize) -> (&'static [u32], &'static [Block]) {
     }
 }
 
-/// What one level takes of a thread that has a certain patch.
+/// What one level takes of a thread that has a certain register tile.
 struct Needs {
     block: Block,
-    /// Registers: for each level, for a patch of all fields, and whatever the depth.
+    /// Registers: for each level, for a register tile of all fields, and whatever the depth.
     level_registers: u32,
-    patch_registers: u32,
+    register_tile_registers: u32,
     other_registers: u32,
     shared_bytes: u32,
     /// The static shared memory for storing unaligned rows: a row of each type of scalar.
@@ -201,18 +210,19 @@ struct Needs {
     /// What a pass reads and writes of each cell.
     cell_bytes: [usize; 2],
     instructions: f64,
-    /// The cycles of a processor, for one warp.
+    /// The cycles of an SM, for one warp.
     cycles: f64,
 }
 
 impl Needs {
     fn of(lowered: &Lowered, footprint: &Footprint, block: Block, limits: &Limits) -> Self {
-        let (patch @ [height, width], _) = block;
+        let (register_tile @ [height, width], _) = block;
         let cells = (height * width) as u32;
-        let (mut kept, mut passing, mut patch_registers, mut shared_bytes) = (0, 0, 0, 0);
+        let (mut kept, mut passing, mut register_tile_registers, mut shared_bytes) = (0, 0, 0, 0);
         let (mut exchanges, mut moved_words) = (0, 0);
         for (number, field) in lowered.fields.iter().enumerate() {
-            let (held, bytes) = (footprint.held(number, patch), field.plane.scalar.bytes() as u32);
+            let (held, bytes) =
+                (footprint.held(number, register_tile), field.column.scalar.bytes() as u32);
             let words = bytes.div_ceil(4);
             let is_shuffled = |[_, x]: [i32; 2]| !(0..width).contains(&x);
             let shuffles = held.keys().filter(|&&cell| is_shuffled(cell)).count() as u32;
@@ -223,7 +233,7 @@ impl Needs {
             kept += words
                 * held.values().map(|planes| (planes.end() - planes.start()) as u32).sum::<u32>();
             passing += words * held.len() as u32;
-            patch_registers += words * cells;
+            register_tile_registers += words * cells;
             shared_bytes += published as u32 * width as u32 * bytes;
             exchanges += words * shuffles + (fetched + published) as u32 * row_words.div_ceil(4);
             moved_words += words * shuffles + (fetched + published) as u32 * row_words;
@@ -236,12 +246,12 @@ impl Needs {
         let delays = f64::from(cells) * cost.double * f64::from(limits.f64_slowdown - 1);
         let cycles =
             ((instructions + delays) * limits.issue_cycles() / 4.0).max(moved_words.into());
-        let scalars: BTreeSet<_> = lowered.outputs.iter().map(|plane| plane.scalar).collect();
+        let scalars: BTreeSet<_> = lowered.outputs.iter().map(|column| column.scalar).collect();
         let (steady, timely) = uniform_registers(&lowered.prepare);
         Self {
             block,
             level_registers: kept + timely,
-            patch_registers,
+            register_tile_registers,
             other_registers: 28
                 + 2 * height as u32
                 + steady
@@ -251,7 +261,7 @@ impl Needs {
             trading_bytes: width as u32
                 * scalars.iter().map(|scalar| scalar.bytes() as u32).sum::<u32>(),
             cell_bytes: [
-                lowered.fields.iter().map(|field| field.plane.scalar.bytes()).sum(),
+                lowered.fields.iter().map(|field| field.column.scalar.bytes()).sum(),
                 lowered.item_bytes(),
             ],
             instructions,
@@ -260,7 +270,8 @@ impl Needs {
     }
 
     fn registers(&self, tiling: &Tiling) -> u32 {
-        let waiting = if tiling.is_staged { 0 } else { self.patch_registers * tiling.ahead };
+        let waiting =
+            if tiling.is_staged { 0 } else { self.register_tile_registers * tiling.ahead };
         let held = self.level_registers * tiling.depth + waiting;
         // The compiler takes a fifth more, to overlap the work of several levels.
         (held + self.other_registers) * 6 / 5
@@ -268,7 +279,8 @@ impl Needs {
 
     fn fit(&self, tiling: Tiling, limits: &Limits) -> Option<Fit> {
         let (threads, registers) = (tiling.thread_count(), self.registers(&tiling));
-        let stages = if tiling.is_staged { 4 * self.patch_registers * tiling.ahead } else { 0 };
+        let stages =
+            if tiling.is_staged { 4 * self.register_tile_registers * tiling.ahead } else { 0 };
         let shared_bytes = threads * (2 * tiling.depth * self.shared_bytes + stages);
         let trading = threads * self.trading_bytes;
         let fits = registers <= MOST_REGISTERS.min(REGISTERS / threads / 8 * 8)
@@ -279,8 +291,8 @@ impl Needs {
         // Each of four schedulers has its share of the registers.
         let warps = 4 * (REGISTERS / 4 / 32 / registers.next_multiple_of(8));
         let blocks = (warps * 32 / threads)
-            .min(limits.shared_per_processor / (shared_bytes + 1024))
-            .min(limits.threads_per_processor / threads)
+            .min(limits.shared_per_sm / (shared_bytes + 1024))
+            .min(limits.threads_per_sm / threads)
             .clamp(1, MOST_BLOCKS);
         let busy_cycles = self.cycles * f64::from(tiling.depth * threads / 32);
         // The cache has about half of what neighbouring tiles both read.
@@ -291,7 +303,7 @@ impl Needs {
     }
 }
 
-/// The `[z, y]` of each row of a patch that other threads read.
+/// The `[z, y]` of each row of a register tile that other threads read.
 pub(super) fn shared_rows(held: &Held, height: i32) -> BTreeSet<[i32; 2]> {
     let others = held.iter().filter(|&(&[y, x], _)| x == 0 && !(0..height).contains(&y));
     others.map(|(&[y, _], planes)| [*planes.end(), y.rem_euclid(height)]).collect()

@@ -1,0 +1,309 @@
+//! One function in which a rule writes all its stages around the integrand, and which is then cut
+//! into a method.
+//!
+//! The passes that change roundings see the user's function alone, so a rule's own arithmetic is
+//! exact. Limits that are reversed, equal or NaN are dealt with here, and no rule meets them.
+
+mod cut;
+
+use std::ops::Range;
+
+pub(super) use self::cut::{Stage, Stages, Verdict};
+use super::estimate::Code;
+use super::{Status, locate, wide};
+use crate::element::{Flat, Layout};
+use crate::ir::passes::{self, Axes, FloatMode};
+use crate::ir::{Binary, Buffer, Builder, Compare, Function, Scalar, Table, TrapSite, Value};
+use crate::trace::Kernel;
+use crate::view::{Inputs, Item, Position, Read, Reader, ViewSignature};
+use crate::{Error, Result};
+
+/// The kernel of one of the library's own `#[elementwise]` functions, for the float type of a rule builder.
+macro_rules! piece {
+    ($rule:expr, $function:ident) => {
+        match $rule.float {
+            $crate::ir::Scalar::F32 => $function::__kernel::<f32>(),
+            _ => $function::__kernel::<f64>(),
+        }
+    };
+}
+pub(super) use piece;
+
+/// What a call asks, as far as compiled code depends on it, apart from its rule.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Problem {
+    /// Its first parameter is a float or an array of them, and it returns floats.
+    pub(super) kernel: Kernel,
+    pub(super) mode: FloatMode,
+    /// The lower and the upper limit, then one for each later parameter.
+    pub(super) views: Vec<ViewSignature>,
+    /// The places among the inputs' scalars of `rel_tol` and `abs_tol`, which are `f64`, and of
+    /// `max_evaluations`, a `u64`.
+    pub(super) settings: Range<usize>,
+    /// Unless the job is the whole batch: the integral of each member, and the place among the
+    /// scalars of the shift that takes an item of the job to its member.
+    pub(super) roster: Option<(Buffer, usize)>,
+    pub(super) is_wide: bool,
+    /// The place among the scalars of a [`Digit`](locate::Digit).
+    pub(super) digit: Option<usize>,
+}
+
+pub(super) struct RuleBuilder {
+    pub(super) builder: Builder,
+    /// The type of the coordinates, and of the samples.
+    pub(super) float: Scalar,
+    /// For each axis. Where a rule's stages run, each lower limit is less than its upper one.
+    pub(super) lower: Vec<Value>,
+    pub(super) upper: Vec<Value>,
+    /// The numbers in a value of the integrand.
+    pub(super) components: usize,
+    pub(super) rel_tol: Value,
+    pub(super) abs_tol: Value,
+    pub(super) max_evaluations: Value,
+    /// The inputs' scalars, among which a rule may have put its own.
+    pub(super) scalars: Vec<Value>,
+    /// The number of the job's item, a `u64`.
+    pub(super) index: Value,
+    /// Whether a later attempt may take up an integral that this one leaves.
+    pub(super) may_defer: bool,
+    is_wide: bool,
+    kernel: Kernel,
+    /// `(scalars, index, x) -> (values, trap)`.
+    integrand: Function,
+    /// That of reading the arguments.
+    trap: Value,
+    is_reversed: Value,
+    is_empty: Value,
+    has_nan: Value,
+    traps: Vec<TrapSite>,
+    buffer_names: Vec<String>,
+}
+
+/// What the integrand gives at a point.
+pub(super) struct Sample {
+    pub(super) values: Vec<Value>,
+    pub(super) trap: Value,
+}
+
+impl RuleBuilder {
+    pub(super) fn new(problem: &Problem, inputs: &Inputs) -> Result<Self> {
+        let Read { function, mut traps, buffer_names } = read(problem, inputs)?;
+        let (known, columns) =
+            (inputs.scalars.len() + 1, problem.kernel.parameters()[0].layout.columns());
+        let (rank, float) = (columns.len(), columns[0].scalar);
+        // Arguments are read once for an integral, and values once for a call.
+        let axes: Vec<Axes> = (1..=function.parameters.len())
+            .map(|number| if number > known { 3 } else { Axes::from(number == known) })
+            .collect();
+        let scope = passes::Scope::new(&axes, &[2], &[passes::Demand::DIFFERENCES]);
+        let function = passes::optimize(&function, &scope, problem.mode);
+        let (arguments, values) = function.results.split_at(2 * rank + 1);
+
+        let mut integrand = passes::slice(&function, &function.parameters, values);
+        if problem.is_wide {
+            integrand = wide::widened(&integrand)?;
+        }
+        if let Some(digit) = problem.digit {
+            integrand = locate::telling(&integrand, digit, rank, float);
+            traps.push(TrapSite::of_input("a sample is not finite".to_owned()));
+        }
+
+        let mut builder = Builder::default();
+        let scalars: Vec<_> =
+            inputs.scalars.iter().map(|scalar| builder.parameter(scalar.scalar())).collect();
+        let index = builder.parameter(Scalar::U64);
+        let arguments = passes::slice(&function, &function.parameters[..known], arguments);
+        let arguments = builder.call(&arguments, &[&scalars[..], &[index]].concat());
+        let [mut is_reversed, mut is_empty, mut has_nan] = [builder.bool(false); 3];
+        let (mut lower, mut upper) = (Vec::new(), Vec::new());
+        for (&from, &to) in arguments[..rank].iter().zip(&arguments[rank..]) {
+            let (falls, is_point) =
+                (builder.compare(Compare::Lt, to, from), builder.compare(Compare::Eq, from, to));
+            is_reversed = builder.binary(Binary::Xor, is_reversed, falls);
+            is_empty = builder.binary(Binary::Or, is_empty, is_point);
+            for limit in [from, to] {
+                let is_nan = builder.compare(Compare::Ne, limit, limit);
+                has_nan = builder.binary(Binary::Or, has_nan, is_nan);
+            }
+            let [low, high] = [(to, from), (from, to)].map(|(a, b)| builder.select(falls, a, b));
+            lower.push(builder.name(low, "lower"));
+            upper.push(builder.name(high, "upper"));
+        }
+        let named =
+            scalars[problem.settings.clone()].iter().zip(["rel_tol", "abs_tol", "max_evaluations"]);
+        let settings: Vec<_> = named.map(|(&value, name)| builder.name(value, name)).collect();
+        Ok(Self {
+            builder,
+            float,
+            lower,
+            upper,
+            components: values.len() - 1,
+            rel_tol: settings[0],
+            abs_tol: settings[1],
+            max_evaluations: settings[2],
+            scalars,
+            index,
+            may_defer: true,
+            is_wide: problem.is_wide,
+            kernel: problem.kernel,
+            integrand,
+            trap: arguments[2 * rank],
+            is_reversed,
+            is_empty,
+            has_nan,
+            traps,
+            buffer_names,
+        })
+    }
+
+    /// The integrand at `x`. Where `guard` is false none of its loops runs, and the sample means nothing.
+    pub(super) fn sample(&mut self, x: &[Value], guard: Option<Value>) -> Sample {
+        let arguments = [&self.scalars[..], &[self.index], x].concat();
+        let mut values = self.builder.call_with(&self.integrand, &arguments, None, guard);
+        let trap = values.remove(self.components);
+        Sample {
+            values: values.into_iter().map(|value| self.builder.cast(value, self.float)).collect(),
+            trap,
+        }
+    }
+
+    /// Whether the integrand has a loop that might not end at a point where it need not be defined.
+    pub(super) fn may_not_end(&self) -> bool {
+        self.integrand.cost().is_guess
+    }
+
+    /// The scalars of what a [`piece`] returns, given those of its arguments and a table for each of
+    /// its slices. It must be written so that it cannot trap.
+    pub(super) fn call(
+        &mut self,
+        piece: Kernel,
+        scalars: &[Value],
+        tables: &[Table],
+    ) -> Result<Vec<Value>> {
+        let function = traced(piece, scalars.len())?;
+        let mut results = self.builder.call_with(&function, scalars, Some(tables), None);
+        // A struct's members keep their names in the generated code.
+        for (value, name) in results.iter_mut().zip(piece.output().scalar_names(piece.name())) {
+            *value = self.builder.name(*value, &name);
+        }
+        Ok(results)
+    }
+
+    /// What `trip` makes of the values that start as `initial`, for each number under `count`, a `u64`.
+    pub(super) fn repeat(
+        &mut self,
+        count: Value,
+        initial: &[Value],
+        trip: impl FnOnce(&mut Self, Value, &[Value]) -> Result<Vec<Value>>,
+    ) -> Result<Vec<Value>> {
+        let [zero, one] = [0, 1].map(|number| self.builder.index(number));
+        if count == zero {
+            return Ok(initial.to_vec());
+        } else if count == one {
+            return trip(self, zero, initial);
+        }
+        self.builder.open_loop();
+        let depth = self.builder.depth();
+        let number = self.builder.carry(depth, zero);
+        let current: Vec<_> =
+            initial.iter().map(|&value| self.builder.carry(depth, value)).collect();
+        let next = trip(self, number, &current)?;
+        let builder = &mut self.builder;
+        let after = builder.binary(Binary::Add, number, one);
+        let [enter, again] =
+            [zero, after].map(|number| builder.compare(Compare::Lt, number, count));
+        Ok(builder.close_loop(enter, again, &[&[after], &next[..]].concat()).split_off(1))
+    }
+
+    /// A buffer of a rule's own, as a table.
+    pub(super) fn table(&mut self, buffer: Buffer, name: &str) -> Table {
+        name.clone_into(&mut self.buffer_names[buffer.0 as usize]);
+        Table { buffer, start: self.builder.index(0), len: self.builder.len(buffer) }
+    }
+
+    /// New parameters, with the types and the names of `values`.
+    pub(super) fn parameters_like(&mut self, values: &[Value]) -> Vec<Value> {
+        let like = |&value: &Value| {
+            let function = self.builder.function();
+            let (scalar, name) = (function.scalar(value), function.name(value).map(str::to_owned));
+            let parameter = self.builder.parameter(scalar);
+            name.map_or(parameter, |name| self.builder.name(parameter, &name))
+        };
+        values.iter().map(like).collect()
+    }
+
+    /// New parameters for the scalars of an element.
+    pub(super) fn parameters_of(&mut self, layout: &Layout, name: &str) -> Vec<Value> {
+        let each = layout.columns().into_iter().zip(layout.scalar_names(name));
+        each.map(|(column, name)| {
+            let parameter = self.builder.parameter(column.scalar);
+            self.builder.name(parameter, &name)
+        })
+        .collect()
+    }
+
+    /// New parameters for the scalars of a `T` for each component.
+    pub(super) fn for_each_component<T: Flat>(&mut self, name: &str) -> Vec<Value> {
+        self.parameters_of(&T::__layout().repeated(self.components), name)
+    }
+
+    /// A zero of the type of each of `values`.
+    pub(super) fn zeros_like(&mut self, values: &[Value]) -> Vec<Value> {
+        values
+            .iter()
+            .map(|&value| self.builder.zero(self.builder.function().scalar(value)))
+            .collect()
+    }
+
+    /// That of the samples' type, `times` over, as an `f64`.
+    pub(super) fn epsilon(&mut self, times: f64) -> Value {
+        let epsilon = if self.float == Scalar::F32 { f32::EPSILON.into() } else { f64::EPSILON };
+        self.builder.float(Scalar::F64, times * epsilon)
+    }
+
+    pub(super) fn status(&mut self, status: Status) -> Value {
+        self.code(Code::of(status))
+    }
+
+    pub(super) fn code(&mut self, Code(code): Code) -> Value {
+        self.builder.integer(Status::__layout().columns()[0].scalar, code.into())
+    }
+}
+
+/// The function of a [`piece`], which must take so many scalars and must not trap.
+pub(super) fn traced(piece: Kernel, scalars: usize) -> Result<Function> {
+    let traced = piece.trace()?;
+    if let Some(site) = traced.traps.first() {
+        return Err(Error::internal(format!("`{}` can fail: {site:?}", piece.name())));
+    }
+    if traced.function.parameters.len() != scalars {
+        return Err(Error::internal(format!("`{}` takes other arguments", piece.name())));
+    }
+    Ok(traced.function)
+}
+
+/// `(scalars, index, x) -> (lower, upper, the trap of reading all arguments, values, trap)`.
+fn read(problem: &Problem, inputs: &Inputs) -> Result<Read> {
+    let Problem { kernel, ref views, .. } = *problem;
+    let mut reader = Reader::new(Builder::default(), inputs);
+    let index = reader.builder.parameter(Scalar::U64);
+    let mut index = reader.builder.name(index, "index");
+    if let Some((list, shift)) = problem.roster {
+        let member = reader.builder.binary(Binary::Shr, index, reader.scalars[shift]);
+        let column = reader.builder.index(0);
+        index = reader.builder.load(Scalar::U64, list, column, member);
+    }
+    let position = Position::at(index);
+    let lower = reader.arguments(kernel, [(&views[0], &position)])?.remove(0);
+    let mut arguments =
+        reader.arguments(kernel, views[1..].iter().map(|view| (view, &position)))?;
+    let columns = kernel.parameters()[0].layout.columns().into_iter();
+    let x = Item {
+        scalars: columns.map(|column| reader.builder.parameter(column.scalar)).collect(),
+        tables: Vec::new(),
+    };
+    let upper = std::mem::replace(&mut arguments[0], x);
+    let before = [lower.scalars, upper.scalars, vec![reader.trap()]].concat();
+    let values = reader.call(kernel, arguments)?;
+    Ok(reader.finish([before, values].concat()))
+}
