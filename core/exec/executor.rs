@@ -32,14 +32,19 @@ impl Executor<'_> {
 
     /// A short plan that cannot trap, and that nobody watches, is only queued.
     pub(crate) fn run(self, mut plan: Plan) -> Result<()> {
-        let Plan { device, steps, slicing, trap, .. } = &mut plan;
-        let units = steps.iter().map(|step| match step {
+        let units = plan.steps.iter().map(|step| match step {
             Step::Sliced(launch, _) => launch.blocks(),
-            Step::Tasks(units, _) => *units,
+            Step::Tasks(units, _) | Step::Repeat { blocks: units, .. } => *units,
             _ => 0,
         });
-        let mut slicer = Slicer::new(self, device, units.fold(0, u64::saturating_add), *slicing);
-        for step in steps {
+        let units = units.fold(0, u64::saturating_add);
+        self.run_steps(&mut Slicer::new(self, plan.device, units, plan.slicing), &mut plan)?;
+        self.finish()
+    }
+
+    fn run_steps(self, slicer: &mut Slicer, plan: &mut Plan) -> Result<()> {
+        for step in &mut std::mem::take(&mut plan.steps) {
+            let trap = &plan.trap;
             match step {
                 Step::Launch(launch) => queue(launch, 0..launch.blocks())?,
                 Step::Sliced(launch, finished) => slicer.run(launch.blocks(), |blocks| {
@@ -53,9 +58,13 @@ impl Executor<'_> {
                     self.take_trap(trap)?.map_or(Ok(()), |(item, site)| Err(error(item, site)))?
                 }
                 Step::Host(work) => work(self)?,
+                Step::Repeat { times, add, .. } => (0..*times).try_for_each(|time| {
+                    add(plan, time);
+                    self.run_steps(slicer, plan)
+                })?,
             }
         }
-        self.finish()
+        Ok(())
     }
 
     /// Queues a short launch of a host step.

@@ -26,7 +26,10 @@ pub(super) enum Step<'a> {
     Tasks(u64, Box<Tasks<'a>>),
     CheckTrap(Box<dyn Fn(u64, u32) -> Error + 'a>),
     Host(Box<dyn FnMut(Executor) -> Result<()> + 'a>),
+    Repeat { times: u64, blocks: u64, add: Box<AddSteps<'a>> },
 }
+
+type AddSteps<'a> = dyn Fn(&mut Plan<'a>, u64) + 'a;
 
 type Tasks<'a> = dyn FnMut(Range<u64>, Executor) -> Result<ControlFlow<()>> + 'a;
 
@@ -128,6 +131,16 @@ impl<'a> Plan<'a> {
     /// The same where an earlier block has lower items, so that a trap ends it at once. `finished` counts its units.
     pub(crate) fn launch_in_order(&mut self, launch: Launch, finished: &'a Cell<u64>) {
         self.steps.push(Step::Sliced(launch, Some(finished)));
+    }
+
+    /// Adds the steps that `add` makes for each of `0..times`, whose sliced launches have so many `blocks`
+    /// in all. Those of a vast call are made as they run, since they would not fit in memory.
+    pub(crate) fn repeat(&mut self, times: u64, blocks: u64, add: impl Fn(&mut Self, u64) + 'a) {
+        if times <= 1024 {
+            (0..times).for_each(|time| add(self, time));
+        } else {
+            self.steps.push(Step::Repeat { times, blocks, add: Box::new(add) });
+        }
     }
 
     /// Ends the call if a kernel has trapped so far, with the `error` for the lowest item and its site.

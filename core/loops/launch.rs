@@ -41,7 +41,7 @@ pub(super) struct Loop {
     pub(super) grid: Option<[u64; 3]>,
 }
 
-pub(super) fn plan<'a>(job: &'a Job, scheduled: Loop, output: &Storage) -> Result<Plan<'a>> {
+pub(super) fn plan<'a>(job: &'a Job, scheduled: Loop, output: &'a Storage) -> Result<Plan<'a>> {
     let Loop { code, schedule, places: count, grid } = scheduled;
     let Schedule { shape, group_len, groups, batch, merge_lanes, seconds } = schedule;
     job.explain(format_args!(
@@ -60,7 +60,9 @@ pub(super) fn plan<'a>(job: &'a Job, scheduled: Loop, output: &Storage) -> Resul
     let partials = plan.scratch(states as usize * workload.state_bytes)?;
     let (trap, [outer, inner, row_len]) =
         (plan.trap_word(workload.traps)?, grid.unwrap_or_default());
-    for first_target in (0..count).step_by(batch as usize) {
+    let inputs = Bound::new(output, &job.inputs);
+    plan.repeat(count.div_ceil(batch), units, move |plan, index| {
+        let first_target = index * batch;
         let targets = batch.min(count - first_target);
         let blocks = targets.div_ceil(shape.block_targets());
         let call = Call {
@@ -77,7 +79,7 @@ pub(super) fn plan<'a>(job: &'a Job, scheduled: Loop, output: &Storage) -> Resul
             outer,
             inner,
             row_len,
-            inputs: Bound::new(output, &job.inputs),
+            inputs,
         };
         let launch = |entry, blocks| Launch::new(code.entry(entry), blocks, shape.threads, &call);
         plan.launch_in_slices(launch("pairs", blocks * groups));
@@ -91,6 +93,6 @@ pub(super) fn plan<'a>(job: &'a Job, scheduled: Loop, output: &Storage) -> Resul
                 (job.on_trap)(Trap { target: first + pair / sources, source: pair % sources, site })
             });
         }
-    }
+    });
     Ok(plan)
 }

@@ -108,7 +108,7 @@ impl<'a> Op<'a> {
         }
     }
 
-    /// The target and the source that trapped, as the user ids them.
+    /// The target and the source that trapped, as the user numbers them.
     fn pair_of_user(&self, trap: Trap, pass: Pass) -> Result<[u64; 2]> {
         let Trap { mut target, mut source, .. } = trap;
         match &self.domain {
