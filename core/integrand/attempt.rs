@@ -75,7 +75,7 @@ impl<'s, 'a> Solver<'s, 'a> {
                 attempt,
                 &mut found,
                 (Code::OVERFLOWED, usize::MAX),
-                |solver, attempt| solver.solve(Attempt { is_wide: true, ..attempt }),
+                |solver, attempt, _| solver.solve(Attempt { is_wide: true, ..attempt }),
             )?;
         }
         Ok(found)
@@ -134,21 +134,24 @@ impl<'s, 'a> Solver<'s, 'a> {
     }
 
     /// Replaces the estimates that `attempt` deferred with this `code` by those of a `later` one,
-    /// which gets at `most` so many at a time.
+    /// which gets at `most` so many at a time, and the samples that each has had.
     fn take_up(
         &mut self,
         attempt: Attempt,
         found: &mut Storage,
         (code, most): (Code, usize),
-        mut later: impl FnMut(&mut Self, Attempt) -> Result<Storage>,
+        mut later: impl FnMut(&mut Self, Attempt, &[u64]) -> Result<Storage>,
     ) -> Result<()> {
         let (layout, codes) = (self.layout(), self.codes(found)?);
         let items: Vec<_> = (0..codes.len()).filter(|&item| codes[item] == code).collect();
+        let spent =
+            if items.is_empty() { Vec::new() } else { estimate::evaluations_in(found, &layout)? };
         let window = (STAGED_BYTES / layout.bytes()).max(1);
         let near = items.chunk_by(|a, b| a / window == b / window);
         for items in near.flat_map(|items| items.chunks(most)) {
             let members: Vec<_> = items.iter().map(|&item| attempt.integral(item as u64)).collect();
-            let new = later(self, Attempt { members: Some(&members), ..attempt })?;
+            let spent: Vec<_> = items.iter().map(|&item| spent[item]).collect();
+            let new = later(self, Attempt { members: Some(&members), ..attempt }, &spent)?;
             replace(found, items, &new, &layout)?;
         }
         Ok(())

@@ -72,6 +72,12 @@ pub(super) fn floats_in(estimates: &Storage, plane: Plane) -> Result<Vec<f64>> {
     Ok(estimates.plane_bytes(plane)?.chunks(plane.scalar.bytes()).map(number).collect())
 }
 
+/// The `evaluations` of estimates of this `layout`.
+pub(super) fn evaluations_in(estimates: &Storage, layout: &Layout) -> Result<Vec<u64>> {
+    let bytes = estimates.plane_bytes(layout.planes()[layout.width() - 2])?;
+    Ok(bytes.chunks(size_of::<u64>()).map(bytemuck::pod_read_unaligned).collect())
+}
+
 /// That of an `Estimate` of such values.
 pub(super) fn layout(value: &Layout) -> Layout {
     let mut layout = Estimate::<f32>::__layout();

@@ -1,47 +1,105 @@
-//! The rule whose every estimate is one sample, from which a grid is fitted.
+//! The rule whose every estimate is one sample, at a place that the host has chosen.
 //!
-//! The items of a member are the first points of a sequence, placed by that member's grid.
+//! Its value is the logarithm of the sample's size. Its error tells which limits of one axis are
+//! infinite, 1 for the lower and 2 for the upper, and the items take the axes in turn.
 
-use super::points::{Draw, Mixture, Points};
-use super::{Bound, Recipe};
-use crate::Result;
-use crate::integrand::Status;
-use crate::integrand::draft::{Draft, Sample, Stages, Verdict};
+use super::points::{Place, inside};
+use super::{Bound, Recipe, Settings, table};
+use crate::integrand::draft::{Draft, Stages, Verdict, piece};
 use crate::integrand::method::Method;
-use crate::ir::{Binary, Scalar};
+use crate::integrand::{Status, wide};
+use crate::ir::{Binary, Buffer, Compare, Math, Scalar, Unary, Value, passes};
 use crate::view::Inputs;
+use crate::{Real, Result, elementwise};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(in crate::integrand) struct Pilot {
-    points: Points,
-    /// The place among the inputs' scalars of the number of items for each member.
-    each: usize,
+    /// For each axis of each item: `t`, or `t - 1` if that has more digits.
+    places: Buffer,
+    /// Whether the logarithm is taken of the [widened](wide) integrand, before that is narrowed.
+    is_wide: bool,
 }
 
-pub(in crate::integrand) fn bind(points: Points, each: usize, inputs: &mut Inputs) -> Bound {
-    let each = inputs.push_sizes(&[each]).start;
-    Bound { recipe: Recipe::Pilot(Pilot { points, each }), evaluations: 1..=1 }
+/// `places` are in the unit cube.
+pub(in crate::integrand) fn bind(
+    places: &[f64],
+    is_wide: bool,
+    settings: &Settings,
+    inputs: &mut Inputs,
+) -> Result<Bound> {
+    let nearer = |k: usize| if places[k] <= 0.5 { places[k] } else { places[k] - 1.0 };
+    let places = match settings.float {
+        Scalar::F32 => table(inputs, places.len(), |k| nearer(k) as f32),
+        _ => table(inputs, places.len(), nearer),
+    }?;
+    Ok(Bound { recipe: Recipe::Pilot(Pilot { places, is_wide }), evaluations: 1..=1 })
+}
+
+/// An item's coordinate along an axis, and what that axis adds to its error.
+#[elementwise]
+fn coordinate<T: Real>(
+    [lower, upper]: [T; 2],
+    [item, axis, rank]: [usize; 3],
+    places: &[T],
+) -> (T, f64) {
+    let near = places.get(item * rank + axis).map_or(T::ONE, |&near| near);
+    let (t, rest) = if near > T::ZERO { (near, T::ONE - near) } else { (T::ONE + near, -near) };
+    let openings = u8::from(lower == T::NEG_INFINITY) + 2 * u8::from(upper == T::INFINITY);
+    let is_its_turn = item.checked_rem(rank) == Some(axis);
+    let (x, _) = inside(lower, upper, Place { t, rest, spacing: T::ONE });
+    (x, if is_its_turn { f64::from(openings) } else { 0.0 })
 }
 
 impl Pilot {
-    /// The state is the points that are left to take, and then the sample.
+    /// The state is the points that are left to take, and then the logarithms.
     pub(super) fn write(&self, mut draft: Draft) -> Result<Method> {
         draft.may_defer = false;
-        let (item, each, builder) = (draft.index, draft.scalars[self.each], &mut draft.builder);
-        let [zero, one] = [0, 1].map(|number| builder.integer(Scalar::U32, number));
-        let [member, index] = [Binary::Div, Binary::Rem].map(|op| builder.binary(op, item, each));
-        let draw = Draw { index: builder.cast(index, Scalar::U32), replicate: zero, salt: zero };
-        let [left, k] = [(); 2].map(|()| builder.parameter(Scalar::U32));
-        let alone = Mixture { first: member, count: builder.index(1), chosen: member };
-        let Sample { values: term, trap } = self.points.sample(&mut draft, draw, Some(alone))?;
+        let (places, rank) = (draft.table(self.places, "places"), draft.lower.len());
+        let (mut x, mut openings) = (Vec::new(), draft.builder.zero(Scalar::F64));
+        for axis in 0..rank {
+            let [number, rank] = [axis, rank].map(|number| draft.builder.index(number));
+            let arguments = [draft.lower[axis], draft.upper[axis], draft.index, number, rank];
+            let found = draft.call(piece!(draft, coordinate), &arguments, &[places])?;
+            openings = draft.builder.binary(Binary::Add, openings, found[1]);
+            x.push(found[0]);
+        }
+        let term = self.term(&mut draft, &x)?;
 
+        let [zero, one] = [0, 1].map(|number| draft.builder.integer(Scalar::U32, number));
+        let [left, k] = [(); 2].map(|()| draft.builder.parameter(Scalar::U32));
         let [values, totals] = ["value", "total"].map(|name| draft.for_each_component::<f64>(name));
-        let errors = draft.zeros_like(&values);
-        let [state, start, next] = [(left, &values), (one, &errors), (zero, &totals)]
-            .map(|(left, sample)| [&[left], &sample[..]].concat());
-        let stages =
-            Stages::levels(&state, left, (k, [term, vec![trap]].concat()), (&totals, next));
+        let [state, start, next] =
+            [(left, &values), (one, &draft.zeros_like(&values)), (zero, &totals)]
+                .map(|(left, sample)| [&[left], &sample[..]].concat());
+        let stages = Stages::levels(&state, left, (k, term), (&totals, next));
         let (evaluations, status) = (draft.builder.index(1), draft.status(Status::Unchecked));
+        let errors = vec![openings; values.len()];
         draft.finish(start, stages, state, Verdict { values, errors, evaluations, status })
+    }
+
+    /// The logarithms at `x`, and the trap.
+    fn term(&self, draft: &mut Draft, x: &[Value]) -> Result<Vec<Value>> {
+        let point = draft.parameters_like(x);
+        let (sample, builder) = (draft.sample(&point, None), &mut draft.builder);
+        let log = |value| {
+            let size = builder.unary(Unary::Abs, value);
+            builder.math(Math::Ln, &[size])
+        };
+        let results: Vec<_> = sample.values.into_iter().map(log).chain([sample.trap]).collect();
+        let [takes, given] = [&point, x].map(|x| [&draft.scalars[..], &[draft.index], x].concat());
+        let function = passes::slice(&builder.clone().finish(results.clone()), &takes, &results);
+        if !self.is_wide {
+            return Ok(builder.call(&function, &given));
+        }
+        // These points have been sampled already, so a trap here is not the integrand's own.
+        let mut term = builder.call(&wide::widened(&function)?, &given);
+        let none = builder.zero(Scalar::U32);
+        let trap = std::mem::replace(&mut term[draft.components], none);
+        let (is_sound, nan) =
+            (builder.compare(Compare::Eq, trap, none), builder.float(draft.float, f64::NAN));
+        term[..draft.components]
+            .iter_mut()
+            .for_each(|log| *log = builder.select(is_sound, *log, nan));
+        Ok(term)
     }
 }

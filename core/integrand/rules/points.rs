@@ -10,7 +10,7 @@ use crate::view::Inputs;
 use crate::{Element, Real, Result, device, elementwise};
 
 /// The scrambles of a [`Sequence`].
-pub(super) const REPLICATES: usize = 16;
+pub(in crate::integrand) const REPLICATES: usize = 16;
 
 /// A coordinate's first so many digits choose its bin of a grid.
 const BIN_BITS: u32 = 8;
@@ -35,11 +35,22 @@ impl Sequence {
         Self { axes, words }
     }
 
-    /// The bin along an axis of the first replicate's point with this index.
-    pub(in crate::integrand) fn bin(&self, axis: usize, index: u32) -> u8 {
+    /// The coordinate along an axis of a replicate's point with this index.
+    pub(in crate::integrand) fn fraction(&self, axis: usize, replicate: usize, index: u32) -> f64 {
         let words = items(index).map(|item| self.words[axis * sobol::WORDS + item as usize]);
-        let key = self.words[self.axes * sobol::WORDS + axis * REPLICATES];
-        (digits(words, key) >> (32 - BIN_BITS)) as u8
+        let key = self.words[self.axes * sobol::WORDS + axis * REPLICATES + replicate];
+        (f64::from(digits(words, key)) + 0.5) / 4_294_967_296.0
+    }
+
+    /// The coordinates of a replicate's first points, one point after another.
+    pub(in crate::integrand) fn fractions(
+        &self,
+        replicate: usize,
+        count: usize,
+    ) -> impl Iterator<Item = f64> {
+        let point =
+            move |index| (0..self.axes).map(move |axis| self.fraction(axis, replicate, index));
+        (0..count as u32).flat_map(point)
     }
 }
 
@@ -92,12 +103,12 @@ fn fraction<T: Real>(digits: u32) -> T {
 
 /// Where a point lies along one axis of the unit cube.
 #[derive(Clone, Copy, Element)]
-struct Place<T: Real> {
-    t: T,
+pub(super) struct Place<T: Real> {
+    pub(super) t: T,
     /// `1 - t`, which has the digits that `t` lacks near 1.
-    rest: T,
+    pub(super) rest: T,
     /// One over the density of points there.
-    spacing: T,
+    pub(super) spacing: T,
 }
 
 #[elementwise]
@@ -138,7 +149,7 @@ fn density_by<T: Real>(place: Place<T>, first: usize, grids: &[T]) -> T {
 
 /// A point's coordinate, strictly between the limits, and the length that it stands for.
 #[elementwise]
-fn inside<T: Real>(lower: T, upper: T, place: Place<T>) -> (T, T) {
+pub(super) fn inside<T: Real>(lower: T, upper: T, place: Place<T>) -> (T, T) {
     let (x, slope) = stretch(lower, upper, place.t, place.rest);
     (x.max(lower.next_up()).min(upper.next_down()), slope * place.spacing)
 }

@@ -20,7 +20,7 @@ use crate::{Element, Result, elementwise};
 const FIRST_POINTS: u64 = 128;
 const FIRST_POINTS_ON_GRIDS: u64 = 1024;
 
-/// While nothing has been seen, replicates grow until they have this many points.
+/// While nothing has been seen of a component, replicates grow until they have this many points.
 const SEARCHED: u64 = 4096;
 
 /// The default `max_evaluations`, times the number of axes.
@@ -34,7 +34,8 @@ pub(in crate::integrand) struct QuasiMonteCarlo {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Spread {
-    /// With the place among the inputs' scalars of the samples after which it may defer to grids.
+    /// With the place among the inputs' scalars of the fewest samples after which it may defer to
+    /// grids, and then of the most.
     Even(usize),
     /// With a [`Share`] for each member.
     OnGrids(Buffer),
@@ -46,6 +47,8 @@ pub(in crate::integrand) struct Share {
     pub(in crate::integrand) first: u64,
     pub(in crate::integrand) count: u64,
     pub(in crate::integrand) spent: u64,
+    /// With fewer samples than this, a peak that is known may have had none.
+    pub(in crate::integrand) fewest: u64,
 }
 
 pub(in crate::integrand) fn max_evaluations(settings: &Settings) -> u64 {
@@ -61,7 +64,8 @@ fn fewest(first_points: u64) -> u64 {
 pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
     let sequence = Sequence::new(settings.rank, settings.seed, 0);
     let points = Points::bind(&sequence, &[], settings, inputs)?;
-    let spread = Spread::Even(inputs.push_sizes(&[vegas::starts_after(settings)]).start);
+    let (first, last) = vegas::starts_after(settings).into_inner();
+    let spread = Spread::Even(inputs.push_sizes(&[first, last]).start);
     Ok(QuasiMonteCarlo { points, spread }.bound(settings))
 }
 
@@ -109,7 +113,7 @@ fn locate(course: Course, k: u32) -> (u32, u32) {
 
 #[elementwise]
 fn share_of(member: usize, shares: &[Share]) -> Share {
-    shares.get(member).map_or(Share { first: 0, count: 1, spent: 0 }, |&share| share)
+    shares.get(member).map_or(Share { first: 0, count: 1, spent: 0, fewest: 0 }, |&share| share)
 }
 
 /// The grid that a point's `digits` choose.
@@ -118,25 +122,49 @@ fn choose(share: Share, digits: u32) -> u64 {
     share.first + ((share.count * u64::from(digits)) >> 32)
 }
 
-/// Adds a component to a tally, and to whether any would gain by grids.
+/// Whether any component asks for more than its tolerance does.
+#[derive(Clone, Copy, Element)]
+struct Doubts {
+    /// Too little has been seen of it to rule out a peak.
+    is_unseen: bool,
+    /// It would gain by a search for peaks, and by grids.
+    needs_grids: bool,
+}
+
+/// Adds a component to a tally and to the doubts. One that is written as a constant hides nothing.
 #[elementwise]
-fn weigh(tally: Tally, needs_grids: bool, reading: Reading, tolerance: f64) -> (Tally, bool) {
-    let Reading { error, rounding, size, is_uneven, has_outliers } = reading;
+fn weigh(
+    (tally, doubts): (Tally, Doubts),
+    reading: Reading,
+    tolerance: f64,
+    is_constant: bool,
+) -> (Tally, Doubts) {
+    let Reading { error, rounding, size, is_uneven, has_outliers, is_flat } = reading;
     let is_met = error <= tolerance;
     let tally = Tally {
         is_finite: tally.is_finite && size.is_finite(),
         is_zero: tally.is_zero && size == 0.0,
         is_met: tally.is_met && is_met,
-        is_seen: tally.is_seen || error < 0.1 * size && !has_outliers,
         can_improve: tally.can_improve
             || !is_met && (rounding < tolerance || error > 2.0 * rounding),
+        ..tally
     };
-    (tally, needs_grids || is_uneven && error > 3.0 * tolerance)
+    // A tail of a peak can be under `abs_tol`, so an error must be small beside what was seen too.
+    let is_unseen = !is_constant && (error >= 0.1 * size || has_outliers || is_flat);
+    let is_hidden = !is_constant && (size == 0.0 || has_outliers);
+    let needs_grids = doubts.needs_grids || is_hidden || is_uneven && error > 3.0 * tolerance;
+    (tally, Doubts { is_unseen: doubts.is_unseen || is_unseen, needs_grids })
 }
 
-/// It defers only just when it has taken `defers_at` samples.
+/// It defers only when it has taken from the `first` to the `last` number of samples.
 #[elementwise]
-fn decide(course: Course, tally: Tally, needs_grids: bool, defers_at: u64, most: u64) -> Course {
+fn decide(
+    course: Course,
+    tally: Tally,
+    doubts: Doubts,
+    [first, last]: [u64; 2],
+    most: u64,
+) -> Course {
     let evaluations = course.evaluations + u64::from(course.count);
     if tally.is_finite && course.replicate + 1 < REPLICATES as u32 {
         return Course { evaluations, replicate: course.replicate + 1, ..course };
@@ -154,11 +182,11 @@ fn decide(course: Course, tally: Tally, needs_grids: bool, defers_at: u64, most:
     } else {
         Status::Roundoff
     };
-    // A tail of a peak can be under `abs_tol`, so an error must be small beside what was seen too.
-    let is_searching = !tally.is_seen && done < SEARCHED;
+    let is_searching = doubts.is_unseen && done < SEARCHED;
     let count = done.min(u64::from(MOST_POINTS));
     let is_affordable = count * REPLICATES as u64 <= most.saturating_sub(evaluations);
-    let is_deferred = tally.is_finite && needs_grids && evaluations == defers_at;
+    let is_deferred =
+        tally.is_finite && doubts.needs_grids && first <= evaluations && evaluations <= last;
     let goes_on = tally.is_finite && (is_open || is_searching) && is_affordable && !is_deferred;
     let count = if goes_on { count as u32 } else { 0 };
     Course { status, evaluations, done, count, replicate: 0, is_deferred }
@@ -185,14 +213,18 @@ impl QuasiMonteCarlo {
         let state = [&course[..], &records.concat(), &errors].concat();
 
         let none = draft.builder.index(0);
-        let (share, spent, defers_at) = match self.spread {
-            Spread::Even(defers_at) => (None, none, draft.scalars[defers_at]),
+        let (share, [spent, fewest], defers) = match self.spread {
+            Spread::Even(at) => (None, [none; 2], [draft.scalars[at], draft.scalars[at + 1]]),
             Spread::OnGrids(shares) => {
                 let (member, shares) = (draft.index, draft.table(shares, "shares"));
                 let share = draft.call(share_of::__kernel(), &[member], &[shares])?;
-                (Some(share.clone()), share[2], none)
+                (Some(share.clone()), [share[2], share[3]], [none; 2])
             }
         };
+        let anywhere = draft.parameters_like(&draft.lower.clone());
+        let values = draft.sample(&anywhere, None).values.into_iter();
+        let constants: Vec<_> =
+            values.map(|value| draft.builder.function().constant(value).is_some()).collect();
         let first_points = draft.builder.index(self.first_points() as usize);
         let arguments = [first_points, spent, draft.max_evaluations];
         let mut start = draft.call(begin::__kernel(), &arguments, &[])?;
@@ -200,17 +232,19 @@ impl QuasiMonteCarlo {
         let k = draft.builder.parameter(Scalar::U32);
         let term = self.term(&mut draft, &course, &records, share.as_deref(), k)?;
         let totals = draft.for_each_component::<[f64; SUMMANDS]>("total");
-        let next = judge(&mut draft, &course, &records, defers_at, &totals)?;
+        let next = judge(&mut draft, &course, (&records, &constants), (defers, fewest), &totals)?;
 
         let stages = Stages::levels(&state, course[3], (k, term), (&totals, next));
-        let (peaked, all_zero) = (draft.code(Code::PEAKED), draft.status(Status::AllZero));
-        let builder = &mut draft.builder;
+        let (peaked, builder) = (draft.code(Code::PEAKED), &mut draft.builder);
         // With many axes, points that all miss are no sign that there is little to hit.
-        let is_blank = builder.compare(Compare::Eq, course[0], all_zero);
-        let unknown = builder.float(Scalar::F64, f64::INFINITY);
+        let [zero, unknown] = [0.0, f64::INFINITY].map(|number| builder.float(Scalar::F64, number));
+        let error = |k: usize| {
+            let is_blank = builder.compare(Compare::Eq, records[k][3], zero);
+            if constants[k] { errors[k] } else { builder.select(is_blank, unknown, errors[k]) }
+        };
         let verdict = Verdict {
             values: records.iter().map(|record| record[0]).collect(),
-            errors: errors.iter().map(|&error| builder.select(is_blank, unknown, error)).collect(),
+            errors: (0..errors.len()).map(error).collect(),
             evaluations: course[1],
             status: builder.select(course[5], peaked, course[0]),
         };
@@ -251,14 +285,14 @@ impl QuasiMonteCarlo {
 fn judge(
     draft: &mut Draft,
     course: &[Value],
-    records: &[Vec<Value>],
-    defers_at: Value,
+    (records, constants): (&[Vec<Value>], &[bool]),
+    (defers, fewest): ([Value; 2], Value),
     totals: &[Value],
 ) -> Result<Vec<Value>> {
     let epsilon = draft.epsilon(1.0);
     let (mut next, mut readings, mut known) = (Vec::new(), Vec::new(), Vec::new());
     for (record, totals) in records.iter().zip(totals.chunks(SUMMANDS)) {
-        let arguments = [record, totals, &course[2..5], &[epsilon]].concat();
+        let arguments = [record, totals, &course[2..5], &[epsilon, fewest]].concat();
         let mut added = draft.call(add::__kernel(), &arguments, &[])?;
         let reading = added.split_off(record.len());
         known.push(Known {
@@ -276,12 +310,12 @@ fn judge(
     let tolerances = tolerances(draft, &known, is_searched)?;
 
     let mut tally = Tally::start(draft);
-    tally.push(draft.builder.bool(false));
-    for (reading, tolerance) in readings.iter().zip(tolerances) {
-        tally =
-            draft.call(weigh::__kernel(), &[&tally[..], reading, &[tolerance]].concat(), &[])?;
+    tally.extend([draft.builder.bool(false); 2]);
+    for ((reading, tolerance), &is_constant) in readings.iter().zip(tolerances).zip(constants) {
+        let own = [tolerance, draft.builder.bool(is_constant)];
+        tally = draft.call(weigh::__kernel(), &[&tally[..], reading, &own].concat(), &[])?;
     }
-    let arguments = [course, &tally, &[defers_at, draft.max_evaluations]].concat();
+    let arguments = [course, &tally, &defers, &[draft.max_evaluations]].concat();
     let course = draft.call(decide::__kernel(), &arguments, &[])?;
     Ok([course, next, known.iter().map(|known| known.error).collect()].concat())
 }

@@ -1,32 +1,99 @@
-//! The bins of one axis, and what the masses that a pilot found in them say.
+//! The bins of one axis, and what the masses that were found in them say.
+
+use std::array;
 
 use crate::integrand::rules::points::{BINS, Edges};
+use crate::integrand::rules::unbounded::stretch;
 
 /// The most that the width of new bins may grow, for each unit of distance. It leaves tails like
 /// `1 / x` whatever the masses are, so that no sample there has a huge weight.
 const GRADING: f64 = 1.0;
 
 /// No bin is narrower, so that its edges differ and its stretch toward an infinite limit is finite.
-const FINEST: f64 = 1e-12;
+pub(super) const FINEST: f64 = 1e-12;
 
-/// A valley is at most this share of the lower peak beside it, and so many samples lie on each side.
-const VALLEY: f64 = 0.5;
-const FEWEST_BESIDE: f64 = 10.0;
-
-/// Some consecutive bins, with masses that add up to 1 and come from so many `samples`.
+/// Some bins, with masses that add up to 1 and come from so many `samples`.
 pub(super) struct Marginal<'a> {
     pub(super) edges: &'a [f64],
     pub(super) masses: Vec<f64>,
     pub(super) samples: f64,
 }
 
-/// About the same bins, with tails that reach both ends of `[0, 1]`.
-pub(super) fn extended(edges: &Edges) -> Edges {
-    let (before, past) = (edges[0] > 0.0, edges[BINS] < 1.0);
-    if !before && !past {
-        return *edges;
+/// The range of an axis. A point's *place* in the unit interval [`stretch`]es to its coordinate there,
+/// which differs from the integrand's own only by a shift and a scale.
+pub(super) struct Span {
+    pub(super) lower: f64,
+    pub(super) upper: f64,
+}
+
+impl Span {
+    /// Bit 0 of `openings` says that the lower limit is infinite, and bit 1 that the upper one is.
+    pub(super) fn new(openings: u8) -> Self {
+        let far = f64::INFINITY;
+        let (lower, upper) =
+            [(0.0, 1.0), (-far, 0.0), (0.0, far), (-far, far)][usize::from(openings & 3)];
+        Self { lower, upper }
     }
-    evened(&[&[0.0][..before.into()], edges, &[1.0][..past.into()]].concat())
+
+    pub(super) fn point(&self, t: f64) -> f64 {
+        if self.upper == 1.0 { t } else { stretch(self.lower, self.upper, t, 1.0 - t).0 }
+    }
+
+    pub(super) fn slope(&self, t: f64) -> f64 {
+        if self.upper == 1.0 { 1.0 } else { stretch(self.lower, self.upper, t, 1.0 - t).1 }
+    }
+
+    /// Undoes [`point`](Self::point), and stays inside.
+    pub(super) fn place(&self, x: f64) -> f64 {
+        let t = match (self.lower.is_finite(), self.upper.is_finite()) {
+            (true, true) => x,
+            (true, false) => 1.0 - (1.0 + x.max(0.0)).recip(),
+            (false, true) => (1.0 - x.min(0.0)).recip(),
+            (false, false) => (1.0 + (-x.asinh()).exp()).recip(),
+        };
+        t.clamp(FINEST, 1.0 - FINEST)
+    }
+
+    /// Bins that are spread about their median by this factor, and cut off at the limits.
+    pub(super) fn dilated(&self, edges: &Edges, factor: f64) -> Edges {
+        let median = self.point(edges[BINS / 2]);
+        let moved =
+            edges[1..BINS].iter().map(|&t| self.place(median + factor * (self.point(t) - median)));
+        let mut edges: Vec<_> = [0.0].into_iter().chain(moved).chain([1.0]).collect();
+        edges.retain(|&t| t != FINEST && t != 1.0 - FINEST);
+        edges.dedup();
+        evened(&edges)
+    }
+}
+
+/// The axes of the grid that changes nothing.
+pub(super) fn even(rank: usize) -> Vec<Edges> {
+    vec![array::from_fn(|k| k as f64 / BINS as f64); rank]
+}
+
+/// Bins that close in on one place, so that they resolve a peak there of any width.
+pub(super) fn about(t: f64) -> Edges {
+    let t = t.clamp(2.0 * FINEST, 1.0 - 2.0 * FINEST);
+    evened(&[0.0, t - FINEST, t + FINEST, 1.0])
+}
+
+/// The place that has this `fraction` of the points before it.
+pub(super) fn place_in(edges: &Edges, fraction: f64) -> f64 {
+    let bin = (fraction * BINS as f64) as usize;
+    edges[bin] + (fraction * BINS as f64 - bin as f64) * (edges[bin + 1] - edges[bin])
+}
+
+/// How many times as dense the points of an `other` grid are as those of one, where that has its
+/// points. It is a geometric mean, so it is at most about 1.
+pub(super) fn coverage(one: &[Edges], other: &[Edges]) -> f64 {
+    let along = |(one, other): (&Edges, &Edges)| {
+        let log_ratio = |bin: &[f64]| {
+            let k = other[1..BINS].partition_point(|&edge| edge <= bin[0].midpoint(bin[1]));
+            ((bin[1] - bin[0]) / (other[k + 1] - other[k])).ln()
+        };
+        one.windows(2).map(log_ratio).sum::<f64>() / BINS as f64
+    };
+    one.iter().zip(other).map(along).sum::<f64>().exp()
 }
 
 /// Bins of all `[0, 1]` that are spread about their median by this factor, in the logit.
@@ -47,7 +114,7 @@ impl Marginal<'_> {
     pub(super) fn refined(&self) -> Edges {
         let (edges, last) = (self.edges, self.masses.len());
         // The width that new bins should have, at the middle of each old one and at both ends.
-        let masses = self.smoothed(&self.masses, 2.0).into_iter().zip(edges.windows(2));
+        let masses = self.smoothed().into_iter().zip(edges.windows(2));
         let wanted = |(mass, bin): (f64, &[f64])| {
             (bin[0].midpoint(bin[1]), ((bin[1] - bin[0]) / (mass * BINS as f64)).max(FINEST))
         };
@@ -83,28 +150,10 @@ impl Marginal<'_> {
         new
     }
 
-    /// The density in the deepest valley between two peaks, as a share of the lower one's, and the
-    /// number of bins before it.
-    pub(super) fn valley(&self) -> Option<(f64, usize)> {
-        let widths: Vec<_> = self.edges.windows(2).map(|bin| bin[1] - bin[0]).collect();
-        let [masses, widths] = [&self.masses, &widths].map(|each| self.smoothed(each, 1.5));
-        let densities: Vec<_> =
-            masses.iter().zip(widths).map(|(mass, width)| mass / width).collect();
-        let highest = |densities: &[f64]| densities.iter().copied().fold(0.0, f64::max);
-        let (mut before, mut valleys) = (0.0, Vec::new());
-        for k in 1..densities.len() {
-            before += self.masses[k - 1];
-            if before.min(1.0 - before) * self.samples >= FEWEST_BESIDE {
-                let lower = highest(&densities[..k]).min(highest(&densities[k..]));
-                valleys.push((densities[k - 1].max(densities[k]) / lower, k));
-            }
-        }
-        valleys.into_iter().filter(|valley| valley.0 < VALLEY).min_by(|a, b| a.0.total_cmp(&b.0))
-    }
-
-    /// Means over a triangular window, which is the wider the fewer the samples are.
-    fn smoothed(&self, numbers: &[f64], breadth: f64) -> Vec<f64> {
-        let reach = (breadth * numbers.len() as f64 / self.samples.sqrt()).max(1.5);
+    /// The masses' means over a triangular window, which is the wider the fewer the samples are.
+    fn smoothed(&self) -> Vec<f64> {
+        let numbers = &self.masses;
+        let reach = (2.0 * numbers.len() as f64 / self.samples.sqrt()).max(1.5);
         let mean = |k: usize| {
             let near = k.saturating_sub(reach as usize)..numbers.len().min(k + reach as usize + 1);
             let weighed = near.map(|j| (reach - j.abs_diff(k) as f64, numbers[j]));

@@ -1,31 +1,37 @@
 //! Adaptive importance sampling after Lepage's VEGAS, for the integrals that quasi-Monte Carlo defers.
 //!
-//! Each step takes a *pilot* sample on the device, by a grid on each axis, and fits better grids to
-//! it on the host. The integral is then computed afresh on the last ones, so that no estimate is
-//! biased by the samples that chose its points.
+//! The host steers, and the device samples where a `probe` asks. A `search` finds the peaks, and each
+//! gets a `grid`, which is then fitted to *pilot* samples. The integral is computed afresh on the last
+//! grids, so that no estimate is biased by the samples that chose its points.
 
 mod axis;
-mod cell;
-mod cuts;
+mod climb;
+mod grid;
+mod peak;
+mod probe;
+mod search;
 mod weights;
 
-use rayon::prelude::*;
+use std::ops::RangeInclusive;
 
-use self::cell::{Cell, DEFENCES, Pilot};
-use super::attempt::{Attempt, STAGED_BYTES, Solver};
-use super::estimate::floats_in;
-use super::rules::points::{BINS, Points, Sequence};
+use self::grid::{DEFENCES, Grid};
+use self::probe::Probe;
+use self::search::{MOST_GRIDS, Search};
+use super::attempt::{Attempt, Solver};
+use super::rules::Settings;
+use super::rules::points::{BINS, Edges, Points, Sequence};
 use super::rules::quasi_monte_carlo::{Share, bind_on_grids, max_evaluations};
-use super::rules::{Settings, pilot};
 use crate::Result;
 use crate::storage::Storage;
 
-/// The most cells that an integral's box is cut into, and the most steps of fitting.
-const MOST_CELLS: usize = 8;
+/// The most steps of fitting. Each has the stream of its number.
 const MOST_STEPS: u64 = 24;
 
 /// A smaller pilot sample too often loses one of two peaks.
 const FEWEST_POINTS: usize = 1 << 13;
+
+/// The search takes an integral's even samples again, so there must not be too many.
+const MOST_EVEN: u64 = 1 << 20;
 
 /// The most memory for the grids of the integrals that are fitted together.
 const GRID_BYTES: usize = 128 << 20;
@@ -38,52 +44,26 @@ fn pilot_points(settings: &Settings) -> Option<usize> {
     (most >= 16 * points as u64 && points >= 128 * settings.rank).then_some(points)
 }
 
-/// The even samples after which an integral may be deferred to grids, or 0 if none may.
-pub(super) fn starts_after(settings: &Settings) -> usize {
-    pilot_points(settings).map_or(0, |points| 2 * points)
+/// The numbers of even samples after which an integral may be deferred to grids.
+pub(super) fn starts_after(settings: &Settings) -> RangeInclusive<usize> {
+    let last = (max_evaluations(settings) / 8).min(MOST_EVEN) as usize;
+    pilot_points(settings).map_or(0..=0, |points| 2 * points..=last)
 }
 
 /// How many integrals may be fitted together.
 pub(super) fn most_members(settings: &Settings) -> usize {
-    (GRID_BYTES / (MOST_CELLS * (1 + DEFENCES.len()) * settings.rank * BINS * 3 * size_of::<f64>()))
+    (GRID_BYTES / (MOST_GRIDS * (1 + DEFENCES.len()) * settings.rank * BINS * 3 * size_of::<f64>()))
         .max(1)
 }
 
-/// One integral's grids so far.
-struct Fit {
-    cells: Vec<Cell>,
-    spent: u64,
-}
-
-/// The estimates of the attempt's members.
-pub(super) fn solve(solver: &mut Solver, attempt: Attempt) -> Result<Storage> {
-    let (settings, members) = (solver.call.settings()?, attempt.members.unwrap_or_default());
-    let (points, budget) = (starts_after(&settings) / 2, max_evaluations(&settings) / 2);
-    let even = || Fit { cells: vec![Cell::even(settings.rank)], spent: 2 * points as u64 };
-    let mut fits: Vec<_> = members.iter().map(|_| even()).collect();
-    // An integral's cells are sampled together, and there is room for all that it may have.
-    let together = STAGED_BYTES / (points * solver.layout().bytes());
-    for step in 1..=MOST_STEPS {
-        let cost = |fit: &Fit| (points * fit.open().count()) as u64;
-        let is_open = |fit: &Fit| cost(fit) > 0 && fit.spent + cost(fit) <= budget;
-        let mut open: Vec<_> =
-            members.iter().copied().zip(&mut fits).filter(|(_, fit)| is_open(fit)).collect();
-        let Some(widest) = open.iter().map(|(_, fit)| fit.open().count()).max() else { break };
-        let sequence = Sequence::new(settings.rank, settings.seed, step);
-        for group in open.chunks_mut((together / widest).max(1)) {
-            improve(solver, attempt, (&sequence, points), group)?;
-        }
-    }
-
+/// The estimates of the attempt's members, each of which has `spent` so many even samples.
+pub(super) fn solve(solver: &mut Solver, attempt: Attempt, spent: &[u64]) -> Result<Storage> {
+    let settings = solver.call.settings()?;
+    let fits = probe::together(solver, attempt, spent, |probe| fit(probe, &settings))?;
     let (mut shares, mut grids) = (Vec::new(), Vec::new());
-    for Fit { cells, spent } in &fits {
-        let first = (grids.len() / settings.rank) as u64;
-        grids.extend(cells.iter().flat_map(|cell| cell.grids(points)));
-        shares.push(Share {
-            first,
-            count: (grids.len() / settings.rank) as u64 - first,
-            spent: *spent,
-        });
+    for (share, axes) in fits {
+        shares.push(Share { first: (grids.len() / settings.rank) as u64, ..share });
+        grids.extend(axes);
     }
     let sequence = Sequence::new(settings.rank + 1, settings.seed, MOST_STEPS + 1);
     let (found, _) = solver.run(attempt, &mut |settings, inputs| {
@@ -92,56 +72,21 @@ pub(super) fn solve(solver: &mut Solver, attempt: Attempt) -> Result<Storage> {
     Ok(found)
 }
 
-/// One step for some integrals, by so many points of a sequence in each of their open cells.
-fn improve(
-    solver: &mut Solver,
-    attempt: Attempt,
-    (sequence, points): (&Sequence, usize),
-    group: &mut [(u64, &mut Fit)],
-) -> Result<()> {
-    let (mut members, mut grids, mut firsts) = (Vec::new(), Vec::new(), Vec::new());
-    for (integral, fit) in group.iter() {
-        firsts.push(members.len());
-        members.extend(fit.open().map(|_| *integral));
-        grids.extend(fit.open().flat_map(Cell::axes).copied());
-    }
-    let attempt = Attempt { members: Some(&members), copies: points.ilog2(), ..attempt };
-    let (found, _) = solver.run(attempt, &mut |settings, inputs| {
-        Ok(pilot::bind(Points::bind(sequence, &grids, settings, inputs)?, points, inputs))
-    })?;
-    let planes = solver.call.kernel.output().planes().into_iter();
-    let planes: Vec<_> = planes.map(|plane| floats_in(&found, plane)).collect::<Result<_>>()?;
-
-    let along = |axis| (0..points as u32).map(|index| sequence.bin(axis, index)).collect();
-    let bins: Vec<Vec<u8>> = (0..grids.len() / members.len()).into_par_iter().map(along).collect();
-    group.par_iter_mut().zip(firsts).for_each(|((_, fit), first)| {
-        let mut pilots = (first..).map(|member| {
-            let of_plane = |plane: &Vec<f64>| {
-                plane[member * points..][..points].iter().map(log_size).collect()
-            };
-            Pilot { bins: &bins, logs: planes.iter().map(of_plane).collect() }
-        });
-        let mut spare = MOST_CELLS - fit.cells.len();
-        for cell in std::mem::take(&mut fit.cells) {
-            match (!cell.is_settled()).then(|| pilots.next()).flatten() {
-                Some(pilot) => {
-                    fit.cells.extend(cell.fitted(&pilot, &mut spare));
-                    fit.spent += points as u64;
-                }
-                None => fit.cells.push(cell),
-            }
+/// One integral's share of the grids, and their axes.
+async fn fit(mut probe: Probe, settings: &Settings) -> (Share, Vec<Edges>) {
+    let (most, points) = (max_evaluations(settings), starts_after(settings).start() / 2);
+    probe.budget = most / 5 * 2;
+    let Search { mut grids, peaks, .. } = Search::run(&mut probe, settings, 2 * points).await;
+    probe.budget = most / 2;
+    for step in 1..=MOST_STEPS {
+        let sequence = Sequence::new(settings.rank, settings.seed, step);
+        let is_settled = grids.iter().all(Grid::is_settled);
+        if is_settled || grid::improve(&mut grids, &mut probe, &sequence, points).await.is_none() {
+            break;
         }
-    });
-    Ok(())
-}
-
-/// A sample that is not finite says nothing of where the mass is, and counts as zero.
-fn log_size(sample: &f64) -> f32 {
-    if sample.is_finite() { sample.abs().ln() as f32 } else { f32::NEG_INFINITY }
-}
-
-impl Fit {
-    fn open(&self) -> impl Iterator<Item = &Cell> {
-        self.cells.iter().filter(|cell| !cell.is_settled())
     }
+    let axes: Vec<_> = grids.iter().flat_map(|grid| grid.with_companions(points)).collect();
+    let fewest = peak::samples_to_reach(&peaks, &axes);
+    let count = (axes.len() / settings.rank) as u64;
+    (Share { first: 0, count, spent: probe.spent, fewest }, axes)
 }
