@@ -10,13 +10,13 @@ use std::task::{Context, Poll, Waker};
 use rayon::prelude::*;
 
 use super::axis::Span;
-use crate::Result;
 use crate::integrand::attempt::{Attempt, STAGED_BYTES, Solver};
 use crate::integrand::estimate::floats_in;
 use crate::integrand::rules::pilot;
 use crate::ir::Scalar;
 use crate::storage::Storage;
 use crate::sync::lock;
+use crate::{Result, pool};
 
 /// An integral's points are sent in runs of two to this power.
 const RUN_BITS: u32 = 8;
@@ -104,10 +104,15 @@ pub(super) fn together<F: Future<Output: Send> + Send>(
     let (mailboxes, mut tasks): (Vec<_>, Vec<_>) = firsts.into_iter().zip(spent).map(start).unzip();
 
     while tasks.iter().any(|(_, output)| output.is_none()) {
-        tasks.par_iter_mut().filter(|(_, output)| output.is_none()).for_each(|(task, output)| {
-            if let Poll::Ready(done) = task.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-                *output = Some(done);
-            }
+        let open = tasks.par_iter_mut().filter(|(_, output)| output.is_none());
+        pool::install(|| {
+            open.for_each(|(task, output)| {
+                if let Poll::Ready(done) =
+                    task.as_mut().poll(&mut Context::from_waker(Waker::noop()))
+                {
+                    *output = Some(done);
+                }
+            })
         });
         for is_wide in [false, true] {
             let take = |k: usize| {

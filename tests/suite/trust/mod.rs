@@ -9,8 +9,11 @@ mod limits;
 mod memory;
 mod names;
 mod patterns;
+mod recording;
 mod reports;
 mod sharing;
+#[cfg(target_os = "linux")]
+mod threads;
 mod traps;
 
 use tilefuse::Device;

@@ -1,0 +1,43 @@
+//! How a kernel reports its lowest failing item.
+
+use crate::cuda::Memory;
+use crate::ir::TrapSite;
+use crate::{Device, Result};
+
+const NO_TRAP: u64 = u64::MAX;
+
+/// A word in device memory, which kernels lower by `atomicMin` to `item << TrapSite::BITS | site`.
+pub(crate) struct TrapWord(Option<Memory>);
+
+impl TrapWord {
+    pub(super) const NONE: Self = Self(None);
+
+    /// For kernels that cannot trap, it takes no memory and reading it does not wait.
+    pub(crate) fn new(device: &Device, can_trap: bool) -> Result<Self> {
+        let word = Self(can_trap.then(|| device.scratch(size_of::<u64>())).transpose()?);
+        word.clear().map(|()| word)
+    }
+
+    /// Forgets any trap.
+    pub(super) fn clear(&self) -> Result<()> {
+        self.0.iter().try_for_each(|word| word.gpu().write(word, 0, &NO_TRAP.to_le_bytes()))
+    }
+
+    pub(crate) fn address(&self) -> u64 {
+        self.0.as_ref().map_or(0, Memory::address)
+    }
+
+    /// Waits for the queued kernels, and gives the lowest item that trapped and the site's number.
+    pub(super) fn read(&self) -> Result<Option<(u64, u32)>> {
+        let Some(memory) = &self.0 else { return Ok(None) };
+        let mut bytes = [0; size_of::<u64>()];
+        memory.gpu().read(memory, 0, &mut bytes)?;
+        Ok(trap_in(u64::from_le_bytes(bytes)))
+    }
+}
+
+/// The item and the site's number in such a word, unless it is still all ones.
+pub(crate) fn trap_in(word: u64) -> Option<(u64, u32)> {
+    let site = (word % (1 << TrapSite::BITS)) as u32;
+    (word != NO_TRAP).then_some((word >> TrapSite::BITS, site))
+}

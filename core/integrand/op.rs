@@ -1,0 +1,153 @@
+//! One call without its types: what it was given, how it becomes a job, and where that is sent.
+
+use super::attempt::{Attempt, Solver};
+use super::check::check_room;
+use super::draft::{Draft, Problem};
+use super::job::Job;
+use super::rules::{self, Binder, Bound};
+use super::{Rule, gpu};
+use crate::cluster::Facts;
+use crate::exec::Executor;
+use crate::hook::Hook;
+use crate::ir::passes::FloatMode;
+use crate::ir::{Constant, Scalar};
+use crate::memo::memo;
+use crate::storage::Storage;
+use crate::trace::Kernel;
+use crate::view::{Form, Inputs, Kind, Node};
+use crate::{Device, Result};
+
+#[derive(Clone)]
+pub(crate) struct Op<'a> {
+    pub(super) kernel: Kernel,
+    /// The lower and the upper limit, then one for each later parameter.
+    pub(super) arguments: Vec<Node<'a>>,
+    pub(super) rule: Option<Rule>,
+    pub(super) rel_tol: Option<f64>,
+    pub(super) abs_tol: f64,
+    pub(super) max_evaluations: Option<u64>,
+    pub(super) breakpoints: Vec<f64>,
+    pub(super) seed: u64,
+    pub(super) mode: FloatMode,
+    pub(crate) wish: Hook<u32>,
+}
+
+impl<'a> Op<'a> {
+    pub(super) fn new(kernel: Kernel, arguments: Vec<Node<'a>>) -> Self {
+        Self {
+            kernel,
+            arguments,
+            rule: None,
+            rel_tol: None,
+            abs_tol: 0.0,
+            max_evaluations: None,
+            breakpoints: Vec::new(),
+            seed: 0,
+            mode: FloatMode::Fast,
+            wish: Hook::NONE,
+        }
+    }
+
+    /// The same call with other arguments.
+    pub(crate) fn with<'b>(&self, node: impl FnMut(&Node<'a>) -> Node<'b>) -> Op<'b> {
+        let Self { kernel, rule, rel_tol, abs_tol, max_evaluations, seed, mode, wish, .. } = *self;
+        let (arguments, breakpoints) =
+            (self.arguments.iter().map(node).collect(), self.breakpoints.clone());
+        Op {
+            kernel,
+            arguments,
+            rule,
+            rel_tol,
+            abs_tol,
+            max_evaluations,
+            breakpoints,
+            seed,
+            mode,
+            wish,
+        }
+    }
+
+    pub(super) fn cuda_source(&self) -> Result<String> {
+        let device = self.arguments.iter().find_map(Node::device).cloned();
+        let device = device.unwrap_or_else(Device::cpu);
+        let (mut job, _) = self.job(device, Attempt::default(), &mut rules::bind)?;
+        job.batch = job.batch.max(1);
+        gpu::source(&job, job.inputs.device().limits())
+    }
+
+    /// If the call is spread, checks that each rank asks for this `method` of its share.
+    pub(super) fn agree(&self, method: &str, exec: Executor) -> Result<()> {
+        let Some(ranks) = exec.ranks else { return Ok(()) };
+        ranks.compare(&Facts::of_call(self.kernel, method).shape("the batch", &self.shape()?))
+    }
+
+    pub(crate) fn integrate(&self, device: &Device, exec: Executor) -> Result<Storage> {
+        let found = Solver::new(self, device, exec).solve(Attempt::default())?;
+        exec.finish().map(|()| found)
+    }
+
+    /// The job of an attempt by a `rule`, which may be of no integrals, and the shape of its result.
+    pub(super) fn job(
+        &self,
+        device: Device,
+        attempt: Attempt,
+        rule: Binder,
+    ) -> Result<(Job<'a>, Vec<usize>)> {
+        let (kernel, settings) = (self.kernel, self.settings()?);
+        let tolerances = self.tolerances(settings.float)?;
+        let mut inputs = Inputs::new(device);
+        // Both limits stand for the first parameter.
+        let (lower, others) = self.arguments.split_at(1);
+        let mut forms = Node::bind_arguments(kernel, lower, &mut inputs)?;
+        forms.extend(Node::bind_arguments(kernel, others, &mut inputs)?);
+        let mut shape = self.shape()?;
+        let batch: usize = shape.iter().product();
+
+        let Bound { recipe, evaluations } = rule(&settings, &mut inputs)?;
+        let tolerances = tolerances.map(|tolerance| Constant::float(Scalar::F64, tolerance));
+        let most = Constant::from_bits(Scalar::U64, *evaluations.end());
+        let places = inputs.push(tolerances.into_iter().chain([most]));
+        let Attempt { members, copies, is_wide, digit } = attempt;
+        let mut roster = None;
+        if let Some(members) = members {
+            let list = rules::table(&mut inputs, members.len(), |k| members[k])?;
+            roster = Some((list, inputs.push_sizes(&[copies as usize]).start));
+            shape = vec![members.len() << copies];
+        }
+        let problem = Problem {
+            kernel,
+            mode: Form::mode_of_call(&forms, if is_wide { FloatMode::Exact } else { self.mode }),
+            forms,
+            settings: places,
+            roster,
+            is_wide,
+            digit: digit.map(|digit| inputs.push_sizes(&[digit.axis, digit.shift]).start),
+        };
+        let method = memo((problem, recipe), |(problem, recipe)| {
+            recipe.write(Draft::new(problem, &inputs)?)
+        })?;
+        check_room(method, settings)?;
+        let (len, batch) = (shape.iter().product(), batch.saturating_mul(1 << copies));
+        let wish = if copies == 0 { self.wish } else { Hook::NONE };
+        let longest_loop = self.arguments.iter().map(largest_count).max().unwrap_or(0);
+        Ok((Job { method, inputs, len, batch, evaluations, longest_loop, wish }, shape))
+    }
+}
+
+/// The length of a table, or the largest integer in a value.
+fn largest_count(argument: &Node) -> u64 {
+    match &argument.kind {
+        Kind::Table(table) => table.len() as u64,
+        Kind::Value(layout, scalars) => {
+            let each = layout.planes().into_iter().zip(scalars);
+            let integers = each.filter(|(plane, _)| plane.scalar.is_integer());
+            integers
+                .map(|(plane, &bits)| {
+                    Constant::from_bits(plane.scalar, bits).as_integer().max(0) as u64
+                })
+                .max()
+                .unwrap_or(0)
+        }
+        _ => 0,
+    }
+}

@@ -1,0 +1,100 @@
+//! Reduces a very wide result a few columns at a time.
+//!
+//! The state of all its columns would not fit in registers, and the code would take minutes to compile.
+
+use std::ops::Range;
+
+use super::Pass;
+use crate::element::Layout;
+use crate::exec::Executor;
+use crate::ir::Scalar;
+use crate::ir::passes::FloatMode;
+use crate::reduce::{Reducer, Request};
+use crate::storage::Storage;
+use crate::trace::Kernel;
+use crate::{Error, Result};
+
+/// The columns of one pass over the pairs.
+pub(crate) const WIDTH: usize = 32;
+
+/// The most columns that are reduced in one pass.
+const WIDEST: usize = 64;
+
+/// The part of a kernel's output that is reduced by columns. The rest is reduced in every pass.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Columns {
+    /// Which of the output's scalars they are.
+    pub(crate) range: Range<usize>,
+    scalar: Scalar,
+    /// The output of one pass, with [`WIDTH`] columns in their place.
+    pub(crate) narrowed: Layout,
+}
+
+impl Columns {
+    /// The whole output or its widest field, if that is wide enough and all of one type.
+    pub(crate) fn of(kernel: Kernel, reducer: &Reducer) -> Option<Self> {
+        let (shared, mut output) = (reducer.shared_by_columns()?, kernel.output());
+        let narrow = |scalar| Layout::Array(Box::new(Layout::Scalar(scalar)), WIDTH);
+        if let Some((scalar, count)) = wide(&output).filter(|_| shared == 0) {
+            return Some(Self { range: 0..count, scalar, narrowed: narrow(scalar) });
+        }
+        let Layout::Struct(fields) = &mut output else { return None };
+        let candidates = fields
+            .iter()
+            .enumerate()
+            .skip(shared)
+            .filter_map(|(place, field)| Some((place, wide(&field.layout)?)));
+        let (place, (scalar, count)) = candidates.max_by_key(|(_, (_, count))| *count)?;
+        let start = fields[..place].iter().map(|field| field.layout.planes().len()).sum();
+        fields[place].layout = narrow(scalar);
+        Some(Self { range: start..start + count, scalar, narrowed: output })
+    }
+}
+
+/// The type and the number of the scalars of `layout`, if they are many and all numbers of one type.
+fn wide(layout: &Layout) -> Option<(Scalar, usize)> {
+    if layout.bytes() <= WIDEST {
+        return None;
+    }
+    let planes = layout.planes();
+    let is_uniform = planes.iter().all(|plane| plane.scalar == planes[0].scalar);
+    (planes.len() > WIDEST && is_uniform && layout.first_non_number().is_none())
+        .then(|| (planes[0].scalar, planes.len()))
+}
+
+/// The result of `run`, or of a wide output, that of a pass for each [`WIDTH`] of its columns.
+pub(crate) fn in_passes(
+    kernel: Kernel,
+    request: &Request,
+    exec: Executor,
+    run: impl Fn(Pass, Executor) -> Result<Storage>,
+) -> Result<Storage> {
+    let Some(columns) = Columns::of(kernel, &request.reducer) else {
+        return run(request.into(), exec);
+    };
+    let (count, bytes) = (columns.range.len(), columns.scalar.bytes());
+    let narrow = request.reducer.build(kernel.name(), &columns.narrowed, FloatMode::Fast)?.output;
+    let (planes, passes) = (narrow.planes(), count.div_ceil(WIDTH));
+    let end = planes.len() - (columns.narrowed.planes().len() - columns.range.start - WIDTH);
+    let (before, part_planes, after) =
+        (&planes[..end - WIDTH], &planes[end - WIDTH..end], &planes[end..]);
+    let mut output = None;
+    for pass in 0..passes {
+        // The last pass overlaps the one before, so that all have one width.
+        let first_column = (pass * WIDTH).min(count - WIDTH);
+        let part = run(Pass { request, first_column, block: None }, exec.part(pass, passes))?;
+        let whole = match &mut output {
+            Some(whole) => whole,
+            None => {
+                let added = (count - WIDTH) * bytes;
+                let mut whole =
+                    Storage::allocate(part.device(), part.shape(), narrow.bytes() + added)?;
+                whole.copy_from(0, &part, before)?;
+                whole.copy_from(added, &part, after)?;
+                output.insert(whole)
+            }
+        };
+        whole.copy_from(first_column * bytes, &part, part_planes)?;
+    }
+    output.ok_or_else(|| Error::internal("a wide result has no columns"))
+}

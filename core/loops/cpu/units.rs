@@ -1,0 +1,74 @@
+//! How a call over all pairs is cut into units.
+
+use std::ops::Range;
+
+use super::programs::{Lanes, Programs};
+use crate::cpu::first_lanes;
+
+/// About how many nanoseconds a unit takes: little against a slice, and much against a merge.
+const UNIT_COST: u64 = 200_000;
+
+/// How one call is cut up. Units are numbered block by block.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Units {
+    pub(crate) targets: usize,
+    pub(crate) sources: usize,
+    pub(crate) skip_self: bool,
+    /// The number of sources in a tile, which is that of the lanes.
+    pub(crate) tile: usize,
+    /// The number of targets in a block.
+    pub(crate) block: usize,
+    pub(crate) blocks: usize,
+    /// The number of sources in a chunk, a whole number of tiles.
+    pub(crate) chunk: usize,
+    pub(crate) chunks: usize,
+    /// About how many nanoseconds a unit takes, and at least 1.
+    pub(crate) unit_cost: u64,
+}
+
+impl Units {
+    pub(crate) fn new(
+        programs: &Programs,
+        targets: usize,
+        sources: usize,
+        skip_self: bool,
+    ) -> Self {
+        let (tile, costs) = (programs.frame.lanes(), &programs.costs);
+        let (block, pair_runs) = match programs.lanes {
+            Lanes::Targets => (tile, tile.min(sources)),
+            Lanes::Sources | Lanes::Both => (1, 1),
+        };
+        let tile_cost = costs.pair.saturating_mul(pair_runs as u64).saturating_add(costs.tile);
+        let tiles = sources.div_ceil(tile);
+        let chunks = tiles.div_ceil((UNIT_COST / tile_cost).max(1) as usize);
+        let chunk_tiles = tiles.div_ceil(chunks);
+        Self {
+            targets,
+            sources,
+            skip_self,
+            tile,
+            block,
+            blocks: targets.div_ceil(block),
+            chunk: chunk_tiles * tile,
+            chunks: tiles.div_ceil(chunk_tiles),
+            unit_cost: (chunk_tiles as u64 * tile_cost).saturating_add(costs.unit),
+        }
+    }
+
+    /// The block and the chunk of a unit.
+    pub(crate) fn unit(&self, unit: u64) -> (usize, usize) {
+        ((unit / self.chunks as u64) as usize, (unit % self.chunks as u64) as usize)
+    }
+
+    /// The mask of the lanes of `items` that must not meet one of `others`.
+    #[inline]
+    pub(crate) fn skipped(&self, items: &Range<usize>, others: Range<usize>) -> u64 {
+        let below = |other: usize| first_lanes(other.min(items.end).saturating_sub(items.start));
+        if self.skip_self { below(others.end) & !below(others.start) } else { 0 }
+    }
+
+    /// About how many nanoseconds the call takes on one thread.
+    pub(crate) fn cost(&self) -> u64 {
+        self.unit_cost.saturating_mul(self.blocks as u64).saturating_mul(self.chunks as u64)
+    }
+}

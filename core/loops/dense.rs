@@ -1,0 +1,92 @@
+//! The loop over all pairs, on either back end.
+
+use serde::Serialize;
+
+use super::cpu::dense as cpu;
+use super::launch::{self, Call, Places};
+use super::schedule::Schedule;
+use super::source::{self, Stage, Template};
+use super::workload::Shape;
+use super::{Job, OnTrap, Skeleton};
+use crate::Result;
+use crate::cuda::template::text;
+use crate::exec::Plan;
+use crate::memo::{id, memo};
+use crate::storage::Storage;
+
+pub(crate) struct Dense;
+
+/// The template's own placeholders.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+struct Holes {
+    shape: Shape,
+    skip_self: bool,
+}
+
+/// The loop, with the way to add a run that suits the kernel and its shape.
+fn template(job: &Job, shape: Shape) -> Template {
+    use Stage::*;
+    const LOOP: &str = text!("all_pairs.cu");
+    const MERGE: &str = text!("merge.cu");
+    let (files, calls): (&[_], &[_]) = match job.compiled.stages.usual {
+        _ if shape.sources > 1 => (
+            &[LOOP, text!("all_pairs/patch.cu"), MERGE],
+            &[Fast, AllOfBlock, Histogram, Merge, AddPatch],
+        ),
+        Some(_) => (
+            &[LOOP, text!("all_pairs/usual.cu"), MERGE],
+            &[Fast, AllOfBlock, Histogram, Merge, TryPair],
+        ),
+        None => {
+            (&[LOOP, text!("all_pairs/plain.cu"), MERGE], &[Fast, AllOfBlock, Histogram, Merge])
+        }
+    };
+    Template { files, call: Call::members, calls }
+}
+
+pub(crate) fn schedule(job: &Job) -> Schedule {
+    let (workload, sizes) = (&job.compiled.workload, (job.targets as u64, job.sources as u64));
+    match job.wish.get() {
+        Some(shape) => Schedule::with_shape(shape, workload, sizes, job.limits()),
+        None => Schedule::choose(workload, sizes, job.limits()),
+    }
+}
+
+impl Skeleton for Dense {
+    fn source(&self, job: &Job) -> Result<String> {
+        let shape = schedule(job).shape;
+        source::write(
+            job.compiled,
+            template(job, shape),
+            &Holes { shape, skip_self: job.skip_self },
+        )
+    }
+
+    fn plan<'a>(
+        &self,
+        job: &'a Job,
+        output: &'a mut Storage,
+        on_trap: OnTrap<'a>,
+    ) -> Result<Plan<'a>> {
+        if !job.device().is_gpu() {
+            let programs = memo(id(job.compiled), |_| cpu::Choices::new(&job.compiled.stages))?;
+            return programs.plan(
+                &job.inputs,
+                [job.targets, job.sources],
+                job.skip_self,
+                output,
+                on_trap,
+            );
+        }
+        let schedule = schedule(job);
+        let holes = Holes { shape: schedule.shape, skip_self: job.skip_self };
+        let code = source::load(job, template(job, holes.shape), holes, launch::ENTRIES)?;
+        launch::plan(
+            job,
+            (code, schedule),
+            Places { count: job.targets as u64, grid: None },
+            output,
+            on_trap,
+        )
+    }
+}

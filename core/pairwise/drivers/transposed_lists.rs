@@ -1,0 +1,95 @@
+//! Turns lists about, so that each source has the list of the targets that meet it.
+
+use std::panic::Location;
+use std::sync::Arc;
+
+use crate::ir::{Scalar, TrapSite};
+use crate::pairwise::domain::{Lists, read};
+use crate::spatial::lists::Cuts;
+use crate::storage::{Storage, host};
+use crate::trace::Kernel;
+use crate::view::{Kind, Node};
+use crate::{Device, Result};
+
+pub(crate) struct Transposed<'a> {
+    /// What has a list for each of its items.
+    pub(crate) sources: Node<'a>,
+    cuts: Arc<Cuts>,
+    /// The `u64` index of each target in the lists, unless they are in order already.
+    order: Option<Storage>,
+}
+
+impl<'a> Lists<'a> {
+    /// For `items` that are gathered and no more, those that they are gathered from have the lists.
+    pub(crate) fn transposed(
+        &self,
+        device: &Device,
+        kernel: Kernel,
+        items: &Node<'a>,
+        skip_self: bool,
+    ) -> Result<Transposed<'a>> {
+        let Some((numbers, scalar)) = &self.numbers else {
+            return Ok(Transposed {
+                sources: items.clone(),
+                cuts: self.cuts.transposed()?,
+                order: None,
+            });
+        };
+        let numbers = read(numbers, *scalar)?;
+        let (sources, gathered_at) = match &items.kind {
+            Kind::Gather { values, at, .. } => ((**values).clone(), Some(*at)),
+            _ => (items.clone(), None),
+        };
+        // Each pair that counts, as its source and its target.
+        let pairs = || {
+            let lists = self.cuts.lists_from(0);
+            let all = lists.flat_map(|(target, list)| list.map(move |place| (place, target)));
+            all.filter(|&(place, target)| !(skip_self && numbers[place] == target as u64)).map(
+                |(place, target)| {
+                    (if gathered_at.is_some() { numbers[place] as usize } else { place }, target)
+                },
+            )
+        };
+        let (len, mut offsets) =
+            (sources.len(), host::zeroed::<usize>(sources.len().saturating_add(2))?);
+        for (source, target) in pairs() {
+            if let Some(at) = gathered_at.filter(|_| source >= len) {
+                let site = TrapSite::at(at, "an index of `gather` is out of bounds".to_owned());
+                return Err(site.error(kernel, format_args!("target {target}")));
+            }
+            offsets[source + 2] += 1;
+        }
+        (2..offsets.len()).for_each(|k| offsets[k] += offsets[k - 1]);
+        // Filling a list moves its start up to its end, which is then in the right place.
+        let mut targets = host::zeroed::<u64>(offsets[len + 1])?;
+        for (source, target) in pairs() {
+            targets[offsets[source + 1]] = target as u64;
+            offsets[source + 1] += 1;
+        }
+        offsets.pop();
+        let mut indices = Storage::allocate(device, &[targets.len()], size_of::<u64>())?;
+        indices.store(|place| targets[place])?;
+        Ok(Transposed { sources, cuts: Arc::new(Cuts::of_lists(offsets)?), order: Some(indices) })
+    }
+}
+
+impl Transposed<'_> {
+    /// Whether the pairs of equal index are still in the lists.
+    pub(crate) fn leaves_skipping(&self) -> bool {
+        self.order.is_none()
+    }
+
+    /// The lists, and the `targets` in a row as they cut them.
+    pub(crate) fn over<'b>(&'b self, targets: Node<'b>) -> (Lists<'b>, Node<'b>) {
+        let cuts = Arc::clone(&self.cuts);
+        let Some(order) = &self.order else {
+            return (Lists { cuts, numbers: None, numbered: 0 }, targets);
+        };
+        let (indices, numbered) = (Node::array(order), targets.len());
+        let numbers = Some((indices.clone(), Scalar::U64));
+        (
+            Lists { cuts, numbers, numbered },
+            targets.gather(indices, Scalar::U64, Location::caller()),
+        )
+    }
+}

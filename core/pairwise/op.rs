@@ -1,0 +1,216 @@
+//! One plain pairwise call without its types: checks it, and picks the loop that suits it.
+
+use super::domain::{Domain, Lists};
+use crate::exec::Executor;
+use crate::hook::Hook;
+use crate::ir::TrapSite;
+use crate::ir::passes::FloatMode;
+use crate::loops::dense::Dense;
+use crate::loops::grid::Nest;
+use crate::loops::near::Near;
+use crate::loops::stages::Trap;
+use crate::loops::workload::Shape;
+use crate::loops::{Job, Pass, Signature, Skeleton, columns};
+use crate::reduce::Request;
+use crate::storage::Storage;
+use crate::trace::Kernel;
+use crate::view::{Form, Inputs, Node};
+use crate::{Error, ErrorKind, Result};
+
+#[derive(Clone)]
+pub(crate) struct Op<'a> {
+    pub(crate) kernel: Kernel,
+    /// The targets, the sources, and then the later arguments.
+    pub(crate) arguments: Vec<Node<'a>>,
+    pub(crate) domain: Domain<'a>,
+    pub(crate) near: Near,
+    pub(crate) skip_self: bool,
+    /// Whether the targets are the user's sources, and the sources their targets.
+    pub(crate) is_transposed: bool,
+    /// Whether other ranks have more of each side.
+    pub(crate) is_share: bool,
+    pub(crate) mode: FloatMode,
+    /// The shape that a test asks for in place of the best one.
+    pub(crate) wish: Hook<Shape>,
+}
+
+impl<'a> Op<'a> {
+    pub(crate) fn new(kernel: Kernel, arguments: Vec<Node<'a>>, domain: Domain<'a>) -> Self {
+        let (near, mode, wish) = (Near::default(), FloatMode::Fast, Hook::NONE);
+        Self {
+            kernel,
+            arguments,
+            domain,
+            near,
+            skip_self: false,
+            is_transposed: false,
+            is_share: false,
+            mode,
+            wish,
+        }
+    }
+
+    /// The same call with other arguments. It must have a domain that a builder gives.
+    pub(crate) fn with<'b>(&self, mut node: impl FnMut(&Node<'a>) -> Node<'b>) -> Op<'b> {
+        let domain = self.lists().map_or(Domain::All, |lists| {
+            let numbers = lists.numbers.as_ref().map(|(ids, scalar)| (node(ids), *scalar));
+            Domain::Lists(Lists { cuts: lists.cuts.clone(), numbers, numbered: lists.numbered })
+        });
+        let (plain, near) = (
+            Op::new(self.kernel, self.arguments.iter().map(node).collect(), domain),
+            self.near.clone(),
+        );
+        Op { near, skip_self: self.skip_self, mode: self.mode, ..plain }
+    }
+
+    pub(super) fn lists(&self) -> Option<&Lists<'a>> {
+        if let Domain::Lists(lists) = &self.domain { Some(lists) } else { None }
+    }
+
+    /// Finds the mistakes in the arguments, with nothing traced. Gives the mode that it runs in.
+    pub(super) fn check(&self) -> Result<FloatMode> {
+        self.bind().map(|(_, forms)| Form::mode_of_call(&forms, self.mode))
+    }
+
+    pub(crate) fn cuda_source(&self, request: &Request) -> Result<String> {
+        let job = self.job(request)?;
+        self.skeleton(&job).source(&job)
+    }
+
+    /// The result, on this rank alone.
+    pub(super) fn run(&self, request: &Request, exec: Executor) -> Result<Storage> {
+        columns::in_passes(self.kernel, request, exec, |pass, exec| self.pass(pass, exec))
+    }
+
+    pub(super) fn pass(&self, pass: Pass, exec: Executor) -> Result<Storage> {
+        let job = self.job_for(pass, false)?;
+        job.note(|| self.cuda_source(pass.request))?;
+        let on_trap = |trap| match self.as_the_user_has_it(trap, pass) {
+            Ok(Trap { target, source, site }) => {
+                let pair = format_args!("target {target} and source {source}");
+                TrapSite::error_of(&job.compiled.stages.traps, site, self.kernel, pair)
+            }
+            Err(error) => error,
+        };
+        job.run(self.skeleton(&job), (self.target_shape(), pass.request.bins), &on_trap, exec)
+    }
+
+    /// The job that a GPU would get.
+    pub(crate) fn job(&self, request: &Request) -> Result<Job<'a>> {
+        self.job_for(request.into(), true)
+    }
+
+    fn skeleton(&self, job: &Job) -> &dyn Skeleton {
+        match (self.lists(), &job.compiled.signature.nest) {
+            (Some(lists), _) => &*lists.cuts,
+            _ if self.near.cutoff.is_some() => &self.near,
+            (_, Some(nest)) => nest,
+            _ => &Dense,
+        }
+    }
+
+    fn as_the_user_has_it(
+        &self,
+        Trap { mut target, mut source, site }: Trap,
+        pass: Pass,
+    ) -> Result<Trap> {
+        match &self.domain {
+            Domain::Targets(indices, _) => target = indices[target as usize].into(),
+            Domain::Lists(lists) if self.is_transposed => source = lists.number_at(source)?,
+            _ => {}
+        }
+        let firsts = pass.block.map_or([0; 2], |block| block.firsts);
+        let pair = [target + firsts[0] as u64, source + firsts[1] as u64];
+        let [target, source] = if self.is_transposed { [pair[1], pair[0]] } else { pair };
+        Ok(Trap { target, source, site })
+    }
+
+    fn target_shape(&self) -> &[usize] {
+        match self.domain {
+            Domain::Targets(_, indices) => indices.shape(),
+            _ => &self.arguments[0].shape,
+        }
+    }
+
+    /// Checks the call, and lowers its kernel if that is new.
+    fn job_for(&self, pass: Pass, is_for_cuda: bool) -> Result<Job<'a>> {
+        let (mut inputs, forms) = self.bind()?;
+        let (is_for_cuda, mut sources) =
+            (is_for_cuda || inputs.device().is_gpu(), self.arguments[1].len());
+        let (mut nest, mut numbers, mut chosen) = (None, None, None);
+        match &self.domain {
+            Domain::All if is_for_cuda && self.near.cutoff.is_none() && !self.skip_self => {
+                nest = Nest::bind(
+                    [0, 1].map(|side| &self.arguments[side].shape[..]),
+                    &forms,
+                    &mut inputs,
+                );
+            }
+            Domain::Lists(Lists { numbers: Some((node, scalar)), .. }) => {
+                numbers = Some((node.bind(&mut inputs)?, *scalar))
+            }
+            Domain::Targets(_, indices) => chosen = Some(inputs.borrow(indices)?),
+            _ => {}
+        }
+        let is_shifted = pass.block.is_some_and(|block| !block.is_aligned);
+        let skips_by_number =
+            self.skip_self && (numbers.is_some() || chosen.is_some() || is_shifted);
+        let near =
+            self.near.bind(self.kernel, self.lists().is_some(), self.is_transposed, &mut inputs)?;
+        let dense = Signature::dense(
+            self.kernel,
+            self.mode,
+            forms,
+            (pass, numbers.is_none().then_some(sources)),
+            &mut inputs,
+        );
+        let signature =
+            Signature { is_for_cuda, numbers, chosen, skips_by_number, near, nest, ..dense };
+        if let Domain::FirstSources = self.domain {
+            sources = sources.min(2);
+        }
+        let job = Job::new(signature, inputs, [self.target_shape().iter().product(), sources])?;
+        Ok(Job { skip_self: self.skip_self && !skips_by_number, wish: self.wish, ..job })
+    }
+
+    fn bind(&self) -> Result<(Inputs<'a>, Vec<Form>)> {
+        let mut inputs = Inputs::new(Node::device_of(&self.arguments)?);
+        let forms = Node::bind_arguments(self.kernel, &self.arguments, &mut inputs)?;
+        self.check_shapes()?;
+        let check = |lists: &Lists| {
+            lists.check(self.kernel.name(), self.arguments[0].len(), self.skip_self)
+        };
+        self.lists().map_or(Ok(()), check).map(|()| (inputs, forms))
+    }
+
+    fn check_shapes(&self) -> Result<()> {
+        let (name, targets, sources) =
+            (self.kernel.name(), self.arguments[0].len(), self.arguments[1].len());
+        let is_whole = self.lists().is_none() && !self.is_share;
+        if self.skip_self && is_whole && targets != sources {
+            return Err(unequal_sides(self.kernel, targets, sources));
+        }
+        let Some(position) =
+            (2..self.arguments.len()).find(|&k| !self.arguments[k].shape.is_empty())
+        else {
+            return Ok(());
+        };
+        let message = format!(
+            "`{}` of `{name}` is the same for all pairs, so it takes a value or an array of rank 0, \
+             not one of shape {:?}; `zip` data for each item with the targets or the sources, or \
+             declare a table as `&[T]`",
+            self.kernel.parameters()[position].name,
+            self.arguments[position].shape,
+        );
+        Err(Error::new(ErrorKind::Shape, message))
+    }
+}
+
+pub(super) fn unequal_sides(kernel: Kernel, targets: usize, sources: usize) -> Error {
+    let message = format!(
+        "`skip_self` pairs each target of `{}` with the source of the same index, but there are \
+         {targets} targets and {sources} sources",
+        kernel.name(),
+    );
+    Error::new(ErrorKind::Shape, message)
+}

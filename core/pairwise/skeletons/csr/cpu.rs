@@ -1,0 +1,133 @@
+//! Shares lists out to the CPU's threads. The cuts follow from the kernel and the offsets alone, so
+//! the result does too.
+
+use std::ops::{ControlFlow, Range};
+
+use crate::Result;
+use crate::cpu::PlanesMut;
+use crate::exec::{Pace, Plan, Workers};
+use crate::ir::Constant;
+use crate::loops::cpu::programs::{Lanes, Programs};
+use crate::loops::cpu::segments::Worker;
+use crate::loops::stages::Trap;
+use crate::loops::{Job, OnTrap};
+use crate::memo::{id, memo};
+use crate::spatial::lists::Cuts;
+use crate::storage::{Storage, host};
+
+/// About how many nanoseconds a task takes: little against a slice, and much against a merge.
+const TASK_COST: u64 = 400_000;
+
+/// Tasks grow, so that the pairs fill no more than this many.
+const MOST_TASKS: u64 = 1 << 20;
+
+/// The most lists in a task, and the most tasks whose states wait to be merged.
+const WINDOW: usize = 512;
+
+enum Task {
+    /// The whole lists of these targets.
+    Lists(Range<usize>),
+    /// A part of a long list.
+    Part { target: usize, sources: Range<usize>, is_last: bool },
+}
+
+impl Task {
+    /// How many targets have their results once this is done.
+    fn outputs(&self) -> usize {
+        match self {
+            Self::Lists(targets) => targets.len(),
+            Self::Part { is_last, .. } => usize::from(*is_last),
+        }
+    }
+}
+
+pub(super) fn plan<'a>(
+    cuts: &'a Cuts,
+    job: &'a Job,
+    output: &'a mut Storage,
+    on_trap: OnTrap<'a>,
+) -> Result<Plan<'a>> {
+    let programs = memo(id(job.compiled), |_| Programs::new(&job.compiled.stages, Lanes::Both))?;
+    let (lanes, tile_cost) =
+        (programs.frame.lanes() as u64, programs.costs.tile.saturating_add(programs.costs.pair));
+    let tiles = cuts.pairs().div_ceil(lanes);
+    let tasks =
+        tasks(cuts, ((TASK_COST / tile_cost).max(tiles / MOST_TASKS).max(4) * lanes) as usize)?;
+
+    let ((mut unwritten, counts), mut merged) = (programs.output(output), None);
+    let make = move || Worker::new(programs, &job.inputs, job.skip_self, counts);
+    let cost = tile_cost.saturating_mul(tiles + job.targets as u64 / lanes);
+    let mut workers = Workers::new(cost, programs.frame.bytes(), make);
+    let pace = Pace { first: 4 * workers.size() as u64, least: workers.size() as u64 };
+    Ok(Plan::tasks(job.device(), tasks.len() as u64, pace, move |slice, _| {
+        // Tasks go by target and then by source, so the first wave with a trap has the lowest.
+        let mut waves = tasks[slice.start as usize..slice.end as usize].chunks(WINDOW);
+        let trap =
+            waves.find_map(|wave| run_wave(&mut workers, cuts, wave, &mut unwritten, &mut merged));
+        trap.map_or(Ok(ControlFlow::Continue(())), |trap| Err(on_trap(trap)))
+    }))
+}
+
+/// Tasks of at most `pairs` pairs each, in the order of targets and then of sources.
+fn tasks(cuts: &Cuts, pairs: usize) -> Result<Vec<Task>> {
+    // A few offsets can give any number of lists. What the pairs add is bounded by `MOST_TASKS`.
+    let expected = cuts.lists() / WINDOW + (cuts.pairs() / pairs as u64) as usize + 1;
+    let (mut tasks, mut filled) = (host::with_capacity(expected)?, 0);
+    for (target, list) in cuts.lists_from(0) {
+        filled += list.len();
+        match tasks.last_mut() {
+            Some(Task::Lists(targets)) if filled <= pairs && targets.len() < WINDOW => {
+                targets.end += 1
+            }
+            _ if list.len() <= pairs => {
+                tasks.push(Task::Lists(target..target + 1));
+                filled = list.len();
+            }
+            _ => tasks.extend(list.clone().step_by(pairs).map(|start| {
+                let end = list.end.min(start + pairs);
+                Task::Part { target, sources: start..end, is_last: end == list.end }
+            })),
+        }
+    }
+    Ok(tasks)
+}
+
+/// Runs tasks on all threads, and then merges the parts of long lists in order. `merged` holds the
+/// state of a list whose last part is yet to come.
+fn run_wave(
+    workers: &mut Workers<Worker>,
+    cuts: &Cuts,
+    tasks: &[Task],
+    unwritten: &mut PlanesMut,
+    merged: &mut Option<Vec<Constant>>,
+) -> Option<Trap> {
+    let mut wave: Vec<_> =
+        tasks.iter().map(|task| (task, unwritten.take(task.outputs()), Vec::new())).collect();
+    let trap = workers.run(wave.iter_mut(), |worker, (task, output, state)| {
+        let outcome = match task {
+            Task::Lists(targets) => {
+                let lists: Vec<_> = cuts.lists_from(targets.start).take(targets.len()).collect();
+                worker.reduce_lists(&lists).map(|states| worker.finish(&states, output))
+            }
+            Task::Part { target, sources, .. } => {
+                worker.reduce_long(*target, sources.clone()).map(|part| *state = part)
+            }
+        };
+        outcome.err()
+    });
+    if trap.is_some() {
+        return trap;
+    }
+    for (task, mut output, mut state) in wave {
+        let Task::Part { is_last, .. } = task else { continue };
+        if let Some(earlier) = merged.take() {
+            state = workers.first().merge(&earlier, &state);
+        }
+        if *is_last {
+            workers.first().finish(&[state], &mut output);
+        } else {
+            *merged = Some(state);
+        }
+    }
+    None
+}

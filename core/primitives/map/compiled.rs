@@ -1,0 +1,177 @@
+//! Lowers a kernel with its arguments' views to one function, and keeps that for later calls.
+
+use std::ops::Range;
+
+use crate::element::Plane;
+use crate::ir::passes::{self, Axes, FloatMode};
+use crate::ir::{Buffer, Builder, Function, Scalar, TrapSite, Value};
+use crate::memo::memo;
+use crate::trace::Kernel;
+use crate::view::{Form, Inputs, Position, Read, Reader};
+use crate::{Error, ErrorKind, Result};
+
+/// All that the lowered function depends on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Signature {
+    pub(super) kernel: Kernel,
+    pub(super) mode: FloatMode,
+    /// One for each parameter. That of an array that is updated gives no scalars.
+    pub(super) forms: Vec<Form>,
+    pub(super) output: Output,
+}
+
+/// Where the results go.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Output {
+    New,
+    /// Over the first argument.
+    Whole,
+    /// Over the first argument, which is a [`Form::Slice`] of an array.
+    Part {
+        shape: Range<usize>,
+        starts: Range<usize>,
+        whole: Range<usize>,
+    },
+}
+
+pub(super) struct Compiled {
+    pub(super) kernel: Kernel,
+    /// It takes an item's index, the inputs' scalars, and then `old`. The values below are its own.
+    pub(super) function: Function,
+    /// The scalars of the result, except any that an update leaves as they are.
+    pub(super) new: Vec<(Plane, Value)>,
+    /// In an update, the item that is replaced. As loads, the CPU could not keep it from the
+    /// shared buffers: a long array's loads fold into one whose plane varies.
+    pub(super) old: Vec<(Plane, Value)>,
+    /// The index of the item in the output.
+    pub(super) place: Value,
+    /// The trap's number, if there can be one.
+    pub(super) trap: Option<Value>,
+    traps: Vec<TrapSite>,
+    pub(super) buffer_names: Vec<String>,
+    pub(super) output_bytes: usize,
+}
+
+impl Compiled {
+    pub(super) fn get(signature: Signature, inputs: &Inputs) -> Result<&'static Self> {
+        memo(signature, |signature| Self::new(signature, inputs))
+    }
+
+    fn new(signature: &Signature, inputs: &Inputs) -> Result<Self> {
+        let (kernel, mode, layout) = (signature.kernel, signature.mode, signature.kernel.output());
+        let Read { function, traps, buffer_names } = read(signature, inputs)?;
+        let axes = axes(&function, inputs.scalars.len());
+        let function = passes::optimize_item(&function, &axes, layout.bytes(), mode);
+        function.validate()?;
+
+        let planes = layout.planes();
+        let old = &function.parameters[1 + inputs.scalars.len()..];
+        let &[ref new @ .., place, trap] = &function.results[..] else {
+            return Err(Error::internal("an elementwise function lacks its last results"));
+        };
+        let new = planes.iter().copied().zip(new.iter().copied()).enumerate();
+        let never_traps = function.is_zero(trap);
+        Ok(Self {
+            kernel,
+            new: new.filter(|(k, new)| old.get(*k) != Some(&new.1)).map(|(_, new)| new).collect(),
+            old: planes.iter().copied().zip(old.iter().copied()).collect(),
+            place,
+            trap: (!never_traps).then_some(trap),
+            traps,
+            buffer_names,
+            output_bytes: layout.bytes(),
+            function,
+        })
+    }
+
+    /// The same function, of which only these results are wanted.
+    pub(super) fn with_results(&self, new: Vec<(Plane, Value)>, trap: Option<Value>) -> Self {
+        Self {
+            function: self.function.clone(),
+            new,
+            old: self.old.clone(),
+            trap,
+            traps: self.traps.clone(),
+            buffer_names: self.buffer_names.clone(),
+            ..*self
+        }
+    }
+
+    /// An update that reads its array as the last of the inputs, and fills a new one.
+    pub(super) fn out_of_place(&self) -> Self {
+        let planes = self.old.iter().map(|old| old.0);
+        let whole = planes.clone().zip(self.function.results.iter().copied()).collect();
+        let function = self.with_results(whole, self.trap).with_loads();
+        let new = planes.zip(function.results.iter().copied()).collect();
+        let trap = self.trap.and(function.results.last().copied());
+        let (place, buffer_names) = (function.parameters[0], self.loaded_names());
+        Self { function, old: Vec::new(), place, buffer_names, ..self.with_results(new, trap) }
+    }
+
+    /// `(index, scalars) -> (new, place, trap)`. An update reads the output as one more buffer.
+    pub(super) fn with_loads(&self) -> Function {
+        let Self { function: whole, new, old, place, trap, .. } = self;
+        let (given, mut builder) =
+            (&whole.parameters[..whole.parameters.len() - old.len()], Builder::default());
+        let copy = |&value| {
+            let parameter = builder.parameter(whole.scalar(value));
+            whole.name(value).map_or(parameter, |name| builder.name(parameter, name))
+        };
+        let mut arguments: Vec<_> = given.iter().map(copy).collect();
+        let item = builder.call(&passes::slice(whole, given, &[*place]), &arguments)[0];
+        let array = Buffer(self.buffer_names.len() as u32);
+        for (plane, _) in old {
+            let offset = builder.index(plane.offset);
+            arguments.push(builder.load(plane.scalar, array, offset, item));
+        }
+        let results: Vec<_> = new.iter().map(|new| new.1).chain([*place]).chain(*trap).collect();
+        let results = builder.call(&passes::slice(whole, &whole.parameters, &results), &arguments);
+        passes::clean(&builder.finish(results))
+    }
+
+    /// Those of the buffers that [`with_loads`](Self::with_loads) reads.
+    pub(super) fn loaded_names(&self) -> Vec<String> {
+        let array = (!self.old.is_empty()).then(|| self.kernel.parameters()[0].name.to_owned());
+        self.buffer_names.iter().cloned().chain(array).collect()
+    }
+
+    /// The error for the trap with this number, counted from 1.
+    pub(super) fn trap_error(&self, item: u64, site: u32) -> Error {
+        match TrapSite::numbered(&self.traps, site) {
+            Ok(TrapSite { message, file: "", .. }) => {
+                Error::new(ErrorKind::InvalidArgument, message.replace("{item}", &item.to_string()))
+            }
+            Ok(site) => site.error(self.kernel, format_args!("item {item}")),
+            Err(unknown) => unknown,
+        }
+    }
+}
+
+/// What each parameter varies with: all do with the item, but the inputs' `scalars`.
+pub(super) fn axes(function: &Function, scalars: usize) -> Vec<Axes> {
+    (0..function.parameters.len()).map(|k| Axes::from(k == 0 || k > scalars)).collect()
+}
+
+/// `(index, scalars, the item that is replaced) -> (what the kernel returns, its place, the trap's number)`.
+fn read(signature: &Signature, inputs: &Inputs) -> Result<Read> {
+    let Signature { kernel, ref forms, ref output, .. } = *signature;
+    let mut builder = Builder::default();
+    let index = builder.parameter(Scalar::U64);
+    let mut position = Position::at(builder.name(index, "index"));
+    let mut reader = Reader::new(builder, inputs);
+    let mut place = index;
+    if let Output::Part { shape, starts, whole } = output.clone() {
+        // Other slices among the arguments then need not divide again.
+        position.coordinates = Some(reader.coordinates(&position, &shape));
+        let inner = Box::new(Form::Indices(whole.clone()));
+        let slice = Form::Slice { shape, starts, whole, inner };
+        place = reader.within(&slice, &position).index;
+    }
+    let mut arguments = reader.arguments(kernel, forms.iter().map(|form| (form, &position)))?;
+    if *output != Output::New {
+        let planes = kernel.output().planes().into_iter();
+        arguments[0].scalars = planes.map(|plane| reader.builder.parameter(plane.scalar)).collect();
+    }
+    let results = [reader.call(kernel, arguments)?, vec![place]].concat();
+    Ok(reader.finish(results))
+}

@@ -1,0 +1,240 @@
+//! Runs an elementwise kernel on the CPU.
+//!
+//! Each task borrows its own stretch of the output. In an update, the program takes the old item as
+//! parameters, which the task fills from that stretch, so nothing that is written is ever shared.
+
+use std::ops::{ControlFlow, Range};
+
+use super::compiled::{Compiled, axes};
+use super::op::Job;
+use super::places::{Places, Stretch};
+use crate::Result;
+use crate::cpu::{Frame, LANES, Machine, Program, Slot, first_lanes};
+use crate::element::Plane;
+use crate::exec::{Pace, Plan, Workers};
+use crate::ir::passes::{self, Dependence};
+use crate::ir::{Constant, Value};
+use crate::memo::{id, memo};
+use crate::storage::Storage;
+use crate::view::Region;
+
+/// About how many nanoseconds of work make it worth taking a task from the shared queue.
+const TASK_COST: u64 = 50_000;
+
+/// The tasks for each thread in the first slice. It is short because costs are only guesses.
+const FIRST_SLICE_TASKS: u64 = 40;
+
+/// About how many nanoseconds it takes to move one scalar of all lanes to or from the output.
+const MOVE_COST: u64 = 20;
+
+/// A kernel's programs, and their slots.
+struct Programs {
+    frame: Frame,
+    /// `(arguments) -> what is the same for all items`.
+    uniform: Program,
+    /// `(that, index, old) -> (new, trap)`.
+    item: Program,
+    arguments: Vec<Slot>,
+    index: Slot,
+    /// The planes of the output that are read or written, in order.
+    planes: Vec<Plane>,
+    /// Each with the number of its plane among those.
+    old: Vec<(usize, Slot)>,
+    new: Vec<(usize, Slot)>,
+    trap: Option<Slot>,
+    /// About how many nanoseconds one run of all lanes takes.
+    cost: u64,
+}
+
+impl Programs {
+    fn new(compiled: &Compiled) -> Result<Self> {
+        let (whole, mut frame) = (&compiled.function, Frame::new());
+        let values =
+            |scalars: &[(Plane, Value)]| scalars.iter().map(|each| each.1).collect::<Vec<_>>();
+        let (index, arguments) =
+            whole.parameters[..whole.parameters.len() - compiled.old.len()].split_at(1);
+        let results = [&values(&compiled.new), compiled.trap.as_slice()].concat();
+        let dependence = Dependence::of_values(whole, &axes(whole, arguments.len()));
+        let cut = passes::frontier(whole, &dependence, &results, |axes| axes == 0);
+        let mut hoisted: Vec<_> = cut.iter().filter(|cut| cut.1 == 0).map(|cut| cut.0).collect();
+        hoisted.sort();
+        hoisted.dedup();
+
+        let item = |old: &[(Plane, Value)]| {
+            passes::slice(whole, &[&hoisted, index, &values(old)].concat(), &results)
+        };
+        let with_all = item(&compiled.old);
+        let (uses, parameters) = (with_all.use_counts(), &with_all.parameters[hoisted.len() + 1..]);
+        let is_read = |parameter: &Value| uses[parameter.index()] > 0;
+        let old = compiled.old.iter().zip(parameters).filter(|old| is_read(old.1));
+        let old: Vec<_> = old.map(|(&old, _)| old).collect();
+
+        let mut planes: Vec<_> = old.iter().chain(&compiled.new).map(|each| each.0).collect();
+        planes.sort_by_key(|plane| plane.offset);
+        planes.dedup();
+        let [argument_slots, hoisted_slots] =
+            [arguments, &hoisted].map(|values| frame.uniform_like(whole, values));
+        let [old_slots, new_slots] = [&old, &compiled.new].map(|scalars| {
+            let number =
+                |plane: &Plane| planes.partition_point(|other| other.offset < plane.offset);
+            scalars
+                .iter()
+                .map(|(plane, _)| (number(plane), frame.varying(plane.scalar)))
+                .collect::<Vec<_>>()
+        });
+        let index_slot = frame.varying(whole.scalar(index[0]));
+        let trap = compiled.trap.map(|trap| frame.varying(whole.scalar(trap)));
+
+        let uniform = passes::branch(&passes::slice(whole, arguments, &hoisted));
+        let uniform = frame.compile(&uniform, &argument_slots, &hoisted_slots)?;
+        let parameters = hoisted_slots.into_iter().chain([index_slot]);
+        let item = frame.compile(
+            &passes::branch(&item(&old)),
+            &parameters.chain(old_slots.iter().map(|old| old.1)).collect::<Vec<_>>(),
+            &new_slots.iter().map(|new| new.1).chain(trap).collect::<Vec<_>>(),
+        )?;
+        Ok(Self {
+            cost: item
+                .cost()
+                .saturating_add(MOVE_COST * (old_slots.len() + new_slots.len()) as u64),
+            frame,
+            uniform,
+            item,
+            arguments: argument_slots,
+            index: index_slot,
+            planes,
+            old: old_slots,
+            new: new_slots,
+            trap,
+        })
+    }
+}
+
+/// The job has at least one item.
+pub(super) fn plan<'a>(
+    job: &'a Job,
+    output: &'a mut Storage,
+    part: Option<&Region>,
+) -> Result<Plan<'a>> {
+    let (compiled, inputs, len) = (job.compiled, &job.inputs, job.len());
+    let programs = memo(id(compiled), |_| Programs::new(compiled))?;
+    let (lanes, places) = (programs.frame.lanes(), Places::new(output.shape(), part));
+    let mut rest = Stretch::whole(output, &programs.planes);
+    let cost = programs.cost.saturating_mul(len.div_ceil(lanes) as u64);
+    let mut workers = Workers::new(cost, programs.frame.bytes(), move || {
+        let mut machine = Machine::new(&programs.frame, &inputs.planes());
+        machine.set_all(&programs.arguments, &inputs.scalars);
+        machine.run(&programs.uniform, 1);
+        Worker { programs, machine, runs: Vec::new() }
+    });
+    let (task_len, threads) =
+        (lanes * (TASK_COST / programs.cost).max(1) as usize, workers.size() as u64);
+    let pace = Pace { first: FIRST_SLICE_TASKS * threads, least: threads };
+    Ok(Plan::tasks(job.inputs.device(), len.div_ceil(task_len) as u64, pace, move |tasks, exec| {
+        let mut begun = 0;
+        let tasks = (tasks.start as usize..tasks.end as usize).map(|task| {
+            let items = task * task_len..len.min((task + 1).saturating_mul(task_len));
+            begun = items.end;
+            (rest.take_until(places.of(items.end - 1) + 1), items)
+        });
+        let trap = workers.run_polling(tasks, exec, |worker, (stretch, items)| {
+            worker.run(items, &places, stretch)
+        });
+        // Tasks are taken in order, and none is left half done for a poll.
+        job.finished.set(begun as u64);
+        trap?.map_or(Ok(ControlFlow::Continue(())), |(item, site)| {
+            Err(compiled.trap_error(item as u64, site))
+        })
+    }))
+}
+
+struct Worker<'a> {
+    programs: &'a Programs,
+    machine: Machine<'a>,
+    /// The lanes whose items lie side by side, and where in the stretch the first of them does.
+    runs: Vec<(Range<usize>, usize)>,
+}
+
+impl Worker<'_> {
+    /// Writes the results for `items`, or gives the lowest that trapped, and its site.
+    fn run(
+        &mut self,
+        items: Range<usize>,
+        places: &Places,
+        mut to: Stretch,
+    ) -> Option<(usize, u32)> {
+        let (programs, lanes) = (self.programs, self.programs.frame.lanes());
+        let (mut row, mut place, mut left) = ([0_u64; LANES], 0, 0);
+        for first in items.clone().step_by(lanes) {
+            let (count, mut lane) = (lanes.min(items.end - first), 0);
+            self.runs.clear();
+            while lane < count {
+                if left == 0 {
+                    let item = first + lane;
+                    (place, left) = (places.of(item) - to.first, places.run - item % places.run);
+                }
+                let len = left.min(count - lane);
+                self.runs.push((lane..lane + len, place));
+                (lane, place, left) = (lane + len, place + len, left - len);
+            }
+            for &(plane, slot) in &programs.old {
+                self.read(slot, to.planes[plane].1, &mut row);
+            }
+            self.machine.set_indices(programs.index, first);
+            self.machine.run(&programs.item, first_lanes(count));
+            if let Some(trap) = programs.trap
+                && let Some((lane, site)) = self.machine.first_nonzero(trap, first_lanes(count))
+            {
+                return Some((first + lane, site));
+            }
+            for &(plane, slot) in &programs.new {
+                self.write(slot, to.planes[plane].1, &mut row);
+            }
+        }
+        None
+    }
+
+    /// Scalars of 4 or 8 bytes lie in a saved `row` as they do in a plane. Others go one by one.
+    fn read(&mut self, slot: Slot, plane: &[u8], row: &mut [u64; LANES]) {
+        let size = slot.scalar().bytes();
+        for (lanes, place) in &self.runs {
+            let bytes = &plane[place * size..][..lanes.len() * size];
+            if size >= 4 {
+                bytemuck::cast_slice_mut(row)[lanes.start * size..lanes.end * size]
+                    .copy_from_slice(bytes);
+                continue;
+            }
+            for (lane, bytes) in lanes.clone().zip(bytes.chunks_exact(size)) {
+                let bits =
+                    bytes.first_chunk().map_or(bytes[0].into(), |&pair| u16::from_ne_bytes(pair));
+                self.machine.set_lane(slot, lane, Constant::from_bits(slot.scalar(), bits.into()));
+            }
+        }
+        if size >= 4 {
+            self.machine.restore(&[slot], row);
+        }
+    }
+
+    fn write(&self, slot: Slot, plane: &mut [u8], row: &mut [u64; LANES]) {
+        let size = slot.scalar().bytes();
+        if size >= 4 {
+            self.machine.save(&[slot], row);
+        }
+        for (lanes, place) in &self.runs {
+            let bytes = &mut plane[place * size..][..lanes.len() * size];
+            if size >= 4 {
+                bytes.copy_from_slice(
+                    &bytemuck::cast_slice(row)[lanes.start * size..lanes.end * size],
+                );
+                continue;
+            }
+            for (lane, bytes) in lanes.clone().zip(bytes.chunks_exact_mut(size)) {
+                let bits = self.machine.get(slot, lane).bits();
+                match bytes.first_chunk_mut() {
+                    Some(pair) => *pair = (bits as u16).to_ne_bytes(),
+                    None => bytes[0] = bits as u8,
+                }
+            }
+        }
+    }
+}

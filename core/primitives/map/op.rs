@@ -1,0 +1,171 @@
+//! One elementwise call without its types: checks it, and has a back end plan it.
+
+use std::cell::Cell;
+use std::iter;
+
+use super::compiled::{Compiled, Output, Signature};
+use super::{cpu, gpu};
+use crate::cluster::Facts;
+use crate::device::note_cpu_call;
+use crate::exec::{Executor, Plan};
+use crate::ir::passes::FloatMode;
+use crate::storage::Storage;
+use crate::trace::Kernel;
+use crate::view::{Access, Form, Inputs, Kind, Node, Operand, Region};
+use crate::{Error, ErrorKind, Result};
+
+pub(crate) struct Op<'a> {
+    pub(crate) kernel: Kernel,
+    pub(crate) first: Operand<'a>,
+    pub(crate) later: Vec<Node<'a>>,
+    pub(crate) mode: FloatMode,
+}
+
+/// A call that is checked and lowered, as a back end gets it.
+pub(super) struct Job<'a> {
+    pub(super) compiled: &'static Compiled,
+    pub(super) inputs: Inputs<'a>,
+    pub(super) shape: Vec<usize>,
+    /// If a run was cancelled, it did this many of the first items, and no others.
+    pub(super) finished: Cell<u64>,
+}
+
+impl<'a> Op<'a> {
+    pub(crate) fn cuda_source(&self) -> Result<String> {
+        gpu::source(Job::applying(self.kernel, self.mode, self.first.node(), &self.later)?.compiled)
+    }
+
+    /// If the call is spread, checks that each rank asks for this `method` of its share.
+    pub(crate) fn agree(&mut self, method: &str, exec: Executor) -> Result<()> {
+        let Some(ranks) = exec.ranks else { return Ok(()) };
+        if let Access::Read(first) = &mut self.first.0 {
+            ranks.place(first, &self.later);
+        }
+        let shape = common_shape(self.kernel, &self.first.node(), &self.later)?;
+        ranks.compare(&Facts::of_call(self.kernel, method).shape("the items", &shape))
+    }
+
+    pub(crate) fn apply(self, exec: Executor) -> Result<Storage> {
+        let job = Job::applying(self.kernel, self.mode, self.first.into_node(), &self.later)?;
+        let mut output =
+            Storage::allocate(job.inputs.device(), &job.shape, job.compiled.output_bytes)?;
+        exec.run(job.plan(&mut output, None)?)?;
+        Ok(output)
+    }
+
+    /// The call as a view, for another kernel to fuse.
+    pub(crate) fn into_node(self) -> Node<'a> {
+        let Self { kernel, first, later, mode } = self;
+        Node::from_parts(iter::once(first.into_node()).chain(later).collect(), |arguments| {
+            match common_shape(kernel, &arguments[0], &arguments[1..]) {
+                Ok(shape) => Node { shape, kind: Kind::Map { kernel, mode, arguments } },
+                Err(error) => Node { shape: Vec::new(), kind: Kind::Invalid(error) },
+            }
+        })
+    }
+}
+
+/// The items of a view that an elementwise kernel makes, as an array.
+pub(crate) fn stored(view: Node, exec: Executor) -> Result<Storage> {
+    match view.kind {
+        Kind::Map { kernel, mode, mut arguments } => {
+            let first = arguments.remove(0).into();
+            Op { kernel, first, later: arguments, mode }.apply(exec)
+        }
+        Kind::Invalid(error) => Err(error),
+        _ => Err(Error::internal("a view with no kernel cannot be stored")),
+    }
+}
+
+/// Fills the first items of `output`, on that array's device.
+pub(crate) fn apply_into(
+    kernel: Kernel,
+    mode: FloatMode,
+    arguments: &[Node],
+    output: &mut Storage,
+) -> Result<()> {
+    let first = Kind::On(output.device().clone(), Box::new(arguments[0].clone()));
+    let first = Node::new(&arguments[0].shape, first);
+    Executor::QUIET.run(Job::applying(kernel, mode, first, &arguments[1..])?.plan(output, None)?)
+}
+
+impl<'a> Job<'a> {
+    pub(super) fn new(compiled: &'static Compiled, inputs: Inputs<'a>, shape: Vec<usize>) -> Self {
+        Self { compiled, inputs, shape, finished: Cell::new(0) }
+    }
+
+    pub(super) fn applying(
+        kernel: Kernel,
+        mode: FloatMode,
+        first: Node<'a>,
+        later: &[Node<'a>],
+    ) -> Result<Self> {
+        let arguments = || iter::once(&first).chain(later);
+        let mut inputs = Inputs::new(Node::device_of(arguments())?);
+        let forms = Node::bind_arguments(kernel, arguments(), &mut inputs)?;
+        let shape = common_shape(kernel, &first, later)?;
+        let compiled = Compiled::get(signature(kernel, mode, forms, Output::New), &inputs)?;
+        Ok(Self::new(compiled, inputs, shape))
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// The plan that fills `part` of `output`, or all of it.
+    pub(super) fn plan<'p>(
+        &'p self,
+        output: &'p mut Storage,
+        part: Option<&Region>,
+    ) -> Result<Plan<'p>> {
+        let device = self.inputs.device();
+        // With no items, what is hoisted would be work that Rust would not have done.
+        if self.len() == 0 {
+            Ok(Plan::nothing(device))
+        } else if device.is_gpu() {
+            gpu::plan(self, output)
+        } else {
+            note_cpu_call(self.compiled.kernel.name(), || gpu::source(self.compiled))?;
+            cpu::plan(self, output, part)
+        }
+    }
+}
+
+pub(super) fn signature(
+    kernel: Kernel,
+    mode: FloatMode,
+    forms: Vec<Form>,
+    output: Output,
+) -> Signature {
+    let mode = Form::mode_of_call(&forms, mode);
+    Signature { kernel, mode, forms, output }
+}
+
+/// The shape of the arguments that have any axes.
+fn common_shape(kernel: Kernel, first: &Node, later: &[Node]) -> Result<Vec<usize>> {
+    let shapes = iter::once(&first.shape[..]).chain(later.iter().map(|node| &node.shape[..]));
+    let leader = shapes.enumerate().find(|(_, shape)| !shape.is_empty()).unwrap_or((0, &[]));
+    check_shapes(kernel, leader, later).map(|()| leader.1.to_vec())
+}
+
+/// Each later argument must have no axes, or the shape of the argument at the position `leader`.
+pub(super) fn check_shapes(
+    kernel: Kernel,
+    (leader, shape): (usize, &[usize]),
+    later: &[Node],
+) -> Result<()> {
+    let Some(odd) = later.iter().position(|node| !node.shape.is_empty() && node.shape != shape)
+    else {
+        return Ok(());
+    };
+    let parameters = kernel.parameters();
+    let message = format!(
+        "`{}` of `{}` has the shape {:?}, but `{}` has {shape:?}; give each argument the same \
+         shape, or make it a value or an array of rank 0",
+        parameters[odd + 1].name,
+        kernel.name(),
+        later[odd].shape,
+        parameters[leader].name,
+    );
+    Err(Error::new(ErrorKind::Shape, message))
+}
