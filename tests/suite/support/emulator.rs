@@ -142,9 +142,9 @@ pub struct Emulator {
 
 impl Emulator {
     fn run(&self, request: Request, function: u64, launch: Launch, words: &[u64]) -> Result<()> {
-        let arguments =
+        let config =
             [function, launch.blocks.into(), launch.threads.into(), launch.shared_bytes.into()];
-        self.ask(request, &arguments, bytemuck::cast_slice(words), &mut []).map(drop)
+        self.ask(request, &config, bytemuck::cast_slice(words), &mut []).map(drop)
     }
 
     fn ask(
