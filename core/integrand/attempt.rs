@@ -29,6 +29,8 @@ pub(super) struct Attempt<'m> {
     pub(super) copies: u32,
     /// Whether the integrand is [widened](super::wide).
     pub(super) is_wide: bool,
+    /// Whether it is left as it was written, which widening needs.
+    pub(super) is_exact: bool,
     pub(super) digit: Option<Digit>,
 }
 
@@ -60,12 +62,18 @@ impl<'s, 'a> Solver<'s, 'a> {
         let (mut found, may_have_deferred) = self.run(attempt, &mut rules::bind)?;
         if may_have_deferred {
             let most = vegas::most_members(&self.call.settings()?);
-            self.take_up(attempt, &mut found, (Code::PEAKED, most), vegas::solve)?;
+            for code in [Code::UNEVEN, Code::PEAKED] {
+                self.take_up(attempt, &mut found, (code, most), |solver, attempt, spent| {
+                    vegas::solve(solver, attempt, spent, code == Code::PEAKED)
+                })?;
+            }
             self.take_up(
                 attempt,
                 &mut found,
                 (Code::OVERFLOWED, usize::MAX),
-                |solver, attempt, _| solver.solve(Attempt { is_wide: true, ..attempt }),
+                |solver, attempt, _| {
+                    solver.solve(Attempt { is_wide: true, is_exact: true, ..attempt })
+                },
             )?;
         }
         Ok(found)

@@ -49,7 +49,9 @@ impl Code {
     /// A sample was not finite, perhaps only for want of range.
     pub(super) const OVERFLOWED: Self = Self(100);
     /// Evenly spread points fall short, since the integrand is far from even.
-    pub(super) const PEAKED: Self = Self(101);
+    pub(super) const UNEVEN: Self = Self(101);
+    /// They may have missed a peak, or seen only its foot.
+    pub(super) const PEAKED: Self = Self(102);
 
     pub(super) fn of(status: Status) -> Self {
         Self(scalars(&status)[0] as u8)

@@ -107,7 +107,7 @@ impl<'a> Op<'a> {
         let tolerances = tolerances.map(|tolerance| Constant::float(Scalar::F64, tolerance));
         let most = Constant::from_bits(Scalar::U64, *evaluations.end());
         let places = inputs.push(tolerances.into_iter().chain([most]));
-        let Attempt { members, copies, is_wide, digit } = attempt;
+        let Attempt { members, copies, is_wide, is_exact, digit } = attempt;
         let mut roster = None;
         if let Some(members) = members {
             let list = rules::table(&mut inputs, members.len(), |k| members[k])?;
@@ -116,7 +116,7 @@ impl<'a> Op<'a> {
         }
         let problem = Problem {
             kernel,
-            mode: Form::mode_of_call(&forms, if is_wide { FloatMode::Exact } else { self.mode }),
+            mode: Form::mode_of_call(&forms, if is_exact { FloatMode::Exact } else { self.mode }),
             forms,
             settings: places,
             roster,

@@ -1,7 +1,8 @@
 //! The rule whose every estimate is one sample, at a place that the host has chosen.
 //!
-//! Its value is the logarithm of the sample's size. Its error tells which limits of one axis are
-//! infinite, 1 for the lower and 2 for the upper, and the items take the axes in turn.
+//! Its error, which reversed limits do not negate, is the logarithm of the sample's size. The size of
+//! its value tells which limits of one axis are infinite, 1 for the lower and 2 for the upper, and the
+//! items take the axes in turn.
 
 use super::points::{Place, inside};
 use super::{Bound, Recipe, Settings, table};
@@ -35,7 +36,7 @@ pub(in crate::integrand) fn bind(
     Ok(Bound { recipe: Recipe::Pilot(Pilot { places, is_wide }), evaluations: 1..=1 })
 }
 
-/// An item's coordinate along an axis, and what that axis adds to its error.
+/// An item's coordinate along an axis, and what that axis adds to its value.
 #[elementwise]
 fn coordinate<T: Real>(
     [lower, upper]: [T; 2],
@@ -73,7 +74,7 @@ impl Pilot {
                 .map(|(left, sample)| [&[left], &sample[..]].concat());
         let stages = Stages::levels(&state, left, (k, term), (&totals, next));
         let (evaluations, status) = (draft.builder.index(1), draft.status(Status::Unchecked));
-        let errors = vec![openings; values.len()];
+        let (values, errors) = (vec![openings; values.len()], values);
         draft.finish(start, stages, state, Verdict { values, errors, evaluations, status })
     }
 

@@ -89,6 +89,7 @@ struct Course {
     count: u32,
     replicate: u32,
     is_deferred: bool,
+    is_peaked: bool,
 }
 
 #[elementwise]
@@ -101,6 +102,7 @@ fn begin(first_points: u64, spent: u64, max_evaluations: u64) -> Course {
         count: 1u32 << (63 - points.leading_zeros()),
         replicate: 0,
         is_deferred: false,
+        is_peaked: false,
     }
 }
 
@@ -127,8 +129,12 @@ fn choose(share: Share, digits: u32) -> u64 {
 struct Doubts {
     /// Too little has been seen of it to rule out a peak.
     is_unseen: bool,
-    /// It would gain by a search for peaks, and by grids.
-    needs_grids: bool,
+    /// It was zero at every sample, and has had no search for peaks.
+    is_blank: bool,
+    /// It is blank, or has what may be the foot of a peak.
+    is_peaked: bool,
+    /// It would gain by grids.
+    is_uneven: bool,
 }
 
 /// Adds a component to a tally and to the doubts. One that is written as a constant hides nothing.
@@ -137,7 +143,7 @@ fn weigh(
     (tally, doubts): (Tally, Doubts),
     reading: Reading,
     tolerance: f64,
-    is_constant: bool,
+    [is_constant, is_on_grids]: [bool; 2],
 ) -> (Tally, Doubts) {
     let Reading { error, rounding, size, is_uneven, has_outliers, is_flat } = reading;
     let is_met = error <= tolerance;
@@ -151,9 +157,14 @@ fn weigh(
     };
     // A tail of a peak can be under `abs_tol`, so an error must be small beside what was seen too.
     let is_unseen = !is_constant && (error >= 0.1 * size || has_outliers || is_flat);
-    let is_hidden = !is_constant && (size == 0.0 || has_outliers);
-    let needs_grids = doubts.needs_grids || is_hidden || is_uneven && error > 3.0 * tolerance;
-    (tally, Doubts { is_unseen: doubts.is_unseen || is_unseen, needs_grids })
+    let is_blank = !is_constant && !is_on_grids && size == 0.0;
+    let doubts = Doubts {
+        is_unseen: doubts.is_unseen || is_unseen,
+        is_blank: doubts.is_blank || is_blank,
+        is_peaked: doubts.is_peaked || is_blank || has_outliers || error.is_infinite(),
+        is_uneven: doubts.is_uneven || is_uneven && error > 3.0 * tolerance,
+    };
+    (tally, doubts)
 }
 
 /// It defers only when it has taken from the `first` to the `last` number of samples.
@@ -175,7 +186,7 @@ fn decide(
         Status::NonFinite
     } else if tally.is_zero {
         Status::AllZero
-    } else if is_open {
+    } else if is_open || doubts.is_blank {
         Status::Exhausted
     } else if tally.is_met {
         Status::Converged
@@ -185,11 +196,19 @@ fn decide(
     let is_searching = doubts.is_unseen && done < SEARCHED;
     let count = done.min(u64::from(MOST_POINTS));
     let is_affordable = count * REPLICATES as u64 <= most.saturating_sub(evaluations);
-    let is_deferred =
-        tally.is_finite && doubts.needs_grids && first <= evaluations && evaluations <= last;
+    let needs_grids = doubts.is_peaked || doubts.is_uneven;
+    let is_deferred = tally.is_finite && needs_grids && first <= evaluations && evaluations <= last;
     let goes_on = tally.is_finite && (is_open || is_searching) && is_affordable && !is_deferred;
     let count = if goes_on { count as u32 } else { 0 };
-    Course { status, evaluations, done, count, replicate: 0, is_deferred }
+    Course {
+        status,
+        evaluations,
+        done,
+        count,
+        replicate: 0,
+        is_deferred,
+        is_peaked: doubts.is_peaked,
+    }
 }
 
 impl QuasiMonteCarlo {
@@ -232,21 +251,27 @@ impl QuasiMonteCarlo {
         let k = draft.builder.parameter(Scalar::U32);
         let term = self.term(&mut draft, &course, &records, share.as_deref(), k)?;
         let totals = draft.for_each_component::<[f64; SUMMANDS]>("total");
-        let next = judge(&mut draft, &course, (&records, &constants), (defers, fewest), &totals)?;
+        let next =
+            self.judge(&mut draft, &course, (&records, &constants), (defers, fewest), &totals)?;
 
         let stages = Stages::levels(&state, course[3], (k, term), (&totals, next));
-        let (peaked, builder) = (draft.code(Code::PEAKED), &mut draft.builder);
+        let [peaked, uneven] = [Code::PEAKED, Code::UNEVEN].map(|code| draft.code(code));
+        let (all_zero, builder) = (draft.status(Status::AllZero), &mut draft.builder);
+        let deferral = builder.select(course[6], peaked, uneven);
         // With many axes, points that all miss are no sign that there is little to hit.
         let [zero, unknown] = [0.0, f64::INFINITY].map(|number| builder.float(Scalar::F64, number));
         let error = |k: usize| {
-            let is_blank = builder.compare(Compare::Eq, records[k][3], zero);
-            if constants[k] { errors[k] } else { builder.select(is_blank, unknown, errors[k]) }
+            let may_hide = share.is_none() && !constants[k];
+            let (left, right) =
+                if may_hide { (records[k][3], zero) } else { (course[0], all_zero) };
+            let is_blank = builder.compare(Compare::Eq, left, right);
+            builder.select(is_blank, unknown, errors[k])
         };
         let verdict = Verdict {
             values: records.iter().map(|record| record[0]).collect(),
             errors: (0..errors.len()).map(error).collect(),
             evaluations: course[1],
-            status: builder.select(course[5], peaked, course[0]),
+            status: builder.select(course[5], deferral, course[0]),
         };
         draft.finish(start, stages, state, verdict)
     }
@@ -279,43 +304,45 @@ impl QuasiMonteCarlo {
         term.push(sample.trap);
         Ok(term)
     }
-}
 
-/// The state after a level.
-fn judge(
-    draft: &mut Draft,
-    course: &[Value],
-    (records, constants): (&[Vec<Value>], &[bool]),
-    (defers, fewest): ([Value; 2], Value),
-    totals: &[Value],
-) -> Result<Vec<Value>> {
-    let epsilon = draft.epsilon(1.0);
-    let (mut next, mut readings, mut known) = (Vec::new(), Vec::new(), Vec::new());
-    for (record, totals) in records.iter().zip(totals.chunks(SUMMANDS)) {
-        let arguments = [record, totals, &course[2..5], &[epsilon, fewest]].concat();
-        let mut added = draft.call(add::__kernel(), &arguments, &[])?;
-        let reading = added.split_off(record.len());
-        known.push(Known {
-            value: added[0],
-            error: reading[0],
-            blur: reading[0],
-            size: reading[2],
-            is_erratic: draft.builder.bool(false),
-        });
-        next.extend(added);
-        readings.push(reading);
-    }
-    let searched = draft.builder.index(SEARCHED as usize / 2);
-    let is_searched = draft.builder.compare(Compare::Le, searched, course[2]);
-    let tolerances = tolerances(draft, &known, is_searched)?;
+    /// The state after a level.
+    fn judge(
+        &self,
+        draft: &mut Draft,
+        course: &[Value],
+        (records, constants): (&[Vec<Value>], &[bool]),
+        (defers, fewest): ([Value; 2], Value),
+        totals: &[Value],
+    ) -> Result<Vec<Value>> {
+        let epsilon = draft.epsilon(1.0);
+        let (mut next, mut readings, mut known) = (Vec::new(), Vec::new(), Vec::new());
+        for (record, totals) in records.iter().zip(totals.chunks(SUMMANDS)) {
+            let arguments = [record, totals, &course[2..5], &[epsilon, fewest]].concat();
+            let mut added = draft.call(add::__kernel(), &arguments, &[])?;
+            let reading = added.split_off(record.len());
+            known.push(Known {
+                value: added[0],
+                error: reading[0],
+                blur: reading[0],
+                size: reading[2],
+                is_erratic: draft.builder.bool(false),
+            });
+            next.extend(added);
+            readings.push(reading);
+        }
+        let searched = draft.builder.index(SEARCHED as usize / 2);
+        let is_searched = draft.builder.compare(Compare::Le, searched, course[2]);
+        let tolerances = tolerances(draft, &known, is_searched)?;
 
-    let mut tally = Tally::start(draft);
-    tally.extend([draft.builder.bool(false); 2]);
-    for ((reading, tolerance), &is_constant) in readings.iter().zip(tolerances).zip(constants) {
-        let own = [tolerance, draft.builder.bool(is_constant)];
-        tally = draft.call(weigh::__kernel(), &[&tally[..], reading, &own].concat(), &[])?;
+        let mut tally = Tally::start(draft);
+        tally.extend([draft.builder.bool(false); 4]);
+        let is_on_grids = draft.builder.bool(matches!(self.spread, Spread::OnGrids(_)));
+        for ((reading, tolerance), &is_constant) in readings.iter().zip(tolerances).zip(constants) {
+            let own = [tolerance, draft.builder.bool(is_constant), is_on_grids];
+            tally = draft.call(weigh::__kernel(), &[&tally[..], reading, &own].concat(), &[])?;
+        }
+        let arguments = [course, &tally, &defers, &[draft.max_evaluations]].concat();
+        let course = draft.call(decide::__kernel(), &arguments, &[])?;
+        Ok([course, next, known.iter().map(|known| known.error).collect()].concat())
     }
-    let arguments = [course, &tally, &defers, &[draft.max_evaluations]].concat();
-    let course = draft.call(decide::__kernel(), &arguments, &[])?;
-    Ok([course, next, known.iter().map(|known| known.error).collect()].concat())
 }

@@ -56,10 +56,16 @@ pub(super) fn most_members(settings: &Settings) -> usize {
         .max(1)
 }
 
-/// The estimates of the attempt's members, each of which has `spent` so many even samples.
-pub(super) fn solve(solver: &mut Solver, attempt: Attempt, spent: &[u64]) -> Result<Storage> {
+/// The estimates of the attempt's members, each of which has `spent` so many even samples. It
+/// `is_peaked` if those hinted at a peak, and were not just uneven.
+pub(super) fn solve(
+    solver: &mut Solver,
+    attempt: Attempt,
+    spent: &[u64],
+    is_peaked: bool,
+) -> Result<Storage> {
     let settings = solver.call.settings()?;
-    let fits = probe::together(solver, attempt, spent, |probe| fit(probe, &settings))?;
+    let fits = probe::together(solver, attempt, spent, |probe| fit(probe, &settings, is_peaked))?;
     let (mut shares, mut grids) = (Vec::new(), Vec::new());
     for (share, axes) in fits {
         shares.push(Share { first: (grids.len() / settings.rank) as u64, ..share });
@@ -73,10 +79,11 @@ pub(super) fn solve(solver: &mut Solver, attempt: Attempt, spent: &[u64]) -> Res
 }
 
 /// One integral's share of the grids, and their axes.
-async fn fit(mut probe: Probe, settings: &Settings) -> (Share, Vec<Edges>) {
+async fn fit(mut probe: Probe, settings: &Settings, is_peaked: bool) -> (Share, Vec<Edges>) {
     let (most, points) = (max_evaluations(settings), starts_after(settings).start() / 2);
     probe.budget = most / 5 * 2;
-    let Search { mut grids, peaks, .. } = Search::run(&mut probe, settings, 2 * points).await;
+    let Search { mut grids, peaks, .. } =
+        Search::run(&mut probe, settings, 2 * points, is_peaked).await;
     probe.budget = most / 2;
     for step in 1..=MOST_STEPS {
         let sequence = Sequence::new(settings.rank, settings.seed, step);

@@ -86,19 +86,19 @@ pub(super) fn together<F: Future<Output: Send> + Send>(
     work: impl Fn(Probe) -> F,
 ) -> Result<Vec<F::Output>> {
     let (settings, members) = (solver.call.settings()?, attempt.members.unwrap_or_default());
-    let (rank, planes) = (settings.rank, solver.call.kernel.output().planes());
+    let (rank, planes) = (settings.rank, solver.layout().planes());
+    let components = solver.call.kernel.output().width();
     let range = if settings.float == Scalar::F32 { 44.0 } else { 354.0 };
 
     // Any points will do to learn which limits are infinite.
     let anywhere = vec![0.37; rank * rank];
     let questions: Vec<_> = members.iter().map(|&member| (member, &anywhere[..])).collect();
     let (found, firsts) = launch(solver, &questions, false)?;
-    let openings = floats_in(&found, solver.layout().planes()[planes.len()])?;
+    let openings = floats_in(&found, planes[0])?;
     let start = |(first, &spent): (usize, &u64)| {
         let item = |axis| first + (axis + rank - first % rank) % rank;
-        let spans = (0..rank).map(|axis| Span::new(openings[item(axis)] as u8)).collect();
-        let (components, mailbox) = (planes.len(), Arc::default());
-        let probe = Probe { spans, components, spent, budget: 0, range, mailbox };
+        let spans = (0..rank).map(|axis| Span::new(openings[item(axis)].abs() as u8)).collect();
+        let probe = Probe { spans, components, spent, budget: 0, range, mailbox: Arc::default() };
         (Arc::clone(&probe.mailbox), (Box::pin(work(probe)), None))
     };
     let (mailboxes, mut tasks): (Vec<_>, Vec<_>) = firsts.into_iter().zip(spent).map(start).unzip();
@@ -125,7 +125,9 @@ pub(super) fn together<F: Future<Output: Send> + Send>(
                 let questions: Vec<_> =
                     group.iter().map(|(k, at)| (members[*k], &at[..])).collect();
                 let (found, firsts) = launch(solver, &questions, is_wide)?;
-                let all = planes.iter().map(|&plane| floats_in(&found, plane));
+                let all = planes[components..2 * components]
+                    .iter()
+                    .map(|&plane| floats_in(&found, plane));
                 let all: Logs = all.collect::<Result<_>>()?;
                 for ((k, places), first) in group.iter().zip(firsts) {
                     let own = all.iter().map(|logs| logs[first..][..places.len() / rank].to_vec());
@@ -151,7 +153,12 @@ fn launch(
         places.extend_from_slice(own);
         places.extend(own.iter().cycle().take(members.len() * run - places.len()));
     }
-    let attempt = Attempt { members: Some(&members), copies: RUN_BITS, ..Attempt::default() };
+    let attempt = Attempt {
+        members: Some(&members),
+        copies: RUN_BITS,
+        is_exact: is_wide,
+        ..Attempt::default()
+    };
     let (found, _) = solver
         .run(attempt, &mut |settings, inputs| pilot::bind(&places, is_wide, settings, inputs))?;
     Ok((found, firsts))

@@ -44,11 +44,16 @@ pub(super) struct Search {
 
 impl Search {
     /// A round has so many `scouts`.
-    pub(super) async fn run(probe: &mut Probe, settings: &Settings, scouts: usize) -> Self {
+    pub(super) async fn run(
+        probe: &mut Probe,
+        settings: &Settings,
+        scouts: usize,
+        is_peaked: bool,
+    ) -> Self {
         let rounds = vec![even(settings.rank); EVEN_ROUNDS].into();
         let has_rest = vec![false; probe.components];
         let mut search = Self { peaks: Vec::new(), grids: Vec::new(), rounds, has_rest };
-        let is_whole = search.explore(probe, settings, scouts).await.is_some();
+        let is_whole = search.explore(probe, settings, scouts, is_peaked).await.is_some();
 
         // A grid that starts even closes in on whatever the others leave.
         let rest: Vec<_> =
@@ -65,14 +70,23 @@ impl Search {
         probe: &mut Probe,
         settings: &Settings,
         scouts: usize,
+        is_peaked: bool,
     ) -> Option<()> {
-        let climbers = extremes(probe, settings).await?;
-        self.admit(probe, climbers).await?;
-        let mut stream = MOST_STEPS + 2;
+        let mut sequences =
+            (MOST_STEPS + 2..).map(|k| Sequence::new(settings.rank, settings.seed, k));
+        if is_peaked {
+            let climbers = extremes(probe, settings).await?;
+            self.admit(probe, climbers).await?;
+        } else {
+            // A small round will do if it bears out that there are only broad hills.
+            let even = even(settings.rank);
+            self.scout(probe, &even, &sequences.next()?, scouts / 4).await?;
+            if self.grids.iter().all(|grid| coverage(&grid.axes, &even) > SHARED) {
+                return Some(());
+            }
+        }
         while let Some(axes) = self.rounds.pop_front() {
-            self.scout(probe, &axes, &Sequence::new(settings.rank, settings.seed, stream), scouts)
-                .await?;
-            stream += 1;
+            self.scout(probe, &axes, &sequences.next()?, scouts).await?;
             if probe.spent + 2 * scouts as u64 > probe.budget {
                 break;
             }

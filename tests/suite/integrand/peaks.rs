@@ -45,7 +45,7 @@ impl Tally {
         self.0 = array::from_fn(|k| self.0[k] + counts[k]);
     }
 
-    /// Mixtures of `N` peaks in the cube, whose widths are from the `least` to 0.15.
+    /// Mixtures of `N` peaks in the cube, whose widths are 1 to 2.5 times one from the `least` to 0.15.
     fn add_peaks<T: Real, const D: usize, const N: usize>(
         &mut self,
         device: &Device,
@@ -56,7 +56,7 @@ impl Tally {
         let mut shapes = |_| {
             let width = between(&mut random, least, 0.15);
             array::from_fn(|_| {
-                let width = width * (1.0 + 0.4 * random.f64());
+                let width = width * between(&mut random, 1.0, 2.5);
                 Normal::in_cube(&mut random, width)
             })
         };
@@ -80,6 +80,14 @@ fn the_error_covers_the_truth_whatever_the_status() -> Result<()> {
         tally.add_peaks::<f32, 8, 1>(&device, (len, ample), 0.02)?;
         tally.add_peaks::<f64, 8, 2>(&device, (len, ample), 0.02)?;
         tally.add_peaks::<f64, 20, 1>(&device, (len / 2, ample), 0.02)?;
+        let pairs = device.from_fn([len], |_| {
+            [(); 2].map(|()| {
+                let centre = array::from_fn(|_| 10.0 * random.f64() - 5.0);
+                Normal::<f64, 5>::new(centre, [between(&mut random, 0.4, 1.2); 5], 0.0)
+            })
+        })?;
+        let call = mixture::over::<f64, 5, 2>([-INF; 5], [INF; 5], &pairs).rel_tol(5e-3);
+        tally.add("pairs in all space", call.max_evaluations(ample).integrate(&device)?, |_| 2.0);
         let [fitted, converged, _] = tally.0;
         assert!(10 * converged >= 9 * fitted, "{tally:?}");
 
@@ -115,6 +123,89 @@ fn narrow_peaks_have_three_digits_in_a_million_samples() -> Result<()> {
         assert_right(bell.integrate(&device)?.item()?, 1.0, 1e-3);
         let line = resonance::over([1.0; 6], [0.0; 6], ([0.3; 6], 1e-3)).rel_tol(1e-3);
         assert_right(line.max_evaluations(1_000_000).integrate(&device)?.item()?, 1.0, 1e-3);
+    }
+    Ok(())
+}
+
+const HERE: [f64; 8] = [0.46, 0.36, 0.44, 0.6, 0.79, 0.33, 0.2, 0.53];
+const THERE: [f64; 8] = [0.34, 0.56, 0.72, 0.22, 0.66, 0.2, 0.56, 0.28];
+
+#[test]
+fn a_second_peak_is_found_though_it_is_narrower_or_far_out() -> Result<()> {
+    let peak = |centre, width| Normal::<f32, 8>::new(centre, [width; 8], 0.0);
+    for device in real_devices() {
+        for [wide, narrow] in [[0.042, 0.028], [0.046, 0.023], [0.01, 0.005], [0.18, 0.06]] {
+            let shapes = [peak(HERE, wide), peak(THERE, narrow)];
+            let call = mixture::over([0f32; 8], [1f32; 8], shapes).rel_tol(1e-2);
+            let exact = shapes.iter().map(Normal::mass_in_cube).sum();
+            assert_right(call.integrate(&device)?.item()?, exact, 1e-2);
+        }
+        for far in [3.0, 6.0] {
+            let shapes = [peak([0.0; 8], 1.0), peak([far; 8], 1.0)];
+            let call = mixture::over([f32::NEG_INFINITY; 8], [f32::INFINITY; 8], shapes);
+            assert_right(call.rel_tol(1e-2).integrate(&device)?.item()?, 2.0, 1e-2);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_peak_or_a_dip_is_found_on_a_flat_background() -> Result<()> {
+    #[integrand]
+    fn raised(x: [f32; 8], shape: Normal<f32, 8>) -> f32 {
+        1.0 + normal(x, shape)
+    }
+    for device in real_devices() {
+        for (centre, mass) in [(HERE, 1.0), (THERE, 1.0), (HERE, -0.5)] {
+            let shape = Normal { mass, ..Normal::new(centre, [0.038; 8], 0.0) };
+            let call = raised::over([0f32; 8], [1f32; 8], shape).rel_tol(1e-2);
+            assert_right(call.integrate(&device)?.item()?, 1.0 + f64::from(mass), 1e-2);
+        }
+    }
+    Ok(())
+}
+
+#[integrand]
+fn beside_one<T: Real>(x: [T; 8], shape: Normal<T, 8>) -> [T; 2] {
+    [T::ONE, normal(x, shape)]
+}
+
+#[test]
+fn a_peak_is_found_beside_another_component_though_every_even_sample_underflows() -> Result<()> {
+    fn check<T: Real>(device: &Device, width: f64) -> Result<()> {
+        let shape = Normal::<T, 8>::new(HERE, [width; 8], 0.0);
+        let call = beside_one::over::<T>([T::ZERO; 8], [T::ONE; 8], shape).rel_tol(1e-2);
+        let found = call.integrate(device)?.item()?;
+        let is_right = found.value.iter().all(|value| (value.as_f64() - 1.0).abs() < 1e-2);
+        assert!(found.status == Status::Converged && is_right, "{width}: {found:?}");
+        Ok(())
+    }
+    for device in real_devices() {
+        [0.015, 0.002].into_iter().try_for_each(|width| check::<f32>(&device, width))?;
+        [0.02, 0.001].into_iter().try_for_each(|width| check::<f64>(&device, width))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_component_is_taken_for_zero_only_after_a_search() -> Result<()> {
+    for device in real_devices() {
+        let shape = Normal { mass: 0.0, ..Normal::new(HERE, [0.002; 8], 0.0) };
+        let call = || beside_one::over([0f32; 8], [1f32; 8], shape);
+        let found = call().integrate(&device)?.item()?;
+        assert_eq!((found.status, found.value[1], found.error[1]), (Status::Converged, 0.0, 0.0));
+        let found = call().max_evaluations(10_000).integrate(&device)?.item()?;
+        assert_eq!((found.status, found.error[1]), (Status::Exhausted, f32::INFINITY));
+    }
+    Ok(())
+}
+
+#[test]
+fn every_device_climbs_to_a_peak_that_underflows_between_reversed_limits() -> Result<()> {
+    let shape = Normal::<f32, 5>::new([0.3, 0.7, 0.2, 0.5, 0.6], [5e-4; 5], 0.0);
+    for device in real_devices().into_iter().chain(gpus().into_iter().take(1)) {
+        let call = normal::over([1f32; 5], [0f32; 5], shape).rel_tol(2e-2);
+        assert_right(call.max_evaluations(1 << 18).integrate(&device)?.item()?, -1.0, 2e-2);
     }
     Ok(())
 }
