@@ -47,8 +47,8 @@ pub(in crate::integrand) struct Share {
     pub(in crate::integrand) first: u64,
     pub(in crate::integrand) count: u64,
     pub(in crate::integrand) spent: u64,
-    /// With fewer samples than this, a peak that is known may have had none.
-    pub(in crate::integrand) fewest: u64,
+    /// The most that a sample on a known peak weighs, beside the mean.
+    pub(in crate::integrand) heaviest: f64,
 }
 
 pub(in crate::integrand) fn max_evaluations(settings: &Settings) -> u64 {
@@ -115,7 +115,7 @@ fn locate(course: Course, k: u32) -> (u32, u32) {
 
 #[elementwise]
 fn share_of(member: usize, shares: &[Share]) -> Share {
-    shares.get(member).map_or(Share { first: 0, count: 1, spent: 0, fewest: 0 }, |&share| share)
+    shares.get(member).map_or(Share { first: 0, count: 1, spent: 0, heaviest: 0.0 }, |&share| share)
 }
 
 /// The grid that a point's `digits` choose.
@@ -231,9 +231,9 @@ impl QuasiMonteCarlo {
         let errors = draft.for_each_component::<f64>("error");
         let state = [&course[..], &records.concat(), &errors].concat();
 
-        let none = draft.builder.index(0);
-        let (share, [spent, fewest], defers) = match self.spread {
-            Spread::Even(at) => (None, [none; 2], [draft.scalars[at], draft.scalars[at + 1]]),
+        let (none, zero) = (draft.builder.index(0), draft.builder.zero(Scalar::F64));
+        let (share, [spent, heaviest], defers) = match self.spread {
+            Spread::Even(at) => (None, [none, zero], [draft.scalars[at], draft.scalars[at + 1]]),
             Spread::OnGrids(shares) => {
                 let (member, shares) = (draft.index, draft.table(shares, "shares"));
                 let share = draft.call(share_of::__kernel(), &[member], &[shares])?;
@@ -247,19 +247,19 @@ impl QuasiMonteCarlo {
         let first_points = draft.builder.index(self.first_points() as usize);
         let arguments = [first_points, spent, draft.max_evaluations];
         let mut start = draft.call(begin::__kernel(), &arguments, &[])?;
-        start.resize(state.len(), draft.builder.zero(Scalar::F64));
+        start.resize(state.len(), zero);
         let k = draft.builder.parameter(Scalar::U32);
         let term = self.term(&mut draft, &course, &records, share.as_deref(), k)?;
         let totals = draft.for_each_component::<[f64; SUMMANDS]>("total");
         let next =
-            self.judge(&mut draft, &course, (&records, &constants), (defers, fewest), &totals)?;
+            self.judge(&mut draft, &course, (&records, &constants), (defers, heaviest), &totals)?;
 
         let stages = Stages::levels(&state, course[3], (k, term), (&totals, next));
         let [peaked, uneven] = [Code::PEAKED, Code::UNEVEN].map(|code| draft.code(code));
         let (all_zero, builder) = (draft.status(Status::AllZero), &mut draft.builder);
         let deferral = builder.select(course[6], peaked, uneven);
         // With many axes, points that all miss are no sign that there is little to hit.
-        let [zero, unknown] = [0.0, f64::INFINITY].map(|number| builder.float(Scalar::F64, number));
+        let unknown = builder.float(Scalar::F64, f64::INFINITY);
         let error = |k: usize| {
             let may_hide = share.is_none() && !constants[k];
             let (left, right) =
@@ -311,13 +311,13 @@ impl QuasiMonteCarlo {
         draft: &mut Draft,
         course: &[Value],
         (records, constants): (&[Vec<Value>], &[bool]),
-        (defers, fewest): ([Value; 2], Value),
+        (defers, heaviest): ([Value; 2], Value),
         totals: &[Value],
     ) -> Result<Vec<Value>> {
         let epsilon = draft.epsilon(1.0);
         let (mut next, mut readings, mut known) = (Vec::new(), Vec::new(), Vec::new());
         for (record, totals) in records.iter().zip(totals.chunks(SUMMANDS)) {
-            let arguments = [record, totals, &course[2..5], &[epsilon, fewest]].concat();
+            let arguments = [record, totals, &course[2..5], &[epsilon, heaviest]].concat();
             let mut added = draft.call(add::__kernel(), &arguments, &[])?;
             let reading = added.split_off(record.len());
             known.push(Known {

@@ -61,7 +61,8 @@ pub(super) fn summands<T: Real>(sample: T, value: f64, scale: f64) -> [T; SUMMAN
 }
 
 /// Adds the totals of a level, which takes a `replicate` from `done` points to `count` more. The
-/// reading means something only at the end of a round, and its error only after the `fewest` samples.
+/// reading means something only at the end of a round. A sample on a known peak would
+/// weigh `heaviest` times the mean.
 #[elementwise]
 #[allow(clippy::manual_clamp, reason = "with no samples yet it is NaN, which must become 1")]
 pub(super) fn add(
@@ -69,7 +70,7 @@ pub(super) fn add(
     totals: [f64; SUMMANDS],
     (done, count, replicate): (u64, u32, u32),
     epsilon: f64,
-    fewest: u64,
+    heaviest: f64,
 ) -> (Record, Reading) {
     let mut sums: [f64; REPLICATES] = array::from_fn(|k| record.sums[(k + 1) % REPLICATES]);
     sums[REPLICATES - 1] += totals[0];
@@ -96,9 +97,9 @@ pub(super) fn add(
     let strays: f64 = sums.iter().map(|&sum| ((sum - mean) * unit).powi(2)).sum();
     let spread = CONFIDENCE * (strays / (replicates * (replicates - 1.0))).sqrt() * size / points;
     // Every replicate may have as many points on each side of a step. They then agree, though the
-    // step's place is known only to within a few samples.
+    // step's place is known only to within a few samples. So may all lack a few samples on a peak.
     let distance = scatter / (replicates * added);
-    let grain = 8.0 * each * distance;
+    let grain = 8.0 * each * distance.max(heaviest * reading.size);
     // No error falls faster than the power 3/2 of the points: a spread that does is small by chance.
     let ratio = done as f64 / points;
     let error = spread.max(grain).max(record.error * ratio * ratio.sqrt());
@@ -108,11 +109,10 @@ pub(super) fn add(
     let [squares, fourths] = powers;
     let carriers = (size * record.scale).powi(2)
         / (squares + replicates * points * (record.value * record.scale).powi(2));
-    let is_blurred = spread > 0.5 * reading.size && each < 1e-3;
+    let heaviness = (FEWEST_IN_TAIL * fourths / (squares * squares)).max(1.0).min(10.0);
+    let is_blurred = heaviness * spread > 0.5 * reading.size && each < 1e-3;
     let is_foot =
         carriers < FEWEST_CARRIERS.min(0.125 / each) || fourths.is_infinite() || is_blurred;
-    let is_unknown = is_foot || replicates * points < fewest as f64;
-    let heaviness = (FEWEST_IN_TAIL * fourths / (squares * squares)).max(1.0).min(10.0);
     let furthest = (fourths / squares).sqrt() / record.scale;
     let has_outliers =
         heaviness > 4.0 && furthest > reading.rounding || spread > distance.max(reading.rounding);
@@ -128,7 +128,7 @@ pub(super) fn add(
     (
         Record { value: mean / points, error, scale, size, scatter: 0.0, powers, sums },
         Reading {
-            error: if is_unknown { f64::INFINITY } else { heaviness * error + reading.rounding },
+            error: if is_foot { f64::INFINITY } else { heaviness * error + reading.rounding },
             is_uneven: is_foot || UNEVEN * carriers * each < 1.0,
             has_outliers,
             is_flat: distance <= reading.rounding,

@@ -108,9 +108,11 @@ impl Grid {
     }
 }
 
-/// One step for each grid that is not settled, by so many points of a sequence.
+/// One step for each grid that is not settled, by so many points of a sequence. It raises the
+/// logarithm of each component's mass to what a grid's share comes to.
 pub(super) async fn improve(
     grids: &mut [Grid],
+    masses: &mut [f64],
     probe: &mut Probe,
     sequence: &Sequence,
     count: usize,
@@ -135,7 +137,9 @@ pub(super) async fn improve(
         let weigh = |&component: &usize| {
             let each =
                 (0..count).map(|k| [logs[component][k] as f32 + factors[k], -densities[own][k]]);
-            tempered(&each.collect::<Vec<_>>(), enough)
+            let weights = tempered(&each.collect::<Vec<_>>(), enough)?;
+            masses[component] = masses[component].max(weights.mass);
+            Some(weights)
         };
         let weights: Vec<_> = grids[own].components.iter().filter_map(weigh).collect();
         grids[own].fit(&weights, &fractions, enough);

@@ -85,15 +85,18 @@ async fn fit(mut probe: Probe, settings: &Settings, is_peaked: bool) -> (Share, 
     let Search { mut grids, peaks, .. } =
         Search::run(&mut probe, settings, 2 * points, is_peaked).await;
     probe.budget = most / 2;
+    let mut masses = vec![f64::NEG_INFINITY; probe.components];
     for step in 1..=MOST_STEPS {
         let sequence = Sequence::new(settings.rank, settings.seed, step);
         let is_settled = grids.iter().all(Grid::is_settled);
-        if is_settled || grid::improve(&mut grids, &mut probe, &sequence, points).await.is_none() {
+        if is_settled
+            || grid::improve(&mut grids, &mut masses, &mut probe, &sequence, points).await.is_none()
+        {
             break;
         }
     }
     let axes: Vec<_> = grids.iter().flat_map(|grid| grid.with_companions(points)).collect();
-    let fewest = peak::samples_to_reach(&peaks, &axes);
+    let heaviest = peak::heaviest_sample(&peaks, &masses, &axes);
     let count = (axes.len() / settings.rank) as u64;
-    (Share { first: 0, count, spent: probe.spent, fewest }, axes)
+    (Share { first: 0, count, spent: probe.spent, heaviest }, axes)
 }

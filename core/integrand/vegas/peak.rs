@@ -8,9 +8,6 @@ use crate::integrand::rules::points::Edges;
 /// A peak counts unless its mass is under the heaviest one's by this much in the logarithm.
 const NEGLIGIBLE: f64 = 16.0;
 
-/// So many samples must be expected on each peak before an error means anything.
-const FEWEST_HITS: f64 = 16.0;
-
 /// A model is lifted by this share of its drop from the top, so that rounding is no surprise.
 const MARGIN: f64 = 1e-3;
 
@@ -103,11 +100,14 @@ impl Peak {
     }
 }
 
-/// How many samples by some grids, which take turns, it takes to reach each of the peaks that count.
-pub(super) fn samples_to_reach(peaks: &[Peak], grids: &[Edges]) -> u64 {
-    let needed = |axes: &[Edges]| {
+/// The most that a sample on a peak weighs, beside the mean, by some grids that take turns. Each
+/// component is known to have at least the mass whose logarithm is in `masses`.
+pub(super) fn heaviest_sample(peaks: &[Peak], masses: &[f64], grids: &[Edges]) -> f64 {
+    let weight = |peak: &Peak| {
+        let (axes, mass) = (peak.axes_beside(peaks)?, peak.shape.as_ref()?.1);
         let each = grids.chunks(axes.len()).map(|grid| coverage(axes, grid));
-        (FEWEST_HITS * each.len() as f64 / each.sum::<f64>()) as u64
+        let share = (mass - masses[peak.top.component]).min(0.0).exp();
+        Some(share * each.len() as f64 / each.sum::<f64>())
     };
-    peaks.iter().filter_map(|peak| peak.axes_beside(peaks)).map(needed).max().unwrap_or(0)
+    peaks.iter().filter_map(weight).fold(0.0, f64::max)
 }

@@ -11,6 +11,8 @@ pub(super) struct Weights {
     /// Kish's effective sample size, at that power and at a power of 1.
     pub(super) effective: f64,
     pub(super) untempered: f64,
+    /// The logarithm of the integral that they estimate at a power of 1.
+    pub(super) mass: f64,
 }
 
 /// Each sample is the logarithm of the integrand's size, and that of the volume that it stands for.
@@ -19,6 +21,7 @@ pub(super) fn tempered(samples: &[[f32; 2]], enough: f64) -> Option<Weights> {
     let logs = samples.iter().map(|sample| sample[0]).filter(|log| log.is_finite());
     let range = logs.clone().reduce(f32::max)? - logs.reduce(f32::min)?;
     let mut best = at_power(samples, 1.0);
+    let mass = best.mass;
     let (untempered, mut power, mut latest) = (best.effective, 1.0, best.effective);
     // A grid that is narrower than the tempered integrand loses samples too, so there is a best power.
     while best.effective < enough && power * range > 1.0 && latest > 0.5 * best.effective {
@@ -37,7 +40,7 @@ pub(super) fn tempered(samples: &[[f32; 2]], enough: f64) -> Option<Weights> {
             }
         }
     }
-    Some(Weights { untempered, ..best })
+    Some(Weights { untempered, mass, ..best })
 }
 
 fn at_power(samples: &[[f32; 2]], power: f32) -> Weights {
@@ -49,5 +52,6 @@ fn at_power(samples: &[[f32; 2]], power: f32) -> Weights {
     let [sum, squares] = [1, 2].map(|n| each.iter().map(|&w| f64::from(w).powi(n)).sum::<f64>());
     each.iter_mut().for_each(|weight| *weight /= sum as f32);
     let effective = sum * sum / squares;
-    Weights { each, power, effective, untempered: effective }
+    let mass = f64::from(highest) + (sum / samples.len() as f64).ln();
+    Weights { each, power, effective, untempered: effective, mass }
 }
