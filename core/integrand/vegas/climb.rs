@@ -13,6 +13,9 @@ const MOST_COUPLED: usize = 24;
 /// A correlation under this is taken for noise.
 const WEAK: f64 = 0.02;
 
+/// This share is added to each curvature, so that a level ridge has a length.
+const DAMPING: f64 = 1e-3;
+
 /// The multiples that are tried of the move by Newton's method, and of that by each axis alone.
 const STRIDES: [&[f64]; 2] = [&[1.0, 0.5, 0.2], &[4.0, 2.0, 1.0, 0.5, 0.25, 0.06]];
 
@@ -23,6 +26,8 @@ pub(super) struct Climber {
     pub(super) log: f64,
     /// Two axes, and the derivative of `log` by both.
     pub(super) couplings: Vec<(usize, usize, f64)>,
+    /// The last linear system of Newton's method.
+    system: Vec<Vec<f64>>,
     /// Along each axis, that of the finite differences.
     reach: Vec<f64>,
     /// 1 to go up, and -1 to go down.
@@ -43,8 +48,18 @@ impl Climber {
         let each = probe.spans.iter().zip(places);
         let each = each.map(|(span, (t, spacing))| (span.point(t), span.slope(t) * spacing));
         let ((at, reach), sign) = (each.unzip(), if is_low { -1.0 } else { 1.0 });
-        let (log, couplings) = (-sign * f64::INFINITY, Vec::new());
-        Self { component, at, log, couplings, reach, sign, gain: 0.0, stalls: 0 }
+        let (log, couplings, system) = (-sign * f64::INFINITY, Vec::new(), Vec::new());
+        Self { component, at, log, couplings, system, reach, sign, gain: 0.0, stalls: 0 }
+    }
+
+    /// How many times as wide as its slice a normal density with this top is along an axis.
+    pub(super) fn inflation(&self, axis: usize) -> f64 {
+        let mut system = self.system.clone();
+        for (i, row) in system.iter_mut().enumerate() {
+            row[i] *= 1.0 + DAMPING;
+            row[self.at.len()] = if i == axis { row[i] } else { 0.0 };
+        }
+        solved(system).map_or(1.0, |column| column[axis].sqrt())
     }
 
     /// A centre, the points behind it and ahead of it along each axis, and those ahead along two.
@@ -94,6 +109,7 @@ impl Climber {
             }
         }
 
+        self.system.clone_from(&system);
         let mut points = Vec::new();
         for (moves, strides) in [solved(system), Some(alone)].iter().zip(STRIDES) {
             for (moves, stride) in moves.iter().cycle().zip(strides) {

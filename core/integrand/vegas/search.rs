@@ -195,11 +195,17 @@ impl Search {
         }
         peak.survey(probe).await?;
         if let Some(axes) = peak.axes_beside(&self.peaks) {
+            // A ridge that runs across the axes reaches further than its slices do.
+            let inflated = |(axis, edges): (usize, &Edges)| match peak.top.inflation(axis) {
+                ..1.1 => *edges,
+                factor => probe.spans[axis].dilated(edges, factor),
+            };
+            let axes: &Vec<_> = &axes.iter().enumerate().map(inflated).collect();
             let has_room = self.grids.len() + 1 < MOST_GRIDS;
             match self.grids.iter_mut().find(|grid| coverage(axes, &grid.axes) > SHARED) {
                 Some(grid) => grid.serve(component),
                 None if has_room => {
-                    self.grids.push(Grid::new(axes.to_vec(), vec![component]));
+                    self.grids.push(Grid::new(axes.clone(), vec![component]));
                     let spans = || probe.spans.iter().zip(axes);
                     let wider = DILATIONS
                         .map(|by| spans().map(move |(span, edges)| span.dilated(edges, by)));

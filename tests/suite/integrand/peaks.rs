@@ -211,6 +211,25 @@ fn every_device_climbs_to_a_peak_that_underflows_between_reversed_limits() -> Re
 }
 
 #[test]
+fn a_ridge_across_the_axes_is_not_taken_for_the_part_about_its_top() -> Result<()> {
+    #[integrand]
+    fn slab(x: [f64; 6], width: f64) -> f64 {
+        let across = (x.iter().sum::<f64>() - 3.0) / width;
+        (-0.5 * across * across).exp() / (width * std::f64::consts::TAU.sqrt())
+    }
+    for device in real_devices() {
+        let call = slab::over([0.0; 6], [1.0; 6], 0.01).max_evaluations(1 << 20);
+        let Estimate { value, error, .. } = call.integrate(&device)?.item()?;
+        assert!((value - 0.54995).abs() <= error && error < 0.05, "{value} ± {error}");
+        let ridge = Normal::new([1.0; 6], [0.5; 6], 0.999);
+        let call = normal::over([-INF; 6], [INF; 6], ridge).max_evaluations(1 << 20);
+        let Estimate { value, error, .. } = call.integrate(&device)?.item()?;
+        assert!((value - 1.0).abs() <= error, "{value} ± {error}");
+    }
+    Ok(())
+}
+
+#[test]
 fn every_component_of_a_peak_is_followed() -> Result<()> {
     #[integrand]
     fn moments(x: [f64; 5], shape: Normal<f64, 5>) -> [f64; 3] {
