@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::{
-    Binary, Buffer, Carried, Compare, Constant, Function, Loop, Math, Op, Scalar, Statement, Type,
-    Unary, Value, fold,
+    Binary, Buffer, Carried, Compare, Constant, Function, Loop, Math, Op, Scalar, Statement, Table,
+    Type, Unary, Value, fold,
 };
 
 /// A function under construction.
@@ -82,6 +82,18 @@ impl Builder {
             _ => {}
         }
         value
+    }
+
+    /// `a * b`, marked as [risky](Self::risky).
+    pub(super) fn risky_product(&mut self, a: Value, b: Value) -> Value {
+        let product = self.binary(Binary::Mul, a, b);
+        self.risky(product)
+    }
+
+    /// Compares `a` with a constant, which must be zero unless `a` is a float.
+    pub(super) fn compare_with(&mut self, op: Compare, a: Value, number: f64) -> Value {
+        let number = self.float(self.function.scalar(a), number);
+        self.compare(op, a, number)
     }
 
     /// The value of `op`, which has type `ty`.
@@ -197,7 +209,7 @@ impl Builder {
         self.constant(Constant::integer(scalar, value))
     }
 
-    /// A constant index, plane or length.
+    /// A constant index, column or length.
     pub(crate) fn index(&mut self, value: usize) -> Value {
         self.integer(Scalar::U64, value as i128)
     }
@@ -242,14 +254,19 @@ impl Builder {
         &mut self,
         scalar: Scalar,
         buffer: Buffer,
-        plane: Value,
+        column: Value,
         item: Value,
     ) -> Value {
-        self.push(Op::Load { buffer, plane, item }, scalar.into())
+        self.push(Op::Load { buffer, column, item }, scalar.into())
     }
 
     pub(crate) fn len(&mut self, buffer: Buffer) -> Value {
         self.push(Op::Len(buffer), Scalar::U64.into())
+    }
+
+    /// All of a buffer.
+    pub(crate) fn table(&mut self, buffer: Buffer) -> Table {
+        Table { buffer, start: self.index(0), len: self.len(buffer) }
     }
 
     /// An array of at least one item.

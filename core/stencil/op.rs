@@ -5,7 +5,7 @@ use std::mem;
 
 use super::check::Checked;
 use super::conditions::Given;
-use super::job::{Check, Job, Watch, Wish};
+use super::job::{Check, Job, ScheduleOverride, Watch};
 use super::run::{self, MANY_STEPS, Outcome};
 use super::slabs::Spread;
 use super::window::index_of;
@@ -16,8 +16,7 @@ use crate::hook::Hook;
 use crate::ir::passes::FloatMode;
 use crate::storage::Storage;
 use crate::trace::Kernel;
-use crate::view::Node;
-use crate::view::{Access, Operand};
+use crate::view::{Access, Node, Operand};
 use crate::{Argument, Element, Error, ErrorKind, Result};
 
 /// An argument of a stencil without its type.
@@ -47,30 +46,17 @@ pub(crate) struct Op<'a> {
     pub(super) own_boundaries: Vec<(usize, Given)>,
     pub(super) first_step: u64,
     pub(super) mode: FloatMode,
-    pub(crate) wish: Hook<Wish>,
+    pub(crate) forced: Hook<ScheduleOverride>,
 }
 
-impl<'a> Op<'a> {
-    pub(super) fn new(kernel: Kernel, arguments: Vec<Cells<'a>>, output: TypeId) -> Self {
-        Self {
-            kernel,
-            arguments,
-            output,
-            boundary: None,
-            own_boundaries: Vec::new(),
-            first_step: 0,
-            mode: FloatMode::Fast,
-            wish: Hook::NONE,
-        }
-    }
-
+impl Op<'_> {
     /// The same call with other arguments.
     pub(crate) fn with<'b>(&self, mut operand: impl FnMut(&Operand) -> Operand<'b>) -> Op<'b> {
-        let Self { kernel, output, first_step, mode, wish, .. } = *self;
+        let Self { kernel, output, first_step, mode, forced, .. } = *self;
         let cells = |cells: &Cells| Cells { operand: operand(&cells.operand), item: cells.item };
         let arguments = self.arguments.iter().map(cells).collect();
         let (boundary, own_boundaries) = (self.boundary.clone(), self.own_boundaries.clone());
-        Op { kernel, arguments, output, boundary, own_boundaries, first_step, mode, wish }
+        Op { kernel, arguments, output, boundary, own_boundaries, first_step, mode, forced }
     }
 
     /// The rank of the first window.
@@ -81,14 +67,13 @@ impl<'a> Op<'a> {
     pub(super) fn cuda_source(&self) -> Result<String> {
         let job = self.job_to_show()?;
         let steps = if job.lowered.is_stepping { MANY_STEPS } else { 1 };
-        gpu::source(&job, job.inputs.device().limits(), steps)
+        gpu::source(&job, steps)
     }
 
     /// The schedule that `steps` steps get on the arrays' GPU, or on an H100.
     #[cfg(feature = "testing")]
-    pub(crate) fn schedule(&self, steps: u64) -> Result<Wish> {
-        let job = self.job_to_show()?;
-        Ok(gpu::chosen(&job, job.inputs.device().limits(), steps))
+    pub(crate) fn schedule(&self, steps: u64) -> Result<ScheduleOverride> {
+        Ok(gpu::chosen(&self.job_to_show()?, steps))
     }
 
     /// The job of `steps` if there is a grid to step, and else of `apply`. It is not for running.
@@ -103,13 +88,11 @@ impl<'a> Op<'a> {
     }
 
     pub(crate) fn apply(self, exec: Executor) -> Result<Storage> {
-        match several_ranks(exec) {
-            Some(ranks) => self.spread(ranks, "apply", None, |spread| spread.apply(exec)),
-            None => {
-                let Checked { job, shape, .. } = self.check(&self.nodes(), None, None)?;
-                run::apply(&job, &shape, exec)
-            }
+        if let Some(ranks) = several_ranks(exec) {
+            return self.spread(ranks, "apply", None, |spread| spread.apply(exec));
         }
+        let Checked { job, shape, .. } = self.check(&self.nodes(), None, None)?;
+        run::apply(&job, &shape, exec)
     }
 
     pub(crate) fn steps(self, count: usize, exec: Executor) -> Result<()> {
@@ -147,10 +130,9 @@ impl<'a> Op<'a> {
             });
             let cells = &cells.collect::<Result<Vec<_>>>()?;
             let mut seen = Storage::allocate(grid.device(), &[count, cells.len()], bytes)?;
-            let watch = if cells.is_empty() {
-                Watch::Nothing
-            } else {
-                Watch::Cells { cells, into: &mut seen }
+            let watch = match cells[..] {
+                [] => Watch::Nothing,
+                _ => Watch::Cells { cells, into: &mut seen },
             };
             ready.run(grid, count as u64, watch, exec)?;
             Ok(seen)

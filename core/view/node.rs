@@ -2,8 +2,8 @@
 
 use std::panic::Location;
 
-use super::{Form, Inputs};
-use crate::element::Layout;
+use super::{Inputs, ViewSignature};
+use crate::element::{Column, Layout};
 use crate::ir::passes::FloatMode;
 use crate::ir::{Constant, Scalar};
 use crate::storage::{ArrayId, Storage, count_items};
@@ -18,7 +18,7 @@ pub struct Node<'a> {
     pub(crate) kind: Kind<'a>,
 }
 
-/// See the [`Form`] of each name.
+/// See the [`ViewSignature`] of each name.
 #[derive(Clone)]
 pub(crate) enum Kind<'a> {
     Invalid(Error),
@@ -73,6 +73,11 @@ impl<'a> Node<'a> {
         Self::new(array.shape(), Kind::Array(array))
     }
 
+    /// One element, which has these scalars.
+    pub(crate) fn value(layout: Layout, scalars: Vec<u64>) -> Self {
+        Self::new(&[], Kind::Value(layout, scalars))
+    }
+
     /// A view whose items have no scalars.
     pub(crate) fn nothing(shape: &[usize]) -> Self {
         Self::new(shape, Kind::Value(Layout::NOTHING, Vec::new()))
@@ -94,13 +99,16 @@ impl<'a> Node<'a> {
         Self { shape, kind: Kind::Gather { values, indices, index, at } }
     }
 
+    /// The same items, for a call that must run on this device.
+    pub(crate) fn on(self, device: &Device) -> Self {
+        let shape = self.shape.clone();
+        self.then(|inner| Self { shape, kind: Kind::On(device.clone(), Box::new(inner)) })
+    }
+
     /// A view with the shape and the device of `other`, which borrows nothing and gives no scalars.
     pub(crate) fn place_of(other: &Node) -> Self {
         let nothing = Self::nothing(&other.shape);
-        match other.device() {
-            Some(device) => Self::new(&other.shape, Kind::On(device.clone(), Box::new(nothing))),
-            None => nothing,
-        }
+        if let Some(device) = other.device() { nothing.on(device) } else { nothing }
     }
 
     /// The first of `parts` that is a mistake, or else what `make` makes of them.
@@ -142,80 +150,84 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The form of each argument of `kernel`. An error says which one it is about.
+    /// The signature of each argument of `kernel`. An error says which one it is about.
     pub(crate) fn bind_arguments<'b>(
         kernel: Kernel,
         arguments: impl IntoIterator<Item = &'b Self>,
         inputs: &mut Inputs<'a>,
-    ) -> Result<Vec<Form>>
+    ) -> Result<Vec<ViewSignature>>
     where
         'a: 'b,
     {
         let bind = |(position, argument): (usize, &Self)| {
-            let form = argument.bind(inputs).map_err(|error| {
-                let name = kernel.parameters()[position].name;
-                Error::new(error.kind(), format!("`{name}` of `{}`: {error}", kernel.name()))
-            })?;
-            let is_one_item =
-                argument.shape.is_empty() && !matches!(form, Form::Value(_) | Form::Table(_));
-            Ok(if is_one_item { Form::Single(Box::new(form)) } else { form })
+            let about = |error| about_argument(kernel, kernel.parameters()[position].name, &error);
+            let view = argument.bind(inputs).map_err(about)?;
+            let is_one_item = argument.shape.is_empty()
+                && !matches!(view, ViewSignature::Value(_) | ViewSignature::Table(_));
+            Ok(if is_one_item { ViewSignature::Single(Box::new(view)) } else { view })
         };
         arguments.into_iter().enumerate().map(bind).collect()
     }
 
     /// Adds what the view reads to `inputs`, and gives the rest.
-    pub(crate) fn bind(&self, inputs: &mut Inputs<'a>) -> Result<Form> {
+    pub(crate) fn bind(&self, inputs: &mut Inputs<'a>) -> Result<ViewSignature> {
         Ok(match &self.kind {
             Kind::Invalid(error) => return Err(error.clone()),
             Kind::Recorded { .. } => return Err(Error::internal("a recorded call lacks an array")),
-            Kind::Array(array) => Form::Array(inputs.borrow(array)?),
-            Kind::Table(array) => Form::Table(inputs.borrow(array)?),
+            Kind::Array(array) => ViewSignature::Array(inputs.borrow(array)?),
+            Kind::Table(array) => ViewSignature::Table(inputs.borrow(array)?),
             Kind::Value(layout, scalars) if inputs.has_room_for(scalars.len()) => {
-                let planes = layout.planes().into_iter().zip(scalars);
-                Form::Value(
-                    inputs
-                        .push(planes.map(|(plane, &bits)| Constant::from_bits(plane.scalar, bits))),
+                let constant =
+                    |(column, &bits): (Column, _)| Constant::from_bits(column.scalar, bits);
+                ViewSignature::Value(
+                    inputs.push(layout.columns().into_iter().zip(scalars).map(constant)),
                 )
             }
-            Kind::Value(layout, scalars) => {
-                Form::Array(inputs.own(Storage::filled(inputs.device(), &[], layout, scalars)?))
-            }
-            Kind::Indices => Form::Indices(inputs.push_sizes(&self.shape)),
+            Kind::Value(layout, scalars) => ViewSignature::Array(inputs.own(Storage::filled(
+                inputs.device(),
+                &[],
+                layout,
+                scalars,
+            )?)),
+            Kind::Indices => ViewSignature::Indices(inputs.push_sizes(&self.shape)),
             Kind::On(device, inner) => {
                 inputs.check_device(device).and_then(|()| inner.bind(inputs))?
             }
-            Kind::Zip(parts) => {
-                Form::Zip(parts.iter().map(|part| part.bind(inputs)).collect::<Result<_>>()?)
-            }
+            Kind::Zip(parts) => ViewSignature::Zip(
+                parts.iter().map(|part| part.bind(inputs)).collect::<Result<_>>()?,
+            ),
             Kind::Product(parts) => {
                 let parts = parts.iter().map(|part| Ok((part.shape.len(), part.bind(inputs)?)));
-                Form::Product {
-                    parts: parts.collect::<Result<_>>()?,
-                    shape: inputs.push_sizes(&self.shape),
-                }
+                let parts = parts.collect::<Result<_>>()?;
+                ViewSignature::Product { parts, shape: inputs.push_sizes(&self.shape) }
             }
-            Kind::Slice { starts, inner } => Form::Slice {
+            Kind::Slice { starts, inner } => ViewSignature::Slice {
                 inner: Box::new(inner.bind(inputs)?),
                 shape: inputs.push_sizes(&self.shape),
                 starts: inputs.push_sizes(starts),
                 whole: inputs.push_sizes(&inner.shape),
             },
-            &Kind::Gather { ref values, ref indices, index, at } => Form::Gather {
+            &Kind::Gather { ref values, ref indices, index, at } => ViewSignature::Gather {
                 values: Box::new(values.bind(inputs)?),
                 indices: Box::new(indices.bind(inputs)?),
                 len: inputs.push_sizes(&[values.len()]).start,
                 index,
                 at,
             },
-            Kind::Rows(inner) => Form::Rows {
+            Kind::Rows(inner) => ViewSignature::Rows {
                 inner: Box::new(inner.bind(inputs)?),
                 len: inputs.push_sizes(&inner.shape[self.shape.len()..]).start,
             },
-            &Kind::Map { kernel, mode, ref arguments } => Form::Map {
+            &Kind::Map { kernel, mode, ref arguments } => ViewSignature::Map {
                 kernel,
                 mode,
                 arguments: Self::bind_arguments(kernel, arguments, inputs)?,
             },
         })
     }
+}
+
+/// `error`, as one about the argument for the parameter `name`.
+pub(crate) fn about_argument(kernel: Kernel, name: &str, error: &Error) -> Error {
+    Error::new(error.kind(), format!("`{name}` of `{}`: {error}", kernel.name()))
 }

@@ -68,19 +68,11 @@ impl Writer {
     /// The statements of `body`, then stores of its results as the output's item at `index`.
     pub(crate) fn storing(&mut self, body: Body, output: &Layout, index: &str) -> String {
         let Body { mut statements, results } = body;
-        for (plane, result) in output.planes().iter().zip(results) {
+        for (column, result) in output.columns().iter().zip(results) {
             self.require(Helper::Store);
-            statements += &format!("store(inputs.output, {}, {index}, {result});\n", plane.offset);
+            statements += &format!("store(inputs.output, {}, {index}, {result});\n", column.offset);
         }
         statements.trim_end().to_owned()
-    }
-
-    /// Writes `function`, with an expression for each parameter. No variable takes a name that
-    /// those expressions start with.
-    pub(crate) fn body(&mut self, function: &Function, parameters: &[String]) -> Body {
-        let roots = parameters.iter().filter_map(|path| path.split('.').next());
-        let names = Names::avoiding(roots.chain(self.taken.iter().copied()));
-        statements::write(self, function, parameters, names)
     }
 
     /// The expression that names a buffer.
@@ -99,12 +91,8 @@ impl Writer {
             format!("__device__ const {ty} {} = {items};", names::table(index))
         });
         let helpers = self.helpers.iter().map(|helper| helper.source().trim_end().to_owned());
-        let all: Vec<_> = [prelude::TYPES.trim_end().to_owned()]
-            .into_iter()
-            .chain(helpers)
-            .chain(tables)
-            .collect();
-        all.join("\n\n")
+        let types = [prelude::TYPES.trim_end().to_owned()];
+        types.into_iter().chain(helpers).chain(tables).collect::<Vec<_>>().join("\n\n")
     }
 
     /// The name of a constant array.

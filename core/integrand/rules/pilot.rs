@@ -6,8 +6,8 @@
 
 use super::points::{Place, inside};
 use super::{Bound, Recipe, Settings, table};
-use crate::integrand::draft::{Draft, Stages, Verdict, piece};
 use crate::integrand::method::Method;
+use crate::integrand::rule_builder::{RuleBuilder, Stages, Verdict, piece};
 use crate::integrand::{Status, wide};
 use crate::ir::{Binary, Buffer, Compare, Math, Scalar, Unary, Value, passes};
 use crate::view::Inputs;
@@ -53,41 +53,41 @@ fn coordinate<T: Real>(
 
 impl Pilot {
     /// The state is the points that are left to take, and then the logarithms.
-    pub(super) fn write(&self, mut draft: Draft) -> Result<Method> {
-        draft.may_defer = false;
-        let (places, rank) = (draft.table(self.places, "places"), draft.lower.len());
-        let (mut x, mut openings) = (Vec::new(), draft.builder.zero(Scalar::F64));
+    pub(super) fn write(&self, mut rule: RuleBuilder) -> Result<Method> {
+        rule.may_defer = false;
+        let (places, rank) = (rule.table(self.places, "places"), rule.lower.len());
+        let (mut x, mut openings) = (Vec::new(), rule.builder.zero(Scalar::F64));
         for axis in 0..rank {
-            let [number, rank] = [axis, rank].map(|number| draft.builder.index(number));
-            let arguments = [draft.lower[axis], draft.upper[axis], draft.index, number, rank];
-            let found = draft.call(piece!(draft, coordinate), &arguments, &[places])?;
-            openings = draft.builder.binary(Binary::Add, openings, found[1]);
+            let [number, rank] = [axis, rank].map(|number| rule.builder.index(number));
+            let arguments = [rule.lower[axis], rule.upper[axis], rule.index, number, rank];
+            let found = rule.call(piece!(rule, coordinate), &arguments, &[places])?;
+            openings = rule.builder.binary(Binary::Add, openings, found[1]);
             x.push(found[0]);
         }
-        let term = self.term(&mut draft, &x)?;
+        let term = self.term(&mut rule, &x)?;
 
-        let [zero, one] = [0, 1].map(|number| draft.builder.integer(Scalar::U32, number));
-        let [left, k] = [(); 2].map(|()| draft.builder.parameter(Scalar::U32));
-        let [values, totals] = ["value", "total"].map(|name| draft.for_each_component::<f64>(name));
+        let [zero, one] = [0, 1].map(|number| rule.builder.integer(Scalar::U32, number));
+        let [left, k] = [(); 2].map(|()| rule.builder.parameter(Scalar::U32));
+        let [values, totals] = ["value", "total"].map(|name| rule.for_each_component::<f64>(name));
         let [state, start, next] =
-            [(left, &values), (one, &draft.zeros_like(&values)), (zero, &totals)]
+            [(left, &values), (one, &rule.zeros_like(&values)), (zero, &totals)]
                 .map(|(left, sample)| [&[left], &sample[..]].concat());
         let stages = Stages::levels(&state, left, (k, term), (&totals, next));
-        let (evaluations, status) = (draft.builder.index(1), draft.status(Status::Unchecked));
+        let (evaluations, status) = (rule.builder.index(1), rule.status(Status::Unchecked));
         let (values, errors) = (vec![openings; values.len()], values);
-        draft.finish(start, stages, state, Verdict { values, errors, evaluations, status })
+        rule.finish(start, stages, state, Verdict { values, errors, evaluations, status })
     }
 
     /// The logarithms at `x`, and the trap.
-    fn term(&self, draft: &mut Draft, x: &[Value]) -> Result<Vec<Value>> {
-        let point = draft.parameters_like(x);
-        let (sample, builder) = (draft.sample(&point, None), &mut draft.builder);
+    fn term(&self, rule: &mut RuleBuilder, x: &[Value]) -> Result<Vec<Value>> {
+        let point = rule.parameters_like(x);
+        let (sample, builder) = (rule.sample(&point, None), &mut rule.builder);
         let log = |value| {
             let size = builder.unary(Unary::Abs, value);
             builder.math(Math::Ln, &[size])
         };
         let results: Vec<_> = sample.values.into_iter().map(log).chain([sample.trap]).collect();
-        let [takes, given] = [&point, x].map(|x| [&draft.scalars[..], &[draft.index], x].concat());
+        let [takes, given] = [&point, x].map(|x| [&rule.scalars[..], &[rule.index], x].concat());
         let function = passes::slice(&builder.clone().finish(results.clone()), &takes, &results);
         if !self.is_wide {
             return Ok(builder.call(&function, &given));
@@ -95,10 +95,10 @@ impl Pilot {
         // These points have been sampled already, so a trap here is not the integrand's own.
         let mut term = builder.call(&wide::widened(&function)?, &given);
         let none = builder.zero(Scalar::U32);
-        let trap = std::mem::replace(&mut term[draft.components], none);
+        let trap = std::mem::replace(&mut term[rule.components], none);
         let (is_sound, nan) =
-            (builder.compare(Compare::Eq, trap, none), builder.float(draft.float, f64::NAN));
-        term[..draft.components]
+            (builder.compare(Compare::Eq, trap, none), builder.float(rule.float, f64::NAN));
+        term[..rule.components]
             .iter_mut()
             .for_each(|log| *log = builder.select(is_sound, *log, nan));
         Ok(term)

@@ -86,7 +86,7 @@ pub(super) fn together<F: Future<Output: Send> + Send>(
     work: impl Fn(Probe) -> F,
 ) -> Result<Vec<F::Output>> {
     let (settings, members) = (solver.call.settings()?, attempt.members.unwrap_or_default());
-    let (rank, planes) = (settings.rank, solver.layout().planes());
+    let (rank, columns) = (settings.rank, solver.layout().columns());
     let components = solver.call.kernel.output().width();
     let range = if settings.float == Scalar::F32 { 44.0 } else { 354.0 };
 
@@ -94,7 +94,7 @@ pub(super) fn together<F: Future<Output: Send> + Send>(
     let anywhere = vec![0.37; rank * rank];
     let questions: Vec<_> = members.iter().map(|&member| (member, &anywhere[..])).collect();
     let (found, firsts) = launch(solver, &questions, false)?;
-    let openings = floats_in(&found, planes[0])?;
+    let openings = floats_in(&found, columns[0])?;
     let start = |(first, &spent): (usize, &u64)| {
         let item = |axis| first + (axis + rank - first % rank) % rank;
         let spans = (0..rank).map(|axis| Span::new(openings[item(axis)].abs() as u8)).collect();
@@ -125,9 +125,9 @@ pub(super) fn together<F: Future<Output: Send> + Send>(
                 let questions: Vec<_> =
                     group.iter().map(|(k, at)| (members[*k], &at[..])).collect();
                 let (found, firsts) = launch(solver, &questions, is_wide)?;
-                let all = planes[components..2 * components]
+                let all = columns[components..2 * components]
                     .iter()
-                    .map(|&plane| floats_in(&found, plane));
+                    .map(|&column| floats_in(&found, column));
                 let all: Logs = all.collect::<Result<_>>()?;
                 for ((k, places), first) in group.iter().zip(firsts) {
                     let own = all.iter().map(|logs| logs[first..][..places.len() / rank].to_vec());

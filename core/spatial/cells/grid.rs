@@ -5,7 +5,6 @@
 //! slots. If the rows do not all fit, each starts at a hashed slot and they may overlap; so a source
 //! keeps its row's number, and counts only when that row is visited. No pair can be met twice.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::Result;
@@ -149,7 +148,7 @@ impl Grid {
     }
 
     /// A test of a source's reduced position, which passes at least those that count for `target`.
-    pub(crate) fn sieve(&self, target: [f64; 3]) -> impl Fn([f64; 3]) -> bool + Copy {
+    pub(crate) fn cutoff_predicate(&self, target: [f64; 3]) -> impl Fn([f64; 3]) -> bool + Copy {
         let allowances = [0, 1, 2].map(|k| self.axes[k].reach_at(target[k]) - self.radius);
         let radius = MARGIN * (self.radius + allowances.iter().sum::<f64>());
         let (lengths, target) = (self.axes.map(|axis| axis.length), self.reduce(target));
@@ -167,7 +166,7 @@ impl Grid {
 
     /// The same in CUDA.
     pub(crate) fn source() -> Result<String> {
-        let members = HashMap::from([("axis", Axis::members()), ("grid", Self::members())]);
+        let members = tera::context! { axis => &Axis::members(), grid => &Self::members() };
         template::render(template::text!("grid.cu"), &members)
     }
 

@@ -1,26 +1,24 @@
-//! Chooses among the schedules, by the kernel, the sizes and the card alone.
+//! Chooses among the schedules, by the kernel, the sizes and the GPU alone.
 
-use super::direct::{Column, Direct};
-use super::resident;
+use super::direct::{Direct, Pencil};
 use super::source::{Source, Watching};
-use super::stream::{self, Tilings};
 use super::sweep::Sweep;
-use crate::cuda::{Limits, Memory};
-use crate::exec::{Entry, Executor};
-use crate::memo::{id, memo};
-use crate::stencil::job::{Job, Wish};
+use super::{resident, stream};
+use crate::cuda::Memory;
+use crate::exec::{self, Code, Entry, Executor};
+use crate::memo::id;
+use crate::stencil::job::{Job, ScheduleOverride};
 use crate::{Result, explain};
 
 /// All that a schedule's source depends on. A kernel has few of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Shape {
-    Direct(Column),
+    Direct(Pencil),
     Resident(resident::Shape),
     Stream(stream::Shape),
 }
 
 /// A schedule, laid out for one grid.
-#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Schedule {
     Direct(Direct),
     Resident(resident::Schedule),
@@ -30,7 +28,7 @@ pub(super) enum Schedule {
 impl Shape {
     pub(super) fn source(self, source: Source) -> Result<String> {
         match self {
-            Self::Direct(column) => column.source(source),
+            Self::Direct(pencil) => pencil.source(source),
             Self::Resident(shape) => shape.source(source),
             Self::Stream(shape) => stream::source(shape, source),
         }
@@ -38,11 +36,11 @@ impl Shape {
 }
 
 impl Schedule {
-    pub(super) fn choose(job: &Job, limits: &Limits, steps: u64, watching: Watching) -> Self {
-        let passes = Self::in_passes(job, limits, steps);
-        let on_chip = |depth| resident::Schedule::new(job, limits, steps, watching, depth);
-        let resident = match job.wish.get() {
-            Some(Wish::Resident(depth)) => on_chip(Some(depth)),
+    pub(super) fn choose(job: &Job, steps: u64, watching: Watching) -> Self {
+        let passes = Self::in_passes(job, steps);
+        let on_chip = |depth| resident::Schedule::new(job, steps, watching, depth);
+        let resident = match job.forced.get() {
+            Some(ScheduleOverride::Resident(depth)) => on_chip(Some(depth)),
             Some(_) => None,
             None => on_chip(None)
                 .filter(|schedule| schedule.step_seconds * (steps as f64) < passes.seconds(steps)),
@@ -51,40 +49,36 @@ impl Schedule {
     }
 
     /// The best of the schedules whose blocks need not run together.
-    pub(super) fn in_passes(job: &Job, limits: &Limits, steps: u64) -> Self {
-        let direct = Self::Direct(Direct::new(job, limits));
-        let tilings =
-            || memo((id(job.lowered), *limits), |_| Ok(Tilings::of(job.lowered, limits))).ok();
-        let fused = match job.wish.get() {
-            Some(Wish::Single | Wish::Resident(_)) => None,
-            Some(Wish::Stream(depth)) => tilings()
-                .and_then(|tilings| stream::Schedule::of_depth(job, tilings, limits, depth))
-                .map(Self::Stream),
+    pub(super) fn in_passes(job: &Job, steps: u64) -> Self {
+        let direct = Direct::new(job);
+        let fused = match job.forced.get() {
+            Some(ScheduleOverride::Single | ScheduleOverride::Resident(_)) => None,
+            Some(ScheduleOverride::Stream(depth)) => stream::Schedule::of_depth(job, depth),
             None if steps == 1 => None,
-            None => tilings()
-                .and_then(|tilings| stream::Schedule::choose(job, tilings, limits, steps))
-                .map(Self::Stream)
-                .filter(|schedule| schedule.seconds(steps) < direct.seconds(steps)),
+            None => stream::Schedule::choose(job, steps)
+                .filter(|schedule| schedule.seconds(steps) < steps as f64 * direct.seconds),
         };
-        fused.unwrap_or(direct)
+        fused.map_or(Self::Direct(direct), Self::Stream)
     }
 
     /// The schedule's kernel. A schedule may then fit itself to what the compiler made.
     pub(super) fn load(&mut self, job: &Job, watching: Watching) -> Result<Entry> {
-        let entry = super::load(job, self.shape(), watching)?;
+        let (name, shape) = (job.lowered.kernel.name(), self.shape());
+        let code = Code::load(job.inputs.device(), (id(job.lowered), shape, watching), || {
+            let text = shape.source(Source::new(job.lowered, watching))?;
+            Ok(exec::Source { name, entries: &["sweep"], text })
+        });
+        let entry = code?.entry("sweep");
         if let Self::Stream(schedule) = self {
-            schedule.settle(entry, job.inputs.device().limits())?;
+            schedule.refit(entry, job.limits())?;
         }
-        let (name, depth) = (job.lowered.kernel.name(), self.depth());
         let how = match self {
             Self::Direct(_) => "read through the cache",
             Self::Resident(_) => "kept on the chip",
             Self::Stream(_) => "streamed along the first axis",
         };
-        explain::schedule(
-            name,
-            format_args!("{} cells, {how}, {depth} steps at a time", job.len()),
-        );
+        let (cells, depth) = (job.len(), self.depth());
+        explain::schedule(name, format_args!("{cells} cells, {how}, {depth} steps at a time"));
         Ok(entry)
     }
 
@@ -106,18 +100,18 @@ impl Schedule {
 
     pub(super) fn shape(&self) -> Shape {
         match self {
-            Self::Direct(direct) => Shape::Direct(direct.column),
+            Self::Direct(direct) => Shape::Direct(direct.pencil),
             Self::Resident(schedule) => Shape::Resident(schedule.shape),
             Self::Stream(schedule) => Shape::Stream(schedule.shape),
         }
     }
 
     #[cfg(feature = "testing")]
-    pub(super) fn as_wish(&self) -> Wish {
+    pub(super) fn as_override(&self) -> ScheduleOverride {
         match self {
-            Self::Direct(_) => Wish::Single,
-            Self::Resident(schedule) => Wish::Resident(schedule.depth),
-            Self::Stream(schedule) => Wish::Stream(schedule.shape.tiling.depth),
+            Self::Direct(_) => ScheduleOverride::Single,
+            Self::Resident(schedule) => ScheduleOverride::Resident(schedule.depth),
+            Self::Stream(schedule) => ScheduleOverride::Stream(schedule.shape.tiling.depth),
         }
     }
 
@@ -133,10 +127,7 @@ impl Schedule {
     /// Whether one launch takes any number of steps, and makes the checks among them. Otherwise it
     /// takes at most `depth`, and only its last can be checked.
     pub(super) fn is_persistent(&self) -> bool {
-        match self {
-            Self::Resident(_) => true,
-            Self::Direct(_) | Self::Stream(_) => false,
-        }
+        matches!(self, Self::Resident(_))
     }
 
     /// A guess at the seconds that a step takes.

@@ -3,10 +3,10 @@
 use super::table::methods;
 use crate::trace::data::{Data, IS_SOME, merge};
 use crate::trace::place::{Place, Step};
+use crate::trace::staged::Closure;
 use crate::trace::state::Flow;
 use crate::trace::stream::Stream;
 use crate::trace::term::Term;
-use crate::trace::twin::Closure;
 use crate::trace::{flow, trap};
 
 /// The methods of `Option`.
@@ -115,7 +115,7 @@ fn copied(option: Data) -> Flow<Data> {
     Ok(Data::option(is_some, content.peeled()?))
 }
 
-fn unwrap(option: &Data, message: &str) -> Flow<Data> {
+pub(super) fn unwrap(option: &Data, message: &str) -> Flow<Data> {
     let (is_some, content) = option.as_option()?;
     trap::require(is_some, message).map(|()| content)
 }

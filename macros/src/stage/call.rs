@@ -10,7 +10,7 @@ use syn::{
 };
 
 use super::Stager;
-use super::expression::{Use, name};
+use super::expression::{Use, name, without_groups};
 use crate::names::{is_capitalised, is_primitive, last_name, text};
 
 /// The arguments of a call, which have been evaluated but for the bodies of closures.
@@ -24,7 +24,7 @@ pub(super) struct Arguments {
     pub(super) raws: Vec<TokenStream>,
 }
 
-/// The functions of std that have twins, by the last two names of their paths.
+/// The functions of std that have staged functions, by the last two names of their paths.
 const STD_FUNCTIONS: [(&str, &str); 7] = [
     ("array", "from_fn"),
     ("cmp", "max"),
@@ -48,7 +48,7 @@ fn callback_arity(method: &str) -> Option<usize> {
     }
 }
 
-impl Stager<'_> {
+impl Stager {
     pub(super) fn arguments<'e>(
         &mut self,
         expressions: impl IntoIterator<Item = &'e Expr>,
@@ -81,11 +81,8 @@ impl Stager<'_> {
     pub(super) fn argument_of_type(&mut self, expression: &Expr, ty: &Type) -> Ident {
         let Arguments { witnesses, raws, .. } = self.arguments([expression]);
         let span = expression.span();
-        self.witnessed(
-            span,
-            quote_spanned!(span=> __tilefuse::typed::<#ty>(#(#witnesses)*)),
-            quote!(#(#raws)*),
-        )
+        let witness = quote_spanned!(span=> __tilefuse::typed::<#ty>(#(#witnesses)*));
+        self.witnessed(span, witness, quote!(#(#raws)*))
     }
 
     /// The arguments of `callee`. A path that stands for a function becomes a closure that calls it.
@@ -99,7 +96,7 @@ impl Stager<'_> {
         let closure;
         if let (Some(arity), Some(last)) = (callback_arity(callee), expressions.last_mut())
             && let Expr::Path(path) = without_groups(last)
-            && path.path.get_ident().and_then(|name| self.local(name)).is_none()
+            && self.local(&path.path).is_none()
             && last_name(&path.path).contains(char::is_lowercase)
         {
             let parameters: Vec<_> = (0..arity).map(|_| self.temporary(path.span())).collect();
@@ -166,19 +163,14 @@ impl Stager<'_> {
         let (output, types) = self.type_call(span, callee, &arguments);
         self.expect(&output, expected, &call.args);
         let (name, raws) = (name(&text(method), span), &arguments.raws);
-        self.finish_call(
-            &output,
-            quote_spanned!(span=> __tilefuse::method(#name, #types, #place, #value, &[#(#raws),*])),
-        )
+        let raw =
+            quote_spanned!(span=> __tilefuse::method(#name, #types, #place, #value, &[#(#raws),*]));
+        self.finish_call(&output, raw)
     }
 
     pub(super) fn call(&mut self, call: &ExprCall, expected: Option<&Type>) -> Ident {
         let path = match without_groups(&call.func) {
-            Expr::Path(path)
-                if path.path.get_ident().and_then(|name| self.local(name)).is_none() =>
-            {
-                path
-            }
+            Expr::Path(path) if self.local(&path.path).is_none() => path,
             _ => return self.closure_call(call),
         };
         let last = last_name(&path.path);
@@ -211,9 +203,9 @@ impl Stager<'_> {
             let (name, ty) = (name(&last, span), owner_type(path, span));
             quote_spanned!(span=> __tilefuse::associated(#name, #types, #ty, &[#(#raws),*]))
         } else {
-            let twin = twin_path(path, span);
+            let staged = staged_path(path, span);
             self.emit(quote_spanned!(span=> __tilefuse::locate();));
-            quote_spanned!(span=> #twin(#types, &[#(#raws),*]))
+            quote_spanned!(span=> #staged(#types, &[#(#raws),*]))
         };
         self.finish_call(&output, raw)
     }
@@ -224,19 +216,8 @@ impl Stager<'_> {
         let arguments = self.call_arguments("", &call.args);
         let (output, _) = self.type_call(span, quote_spanned!(span=> (*#callee.at())), &arguments);
         let raws = &arguments.raws;
-        self.finish_call(
-            &output,
-            quote_spanned!(span=> __tilefuse::apply(#callee.raw(), &[#(#raws),*])),
-        )
-    }
-}
-
-fn without_groups(expression: &Expr) -> &Expr {
-    match expression {
-        Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) => {
-            without_groups(expr)
-        }
-        _ => expression,
+        let raw = quote_spanned!(span=> __tilefuse::apply(#callee.raw(), &[#(#raws),*]));
+        self.finish_call(&output, raw)
     }
 }
 
@@ -259,15 +240,15 @@ fn owner_type(path: &ExprPath, span: Span) -> TokenStream {
     path.into_token_stream()
 }
 
-/// The twin of a free function, or of the constructor of a tuple struct.
-fn twin_path(path: &ExprPath, span: Span) -> TokenStream {
+/// The staged function of a free function, or of the constructor of a tuple struct.
+fn staged_path(path: &ExprPath, span: Span) -> TokenStream {
     let mut path = path.path.clone();
     let Some(last) = path.segments.last_mut() else { return TokenStream::new() };
     let turbofish = std::mem::replace(&mut last.arguments, PathArguments::None);
     // Only the first form infers a struct's generics, and the second gives the clearer error.
     if is_capitalised(&last.ident) {
-        quote_spanned!(span=> #path::__twin #turbofish)
+        quote_spanned!(span=> #path::__staged #turbofish)
     } else {
-        quote_spanned!(span=> <#path>::__twin #turbofish)
+        quote_spanned!(span=> <#path>::__staged #turbofish)
     }
 }

@@ -1,4 +1,4 @@
-//! Which cells around its patch a thread holds, and from which plane to which.
+//! Which cells around its register tile a thread holds, and from which plane to which.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -15,7 +15,7 @@ pub(super) struct Footprint {
     pub(super) lag: i32,
 }
 
-/// For each `[y, x]` from a patch's first cell, the planes in which a thread holds it. It arrives
+/// For each `[y, x]` from a register tile's first cell, the planes in which a thread holds it. It arrives
 /// in the last of them, and moves back by one with each plane that the thread walks.
 pub(super) type Held = BTreeMap<[i32; 2], RangeInclusive<i32>>;
 
@@ -26,11 +26,7 @@ impl Footprint {
             for axis in 0..3 {
                 let walls = lowered.walls_of(field, axis);
                 let images = offsets.iter().flat_map(|&offset| {
-                    reflections(walls, offset[axis]).map(move |along| {
-                        let mut moved = offset;
-                        moved[axis] = along;
-                        moved
-                    })
+                    reflections(walls, offset[axis]).map(move |along| moved(offset, axis, along))
                 });
                 offsets.extend(images.collect::<Vec<_>>());
             }
@@ -43,7 +39,7 @@ impl Footprint {
         Self { reach: reach(all()), lag, fields }
     }
 
-    /// What a thread with a patch of `[height, width]` holds of a field.
+    /// What a thread with a register tile of `[height, width]` holds of a field.
     pub(super) fn held(&self, field: usize, [height, width]: [i32; 2]) -> Held {
         let mut held = Held::new();
         let mut hold = |cell, z: i32| {
@@ -74,6 +70,12 @@ pub(super) fn past_wall(walls: [Wall; 2], side: usize, distance: i32, along: i32
         Image::Cell(image) => Image::Cell(image - cell),
         value => value,
     })
+}
+
+/// `offset`, but `along` on this axis.
+pub(super) fn moved(mut offset: Offset, axis: usize, along: i32) -> Offset {
+    offset[axis] = along;
+    offset
 }
 
 fn reflections(walls: [Wall; 2], along: i32) -> impl Iterator<Item = i32> {

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
+use tera::context;
 
 use super::Shape;
-use super::footprint::{Footprint, Held, past_wall};
+use super::footprint::{Footprint, Held, moved, past_wall};
 use super::tiling::{Tiling, shared_rows};
 use crate::Result;
 use crate::cuda::template;
@@ -14,36 +15,8 @@ use crate::stencil::gpu::source::{Source, Watching, plus};
 use crate::stencil::lowered::{Offset, reach};
 use crate::stencil::wall::{Image, Wall};
 
-/// The placeholders of the template, which documents them.
 #[derive(Serialize)]
-struct Holes<'a> {
-    cuts: String,
-    call: String,
-    entry: String,
-    #[serde(flatten)]
-    tiling: Tiling,
-    lag: i32,
-    coordinate: &'static str,
-    offset: &'static str,
-    reach: [[usize; 2]; 3],
-    is_periodic: [bool; 3],
-    has_fixed_ends: bool,
-    has_fixed_sides: bool,
-    is_aligned: bool,
-    fields: &'a [FieldHoles],
-    stepped: &'a [FieldHoles],
-    rims: Vec<String>,
-    stages_offset: &'static str,
-    publish: Vec<String>,
-    gather: Vec<String>,
-    reflect_sides: Vec<String>,
-    reflect_ends: Vec<String>,
-    shift: Vec<String>,
-    update: String,
-}
-
-#[derive(Serialize)]
-struct FieldHoles {
+struct FieldParams {
     name: String,
     r#type: String,
     ring: String,
@@ -57,56 +30,56 @@ struct Mover<'a> {
     field: usize,
     offsets: &'a BTreeSet<Offset>,
     held: Held,
-    patch: [i32; 2],
+    register_tile: [i32; 2],
 }
 
 pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Result<String> {
     let (Shape { tiling, is_aligned }, lowered) = (shape, source.lowered);
     let footprint = Footprint::of(lowered);
+    let Tiling { depth, register_tile, threads, unroll, ahead, is_staged, resident, tile_halos } =
+        tiling;
     let mover = |(field, offsets)| Mover {
         source: &source,
         field,
         offsets,
-        held: footprint.held(field, tiling.patch),
-        patch: tiling.patch,
+        held: footprint.held(field, register_tile),
+        register_tile,
     };
     let movers: Vec<_> = footprint.fields.iter().enumerate().map(mover).collect();
-    let lines = |write: &dyn Fn(&Mover) -> Vec<String>| movers.iter().flat_map(write).collect();
-    let fields: Vec<_> = movers.iter().map(Mover::holes).collect();
-    let rims: Vec<_> = lines(&|mover| mover.rims());
-    let (has_rims, is_staged, watching) = (!rims.is_empty(), tiling.is_staged, source.watching);
+    let lines =
+        |write: &dyn Fn(&Mover) -> Vec<String>| Vec::from_iter(movers.iter().flat_map(write));
+    let fields: Vec<_> = movers.iter().map(Mover::params).collect();
+    let halos = lines(&|mover| mover.halos());
+    let (has_halos, watching) = (!halos.is_empty(), source.watching);
     // A coordinate is never negative where it counts, and the compiler does better for knowing that.
     let cell = ["walk.plane(z)", "walk.rows[h]", "walk.column + walk.across(k)"]
         .map(|coordinate| format!("Offset({coordinate})"));
-    let holes = Holes {
-        cuts: super::plan::Cuts::members(),
-        call: super::plan::Call::members(),
-        entry: source.entry(),
-        tiling,
-        lag: footprint.lag,
-        coordinate: if lowered.rank == 1 { "i64" } else { "int" },
-        offset: if lowered.rank == 1 { "u64" } else { "u32" },
-        reach: footprint.reach,
-        is_periodic: lowered.is_periodic(),
-        has_fixed_ends: lowered.walls[0].contains(&Wall::Fixed),
-        has_fixed_sides: lowered.walls[1..].as_flattened().contains(&Wall::Fixed),
-        is_aligned,
-        fields: &fields,
-        stepped: &fields[..lowered.outputs.len()],
-        rims,
-        stages_offset: if has_rims { "2 * DEPTH * sizeof(Rims)" } else { "0" },
-        publish: lines(&|mover| mover.publish()),
-        gather: lines(&|mover| mover.gather()),
+    let update = source.update(cell.each_ref().map(String::as_str), |tap| {
+        let [z, y, x] = tap.offset;
+        format!("level.{}({z}, {}, {})", source.fields[tap.field], plus("h", y), plus("k", x))
+    });
+    let params = context! {
+        depth, register_tile, threads, unroll, ahead, is_staged, resident, tile_halos,
+        is_aligned, fields, halos, update,
+        partition => &super::plan::Partition::members(),
+        call => &super::plan::Call::members(),
+        lag => &footprint.lag,
+        coordinate => if lowered.rank == 1 { "i64" } else { "int" },
+        offset => if lowered.rank == 1 { "u64" } else { "u32" },
+        reach => &footprint.reach,
+        is_periodic => &lowered.is_periodic(),
+        has_fixed_ends => &lowered.walls[0].contains(&Wall::Fixed),
+        has_fixed_sides => &lowered.walls[1..].as_flattened().contains(&Wall::Fixed),
+        stepped => &fields[..lowered.outputs.len()],
+        stages_offset => if has_halos { "2 * DEPTH * sizeof(Halos)" } else { "0" },
+        publish => &lines(&|mover| mover.publish()),
+        gather => &lines(&|mover| mover.gather()),
         // The first axis goes last, so that its value wins at a corner.
-        reflect_sides: lines(&|mover| [mover.reflect_side(2), mover.reflect_side(1)].concat()),
-        reflect_ends: lines(&|mover| mover.reflect_ends()),
-        shift: lines(&|mover| mover.shift()),
-        update: source.update(cell.each_ref().map(String::as_str), |tap| {
-            let [z, y, x] = tap.offset;
-            format!("level.{}({z}, {}, {})", source.fields[tap.field], plus("h", y), plus("k", x))
-        }),
+        reflect_sides => &lines(&|mover| [mover.reflect_side(2), mover.reflect_side(1)].concat()),
+        reflect_ends => &lines(&|mover| mover.reflect_ends()),
+        shift => &lines(&|mover| mover.shift()),
     };
-    if is_staged || has_rims {
+    if is_staged || has_halos {
         source.require(Helper::DynamicShared);
     }
     if is_staged {
@@ -114,8 +87,8 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
     }
     let template = template::join![
         "stream/tile.cu",
-        "stream/shared.cu" if is_staged || has_rims,
-        "stream/rims.cu" if has_rims,
+        "stream/shared.cu" if is_staged || has_halos,
+        "stream/halos.cu" if has_halos,
         "stream/load_async.cu" if is_staged,
         "stream/load_registers.cu" if !is_staged,
         "stream/store_aligned.cu" if is_aligned,
@@ -127,7 +100,7 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
         "stream/record.cu" if watching == Watching::Cells,
         "stream/sweep.cu",
     ];
-    source.finish(&template, &holes)
+    source.finish(&template, params)
 }
 
 impl Mover<'_> {
@@ -139,23 +112,23 @@ impl Mover<'_> {
         format!("level.{}({z}, {y}, {x})", self.name())
     }
 
-    /// The member of `Rims` for the row `y` of a patch in the plane `z`.
-    fn rim(&self, [z, y]: [i32; 2]) -> String {
+    /// The member of `Halos` for the row `y` of a register tile in the plane `z`.
+    fn halo(&self, [z, y]: [i32; 2]) -> String {
         format!("field{}_plane{}_row{y}", self.field, z.to_string().replace('-', "m"))
     }
 
-    /// Each cell from outside the patch, in the plane in which it arrives.
+    /// Each cell from outside the register tile, in the plane in which it arrives.
     fn arrivals(&self) -> impl Iterator<Item = Offset> {
         let is_own =
-            |cell: [i32; 2]| (0..2).all(|axis| (0..self.patch[axis]).contains(&cell[axis]));
+            |cell: [i32; 2]| (0..2).all(|axis| (0..self.register_tile[axis]).contains(&cell[axis]));
         let others = self.held.iter().filter(move |(cell, _)| !is_own(**cell));
         others.map(|(&[y, x], planes)| [*planes.end(), y, x])
     }
 
-    fn holes(&self) -> FieldHoles {
+    fn params(&self) -> FieldParams {
         let Self { source, field, .. } = *self;
         let [[behind, _], [above, below], [left, right]] = reach(self.offsets.iter().copied());
-        FieldHoles {
+        FieldParams {
             name: self.name().to_owned(),
             r#type: source.type_of(field),
             ring: format!("{behind}, {above}, {below}, {left}, {right}"),
@@ -164,21 +137,25 @@ impl Mover<'_> {
         }
     }
 
-    fn rims(&self) -> Vec<String> {
+    fn halos(&self) -> Vec<String> {
         let ty = self.source.type_of(self.field);
-        let declare = |row| format!("Row<{ty}> {}[ROWS * LANES];", self.rim(row));
-        shared_rows(&self.held, self.patch[0]).into_iter().map(declare).collect()
+        let declare = |row| format!("Row<{ty}> {}[ROWS * LANES];", self.halo(row));
+        shared_rows(&self.held, self.register_tile[0]).into_iter().map(declare).collect()
     }
 
     fn publish(&self) -> Vec<String> {
         let publish = |[z, y]: [i32; 2]| {
-            format!("rims.{}[threadIdx.x] = level.{}.row({z}, {y});", self.rim([z, y]), self.name())
+            format!(
+                "halos.{}[threadIdx.x] = level.{}.row({z}, {y});",
+                self.halo([z, y]),
+                self.name()
+            )
         };
-        shared_rows(&self.held, self.patch[0]).into_iter().map(publish).collect()
+        shared_rows(&self.held, self.register_tile[0]).into_iter().map(publish).collect()
     }
 
     fn gather(&self) -> Vec<String> {
-        let [height, width] = self.patch;
+        let (name, [height, width]) = (self.name(), self.register_tile);
         let rows = self.arrivals().filter(|&[_, _, x]| x == 0).map(|[z, y, _]| {
             // A thread at the tile's side takes any row: what it makes of it is not kept.
             let rows = y.div_euclid(height);
@@ -186,24 +163,21 @@ impl Mover<'_> {
                 true => format!("max(int(threadIdx.x) - {} * LANES, 0)", -rows),
                 false => format!("min(int(threadIdx.x) + {rows} * LANES, ROWS * LANES - 1)"),
             };
-            let rim = self.rim([z, y.rem_euclid(height)]);
-            format!(
-                "level.{}.set_row({z}, {y}, rims_of(turn, number).{rim}[{thread}]);",
-                self.name()
-            )
+            let halo = self.halo([z, y.rem_euclid(height)]);
+            format!("level.{name}.set_row({z}, {y}, halos_of(turn, number).{halo}[{thread}]);")
         });
-        let beside =
-            self.arrivals().filter(|[_, _, x]| !(0..width).contains(x)).map(|[z, y, x]| {
-                let (way, lanes) = (if x < 0 { "up" } else { "down" }, x.div_euclid(width).abs());
-                let (to, from) = (self.cell([z, y, x]), self.cell([z, y, x.rem_euclid(width)]));
-                format!("{to} = __shfl_{way}_sync(~0u, {from}, {lanes});")
-            });
+        let beside = self.arrivals().filter(|[_, _, x]| !(0..width).contains(x));
+        let beside = beside.map(|[z, y, x]| {
+            let (way, lanes) = (if x < 0 { "up" } else { "down" }, x.div_euclid(width).abs());
+            let (to, from) = (self.cell([z, y, x]), self.cell([z, y, x.rem_euclid(width)]));
+            format!("{to} = __shfl_{way}_sync(~0u, {from}, {lanes});")
+        });
         rows.chain(beside).collect()
     }
 
-    /// Patches lie whole between a wall of y or x and any cell that is kept.
+    /// Register tiles lie whole between a wall of y or x and any cell that is kept.
     fn reflect_side(&self, axis: usize) -> Vec<String> {
-        let (size, first) = (self.patch[axis - 1], ["walk.y", "walk.x"][axis - 1]);
+        let (size, first) = (self.register_tile[axis - 1], ["walk.y", "walk.x"][axis - 1]);
         let (cells, mut lines): (Vec<_>, _) = (self.arrivals().collect(), Vec::new());
         for (side, reach) in reach(self.offsets.iter().copied())[axis].into_iter().enumerate() {
             for gap in (0..reach as i32).step_by(size as usize) {
@@ -213,7 +187,7 @@ impl Mover<'_> {
                         (gap + size - 1, format!("{first} == walk.shape[{axis}] - {}", gap + size))
                     }
                 };
-                let condition = format!("CARE >= SIDES && {condition}");
+                let condition = format!("PATH >= SIDES && {condition}");
                 lines.extend(self.reflect(&condition, &cells, (axis, side, distance)));
             }
         }
@@ -221,7 +195,7 @@ impl Mover<'_> {
     }
 
     fn reflect_ends(&self) -> Vec<String> {
-        let [height, width] = self.patch;
+        let [height, width] = self.register_tile;
         let around = |[z, y, x]: Offset| {
             (0..height).flat_map(move |h| (0..width).map(move |k| [z, y + h, x + k]))
         };
@@ -231,8 +205,8 @@ impl Mover<'_> {
         for (side, reach) in reach(cells.iter().copied())[0].into_iter().enumerate() {
             for distance in 0..reach as i32 {
                 let condition = match side {
-                    0 => format!("CARE == ENDS && z == {distance}"),
-                    _ => format!("CARE == ENDS && z == walk.shape[0] - {}", distance + 1),
+                    0 => format!("PATH == ENDS && z == {distance}"),
+                    _ => format!("PATH == ENDS && z == walk.shape[0] - {}", distance + 1),
                 };
                 lines.extend(self.reflect(&condition, &cells, (0, side, distance)));
             }
@@ -240,7 +214,7 @@ impl Mover<'_> {
         lines
     }
 
-    /// Replaces those of `cells` that lie past a wall, where `condition` says that the patch's first
+    /// Replaces those of `cells` that lie past a wall, where `condition` says that the register tile's first
     /// cell is at this distance from it.
     fn reflect(
         &self,
@@ -248,19 +222,13 @@ impl Mover<'_> {
         cells: &[Offset],
         (axis, side, distance): (usize, usize, i32),
     ) -> Vec<String> {
-        let lowered = self.source.lowered;
+        let Source { lowered, uniforms, .. } = self.source;
+        let field = &lowered.fields[self.field];
         let replace = |&cell: &Offset| {
-            let from =
-                match past_wall(lowered.walls_of(self.field, axis), side, distance, cell[axis])? {
-                    Image::Value(side) => self.source.uniforms
-                        [lowered.fields[self.field].outside[axis][side]?]
-                        .clone(),
-                    Image::Cell(along) => {
-                        let mut image = cell;
-                        image[axis] = along as i32;
-                        self.cell(image)
-                    }
-                };
+            let from = match past_wall(field.walls[axis], side, distance, cell[axis])? {
+                Image::Value(side) => uniforms[field.outside[axis][side]?].clone(),
+                Image::Cell(along) => self.cell(moved(cell, axis, along as i32)),
+            };
             Some(format!("    {} = {from};", self.cell(cell)))
         };
         let body: Vec<_> = cells.iter().filter_map(replace).collect();
@@ -271,17 +239,13 @@ impl Mover<'_> {
     }
 
     fn shift(&self) -> Vec<String> {
-        let mut lines = Vec::new();
+        let (name, mut lines) = (self.name(), Vec::new());
         for (&[y, x], planes) in &self.held {
             let moves = (*planes.start()..*planes.end()).map(|z| match x {
-                0 => format!(
-                    "level.{0}.set_row({z}, {y}, level.{0}.row({1}, {y}));",
-                    self.name(),
-                    z + 1
-                ),
+                0 => format!("level.{name}.set_row({z}, {y}, level.{name}.row({}, {y}));", z + 1),
                 _ => format!("{} = {};", self.cell([z, y, x]), self.cell([z + 1, y, x])),
             });
-            lines.extend(moves.filter(|_| !(1..self.patch[1]).contains(&x)));
+            lines.extend(moves.filter(|_| !(1..self.register_tile[1]).contains(&x)));
         }
         lines
     }
