@@ -29,6 +29,8 @@ pub(super) struct Attempt<'m> {
     pub(super) copies: u32,
     /// Whether the integrand is [widened](super::wide).
     pub(super) is_wide: bool,
+    /// Whether it is left as it was written, which widening needs.
+    pub(super) is_exact: bool,
     pub(super) digit: Option<Digit>,
 }
 
@@ -60,12 +62,18 @@ impl<'s, 'a> Solver<'s, 'a> {
         let (mut found, may_have_deferred) = self.run(attempt, &mut rules::bind)?;
         if may_have_deferred {
             let most = vegas::most_members(&self.call.settings()?);
-            self.take_up(attempt, &mut found, (Code::PEAKED, most), vegas::solve)?;
+            for code in [Code::UNEVEN, Code::PEAKED] {
+                self.take_up(attempt, &mut found, (code, most), |solver, attempt, spent| {
+                    vegas::solve(solver, attempt, spent, code == Code::PEAKED)
+                })?;
+            }
             self.take_up(
                 attempt,
                 &mut found,
                 (Code::OVERFLOWED, usize::MAX),
-                |solver, attempt| solver.solve(Attempt { is_wide: true, ..attempt }),
+                |solver, attempt, _| {
+                    solver.solve(Attempt { is_wide: true, is_exact: true, ..attempt })
+                },
             )?;
         }
         Ok(found)
@@ -108,21 +116,24 @@ impl<'s, 'a> Solver<'s, 'a> {
     }
 
     /// Replaces the estimates that `attempt` deferred with this `code` by those of a `later` one,
-    /// which gets at `most` so many at a time.
+    /// which gets at `most` so many at a time, and the samples that each has had.
     fn take_up(
         &mut self,
         attempt: Attempt,
         found: &mut Storage,
         (code, most): (Code, usize),
-        mut later: impl FnMut(&mut Self, Attempt) -> Result<Storage>,
+        mut later: impl FnMut(&mut Self, Attempt, &[u64]) -> Result<Storage>,
     ) -> Result<()> {
         let (layout, codes) = (self.layout(), self.codes(found)?);
         let items: Vec<_> = (0..codes.len()).filter(|&item| codes[item] == code).collect();
+        let spent =
+            if items.is_empty() { Vec::new() } else { estimate::evaluations_in(found, &layout)? };
         let window = (STAGED_BYTES / layout.bytes()).max(1);
         let near = items.chunk_by(|a, b| a / window == b / window);
         for items in near.flat_map(|items| items.chunks(most)) {
             let members: Vec<_> = items.iter().map(|&item| attempt.integral(item as u64)).collect();
-            let new = later(self, Attempt { members: Some(&members), ..attempt })?;
+            let spent: Vec<_> = items.iter().map(|&item| spent[item]).collect();
+            let new = later(self, Attempt { members: Some(&members), ..attempt }, &spent)?;
             replace(found, items, &new, &layout)?;
         }
         Ok(())

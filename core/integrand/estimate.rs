@@ -49,7 +49,9 @@ impl Code {
     /// A sample was not finite, perhaps only for want of range.
     pub(super) const OVERFLOWED: Self = Self(100);
     /// Evenly spread points fall short, since the integrand is far from even.
-    pub(super) const PEAKED: Self = Self(101);
+    pub(super) const UNEVEN: Self = Self(101);
+    /// They may have missed a peak, or seen only its foot.
+    pub(super) const PEAKED: Self = Self(102);
 
     pub(super) fn of(status: Status) -> Self {
         Self(scalars(&status)[0] as u8)
@@ -70,6 +72,12 @@ pub(super) fn floats_in(estimates: &Storage, column: Column) -> Result<Vec<f64>>
         _ => bytemuck::pod_read_unaligned::<f64>(bytes),
     };
     Ok(estimates.column_bytes(column)?.chunks(column.scalar.bytes()).map(number).collect())
+}
+
+/// The `evaluations` of estimates of this `layout`.
+pub(super) fn evaluations_in(estimates: &Storage, layout: &Layout) -> Result<Vec<u64>> {
+    let bytes = estimates.column_bytes(layout.columns()[layout.width() - 2])?;
+    Ok(bytes.chunks(size_of::<u64>()).map(bytemuck::pod_read_unaligned).collect())
 }
 
 /// That of an `Estimate` of such values.

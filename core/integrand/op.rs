@@ -108,7 +108,7 @@ impl<'a> Op<'a> {
         let tolerances = tolerances.map(|tolerance| Constant::float(Scalar::F64, tolerance));
         let most = Constant::from_bits(Scalar::U64, *evaluations.end());
         let places = inputs.push(tolerances.into_iter().chain([most]));
-        let Attempt { members, copies, is_wide, digit } = attempt;
+        let Attempt { members, copies, is_wide, is_exact, digit } = attempt;
         let mut roster = None;
         if let Some(members) = members {
             let list = rules::table(&mut inputs, members.len(), |k| members[k])?;
@@ -119,7 +119,7 @@ impl<'a> Op<'a> {
             kernel,
             mode: ViewSignature::mode_of_call(
                 &views,
-                if is_wide { FloatMode::Exact } else { self.mode },
+                if is_exact { FloatMode::Exact } else { self.mode },
             ),
             views,
             settings: places,

@@ -20,7 +20,7 @@ use crate::{Element, Result, elementwise};
 const FIRST_POINTS: u64 = 128;
 const FIRST_POINTS_ON_GRIDS: u64 = 1024;
 
-/// While nothing has been seen, replicates grow until they have this many points.
+/// While nothing has been seen of a component, replicates grow until they have this many points.
 const SEARCHED: u64 = 4096;
 
 /// The default `max_evaluations`, times the number of axes.
@@ -34,7 +34,8 @@ pub(in crate::integrand) struct QuasiMonteCarlo {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Spread {
-    /// With the place among the inputs' scalars of the samples after which it may defer to grids.
+    /// With the place among the inputs' scalars of the fewest samples after which it may defer to
+    /// grids, and then of the most.
     Even(usize),
     /// With a [`Share`] for each member.
     OnGrids(Buffer),
@@ -46,6 +47,8 @@ pub(in crate::integrand) struct Share {
     pub(in crate::integrand) first: u64,
     pub(in crate::integrand) count: u64,
     pub(in crate::integrand) spent: u64,
+    /// The most that a sample on a known peak weighs, beside the mean.
+    pub(in crate::integrand) heaviest: f64,
 }
 
 pub(in crate::integrand) fn max_evaluations(settings: &Settings) -> u64 {
@@ -61,7 +64,8 @@ fn fewest(first_points: u64) -> u64 {
 pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
     let sequence = Sequence::new(settings.rank, settings.seed, 0);
     let points = Points::bind(&sequence, &[], settings, inputs)?;
-    let spread = Spread::Even(inputs.push_sizes(&[vegas::starts_after(settings)]).start);
+    let (first, last) = vegas::starts_after(settings).into_inner();
+    let spread = Spread::Even(inputs.push_sizes(&[first, last]).start);
     Ok(QuasiMonteCarlo { points, spread }.bound(settings))
 }
 
@@ -85,6 +89,7 @@ struct Course {
     count: u32,
     replicate: u32,
     is_deferred: bool,
+    is_peaked: bool,
 }
 
 #[elementwise]
@@ -97,6 +102,7 @@ fn begin(first_points: u64, spent: u64, max_evaluations: u64) -> Course {
         count: 1u32 << (63 - points.leading_zeros()),
         replicate: 0,
         is_deferred: false,
+        is_peaked: false,
     }
 }
 
@@ -109,7 +115,7 @@ fn locate(course: Course, k: u32) -> (u32, u32) {
 
 #[elementwise]
 fn share_of(member: usize, shares: &[Share]) -> Share {
-    shares.get(member).map_or(Share { first: 0, count: 1, spent: 0 }, |&share| share)
+    shares.get(member).map_or(Share { first: 0, count: 1, spent: 0, heaviest: 0.0 }, |&share| share)
 }
 
 /// The grid that a point's `digits` choose.
@@ -118,25 +124,58 @@ fn choose(share: Share, digits: u32) -> u64 {
     share.first + ((share.count * u64::from(digits)) >> 32)
 }
 
-/// Adds a component to a tally, and to whether any would gain by grids.
+/// Whether any component asks for more than its tolerance does.
+#[derive(Clone, Copy, Element)]
+struct Doubts {
+    /// Too little has been seen of it to rule out a peak.
+    is_unseen: bool,
+    /// It was zero at every sample, and has had no search for peaks.
+    is_blank: bool,
+    /// It is blank, or has what may be the foot of a peak.
+    is_peaked: bool,
+    /// It would gain by grids.
+    is_uneven: bool,
+}
+
+/// Adds a component to a tally and to the doubts. One that is written as a constant hides nothing.
 #[elementwise]
-fn weigh(tally: Tally, needs_grids: bool, reading: Reading, tolerance: f64) -> (Tally, bool) {
-    let Reading { error, rounding, size, is_uneven, has_outliers } = reading;
+fn weigh(
+    (tally, doubts): (Tally, Doubts),
+    reading: Reading,
+    tolerance: f64,
+    [is_constant, is_on_grids]: [bool; 2],
+) -> (Tally, Doubts) {
+    let Reading { error, rounding, size, is_uneven, has_outliers, is_flat } = reading;
     let is_met = error <= tolerance;
     let tally = Tally {
         is_finite: tally.is_finite && size.is_finite(),
         is_zero: tally.is_zero && size == 0.0,
         is_met: tally.is_met && is_met,
-        is_seen: tally.is_seen || error < 0.1 * size && !has_outliers,
         can_improve: tally.can_improve
             || !is_met && (rounding < tolerance || error > 2.0 * rounding),
+        ..tally
     };
-    (tally, needs_grids || is_uneven && error > 3.0 * tolerance)
+    // A tail of a peak can be under `abs_tol`, so an error must be small beside what was seen too.
+    let is_unseen = !is_constant && (error >= 0.1 * size || has_outliers || is_flat);
+    let is_blank = !is_constant && !is_on_grids && size == 0.0;
+    let doubts = Doubts {
+        is_unseen: doubts.is_unseen || is_unseen,
+        is_blank: doubts.is_blank || is_blank,
+        is_peaked: doubts.is_peaked || is_blank || has_outliers || error.is_infinite(),
+        is_uneven: doubts.is_uneven || is_uneven && error > 3.0 * tolerance,
+    };
+    (tally, doubts)
 }
 
-/// It defers only just when it has taken `defers_at` samples.
+/// It defers only when it has taken from the `first` to the `last` number of samples.
 #[elementwise]
-fn decide(course: Course, tally: Tally, needs_grids: bool, defers_at: u64, most: u64) -> Course {
+fn decide(
+    course: Course,
+    tally: Tally,
+    doubts: Doubts,
+    [first, last]: [u64; 2],
+    most: u64,
+) -> Course {
     let evaluations = course.evaluations + u64::from(course.count);
     if tally.is_finite && course.replicate + 1 < REPLICATES as u32 {
         return Course { evaluations, replicate: course.replicate + 1, ..course };
@@ -147,21 +186,29 @@ fn decide(course: Course, tally: Tally, needs_grids: bool, defers_at: u64, most:
         Status::NonFinite
     } else if tally.is_zero {
         Status::AllZero
-    } else if is_open {
+    } else if is_open || doubts.is_blank {
         Status::Exhausted
     } else if tally.is_met {
         Status::Converged
     } else {
         Status::Roundoff
     };
-    // A tail of a peak can be under `abs_tol`, so an error must be small beside what was seen too.
-    let is_searching = !tally.is_seen && done < SEARCHED;
+    let is_searching = doubts.is_unseen && done < SEARCHED;
     let count = done.min(u64::from(MOST_POINTS));
     let is_affordable = count * REPLICATES as u64 <= most.saturating_sub(evaluations);
-    let is_deferred = tally.is_finite && needs_grids && evaluations == defers_at;
+    let needs_grids = doubts.is_peaked || doubts.is_uneven;
+    let is_deferred = tally.is_finite && needs_grids && first <= evaluations && evaluations <= last;
     let goes_on = tally.is_finite && (is_open || is_searching) && is_affordable && !is_deferred;
     let count = if goes_on { count as u32 } else { 0 };
-    Course { status, evaluations, done, count, replicate: 0, is_deferred }
+    Course {
+        status,
+        evaluations,
+        done,
+        count,
+        replicate: 0,
+        is_deferred,
+        is_peaked: doubts.is_peaked,
+    }
 }
 
 impl QuasiMonteCarlo {
@@ -184,35 +231,47 @@ impl QuasiMonteCarlo {
         let errors = rule.for_each_component::<f64>("error");
         let state = [&course[..], &records.concat(), &errors].concat();
 
-        let none = rule.builder.index(0);
-        let (share, spent, defers_at) = match self.spread {
-            Spread::Even(defers_at) => (None, none, rule.scalars[defers_at]),
+        let (none, zero) = (rule.builder.index(0), rule.builder.zero(Scalar::F64));
+        let (share, [spent, heaviest], defers) = match self.spread {
+            Spread::Even(at) => (None, [none, zero], [rule.scalars[at], rule.scalars[at + 1]]),
             Spread::OnGrids(shares) => {
                 let (member, shares) = (rule.index, rule.table(shares, "shares"));
                 let share = rule.call(share_of::__kernel(), &[member], &[shares])?;
-                (Some(share.clone()), share[2], none)
+                (Some(share.clone()), [share[2], share[3]], [none; 2])
             }
         };
+        let anywhere = rule.parameters_like(&rule.lower.clone());
+        let values = rule.sample(&anywhere, None).values.into_iter();
+        let constants: Vec<_> =
+            values.map(|value| rule.builder.function().constant(value).is_some()).collect();
         let first_points = rule.builder.index(self.first_points() as usize);
         let arguments = [first_points, spent, rule.max_evaluations];
         let mut start = rule.call(begin::__kernel(), &arguments, &[])?;
-        start.resize(state.len(), rule.builder.zero(Scalar::F64));
+        start.resize(state.len(), zero);
         let k = rule.builder.parameter(Scalar::U32);
         let term = self.term(&mut rule, &course, &records, share.as_deref(), k)?;
         let totals = rule.for_each_component::<[f64; SUMMANDS]>("total");
-        let next = judge(&mut rule, &course, &records, defers_at, &totals)?;
+        let next =
+            self.judge(&mut rule, &course, (&records, &constants), (defers, heaviest), &totals)?;
 
         let stages = Stages::levels(&state, course[3], (k, term), (&totals, next));
-        let (peaked, all_zero) = (rule.code(Code::PEAKED), rule.status(Status::AllZero));
-        let builder = &mut rule.builder;
+        let [peaked, uneven] = [Code::PEAKED, Code::UNEVEN].map(|code| rule.code(code));
+        let (all_zero, builder) = (rule.status(Status::AllZero), &mut rule.builder);
+        let deferral = builder.select(course[6], peaked, uneven);
         // With many axes, points that all miss are no sign that there is little to hit.
-        let is_blank = builder.compare(Compare::Eq, course[0], all_zero);
         let unknown = builder.float(Scalar::F64, f64::INFINITY);
+        let error = |k: usize| {
+            let may_hide = share.is_none() && !constants[k];
+            let (left, right) =
+                if may_hide { (records[k][3], zero) } else { (course[0], all_zero) };
+            let is_blank = builder.compare(Compare::Eq, left, right);
+            builder.select(is_blank, unknown, errors[k])
+        };
         let verdict = Verdict {
             values: records.iter().map(|record| record[0]).collect(),
-            errors: errors.iter().map(|&error| builder.select(is_blank, unknown, error)).collect(),
+            errors: (0..errors.len()).map(error).collect(),
             evaluations: course[1],
-            status: builder.select(course[5], peaked, course[0]),
+            status: builder.select(course[5], deferral, course[0]),
         };
         rule.finish(start, stages, state, verdict)
     }
@@ -241,42 +300,45 @@ impl QuasiMonteCarlo {
         term.push(sample.trap);
         Ok(term)
     }
-}
 
-/// The state after a level.
-fn judge(
-    rule: &mut RuleBuilder,
-    course: &[Value],
-    records: &[Vec<Value>],
-    defers_at: Value,
-    totals: &[Value],
-) -> Result<Vec<Value>> {
-    let epsilon = rule.epsilon(1.0);
-    let (mut next, mut readings, mut known) = (Vec::new(), Vec::new(), Vec::new());
-    for (record, totals) in records.iter().zip(totals.chunks(SUMMANDS)) {
-        let arguments = [record, totals, &course[2..5], &[epsilon]].concat();
-        let mut added = rule.call(add::__kernel(), &arguments, &[])?;
-        let reading = added.split_off(record.len());
-        known.push(Known {
-            value: added[0],
-            error: reading[0],
-            blur: reading[0],
-            size: reading[2],
-            is_erratic: rule.builder.bool(false),
-        });
-        next.extend(added);
-        readings.push(reading);
-    }
-    let searched = rule.builder.index(SEARCHED as usize / 2);
-    let is_searched = rule.builder.compare(Compare::Le, searched, course[2]);
-    let tolerances = tolerances(rule, &known, is_searched)?;
+    /// The state after a level.
+    fn judge(
+        &self,
+        rule: &mut RuleBuilder,
+        course: &[Value],
+        (records, constants): (&[Vec<Value>], &[bool]),
+        (defers, heaviest): ([Value; 2], Value),
+        totals: &[Value],
+    ) -> Result<Vec<Value>> {
+        let epsilon = rule.epsilon(1.0);
+        let (mut next, mut readings, mut known) = (Vec::new(), Vec::new(), Vec::new());
+        for (record, totals) in records.iter().zip(totals.chunks(SUMMANDS)) {
+            let arguments = [record, totals, &course[2..5], &[epsilon, heaviest]].concat();
+            let mut added = rule.call(add::__kernel(), &arguments, &[])?;
+            let reading = added.split_off(record.len());
+            known.push(Known {
+                value: added[0],
+                error: reading[0],
+                blur: reading[0],
+                size: reading[2],
+                is_erratic: rule.builder.bool(false),
+            });
+            next.extend(added);
+            readings.push(reading);
+        }
+        let searched = rule.builder.index(SEARCHED as usize / 2);
+        let is_searched = rule.builder.compare(Compare::Le, searched, course[2]);
+        let tolerances = tolerances(rule, &known, is_searched)?;
 
-    let mut tally = Tally::start(rule);
-    tally.push(rule.builder.bool(false));
-    for (reading, tolerance) in readings.iter().zip(tolerances) {
-        tally = rule.call(weigh::__kernel(), &[&tally[..], reading, &[tolerance]].concat(), &[])?;
+        let mut tally = Tally::start(rule);
+        tally.extend([rule.builder.bool(false); 4]);
+        let is_on_grids = rule.builder.bool(matches!(self.spread, Spread::OnGrids(_)));
+        for ((reading, tolerance), &is_constant) in readings.iter().zip(tolerances).zip(constants) {
+            let own = [tolerance, rule.builder.bool(is_constant), is_on_grids];
+            tally = rule.call(weigh::__kernel(), &[&tally[..], reading, &own].concat(), &[])?;
+        }
+        let arguments = [course, &tally, &defers, &[rule.max_evaluations]].concat();
+        let course = rule.call(decide::__kernel(), &arguments, &[])?;
+        Ok([course, next, known.iter().map(|known| known.error).collect()].concat())
     }
-    let arguments = [course, &tally, &[defers_at, rule.max_evaluations]].concat();
-    let course = rule.call(decide::__kernel(), &arguments, &[])?;
-    Ok([course, next, known.iter().map(|known| known.error).collect()].concat())
 }
