@@ -32,12 +32,15 @@ impl<'a> Op<'a> {
         if position < 2 {
             return self.in_limit(position, device, exec);
         }
-        let (gradient_kernel, packing) = derivative::of_argument(self.kernel, position - 1)?;
-        let (argument, element) = (self.arguments[position].clone(), &packing.element);
+        let plain = derivative::of_argument(self.kernel, position - 1)?;
         let search = jump::search(self.kernel, position - 1)?;
+        let has_guide = search.is_some() && self.settings()?.heeds_a_guide();
+        let (gradient_kernel, packing) =
+            search.as_ref().filter(|_| has_guide).map_or(plain, |search| &search.guided);
+        let (argument, element) = (self.arguments[position].clone(), &packing.element);
         let share = if search.is_some() { 0.5 } else { 1.0 };
-        let found = Op { kernel: *gradient_kernel, ..self.clone() }
-            .integrate(device, exec.within(0.0..share))?;
+        let call = Op { kernel: *derived, has_guide, ..self.clone() };
+        let found = call.integrate(device, exec.within(0.0..share))?;
         if let Some(search) = search {
             search.check(&self, (&found, packing), exec.within(share..1.0))?;
         }
@@ -141,14 +144,21 @@ fn at_face(kernel: Kernel, side: usize, axis: usize) -> Result<&'static [Kernel;
         let face =
             derived.finish(kernel.name(), Layout::Scalar(float), results, pullback.traced.traps)?;
 
-        let stand_in = |end: f64| {
+        let stand_in = |own: usize| {
             let mut derived = KernelBuilder::default();
             let mut scalars = derived.take(&limit).scalars;
-            let (given, end) = (scalars[axis], derived.builder.float(float, end));
+            let given = scalars[axis];
+            let [mut end, other] =
+                [own, 1 - own].map(|end| derived.builder.float(float, end as f64));
+            if own == side {
+                // A face at infinity is empty.
+                let is_finite = derived.builder.is_finite(&[given]);
+                end = derived.builder.select(is_finite, end, other);
+            }
             let is_number = derived.builder.compare(Compare::Eq, given, given);
             scalars[axis] = derived.builder.select(is_number, end, given);
             derived.finish("limit", limit.layout.clone(), scalars, Vec::new())
         };
-        Ok([face, stand_in(0.0)?, stand_in(1.0)?])
+        Ok([face, stand_in(0)?, stand_in(1)?])
     })
 }

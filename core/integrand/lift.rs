@@ -7,6 +7,9 @@ use crate::trace::Kernel;
 
 /// What a copy makes of each operation.
 pub(super) trait Lift {
+    /// Whether the copy is held to [`MOST_TRIPS`].
+    const BOUNDS_LOOPS: bool = true;
+
     /// The new values for an old one, given those for each of its operands.
     fn define(
         &mut self,
@@ -108,7 +111,7 @@ impl<L: Lift> Copier<'_, L> {
 
         self.block(&old.body)?;
         let mut again = self.value(old.again)?[0];
-        if !is_counted(self.old, old.again) {
+        if L::BOUNDS_LOOPS && !is_counted(self.old, old.again) {
             let (builder, left) = (&mut *self.builder, self.trips_left);
             let one = builder.integer(Scalar::U32, 1);
             let at_least_one = builder.binary(Binary::Max, left, one);

@@ -94,7 +94,7 @@ pub(super) struct Regions {
 /// ```text
 /// for each region that has not passed an audit, and each of its faces {
 ///     (point, root, is_sent) = probe(state, region, face)
-///     if is_sent { the region that holds the point hears plea(region, that region, face) }
+///     if is_sent { the region that holds the point hears plea(state, region, that region, face) }
 /// }
 /// ```
 ///
@@ -103,9 +103,9 @@ pub(super) struct Regions {
 /// splits: the child that was appended has the points past the split's `fork`.
 pub(super) struct Audit<F> {
     /// `(state, region, face: u32) -> (an f64 for each axis, root: u32, is_sent: bool)`. There are
-    /// two faces for each axis.
+    /// three faces for each axis.
     pub(super) probe: F,
-    /// `(region, neighbour, face: u32) -> u32`.
+    /// `(state, region, neighbour, face: u32) -> u32`.
     pub(super) plea: F,
     /// `(region, plea: u32) -> (place: f64, axis: u32)`.
     pub(super) fork: F,

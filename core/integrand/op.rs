@@ -29,6 +29,8 @@ pub(crate) struct Op<'a> {
     pub(super) breakpoints: Vec<f64>,
     pub(super) seed: u64,
     pub(super) mode: FloatMode,
+    /// Whether the last component is a [guide](RuleBuilder::guide).
+    pub(super) has_guide: bool,
     pub(crate) forced: Hook<u32>,
 }
 
@@ -44,6 +46,7 @@ impl<'a> Op<'a> {
             breakpoints: Vec::new(),
             seed: 0,
             mode: FloatMode::Fast,
+            has_guide: false,
             forced: Hook::NONE,
         }
     }
@@ -64,6 +67,7 @@ impl<'a> Op<'a> {
             breakpoints,
             seed,
             mode,
+            has_guide: self.has_guide,
             forced,
         }
     }
@@ -125,6 +129,7 @@ impl<'a> Op<'a> {
             settings: places,
             roster,
             is_wide,
+            has_guide: self.has_guide,
             digit: digit.map(|digit| inputs.push_sizes(&[digit.axis, digit.shift]).start),
         };
         let method = memo((problem, recipe), |(problem, recipe)| {

@@ -44,7 +44,7 @@ __device__ __forceinline__ bool audit(
     if (slots[slot].node.has_passed) return false;
     bool has_pleaded = false;
 #pragma unroll 1
-    for (u32 face = 0; face < 2 * AXES; ++face) {
+    for (u32 face = 0; face < 3 * AXES; ++face) {
         const Probe sent = probe(inputs, context, state, slots[slot].region, face);
         if (!sent.is_sent) continue;
         u32 holder = sent.root;
@@ -58,7 +58,7 @@ __device__ __forceinline__ bool audit(
             if (is_upper) holder = split;
             split = node.links[is_upper];
         }
-        const u32 plea = plead(inputs, context, slots[slot].region, slots[holder].region, face);
+        const u32 plea = plead(inputs, context, state, slots[slot].region, slots[holder].region, face);
         if (plea != 0) atomicMax(&slots[holder].node.plea, plea);
         has_pleaded |= plea != 0;
     }

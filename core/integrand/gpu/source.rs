@@ -210,8 +210,8 @@ impl Source {
             let (point, rest) = body.results.split_at(body.results.len() - 2);
             format!("{}return {{{}, {}}};", body.statements, braced(point), rest.join(", "))
         });
-        let takes = ", const Region& region, const Region& neighbour, u32 face";
-        let arguments = [region, neighbour, &face].concat();
+        let takes = ", const State& state, const Region& region, const Region& neighbour, u32 face";
+        let arguments = [state, region, neighbour, &face].concat();
         self.stage("u32 plead", takes, &audit.plea, &arguments, returning_one);
         let (takes, arguments) = (", const Region& region, u32 plea", [region, &strings(["plea"])]);
         self.stage("Fork fork_of", takes, &audit.fork, &arguments.concat(), Body::returning);

@@ -3,6 +3,9 @@
 //! The gradient of an integral is the integral of the gradient, and for each jump, its height times
 //! the speed at which it moves. No sample shows the latter. So if an integrand has `switches`, a
 //! `scan` of its range finds where they change and estimates that term, which is nothing at a kink.
+//!
+//! A steep step is a narrow peak of the gradient, which samples of the gradient alone would miss. So
+//! the integrand itself is sampled beside it, as a guide.
 
 mod probe;
 mod scan;
@@ -12,7 +15,7 @@ use self::probe::Probe;
 use super::Rule;
 use super::estimate::{self, floats_in};
 use super::op::Op;
-use crate::derivative::Packing;
+use crate::derivative::{self, Packing};
 use crate::element::Flat;
 use crate::exec::Executor;
 use crate::ir::passes::FloatMode;
@@ -29,14 +32,18 @@ pub(super) struct Search {
     kernel: Kernel,
     terms: usize,
     parameter: &'static str,
+    /// The gradient, with a [guide](super::rule_builder::RuleBuilder::guide).
+    pub(super) guided: (Kernel, Packing),
 }
 
-/// That for the parameter at this `position`, unless the integrand has no switch.
+/// That for the parameter at this `position`, unless the integrand cannot step.
 pub(super) fn search(kernel: Kernel, position: usize) -> Result<&'static Option<Search>> {
     memo((kernel, position), |_| {
         let parameter = kernel.parameters()[position].name;
-        let found = Probe::new(kernel, position)?.map(|probe| probe.search());
-        Ok(found.transpose()?.map(|(kernel, terms)| Search { kernel, terms, parameter }))
+        let Some(probe) = Probe::new(kernel, position)? else { return Ok(None) };
+        let guided = probe.guided(derivative::of_argument(kernel, position)?)?;
+        let (kernel, terms) = probe.search()?;
+        Ok(Some(Search { kernel, terms, parameter, guided }))
     })
 }
 

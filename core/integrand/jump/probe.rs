@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::scan::{self, PATHS, PIECES, begin, follow, nudged, origin, step, wanted};
 use super::switches::{ARGUMENT, VARIABLE, Watched, watch};
 use crate::Result;
-use crate::derivative::{self, Masks, Pullback, is_zero, or_zero};
+use crate::derivative::{self, Masks, Packing, Pullback, is_zero, or_zero};
 use crate::element::{Flat, Layout};
 use crate::integrand::lift::inline;
 use crate::integrand::rule_builder::piece;
@@ -28,7 +28,7 @@ pub(super) struct Probe {
 }
 
 impl Probe {
-    /// In the parameter at this `position`, unless the integrand has no switch.
+    /// In the parameter at this `position`, unless the integrand cannot step.
     pub(super) fn new(kernel: Kernel, position: usize) -> Result<Option<Self>> {
         let (parameters, traced, output) = (kernel.parameters(), kernel.trace()?, kernel.output());
         let [variable, argument] = [0, position].map(|k| derivative::scalars_of(&parameters, k));
@@ -85,6 +85,28 @@ impl Probe {
             reach: if function.cost().is_guess { 1e5 } else { f64::INFINITY },
             epsilon: if is_single { f32::EPSILON.into() } else { f64::EPSILON },
         }))
+    }
+
+    /// The packed `gradient`, with the weighted integrand after it for a guide.
+    pub(super) fn guided(
+        &self,
+        (gradient, packing): &(Kernel, Packing),
+    ) -> Result<(Kernel, Packing)> {
+        let (mut derived, traced) = (KernelBuilder::default(), gradient.trace()?);
+        let item: Item =
+            gradient.parameters().iter().map(|parameter| derived.take(parameter)).collect();
+        let builder = &mut derived.builder;
+        let [mut results, seen] = [&traced.function, &self.seen.trace()?.function]
+            .map(|function| builder.call_with(function, &item.scalars, Some(&item.tables), None));
+        let is_finite = builder.is_finite(&seen[..1]);
+        results.insert(packing.layout.width(), or_zero(builder, is_finite, seen[0]));
+        let layout =
+            Layout::tuple([("gradient", packing.layout.clone()), ("guide", f64::__layout())]);
+        let kernel = derived.finish(gradient.name(), layout.clone(), results, traced.traps)?;
+        Ok((
+            kernel,
+            Packing { layout, element: packing.element.clone(), places: packing.places.clone() },
+        ))
     }
 
     /// The kernel of a [`Search`](super::Search), and its number of terms. A term walks one line, or a line along each axis in turn.

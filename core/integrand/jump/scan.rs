@@ -131,7 +131,7 @@ pub(super) fn origin<T: Real>(line: Line<T>, axis: u32) -> (T, f64) {
 #[elementwise]
 pub(super) fn nudged<T: Real>(number: T, key: u32, nudge: f64, epsilon: f64) -> T {
     let least = T::MIN_POSITIVE.as_f64().powf(0.25);
-    let step = (4096.0 * epsilon * number.as_f64().abs()).max(least) * (1.0 + random(0, key));
+    let step = (2.0 * epsilon.sqrt() * number.as_f64().abs()).max(least) * (1.0 + random(0, key));
     if nudge == 0.0 { number } else { number + T::of(step) }
 }
 
@@ -256,6 +256,9 @@ fn fall<T: Real>(line: Line<T>, scan: Scan, value: f64) -> Option<f64> {
         Some(-(1.0 + extra) * near)
     } else if is_jump && scan.distance < line.epsilon.cbrt() * scale {
         // The switch's level may be rounded more coarsely than the variable is.
+        None
+    } else if !is_jump && scan.distance < 0.25 * line.epsilon.sqrt() * scan.at.abs() {
+        // A step that is too steep for a rule to sample is a jump too.
         None
     } else {
         Some(0.0)

@@ -1,7 +1,7 @@
 //! The *switches* of an integrand: the operations that can make it jump at a place that depends on
 //! both its variable and the argument that is differentiated.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use crate::integrand::lift::{Lift, inline, lift, with_operands};
 use crate::ir::passes::{Axes, Dependence};
@@ -25,45 +25,43 @@ pub(super) struct Watched {
     pub(super) nearness: Value,
 }
 
-/// Calls `function`, whose parameters depend on these `axes`, unless it has no switch.
+/// Calls `function`, whose parameters depend on these `axes`, unless it cannot step.
 pub(super) fn watch(
     builder: &mut Builder,
     function: &Function,
     axes: &[Axes],
     arguments: &[Value],
 ) -> Result<Option<Watched>> {
-    let dependence = Dependence::of_values(function, axes);
+    let axes: Vec<_> =
+        Dependence::of_values(function, axes).into_iter().map(Dependence::axes).collect();
+    if !may_step(function, &axes) {
+        return Ok(None);
+    }
     let mut rules = Watch {
         old: function,
-        axes: dependence.into_iter().map(Dependence::axes).collect(),
-        harmless: clamps(function),
-        poles: bounded_poles(function),
+        axes,
         tests_for_nan: function
             .computed()
             .any(|value| matches!(function.op(value), Op::Compare(_, a, b) if a == b)),
         bits_of: HashMap::new(),
         state: [Scalar::U32, Scalar::U32, Scalar::F64].map(|scalar| builder.zero(scalar)),
-        has_switch: false,
     };
     let arguments = arguments.iter().map(|&argument| vec![argument]).collect();
     let (results, _) = lift(builder, function, arguments, &mut rules)?;
     let [decisions, signs, nearness] = rules.state;
-    Ok(rules.has_switch.then(|| Watched { results: results.concat(), decisions, signs, nearness }))
+    Ok(Some(Watched { results: results.concat(), decisions, signs, nearness }))
 }
 
 struct Watch<'a> {
     old: &'a Function,
     /// By old value.
     axes: Vec<Axes>,
-    harmless: HashSet<Value>,
-    poles: HashSet<Value>,
     /// Whether the edge of a root's or a logarithm's domain may decide something.
     tests_for_nan: bool,
     /// For an old integer, the new float from whose bits it is made.
     bits_of: HashMap<Value, Value>,
     /// The members of [`Watched`] so far.
     state: [Value; 3],
-    has_switch: bool,
 }
 
 impl Lift for Watch<'_> {
@@ -85,7 +83,7 @@ impl Lift for Watch<'_> {
             let [decision, level] = [decision, level].map(|value| builder.cast(value, Scalar::F64));
             let arguments = [self.state[0], self.state[2], decision, level];
             let noted = inline(builder, note::__kernel(), &arguments)?;
-            (self.state[0], self.state[2], self.has_switch) = (noted[0], noted[1], true);
+            (self.state[0], self.state[2]) = (noted[0], noted[1]);
         }
         let is_sum = matches!(op, Op::Binary(Binary::Add | Binary::Sub, ..)) && scalar.is_float();
         if is_sum && self.axes[old.index()] & VARIABLE != 0 && builder.depth() == 0 {
@@ -111,7 +109,7 @@ impl Watch<'_> {
     ) -> Option<(Value, Value)> {
         let (op, olds) = (self.old.op(old), self.old.op(old).operands());
         let moves = |old: Value| self.axes[old.index()] == VARIABLE | ARGUMENT;
-        if !moves(old) || self.harmless.contains(&old) {
+        if !moves(old) {
             return None;
         }
         let takes_float = olds.first().is_some_and(|&first| self.old.scalar(first).is_float());
@@ -157,7 +155,14 @@ impl Watch<'_> {
             Op::Math(Math::Sqrt | Math::Ln | Math::Pow, _) if self.tests_for_nan => {
                 sign(builder, operands[0])
             }
-            _ if self.poles.contains(&old) => sign(builder, new),
+            // A pole, a quotient of zeros or a step too steep to sample lies where one of these is zero.
+            Op::Binary(Binary::Add | Binary::Sub, ..) | Op::Fma(..) if takes_float => {
+                sign(builder, new)
+            }
+            Op::Math(
+                Math::Sin | Math::Cos | Math::Tan | Math::Ln | Math::Log2 | Math::Log10,
+                _,
+            ) => sign(builder, new),
             _ => return None,
         })
     }
@@ -179,70 +184,31 @@ fn note_sign(hash: u32, sum: f64) -> u32 {
     hash.wrapping_mul(0x9e37_79b9).wrapping_add(u32::from(sum < 0.0))
 }
 
-/// The comparisons that only choose between their own two sides, as those of `clamp` do.
-fn clamps(function: &Function) -> HashSet<Value> {
-    let uses = function.use_counts();
-    let of_select = |value| match *function.op(value) {
-        Op::Select(condition, a, b) if uses[condition.index()] == 1 => {
-            let Op::Compare(_, c, d) = *function.op(condition) else { return None };
-            ([a, b] == [c, d] || [a, b] == [d, c]).then_some(condition)
-        }
-        _ => None,
-    };
-    function.computed().filter_map(of_select).collect()
-}
-
-/// The factors of divisors at whose zeros a quotient may jump and stay finite, as in `d / d.abs()`
-/// and `(y / d).atan()`.
-fn bounded_poles(function: &Function) -> HashSet<Value> {
-    let (mut divisors, mut folded, mut saturated) = (Vec::new(), Vec::new(), Vec::new());
-    for value in function.computed() {
-        match *function.op(value) {
-            Op::Binary(Binary::Div, _, divisor) => divisors.push(divisor),
-            Op::Unary(Unary::Abs, number) => folded.push(number),
-            Op::Math(Math::Sqrt, ref of) => {
-                folded.extend(match *function.op(of[0]) {
-                    Op::Binary(Binary::Mul, a, b) if a == b => Some(a),
-                    _ => None,
-                });
-            }
-            Op::Math(Math::Atan | Math::Tanh | Math::Erf | Math::Erfc, ref of) => {
-                saturated.push(of[0])
-            }
-            _ => {}
-        }
-    }
-    let is_product = |op: &Op| {
-        matches!(
-            op,
-            Op::Unary(..) | Op::Binary(Binary::Mul, ..) | Op::Math(Math::Sqrt, _) | Op::Cast(_)
-        )
-    };
-    let is_linear =
-        |op: &Op| is_product(op) || matches!(op, Op::Binary(Binary::Add | Binary::Sub, ..));
-    let under = leaves(function, saturated, is_linear).into_iter().filter_map(|value| {
-        let Op::Binary(Binary::Div, _, divisor) = *function.op(value) else { return None };
-        Some(divisor)
-    });
-    let [divisors, folded, under] =
-        [divisors, folded, under.collect()].map(|values| leaves(function, values, is_product));
-    let mut poles = &(&divisors & &folded) | &under;
-    poles.retain(|&value| function.scalar(value).is_float());
-    poles
-}
-
-/// What `values` are made of, by the operations that it `passes` through.
-fn leaves(
-    function: &Function,
-    mut values: Vec<Value>,
-    passes: impl Fn(&Op) -> bool,
-) -> HashSet<Value> {
-    let mut seen = HashSet::new();
-    while let Some(value) = values.pop() {
-        if seen.insert(value) && passes(function.op(value)) {
-            values.extend(function.op(value).operands());
-        }
-    }
-    seen.retain(|&value| !passes(function.op(value)));
-    seen
+/// Whether a function may have a step, sheer or steep, that moves with the argument. Sums and products of
+/// quotients, powers, exponentials, logarithms and waves of polynomials have none.
+fn may_step(function: &Function, axes: &[Axes]) -> bool {
+    use Math::*;
+    // How many such functions lie between the parameters and each value. A loop is taken for one.
+    let depth = |value| u32::from(!function.parameters.contains(&value));
+    let mut depths: Vec<_> = function.values().map(depth).collect();
+    let moves = |value: Value| axes[value.index()] == VARIABLE | ARGUMENT;
+    function.computed().filter(|&value| moves(value)).any(|value| {
+        let op = function.op(value);
+        let own = match *op {
+            Op::Binary(Binary::Div, _, divisor) => u32::from(moves(divisor)),
+            Op::Math(Pow | Exp | Exp2 | ExpM1 | Sinh | Cosh | Ln | Ln1p | Sin | Cos, _) => 1,
+            Op::Binary(Binary::Add | Binary::Sub | Binary::Mul, ..) | Op::Unary(Unary::Neg, _) => 0,
+            Op::Math(..) | Op::Binary(..) | Op::Unary(..) | Op::Compare(..) => 2,
+            _ => 2 * u32::from(!function.scalar(value).is_float()),
+        };
+        let mut inner = op.operands();
+        // A quotient is a product with a reciprocal, which is no function of the dividend.
+        let dividend = matches!(op, Op::Binary(Binary::Div, ..)).then(|| inner.remove(0));
+        let deepest = |values: &[Value]| {
+            let moving = values.iter().filter(|&&value| moves(value));
+            moving.map(|value| depths[value.index()]).max().unwrap_or(0)
+        };
+        depths[value.index()] = (own + deepest(&inner)).max(deepest(dividend.as_slice()));
+        depths[value.index()] > 1
+    })
 }

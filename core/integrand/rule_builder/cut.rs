@@ -1,12 +1,12 @@
 //! Cuts a finished rule into the stages of a [`Method`].
 
 use super::RuleBuilder;
-use crate::Result;
 use crate::integrand::estimate::Code;
 use crate::integrand::method::{Audit, Levels, Method, Regions, Scheme};
 use crate::integrand::{Status, estimate};
 use crate::ir::passes::{self, Axes, Dependence};
 use crate::ir::{Binary, Compare, Scalar, Unary, Value};
+use crate::{Result, elementwise};
 
 /// The members of an `Estimate`. The numbers are floats of any width, and the count is a `u64`.
 pub(crate) struct Verdict {
@@ -64,17 +64,30 @@ impl RuleBuilder {
     /// Cuts the rule. `start` gives the first state, and `verdict` is that of the parameters `state`.
     pub(crate) fn finish(
         mut self,
-        start: Vec<Value>,
+        mut start: Vec<Value>,
         mut stages: Stages,
-        state: Vec<Value>,
+        mut state: Vec<Value>,
         verdict: Verdict,
     ) -> Result<Method> {
+        self.doubt = self.doubt.filter(|_| self.may_defer);
+        if let (Some(doubt), Stages::Levels { count, term, judge }) = (self.doubt, &mut stages) {
+            // It is one more summand, whose total over all levels leads the state.
+            let [before, total] = [(); 2].map(|()| self.builder.parameter(Scalar::F64));
+            self.doubt = Some(self.builder.name(before, "doubt"));
+            for takes in [&mut state, &mut count.takes, &mut term.takes, &mut judge.takes] {
+                takes.insert(0, before);
+            }
+            start.insert(0, self.builder.zero(Scalar::F64));
+            term.gives.insert(term.gives.len() - 1, doubt);
+            judge.takes.push(total);
+            judge.gives.insert(0, self.builder.binary(Binary::Add, before, total));
+        }
         let (Stages::Levels { count, .. } | Stages::Regions { count, .. }) = &mut stages;
         let is_trivial = self.builder.binary(Binary::Or, self.is_empty, self.has_nan);
         let none = self.builder.integer(Scalar::U32, 0);
         count.gives[0] = self.builder.select(is_trivial, none, count.gives[0]);
         let start = Stage { takes: Vec::new(), gives: start };
-        let finish = Stage { takes: state, gives: self.estimate(verdict, is_trivial) };
+        let finish = Stage { takes: state, gives: self.estimate(verdict, is_trivial)? };
 
         let mut all = vec![&start, &finish];
         match &stages {
@@ -146,17 +159,23 @@ impl RuleBuilder {
     }
 
     /// The scalars of the `Estimate`, with the limits' order and what they settle by themselves.
-    fn estimate(&mut self, verdict: Verdict, is_trivial: Value) -> Vec<Value> {
+    fn estimate(&mut self, verdict: Verdict, is_trivial: Value) -> Result<Vec<Value>> {
         let [converged, non_finite] =
             [Status::Converged, Status::NonFinite].map(|status| self.status(status));
         let defers = self.may_defer && !self.is_wide;
-        let overflowed = if defers { self.code(Code::OVERFLOWED) } else { non_finite };
-        let builder = &mut self.builder;
         let mut status = verdict.status;
         if defers {
-            let has_overflowed = builder.compare(Compare::Eq, status, non_finite);
-            status = builder.select(has_overflowed, overflowed, status);
+            let mut has_overflowed = self.builder.compare(Compare::Eq, status, non_finite);
+            for k in 0..self.guide.unwrap_or(self.components) {
+                let Some(doubt) = self.doubt.filter(|_| !self.is_constant(k)) else { continue };
+                let arguments = [doubt, verdict.values[k], self.rel_tol, self.abs_tol];
+                let counts = self.call(may_be_cut_off::__kernel(), &arguments, &[])?[0];
+                has_overflowed = self.builder.binary(Binary::Or, has_overflowed, counts);
+            }
+            let overflowed = self.code(Code::OVERFLOWED);
+            status = self.builder.select(has_overflowed, overflowed, status);
         }
+        let builder = &mut self.builder;
         let status = builder.select(self.is_empty, converged, status);
         let status = builder.select(self.has_nan, non_finite, status);
         let is_lost = builder.compare(Compare::Eq, status, non_finite);
@@ -178,6 +197,12 @@ impl RuleBuilder {
         }
         let none = builder.index(0);
         estimate.extend([builder.select(is_trivial, none, verdict.evaluations), status]);
-        estimate
+        Ok(estimate)
     }
+}
+
+/// Whether samples at the edge of the floats' range count. A slow tail holds many times their `doubt`.
+#[elementwise]
+fn may_be_cut_off(doubt: f64, value: f64, rel_tol: f64, abs_tol: f64) -> bool {
+    doubt.is_finite() && 1e3 * doubt > abs_tol.max(rel_tol.max(f64::EPSILON) * value.abs())
 }

@@ -44,6 +44,7 @@ pub(super) struct Problem {
     /// scalars of the shift that takes an item of the job to its member.
     pub(super) roster: Option<(Buffer, usize)>,
     pub(super) is_wide: bool,
+    pub(super) has_guide: bool,
     /// The place among the scalars of a [`Digit`](locate::Digit).
     pub(super) digit: Option<usize>,
 }
@@ -57,6 +58,9 @@ pub(super) struct RuleBuilder {
     pub(super) upper: Vec<Value>,
     /// The numbers in a value of the integrand.
     pub(super) components: usize,
+    /// The last of them, if it is there only to draw samples to where it is rough. It has no say in
+    /// the status.
+    pub(super) guide: Option<usize>,
     pub(super) rel_tol: Value,
     pub(super) abs_tol: Value,
     pub(super) max_evaluations: Value,
@@ -66,9 +70,12 @@ pub(super) struct RuleBuilder {
     pub(super) index: Value,
     /// Whether a later attempt may take up an integral that this one leaves.
     pub(super) may_defer: bool,
+    /// The [doubt](wide::watched) of the last sample, if samples have any. A rule with regions
+    /// replaces it by the total in its state.
+    pub(super) doubt: Option<Value>,
     is_wide: bool,
     kernel: Kernel,
-    /// `(scalars, index, x) -> (values, trap)`.
+    /// `(scalars, index, x) -> (values, trap)`, and perhaps a doubt.
     integrand: Function,
     /// That of reading the arguments.
     trap: Value,
@@ -100,8 +107,13 @@ impl RuleBuilder {
         let (arguments, values) = function.results.split_at(2 * rank + 1);
 
         let mut integrand = passes::slice(&function, &function.parameters, values);
+        let components = values.len() - 1;
+        let guide = problem.has_guide.then(|| components - 1);
         if problem.is_wide {
             integrand = wide::widened(&integrand)?;
+        } else if problem.digit.is_none() {
+            let watched = wide::watched(&integrand, rank, guide.unwrap_or(components))?;
+            integrand = watched.unwrap_or(integrand);
         }
         if let Some(digit) = problem.digit {
             integrand = locate::telling(&integrand, digit, rank, float);
@@ -137,13 +149,15 @@ impl RuleBuilder {
             float,
             lower,
             upper,
-            components: values.len() - 1,
+            components,
+            guide,
             rel_tol: settings[0],
             abs_tol: settings[1],
             max_evaluations: settings[2],
             scalars,
             index,
             may_defer: true,
+            doubt: None,
             is_wide: problem.is_wide,
             kernel: problem.kernel,
             integrand,
@@ -160,11 +174,22 @@ impl RuleBuilder {
     pub(super) fn sample(&mut self, x: &[Value], guard: Option<Value>) -> Sample {
         let arguments = [&self.scalars[..], &[self.index], x].concat();
         let mut values = self.builder.call_with(&self.integrand, &arguments, None, guard);
+        self.doubt = values.split_off(self.components + 1).pop();
         let trap = values.remove(self.components);
         Sample {
             values: values.into_iter().map(|value| self.builder.cast(value, self.float)).collect(),
             trap,
         }
+    }
+
+    /// The `total` of some doubts, with that of the last sample.
+    pub(super) fn add_doubt(&mut self, total: Value) -> Value {
+        self.doubt.map_or(total, |doubt| self.builder.binary(Binary::Add, total, doubt))
+    }
+
+    /// Whether a component is written as a constant, and so hides nothing between samples.
+    pub(super) fn is_constant(&self, component: usize) -> bool {
+        self.integrand.constant(self.integrand.results[component]).is_some()
     }
 
     /// Whether the integrand has a loop that might not end at a point where it need not be defined.

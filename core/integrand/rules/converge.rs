@@ -8,7 +8,7 @@ use crate::integrand::rule_builder::{RuleBuilder, Stages, Verdict};
 use crate::ir::{Binary, Compare, Scalar, Value};
 use crate::{Element, Result, device, elementwise};
 
-/// While nothing has been seen, levels are added until there are this many samples.
+/// While nothing has been seen of a component, levels are added until there are this many samples.
 const SEARCHED: u64 = 4096;
 /// A change that falls by this factor from one level to the next is a sign of a smooth integrand.
 const SMOOTH_FALL: f64 = 48.0;
@@ -100,10 +100,9 @@ fn is_erratic(left: f64, size: f64, evaluations: u64) -> bool {
     2.0 * left * (evaluations as f64).sqrt() > size
 }
 
-/// Adds a component to a tally.
+/// One component's tally.
 #[elementwise]
 fn weigh(
-    tally: Tally,
     reading: Reading,
     (track, left, stuck): (Track, f64, f64),
     tolerance: f64,
@@ -111,21 +110,19 @@ fn weigh(
 ) -> Tally {
     let (Reading { value, size, cut }, is_met) = (reading, track.error <= tolerance);
     Tally {
-        is_finite: tally.is_finite && (value + size).is_finite() && !cut.is_nan(),
-        is_zero: tally.is_zero && size == 0.0 && is_ripe,
-        is_met: tally.is_met && is_met,
-        is_seen: tally.is_seen || left < 0.1 * size,
-        can_improve: tally.can_improve
-            || !is_ripe
-            || !is_met && (stuck < tolerance || left > stuck),
+        is_finite: (value + size).is_finite() && !cut.is_nan(),
+        is_zero: size == 0.0 && is_ripe,
+        is_met,
+        // A tail of a peak can be under `abs_tol`, so an error must be small beside what was seen too.
+        is_seen: !is_met || left < 0.1 * size,
+        can_improve: !is_ripe || !is_met && (stuck < tolerance || left > stuck),
     }
 }
 
 #[elementwise]
 fn decide(tally: Tally, course: Course, next: u32, most: u64) -> Course {
     let evaluations = course.evaluations + u64::from(course.count);
-    // A tail of a peak can be under `abs_tol`, so an error must be small beside what was seen too.
-    let is_searching = tally.is_met && !tally.is_seen && evaluations < SEARCHED;
+    let is_searching = !tally.is_seen && evaluations < SEARCHED;
     let is_affordable = next <= MOST_POINTS && evaluations + u64::from(next) <= most;
     let goes_on = tally.is_finite && (is_searching || tally.can_improve) && is_affordable;
     let status = if !tally.is_finite {
@@ -173,11 +170,12 @@ pub(super) fn converge(mut rule: RuleBuilder, sequence: &impl Sequence) -> Resul
         steps.push(step);
     }
     let tolerances = tolerances(&mut rule, &known, is_searched)?;
-    let mut tally = Tally::start(&mut rule);
+    let mut each = Vec::new();
     for ((reading, step), tolerance) in readings.zip(&steps).zip(tolerances) {
-        let arguments = [&tally, reading, step, &[tolerance, is_ripe]].concat();
-        tally = rule.call(weigh::__kernel(), &arguments, &[])?;
+        let arguments = [reading, step, &[tolerance, is_ripe]].concat();
+        each.push(rule.call(weigh::__kernel(), &arguments, &[])?);
     }
+    let tally = Tally::of_all(&mut rule, &each)?;
     let arguments = [&tally[..], &course, &[next[0], rule.max_evaluations]].concat();
     let decided = rule.call(decide::__kernel(), &arguments, &[])?;
 

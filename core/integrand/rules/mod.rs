@@ -55,6 +55,13 @@ impl Settings {
         use Rule::*;
         matches!(self.rule, Some(Midpoint(_) | Trapezoid(_) | Simpson(_) | GaussLegendre(_)))
     }
+
+    /// Whether the rule takes more samples for a [guide](RuleBuilder::guide).
+    pub(super) fn heeds_a_guide(&self) -> bool {
+        let is_random =
+            self.rule.map_or(self.rank > FEW_AXES, |rule| rule == Rule::QuasiMonteCarlo);
+        !is_random && !self.is_fixed()
+    }
 }
 
 /// What binds a rule, as [`bind`] does the one that was asked for.

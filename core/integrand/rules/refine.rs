@@ -1,18 +1,21 @@
 //! Adaptive subdivision, whatever the regions are: which to split, and when to stop.
 
 use super::tolerance::{Known, Tally, tolerances};
-use crate::element::Flat;
+use crate::element::{Flat, Layout};
 use crate::integrand::Status;
 use crate::integrand::method::{Audit, Method};
-use crate::integrand::rule_builder::{RuleBuilder, Stage, Stages, Verdict};
-use crate::ir::{Binary, Compare, Scalar, Value};
+use crate::integrand::rule_builder::{RuleBuilder, Stage, Stages, Verdict, piece};
+use crate::ir::{Binary, Builder, Compare, Scalar, Value};
 use crate::{Element, Real, Result, device, elementwise};
 
-/// While nothing has been seen, regions are split until there are this many.
-const SEARCHED: u32 = 128;
+/// So many regions resolve an ordinary component.
+const RESOLVED: u32 = 128;
 
 /// A way to cut a range into regions and to integrate over one.
 pub(super) trait Subdivision {
+    /// While nothing has been seen of a component, regions are split until there are this many.
+    const SEARCHED: u32;
+
     /// The samples that `evaluate` takes.
     fn points(&self) -> u64;
 
@@ -35,7 +38,8 @@ pub(super) trait Faces {
     /// The point past a face, the first region that holds it, and whether it is in the range.
     fn probe(&self, rule: &mut RuleBuilder, kept: &[Value], face: Value) -> Result<Vec<Value>>;
 
-    /// That of one region to the other, which lies past its `face`.
+    /// That of one region to the other, which lies past its `face`: about the bits of an `f32`, the
+    /// factor by which that is too long.
     fn plea(&self, rule: &mut RuleBuilder, kept: [&[Value]; 2], face: Value) -> Result<Value>;
 
     /// What is kept of a region that is to be split as a `plea` asks, if that is not 0.
@@ -54,6 +58,8 @@ pub(super) struct Evaluated {
     pub(super) may_search: Value,
     pub(super) kept: Vec<Value>,
     pub(super) trap: Value,
+    /// The total of its samples' [doubts](RuleBuilder::doubt).
+    pub(super) doubt: Value,
 }
 
 /// One component's integral over a region, or over all.
@@ -76,20 +82,55 @@ struct Course {
     allowed: u32,
 }
 
-/// Adds a component to a tally, and gives the error past which a region is split for its sake.
+/// The scalars of an integral's state. All but the first and the last two have one for each component.
+#[derive(Clone)]
+struct State {
+    course: Vec<Value>,
+    values: Vec<Value>,
+    errors: Vec<Value>,
+    /// The error past which a region is split.
+    bounds: Vec<Value>,
+    /// These two are empty without an audit.
+    audited_from: Vec<Value>,
+    is_reopened: Vec<Value>,
+    /// Empty unless samples have one.
+    doubt: Vec<Value>,
+}
+
+impl State {
+    fn scalars(&self) -> Vec<Value> {
+        let Self { course, values, errors, bounds, audited_from, is_reopened, doubt } =
+            self.clone();
+        [course, values, errors, bounds, audited_from, is_reopened, doubt].concat()
+    }
+
+    /// What a stage gives that makes this state: its scalars, and the splits that it allows.
+    fn ruling(&self) -> Vec<Value> {
+        [&self.scalars(), &self.course[ALLOWED..]].concat()
+    }
+}
+
+/// The places of the members of a [`Course`].
+const STATUS: usize = 0;
+const EVALUATIONS: usize = 1;
+const IS_SEARCHING: usize = 2;
+const ALLOWED: usize = 3;
+
+/// A component's tally, and the error past which a region is split for its sake.
 #[elementwise]
-fn weigh(tally: Tally, whole: Part<f64>, tolerance: f64, regions: u32) -> (Tally, f64) {
+fn weigh(whole: Part<f64>, tolerance: f64, regions: u32) -> (Tally, f64) {
     let error = whole.error + whole.stuck;
     let is_met = error <= tolerance;
     // Where what is stuck takes all of the tolerance, the rest need only fall to about as much.
     let aim = if whole.stuck < tolerance { tolerance - whole.stuck } else { whole.stuck };
     let can_improve = !is_met && whole.error > aim;
     let tally = Tally {
-        is_finite: tally.is_finite && (whole.size + error).is_finite(),
-        is_zero: tally.is_zero && whole.size == 0.0,
-        is_met: tally.is_met && is_met,
-        is_seen: tally.is_seen || whole.error < 0.1 * whole.size,
-        can_improve: tally.can_improve || can_improve,
+        is_finite: (whole.size + error).is_finite(),
+        is_zero: whole.size == 0.0,
+        is_met,
+        // A tail of a peak can be under `abs_tol`, so an error must be small beside what was seen too.
+        is_seen: !is_met || whole.error < 0.1 * whole.size,
+        can_improve,
     };
     // Regions far better than the mean wait their turn, which counts when evaluations run out.
     let share = (0.5 * aim).max(0.125 * whole.error) / f64::from(regions);
@@ -99,25 +140,23 @@ fn weigh(tally: Tally, whole: Part<f64>, tolerance: f64, regions: u32) -> (Tally
 #[elementwise]
 fn decide(
     tally: Tally,
-    forced: f64,
-    counts: (u32, u32),
+    doubt: f64,
+    counts: (u32, u32, u32),
     evaluations: u64,
     limits: (u64, u64),
 ) -> Course {
-    let ((regions, added), (points, most)) = (counts, limits);
-    let evaluations = evaluations + u64::from(added) * points;
-    // A tail of a peak can be under `abs_tol`, so an error must be small beside what was seen too.
-    let is_searching = tally.is_met && !tally.is_seen && regions < SEARCHED;
-    let is_done = tally.is_met && forced == 0.0;
-    let goes_on =
-        tally.is_finite && (is_searching || forced > 0.0 || tally.can_improve) && added > 0;
+    let ((regions, added, searched), (points, most)) = (counts, limits);
+    let (evaluations, is_forced) = (evaluations + u64::from(added) * points, !doubt.is_finite());
+    let is_searching = !tally.is_seen && regions < searched;
+    let is_done = tally.is_met && !is_forced;
+    let goes_on = tally.is_finite && (is_searching || is_forced || tally.can_improve) && added > 0;
     let status = if !tally.is_finite {
         Status::NonFinite
     } else if tally.is_zero {
         Status::AllZero
     } else if is_done {
         Status::Converged
-    } else if forced > 0.0 || tally.can_improve {
+    } else if is_forced || tally.can_improve {
         Status::Exhausted
     } else {
         Status::Roundoff
@@ -139,30 +178,65 @@ fn reopen(course: Course, (points, most): (u64, u64)) -> Course {
     Course { status: Status::Exhausted, allowed, ..course }
 }
 
+/// The error of a component. Nothing bounds what lies in boxes that had to be split and were not, or
+/// between samples that are all zero or have yet to resolve it.
+#[elementwise]
+fn audited_error(course: Course, is_unheeded: bool, doubt: f64, [error, size]: [f64; 2]) -> f64 {
+    let is_blurred = course.status == Status::Exhausted && error > 0.25 * size;
+    let is_unseen = is_blurred || course.status == Status::AllZero;
+    if is_unheeded || !doubt.is_finite() || is_unseen { f64::INFINITY } else { error }
+}
+
 /// An integral that was reopened, and then had no room to split, has not converged after all.
 #[elementwise]
-fn uphold(course: Course, was_reopened: bool, added: u32) -> Course {
-    if was_reopened && added == 0 { Course { status: Status::Exhausted, ..course } } else { course }
+fn uphold(course: Course, was_reopened: bool, added: u32) -> (Course, bool) {
+    let is_unheeded = was_reopened && added == 0;
+    (if is_unheeded { Course { status: Status::Exhausted, ..course } } else { course }, is_unheeded)
 }
 
 /// The size past which a region's neighbours are audited for a component's sake.
 #[elementwise]
 fn audited_from(course: Course, error: f64, tolerance: f64, regions: u32) -> f64 {
-    let is_final = course.status == Status::Converged || course.status == Status::Roundoff;
-    if is_final { 0.1 * tolerance.max(error) / f64::from(regions) } else { f64::INFINITY }
+    match course.status {
+        Status::Converged | Status::Roundoff => 0.1 * tolerance.max(error) / f64::from(regions),
+        Status::Exhausted => tolerance.max(error) / f64::from(regions).sqrt(),
+        _ => f64::INFINITY,
+    }
 }
 
-pub(super) fn refine(mut rule: RuleBuilder, subdivision: &impl Subdivision) -> Result<Method> {
+/// Whether a plea stands, as far as one component says. All that is left to ask of an integral that is
+/// exhausted is whether its error can be believed: not if a neighbour may be blind to mass that counts.
+#[elementwise]
+fn stands<T: Real>(
+    course: Course,
+    plea: u32,
+    audited_from: f64,
+    [own, other]: [Part<T>; 2],
+) -> bool {
+    let is_coarse = f32::from_bits(plea) >= 64.0;
+    let is_blind = is_coarse || T::of(4096.0) * (other.size + other.error) < own.size;
+    course.status != Status::Exhausted || is_blind && own.size.as_f64() > audited_from
+}
+
+/// A guide is followed only until it has had its share of the samples.
+#[elementwise]
+fn within_share(tolerance: f64, evaluations: u64, most: u64) -> f64 {
+    if evaluations < most / 16 { tolerance } else { f64::INFINITY }
+}
+
+pub(super) fn refine<R: Subdivision>(mut rule: RuleBuilder, rule: &R) -> Result<Method> {
     let (points, components) = (subdivision.points(), rule.components);
     let k = rule.builder.parameter(Scalar::U32);
     let (count, first) = subdivision.first(&mut rule, k)?;
 
     let cell = rule.parameters_like(&first);
-    let Evaluated { parts, must_split, may_search, kept, trap } =
+    let Evaluated { parts, must_split, may_search, kept, trap, doubt } =
         subdivision.evaluate(&mut rule, &cell)?;
-    let forced = rule.builder.cast(must_split, rule.float);
-    let forced = rule.builder.name(forced, "forced");
-    let evaluated = [parts.as_flattened(), &[forced, may_search], &kept].concat();
+    // One summand serves for both: a region that must be split is infinitely doubtful.
+    let infinity = rule.builder.float(rule.float, f64::INFINITY);
+    let doubt = rule.builder.select(must_split, infinity, doubt);
+    let doubt = rule.builder.name(doubt, "doubt");
+    let evaluated = [parts.as_flattened(), &[doubt, may_search], &kept].concat();
     let summands = 4 * components + 1;
 
     let region = rule.parameters_like(&evaluated);
@@ -174,35 +248,34 @@ pub(super) fn refine(mut rule: RuleBuilder, subdivision: &impl Subdivision) -> R
     }
     let child = subdivision.child(&mut rule, &kept, side)?;
 
-    let course = rule.parameters_of(&Course::__layout(), "course");
-    let [values, errors, bounds] = ["value", "error", "bound"]
-        .map(|name| rule.parameters_of(&f64::__layout().repeated(components), name));
-    let mut state = [&course[..], &values, &errors, &bounds].concat();
-    if faces.is_some() {
-        state.extend(rule.for_each_component::<f64>("audited_from"));
-        state.extend(rule.parameters_of(&bool::__layout(), "is_reopened"));
-    }
-    let start = rule.zeros_like(&state);
-    let judge = judge(&mut rule, state.clone(), points, faces.is_some())?;
-    let audit = faces.map(|faces| audit(&mut rule, faces, [&state, &region, &kept], points));
+    let [audits, doubts] = [faces.is_some(), rule.doubt.is_some()].map(usize::from);
+    let mut new = |layout: Layout, count, name| rule.parameters_of(&layout.repeated(count), name);
+    let state = State {
+        values: new(f64::__layout(), components, "value"),
+        errors: new(f64::__layout(), components, "error"),
+        bounds: new(f64::__layout(), components, "bound"),
+        audited_from: new(f64::__layout(), audits * components, "audited_from"),
+        is_reopened: new(bool::__layout(), audits, "is_reopened"),
+        doubt: new(f64::__layout(), doubts, "doubt"),
+        course: rule.parameters_of(&Course::__layout(), "course"),
+    };
+    let start = rule.zeros_like(&state.scalars());
+    let judge = judge(&mut rule, &state, points, R::SEARCHED)?;
+    let audit = faces.map(|faces| audit(&mut rule, faces, &state, [&region, &kept], points));
 
     let builder = &mut rule.builder;
-    let none = builder.float(rule.float, 0.0);
-    let searches = builder.binary(Binary::And, course[2], region[summands]);
-    let is_forced = builder.compare(Compare::Lt, none, region[summands - 1]);
-    let mut splits = builder.binary(Binary::Or, searches, is_forced);
-    for (part, &bound) in region.chunks(4).zip(&bounds) {
-        let error = builder.cast(part[1], Scalar::F64);
-        let is_worse = builder.compare(Compare::Lt, bound, error);
-        splits = builder.binary(Binary::Or, splits, is_worse);
-    }
+    let searches = builder.binary(Binary::And, state.course[IS_SEARCHING], region[summands]);
+    let is_forced = builder.compare(Compare::Eq, infinity, region[summands - 1]);
+    let splits = builder.binary(Binary::Or, searches, is_forced);
+    let is_worse = exceeds(builder, &region, 1, &state.bounds);
+    let splits = builder.binary(Binary::Or, splits, is_worse);
 
     let stages = Stages::Regions {
         count: Stage { takes: Vec::new(), gives: vec![count] },
         first: Stage { takes: vec![k], gives: first },
         evaluate: Stage { takes: cell, gives: [evaluated, vec![trap]].concat() },
         judge,
-        splits: Stage { takes: [&state[..], &region].concat(), gives: vec![splits] },
+        splits: Stage { takes: [&state.scalars()[..], &region].concat(), gives: vec![splits] },
         child: Stage {
             takes: [region, vec![side], faces.iter().map(|faces| faces.1).collect()].concat(),
             gives: child,
@@ -211,27 +284,28 @@ pub(super) fn refine(mut rule: RuleBuilder, subdivision: &impl Subdivision) -> R
         summands,
         points,
     };
-    let verdict = Verdict { values, errors, evaluations: course[1], status: course[0] };
-    rule.finish(start, stages, state, verdict)
+    rule.doubt = state.doubt.first().copied();
+    let (scalars, State { course, values, errors, .. }) = (state.scalars(), state);
+    let (evaluations, status) = (course[EVALUATIONS], course[STATUS]);
+    rule.finish(start, stages, scalars, Verdict { values, errors, evaluations, status })
 }
 
-/// The state is a [`Course`], and then each component's value, its error and its bound. With
-/// an audit there follow each one's [`audited_from`], and whether the integral was just reopened.
-fn judge(
-    rule: &mut RuleBuilder,
-    state: Vec<Value>,
-    points: u64,
-    is_audited: bool,
-) -> Result<Stage> {
-    let parts = rule.parameters_of(&Part::<f64>::__layout().repeated(rule.components), "whole");
-    let forced = rule.parameters_of(&f64::__layout(), "forced");
-    let counts = [
-        rule.parameters_of(&u32::__layout(), "regions"),
-        rule.parameters_of(&u32::__layout(), "added"),
-    ]
-    .concat();
+/// Whether this `member` of some component's [`Part`] of a region is over that component's bound.
+fn exceeds(builder: &mut Builder, region: &[Value], member: usize, bounds: &[Value]) -> Value {
+    region.chunks(4).zip(bounds).fold(builder.bool(false), |others, (part, &bound)| {
+        let number = builder.cast(part[member], Scalar::F64);
+        let is_over = builder.compare(Compare::Lt, bound, number);
+        builder.binary(Binary::Or, others, is_over)
+    })
+}
+
+fn judge(rule: &mut RuleBuilder, state: &State, points: u64, searched: u32) -> Result<Stage> {
+    let parts = rule.for_each_component::<Part<f64>>("whole");
+    let doubt = rule.parameters_of(&f64::__layout(), "all_doubt")[0];
+    let [regions, added] =
+        ["regions", "added"].map(|name| rule.parameters_of(&u32::__layout(), name)[0]);
+    let (evaluations, most) = (state.course[EVALUATIONS], rule.max_evaluations);
     let builder = &mut rule.builder;
-    let searched = builder.integer(Scalar::U32, SEARCHED.into());
     let known = |part: &[Value]| Known {
         value: part[0],
         error: builder.binary(Binary::Add, part[1], part[2]),
@@ -241,65 +315,83 @@ fn judge(
         is_erratic: builder.bool(false),
     };
     let known: Vec<_> = parts.chunks(4).map(known).collect();
-    let is_searched = builder.compare(Compare::Le, searched, counts[0]);
-    let tolerances = tolerances(rule, &known, is_searched)?;
+    let [resolved, searched] = [RESOLVED, searched].map(|n| builder.integer(Scalar::U32, n.into()));
+    let is_resolved = builder.compare(Compare::Le, resolved, regions);
+    let mut tolerances = tolerances(rule, &known, is_resolved)?;
+    if let Some(guide) = rule.guide {
+        let arguments = [tolerances[guide], evaluations, most];
+        tolerances[guide] = rule.call(within_share::__kernel(), &arguments, &[])?[0];
+    }
 
-    let mut tally = Tally::start(rule);
-    let mut bounds = Vec::new();
-    for (part, &tolerance) in parts.chunks(4).zip(&tolerances) {
-        tally =
-            rule.call(weigh::__kernel(), &[&tally, part, &[tolerance, counts[0]]].concat(), &[])?;
-        bounds.extend(tally.pop());
+    let (mut next, mut each) = (state.clone(), Vec::new());
+    for (k, part) in parts.chunks(4).enumerate() {
+        let arguments = [part, &[tolerances[k], regions]].concat();
+        let mut tally = rule.call(weigh::__kernel(), &arguments, &[])?;
+        next.bounds[k] = tally.remove(tally.len() - 1);
+        (next.values[k], next.errors[k]) = (known[k].value, known[k].error);
+        each.push(tally);
     }
-    let rest = [state[1], rule.builder.index(points as usize), rule.max_evaluations];
-    let mut course =
-        rule.call(decide::__kernel(), &[&tally[..], &forced, &counts, &rest].concat(), &[])?;
-    let (values, errors): (Vec<_>, Vec<_>) = known.iter().map(|one| (one.value, one.error)).unzip();
-    let mut more = Vec::new();
-    if is_audited {
-        let arguments = [&course[..], &[state[state.len() - 1], counts[1]]].concat();
-        course = rule.call(uphold::__kernel(), &arguments, &[])?;
-        for (&error, tolerance) in errors.iter().zip(tolerances) {
-            let arguments = [&course[..], &[error, tolerance, counts[0]]].concat();
-            more.extend(rule.call(audited_from::__kernel(), &arguments, &[])?);
+    let (tally, points) = (Tally::of_all(rule, &each)?, rule.builder.index(points as usize));
+    let arguments = [&tally[..], &[doubt, regions, added, searched, evaluations, points, most]];
+    next.course = rule.call(decide::__kernel(), &arguments.concat(), &[])?;
+    next.doubt.fill(doubt);
+    if let [was_reopened] = state.is_reopened[..] {
+        let arguments = [&next.course[..], &[was_reopened, added]].concat();
+        next.course = rule.call(uphold::__kernel(), &arguments, &[])?;
+        let is_unheeded = next.course.remove(ALLOWED + 1);
+        next.audited_from.fill(rule.builder.float(Scalar::F64, f64::INFINITY));
+        for k in 0..rule.guide.unwrap_or(rule.components) {
+            let arguments =
+                [&next.course[..], &[is_unheeded, doubt, next.errors[k], known[k].size]].concat();
+            next.errors[k] = rule.call(audited_error::__kernel(), &arguments, &[])?[0];
+            let arguments = [&next.course[..], &[next.errors[k], tolerances[k], regions]].concat();
+            next.audited_from[k] = rule.call(audited_from::__kernel(), &arguments, &[])?[0];
         }
-        more.push(rule.builder.bool(false));
+        next.is_reopened.fill(rule.builder.bool(false));
     }
-    let gives = [&course[..], &values, &errors, &bounds, &more, &course[3..]].concat();
-    Ok(Stage { takes: [state, parts, forced, counts].concat(), gives })
+    let takes = [state.scalars(), parts, vec![doubt, regions, added]].concat();
+    Ok(Stage { takes, gives: next.ruling() })
 }
 
 /// `heeded` is what is kept of the `region`, once it has heeded the parameter `plea`.
 fn audit(
     rule: &mut RuleBuilder,
     (faces, plea): (&dyn Faces, Value),
-    [state, region, heeded]: [&[Value]; 3],
+    state: &State,
+    [region, heeded]: [&[Value]; 2],
     points: u64,
 ) -> Result<Audit<Stage>> {
     let (face, other) = (rule.builder.parameter(Scalar::U32), rule.parameters_like(region));
     let kept = [region, &other].map(|region| &region[region.len() - heeded.len()..]);
-    let mut probe = faces.probe(rule, kept[0], face)?;
-    let (last, builder) = (state.len() - 1, &mut rule.builder);
-    let mut counts = builder.bool(false);
-    for (part, &least) in region.chunks(4).zip(&state[last - rule.components..last]) {
-        let size = builder.cast(part[3], Scalar::F64);
-        let is_large = builder.compare(Compare::Lt, least, size);
-        counts = builder.binary(Binary::Or, counts, is_large);
-    }
+    let (mut probe, builder) = (faces.probe(rule, kept[0], face)?, &mut rule.builder);
+    let counts = exceeds(builder, region, 3, &state.audited_from);
     let is_sent = probe.pop().map(|is_inside| builder.binary(Binary::And, is_inside, counts));
     probe.extend(is_sent);
 
-    let (limits, yes) =
-        ([builder.index(points as usize), rule.max_evaluations], builder.bool(true));
-    let course = rule.call(reopen::__kernel(), &[&state[..4], &limits].concat(), &[])?;
-    let reopened = [&course[..], &state[4..last], &[yes, course[3]]].concat();
+    let (none, mut is_heard) = (builder.zero(Scalar::U32), builder.bool(false));
+    let made = faces.plea(rule, kept, face)?;
+    for (k, &from) in state.audited_from.iter().enumerate() {
+        let arguments =
+            [&state.course, &[made, from][..], &region[4 * k..][..4], &other[4 * k..][..4]];
+        let stands = rule.call(piece!(rule, stands), &arguments.concat(), &[])?[0];
+        is_heard = rule.builder.binary(Binary::Or, is_heard, stands);
+    }
+    let builder = &mut rule.builder;
+    let made = builder.select(is_heard, made, none);
+
+    let mut reopened = state.clone();
+    reopened.is_reopened.fill(builder.bool(true));
+    // They stand only if no split can be afforded.
+    reopened.errors.fill(builder.float(Scalar::F64, f64::INFINITY));
+    let limits = [builder.index(points as usize), rule.max_evaluations];
+    reopened.course = rule.call(reopen::__kernel(), &[&state.course[..], &limits].concat(), &[])?;
     Ok(Audit {
-        probe: Stage { takes: [state, region, &[face]].concat(), gives: probe },
+        probe: Stage { takes: [&state.scalars(), region, &[face]].concat(), gives: probe },
         plea: Stage {
-            takes: [region, &other, &[face]].concat(),
-            gives: vec![faces.plea(rule, kept, face)?],
+            takes: [&state.scalars(), region, &other, &[face]].concat(),
+            gives: vec![made],
         },
         fork: Stage { takes: [region, &[plea]].concat(), gives: faces.fork(rule, heeded)?.into() },
-        reopen: Stage { takes: state.to_vec(), gives: reopened },
+        reopen: Stage { takes: state.scalars(), gives: reopened.ruling() },
     })
 }

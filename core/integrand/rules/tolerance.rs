@@ -1,9 +1,14 @@
 //! How close a value must be, which is the same for every rule that converges.
 
+use super::sobol::mix;
+use super::unbounded::stretch;
 use crate::element::scalars;
-use crate::integrand::rule_builder::RuleBuilder;
-use crate::ir::{Binary, Scalar, Unary, Value};
-use crate::{Element, Result, elementwise};
+use crate::integrand::rule_builder::{RuleBuilder, piece};
+use crate::ir::{Binary, Compare, Scalar, Unary, Value};
+use crate::{Element, Real, Result, elementwise};
+
+/// The pairs of samples that tell noise from a signal.
+const PAIRS: usize = 32;
 
 /// What the components so far say of a level or a round.
 #[derive(Clone, Copy, Element)]
@@ -12,7 +17,7 @@ pub(super) struct Tally {
     pub(super) is_zero: bool,
     /// Whether the errors are within their tolerances.
     pub(super) is_met: bool,
-    /// Whether any component is resolved well enough for its error to mean something.
+    /// Whether no component has met its tolerance on samples that show too little of it.
     pub(super) is_seen: bool,
     /// Whether more samples can still help one whose tolerance is not met.
     pub(super) can_improve: bool,
@@ -30,6 +35,31 @@ impl Tally {
         };
         scalars(&none).into_iter().map(|bit| rule.builder.bool(bit != 0)).collect()
     }
+
+    /// The scalars of that of all components, given those of each.
+    pub(super) fn of_all(rule: &mut RuleBuilder, each: &[Vec<Value>]) -> Result<Vec<Value>> {
+        let mut all = vec![rule.builder.bool(true); 4];
+        all.push(rule.builder.bool(false));
+        for (k, own) in each.iter().enumerate() {
+            let roles = [rule.is_constant(k), rule.guide == Some(k)];
+            let roles = roles.map(|role| rule.builder.bool(role));
+            all = rule.call(join::__kernel(), &[&all, own, &roles[..]].concat(), &[])?;
+        }
+        Ok(all)
+    }
+}
+
+#[elementwise]
+fn join(all: Tally, own: Tally, is_constant: bool, is_guide: bool) -> Tally {
+    let can_improve = all.can_improve || own.can_improve;
+    let joined = Tally {
+        is_finite: all.is_finite && own.is_finite,
+        is_zero: all.is_zero && own.is_zero,
+        is_met: all.is_met && own.is_met,
+        is_seen: all.is_seen && (own.is_seen || is_constant),
+        can_improve,
+    };
+    if is_guide { Tally { can_improve, ..all } } else { joined }
 }
 
 /// What a rule knows of one component, as `f64`.
@@ -55,44 +85,95 @@ pub(super) fn tolerances(
     all: &[Known],
     is_searched: Value,
 ) -> Result<Vec<Value>> {
-    let (epsilon, mut largest) = (rule.epsilon(4.0), rule.builder.float(Scalar::F64, 0.0));
-    let own = |rule: &mut RuleBuilder, known: &Known| {
-        let size = rule.builder.unary(Unary::Abs, known.value);
-        let relative = rule.builder.binary(Binary::Mul, rule.rel_tol, size);
-        (size, rule.builder.binary(Binary::Max, rule.abs_tol, relative))
-    };
-    let own: Vec<_> = all.iter().map(|known| own(rule, known)).collect();
-    for &(size, _) in &own {
-        largest = rule.builder.binary(Binary::Max, largest, size);
+    let (all, guide) = all.split_at(rule.guide.unwrap_or(all.len()));
+    let (epsilon, builder) = (rule.epsilon(4.0), &mut rule.builder);
+    let (mut largest, mut tolerances) = (builder.zero(Scalar::F64), Vec::new());
+    for known in all {
+        let size = builder.unary(Unary::Abs, known.value);
+        let relative = builder.binary(Binary::Mul, rule.rel_tol, size);
+        largest = builder.binary(Binary::Max, largest, size);
+        tolerances.push(builder.binary(Binary::Max, rule.abs_tol, relative));
     }
-    let tolerance = |(known, (size, mut tolerance)): (&Known, (Value, Value))| {
-        if all.len() > 1 {
-            let (own, shared) =
-                ([size, known.error, known.blur, known.size], [largest, rule.rel_tol, epsilon]);
-            let arguments = [&own[..], &shared, &[is_searched, known.is_erratic]].concat();
-            let of_zero = rule.call(of_zero::__kernel(), &arguments, &[])?[0];
-            tolerance = rule.builder.binary(Binary::Max, tolerance, of_zero);
+    if all.len() > 1 {
+        let (mut if_noise, mut is_asked) = (Vec::new(), builder.bool(false));
+        for (known, tolerance) in all.iter().zip(&mut tolerances) {
+            let own = [known.value, known.error, known.blur, known.size];
+            let rest = [largest, rule.rel_tol, epsilon, is_searched, known.is_erratic];
+            let allowed = rule.call(of_zero::__kernel(), &[&own[..], &rest].concat(), &[])?;
+            *tolerance = rule.builder.binary(Binary::Max, *tolerance, allowed[0]);
+            let matters = rule.builder.compare(Compare::Lt, *tolerance, allowed[1]);
+            is_asked = rule.builder.binary(Binary::Or, is_asked, matters);
+            if_noise.push(rule.builder.select(matters, allowed[1], *tolerance));
         }
-        Ok(rule.builder.name(tolerance, "tolerance"))
-    };
-    all.iter().zip(own).map(tolerance).collect()
+        for (k, is_noise) in are_noise(rule, is_asked)?.into_iter().take(all.len()).enumerate() {
+            tolerances[k] = rule.builder.select(is_noise, if_noise[k], tolerances[k]);
+        }
+    }
+    if let [guide] = guide {
+        let is_line = rule.builder.bool(rule.lower.len() == 1);
+        let arguments = [guide.size, rule.rel_tol, epsilon, is_line];
+        tolerances.extend(rule.call(of_guide::__kernel(), &arguments, &[])?);
+    }
+    Ok(tolerances.into_iter().map(|each| rule.builder.name(each, "tolerance")).collect())
 }
 
-/// The error that a component may have if it cancels to zero, and otherwise 0.
+/// The error that a component may have if it cancels to zero, and that if its samples are noise.
+/// Each is 0 unless the component looks so.
 #[elementwise]
 fn of_zero(
     [value, error, blur, size]: [f64; 4],
     [largest, rel_tol, epsilon]: [f64; 3],
     (is_searched, is_erratic): (bool, bool),
-) -> f64 {
-    let is_zero = value <= if is_searched { error } else { blur };
+) -> (f64, f64) {
+    let is_zero = value.abs() <= if is_searched { error } else { blur };
     // Samples that are only the rounding of larger terms never settle, however many are taken.
     let is_unsettled = is_erratic || is_zero && error > size / 4096.0;
-    let is_noise = is_searched && is_unsettled && value <= 0.9 * size;
-    let by_symmetry = if is_zero { rel_tol * size.min(largest) } else { 0.0 };
-    by_symmetry.max(if is_noise && size <= 16.0 * epsilon * largest {
-        epsilon.min(rel_tol) * largest
-    } else {
-        0.0
-    })
+    let is_faint = value.abs() <= 0.9 * size && size <= 16.0 * epsilon * largest;
+    (
+        if is_zero { rel_tol * size.min(largest) } else { 0.0 },
+        if is_searched && is_unsettled && is_faint { epsilon.min(rel_tol) * largest } else { 0.0 },
+    )
+}
+
+/// The samples close in on a step of a guide to about this share of the range. On a line that is cheap.
+#[elementwise]
+fn of_guide(size: f64, rel_tol: f64, epsilon: f64, is_line: bool) -> f64 {
+    size * if is_line { rel_tol.max(1e-8).min(0.25 * epsilon.sqrt()) } else { rel_tol.max(1e-6) }
+}
+
+/// Whether each component is rounding noise, if that `is_asked`. A rule's samples cannot tell noise
+/// from a wave that they have not resolved, but only noise changes wholly within a few dozen floats.
+fn are_noise(rule: &mut RuleBuilder, is_asked: Value) -> Result<Vec<Value>> {
+    let [count, none] = [2 * PAIRS, 0].map(|count| rule.builder.index(count));
+    let (count, doubt) = (rule.builder.select(is_asked, count, none), rule.doubt);
+    let initial = vec![rule.builder.zero(Scalar::F64); 3 * rule.components];
+    let sums = rule.repeat(count, &initial, |rule, k, before| {
+        let (mut x, mut next) = (Vec::new(), Vec::new());
+        for axis in 0..rule.lower.len() {
+            let arguments = [rule.lower[axis], rule.upper[axis], k, rule.builder.index(axis)];
+            x.extend(rule.call(piece!(rule, paired), &arguments, &[])?);
+        }
+        for (sums, sample) in before.chunks(3).zip(rule.sample(&x, None).values) {
+            let arguments = [sums, &[rule.builder.cast(sample, Scalar::F64), k]].concat();
+            next.extend(rule.call(add_paired::__kernel(), &arguments, &[])?);
+        }
+        Ok(next)
+    })?;
+    rule.doubt = doubt;
+    Ok(sums.chunks(3).map(|sums| rule.builder.compare(Compare::Lt, sums[1], sums[2])).collect())
+}
+
+/// A coordinate of the sample numbered `k`. Each pair lies close together, at a random place.
+#[elementwise]
+fn paired<T: Real>(lower: T, upper: T, k: u64, axis: u64) -> T {
+    let place = T::of(((mix((k / 2 + 1) << 32 | axis) >> 52) as f64 + 0.618) / 4097.0);
+    let t = if k % 2 == 1 { place + T::EPSILON.powf(T::of(0.75)) } else { place };
+    stretch(lower, upper, t, T::ONE - t).0
+}
+
+/// The last sample, an eighth of the pairs' sizes, and the differences within them.
+#[elementwise]
+fn add_paired([last, sizes, differences]: [f64; 3], sample: f64, k: u64) -> [f64; 3] {
+    let difference = if k % 2 == 1 { (sample - last).abs() } else { 0.0 };
+    [sample, sizes + sample.abs() / 16.0, differences + difference]
 }

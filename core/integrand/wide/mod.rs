@@ -5,8 +5,10 @@
 //! vanished, and infinite only where it is. A NaN that is no overflow's stays NaN.
 
 mod arithmetic;
+mod watch;
 
 use self::arithmetic as wide;
+pub(super) use self::watch::watched;
 use super::lift::{Lift, inline, lift, with_operands};
 use crate::Result;
 use crate::ir::{Binary, Builder, Function, Math, Op, Scalar, Type, Unary, Value, passes};

@@ -5,6 +5,7 @@ use std::f64::consts::{E, PI};
 use tilefuse::Result;
 use tilefuse::prelude::*;
 
+use super::back_ends;
 use crate::support::real_devices;
 
 const RULES: [Rule; 5] =
@@ -104,6 +105,47 @@ fn one_that_is_zero_by_symmetry_or_but_for_rounding_converges() -> Result<()> {
             assert!(found.status == Status::Converged && is_zero, "{rule:?}: {found:?}");
             assert!(found.evaluations <= 1 << 16, "{rule:?}: {found:?}");
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_peak_is_searched_for_beside_a_background_as_it_is_alone() -> Result<()> {
+    #[integrand]
+    fn bump<const D: usize>(x: [f32; D], centre: [f32; D], width: f32) -> [f32; 2] {
+        let square: f32 = (0..D).map(|k| ((x[k] - centre[k]) / width).powi(2)).sum();
+        [1.0 + x[0], (-square).exp()]
+    }
+    let mut random = fastrand::Rng::with_seed(2);
+    for device in real_devices() {
+        for _ in 0..8 {
+            let centre = [(); 2].map(|()| 0.1 + 0.8 * random.f32());
+            let plane = bump::over([0.0; 2], [1.0; 2], centre, 1e-3).rel_tol(1e-3);
+            let line = bump::over([0.0], [1.0], [centre[0]], 2e-4).rel_tol(1e-3);
+            let [plane, line] =
+                [plane.integrate(&device)?.item()?, line.integrate(&device)?.item()?];
+            for (found, exact) in [(plane, PI * 1e-6), (line, PI.sqrt() * 2e-4)] {
+                let is_right = (f64::from(found.value[1]) / exact - 1.0).abs() < 1e-3;
+                assert!(found.status == Status::Converged && is_right, "{centre:?}: {found:?}");
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_faint_wave_is_not_taken_for_noise() -> Result<()> {
+    #[integrand]
+    fn faint(x: f64, frequency: f64) -> [f64; 2] {
+        [1.0, 1e-20 * ((frequency * x).cos() + 0.01)]
+    }
+    let frequency = 3e4;
+    for device in back_ends() {
+        let found = faint::over(0.0, 1.0, frequency).max_evaluations(400_000);
+        let found = found.integrate(&device)?.item()?;
+        let exact = 1e-20 * (f64::sin(frequency) / frequency + 0.01);
+        let is_right = (found.value[1] / exact - 1.0).abs() < 1e-8;
+        assert!(found.status == Status::Converged && is_right, "{found:?}");
     }
     Ok(())
 }

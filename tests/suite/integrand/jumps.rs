@@ -76,6 +76,62 @@ fn every_kind_of_moving_jump_is_refused() {
 }
 
 #[test]
+fn a_jump_that_no_comparison_makes_is_refused() {
+    // Each is an integrand of its own, so that none is searched for another's sake.
+    macro_rules! check {
+        ($(|$away:ident| $jump:expr),*) => {$({
+            #[integrand]
+            fn hidden(x: f64, a: f64) -> f64 {
+                let $away = x - a;
+                a * x + $jump
+            }
+            for device in real_devices() {
+                let found = hidden::over(0.0, 1.0, 0.31).grad_argument::<f64>(2, 1.0, &device);
+                assert_refused(found, stringify!($jump));
+            }
+        })*};
+    }
+    check!(
+        |d| (3.0 * d).tan().atan(),
+        |d| d / d.hypot(0.0),
+        |d| d.max(0.0) / d,
+        |d| 1.0 / (1.0 + d.recip().exp()),
+        |d| d.powf(-1.0).tanh(),
+        |d| (3.0 * d).cos() / (3.0 * d).cos().abs(),
+        |d| (1e12 * d).clamp(0.0, 1.0)
+    );
+}
+
+#[test]
+fn a_steep_step_has_its_gradient() -> Result<()> {
+    #[integrand]
+    fn fermi(x: f64, a: f64, width: f64) -> f64 {
+        a * x + 1.0 / (((x - a) / width).exp() + 1.0)
+    }
+    #[integrand]
+    fn ramp(x: f64, a: f64, width: f64) -> f64 {
+        a * x + ((a - x) / width).clamp(0.0, 1.0)
+    }
+    #[integrand]
+    fn wall([x, y]: [f64; 2], a: f64, width: f64) -> f64 {
+        a * y - 0.5 * ((x - a) / width).tanh()
+    }
+    let mut random = fastrand::Rng::with_seed(3);
+    for device in real_devices() {
+        for width in [1e-3, 1e-4, 1e-5, 1e-6].repeat(3) {
+            let a = 0.1 + 0.8 * random.f64();
+            for call in [fermi::over(0.0, 1.0, a, width), ramp::over(0.0, 1.0, a, width)] {
+                let found = call.rel_tol(1e-6).grad_argument::<f64>(2, 1.0, &device)?;
+                assert_right(found.item()?, 1.5, 1e-6);
+            }
+        }
+        let call = wall::over([0.0; 2], [1.0; 2], 0.31, 1e-4).rel_tol(1e-4);
+        assert_right(call.grad_argument::<f64>(2, 1.0, &device)?.item()?, 1.5, 1e-4);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_jump_is_found_among_thousands_of_kinks() {
     #[integrand]
     fn zigzag(x: f64, a: f64) -> f64 {

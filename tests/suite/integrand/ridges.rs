@@ -8,7 +8,7 @@ use tilefuse::prelude::*;
 
 use super::genz::assert_right;
 use super::normal::{Normal, between, mixture, normal};
-use super::{TIERS, sweep_len};
+use super::{TIERS, back_ends, sweep_len};
 use crate::support::{gpus, real_devices};
 
 const INF: f64 = f64::INFINITY;
@@ -74,6 +74,91 @@ fn no_normal_density_converges_to_a_wrong_mass() {
         sweep::<f32, 2>(&device, sweep_len(30, 1000), 1e-3, 0.99);
         sweep::<f64, 3>(&device, sweep_len(6, 300), 1e-3, 0.99);
     }
+}
+
+/// Densities over all space, whose widths differ by orders of magnitude. Whatever the status, the error
+/// must tell how far the mass is off.
+fn sweep_scales<const D: usize>(device: &Device, len: usize, rel_tol: f64) -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(rel_tol.to_bits());
+    let shape = |_| {
+        let widths: [f64; D] = array::from_fn(|_| between(&mut random, 1e-5, 1e7));
+        let centre = widths.map(|width| width * f64::from(random.i8(-10..=10)) / 2.0);
+        Normal::<f64, D>::new(centre, widths, [0.0, 0.0, 0.5, -0.9, 0.99][random.usize(..5)])
+    };
+    let (shapes, mut converged): (Vec<_>, _) = ((0..len).map(shape).collect(), 0);
+    let uploaded = device.upload(&shapes)?;
+    let call = normal::over::<f64, D>([-INF; D], [INF; D], &uploaded).rel_tol(rel_tol);
+    let found = call.max_evaluations(1_000_000).integrate(device)?.to_vec()?;
+    let mut wrong = Vec::new();
+    for (found, shape) in found.iter().zip(&shapes) {
+        converged += usize::from(found.status == Status::Converged);
+        if (found.value - 1.0).abs() > 10.0 * found.error.max(rel_tol) {
+            wrong.push(format!("{shape:?}: {found:?}"));
+        }
+    }
+    println!("{D} axes at all scales to {rel_tol:e}: {converged} of {len} converge");
+    assert!(wrong.is_empty() && 4 * converged >= len, "{converged} of {len}: {wrong:#?}");
+    Ok(())
+}
+
+#[test]
+fn no_normal_density_at_any_scale_is_far_outside_its_error() -> Result<()> {
+    for device in real_devices() {
+        sweep_scales::<2>(&device, sweep_len(40, 400), 1e-3)?;
+        sweep_scales::<2>(&device, sweep_len(12, 200), 1e-7)?;
+        sweep_scales::<3>(&device, sweep_len(12, 200), 1e-3)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_wide_peak_is_followed_across_zero() -> Result<()> {
+    let shape = Normal::new([7.4349e-6, -5.5e6], [9.9e-7, 1.1e6], 0.0);
+    for device in real_devices() {
+        let call = normal::over([-INF; 2], [INF; 2], shape);
+        assert_right(call.integrate(&device)?.item()?, 1.0, 1e-8);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_wide_peak_takes_no_more_boxes_than_one_of_unit_width() -> Result<()> {
+    for device in real_devices() {
+        for widths in [[1.0; 4], [300.0; 4], [1e6, 1.0, 40.0, 3e3]] {
+            let call = normal::over([-INF; 4], [INF; 4], Normal::new([0.0; 4], widths, 0.0));
+            let found = call.rel_tol(1e-3).max_evaluations(4_000_000).integrate(&device)?;
+            assert_right(found.item()?, 1.0, 1e-3);
+        }
+    }
+    for device in back_ends() {
+        let shapes = [[1.0; 3], [256.0, 8192.0, 64.0]].map(|w| Normal::new([0.0; 3], w, 0.0));
+        let shapes = device.upload(&shapes)?;
+        let call = normal::over::<f64, 3>([0.0; 3], [INF; 3], &shapes).rel_tol(1e-2);
+        let found = call.integrate(&device)?.to_vec()?;
+        assert_right(found[1], 0.125, 1e-2);
+        assert_eq!(found[0].evaluations, found[1].evaluations);
+    }
+    Ok(())
+}
+
+#[test]
+fn an_exhausted_error_is_infinite_only_if_mass_may_be_missing() -> Result<()> {
+    #[integrand]
+    fn ripple([x, y]: [f64; 2]) -> f64 {
+        (30.0 * x).cos() * (30.0 * y).cos() + 1.0
+    }
+    for device in real_devices() {
+        for most in [100_000, 300_000, 1_000_000] {
+            let shape = Normal::new([0.0; 2], [14_000.0, 0.76], 0.99);
+            let ridge = normal::over([-INF; 2], [INF; 2], shape).max_evaluations(most);
+            let ridge = ridge.integrate(&device)?.item()?;
+            assert!((ridge.value - 1.0).abs() <= ridge.error, "{ridge:?}");
+            let even = ripple::over([0.0; 2], [1.0; 2]).rel_tol(1e-13).max_evaluations(most);
+            let even = even.integrate(&device)?.item()?;
+            assert!(even.status == Status::Exhausted && even.error < 1e-3, "{even:?}");
+        }
+    }
+    Ok(())
 }
 
 #[test]

@@ -7,6 +7,7 @@ use tilefuse::prelude::*;
 use tilefuse::{ErrorKind, Result};
 
 use super::genz::assert_right;
+use super::normal::between;
 use super::{TIERS, back_ends};
 use crate::support::{gpus, real_devices};
 
@@ -63,6 +64,54 @@ fn an_overflow_in_a_tail_spoils_no_rule() -> Result<()> {
         for (rule, rel_tol) in RULES {
             check::<f64>(&device, rule, rel_tol, 32)?;
             check::<f32>(&device, rule, 1e-3, 32)?;
+        }
+    }
+    Ok(())
+}
+
+/// Each has a mass of 1, and drops to zero where a step leaves the range, with some still to come.
+#[integrand]
+fn cut_off<T: Real>(x: T, kind: usize, scale: T) -> T {
+    let (half, square) = (T::of(0.5), scale * scale);
+    let plummer = |r: T| T::of(3.0) * square * r * r / (r * r + square).powf(T::of(2.5));
+    match kind {
+        0 => plummer(x),
+        1 => T::of(3.0) * square * (x * x + square).powf(T::of(-2.5)) * x * x,
+        2 => half * plummer(x) + half * scale / (x + scale).powi(2),
+        3 => T::of(0.01) / x.exp().powf(T::of(0.01)),
+        4 => T::of(0.01) * (-x).exp().powf(T::of(0.01)),
+        _ => (0..kind).map(|_| plummer(x) / T::of(kind as f64)).sum(),
+    }
+}
+
+#[test]
+fn a_step_that_leaves_the_range_and_gives_zero_cuts_off_no_tail() -> Result<()> {
+    #[integrand]
+    fn sheet([x, y]: [f32; 2], kind: usize, scale: f32) -> f32 {
+        cut_off(x, kind, scale) * (y + y)
+    }
+    let mut random = fastrand::Rng::with_seed(1);
+    for device in real_devices() {
+        let kinds = device.from_fn([24], |[k]| k % 6)?;
+        let mut scales = |least, most| (0..24).map(|_| between(&mut random, least, most)).collect();
+        let (small, large): (Vec<_>, Vec<_>) = (scales(1e6, 3e7), scales(1e58, 1e61));
+        let (small, large) = (device.from_fn([24], |[k]| small[k] as f32)?, device.upload(&large)?);
+        let doubles = cut_off::over::<f64>(0.0, INF, &kinds, &large).integrate(&device)?;
+        doubles.to_vec()?.into_iter().for_each(|found| assert_right(found, 1.0, 1e-8));
+        let line = || cut_off::over::<f32>(0.0, f32::INFINITY, &kinds, &small);
+        let plane = sheet::over([0.0; 2], [f32::INFINITY, 1.0], &kinds, &small);
+        for found in [
+            line().integrate(&device)?,
+            line().rule(Rule::TanhSinh).integrate(&device)?,
+            plane.integrate(&device)?,
+        ] {
+            found.to_vec()?.into_iter().for_each(|found| assert_right(found, 1.0, 1e-4));
+        }
+    }
+    for device in back_ends() {
+        for rule in [Rule::GaussKronrod, Rule::Romberg] {
+            let call = cut_off::over::<f64>(0.0, 3000.0, 3, 1.0).rule(rule);
+            assert_right(call.integrate(&device)?.item()?, 1.0, 1e-8);
         }
     }
     Ok(())

@@ -89,7 +89,7 @@ impl Run<'_> {
         self.gather(machine, &audit.probe, block);
         self.gather(machine, &audit.plea, block);
         let (mut holders, mut point) = (block.to_vec(), vec![0.0; audit.point.len()]);
-        for face in 0..2 * point.len() as u32 {
+        for face in 0..3 * point.len() as u32 {
             machine.row(audit.face).fill(face);
             machine.run(&audit.probe.program, lanes);
             let sent = machine.mask(programs.flag) & lanes;

@@ -79,10 +79,10 @@ impl Programs {
         let child = stage(child, &[&kept, &[flag], &[number][..axes.min(1)]], &[&cell])?;
         let mut audit = None;
         if let Some(Audit { probe, plea, fork, reopen }) = &scheme.audit {
-            let read = read_by(plea, &[&context[..], &kept, &neighbour].concat());
+            let read = read_by(plea, &[&context[..], state, &kept, &neighbour].concat());
             audit = Some(audit::Programs {
                 probe: stage(probe, &[state, &kept, &[face]], &[&point, &[number, flag]])?,
-                plea: stage(plea, &[&kept, &neighbour, &[face]], &[&[number]])?,
+                plea: stage(plea, &[state, &kept, &neighbour, &[face]], &[&[number]])?,
                 fork: stage(fork, &[&kept, &[number]], &[&[point[0], face]])?,
                 reopen: stage(reopen, &[state], &[state, &[allowed]])?,
                 neighbour: Fields::new(&neighbour, 0).among(&read),

@@ -3,6 +3,10 @@
 //! Mass that reaches a face goes on beyond it. A much coarser box there can miss all of that, and
 //! report no error. So beside a box whose mass counts, none may be four times as long along their
 //! shared face.
+//!
+//! Around zero on a whole line the boxes are about one unit long, and hold too little of a wide peak
+//! to pass a plea on. So a box that spans an octave far out has a third face on that axis, beyond
+//! which lies its mirror image.
 
 use super::side::{SIDE, Side};
 use super::{Cubature, FIRST_HALVED};
@@ -25,9 +29,20 @@ fn middle<T: Real>(side: Side<T>) -> f64 {
     ordered(side.centre, side.rest)
 }
 
-/// A coordinate of the point just past the middle of a face, and whether that is in the range.
+/// A coordinate of the point just past the middle of a face, and whether there is such a face.
 #[elementwise]
-fn beyond<T: Real>(side: Side<T>, axis: u32, face: u32) -> (f64, bool) {
+fn beyond<T: Real>(
+    side: Side<T>,
+    limits: [T; 2],
+    (axis, rank): (u32, u32),
+    face: u32,
+) -> (f64, bool) {
+    if face == 2 * rank + axis {
+        let is_whole = limits[0].is_infinite() && limits[1].is_infinite();
+        let left = side.centre.min(side.rest);
+        let is_octave = left < T::of(0.03) && left < T::of(4.0) * side.radius && left > side.radius;
+        return (ordered(side.rest, side.centre), is_whole && is_octave);
+    }
     let is_upper = face % 2 == 1;
     let step = if is_upper { side.radius } else { -side.radius };
     let (t, rest) = (side.centre + step, side.rest - step);
@@ -59,8 +74,10 @@ fn sides<'a>(rule: &mut RuleBuilder, kept: &'a [Value]) -> Vec<(Value, &'a [Valu
 impl Faces for Cubature {
     fn probe(&self, rule: &mut RuleBuilder, kept: &[Value], face: Value) -> Result<Vec<Value>> {
         let (mut point, mut is_inside) = (Vec::new(), rule.builder.bool(true));
-        for (axis, side) in sides(rule, kept) {
-            let found = rule.call(piece!(rule, beyond), &[side, &[axis, face]].concat(), &[])?;
+        let rank = rule.builder.integer(Scalar::U32, rule.lower.len() as i128);
+        for (k, (axis, side)) in sides(rule, kept).into_iter().enumerate() {
+            let arguments = [side, &[rule.lower[k], rule.upper[k], axis, rank, face]].concat();
+            let found = rule.call(piece!(rule, beyond), &arguments, &[])?;
             is_inside = rule.builder.binary(Binary::And, is_inside, found[1]);
             point.push(found[0]);
         }

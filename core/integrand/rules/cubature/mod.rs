@@ -7,6 +7,7 @@ mod assessment;
 mod faces;
 mod genz_malik;
 mod side;
+mod units;
 
 use self::assessment::{SUMS, add, assess, roughness, settle};
 use self::genz_malik::Point;
@@ -56,6 +57,8 @@ pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
 }
 
 impl Subdivision for Cubature {
+    const SEARCHED: u32 = 2048;
+
     fn points(&self) -> u64 {
         self.points as u64
     }
@@ -80,8 +83,8 @@ impl Subdivision for Cubature {
     fn evaluate(&self, rule: &mut RuleBuilder, cell: &[Value]) -> Result<Evaluated> {
         let (cell, highest) = cell.split_at(SIDE * rule.lower.len());
         let (mut frames, mut are_short) = (Vec::new(), Vec::new());
-        for (axis, side) in cell.chunks(SIDE).enumerate() {
-            let arguments = [&[rule.lower[axis], rule.upper[axis]], side].concat();
+        for (axis, (side, unit)) in cell.chunks(SIDE).zip(units::units(rule)?).enumerate() {
+            let arguments = [&[unit, rule.lower[axis], rule.upper[axis]], side].concat();
             let mut frame = rule.call(piece!(rule, frame), &arguments, &[])?;
             are_short.extend(frame.pop());
             frames.push(frame);
@@ -89,12 +92,12 @@ impl Subdivision for Cubature {
         let zero = rule.builder.float(rule.float, 0.0);
         let each = SUMS + 3 * frames.len();
         let mut initial = vec![rule.builder.integer(Scalar::U32, 0)];
-        initial.resize(1 + each * rule.components, zero);
+        initial.resize(2 + each * rule.components, zero);
         let points = rule.builder.index(self.points);
         let mut sums = rule.repeat(points, &initial, |rule, number, before| {
             self.add_point(rule, &frames, number, before)
         })?;
-        let trap = sums.remove(0);
+        let (trap, doubt) = (sums.remove(0), sums.remove(0));
 
         let radii: Vec<_> = cell.chunks(SIDE).map(|side| side[2]).collect();
         let longest = radii.iter().fold(zero, |a, &b| rule.builder.binary(Binary::Max, a, b));
@@ -139,7 +142,7 @@ impl Subdivision for Cubature {
             Ok([part[0], part[1], part[2], part[3]])
         };
         let parts = parts.iter().map(settled).collect::<Result<_>>()?;
-        Ok(Evaluated { parts, must_split, may_search, kept, trap })
+        Ok(Evaluated { parts, must_split, may_search, kept, trap, doubt })
     }
 
     fn child(&self, rule: &mut RuleBuilder, kept: &[Value], is_upper: Value) -> Result<Vec<Value>> {
@@ -174,7 +177,7 @@ fn shape(rule: &mut RuleBuilder, radii: &[Value]) -> [Value; 3] {
 }
 
 impl Cubature {
-    /// The first trap and then each component's sums, given those before the point of this number.
+    /// The first trap, the total doubt and then each component's sums, given those before the point of this number.
     fn add_point(
         &self,
         rule: &mut RuleBuilder,
@@ -206,8 +209,9 @@ impl Cubature {
         let no_trap = builder.integer(Scalar::U32, 0);
         let is_clear = builder.compare(Compare::Eq, before[0], no_trap);
         let is_centre = builder.compare(Compare::Eq, number, zero);
-        let mut next = vec![builder.select(is_clear, sample.trap, before[0])];
-        for (sums, value) in before[1..].chunks(SUMS + 3 * frames.len()).zip(sample.values) {
+        let mut next =
+            vec![builder.select(is_clear, sample.trap, before[0]), rule.add_doubt(before[1])];
+        for (sums, value) in before[2..].chunks(SUMS + 3 * frames.len()).zip(sample.values) {
             // One length at a time, since their product alone could overflow.
             let value = lengths.iter().fold(value, |a, &b| rule.builder.binary(Binary::Mul, a, b));
             let arguments =

@@ -1,9 +1,9 @@
 //! A box's extent along one axis, and where its samples lie.
 
-use crate::integrand::rules::unbounded::stretch;
+use crate::integrand::rules::unbounded::stretch_in;
 use crate::{Element, Real, elementwise};
 
-/// In the unit interval that [`stretch`] takes to the range.
+/// In the unit interval that [`stretch_in`] takes to the range.
 #[derive(Clone, Copy, Element)]
 pub(super) struct Side<T: Real> {
     pub(super) centre: T,
@@ -18,8 +18,8 @@ pub(super) const SIDE: usize = 3;
 /// A side of some range, and where it may be sampled so that no rounding puts a point on a face.
 #[derive(Clone, Copy, Element)]
 pub(super) struct Frame<T: Real> {
-    lower: T,
-    upper: T,
+    unit: T,
+    limits: [T; 2],
     side: Side<T>,
     least: T,
     most: T,
@@ -37,10 +37,10 @@ pub(super) fn halve<T: Real>(side: Side<T>, is_halved: bool, is_upper: bool) -> 
 
 /// Also tells whether the side is too short to be halved.
 #[elementwise]
-pub(super) fn frame<T: Real>(lower: T, upper: T, side: Side<T>) -> (Frame<T>, bool) {
+pub(super) fn frame<T: Real>(unit: T, [lower, upper]: [T; 2], side: Side<T>) -> (Frame<T>, bool) {
     let (Side { centre, rest, radius }, half) = (side, T::of(0.5));
-    let (low, _) = stretch(lower, upper, centre - radius, rest + radius);
-    let (high, _) = stretch(lower, upper, centre + radius, rest - radius);
+    let (low, _) = stretch_in(unit, [lower, upper], centre - radius, rest + radius);
+    let (high, _) = stretch_in(unit, [lower, upper], centre + radius, rest - radius);
     let grain = T::EPSILON * centre.min(rest);
     // Past the last of these, the slope towards an infinite limit would overflow.
     let is_short = radius < T::of(16.0) * grain
@@ -50,9 +50,9 @@ pub(super) fn frame<T: Real>(lower: T, upper: T, side: Side<T>) -> (Frame<T>, bo
     // A finite part of an infinite range is sampled evenly, since the stretch would roughen it.
     let frame = if (high - low).is_finite() && (lower.is_infinite() || upper.is_infinite()) {
         let side = Side { centre: half, rest: half, radius: half };
-        Frame { lower: low, upper: high, side, least, most, reach: T::ONE }
+        Frame { unit, limits: [low, high], side, least, most, reach: T::ONE }
     } else {
-        Frame { lower, upper, side, least, most, reach: T::ONE - grain / radius }
+        Frame { unit, limits: [lower, upper], side, least, most, reach: T::ONE - grain / radius }
     };
     (frame, is_short)
 }
@@ -60,8 +60,8 @@ pub(super) fn frame<T: Real>(lower: T, upper: T, side: Side<T>) -> (Frame<T>, bo
 /// A point's coordinate, and the length that the side would have at that point's stretch.
 #[elementwise]
 pub(super) fn place<T: Real>(frame: Frame<T>, offset: T) -> (T, T) {
-    let Frame { lower, upper, side, least, most, reach } = frame;
+    let Frame { unit, limits, side, least, most, reach } = frame;
     let step = side.radius * offset.max(-reach).min(reach);
-    let (x, slope) = stretch(lower, upper, side.centre + step, side.rest - step);
+    let (x, slope) = stretch_in(unit, limits, side.centre + step, side.rest - step);
     (x.max(least).min(most), slope * (side.radius + side.radius))
 }

@@ -52,9 +52,6 @@ fn kronrod<T: Real>(
     let (mut coefficients, mut at_edges) = ([T::ZERO; NULL_RULES], [T::ZERO; 2]);
     let (at, mut at_witness, mut product) = (panel.place(panel.witness), T::ZERO, T::ONE);
     let (mut before, mut here, mut j) = (mapped(0), mapped(0), 0);
-    // Past this a power of `x` may overflow, and make a quotient zero long before it is small.
-    let overflowing = T::of(if T::EPSILON > T::of(1e-10) { 2e9 } else { 1e36 });
-    let mut cut_off = T::ZERO;
     // As a `while` it stays a loop, which is quicker to compile.
     while j < NODES {
         let [node, next] = [j, j + 1].map(|j| j.min(NODES - 1));
@@ -77,13 +74,6 @@ fn kronrod<T: Real>(
         let bend = here.mul_add(T::of(-2.0), before + after).abs();
         if bend > roughest {
             (roughest, witness) = (bend, distances[node]);
-        }
-        // A tail's places fall as its distances rise.
-        let (inner, outer) = if is_tail { (after, before) } else { (before, after) };
-        let is_flat =
-            here.abs() < T::of(4.0) * inner.abs() && inner.abs() < T::of(4.0) * here.abs();
-        if outer == T::ZERO && is_flat && distances[node] > overflowing {
-            cut_off = here.abs();
         }
         (before, here, j) = (here, after, j + 1);
     }
@@ -128,7 +118,7 @@ fn kronrod<T: Real>(
     let is_lone = T::of(1.01) * largest > total
         && largest > unexplained(mapped(NODES)).max(unexplained(mapped(NODES + 1)));
     let hides_peak = is_lone || panel.is_end() && size == T::ZERO && error > T::ZERO;
-    (Part { value, error, stuck: noise + T::of(1e3) * cut_off, size }, witness, hides_peak)
+    (Part { value, error, stuck: noise, size }, witness, hides_peak)
 }
 
 /// The size of a check's miss. A check that failed says nothing: a limit may be singular.

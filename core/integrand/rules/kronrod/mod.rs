@@ -55,6 +55,8 @@ fn standing<T: Real>(panel: Panel<T>, hides_peak: bool) -> (bool, bool) {
 }
 
 impl Subdivision for Kronrod {
+    const SEARCHED: u32 = 128;
+
     fn points(&self) -> u64 {
         SAMPLES as u64
     }
@@ -69,7 +71,7 @@ impl Subdivision for Kronrod {
     }
 
     fn evaluate(&self, rule: &mut RuleBuilder, panel: &[Value]) -> Result<Evaluated> {
-        let (distances, samples, trap) = take_samples(rule, panel)?;
+        let [distances, samples, trap, doubt] = take_samples(rule, panel)?;
         let distances = items(&mut rule.builder, distances, None);
         let components = rule.components;
 
@@ -96,21 +98,23 @@ impl Subdivision for Kronrod {
                 Ok(vec![parts, error, witness, builder.binary(Binary::Or, carried[3], assessed[5])])
             })?;
 
-        let (builder, mut parts) = (&mut rule.builder, Vec::new());
-        let mut is_blank = builder.bool(true);
+        let (mut parts, mut is_blank) = (Vec::new(), never);
         for component in 0..components {
+            let (may_hide, builder) = (!rule.is_constant(component), &mut rule.builder);
             let part = [0, 1, 2, 3].map(|member| {
                 let index = builder.index(4 * component + member);
                 builder.get(last[0], index)
             });
-            let is_zero = builder.compare(Compare::Eq, part[3], zero);
-            is_blank = builder.binary(Binary::And, is_blank, is_zero);
+            if may_hide {
+                let is_zero = builder.compare(Compare::Eq, part[3], zero);
+                is_blank = builder.binary(Binary::Or, is_blank, is_zero);
+            }
             parts.push(part);
         }
-        let mut kept = [panel, &[builder.name(is_blank, "is_blank")]].concat();
+        let mut kept = [panel, &[rule.builder.name(is_blank, "is_blank")]].concat();
         let standing = rule.call(piece!(rule, standing), &[panel, &[last[3]]].concat(), &[])?;
         kept[WITNESS] = last[2];
-        Ok(Evaluated { parts, must_split: standing[0], may_search: standing[1], kept, trap })
+        Ok(Evaluated { parts, must_split: standing[0], may_search: standing[1], kept, trap, doubt })
     }
 
     fn child(&self, rule: &mut RuleBuilder, kept: &[Value], side: Value) -> Result<Vec<Value>> {
@@ -121,8 +125,9 @@ impl Subdivision for Kronrod {
 /// The place of [`Panel::witness`] among a panel's scalars.
 const WITNESS: usize = 4;
 
-/// An array of the samples' distances, one of each component's samples in turn, and the first trap.
-fn take_samples(rule: &mut RuleBuilder, panel: &[Value]) -> Result<(Value, Value, Value)> {
+/// An array of the samples' distances, one of each component's samples in turn, the first trap,
+/// and the total of their doubts.
+fn take_samples(rule: &mut RuleBuilder, panel: &[Value]) -> Result<[Value; 4]> {
     let (float, may_touch_anchor) = (rule.float, !rule.may_not_end());
     let builder = &mut rule.builder;
     let (nan, no_trap, may_touch_anchor) = (
@@ -131,11 +136,12 @@ fn take_samples(rule: &mut RuleBuilder, panel: &[Value]) -> Result<(Value, Value
         builder.bool(may_touch_anchor),
     );
     let arrays = [1, rule.components].map(|count| builder.fill(nan, (count * SAMPLES) as u32));
-    let count = builder.index(SAMPLES);
-    let last = rule.repeat(count, &[arrays[0], arrays[1], no_trap], |rule, j, carried| {
+    let (count, initial) =
+        (builder.index(SAMPLES), [arrays[0], arrays[1], no_trap, builder.zero(float)]);
+    let last = rule.repeat(count, &initial, |rule, j, carried| {
         let place =
             rule.call(piece!(rule, sample), &[panel, &[j, may_touch_anchor]].concat(), &[])?;
-        let (&[distance, x, is_taken, is_needed], &[distances, mut samples, trap]) =
+        let (&[distance, x, is_taken, is_needed], &[distances, mut samples, trap, doubt]) =
             (&place[..], carried)
         else {
             return Err(crate::Error::internal("a sample has other members"));
@@ -160,9 +166,10 @@ fn take_samples(rule: &mut RuleBuilder, panel: &[Value]) -> Result<(Value, Value
             builder.set(distances, j, distance, always),
             samples,
             builder.select(is_first, taken.trap, trap),
+            rule.add_doubt(doubt),
         ])
     })?;
-    Ok((last[0], last[1], last[2]))
+    Ok([last[0], last[1], last[2], last[3]])
 }
 
 /// The [`SAMPLES`] items of one component, or of an array that has only so many.

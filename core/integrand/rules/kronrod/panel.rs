@@ -182,7 +182,7 @@ fn count_below<T: Real>(rising: &[T], bound: T) -> usize {
 }
 
 /// One part of a panel: the one further from its anchor if `is_outer`. `is_blank` says that all its
-/// samples were zero.
+/// samples of some component were zero.
 #[elementwise]
 pub(super) fn child<T: Real>(panel: Panel<T>, is_blank: bool, is_outer: bool) -> Panel<T> {
     let Panel { near, far, octaves, .. } = panel;

@@ -1,0 +1,172 @@
+//! Tells which samples come from the edge of the floats' range.
+//!
+//! An overflow need not leave an infinity: `1 / cosh(x)^0.01` just drops to zero at 710. Such a drop
+//! is everywhere in tails that have vanished, and does harm only if the samples before it still
+//! count. A rule samples near any drop that counts, so those samples are the ones to add up.
+
+use std::collections::HashMap;
+
+use crate::Result;
+use crate::integrand::lift::{Lift, lift, with_operands};
+use crate::ir::passes::{self, Axes, Dependence};
+use crate::ir::{Binary, Builder, Compare, Function, Math, Op, Scalar, Unary, Value};
+
+/// The same function of `rank` last coordinates, with a sample's *doubt* for one more result: the size
+/// of those of its first `components` that are at the edge, times the coordinates, which is about
+/// what a tail from there on holds. There is none if no step can hide an overflow or an underflow.
+pub(in crate::integrand) fn watched(
+    old: &Function,
+    rank: usize,
+    components: usize,
+) -> Result<Option<Function>> {
+    let mut builder = Builder::default();
+    let (parameters, no) = (builder.parameters_like(old, &old.parameters), builder.bool(false));
+    let first = parameters.len() - rank;
+    let axes: Vec<_> = (0..parameters.len()).map(|k| Axes::from(k >= first)).collect();
+    let decay = |of: Dependence| if of.axes() == 0 { Decay::Constant } else { Decay::None };
+    let decays = Dependence::of_values(old, &axes).into_iter().map(decay).collect();
+    let mut rules = Watch { old, decays, unscaled: HashMap::new(), is_needed: false };
+    let arguments = parameters.iter().map(|&parameter| vec![parameter, no]).collect();
+    let (found, _) = lift(&mut builder, old, arguments, &mut rules)?;
+
+    let float = old.scalar(old.parameters[first]);
+    let [mut doubt, least, infinity] =
+        [0.0, edges(float)[0], f64::INFINITY].map(|number| builder.float(float, number));
+    for parts in &found[..components] {
+        let sample = builder.cast(parts[0], float);
+        let mass =
+            parameters[first..].iter().fold(sample, |a, &x| builder.binary(Binary::Mul, a, x));
+        let mass = builder.unary(Unary::Abs, mass);
+        let is_finite = builder.compare(Compare::Lt, mass, infinity);
+        let counts = builder.binary(Binary::And, parts[1], is_finite);
+        // Even a zero counts, against an integral that has nothing else.
+        let more = [mass, least].into_iter().fold(doubt, |a, b| builder.binary(Binary::Add, b, a));
+        doubt = builder.select(counts, more, doubt);
+    }
+    let results = found.iter().map(|parts| parts[0]).chain([doubt]).collect();
+    Ok(rules.is_needed.then(|| passes::clean(&builder.finish(results))))
+}
+
+/// A float is at the edge if it is under the first or over the second.
+fn edges(float: Scalar) -> [f64; 2] {
+    match float {
+        Scalar::F32 => [f32::MIN_POSITIVE.into(), f64::from(f32::MAX / 65536.0)],
+        _ => [f64::MIN_POSITIVE, f64::MAX / 65536.0],
+    }
+}
+
+/// How a factor may fall along the variable.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Decay {
+    Constant,
+    None,
+    /// By the time it underflows, only another that decays or grows so can have made up for it.
+    Exponential,
+    Power,
+}
+
+/// Each value is followed by whether it owes its size to one at the edge.
+struct Watch<'a> {
+    old: &'a Function,
+    /// By old value.
+    decays: Vec<Decay>,
+    /// For an old product with constants, the new factor that varies, which may underflow first.
+    unscaled: HashMap<Value, Value>,
+    is_needed: bool,
+}
+
+impl Lift for Watch<'_> {
+    const BOUNDS_LOOPS: bool = false;
+
+    fn define(
+        &mut self,
+        builder: &mut Builder,
+        old: Value,
+        operands: &[Vec<Value>],
+    ) -> Result<Vec<Value>> {
+        use {Binary::*, Math::*, Unary::*};
+        let (op, scalar, no) = (self.old.op(old), self.old.scalar(old), builder.bool(false));
+        let copy = with_operands(op, operands.iter().map(|parts| parts[0]));
+        let new = builder.push(copy, self.old.ty(old));
+        let olds = op.operands();
+        let decays: Vec<_> = olds.iter().map(|old| self.decays[old.index()]).collect();
+        if !scalar.is_float() || self.decays[old.index()] == Decay::Constant {
+            return Ok(vec![new, no]);
+        }
+        let mut parts: Vec<_> = operands.iter().map(|parts| (parts[0], parts[1])).collect();
+        let mut test = |builder: &mut Builder, k: usize, is_huge: bool| {
+            if decays[k] != Decay::Constant && !self.old.parameters.contains(&olds[k]) {
+                let edge = builder.float(scalar, edges(scalar)[usize::from(is_huge)]);
+                let unscaled = self.unscaled.get(&olds[k]).filter(|_| !is_huge);
+                for value in unscaled.copied().into_iter().chain([parts[k].0]) {
+                    let size = builder.unary(Abs, value);
+                    let (less, more) = if is_huge { (edge, size) } else { (size, edge) };
+                    let is_past = builder.compare(Compare::Lt, less, more);
+                    (parts[k].1, self.is_needed) = (builder.binary(Or, parts[k].1, is_past), true);
+                }
+            }
+        };
+
+        let is_quotient = matches!(op, Op::Binary(Div | ApproxDiv, ..));
+        let is_fused = matches!(op, Op::Fma(..) | Op::MulAdd(..));
+        let is_product = is_quotient || matches!(op, Op::Binary(Mul, ..));
+        let is_root = matches!(
+            op,
+            Op::Math(Pow | Sqrt | Cbrt | Ln | Log2 | Log10 | Ln1p, _)
+                | Op::Unary(ApproxSqrt | FastSqrt | ApproxRsqrt | FastRsqrt, _)
+        );
+        let is_reciprocal = matches!(op, Op::Unary(FastRecip, _));
+        if is_product || is_fused {
+            for (own, other) in [(0, 1), (1, 0)].into_iter().take(if is_quotient { 1 } else { 2 }) {
+                match (decays[own], decays[other]) {
+                    (_, Decay::Constant) | (Decay::Exponential, Decay::None) => {}
+                    (Decay::Exponential | Decay::Power, _) => test(builder, own, false),
+                    _ => {}
+                }
+            }
+        }
+        if is_root && !matches!(op, Op::Math(Ln1p, _)) {
+            test(builder, 0, false);
+        }
+        if is_root || is_reciprocal || is_quotient {
+            test(builder, usize::from(is_quotient), true);
+        }
+        if is_product && decays.contains(&Decay::Constant) {
+            let k = usize::from(decays[0] == Decay::Constant);
+            if k == 0 || !is_quotient {
+                let factor = self.unscaled.get(&olds[k]).copied().unwrap_or(parts[k].0);
+                self.unscaled.insert(old, factor);
+            }
+        }
+        self.decays[old.index()] = match op {
+            Op::Math(Exp | Exp2 | ExpM1 | Sinh | Cosh | Erfc, _) | Op::Unary(FastExp2, _) => {
+                Decay::Exponential
+            }
+            Op::Math(Sin | Cos, _) => Decay::None,
+            Op::Math(Pow, _) | Op::Unary(FastRecip | ApproxRsqrt | FastRsqrt, _) => Decay::Power,
+            _ if is_quotient && decays[1] != Decay::Constant => Decay::Power,
+            _ => decays.iter().copied().fold(Decay::None, Ord::max),
+        };
+
+        if let Op::Select(..) = op {
+            return Ok(vec![new, builder.select(parts[0].0, parts[1].1, parts[2].1)]);
+        } else if is_fused {
+            let product = builder.binary(Mul, parts[0].0, parts[1].0);
+            parts = vec![(product, builder.binary(Or, parts[0].1, parts[1].1)), parts[2]];
+        }
+        let may_drown = is_fused || !is_product && matches!(op, Op::Binary(..) | Op::Math(..));
+        let mut is_at_edge = no;
+        for (k, (operand, mut counts)) in parts.into_iter().enumerate() {
+            if may_drown && !(is_root && k == 0) {
+                // A term that is lost in the result's rounding has no say in it.
+                let epsilon = builder.float(scalar, 0.5f64.powi(scalar.digits()));
+                let [size, whole] = [operand, new].map(|value| builder.unary(Abs, value));
+                let rounding = builder.binary(Mul, epsilon, whole);
+                let is_felt = builder.compare(Compare::Le, rounding, size);
+                counts = builder.binary(And, counts, is_felt);
+            }
+            is_at_edge = builder.binary(Or, is_at_edge, counts);
+        }
+        Ok(vec![new, is_at_edge])
+    }
+}
