@@ -39,7 +39,7 @@ impl<'a> Op<'a> {
             search.as_ref().filter(|_| has_guide).map_or(plain, |search| &search.guided);
         let (argument, element) = (self.arguments[position].clone(), &packing.element);
         let share = if search.is_some() { 0.5 } else { 1.0 };
-        let call = Op { kernel: *derived, has_guide, ..self.clone() };
+        let call = Op { kernel: *gradient_kernel, has_guide, ..self.clone() };
         let found = call.integrate(device, exec.within(0.0..share))?;
         if let Some(search) = search {
             search.check(&self, (&found, packing), exec.within(share..1.0))?;

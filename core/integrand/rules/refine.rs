@@ -224,7 +224,7 @@ fn within_share(tolerance: f64, evaluations: u64, most: u64) -> f64 {
     if evaluations < most / 16 { tolerance } else { f64::INFINITY }
 }
 
-pub(super) fn refine<R: Subdivision>(mut rule: RuleBuilder, rule: &R) -> Result<Method> {
+pub(super) fn refine<R: Subdivision>(mut rule: RuleBuilder, subdivision: &R) -> Result<Method> {
     let (points, components) = (subdivision.points(), rule.components);
     let k = rule.builder.parameter(Scalar::U32);
     let (count, first) = subdivision.first(&mut rule, k)?;
