@@ -3,11 +3,11 @@
 
 use super::op::Op;
 use super::{Estimate, Status, estimate, jump};
-use crate::derivative::{self, Masks, Pullback, PulledBack, or_zero, picked};
+use crate::derivative::{self, Masks, Pullback, PulledBack, picked};
 use crate::element::Layout;
 use crate::exec::Executor;
 use crate::ir::passes::FloatMode;
-use crate::ir::{Binary, Compare, Scalar, Unary};
+use crate::ir::{Operand, Scalar};
 use crate::memo::memo;
 use crate::primitives::map::stored;
 use crate::storage::Storage;
@@ -68,13 +68,7 @@ impl<'a> Op<'a> {
         let mut faces = Vec::new();
         for axis in 0..axes {
             let [kernel, lower, upper] = *at_face(self.kernel, side, axis)?;
-            let limit = |kernel, side: usize| {
-                let arguments = vec![self.arguments[side].clone()];
-                Node::new(
-                    &arguments[0].shape.clone(),
-                    Kind::Map { kernel, mode: FloatMode::Fast, arguments },
-                )
-            };
+            let limit = |kernel, side: usize| mapped(kernel, vec![self.arguments[side].clone()]);
             let mut arguments = vec![limit(lower, 0), limit(upper, 1)];
             arguments
                 .extend(self.arguments[2..].iter().chain(&self.arguments[side..=side]).cloned());
@@ -88,17 +82,17 @@ impl<'a> Op<'a> {
         } else {
             joined::__kernel::<f64>()
         };
-        let all = parts.iter().map(|part| part.0.clone()).reduce(|a, b| {
-            Node::new(
-                faces[0].shape(),
-                Kind::Map { kernel: join, mode: FloatMode::Fast, arguments: vec![a, b] },
-            )
-        });
+        let all = faces.iter().map(Node::array).reduce(|a, b| mapped(join, vec![a, b]));
         parts.extend(all.map(|all| (all, layout.clone())));
         let each = |field| (0..axes).map(move |axis| axis * 4 + field);
         let picks = each(0).chain(each(1)).chain([axes * 4 + 2, axes * 4 + 3]).map(Some).collect();
         stored(picked(parts, &estimate::layout(&variable), picks)?, Executor::QUIET)
     }
+}
+
+/// A kernel of arguments that have one shape.
+fn mapped(kernel: Kernel, arguments: Vec<Node>) -> Node {
+    Node::new(&arguments[0].shape.clone(), Kind::Map { kernel, mode: FloatMode::Fast, arguments })
 }
 
 /// The evaluations of both, and the worse status.
@@ -127,20 +121,14 @@ fn at_face(kernel: Kernel, side: usize, axis: usize) -> Result<&'static [Kernel;
         let weights = derived.take(&derivative::weight_parameter(kernel)).scalars;
         let (place, builder) = (derived.take(&limit).scalars[axis], &mut derived.builder);
         let float = builder.function().scalar(place);
-        let (size, infinity) =
-            (builder.unary(Unary::Abs, place), builder.float(float, f64::INFINITY));
         // A NaN is not infinite, and so spoils the result as it should.
-        let counts = builder.compare(Compare::Ne, size, infinity);
+        let counts = builder.emit(place.size().differs(f64::INFINITY));
         arguments.scalars[axis] = place;
         let PulledBack { value, trap, .. } =
             pullback.at(builder, &arguments, weights.clone(), counts);
-        let mut sum = builder.binary(Binary::Sub, place, place);
-        for (weight, value) in weights.into_iter().zip(value) {
-            let term = builder.binary(Binary::Mul, weight, value);
-            let term = builder.cast(term, float);
-            sum = builder.binary([Binary::Sub, Binary::Add][side], sum, term);
-        }
-        let results = [or_zero(builder, counts, sum)].into_iter().chain(trap).collect();
+        let terms = weights.into_iter().zip(value).map(|(weight, x)| (weight * x).to(float));
+        let sum = terms.fold(place - place, |sum, x| if side == 0 { sum - x } else { sum + x });
+        let results = [builder.emit(counts.pick(sum, 0))].into_iter().chain(trap).collect();
         let face =
             derived.finish(kernel.name(), Layout::Scalar(float), results, pullback.traced.traps)?;
 
@@ -148,15 +136,10 @@ fn at_face(kernel: Kernel, side: usize, axis: usize) -> Result<&'static [Kernel;
             let mut derived = KernelBuilder::default();
             let mut scalars = derived.take(&limit).scalars;
             let given = scalars[axis];
-            let [mut end, other] =
-                [own, 1 - own].map(|end| derived.builder.float(float, end as f64));
-            if own == side {
-                // A face at infinity is empty.
-                let is_finite = derived.builder.is_finite(&[given]);
-                end = derived.builder.select(is_finite, end, other);
-            }
-            let is_number = derived.builder.compare(Compare::Eq, given, given);
-            scalars[axis] = derived.builder.select(is_number, end, given);
+            // A face at infinity is empty.
+            let far = derived.builder.float(float, if own == side { 1 - own } else { own } as f64);
+            let end = given.size().below(f64::INFINITY).pick(own, far);
+            scalars[axis] = derived.builder.emit(given.equals(given).pick(end, given));
             derived.finish("limit", limit.layout.clone(), scalars, Vec::new())
         };
         Ok([face, stand_in(0)?, stand_in(1)?])

@@ -2,8 +2,10 @@
 //! all its loops.
 
 use crate::Result;
-use crate::ir::{Binary, Builder, Compare, Function, Loop, Op, Scalar, Statement, Value};
-use crate::trace::Kernel;
+use crate::ir::{Binary, Builder, Compare, Function, Loop, Op, Operand, Scalar, Statement, Value};
+
+/// The new values that stand for an old one.
+pub(super) type Parts = Vec<Value>;
 
 /// What a copy makes of each operation.
 pub(super) trait Lift {
@@ -11,12 +13,7 @@ pub(super) trait Lift {
     const BOUNDS_LOOPS: bool = true;
 
     /// The new values for an old one, given those for each of its operands.
-    fn define(
-        &mut self,
-        builder: &mut Builder,
-        old: Value,
-        operands: &[Vec<Value>],
-    ) -> Result<Vec<Value>>;
+    fn define(&mut self, builder: &mut Builder, old: Value, operands: &[Parts]) -> Result<Parts>;
 
     /// Scalars that `define` may replace. Each loop carries them from trip to trip.
     fn state(&mut self) -> &mut [Value] {
@@ -33,9 +30,9 @@ const MOST_TRIPS: i128 = 1 << 14;
 pub(super) fn lift(
     builder: &mut Builder,
     old: &Function,
-    arguments: Vec<Vec<Value>>,
+    arguments: Vec<Parts>,
     rules: &mut impl Lift,
-) -> Result<(Vec<Vec<Value>>, Value)> {
+) -> Result<(Vec<Parts>, Value)> {
     let [none, trips_left] = [0, MOST_TRIPS].map(|trips| builder.integer(Scalar::U32, trips));
     let values = vec![Vec::new(); old.value_count()];
     let mut copy = Copier { builder, old, rules, values, trips_left };
@@ -45,15 +42,6 @@ pub(super) fn lift(
     copy.block(&old.body)?;
     let results = old.results.iter().map(|&result| copy.value(result)).collect::<Result<_>>()?;
     Ok((results, copy.builder.compare(Compare::Eq, copy.trips_left, none)))
-}
-
-/// The scalars of what one of the library's own `#[elementwise]` functions returns. It cannot trap.
-pub(super) fn inline(
-    builder: &mut Builder,
-    piece: Kernel,
-    scalars: &[Value],
-) -> Result<Vec<Value>> {
-    Ok(builder.call(&super::rule_builder::traced(piece, scalars.len())?, scalars))
 }
 
 /// `op` on these operands, in order.
@@ -67,7 +55,7 @@ struct Copier<'a, L> {
     old: &'a Function,
     rules: &'a mut L,
     /// By old value.
-    values: Vec<Vec<Value>>,
+    values: Vec<Parts>,
     trips_left: Value,
 }
 
@@ -112,12 +100,8 @@ impl<L: Lift> Copier<'_, L> {
         self.block(&old.body)?;
         let mut again = self.value(old.again)?[0];
         if L::BOUNDS_LOOPS && !is_counted(self.old, old.again) {
-            let (builder, left) = (&mut *self.builder, self.trips_left);
-            let one = builder.integer(Scalar::U32, 1);
-            let at_least_one = builder.binary(Binary::Max, left, one);
-            self.trips_left = builder.binary(Binary::Sub, at_least_one, one);
-            let may_go_on = builder.compare(Compare::Lt, one, left);
-            again = builder.binary(Binary::And, again, may_go_on);
+            again = self.builder.emit(again & 1_usize.below(self.trips_left));
+            self.trips_left = self.builder.emit(self.trips_left.maximum(1) - 1);
         }
         let mut next = vec![self.trips_left];
         for variable in &old.carried {

@@ -8,7 +8,7 @@ use super::attempt::{Attempt, Solver};
 use super::estimate::Code;
 use super::op::Op;
 use crate::exec::Executor;
-use crate::ir::{Binary, Builder, Compare, Function, Scalar, TrapSite, Value};
+use crate::ir::{Builder, Function, Operand, Scalar, TrapSite};
 use crate::{Device, Error, ErrorKind, Result, Status};
 
 /// The bits that a trap's number has room for, since 0 is no trap.
@@ -68,18 +68,9 @@ pub(super) fn telling(integrand: &Function, first: usize, rank: usize, float: Sc
     let is_finite = builder.is_finite(&samples);
 
     let x = &parameters[parameters.len() - rank..];
-    let coordinate = (1..rank).fold(x[0], |other: Value, axis| {
-        let number = builder.index(axis);
-        let is_asked = builder.compare(Compare::Eq, parameters[first], number);
-        builder.select(is_asked, x[axis], other)
-    });
-    let bits = builder.bitcast(coordinate, float.unsigned());
-    let bits = builder.cast(bits, Scalar::U64);
-    let bits = builder.binary(Binary::Shr, bits, parameters[first + 1]);
-    let bits = builder.cast(bits, Scalar::U32);
-    let [none, one, mask] = [0, 1, (1 << BITS) - 1].map(|n| builder.integer(Scalar::U32, n));
-    let digit = builder.binary(Binary::And, bits, mask);
-    let number = builder.binary(Binary::Add, digit, one);
-    results.push(builder.select(is_finite, none, number));
+    let pick = |other, axis: usize| parameters[first].equals(axis).pick(x[axis], other);
+    let bits = (1..rank).fold(x[0].formula(), pick).bits_to(float.unsigned()).to(Scalar::U64);
+    let digit = (bits >> parameters[first + 1]).to(Scalar::U32) & ((1_usize << BITS) - 1);
+    results.push(builder.emit(is_finite.pick(0, digit + 1)));
     builder.finish(results)
 }

@@ -33,10 +33,34 @@ pub(super) struct Method {
     pub(super) buffer_names: Vec<String>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "there is one for each compiled method")]
-pub(super) enum Scheme {
-    Levels(Levels),
-    Regions(Regions),
+/// Each `F` is a stage: a function, or what a rule builder cuts one from.
+pub(super) enum Scheme<F = Function> {
+    Levels(Levels<F>),
+    Regions(Regions<F>),
+}
+
+impl<F> Scheme<F> {
+    pub(super) fn map<G>(&self, mut make: impl FnMut(&F) -> G) -> Scheme<G> {
+        match self {
+            Self::Levels(Levels { count, term, judge }) => {
+                Scheme::Levels(Levels { count: make(count), term: make(term), judge: make(judge) })
+            }
+            Self::Regions(regions) => Scheme::Regions(Regions {
+                count: make(&regions.count),
+                first: make(&regions.first),
+                evaluate: make(&regions.evaluate),
+                summands: regions.summands,
+                judge: make(&regions.judge),
+                splits: make(&regions.splits),
+                child: make(&regions.child),
+                audit: regions.audit.as_ref().map(|Audit { probe, plea, fork, reopen }| {
+                    let [probe, plea, fork, reopen] = [probe, plea, fork, reopen].map(&mut make);
+                    Audit { probe, plea, fork, reopen }
+                }),
+                points: regions.points,
+            }),
+        }
+    }
 }
 
 /// Sums over points, one level after another:
@@ -44,13 +68,13 @@ pub(super) enum Scheme {
 /// ```text
 /// while count(state) > 0 { state = judge(state, total of term(state, k) for k in 0..count(state)) }
 /// ```
-pub(super) struct Levels {
+pub(super) struct Levels<F = Function> {
     /// `(state) -> u32`, at most [`MOST_POINTS`].
-    pub(super) count: Function,
+    pub(super) count: F,
     /// `(state, k: u32) -> (summands, trap)`. A loop in it is sure to end only if `k` is under the count.
-    pub(super) term: Function,
+    pub(super) term: F,
     /// `(state, totals) -> state`.
-    pub(super) judge: Function,
+    pub(super) judge: F,
 }
 
 /// A list of regions, of which each round splits those that need it:
@@ -69,22 +93,22 @@ pub(super) struct Levels {
 ///
 /// When nothing was added, `judge` allows nothing. Room is at least [`Regions::ROOM`], or as many as
 /// fit in 128 MiB. A back end that tries with less must start again with more when it runs out.
-pub(super) struct Regions {
+pub(super) struct Regions<F = Function> {
     /// `() -> u32`. The call has checked that there is room for these.
-    pub(super) count: Function,
+    pub(super) count: F,
     /// `(k: u32) -> cell`.
-    pub(super) first: Function,
+    pub(super) first: F,
     /// `(cell) -> (region, trap)`. A loop in it is sure to end only on a real cell.
-    pub(super) evaluate: Function,
+    pub(super) evaluate: F,
     /// How many of a region's first scalars are summed.
     pub(super) summands: usize,
     /// `(state, totals, regions: u32, added: u32) -> (state, allowed: u32)`.
-    pub(super) judge: Function,
+    pub(super) judge: F,
     /// `(state, region) -> bool`.
-    pub(super) splits: Function,
+    pub(super) splits: F,
     /// `(region, side: bool) -> cell`. With an audit it takes the region's plea last.
-    pub(super) child: Function,
-    pub(super) audit: Option<Audit<Function>>,
+    pub(super) child: F,
+    pub(super) audit: Option<Audit<F>>,
     /// The samples that `evaluate` takes.
     pub(super) points: u64,
 }
@@ -111,12 +135,6 @@ pub(super) struct Audit<F> {
     pub(super) fork: F,
     /// `(state) -> (state, allowed: u32)`.
     pub(super) reopen: F,
-}
-
-impl<F> Audit<F> {
-    pub(super) fn stages(&self) -> [&F; 4] {
-        [&self.probe, &self.plea, &self.fork, &self.reopen]
-    }
 }
 
 impl Audit<Function> {

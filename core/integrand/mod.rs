@@ -18,6 +18,7 @@ mod lift;
 mod locate;
 mod method;
 pub(crate) mod op;
+mod piece;
 mod point;
 mod rule;
 mod rule_builder;

@@ -120,6 +120,12 @@ impl Builder {
         self.blocks.push(Block::default());
     }
 
+    /// Starts a loop with variables that start as `initial`, and gives their values as a trip starts.
+    pub(crate) fn open_loop_with(&mut self, initial: &[Value]) -> Vec<Value> {
+        self.open_loop();
+        initial.iter().map(|&value| self.carry(self.depth(), value)).collect()
+    }
+
     /// Adds a variable to the open loop at `depth`, 1 being the outermost, and gives its value as a
     /// trip starts. `initial` must be defined outside that loop.
     pub(crate) fn carry(&mut self, depth: usize, initial: Value) -> Value {
@@ -158,8 +164,7 @@ impl Builder {
         trip: impl FnOnce(&mut Self, Value, &[Value]) -> Vec<Value>,
     ) -> Vec<Value> {
         let (enter, one) = (self.compare(Compare::Lt, range.start, range.end), self.index(1));
-        self.open_loop();
-        let variables: Vec<_> = initial.iter().map(|&one| self.carry(self.depth(), one)).collect();
+        let variables = self.open_loop_with(initial);
         let number = self.carry(self.depth(), range.start);
         let mut nexts = trip(self, number, &variables);
         let next = self.binary(Binary::Add, number, one);

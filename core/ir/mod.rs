@@ -23,6 +23,7 @@ mod constant;
 mod cost;
 pub(crate) mod eval;
 mod fold;
+mod formula;
 mod function;
 #[cfg(any(test, feature = "testing"))]
 pub(crate) mod interpret;
@@ -40,6 +41,7 @@ mod validate;
 pub(crate) use builder::Builder;
 pub(crate) use constant::Constant;
 pub(crate) use cost::{Cost, GUESSED_TRIPS};
+pub(crate) use formula::{Formula, Operand};
 pub(crate) use function::{Carried, Function, Loop, Statement, Value, When};
 pub(crate) use math::Math;
 pub(crate) use op::{Binary, Buffer, Cause, Compare, Op, Unary};

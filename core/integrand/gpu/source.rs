@@ -32,6 +32,14 @@ impl Kept {
     }
 }
 
+/// A stage's parameter as it is declared, and the scalars in it that the stage's function takes.
+type Given = (&'static str, Vec<String>);
+
+/// A parameter that is one scalar.
+fn scalar(declaration: &'static str) -> Given {
+    (declaration, declaration.split(' ').skip(1).map(str::to_owned).collect())
+}
+
 /// The structs and stages so far.
 struct Source {
     writer: Writer,
@@ -80,13 +88,13 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
     if is_whole {
         source.kept.push(Kept::new("State", scalars_of(finish, known)));
     }
-    let state = state.members_of("state");
-    source.stage("State start", "", start, &[], Body::returning);
+    let state = ("const State& state", state.members_of("state"));
+    source.stage("State start", start, &[], Body::returning);
     match scheme {
         Scheme::Levels(levels) => source.levels(levels, &state),
         Scheme::Regions(regions) => source.regions(regions, &state),
     }
-    let estimate = source.body(finish, &state);
+    let estimate = source.body(finish, &state.1);
     let status = estimate.results[estimate.results.len() - 1].clone();
     let stores = source.writer.storing(estimate, &method.output, "index");
     let is_deferred = if method.may_defer {
@@ -94,11 +102,8 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
     } else {
         "false".to_owned()
     };
-    source.push(
-        "bool finish",
-        ", const State& state, u64 index",
-        format!("{stores}\nreturn {is_deferred};"),
-    );
+    let body = format!("{stores}\nreturn {is_deferred};");
+    source.push("bool finish", &[state.0, "u64 index"], body);
     if !is_whole {
         source.writer.require(Helper::Nanoseconds);
     }
@@ -146,76 +151,64 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
 }
 
 impl Source {
-    fn levels(&mut self, Levels { count, term, judge }: &Levels, state: &[String]) {
+    fn levels(&mut self, Levels { count, term, judge }: &Levels, state: &Given) {
         self.declare("Terms", strings(["Real of[SUMMANDS];", "u32 trap;"]));
-        self.stage("u32 count", ", const State& state", count, state, returning_one);
-        let arguments = [state, &strings(["k"])].concat();
-        self.stage("Terms term", ", const State& state, u32 k", term, &arguments, returning_pair);
-        let arguments = [state, &summands("totals", term.results.len() - 1)].concat();
-        let takes = ", const State& state, const Totals& totals";
-        self.stage("State judge", takes, judge, &arguments, Body::returning);
+        self.stage("u32 count", count, &[state], returning_one);
+        self.stage("Terms term", term, &[state, &scalar("u32 k")], returning_pair);
+        let totals = ("const Totals& totals", summands("totals", term.results.len() - 1));
+        self.stage("State judge", judge, &[state, &totals], Body::returning);
     }
 
-    fn regions(&mut self, regions: &Regions, state: &[String]) {
+    fn regions(&mut self, regions: &Regions, state: &Given) {
         let Regions { count, first, evaluate, judge, splits, child, summands: summed, .. } =
             regions;
         let known = self.context.len();
         let cell = Struct::of(evaluate, &evaluate.parameters[known..]);
-        let rest = &splits.parameters[known + state.len() + summed..];
+        let rest = &splits.parameters[known + state.1.len() + summed..];
         let rest = Struct::after(Names::avoiding(["of"]), splits, rest);
-        let region = [summands("region", *summed), rest.members_of("region")].concat();
+        let members = |name| [summands(name, *summed), rest.members_of(name)].concat();
+        let region = &("const Region& region", members("region"));
         self.declare("Cell", cell.declarations(""));
         self.declare("Region", [strings(["Real of[SUMMANDS];"]), rest.declarations("")].concat());
         self.kept.push(Kept::new("Cell", scalars_of(evaluate, known)));
-        self.kept.push(Kept::new("Region", scalars_of(splits, known + state.len())));
+        self.kept.push(Kept::new("Region", scalars_of(splits, known + state.1.len())));
         self.declare("Evaluated", strings(["Region region;", "u32 trap;"]));
         self.declare("Judged", strings(["State state;", "u32 allowed;"]));
 
-        self.stage("u32 count", ", const State&", count, &[], returning_one);
-        self.stage("Cell first", ", u32 k", first, &strings(["k"]), Body::returning);
-        let cell = cell.members_of("cell");
-        self.stage("Evaluated evaluate", ", const Cell& cell", evaluate, &cell, returning_pair);
-        let arguments =
-            [state, &summands("totals", *summed), &strings(["regions", "added"])].concat();
-        let takes = ", const State& state, const Totals& totals, u32 regions, u32 added";
-        self.stage("Judged judge", takes, judge, &arguments, returning_pair);
-        let takes = ", const State& state, const Region& region";
-        self.stage("bool splits", takes, splits, &[state, &region].concat(), returning_one);
-        let mut arguments = [&region[..], &strings(["side"])].concat();
-        if let Some(audit) = &regions.audit {
-            let neighbour = [summands("neighbour", *summed), rest.members_of("neighbour")].concat();
-            self.audit(audit, state, [&region, &neighbour]);
-            arguments.push("plea".to_owned());
+        self.stage("u32 count", count, &[&("const State&", Vec::new())], returning_one);
+        self.stage("Cell first", first, &[&scalar("u32 k")], Body::returning);
+        let cell = ("const Cell& cell", cell.members_of("cell"));
+        self.stage("Evaluated evaluate", evaluate, &[&cell], returning_pair);
+        let totals = ("const Totals& totals", summands("totals", *summed));
+        let [len, added, side, mut plea] =
+            ["u32 regions", "u32 added", "bool side", "u32 plea"].map(scalar);
+        self.stage("Judged judge", judge, &[state, &totals, &len, &added], returning_pair);
+        self.stage("bool splits", splits, &[state, region], returning_one);
+        match &regions.audit {
+            Some(audit) => self.audit(audit, state, region, members("neighbour")),
+            None => plea.1.clear(),
         }
-        self.stage(
-            "Cell child",
-            ", const Region& region, bool side, u32 plea",
-            child,
-            &arguments,
-            Body::returning,
-        );
+        self.stage("Cell child", child, &[region, &side, &plea], Body::returning);
     }
 
     fn audit(
         &mut self,
         audit: &Audit<Function>,
-        state: &[String],
-        [region, neighbour]: [&[String]; 2],
+        state: &Given,
+        region: &Given,
+        other: Vec<String>,
     ) {
-        let (point, face) = (format!("double point[{}];", audit.axes()), strings(["face"]));
+        let (point, face) = (format!("double point[{}];", audit.axes()), &scalar("u32 face"));
         self.declare("Probe", strings([&point, "u32 root;", "bool is_sent;"]));
         self.declare("Fork", strings(["double place;", "u32 axis;"]));
-        let takes = ", const State& state, const Region& region, u32 face";
-        self.stage("Probe probe", takes, &audit.probe, &[state, region, &face].concat(), |body| {
+        self.stage("Probe probe", &audit.probe, &[state, region, face], |body| {
             let (point, rest) = body.results.split_at(body.results.len() - 2);
             format!("{}return {{{}, {}}};", body.statements, braced(point), rest.join(", "))
         });
-        let takes = ", const State& state, const Region& region, const Region& neighbour, u32 face";
-        let arguments = [state, region, neighbour, &face].concat();
-        self.stage("u32 plead", takes, &audit.plea, &arguments, returning_one);
-        let (takes, arguments) = (", const Region& region, u32 plea", [region, &strings(["plea"])]);
-        self.stage("Fork fork_of", takes, &audit.fork, &arguments.concat(), Body::returning);
-        self.stage("Judged reopen", ", const State& state", &audit.reopen, state, returning_pair);
+        let neighbour = &("const Region& neighbour", other);
+        self.stage("u32 plead", &audit.plea, &[state, region, neighbour, face], returning_one);
+        self.stage("Fork fork_of", &audit.fork, &[region, &scalar("u32 plea")], Body::returning);
+        self.stage("Judged reopen", &audit.reopen, &[state], returning_pair);
     }
 
     fn declare(&mut self, name: &str, members: Vec<String>) {
@@ -227,21 +220,22 @@ impl Source {
     fn stage(
         &mut self,
         head: &str,
-        takes: &str,
         function: &Function,
-        arguments: &[String],
+        takes: &[&Given],
         end: fn(Body) -> String,
     ) {
-        let body = end(self.body(function, arguments));
-        self.push(head, takes, body);
+        let (declarations, scalars): (Vec<_>, Vec<_>) = takes.iter().copied().cloned().unzip();
+        let body = end(self.body(function, &scalars.concat()));
+        self.push(head, &declarations, body);
     }
 
     fn body(&mut self, function: &Function, arguments: &[String]) -> Body {
         self.writer.body(&passes::branch(function), &[&self.context, arguments].concat())
     }
 
-    fn push(&mut self, head: &str, takes: &str, body: String) {
-        let signature = format!("{head}(const Inputs& inputs, const Context& context{takes})");
+    fn push(&mut self, head: &str, takes: &[&str], body: String) {
+        let takes = [&["const Inputs& inputs", "const Context& context"], takes].concat();
+        let signature = format!("{head}({})", takes.join(", "));
         self.stages.push(function(&signature, &body));
     }
 }

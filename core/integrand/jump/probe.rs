@@ -7,9 +7,8 @@ use super::switches::{ARGUMENT, VARIABLE, Watched, watch};
 use crate::Result;
 use crate::derivative::{self, Masks, Packing, Pullback, is_zero, or_zero};
 use crate::element::{Flat, Layout};
-use crate::integrand::lift::inline;
-use crate::integrand::rule_builder::piece;
-use crate::ir::{Binary, Builder, Compare, Scalar, Value, passes};
+use crate::integrand::piece::call;
+use crate::ir::{Builder, Operand, Scalar, Value, passes};
 use crate::trace::{Kernel, Parameter};
 use crate::view::Item;
 use crate::view::kernel_builder::{KernelBuilder, floats};
@@ -55,20 +54,12 @@ impl Probe {
         let mut value = builder.zero(Scalar::F64);
         for (weight, result) in weights.into_iter().zip(results) {
             let [weight, result] = [weight, result].map(|number| builder.cast(number, Scalar::F64));
-            let (zero, term) =
-                (builder.zero(Scalar::F64), builder.binary(Binary::Mul, weight, result));
-            let counts = builder.compare(Compare::Ne, weight, zero);
-            let term = or_zero(builder, counts, term);
-            value = builder.binary(Binary::Add, value, term);
+            value = builder.emit(value + weight.differs(0).pick(weight * result, 0));
         }
         let (name, double) = (kernel.name(), Layout::Scalar(Scalar::F64));
         let layout = <(scan::Seen, f64)>::__layout();
-        let seen = derived.clone().finish(
-            name,
-            layout,
-            vec![value, decisions, signs, nearness],
-            Vec::new(),
-        )?;
+        let results = vec![value, decisions, signs, nearness];
+        let seen = derived.clone().finish(name, layout, results, Vec::new())?;
         let nearness = derived.finish(name, double, vec![nearness], Vec::new())?;
         let nearness =
             Pullback::new(nearness, |_| vec![variable, argument.clone()], Masks::DEFAULT)?;
@@ -122,40 +113,32 @@ impl Probe {
             (builder.cast(term, Scalar::U32), builder.integer(Scalar::U32, rank as i128));
 
         for (key, number) in item.scalars[self.argument.clone()].iter_mut().enumerate() {
-            let piece = match builder.function().scalar(*number) {
-                Scalar::F32 => nudged::__kernel::<f32>(),
-                Scalar::F64 => nudged::__kernel::<f64>(),
-                _ => continue,
-            };
-            let key = builder.integer(Scalar::U32, key as i128);
-            *number = inline(builder, piece, &[*number, key, nudge, epsilon])?[0];
+            let float = builder.function().scalar(*number);
+            if float.is_float() {
+                *number = call!(builder, nudged::<{ float }>(number, key, nudge, epsilon))?[0];
+            }
         }
 
         // For each axis: its line, and then the length that a point stands for.
         let (mut lines, mut initial, mut has_room) = (Vec::new(), Vec::new(), builder.bool(true));
         for (axis, (&from, &to)) in from.iter().zip(&item.scalars).enumerate() {
-            let [lower, upper] = [Binary::Min, Binary::Max].map(|op| builder.binary(op, from, to));
-            let is_range = builder.compare(Compare::Lt, lower, upper);
-            has_room = builder.binary(Binary::And, has_room, is_range);
+            let [lower, upper] = [from.minimum(to), from.maximum(to)].map(|end| builder.emit(end));
+            has_room = builder.emit(has_room & lower.below(upper));
             let line = [lower, upper, reach, epsilon, term, axes];
-            let axis = builder.integer(Scalar::U32, axis as i128);
-            let origin = inline(builder, piece!(self, origin), &[&line[..], &[axis]].concat())?;
+            let origin = call!(builder, origin::<{ self.float }>(line, axis))?;
             initial.push(origin[0]);
             lines.push([&line[..], &origin[1..]].concat());
         }
         let (legs, copies) = if rank == 1 { (1, 2) } else { (rank + 1, (rank + 1) * PATHS) };
-        let mut volume = builder.float(Scalar::F64, 1.0 / copies as f64);
-        lines.iter().for_each(|line| volume = builder.binary(Binary::Mul, volume, line[6]));
+        let volume =
+            builder.emit(lines.iter().fold((1.0 / copies as f64).formula(), |a, line| a * line[6]));
         initial.resize(rank + self.argument.len(), builder.zero(Scalar::F64));
 
         let ([none, legs], mut failure) = ([0, legs].map(|n| builder.index(n)), Ok(()));
         let legs = builder.select(has_room, legs, none);
         let last = builder.count(none..legs, &initial, |builder, leg, before| {
             // Neighbouring terms differ in other ways already.
-            let (leg, shift) = (builder.cast(leg, Scalar::U32), builder.integer(Scalar::U32, 6));
-            let first = builder.binary(Binary::Shr, term, shift);
-            let turn = builder.binary(Binary::Add, first, leg);
-            let axis = builder.binary(Binary::Rem, turn, axes);
+            let axis = builder.emit(((term >> 6) + leg.to(Scalar::U32)) % axes);
             let walked = self.walk(builder, &item, (axis, &lines, volume), before);
             walked.map_err(|error| failure = Err(error)).unwrap_or_else(|()| before.to_vec())
         });
@@ -174,11 +157,7 @@ impl Probe {
         before: &[Value],
     ) -> Result<Vec<Value>> {
         let (point, missed) = before.split_at(lines.len());
-        let is_along = |k: usize| {
-            let number = builder.integer(Scalar::U32, k as i128);
-            builder.compare(Compare::Eq, axis, number)
-        };
-        let are_along: Vec<_> = (0..lines.len()).map(is_along).collect();
+        let are_along: Vec<_> = (0..lines.len()).map(|k| builder.emit(axis.equals(k))).collect();
         let pick = |builder: &mut Builder, each: &dyn Fn(usize) -> Value| {
             (1..lines.len()).fold(each(0), |other, k| builder.select(are_along[k], each(k), other))
         };
@@ -186,48 +165,41 @@ impl Probe {
             are_along.iter().zip(point).map(|(&is, &old)| builder.select(is, x, old)).collect()
         };
         let mut line: Vec<_> = (0..7).map(|member| pick(builder, &|k| lines[k][member])).collect();
-        let weight = builder.binary(Binary::Div, volume, line.remove(6));
+        let weight = builder.emit(volume / line.remove(6));
         let x = pick(builder, &|k| point[k]);
-        let mut initial = inline(builder, piece!(self, begin), &[&line[..], &[x]].concat())?;
+        let mut initial = call!(builder, begin::<{ self.float }>(line, x))?;
         let (members, zero) = (initial.len(), builder.zero(Scalar::F64));
         initial.extend(missed.iter().flat_map(|&missed| [missed, zero, zero]));
 
-        builder.open_loop();
-        let state: Vec<_> =
-            initial.iter().map(|&value| builder.carry(builder.depth(), value)).collect();
+        let state = builder.open_loop_with(&initial);
         let (scan, motions) = state.split_at(members);
-        let wanted = inline(builder, piece!(self, wanted), scan)?;
+        let wanted = call!(builder, wanted::<{ self.float }>(scan))?;
         let mut item = item.clone();
         item.scalars.splice(..lines.len(), moved(builder, wanted[0]));
-        let seen = builder.call_with(
-            &self.seen.trace()?.function,
-            &item.scalars,
-            Some(&item.tables),
-            None,
-        );
+        let function = self.seen.trace()?.function;
+        let seen = builder.call_with(&function, &item.scalars, Some(&item.tables), None);
         let one = builder.float(Scalar::F64, 1.0);
         let slopes = self.nearness.at(builder, &item, vec![one], wanted[1]).gradient;
         let along = pick(builder, &|k| slopes[k]);
         let along = builder.cast(along, Scalar::F64);
-        let mut next =
-            inline(builder, piece!(self, step), &[&line, scan, &seen, &[along]].concat())?;
+        let mut next = call!(builder, step::<{ self.float }>(line, scan, seen, along))?;
         let told = next.split_off(members);
-        let again = inline(builder, piece!(self, wanted), &next)?[2];
+        let again = call!(builder, wanted::<{ self.float }>(next))?[2];
         for (motion, &own) in motions.chunks(3).zip(&slopes[self.argument.clone()]) {
             if is_zero(builder, own) {
                 next.extend(motion);
             } else {
-                let arguments = [motion, &told, &[builder.cast(own, Scalar::F64), weight]].concat();
-                next.extend(inline(builder, follow::__kernel(), &arguments)?);
+                next.extend(call!(
+                    builder,
+                    follow(motion, told, builder.cast(own, Scalar::F64), weight)
+                )?);
             }
         }
         let always = builder.bool(true);
         let last = builder.close_loop(always, again, &next);
 
-        let x = inline(builder, piece!(self, wanted), &last[..members])?[3];
-        Ok(moved(builder, x)
-            .into_iter()
-            .chain(last[members..].iter().copied().step_by(3))
-            .collect())
+        let x = call!(builder, wanted::<{ self.float }>(last[..members]))?[3];
+        let missed = last[members..].iter().copied().step_by(3);
+        Ok(moved(builder, x).into_iter().chain(missed).collect())
     }
 }

@@ -3,9 +3,10 @@
 
 use std::collections::HashMap;
 
-use crate::integrand::lift::{Lift, inline, lift, with_operands};
+use crate::integrand::lift::{Lift, Parts, lift, with_operands};
+use crate::integrand::piece::call;
 use crate::ir::passes::{Axes, Dependence};
-use crate::ir::{Binary, Builder, Compare, Function, Math, Op, Scalar, Unary, Value};
+use crate::ir::{Binary, Builder, Formula, Function, Math, Op, Operand, Scalar, Unary, Value};
 use crate::{Result, elementwise};
 
 /// What a value may depend on.
@@ -65,12 +66,7 @@ struct Watch<'a> {
 }
 
 impl Lift for Watch<'_> {
-    fn define(
-        &mut self,
-        builder: &mut Builder,
-        old: Value,
-        operands: &[Vec<Value>],
-    ) -> Result<Vec<Value>> {
+    fn define(&mut self, builder: &mut Builder, old: Value, operands: &[Parts]) -> Result<Parts> {
         let (op, operands) = (self.old.op(old), operands.concat());
         let new = builder.push(with_operands(op, operands.iter().copied()), self.old.ty(old));
         let scalar = self.old.scalar(old);
@@ -80,15 +76,15 @@ impl Lift for Watch<'_> {
             self.bits_of.extend(own.or(inherited).map(|float| (old, float)));
         }
         if let Some((decision, level)) = self.switch(builder, old, new, &operands) {
-            let [decision, level] = [decision, level].map(|value| builder.cast(value, Scalar::F64));
-            let arguments = [self.state[0], self.state[2], decision, level];
-            let noted = inline(builder, note::__kernel(), &arguments)?;
+            let [decision, level] =
+                [decision, level].map(|value| builder.emit(value.to(Scalar::F64)));
+            let noted = call!(builder, note(self.state[0], self.state[2], decision, level))?;
             (self.state[0], self.state[2]) = (noted[0], noted[1]);
         }
         let is_sum = matches!(op, Op::Binary(Binary::Add | Binary::Sub, ..)) && scalar.is_float();
         if is_sum && self.axes[old.index()] & VARIABLE != 0 && builder.depth() == 0 {
-            let sum = builder.cast(new, Scalar::F64);
-            self.state[1] = inline(builder, note_sign::__kernel(), &[self.state[1], sum])?[0];
+            self.state[1] =
+                call!(builder, note_sign(self.state[1], builder.cast(new, Scalar::F64)))?[0];
         }
         Ok(vec![new])
     }
@@ -106,63 +102,42 @@ impl Watch<'_> {
         old: Value,
         new: Value,
         operands: &[Value],
-    ) -> Option<(Value, Value)> {
+    ) -> Option<(Formula, Formula)> {
+        use {Binary::*, Math::*};
         let (op, olds) = (self.old.op(old), self.old.op(old).operands());
         let moves = |old: Value| self.axes[old.index()] == VARIABLE | ARGUMENT;
         if !moves(old) {
             return None;
         }
         let takes_float = olds.first().is_some_and(|&first| self.old.scalar(first).is_float());
-        let sign = |builder: &mut Builder, level: Value| {
-            let zero = builder.zero(builder.function().scalar(level));
-            (builder.compare(Compare::Lt, level, zero), level)
-        };
-        let off_whole = |builder: &mut Builder, number: Value| {
-            let whole = builder.math(Math::Round, &[number]);
-            builder.binary(Binary::Sub, number, whole)
-        };
+        let sign = |level: Value| (level.below(0), level.formula());
+        let round = |number: Formula| number.then(|builder, x| builder.math(Round, &[x]));
+        let off_whole = |x: Value| x - round(x.formula());
+        let decides = |level: Formula| (new.formula(), level);
         Some(match *op {
-            Op::Compare(..) if takes_float => {
-                (new, builder.binary(Binary::Sub, operands[0], operands[1]))
-            }
+            Op::Compare(..) if takes_float => decides(operands[0] - operands[1]),
             // As in `is_sign_negative` and `total_cmp`.
             Op::Compare(_, a, b) => match [a, b].map(|side| self.bits_of.get(&side).copied()) {
-                [Some(a), Some(b)] if a != b => {
-                    let [a, b] = [a, b].map(|float| builder.cast(float, Scalar::F64));
-                    (new, builder.binary(Binary::Sub, a, b))
-                }
-                [a, b] => (new, a.or(b)?),
+                [Some(a), Some(b)] if a != b => decides(a.to(Scalar::F64) - b.to(Scalar::F64)),
+                [a, b] => decides(a.or(b)?.formula()),
             },
             Op::Cast(_) if takes_float && self.old.scalar(old).is_integer() => {
-                (new, off_whole(builder, operands[0]))
+                decides(off_whole(operands[0]))
             }
-            Op::Math(Math::Floor | Math::Ceil | Math::Trunc, _) => {
-                (new, off_whole(builder, operands[0]))
+            Op::Math(Floor | Ceil | Trunc, _) => decides(off_whole(operands[0])),
+            Op::Math(Round | RoundTiesEven, _) => {
+                decides(off_whole(builder.emit(operands[0] + 0.5)))
             }
-            Op::Math(Math::Round | Math::RoundTiesEven, _) => {
-                let half = builder.float(self.old.scalar(old), 0.5);
-                let shifted = builder.binary(Binary::Add, operands[0], half);
-                (new, off_whole(builder, shifted))
+            Op::Binary(Rem, ..) if takes_float => {
+                let ratio = builder.emit(operands[0] / operands[1]);
+                (round((operands[0] - new) / operands[1]), off_whole(ratio))
             }
-            Op::Binary(Binary::Rem, ..) if takes_float => {
-                let taken = builder.binary(Binary::Sub, operands[0], new);
-                let [times, ratio] =
-                    [taken, operands[0]].map(|a| builder.binary(Binary::Div, a, operands[1]));
-                (builder.math(Math::Round, &[times]), off_whole(builder, ratio))
-            }
-            Op::Math(Math::CopySign, _) if moves(olds[1]) => sign(builder, operands[1]),
-            Op::Math(Math::Atan2, _) if moves(olds[0]) => sign(builder, operands[0]),
-            Op::Math(Math::Sqrt | Math::Ln | Math::Pow, _) if self.tests_for_nan => {
-                sign(builder, operands[0])
-            }
+            Op::Math(CopySign, _) if moves(olds[1]) => sign(operands[1]),
+            Op::Math(Atan2, _) if moves(olds[0]) => sign(operands[0]),
+            Op::Math(Sqrt | Ln | Pow, _) if self.tests_for_nan => sign(operands[0]),
             // A pole, a quotient of zeros or a step too steep to sample lies where one of these is zero.
-            Op::Binary(Binary::Add | Binary::Sub, ..) | Op::Fma(..) if takes_float => {
-                sign(builder, new)
-            }
-            Op::Math(
-                Math::Sin | Math::Cos | Math::Tan | Math::Ln | Math::Log2 | Math::Log10,
-                _,
-            ) => sign(builder, new),
+            Op::Binary(Add | Sub, ..) | Op::Fma(..) if takes_float => sign(new),
+            Op::Math(Sin | Cos | Tan | Ln | Log2 | Log10, _) => sign(new),
             _ => return None,
         })
     }

@@ -8,26 +8,16 @@ mod cut;
 
 use std::ops::Range;
 
-pub(super) use self::cut::{Stage, Stages, Verdict};
+pub(super) use self::cut::{Stage, Verdict};
 use super::estimate::Code;
+use super::piece::Argument;
 use super::{Status, locate, wide};
+use crate::Result;
 use crate::element::{Flat, Layout};
 use crate::ir::passes::{self, Axes, FloatMode};
-use crate::ir::{Binary, Buffer, Builder, Compare, Function, Scalar, Table, TrapSite, Value};
+use crate::ir::{Buffer, Builder, Function, Operand, Scalar, Table, TrapSite, Value};
 use crate::trace::Kernel;
 use crate::view::{Inputs, Item, Position, Read, Reader, ViewSignature};
-use crate::{Error, Result};
-
-/// The kernel of one of the library's own `#[elementwise]` functions, for the float type of a rule builder.
-macro_rules! piece {
-    ($rule:expr, $function:ident) => {
-        match $rule.float {
-            $crate::ir::Scalar::F32 => $function::__kernel::<f32>(),
-            _ => $function::__kernel::<f64>(),
-        }
-    };
-}
-pub(super) use piece;
 
 /// What a call asks, as far as compiled code depends on it, apart from its rule.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -53,6 +43,8 @@ pub(super) struct RuleBuilder {
     pub(super) builder: Builder,
     /// The type of the coordinates, and of the samples.
     pub(super) float: Scalar,
+    /// The number of axes.
+    pub(super) rank: usize,
     /// For each axis. Where a rule's stages run, each lower limit is less than its upper one.
     pub(super) lower: Vec<Value>,
     pub(super) upper: Vec<Value>,
@@ -129,14 +121,10 @@ impl RuleBuilder {
         let [mut is_reversed, mut is_empty, mut has_nan] = [builder.bool(false); 3];
         let (mut lower, mut upper) = (Vec::new(), Vec::new());
         for (&from, &to) in arguments[..rank].iter().zip(&arguments[rank..]) {
-            let (falls, is_point) =
-                (builder.compare(Compare::Lt, to, from), builder.compare(Compare::Eq, from, to));
-            is_reversed = builder.binary(Binary::Xor, is_reversed, falls);
-            is_empty = builder.binary(Binary::Or, is_empty, is_point);
-            for limit in [from, to] {
-                let is_nan = builder.compare(Compare::Ne, limit, limit);
-                has_nan = builder.binary(Binary::Or, has_nan, is_nan);
-            }
+            let falls = builder.emit(to.below(from));
+            is_reversed = builder.emit(is_reversed ^ falls);
+            is_empty = builder.emit(is_empty | from.equals(to));
+            has_nan = builder.emit(has_nan | from.differs(from) | to.differs(to));
             let [low, high] = [(to, from), (from, to)].map(|(a, b)| builder.select(falls, a, b));
             lower.push(builder.name(low, "lower"));
             upper.push(builder.name(high, "upper"));
@@ -147,6 +135,7 @@ impl RuleBuilder {
         Ok(Self {
             builder,
             float,
+            rank,
             lower,
             upper,
             components,
@@ -182,9 +171,13 @@ impl RuleBuilder {
         }
     }
 
+    pub(super) fn limits(&self, axis: usize) -> [Value; 2] {
+        [self.lower[axis], self.upper[axis]]
+    }
+
     /// The `total` of some doubts, with that of the last sample.
     pub(super) fn add_doubt(&mut self, total: Value) -> Value {
-        self.doubt.map_or(total, |doubt| self.builder.binary(Binary::Add, total, doubt))
+        self.doubt.map_or(total, |doubt| self.emit(total + doubt))
     }
 
     /// Whether a component is written as a constant, and so hides nothing between samples.
@@ -197,16 +190,13 @@ impl RuleBuilder {
         self.integrand.cost().is_guess
     }
 
-    /// The scalars of what a [`piece`] returns, given those of its arguments and a table for each of
-    /// its slices. It must be written so that it cannot trap.
-    pub(super) fn call(
-        &mut self,
-        piece: Kernel,
-        scalars: &[Value],
-        tables: &[Table],
-    ) -> Result<Vec<Value>> {
-        let function = traced(piece, scalars.len())?;
-        let mut results = self.builder.call_with(&function, scalars, Some(tables), None);
+    pub(super) fn emit(&mut self, formula: impl Operand) -> Value {
+        self.builder.emit(formula)
+    }
+
+    /// See [`call`](super::piece::call).
+    pub(super) fn inline(&mut self, piece: Kernel, arguments: &[Argument]) -> Result<Vec<Value>> {
+        let mut results = self.builder.inline(piece, arguments)?;
         // A struct's members keep their names in the generated code.
         for (value, name) in results.iter_mut().zip(piece.output().scalar_names(piece.name())) {
             *value = self.builder.name(*value, &name);
@@ -227,23 +217,17 @@ impl RuleBuilder {
         } else if count == one {
             return trip(self, zero, initial);
         }
-        self.builder.open_loop();
-        let depth = self.builder.depth();
-        let number = self.builder.carry(depth, zero);
-        let current: Vec<_> =
-            initial.iter().map(|&value| self.builder.carry(depth, value)).collect();
-        let next = trip(self, number, &current)?;
-        let builder = &mut self.builder;
-        let after = builder.binary(Binary::Add, number, one);
-        let [enter, again] =
-            [zero, after].map(|number| builder.compare(Compare::Lt, number, count));
-        Ok(builder.close_loop(enter, again, &[&[after], &next[..]].concat()).split_off(1))
+        let current = self.builder.open_loop_with(&[&[zero], initial].concat());
+        let mut next = trip(self, current[0], &current[1..])?;
+        next.insert(0, self.emit(current[0] + 1));
+        let [enter, again] = [zero, next[0]].map(|number| self.emit(number.below(count)));
+        Ok(self.builder.close_loop(enter, again, &next).split_off(1))
     }
 
     /// A buffer of a rule's own, as a table.
     pub(super) fn table(&mut self, buffer: Buffer, name: &str) -> Table {
         name.clone_into(&mut self.buffer_names[buffer.0 as usize]);
-        Table { buffer, start: self.builder.index(0), len: self.builder.len(buffer) }
+        self.builder.table(buffer)
     }
 
     /// New parameters, with the types and the names of `values`.
@@ -295,18 +279,6 @@ impl RuleBuilder {
     }
 }
 
-/// The function of a [`piece`], which must take so many scalars and must not trap.
-pub(super) fn traced(piece: Kernel, scalars: usize) -> Result<Function> {
-    let traced = piece.trace()?;
-    if let Some(site) = traced.traps.first() {
-        return Err(Error::internal(format!("`{}` can fail: {site:?}", piece.name())));
-    }
-    if traced.function.parameters.len() != scalars {
-        return Err(Error::internal(format!("`{}` takes other arguments", piece.name())));
-    }
-    Ok(traced.function)
-}
-
 /// `(scalars, index, x) -> (lower, upper, the trap of reading all arguments, values, trap)`.
 fn read(problem: &Problem, inputs: &Inputs) -> Result<Read> {
     let Problem { kernel, ref views, .. } = *problem;
@@ -314,7 +286,7 @@ fn read(problem: &Problem, inputs: &Inputs) -> Result<Read> {
     let index = reader.builder.parameter(Scalar::U64);
     let mut index = reader.builder.name(index, "index");
     if let Some((list, shift)) = problem.roster {
-        let member = reader.builder.binary(Binary::Shr, index, reader.scalars[shift]);
+        let member = reader.builder.emit(index >> reader.scalars[shift]);
         let column = reader.builder.index(0);
         index = reader.builder.load(Scalar::U64, list, column, member);
     }

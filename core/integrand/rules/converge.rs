@@ -1,11 +1,12 @@
 //! Rules that halve their step level by level: how far off the last estimate may be, and when to stop.
 
-use super::tolerance::{Known, Tally, tolerances};
+use super::tolerance::{Known, Tally, status, tolerances};
 use crate::element::Flat;
 use crate::integrand::Status;
-use crate::integrand::method::{MOST_POINTS, Method};
-use crate::integrand::rule_builder::{RuleBuilder, Stages, Verdict};
-use crate::ir::{Binary, Compare, Scalar, Value};
+use crate::integrand::method::{MOST_POINTS, Method, Scheme};
+use crate::integrand::piece::call;
+use crate::integrand::rule_builder::{RuleBuilder, Verdict};
+use crate::ir::{Operand, Scalar, Value};
 use crate::{Element, Result, device, elementwise};
 
 /// While nothing has been seen of a component, levels are added until there are this many samples.
@@ -15,17 +16,12 @@ const SMOOTH_FALL: f64 = 48.0;
 
 /// A sequence of estimates. The first scalar of its state is the next level's count, a `u32`.
 pub(super) trait Sequence {
-    fn start(&self, rule: &mut RuleBuilder) -> Result<Vec<Value>>;
+    fn start(rule: &mut RuleBuilder) -> Vec<Value>;
 
     /// The two summands of each component, and then the trap.
-    fn term(&self, rule: &mut RuleBuilder, state: &[Value], k: Value) -> Result<Vec<Value>>;
+    fn term(rule: &mut RuleBuilder, state: &[Value], k: Value) -> Result<Vec<Value>>;
 
-    fn advance(
-        &self,
-        rule: &mut RuleBuilder,
-        state: &[Value],
-        totals: &[Value],
-    ) -> Result<Advanced>;
+    fn advance(rule: &mut RuleBuilder, state: &[Value], totals: &[Value]) -> Result<Advanced>;
 }
 
 pub(super) struct Advanced {
@@ -125,22 +121,11 @@ fn decide(tally: Tally, course: Course, next: u32, most: u64) -> Course {
     let is_searching = !tally.is_seen && evaluations < SEARCHED;
     let is_affordable = next <= MOST_POINTS && evaluations + u64::from(next) <= most;
     let goes_on = tally.is_finite && (is_searching || tally.can_improve) && is_affordable;
-    let status = if !tally.is_finite {
-        Status::NonFinite
-    } else if tally.is_zero {
-        Status::AllZero
-    } else if tally.is_met {
-        Status::Converged
-    } else if tally.can_improve {
-        Status::Exhausted
-    } else {
-        Status::Roundoff
-    };
-    Course { count: if goes_on { next } else { 0 }, evaluations, status }
+    Course { count: if goes_on { next } else { 0 }, evaluations, status: status(tally, false) }
 }
 
-pub(super) fn converge(mut rule: RuleBuilder, sequence: &impl Sequence) -> Result<Method> {
-    let first = sequence.start(&mut rule)?;
+pub(super) fn converge<S: Sequence>(mut rule: RuleBuilder) -> Result<Method> {
+    let first = S::start(&mut rule);
     let course = rule.parameters_of(&Course::__layout(), "course");
     let tracks = rule.for_each_component::<Track>("track");
     let own = rule.parameters_like(&first);
@@ -149,22 +134,19 @@ pub(super) fn converge(mut rule: RuleBuilder, sequence: &impl Sequence) -> Resul
     start[0] = start[course.len() + tracks.len()];
 
     let k = rule.builder.parameter(Scalar::U32);
-    let term = sequence.term(&mut rule, &own, k)?;
+    let term = S::term(&mut rule, &own, k)?;
 
     let totals = rule.for_each_component::<[f64; 2]>("total");
-    let Advanced { state: next, readings, is_ripe } = sequence.advance(&mut rule, &own, &totals)?;
+    let Advanced { state: next, readings, is_ripe } = S::advance(&mut rule, &own, &totals)?;
     let (readings, tracks) = (readings.chunks(3), tracks.chunks(tracks.len() / rule.components));
-    let (epsilon, builder) = (rule.epsilon(1.0), &mut rule.builder);
-    let (count, searched) =
-        (builder.cast(course[0], Scalar::U64), builder.index(SEARCHED as usize));
-    let evaluations = builder.binary(Binary::Add, course[1], count);
-    let is_searched = builder.compare(Compare::Le, searched, evaluations);
+    let (epsilon, evaluations) =
+        (rule.epsilon(1.0), rule.emit(course[1] + course[0].to(Scalar::U64)));
+    let is_searched = rule.emit((SEARCHED as usize).at_most(evaluations));
     let (mut steps, mut known, mut followed) = (Vec::new(), Vec::new(), Vec::new());
     for (track, reading) in tracks.clone().zip(readings.clone()) {
-        let arguments = [track, reading, &[epsilon, is_ripe]].concat();
-        let step = rule.call(follow::__kernel(), &arguments, &[])?;
+        let step = call!(rule, follow(track, reading, epsilon, is_ripe))?;
         let (left, blur, size) = (step[track.len()], step[track.len() + 1], reading[1]);
-        let is_erratic = rule.call(is_erratic::__kernel(), &[left, size, evaluations], &[])?[0];
+        let is_erratic = call!(rule, is_erratic(left, size, evaluations))?[0];
         known.push(Known { value: step[0], error: step[1], blur, size, is_erratic });
         followed.extend_from_slice(&step[..track.len()]);
         steps.push(step);
@@ -172,20 +154,14 @@ pub(super) fn converge(mut rule: RuleBuilder, sequence: &impl Sequence) -> Resul
     let tolerances = tolerances(&mut rule, &known, is_searched)?;
     let mut each = Vec::new();
     for ((reading, step), tolerance) in readings.zip(&steps).zip(tolerances) {
-        let arguments = [reading, step, &[tolerance, is_ripe]].concat();
-        each.push(rule.call(weigh::__kernel(), &arguments, &[])?);
+        each.push(call!(rule, weigh(reading, step, tolerance, is_ripe))?);
     }
     let tally = Tally::of_all(&mut rule, &each)?;
-    let arguments = [&tally[..], &course, &[next[0], rule.max_evaluations]].concat();
-    let decided = rule.call(decide::__kernel(), &arguments, &[])?;
+    let decided = call!(rule, decide(tally, course, next[0], rule.max_evaluations))?;
 
     let stages =
-        Stages::levels(&state, course[0], (k, term), (&totals, [decided, followed, next].concat()));
-    let [values, errors] = [0, 1].map(|member| column(tracks.clone(), member));
+        Scheme::levels(&state, course[0], (k, term), (&totals, [decided, followed, next].concat()));
+    let [values, errors] = [0, 1].map(|member| tracks.clone().map(|track| track[member]).collect());
     let verdict = Verdict { values, errors, evaluations: course[1], status: course[2] };
     rule.finish(start, stages, state, verdict)
-}
-
-fn column<'a>(rows: impl Iterator<Item = &'a [Value]>, member: usize) -> Vec<Value> {
-    rows.map(|row| row[member]).collect()
 }

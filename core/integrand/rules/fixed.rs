@@ -6,9 +6,10 @@
 use super::legendre::{Legendre, MOST_NODES};
 use super::{Bound, Recipe, Settings};
 use crate::integrand::Status;
-use crate::integrand::method::{MOST_POINTS, Method};
-use crate::integrand::rule_builder::{RuleBuilder, Stages, Verdict, piece};
-use crate::ir::{Binary, Buffer, Compare, Scalar, Unary, Value};
+use crate::integrand::method::{MOST_POINTS, Method, Scheme};
+use crate::integrand::piece::call;
+use crate::integrand::rule_builder::{RuleBuilder, Verdict};
+use crate::ir::{Buffer, Operand, Scalar, Value};
 use crate::view::Inputs;
 use crate::{Element, Error, ErrorKind, Real, Result, elementwise};
 
@@ -125,10 +126,8 @@ impl Fixed {
     pub(super) fn write(&self, mut rule: RuleBuilder) -> Result<Method> {
         // It stays queued on a GPU, so nothing can take its integrals up again.
         rule.may_defer = false;
-        let mut is_finite = rule.builder.bool(true);
-        for limit in [rule.lower.clone(), rule.upper.clone()].concat() {
-            is_finite = and_finite(&mut rule, is_finite, limit);
-        }
+        let limits = [&rule.lower[..], &rule.upper].concat();
+        let is_finite = rule.builder.is_finite(&limits);
         let none = rule.builder.index(0);
         let first = self.plan(&mut rule, none, is_finite)?;
         let plan = rule.parameters_like(&first);
@@ -138,19 +137,18 @@ impl Fixed {
 
         let k = rule.builder.parameter(Scalar::U32);
         let Term { summands, trap, scale } = match plan[2..] {
-            [from, half_step, weight] => midpoint_term(&mut rule, k, from, half_step, weight),
+            [from, half_step, weight] => midpoint_term(&mut rule, k, [from, half_step, weight]),
             _ => self.product_term(&mut rule, k, plan[0]),
         };
 
         let totals = rule.for_each_component::<f64>("total");
         let sums = values.iter().zip(&totals);
         let sums: Vec<_> = sums.map(|(&sum, &total)| rule.builder.fma(total, scale, sum)).collect();
-        let goes_on = sums.iter().fold(is_finite, |all, &sum| and_finite(&mut rule, all, sum));
-        let count = rule.builder.cast(plan[1], Scalar::U64);
-        let done = rule.builder.binary(Binary::Add, plan[0], count);
+        let goes_on = rule.builder.is_finite(&[&limits[..], &sums].concat());
+        let done = rule.emit(plan[0] + plan[1].to(Scalar::U64));
         let next = [self.plan(&mut rule, done, goes_on)?, sums].concat();
 
-        let is_kept = values.iter().fold(is_finite, |all, &sum| and_finite(&mut rule, all, sum));
+        let is_kept = rule.builder.is_finite(&[&limits[..], &values].concat());
         let [unchecked, lost] = [Status::Unchecked, Status::NonFinite].map(|s| rule.status(s));
         let verdict = Verdict {
             errors: vec![rule.builder.float(Scalar::F64, f64::INFINITY); values.len()],
@@ -159,125 +157,76 @@ impl Fixed {
             status: rule.builder.select(is_kept, unchecked, lost),
         };
         let stages =
-            Stages::levels(&state, plan[1], (k, [summands, vec![trap]].concat()), (&totals, next));
+            Scheme::levels(&state, plan[1], (k, [summands, vec![trap]].concat()), (&totals, next));
         rule.finish(start, stages, state, verdict)
     }
 
     /// A [`Level`], and for the midpoint rule on one axis its [`Span`].
     fn plan(&self, rule: &mut RuleBuilder, first: Value, is_finite: Value) -> Result<Vec<Value>> {
         let points = rule.scalars[self.counts + 1];
-        let mut plan = rule.call(level::__kernel(), &[first, points, is_finite], &[])?;
+        let mut plan = call!(rule, level(first, points, is_finite))?;
         if let (Kind::Midpoint, &[lower], &[upper]) = (self.kind, &*rule.lower, &*rule.upper) {
-            let arguments = [&plan[..], &[points, lower, upper]].concat();
-            plan.extend(rule.call(piece!(rule, span), &arguments, &[])?);
+            plan.extend(call!(rule, span::<T>(plan, points, lower, upper))?);
         }
         Ok(plan)
     }
 
     fn product_term(&self, rule: &mut RuleBuilder, k: Value, first: Value) -> Term {
-        let (side, rank) = (rule.scalars[self.counts], rule.lower.len());
-        let k = rule.builder.cast(k, Scalar::U64);
-        let mut rest = rule.builder.binary(Binary::Add, first, k);
+        let (side, rank) = (rule.scalars[self.counts], rule.rank);
+        let mut rest = rule.emit(first + k.to(Scalar::U64));
         let [mut weight, mut scale] =
             [rule.float, Scalar::F64].map(|scalar| rule.builder.float(scalar, 1.0));
         let mut point = Vec::new();
         for axis in 0..rank {
             let mut place = rest;
             if axis + 1 < rank {
-                rest = rule.builder.binary(Binary::Div, place, side);
-                let whole = rule.builder.binary(Binary::Mul, rest, side);
-                place = rule.builder.binary(Binary::Sub, place, whole);
+                rest = rule.emit(place / side);
+                place = rule.emit(place - rest * side);
             }
             let [x, factor, unit] = self.node(rule, axis, place);
             point.push(x);
-            weight = rule.builder.binary(Binary::Mul, weight, factor);
-            scale = rule.builder.binary(Binary::Mul, scale, unit);
+            (weight, scale) = (rule.emit(weight * factor), rule.emit(scale * unit));
         }
         let sample = rule.sample(&point, None);
-        let weighed = |&value: &Value| rule.builder.binary(Binary::Mul, weight, value);
+        let weighed = |&value: &Value| rule.emit(weight * value);
         Term { summands: sample.values.iter().map(weighed).collect(), trap: sample.trap, scale }
     }
 
     /// A coordinate, its weight, and as an `f64` the unit of all weights on its axis.
     fn node(&self, rule: &mut RuleBuilder, axis: usize, place: Value) -> [Value; 3] {
-        if let Some(nodes) = self.nodes {
-            rule.table(nodes, "nodes");
-        }
+        let nodes = self.nodes.map(|nodes| rule.table(nodes, "nodes").buffer);
         let (float, side) = (rule.float, rule.scalars[self.counts]);
-        let (lower, upper, builder) = (rule.lower[axis], rule.upper[axis], &mut rule.builder);
-        let [from, to] = [lower, upper].map(|limit| {
-            let (limit, half) = (builder.cast(limit, Scalar::F64), builder.float(Scalar::F64, 0.5));
-            builder.binary(Binary::Mul, half, limit)
-        });
-        let radius = builder.binary(Binary::Sub, to, from);
-        if let Some(nodes) = self.nodes {
-            let [offset, weight] = [0, float.bytes()].map(|column| {
-                let column = builder.index(column);
-                builder.load(float, nodes, column, place)
-            });
-            let (zero, narrow) = (builder.float(float, 0.0), builder.cast(radius, float));
-            let is_high = builder.compare(Compare::Lt, offset, zero);
-            let limit = builder.select(is_high, upper, lower);
-            return [builder.fma(offset, narrow, limit), weight, radius];
+        let ([lower, upper], builder) = (rule.limits(axis), &mut rule.builder);
+        let radius = builder.emit(upper.to(Scalar::F64) * 0.5 - lower.to(Scalar::F64) * 0.5);
+        if let Some(nodes) = nodes {
+            let columns = [0, float.bytes()].map(|column| builder.index(column));
+            let [offset, weight] = columns.map(|column| builder.load(float, nodes, column, place));
+            let limit = offset.below(0).pick(upper, lower);
+            return [builder.emit(offset.times_plus(radius.to(float), limit)), weight, radius];
         }
 
         let is_open = self.kind == Kind::Midpoint;
-        let [zero, one, shift, ends] =
-            [0, 1, is_open.into(), (!is_open).into()].map(|number| builder.index(number));
-        let intervals = builder.binary(Binary::Sub, side, ends);
-        let divisor = builder.cast(intervals, Scalar::F64);
-        let half_step = builder.binary(Binary::Div, radius, divisor);
-        let twice = builder.binary(Binary::Add, place, place);
-        let half_steps = builder.binary(Binary::Add, twice, shift);
-        let [half_steps, narrow] = [half_steps, half_step].map(|value| builder.cast(value, float));
-        let x = builder.fma(half_steps, narrow, lower);
-        let x = builder.binary(Binary::Min, x, upper);
-        let [single, double, quadruple] = [1.0, 2.0, 4.0].map(|w| builder.float(float, w));
-        if is_open {
-            return [x, single, builder.binary(Binary::Add, half_step, half_step)];
-        }
-
-        let [is_first, is_last] =
-            [zero, intervals].map(|end| builder.compare(Compare::Eq, place, end));
-        let (inner, unit) = if self.kind == Kind::Simpson {
-            let parity = builder.binary(Binary::And, place, one);
-            let is_odd = builder.compare(Compare::Eq, parity, one);
-            let divisor = builder.float(Scalar::F64, 1.5);
-            (
-                builder.select(is_odd, quadruple, double),
-                builder.binary(Binary::Div, half_step, divisor),
-            )
-        } else {
-            (double, half_step)
+        let intervals = builder.emit(side - usize::from(!is_open));
+        let half_step = builder.emit(radius / intervals.to(Scalar::F64));
+        let half_steps = (place + place + usize::from(is_open)).to(float);
+        let x = builder.emit(half_steps.times_plus(half_step.to(float), lower).minimum(upper));
+        let [single, double] = [1.0, 2.0].map(|weight| builder.float(float, weight));
+        let (inner, unit) = match self.kind {
+            Kind::Midpoint => return [x, single, builder.emit(half_step + half_step)],
+            Kind::Simpson => ((place & 1).equals(1).pick(4, double), half_step / 1.5),
+            _ => (double.formula(), half_step.formula()),
         };
-        let is_end = builder.binary(Binary::Or, is_first, is_last);
-        [builder.select(is_last, upper, x), builder.select(is_end, single, inner), unit]
+        let is_last = builder.emit(place.equals(intervals));
+        [is_last.pick(upper, x), (place.equals(0) | is_last).pick(single, inner), unit]
+            .map(|each| builder.emit(each))
     }
 }
 
 /// The cheapest term there can be: it counts in 32 bits, and leaves the weight for later.
-fn midpoint_term(
-    rule: &mut RuleBuilder,
-    k: Value,
-    from: Value,
-    half_step: Value,
-    scale: Value,
-) -> Term {
-    let builder = &mut rule.builder;
-    let (one, twice) = (builder.integer(Scalar::U32, 1), builder.binary(Binary::Add, k, k));
-    let odd = builder.binary(Binary::Add, twice, one);
+fn midpoint_term(rule: &mut RuleBuilder, k: Value, [from, half_step, scale]: [Value; 3]) -> Term {
     // It is under 2^31, and a CPU converts signed integers faster.
-    let odd = builder.cast(odd, Scalar::I32);
-    let half_steps = builder.cast(odd, rule.float);
-    let x = builder.fma(half_steps, half_step, from);
+    let half_steps = (k + k + 1).to(Scalar::I32).to(rule.float);
+    let x = rule.emit(half_steps.times_plus(half_step, from));
     let sample = rule.sample(&[x], None);
     Term { summands: sample.values, trap: sample.trap, scale }
-}
-
-fn and_finite(rule: &mut RuleBuilder, holds: Value, number: Value) -> Value {
-    let builder = &mut rule.builder;
-    let infinity = builder.float(builder.function().scalar(number), f64::INFINITY);
-    let size = builder.unary(Unary::Abs, number);
-    let is_finite = builder.compare(Compare::Lt, size, infinity);
-    builder.binary(Binary::And, holds, is_finite)
 }

@@ -128,8 +128,8 @@ impl Recipe {
     pub(super) fn write(&self, rule: RuleBuilder) -> Result<Method> {
         match self {
             Self::Fixed(recipe) => recipe.write(rule),
-            Self::Romberg => converge::converge(rule, &romberg::Romberg),
-            Self::TanhSinh => converge::converge(rule, &tanh_sinh::TanhSinh),
+            Self::Romberg => converge::converge::<romberg::Romberg>(rule),
+            Self::TanhSinh => converge::converge::<tanh_sinh::TanhSinh>(rule),
             Self::Kronrod(recipe) => refine::refine(rule, recipe),
             Self::Cubature(recipe) => refine::refine(rule, recipe),
             Self::QuasiMonteCarlo(recipe) => recipe.write(rule),

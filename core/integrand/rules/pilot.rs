@@ -5,11 +5,12 @@
 //! items take the axes in turn.
 
 use super::points::{Place, inside};
-use super::{Bound, Recipe, Settings, table};
-use crate::integrand::method::Method;
-use crate::integrand::rule_builder::{RuleBuilder, Stages, Verdict, piece};
+use super::{Bound, Recipe, Settings, upload};
+use crate::integrand::method::{Method, Scheme};
+use crate::integrand::piece::call;
+use crate::integrand::rule_builder::{RuleBuilder, Verdict};
 use crate::integrand::{Status, wide};
-use crate::ir::{Binary, Buffer, Compare, Math, Scalar, Unary, Value, passes};
+use crate::ir::{Buffer, Math, Operand, Scalar, Value, passes};
 use crate::view::Inputs;
 use crate::{Real, Result, elementwise};
 
@@ -28,11 +29,8 @@ pub(in crate::integrand) fn bind(
     settings: &Settings,
     inputs: &mut Inputs,
 ) -> Result<Bound> {
-    let nearer = |k: usize| if places[k] <= 0.5 { places[k] } else { places[k] - 1.0 };
-    let places = match settings.float {
-        Scalar::F32 => table(inputs, places.len(), |k| nearer(k) as f32),
-        _ => table(inputs, places.len(), nearer),
-    }?;
+    let nearer: Vec<_> = places.iter().map(|&t| if t <= 0.5 { t } else { t - 1.0 }).collect();
+    let places = upload(inputs, settings.float, &nearer)?;
     Ok(Bound { recipe: Recipe::Pilot(Pilot { places, is_wide }), evaluations: 1..=1 })
 }
 
@@ -55,13 +53,12 @@ impl Pilot {
     /// The state is the points that are left to take, and then the logarithms.
     pub(super) fn write(&self, mut rule: RuleBuilder) -> Result<Method> {
         rule.may_defer = false;
-        let (places, rank) = (rule.table(self.places, "places"), rule.lower.len());
+        let (places, rank) = (rule.table(self.places, "places"), rule.rank);
         let (mut x, mut openings) = (Vec::new(), rule.builder.zero(Scalar::F64));
         for axis in 0..rank {
-            let [number, rank] = [axis, rank].map(|number| rule.builder.index(number));
-            let arguments = [rule.lower[axis], rule.upper[axis], rule.index, number, rank];
-            let found = rule.call(piece!(rule, coordinate), &arguments, &[places])?;
-            openings = rule.builder.binary(Binary::Add, openings, found[1]);
+            let found =
+                call!(rule, coordinate::<T>(rule.limits(axis), rule.index, axis, rank, places))?;
+            openings = rule.emit(openings + found[1]);
             x.push(found[0]);
         }
         let term = self.term(&mut rule, &x)?;
@@ -72,7 +69,7 @@ impl Pilot {
         let [state, start, next] =
             [(left, &values), (one, &rule.zeros_like(&values)), (zero, &totals)]
                 .map(|(left, sample)| [&[left], &sample[..]].concat());
-        let stages = Stages::levels(&state, left, (k, term), (&totals, next));
+        let stages = Scheme::levels(&state, left, (k, term), (&totals, next));
         let (evaluations, status) = (rule.builder.index(1), rule.status(Status::Unchecked));
         let (values, errors) = (vec![openings; values.len()], values);
         rule.finish(start, stages, state, Verdict { values, errors, evaluations, status })
@@ -83,7 +80,7 @@ impl Pilot {
         let point = rule.parameters_like(x);
         let (sample, builder) = (rule.sample(&point, None), &mut rule.builder);
         let log = |value| {
-            let size = builder.unary(Unary::Abs, value);
+            let size = builder.emit(Operand::size(value));
             builder.math(Math::Ln, &[size])
         };
         let results: Vec<_> = sample.values.into_iter().map(log).chain([sample.trap]).collect();
@@ -96,11 +93,9 @@ impl Pilot {
         let mut term = builder.call(&wide::widened(&function)?, &given);
         let none = builder.zero(Scalar::U32);
         let trap = std::mem::replace(&mut term[rule.components], none);
-        let (is_sound, nan) =
-            (builder.compare(Compare::Eq, trap, none), builder.float(rule.float, f64::NAN));
-        term[..rule.components]
-            .iter_mut()
-            .for_each(|log| *log = builder.select(is_sound, *log, nan));
+        for log in &mut term[..rule.components] {
+            *log = builder.emit(trap.equals(none).pick(*log, f64::NAN));
+        }
         Ok(term)
     }
 }

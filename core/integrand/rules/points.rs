@@ -4,8 +4,9 @@
 use super::sobol::{self, scramble};
 use super::unbounded::stretch;
 use super::{Settings, table, upload};
-use crate::integrand::rule_builder::{RuleBuilder, Sample, piece};
-use crate::ir::{Binary, Buffer, Compare, Scalar, Table, Value};
+use crate::integrand::piece::call;
+use crate::integrand::rule_builder::{RuleBuilder, Sample};
+use crate::ir::{Buffer, Operand, Scalar, Table, Value};
 use crate::view::Inputs;
 use crate::{Element, Real, Result, device, elementwise};
 
@@ -173,19 +174,16 @@ impl Points {
     /// A point's coordinate along one of the sequence's axes, as a binary fraction of 32 digits.
     pub(super) fn digits(&self, rule: &mut RuleBuilder, draw: Draw, axis: usize) -> Result<Value> {
         let table = rule.table(self.words, "sobol");
-        let items = rule.call(items::__kernel(), &[draw.index], &[])?;
-        let builder = &mut rule.builder;
-        let replicate = builder.cast(draw.replicate, Scalar::U64);
-        let mut load = |start: usize, item: Value| {
-            let start = builder.index(start);
-            let item = builder.binary(Binary::Add, item, start);
-            builder.load(Scalar::U32, table.buffer, table.start, item)
+        let items = call!(rule, items(draw.index))?;
+        let mut load = |item| {
+            let item = rule.emit(item);
+            rule.builder.load(Scalar::U32, table.buffer, table.start, item)
         };
-        let mut arguments: Vec<_> =
-            items.into_iter().map(|item| load(axis * sobol::WORDS, item)).collect();
-        let key = load(self.axes * sobol::WORDS + axis * REPLICATES, replicate);
-        arguments.push(builder.binary(Binary::Xor, key, draw.salt));
-        Ok(rule.call(digits::__kernel(), &arguments, &[])?[0])
+        let words: Vec<_> =
+            items.into_iter().map(|item| load(item + axis * sobol::WORDS)).collect();
+        let key =
+            load(draw.replicate.to(Scalar::U64) + (self.axes * sobol::WORDS + axis * REPLICATES));
+        Ok(call!(rule, digits(words, rule.emit(key ^ draw.salt)))?[0])
     }
 
     /// The integrand at a point, over the density of points there. There is a mixture just if there
@@ -198,17 +196,15 @@ impl Points {
     ) -> Result<Sample> {
         let grids = self.grids.map(|grids| rule.table(grids, "grids")).zip(mixture);
         let (mut places, mut x, mut factors) = (Vec::new(), Vec::new(), Vec::new());
-        for axis in 0..rule.lower.len() {
+        for axis in 0..rule.rank {
             let digits = self.digits(rule, draw, axis)?;
             let place = match grids {
-                Some((grids, mixture)) => {
-                    let first = first_bin(rule, mixture.chosen, axis);
-                    rule.call(piece!(rule, by_grid), &[digits, first], &[grids])?
+                Some((grids, Mixture { chosen, .. })) => {
+                    call!(rule, by_grid::<T>(digits, first_bin(rule, chosen, axis), grids))?
                 }
-                None => rule.call(piece!(rule, evenly), &[digits], &[])?,
+                None => call!(rule, evenly::<T>(digits))?,
             };
-            let arguments = [&[rule.lower[axis], rule.upper[axis]], &place[..]].concat();
-            let placed = rule.call(piece!(rule, inside), &arguments, &[])?;
+            let placed = call!(rule, inside::<T>(rule.limits(axis), place))?;
             x.push(placed[0]);
             factors.push(placed[1]);
             places.push(place);
@@ -219,7 +215,7 @@ impl Points {
         let mut sample = rule.sample(&x, None);
         for value in &mut sample.values {
             // One at a time, since their product alone could overflow.
-            *value = factors.iter().fold(*value, |a, &b| rule.builder.binary(Binary::Mul, a, b));
+            *value = factors.iter().fold(*value, |a, &b| rule.emit(a * b));
         }
         Ok(sample)
     }
@@ -227,9 +223,7 @@ impl Points {
 
 /// The number of the first bin of a grid's axis.
 fn first_bin(rule: &mut RuleBuilder, grid: Value, axis: usize) -> Value {
-    let [each, before] = [rule.lower.len(), axis].map(|axes| rule.builder.index(axes * BINS));
-    let start = rule.builder.binary(Binary::Mul, grid, each);
-    rule.builder.binary(Binary::Add, start, before)
+    rule.emit(grid * (rule.rank * BINS) + axis * BINS)
 }
 
 /// The chosen grid's density at a point over the mean of all of the mixture's, which is Veach's
@@ -241,21 +235,15 @@ fn balance(
     places: &[Vec<Value>],
 ) -> Result<Value> {
     let Mixture { first, count, chosen } = mixture;
-    let (one, step) = (rule.builder.float(rule.float, 1.0), rule.builder.index(1));
-    let others = rule.builder.binary(Binary::Sub, count, step);
+    let (one, others) = (rule.builder.float(rule.float, 1.0), rule.emit(count - 1));
     let total = rule.repeat(others, &[one], |rule, number, total| {
-        let builder = &mut rule.builder;
-        let grid = builder.binary(Binary::Add, first, number);
-        let (is_past, next) =
-            (builder.compare(Compare::Le, chosen, grid), builder.binary(Binary::Add, grid, step));
-        let (grid, mut density) = (builder.select(is_past, next, grid), one);
+        let grid = rule.emit(first + number);
+        let (grid, mut density) = (rule.emit(chosen.at_most(grid).pick(grid + 1, grid)), one);
         for (axis, place) in places.iter().enumerate() {
-            let arguments = [&place[..], &[first_bin(rule, grid, axis)]].concat();
-            let along = rule.call(piece!(rule, density_by), &arguments, &[grids])?[0];
-            density = rule.builder.binary(Binary::Mul, density, along);
+            let along = call!(rule, density_by::<T>(place, first_bin(rule, grid, axis), grids))?[0];
+            density = rule.emit(density * along);
         }
-        Ok(vec![rule.builder.binary(Binary::Add, total[0], density)])
+        Ok(vec![rule.emit(total[0] + density)])
     })?;
-    let count = rule.builder.cast(count, rule.float);
-    Ok(rule.builder.binary(Binary::Div, count, total[0]))
+    Ok(rule.emit(count.to(rule.float) / total[0]))
 }

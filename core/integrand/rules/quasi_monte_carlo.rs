@@ -4,14 +4,15 @@
 
 use super::points::{Draw, Mixture, Points, REPLICATES, Sequence};
 use super::replicates::{Reading, Record, SUMMANDS, add, summands};
-use super::tolerance::{Known, Tally, tolerances};
+use super::tolerance::{Known, Tally, status, tolerances};
 use super::{Bound, Recipe, Settings, table};
 use crate::element::Flat;
 use crate::integrand::estimate::Code;
-use crate::integrand::method::{MOST_POINTS, Method};
-use crate::integrand::rule_builder::{RuleBuilder, Stages, Verdict, piece};
+use crate::integrand::method::{MOST_POINTS, Method, Scheme};
+use crate::integrand::piece::call;
+use crate::integrand::rule_builder::{RuleBuilder, Verdict};
 use crate::integrand::{Status, vegas};
-use crate::ir::{Buffer, Compare, Scalar, Value};
+use crate::ir::{Buffer, Operand, Scalar, Value};
 use crate::view::Inputs;
 use crate::{Element, Result, elementwise};
 
@@ -127,8 +128,6 @@ fn choose(share: Share, digits: u32) -> u64 {
 /// Whether any component asks for more than its tolerance does.
 #[derive(Clone, Copy, Element)]
 struct Doubts {
-    /// Too little has been seen of it to rule out a peak.
-    is_unseen: bool,
     /// It was zero at every sample, and has had no search for peaks.
     is_blank: bool,
     /// It is blank, or has what may be the foot of a peak.
@@ -137,10 +136,10 @@ struct Doubts {
     is_uneven: bool,
 }
 
-/// Adds a component to a tally and to the doubts. One that is written as a constant hides nothing.
+/// A component's tally, and the doubts with its own. One that is written as a constant hides nothing.
 #[elementwise]
 fn weigh(
-    (tally, doubts): (Tally, Doubts),
+    doubts: Doubts,
     reading: Reading,
     tolerance: f64,
     [is_constant, is_on_grids]: [bool; 2],
@@ -148,18 +147,15 @@ fn weigh(
     let Reading { error, rounding, size, is_uneven, has_outliers, is_flat } = reading;
     let is_met = error <= tolerance;
     let tally = Tally {
-        is_finite: tally.is_finite && size.is_finite(),
-        is_zero: tally.is_zero && size == 0.0,
-        is_met: tally.is_met && is_met,
-        can_improve: tally.can_improve
-            || !is_met && (rounding < tolerance || error > 2.0 * rounding),
-        ..tally
+        is_finite: size.is_finite(),
+        is_zero: size == 0.0,
+        is_met,
+        // A tail of a peak can be under `abs_tol`, so an error must be small beside what was seen too.
+        is_seen: !(error >= 0.1 * size || has_outliers || is_flat),
+        can_improve: !is_met && (rounding < tolerance || error > 2.0 * rounding),
     };
-    // A tail of a peak can be under `abs_tol`, so an error must be small beside what was seen too.
-    let is_unseen = !is_constant && (error >= 0.1 * size || has_outliers || is_flat);
     let is_blank = !is_constant && !is_on_grids && size == 0.0;
     let doubts = Doubts {
-        is_unseen: doubts.is_unseen || is_unseen,
         is_blank: doubts.is_blank || is_blank,
         is_peaked: doubts.is_peaked || is_blank || has_outliers || error.is_infinite(),
         is_uneven: doubts.is_uneven || is_uneven && error > 3.0 * tolerance,
@@ -182,18 +178,7 @@ fn decide(
     }
     let done = course.done + u64::from(course.count);
     let is_open = course.done == 0 || tally.can_improve;
-    let status = if !tally.is_finite {
-        Status::NonFinite
-    } else if tally.is_zero {
-        Status::AllZero
-    } else if is_open || doubts.is_blank {
-        Status::Exhausted
-    } else if tally.is_met {
-        Status::Converged
-    } else {
-        Status::Roundoff
-    };
-    let is_searching = doubts.is_unseen && done < SEARCHED;
+    let is_searching = !tally.is_seen && done < SEARCHED;
     let count = done.min(u64::from(MOST_POINTS));
     let is_affordable = count * REPLICATES as u64 <= most.saturating_sub(evaluations);
     let needs_grids = doubts.is_peaked || doubts.is_uneven;
@@ -201,7 +186,7 @@ fn decide(
     let goes_on = tally.is_finite && (is_open || is_searching) && is_affordable && !is_deferred;
     let count = if goes_on { count as u32 } else { 0 };
     Course {
-        status,
+        status: status(tally, course.done == 0 || doubts.is_blank),
         evaluations,
         done,
         count,
@@ -236,42 +221,32 @@ impl QuasiMonteCarlo {
             Spread::Even(at) => (None, [none, zero], [rule.scalars[at], rule.scalars[at + 1]]),
             Spread::OnGrids(shares) => {
                 let (member, shares) = (rule.index, rule.table(shares, "shares"));
-                let share = rule.call(share_of::__kernel(), &[member], &[shares])?;
+                let share = call!(rule, share_of(member, shares))?;
                 (Some(share.clone()), [share[2], share[3]], [none; 2])
             }
         };
-        let anywhere = rule.parameters_like(&rule.lower.clone());
-        let values = rule.sample(&anywhere, None).values.into_iter();
-        let constants: Vec<_> =
-            values.map(|value| rule.builder.function().constant(value).is_some()).collect();
-        let first_points = rule.builder.index(self.first_points() as usize);
-        let arguments = [first_points, spent, rule.max_evaluations];
-        let mut start = rule.call(begin::__kernel(), &arguments, &[])?;
+        let mut start = call!(rule, begin(self.first_points(), spent, rule.max_evaluations))?;
         start.resize(state.len(), zero);
         let k = rule.builder.parameter(Scalar::U32);
         let term = self.term(&mut rule, &course, &records, share.as_deref(), k)?;
         let totals = rule.for_each_component::<[f64; SUMMANDS]>("total");
-        let next =
-            self.judge(&mut rule, &course, (&records, &constants), (defers, heaviest), &totals)?;
+        let next = self.judge(&mut rule, &course, &records, (defers, heaviest), &totals)?;
 
-        let stages = Stages::levels(&state, course[3], (k, term), (&totals, next));
+        let stages = Scheme::levels(&state, course[3], (k, term), (&totals, next));
         let [peaked, uneven] = [Code::PEAKED, Code::UNEVEN].map(|code| rule.code(code));
-        let (all_zero, builder) = (rule.status(Status::AllZero), &mut rule.builder);
-        let deferral = builder.select(course[6], peaked, uneven);
-        // With many axes, points that all miss are no sign that there is little to hit.
-        let unknown = builder.float(Scalar::F64, f64::INFINITY);
+        let all_zero = rule.status(Status::AllZero);
         let error = |k: usize| {
-            let may_hide = share.is_none() && !constants[k];
-            let (left, right) =
-                if may_hide { (records[k][3], zero) } else { (course[0], all_zero) };
-            let is_blank = builder.compare(Compare::Eq, left, right);
-            builder.select(is_blank, unknown, errors[k])
+            let may_hide = share.is_none() && !rule.is_constant(k);
+            let is_blank =
+                if may_hide { records[k][3].equals(0) } else { course[0].equals(all_zero) };
+            // With many axes, points that all miss are no sign that there is little to hit.
+            rule.emit(is_blank.pick(f64::INFINITY, errors[k]))
         };
         let verdict = Verdict {
             values: records.iter().map(|record| record[0]).collect(),
             errors: (0..errors.len()).map(error).collect(),
             evaluations: course[1],
-            status: builder.select(course[5], deferral, course[0]),
+            status: rule.emit(course[5].pick(course[6].pick(peaked, uneven), course[0])),
         };
         rule.finish(start, stages, state, verdict)
     }
@@ -285,17 +260,17 @@ impl QuasiMonteCarlo {
         share: Option<&[Value]>,
         k: Value,
     ) -> Result<Vec<Value>> {
-        let located = rule.call(locate::__kernel(), &[course, &[k]].concat(), &[])?;
+        let located = call!(rule, locate(course, k))?;
         let draw = Draw { index: located[0], replicate: course[4], salt: located[1] };
         let mut mixture = None;
         if let Some(share) = share {
-            let digits = self.points.digits(rule, draw, rule.lower.len())?;
-            let chosen = rule.call(choose::__kernel(), &[share, &[digits]].concat(), &[])?[0];
+            let digits = self.points.digits(rule, draw, rule.rank)?;
+            let chosen = call!(rule, choose(share, digits))?[0];
             mixture = Some(Mixture { first: share[0], count: share[1], chosen });
         }
         let (sample, mut term) = (self.points.sample(rule, draw, mixture)?, Vec::new());
         for (value, record) in sample.values.into_iter().zip(records) {
-            term.extend(rule.call(piece!(rule, summands), &[value, record[0], record[2]], &[])?);
+            term.extend(call!(rule, summands::<T>(value, record[0], record[2]))?);
         }
         term.push(sample.trap);
         Ok(term)
@@ -306,15 +281,14 @@ impl QuasiMonteCarlo {
         &self,
         rule: &mut RuleBuilder,
         course: &[Value],
-        (records, constants): (&[Vec<Value>], &[bool]),
+        records: &[Vec<Value>],
         (defers, heaviest): ([Value; 2], Value),
         totals: &[Value],
     ) -> Result<Vec<Value>> {
         let epsilon = rule.epsilon(1.0);
         let (mut next, mut readings, mut known) = (Vec::new(), Vec::new(), Vec::new());
         for (record, totals) in records.iter().zip(totals.chunks(SUMMANDS)) {
-            let arguments = [record, totals, &course[2..5], &[epsilon, heaviest]].concat();
-            let mut added = rule.call(add::__kernel(), &arguments, &[])?;
+            let mut added = call!(rule, add(record, totals, course[2..5], epsilon, heaviest))?;
             let reading = added.split_off(record.len());
             known.push(Known {
                 value: added[0],
@@ -326,19 +300,20 @@ impl QuasiMonteCarlo {
             next.extend(added);
             readings.push(reading);
         }
-        let searched = rule.builder.index(SEARCHED as usize / 2);
-        let is_searched = rule.builder.compare(Compare::Le, searched, course[2]);
+        let is_searched = rule.emit((SEARCHED as usize / 2).at_most(course[2]));
         let tolerances = tolerances(rule, &known, is_searched)?;
 
-        let mut tally = Tally::start(rule);
-        tally.extend([rule.builder.bool(false); 4]);
-        let is_on_grids = rule.builder.bool(matches!(self.spread, Spread::OnGrids(_)));
-        for ((reading, tolerance), &is_constant) in readings.iter().zip(tolerances).zip(constants) {
-            let own = [tolerance, rule.builder.bool(is_constant), is_on_grids];
-            tally = rule.call(weigh::__kernel(), &[&tally[..], reading, &own].concat(), &[])?;
+        let (mut each, mut doubts) = (Vec::new(), vec![rule.builder.bool(false); 3]);
+        let is_on_grids = matches!(self.spread, Spread::OnGrids(_));
+        for (k, (reading, tolerance)) in readings.iter().zip(tolerances).enumerate() {
+            each.push(call!(
+                rule,
+                weigh(doubts, reading, tolerance, rule.is_constant(k), is_on_grids)
+            )?);
+            doubts = each[k].split_off(5);
         }
-        let arguments = [course, &tally, &defers, &[rule.max_evaluations]].concat();
-        let course = rule.call(decide::__kernel(), &arguments, &[])?;
+        let tally = Tally::of_all(rule, &each)?;
+        let course = call!(rule, decide(course, tally, doubts, defers, rule.max_evaluations))?;
         Ok([course, next, known.iter().map(|known| known.error).collect()].concat())
     }
 }

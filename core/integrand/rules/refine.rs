@@ -1,20 +1,21 @@
 //! Adaptive subdivision, whatever the regions are: which to split, and when to stop.
 
-use super::tolerance::{Known, Tally, tolerances};
+use super::tolerance::{Known, Tally, status, tolerances};
 use crate::element::{Flat, Layout};
 use crate::integrand::Status;
-use crate::integrand::method::{Audit, Method};
-use crate::integrand::rule_builder::{RuleBuilder, Stage, Stages, Verdict, piece};
-use crate::ir::{Binary, Builder, Compare, Scalar, Value};
+use crate::integrand::method::{Audit, Method, Regions, Scheme};
+use crate::integrand::piece::call;
+use crate::integrand::rule_builder::{RuleBuilder, Stage, Verdict};
+use crate::ir::{Operand, Scalar, Value};
 use crate::{Element, Real, Result, device, elementwise};
 
 /// So many regions resolve an ordinary component.
-const RESOLVED: u32 = 128;
+const RESOLVED: usize = 128;
 
 /// A way to cut a range into regions and to integrate over one.
 pub(super) trait Subdivision {
     /// While nothing has been seen of a component, regions are split until there are this many.
-    const SEARCHED: u32;
+    const SEARCHED: usize;
 
     /// The samples that `evaluate` takes.
     fn points(&self) -> u64;
@@ -148,21 +149,9 @@ fn decide(
     let ((regions, added, searched), (points, most)) = (counts, limits);
     let (evaluations, is_forced) = (evaluations + u64::from(added) * points, !doubt.is_finite());
     let is_searching = !tally.is_seen && regions < searched;
-    let is_done = tally.is_met && !is_forced;
     let goes_on = tally.is_finite && (is_searching || is_forced || tally.can_improve) && added > 0;
-    let status = if !tally.is_finite {
-        Status::NonFinite
-    } else if tally.is_zero {
-        Status::AllZero
-    } else if is_done {
-        Status::Converged
-    } else if is_forced || tally.can_improve {
-        Status::Exhausted
-    } else {
-        Status::Roundoff
-    };
     let allowed = if goes_on { affordable(evaluations, points, most) } else { 0 };
-    Course { status, evaluations, is_searching, allowed }
+    Course { status: status(tally, is_forced), evaluations, is_searching, allowed }
 }
 
 /// The splits that the samples left will pay for.
@@ -233,8 +222,7 @@ pub(super) fn refine<R: Subdivision>(mut rule: RuleBuilder, subdivision: &R) -> 
     let Evaluated { parts, must_split, may_search, kept, trap, doubt } =
         subdivision.evaluate(&mut rule, &cell)?;
     // One summand serves for both: a region that must be split is infinitely doubtful.
-    let infinity = rule.builder.float(rule.float, f64::INFINITY);
-    let doubt = rule.builder.select(must_split, infinity, doubt);
+    let doubt = rule.emit(must_split.pick(f64::INFINITY, doubt));
     let doubt = rule.builder.name(doubt, "doubt");
     let evaluated = [parts.as_flattened(), &[doubt, may_search], &kept].concat();
     let summands = 4 * components + 1;
@@ -263,27 +251,25 @@ pub(super) fn refine<R: Subdivision>(mut rule: RuleBuilder, subdivision: &R) -> 
     let judge = judge(&mut rule, &state, points, R::SEARCHED)?;
     let audit = faces.map(|faces| audit(&mut rule, faces, &state, [&region, &kept], points));
 
-    let builder = &mut rule.builder;
-    let searches = builder.binary(Binary::And, state.course[IS_SEARCHING], region[summands]);
-    let is_forced = builder.compare(Compare::Eq, infinity, region[summands - 1]);
-    let splits = builder.binary(Binary::Or, searches, is_forced);
-    let is_worse = exceeds(builder, &region, 1, &state.bounds);
-    let splits = builder.binary(Binary::Or, splits, is_worse);
+    let searches = state.course[IS_SEARCHING] & region[summands];
+    let is_forced = region[summands - 1].equals(f64::INFINITY);
+    let is_worse = exceeds(&mut rule, &region, 1, &state.bounds);
+    let plea = faces.map(|faces| faces.1);
 
-    let stages = Stages::Regions {
-        count: Stage { takes: Vec::new(), gives: vec![count] },
-        first: Stage { takes: vec![k], gives: first },
-        evaluate: Stage { takes: cell, gives: [evaluated, vec![trap]].concat() },
+    let stages = Scheme::Regions(Regions {
+        count: Stage::new(&[], vec![count]),
+        first: Stage::new(&[&[k]], first),
+        evaluate: Stage::new(&[&cell], [evaluated, vec![trap]].concat()),
         judge,
-        splits: Stage { takes: [&state.scalars()[..], &region].concat(), gives: vec![splits] },
-        child: Stage {
-            takes: [region, vec![side], faces.iter().map(|faces| faces.1).collect()].concat(),
-            gives: child,
-        },
+        splits: Stage::new(
+            &[&state.scalars(), &region],
+            vec![rule.emit(searches | is_forced | is_worse)],
+        ),
+        child: Stage::new(&[&region, &[side], plea.as_slice()], child),
         audit: audit.transpose()?,
         summands,
         points,
-    };
+    });
     rule.doubt = state.doubt.first().copied();
     let (scalars, State { course, values, errors, .. }) = (state.scalars(), state);
     let (evaluations, status) = (course[EVALUATIONS], course[STATUS]);
@@ -291,66 +277,57 @@ pub(super) fn refine<R: Subdivision>(mut rule: RuleBuilder, subdivision: &R) -> 
 }
 
 /// Whether this `member` of some component's [`Part`] of a region is over that component's bound.
-fn exceeds(builder: &mut Builder, region: &[Value], member: usize, bounds: &[Value]) -> Value {
-    region.chunks(4).zip(bounds).fold(builder.bool(false), |others, (part, &bound)| {
-        let number = builder.cast(part[member], Scalar::F64);
-        let is_over = builder.compare(Compare::Lt, bound, number);
-        builder.binary(Binary::Or, others, is_over)
+fn exceeds(rule: &mut RuleBuilder, region: &[Value], member: usize, bounds: &[Value]) -> Value {
+    region.chunks(4).zip(bounds).fold(rule.builder.bool(false), |others, (part, &bound)| {
+        rule.emit(others | bound.below(part[member].to(Scalar::F64)))
     })
 }
 
-fn judge(rule: &mut RuleBuilder, state: &State, points: u64, searched: u32) -> Result<Stage> {
+fn judge(rule: &mut RuleBuilder, state: &State, points: u64, searched: usize) -> Result<Stage> {
     let parts = rule.for_each_component::<Part<f64>>("whole");
     let doubt = rule.parameters_of(&f64::__layout(), "all_doubt")[0];
     let [regions, added] =
         ["regions", "added"].map(|name| rule.parameters_of(&u32::__layout(), name)[0]);
     let (evaluations, most) = (state.course[EVALUATIONS], rule.max_evaluations);
-    let builder = &mut rule.builder;
     let known = |part: &[Value]| Known {
         value: part[0],
-        error: builder.binary(Binary::Add, part[1], part[2]),
+        error: rule.emit(part[1] + part[2]),
         blur: part[2],
         size: part[3],
         // Its errors are added by their sizes, so that of noise is never under its value.
-        is_erratic: builder.bool(false),
+        is_erratic: rule.builder.bool(false),
     };
     let known: Vec<_> = parts.chunks(4).map(known).collect();
-    let [resolved, searched] = [RESOLVED, searched].map(|n| builder.integer(Scalar::U32, n.into()));
-    let is_resolved = builder.compare(Compare::Le, resolved, regions);
+    let is_resolved = rule.emit(RESOLVED.at_most(regions));
     let mut tolerances = tolerances(rule, &known, is_resolved)?;
     if let Some(guide) = rule.guide {
-        let arguments = [tolerances[guide], evaluations, most];
-        tolerances[guide] = rule.call(within_share::__kernel(), &arguments, &[])?[0];
+        tolerances[guide] = call!(rule, within_share(tolerances[guide], evaluations, most))?[0];
     }
 
     let (mut next, mut each) = (state.clone(), Vec::new());
     for (k, part) in parts.chunks(4).enumerate() {
-        let arguments = [part, &[tolerances[k], regions]].concat();
-        let mut tally = rule.call(weigh::__kernel(), &arguments, &[])?;
+        let mut tally = call!(rule, weigh(part, tolerances[k], regions))?;
         next.bounds[k] = tally.remove(tally.len() - 1);
         (next.values[k], next.errors[k]) = (known[k].value, known[k].error);
         each.push(tally);
     }
-    let (tally, points) = (Tally::of_all(rule, &each)?, rule.builder.index(points as usize));
-    let arguments = [&tally[..], &[doubt, regions, added, searched, evaluations, points, most]];
-    next.course = rule.call(decide::__kernel(), &arguments.concat(), &[])?;
+    let tally = Tally::of_all(rule, &each)?;
+    next.course =
+        call!(rule, decide(tally, doubt, regions, added, searched, evaluations, points, most))?;
     next.doubt.fill(doubt);
     if let [was_reopened] = state.is_reopened[..] {
-        let arguments = [&next.course[..], &[was_reopened, added]].concat();
-        next.course = rule.call(uphold::__kernel(), &arguments, &[])?;
+        next.course = call!(rule, uphold(next.course, was_reopened, added))?;
         let is_unheeded = next.course.remove(ALLOWED + 1);
-        next.audited_from.fill(rule.builder.float(Scalar::F64, f64::INFINITY));
+        next.audited_from.fill(rule.emit(f64::INFINITY));
         for k in 0..rule.guide.unwrap_or(rule.components) {
-            let arguments =
-                [&next.course[..], &[is_unheeded, doubt, next.errors[k], known[k].size]].concat();
-            next.errors[k] = rule.call(audited_error::__kernel(), &arguments, &[])?[0];
-            let arguments = [&next.course[..], &[next.errors[k], tolerances[k], regions]].concat();
-            next.audited_from[k] = rule.call(audited_from::__kernel(), &arguments, &[])?[0];
+            let (course, Known { error, size, .. }) = (&next.course, known[k]);
+            let error = call!(rule, audited_error(course, is_unheeded, doubt, error, size))?[0];
+            let from = call!(rule, audited_from(course, error, tolerances[k], regions))?[0];
+            (next.errors[k], next.audited_from[k]) = (error, from);
         }
         next.is_reopened.fill(rule.builder.bool(false));
     }
-    let takes = [state.scalars(), parts, vec![doubt, regions, added]].concat();
-    Ok(Stage { takes, gives: next.ruling() })
+    Ok(Stage::new(&[&state.scalars(), &parts, &[doubt, regions, added]], next.ruling()))
 }
 
 /// `heeded` is what is kept of the `region`, once it has heeded the parameter `plea`.
@@ -363,35 +340,28 @@ fn audit(
 ) -> Result<Audit<Stage>> {
     let (face, other) = (rule.builder.parameter(Scalar::U32), rule.parameters_like(region));
     let kept = [region, &other].map(|region| &region[region.len() - heeded.len()..]);
-    let (mut probe, builder) = (faces.probe(rule, kept[0], face)?, &mut rule.builder);
-    let counts = exceeds(builder, region, 3, &state.audited_from);
-    let is_sent = probe.pop().map(|is_inside| builder.binary(Binary::And, is_inside, counts));
+    let mut probe = faces.probe(rule, kept[0], face)?;
+    let counts = exceeds(rule, region, 3, &state.audited_from);
+    let is_sent = probe.pop().map(|is_inside| rule.emit(is_inside & counts));
     probe.extend(is_sent);
 
-    let (none, mut is_heard) = (builder.zero(Scalar::U32), builder.bool(false));
-    let made = faces.plea(rule, kept, face)?;
-    for (k, &from) in state.audited_from.iter().enumerate() {
-        let arguments =
-            [&state.course, &[made, from][..], &region[4 * k..][..4], &other[4 * k..][..4]];
-        let stands = rule.call(piece!(rule, stands), &arguments.concat(), &[])?[0];
-        is_heard = rule.builder.binary(Binary::Or, is_heard, stands);
+    let (made, mut is_heard) = (faces.plea(rule, kept, face)?, rule.builder.bool(false));
+    for ((from, own), other) in state.audited_from.iter().zip(region.chunks(4)).zip(other.chunks(4))
+    {
+        let stands = call!(rule, stands::<T>(state.course, made, from, own, other))?[0];
+        is_heard = rule.emit(is_heard | stands);
     }
-    let builder = &mut rule.builder;
-    let made = builder.select(is_heard, made, none);
+    let made = rule.emit(is_heard.pick(made, 0));
 
-    let mut reopened = state.clone();
-    reopened.is_reopened.fill(builder.bool(true));
+    let (mut reopened, scalars) = (state.clone(), &state.scalars());
+    reopened.is_reopened.fill(rule.builder.bool(true));
     // They stand only if no split can be afforded.
-    reopened.errors.fill(builder.float(Scalar::F64, f64::INFINITY));
-    let limits = [builder.index(points as usize), rule.max_evaluations];
-    reopened.course = rule.call(reopen::__kernel(), &[&state.course[..], &limits].concat(), &[])?;
+    reopened.errors.fill(rule.emit(f64::INFINITY));
+    reopened.course = call!(rule, reopen(state.course, points, rule.max_evaluations))?;
     Ok(Audit {
-        probe: Stage { takes: [&state.scalars(), region, &[face]].concat(), gives: probe },
-        plea: Stage {
-            takes: [&state.scalars(), region, &other, &[face]].concat(),
-            gives: vec![made],
-        },
-        fork: Stage { takes: [region, &[plea]].concat(), gives: faces.fork(rule, heeded)?.into() },
-        reopen: Stage { takes: state.scalars(), gives: reopened.ruling() },
+        probe: Stage::new(&[scalars, region, &[face]], probe),
+        plea: Stage::new(&[scalars, region, &other, &[face]], vec![made]),
+        fork: Stage::new(&[region, &[plea]], faces.fork(rule, heeded)?.into()),
+        reopen: Stage::new(&[scalars], reopened.ruling()),
     })
 }

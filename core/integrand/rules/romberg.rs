@@ -6,8 +6,9 @@
 use super::converge::{Advanced, Reading, Sequence};
 use super::unbounded::stretch;
 use super::{Bound, Recipe, Settings};
-use crate::integrand::rule_builder::{RuleBuilder, piece};
-use crate::ir::{Binary, Scalar, Unary, Value};
+use crate::integrand::piece::call;
+use crate::integrand::rule_builder::RuleBuilder;
+use crate::ir::{Operand, Scalar, Value};
 use crate::{Element, Real, Result, elementwise};
 
 /// The spacing of the points varies by this much either way. Past a third, it spans an octave.
@@ -78,38 +79,30 @@ fn extrapolate(row: Row, totals: [f64; 2], step: f64) -> (Reading, Row) {
 }
 
 impl Sequence for Romberg {
-    fn start(&self, rule: &mut RuleBuilder) -> Result<Vec<Value>> {
+    fn start(rule: &mut RuleBuilder) -> Vec<Value> {
         let grid = vec![rule.builder.integer(Scalar::U32, 2), rule.builder.float(rule.float, 1.0)];
-        let zero = rule.builder.float(Scalar::F64, 0.0);
-        Ok([grid, vec![zero; (COLUMNS + 1) * rule.components]].concat())
+        [grid, vec![rule.emit(0.0); (COLUMNS + 1) * rule.components]].concat()
     }
 
-    fn term(&self, rule: &mut RuleBuilder, state: &[Value], k: Value) -> Result<Vec<Value>> {
-        let rest = [rule.builder.cast(k, rule.float), rule.lower[0], rule.upper[0]];
-        let node = rule.call(piece!(rule, node), &[&state[..GRID], &rest].concat(), &[])?;
+    fn term(rule: &mut RuleBuilder, state: &[Value], k: Value) -> Result<Vec<Value>> {
+        let node =
+            call!(rule, node::<T>(state[..GRID], rule.emit(k.to(rule.float)), rule.limits(0)))?;
         let sample = rule.sample(&node[..1], None);
         let mut term = Vec::new();
         for value in sample.values {
-            let weighed = rule.builder.binary(Binary::Mul, node[1], value);
-            term.extend([weighed, rule.builder.unary(Unary::Abs, weighed)]);
+            term.extend([node[1] * value, (node[1] * value).size()].map(|each| rule.emit(each)));
         }
         term.push(sample.trap);
         Ok(term)
     }
 
-    fn advance(
-        &self,
-        rule: &mut RuleBuilder,
-        state: &[Value],
-        totals: &[Value],
-    ) -> Result<Advanced> {
+    fn advance(rule: &mut RuleBuilder, state: &[Value], totals: &[Value]) -> Result<Advanced> {
         let (grid, rows) = state.split_at(GRID);
-        let mut state = rule.call(piece!(rule, halve), grid, &[])?;
+        let mut state = call!(rule, halve::<T>(grid))?;
         let (is_ripe, step) = (state.remove(GRID), rule.builder.cast(grid[1], Scalar::F64));
         let mut readings = Vec::new();
         for (row, totals) in rows.chunks(COLUMNS + 1).zip(totals.chunks(2)) {
-            let arguments = [row, totals, &[step]].concat();
-            let mut results = rule.call(extrapolate::__kernel(), &arguments, &[])?;
+            let mut results = call!(rule, extrapolate(row, totals, step))?;
             state.extend(results.split_off(results.len() - row.len()));
             readings.extend(results);
         }

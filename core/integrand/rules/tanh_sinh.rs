@@ -7,8 +7,9 @@
 use super::converge::{Advanced, Reading, Sequence};
 use super::unbounded::stretch;
 use super::{Bound, Recipe, Settings};
-use crate::integrand::rule_builder::{RuleBuilder, piece};
-use crate::ir::{Scalar, Value};
+use crate::integrand::piece::call;
+use crate::integrand::rule_builder::RuleBuilder;
+use crate::ir::{Operand, Scalar, Value};
 use crate::{Element, Real, Result, device, elementwise};
 
 /// The step in `u` of the scouts and of the first sum.
@@ -220,51 +221,42 @@ fn gather<T: Real>(
 
 /// The state is a [`Plan`], whether each side is blocked, and then each component's [`Sums`].
 impl Sequence for TanhSinh {
-    fn start(&self, rule: &mut RuleBuilder) -> Result<Vec<Value>> {
+    fn start(rule: &mut RuleBuilder) -> Vec<Value> {
         let (float, builder) = (rule.float, &mut rule.builder);
         let [reach, level] = [reach(float), 0].map(|n| builder.integer(Scalar::U32, n.into()));
         let [down, step] = [-STEP, STEP].map(|step| builder.float(float, step));
         let mut state = vec![reach, level, down, down, step, reach, reach];
         state.extend([builder.bool(false); 2]);
         state.extend(vec![builder.float(Scalar::F64, 0.0); KEPT * rule.components]);
-        Ok(state)
+        state
     }
 
-    fn term(&self, rule: &mut RuleBuilder, state: &[Value], k: Value) -> Result<Vec<Value>> {
-        let rest = [rule.builder.cast(k, rule.float), rule.lower[0], rule.upper[0]];
-        let node = rule.call(piece!(rule, node), &[&state[..PLAN], &rest].concat(), &[])?;
-        let bit = rule.call(bit::__kernel(), &[k], &[])?[0];
+    fn term(rule: &mut RuleBuilder, state: &[Value], k: Value) -> Result<Vec<Value>> {
+        let node =
+            call!(rule, node::<T>(state[..PLAN], rule.emit(k.to(rule.float)), rule.limits(0)))?;
+        let bit = call!(rule, bit(k))?[0];
         let bit = rule.builder.cast(bit, rule.float);
         let sample = rule.sample(&node[..1], None);
         let mut term = Vec::new();
         for value in sample.values {
-            let arguments = [&[state[1]], &node[..], &[k, bit, value]].concat();
-            term.extend(rule.call(piece!(rule, summands), &arguments, &[])?);
+            term.extend(call!(rule, summands::<T>(state[1], node, k, bit, value))?);
         }
         term.push(sample.trap);
         Ok(term)
     }
 
-    fn advance(
-        &self,
-        rule: &mut RuleBuilder,
-        state: &[Value],
-        totals: &[Value],
-    ) -> Result<Advanced> {
-        let (plan, limits) = (&state[..PLAN], [rule.lower[0], rule.upper[0]]);
+    fn advance(rule: &mut RuleBuilder, state: &[Value], totals: &[Value]) -> Result<Advanced> {
+        let (plan, limits) = (&state[..PLAN], rule.limits(0));
         let (mut reach, mut is_blocked) = (plan[PLAN - 2..].to_vec(), state[PLAN..][..2].to_vec());
         let (mut readings, mut kept) = (Vec::new(), Vec::new());
         for (sums, totals) in state[PLAN + 2..].chunks(KEPT).zip(totals.chunks(2)) {
-            let arguments = [plan[1], reach[0], reach[1], totals[0]];
-            reach = rule.call(shorten::__kernel(), &arguments, &[])?;
-            let arguments = [plan, &limits, &is_blocked, sums, totals].concat();
-            let mut results = rule.call(piece!(rule, gather), &arguments, &[])?;
+            reach = call!(rule, shorten(plan[1], reach, totals[0]))?;
+            let mut results = call!(rule, gather::<T>(plan, limits, is_blocked, sums, totals))?;
             is_blocked = results.split_off(results.len() - 2);
             kept.extend(results.split_off(results.len() - KEPT));
             readings.extend(results);
         }
-        let shortened = [&plan[..PLAN - 2], &reach].concat();
-        let mut next = rule.call(piece!(rule, proceed), &shortened, &[])?;
+        let mut next = call!(rule, proceed::<T>(plan[..PLAN - 2], reach))?;
         let is_ripe = next.remove(PLAN);
         Ok(Advanced { state: [next, is_blocked, kept].concat(), readings, is_ripe })
     }

@@ -2,10 +2,11 @@
 
 use super::sobol::mix;
 use super::unbounded::stretch;
-use crate::element::scalars;
-use crate::integrand::rule_builder::{RuleBuilder, piece};
-use crate::ir::{Binary, Compare, Scalar, Unary, Value};
-use crate::{Element, Real, Result, elementwise};
+use crate::integrand::Status;
+use crate::integrand::piece::call;
+use crate::integrand::rule_builder::RuleBuilder;
+use crate::ir::{Operand, Scalar, Value};
+use crate::{Element, Real, Result, device, elementwise};
 
 /// The pairs of samples that tell noise from a signal.
 const PAIRS: usize = 32;
@@ -24,28 +25,30 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    /// The scalars of that of no components.
-    pub(super) fn start(rule: &mut RuleBuilder) -> Vec<Value> {
-        let none = Self {
-            is_finite: true,
-            is_zero: true,
-            is_met: true,
-            is_seen: false,
-            can_improve: false,
-        };
-        scalars(&none).into_iter().map(|bit| rule.builder.bool(bit != 0)).collect()
-    }
-
     /// The scalars of that of all components, given those of each.
     pub(super) fn of_all(rule: &mut RuleBuilder, each: &[Vec<Value>]) -> Result<Vec<Value>> {
         let mut all = vec![rule.builder.bool(true); 4];
         all.push(rule.builder.bool(false));
         for (k, own) in each.iter().enumerate() {
-            let roles = [rule.is_constant(k), rule.guide == Some(k)];
-            let roles = roles.map(|role| rule.builder.bool(role));
-            all = rule.call(join::__kernel(), &[&all, own, &roles[..]].concat(), &[])?;
+            all = call!(rule, join(all, own, rule.is_constant(k), rule.guide == Some(k)))?;
         }
         Ok(all)
+    }
+}
+
+/// The status if the rule stops now. It `is_open` if it has work left, whatever its errors are.
+#[device]
+pub(super) fn status(tally: Tally, is_open: bool) -> Status {
+    if !tally.is_finite {
+        Status::NonFinite
+    } else if tally.is_zero {
+        Status::AllZero
+    } else if is_open || tally.can_improve && !tally.is_met {
+        Status::Exhausted
+    } else if tally.is_met {
+        Status::Converged
+    } else {
+        Status::Roundoff
     }
 }
 
@@ -86,33 +89,28 @@ pub(super) fn tolerances(
     is_searched: Value,
 ) -> Result<Vec<Value>> {
     let (all, guide) = all.split_at(rule.guide.unwrap_or(all.len()));
-    let (epsilon, builder) = (rule.epsilon(4.0), &mut rule.builder);
-    let (mut largest, mut tolerances) = (builder.zero(Scalar::F64), Vec::new());
+    let (epsilon, mut largest, mut tolerances) = (rule.epsilon(4.0), rule.emit(0.0), Vec::new());
     for known in all {
-        let size = builder.unary(Unary::Abs, known.value);
-        let relative = builder.binary(Binary::Mul, rule.rel_tol, size);
-        largest = builder.binary(Binary::Max, largest, size);
-        tolerances.push(builder.binary(Binary::Max, rule.abs_tol, relative));
+        largest = rule.emit(largest.maximum(known.value.size()));
+        tolerances.push(rule.emit(rule.abs_tol.maximum(rule.rel_tol * known.value.size())));
     }
     if all.len() > 1 {
-        let (mut if_noise, mut is_asked) = (Vec::new(), builder.bool(false));
+        let (mut if_noise, mut is_asked) = (Vec::new(), rule.builder.bool(false));
         for (known, tolerance) in all.iter().zip(&mut tolerances) {
             let own = [known.value, known.error, known.blur, known.size];
             let rest = [largest, rule.rel_tol, epsilon, is_searched, known.is_erratic];
-            let allowed = rule.call(of_zero::__kernel(), &[&own[..], &rest].concat(), &[])?;
-            *tolerance = rule.builder.binary(Binary::Max, *tolerance, allowed[0]);
-            let matters = rule.builder.compare(Compare::Lt, *tolerance, allowed[1]);
-            is_asked = rule.builder.binary(Binary::Or, is_asked, matters);
-            if_noise.push(rule.builder.select(matters, allowed[1], *tolerance));
+            let allowed = call!(rule, of_zero(own, rest))?;
+            *tolerance = rule.emit(tolerance.maximum(allowed[0]));
+            is_asked = rule.emit(is_asked | tolerance.below(allowed[1]));
+            if_noise.push(rule.emit(tolerance.below(allowed[1]).pick(allowed[1], *tolerance)));
         }
         for (k, is_noise) in are_noise(rule, is_asked)?.into_iter().take(all.len()).enumerate() {
             tolerances[k] = rule.builder.select(is_noise, if_noise[k], tolerances[k]);
         }
     }
     if let [guide] = guide {
-        let is_line = rule.builder.bool(rule.lower.len() == 1);
-        let arguments = [guide.size, rule.rel_tol, epsilon, is_line];
-        tolerances.extend(rule.call(of_guide::__kernel(), &arguments, &[])?);
+        tolerances
+            .extend(call!(rule, of_guide(guide.size, rule.rel_tol, epsilon, rule.rank == 1))?);
     }
     Ok(tolerances.into_iter().map(|each| rule.builder.name(each, "tolerance")).collect())
 }
@@ -144,23 +142,21 @@ fn of_guide(size: f64, rel_tol: f64, epsilon: f64, is_line: bool) -> f64 {
 /// Whether each component is rounding noise, if that `is_asked`. A rule's samples cannot tell noise
 /// from a wave that they have not resolved, but only noise changes wholly within a few dozen floats.
 fn are_noise(rule: &mut RuleBuilder, is_asked: Value) -> Result<Vec<Value>> {
-    let [count, none] = [2 * PAIRS, 0].map(|count| rule.builder.index(count));
-    let (count, doubt) = (rule.builder.select(is_asked, count, none), rule.doubt);
+    let most = rule.builder.index(2 * PAIRS);
+    let (count, doubt) = (rule.emit(is_asked.pick(most, 0)), rule.doubt);
     let initial = vec![rule.builder.zero(Scalar::F64); 3 * rule.components];
     let sums = rule.repeat(count, &initial, |rule, k, before| {
         let (mut x, mut next) = (Vec::new(), Vec::new());
-        for axis in 0..rule.lower.len() {
-            let arguments = [rule.lower[axis], rule.upper[axis], k, rule.builder.index(axis)];
-            x.extend(rule.call(piece!(rule, paired), &arguments, &[])?);
+        for axis in 0..rule.rank {
+            x.extend(call!(rule, paired::<T>(rule.limits(axis), k, axis))?);
         }
         for (sums, sample) in before.chunks(3).zip(rule.sample(&x, None).values) {
-            let arguments = [sums, &[rule.builder.cast(sample, Scalar::F64), k]].concat();
-            next.extend(rule.call(add_paired::__kernel(), &arguments, &[])?);
+            next.extend(call!(rule, add_paired(sums, rule.emit(sample.to(Scalar::F64)), k))?);
         }
         Ok(next)
     })?;
     rule.doubt = doubt;
-    Ok(sums.chunks(3).map(|sums| rule.builder.compare(Compare::Lt, sums[1], sums[2])).collect())
+    Ok(sums.chunks(3).map(|sums| rule.emit(sums[1].below(sums[2]))).collect())
 }
 
 /// A coordinate of the sample numbered `k`. Each pair lies close together, at a random place.

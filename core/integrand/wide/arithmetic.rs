@@ -24,7 +24,8 @@ const STEEP: f64 = 700.0;
 /// What [`LN_2`] lacks.
 const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
 
-/// The form of a function whose argument or result can be out of range and still count.
+/// The form of a function whose argument or result can be out of range and still count, unless
+/// [`through_origin`] is all that it needs.
 pub(super) fn of(function: Math) -> Option<Kernel> {
     use Math::*;
     Some(match function {
@@ -39,22 +40,14 @@ pub(super) fn of(function: Math) -> Option<Kernel> {
         Log2 => log2::__kernel(),
         Log10 => log10::__kernel(),
         Ln1p => ln_1p::__kernel(),
-        Sin => sin::__kernel(),
-        Tan => tan::__kernel(),
-        Asin => asin::__kernel(),
-        Atan => atan::__kernel(),
         Atan2 => atan2::__kernel(),
         Sinh => sinh::__kernel(),
         Cosh => cosh::__kernel(),
-        Tanh => tanh::__kernel(),
         Asinh => asinh::__kernel(),
         Acosh => acosh::__kernel(),
-        Atanh => atanh::__kernel(),
         Erf => erf::__kernel(),
         Erfc => erfc::__kernel(),
-        Floor | Ceil | Trunc | Round | RoundTiesEven | CopySign | Cos | Acos | LnGamma => {
-            return None;
-        }
+        _ => return None,
     })
 }
 
@@ -247,8 +240,8 @@ fn log10(x: Wide) -> Wide {
 }
 
 /// The `plain` result of a function that has a slope of 1 through the origin.
-#[device]
-fn through_origin(x: Wide, plain: f64) -> Wide {
+#[elementwise]
+pub(super) fn through_origin(x: Wide, plain: f64) -> Wide {
     if x.exponent < -ORDINARY { x } else { widen(plain) }
 }
 
@@ -260,26 +253,6 @@ fn exp_m1(x: Wide) -> Wide {
 #[elementwise]
 fn ln_1p(x: Wide) -> Wide {
     if x.exponent > ORDINARY { ln(x) } else { through_origin(x, narrow(x).ln_1p()) }
-}
-
-#[elementwise]
-fn sin(x: Wide) -> Wide {
-    through_origin(x, narrow(x).sin())
-}
-
-#[elementwise]
-fn tan(x: Wide) -> Wide {
-    through_origin(x, narrow(x).tan())
-}
-
-#[elementwise]
-fn asin(x: Wide) -> Wide {
-    through_origin(x, narrow(x).asin())
-}
-
-#[elementwise]
-fn atan(x: Wide) -> Wide {
-    through_origin(x, narrow(x).atan())
 }
 
 #[elementwise]
@@ -295,11 +268,6 @@ fn cosh(x: Wide) -> Wide {
 }
 
 #[elementwise]
-fn tanh(x: Wide) -> Wide {
-    through_origin(x, narrow(x).tanh())
-}
-
-#[elementwise]
 fn asinh(x: Wide) -> Wide {
     let huge = with_sign_of(widen(logarithm(x) + LN_2), x);
     if x.exponent > ORDINARY { huge } else { through_origin(x, narrow(x).asinh()) }
@@ -308,11 +276,6 @@ fn asinh(x: Wide) -> Wide {
 #[elementwise]
 fn acosh(x: Wide) -> Wide {
     widen(if x.exponent > ORDINARY { narrow(ln(x)) + LN_2 } else { narrow(x).acosh() })
-}
-
-#[elementwise]
-fn atanh(x: Wide) -> Wide {
-    through_origin(x, narrow(x).atanh())
 }
 
 #[elementwise]

@@ -7,11 +7,12 @@
 mod arithmetic;
 mod watch;
 
-use self::arithmetic as wide;
+use self::arithmetic::{self as wide, aligned, through_origin};
 pub(super) use self::watch::watched;
-use super::lift::{Lift, inline, lift, with_operands};
+use super::lift::{Lift, Parts, lift, with_operands};
+use super::piece::call;
 use crate::Result;
-use crate::ir::{Binary, Builder, Function, Math, Op, Scalar, Type, Unary, Value, passes};
+use crate::ir::{Binary, Builder, Function, Math, Op, Operand, Scalar, Type, Unary, Value, passes};
 
 /// The same function. Only its parameters and its results have the range of their types.
 pub(super) fn widened(old: &Function) -> Result<Function> {
@@ -25,8 +26,7 @@ pub(super) fn widened(old: &Function) -> Result<Function> {
         let scalar = old.scalar(result);
         let mut value = narrow(&mut builder, parts, scalar)?;
         if scalar.is_float() {
-            let nan = builder.float(scalar, f64::NAN);
-            value = builder.select(is_cut_short, nan, value);
+            value = builder.emit(is_cut_short.pick(f64::NAN, value));
         }
         results.push(value);
     }
@@ -39,12 +39,8 @@ struct Widen<'a> {
 }
 
 impl Lift for Widen<'_> {
-    fn define(
-        &mut self,
-        builder: &mut Builder,
-        old: Value,
-        operands: &[Vec<Value>],
-    ) -> Result<Vec<Value>> {
+    fn define(&mut self, builder: &mut Builder, old: Value, operands: &[Parts]) -> Result<Parts> {
+        use Math::*;
         let (op, ty) = (self.old.op(old), self.old.ty(old));
         let takes_floats = operands.iter().any(|parts| parts.len() == 2);
         let all = operands.concat();
@@ -62,14 +58,14 @@ impl Lift for Widen<'_> {
                 return Ok([0, 1].map(member).into());
             }
             Op::Compare(compare, ..) => {
-                let sides = inline(builder, wide::aligned::__kernel(), &all)?;
+                let sides = call!(builder, aligned(all))?;
                 return Ok(vec![builder.compare(compare, sides[0], sides[1])]);
             }
             Op::Unary(unary @ (Unary::Neg | Unary::Abs), _) => {
                 return Ok(vec![builder.unary(unary, all[0]), all[1]]);
             }
-            Op::Math(Math::CopySign, _) => {
-                return Ok(vec![builder.math(Math::CopySign, &[all[0], all[2]]), all[1]]);
+            Op::Math(CopySign, _) => {
+                return Ok(vec![builder.math(CopySign, &[all[0], all[2]]), all[1]]);
             }
             Op::Cast(_) if ty.scalar().is_float() => return Ok(rounded(builder, all, ty.scalar())),
             Op::Binary(Binary::Add, ..) => wide::add::__kernel(),
@@ -79,25 +75,25 @@ impl Lift for Widen<'_> {
             Op::Binary(Binary::Min, ..) => wide::min::__kernel(),
             Op::Binary(Binary::Max, ..) => wide::max::__kernel(),
             Op::Fma(..) => wide::mul_add::__kernel(),
+            Op::Math(function @ (Sin | Tan | Asin | Atan | Tanh | Atanh), _) => {
+                let x = narrow(builder, &all, Scalar::F64)?;
+                let result = call!(builder, through_origin(all, builder.math(function, &[x])))?;
+                return Ok(rounded(builder, result, ty.scalar()));
+            }
             Op::Math(function, _) => match wide::of(function) {
                 Some(piece) => piece,
                 None => return self.narrowly(builder, old, operands),
             },
             _ => return self.narrowly(builder, old, operands),
         };
-        let result = inline(builder, piece, &all)?;
+        let result = call!(builder, { piece }(all))?;
         Ok(rounded(builder, result, ty.scalar()))
     }
 }
 
 impl Widen<'_> {
     /// The old operation on floats of its own types.
-    fn narrowly(
-        &self,
-        builder: &mut Builder,
-        old: Value,
-        operands: &[Vec<Value>],
-    ) -> Result<Vec<Value>> {
+    fn narrowly(&self, builder: &mut Builder, old: Value, operands: &[Parts]) -> Result<Parts> {
         let op = self.old.op(old);
         let each = operands.iter().zip(op.operands());
         let narrowed = each.map(|(parts, old)| narrow(builder, parts, self.old.scalar(old)));
@@ -111,21 +107,19 @@ fn widen(builder: &mut Builder, value: Value) -> Result<Vec<Value>> {
     if !builder.function().scalar(value).is_float() {
         return Ok(vec![value]);
     }
-    let double = builder.cast(value, Scalar::F64);
-    inline(builder, wide::widen::__kernel(), &[double])
+    call!(builder, { wide::widen::__kernel() }(builder.cast(value, Scalar::F64)))
 }
 
 fn narrow(builder: &mut Builder, parts: &[Value], to: Scalar) -> Result<Value> {
     if let [value] = *parts {
         return Ok(value);
     }
-    let double = inline(builder, wide::narrow::__kernel(), parts)?[0];
+    let double = call!(builder, { wide::narrow::__kernel() }(parts))?[0];
     Ok(builder.cast(double, to))
 }
 
 /// Keeps the digits that `float` has, so that what was in range rounds as it did.
 fn rounded(builder: &mut Builder, mut parts: Vec<Value>, float: Scalar) -> Vec<Value> {
-    let digits = builder.cast(parts[0], float);
-    parts[0] = builder.cast(digits, Scalar::F64);
+    parts[0] = builder.emit(parts[0].to(float).to(Scalar::F64));
     parts
 }

@@ -7,9 +7,9 @@
 use std::collections::HashMap;
 
 use crate::Result;
-use crate::integrand::lift::{Lift, lift, with_operands};
+use crate::integrand::lift::{Lift, Parts, lift, with_operands};
 use crate::ir::passes::{self, Axes, Dependence};
-use crate::ir::{Binary, Builder, Compare, Function, Math, Op, Scalar, Unary, Value};
+use crate::ir::{Binary, Builder, Function, Math, Op, Operand, Scalar, Unary, Value};
 
 /// The same function of `rank` last coordinates, with a sample's *doubt* for one more result: the size
 /// of those of its first `components` that are at the edge, times the coordinates, which is about
@@ -30,18 +30,13 @@ pub(in crate::integrand) fn watched(
     let (found, _) = lift(&mut builder, old, arguments, &mut rules)?;
 
     let float = old.scalar(old.parameters[first]);
-    let [mut doubt, least, infinity] =
-        [0.0, edges(float)[0], f64::INFINITY].map(|number| builder.float(float, number));
+    let mut doubt = builder.zero(float);
     for parts in &found[..components] {
-        let sample = builder.cast(parts[0], float);
-        let mass =
-            parameters[first..].iter().fold(sample, |a, &x| builder.binary(Binary::Mul, a, x));
-        let mass = builder.unary(Unary::Abs, mass);
-        let is_finite = builder.compare(Compare::Lt, mass, infinity);
-        let counts = builder.binary(Binary::And, parts[1], is_finite);
+        let mass = parameters[first..].iter().fold(parts[0].to(float), |a, &x| a * x);
+        let mass = builder.emit(mass.size());
         // Even a zero counts, against an integral that has nothing else.
-        let more = [mass, least].into_iter().fold(doubt, |a, b| builder.binary(Binary::Add, b, a));
-        doubt = builder.select(counts, more, doubt);
+        let more = mass + doubt + edges(float)[0];
+        doubt = builder.emit((parts[1] & mass.below(f64::INFINITY)).pick(more, doubt));
     }
     let results = found.iter().map(|parts| parts[0]).chain([doubt]).collect();
     Ok(rules.is_needed.then(|| passes::clean(&builder.finish(results))))
@@ -78,12 +73,7 @@ struct Watch<'a> {
 impl Lift for Watch<'_> {
     const BOUNDS_LOOPS: bool = false;
 
-    fn define(
-        &mut self,
-        builder: &mut Builder,
-        old: Value,
-        operands: &[Vec<Value>],
-    ) -> Result<Vec<Value>> {
+    fn define(&mut self, builder: &mut Builder, old: Value, operands: &[Parts]) -> Result<Parts> {
         use {Binary::*, Math::*, Unary::*};
         let (op, scalar, no) = (self.old.op(old), self.old.scalar(old), builder.bool(false));
         let copy = with_operands(op, operands.iter().map(|parts| parts[0]));
@@ -96,13 +86,12 @@ impl Lift for Watch<'_> {
         let mut parts: Vec<_> = operands.iter().map(|parts| (parts[0], parts[1])).collect();
         let mut test = |builder: &mut Builder, k: usize, is_huge: bool| {
             if decays[k] != Decay::Constant && !self.old.parameters.contains(&olds[k]) {
-                let edge = builder.float(scalar, edges(scalar)[usize::from(is_huge)]);
+                let edge = edges(scalar)[usize::from(is_huge)];
                 let unscaled = self.unscaled.get(&olds[k]).filter(|_| !is_huge);
                 for value in unscaled.copied().into_iter().chain([parts[k].0]) {
-                    let size = builder.unary(Abs, value);
-                    let (less, more) = if is_huge { (edge, size) } else { (size, edge) };
-                    let is_past = builder.compare(Compare::Lt, less, more);
-                    (parts[k].1, self.is_needed) = (builder.binary(Or, parts[k].1, is_past), true);
+                    let is_past =
+                        if is_huge { edge.below(value.size()) } else { value.size().below(edge) };
+                    (parts[k].1, self.is_needed) = (builder.emit(parts[k].1 | is_past), true);
                 }
             }
         };
@@ -159,11 +148,8 @@ impl Lift for Watch<'_> {
         for (k, (operand, mut counts)) in parts.into_iter().enumerate() {
             if may_drown && !(is_root && k == 0) {
                 // A term that is lost in the result's rounding has no say in it.
-                let epsilon = builder.float(scalar, 0.5f64.powi(scalar.digits()));
-                let [size, whole] = [operand, new].map(|value| builder.unary(Abs, value));
-                let rounding = builder.binary(Mul, epsilon, whole);
-                let is_felt = builder.compare(Compare::Le, rounding, size);
-                counts = builder.binary(And, counts, is_felt);
+                let rounding = new.size() * 0.5f64.powi(scalar.digits());
+                counts = builder.emit(counts & rounding.at_most(operand.size()));
             }
             is_at_edge = builder.binary(Or, is_at_edge, counts);
         }

@@ -10,9 +10,10 @@
 
 use super::side::{SIDE, Side};
 use super::{Cubature, FIRST_HALVED};
-use crate::integrand::rule_builder::{RuleBuilder, piece};
+use crate::integrand::piece::call;
+use crate::integrand::rule_builder::RuleBuilder;
 use crate::integrand::rules::refine::Faces;
-use crate::ir::{Binary, Compare, Scalar, Value};
+use crate::ir::{Operand, Scalar, Value};
 use crate::{Real, Result, device, elementwise};
 
 /// The low bits of a plea hold the axis to halve. The others rise with how much too long it is.
@@ -60,64 +61,42 @@ fn plea_for<T: Real>(own: Side<T>, other: Side<T>, axis: u32, face: u32) -> u32 
     if excess >= 1.0 { excess.to_bits() & !AXIS_MASK | axis } else { 0 }
 }
 
-#[elementwise]
-fn axis_of(roughest: u32, plea: u32) -> u32 {
-    if plea == 0 { roughest } else { plea & AXIS_MASK }
-}
-
-/// Each axis's number, and its side among what is `kept` of a box.
-fn sides<'a>(rule: &mut RuleBuilder, kept: &'a [Value]) -> Vec<(Value, &'a [Value])> {
-    let numbers = (0..rule.lower.len()).map(|axis| rule.builder.integer(Scalar::U32, axis as i128));
-    numbers.zip(kept.chunks(SIDE)).collect()
-}
-
 impl Faces for Cubature {
     fn probe(&self, rule: &mut RuleBuilder, kept: &[Value], face: Value) -> Result<Vec<Value>> {
         let (mut point, mut is_inside) = (Vec::new(), rule.builder.bool(true));
-        let rank = rule.builder.integer(Scalar::U32, rule.lower.len() as i128);
-        for (k, (axis, side)) in sides(rule, kept).into_iter().enumerate() {
-            let arguments = [side, &[rule.lower[k], rule.upper[k], axis, rank, face]].concat();
-            let found = rule.call(piece!(rule, beyond), &arguments, &[])?;
-            is_inside = rule.builder.binary(Binary::And, is_inside, found[1]);
+        for (axis, side) in (0..rule.rank).zip(kept.chunks(SIDE)) {
+            let found = call!(rule, beyond::<T>(side, rule.limits(axis), axis, rule.rank, face))?;
+            is_inside = rule.emit(is_inside & found[1]);
             point.push(found[0]);
         }
-        let builder = &mut rule.builder;
-        let (half, mut root) = (builder.float(Scalar::F64, 0.5), builder.integer(Scalar::U32, 0));
+        let mut root = rule.builder.zero(Scalar::U32);
         for (axis, &place) in point.iter().enumerate().take(FIRST_HALVED) {
-            let bit = builder.integer(Scalar::U32, 1 << axis);
-            let (is_upper, set) =
-                (builder.compare(Compare::Lt, half, place), builder.binary(Binary::Or, root, bit));
-            root = builder.select(is_upper, set, root);
+            root = rule.emit(0.5.below(place).pick(root | (1_usize << axis), root));
         }
         Ok([point, vec![root, is_inside]].concat())
     }
 
-    fn plea(
-        &self,
-        rule: &mut RuleBuilder,
-        [own, other]: [&[Value]; 2],
-        face: Value,
-    ) -> Result<Value> {
-        let mut loudest = rule.builder.integer(Scalar::U32, 0);
-        for ((axis, own), other) in sides(rule, own).into_iter().zip(other.chunks(SIDE)) {
-            let arguments = [own, other, &[axis, face]].concat();
-            let plea = rule.call(piece!(rule, plea_for), &arguments, &[])?[0];
-            loudest = rule.builder.binary(Binary::Max, loudest, plea);
+    fn plea(&self, rule: &mut RuleBuilder, kept: [&[Value]; 2], face: Value) -> Result<Value> {
+        let mut loudest = rule.builder.zero(Scalar::U32);
+        for axis in 0..rule.rank {
+            let [own, other] = kept.map(|kept| &kept[axis * SIDE..][..SIDE]);
+            let plea = call!(rule, plea_for::<T>(own, other, axis, face))?[0];
+            loudest = rule.emit(loudest.maximum(plea));
         }
         Ok(loudest)
     }
 
     fn heed(&self, rule: &mut RuleBuilder, kept: &[Value], plea: Value) -> Result<Vec<Value>> {
         let (rest, roughest) = kept.split_at(kept.len() - 1);
-        Ok([rest, &rule.call(axis_of::__kernel(), &[roughest[0], plea], &[])?].concat())
+        let axis = plea.equals(0).pick(roughest[0], plea & AXIS_MASK as usize);
+        Ok([rest, &[rule.emit(axis)]].concat())
     }
 
     fn fork(&self, rule: &mut RuleBuilder, kept: &[Value]) -> Result<[Value; 2]> {
-        let (halved, mut cut) = (kept[kept.len() - 1], rule.builder.float(Scalar::F64, 0.0));
-        for (axis, side) in sides(rule, kept) {
-            let middle = rule.call(piece!(rule, middle), side, &[])?[0];
-            let is_halved = rule.builder.compare(Compare::Eq, axis, halved);
-            cut = rule.builder.select(is_halved, middle, cut);
+        let (halved, mut cut) = (kept[kept.len() - 1], rule.emit(0.0));
+        for (axis, side) in (0..rule.rank).zip(kept.chunks(SIDE)) {
+            let middle = call!(rule, middle::<T>(side))?[0];
+            cut = rule.emit(halved.equals(axis).pick(middle, cut));
         }
         Ok([cut, halved])
     }

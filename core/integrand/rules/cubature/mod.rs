@@ -14,8 +14,9 @@ use self::genz_malik::Point;
 use self::side::{SIDE, frame, halve, place};
 use super::refine::{Evaluated, Faces, Subdivision};
 use super::{Bound, Recipe, Settings, upload};
-use crate::integrand::rule_builder::{RuleBuilder, piece};
-use crate::ir::{Binary, Buffer, Compare, Scalar, Unary, Value};
+use crate::integrand::piece::call;
+use crate::integrand::rule_builder::RuleBuilder;
+use crate::ir::{Buffer, Operand, Scalar, Unary, Value};
 use crate::view::Inputs;
 use crate::{Error, ErrorKind, Result};
 
@@ -57,35 +58,29 @@ pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
 }
 
 impl Subdivision for Cubature {
-    const SEARCHED: u32 = 2048;
+    const SEARCHED: usize = 2048;
 
     fn points(&self) -> u64 {
         self.points as u64
     }
 
     fn first(&self, rule: &mut RuleBuilder, k: Value) -> Result<(Value, Vec<Value>)> {
-        let (rank, half) = (rule.lower.len(), rule.builder.float(rule.float, 0.5));
+        let (rank, half) = (rule.rank, rule.builder.float(rule.float, 0.5));
         let halved = rank.min(FIRST_HALVED);
         let mut cell = Vec::new();
         for axis in 0..rank {
-            let builder = &mut rule.builder;
-            let bit = builder.integer(Scalar::U32, 1 << axis);
-            let masked = builder.binary(Binary::And, k, bit);
-            let (is_halved, is_upper) =
-                (builder.bool(axis < halved), builder.compare(Compare::Eq, masked, bit));
-            let arguments = [half, half, half, is_halved, is_upper];
-            cell.extend(rule.call(piece!(rule, halve), &arguments, &[])?);
+            let is_upper = rule.emit((k >> axis & 1).equals(1));
+            cell.extend(call!(rule, halve::<T>([half; 3], axis < halved, is_upper))?);
         }
         cell.resize(cell.len() + rule.components, rule.builder.float(rule.float, 0.0));
         Ok((rule.builder.integer(Scalar::U32, 1 << halved), cell))
     }
 
     fn evaluate(&self, rule: &mut RuleBuilder, cell: &[Value]) -> Result<Evaluated> {
-        let (cell, highest) = cell.split_at(SIDE * rule.lower.len());
+        let (cell, highest) = cell.split_at(SIDE * rule.rank);
         let (mut frames, mut are_short) = (Vec::new(), Vec::new());
         for (axis, (side, unit)) in cell.chunks(SIDE).zip(units::units(rule)?).enumerate() {
-            let arguments = [&[unit, rule.lower[axis], rule.upper[axis]], side].concat();
-            let mut frame = rule.call(piece!(rule, frame), &arguments, &[])?;
+            let mut frame = call!(rule, frame::<T>(unit, rule.limits(axis), side))?;
             are_short.extend(frame.pop());
             frames.push(frame);
         }
@@ -100,28 +95,21 @@ impl Subdivision for Cubature {
         let (trap, doubt) = (sums.remove(0), sums.remove(0));
 
         let radii: Vec<_> = cell.chunks(SIDE).map(|side| side[2]).collect();
-        let longest = radii.iter().fold(zero, |a, &b| rule.builder.binary(Binary::Max, a, b));
+        let longest = radii.iter().fold(zero, |a, &b| rule.emit(a.maximum(b)));
         let (mut parts, mut scores) = (Vec::new(), vec![zero; radii.len()]);
         let (mut kept, mut is_foot) = (cell.to_vec(), rule.builder.bool(false));
         let shape = shape(rule, &radii);
         for (sums, &highest) in sums.chunks(each).zip(highest) {
             let (sums, axes) = sums.split_at(SUMS);
-            let totals = [0, 1].map(|member| {
-                axes.chunks(3).fold(zero, |total, axis| {
-                    let size = rule.builder.unary(Unary::Abs, axis[member]);
-                    rule.builder.binary(Binary::Add, total, size)
-                })
-            });
-            let arguments = [sums, &totals, &shape, &[highest]].concat();
-            let mut part = rule.call(piece!(rule, assess), &arguments, &[])?;
+            let totals = [0, 1]
+                .map(|k| axes.chunks(3).fold(zero, |sum, axis| rule.emit(sum + axis[k].size())));
+            let mut part = call!(rule, assess::<T>(sums, totals, shape, highest))?;
             let rest = part.split_off(4);
             kept.push(rest[0]);
-            is_foot = rule.builder.binary(Binary::Or, is_foot, rest[1]);
+            is_foot = rule.emit(is_foot | rest[1]);
             for ((score, axis), &radius) in scores.iter_mut().zip(axes.chunks(3)).zip(&radii) {
-                let length = rule.builder.binary(Binary::Div, radius, longest);
-                let arguments = [&part, axis, &[length]].concat();
-                let rough = rule.call(piece!(rule, roughness), &arguments, &[])?[0];
-                *score = rule.builder.binary(Binary::Max, *score, rough);
+                let rough = call!(rule, roughness::<T>(part, axis, rule.emit(radius / longest)))?;
+                *score = rule.emit(score.maximum(rough[0]));
             }
             parts.push(part);
         }
@@ -130,15 +118,14 @@ impl Subdivision for Cubature {
         let mut best = [scores[0], builder.integer(Scalar::U32, 0), are_short[0]];
         for axis in 1..scores.len() {
             let other = [scores[axis], builder.integer(Scalar::U32, axis as i128), are_short[axis]];
-            let is_rougher = builder.compare(Compare::Lt, best[0], other[0]);
-            best = [0, 1, 2].map(|k| builder.select(is_rougher, other[k], best[k]));
+            best = [0, 1, 2].map(|k| builder.emit(best[0].below(other[0]).pick(other[k], best[k])));
         }
         let [_, axis, is_short] = best;
         let may_search = builder.unary(Unary::Not, is_short);
-        let must_split = builder.binary(Binary::And, may_search, is_foot);
+        let must_split = builder.emit(may_search & is_foot);
         kept.push(builder.name(axis, "roughest"));
         let settled = |part: &Vec<Value>| {
-            let part = rule.call(piece!(rule, settle), &[part, &[is_short][..]].concat(), &[])?;
+            let part = call!(rule, settle::<T>(part, is_short))?;
             Ok([part[0], part[1], part[2], part[3]])
         };
         let parts = parts.iter().map(settled).collect::<Result<_>>()?;
@@ -146,13 +133,11 @@ impl Subdivision for Cubature {
     }
 
     fn child(&self, rule: &mut RuleBuilder, kept: &[Value], is_upper: Value) -> Result<Vec<Value>> {
-        let (sides, highest) = kept[..kept.len() - 1].split_at(SIDE * rule.lower.len());
+        let (sides, highest) = kept[..kept.len() - 1].split_at(SIDE * rule.rank);
         let mut cell = Vec::new();
         for (axis, side) in sides.chunks(SIDE).enumerate() {
-            let axis = rule.builder.integer(Scalar::U32, axis as i128);
-            let is_halved = rule.builder.compare(Compare::Eq, kept[kept.len() - 1], axis);
-            let arguments = [side, &[is_halved, is_upper]].concat();
-            cell.extend(rule.call(piece!(rule, halve), &arguments, &[])?);
+            let is_halved = rule.emit(kept[kept.len() - 1].equals(axis));
+            cell.extend(call!(rule, halve::<T>(side, is_halved, is_upper))?);
         }
         Ok([&cell, highest].concat())
     }
@@ -170,7 +155,7 @@ fn shape(rule: &mut RuleBuilder, radii: &[Value]) -> [Value; 3] {
         [weight, f64::from(1 << rank), 0.0, 1.0 / rank as f64, 1.0]
             .map(|number| builder.float(rule.float, number));
     for &radius in radii {
-        volume = builder.binary(Binary::Mul, volume, radius);
+        volume = builder.emit(volume * radius);
         mean = builder.fma(radius, share, mean);
     }
     [weight, volume, if genz_malik::degree(rank) == 9 { mean } else { one }]
@@ -186,42 +171,33 @@ impl Cubature {
         before: &[Value],
     ) -> Result<Vec<Value>> {
         let (rows, columns) = (rule.table(self.rows, "points"), Point::WEIGHTS + frames.len());
-        let builder = &mut rule.builder;
-        let [zero, stride] = [0, columns].map(|index| builder.index(index));
-        let row = builder.binary(Binary::Mul, number, stride);
-        let load = |column| {
-            let column = builder.index(column);
-            let item = builder.binary(Binary::Add, row, column);
-            builder.load(rule.float, rows.buffer, zero, item)
+        let load = |column: usize| {
+            let item = rule.emit(number * columns + column);
+            rule.builder.load(rule.float, rows.buffer, rows.start, item)
         };
         let numbers: Vec<_> = (0..columns).map(load).collect();
         let (weights, offsets) = numbers.split_at(Point::WEIGHTS);
 
         let (mut x, mut lengths) = (Vec::new(), Vec::new());
         for (frame, &offset) in frames.iter().zip(offsets) {
-            let placed = rule.call(piece!(rule, place), &[frame, &[offset][..]].concat(), &[])?;
+            let placed = call!(rule, place::<T>(frame, offset))?;
             x.push(placed[0]);
             lengths.push(placed[1]);
         }
         let sample = rule.sample(&x, None);
 
-        let builder = &mut rule.builder;
-        let no_trap = builder.integer(Scalar::U32, 0);
-        let is_clear = builder.compare(Compare::Eq, before[0], no_trap);
-        let is_centre = builder.compare(Compare::Eq, number, zero);
-        let mut next =
-            vec![builder.select(is_clear, sample.trap, before[0]), rule.add_doubt(before[1])];
+        let (trap, is_centre) =
+            (before[0].equals(0).pick(sample.trap, before[0]), rule.emit(number.equals(0)));
+        let mut next = vec![rule.emit(trap), rule.add_doubt(before[1])];
         for (sums, value) in before[2..].chunks(SUMS + 3 * frames.len()).zip(sample.values) {
             // One length at a time, since their product alone could overflow.
-            let value = lengths.iter().fold(value, |a, &b| rule.builder.binary(Binary::Mul, a, b));
-            let arguments =
-                [&sums[..SUMS], &[value, is_centre], &weights[..Point::SHARED]].concat();
-            let added = rule.call(piece!(rule, add), &arguments, &[])?;
+            let value = lengths.iter().fold(value, |a, &b| rule.emit(a * b));
+            let added =
+                call!(rule, add::<T>(sums[..SUMS], value, is_centre, weights[..Point::SHARED]))?;
             next.extend(&added[..SUMS]);
             for (sums, &offset) in sums[SUMS..].chunks(3).zip(offsets) {
                 for (&sum, &weight) in sums.iter().zip(&weights[Point::SHARED..]) {
-                    let weighted = rule.builder.binary(Binary::Mul, added[SUMS], weight);
-                    next.push(rule.builder.fma(weighted, offset, sum));
+                    next.push(rule.emit((added[SUMS] * weight).times_plus(offset, sum)));
                 }
             }
         }

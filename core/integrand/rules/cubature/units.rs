@@ -4,9 +4,10 @@
 //! three axes or more that is too many. So a scout goes out each way along each axis, in octaves,
 //! for as long as each holds more of every component than the last.
 
-use crate::integrand::rule_builder::{RuleBuilder, piece};
+use crate::integrand::piece::call;
+use crate::integrand::rule_builder::RuleBuilder;
 use crate::integrand::rules::unbounded::stretch;
-use crate::ir::{Binary, Compare, Scalar, Value};
+use crate::ir::{Operand, Scalar, Value};
 use crate::{Element, Real, Result, elementwise};
 
 #[derive(Clone, Copy, Element)]
@@ -62,45 +63,33 @@ fn advance<T: Real>(scout: Scout<T>, goes_on: bool, (axis, unit): (u32, T)) -> (
 }
 
 pub(super) fn units(rule: &mut RuleBuilder) -> Result<Vec<Value>> {
-    let (rank, one) = (rule.lower.len(), rule.builder.float(rule.float, 1.0));
+    let (rank, one) = (rule.rank, rule.builder.float(rule.float, 1.0));
     let components = rule.guide.unwrap_or(rule.components);
     let components: Vec<_> = (0..components).filter(|&k| !rule.is_constant(k)).collect();
     if rank < 3 {
         return Ok(vec![one; rank]);
     }
-    let builder = &mut rule.builder;
-    let axes: Vec<_> = (0..rank).map(|axis| builder.integer(Scalar::U32, axis as i128)).collect();
-    let are_finite: Vec<_> =
-        (0..rank).map(|k| builder.is_finite(&[rule.lower[k], rule.upper[k]])).collect();
-    let (no, yes) = (builder.bool(false), builder.bool(true));
-    let enter = are_finite.iter().fold(no, |others, &is| builder.select(is, others, yes));
-
-    builder.open_loop();
-    let initial = [vec![axes[0]], vec![one; 1 + rank + components.len()]].concat();
-    let state: Vec<_> =
-        initial.iter().map(|&value| builder.carry(builder.depth(), value)).collect();
+    let limits = [&rule.lower[..], &rule.upper].concat();
+    let (is_bounded, no) = (rule.builder.is_finite(&limits), rule.builder.bool(false));
+    let initial = [vec![rule.builder.zero(Scalar::U32)], vec![one; 1 + rank + components.len()]];
+    let (enter, state) =
+        (rule.emit(is_bounded.equals(no)), rule.builder.open_loop_with(&initial.concat()));
     let (scout, (units, before)) = (&state[..2], state[2..].split_at(rank));
-    let axis = builder.binary(Binary::Shr, scout[0], axes[1]);
     let (mut x, mut goes_on) = (Vec::new(), no);
     for k in 0..rank {
-        let arguments = [scout, &[rule.lower[k], rule.upper[k], axes[k]]].concat();
-        x.extend(rule.call(piece!(rule, coordinate), &arguments, &[])?);
-        let is_own = rule.builder.compare(Compare::Eq, axis, axes[k]);
-        let is_open = rule.builder.select(are_finite[k], no, is_own);
-        goes_on = rule.builder.binary(Binary::Or, goes_on, is_open);
+        x.extend(call!(rule, coordinate::<T>(scout, rule.limits(k), k))?);
+        let is_finite = rule.builder.is_finite(&rule.limits(k));
+        goes_on = rule.emit(goes_on | is_finite.pick(no, (scout[0] >> 1).equals(k)));
     }
     let (samples, mut next) = (rule.sample(&x, None).values, state.clone());
     for (k, &component) in components.iter().enumerate() {
-        let arguments = [scout, &[goes_on, samples[component], before[k]]].concat();
-        let risen = rule.call(piece!(rule, rises), &arguments, &[])?;
+        let risen = call!(rule, rises::<T>(scout, goes_on, samples[component], before[k]))?;
         (goes_on, next[2 + rank + k]) = (risen[0], risen[1]);
     }
     for k in 0..rank {
-        let arguments = [scout, &[goes_on, axes[k], units[k]]].concat();
-        let advanced = rule.call(piece!(rule, advance), &arguments, &[])?;
+        let advanced = call!(rule, advance::<T>(scout, goes_on, k, units[k]))?;
         (next[0], next[1], next[2 + k]) = (advanced[0], advanced[1], advanced[2]);
     }
-    let rays = rule.builder.integer(Scalar::U32, 2 * rank as i128);
-    let again = rule.builder.compare(Compare::Lt, next[0], rays);
+    let again = rule.emit(next[0].below(2 * rank));
     Ok(rule.builder.close_loop(enter, again, &next)[2..2 + rank].to_vec())
 }

@@ -11,8 +11,9 @@ use self::assessment::assess;
 use self::panel::{Panel, QUARTERS, SAMPLES, child, first, sample};
 use super::refine::{Evaluated, Subdivision};
 use super::{Bound, Recipe, Settings};
-use crate::integrand::rule_builder::{RuleBuilder, piece};
-use crate::ir::{Binary, Buffer, Builder, Compare, Scalar, Unary, Value};
+use crate::integrand::piece::call;
+use crate::integrand::rule_builder::RuleBuilder;
+use crate::ir::{Buffer, Operand, Scalar, Value};
 use crate::view::Inputs;
 use crate::{Real, Result, elementwise};
 
@@ -55,70 +56,56 @@ fn standing<T: Real>(panel: Panel<T>, hides_peak: bool) -> (bool, bool) {
 }
 
 impl Subdivision for Kronrod {
-    const SEARCHED: u32 = 128;
+    const SEARCHED: usize = 128;
 
     fn points(&self) -> u64 {
         SAMPLES as u64
     }
 
     fn first(&self, rule: &mut RuleBuilder, k: Value) -> Result<(Value, Vec<Value>)> {
-        let arguments = [rule.lower[0], rule.upper[0], k];
         let mut panel = match self.anchors.map(|buffer| rule.table(buffer, "breakpoints")) {
-            Some(anchors) => rule.call(piece!(rule, first), &arguments, &[anchors])?,
-            None => rule.call(piece!(rule, plain), &arguments, &[])?,
+            Some(anchors) => call!(rule, first::<T>(rule.limits(0), k, anchors))?,
+            None => call!(rule, plain::<T>(rule.limits(0), k))?,
         };
         Ok((panel.remove(0), panel))
     }
 
     fn evaluate(&self, rule: &mut RuleBuilder, panel: &[Value]) -> Result<Evaluated> {
         let [distances, samples, trap, doubt] = take_samples(rule, panel)?;
-        let distances = items(&mut rule.builder, distances, None);
-        let components = rule.components;
+        let (components, [first, count]) =
+            (rule.components, [0, rule.components].map(|k| rule.builder.index(k)));
+        let distances = row::<SAMPLES>(rule, distances, first);
 
         // One copy of the assessment serves all components. The worst names the witness.
-        let (zero, none) =
-            (rule.builder.float(rule.float, 0.0), rule.builder.float(rule.float, -1.0));
-        let never = rule.builder.bool(false);
-        let blank = rule.builder.fill(zero, 4 * components as u32);
-        let count = rule.builder.index(components);
-        let last =
-            rule.repeat(count, &[blank, none, zero, never], |rule, component, carried| {
-                let samples = items(&mut rule.builder, samples, Some(component));
-                let assessed =
-                    rule.call(piece!(rule, assess), &[panel, &distances, &samples].concat(), &[])?;
-                let (builder, mut parts) = (&mut rule.builder, carried[0]);
-                for (member, &value) in assessed[..4].iter().enumerate() {
-                    let (index, always) =
-                        (index_in(builder, component, 4, member), builder.bool(true));
-                    parts = builder.set(parts, index, value, always);
-                }
-                let is_worse = builder.compare(Compare::Lt, carried[1], assessed[1]);
-                let [error, witness] = [(assessed[1], carried[1]), (assessed[4], carried[2])]
-                    .map(|(new, old)| builder.select(is_worse, new, old));
-                Ok(vec![parts, error, witness, builder.binary(Binary::Or, carried[3], assessed[5])])
-            })?;
+        let [zero, none] = [0.0, -1.0].map(|number| rule.builder.float(rule.float, number));
+        let (never, blank) =
+            (rule.builder.bool(false), rule.builder.fill(zero, 4 * components as u32));
+        let last = rule.repeat(count, &[blank, none, zero, never], |rule, k, carried| {
+            let assessed =
+                call!(rule, assess::<T>(panel, distances, row::<SAMPLES>(rule, samples, k)))?;
+            let parts =
+                (0..4).fold(carried[0], |parts, j| put(rule, parts, k * 4 + j, assessed[j]));
+            let [error, witness] = [(assessed[1], carried[1]), (assessed[4], carried[2])]
+                .map(|(new, old)| rule.emit(carried[1].below(assessed[1]).pick(new, old)));
+            Ok(vec![parts, error, witness, rule.emit(carried[3] | assessed[5])])
+        })?;
 
         let (mut parts, mut is_blank) = (Vec::new(), never);
         for component in 0..components {
-            let (may_hide, builder) = (!rule.is_constant(component), &mut rule.builder);
-            let part = [0, 1, 2, 3].map(|member| {
-                let index = builder.index(4 * component + member);
-                builder.get(last[0], index)
-            });
-            if may_hide {
-                let is_zero = builder.compare(Compare::Eq, part[3], zero);
-                is_blank = builder.binary(Binary::Or, is_blank, is_zero);
+            let k = rule.builder.index(component);
+            parts.push(row::<4>(rule, last[0], k));
+            if !rule.is_constant(component) {
+                is_blank = rule.emit(is_blank | parts[component][3].equals(0));
             }
-            parts.push(part);
         }
         let mut kept = [panel, &[rule.builder.name(is_blank, "is_blank")]].concat();
-        let standing = rule.call(piece!(rule, standing), &[panel, &[last[3]]].concat(), &[])?;
+        let standing = call!(rule, standing::<T>(panel, last[3]))?;
         kept[WITNESS] = last[2];
         Ok(Evaluated { parts, must_split: standing[0], may_search: standing[1], kept, trap, doubt })
     }
 
     fn child(&self, rule: &mut RuleBuilder, kept: &[Value], side: Value) -> Result<Vec<Value>> {
-        rule.call(piece!(rule, child), &[kept, &[side]].concat(), &[])
+        call!(rule, child::<T>(kept, side))
     }
 }
 
@@ -130,60 +117,34 @@ const WITNESS: usize = 4;
 fn take_samples(rule: &mut RuleBuilder, panel: &[Value]) -> Result<[Value; 4]> {
     let (float, may_touch_anchor) = (rule.float, !rule.may_not_end());
     let builder = &mut rule.builder;
-    let (nan, no_trap, may_touch_anchor) = (
-        builder.float(float, f64::NAN),
-        builder.integer(Scalar::U32, 0),
-        builder.bool(may_touch_anchor),
-    );
+    let (nan, no_trap) = (builder.float(float, f64::NAN), builder.zero(Scalar::U32));
     let arrays = [1, rule.components].map(|count| builder.fill(nan, (count * SAMPLES) as u32));
     let (count, initial) =
         (builder.index(SAMPLES), [arrays[0], arrays[1], no_trap, builder.zero(float)]);
     let last = rule.repeat(count, &initial, |rule, j, carried| {
-        let place =
-            rule.call(piece!(rule, sample), &[panel, &[j, may_touch_anchor]].concat(), &[])?;
+        let place = call!(rule, sample::<T>(panel, j, may_touch_anchor))?;
         let (&[distance, x, is_taken, is_needed], &[distances, mut samples, trap, doubt]) =
             (&place[..], carried)
         else {
             return Err(crate::Error::internal("a sample has other members"));
         };
         let taken = rule.sample(&[x], Some(is_taken));
-        let builder = &mut rule.builder;
-        let [has_failed, had_failed] =
-            [taken.trap, trap].map(|trap| builder.compare(Compare::Ne, trap, no_trap));
-        let [is_sound, was_sound] =
-            [has_failed, had_failed].map(|failed| builder.unary(Unary::Not, failed));
-        let (is_good, always) =
-            (builder.binary(Binary::And, is_taken, is_sound), builder.bool(true));
         for (component, value) in taken.values.into_iter().enumerate() {
-            let start = builder.index(component * SAMPLES);
-            let (index, value) =
-                (builder.binary(Binary::Add, start, j), builder.select(is_good, value, nan));
-            samples = builder.set(samples, index, value, always);
+            let value = rule.emit((is_taken & taken.trap.equals(0)).pick(value, nan));
+            samples = put(rule, samples, j + component * SAMPLES, value);
         }
-        let counts = builder.binary(Binary::And, is_needed, is_taken);
-        let is_first = builder.binary(Binary::And, counts, was_sound);
-        Ok(vec![
-            builder.set(distances, j, distance, always),
-            samples,
-            builder.select(is_first, taken.trap, trap),
-            rule.add_doubt(doubt),
-        ])
+        let trap = rule.emit((is_needed & is_taken & trap.equals(0)).pick(taken.trap, trap));
+        Ok(vec![put(rule, distances, j, distance), samples, trap, rule.add_doubt(doubt)])
     })?;
     Ok([last[0], last[1], last[2], last[3]])
 }
 
-/// The [`SAMPLES`] items of one component, or of an array that has only so many.
-fn items(builder: &mut Builder, array: Value, component: Option<Value>) -> Vec<Value> {
-    let component = component.unwrap_or_else(|| builder.index(0));
-    let item = |j| {
-        let index = index_in(builder, component, SAMPLES, j);
-        builder.get(array, index)
-    };
-    (0..SAMPLES).map(item).collect()
+/// The row numbered `k` of an array whose rows have `N` items.
+fn row<const N: usize>(rule: &mut RuleBuilder, array: Value, k: Value) -> [Value; N] {
+    std::array::from_fn(|j| rule.emit((k * N + j).then(move |builder, at| builder.get(array, at))))
 }
 
-fn index_in(builder: &mut Builder, row: Value, width: usize, column: usize) -> Value {
-    let (width, column) = (builder.index(width), builder.index(column));
-    let start = builder.binary(Binary::Mul, row, width);
-    builder.binary(Binary::Add, start, column)
+fn put(rule: &mut RuleBuilder, array: Value, index: impl Operand, item: Value) -> Value {
+    let (index, always) = (rule.emit(index), rule.builder.bool(true));
+    rule.builder.set(array, index, item, always)
 }

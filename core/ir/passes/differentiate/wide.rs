@@ -4,10 +4,10 @@
 //! apart from the finite amount, so that a derivative of zero or an equal and opposite one can still cancel it.
 
 use super::contributions::{Factor, is_modest};
-use crate::ir::{Binary, Builder, Compare, Scalar, Unary, Value};
+use crate::ir::{Binary, Builder, Operand, Scalar, Unary, Value};
 
-const BIAS: i128 = f64::MAX_EXP as i128 - 1;
-const FRACTION_BITS: i128 = f64::MANTISSA_DIGITS as i128 - 1;
+const BIAS: usize = f64::MAX_EXP as usize - 1;
+const FRACTION_BITS: usize = f64::MANTISSA_DIGITS as usize - 1;
 
 /// `mantissa * 2^exponent + infinities * ∞`.
 ///
@@ -44,17 +44,14 @@ impl Wide {
         let exponent = builder.binary(step, self.exponent, exponent);
         let [mut mantissa, mut infinities] =
             [(self.mantissa, part), (self.infinities, whole)].map(|(a, b)| {
-                let (is_zero, product) = (is_zero(builder, a), builder.binary(op, a, b));
-                builder.select(is_zero, a, product)
+                let product = builder.binary(op, a, b);
+                builder.emit(a.equals(0).pick(a, product))
             });
         if let Factor::OverRoot(_) = factor {
-            let (is_vertical, is_first) =
-                (is_zero(builder, whole), is_zero(builder, self.infinities));
-            let (zero, finite) =
-                (builder.zero(Scalar::F64), scaled(builder, self.mantissa, self.exponent));
-            let passed = builder.select(is_first, finite, self.infinities);
-            mantissa = builder.select(is_vertical, zero, mantissa);
-            infinities = builder.select(is_vertical, passed, infinities);
+            let finite = scaled(builder, self.mantissa, self.exponent);
+            let passed = self.infinities.equals(0).pick(finite, self.infinities);
+            mantissa = builder.emit(whole.equals(0).pick(0, mantissa));
+            infinities = builder.emit(whole.equals(0).pick(passed, infinities));
         }
         Self { mantissa, exponent, infinities, ..self }
     }
@@ -69,15 +66,11 @@ impl Wide {
             return Self { mantissa, infinities, ..self };
         }
         // The exponent of a zero means nothing.
-        let [a, b] = [(self, other), (other, self)].map(|(own, other)| {
-            let is_zero = is_zero(builder, own.mantissa);
-            builder.select(is_zero, other.exponent, own.exponent)
-        });
-        let common = builder.binary(Binary::Max, a, b);
-        let [a, b] = [self, other].map(|term| {
-            let shift = builder.binary(Binary::Sub, term.exponent, common);
-            scaled(builder, term.mantissa, shift)
-        });
+        let [a, b] = [(self, other), (other, self)]
+            .map(|(own, other)| own.mantissa.equals(0).pick(other.exponent, own.exponent));
+        let common = builder.emit(a.maximum(b));
+        let [a, b] =
+            [self, other].map(|term| scaled(builder, term.mantissa, term.exponent - common));
         let sum = builder.binary(Binary::Add, a, b);
         let (mantissa, exponent) = split(builder, sum);
         let exponent = builder.binary(Binary::Add, common, exponent);
@@ -93,11 +86,9 @@ impl Wide {
 
     pub(super) fn narrowed(self, builder: &mut Builder) -> Value {
         let finite = scaled(builder, self.mantissa, self.exponent);
-        let infinity = builder.float(Scalar::F64, f64::INFINITY);
-        let is_finite = is_zero(builder, self.infinities);
-        let infinite = builder.binary(Binary::Mul, self.infinities, infinity);
-        let amount = builder.select(is_finite, finite, infinite);
-        builder.cast(amount, self.scalar)
+        builder.emit(
+            self.infinities.equals(0).pick(finite, self.infinities * f64::INFINITY).to(self.scalar),
+        )
     }
 }
 
@@ -106,50 +97,29 @@ fn negated(builder: &mut Builder, x: Value) -> Value {
     if builder.function().is_zero(x) { x } else { builder.unary(Unary::Neg, x) }
 }
 
-fn is_zero(builder: &mut Builder, x: Value) -> Value {
-    builder.compare_with(Compare::Eq, x, 0.0)
-}
-
 /// An `f64` and an `i32` exponent that together are `x`. For an `f64` the first is within 2^52 of 1,
 /// unless it is zero or not finite.
 fn split(builder: &mut Builder, x: Value) -> (Value, Value) {
     if builder.function().scalar(x) == Scalar::F32 || is_modest(builder, x) {
         return (builder.cast(x, Scalar::F64), builder.zero(Scalar::I32));
     }
-    let (size, places) =
-        (builder.unary(Unary::Abs, x), builder.integer(Scalar::U64, FRACTION_BITS));
-    let bits = builder.bitcast(size, Scalar::U64);
-    let biased = builder.binary(Binary::Shr, bits, places);
-    let (biased, bias) = (builder.cast(biased, Scalar::I32), builder.integer(Scalar::I32, BIAS));
-    let exponent = builder.binary(Binary::Sub, biased, bias);
-    let exponent = clamped(builder, exponent, BIAS - 1);
+    let biased = (x.size().bits_to(Scalar::U64) >> FRACTION_BITS).to(Scalar::I32);
+    let exponent = builder.emit(clamped(biased - BIAS, BIAS - 1));
     let opposite = builder.unary(Unary::Neg, exponent);
-    let power = power_of_two(builder, opposite);
-    (builder.binary(Binary::Mul, x, power), exponent)
+    (builder.emit(x * power_of_two(opposite)), exponent)
 }
 
 /// `x * 2^exponent`, in two steps so that it overflows and underflows as it should.
-fn scaled(builder: &mut Builder, x: Value, exponent: Value) -> Value {
-    let (exponent, one) =
-        (clamped(builder, exponent, 2 * (BIAS - 1)), builder.integer(Scalar::I32, 1));
-    let half = builder.binary(Binary::Shr, exponent, one);
-    [half, builder.binary(Binary::Sub, exponent, half)].into_iter().fold(x, |x, part| {
-        let power = power_of_two(builder, part);
-        builder.binary(Binary::Mul, x, power)
-    })
+fn scaled(builder: &mut Builder, x: Value, exponent: impl Operand) -> Value {
+    let exponent = builder.emit(clamped(exponent, 2 * (BIAS - 1)));
+    let half = builder.emit(exponent >> 1);
+    builder.emit(x * power_of_two(half) * power_of_two(exponent - half))
 }
 
-fn clamped(builder: &mut Builder, exponent: Value, most: i128) -> Value {
-    let [least, most] = [-most, most].map(|end| builder.integer(Scalar::I32, end));
-    let raised = builder.binary(Binary::Max, exponent, least);
-    builder.binary(Binary::Min, raised, most)
+fn clamped(exponent: impl Operand, most: usize) -> impl Operand {
+    exponent.maximum(-(most as f64)).minimum(most)
 }
 
-fn power_of_two(builder: &mut Builder, exponent: Value) -> Value {
-    let (bias, places) =
-        (builder.integer(Scalar::I32, BIAS), builder.integer(Scalar::U64, FRACTION_BITS));
-    let biased = builder.binary(Binary::Add, exponent, bias);
-    let biased = builder.cast(biased, Scalar::U64);
-    let bits = builder.binary(Binary::Shl, biased, places);
-    builder.bitcast(bits, Scalar::F64)
+fn power_of_two(exponent: impl Operand) -> impl Operand {
+    ((exponent.formula() + BIAS).to(Scalar::U64) << FRACTION_BITS).bits_to(Scalar::F64)
 }
