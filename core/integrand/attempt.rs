@@ -14,6 +14,7 @@ use super::{cpu, gpu, vegas};
 use crate::device::note_cpu_call;
 use crate::element::Layout;
 use crate::exec::Executor;
+use crate::ir::TrapSite;
 use crate::storage::Storage;
 use crate::{Device, Result};
 
@@ -71,9 +72,7 @@ impl<'s, 'a> Solver<'s, 'a> {
                 attempt,
                 &mut found,
                 (Code::OVERFLOWED, usize::MAX),
-                |solver, attempt, _| {
-                    solver.solve(Attempt { is_wide: true, is_exact: true, ..attempt })
-                },
+                |solver, later, _| solver.solve(Attempt { is_wide: true, is_exact: true, ..later }),
             )?;
         }
         Ok(found)
@@ -88,7 +87,8 @@ impl<'s, 'a> Solver<'s, 'a> {
         }
         let on_trap = |item, site| {
             self.trap.set(Some(site));
-            job.trap_error(attempt.integral(item), site)
+            let place = format_args!("integral {}", attempt.integral(item));
+            TrapSite::error_of(&job.method.traps, site, &job.method.kernel, place)
         };
         let may_have_deferred = Cell::new(!self.device.is_gpu() && job.method.may_defer);
         let plan = if self.device.is_gpu() {

@@ -8,7 +8,6 @@ use std::ops::ControlFlow;
 use super::op::Op;
 use super::{Estimate, Point, Rule};
 use crate::exec::Options;
-use crate::ir::passes::FloatMode;
 use crate::trace::Kernel;
 use crate::view::Node;
 use crate::{Argument, Array, Device, Element, Real, Result, derivative};
@@ -50,21 +49,21 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
     /// Chooses the rule. The default is [`Rule::GaussKronrod`] on one axis, [`Rule::Cubature`] on a
     /// few, and [`Rule::QuasiMonteCarlo`] on many.
     pub fn rule(mut self, rule: Rule) -> Self {
-        self.op.rule = Some(rule);
+        self.op.choices.rule = Some(rule);
         self
     }
 
     /// The error that is allowed, as a fraction of the integral. The default is 1e-8, or 1e-4 if the
     /// variable or any part of the value is an `f32`. A fixed rule ignores it.
     pub fn rel_tol(mut self, tolerance: f64) -> Self {
-        self.op.rel_tol = Some(tolerance);
+        self.op.choices.rel_tol = Some(tolerance);
         self
     }
 
     /// An error that is allowed however small the integral is. The default is 0, so set it if an
     /// integral may cancel to nothing. A fixed rule ignores it.
     pub fn abs_tol(mut self, tolerance: f64) -> Self {
-        self.op.abs_tol = tolerance;
+        self.op.choices.abs_tol = tolerance;
         self
     }
 
@@ -72,7 +71,7 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
     /// [`Status::Exhausted`](crate::Status::Exhausted), though a rule always takes its first few
     /// points. A fixed rule with more points than this is an error.
     pub fn max_evaluations(mut self, evaluations: usize) -> Self {
-        self.op.max_evaluations = Some(evaluations as u64);
+        self.op.choices.max_evaluations = Some(evaluations as u64);
         self
     }
 
@@ -82,21 +81,21 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
     where
         X: Point,
     {
-        self.op.breakpoints = places.iter().map(|place| place.as_f64()).collect();
+        self.op.choices.breakpoints = places.iter().map(|place| place.as_f64()).collect();
         self
     }
 
     /// Chooses the random copies of [`Rule::QuasiMonteCarlo`]. The default is 0, and the same seed
     /// gives the same result. Other rules ignore it.
     pub fn seed(mut self, seed: u64) -> Self {
-        self.op.seed = seed;
+        self.op.choices.seed = seed;
         self
     }
 
     /// Makes the integrand's `+ - * /` and `sqrt` match the plain function bit for bit, and keeps
     /// subnormals. Kernels that are fused together are all exact if one is.
     pub fn exact(mut self) -> Self {
-        self.op.mode = FloatMode::Exact;
+        self.op.choices.is_exact = true;
         self
     }
 
@@ -195,15 +194,10 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
         device: &Device,
     ) -> Result<Array<Estimate<T>>> {
         let (kernel, asked) = (self.op.kernel, (T::__layout(), type_name::<T>()));
-        let parameters = kernel.parameters();
+        let parameter = kernel.parameters().get(position.saturating_sub(1)).cloned();
         self.options.execute(|exec| {
             self.op.agree(&format!("grad_argument({position})"), exec)?;
-            derivative::check_argument(
-                kernel,
-                position,
-                parameters.get(position.saturating_sub(1)),
-                asked,
-            )?;
+            derivative::check_argument(kernel, position, parameter.as_ref(), asked)?;
             self.op.gradient(position, weight.bind(), device, exec).map(Array::from_storage)
         })
     }
@@ -213,7 +207,7 @@ impl<X, V> fmt::Debug for Integral<'_, X, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Integral")
             .field("kernel", &self.op.kernel.name())
-            .field("rule", &self.op.rule)
+            .field("rule", &self.op.choices.rule)
             .finish_non_exhaustive()
     }
 }

@@ -4,10 +4,14 @@ use super::Rule;
 use super::method::{Method, Scheme};
 use super::op::Op;
 use super::rules::{self, Settings};
-use crate::element::Layout;
 use crate::ir::Scalar;
 use crate::view::Inputs;
 use crate::{Device, Error, ErrorKind, Result};
+
+/// The failure of a call with a bad setting, whose message is as for `format!`.
+macro_rules! invalid {
+    ($($message:tt)*) => { Err(Error::new(ErrorKind::InvalidArgument, format!($($message)*))) };
+}
 
 impl Op<'_> {
     pub(super) fn settings(&self) -> Result<Settings> {
@@ -18,37 +22,37 @@ impl Op<'_> {
         };
         self.check_values()?;
         self.check_rule(axes.len())?;
-        if self.max_evaluations == Some(0) {
-            return Err(invalid(format!("`max_evaluations` of `{name}` must be at least 1")));
+        if self.choices.max_evaluations == Some(0) {
+            return invalid!("`max_evaluations` of `{name}` must be at least 1");
         }
         Ok(Settings {
-            rule: self.rule,
+            rule: self.choices.rule,
             float,
             rank: axes.len(),
             breakpoints: self.sorted_breakpoints(axes.len())?,
-            seed: self.seed,
-            max_evaluations: self.max_evaluations,
+            seed: self.choices.seed,
+            max_evaluations: self.choices.max_evaluations,
         })
     }
 
     /// The `rel_tol` that was given, or the one for an `f32` in the variable or in the value.
     pub(super) fn own_rel_tol(&self, float: Scalar) -> Option<f64> {
         let floats = self.kernel.output().columns().into_iter().map(|column| column.scalar);
-        self.rel_tol.or(floats.chain([float]).any(|float| float == Scalar::F32).then_some(1e-4))
+        self.choices
+            .rel_tol
+            .or(floats.chain([float]).any(|float| float == Scalar::F32).then_some(1e-4))
     }
 
     /// The relative and the absolute one.
     pub(super) fn tolerances(&self, float: Scalar) -> Result<[f64; 2]> {
         let relative = self.own_rel_tol(float).unwrap_or(1e-8);
-        for (setting, tolerance) in [("rel_tol", relative), ("abs_tol", self.abs_tol)] {
+        for (setting, tolerance) in [("rel_tol", relative), ("abs_tol", self.choices.abs_tol)] {
             if tolerance.is_nan() || tolerance < 0.0 {
                 let name = self.kernel.name();
-                return Err(invalid(format!(
-                    "`{setting}` of `{name}` must be 0 or more, not {tolerance}"
-                )));
+                return invalid!("`{setting}` of `{name}` must be 0 or more, not {tolerance}");
             }
         }
-        Ok([relative, self.abs_tol])
+        Ok([relative, self.choices.abs_tol])
     }
 
     /// The shape of the arguments that have any axes.
@@ -75,7 +79,8 @@ impl Op<'_> {
     /// Only floats can be weighed and added.
     fn check_values(&self) -> Result<()> {
         let output = self.kernel.output();
-        if output.bytes() > 0 && has_only_floats(&output) {
+        // An `Option` has a `bool` among its scalars, and an enum an integer.
+        if output.bytes() > 0 && output.columns().iter().all(|column| column.scalar.is_float()) {
             return Ok(());
         }
         let message = format!(
@@ -89,13 +94,13 @@ impl Op<'_> {
     fn check_rule(&self, rank: usize) -> Result<()> {
         use Rule::*;
         let name = self.kernel.name();
-        match self.rule {
-            Some(rule @ (GaussKronrod | Romberg | TanhSinh)) if rank > 1 => Err(invalid(format!(
+        match self.choices.rule {
+            Some(rule @ (GaussKronrod | Romberg | TanhSinh)) if rank > 1 => invalid!(
                 "`Rule::{rule:?}` is for one axis, but `{name}` has {rank}; use `Rule::Cubature` \
                  or `Rule::QuasiMonteCarlo`"
-            ))),
+            ),
             Some(rule @ (Midpoint(0) | Trapezoid(0) | Simpson(0) | GaussLegendre(0))) => {
-                Err(invalid(format!("`Rule::{rule:?}` has no points for `{name}`; ask for more")))
+                invalid!("`Rule::{rule:?}` has no points for `{name}`; ask for more")
             }
             _ => Ok(()),
         }
@@ -104,23 +109,23 @@ impl Op<'_> {
     /// Those that can lie inside a range, each once.
     fn sorted_breakpoints(&self, rank: usize) -> Result<Vec<f64>> {
         let name = self.kernel.name();
-        match self.rule {
-            _ if self.breakpoints.is_empty() => Ok(Vec::new()),
-            _ if rank > 1 => Err(invalid(format!(
+        match self.choices.rule {
+            _ if self.choices.breakpoints.is_empty() => Ok(Vec::new()),
+            _ if rank > 1 => invalid!(
                 "`breakpoints` are for one axis, but `{name}` has {rank}; integrate each part of \
                  the box by itself"
-            ))),
+            ),
             Some(rule) if ![Rule::GaussKronrod, Rule::Cubature].contains(&rule) => {
-                Err(invalid(format!(
+                invalid!(
                     "`Rule::{rule:?}` takes no `breakpoints`; use `Rule::GaussKronrod` for `{name}`, \
                  or integrate each part by itself"
-                )))
+                )
             }
-            _ if self.breakpoints.iter().any(|place| place.is_nan()) => {
-                Err(invalid(format!("one of the `breakpoints` of `{name}` is NaN; remove it")))
+            _ if self.choices.breakpoints.iter().any(|place| place.is_nan()) => {
+                invalid!("one of the `breakpoints` of `{name}` is NaN; remove it")
             }
             _ => {
-                let mut places = self.breakpoints.clone();
+                let mut places = self.choices.breakpoints.clone();
                 places.retain(|place| place.is_finite());
                 places.sort_by(f64::total_cmp);
                 places.dedup();
@@ -142,18 +147,9 @@ pub(super) fn check_room(method: &Method, settings: Settings) -> Result<()> {
     if first <= room as u64 {
         return Ok(());
     }
-    Err(invalid(format!(
+    invalid!(
         "an integral of `{}` would start with {first} regions, but has room for {room}; give \
          fewer `breakpoints`, or make each part an integral of a batch",
         method.kernel.name(),
-    )))
-}
-
-/// An `Option` has a `bool` among its scalars, and an enum an integer.
-fn has_only_floats(layout: &Layout) -> bool {
-    layout.columns().iter().all(|column| matches!(column.scalar, Scalar::F32 | Scalar::F64))
-}
-
-fn invalid(message: String) -> Error {
-    Error::new(ErrorKind::InvalidArgument, message)
+    )
 }

@@ -26,7 +26,7 @@ impl<'a> Op<'a> {
         exec: Executor,
     ) -> Result<Storage> {
         // A gradient in an `f64` is no more accurate than the `f32` that it comes from.
-        self.rel_tol = self.own_rel_tol(self.settings()?.float);
+        self.choices.rel_tol = self.own_rel_tol(self.settings()?.float);
         derivative::check_weight(self.kernel, &weight, &self.shape()?)?;
         self.arguments.push(weight);
         if position < 2 {
@@ -45,26 +45,21 @@ impl<'a> Op<'a> {
             search.check(&self, (&found, packing), exec.within(share..1.0))?;
         }
         let (layout, width) = (estimate::layout(&packing.layout), packing.layout.width());
-        let part = |first| {
-            Ok((
-                packing.unpacked((Node::array(&found), &layout), first, &argument)?,
-                element.clone(),
-            ))
-        };
-        let parts = [part(0), part(width), Ok((Node::array(&found), layout.clone()))];
+        let all = (Node::array(&found), layout.clone());
+        let [value, error] =
+            [0, width].map(|first| packing.unpacked((all.0.clone(), &layout), first, &argument));
+        let parts = vec![(value?, element.clone()), (error?, element.clone()), all];
         let (both, rest) = (2 * element.width(), 2 * width);
         let picks = (0..both).chain(both + rest..both + layout.width()).map(Some).collect();
-        stored(
-            picked(parts.into_iter().collect::<Result<_>>()?, &estimate::layout(element), picks)?,
-            Executor::QUIET,
-        )
+        stored(picked(parts, &estimate::layout(element), picks)?, Executor::QUIET)
     }
 
     /// Takes the face of each axis in turn, with a stand-in for that axis whose length is 1.
-    fn in_limit(self, side: usize, device: &Device, exec: Executor) -> Result<Storage> {
+    fn in_limit(mut self, side: usize, device: &Device, exec: Executor) -> Result<Storage> {
         let variable = self.kernel.parameters()[0].layout.clone();
         let (axes, float) = (variable.width(), variable.columns()[0].scalar);
         let layout = estimate::layout(&Layout::Scalar(float));
+        self.choices.breakpoints.clear();
         let mut faces = Vec::new();
         for axis in 0..axes {
             let [kernel, lower, upper] = *at_face(self.kernel, side, axis)?;
@@ -72,7 +67,7 @@ impl<'a> Op<'a> {
             let mut arguments = vec![limit(lower, 0), limit(upper, 1)];
             arguments
                 .extend(self.arguments[2..].iter().chain(&self.arguments[side..=side]).cloned());
-            let face = Op { kernel, arguments, breakpoints: Vec::new(), ..self };
+            let face = Op { kernel, arguments, choices: self.choices.clone(), ..self };
             faces.push(face.integrate(device, exec.part(axis, axes))?);
         }
         let mut parts: Vec<_> =

@@ -5,7 +5,6 @@ use std::ops::RangeInclusive;
 use super::method::Method;
 use crate::Error;
 use crate::hook::Hook;
-use crate::ir::TrapSite;
 use crate::view::Inputs;
 
 /// One call. A back end gets it only if it has an integral.
@@ -28,11 +27,3 @@ pub(super) struct Job<'a> {
 
 /// Gives the error for the first trap of the lowest item that has one, from that item and the site.
 pub(super) type OnTrap<'a> = &'a dyn Fn(u64, u32) -> Error;
-
-impl Job<'_> {
-    /// The error for the first trap of the lowest integral that has one.
-    pub(super) fn trap_error(&self, integral: u64, site: u32) -> Error {
-        let Method { kernel, traps, .. } = self.method;
-        TrapSite::error_of(traps, site, kernel, format_args!("integral {integral}"))
-    }
-}

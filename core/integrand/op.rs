@@ -22,16 +22,22 @@ pub(crate) struct Op<'a> {
     pub(super) kernel: Kernel,
     /// The lower and the upper limit, then one for each later parameter.
     pub(super) arguments: Vec<Node<'a>>,
+    pub(super) choices: Choices,
+    /// Whether the last component is a [guide](RuleBuilder::guide).
+    pub(super) has_guide: bool,
+    pub(crate) forced: Hook<u32>,
+}
+
+/// What the builder's methods have set, unchecked.
+#[derive(Clone, Default)]
+pub(super) struct Choices {
     pub(super) rule: Option<Rule>,
     pub(super) rel_tol: Option<f64>,
     pub(super) abs_tol: f64,
     pub(super) max_evaluations: Option<u64>,
     pub(super) breakpoints: Vec<f64>,
     pub(super) seed: u64,
-    pub(super) mode: FloatMode,
-    /// Whether the last component is a [guide](RuleBuilder::guide).
-    pub(super) has_guide: bool,
-    pub(crate) forced: Hook<u32>,
+    pub(super) is_exact: bool,
 }
 
 impl<'a> Op<'a> {
@@ -39,13 +45,7 @@ impl<'a> Op<'a> {
         Self {
             kernel,
             arguments,
-            rule: None,
-            rel_tol: None,
-            abs_tol: 0.0,
-            max_evaluations: None,
-            breakpoints: Vec::new(),
-            seed: 0,
-            mode: FloatMode::Fast,
+            choices: Choices::default(),
             has_guide: false,
             forced: Hook::NONE,
         }
@@ -53,21 +53,12 @@ impl<'a> Op<'a> {
 
     /// The same call with other arguments.
     pub(crate) fn with<'b>(&self, node: impl FnMut(&Node<'a>) -> Node<'b>) -> Op<'b> {
-        let Self { kernel, rule, rel_tol, abs_tol, max_evaluations, seed, mode, forced, .. } =
-            *self;
-        let (arguments, breakpoints) =
-            (self.arguments.iter().map(node).collect(), self.breakpoints.clone());
+        let Self { kernel, choices, has_guide, forced, .. } = self.clone();
         Op {
             kernel,
-            arguments,
-            rule,
-            rel_tol,
-            abs_tol,
-            max_evaluations,
-            breakpoints,
-            seed,
-            mode,
-            has_guide: self.has_guide,
+            arguments: self.arguments.iter().map(node).collect(),
+            choices,
+            has_guide,
             forced,
         }
     }
@@ -119,12 +110,11 @@ impl<'a> Op<'a> {
             roster = Some((list, inputs.push_sizes(&[copies as usize]).start));
             shape = vec![members.len() << copies];
         }
+        let mode =
+            if is_exact || self.choices.is_exact { FloatMode::Exact } else { FloatMode::Fast };
         let problem = Problem {
             kernel,
-            mode: ViewSignature::mode_of_call(
-                &views,
-                if is_exact { FloatMode::Exact } else { self.mode },
-            ),
+            mode: ViewSignature::mode_of_call(&views, mode),
             views,
             settings: places,
             roster,
@@ -150,12 +140,8 @@ fn largest_count(argument: &Node) -> u64 {
         Kind::Value(layout, scalars) => {
             let each = layout.columns().into_iter().zip(scalars);
             let integers = each.filter(|(column, _)| column.scalar.is_integer());
-            integers
-                .map(|(column, &bits)| {
-                    Constant::from_bits(column.scalar, bits).as_integer().max(0) as u64
-                })
-                .max()
-                .unwrap_or(0)
+            let count = |scalar, bits| Constant::from_bits(scalar, bits).as_integer().max(0) as u64;
+            integers.map(|(column, &bits)| count(column.scalar, bits)).max().unwrap_or(0)
         }
         _ => 0,
     }

@@ -12,9 +12,9 @@ pub(super) struct Fields {
 }
 
 impl Fields {
-    /// `slots` side by side, from `start` on.
-    pub(super) fn new(slots: &[Slot], start: usize) -> Self {
-        let mut end = start;
+    /// `slots` side by side.
+    pub(super) fn new(slots: &[Slot]) -> Self {
+        let mut end = 0;
         let place = |&slot: &Slot| {
             let at = end;
             end += 1 + usize::from(is_wide(slot.scalar()));

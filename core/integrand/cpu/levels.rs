@@ -88,12 +88,8 @@ impl Programs {
         let enter = passes::slice(whole, known, &values);
         let enter = compile(frame, &enter, &[context, state], &[&level])?;
         let short = compile(frame, &term, &[&shared, &short_level, &[k]], &[&terms, trap])?;
-        let long = compile(
-            frame,
-            &accumulating(&term, summands),
-            &[&shared, &long_level, &[k], &terms],
-            &[&terms, trap],
-        )?;
+        let long = accumulating(&term, summands);
+        let long = compile(frame, &long, &[&shared, &long_level, &[k], &terms], &[&terms, trap])?;
         let judge = masked(&scheme.judge, context.len());
         let judge = compile(frame, &judge, &[context, state, &totals, &[is_live]], &[state])?;
         let (kept, lanes) = ([&own[..], state].concat(), frame.lanes());
@@ -131,7 +127,7 @@ impl Programs {
     #[inline]
     fn sample(&self, machine: &mut Machine, program: &Program, lanes: u64) -> Option<(usize, u32)> {
         machine.run(program, lanes);
-        if self.can_trap { self.common.first_trap(machine, lanes) } else { None }
+        if self.can_trap { machine.first_nonzero(self.common.trap, lanes) } else { None }
     }
 
     /// Writes the total of each summand over the points of a leaf, or gives the site of a trap.

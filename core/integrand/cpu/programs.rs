@@ -97,7 +97,7 @@ impl Common {
         let lanes = first_lanes(integrals.len());
         machine.set_indices(self.index, integrals.start);
         machine.run(&self.prepare, lanes);
-        let trap = self.first_trap(machine, lanes);
+        let trap = machine.first_nonzero(self.trap, lanes);
         machine.run(&self.start, trap.map_or(lanes, |(lane, _)| first_lanes(lane) | 1));
         trap.map(|(lane, site)| (integrals.start + lane, site))
     }
@@ -106,12 +106,6 @@ impl Common {
     pub(super) fn end(&self, machine: &mut Machine, count: usize, output: &mut ColumnsMut) {
         machine.run(&self.finish, first_lanes(count));
         machine.write(&self.output, count, output);
-    }
-
-    /// The lowest of `lanes` in which the latest stage trapped, and the site.
-    #[inline]
-    pub(super) fn first_trap(&self, machine: &mut Machine, lanes: u64) -> Option<(usize, u32)> {
-        machine.first_nonzero(self.trap, lanes)
     }
 }
 

@@ -169,12 +169,8 @@ impl<'a> Run<'a> {
                 let points = reports.iter().map(|report| report.count).max().unwrap_or(0);
                 let parts = points.div_ceil(part).min(most_parts as u64);
                 gpu.call.parts = parts as u32;
-                self.in_slices(
-                    gpu.step("sum", members * parts),
-                    points.div_ceil(parts),
-                    members,
-                    [spent, spent + points],
-                )?;
+                let launch = gpu.step("sum", members * parts);
+                self.in_slices(launch, points.div_ceil(parts), members, [spent, spent + points])?;
                 gpu.launch("judge", members)?;
                 reports = gpu.read(indices.len())?;
                 spent += points;

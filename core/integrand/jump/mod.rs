@@ -18,7 +18,6 @@ use super::op::Op;
 use crate::derivative::{self, Packing};
 use crate::element::Flat;
 use crate::exec::Executor;
-use crate::ir::passes::FloatMode;
 use crate::memo::memo;
 use crate::storage::Storage;
 use crate::trace::Kernel;
@@ -85,7 +84,7 @@ impl Search {
         let number = |x: f64| Node::new(&[], Kind::Value(f64::__layout(), vec![x.to_bits()]));
         let first = [0.0, self.terms as f64, nudge].map(number);
         let mut search = Op::new(self.kernel, [&first[..], &call.arguments].concat());
-        (search.rule, search.mode) = (Some(Rule::Midpoint(self.terms)), FloatMode::Exact);
+        (search.choices.rule, search.choices.is_exact) = (Some(Rule::Midpoint(self.terms)), true);
         let found = search.integrate(gradient.device(), exec)?;
 
         let [rel_tol, abs_tol] = call.tolerances(call.settings()?.float)?;

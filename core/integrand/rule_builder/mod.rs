@@ -165,10 +165,8 @@ impl RuleBuilder {
         let mut values = self.builder.call_with(&self.integrand, &arguments, None, guard);
         self.doubt = values.split_off(self.components + 1).pop();
         let trap = values.remove(self.components);
-        Sample {
-            values: values.into_iter().map(|value| self.builder.cast(value, self.float)).collect(),
-            trap,
-        }
+        values.iter_mut().for_each(|value| *value = self.builder.cast(*value, self.float));
+        Sample { values, trap }
     }
 
     pub(super) fn limits(&self, axis: usize) -> [Value; 2] {
@@ -258,10 +256,8 @@ impl RuleBuilder {
 
     /// A zero of the type of each of `values`.
     pub(super) fn zeros_like(&mut self, values: &[Value]) -> Vec<Value> {
-        values
-            .iter()
-            .map(|&value| self.builder.zero(self.builder.function().scalar(value)))
-            .collect()
+        let zero = |&value: &Value| self.builder.zero(self.builder.function().scalar(value));
+        values.iter().map(zero).collect()
     }
 
     /// That of the samples' type, `times` over, as an `f64`.

@@ -5,25 +5,18 @@
 
 use super::legendre::{Legendre, MOST_NODES};
 use super::{Bound, Recipe, Settings};
-use crate::integrand::Status;
 use crate::integrand::method::{MOST_POINTS, Method, Scheme};
 use crate::integrand::piece::call;
-use crate::integrand::rule_builder::{RuleBuilder, Verdict};
+use crate::integrand::rule_builder::{RuleBuilder, Sample, Verdict};
+use crate::integrand::{Rule, Status};
 use crate::ir::{Buffer, Operand, Scalar, Value};
 use crate::view::Inputs;
 use crate::{Element, Error, ErrorKind, Real, Result, elementwise};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Kind {
-    Midpoint,
-    Trapezoid,
-    Simpson,
-    GaussLegendre,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(in crate::integrand) struct Fixed {
-    kind: Kind,
+    /// The rule with no points, since their number is not compiled in.
+    kind: Rule,
     /// The place among the inputs' scalars of the points on an axis. Those of the rule follow.
     counts: usize,
     /// Gauss-Legendre's offsets and weights.
@@ -31,20 +24,21 @@ pub(in crate::integrand) struct Fixed {
 }
 
 pub(super) fn bind(
-    kind: Kind,
+    rule: fn(usize) -> Rule,
     n: usize,
     settings: &Settings,
     inputs: &mut Inputs,
 ) -> Result<Bound> {
+    let kind = rule(0);
     let refuse = |reason: &str| {
-        Error::new(ErrorKind::InvalidArgument, format!("`Rule::{kind:?}({n})` {reason}"))
+        Error::new(ErrorKind::InvalidArgument, format!("`Rule::{:?}` {reason}", rule(n)))
     };
-    if kind == Kind::Simpson && n % 2 == 1 {
+    if kind == Rule::Simpson(0) && n % 2 == 1 {
         return Err(refuse("needs an even number of intervals"));
-    } else if kind == Kind::GaussLegendre && n > MOST_NODES {
+    } else if kind == Rule::GaussLegendre(0) && n > MOST_NODES {
         return Err(refuse(&format!("is past the highest order, {MOST_NODES}")));
     }
-    let side = n.saturating_add(matches!(kind, Kind::Trapezoid | Kind::Simpson).into());
+    let side = n.saturating_add(matches!(kind, Rule::Trapezoid(0) | Rule::Simpson(0)).into());
     // Points are placed by counting half steps, so twice their number must fit too.
     let points = (0..settings.rank)
         .try_fold(1_usize, |points, _| points.checked_mul(side))
@@ -54,8 +48,8 @@ pub(super) fn bind(
         return Err(refuse(&format!("takes {points} samples, but `max_evaluations` is {most}")));
     }
     let nodes = match (kind, settings.float) {
-        (Kind::GaussLegendre, Scalar::F32) => Some(upload_nodes::<f32>(n, inputs)?),
-        (Kind::GaussLegendre, _) => Some(upload_nodes::<f64>(n, inputs)?),
+        (Rule::GaussLegendre(0), Scalar::F32) => Some(upload_nodes::<f32>(n, inputs)?),
+        (Rule::GaussLegendre(0), _) => Some(upload_nodes::<f64>(n, inputs)?),
         _ => None,
     };
     let counts = inputs.push_sizes(&[side, points]).start;
@@ -114,14 +108,6 @@ fn span<T: Real>(level: Level, points: u64, lower: T, upper: T) -> Span<T> {
     Span { from, half_step, weight: 2.0 * exact }
 }
 
-/// What one point adds to its level.
-struct Term {
-    summands: Vec<Value>,
-    trap: Value,
-    /// What turns their totals into a part of the integral.
-    scale: Value,
-}
-
 impl Fixed {
     pub(super) fn write(&self, mut rule: RuleBuilder) -> Result<Method> {
         // It stays queued on a GPU, so nothing can take its integrals up again.
@@ -136,8 +122,9 @@ impl Fixed {
         let state = [&plan[..], &values].concat();
 
         let k = rule.builder.parameter(Scalar::U32);
-        let Term { summands, trap, scale } = match plan[2..] {
-            [from, half_step, weight] => midpoint_term(&mut rule, k, [from, half_step, weight]),
+        // The scale turns the totals of the terms into a part of the integral.
+        let (Sample { values: summands, trap }, scale) = match plan[2..] {
+            [from, half_step, weight] => (midpoint_term(&mut rule, k, from, half_step), weight),
             _ => self.product_term(&mut rule, k, plan[0]),
         };
 
@@ -165,13 +152,13 @@ impl Fixed {
     fn plan(&self, rule: &mut RuleBuilder, first: Value, is_finite: Value) -> Result<Vec<Value>> {
         let points = rule.scalars[self.counts + 1];
         let mut plan = call!(rule, level(first, points, is_finite))?;
-        if let (Kind::Midpoint, &[lower], &[upper]) = (self.kind, &*rule.lower, &*rule.upper) {
+        if let (Rule::Midpoint(0), &[lower], &[upper]) = (self.kind, &*rule.lower, &*rule.upper) {
             plan.extend(call!(rule, span::<T>(plan, points, lower, upper))?);
         }
         Ok(plan)
     }
 
-    fn product_term(&self, rule: &mut RuleBuilder, k: Value, first: Value) -> Term {
+    fn product_term(&self, rule: &mut RuleBuilder, k: Value, first: Value) -> (Sample, Value) {
         let (side, rank) = (rule.scalars[self.counts], rule.rank);
         let mut rest = rule.emit(first + k.to(Scalar::U64));
         let [mut weight, mut scale] =
@@ -187,9 +174,9 @@ impl Fixed {
             point.push(x);
             (weight, scale) = (rule.emit(weight * factor), rule.emit(scale * unit));
         }
-        let sample = rule.sample(&point, None);
-        let weighed = |&value: &Value| rule.emit(weight * value);
-        Term { summands: sample.values.iter().map(weighed).collect(), trap: sample.trap, scale }
+        let mut sample = rule.sample(&point, None);
+        sample.values.iter_mut().for_each(|value| *value = rule.emit(weight * *value));
+        (sample, scale)
     }
 
     /// A coordinate, its weight, and as an `f64` the unit of all weights on its axis.
@@ -205,15 +192,15 @@ impl Fixed {
             return [builder.emit(offset.times_plus(radius.to(float), limit)), weight, radius];
         }
 
-        let is_open = self.kind == Kind::Midpoint;
+        let is_open = self.kind == Rule::Midpoint(0);
         let intervals = builder.emit(side - usize::from(!is_open));
         let half_step = builder.emit(radius / intervals.to(Scalar::F64));
         let half_steps = (place + place + usize::from(is_open)).to(float);
         let x = builder.emit(half_steps.times_plus(half_step.to(float), lower).minimum(upper));
         let [single, double] = [1.0, 2.0].map(|weight| builder.float(float, weight));
         let (inner, unit) = match self.kind {
-            Kind::Midpoint => return [x, single, builder.emit(half_step + half_step)],
-            Kind::Simpson => ((place & 1).equals(1).pick(4, double), half_step / 1.5),
+            Rule::Midpoint(0) => return [x, single, builder.emit(half_step + half_step)],
+            Rule::Simpson(0) => ((place & 1).equals(1).pick(4, double), half_step / 1.5),
             _ => (double.formula(), half_step.formula()),
         };
         let is_last = builder.emit(place.equals(intervals));
@@ -223,10 +210,9 @@ impl Fixed {
 }
 
 /// The cheapest term there can be: it counts in 32 bits, and leaves the weight for later.
-fn midpoint_term(rule: &mut RuleBuilder, k: Value, [from, half_step, scale]: [Value; 3]) -> Term {
+fn midpoint_term(rule: &mut RuleBuilder, k: Value, from: Value, half_step: Value) -> Sample {
     // It is under 2^31, and a CPU converts signed integers faster.
     let half_steps = (k + k + 1).to(Scalar::I32).to(rule.float);
     let x = rule.emit(half_steps.times_plus(half_step, from));
-    let sample = rule.sample(&[x], None);
-    Term { summands: sample.values, trap: sample.trap, scale }
+    rule.sample(&[x], None)
 }

@@ -77,12 +77,10 @@ pub(super) struct Bound {
 
 pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
     match settings.rule {
-        Some(Rule::Midpoint(n)) => fixed::bind(fixed::Kind::Midpoint, n, settings, inputs),
-        Some(Rule::Trapezoid(n)) => fixed::bind(fixed::Kind::Trapezoid, n, settings, inputs),
-        Some(Rule::Simpson(n)) => fixed::bind(fixed::Kind::Simpson, n, settings, inputs),
-        Some(Rule::GaussLegendre(n)) => {
-            fixed::bind(fixed::Kind::GaussLegendre, n, settings, inputs)
-        }
+        Some(Rule::Midpoint(n)) => fixed::bind(Rule::Midpoint, n, settings, inputs),
+        Some(Rule::Trapezoid(n)) => fixed::bind(Rule::Trapezoid, n, settings, inputs),
+        Some(Rule::Simpson(n)) => fixed::bind(Rule::Simpson, n, settings, inputs),
+        Some(Rule::GaussLegendre(n)) => fixed::bind(Rule::GaussLegendre, n, settings, inputs),
         Some(Rule::Romberg) => Ok(romberg::bind(settings)),
         Some(Rule::TanhSinh) => Ok(tanh_sinh::bind(settings)),
         Some(Rule::GaussKronrod) => kronrod::bind(settings, inputs),

@@ -52,7 +52,7 @@ pub(super) trait Faces {
 
 pub(super) struct Evaluated {
     /// The scalars of a [`Part`] for each component.
-    pub(super) parts: Vec<[Value; 4]>,
+    pub(super) parts: Vec<Value>,
     /// Whether the region is too coarse to be believed, whatever its error.
     pub(super) must_split: Value,
     /// Whether it may be split in search of a sample that is not zero.
@@ -224,7 +224,7 @@ pub(super) fn refine<R: Subdivision>(mut rule: RuleBuilder, subdivision: &R) -> 
     // One summand serves for both: a region that must be split is infinitely doubtful.
     let doubt = rule.emit(must_split.pick(f64::INFINITY, doubt));
     let doubt = rule.builder.name(doubt, "doubt");
-    let evaluated = [parts.as_flattened(), &[doubt, may_search], &kept].concat();
+    let evaluated = [&parts[..], &[doubt, may_search], &kept].concat();
     let summands = 4 * components + 1;
 
     let region = rule.parameters_like(&evaluated);

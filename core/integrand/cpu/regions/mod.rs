@@ -62,8 +62,7 @@ impl Programs {
         let point: Vec<_> = (0..axes).map(|_| frame.varying(Scalar::F64)).collect();
         let neighbour = if axes > 0 { &kept[..] } else { &[] };
         let neighbour: Vec<_> = neighbour.iter().map(|slot| frame.varying(slot.scalar())).collect();
-        let (integral, region) =
-            (Fields::new(&[&own[..], state].concat(), 0), Fields::new(&kept, 0));
+        let (integral, region) = (Fields::new(&[&own[..], state].concat()), Fields::new(&kept));
 
         let mut stage = |function: &Function, takes: &[&[Slot]], gives: &[&[Slot]]| -> Result<_> {
             let takes = [&context[..], &takes.concat()].concat();
@@ -85,7 +84,7 @@ impl Programs {
                 plea: stage(plea, &[state, &kept, &neighbour, &[face]], &[&[number]])?,
                 fork: stage(fork, &[&kept, &[number]], &[&[point[0], face]])?,
                 reopen: stage(reopen, &[state], &[state, &[allowed]])?,
-                neighbour: Fields::new(&neighbour, 0).among(&read),
+                neighbour: Fields::new(&neighbour).among(&read),
                 point,
                 face,
             });

@@ -124,11 +124,8 @@ impl Subdivision for Cubature {
         let may_search = builder.unary(Unary::Not, is_short);
         let must_split = builder.emit(may_search & is_foot);
         kept.push(builder.name(axis, "roughest"));
-        let settled = |part: &Vec<Value>| {
-            let part = call!(rule, settle::<T>(part, is_short))?;
-            Ok([part[0], part[1], part[2], part[3]])
-        };
-        let parts = parts.iter().map(settled).collect::<Result<_>>()?;
+        let settled = parts.iter().map(|part| call!(rule, settle::<T>(part, is_short)));
+        let parts = settled.collect::<Result<Vec<_>>>()?.concat();
         Ok(Evaluated { parts, must_split, may_search, kept, trap, doubt })
     }
 

@@ -93,9 +93,9 @@ impl Subdivision for Kronrod {
         let (mut parts, mut is_blank) = (Vec::new(), never);
         for component in 0..components {
             let k = rule.builder.index(component);
-            parts.push(row::<4>(rule, last[0], k));
+            parts.extend(row::<4>(rule, last[0], k));
             if !rule.is_constant(component) {
-                is_blank = rule.emit(is_blank | parts[component][3].equals(0));
+                is_blank = rule.emit(is_blank | parts[4 * component + 3].equals(0));
             }
         }
         let mut kept = [panel, &[rule.builder.name(is_blank, "is_blank")]].concat();
