@@ -25,7 +25,8 @@ pub(in crate::integrand) fn watched(
     let axes: Vec<_> = (0..parameters.len()).map(|k| Axes::from(k >= first)).collect();
     let decay = |of: Dependence| if of.axes() == 0 { Decay::Constant } else { Decay::None };
     let decays = Dependence::of_values(old, &axes).into_iter().map(decay).collect();
-    let mut rules = Watch { old, decays, unscaled: HashMap::new(), is_needed: false };
+    let mut rules =
+        Watch { old, decays, unscaled: HashMap::new(), is_needed: false, has_sunk: [no] };
     let arguments = parameters.iter().map(|&parameter| vec![parameter, no]).collect();
     let (found, _) = lift(&mut builder, old, arguments, &mut rules)?;
 
@@ -36,7 +37,8 @@ pub(in crate::integrand) fn watched(
         let mass = builder.emit(mass.size());
         // Even a zero counts, against an integral that has nothing else.
         let more = mass + doubt + edges(float)[0];
-        doubt = builder.emit((parts[1] & mass.below(f64::INFINITY)).pick(more, doubt));
+        doubt = builder
+            .emit(((parts[1] | rules.has_sunk[0]) & mass.below(f64::INFINITY)).pick(more, doubt));
     }
     let results = found.iter().map(|parts| parts[0]).chain([doubt]).collect();
     Ok(rules.is_needed.then(|| passes::clean(&builder.finish(results))))
@@ -68,10 +70,17 @@ struct Watch<'a> {
     /// For an old product with constants, the new factor that varies, which may underflow first.
     unscaled: HashMap<Value, Value>,
     is_needed: bool,
+    /// Whether a high root or a logarithm was taken at the edge. What that should have given may be
+    /// large enough to count, however little is left of it beside other terms.
+    has_sunk: [Value; 1],
 }
 
 impl Lift for Watch<'_> {
     const BOUNDS_LOOPS: bool = false;
+
+    fn state(&mut self) -> &mut [Value] {
+        &mut self.has_sunk
+    }
 
     fn define(&mut self, builder: &mut Builder, old: Value, operands: &[Parts]) -> Result<Parts> {
         use {Binary::*, Math::*, Unary::*};
@@ -119,6 +128,17 @@ impl Lift for Watch<'_> {
         }
         if is_root || is_reciprocal || is_quotient {
             test(builder, usize::from(is_quotient), true);
+        }
+        if matches!(op, Op::Math(Pow | Ln | Log2 | Log10 | Ln1p, _))
+            && decays[0] >= Decay::Exponential
+        {
+            let is_high = match op {
+                Op::Math(Pow, _) => {
+                    parts[1].0.size().below(if scalar == Scalar::F32 { 0.5 } else { 0.25 })
+                }
+                _ => new.size().equals(f64::INFINITY),
+            };
+            self.has_sunk[0] = builder.emit(self.has_sunk[0] | parts[0].1 & is_high);
         }
         if is_product && decays.contains(&Decay::Constant) {
             let k = usize::from(decays[0] == Decay::Constant);

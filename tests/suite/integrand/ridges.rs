@@ -83,7 +83,7 @@ fn sweep_scales<const D: usize>(device: &Device, len: usize, rel_tol: f64) -> Re
     let shape = |_| {
         let widths: [f64; D] = array::from_fn(|_| between(&mut random, 1e-5, 1e7));
         let centre = widths.map(|width| width * f64::from(random.i8(-10..=10)) / 2.0);
-        Normal::<f64, D>::new(centre, widths, [0.0, 0.0, 0.5, -0.9, 0.99][random.usize(..5)])
+        Normal::<f64, D>::new(centre, widths, [0.0, 0.999, 0.5, -0.9, 0.99][random.usize(..5)])
     };
     let (shapes, mut converged): (Vec<_>, _) = ((0..len).map(shape).collect(), 0);
     let uploaded = device.upload(&shapes)?;
@@ -104,7 +104,7 @@ fn sweep_scales<const D: usize>(device: &Device, len: usize, rel_tol: f64) -> Re
 #[test]
 fn no_normal_density_at_any_scale_is_far_outside_its_error() -> Result<()> {
     for device in real_devices() {
-        sweep_scales::<2>(&device, sweep_len(40, 400), 1e-3)?;
+        sweep_scales::<2>(&device, sweep_len(40, 1000), 1e-3)?;
         sweep_scales::<2>(&device, sweep_len(12, 200), 1e-7)?;
         sweep_scales::<3>(&device, sweep_len(12, 200), 1e-3)?;
     }
@@ -113,10 +113,31 @@ fn no_normal_density_at_any_scale_is_far_outside_its_error() -> Result<()> {
 
 #[test]
 fn a_wide_peak_is_followed_across_zero() -> Result<()> {
-    let shape = Normal::new([7.4349e-6, -5.5e6], [9.9e-7, 1.1e6], 0.0);
     for device in real_devices() {
-        let call = normal::over([-INF; 2], [INF; 2], shape);
-        assert_right(call.integrate(&device)?.item()?, 1.0, 1e-8);
+        for (centre, widths, correlation, rel_tol) in [
+            ([7.4349e-6, -5.5e6], [9.9e-7, 1.1e6], 0.0, 1e-8),
+            ([9385.45, -115_308.53], [4692.73, 115_308.53], 0.99, 1e-3),
+            ([-4.058, 1_569_182.2], [0.8116, 3_138_364.4], 0.999, 1e-3),
+            ([-365_764.49, -0.010_113_8], [243_843.0, 0.002_528_45], -0.9, 1e-3),
+        ] {
+            let call = normal::over([-INF; 2], [INF; 2], Normal::new(centre, widths, correlation));
+            assert_right(call.rel_tol(rel_tol).integrate(&device)?.item()?, 1.0, rel_tol);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn far_octaves_are_split_as_readily_as_near_ones() -> Result<()> {
+    for device in real_devices() {
+        for shape in [
+            Normal::new([-7.8e6, -12.8], [3.9e6, 6.4], -0.9),
+            Normal::new([2e6, 1.15], [5.8e5, 0.38], -0.9),
+            Normal::new([-2.9e7, 168.6], [7.3e6, 56.2], 0.5),
+        ] {
+            let call = normal::over([-INF; 2], [INF; 2], shape).rel_tol(1e-3);
+            assert_right(call.max_evaluations(200_000).integrate(&device)?.item()?, 1.0, 1e-3);
+        }
     }
     Ok(())
 }

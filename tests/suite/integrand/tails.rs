@@ -118,6 +118,32 @@ fn a_step_that_leaves_the_range_and_gives_zero_cuts_off_no_tail() -> Result<()> 
 }
 
 #[test]
+fn a_term_that_is_out_of_range_throughout_still_counts_beside_another() -> Result<()> {
+    #[integrand]
+    fn sunk<T: Real>(x: T, kind: usize) -> T {
+        let (height, power) = (T::of(1e3), T::of(0.01));
+        T::ONE
+            + match kind {
+                0 => height / x.cosh().powf(power),
+                1 => height * x.cosh().recip().powf(power),
+                2 => height * (-x).exp().powf(power),
+                _ => height / x.exp().ln_1p(),
+            }
+    }
+    let decay = 1e5 * ((-8f64).exp() - (-9f64).exp());
+    let doubled = 2f64.powf(0.01) * decay;
+    for device in real_devices() {
+        for (kind, term) in [doubled, doubled, decay, 1e3 * 1.125f64.ln()].into_iter().enumerate() {
+            let double = sunk::over::<f64>(800.0, 900.0, kind).integrate(&device)?;
+            assert_right(double.item()?, 100.0 + term, 1e-8);
+            let single = sunk::over::<f32>(800.0, 900.0, kind).integrate(&device)?;
+            assert_right(single.item()?, 100.0 + term, 1e-4);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn every_tier_takes_an_overflow_up_again() -> Result<()> {
     for (device, group_size) in
         gpus().iter().take(1).flat_map(|device| TIERS.map(|group_size| (device, group_size)))

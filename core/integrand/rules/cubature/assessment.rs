@@ -62,14 +62,15 @@ pub(super) fn add<T: Real>(
     (sums, rise)
 }
 
-/// `faces` and `fourth` are the sums of the sizes of each axis's. `highest` is the largest sample of
-/// the box's ancestors. Also gives that for its children, and whether the samples show the foot of
-/// a peak, whose height no estimate can bound.
+/// `faces` and `fourth` are the sums of the sizes of each axis's. A box `is_open` if it reaches infinity.
+/// `highest` is the largest sample of its ancestors. Also gives that for its children, and whether the
+/// samples show the foot of a peak, whose height no estimate can bound.
 #[elementwise]
 pub(super) fn assess<T: Real>(
     sums: Sums<T>,
     (faces, fourth): (T, T),
     shape: Shape<T>,
+    is_open: bool,
     highest: T,
 ) -> (Part<T>, T, bool) {
     let value = sums.centre + sums.mean;
@@ -88,8 +89,11 @@ pub(super) fn assess<T: Real>(
     // The tail of a peak that is known looks like a foot too, so small boxes must show more.
     let is_suspect = is_blurred && (shape.volume > T::of(1e-3) || sums.largest > highest);
     let hidden = if is_suspect { hidden(sums, highest) } else { T::ZERO };
-    let is_lone = sums.largest > T::of(10.0) * sums.rim && shape.volume > T::of(1e-5);
-    let is_foot = is_blurred && (is_lone || sums.largest > T::of(10.0) * highest);
+    let is_inside = is_blurred && sums.largest > T::of(10.0) * sums.rim;
+    // Samples that still rise toward an infinite limit may go on so to the rim, thousands of times as far.
+    let hidden = if is_open && is_inside { hidden.max(T::of(1e3) * size) } else { hidden };
+    let is_lone = is_inside && shape.volume > T::of(1e-5);
+    let is_foot = is_lone || is_blurred && sums.largest > T::of(10.0) * highest;
     let part = Part {
         value,
         error: if is_noise { T::ZERO } else { error.max(hidden) },

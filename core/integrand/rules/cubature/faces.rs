@@ -5,8 +5,8 @@
 //! shared face.
 //!
 //! Around zero on a whole line the boxes are about one unit long, and hold too little of a wide peak
-//! to pass a plea on. So a box that spans an octave far out has a third face on that axis, beyond
-//! which lies its mirror image.
+//! to pass a plea on. So a box far out has a third face on that axis, beyond which lies its mirror
+//! image. Along that axis it speaks for its whole octave.
 
 use super::side::{SIDE, Side};
 use super::{Cubature, FIRST_HALVED};
@@ -41,8 +41,8 @@ fn beyond<T: Real>(
     if face == 2 * rank + axis {
         let is_whole = limits[0].is_infinite() && limits[1].is_infinite();
         let left = side.centre.min(side.rest);
-        let is_octave = left < T::of(0.03) && left < T::of(4.0) * side.radius && left > side.radius;
-        return (ordered(side.rest, side.centre), is_whole && is_octave);
+        let is_far = left < T::of(0.03) && left > side.radius;
+        return (ordered(side.rest, side.centre), is_whole && is_far);
     }
     let is_upper = face % 2 == 1;
     let step = if is_upper { side.radius } else { -side.radius };
@@ -54,10 +54,12 @@ fn beyond<T: Real>(
 
 /// The plea for one axis, or 0.
 #[elementwise]
-fn plea_for<T: Real>(own: Side<T>, other: Side<T>, axis: u32, face: u32) -> u32 {
+fn plea_for<T: Real>(own: Side<T>, other: Side<T>, (axis, rank): (u32, u32), face: u32) -> u32 {
     // Across the face a neighbour has samples just inside it, which see all but the thinnest layer.
     let most = if face / 2 == axis { 4096.0 } else { 4.0 };
-    let excess = ((other.radius / own.radius).as_f64() / most) as f32;
+    let octave = own.centre.min(own.rest) / T::of(3.0);
+    let radius = if face == 2 * rank + axis { octave } else { own.radius };
+    let excess = ((other.radius / radius).as_f64() / most) as f32;
     if excess >= 1.0 { excess.to_bits() & !AXIS_MASK | axis } else { 0 }
 }
 
@@ -80,7 +82,7 @@ impl Faces for Cubature {
         let mut loudest = rule.builder.zero(Scalar::U32);
         for axis in 0..rule.rank {
             let [own, other] = kept.map(|kept| &kept[axis * SIDE..][..SIDE]);
-            let plea = call!(rule, plea_for::<T>(own, other, axis, face))?[0];
+            let plea = call!(rule, plea_for::<T>(own, other, axis, rule.rank, face))?[0];
             loudest = rule.emit(loudest.maximum(plea));
         }
         Ok(loudest)

@@ -11,7 +11,7 @@ mod units;
 
 use self::assessment::{SUMS, add, assess, roughness, settle};
 use self::genz_malik::Point;
-use self::side::{SIDE, frame, halve, place};
+use self::side::{SIDE, extent, frame, halve, place};
 use super::refine::{Evaluated, Faces, Subdivision};
 use super::{Bound, Recipe, Settings, upload};
 use crate::integrand::piece::call;
@@ -79,10 +79,14 @@ impl Subdivision for Cubature {
     fn evaluate(&self, rule: &mut RuleBuilder, cell: &[Value]) -> Result<Evaluated> {
         let (cell, highest) = cell.split_at(SIDE * rule.rank);
         let (mut frames, mut are_short) = (Vec::new(), Vec::new());
+        let (mut extents, mut is_open) = (Vec::new(), rule.builder.bool(false));
         for (axis, (side, unit)) in cell.chunks(SIDE).zip(units::units(rule)?).enumerate() {
             let mut frame = call!(rule, frame::<T>(unit, rule.limits(axis), side))?;
             are_short.extend(frame.pop());
             frames.push(frame);
+            let extent = call!(rule, extent::<T>(rule.limits(axis), side))?;
+            extents.push(extent[0]);
+            is_open = rule.emit(is_open | extent[1]);
         }
         let zero = rule.builder.float(rule.float, 0.0);
         let each = SUMS + 3 * frames.len();
@@ -95,7 +99,7 @@ impl Subdivision for Cubature {
         let (trap, doubt) = (sums.remove(0), sums.remove(0));
 
         let radii: Vec<_> = cell.chunks(SIDE).map(|side| side[2]).collect();
-        let longest = radii.iter().fold(zero, |a, &b| rule.emit(a.maximum(b)));
+        let longest = extents.iter().fold(zero, |a, &b| rule.emit(a.maximum(b)));
         let (mut parts, mut scores) = (Vec::new(), vec![zero; radii.len()]);
         let (mut kept, mut is_foot) = (cell.to_vec(), rule.builder.bool(false));
         let shape = shape(rule, &radii);
@@ -103,12 +107,12 @@ impl Subdivision for Cubature {
             let (sums, axes) = sums.split_at(SUMS);
             let totals = [0, 1]
                 .map(|k| axes.chunks(3).fold(zero, |sum, axis| rule.emit(sum + axis[k].size())));
-            let mut part = call!(rule, assess::<T>(sums, totals, shape, highest))?;
+            let mut part = call!(rule, assess::<T>(sums, totals, shape, is_open, highest))?;
             let rest = part.split_off(4);
             kept.push(rest[0]);
             is_foot = rule.emit(is_foot | rest[1]);
-            for ((score, axis), &radius) in scores.iter_mut().zip(axes.chunks(3)).zip(&radii) {
-                let rough = call!(rule, roughness::<T>(part, axis, rule.emit(radius / longest)))?;
+            for ((score, axis), &extent) in scores.iter_mut().zip(axes.chunks(3)).zip(&extents) {
+                let rough = call!(rule, roughness::<T>(part, axis, rule.emit(extent / longest)))?;
                 *score = rule.emit(score.maximum(rough[0]));
             }
             parts.push(part);

@@ -57,6 +57,17 @@ pub(super) fn frame<T: Real>(unit: T, [lower, upper]: [T; 2], side: Side<T>) -> 
     (frame, is_short)
 }
 
+/// The radius by which a side is compared with those of other axes, and whether it reaches infinity.
+///
+/// Toward an infinite limit each octave has half the radius of the last, but a wide peak needs as many
+/// boxes there. So all far octaves count as equally long.
+#[elementwise]
+pub(super) fn extent<T: Real>([lower, upper]: [T; 2], side: Side<T>) -> (T, bool) {
+    let below = if lower.is_infinite() { side.centre } else { T::ONE };
+    let left = below.min(if upper.is_infinite() { side.rest } else { T::ONE });
+    (side.radius * (T::of(0.125) / left).max(T::ONE), left <= side.radius)
+}
+
 /// A point's coordinate, and the length that the side would have at that point's stretch.
 #[elementwise]
 pub(super) fn place<T: Real>(frame: Frame<T>, offset: T) -> (T, T) {
