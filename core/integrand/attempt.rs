@@ -88,7 +88,7 @@ impl<'s, 'a> Solver<'s, 'a> {
         let on_trap = |item, site| {
             self.trap.set(Some(site));
             let place = format_args!("integral {}", attempt.integral(item));
-            TrapSite::error_of(&job.method.traps, site, &job.method.kernel, place)
+            TrapSite::error_of(&job.method.traps, site, job.method.kernel, place)
         };
         let may_have_deferred = Cell::new(!self.device.is_gpu() && job.method.may_defer);
         let plan = if self.device.is_gpu() {

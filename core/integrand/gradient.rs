@@ -7,7 +7,7 @@ use crate::derivative::{self, Masks, Pullback, PulledBack, picked};
 use crate::element::Layout;
 use crate::exec::Executor;
 use crate::ir::passes::FloatMode;
-use crate::ir::{Operand, Scalar};
+use crate::ir::{Binary, Operand, Scalar};
 use crate::memo::memo;
 use crate::primitives::map::stored;
 use crate::storage::Storage;
@@ -122,7 +122,8 @@ fn at_face(kernel: Kernel, side: usize, axis: usize) -> Result<&'static [Kernel;
         let PulledBack { value, trap, .. } =
             pullback.at(builder, &arguments, weights.clone(), counts);
         let terms = weights.into_iter().zip(value).map(|(weight, x)| (weight * x).to(float));
-        let sum = terms.fold(place - place, |sum, x| if side == 0 { sum - x } else { sum + x });
+        let zero_or_nan = builder.binary(Binary::Sub, place, place).formula();
+        let sum = terms.fold(zero_or_nan, |sum, x| if side == 0 { sum - x } else { sum + x });
         let results = [builder.emit(counts.pick(sum, 0))].into_iter().chain(trap).collect();
         let face =
             derived.finish(kernel.name(), Layout::Scalar(float), results, pullback.traced.traps)?;
