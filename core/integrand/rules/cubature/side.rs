@@ -59,13 +59,20 @@ pub(super) fn frame<T: Real>(unit: T, [lower, upper]: [T; 2], side: Side<T>) -> 
 
 /// The radius by which a side is compared with those of other axes, and whether it reaches infinity.
 ///
-/// Toward an infinite limit each octave has half the radius of the last, but a wide peak needs as many
-/// boxes there. So all far octaves count as equally long.
+/// An infinite range has no length of its own. Each octave toward infinity, or toward zero or the finite
+/// limit, has half the radius of the last, yet a peak of that size needs as many boxes there. So all
+/// octaves at either extreme count as equally long.
 #[elementwise]
 pub(super) fn extent<T: Real>([lower, upper]: [T; 2], side: Side<T>) -> (T, bool) {
-    let below = if lower.is_infinite() { side.centre } else { T::ONE };
-    let left = below.min(if upper.is_infinite() { side.rest } else { T::ONE });
-    (side.radius * (T::of(0.125) / left).max(T::ONE), left <= side.radius)
+    let Side { centre, rest, radius } = side;
+    let (to_infinity, to_anchor) = match (lower.is_infinite(), upper.is_infinite()) {
+        (true, true) => (centre.min(rest), (centre - T::of(0.5)).abs().max(radius)),
+        (true, false) => (centre, rest),
+        (false, true) => (rest, centre),
+        (false, false) => (T::ONE, T::ONE),
+    };
+    let stretch = (T::of(0.125) / to_infinity).max(T::of(0.03) / to_anchor);
+    (radius * stretch.max(T::ONE), to_infinity <= radius)
 }
 
 /// A point's coordinate, and the length that the side would have at that point's stretch.
