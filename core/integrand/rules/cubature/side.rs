@@ -66,13 +66,14 @@ pub(super) fn frame<T: Real>(unit: T, [lower, upper]: [T; 2], side: Side<T>) -> 
 pub(super) fn extent<T: Real>([lower, upper]: [T; 2], side: Side<T>) -> (T, bool) {
     let Side { centre, rest, radius } = side;
     let (to_infinity, to_anchor) = match (lower.is_infinite(), upper.is_infinite()) {
-        (true, true) => (centre.min(rest), (centre - T::of(0.5)).abs().max(radius)),
+        (true, true) => (centre.min(rest), (centre - T::of(0.5)).abs()),
         (true, false) => (centre, rest),
         (false, true) => (rest, centre),
         (false, false) => (T::ONE, T::ONE),
     };
-    let stretch = (T::of(0.125) / to_infinity).max(T::of(0.03) / to_anchor);
-    (radius * stretch.max(T::ONE), to_infinity <= radius)
+    // A side that touches the anchor would be halved again and again, to a sliver too light to pass a ridge on.
+    let inward = if to_anchor > radius { T::of(0.03) / to_anchor } else { T::ONE };
+    (radius * (T::of(0.125) / to_infinity).max(inward).max(T::ONE), to_infinity <= radius)
 }
 
 /// A point's coordinate, and the length that the side would have at that point's stretch.
