@@ -99,7 +99,11 @@ impl Subdivision for Cubature {
         let (trap, doubt) = (sums.remove(0), sums.remove(0));
 
         let radii: Vec<_> = cell.chunks(SIDE).map(|side| side[2]).collect();
-        let longest = extents.iter().fold(zero, |a, &b| rule.emit(a.maximum(b)));
+        // A side counts as long if it is so by either measure.
+        let [longest, widest] =
+            [&radii, &extents].map(|all| all.iter().fold(zero, |a, &b| rule.emit(a.maximum(b))));
+        let length = |k: usize| rule.emit((radii[k] / longest).maximum(extents[k] / widest));
+        let lengths: Vec<_> = (0..radii.len()).map(length).collect();
         let (mut parts, mut scores) = (Vec::new(), vec![zero; radii.len()]);
         let (mut kept, mut is_foot) = (cell.to_vec(), rule.builder.bool(false));
         let shape = shape(rule, &radii);
@@ -111,8 +115,8 @@ impl Subdivision for Cubature {
             let rest = part.split_off(4);
             kept.push(rest[0]);
             is_foot = rule.emit(is_foot | rest[1]);
-            for ((score, axis), &extent) in scores.iter_mut().zip(axes.chunks(3)).zip(&extents) {
-                let rough = call!(rule, roughness::<T>(part, axis, rule.emit(extent / longest)))?;
+            for ((score, axis), length) in scores.iter_mut().zip(axes.chunks(3)).zip(&lengths) {
+                let rough = call!(rule, roughness::<T>(part, axis, length))?;
                 *score = rule.emit(score.maximum(rough[0]));
             }
             parts.push(part);

@@ -71,7 +71,8 @@ pub(super) fn extent<T: Real>([lower, upper]: [T; 2], side: Side<T>) -> (T, bool
         (false, true) => (rest, centre),
         (false, false) => (T::ONE, T::ONE),
     };
-    // A side that touches the anchor would be halved again and again, to a sliver too light to pass a ridge on.
+    // A side that touches the anchor must get shorter as it is halved, or it would end as a sliver too
+    // light to pass a ridge on.
     let inward = if to_anchor > radius { T::of(0.03) / to_anchor } else { T::ONE };
     (radius * (T::of(0.125) / to_infinity).max(inward).max(T::ONE), to_infinity <= radius)
 }
