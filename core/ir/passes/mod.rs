@@ -37,12 +37,14 @@ mod powers;
 mod products;
 mod range;
 mod rescue;
+mod roll;
 mod roots;
 mod separate;
 mod signs;
 mod sums;
 #[cfg(test)]
 mod tests;
+mod unroll;
 mod weigh;
 
 pub(crate) use branch::branch;
@@ -55,8 +57,10 @@ pub(crate) use differentiate::{differentiate, lost_in_bits};
 pub(crate) use guard::Guarded;
 pub(crate) use jam::{Jammed, gains_by_jamming, jam};
 pub(crate) use rescue::without_rescues;
+pub(crate) use roll::roll;
 pub(crate) use separate::{Separated, separate};
 pub(crate) use signs::can_be_negative;
+pub(crate) use unroll::unroll;
 pub(crate) use weigh::{DATA, OTHER, POSITION, Weighted, weigh};
 
 use super::{Cause, Function};

@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::{choose_axes, for_each_seed, moved, run, valid};
 use crate::ir::passes::*;
 use crate::ir::random::{self, LEN};
-use crate::ir::{Builder, Constant, Function, Scalar, Statement, Value};
+use crate::ir::{Binary, Builder, Constant, Function, Scalar, Statement, Value};
 
 fn any_function(random: &mut Rng) -> Function {
     valid(match random.u8(..4) {
@@ -177,4 +177,38 @@ fn columns_are_those_of_the_whole() {
         let loops = |function| count(function, |statement| matches!(statement, Statement::Loop(_)));
         loops(&new) < loops(&old)
     });
+}
+
+#[test]
+fn unrolling_and_rolling_keep_every_bit() {
+    for_each_seed(20, |random| {
+        let old = clean(&any_function(random));
+        let unrolled = valid(unroll(&old).unwrap());
+        assert_same(random, &old, &unrolled);
+        assert_same(random, &old, &valid(roll(&unrolled)));
+        size(&unrolled) != size(&old)
+    });
+}
+
+#[test]
+fn a_long_sum_and_like_results_roll_into_loops_of_one_size() {
+    let sizes = [16, 300].map(|width| {
+        let mut builder = Builder::default();
+        let [x, y] =
+            [(); 2].map(|()| Vec::from_iter((0..width).map(|_| builder.parameter(Scalar::F32))));
+        let gaps: Vec<_> = (0..width).map(|k| builder.binary(Binary::Sub, x[k], y[k])).collect();
+        let sum = gaps.iter().zip(&x).fold(builder.zero(Scalar::F32), |sum, (&gap, &x)| {
+            let square = builder.binary(Binary::Mul, gap, gap);
+            let sum = builder.binary(Binary::Add, square, sum);
+            builder.binary(Binary::Sub, sum, x)
+        });
+        let results = gaps.iter().map(|&gap| builder.binary(Binary::Mul, gap, sum)).collect();
+        let old = builder.finish(results);
+        let rolled = valid(roll(&old));
+        assert_same(&mut Rng::with_seed(1), &old, &rolled);
+        assert_eq!(count(&rolled, |statement| matches!(statement, Statement::Loop(_))), 2);
+        assert_eq!(size(&unroll(&rolled).unwrap()), size(&old));
+        size(&rolled) - width
+    });
+    assert_eq!(sizes[0], sizes[1]);
 }
