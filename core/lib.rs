@@ -97,7 +97,7 @@ pub use explain::{KernelReport, Report, explain};
 pub use integrand::{Estimate, Integral, Point, Rule, Status};
 pub use num_complex::Complex;
 pub use pairwise::lists::{Batches, ListsView, Ragged};
-pub use pairwise::{BoxSize, Pairwise, Sources, Targets};
+pub use pairwise::{BoxSize, Differentiable, Pairwise, Sources, Targets};
 pub use real::Real;
 pub use special::{erf, erfc, ln_gamma};
 pub use stencil::{Boundaries, Boundary, Outcome, Stencil, Window};

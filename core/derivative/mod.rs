@@ -9,7 +9,8 @@ use std::ops::Range;
 pub(crate) use self::argument::of_argument;
 pub(crate) use self::packing::{Packing, is_zero, picked, picking};
 use crate::element::Layout;
-use crate::ir::{Builder, Compare, Function, Scalar, Value, passes};
+use crate::ir::passes::{self, Masking};
+use crate::ir::{Builder, Compare, Function, Scalar, Value};
 use crate::trace::{Kernel, Parameter, Traced};
 use crate::view::kernel_builder::parts_of;
 use crate::view::{Item, Node};
@@ -21,6 +22,8 @@ pub(crate) struct Pullback {
     /// As [`passes::differentiate`] makes it.
     pullback: Function,
     output: Layout,
+    is_chosen: Vec<bool>,
+    masks: Masks,
 }
 
 /// What a [`Pullback`] gives at one place.
@@ -36,14 +39,14 @@ pub(crate) struct PulledBack {
 /// What keeps a NaN out of a gradient.
 #[derive(Clone, Copy)]
 pub(crate) struct Masks {
-    /// Results whose weight is zero.
-    pub(crate) zero_weights: bool,
+    pub(crate) adjoints: Masking,
     /// Whether a result of minus infinity passes nothing on, since such a logit has no weight.
     pub(crate) least_logits: bool,
 }
 
 impl Masks {
-    pub(crate) const DEFAULT: Self = Self { zero_weights: true, least_logits: false };
+    pub(crate) const DEFAULT: Self =
+        Self { adjoints: Masking { zero_weights: true, long_sums: false }, least_logits: false };
 }
 
 impl Pullback {
@@ -65,7 +68,16 @@ impl Pullback {
             );
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        let (whole, output, mut builder) = (&traced.function, kernel.output(), Builder::default());
+        Self::of_traced(traced, kernel.output(), is_chosen, masks)
+    }
+
+    fn of_traced(
+        traced: Traced,
+        output: Layout,
+        is_chosen: Vec<bool>,
+        masks: Masks,
+    ) -> Result<Self> {
+        let (whole, mut builder) = (&traced.function, Builder::default());
         let parameters = builder.parameters_like(whole, &whole.parameters);
         let mut results = builder.call(whole, &parameters);
         blank_absent(&mut builder, &output, &mut results);
@@ -77,13 +89,21 @@ impl Pullback {
                 *result = builder.select(is_least, least, *result);
             }
         }
-        let pullback =
-            passes::differentiate(&builder.finish(results), &is_chosen, masks.zero_weights);
+        let pullback = passes::differentiate(&builder.finish(results), &is_chosen, masks.adjoints);
         pullback.validate()?;
-        Ok(Self { traced, pullback, output })
+        Ok(Self { traced, pullback, output, is_chosen, masks })
     }
 
-    /// The same, in one of the kernel's parameters. Also gives the place of that one's scalars.
+    /// The same with the kernel's loops over wide items unrolled first, if they can be.
+    pub(crate) fn unrolled(&self) -> Result<Option<Self>> {
+        let unrolled = passes::unroll_wide(&self.traced.function).map(|function| {
+            let traced = Traced { function, ..self.traced.clone() };
+            Self::of_traced(traced, self.output.clone(), self.is_chosen.clone(), self.masks)
+        });
+        unrolled.transpose()
+    }
+
+    /// The gradient in one of the kernel's parameters. Also gives the place of that one's scalars.
     pub(crate) fn of_parameter(
         kernel: Kernel,
         position: usize,

@@ -249,27 +249,38 @@ pub(super) fn array_of(function: &Function, items: &[Value]) -> Option<Value> {
     items.iter().zip(0..).all(|(&item, k)| place(item) == Some((array, k))).then_some(array)
 }
 
-/// An array of evenly spaced columns of one item is indexed where it lies, and never copied.
+/// An array of evenly spaced columns of one item, or of evenly spaced items, is indexed where it lies,
+/// and never copied. It may run backward.
 fn get_from_memory(builder: &mut Builder, items: &[Value], index: Value) -> Option<Value> {
     let function = builder.function();
-    let place = |value| match *function.op(value) {
-        Op::Load { buffer, column, item } => {
-            Some((buffer, item, function.constant(column)?.bits()))
-        }
-        _ => None,
+    let known = |value| function.constant(value).map(Constant::bits);
+    // The buffer, any value that the item's number adds to, and the constants of the column and the item.
+    let place = |value| {
+        let Op::Load { buffer, column, item } = *function.op(value) else { return None };
+        let (base, offset) = match *function.op(item) {
+            Op::Constant(offset) => (None, offset.bits()),
+            Op::Binary(Binary::Add, base, offset) if let Some(n) = known(offset) => (Some(base), n),
+            _ => (Some(item), 0),
+        };
+        Some((buffer, base, [known(column)?, offset]))
     };
-    let (buffer, item, first) = place(items[0])?;
-    let step = place(*items.get(1)?)?.2.checked_sub(first)?;
-    let is_in_place =
-        |(&value, k): (&Value, u64)| place(value) == Some((buffer, item, first + k * step));
+    let ((buffer, base, firsts), (.., seconds)) = (place(items[0])?, place(*items.get(1)?)?);
+    let steps = [0, 1].map(|axis| seconds[axis].wrapping_sub(firsts[axis]));
+    let is_in_place = |(&value, k): (&Value, u64)| {
+        let at = [0, 1].map(|axis| firsts[axis].wrapping_add(k.wrapping_mul(steps[axis])));
+        place(value) == Some((buffer, base, at))
+    };
     if !items.iter().zip(0..).all(is_in_place) {
         return None;
     }
-    let scalar = function.scalar(items[0]);
-    let [last, first, step] =
-        [items.len() - 1, first as usize, step as usize].map(|n| builder.index(n));
+    let (scalar, last) = (function.scalar(items[0]), builder.index(items.len() - 1));
     let index = builder.binary(Binary::Min, index, last);
-    let distance = builder.binary(Binary::Mul, index, step);
-    let column = builder.binary(Binary::Add, first, distance);
+    let [column, offset] = [0, 1].map(|axis| {
+        let (step, first) = (steps[axis] as i64, builder.index(firsts[axis] as usize));
+        let size = builder.index(step.unsigned_abs() as usize);
+        let distance = builder.binary(Binary::Mul, index, size);
+        builder.binary(if step < 0 { Binary::Sub } else { Binary::Add }, first, distance)
+    });
+    let item = base.map_or(offset, |base| builder.binary(Binary::Add, base, offset));
     Some(builder.load(scalar, buffer, column, item))
 }

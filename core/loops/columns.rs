@@ -9,7 +9,7 @@ use crate::Result;
 use crate::element::Layout;
 use crate::exec::Executor;
 use crate::ir::Scalar;
-use crate::ir::passes::FloatMode;
+use crate::ir::passes::{FloatMode, WIDE};
 use crate::reduce::{Reducer, Request};
 use crate::storage::Storage;
 use crate::trace::Kernel;
@@ -17,8 +17,9 @@ use crate::trace::Kernel;
 /// The columns of one pass over the pairs.
 pub(crate) const WIDTH: usize = 32;
 
-/// The most columns that are reduced in one pass.
-const WIDEST: usize = 64;
+/// The widest output that the CPU reduces in one pass. It has no registers to run out of, but each of its
+/// threads holds several states.
+pub(crate) const WIDEST_ON_CPU: usize = 4096 + 2 * WIDE;
 
 /// The part of a kernel's output that is reduced by columns. The rest is reduced in every pass.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,31 +32,43 @@ pub(crate) struct WideColumns {
 }
 
 impl WideColumns {
-    /// The whole output or its widest field, if that is wide enough and all of one type.
+    /// The part of the output that is wide and all of one type, if there is one.
     pub(crate) fn of(kernel: Kernel, reducer: &Reducer) -> Option<Self> {
-        let (shared, mut output) = (reducer.shared_by_columns()?, kernel.output());
-        let narrow = |scalar| Layout::Array(Box::new(Layout::Scalar(scalar)), WIDTH);
-        if let Some((scalar, count)) = wide(&output).filter(|_| shared == 0) {
-            return Some(Self { range: 0..count, scalar, narrowed: narrow(scalar) });
-        }
-        let Layout::Struct(fields) = &mut output else { return None };
+        Self::within(kernel.output(), reducer.shared_by_columns()?)
+    }
+
+    /// All of `layout`, or a part of its widest field after the `shared` ones. A field that leaves little
+    /// else comes first, since a pass computes only its own columns of an array that a loop fills.
+    fn within(layout: Layout, shared: usize) -> Option<Self> {
+        let whole = wide(&layout).filter(|_| shared == 0).map(|(scalar, count)| Self {
+            range: 0..count,
+            scalar,
+            narrowed: Layout::Scalar(scalar).repeated(WIDTH),
+        });
+        let Layout::Struct(mut fields) = layout else { return whole };
         let own = fields.iter().enumerate().skip(shared);
-        let candidates = own.filter_map(|(place, field)| Some((place, wide(&field.layout)?)));
-        let (place, (scalar, count)) = candidates.max_by_key(|(_, (_, count))| *count)?;
-        let start = fields[..place].iter().map(|field| field.layout.columns().len()).sum();
-        fields[place].layout = narrow(scalar);
-        Some(Self { range: start..start + count, scalar, narrowed: output })
+        let parts =
+            own.filter_map(|(place, field)| Some((place, Self::within(field.layout.clone(), 0)?)));
+        let widest = parts.max_by_key(|(_, part)| part.range.len());
+        let is_most = |part: &Self| {
+            whole.as_ref().is_none_or(|whole| whole.range.len() <= part.range.len() + WIDTH)
+        };
+        let Some((place, part)) = widest.filter(|(_, part)| is_most(part)) else { return whole };
+        let start: usize = fields[..place].iter().map(|field| field.layout.width()).sum();
+        fields[place].layout = part.narrowed;
+        let range = start + part.range.start..start + part.range.end;
+        Some(Self { range, scalar: part.scalar, narrowed: Layout::Struct(fields) })
     }
 }
 
 /// The type and the number of the scalars of `layout`, if they are many and all numbers of one type.
 fn wide(layout: &Layout) -> Option<(Scalar, usize)> {
-    if layout.bytes() <= WIDEST {
+    if layout.bytes() <= WIDE {
         return None;
     }
     let columns = layout.columns();
     let is_uniform = columns.iter().all(|column| column.scalar == columns[0].scalar);
-    (columns.len() > WIDEST && is_uniform && layout.first_non_number().is_none())
+    (columns.len() > WIDE && is_uniform && layout.first_non_number().is_none())
         .then(|| (columns[0].scalar, columns.len()))
 }
 
@@ -78,7 +91,7 @@ pub(crate) fn in_passes(
     // The last pass overlaps the one before, so that all have one width.
     let first_column = |pass: usize| (pass * WIDTH).min(count - WIDTH);
     let part = |number| {
-        let pass = Pass { request, first_column: first_column(number), block: None };
+        let pass = Pass { first_column: first_column(number), ..request.into() };
         run(pass, exec.part(number, passes))
     };
     let (first, added) = (part(0)?, (count - WIDTH) * bytes);

@@ -8,7 +8,7 @@ use super::stages::Stages;
 use super::workload::Workload;
 use super::{grid, lower};
 use crate::Result;
-use crate::ir::passes::FloatMode;
+use crate::ir::passes::{FloatMode, WIDE};
 use crate::ir::{Buffer, Scalar};
 use crate::memo::memo;
 use crate::reduce::{Reducer, Request};
@@ -47,6 +47,8 @@ pub(crate) struct Pass<'a> {
     pub(crate) request: &'a Request,
     /// Of a wide output, it gives the columns from this one on.
     pub(crate) first_column: usize,
+    /// Whether it gives all columns, however many they are.
+    pub(crate) is_whole: bool,
     pub(crate) block: Option<Block>,
 }
 
@@ -62,7 +64,7 @@ pub(crate) struct Block {
 
 impl<'a> From<&'a Request> for Pass<'a> {
     fn from(request: &'a Request) -> Self {
-        Self { request, first_column: 0, block: None }
+        Self { request, first_column: 0, is_whole: false, block: None }
     }
 }
 
@@ -76,7 +78,7 @@ impl Signature {
         (pass, sources): (Pass, Option<usize>),
         inputs: &mut Inputs,
     ) -> Self {
-        let Pass { request, first_column, block } = pass;
+        let Pass { request, first_column, is_whole, block } = pass;
         Self {
             kernel,
             mode: ViewSignature::mode_of_call(&views, mode),
@@ -90,12 +92,20 @@ impl Signature {
             grid_loop: None,
             firsts: block.map(|block| inputs.push_sizes(&block.firsts).start),
             columns: WideColumns::of(kernel, &request.reducer)
+                .filter(|_| !is_whole)
                 .map(|columns| (columns, inputs.push_sizes(&[first_column]).start)),
             reducer: request
                 .reducer
                 .for_ids_under(sources.map(|own| block.map_or(own, |block| block.all_sources))),
             settings: inputs.push(request.settings.iter().copied()),
         }
+    }
+
+    /// Whether loops over wide items are unrolled, and all of an item is hoisted. On the CPU, a trip
+    /// and its loads cost many times its arithmetic.
+    pub(super) fn unrolls(&self) -> bool {
+        let is_wide = self.kernel.widest_parameter().max(self.kernel.output().width()) > WIDE;
+        is_wide && !self.is_for_cuda && !self.is_whole_array && self.columns.is_none()
     }
 }
 

@@ -61,7 +61,7 @@ pub(crate) struct Whole {
 pub(crate) fn cut(
     whole: Whole,
     axes: &[Axes],
-    indices: usize,
+    (indices, hoists_all): (usize, bool),
     (reduction, is_ready): (Reduction, Option<Function>),
     (mut traps, buffer_names): (Vec<TrapSite>, Vec<String>),
 ) -> Stages {
@@ -114,7 +114,7 @@ pub(crate) fn cut(
     let widest = taken(&hoisted);
     for (level, most) in [(Level::Target, WIDEST_TARGET), (Level::Source, WIDEST_SOURCE)] {
         let bytes = at(&widest, level).into_iter().map(|value| whole.scalar(value).bytes());
-        if bytes.sum::<usize>() > most {
+        if !hoists_all && bytes.sum::<usize>() > most {
             hoisted.retain(|&other| other != level);
         }
     }

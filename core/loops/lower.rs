@@ -32,7 +32,13 @@ pub(crate) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
     }
     axes.extend(reduction.identity.iter().map(|_| TARGET | SOURCE | STATE));
     let whole = variants.with_steps(&axes, &reduction, signature);
-    let mut stages = cut(whole, &axes, indices, (reduction, is_ready), (traps, buffer_names));
+    let mut stages = cut(
+        whole,
+        &axes,
+        (indices, signature.unrolls()),
+        (reduction, is_ready),
+        (traps, buffer_names),
+    );
     stages.register_tile = register_tile::register_tile(&stages);
     stages.functions().try_for_each(Function::validate)?;
     Ok(stages)
@@ -162,6 +168,10 @@ fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
     if let Some((wide, first)) = &signature.columns {
         traced.function = passes::columns(&traced.function, wide.range.clone(), columns::WIDTH);
         arguments.push(Item { scalars: vec![reader.scalars[*first]], tables: Vec::new() });
+    } else if signature.unrolls()
+        && let Some(unrolled) = passes::unroll_wide(&traced.function)
+    {
+        traced.function = unrolled;
     }
     let results =
         [reader.call_traced(traced, arguments)?, vec![source_id, reader.guard, may_be_near]]

@@ -16,5 +16,6 @@ mod skeletons;
 mod tree;
 
 pub use builder::{Pairwise, pairwise};
+pub use gradient::Differentiable;
 pub use near::BoxSize;
 pub use sides::{Sources, Targets};

@@ -4,7 +4,7 @@ use super::domain::{Domain, Lists};
 use crate::exec::Executor;
 use crate::hook::Hook;
 use crate::ir::TrapSite;
-use crate::ir::passes::FloatMode;
+use crate::ir::passes::{FloatMode, WIDE};
 use crate::loops::dense::Dense;
 use crate::loops::grid::GridLoop;
 use crate::loops::near::Near;
@@ -76,6 +76,10 @@ impl<'a> Op<'a> {
 
     /// The result, on this rank alone.
     pub(super) fn run(&self, request: &Request, exec: Executor) -> Result<Storage> {
+        let is_on_cpu = !Node::device_of(&self.arguments)?.is_gpu();
+        if is_on_cpu && self.kernel.output().width() <= columns::WIDEST_ON_CPU {
+            return self.pass(Pass { is_whole: true, ..request.into() }, exec);
+        }
         columns::in_passes(self.kernel, request, exec, |pass, exec| self.pass(pass, exec))
     }
 
@@ -163,6 +167,8 @@ impl<'a> Op<'a> {
 
     fn bind(&self) -> Result<(Inputs<'a>, Vec<ViewSignature>)> {
         let mut inputs = Inputs::new(Node::device_of(&self.arguments)?);
+        // A loop over a wide value would copy it to a local array for each pair.
+        inputs.widest_value = WIDE;
         let views = Node::bind_arguments(self.kernel, &self.arguments, &mut inputs)?;
         self.check_shapes()?;
         if let Some(lists) = self.lists() {

@@ -58,6 +58,16 @@ impl Storage {
         Ok(Self { id: ArrayId::new(), device, shape, len, column_stride, item_stride: 1, place })
     }
 
+    /// So many items, whose columns are the rows of the matrix of scalars that `make` gives. It is told
+    /// how long a row must be.
+    pub(crate) fn from_columns(
+        len: usize,
+        make: impl FnOnce(usize) -> Result<Self>,
+    ) -> Result<Self> {
+        let column_stride = column_stride(len).ok_or_else(|| overflow(&[len]))?;
+        Ok(Self { shape: vec![len], len, column_stride, ..make(column_stride)? })
+    }
+
     /// Items of so many `scalars` of one `size`, one after another in the `memory` of so many bytes.
     pub(crate) fn interleaved(
         device: &Device,

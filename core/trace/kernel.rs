@@ -30,9 +30,13 @@ enum Origin {
         parameters: fn() -> Vec<Parameter>,
         output: fn() -> Layout,
         staged: fn(&[Raw]) -> Raw,
+        /// For each slice, the length of the array that is taken in its place, if one is.
+        lengths: Lengths,
     },
     Derived(&'static Derived),
 }
+
+type Lengths = &'static [Option<usize>];
 
 /// A kernel that the library made out of another.
 struct Derived {
@@ -81,6 +85,25 @@ impl Parameter {
         };
         Self::of_layout(name, Layout::Struct(members.into_iter().map(field).collect()))
     }
+
+    /// The same, with an array in place of each slice for whose item `length` gives a length.
+    fn with_arrays(mut self, length: &mut impl FnMut(&Layout) -> Option<usize>) -> Self {
+        if self.is_table {
+            let Some(len) = length(&self.layout) else { return self };
+            return Self::of_layout(self.name, self.layout.repeated(len));
+        }
+        let Layout::Struct(fields) = &mut self.layout else { return self };
+        for Field { name, layout, role } in fields {
+            let is_table = *role == Role::Table;
+            let member =
+                Self { is_table, ..Self::of_layout(name, layout.clone()) }.with_arrays(length);
+            *layout = member.layout;
+            if is_table != member.is_table {
+                *role = Role::Member;
+            }
+        }
+        self
+    }
 }
 
 /// What a kernel computes.
@@ -121,7 +144,16 @@ impl Kernel {
         parameters: fn() -> Vec<Parameter>,
         staged: fn(&[Raw]) -> Raw,
     ) -> Self {
-        Self { name, origin: Origin::Written { id, parameters, output: Output::__layout, staged } }
+        Self {
+            name,
+            origin: Origin::Written {
+                id,
+                parameters,
+                output: Output::__layout,
+                staged,
+                lengths: &[],
+            },
+        }
     }
 
     /// Like compiled code, it is kept for as long as the process runs, so make each only once.
@@ -135,6 +167,32 @@ impl Kernel {
         Self { name, origin: Origin::Derived(Box::leak(derived)) }
     }
 
+    /// The item of each slice that [`Self::with_lengths`] can fix. Only a kernel as it was written has any.
+    pub(crate) fn open_slices(&self) -> Vec<Layout> {
+        let (mut items, Origin::Written { parameters, lengths: [], .. }) =
+            (Vec::new(), self.origin)
+        else {
+            return Vec::new();
+        };
+        for parameter in parameters() {
+            parameter.with_arrays(&mut |item| {
+                items.push(item.clone());
+                None
+            });
+        }
+        items
+    }
+
+    /// The kernel that takes an array in place of each slice that has one of these `lengths`. Its
+    /// function sees a slice of that array, so loops have constant trips, and checks of bounds fold.
+    /// The lengths are kept for as long as the process runs.
+    pub(crate) fn with_lengths(mut self, new: &[Option<usize>]) -> Self {
+        if let Origin::Written { lengths, .. } = &mut self.origin {
+            *lengths = new.to_vec().leak();
+        }
+        self
+    }
+
     /// The same kernel, for people to know by another name. It stays equal to itself.
     pub(crate) fn named(self, name: &'static str) -> Self {
         Self { name, ..self }
@@ -146,16 +204,22 @@ impl Kernel {
     }
 
     /// Distinct for each kernel and each instantiation of its generics.
-    fn id(&self) -> (Option<TypeId>, *const Derived) {
+    fn id(&self) -> (Option<(TypeId, Lengths)>, *const Derived) {
         match self.origin {
-            Origin::Written { id, .. } => (Some(id), std::ptr::null()),
+            Origin::Written { id, lengths, .. } => (Some((id, lengths)), std::ptr::null()),
             Origin::Derived(derived) => (None, derived),
         }
     }
 
     pub(crate) fn parameters(&self) -> Vec<Parameter> {
         match self.origin {
-            Origin::Written { parameters, .. } => parameters(),
+            Origin::Written { parameters, lengths: [], .. } => parameters(),
+            Origin::Written { parameters, lengths, .. } => {
+                let mut lengths = lengths.iter();
+                let fixed =
+                    |parameter: Parameter| parameter.with_arrays(&mut |_| *lengths.next()?);
+                parameters().into_iter().map(fixed).collect()
+            }
             Origin::Derived(derived) => derived.parameters.clone(),
         }
     }
@@ -165,6 +229,11 @@ impl Kernel {
             Origin::Written { output, .. } => output(),
             Origin::Derived(derived) => derived.output.clone(),
         }
+    }
+
+    /// The most scalars that a parameter has.
+    pub(crate) fn widest_parameter(&self) -> usize {
+        self.parameters().iter().map(|parameter| parameter.layout.width()).max().unwrap_or(0)
     }
 
     /// Refuses a parameter or a result that is too wide.
@@ -182,15 +251,17 @@ impl Kernel {
 
     /// The same, with what was recorded, which is nothing for a derived kernel.
     pub(crate) fn trace_recorded(&self, is_for_gradient: bool) -> Result<(Traced, Recorded)> {
-        let (kernel, staged) = match self.origin {
-            Origin::Written { staged, .. } => (*self, staged),
+        let (kernel, written) = match self.origin {
+            Origin::Written { parameters, staged, lengths, .. } => {
+                (*self, (parameters, staged, lengths))
+            }
             Origin::Derived(derived) => return Ok((derived.traced.clone(), Recorded::default())),
         };
         self.check_widths()?;
         let tracing = thread::Builder::new()
             .name(format!("tracing {}", self.name))
             .stack_size(STACK_BYTES)
-            .spawn(move || kernel.trace_here(staged, is_for_gradient))
+            .spawn(move || kernel.trace_here(written, is_for_gradient))
             .map_err(|error| {
                 let message = format!("no thread could be started to trace a kernel: {error}");
                 Error::new(ErrorKind::OutOfMemory, message)
@@ -198,17 +269,14 @@ impl Kernel {
         tracing.join().map_err(|_| Error::internal(format!("tracing `{}` panicked", self.name)))?
     }
 
-    fn trace_here(
-        &self,
-        staged: fn(&[Raw]) -> Raw,
-        is_for_gradient: bool,
-    ) -> Result<(Traced, Recorded)> {
+    fn trace_here(&self, written: Source, is_for_gradient: bool) -> Result<(Traced, Recorded)> {
         with(|tracer| tracer.is_for_gradient = is_for_gradient);
-        let mut tables = (0..).map(Buffer);
-        let arguments: Vec<_> = (self.parameters().into_iter().enumerate())
+        let (parameters, staged, lengths) = written;
+        let mut slices = Slices { lengths: lengths.iter(), buffers: 0 };
+        let arguments: Vec<_> = (parameters().into_iter().enumerate())
             .map(|(k, Parameter { name, layout, is_table, window_rank })| match window_rank {
                 Some(_) => Raw::of(Data::Window(k)),
-                None => Raw::of(argument(name, layout, is_table, &mut tables)),
+                None => Raw::of(argument(name, layout, is_table, &mut slices)),
             })
             .collect();
         window::open(self.parameters());
@@ -222,7 +290,7 @@ impl Kernel {
         if let Some(error) = tracer.error {
             let unrolling = tracer.unrolling.retry(error, is_too_large)?;
             with(|fresh| fresh.unrolling = unrolling);
-            return self.trace_here(staged, is_for_gradient);
+            return self.trace_here(written, is_for_gradient);
         }
         flattened.map_err(|_| Error::internal("a kernel's value does not fit its type"))?;
         for (term, (_, name)) in &tracer.names {
@@ -241,19 +309,29 @@ impl Kernel {
     }
 }
 
-fn argument(
-    name: &str,
-    layout: Layout,
-    is_table: bool,
-    tables: &mut impl Iterator<Item = Buffer>,
-) -> Data {
-    if is_table && let Some(buffer) = tables.next() {
+/// The parameters as they are written, the staged function, and the lengths that are fixed.
+type Source = (fn() -> Vec<Parameter>, fn(&[Raw]) -> Raw, Lengths);
+
+/// The slices that are yet to be given to a staged function.
+struct Slices {
+    lengths: std::slice::Iter<'static, Option<usize>>,
+    /// The number of those before that are tables.
+    buffers: u32,
+}
+
+fn argument(name: &str, layout: Layout, is_table: bool, slices: &mut Slices) -> Data {
+    if is_table {
+        if let Some(&Some(len)) = slices.lengths.next() {
+            return element(name, &layout.repeated(len)).slice(Term::index(0), Term::index(len));
+        }
+        let buffer = Buffer(slices.buffers);
+        slices.buffers += 1;
         let len = build(|builder| builder.len(buffer));
         return Data::Table(buffer, Rc::new(layout)).slice(Term::index(0), len);
     }
     if let Layout::Struct(fields) = layout {
         return Data::record(fields.into_iter().map(|Field { name: field, layout, role }| {
-            (field, argument(&format!("{name}_{field}"), layout, role == Role::Table, tables))
+            (field, argument(&format!("{name}_{field}"), layout, role == Role::Table, slices))
         }));
     }
     element(name, &layout)

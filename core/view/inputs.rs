@@ -15,6 +15,8 @@ pub(crate) struct Inputs<'a> {
     device: Device,
     buffers: Vec<Held<'a>>,
     pub(crate) scalars: Vec<Constant>,
+    /// A value of more scalars goes to device memory, even if there is room.
+    pub(crate) widest_value: usize,
 }
 
 /// An array of the user's, or one that was made for a call.
@@ -36,7 +38,7 @@ impl Deref for Held<'_> {
 
 impl<'a> Inputs<'a> {
     pub(crate) fn new(device: Device) -> Self {
-        Self { device, buffers: Vec::new(), scalars: Vec::new() }
+        Self { device, buffers: Vec::new(), scalars: Vec::new(), widest_value: MOST_SCALARS }
     }
 
     pub(crate) fn device(&self) -> &Device {
@@ -71,7 +73,7 @@ impl<'a> Inputs<'a> {
     }
 
     pub(super) fn has_room_for(&self, scalars: usize) -> bool {
-        self.scalars.len() + scalars <= MOST_SCALARS
+        scalars <= self.widest_value && self.scalars.len() + scalars <= MOST_SCALARS
     }
 
     pub(crate) fn check_device(&self, found: &Device) -> Result<()> {

@@ -88,10 +88,19 @@ impl KernelBuilder {
         results: Vec<Value>,
         traps: Vec<TrapSite>,
     ) -> Result<Kernel> {
+        let (parameters, traced) = self.into_traced(results, traps)?;
+        Ok(Kernel::derived(name, parameters, output, traced))
+    }
+
+    /// What [`Self::finish`] would make a kernel of.
+    pub(crate) fn into_traced(
+        self,
+        results: Vec<Value>,
+        traps: Vec<TrapSite>,
+    ) -> Result<(Vec<Parameter>, Traced)> {
         let function = passes::clean(&self.builder.finish(results));
         function.validate()?;
-        let traced = Traced { function, traps, neighbours: self.neighbours };
-        Ok(Kernel::derived(name, self.parameters, output, traced))
+        Ok((self.parameters, Traced { function, traps, neighbours: self.neighbours }))
     }
 }
 

@@ -110,7 +110,9 @@ impl Picker<'_> {
                 op.operands()
                     .into_iter()
                     .try_for_each(|operand| self.on_trip(array, operand, known).map(drop))?;
-                self.rewriter.new.push(op.map_operands(|operand| known[&operand]), old.ty(value))
+                let builder = &mut *self.rewriter.new;
+                let new = builder.push(op.map_operands(|operand| known[&operand]), old.ty(value));
+                if old.is_risky(value) { builder.risky(new) } else { new }
             }
         };
         known.insert(value, new);

@@ -12,6 +12,7 @@
 //!
 //! [`differentiate()`] comes before all of them, on the function as it was traced. So do
 //! [`columns()`], which narrows a wide result, and a tree's [`separate()`] and [`weigh()`].
+//! A kernel over wide items is differentiated between [`unroll_wide`] and [`roll_wide`].
 //! [`jam()`] joins several copies of a pair's stage, once that is cut.
 //!
 //! # Floats
@@ -53,17 +54,20 @@ pub(crate) use contract::fuse_accumulation;
 pub(crate) use dead_code::{clean, slice};
 pub(crate) use demand::Demand;
 pub(crate) use dependence::{Axes, Dependence, frontier};
-pub(crate) use differentiate::{differentiate, lost_in_bits};
+pub(crate) use differentiate::{Masking, differentiate, lost_in_bits};
 pub(crate) use guard::Guarded;
 pub(crate) use jam::{Jammed, gains_by_jamming, jam};
 pub(crate) use rescue::without_rescues;
-pub(crate) use roll::roll;
+pub(crate) use roll::{roll, roll_wide};
 pub(crate) use separate::{Separated, separate};
 pub(crate) use signs::can_be_negative;
-pub(crate) use unroll::unroll;
+pub(crate) use unroll::{unroll, unroll_wide};
 pub(crate) use weigh::{DATA, OTHER, POSITION, Weighted, weigh};
 
 use super::{Cause, Function};
+
+/// An item of more scalars than this is *wide*: it does not fit a GPU's registers, and loops over it stay loops.
+pub(crate) const WIDE: usize = 64;
 
 /// What the passes may do to float arithmetic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -35,8 +35,8 @@ struct Chains {
     parts: Vec<Part>,
     /// The parts of the chain that ends in each value, and whether forming them gained anything.
     chains: HashMap<Value, (Vec<usize>, bool)>,
-    /// The chains in which each two parts occur together.
-    together: HashMap<(usize, usize), Vec<Value>>,
+    /// The number of chains in which each two parts occur together, and the parts that all of those have.
+    together: HashMap<(usize, usize), (usize, Vec<usize>)>,
     /// The ends of the chains that have a risky link.
     risky: HashSet<Value>,
 }
@@ -87,7 +87,10 @@ impl Chains {
             };
             let parts: Vec<_> = parts.into_iter().map(number).collect();
             for pair in pairs(&parts) {
-                chains.together.entry(pair).or_default().push(end);
+                let (count, common) =
+                    chains.together.entry(pair).or_insert_with(|| (0, parts.clone()));
+                *count += 1;
+                common.retain(|part| parts.contains(part));
             }
             chains.chains.insert(end, (parts, gains));
         }
@@ -118,12 +121,11 @@ impl Chains {
         let most = pairs(parts)
             .into_iter()
             .filter_map(|pair| self.together.get(&pair))
-            .max_by_key(|ends| ends.len());
-        let Some(ends) = most.filter(|ends| ends.len() > 1) else { return Vec::new() };
-        let mut shared = parts.to_vec();
+            .max_by_key(|(count, _)| count);
+        let Some((2.., common)) = most else { return Vec::new() };
+        let mut shared = common.clone();
         shared.sort();
         shared.dedup();
-        shared.retain(|part| ends.iter().all(|end| self.chains[end].0.contains(part)));
         shared
     }
 

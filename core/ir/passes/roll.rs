@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::discriminant;
 
-use super::clean;
+use super::{WIDE, clean};
 use crate::ir::rewrite::Rewriter;
 use crate::ir::{Binary, Builder, Compare, Function, Op, Scalar, Statement, Value};
 
@@ -17,15 +17,25 @@ const LONGEST_PERIOD: usize = 8;
 /// `function` with the same bits in every result. A long sum, or a chain of another operation, becomes a
 /// loop. So does a long run of like results, which are then the items of an array that the loop fills.
 pub(crate) fn roll(function: &Function) -> Function {
+    roll_from(function, FEWEST_TRIPS, FEWEST_TRIPS)
+}
+
+/// The same, for only the runs over wide items. Shorter ones are quicker in registers.
+pub(crate) fn roll_wide(function: &Function) -> Function {
+    // The first links of a chain are often folded, or unlike the rest.
+    roll_from(function, WIDE - 4, WIDE + 1)
+}
+
+fn roll_from(function: &Function, fewest_trips: usize, fewest_results: usize) -> Function {
     let shapes = shapes(function);
-    let mut chains = chains(function, &shapes);
+    let mut chains = chains(function, &shapes, fewest_trips);
     let mut builder = Builder::default();
     let mut rewriter = Rewriter::with_parameters(function, &mut builder);
     rewriter.run(&mut |rewriter, value| chains.remove(&value).map(|chain| chain.write(rewriter)));
     let mut results = Vec::new();
     for run in function.results.chunk_by(|a, b| shapes[a.index()] == shapes[b.index()]) {
         let is_plain = matches!(function.op(run[0]), Op::Constant(_) | Op::Bound | Op::Get { .. });
-        results.extend(match run.len() < FEWEST_TRIPS || is_plain {
+        results.extend(match run.len() < fewest_results || is_plain {
             true => rewriter.values(run),
             false => fill(&mut rewriter, run),
         });
@@ -69,7 +79,11 @@ impl Indexer {
                 self.pick(rewriter, &Vec::from_iter(operands.iter().map(|own| own[place])))
             });
             let new = rewriter.new.push(op, old.ty(first));
-            if old.is_risky(first) { rewriter.new.risky(new) } else { new }
+            if values.iter().any(|&value| old.is_risky(value)) {
+                rewriter.new.risky(new)
+            } else {
+                new
+            }
         } else {
             let items = rewriter.values(values);
             let array = rewriter.new.array(items);
@@ -142,7 +156,7 @@ struct Chain {
 }
 
 /// Those that are worth a loop, by their last value.
-fn chains(function: &Function, shapes: &[u64]) -> HashMap<Value, Chain> {
+fn chains(function: &Function, shapes: &[u64], fewest_trips: usize) -> HashMap<Value, Chain> {
     use Binary::{Add, And, Max, Min, Mul, Or, Sub};
     let (uses, mut lengths) = (function.use_counts(), vec![0_usize; function.value_count()]);
     let mut links = HashMap::new();
@@ -170,7 +184,7 @@ fn chains(function: &Function, shapes: &[u64]) -> HashMap<Value, Chain> {
     }
 
     let mut chains = HashMap::new();
-    for end in outside_loops().rev().filter(|end| lengths[end.index()] >= FEWEST_TRIPS) {
+    for end in outside_loops().rev().filter(|end| lengths[end.index()] >= fewest_trips) {
         let (mut all, mut next) = (Vec::new(), end);
         while all.len() < lengths[end.index()]
             && let Some(link) = links.remove(&next)
@@ -192,7 +206,7 @@ fn chains(function: &Function, shapes: &[u64]) -> HashMap<Value, Chain> {
                 (1 + same / period, period)
             };
             let found =
-                (1..=LONGEST_PERIOD).rev().map(repeated).filter(|found| found.0 >= FEWEST_TRIPS);
+                (1..=LONGEST_PERIOD).rev().map(repeated).filter(|found| found.0 >= fewest_trips);
             let (trips, period) =
                 found.max_by_key(|(trips, period)| trips * period).unwrap_or((1, 1));
             if trips > 1 {
@@ -213,6 +227,7 @@ impl Chain {
             (0..self.period).fold(so_far, |so_far, phase| {
                 let Link { value, place } = self.links[phase];
                 let like = self.links[phase..].iter().step_by(self.period);
+                let is_risky = like.clone().any(|link| old.is_risky(link.value));
                 let operands: Vec<_> = like.map(|link| old.op(link.value).operands()).collect();
                 let mut places = 0..;
                 let op = old.op(value).map_operands(|_| match places.next().unwrap_or_default() {
@@ -221,7 +236,7 @@ impl Chain {
                         .pick(rewriter, &Vec::from_iter(operands.iter().map(|all| all[other]))),
                 });
                 let new = rewriter.new.push(op, old.ty(value));
-                if old.is_risky(value) { rewriter.new.risky(new) } else { new }
+                if is_risky { rewriter.new.risky(new) } else { new }
             })
         })
     }

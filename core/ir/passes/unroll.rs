@@ -11,11 +11,24 @@ use crate::ir::{Builder, Function, Loop, Op, Statement, Type, Value};
 /// The most statements that are written out. It is enough for a few loops over 4,096 numbers.
 const MOST_STATEMENTS: usize = 1 << 19;
 
+/// The most statements for each parameter and result, of a function that goes over them only a few times.
+const MOST_PER_SCALAR: usize = 128;
+
 /// `function` with the same bits in every result, unless that would be too long.
 pub(crate) fn unroll(function: &Function) -> Option<Function> {
+    unroll_within(function, MOST_STATEMENTS)
+}
+
+/// The same, if it has loops and is then no longer than its parameters and results account for.
+pub(crate) fn unroll_wide(function: &Function) -> Option<Function> {
+    let room = MOST_PER_SCALAR * (function.parameters.len() + function.results.len());
+    function.cost().has_loops.then(|| unroll_within(function, room.min(MOST_STATEMENTS)))?
+}
+
+fn unroll_within(function: &Function, room: usize) -> Option<Function> {
     let mut builder = Builder::default();
     let rewriter = Rewriter::with_parameters(function, &mut builder);
-    let mut unroller = Unroller { rewriter, arrays: HashMap::new(), room: MOST_STATEMENTS };
+    let mut unroller = Unroller { rewriter, arrays: HashMap::new(), room };
     unroller.block(&function.body)?;
     let results = unroller.rewriter.values(&function.results);
     Some(clean(&builder.finish(results)))

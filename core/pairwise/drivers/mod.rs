@@ -1,10 +1,13 @@
-//! Calls that take several plain ones: by a `tree`, round a `ring` of ranks, or with the sides `transposed`.
+//! Calls that take several plain ones: by a `tree`, round a `ring` of ranks, with the sides `transposed`, or
+//! compiled for the length of their `rows`.
 
 mod ring;
+mod rows;
 mod transposed;
 mod transposed_lists;
 pub(crate) mod tree;
 
+pub(super) use self::rows::LONGEST_ROW;
 use super::op::Op;
 use crate::cluster::refusal;
 use crate::exec::Executor;
@@ -26,7 +29,9 @@ impl Call<'_> {
     pub(crate) fn cuda_source(&self, request: &Request) -> Result<String> {
         match self.tree {
             Some(tree) => tree.cuda_source(&self.op, request),
-            None => self.op.cuda_source(request),
+            None => self
+                .clone()
+                .with_fixed_rows(None, Executor::QUIET, |call| call.op.cuda_source(request)),
         }
     }
 
@@ -39,7 +44,7 @@ impl Call<'_> {
         }
         match (self.tree, exec.ranks.filter(|ranks| ranks.size > 1)) {
             (Some(tree), _) => tree.sum(&self.op, request, exec).map(|(output, _)| output),
-            (None, None) => self.op.run(request, exec),
+            (None, None) => self.with_fixed_rows(None, exec, |call| call.op.run(request, exec)),
             (None, Some(ranks)) => {
                 columns::in_passes(self.op.kernel, request, exec, |pass, exec| {
                     ring::pass(&self.op, ranks, pass, exec)

@@ -2,16 +2,18 @@
 
 use std::any::type_name;
 
-use super::SOURCES;
+use super::sides::Arrays;
+use super::{Differentiable, SOURCES};
 use crate::storage::Storage;
-use crate::trace::Kernel;
+use crate::trace::{Kernel, Parameter};
+use crate::view::kernel_builder::parts_of;
 use crate::{Argument, Array, Element, Error, ErrorKind, Pairwise, Result, derivative};
 
 /// Gradients. Each is that of the sum over all targets of `weight * output`, where `output` is what
 /// [`sum`](Self::sum) gives. The weight is one value, or an array or a view in the targets' shape.
 ///
-/// A gradient has the type and the shape of what it is taken in, and is zero in all but floats. Each
-/// call fails as `sum` does, or if the kernel makes a float from the bits of another.
+/// A gradient has the type and the shape of what it is taken in, and is zero in all but floats.
+/// [`Differentiable`] says what that is for rows. Each call fails as `sum` does, or if the kernel makes a float from the bits of another.
 impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
     /// The gradient in each target.
     ///
@@ -27,24 +29,35 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
     /// assert_eq!(energy::over(&xs, &anchors).grad_targets(-1.0)?.to_vec()?, [3.0, -7.0]);
     /// # Ok::<(), tilefuse::Error>(())
     /// ```
-    pub fn grad_targets(self, weight: impl Argument<'a, Output>) -> Result<Array<Target>>
+    pub fn grad_targets(self, weight: impl Argument<'a, Output>) -> Result<Target::Gradient>
     where
-        Target: Element,
+        Target: Differentiable,
     {
-        self.grad_argument(0, weight)
+        self.grad_side::<Target>(0, weight)
     }
 
     /// The gradient in each source. Over lists it has an item for each of all the lists in a row,
     /// but for `sources.gather(&links)` one for each of `sources`.
-    pub fn grad_sources(self, weight: impl Argument<'a, Output>) -> Result<Array<Source>>
+    pub fn grad_sources(self, weight: impl Argument<'a, Output>) -> Result<Source::Gradient>
     where
-        Source: Element,
+        Source: Differentiable,
     {
-        self.grad_argument(SOURCES, weight)
+        self.grad_side::<Source>(SOURCES, weight)
+    }
+
+    fn grad_side<Side: Differentiable>(
+        self,
+        position: usize,
+        weight: impl Argument<'a, Output>,
+    ) -> Result<Side::Gradient> {
+        self.options.execute(|exec| {
+            typed::<Side>(self.call.gradient(position, weight.bind(), false, exec)?.1)
+        })
     }
 
     /// The gradient in the argument of `over` at `position`, counted from 0, whose type is `T`. That
-    /// of a later argument is an array of rank 0. A table has none.
+    /// of a later argument is an array of rank 0. For a `&[T]` it has the shape of the table, or of the
+    /// array whose rows are taken.
     ///
     /// ```
     /// # use tilefuse::prelude::*;
@@ -64,7 +77,7 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
     ) -> Result<Array<T>> {
         self.options.execute(|exec| {
             check_argument::<T>(self.call.op.kernel, position)?;
-            Ok(Array::from_storage(self.call.gradient(position, weight.bind(), false, exec)?.1))
+            typed::<T>(self.call.gradient(position, weight.bind(), false, exec)?.1)
         })
     }
 
@@ -97,7 +110,7 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
             let (value, gradient) = self.call.gradient(position, weight.bind(), true, exec)?;
             let value: Storage =
                 value.ok_or_else(|| Error::internal("a gradient came without its value"))?;
-            Ok((Array::from_storage(value), Array::from_storage(gradient)))
+            Ok((Array::from_storage(value), typed::<T>(gradient)?))
         })
     }
 
@@ -109,7 +122,28 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
     }
 }
 
+fn typed<T: Differentiable>(arrays: Vec<Storage>) -> Result<T::Gradient> {
+    T::__gradient(&mut Arrays(arrays.into_iter()))
+}
+
+/// A slice is asked for by the type of its items.
 fn check_argument<T: Element>(kernel: Kernel, position: usize) -> Result<()> {
-    let asked = (T::__layout(), type_name::<T>());
-    derivative::check_argument(kernel, position, kernel.parameters().get(position), asked)
+    let parameter = kernel.parameters().into_iter().nth(position);
+    let parameter = parameter.map(|parameter| Parameter { is_table: false, ..parameter });
+    if let Some(tuple) =
+        parameter.as_ref().filter(|&tuple| position <= SOURCES && parts_of(tuple).1 > 0)
+    {
+        let message = format!(
+            "`{}` of {kernel} is a tuple with a slice, so its gradient is several arrays; call \
+             `grad_targets` or `grad_sources`",
+            tuple.name
+        );
+        return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    derivative::check_argument(
+        kernel,
+        position,
+        parameter.as_ref(),
+        (T::__layout(), type_name::<T>()),
+    )
 }

@@ -1,13 +1,20 @@
 //! Makes the kernel whose sum is a gradient.
 
+use std::ops::Range;
+
 use super::{SOURCES, with_value};
 use crate::Result;
 use crate::derivative::{self, Masks, Packing, Pullback, PulledBack};
-use crate::ir::{Binary, Math};
+use crate::element::Layout;
+use crate::ir::passes::{self, Masking};
+use crate::ir::{Binary, Function, Math, Op};
 use crate::memo::memo;
-use crate::trace::{Kernel, Parameter};
+use crate::trace::{Kernel, Parameter, Traced};
 use crate::view::Item;
 use crate::view::kernel_builder::KernelBuilder;
+
+/// An item of so many scalars may be a vector of features.
+const FEWEST_FEATURES: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Recipe {
@@ -41,13 +48,51 @@ impl Derived {
         memo(recipe, |&recipe| Self::new(recipe))
     }
 
-    fn new(Recipe { kernel, position, weighing, is_weight_shared }: Recipe) -> Result<Self> {
-        let masks = Masks {
+    /// A loop that is differentiated as a loop needs local arrays. Unrolled first and rolled again
+    /// afterwards, it reads as one would write the gradient: loops for the sums, and one that fills the result.
+    fn new(recipe: Recipe) -> Result<Self> {
+        let Recipe { kernel, position, weighing, is_weight_shared } = recipe;
+        let adjoints = Masking {
             // One weight for all results cannot pick any out, so the pairs need not pay for a mask.
             zero_weights: !is_weight_shared || kernel.output().width() > 1,
-            least_logits: !matches!(weighing, Weighing::Plain { .. }),
+            long_sums: kernel.widest_parameter() >= FEWEST_FEATURES,
         };
+        let masks = Masks { adjoints, least_logits: !matches!(weighing, Weighing::Plain { .. }) };
         let (pullback, scalars) = Pullback::of_parameter(kernel, position, masks)?;
+        let mut draft = Draft::new(recipe, &pullback, scalars.clone())?;
+        if kernel.widest_parameter() > passes::WIDE
+            && let Some(unrolled) = pullback.unrolled()?
+        {
+            let mut rolled = Draft::new(recipe, &unrolled, scalars)?;
+            rolled.traced.function = passes::roll_wide(&rolled.traced.function);
+            // A recurrence does not roll again.
+            if length(&rolled.traced.function) <= 2 * length(&draft.traced.function) {
+                rolled.traced.function.validate()?;
+                draft = rolled;
+            }
+        }
+        let Draft { parameters, output, traced, packing } = draft;
+        Ok(Self { kernel: Kernel::derived(kernel.name(), parameters, output, traced), packing })
+    }
+}
+
+/// The operations that are written out, but for those that only read an array.
+fn length(function: &Function) -> usize {
+    function.computed().filter(|&value| !matches!(function.op(value), Op::Get { .. })).count()
+}
+
+/// One way to write a [`Derived`] kernel.
+struct Draft {
+    parameters: Vec<Parameter>,
+    output: Layout,
+    traced: Traced,
+    packing: Packing,
+}
+
+impl Draft {
+    /// `scalars` are those of the parameter to differentiate in.
+    fn new(recipe: Recipe, pullback: &Pullback, scalars: Range<usize>) -> Result<Self> {
+        let Recipe { kernel, position, weighing, is_weight_shared } = recipe;
         let (mut parameters, weight) = (kernel.parameters(), derivative::weight_parameter(kernel));
         let (element, width) = (parameters[position].layout.clone(), weight.layout.width());
         let logarithms = Parameter { name: "logarithm", ..weight.clone() };
@@ -88,7 +133,7 @@ impl Derived {
             (results, output) = ([value, results].concat(), with_value(kernel.output(), output));
         }
         results.extend(trap);
-        let kernel = derived.finish(kernel.name(), output, results, pullback.traced.traps)?;
-        Ok(Self { kernel, packing })
+        let (parameters, traced) = derived.into_traced(results, pullback.traced.traps.clone())?;
+        Ok(Self { parameters, output, traced, packing })
     }
 }

@@ -3,9 +3,11 @@
 
 mod builder;
 mod derive;
+mod sides;
 
 use self::derive::{Derived, Recipe, Weighing};
-use super::drivers::Call;
+pub use self::sides::Differentiable;
+use super::drivers::{Call, LONGEST_ROW};
 use crate::cluster::Facts;
 use crate::element::Layout;
 use crate::exec::Executor;
@@ -13,15 +15,45 @@ use crate::primitives::map::stored;
 use crate::primitives::reduce::sum_of;
 use crate::reduce::Reducer;
 use crate::storage::Storage;
+use crate::view::kernel_builder::parts_of;
 use crate::view::{Kind, Node};
-use crate::{Result, derivative};
+use crate::{Error, ErrorKind, Result, derivative};
 
 const SOURCES: usize = 1;
 
 impl<'a> Call<'a> {
-    /// The gradient in the argument at `position`, and the value if it `wants_value`. That in the
-    /// sources has none.
+    /// The value if it `wants_value`, and the arrays of the gradient in the argument at `position`.
+    /// That in the sources has no value.
     fn gradient(
+        self,
+        position: usize,
+        weight: Node<'a>,
+        wants_value: bool,
+        exec: Executor,
+    ) -> Result<(Option<Storage>, Vec<Storage>)> {
+        let (kernel, argument) = (self.op.kernel, self.op.arguments[position].kind.clone());
+        let written = kernel.parameters().swap_remove(position);
+        self.with_fixed_rows(Some(position), exec, |call| {
+            let fixed = call.op.kernel.parameters().swap_remove(position);
+            if parts_of(&fixed).1 > 0 {
+                let message = format!(
+                    "there is no gradient in `{}` of {kernel}: a slice has one only if it holds from 1 to \
+                     {LONGEST_ROW} of `f32` or `f64`",
+                    written.name
+                );
+                return Err(Error::new(ErrorKind::Unsupported, message));
+            }
+            let (value, whole) = call.gradient_in_element(position, weight, wants_value, exec)?;
+            let mut arrays = sides::split(whole, &fixed.layout, (&written.layout, written.is_table))?;
+            if let Kind::Table(table) = argument {
+                arrays[0].set_shape(table.shape());
+            }
+            Ok((value, arrays))
+        })
+    }
+
+    /// The same for an argument that has no slice, as one array.
+    fn gradient_in_element(
         mut self,
         position: usize,
         weight: Node<'a>,

@@ -10,9 +10,11 @@ mod gpu;
 mod op;
 mod parts;
 mod places;
+mod rows;
 mod runs;
 mod update;
 
 pub(crate) use copy::{copied, copy, identity};
 pub(crate) use op::{Op, apply_into, stored};
 pub(crate) use parts::{Part, Parts};
+pub(crate) use rows::{columns_as_rows, row_as_array, rows_as_columns};

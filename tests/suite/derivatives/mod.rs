@@ -4,7 +4,9 @@ mod edges;
 mod integrals;
 mod language;
 mod pairs;
+mod rows;
 mod stencils;
+mod wide;
 
 use crate::support::with_one_emulator;
 

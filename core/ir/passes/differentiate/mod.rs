@@ -19,24 +19,41 @@ use super::powers::Powers;
 use super::signs::Signs;
 use super::{clean, rescue};
 use crate::ir::rewrite::Rewriter;
-use crate::ir::{Builder, Function, Op, Statement, Value};
+use crate::ir::{Binary, Builder, Function, Op, Statement, Value};
+
+/// The fewest additions of a long sum.
+const LONG_SUM: u32 = 7;
+
+/// Which adjoints are masked, beside those that meet another.
+#[derive(Clone, Copy)]
+pub(crate) struct Masking {
+    /// A result whose weight is zero adds nothing, not even a NaN.
+    pub(crate) zero_weights: bool,
+    /// That of a long sum is masked once, so that what its terms pass on are plain products with it.
+    /// Where zero times such a factor is NaN, the gradient is rescued.
+    pub(crate) long_sums: bool,
+}
 
 /// `(parameters, a weight for each result) -> (results, a gradient for each parameter)`.
 ///
 /// The gradient is that of the weighted sum of the results that are floats. It is zero for a
-/// parameter that is not a float, or is not `chosen`. If it `masks` them, a result whose weight is zero
-/// adds nothing, not even a NaN.
-pub(crate) fn differentiate(function: &Function, chosen: &[bool], masks: bool) -> Function {
-    let (fast, has_divided) = pull_back(function, chosen, masks, false);
-    if !has_divided && !rescue::takes_risks(&fast) {
+/// parameter that is not a float, or is not `chosen`.
+pub(crate) fn differentiate(function: &Function, chosen: &[bool], masking: Masking) -> Function {
+    let (fast, may_fail) = pull_back(function, chosen, masking, false);
+    if !may_fail && !rescue::takes_risks(&fast) {
         return fast;
     }
-    let (slow, _) = pull_back(function, chosen, masks, true);
+    let (slow, _) = pull_back(function, chosen, Masking { long_sums: false, ..masking }, true);
     rescue::rescue(&fast, &slow, &[], function.results.len()..fast.results.len())
 }
 
-/// The gradient in one kind of arithmetic, and whether it divides.
-fn pull_back(function: &Function, chosen: &[bool], masks: bool, is_wide: bool) -> (Function, bool) {
+/// The gradient in one kind of arithmetic, and whether it may fail to be finite where it should be.
+fn pull_back(
+    function: &Function,
+    chosen: &[bool],
+    masking: Masking,
+    is_wide: bool,
+) -> (Function, bool) {
     let mut builder = Builder::default();
     let mut rewriter = Rewriter::with_parameters(function, &mut builder);
     let weight = |&result: &Value| rewriter.new.parameter(function.scalar(result));
@@ -50,10 +67,12 @@ fn pull_back(function: &Function, chosen: &[bool], masks: bool, is_wide: bool) -
         powers: Powers::new(function),
         signs: Signs::new(function),
         arithmetic: Arithmetic::new(is_wide),
+        additions: if masking.long_sums { additions(function) } else { Vec::new() },
+        has_dropped_guard: false,
     };
     let mut adjoints = Adjoints::new();
     for (&result, amount) in function.results.iter().zip(weights) {
-        let masks = masks && function.scalar(result).is_float();
+        let masks = masking.zero_weights && function.scalar(result).is_float();
         let contribution = if masks { Contribution::unless_zero } else { Contribution::whole }(
             reverse.rewriter.new,
             amount,
@@ -61,7 +80,7 @@ fn pull_back(function: &Function, chosen: &[bool], masks: bool, is_wide: bool) -
         reverse.give(&mut adjoints, result, contribution);
     }
     reverse.block(&function.body, &mut adjoints);
-    let has_divided = reverse.arithmetic.has_divided;
+    let may_fail = reverse.arithmetic.has_divided || reverse.has_dropped_guard;
     for &parameter in &function.parameters {
         let contributions = adjoints.remove(&parameter).unwrap_or_default().contributions;
         let total = Contribution::total_or_nothing(
@@ -71,7 +90,22 @@ fn pull_back(function: &Function, chosen: &[bool], masks: bool, is_wide: bool) -
         );
         results.push(total.parts(&mut builder)[0]);
     }
-    (clean(&builder.finish(results)), has_divided)
+    (clean(&builder.finish(results)), may_fail)
+}
+
+/// The length of the chain of additions that ends in each value.
+fn additions(function: &Function) -> Vec<u32> {
+    let mut lengths = vec![0; function.value_count()];
+    for value in function.computed() {
+        lengths[value.index()] = match *function.op(value) {
+            Op::Binary(Binary::Add | Binary::Sub, a, b) => {
+                1 + lengths[a.index()].max(lengths[b.index()])
+            }
+            Op::Fma(.., sum) => 1 + lengths[sum.index()],
+            _ => 0,
+        };
+    }
+    lengths
 }
 
 /// What has reached a value so far.
@@ -95,6 +129,9 @@ struct Reverse<'a> {
     powers: Powers,
     signs: Signs,
     arithmetic: Arithmetic,
+    /// What [`additions`] gives, if long sums are masked.
+    additions: Vec<u32>,
+    has_dropped_guard: bool,
 }
 
 impl Reverse<'_> {
@@ -118,7 +155,12 @@ impl Reverse<'_> {
         if old.ty(value).is_array() {
             return self.through_array(value, adjoint, adjoints);
         }
-        let contribution = Contribution::total(self.rewriter.new, &adjoint.contributions);
+        let mut contribution = Contribution::total(self.rewriter.new, &adjoint.contributions);
+        if self.additions.get(value.index()).is_some_and(|&length| length >= LONG_SUM) {
+            let guard = self.rewriter.new.bool(true);
+            self.has_dropped_guard |= contribution.guard != guard;
+            contribution = Contribution { guard, ..contribution.masked(self.rewriter.new) };
+        }
         if let Op::Get { array, index } = *old.op(value) {
             let index = self.rewriter.value(index);
             return adjoints.entry(array).or_default().items.push((index, contribution));
