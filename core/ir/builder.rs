@@ -1,8 +1,10 @@
 //! Makes functions. It folds, shares and hoists out of loops as it goes.
 
 use std::collections::HashMap;
+use std::hash::BuildHasherDefault;
 use std::ops::Range;
 
+use super::hasher::WordHasher;
 use super::{
     Binary, Buffer, Carried, Compare, Constant, Function, Loop, Math, Op, Scalar, Statement, Table,
     Type, Unary, Value, fold,
@@ -19,7 +21,7 @@ pub(crate) struct Builder {
     blocks: Vec<Block>,
     /// For each value, the index in `blocks` of the block that defines it.
     depths: Vec<usize>,
-    shared: HashMap<(Op, Type), Value>,
+    shared: HashMap<(Op, Type), Value, BuildHasherDefault<WordHasher>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -35,7 +37,7 @@ impl Default for Builder {
             function: Function::default(),
             blocks: vec![Block::default()],
             depths: Vec::new(),
-            shared: HashMap::new(),
+            shared: HashMap::default(),
         }
     }
 }
@@ -105,7 +107,11 @@ impl Builder {
         if let Some(&value) = self.shared.get(&key) {
             return value;
         }
-        let depth = op.operands().into_iter().map(|a| self.depth_of(a)).max().unwrap_or(0);
+        let mut depth = 0;
+        op.map_operands(|operand| {
+            depth = depth.max(self.depth_of(operand));
+            operand
+        });
         let listed = !matches!(op, Op::Constant(_));
         let value = self.define(op, ty, depth);
         if listed {

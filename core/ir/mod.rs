@@ -24,6 +24,7 @@ mod cost;
 pub(crate) mod eval;
 mod fold;
 mod function;
+mod hasher;
 #[cfg(any(test, feature = "testing"))]
 pub(crate) mod interpret;
 mod math;

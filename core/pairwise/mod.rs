@@ -13,6 +13,7 @@ pub(crate) mod op;
 mod reductions;
 pub(crate) mod sides;
 mod skeletons;
+mod tabulated;
 mod tree;
 
 pub use builder::{Pairwise, pairwise};

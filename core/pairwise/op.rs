@@ -80,7 +80,7 @@ impl<'a> Op<'a> {
         if is_on_cpu && self.kernel.output().width() <= columns::WIDEST_ON_CPU {
             return self.pass(Pass { is_whole: true, ..request.into() }, exec);
         }
-        columns::in_passes(self.kernel, request, exec, |pass, exec| self.pass(pass, exec))
+        self.run_in_passes(request, exec)
     }
 
     pub(super) fn pass(&self, pass: Pass, exec: Executor) -> Result<Storage> {

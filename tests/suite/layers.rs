@@ -31,7 +31,7 @@ const LAYERS: &[&[&str]] = &[
     &["stencil"],
     &["integrand"],
     &["pairwise::skeletons", "pairwise::domain"],
-    &["pairwise::op"],
+    &["pairwise::op", "pairwise::tabulated"],
     &["pairwise::drivers"],
     &["pairwise"],
     &["graph"],

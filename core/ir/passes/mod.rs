@@ -11,7 +11,7 @@
 //! 4. [`branch`] each of those. This comes last because any further copy would undo it.
 //!
 //! [`differentiate()`] comes before all of them, on the function as it was traced. So do
-//! [`columns()`], which narrows a wide result, and a tree's [`separate()`] and [`weigh()`].
+//! [`columns()`], which narrows a wide result, [`tabulate()`], which spares each part of it the loops, and a tree's [`separate()`] and [`weigh()`].
 //! A kernel over wide items is differentiated between [`unroll_wide`] and [`roll_wide`].
 //! [`jam()`] joins several copies of a pair's stage, once that is cut.
 //!
@@ -43,6 +43,7 @@ mod roots;
 mod separate;
 mod signs;
 mod sums;
+mod tabulate;
 #[cfg(test)]
 mod tests;
 mod unroll;
@@ -61,6 +62,7 @@ pub(crate) use rescue::without_rescues;
 pub(crate) use roll::{roll, roll_wide};
 pub(crate) use separate::{Separated, separate};
 pub(crate) use signs::can_be_negative;
+pub(crate) use tabulate::{Tabulated, tabulate};
 pub(crate) use unroll::{unroll, unroll_wide};
 pub(crate) use weigh::{DATA, OTHER, POSITION, Weighted, weigh};
 

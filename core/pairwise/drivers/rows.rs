@@ -16,7 +16,7 @@ use crate::view::{Kind, Node};
 pub(in crate::pairwise) const LONGEST_ROW: usize = 4096;
 
 /// The most memory that transposed copies of rows may take.
-const SCRATCH_BYTES: usize = 128 << 20;
+const SCRATCH_BYTES: usize = 64 << 20;
 
 /// A side's rows are copied if each meets at least so many items.
 const FEWEST_PARTNERS: usize = 256;

@@ -137,3 +137,28 @@ fn a_recurrence_over_a_wide_item_has_its_gradient() {
         assert_near(&found, &expected, 1e-9, &device);
     }
 }
+
+#[test]
+fn a_gpu_runs_the_loops_of_a_very_wide_gradient_once() {
+    #[pairwise]
+    fn gauss(x: &[f32], y: &[f32]) -> f32 {
+        (-x.iter().zip(y).map(|(a, b)| (a - b) * (a - b)).sum::<f32>() / 100.0).exp()
+    }
+    const LEN: usize = 700;
+    let numbers: Vec<_> = noise(5 * LEN, 6).into_iter().map(|number| number as f32).collect();
+    let slope = |x: &[f32], k: usize| {
+        let terms = numbers.chunks(LEN).map(|y| f64::from(gauss(x, y) * (y[k] - x[k]) / 50.0));
+        1e3 * terms.sum::<f64>()
+    };
+    let expected: Vec<_> =
+        numbers.chunks(LEN).flat_map(|x| (0..LEN).map(move |k| slope(x, k))).collect();
+    for device in with_one_emulator() {
+        let matrix = device.upload(&numbers).unwrap().reshape([5, LEN]).unwrap();
+        let call = gauss::over(matrix.rows(), matrix.rows()).skip_self();
+        let (found, report) =
+            tilefuse::explain(|| call.grad_targets(1e3).unwrap().to_vec().unwrap());
+        assert_near(&Vec::from_iter(found.into_iter().map(f64::from)), &expected, 1e-5, &device);
+        let has_table = report.kernels.iter().any(|kernel| kernel.name == "gauss_items");
+        assert_eq!(has_table, device != Device::cpu(), "{report}");
+    }
+}
