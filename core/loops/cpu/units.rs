@@ -3,9 +3,15 @@
 use std::ops::Range;
 
 use super::programs::{Lanes, Programs};
+use crate::ir::passes::WIDE;
 
 /// About how many nanoseconds a unit takes: little against a slice, and much against a merge.
 const UNIT_COST: u64 = 200_000;
+
+/// A wide state is slow to merge, and a unit's first run may not take the fast path. So its units have
+/// this many tiles, as far as they then take no more than so many nanoseconds.
+const TILES_OF_WIDE: u64 = 16;
+const LONGEST_UNIT: u64 = 30_000_000;
 
 /// How one call is cut up. Units are numbered block by block.
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +37,9 @@ impl Units {
         };
         let tile_cost = costs.pair.saturating_mul(pair_runs as u64).saturating_add(costs.tile);
         let tiles = sources.div_ceil(tile);
-        let chunks = tiles.div_ceil((UNIT_COST / tile_cost).max(1) as usize);
+        let wanted = if programs.state.len() > WIDE { TILES_OF_WIDE } else { 1 };
+        let unit_tiles = wanted.clamp(UNIT_COST / tile_cost, LONGEST_UNIT / tile_cost);
+        let chunks = tiles.div_ceil(unit_tiles.max(1) as usize);
         let chunk_tiles = tiles.div_ceil(chunks);
         Self {
             targets,
