@@ -13,8 +13,10 @@ pub(crate) mod op;
 mod reductions;
 pub(crate) mod sides;
 mod skeletons;
+mod tabulated;
 mod tree;
 
 pub use builder::{Pairwise, pairwise};
+pub use gradient::Differentiable;
 pub use near::BoxSize;
 pub use sides::{Sources, Targets};
