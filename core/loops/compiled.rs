@@ -32,6 +32,8 @@ pub(crate) struct Signature {
     pub(crate) firsts: Option<usize>,
     /// Whether a pair is left out if the source's id is the target's index.
     pub(crate) skips_by_id: bool,
+    /// Whether the stages add a pair and its [mirror](super::mirror) at once.
+    pub(crate) is_mirrored: bool,
     pub(crate) near: NearSignature,
     pub(crate) grid_loop: Option<grid::GridLoop>,
     /// For a wide output: its columns, and the scalar that says which of them is the first.
@@ -86,6 +88,7 @@ impl Signature {
             source_ids: None,
             chosen: None,
             skips_by_id: false,
+            is_mirrored: false,
             near: NearSignature::default(),
             grid_loop: None,
             firsts: block.map(|block| inputs.push_sizes(&block.firsts).start),
@@ -108,7 +111,7 @@ pub(crate) struct Compiled {
 }
 
 impl Compiled {
-    pub(super) fn get(signature: Signature, inputs: &Inputs) -> Result<&'static Self> {
+    pub(crate) fn get(signature: Signature, inputs: &Inputs) -> Result<&'static Self> {
         memo(signature, |signature| {
             let stages = lower::lower(signature, inputs)?;
             let (workload, output_bytes) = (Workload::of(&stages), stages.reduction.output.bytes());

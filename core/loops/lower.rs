@@ -3,7 +3,7 @@
 use super::compiled::Signature;
 use super::cut::{GRID_AXES, SOURCE, STATE, TARGET, Whole, cut};
 use super::stages::Stages;
-use super::{columns, register_tile};
+use super::{columns, mirror, register_tile};
 use crate::Result;
 use crate::element::Layout;
 use crate::ir::passes::{self, Axes, Demand, FloatMode, Guarded, Scope};
@@ -30,10 +30,13 @@ pub(crate) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
     if signature.firsts.is_some() {
         reduction = reduction.unfinished();
     }
-    axes.extend(reduction.identity.iter().map(|_| TARGET | SOURCE | STATE));
+    let states = 1 + usize::from(signature.is_mirrored);
+    axes.extend(vec![TARGET | SOURCE | STATE; states * reduction.identity.len()]);
     let whole = variants.with_steps(&axes, &reduction, signature);
     let mut stages = cut(whole, &axes, indices, (reduction, is_ready), (traps, buffer_names));
-    stages.register_tile = register_tile::register_tile(&stages);
+    if !signature.is_mirrored {
+        stages.register_tile = register_tile::register_tile(&stages);
+    }
     stages.functions().try_for_each(Function::validate)?;
     Ok(stages)
 }
@@ -50,7 +53,7 @@ struct Variants {
 impl Variants {
     fn new(term: &Function, axes: &[Axes], signature: &Signature, reduction: &Reduction) -> Self {
         let (mode, own) = (signature.mode, term.results.len() - EXTRAS);
-        let scope = |demands| Scope::new(axes, &[TARGET, SOURCE], demands);
+        let scope = |demands| Scope::new(axes, &[TARGET, SOURCE], demands).mirrored_if(signature.is_mirrored);
         let demands = signature.reducer.demands();
         let (full, fast) = if signature.is_whole_array && demands != [Demand::BITS] {
             (passes::optimize_item(term, axes, 0, mode), None)
@@ -81,12 +84,17 @@ impl Variants {
     fn with_steps(&self, axes: &[Axes], reduction: &Reduction, signature: &Signature) -> Whole {
         let mut builder = Builder::default();
         let mut parameters = builder.parameters_like(&self.full, &self.full.parameters);
-        parameters.extend(reduction.identity.iter().map(|start| builder.parameter(start.scalar())));
+        let states = reduction.identity.iter().cycle().take(axes.len() - parameters.len());
+        parameters.extend(states.map(|start| builder.parameter(start.scalar())));
         let mut add = |term: &Function, speculative: Option<&Function>, fuses| {
             let stepped = passes::clean(&with_step(term, reduction, signature, speculative));
             let fuses = fuses && signature.mode == FloatMode::Fast;
             let stepped =
                 if fuses { passes::fuse_accumulation(&stepped, axes, STATE) } else { stepped };
+            if signature.is_mirrored {
+                let both = mirror::mirrored(&stepped, axes, reduction, signature);
+                return builder.call(&both, &parameters);
+            }
             builder.call(&stepped, &parameters)
         };
         // Terms that are each other's negatives cancel only if both are rounded.

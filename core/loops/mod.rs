@@ -14,6 +14,7 @@ pub(crate) mod grid;
 pub(crate) mod job;
 mod launch;
 mod lower;
+pub(crate) mod mirror;
 pub(crate) mod near;
 mod register_tile;
 pub(crate) mod schedule;

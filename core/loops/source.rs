@@ -7,7 +7,7 @@ use tera::{Context, context};
 
 use super::compiled::Compiled;
 use super::stages::{Fast, Stages};
-use super::{Job, register_tile};
+use super::{Job, mirror, register_tile};
 use crate::Result;
 use crate::cuda::template;
 use crate::cuda::writer::{Body, Helper, Names, Struct, Writer, braced, literal};
@@ -41,9 +41,9 @@ pub(crate) enum Stage {
 }
 
 /// The parameters of the template's functions that hold the user's code.
-const FIXED_NAMES: [&str; 16] = [
+const FIXED_NAMES: [&str; 18] = [
     "inputs", "uniform", "target", "source", "state", "site", "index", "tally", "held", "rest",
-    "row", "column", "targets", "sources", "states", "answer",
+    "row", "column", "targets", "sources", "states", "answer", "mirror", "has_mirror",
 ];
 
 /// Compiles a skeleton. Its kernels are named after the user's function and each of `entries`.
@@ -120,12 +120,19 @@ fn stage_params(compiled: &Compiled, skeleton: Template) -> Context {
         [&own_uniform, members, &indices].concat()
     };
     let sides = [&own_uniform[..], &own_target, &own_source].concat();
-    let of_pair = [&sides[..], &rows.members_of("row"), &own_state].concat();
+    let is_mirrored = compiled.signature.is_mirrored;
+    let mirror = if is_mirrored { state.members_of("mirror") } else { Vec::new() };
+    let of_pair = [&sides[..], &rows.members_of("row"), &own_state, &mirror].concat();
+    let assigning = |states: &[String]| match states.split_at(own_state.len()) {
+        (state, []) => format!("state = {};", braced(state)),
+        (state, mirror) => format!("state = {};\nmirror = {};", braced(state), braced(mirror)),
+    };
     let adding = |writer: &mut Writer, pair| {
         let body = writer.body(pair, &of_pair);
         updating(body, &compiled.stages, |results| match results {
             [bin] if reduction.is_histogram => format!("tally(inputs.output, {bin});"),
-            state => format!("state = {};", braced(state)),
+            [own, mirror] if reduction.is_histogram => mirror::tallying([own, mirror]),
+            states => assigning(states),
         })
     };
     // The last result is returned, and any others are the state.
@@ -135,8 +142,8 @@ fn stage_params(compiled: &Compiled, skeleton: Template) -> Context {
         match results.is_empty() || results == own_state {
             true => format!("{statements}return {answer};"),
             false => format!(
-                "{statements}const bool answer = {answer};\nstate = {};\nreturn answer;",
-                braced(&results)
+                "{statements}const bool answer = {answer};\n{}\nreturn answer;",
+                assigning(&results)
             ),
         }
     };
@@ -196,6 +203,7 @@ fn stage_params(compiled: &Compiled, skeleton: Template) -> Context {
         target_index => &format!("u64 {}", target_index.join(", u64 ")),
         source_index => &format!("u64 {}", source_index.join(", u64 ")),
         row_parameter => &if row.is_some() { "const Row& row, " } else { "" },
+        mirror_parameters => &if is_mirrored { ", State& mirror, bool has_mirror" } else { "" },
         share => &if row.is_some() { sharing(target, &targets) } else { Vec::new() },
         row => &rows.declarations(""),
         load_row => &row.as_ref().map(|row| writer.body(row, &sides).returning()).unwrap_or_default(),

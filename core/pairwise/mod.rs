@@ -12,7 +12,7 @@ mod near;
 pub(crate) mod op;
 mod reductions;
 pub(crate) mod sides;
-mod skeletons;
+pub(crate) mod skeletons;
 mod tree;
 
 pub use builder::{Pairwise, pairwise};

@@ -1,6 +1,7 @@
 //! One plain pairwise call without its types: checks it, and picks the loop that suits it.
 
 use super::domain::{Domain, Lists};
+use super::skeletons::symmetric::Symmetric;
 use crate::exec::Executor;
 use crate::hook::Hook;
 use crate::ir::TrapSite;
@@ -32,6 +33,7 @@ pub(crate) struct Op<'a> {
     pub(crate) mode: FloatMode,
     /// The shape that a test asks for in place of the best one.
     pub(crate) forced: Hook<Shape>,
+    pub(crate) symmetric: Symmetric,
 }
 
 impl<'a> Op<'a> {
@@ -47,6 +49,7 @@ impl<'a> Op<'a> {
             is_share: false,
             mode,
             forced,
+            symmetric: Symmetric::default(),
         }
     }
 
@@ -104,6 +107,7 @@ impl<'a> Op<'a> {
             (Some(lists), _) => &*lists.csr,
             _ if self.near.cutoff.is_some() => &self.near,
             (_, Some(grid_loop)) => grid_loop,
+            _ if self.symmetric.suits(job) => &self.symmetric,
             _ => &Dense,
         }
     }

@@ -4,6 +4,7 @@ use crate::loops::dense;
 pub use crate::loops::schedule::Schedule;
 pub use crate::loops::workload::Shape;
 pub use crate::pairwise::drivers::tree::Report as TreeReport;
+pub use crate::pairwise::skeletons::symmetric::SymmetricOverride;
 use crate::reduce::Reducer;
 use crate::{Array, Element, Error, Pairwise, Result};
 
@@ -20,6 +21,15 @@ pub fn shapes<T, S, O>(call: &Pairwise<T, S, O>) -> Result<[Shape; 3]> {
 /// Makes `call` use `shape` on a GPU, whatever its sizes.
 pub fn with_shape<T, S, O>(mut call: Pairwise<T, S, O>, shape: Shape) -> Pairwise<T, S, O> {
     call.call.op.forced.value = Some(shape);
+    call
+}
+
+/// Says whether and how `call` takes each pair once, whatever that costs. Its sides need only be equally long.
+pub fn with_symmetry<T, S, O>(
+    mut call: Pairwise<T, S, O>,
+    forced: SymmetricOverride,
+) -> Pairwise<T, S, O> {
+    call.call.op.symmetric.forced.value = Some(forced);
     call
 }
 

@@ -14,6 +14,7 @@
     source_alignment, state_bytes
     target_index, source_index  the parameters that say where an item is: two each in a grid loop
     row_parameter  in a grid loop, the one that a pair takes after its source
+    mirror_parameters  where a pair is added with its mirror, those that it takes after its state
     share         the statements of that function
     is_always_ready  whether is_ready always holds
 

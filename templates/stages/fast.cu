@@ -2,7 +2,7 @@ constexpr bool HAS_FAST = true;
 
 // add_pair in fewer instructions, for a target and a source that fit. It may spoil the state, but only with an infinity or a NaN.
 __device__ __forceinline__ u32 add_fast_pair(const Inputs& inputs, const Uniform& uniform, const Target& target,
-                                             const Source& source, {{ row_parameter }}State& state) {
+                                             const Source& source, {{ row_parameter }}State& state{{ mirror_parameters }}) {
     {{ add_fast_pair | indent }}
 }
 

@@ -10,10 +10,10 @@ __device__ __forceinline__ void begin_counts() {
     __syncthreads();
 }
 
-__device__ __forceinline__ void tally(const Buffer& counts, u32 bin) {
+__device__ __forceinline__ void tally(const Buffer& counts, u32 bin, u32 times = 1) {
     if (bin >= counts.len) return;
-    if (bin < SHARED_BINS) atomicAdd(&block_counts[bin], 1u);
-    else atomicAdd(reinterpret_cast<u64*>(counts.base) + bin, 1ull);
+    if (bin < SHARED_BINS) atomicAdd(&block_counts[bin], times);
+    else atomicAdd(reinterpret_cast<u64*>(counts.base) + bin, u64(times));
 }
 
 __device__ __forceinline__ void end_counts(const Buffer& counts) {

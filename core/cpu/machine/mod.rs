@@ -244,6 +244,29 @@ impl<'a> Machine<'a> {
             .for_each(|&(from, to)| words[to] = (words[from] >> lane & 1).wrapping_neg());
     }
 
+    /// Gives each lane of some varying slots what the lane `BY` above it had, around the end.
+    pub(crate) fn rotate<const BY: usize>(&mut self, slots: &[Slot]) {
+        #[inline(always)]
+        fn rotate<T: Lane, const BY: usize>(row: &mut [T; LANES]) {
+            let before = *row;
+            row[..LANES - BY].copy_from_slice(&before[BY..]);
+            row[LANES - BY..].copy_from_slice(&before[..BY]);
+        }
+        let (rows, words) = (&mut self.padded_rows[self.rows_start..], &mut self.words[..]);
+        self.level.vectorize(
+            #[inline(always)]
+            move || {
+                for slot in slots {
+                    match slot.scalar {
+                        Scalar::Bool => words[slot.at] = words[slot.at].rotate_right(BY as u32),
+                        scalar if is_wide(scalar) => rotate::<u64, BY>(row_mut(rows, slot.at)),
+                        _ => rotate::<u32, BY>(row_mut(rows, slot.at)),
+                    }
+                }
+            },
+        );
+    }
+
     /// Copies slots to others of the same kinds.
     pub(crate) fn copy(&mut self, from: &[Slot], to: &[Slot]) {
         for (from, to) in from.iter().zip(to) {

@@ -12,7 +12,8 @@
 //!
 //! [`differentiate()`] comes before all of them, on the function as it was traced. So do
 //! [`columns()`], which narrows a wide result, and a tree's [`separate()`] and [`weigh()`].
-//! [`jam()`] joins several copies of a pair's stage, once that is cut.
+//! [`jam()`] joins several copies of a pair's stage, once that is cut. [`mirror()`] joins a pair's two
+//! directions, just before the cut.
 //!
 //! # Floats
 //!
@@ -33,6 +34,7 @@ mod dependence;
 mod differentiate;
 mod guard;
 mod jam;
+mod mirror;
 mod powers;
 mod products;
 mod range;
@@ -54,6 +56,7 @@ pub(crate) use dependence::{Axes, Dependence, frontier};
 pub(crate) use differentiate::{differentiate, lost_in_bits};
 pub(crate) use guard::Guarded;
 pub(crate) use jam::{Jammed, gains_by_jamming, jam};
+pub(crate) use mirror::{join_rare_choices, mirror};
 pub(crate) use rescue::without_rescues;
 pub(crate) use separate::{Separated, separate};
 pub(crate) use signs::can_be_negative;
@@ -83,11 +86,17 @@ pub(crate) struct Scope<'a> {
     may_hoist: bool,
     /// Whether values may be risky, since they will be tested.
     is_guarded: bool,
+    /// Whether it will be [mirrored](mirror()), so that work on both sides alike is done once for two pairs.
+    is_mirrored: bool,
 }
 
 impl<'a> Scope<'a> {
     pub(crate) fn new(axes: &'a [Axes], sides: &'a [Axes], demands: &'a [Demand]) -> Self {
-        Self { axes, sides, demands, may_hoist: true, is_guarded: false }
+        Self { axes, sides, demands, may_hoist: true, is_guarded: false, is_mirrored: false }
+    }
+
+    pub(crate) fn mirrored_if(self, is_mirrored: bool) -> Self {
+        Self { is_mirrored, ..self }
     }
 
     fn demand(&self, result: usize) -> Demand {
@@ -148,8 +157,8 @@ pub(crate) fn optimize_term(
     summed: usize,
 ) -> Term {
     let usual = without_rescues(function, &[Cause::Range, Cause::ZeroLength]);
-    let with_risks = |demands| {
-        let scope = Scope { is_guarded: true, demands, ..*scope };
+    let with_risks = |demands, is_mirrored| {
+        let scope = Scope { is_guarded: true, demands, is_mirrored, ..*scope };
         let function = clean(&powers::expand_powers(&usual, &scope));
         // Divisions and `exp` become products first, so that their factors can be shared and hoisted.
         let function = clean(&approximate::approximate(&function, &scope));
@@ -161,14 +170,15 @@ pub(crate) fn optimize_term(
     };
     // This form is seldom run, so it should not make the items any wider.
     let slow = optimize(function, &Scope { may_hoist: false, ..*scope }, FloatMode::Fast);
-    let (fast, _) = with_risks(scope.demands);
+    // An inverse power has more range when it is dealt out, as it is where nothing is mirrored.
+    let (fast, _) = with_risks(scope.demands, false);
     let checked = if rescue::takes_risks(&fast) {
         rescue::rescue(&fast, &slow, scope.axes, 0..summed)
     } else {
         slow
     };
     // A fused product has no range of its own, so the guard is found without those.
-    let (fused, unfused) = with_risks(guarded);
+    let (fused, unfused) = with_risks(guarded, scope.is_mirrored);
     let guard = guard::Guard::find(&unfused, scope, summed);
     Term { checked, guarded: guard.map(|guard| guard.apply(&unfused, &fused, scope)) }
 }

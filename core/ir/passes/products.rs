@@ -39,6 +39,8 @@ struct Chains {
     together: HashMap<(usize, usize), Vec<Value>>,
     /// The ends of the chains that have a risky link.
     risky: HashSet<Value>,
+    /// In a function that will be mirrored, the parts that vary with one side alone.
+    one_sided: HashSet<usize>,
 }
 
 impl Chains {
@@ -73,6 +75,12 @@ impl Chains {
                 Factor::Constant(_) => Dependence::default(),
                 Factor::Plain(value) | Factor::Inverse(value, _) => dependence[value.index()],
             });
+            let is_one_sided = |factor: &Factor| match *factor {
+                Factor::Plain(value) | Factor::Inverse(value, _) if scope.is_mirrored => {
+                    dependence[value.index()].axes() != 0 && !scope.is_inner(dependence[value.index()])
+                }
+                _ => false,
+            };
             let singles = rest.into_iter().map(|factor| vec![factor]);
             let parts: Vec<Part> = hoisted.into_iter().chain(singles).collect();
             let gains = folded
@@ -86,6 +94,10 @@ impl Chains {
                 })
             };
             let parts: Vec<_> = parts.into_iter().map(number).collect();
+            let mut one_sided = parts.clone();
+            one_sided.retain(|&part| chains.parts[part].iter().any(is_one_sided));
+            let gains = gains || !one_sided.is_empty() && parts.len() > 2;
+            chains.one_sided.extend(one_sided);
             for pair in pairs(&parts) {
                 chains.together.entry(pair).or_default().push(end);
             }
@@ -104,9 +116,9 @@ impl Chains {
         for part in &shared {
             own.remove(own.iter().position(|own| own == part)?);
         }
-        let mut factors: Vec<_> = own.iter().map(|&part| self.part(rewriter, part)).collect();
+        let mut factors = self.factors(rewriter, &own);
         if !shared.is_empty() {
-            let shared: Vec<_> = shared.iter().map(|&part| self.part(rewriter, part)).collect();
+            let shared = self.factors(rewriter, &shared);
             factors.push(Factor::Plain(multiply(rewriter.new, &shared, true)));
         }
         Some(multiply(rewriter.new, &factors, self.risky.contains(&end)))
@@ -125,6 +137,21 @@ impl Chains {
         shared.dedup();
         shared.retain(|part| ends.iter().all(|end| self.chains[end].0.contains(part)));
         shared
+    }
+
+    /// Some parts as factors of the new function. If some are one-sided, there are two: the product of
+    /// those, and that of the others, which a pair may share with its mirror.
+    fn factors(&self, rewriter: &mut Rewriter, parts: &[usize]) -> Vec<Factor> {
+        let mut each = |parts: &[usize]| -> Vec<_> {
+            parts.iter().map(|&part| self.part(rewriter, part)).collect()
+        };
+        let (one_sided, others): (Vec<_>, Vec<_>) =
+            parts.iter().partition(|part| self.one_sided.contains(part));
+        if one_sided.is_empty() || others.is_empty() {
+            return each(parts);
+        }
+        let groups = [each(&one_sided), each(&others)];
+        groups.map(|group| Factor::Plain(multiply(rewriter.new, &group, true))).into()
     }
 
     /// A part as one factor of the new function.

@@ -4,7 +4,7 @@
 pub(super) mod dense;
 pub(crate) mod programs;
 mod segments;
-mod tally;
+pub(crate) mod tally;
 #[cfg(test)]
 mod tests;
 mod units;

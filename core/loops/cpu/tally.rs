@@ -14,25 +14,30 @@ pub(crate) struct Tally<'a> {
 }
 
 /// The counts of all threads.
-pub(super) fn shared(counts: &mut [u64]) -> &[AtomicU64] {
+pub(crate) fn shared(counts: &mut [u64]) -> &[AtomicU64] {
     assert!(counts.as_ptr().cast::<AtomicU64>().is_aligned());
     // SAFETY: an `AtomicU64` is laid out as a `u64`, and the borrow keeps all other access out.
     unsafe { std::slice::from_raw_parts(counts.as_mut_ptr().cast(), counts.len()) }
 }
 
 impl<'a> Tally<'a> {
-    pub(super) fn new(shared: &'a [AtomicU64]) -> Self {
+    pub(crate) fn new(shared: &'a [AtomicU64]) -> Self {
         Self { shared, private: vec![0; shared.len().min(PRIVATE_BINS)] }
     }
 
     /// Counts the bin that each of `lanes` names.
     pub(super) fn add(&mut self, machine: &Machine, bins: Slot, lanes: u64) {
+        self.add_times(machine, bins, lanes, 1);
+    }
+
+    #[inline]
+    pub(crate) fn add_times(&mut self, machine: &Machine, bins: Slot, lanes: u64, times: u64) {
         for lane in lanes_of(lanes) {
             let bin = machine.get(bins, lane).bits() as usize;
             if let Some(count) = self.private.get_mut(bin) {
-                *count += 1;
+                *count += times;
             } else if let Some(count) = self.shared.get(bin) {
-                count.fetch_add(1, Ordering::Relaxed);
+                count.fetch_add(times, Ordering::Relaxed);
             }
         }
     }

@@ -1,5 +1,7 @@
-//! The loops for targets that meet only some sources. Those over all pairs are in `loops`.
+//! The loops for targets that meet only some sources, and for each pair once. The others over all pairs
+//! are in `loops`.
 
 mod cells;
 mod csr;
 pub(super) mod ranges;
+pub(crate) mod symmetric;

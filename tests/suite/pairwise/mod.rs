@@ -9,6 +9,7 @@ mod long_calls;
 mod sizes;
 mod snapshots;
 mod strength;
+mod symmetric;
 mod traps;
 
 use tilefuse::{__testing, Pairwise};
