@@ -61,7 +61,9 @@ __device__ __forceinline__ bool add_unit(const Call& call, bool is_quick) {
     u32 block = blockIdx.x;
     if constexpr (HAS_FAST) block = opaque(block);
     const u32 unit = u32(call.first_unit) + block, tiles = u32(call.tiles);
-    const u32 slot = unit / (tiles / 2 + 1), distance = unit % (tiles / 2 + 1), round = u32(call.first_round) + slot;
+    // The units in which a tile meets itself may be slow, so they go first.
+    const u32 rounds = min(u32(call.groups), tiles - u32(call.first_round));
+    const u32 slot = unit % rounds, distance = unit / rounds, round = u32(call.first_round) + slot;
     const u32 ahead = (round + distance) % tiles, behind = (round + tiles - distance) % tiles;
     // The sources are the later tile, so the targets are cut short only where a tile meets itself.
     const u32 items = u32(call.targets), first_target = min(ahead, behind) * TILE, first_source = max(ahead, behind) * TILE;
@@ -74,19 +76,20 @@ __device__ __forceinline__ bool add_unit(const Call& call, bool is_quick) {
     const auto place = [&](int r) { return u32((warp * TARGETS + r) * 32 + lane); };
 
     const Uniform uniform = load_uniform(call.inputs);
-    Target targets[TARGETS];
-    State states[TARGETS];
     bool fit = true;
-#pragma unroll
+    // More loads at once would take registers from the loop below.
+#pragma unroll 2
     for (int r = 0; r < TARGETS; ++r) {
         const u32 index = min(first_source + place(r), items - 1);
         const Source source = load_source(call.inputs, uniform, index);
         tile[place(r) / 32][lane] = source;
         if (lane < STEPS - 1) tile[place(r) / 32][32 + lane] = source;
-        mirrors[place(r)] = states[r] = first_source < items ? resume(index) : identity();
-        if constexpr (HAS_FAST) fit &= source_fits(call.inputs, uniform, source, index);
+        State mirror = first_source < items ? resume(index) : identity();
+        mirrors[place(r)] = mirror;
+        if constexpr (HAS_FAST) fit &= source_fits(call.inputs, uniform, source, index) & flush_finite(mirror);
     }
-    if constexpr (HAS_FAST) fit &= are_finite(states);
+    Target targets[TARGETS];
+    State states[TARGETS];
 #pragma unroll
     for (int r = 0; r < TARGETS; ++r) {
         const u32 index = min(first_target + place(r), items - 1);
@@ -149,6 +152,7 @@ __device__ __forceinline__ bool add_unit(const Call& call, bool is_quick) {
                 else mirror = flush(mirror);
             }
             mirrors[group * 32 + lane] = mirror;
+            if constexpr (HAS_FAST) is_right &= flush_finite(mirror);
             if (HAS_FAST && is_quick) {
 #pragma unroll
                 for (int r = 0; r < TARGETS; ++r)
@@ -160,10 +164,7 @@ __device__ __forceinline__ bool add_unit(const Call& call, bool is_quick) {
         }
         if (turn % TARGETS == TARGETS - 1) __syncthreads();
     }
-    State others[TARGETS];
-#pragma unroll
-    for (int r = 0; r < TARGETS; ++r) others[r] = mirrors[place(r)];
-    if constexpr (HAS_FAST) is_right &= are_finite(states) && are_finite(others);
+    if constexpr (HAS_FAST) is_right &= are_finite(states);
     if constexpr (HAS_FAST || CAN_TRAP)
         if (!holds_in_block(is_right) && is_quick) return false;
 
@@ -174,7 +175,7 @@ __device__ __forceinline__ bool add_unit(const Call& call, bool is_quick) {
 #pragma unroll
         for (int r = 0; r < TARGETS; ++r) {
             if (first_target + place(r) < items) kept[first_target + place(r)] = states[r];
-            if (has_mirror && first_source + place(r) < items) kept[first_source + place(r)] = others[r];
+            if (has_mirror && first_source + place(r) < items) kept[first_source + place(r)] = mirrors[place(r)];
         }
     }
     return true;

@@ -5,9 +5,9 @@
 //! directions need of their items.
 
 use super::Signature;
-use super::cut::{SOURCE, TARGET};
+use super::cut::{SOURCE, STATE, TARGET};
 use super::stages::Stages;
-use crate::ir::passes::{self, Axes};
+use crate::ir::passes::{self, Axes, Dependence};
 use crate::ir::{Binary, Builder, Function, Scalar, TrapSite};
 use crate::reduce::{Reducer, Reduction};
 
@@ -41,8 +41,23 @@ pub(super) fn mirrored(
         *target = builder.binary(Binary::And, *target, *as_source);
         *source = builder.binary(Binary::And, *source, *as_target);
     }
-    let both = passes::clean(&builder.finish([own, mirror, rest].concat()));
-    passes::join_rare_choices(&both, axes, &[TARGET, SOURCE])
+    with_one_rare_branch(&passes::clean(&builder.finish([own, mirror, rest].concat())), axes)
+}
+
+/// Joins the rare choices of both terms. The steps stay outside, so that the usual path has only one of each.
+fn with_one_rare_branch(both: &Function, axes: &[Axes]) -> Function {
+    let dependence = Dependence::of_values(both, axes);
+    let cut = passes::frontier(both, &dependence, &both.results, |axes| axes & STATE == 0);
+    let mut terms: Vec<_> = cut.into_iter().map(|cut| cut.0).collect();
+    terms.retain(|term| !both.parameters.contains(term));
+    let term = passes::slice(both, &both.parameters, &terms);
+    let step = passes::slice(both, &[&both.parameters[..], &terms].concat(), &both.results);
+
+    let mut builder = Builder::default();
+    let parameters = builder.parameters_like(both, &both.parameters);
+    let terms = builder.call(&passes::join_rare_choices(&term, axes, &[TARGET, SOURCE]), &parameters);
+    let results = builder.call(&step, &[parameters, terms].concat());
+    builder.finish(results)
 }
 
 /// For each scalar of the mirror's state, whether some way to add a pair reads or changes it.

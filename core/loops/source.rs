@@ -147,7 +147,10 @@ fn stage_params(compiled: &Compiled, skeleton: Template) -> Context {
             ),
         }
     };
+    // The tests of two terms make a long chain.
+    writer.is_branchless = is_mirrored;
     let add_pair = adding(&mut writer, pair);
+    writer.is_branchless = false;
     let [try_pair, pair_counts] =
         [(speculative, Stage::TryPair), (cutoff_predicate, Stage::PairCounts)].map(
             |(stage, call)| {

@@ -21,6 +21,7 @@ mod pairwise;
 mod ragged;
 mod reductions;
 mod stencil;
+mod symmetric;
 mod tree;
 mod volume;
 
@@ -55,6 +56,11 @@ enum Workload {
     GravityF64,
     Gauss,
     Vortex,
+    /// `gravity` with one set on both sides, which takes each pair once.
+    GravitySelf,
+    GaussSelf,
+    /// Other laws and reductions of one set, beside the same calls on two.
+    SelfCousins,
     FewTargets,
     Small,
     /// Lists of very unequal length.
@@ -148,6 +154,11 @@ fn run(options: &Options) -> Result<()> {
             Workload::GravityF64 => table.alone::<GravityF64>("gravity-f64", side, side)?,
             Workload::Gauss => table.with_baselines::<Gauss>("gauss", side)?,
             Workload::Vortex => table.with_baselines::<Vortex>("vortex", side)?,
+            Workload::GravitySelf => symmetric::gravity_self(&device, side)?,
+            Workload::GaussSelf => symmetric::gauss_self(&device, side)?,
+            Workload::SelfCousins => {
+                symmetric::cousins(&device, if is_gpu { 250_007 } else { 15_013 })?
+            }
             Workload::FewTargets => table.alone::<Gravity>("few-targets", 100, many)?,
             Workload::Small => table.alone::<Gravity>("small", 1000, 1000)?,
             Workload::Volume => volume::run(&device)?,

@@ -17,8 +17,9 @@ use crate::support::real_gpu;
 const LONGEST_SILENCE: Duration = Duration::from_secs(2);
 
 /// Each pattern, with the rounds that make it heavy on the CPU and on a GPU.
-const CASES: [(Pattern, [u32; 2]); 16] = [
+const CASES: [(Pattern, [u32; 2]); 17] = [
     (Pairs(None), [30, 100]),
+    (Symmetric, [30, 100]),
     (Nest, [30, 100]),
     (Lists, [3000, 1_000_000]),
     (Cells(1.5), [3000, 300_000]),

@@ -21,6 +21,7 @@ macro_rules! groups {
 
 groups! {
     all_pairs: Pairs(_) | Columns | WholeArray,
+    each_pair_once: Symmetric,
     nest: Nest,
     lists_and_cells: Lists | Cells(_),
     tree: Tree(_),

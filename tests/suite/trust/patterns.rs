@@ -3,7 +3,8 @@
 use std::ops::ControlFlow;
 
 use tilefuse::__testing::{
-    ScheduleOverride, shapes, tree_sum, with_group_size, with_schedule, with_shape,
+    ScheduleOverride, SymmetricOverride, shapes, tree_sum, with_group_size, with_schedule,
+    with_shape, with_symmetry,
 };
 use tilefuse::Result;
 use tilefuse::prelude::*;
@@ -14,6 +15,8 @@ use super::kernels::{__global__, Orders, float, placed, r#struct, threadIdx, Σ}
 pub enum Pattern {
     /// In the shape of this number, or in the best.
     Pairs(Option<usize>),
+    /// Each pair once.
+    Symmetric,
     Nest,
     Columns,
     Lists,
@@ -36,10 +39,11 @@ use Pattern::*;
 
 pub const GPU: Option<u32> = Some(u32::MAX);
 
-pub const ALL: [Pattern; 23] = [
+pub const ALL: [Pattern; 24] = [
     Pairs(Some(0)),
     Pairs(Some(1)),
     Pairs(Some(2)),
+    Symmetric,
     Nest,
     Columns,
     Lists,
@@ -85,6 +89,7 @@ impl Pattern {
     /// A small scene, which grows with `size`.
     pub fn scene<const KIND: u8>(self, device: &Device, size: usize) -> Scene<KIND> {
         match self {
+            Symmetric => Scene::new(device, [9, 31 + size], [9, 31 + size]),
             Nest => Scene::new(device, [8, 512 + size], [1, 6]),
             Tree(_) => Scene::new(device, [12, 12 + size], [12, 12 + size]),
             Integral(..) => Scene::new(device, [2, 4 + size], [2, 4 + size]),
@@ -129,7 +134,7 @@ impl<const KIND: u8> Scene<KIND> {
         let (item, source) = (count / 3, 2 * count / 3);
         let target = (count - 1 - source) * len / count;
         match pattern {
-            Pairs(_) | Nest | Columns | Cells(_) => format!("target {target} and source {source}:"),
+            Pairs(_) | Symmetric | Nest | Columns | Cells(_) => format!("target {target} and source {source}:"),
             Lists => format!("target {target} and source {}:", 2 * target + 1),
             // It names some pair that fails.
             Tree(_) => "target ".to_owned(),
@@ -165,6 +170,10 @@ impl<const KIND: u8> Scene<KIND> {
         match pattern {
             Pairs(None) => asked!(pairs()).sum()?.to_vec(),
             Pairs(Some(k)) => asked!(with_shape(pairs(), shapes(&pairs())?[k])).sum()?.to_vec(),
+            Symmetric => {
+                let forced = SymmetricOverride::Always { targets: 1, slots: 2 };
+                asked!(with_symmetry(pairs(), forced)).sum()?.to_vec()
+            }
             Nest => {
                 let targets = placed::over(points.indexed());
                 asked!(threadIdx::over(targets, sources, orders, table)).sum()?.to_vec()

@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::{choose_axes, for_each_seed, moved, run, valid};
 use crate::ir::passes::*;
 use crate::ir::random::{self, LEN};
-use crate::ir::{Builder, Constant, Function, Scalar, Statement, Value};
+use crate::ir::{Binary, Builder, Constant, Function, Scalar, Statement, Value};
 
 fn any_function(random: &mut Rng) -> Function {
     valid(match random.u8(..4) {
@@ -51,6 +51,40 @@ fn observe(function: &Function, values: &[Value], arguments: &[Constant]) -> Vec
     let mut observer = function.clone();
     observer.results = values.to_vec();
     run(&observer, arguments)
+}
+
+#[test]
+fn mirroring_changes_no_bit_even_where_a_difference_is_zero() {
+    for_each_seed(10, |random| {
+        let (kernel, mut builder) = (any_function(random), Builder::default());
+        let [a, b] = [(); 2].map(|()| builder.parameters_like(&kernel, &kernel.parameters));
+        // Floats are differences of the two sides, as a pair's mostly are.
+        let argument = |(&a, &b)| match builder.function().scalar(a).is_float() {
+            true => builder.binary(Binary::Sub, b, a),
+            false => a,
+        };
+        let differences: Vec<_> = a.iter().zip(&b).map(argument).collect();
+        let results = builder.call(&kernel, &differences);
+        let pair = builder.finish(results);
+        let [old, new] = [false, true].map(|is_mirrored| {
+            let mut builder = Builder::default();
+            let forward = builder.parameters_like(&pair, &pair.parameters);
+            let backward = [&forward[a.len()..], &forward[..a.len()]].concat();
+            let results = match is_mirrored {
+                true => mirror(&mut builder, &pair, [&forward, &backward], true),
+                false => [&forward, &backward].map(|arguments| builder.call(&pair, arguments)),
+            };
+            valid(clean(&builder.finish(results.concat())))
+        });
+        for _ in 0..8 {
+            let mut arguments = arguments(random, &old);
+            for k in (0..a.len()).filter(|_| random.bool()) {
+                arguments[a.len() + k] = arguments[k];
+            }
+            assert_eq!(run(&old, &arguments), run(&new, &arguments), "{arguments:?}\n{old}\n{new}");
+        }
+        new.cost().instructions() < old.cost().instructions()
+    });
 }
 
 #[test]

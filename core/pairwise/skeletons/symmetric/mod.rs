@@ -21,9 +21,11 @@ use crate::{Error, Result};
 /// The most memory that the items' states may take.
 const SCRATCH_BYTES: u64 = 224 << 20;
 
-/// Fewer items than these make too few tiles to keep a GPU busy, or the CPU's threads.
-const FEWEST_ON_GPU: usize = 8192;
-const FEWEST_ON_CPU: usize = 2048;
+/// Fewer items make too few tiles to keep a device busy.
+const FEWEST_ITEMS: usize = 2048;
+
+/// A call whose pairs take a GPU fewer seconds would lose what it gains in starting and ending its units.
+const SHORTEST_ON_GPU: f64 = 1.5e-4;
 
 /// The loop must be expected to take less than this part of the time of the dense one.
 const GAIN: f64 = 0.92;
@@ -64,10 +66,9 @@ impl Symmetric {
 
     fn choose(&self, job: &Job) -> Result<Option<Choice>> {
         let (plain, items) = (&job.compiled.signature, job.targets);
-        let fewest = if plain.is_for_cuda { FEWEST_ON_GPU } else { FEWEST_ON_CPU };
         let forced = match self.forced.get() {
             Some(SymmetricOverride::Always { targets, slots }) => Some((targets, slots)),
-            None if items >= fewest && job.forced.get().is_none() => None,
+            None if is_large(job) && job.forced.get().is_none() => None,
             _ => return Ok(None),
         };
         // A ranking's step counts on meeting its sources in order.
@@ -112,6 +113,16 @@ impl Skeleton for Symmetric {
             Choice::Cpu(schedule) => schedule.plan(job, output),
         }
     }
+}
+
+fn is_large(job: &Job) -> bool {
+    let seconds = || {
+        let ([single, double], limits) = (job.compiled.workload.pair, job.limits());
+        let instructions = single + double * f64::from(limits.f64_slowdown);
+        (job.targets as f64).powi(2) * instructions / limits.instructions_per_second()
+    };
+    job.targets >= FEWEST_ITEMS
+        && (!job.compiled.signature.is_for_cuda || seconds() >= SHORTEST_ON_GPU)
 }
 
 fn unsuited() -> Error {

@@ -10,7 +10,10 @@ use crate::loops::{Compiled, mirror};
 use crate::reduce::RUN;
 
 /// The registers that a thread may spend on its targets and their states.
-const TARGET_REGISTERS: usize = 96;
+const MOST_TARGET_REGISTERS: usize = 128;
+
+/// With no more than these for its targets and a source, an SM has room for four blocks.
+const ITEM_REGISTERS: usize = 96;
 
 /// The instructions of a step that hide its shuffles well enough, and those that stay in the cache.
 const LONG_STEP: f64 = 320.0;
@@ -39,15 +42,23 @@ pub(super) struct Schedule {
     pub(super) seconds: f64,
 }
 
+/// Those of a target and its state.
+fn item_registers(workload: &Workload) -> usize {
+    (workload.target_bytes + workload.state_bytes + workload.tried_bytes.unwrap_or(0)).div_ceil(4)
+}
+
 impl Shape {
     /// `None` if a tile would not fit in shared memory.
     fn new(mirrored: &Compiled, targets: u32, limits: &Limits) -> Option<Self> {
         let Workload { pair, source_bytes, state_bytes, .. } = mirrored.workload;
         let fitting = (LONGEST_RUN / (f64::from(targets) * (pair[0] + pair[1]))) as u32;
-        let mut steps = floor_power_of_two(fitting.min(RUN as u32 / targets).min(8));
-        let mut resident = if targets >= 4 { 3 } else { 0 };
-        if let Ok(x) = std::env::var("SYM_STEPS") { steps = x.parse().unwrap(); }
-        if let Ok(x) = std::env::var("SYM_RESIDENT") { resident = x.parse().unwrap(); }
+        let steps = floor_power_of_two(fitting.min(RUN as u32 / targets).min(8));
+        // Left to itself, the compiler takes registers that gain nothing, and leaves too few warps.
+        let resident = match (targets as usize + 1) * item_registers(&mirrored.workload) {
+            _ if targets < 4 => 0,
+            ..=ITEM_REGISTERS => 4,
+            _ => 3,
+        };
         let group = (WARP + steps - 1) as usize * source_bytes + WARP as usize * state_bytes;
         let bins = if mirrored.stages.reduction.is_histogram { BIN_BYTES } else { 0 };
         let bytes = (THREADS / WARP * targets) as usize * group + bins;
@@ -75,10 +86,8 @@ impl Schedule {
         if fitting == 0 || !are_numbered {
             return None;
         }
-        let words = (workload.target_bytes + workload.state_bytes + workload.tried_bytes.unwrap_or(0))
-            .div_ceil(4);
         let by_work = (LONG_STEP / (workload.pair[0] + workload.pair[1])).max(2.0) as usize;
-        let most = floor_power_of_two((TARGET_REGISTERS / words).min(by_work).min(8) as u32);
+        let most = floor_power_of_two((MOST_TARGET_REGISTERS / item_registers(workload)).min(by_work).min(8) as u32);
         let counts = std::iter::successors(Some(forced.map_or(most, |forced| forced.0)), |count| {
             (*count > 1).then_some(count / 2)
         });
@@ -89,11 +98,10 @@ impl Schedule {
         // Smaller tiles fill the GPU with fewer items.
         let schedules = shapes.take(2).flat_map(|shape| {
             let model = Model::new(mirrored, shape, items, limits);
-            let most = Tournament::new(items, shape.tile(), fitting).slots;
-            let counts = std::iter::successors(Some(most), |&slots| {
-                (slots > 1).then(|| slots - slots.div_ceil(16))
-            });
-            counts.map(move |slots| model.schedule(slots))
+            let Tournament { tiles, slots } = Tournament::new(items, shape.tile(), fitting);
+            // Fewer slots take more waves, but less to merge, and their states warm up sooner.
+            let waves = [1, 2, 4, 8, 16].map(|times| times * tiles.div_ceil(slots));
+            waves.map(|waves| model.schedule(tiles.div_ceil(waves)))
         });
         schedules.min_by(|a, b| a.seconds.total_cmp(&b.seconds))
     }

@@ -1,4 +1,4 @@
-//! The order in which tiles meet: a round-robin tournament. `symmetric.cu` follows the same rule.
+//! The order in which tiles meet: a round-robin tournament. `symmetric.cu` pairs them by the same rule.
 //!
 //! The tiles stand in a circle. In round `r`, tile `r` meets itself, and the two tiles at each distance
 //! from it meet each other. So every tile is in one *unit* of each round, and meets every tile once.

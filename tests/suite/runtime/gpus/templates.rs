@@ -3,7 +3,8 @@
 use std::fs;
 
 use tilefuse::__testing::{
-    ScheduleOverride, shapes, stencil_schedule, with_group_size, with_schedule, with_shape,
+    ScheduleOverride, SymmetricOverride, shapes, stencil_schedule, with_group_size, with_schedule,
+    with_shape, with_symmetry,
 };
 use tilefuse::Result;
 use tilefuse::prelude::*;
@@ -41,6 +42,11 @@ fn each_template_in<T: Real>(cases: &mut Cases, float: &str) {
             with_shape(call(), shapes(&call())?[shape]).sum().map(drop)
         });
     }
+    cases.add(format!("each pair once in {float}"), |device, _| {
+        let bodies = bodies::<T>(device, 50_000)?;
+        let forced = SymmetricOverride::Always { targets: 8, slots: 16 };
+        with_symmetry(potential::over(&bodies, &bodies).skip_self(), forced).sum().map(drop)
+    });
     cases.add(format!("nest in {float}"), |device, _| {
         let axis = device.filled([128], T::ONE)?;
         smear::over(product((&axis, &axis)), product((&axis, &axis))).sum().map(drop)
