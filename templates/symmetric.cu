@@ -99,7 +99,7 @@ __device__ __forceinline__ bool add_unit(const Call& call, bool is_quick) {
     }
     if constexpr (HAS_FAST) fit &= are_finite(states);
     if constexpr (IS_HISTOGRAM) begin_counts();
-    is_quick = holds_in_block(is_quick && fit && first_target + TILE <= items);
+    is_quick = holds_in_block(is_quick && fit && !(IS_HISTOGRAM && first_target + TILE > items));
 
     u64 lowest_trap = ~0ull;
     bool is_right = true, are_ready = false;
@@ -110,8 +110,10 @@ __device__ __forceinline__ bool add_unit(const Call& call, bool is_quick) {
         const u32 first = first_source + group * 32;
         if (first < items) {
             State mirror = mirrors[group * 32 + lane];
-            const auto may_be_quick = [&] {
-                if (!is_quick || first + 32 > items || (SKIPS_SELF && !has_mirror && turn < TARGETS)) return false;
+            const auto may_be_quick = [&](int run) {
+                if (!is_quick || first + 32 > items) return false;
+                // A target meets itself in the first step of its own group, and a repeated one in any step of the last.
+                if (SKIPS_SELF && !has_mirror && ((turn < TARGETS && run == 0) || first + 32 == items)) return false;
                 const State passing[] = {mirror};
                 bool is_passing_ready = false;
                 if constexpr (HAS_FAST) return may_go_fast(states, are_ready) && may_go_fast(passing, is_passing_ready);
@@ -119,15 +121,16 @@ __device__ __forceinline__ bool add_unit(const Call& call, bool is_quick) {
             };
             int run = 0;
 #pragma unroll 1
-            for (; run < 32 && !may_be_quick(); run += STEPS) {
+            for (; run < 32 && !may_be_quick(run); run += STEPS) {
 #pragma unroll 1
                 for (int step = run; step < run + STEPS; ++step) {
                     const Source source = tile[group][(lane + step) % 32];
                     const u32 other = first + (lane + step) % 32;
 #pragma unroll
                     for (int r = 0; r < TARGETS; ++r) {
-                        const u32 own = first_target + place(r);
-                        if (max(own, other) >= items || (SKIPS_SELF && own == other)) continue;
+                        const u32 own = min(first_target + place(r), items - 1);
+                        if (other >= items || (SKIPS_SELF && own == other)) continue;
+                        if (IS_HISTOGRAM && first_target + place(r) >= items) continue;
                         const u32 sites = add_pair(call.inputs, uniform, targets[r], source, states[r], mirror, has_mirror);
                         const u32 site = sites % (1u << {{ site_bits }}), mirror_site = sites >> {{ site_bits }};
                         if (CAN_TRAP && site != 0) lowest_trap = min(lowest_trap, (u64(own) * items + other) << {{ site_bits }} | site);

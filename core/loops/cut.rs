@@ -126,7 +126,8 @@ pub(crate) fn cut(
 
     let (indices, rest) = whole.parameters.split_at(indices);
     let (target_indices, source_indices) = indices.split_at(indices.len() / 2);
-    let (arguments, state) = rest.split_at(rest.len() - axes.iter().filter(|&&axes| axes & STATE != 0).count());
+    let (arguments, state) =
+        rest.split_at(rest.len() - axes.iter().filter(|&&axes| axes & STATE != 0).count());
     let stage = |inputs: &[&[Value]], outputs: &[Value]| {
         passes::branch(&passes::slice(&whole, &inputs.concat(), outputs))
     };

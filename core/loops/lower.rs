@@ -53,7 +53,9 @@ struct Variants {
 impl Variants {
     fn new(term: &Function, axes: &[Axes], signature: &Signature, reduction: &Reduction) -> Self {
         let (mode, own) = (signature.mode, term.results.len() - EXTRAS);
-        let scope = |demands| Scope::new(axes, &[TARGET, SOURCE], demands).mirrored_if(signature.is_mirrored);
+        let scope = |demands| {
+            Scope::new(axes, &[TARGET, SOURCE], demands).mirrored_if(signature.is_mirrored)
+        };
         let demands = signature.reducer.demands();
         let (full, fast) = if signature.is_whole_array && demands != [Demand::BITS] {
             (passes::optimize_item(term, axes, 0, mode), None)

@@ -21,7 +21,8 @@ pub(super) fn mirrored(
     let (mut builder, width) = (Builder::default(), reduction.identity.len());
     let forward = builder.parameters_like(stepped, &stepped.parameters);
     let (inputs, state) = stepped.parameters.split_at(forward.len() - width);
-    let mut backward = [&forward[..inputs.len()], &builder.parameters_like(stepped, state)].concat();
+    let mut backward =
+        [&forward[..inputs.len()], &builder.parameters_like(stepped, state)].concat();
     backward.swap(0, 1);
     // A sum starts from +0, and so forgets the sign of a zero term.
     let keeps_zeros = matches!(signature.reducer, Reducer::Extreme(_) | Reducer::Custom { .. });
@@ -55,7 +56,8 @@ fn with_one_rare_branch(both: &Function, axes: &[Axes]) -> Function {
 
     let mut builder = Builder::default();
     let parameters = builder.parameters_like(both, &both.parameters);
-    let terms = builder.call(&passes::join_rare_choices(&term, axes, &[TARGET, SOURCE]), &parameters);
+    let terms =
+        builder.call(&passes::join_rare_choices(&term, axes, &[TARGET, SOURCE]), &parameters);
     let results = builder.call(&step, &[parameters, terms].concat());
     builder.finish(results)
 }

@@ -42,8 +42,24 @@ pub(crate) enum Stage {
 
 /// The parameters of the template's functions that hold the user's code.
 const FIXED_NAMES: [&str; 18] = [
-    "inputs", "uniform", "target", "source", "state", "site", "index", "tally", "held", "rest",
-    "row", "column", "targets", "sources", "states", "answer", "mirror", "has_mirror",
+    "inputs",
+    "uniform",
+    "target",
+    "source",
+    "state",
+    "site",
+    "index",
+    "tally",
+    "held",
+    "rest",
+    "row",
+    "column",
+    "targets",
+    "sources",
+    "states",
+    "answer",
+    "mirror",
+    "has_mirror",
 ];
 
 /// Compiles a skeleton. Its kernels are named after the user's function and each of `entries`.

@@ -35,7 +35,8 @@ fn row<L: HandWritten<Source = Body<f32>>>(
     sum: fn(&Bodies) -> tilefuse::Result<Array<L::Output>>,
 ) -> Result<()> {
     let sources = Problem::<L>::new(0, len).sources;
-    let problem = Problem::<L> { targets: sources.iter().map(|body| body.position).collect(), sources };
+    let problem =
+        Problem::<L> { targets: sources.iter().map(|body| body.position).collect(), sources };
     let bodies = device.upload(&problem.sources)?;
     __testing::reset_peak(device);
     let inputs = __testing::statistics(device).held_bytes;
@@ -43,7 +44,11 @@ fn row<L: HandWritten<Source = Body<f32>>>(
     let output = sum(&bodies)?.to_vec()?;
     let error = problem.error(TOLERANCE, |index| L::widen(output[index]))?;
     let rate = |seconds| problem.pairs() / seconds / 1e9;
-    print!("{name}: {len} items in {}, {:.1} G pairs/s, error {error:.1e}", duration(seconds), rate(seconds));
+    print!(
+        "{name}: {len} items in {}, {:.1} G pairs/s, error {error:.1e}",
+        duration(seconds),
+        rate(seconds)
+    );
     if *device != Device::cpu() {
         let scratch = __testing::statistics(device).peak_bytes - inputs - size_of_val(&output[..]);
         let by_hand = hand_written(device, &problem)?;
@@ -60,10 +65,12 @@ fn hand_written<L: HandWritten>(device: &Device, problem: &Problem<L>) -> Result
     let items: Vec<f32> = problem.sources.iter().flat_map(|&source| L::pack(source)).collect();
     let (items, n) = (stream.clone_htod(&items)?, problem.sources.len());
     let width = size_of::<L::Output>() / size_of::<f32>();
-    let (count, len, constant, mut best) = (n as u32, (width * n) as u32, L::CONSTANT, f64::INFINITY);
+    let (count, len, constant, mut best) =
+        (n as u32, (width * n) as u32, L::CONSTANT, f64::INFINITY);
     for [held, threads] in SHAPES {
         assert!(count.is_multiple_of(held * threads), "the kernel takes whole tiles only");
-        let instance = format!("once<{}, {held}, {threads}>(const float4*, float*, int, float)", L::NAME);
+        let instance =
+            format!("once<{}, {held}, {threads}>(const float4*, float*, int, float)", L::NAME);
         let (module, once) = compiler.instantiate(include_str!("symmetric.cu"), &instance)?;
         let (add_tiles, tiles) = (module.load_function("add_tiles")?, count / (held * threads));
         let parts = stream.alloc_zeros::<f32>(tiles as usize * width * n)?;
@@ -122,15 +129,27 @@ pub fn cousins(device: &Device, len: usize) -> Result<()> {
     println!("{len} items, G pairs/s   one set   two sets    ratio      gap");
     let number = |x: f32| Vec3::splat(x.into());
     cousin("yukawa", device, len, wide, |a, b| yukawa::over::<f32>(a, b).skip_self().sum())?;
-    cousin("gravity-f64", device, len, |v| v, |a, b| pull::over::<f64>(a, b, 1.0).skip_self().sum())?;
-    cousin("faint gravity", device, len, wide, |a, b| pull::over::<f32>(a, b, 1e-25).skip_self().sum())?;
+    cousin(
+        "gravity-f64",
+        device,
+        len,
+        |v| v,
+        |a, b| pull::over::<f64>(a, b, 1.0).skip_self().sum(),
+    )?;
+    cousin("faint gravity", device, len, wide, |a, b| {
+        pull::over::<f32>(a, b, 1e-25).skip_self().sum()
+    })?;
     cousin("energy", device, len, number, |a, b| energy::over(a, b).skip_self().sum())?;
     let slopes = |(slope, _)| wide(slope);
-    cousin("its gradient", device, len, slopes, |a, b| energy::over(a, b).skip_self().grad_targets(1.0))?;
+    cousin("its gradient", device, len, slopes, |a, b| {
+        energy::over(a, b).skip_self().grad_targets(1.0)
+    })?;
     cousin("min", device, len, number, |a, b| distance::over(a, b).skip_self().min())?;
     cousin("log_sum_exp", device, len, number, |a, b| logit::over(a, b).skip_self().log_sum_exp())?;
     let counts = |count: u64| Vec3::splat(count as f64);
-    cousin("histogram", device, len, counts, |a, b| distance::over(a, b).skip_self().histogram(0.0..1.8, 200))
+    cousin("histogram", device, len, counts, |a, b| {
+        distance::over(a, b).skip_self().histogram(0.0..1.8, 200)
+    })
 }
 
 /// Times `call` on one array, and on that and a copy, which takes each pair twice. The two must agree.
@@ -147,7 +166,8 @@ fn cousin<T: Real, O: Element>(
         (Vec3::new(x, y, z), charge)
     })?;
     let time = |sources| -> Result<_> {
-        let seconds = median_seconds(|| Ok(call(&items, sources).and_then(|_| device.synchronize())?))?;
+        let seconds =
+            median_seconds(|| Ok(call(&items, sources).and_then(|_| device.synchronize())?))?;
         Ok(((len as f64).powi(2) / seconds / 1e9, call(&items, sources)?.to_vec()?))
     };
     let copy = items.try_clone()?;

@@ -244,13 +244,20 @@ impl<'a> Machine<'a> {
             .for_each(|&(from, to)| words[to] = (words[from] >> lane & 1).wrapping_neg());
     }
 
-    /// Gives each lane of some varying slots what the lane `BY` above it had, around the end.
+    /// Gives each lane of some varying slots what the lane `BY` above it had, around the end. That is at most 8.
     pub(crate) fn rotate<const BY: usize>(&mut self, slots: &[Slot]) {
         #[inline(always)]
         fn rotate<T: Lane, const BY: usize>(row: &mut [T; LANES]) {
-            let before = *row;
-            row[..LANES - BY].copy_from_slice(&before[BY..]);
-            row[LANES - BY..].copy_from_slice(&before[..BY]);
+            // A vector at a time, so that each store is aligned and nothing calls `memmove`.
+            const PART: usize = 8;
+            let mut last = [row[0]; PART];
+            for (k, lane) in last.iter_mut().enumerate() {
+                *lane = row[(LANES - PART + BY + k) % LANES];
+            }
+            for part in 0..LANES / PART {
+                let lanes = *row[part * PART + BY..].first_chunk().unwrap_or(&last);
+                row.as_chunks_mut().0[part] = lanes;
+            }
         }
         let (rows, words) = (&mut self.padded_rows[self.rows_start..], &mut self.words[..]);
         self.level.vectorize(

@@ -23,7 +23,8 @@ pub(crate) fn mirror(
     let mut differences = HashSet::new();
     arguments.map(|arguments| {
         let mut rewriter = Rewriter::new(function, builder);
-        (function.parameters.iter().zip(arguments)).for_each(|(&old, &new)| rewriter.bind(old, new));
+        (function.parameters.iter().zip(arguments))
+            .for_each(|(&old, &new)| rewriter.bind(old, new));
         let signed = vec![None; function.value_count()];
         let mut copier = Copier { signed, differences: &mut differences };
         rewriter.run(&mut |rewriter, old| Some(copier.copy(rewriter, old)));
@@ -77,7 +78,10 @@ impl Copier<'_> {
         // Only a sum or a choice loses a zero's sign by itself.
         let loses = matches!(
             op,
-            Op::Binary(Binary::Add | Binary::Sub, ..) | Op::Fma(..) | Op::MulAdd(..) | Op::Select(..)
+            Op::Binary(Binary::Add | Binary::Sub, ..)
+                | Op::Fma(..)
+                | Op::MulAdd(..)
+                | Op::Select(..)
         );
         let is_kept = |operand| self.loose(rewriter, operand) == rewriter.value(operand);
         match signed {
@@ -106,10 +110,12 @@ impl Copier<'_> {
                     false => self.loose(rewriter, operand),
                 }));
             }
-            Op::Compare(..) | Op::Unary(Unary::FastExp2, _) | Op::Math(Math::Exp | Math::Exp2, _) => {
+            Op::Compare(..)
+            | Op::Unary(Unary::FastExp2, _)
+            | Op::Math(Math::Exp | Math::Exp2, _) => false,
+            Op::Binary(Binary::Add | Binary::Sub, a, b) if is_not_zero(a) || is_not_zero(b) => {
                 false
             }
-            Op::Binary(Binary::Add | Binary::Sub, a, b) if is_not_zero(a) || is_not_zero(b) => false,
             Op::Fma(.., c) | Op::MulAdd(.., c) if is_not_zero(c) => {
                 let [a, b] = [0, 1].map(|k| self.signed(rewriter, op.operands()[k]));
                 let a = Signed { is_negated: a.is_negated != b.is_negated, ..a };

@@ -77,7 +77,8 @@ impl Chains {
             });
             let is_one_sided = |factor: &Factor| match *factor {
                 Factor::Plain(value) | Factor::Inverse(value, _) if scope.is_mirrored => {
-                    dependence[value.index()].axes() != 0 && !scope.is_inner(dependence[value.index()])
+                    dependence[value.index()].axes() != 0
+                        && !scope.is_inner(dependence[value.index()])
                 }
                 _ => false,
             };

@@ -134,7 +134,9 @@ impl<const KIND: u8> Scene<KIND> {
         let (item, source) = (count / 3, 2 * count / 3);
         let target = (count - 1 - source) * len / count;
         match pattern {
-            Pairs(_) | Symmetric | Nest | Columns | Cells(_) => format!("target {target} and source {source}:"),
+            Pairs(_) | Symmetric | Nest | Columns | Cells(_) => {
+                format!("target {target} and source {source}:")
+            }
             Lists => format!("target {target} and source {}:", 2 * target + 1),
             // It names some pair that fails.
             Tree(_) => "target ".to_owned(),

@@ -62,8 +62,12 @@ impl Shape {
         let group = (WARP + steps - 1) as usize * source_bytes + WARP as usize * state_bytes;
         let bins = if mirrored.stages.reduction.is_histogram { BIN_BYTES } else { 0 };
         let bytes = (THREADS / WARP * targets) as usize * group + bins;
-        (bytes <= limits.shared_per_block as usize)
-            .then_some(Self { threads: THREADS, targets, steps, resident })
+        (bytes <= limits.shared_per_block as usize).then_some(Self {
+            threads: THREADS,
+            targets,
+            steps,
+            resident,
+        })
     }
 
     /// The items of a tile.
@@ -87,13 +91,17 @@ impl Schedule {
             return None;
         }
         let by_work = (LONG_STEP / (workload.pair[0] + workload.pair[1])).max(2.0) as usize;
-        let most = floor_power_of_two((MOST_TARGET_REGISTERS / item_registers(workload)).min(by_work).min(8) as u32);
+        let most = floor_power_of_two(
+            (MOST_TARGET_REGISTERS / item_registers(workload)).min(by_work).min(8) as u32,
+        );
         let counts = std::iter::successors(Some(forced.map_or(most, |forced| forced.0)), |count| {
             (*count > 1).then_some(count / 2)
         });
         let mut shapes = counts.filter_map(|targets| Shape::new(mirrored, targets, limits));
         if let Some((_, slots)) = forced {
-            return Some(Model::new(mirrored, shapes.next()?, items, limits).schedule(slots.min(fitting)));
+            return Some(
+                Model::new(mirrored, shapes.next()?, items, limits).schedule(slots.min(fitting)),
+            );
         }
         // Smaller tiles fill the GPU with fewer items.
         let schedules = shapes.take(2).flat_map(|shape| {
@@ -151,8 +159,10 @@ impl<'a> Model<'a> {
             let in_turn = (rounds * tournament.round_units()).div_ceil(limits.sm_count.into());
             if rounds == 0 { 0.0 } else { (in_turn as f64 + 0.5) * unit + LAUNCH_SECONDS }
         };
-        let bandwidth = limits.bytes_per_cycle() * f64::from(limits.sm_count) * limits.clock_hz as f64;
-        let merging = LAUNCH_SECONDS + (slots * items) as f64 * workload.state_bytes as f64 / bandwidth;
+        let bandwidth =
+            limits.bytes_per_cycle() * f64::from(limits.sm_count) * limits.clock_hz as f64;
+        let merging =
+            LAUNCH_SECONDS + (slots * items) as f64 * workload.state_bytes as f64 / bandwidth;
         let seconds = (tiles / slots) as f64 * wave(slots) + wave(tiles % slots) + merging;
         Schedule { shape, tournament, seconds }
     }

@@ -26,7 +26,8 @@ fn check_vectors<T: Real, I: Copy>(
 ) {
     let parts = |v: Vec3<T>| [v.x, v.y, v.z].map(T::as_f64);
     for (index, sum) in found.to_vec().unwrap().into_iter().enumerate() {
-        let terms: Vec<_> = others(items, index, skip_self).map(|b| parts(law(items[index], b))).collect();
+        let terms: Vec<_> =
+            others(items, index, skip_self).map(|b| parts(law(items[index], b))).collect();
         let what = || format!("{what}, item {index}, on {:?}", found.device());
         for (axis, sum) in parts(sum).into_iter().enumerate() {
             assert_sum(sum, terms.iter().map(|term| term[axis]), bound, &what);
@@ -97,11 +98,11 @@ fn data_that_defeats_the_fast_path_is_summed_all_the_same() {
         ("far from the origin", |items| items.iter_mut().for_each(|item| item.position.y += 1e4)),
         ("an infinite mass", |items| items[280].mass = f32::INFINITY),
         ("a NaN", |items| items[LEN - 1].position.z = f32::NAN),
-        ("two at one place", |items| items[400].position = items[40].position),
+        ("two at one place", |items| items[540].position = items[40].position),
         // The cube of their inverse distance overflows, though their force does not.
         ("two that nearly touch", |items| {
             items[9] = Body { position: Vec3::ZERO, mass: 1e-4 };
-            items[310] = Body { position: Vec3::splat(4e-14), mass: 1e-4 };
+            items[530] = Body { position: Vec3::splat(4e-14), mass: 1e-4 };
         }),
     ];
     for device in with_one_emulator() {
@@ -124,7 +125,7 @@ fn terms_that_underflow_count_in_a_sum_that_is_as_small() {
         (-(a - b) * (a - b)).exp()
     }
     // Each item's only neighbour is in another tile, and gives it a subnormal term.
-    let items: Vec<_> = (0..512).map(|k| (k % 256 * 64) as f32 + (k / 256) as f32 * 9.5).collect();
+    let items: Vec<_> = (0..1024).map(|k| (k % 512 * 64) as f32 + (k / 512) as f32 * 9.5).collect();
     for device in with_one_emulator() {
         let array = device.upload(&items).unwrap();
         let found = once(bell::over(&array, &array).skip_self()).sum().unwrap();
@@ -140,7 +141,8 @@ fn terms_that_are_each_rounded_away_stay_within_the_bound() {
     }
     for device in with_one_emulator() {
         for period in [32, 1024] {
-            let items: Vec<f32> = (0..2048).map(|k| if k % period == 0 { 1.0 } else { 5.9e-8 }).collect();
+            let items: Vec<f32> =
+                (0..2048).map(|k| if k % period == 0 { 1.0 } else { 5.9e-8 }).collect();
             let array = device.upload(&items).unwrap();
             let forced = SymmetricOverride::Always { targets: 8, slots: 1 };
             let found = with_symmetry(second::over(&array, &array), forced).sum().unwrap();
@@ -176,7 +178,9 @@ fn gradients_match_their_formulas() {
         let points = device.from_fn([LEN], |[k]| items[k].position).unwrap();
         let weights = device.from_fn([LEN], |[k]| items[k].mass).unwrap();
         let call = || once(bump::over(&points, &points, 2.0));
-        let slope = |a: Body, b: Body| (b.position - a.position) * (4.0 * bump(a.position, b.position, 2.0));
+        let slope = |a: Body, b: Body| {
+            (b.position - a.position) * (4.0 * bump(a.position, b.position, 2.0))
+        };
         let found = (call().grad_targets(&weights).unwrap(), &items[..], false);
         check_vectors(found, |a, b| slope(a, b) * a.mass, 2e-6, "in the targets");
         let found = (call().grad_sources(&weights).unwrap(), &items[..], false);

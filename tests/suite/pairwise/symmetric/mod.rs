@@ -14,7 +14,7 @@ use tilefuse::{ErrorKind, Pairwise};
 use super::laws::{Body, checksum, point};
 use crate::support::{devices, is_real};
 
-/// With tiles of 256 items on any device, and two rounds at once.
+/// With tiles of 256 items on a GPU and 512 on the CPU, and two rounds at once.
 fn once<T, S, O>(call: Pairwise<T, S, O>) -> Pairwise<T, S, O> {
     with_symmetry(call, SymmetricOverride::Always { targets: 2, slots: 2 })
 }
@@ -23,8 +23,8 @@ fn skipping<T, S, O: Element>(call: Pairwise<T, S, O>, skip_self: bool) -> Pairw
     if skip_self { call.skip_self() } else { call }
 }
 
-/// Two whole tiles and a part of one.
-const LEN: usize = 550;
+/// Whole tiles, and then some whole groups of sources and a part of one.
+const LEN: usize = 650;
 
 fn bodies(len: usize) -> Vec<Body> {
     let random = &mut Rng::with_seed(5);
@@ -46,14 +46,17 @@ fn position<T: Real>(body: Body<T>) -> Vec3<T> {
 fn each_pair_counts_once_in_each_direction_around_every_edge() {
     let small = [1, 2, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257, 384, 385];
     let cases = small.map(|len| (len, 1, 2)).into_iter().chain([
+        (511, 2, 1),
         (512, 1, 1),
+        (513, 4, 3),
         (641, 1, 9),
         (1023, 8, 1),
         (1024, 8, 1),
         (1057, 8, 2),
     ]);
     for device in devices() {
-        let large = [(2048, 8, 2), (3073, 8, 3), (5000, 4, 4)].into_iter().filter(|_| is_real(&device));
+        let large =
+            [(2048, 8, 2), (3073, 8, 3), (5000, 4, 4)].into_iter().filter(|_| is_real(&device));
         for (len, targets, slots) in cases.clone().chain(large) {
             let items: Vec<_> = (0..len).map(|k: u32| k.wrapping_mul(2_654_435_761)).collect();
             let array = device.upload(&items).unwrap();
@@ -79,10 +82,10 @@ fn a_trap_names_the_lowest_pair_in_either_direction() {
         (a as f32 - b as f32).abs().sqrt()
     }
     let cases = [
-        [(3, 400), (400, 3)],
-        [(400, 3), (401, 2)],
-        [(300, 549), (500, 10)],
-        [(549, 548), (549, 549)],
+        [(3, 520), (520, 3)],
+        [(520, 3), (521, 2)],
+        [(300, 649), (600, 10)],
+        [(649, 648), (649, 649)],
         [(20, 20), (20, 300)],
         [(260, 5), (260, 261)],
     ];
@@ -92,11 +95,12 @@ fn a_trap_names_the_lowest_pair_in_either_direction() {
             for (bad, site) in [([lowest, other], "first"), ([other, lowest], "second")] {
                 let error = once(picky::over(&items, &items, bad)).sum().unwrap_err();
                 let place = format!("target {} and source {}: the {site}", lowest.0, lowest.1);
-                let is_right = error.kind() == ErrorKind::Trap && error.to_string().contains(&place);
+                let is_right =
+                    error.kind() == ErrorKind::Trap && error.to_string().contains(&place);
                 assert!(is_right, "{error}, not {place}, on {device:?}");
             }
         }
-        let skipped = picky::over(&items, &items, [(7, 7), (549, 549)]).skip_self();
+        let skipped = picky::over(&items, &items, [(7, 7), (649, 649)]).skip_self();
         once(skipped).sum().unwrap();
     }
 }

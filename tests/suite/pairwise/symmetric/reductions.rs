@@ -23,7 +23,8 @@ fn the_least_and_the_greatest_are_those_of_the_plain_function() {
     for device in with_one_emulator() {
         let array = device.upload(&items).unwrap();
         let call = || once(reach::over(&array, &array, 3.0).skip_self());
-        let [least, greatest] = [call().min(), call().max()].map(|all| all.unwrap().to_vec().unwrap());
+        let [least, greatest] =
+            [call().min(), call().max()].map(|all| all.unwrap().to_vec().unwrap());
         for (index, &own) in items.iter().enumerate() {
             let terms = || others(&items, index, true).map(|other| reach(own, other, 3.0));
             let expected = [terms().fold(f32::MAX, f32::min), terms().fold(f32::MIN, f32::max)];
@@ -51,8 +52,14 @@ fn exponentials_are_summed_whether_or_not_their_shifts_move() {
                     Vec2::new(1.0, value.into()) * f64::from(logit).exp()
                 });
                 let sums: Vec2<f64> = weighted.sum();
-                let gaps = [f64::from(logarithms[index]) - sums.x.ln(), f64::from(means[index]) - sums.y / sums.x];
-                assert!(gaps.iter().all(|gap| gap.abs() < 1e-5), "{gaps:?} for {index} on {device:?}");
+                let gaps = [
+                    f64::from(logarithms[index]) - sums.x.ln(),
+                    f64::from(means[index]) - sums.y / sums.x,
+                ];
+                assert!(
+                    gaps.iter().all(|gap| gap.abs() < 1e-5),
+                    "{gaps:?} for {index} on {device:?}"
+                );
             }
         }
     }

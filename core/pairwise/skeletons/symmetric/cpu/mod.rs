@@ -15,15 +15,16 @@ use super::{GAIN, SCRATCH_BYTES};
 use crate::Result;
 use crate::cpu::{ColumnsMut, LANES};
 use crate::exec::{Executor, Plan, Slicing, Workers};
+use crate::ir::{Op, Unary};
 use crate::loops::cpu::tally;
-use crate::loops::stages::Trap;
-use crate::loops::{Compiled, Job};
+use crate::loops::stages::{Stages, Trap};
+use crate::loops::{Compiled, Job, mirror};
 use crate::memo::{id, memo};
 use crate::reduce::RUN;
 use crate::storage::{Storage, host};
 
 /// The rows of targets that share each rotation of the sources.
-const ROWS: usize = 4;
+const ROWS: usize = 8;
 const TILE: usize = ROWS * LANES;
 
 /// The steps of a run, after which the sources' states are flushed.
@@ -35,6 +36,9 @@ const WAVE_UNITS: u64 = 1024;
 /// About how many nanoseconds the first slice takes.
 const FIRST_SLICE_COST: u64 = 2_000_000;
 
+/// What each scalar of a source's state costs a pair, in operations: it is loaded, stored and rotated.
+const STATE_COST: f64 = 2.5;
+
 pub(super) struct Schedule {
     programs: &'static Programs,
     tournament: Tournament,
@@ -42,25 +46,34 @@ pub(super) struct Schedule {
 
 impl Schedule {
     /// `None` if the dense loop should be quicker, unless a test has `forced` the most slots.
-    pub(super) fn choose(job: &Job, mirrored: &'static Compiled, forced: Option<u64>) -> Result<Option<Self>> {
+    pub(super) fn choose(
+        job: &Job,
+        mirrored: &'static Compiled,
+        forced: Option<u64>,
+    ) -> Result<Option<Self>> {
         let items = job.targets as u64;
         let Tournament { tiles, .. } = Tournament::new(items, TILE as u64, 1);
-        let [plain, both] = [job.compiled, mirrored].map(|one| one.stages.fast.as_ref().map_or(&one.stages.pair, |fast| &fast.pair).cost().instructions());
-        let rotated = mirrored.stages.source.results.len() + mirrored.stages.reduction.identity.len();
-        let own = (both + rotated as f64 / ROWS as f64) * (1.0 + 1.0 / tiles as f64);
-        if forced.is_none() && own >= GAIN * 2.0 * plain {
+        let states = mirror::touched(&mirrored.stages).into_iter().filter(|&part| part).count();
+        let own = cost(&mirrored.stages) + 1.0 + STATE_COST * states as f64;
+        // A tile that meets itself gains nothing.
+        let own = own * (1.0 + 1.0 / tiles as f64);
+        if forced.is_none() && own >= GAIN * 2.0 * cost(&job.compiled.stages) {
             return Ok(None);
         }
         let programs = memo(id(mirrored), |_| Programs::new(&mirrored.stages))?;
         let fitting = SCRATCH_BYTES / tiles / (8 * ROWS * programs.record_size()) as u64;
         let slots = forced.unwrap_or((2 * WAVE_UNITS).div_ceil(tiles)).min(fitting);
         let tournament = Tournament::new(items, TILE as u64, slots);
-        Ok((fitting > 0 && programs.frame.lanes() == LANES).then_some(Self { programs, tournament }))
+        Ok((fitting > 0 && programs.frame.lanes() == LANES)
+            .then_some(Self { programs, tournament }))
     }
 
     pub(super) fn plan<'a>(self, job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a>> {
         let Self { programs, tournament } = self;
-        job.explain(format_args!("each pair once: tiles of {TILE}, {} rounds at once", tournament.slots));
+        job.explain(format_args!(
+            "each pair once: tiles of {TILE}, {} rounds at once",
+            tournament.slots
+        ));
         let (len, stride) = (output.len(), output.column_stride());
         let bytes = output.host_mut().unwrap_or_default();
         let (output, counts) = if job.compiled.stages.reduction.is_histogram {
@@ -69,15 +82,19 @@ impl Schedule {
             let scalars = programs.output.iter().map(|slot| slot.scalar());
             (Some(ColumnsMut::new(bytes, len, stride, scalars)), &[][..])
         };
-        let unit_cost = programs.fast.as_ref().unwrap_or(&programs.whole).cost().saturating_mul(TILE as u64);
+        let unit_cost =
+            programs.fast.as_ref().unwrap_or(&programs.whole).cost().saturating_mul(TILE as u64);
         let (units, inputs, skip_self) = (tournament.units(), &job.inputs, job.skip_self);
-        let mut workers = Workers::new(unit_cost.saturating_mul(units), programs.frame.bytes(), move || {
-            Worker::new(programs, inputs, skip_self, counts)
-        });
+        let mut workers =
+            Workers::new(unit_cost.saturating_mul(units), programs.frame.bytes(), move || {
+                Worker::new(programs, inputs, skip_self, counts)
+            });
         let (size, threads) = (programs.record_size(), workers.size() as u64);
-        let mut states = host::zeroed((tournament.slots * tournament.tiles) as usize * ROWS * size)?;
+        let mut states =
+            host::zeroed((tournament.slots * tournament.tiles) as usize * ROWS * size)?;
         states.chunks_exact_mut(size).for_each(|record| workers.first().reset(record));
-        let mut call = Call { tournament, items: job.targets, size, workers, states, output, trap: None };
+        let mut call =
+            Call { tournament, items: job.targets, size, workers, states, output, trap: None };
         let slicing = Slicing { first: threads * (FIRST_SLICE_COST / unit_cost), least: threads };
         Ok(Plan::tasks(job.device(), units, slicing, move |slice, exec| {
             let (wave, mut start) = (tournament.slots * tournament.round_units(), slice.start);
@@ -92,6 +109,16 @@ impl Schedule {
             job.end_slice(call.trap).inspect(|_| call.finish())
         }))
     }
+}
+
+/// About how many simple operations on a row most pairs take.
+fn cost(stages: &Stages) -> f64 {
+    use Unary::{FastExp2, FastRecip, FastSqrt};
+    let pair = stages.fast.as_ref().map_or(&stages.pair, |fast| &fast.pair);
+    // These are one instruction only on a GPU.
+    let is_slow =
+        |&value: &_| matches!(pair.op(value), Op::Unary(FastExp2 | FastRecip | FastSqrt, _));
+    pair.cost().instructions() + 4.0 * pair.computed().filter(is_slow).count() as f64
 }
 
 /// A call in progress.
@@ -115,14 +142,18 @@ impl Call<'_> {
         let mut states: Vec<_> = self.states.chunks_exact_mut(ROWS * self.size).map(Some).collect();
         let unit = |unit| {
             let (slot, tiles) = tournament.unit(unit);
-            let [targets, sources] = tiles.map(|tile| tile as usize * TILE..items.min((tile as usize + 1) * TILE));
+            let [targets, sources] =
+                tiles.map(|tile| tile as usize * TILE..items.min((tile as usize + 1) * TILE));
             // After a trap, only a lower pair matters.
-            let is_needed = !sources.is_empty() && trap.is_none_or(|trap| targets.start as u64 <= trap.target);
-            let [states, mirrors] = tiles.map(|tile| states[(slot * tournament.tiles + tile) as usize].take());
+            let is_needed =
+                !sources.is_empty() && trap.is_none_or(|trap| targets.start as u64 <= trap.target);
+            let [states, mirrors] =
+                tiles.map(|tile| states[(slot * tournament.tiles + tile) as usize].take());
             Some(Unit { targets, sources, states: states.filter(|_| is_needed)?, mirrors })
         };
         let units: Vec<_> = units.filter_map(unit).collect();
-        let found = self.workers.run_polling(units.into_iter(), exec, |worker, unit| worker.add(unit))?;
+        let found =
+            self.workers.run_polling(units.into_iter(), exec, |worker, unit| worker.add(unit))?;
         self.trap = trap.into_iter().chain(found).min();
         Ok(())
     }

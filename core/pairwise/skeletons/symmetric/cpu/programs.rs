@@ -73,9 +73,14 @@ impl Programs {
             let state = frame.varying_like(&reduction.flush, &reduction.flush.results);
             let tests = fast.map(|(fast, flush)| {
                 let fits = if is_target { &fast.target_fits } else { &fast.source_fits };
-                let is_finite = passes::slice(flush, &flush.parameters, &flush.results[state.len()..]);
+                let is_finite =
+                    passes::slice(flush, &flush.parameters, &flush.results[state.len()..]);
                 Result::Ok(Tests {
-                    fits: frame.compile(fits, &[&uniform[..], &item, &[index]].concat(), &[answer])?,
+                    fits: frame.compile(
+                        fits,
+                        &[&uniform[..], &item, &[index]].concat(),
+                        &[answer],
+                    )?,
                     is_ready: frame.compile(&fast.is_ready, &state, &[answer])?,
                     is_finite: frame.compile(&is_finite, &state, &[answer])?,
                 })
@@ -88,7 +93,8 @@ impl Programs {
                 state,
             })
         };
-        let (sources, targets) = (row(false)?, (0..ROWS).map(|_| row(true)).collect::<Result<Vec<_>>>()?);
+        let (sources, targets) =
+            (row(false)?, (0..ROWS).map(|_| row(true)).collect::<Result<Vec<_>>>()?);
         let mut meeting = || Meeting {
             counted: frame.varying(Scalar::Bool),
             bins: (0..bin_count(stages)).map(|_| frame.varying(Scalar::U32)).collect(),
@@ -96,13 +102,15 @@ impl Programs {
         };
         let meetings: Vec<_> = (0..ROWS).map(|_| meeting()).collect();
 
-        let (mut parameters, mut results) = ([&uniform[..], &sources.item, &sources.state].concat(), Vec::new());
+        let (mut parameters, mut results) =
+            ([&uniform[..], &sources.item, &sources.state].concat(), Vec::new());
         for (row, meeting) in targets.iter().zip(&meetings) {
             parameters.extend(row.item.iter().chain(&row.state).chain([&meeting.counted]));
             results.extend(row.state.iter().chain(&meeting.bins).chain(&meeting.trap));
         }
         results.extend(&sources.state);
-        let mut compile = |pair, skips| frame.compile(&step(stages, pair, skips), &parameters, &results);
+        let mut compile =
+            |pair, skips| frame.compile(&step(stages, pair, skips), &parameters, &results);
         let (whole, skippable) = (compile(&stages.pair, false)?, compile(&stages.pair, true)?);
         let fast = fast.map(|(fast, _)| compile(&fast.pair, false)).transpose()?;
 
@@ -110,10 +118,15 @@ impl Programs {
         for (&slot, is_touched) in sources.state.iter().zip(mirror::touched(stages)) {
             if is_touched { &mut touched } else { &mut untouched }.push(slot);
         }
-        let (merged, output) = (&targets[0].state, frame.varying_like(&reduction.finish, &reduction.finish.results));
+        let (merged, output) =
+            (&targets[0].state, frame.varying_like(&reduction.finish, &reduction.finish.results));
         Ok(Self {
             uniform: frame.compile(&stages.uniform, &arguments, &uniform)?,
-            merge: frame.compile(&reduction.merge, &[&merged[..], &sources.state].concat(), merged)?,
+            merge: frame.compile(
+                &reduction.merge,
+                &[&merged[..], &sources.state].concat(),
+                merged,
+            )?,
             finish: frame.compile(&reduction.finish, merged, &output)?,
             identity: reduction.identity.clone(),
             frame,
@@ -155,7 +168,8 @@ fn step(stages: &Stages, pair: &Function, skips: bool) -> Function {
     let [uniform, source, mut mirror] = [&stages.uniform, &stages.source, flush].map(&mut like);
     let mut results = Vec::new();
     for _ in 0..ROWS {
-        let [target, state] = [&stages.target, flush].map(|stage| builder.parameters_like(stage, &stage.results));
+        let [target, state] =
+            [&stages.target, flush].map(|stage| builder.parameters_like(stage, &stage.results));
         let counted = Some(builder.parameter(Scalar::Bool)).filter(|_| skips);
         let before = [state, mirror].concat();
         let arguments = [&uniform[..], &target, &source, &before].concat();

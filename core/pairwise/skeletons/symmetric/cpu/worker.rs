@@ -97,6 +97,7 @@ impl<'a> Worker<'a> {
         self.mirrors.extend_from_slice(unit.mirrors.as_deref().unwrap_or(unit.states));
         let (mut mirrors, has_mirror) = (std::mem::take(&mut self.mirrors), unit.mirrors.is_some());
         let (mut are_ready, mut was_fast, mut are_finite) = (false, false, true);
+        let is_silent = programs.meetings[0].bins.is_empty() && programs.meetings[0].trap.is_none();
         let groups = unit.sources.clone().step_by(LANES).zip(mirrors.chunks_exact_mut(size));
         for (group, (first, record)) in groups.enumerate() {
             let present = first_lanes(unit.sources.end - first);
@@ -106,7 +107,8 @@ impl<'a> Worker<'a> {
                 let skips = self.skip_self && !has_mirror && run == 0;
                 let is_whole = present == all && lanes[ROWS - 1] == all && !skips;
                 if fit && is_whole && !is_ready {
-                    are_ready = are_ready || targets.iter().all(|row| self.holds(row, |tests| &tests.is_ready));
+                    are_ready = are_ready
+                        || targets.iter().all(|row| self.holds(row, |tests| &tests.is_ready));
                     is_ready = are_ready && self.holds(sources, |tests| &tests.is_ready);
                 }
                 was_fast |= is_ready;
@@ -116,6 +118,11 @@ impl<'a> Worker<'a> {
                     _ => &programs.skippable,
                 };
                 for step in run..run + STEPS {
+                    if is_whole && is_silent {
+                        self.machine.run(program, all);
+                        self.machine.rotate::<1>(&programs.touched);
+                        continue;
+                    }
                     let mut counted = lanes.map(|lanes| lanes & present.rotate_right(step as u32));
                     if skips && step == 0 {
                         counted[group] = 0;
@@ -159,7 +166,6 @@ impl<'a> Worker<'a> {
     }
 
     /// Adds the pairs of the lanes that are `counted` in each row, and moves the sources on by a lane.
-    #[inline]
     fn step(
         &mut self,
         program: &Program,
@@ -178,13 +184,15 @@ impl<'a> Worker<'a> {
             let traps = |&trap: &_| self.machine.first_nonzero(trap, lanes).is_some();
             let Some(trap) = meeting.trap.filter(traps) else { continue };
             for lane in lanes_of(lanes) {
-                let (own, other) = (first_target + row * LANES + lane, first_source + (lane + step) % LANES);
+                let (own, other) =
+                    (first_target + row * LANES + lane, first_source + (lane + step) % LANES);
                 let sites = self.machine.get(trap, lane).bits() as u32;
                 let both = [
                     Trap::new(own, other, sites % (1 << TrapSite::BITS)),
                     Trap::new(other, own, sites >> TrapSite::BITS),
                 ];
-                self.lowest = both.into_iter().filter(|trap| trap.site != 0).chain(self.lowest).min();
+                self.lowest =
+                    both.into_iter().filter(|trap| trap.site != 0).chain(self.lowest).min();
             }
         }
         self.machine.rotate::<1>(&self.programs.touched);
