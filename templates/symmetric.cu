@@ -70,8 +70,8 @@ __device__ __forceinline__ bool add_unit(const Call& call, bool is_quick) {
     if (first_target >= items) return true;
     // Such a unit takes each of its pairs in both orders, and drops the mirrors.
     const bool has_mirror = distance != 0;
-    State* const kept = static_cast<State*>(call.partials) + u64(slot) * items;
-    const auto resume = [&](u32 index) { return IS_HISTOGRAM || call.first_round == 0 ? identity() : kept[index]; };
+    const auto kept = [&](u32 index) -> State& { return static_cast<State*>(call.partials)[slot * items + index]; };
+    const auto resume = [&](u32 index) { return IS_HISTOGRAM || call.first_round == 0 ? identity() : kept(index); };
     // A thread loads the items at these places of both tiles. Past the end it repeats the last item.
     const auto place = [&](int r) { return u32((warp * TARGETS + r) * 32 + lane); };
 
@@ -177,8 +177,8 @@ __device__ __forceinline__ bool add_unit(const Call& call, bool is_quick) {
     } else {
 #pragma unroll
         for (int r = 0; r < TARGETS; ++r) {
-            if (first_target + place(r) < items) kept[first_target + place(r)] = states[r];
-            if (has_mirror && first_source + place(r) < items) kept[first_source + place(r)] = mirrors[place(r)];
+            if (first_target + place(r) < items) kept(first_target + place(r)) = states[r];
+            if (has_mirror && first_source + place(r) < items) kept(first_source + place(r)) = mirrors[place(r)];
         }
     }
     return true;

@@ -64,7 +64,7 @@ pub(super) fn plan<'a>(
     job: &'a Job,
     mirrored: &'static Compiled,
     Schedule { shape, tournament, seconds }: Schedule,
-    output: &Storage,
+    output: &'a Storage,
 ) -> Result<Plan<'a>> {
     let code = Code::load(job.device(), (id(mirrored), shape, job.skip_self), || {
         let text = source(job, mirrored, shape)?;
@@ -84,7 +84,7 @@ pub(super) fn plan<'a>(
     let states = if has_states { tournament.slots * items } else { 0 };
     let partials = plan.scratch(states as usize * workload.state_bytes)?;
     let trap = plan.trap_word(workload.traps)?;
-    let launch = |entry, blocks, first_round| {
+    let launch = move |entry, blocks, first_round| {
         let call = Call {
             first_unit: FirstUnit,
             first_round,
@@ -99,10 +99,11 @@ pub(super) fn plan<'a>(
         };
         Launch::new(code.entry(entry), blocks, shape.threads, &call)
     };
-    for rounds in tournament.waves() {
+    plan.repeat(tournament.waves(), tournament.units(), move |plan, wave| {
+        let rounds = tournament.rounds_of(wave);
         let units = (rounds.end - rounds.start) * tournament.round_units();
         plan.launch_in_slices(launch("symmetric", units, rounds.start));
-    }
+    });
     if has_states {
         plan.launch(launch("merge", items.div_ceil(shape.threads.into()), 0));
     }

@@ -18,11 +18,11 @@ use crate::loops::{Compiled, Job, Signature, Skeleton, dense};
 use crate::storage::Storage;
 use crate::{Error, Result};
 
-/// The most memory that the items' states may take.
+/// The most memory that the items' states may take. So a `u32` can number them.
 const SCRATCH_BYTES: u64 = 224 << 20;
 
 /// Fewer items make too few tiles to keep a device busy.
-const FEWEST_ITEMS: usize = 2048;
+const FEWEST_ITEMS: usize = 8192;
 
 /// A call whose pairs take a GPU fewer seconds would lose what it gains in starting and ending its units.
 const SHORTEST_ON_GPU: f64 = 1.5e-4;

@@ -30,10 +30,12 @@ impl Tournament {
         self.tiles * self.round_units()
     }
 
-    /// The rounds of each wave.
-    pub(super) fn waves(self) -> impl Iterator<Item = Range<u64>> {
-        let firsts = (0..self.tiles).step_by(self.slots as usize);
-        firsts.map(move |first| first..self.tiles.min(first + self.slots))
+    pub(super) fn waves(self) -> u64 {
+        self.tiles.div_ceil(self.slots)
+    }
+
+    pub(super) fn rounds_of(self, wave: u64) -> Range<u64> {
+        wave * self.slots..self.tiles.min((wave + 1) * self.slots)
     }
 
     /// The slot of a unit, and its tiles, the lower first. Units are numbered round by round.
@@ -54,7 +56,7 @@ mod tests {
     fn all_tiles_meet_once_and_a_wave_has_each_state_once() {
         for (items, slots) in (1..12).flat_map(|items| (1..5).map(move |slots| (items, slots))) {
             let (tournament, mut met) = (Tournament::new(items, 1, slots), HashSet::new());
-            for rounds in tournament.waves() {
+            for rounds in (0..tournament.waves()).map(|wave| tournament.rounds_of(wave)) {
                 let (mut taken, each) = (HashSet::new(), tournament.round_units());
                 for unit in rounds.start * each..rounds.end * each {
                     let (slot, [a, b]) = tournament.unit(unit);

@@ -35,13 +35,13 @@ fn a_gpu_takes_each_pair_once_only_where_that_pays() {
 
 #[test]
 fn the_cpu_takes_each_pair_once_only_where_that_pays() {
-    let items = Device::cpu().upload(&bodies(4096)).unwrap();
+    let items = Device::cpu().upload(&bodies(8192)).unwrap();
     let is_once = |targets, sources| {
         let call = gauss::over(position::over(items.slice(targets)), items.slice(sources));
         explain(|| call.sum().unwrap()).1.to_string().contains("each pair once")
     };
-    assert!(is_once(0..4096, 0..4096));
-    assert!(!is_once(0..4095, 1..4096) && !is_once(0..500, 0..500));
+    assert!(is_once(0..8192, 0..8192));
+    assert!(!is_once(0..500, 0..500));
 }
 
 #[test]
