@@ -157,7 +157,7 @@ fn a_difference_of_zero_keeps_its_sign_where_that_shows() {
     #[pairwise]
     fn angles(a: Vec2, b: Vec2) -> Vec3 {
         let d = a - b;
-        Vec3::new(d.y.atan2(d.x), (d.x * d.y).signum() + d.length(), (3.0 / d.x).min(5.0).max(-1.0))
+        Vec3::new(d.y.atan2(d.x), (d.x * d.y).signum() + d.length(), (3.0 / d.x).atan())
     }
     let items: Vec<_> = (0..LEN).map(|k| Vec2::new((k % 7) as f32, (k % 5) as f32)).collect();
     for device in with_one_emulator() {
