@@ -158,7 +158,7 @@ fn cousin<T: Real, O: Element>(
     device: &Device,
     len: usize,
     widen: fn(O) -> Vec3<f64>,
-    call: fn(&Array<Charge<T>>, &Array<Charge<T>>) -> tilefuse::Result<Array<O>>,
+    call: impl Fn(&Array<Charge<T>>, &Array<Charge<T>>) -> tilefuse::Result<Array<O>>,
 ) -> Result<()> {
     let mut random = Rng::new();
     let items = device.from_fn([len], |_| {
