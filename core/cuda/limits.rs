@@ -69,6 +69,11 @@ impl Limits {
         self.architecture >= 80
     }
 
+    /// Whether it has the `mma` instructions that matrix products take, in `f64` if `is_double`.
+    pub(crate) fn has_tensor_cores(&self, is_double: bool) -> bool {
+        self.architecture >= 80 && (!is_double || self.f64_slowdown <= 2)
+    }
+
     /// The bytes that memory can give each SM in a cycle. If that is unknown, GPUs with fast `f64`
     /// are taken to have stacked memory.
     fn peak_bytes_per_cycle(&self) -> f64 {

@@ -39,6 +39,11 @@ pub(crate) fn render(template: &str, params: &Context) -> Result<String> {
     Tera::one_off(&template, params, false).map_err(failed)
 }
 
+/// A device function, for a template that takes a list of them.
+pub(crate) fn function(signature: &str, body: &str) -> String {
+    format!("__device__ __forceinline__ {signature} {{\n    {}\n}}\n", body.replace('\n', "\n    "))
+}
+
 fn failed(error: tera::Error) -> Error {
     Error::internal(format!("a template failed: {error}"))
 }

@@ -189,6 +189,17 @@ impl Builder {
         })
     }
 
+    pub(crate) fn is_not_zero(&mut self, value: Value) -> Value {
+        let zero = self.zero(self.function().scalar(value));
+        self.compare(Compare::Ne, value, zero)
+    }
+
+    /// Whether any of these `bool`s holds.
+    pub(crate) fn any(&mut self, conditions: impl IntoIterator<Item = Value>) -> Value {
+        let no = self.bool(false);
+        conditions.into_iter().fold(no, |others, one| self.binary(Binary::Or, others, one))
+    }
+
     /// The finished function. It may hold dead code: see [`passes::clean`](super::passes::clean).
     pub(crate) fn finish(mut self, results: Vec<Value>) -> Function {
         self.function.body = self.blocks.swap_remove(0).statements;

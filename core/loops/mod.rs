@@ -14,6 +14,7 @@ pub(crate) mod grid;
 pub(crate) mod job;
 mod launch;
 mod lower;
+pub(crate) mod mirror;
 pub(crate) mod near;
 mod register_tile;
 pub(crate) mod schedule;
@@ -23,3 +24,4 @@ pub(crate) mod workload;
 
 pub(crate) use compiled::{Block, Compiled, Pass, Signature};
 pub(crate) use job::{Job, OnTrap, Skeleton};
+pub(crate) use lower::term;

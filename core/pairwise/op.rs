@@ -1,6 +1,7 @@
 //! One plain pairwise call without its types: checks it, and picks the loop that suits it.
 
 use super::domain::{Domain, Lists};
+use super::skeletons::symmetric::Symmetric;
 use crate::exec::Executor;
 use crate::hook::Hook;
 use crate::ir::TrapSite;
@@ -32,6 +33,9 @@ pub(crate) struct Op<'a> {
     pub(crate) mode: FloatMode,
     /// The shape that a test asks for in place of the best one.
     pub(crate) forced: Hook<Shape>,
+    /// Makes it take the tensor cores whatever that costs, with so much scratch memory.
+    pub(crate) matrix_bytes: Hook<usize>,
+    pub(crate) symmetric: Symmetric,
 }
 
 impl<'a> Op<'a> {
@@ -47,6 +51,8 @@ impl<'a> Op<'a> {
             is_share: false,
             mode,
             forced,
+            matrix_bytes: Hook::NONE,
+            symmetric: Symmetric::default(),
         }
     }
 
@@ -108,6 +114,7 @@ impl<'a> Op<'a> {
             (Some(lists), _) => &*lists.csr,
             _ if self.near.cutoff.is_some() => &self.near,
             (_, Some(grid_loop)) => grid_loop,
+            _ if self.symmetric.suits(job) => &self.symmetric,
             _ => &Dense,
         }
     }

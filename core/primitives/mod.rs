@@ -1,5 +1,6 @@
-//! The steps that the patterns are made of: a kernel on each item, a reduction of all items, and a sort.
+//! The steps that the patterns are made of: a kernel on each item, a reduction of all items, a sort and a scatter.
 
 pub(crate) mod map;
 pub(crate) mod reduce;
+pub(crate) mod scatter;
 pub(crate) mod sort;

@@ -16,11 +16,13 @@ mod gradient;
 mod growth;
 mod integrals;
 mod laws;
+mod matrix;
 mod measure;
 mod pairwise;
 mod ragged;
 mod reductions;
 mod stencil;
+mod symmetric;
 mod tree;
 mod volume;
 
@@ -55,6 +57,11 @@ enum Workload {
     GravityF64,
     Gauss,
     Vortex,
+    /// `gravity` with one set on both sides, which takes each pair once.
+    GravitySelf,
+    GaussSelf,
+    /// Other laws and reductions of one set, beside the same calls on two.
+    SelfCousins,
     FewTargets,
     Small,
     /// Lists of very unequal length.
@@ -82,6 +89,16 @@ enum Workload {
     Features,
     /// `features` at other widths, and through `rows`.
     Widths,
+    /// A Gaussian over 16, 64 and 256 features, on the tensor cores.
+    WideGauss,
+    /// A Gaussian in 3D times 16 and 64 weights.
+    Columns,
+    /// A Matern kernel over 100 features times 16 columns, and its gradients.
+    GaussianProcess,
+    /// Other laws, reductions, widths and sizes on the tensor cores.
+    MatrixCousins,
+    /// Data that defeats the tensor cores.
+    Defeated,
     Heat2,
     Heat2F64,
     Heat3,
@@ -148,11 +165,21 @@ fn run(options: &Options) -> Result<()> {
             Workload::GravityF64 => table.alone::<GravityF64>("gravity-f64", side, side)?,
             Workload::Gauss => table.with_baselines::<Gauss>("gauss", side)?,
             Workload::Vortex => table.with_baselines::<Vortex>("vortex", side)?,
+            Workload::GravitySelf => symmetric::gravity_self(&device, side)?,
+            Workload::GaussSelf => symmetric::gauss_self(&device, side)?,
+            Workload::SelfCousins => {
+                symmetric::cousins(&device, if is_gpu { 250_007 } else { 15_013 })?
+            }
             Workload::FewTargets => table.alone::<Gravity>("few-targets", 100, many)?,
             Workload::Small => table.alone::<Gravity>("small", 1000, 1000)?,
             Workload::Volume => volume::run(&device)?,
             Workload::Features => features::run(&device)?,
             Workload::Widths => features::run_widths(&device)?,
+            Workload::WideGauss => matrix::wide_gauss(&device)?,
+            Workload::Columns => matrix::columns(&device)?,
+            Workload::GaussianProcess => matrix::gaussian_process(&device)?,
+            Workload::MatrixCousins => matrix::cousins(&device)?,
+            Workload::Defeated => matrix::defeated(&device)?,
             Workload::Ragged => ragged::run(&device)?,
             Workload::Axpy => axpy::run(&device)?,
             Workload::Copies => copies::run(&device)?,

@@ -90,6 +90,8 @@ T replace(T* address, T value) {
 
 inline void __syncthreads(int line = __builtin_LINE()) { emulator::meet_block(line); }
 
+inline void warpgroup_barrier(int line = __builtin_LINE()) { emulator::meet_warpgroup(line); }
+
 // Blocks that vote run one after another.
 inline int __syncthreads_and(int vote, int line = __builtin_LINE()) {
     static int all;
@@ -162,6 +164,64 @@ T __shfl_xor_sync(unsigned mask, T value, unsigned flip, unsigned width = warpSi
     const unsigned lane = emulator::lane();
     const bool in_reach = (lane ^ flip) < emulator::group_start(width) + width;
     return emulator::shuffle(mask, value, in_reach ? lane ^ flip : lane, line);
+}
+
+// The counterparts of the prelude's products on the tensor cores. A lane has the rows `lane / 4` and
+// eight below, and two columns of the result. It gives its part of the column `lane / 4`.
+
+namespace emulator {
+
+struct Operands {
+    Collective upper, lower, right;
+};
+
+inline Operands exchange(Word upper, Word lower, Word right, int line) {
+    return {meet_warp(~0U, upper, line), meet_warp(~0U, lower, line), meet_warp(~0U, right, line)};
+}
+
+// Calls `add` with the words of a row and of a column, from each of the four lanes that hold them.
+template <class Add>
+void for_parts(const Operands& all, unsigned entry, Add add) {
+    const Collective& rows = entry < 2 ? all.upper : all.lower;
+    const unsigned column = lane() % 4 * 2 + entry % 2;
+    for (unsigned part = 0; part < 4; ++part) {
+        add(rows.values[lane() / 4 * 4 + part], all.right.values[column * 4 + part]);
+    }
+}
+
+}  // namespace emulator
+
+// The products are exact, and their sum is rounded toward zero.
+inline void mma_halves(float* sum, const unsigned* left, const unsigned* right,
+                       int line = __builtin_LINE()) {
+    using emulator::Word;
+    const auto word = [](unsigned low, unsigned high) { return low | Word{high} << 32; };
+    const emulator::Operands all = emulator::exchange(
+        word(left[0], left[2]), word(left[1], left[3]), word(right[0], right[1]), line);
+    for (unsigned entry = 0; entry < 4; ++entry) {
+        double exact = sum[entry];
+        emulator::for_parts(all, entry, [&](Word row, Word column) {
+            for (int shift = 0; shift < 64; shift += 16) {
+                exact += double{unpack_half(row >> shift & 0xffff, 0)} *
+                         unpack_half(column >> shift & 0xffff, 0);
+            }
+        });
+        const Word kept = emulator::reinterpret<Word>(exact) >> 29 << 29;
+        sum[entry] = static_cast<float>(emulator::reinterpret<double>(kept));
+    }
+}
+
+inline void mma_doubles(double* sum, double upper, double lower, double right,
+                        int line = __builtin_LINE()) {
+    using emulator::reinterpret;
+    using emulator::Word;
+    const emulator::Operands all = emulator::exchange(
+        reinterpret<Word>(upper), reinterpret<Word>(lower), reinterpret<Word>(right), line);
+    for (unsigned entry = 0; entry < 4; ++entry) {
+        emulator::for_parts(all, entry, [&](Word row, Word column) {
+            sum[entry] = fma(reinterpret<double>(row), reinterpret<double>(column), sum[entry]);
+        });
+    }
 }
 
 // Integer atomics. Each returns the old value.

@@ -41,6 +41,9 @@ struct Collective {
 // Waits until the whole block is at the barrier on this line.
 void meet_block(int line);
 
+// The same for the thread's four warps.
+void meet_warpgroup(int line);
+
 // Waits until every block is at the barrier on this line.
 void meet_grid(int line);
 

@@ -117,6 +117,32 @@ inline float fast_rsqrt(float x) { return rsqrtf(emulator::flush(x)); }
 inline float fast_sqrt(float x) { return sqrtf(emulator::flush(x)); }
 inline float fast_exp2(float x) { return emulator::flush(exp2f(x)); }
 
+// Scaled by 2^-112, an `f16` has the bits of a float, subnormals too.
+inline float unpack_half(unsigned both, int which) {
+    const unsigned half = both >> 16 * which;
+    const unsigned size = (half & 0x7fff) << 13;
+    const unsigned sign = (half & 0x8000) << 16;
+    if (size >= 0x0f800000) {
+        return emulator::reinterpret<float>(sign | size | 0x7f800000);
+    }
+    return emulator::reinterpret<float>(sign | size) * 0x1p112F;
+}
+
+inline unsigned pack_halves(float first, float second) {
+    const auto rounded = [](float x) {
+        const unsigned sign = emulator::reinterpret<unsigned>(x) >> 31 << 15;
+        if (!(fabsf(x) < 65520.0F)) {
+            return sign | (__builtin_isnan(x) ? 0x7e00 : 0x7c00);
+        }
+        if (fabsf(x) < 0x1p-14F) {
+            return sign | static_cast<unsigned>(rintf(fabsf(x) * 0x1p24F));
+        }
+        const auto bits = emulator::reinterpret<unsigned>(fabsf(x) * 0x1p-112F);
+        return sign | (bits + 0xfff + (bits >> 13 & 1)) >> 13;
+    };
+    return rounded(first) | rounded(second) << 16;
+}
+
 // Each reading takes a millisecond, so that small launches meet their deadlines too.
 inline unsigned long long nanoseconds() {
     static unsigned long long time = 0;

@@ -20,9 +20,10 @@ Position position;
 namespace {
 
 constexpr unsigned MOST_THREADS = 1024;
+constexpr unsigned WARPGROUP_SIZE = 4 * WARP_SIZE;
 constexpr Size MOST_SHARED_BYTES = Size{227} << 10;
 
-enum class State { Ready, AtWarpCollective, AtBarrier, AtGridBarrier, Finished };
+enum class State { Ready, AtWarpCollective, AtWarpgroupBarrier, AtBarrier, AtGridBarrier, Finished };
 
 void run_kernels();
 
@@ -120,6 +121,24 @@ void run_warp(unsigned first, unsigned lanes) {
     }
 }
 
+// Runs a warpgroup until it waits for more than its own threads.
+void run_warpgroup(unsigned first, unsigned count) {
+    const unsigned warps = (count + WARP_SIZE - 1) / WARP_SIZE;
+    for (bool met = true; met;) {
+        for (unsigned index = first; index < first + count; ++index) {
+            thread_at(index).state = State::Ready;
+        }
+        for (unsigned turn = 0; turn < warps; ++turn) {
+            const unsigned lane = in_order(turn, warps) * WARP_SIZE;
+            run_warp(first + lane, std::min(WARP_SIZE, count - lane));
+        }
+        for (unsigned index = first; index < first + count; ++index) {
+            const Thread& thread = thread_at(index);
+            met &= thread.state == State::AtWarpgroupBarrier && thread.line == thread_at(first).line;
+        }
+    }
+}
+
 // Whether the block is at a barrier or has finished. Its threads must all agree.
 State state_of_block() {
     const Thread& first = thread_at(0);
@@ -158,14 +177,11 @@ const Thread& run_block(unsigned number, Block& block) {
     char* const static_shared = current.entry->shared_begin;
     copy_unwatched(static_shared, block.static_shared.data(), block.static_shared.size());
     position.dynamic_shared = block.dynamic_shared.data();
-    const unsigned warps = (current.threads + WARP_SIZE - 1) / WARP_SIZE;
+    const unsigned groups = (current.threads + WARPGROUP_SIZE - 1) / WARPGROUP_SIZE;
     do {
-        for (unsigned index = 0; index < current.threads; ++index) {
-            thread_at(index).state = State::Ready;
-        }
-        for (unsigned turn = 0; turn < warps; ++turn) {
-            const unsigned first = in_order(turn, warps) * WARP_SIZE;
-            run_warp(first, std::min(WARP_SIZE, current.threads - first));
+        for (unsigned turn = 0; turn < groups; ++turn) {
+            const unsigned first = in_order(turn, groups) * WARPGROUP_SIZE;
+            run_warpgroup(first, std::min(WARPGROUP_SIZE, current.threads - first));
         }
     } while (state_of_block() == State::AtBarrier);
     position.dynamic_shared = nullptr;
@@ -194,6 +210,8 @@ void run_cooperative() {
 }  // namespace
 
 void meet_block(int line) { wait(State::AtBarrier, line); }
+
+void meet_warpgroup(int line) { wait(State::AtWarpgroupBarrier, line); }
 
 void meet_grid(int line) {
     if (!current.is_cooperative) {

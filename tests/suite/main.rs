@@ -11,6 +11,7 @@ mod language;
 mod layers;
 mod lists;
 mod maths;
+mod matrix;
 mod near;
 mod pairwise;
 mod reductions;

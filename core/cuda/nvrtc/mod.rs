@@ -100,9 +100,14 @@ impl Compiler {
     fn open(path: &Path, needs: Needs) -> Result<Self, String> {
         let library = Library::open(path)?;
         let architecture = needs.target(library.version(), &library.architectures())?;
+        // Hopper's own instructions need a cubin that is for it alone.
+        let suffix = if needs.architecture == 90 { "a" } else { "" };
         // The IR places every fused multiply-add, so that all schedules round alike.
-        let mut options =
-            vec![format!("-arch=sm_{architecture}"), "--fmad=false".into(), "--std=c++17".into()];
+        let mut options = vec![
+            format!("-arch=sm_{architecture}{suffix}"),
+            "--fmad=false".into(),
+            "--std=c++17".into(),
+        ];
         if library.version() >= (12, 9) {
             // NVRTC's own cache would only duplicate ours, and a hit in it reports no registers.
             options.push("--no-cache".into());

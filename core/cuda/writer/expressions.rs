@@ -123,6 +123,12 @@ impl Writer {
             }
             (Op::Math(math, _), _) => float_call(math.c_name(), scalar, &all),
             (Op::Fma(..) | Op::MulAdd(..), _) => float_call("fma", scalar, &all),
+            (Op::Select(..), [condition, a, b])
+                if self.picks && scalar.is_float() && !function.ty(value).is_array() =>
+            {
+                self.require(Helper::Pick);
+                call("pick", &[condition, a, b])
+            }
             (Op::Select(..), [condition, a, b]) => {
                 Expression::compound(format!("{condition} ? {a} : {b}"))
             }

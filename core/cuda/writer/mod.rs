@@ -31,6 +31,8 @@ pub(crate) struct Writer {
     pub(crate) keeps_long_loops: bool,
     /// Whether both sides of `&&` and `||` are computed. The compiler otherwise branches in a long chain.
     pub(crate) is_branchless: bool,
+    /// Whether both sides of a choice between floats are computed too.
+    pub(crate) picks: bool,
     /// The type and the initialiser of each constant array.
     tables: Vec<(String, String)>,
 }

@@ -72,8 +72,10 @@ pub(super) fn write(method: &Method, workload: &Workload, shape: Shape) -> Resul
     let state = Struct::of(finish, &finish.parameters[known..]);
 
     let prepared = writer.body(&passes::branch(prepare), &[arguments, strings(["index"])].concat());
-    let prepared =
-        function("Prepared prepare(const Inputs& inputs, u64 index)", &returning_pair(prepared));
+    let prepared = template::function(
+        "Prepared prepare(const Inputs& inputs, u64 index)",
+        &returning_pair(prepared),
+    );
     let mut source = Source {
         writer,
         context: context.members_of("context"),
@@ -236,12 +238,8 @@ impl Source {
     fn push(&mut self, head: &str, takes: &[&str], body: String) {
         let takes = [&["const Inputs& inputs", "const Context& context"], takes].concat();
         let signature = format!("{head}({})", takes.join(", "));
-        self.stages.push(function(&signature, &body));
+        self.stages.push(template::function(&signature, &body));
     }
-}
-
-fn function(signature: &str, body: &str) -> String {
-    format!("__device__ __forceinline__ {signature} {{\n    {}\n}}\n", body.replace('\n', "\n    "))
 }
 
 /// The types of the parameters from the `first` on.

@@ -28,6 +28,7 @@ const MOST_WORK: usize = 1 << 18;
 /// A function that is right only under some conditions.
 pub(crate) struct Guarded {
     /// After its own results it gives a `bool` for each side: whether that side's values are within bounds.
+    /// One more follows if it has bounds on parameters that vary in the inner loop.
     pub(crate) function: Function,
     /// For each sum: the magnitude that it must have reached before it may take such terms, or zero.
     pub(crate) floors: Vec<f64>,
@@ -142,6 +143,8 @@ impl Guard {
         for (value, test) in tests {
             let axes = dependence[value.index()].axes();
             let side = scope.sides.iter().position(|side| side & axes != 0).unwrap_or(0);
+            let side = if scope.varies_inside(axes) { scope.sides.len() } else { side };
+            fits.resize(fits.len().max(side + 1), builder.bool(true));
             fits[side] = builder.binary(Binary::And, fits[side], test);
         }
         let results = [builder.call(fused, &parameters), fits].concat();

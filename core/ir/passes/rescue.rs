@@ -67,6 +67,21 @@ pub(super) fn rescue(
     clean(&builder.finish(results))
 }
 
+/// `function`, but with NaN for its first results, as many as `tested`, where a risky value has left the range.
+pub(crate) fn or_nan(function: &Function, tested: usize) -> Function {
+    if !takes_risks(function) {
+        return function.clone();
+    }
+    let mut builder = Builder::default();
+    builder.parameters_like(function, &function.parameters);
+    let nan = |&result: &Value| match function.scalar(result) {
+        float if float.is_float() => builder.float(float, f64::NAN),
+        other => builder.zero(other),
+    };
+    let results = function.results.iter().map(nan).collect();
+    rescue(function, &builder.finish(results), &[], 0..tested)
+}
+
 /// `function` without the rare choices that have these `causes`.
 pub(crate) fn without_rescues(function: &Function, causes: &[Cause]) -> Function {
     clean(&rewrite(function, &mut |rewriter, value| match function.op(value) {

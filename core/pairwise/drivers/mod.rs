@@ -1,6 +1,7 @@
-//! Calls that take several plain ones: by a `tree`, round a `ring` of ranks, with the sides `transposed`, or
-//! compiled for the length of their `rows`.
+//! Calls that take several plain ones: by a `tree`, as `matrix` products, round a `ring` of ranks, with the sides
+//! `transposed`, or compiled for the length of their `rows`.
 
+mod matrix;
 mod ring;
 mod rows;
 mod transposed;
@@ -29,9 +30,10 @@ impl Call<'_> {
     pub(crate) fn cuda_source(&self, request: &Request) -> Result<String> {
         match self.tree {
             Some(tree) => tree.cuda_source(&self.op, request),
-            None => self
-                .clone()
-                .with_fixed_rows(None, Executor::QUIET, |call| call.op.cuda_source(request)),
+            None => self.clone().with_fixed_rows(None, Executor::QUIET, |call| {
+                matrix::cuda_source(&call.op, request)?
+                    .map_or_else(|| call.op.cuda_source(request), Ok)
+            }),
         }
     }
 
@@ -44,7 +46,9 @@ impl Call<'_> {
         }
         match (self.tree, exec.ranks.filter(|ranks| ranks.size > 1)) {
             (Some(tree), _) => tree.sum(&self.op, request, exec).map(|(output, _)| output),
-            (None, None) => self.with_fixed_rows(None, exec, |call| call.op.run(request, exec)),
+            (None, None) => {
+                self.with_fixed_rows(None, exec, |call| matrix::run(&call, request, exec))
+            }
             (None, Some(ranks)) => {
                 columns::in_passes(self.op.kernel, request, exec, |pass, exec| {
                     ring::pass(&self.op, ranks, pass, exec)

@@ -3,7 +3,8 @@
 use std::fs;
 
 use tilefuse::__testing::{
-    ScheduleOverride, shapes, stencil_schedule, with_group_size, with_schedule, with_shape,
+    ScheduleOverride, SymmetricOverride, shapes, stencil_schedule, with_group_size, with_matrices,
+    with_schedule, with_shape, with_symmetry,
 };
 use tilefuse::Result;
 use tilefuse::prelude::*;
@@ -13,6 +14,7 @@ use super::kernels::{
 };
 use super::matrix::Cases;
 use super::paper::Target;
+use crate::matrix::problem::gauss;
 
 const GPU: u32 = u32::MAX;
 
@@ -33,6 +35,12 @@ fn compile(target: &Target, source: Result<String>) -> Result<()> {
     target.compile("kernel", &source?).map(drop)
 }
 
+fn matrices<T: Real, const N: usize, const C: usize>(device: &Device) -> Result<()> {
+    let targets = device.filled([1000], [T::ONE; N])?;
+    let sources = device.filled([1000], ([T::ONE; N], [T::ONE; C]))?;
+    with_matrices(gauss::over(&targets, &sources, [T::ONE; N]), 1 << 26).sum().map(drop)
+}
+
 fn each_template_in<T: Real>(cases: &mut Cases, float: &str) {
     for shape in 0..3 {
         cases.add(format!("all pairs {shape} in {float}"), move |device, _| {
@@ -41,6 +49,15 @@ fn each_template_in<T: Real>(cases: &mut Cases, float: &str) {
             with_shape(call(), shapes(&call())?[shape]).sum().map(drop)
         });
     }
+    cases.add(format!("each pair once in {float}"), |device, _| {
+        let bodies = bodies::<T>(device, 50_000)?;
+        let forced = SymmetricOverride::Always { targets: 8, slots: 16 };
+        with_symmetry(potential::over(&bodies, &bodies).skip_self(), forced).sum().map(drop)
+    });
+    cases.add(format!("matrices in {float}"), |device, _| {
+        matrices::<T, 40, 1>(device)?;
+        matrices::<T, 700, 20>(device)
+    });
     cases.add(format!("nest in {float}"), |device, _| {
         let axis = device.filled([128], T::ONE)?;
         smear::over(product((&axis, &axis)), product((&axis, &axis))).sum().map(drop)

@@ -1,0 +1,293 @@
+//! How the matrix products are laid out on a GPU. It follows from the kernel, the sizes and the GPU's limits, and
+//! fixes the order of every sum.
+
+use serde::Serialize;
+
+use super::lower::Lowered;
+use crate::cuda::Limits;
+use crate::cuda::writer::Struct;
+use crate::ir::{Function, Scalar};
+
+/// The targets of a block, the sources of a step, and the numbers of a slice.
+pub(super) const BLOCK_TARGETS: usize = 128;
+pub(super) const STEP: usize = 32;
+pub(super) const SLICE: usize = 16;
+
+/// The most sources in a batch.
+const LONGEST_BATCH: usize = 1 << 17;
+
+/// A second product adds the sums of a group's steps in the kernel's own type, so a group must be short. Its
+/// results are tested by the sums of several.
+const GROUP_LENS: (usize, usize) = (128, 2048);
+const TESTED_GROUPS: usize = 16;
+
+/// The cycles for which one `mma` instruction holds the tensor cores, in an `f32` instruction's.
+const MMA_CYCLES: f64 = 7.0;
+
+/// The bytes of a stage that is not a whole trip.
+const STAGE_BYTES: usize = 4096;
+
+/// The most bytes of a stage that has several.
+const LONGEST_STAGE: usize = 20 << 10;
+
+/// A lane holds the sums of so many tiles of columns, times the bytes of a float.
+const HELD_TILE_BYTES: usize = 52;
+
+/// The most registers for a lane's entries, its sums and its targets' slices.
+const MOST_HELD: usize = 192;
+
+/// The steps whose scalars a lane keeps, if it cannot hold the sums of all columns.
+const KEPT_STEPS: usize = 4;
+
+/// The shared memory of a block that is not for stages: a histogram's bins, and the driver's part.
+const OTHER_SHARED: usize = 9 << 10;
+
+/// The part of a schedule that is compiled in, for one epilogue. The templates explain its terms.
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Shape {
+    /// The `f16` that a float is split into.
+    parts: usize,
+    /// The slices that are multiplied, and those that are laid out, in which each product starts a stage.
+    used_slices: usize,
+    slices: usize,
+    run: usize,
+    steps: usize,
+    trips: usize,
+    depth: usize,
+    pub(super) passes: usize,
+    is_whole: bool,
+    keeps_targets: bool,
+    /// The groups that a block takes.
+    pub(super) split: usize,
+    /// The blocks that an SM should have room for.
+    resident: usize,
+    /// Of a second product: its columns, the tiles of 8 whose sums a lane holds, and how many times so many it has.
+    columns: usize,
+    chunk: usize,
+    chunks: usize,
+    parts_of_result: usize,
+    /// The bytes of a lane's numbers of a slice, and those of a target's record and of a source's.
+    quad_bytes: usize,
+    pub(super) record_bytes: [usize; 2],
+    step_bytes: usize,
+    trip_bytes: usize,
+    /// Those of a target's partial results of one group.
+    pub(super) partial_bytes: usize,
+    pub(super) shared_bytes: usize,
+    /// The entries of a ranking, or 0.
+    ranks: usize,
+}
+
+impl Shape {
+    /// That of the epilogue with this `number`.
+    pub(super) fn of(lowered: &Lowered, number: usize, limits: &Limits) -> Self {
+        let (matrices, epilogue) = (&lowered.matrices, &lowered.epilogues[number]);
+        let (real, products) = (matrices.real.bytes(), matrices.products.len());
+        let state = lowered.reducing.as_ref().map_or(&[][..], |(reduction, _)| &reduction.identity);
+        let state_bytes = Struct::size(state.iter().map(|start| start.scalar()), 1);
+        let ranks = if epilogue.is_ranking { state.len() / 2 } else { 0 };
+        let parts = if ranks > 0 { 1 } else { 2 };
+        let quad_bytes = if matrices.real == Scalar::F64 { 32 } else { 8 * parts };
+        let each_slices = || matrices.products.iter().map(|product| product.width.div_ceil(SLICE));
+        let used_slices: usize = each_slices().sum();
+        let record = |load: &Function| {
+            let own = Struct::size(load.results.iter().map(|&value| load.scalar(value)), 1);
+            let measures =
+                if products == 0 { own } else { own.next_multiple_of(real) + 3 * real * products };
+            measures.next_multiple_of(16)
+        };
+        let record_bytes = [record(&epilogue.loads[1]), record(&epilogue.loads[2])];
+        let second = matrices.columns.get(number);
+        let columns = second.map_or(0, |columns| columns.count);
+        let tiles = columns.div_ceil(8);
+        let few = (tiles * real).div_ceil(HELD_TILE_BYTES).max(1);
+        let passes = if few * (used_slices + 8) <= 3 * tiles + used_slices + 8 { few } else { 1 };
+        let chunks = if passes == few { few } else { (tiles * real).div_ceil(32) };
+        let chunk = tiles.div_ceil(chunks);
+
+        // The registers of a lane's entries, of its states or sums, and of the targets' slices that it holds.
+        let entries = 8 * real * (products + usize::from(second.is_some()));
+        let sums = if second.is_some() { 2 * real * chunk } else { state_bytes };
+        let is_whole =
+            chunks == 1 && entries + sums + used_slices * quad_bytes <= MOST_HELD && sums <= 64;
+        let held = if is_whole { used_slices * quad_bytes } else { 32 * used_slices.min(1) };
+        let blocks = match 64 + entries + sums + held {
+            ..=112 if used_slices == 0 => 5,
+            ..=136 => 4,
+            137..=176 => 3,
+            _ => 2,
+        };
+
+        let (slice_bytes, chunk_bytes) = (4 * STEP * quad_bytes, 2 * STEP * chunk * quad_bytes);
+        let (run, unit) = if is_whole { (1, 1) } else { (STAGE_BYTES / slice_bytes, STAGE_BYTES) };
+        let slices: usize = each_slices().map(|own| own.next_multiple_of(run)).sum();
+        let step_bytes = (slices * slice_bytes + STEP * record_bytes[1]).next_multiple_of(unit);
+        let steps = if chunks == passes { 1 } else { KEPT_STEPS };
+        let trip_bytes = steps * (step_bytes + chunks * chunk_bytes.next_multiple_of(unit));
+
+        // If the targets are in shared memory, all the warps of an SM have the same ones.
+        let split = if is_whole || slices == 0 { 1 } else { blocks };
+        let trips = [4, 2]
+            .into_iter()
+            .find(|trips| is_whole && trips * trip_bytes <= LONGEST_STAGE)
+            .unwrap_or(1);
+        let stage = if is_whole { trips * trip_bytes } else { STAGE_BYTES };
+        let shared = |(keeps_targets, depth): (bool, usize)| match keeps_targets {
+            _ if is_whole => depth * stage,
+            true => depth * split * stage + 4 * slices * slice_bytes,
+            false => depth * (split + 4) * stage,
+        };
+        let fits =
+            |choice: &_| shared(*choice) + OTHER_SHARED <= limits.most_shared_per_block as usize;
+        let choices = [(true, if is_whole { 2 } else { 4 }), (true, 2), (false, 4)];
+        let (keeps_targets, depth) = choices.into_iter().find(fits).unwrap_or((false, 2));
+        Self {
+            parts,
+            used_slices,
+            slices,
+            run,
+            steps,
+            trips,
+            depth,
+            passes,
+            is_whole,
+            keeps_targets,
+            split,
+            resident: blocks / split,
+            columns,
+            chunk,
+            chunks,
+            parts_of_result: second.map_or(0, |columns| columns.parts.results.len() / 2),
+            quad_bytes,
+            record_bytes,
+            step_bytes,
+            trip_bytes,
+            partial_bytes: if second.is_some() {
+                (8 * chunks * chunk + 1) * real
+            } else {
+                state_bytes
+            },
+            shared_bytes: shared((keeps_targets, depth)),
+            ranks,
+        }
+    }
+
+    /// Whether a step's records fit in a stage.
+    pub(super) fn is_possible(&self) -> bool {
+        STEP * self.record_bytes[1] <= STAGE_BYTES
+    }
+
+    /// The slices from the start of a product of this `width` to that of the next.
+    pub(super) fn slices_of(&self, width: usize) -> usize {
+        width.div_ceil(SLICE).next_multiple_of(self.run)
+    }
+
+    pub(super) fn tiles(&self) -> usize {
+        self.chunks * self.chunk
+    }
+
+    /// The bytes of a target's slices, and of a source's part of the stream.
+    pub(super) fn packed_bytes(&self) -> [usize; 2] {
+        [4 * self.slices * self.quad_bytes, self.trip_bytes.div_ceil(self.steps * STEP)]
+    }
+
+    /// Those of the stream of a batch. A block reads all its groups, and a few stages ahead.
+    pub(super) fn stream_bytes(&self, groups: usize, group_len: usize) -> usize {
+        let trips = groups.next_multiple_of(self.split) * group_len / (self.steps * STEP);
+        (trips + self.depth * self.trips) * self.trip_bytes
+    }
+
+    /// About how many instructions could run in the time of a pair, whose epilogue takes so many.
+    pub(super) fn cost(&self, epilogue: f64) -> f64 {
+        let products = if self.quad_bytes == 32 { 8.0 } else { (2 * self.parts - 1) as f64 };
+        let mmas =
+            products * ((self.passes * self.used_slices) as f64 + self.tiles() as f64 / 2.0) / 4.0;
+        let others = 6.0 * f64::from(u8::from(self.slices > 0) + u8::from(self.columns > 0));
+        match self.ranks {
+            0 => MMA_CYCLES * mmas + self.passes as f64 * (others + epilogue),
+            _ => 2.0 * (MMA_CYCLES * mmas + others) + epilogue.min(16.0),
+        }
+    }
+
+    /// How many times a warp may stop for the plain function, in a group of so many sources.
+    pub(super) fn patience(&self, group_len: usize) -> usize {
+        let steps = group_len / STEP;
+        if self.columns > 0 { 8 + steps } else { 16 + 6 * self.ranks + steps / 2 }
+    }
+}
+
+/// How the pairs are cut up.
+#[derive(Clone, Copy)]
+pub(super) struct Batches {
+    /// The most of each side at once. The targets are whole blocks, and the sources whole groups.
+    pub(super) targets: usize,
+    pub(super) sources: usize,
+    pub(super) group_len: usize,
+}
+
+impl Batches {
+    /// A target has `total_bytes` beside those of the `shapes`, and all fit in `scratch_bytes`. Where results
+    /// seem to cancel, more pass by the sums of groups that `are_short`.
+    pub(super) fn new(
+        shapes: &[Shape],
+        [targets, sources]: [usize; 2],
+        [total_bytes, scratch_bytes]: [usize; 2],
+        are_short: bool,
+        limits: &Limits,
+    ) -> Self {
+        let most = |bytes: &dyn Fn(&Shape) -> usize| shapes.iter().map(bytes).max().unwrap_or(1);
+        let source_bytes = most(&|shape| shape.packed_bytes()[1]);
+        let longest = (scratch_bytes / 3 / source_bytes).clamp(GROUP_LENS.0, LONGEST_BATCH);
+        let longest = if are_short {
+            longest.min((scratch_bytes / 2 / most(&|shape| shape.partial_bytes)).max(GROUP_LENS.0))
+        } else {
+            longest
+        };
+        let batch = sources.div_ceil(sources.div_ceil(longest));
+        let blocks = targets.div_ceil(BLOCK_TARGETS);
+        let (Shape { split, resident, ranks, passes, .. }, sms) =
+            (shapes[0], limits.sm_count as usize);
+        // Of some lengths, that whose blocks fill their waves best. Each block takes a while to start, a ranking's longest,
+        // and those of the last wave do not end together.
+        let start = if ranks > 0 { 32 + 16 * ranks } else { 2 + shapes[0].tiles() / 4 };
+        let best = |fewest: usize, most: usize, unit: usize| {
+            let len = |parts: usize| batch.div_ceil(parts * split).next_multiple_of(unit);
+            let waves = |len: usize| {
+                (batch.div_ceil(len * split) * blocks * passes).div_ceil(resident * sms)
+            };
+            let lens = (fewest..=most.max(fewest)).map(len);
+            lens.min_by_key(|&len| (4 * waves(len) + 1) * (len / STEP + start)).unwrap_or(unit)
+        };
+        let finest = batch.div_ceil(8 * STEP * split).min((16 * resident * sms).div_ceil(blocks));
+        let group_len = match shapes[0].columns {
+            0 => best(1, finest, STEP),
+            _ if are_short => GROUP_LENS.0,
+            _ => {
+                let fewest = batch.div_ceil(GROUP_LENS.1).max(TESTED_GROUPS).div_ceil(split);
+                best(
+                    fewest,
+                    finest.min((2 * fewest).max(sms / blocks)),
+                    STEP * shapes.iter().map(|shape| shape.steps).max().unwrap_or(1),
+                )
+            }
+        };
+        let groups = batch.div_ceil(group_len);
+        let own = most(&|shape| {
+            shape.packed_bytes()[0] + shape.record_bytes[0] + groups * shape.partial_bytes
+        });
+        let left =
+            scratch_bytes.saturating_sub(most(&|shape| shape.stream_bytes(groups, group_len)));
+        let fitting = (left / (own + total_bytes) / BLOCK_TARGETS).max(1);
+        // Each batch of targets should fill its last wave of blocks.
+        let waves =
+            |blocks: usize| (blocks * passes * groups.div_ceil(split)).div_ceil(resident * sms);
+        let all_waves =
+            |each: &usize| blocks / each * (4 * waves(*each) + 1) + 4 * waves(blocks % each);
+        let each = if blocks <= fitting {
+            Some(blocks)
+        } else {
+            (fitting.div_ceil(2)..=fitting).min_by_key(all_waves)
+        };
+        Self { targets: each.unwrap_or(1) * BLOCK_TARGETS, sources: groups * group_len, group_len }
+    }
+}

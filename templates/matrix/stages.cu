@@ -1,0 +1,3 @@
+// The user's code. The kernels say what each function is for.
+
+{{ functions[] }}
