@@ -42,6 +42,8 @@ pub struct Report {
     pub schedules: Vec<String>,
     /// The CUDA kernels that were launched, in the order of their first launches. The CPU has none.
     pub kernels: Vec<KernelReport>,
+    /// What tells each of those from others of its name.
+    identities: Vec<(usize, u32)>,
 }
 
 /// One CUDA kernel in a [`Report`].
@@ -94,19 +96,18 @@ pub(crate) fn on_cpu(name: &str) {
     schedule(name, format_args!("on the CPU, in blocks of SIMD lanes on up to {threads} threads"));
 }
 
-/// Notes one launch.
-pub(crate) fn launch(describe: impl Fn() -> KernelReport) {
+/// Notes one launch of the loaded function at this `address`.
+pub(crate) fn launch(address: usize, describe: impl Fn() -> KernelReport) {
     each_open(|report| {
         let new = describe();
-        let is_same = |old: &&mut KernelReport| {
-            **old == KernelReport { launches: old.launches, blocks: old.blocks, ..new.clone() }
+        let identity = (address, new.threads);
+        let Some(place) = report.identities.iter().position(|&old| old == identity) else {
+            report.identities.push(identity);
+            return report.kernels.push(new);
         };
-        match report.kernels.iter_mut().find(is_same) {
-            Some(old) => {
-                (old.launches, old.blocks) = (old.launches + 1, old.blocks.max(new.blocks))
-            }
-            None => report.kernels.push(new),
-        }
+        let old = &mut report.kernels[place];
+        (old.launches, old.blocks) = (old.launches + 1, old.blocks.max(new.blocks));
+        old.shared_bytes = old.shared_bytes.max(new.shared_bytes);
     });
 }
 

@@ -293,7 +293,7 @@ impl Module {
 impl Function {
     fn explain(&self, launch: LaunchConfig) {
         let entry = &self.entry;
-        explain::launch(|| KernelReport {
+        explain::launch(std::ptr::from_ref(self).addr(), || KernelReport {
             name: entry.name.clone(),
             launches: 1,
             blocks: launch.blocks,

@@ -185,6 +185,7 @@ pub fn cousins(device: &Device) -> Result<()> {
     Cloud::<f32, 13, 1>::new(device, ODD)?.cauchy()?;
     Cloud::<f32, 61, 1>::new(device, ODD)?.cauchy()?;
     Cloud::<f32, 250, 1>::new(device, ODD)?.cauchy()?;
+    Cloud::<f32, 128, 128>::new(device, [17_011; 2])?.cauchy()?;
     Cloud::<f32, 2, 15>::new(device, ODD)?.cauchy()?;
     Cloud::<f32, 2, 61>::new(device, ODD)?.cauchy()?;
     Cloud::<f64, 61, 1>::new(device, ODD)?.gauss("gauss in f64", 0.25)?;

@@ -88,16 +88,17 @@ struct Unit {
 
     __device__ __forceinline__ explicit Unit(const Call& call) : call(call), patience(int(call.patience)) {
         const u32 number = u32(call.first_unit) + blockIdx.x, unit = number / PASSES, block = unit % u32(call.blocks), len = u32(call.group_len);
-        const u32 first_group = unit / u32(call.blocks) * SPLIT, first = block * 128 + threadIdx.x % 128 / 32 * 32;
+        const u32 first_group = unit / u32(call.blocks) * (SPLIT / SHARERS), first = block * 128 + threadIdx.x % 128 / 32 * 32;
         const auto sources_of = [&](u32 group) { return min(len, max(u32(call.sources), group * len) - group * len); };
-        group = first_group + (SPLIT > 1 ? threadIdx.x / 128 : 0);
+        group = first_group + (SPLIT > SHARERS ? threadIdx.x / 128 : 0);
         own = first + threadIdx.x % 32 / 4, begin = group * len;
         steps = (sources_of(first_group) + 32 * STEPS - 1) / (32 * STEPS) * STEPS;
         whole_steps = first + 32 <= call.targets ? sources_of(group) / 32 : 0;
         const auto step_of = [&](u32 place) { return i64(target_at(call, place) - call.first_source - begin) >> 5; };
         self_step = u32(min(max(step_of(first), i64(0)), i64(steps)));
         self_steps = u32(min(max(step_of(first + 31) + 1, i64(0)), i64(steps))) - self_step;
-        stream.targets = call.target_slices + u64(block) * (SLICES * 4 * SLICE_BYTES), stream.pass = number % PASSES;
+        stream.targets = call.target_slices + u64(block) * (SLICES * 4 * SLICE_BYTES);
+        stream.chunk = SHARERS > 1 ? number % PASSES * SHARERS + threadIdx.x / 128 : 0;
         start();
         uniform = load_uniform(call.inputs);
         read_targets();

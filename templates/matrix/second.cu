@@ -1,9 +1,10 @@
 // The epilogue gives one scalar for each pair, and a second product multiplies those with the sources' columns. They
-// come in tiles of 8, and a lane holds the sums of CHUNK tiles. With very many, it keeps the scalars of STEPS steps for them all.
+// come in tiles of 8, and a lane holds the sums of CHUNK tiles. With very many chunks, it keeps the scalars of STEPS steps for them all.
 constexpr int COLUMNS = {{ shape.columns }};
 constexpr int CHUNK = {{ shape.chunk }};
 constexpr int CHUNKS = {{ shape.chunks }};
 constexpr int TILES = CHUNKS * CHUNK;
+constexpr bool KEEPS_SCALARS = STEPS > SHARERS;
 constexpr bool CAN_BE_NEGATIVE = {{ can_be_negative }};  // of the scalar
 constexpr u32 TILE_BYTES = 2 * QUADS_BYTES, CHUNK_BYTES = (TRIP_BYTES / STEPS - STEP_BYTES) / CHUNKS;
 
@@ -98,6 +99,20 @@ __device__ __forceinline__ Fragments fragments_of(Unit& unit, u32 number) {
     return fragments;
 }
 
+// Where the warpgroups that share a group leave a step's fragments for each other.
+__device__ __forceinline__ char* shared_fragments(u32 step) {
+    return Stream::shared() + {{ shape.exchange_at }} + (step * 128 + threadIdx.x % 128 / 32 * 32) * sizeof(Fragments);
+}
+
+using Words = Fragment<u32, sizeof(Fragments) / 4, 4>;
+
+template <class To, class From>
+__device__ __forceinline__ To same_bytes(const From& from) {
+    To to;
+    memcpy(&to, &from, sizeof(to));
+    return to;
+}
+
 using Sums = Real[CHUNK][ROWS][2];
 
 // Multiplies a step's scalars with the next chunk of the stream, from its tile FIRST on.
@@ -135,27 +150,35 @@ extern "C" __global__ __launch_bounds__(THREADS, {{ shape.resident }}) void {{ n
     Real scales[ROWS] = {};
 #pragma unroll 1
     for (u32 first = 0; first < unit.steps; first += STEPS) {
-        Fragments kept[STEPS];
+        if constexpr (SHARERS > 1) {
+            const Fragments own = fragments_of(unit, first + threadIdx.x / 128);
+            __syncthreads();
+            same_bytes<Words>(own).write(shared_fragments(threadIdx.x / 128));
+            __syncthreads();
+        }
+        Fragments kept[KEEPS_SCALARS ? STEPS : 1];
 #pragma unroll 1
         for (int step = 0; step < STEPS; ++step) {
-            kept[step] = fragments_of(unit, first + step);
+            Fragments& fragments = kept[KEEPS_SCALARS ? step : 0];
+            if constexpr (SHARERS > 1) fragments = same_bytes<Fragments>(Words::read(shared_fragments(step)));
+            else fragments = fragments_of(unit, first + step);
 #pragma unroll
-            for (int r = 0; r < ROWS; ++r) scales[r] += kept[step].scales[r];
-            if (STEPS == 1) add_chunk(unit.stream, sums, kept[step]);
+            for (int r = 0; r < ROWS; ++r) scales[r] += fragments.scales[r];
+            if (!KEEPS_SCALARS) add_chunk(unit.stream, sums, fragments);
         }
 #pragma unroll 1
-        for (int chunk = 0; STEPS > 1 && chunk < CHUNKS; ++chunk) {
+        for (int chunk = 0; KEEPS_SCALARS && chunk < CHUNKS; ++chunk) {
             Sums own = {};
             if (first > 0 && has_sources) for_sums(unit, own, chunk, [](Real& sum, Real& place) { sum = place; });
 #pragma unroll 1
-            for (int step = 0; step < STEPS; ++step) add_chunk(unit.stream, own, kept[step]);
+            for (int step = 0; step < STEPS; ++step) add_chunk(unit.stream, own, kept[KEEPS_SCALARS ? step : 0]);
             if (has_sources) for_sums(unit, own, chunk, [](Real& sum, Real& place) { place = sum; });
         }
     }
     unit.end();
     if (!has_sources) return;
-    if (STEPS == 1) for_sums(unit, sums, unit.stream.pass, [](Real& sum, Real& place) { place = sum; });
+    if (!KEEPS_SCALARS) for_sums(unit, sums, unit.stream.chunk, [](Real& sum, Real& place) { place = sum; });
 #pragma unroll
     for (int r = 0; r < ROWS; ++r)
-        if (threadIdx.x % 4 == 0 && unit.stream.pass == 0) partials_of(call, unit.group, 8 * TILES)[unit.own + 8 * r] = scales[r];
+        if (threadIdx.x % 4 == 0 && unit.stream.chunk == 0) partials_of(call, unit.group, 8 * TILES)[unit.own + 8 * r] = scales[r];
 }

@@ -1,4 +1,4 @@
-// A block has 128 targets, and SPLIT groups of sources with four warps each. Those copy their part of the stream into
+// A block has 128 targets, and SPLIT warpgroups, each with a group of sources. Those copy their part of the stream into
 // shared memory, in a ring of DEPTH *stages*. A stage is a few whole trips if those are short and the targets' slices stay in registers.
 // Otherwise it is a RUN of slices, a step's records, or a few columns.
 constexpr int SPLIT = {{ shape.split }};
@@ -14,9 +14,11 @@ constexpr bool KEEPS_TARGETS = {{ shape.keeps_targets }};
 constexpr u32 RUN_BYTES = 4 * RUN * SLICE_BYTES;
 constexpr u32 STEP_STAGES = SLICES / RUN + 1, TRIP_STAGES = IS_WHOLE ? 1 : TRIP_BYTES / STAGE_BYTES;
 
-// A few chunks of columns take a block each, which skips the stages of the others.
+// With several chunks of columns, two warpgroups may share a group. Each takes one step of a trip, and then one chunk for
+// both steps. PASSES blocks then have all the chunks between them.
+constexpr u32 SHARERS = {{ shape.sharers }};
 constexpr u32 PASSES = {{ shape.passes }};
-constexpr u32 CHUNK_STAGES = (TRIP_STAGES - STEP_STAGES) / PASSES;
+constexpr u32 CHUNK_STAGES = (TRIP_STAGES - STEPS * STEP_STAGES) / (SHARERS * PASSES);
 
 template <u32 BYTES, u32 COPIERS>
 __device__ __forceinline__ void copy_together(char* to, const char* from) {
@@ -29,8 +31,11 @@ __device__ __forceinline__ void copy_together(char* to, const char* from) {
 struct Stream {
     // The thread's own bytes of the next stage to copy, and the block's targets.
     const char *from, *targets;
-    // The ring's place in shared memory, that of the current stage in it, and the next one's place in its trip.
-    u32 ring, slot, place, pass;
+    // The ring's place in shared memory, that of the current stage in it, and the next one's place among the
+    // warpgroup's of its trip.
+    u32 ring, slot, place;
+    // That of the warpgroup, if it shares.
+    u32 chunk;
     // The place of the current trip in its stage.
     u32 trip = 0;
 
@@ -50,18 +55,21 @@ struct Stream {
     // Copies the next stage over the current one.
     __device__ __forceinline__ void advance() {
         copy_together<STAGE_BYTES, 128>(shared() + ring + slot + threadIdx.x % 128 * 16, from);
-        if (!KEEPS_TARGETS && place < STEPS * STEP_STAGES && (place + 1) % STEP_STAGES != 0) copy_targets(slot, place % STEP_STAGES);
+        if (!KEEPS_TARGETS && place < STEPS / SHARERS * STEP_STAGES && (place + 1) % STEP_STAGES != 0) copy_targets(slot, place % STEP_STAGES);
         close_copies();
         slot = DEPTH == 2 ? slot ^ STAGE_BYTES : (slot + STAGE_BYTES) % (DEPTH * STAGE_BYTES);
         from += STAGE_BYTES, ++place;
-        if (PASSES > 1 && place == STEP_STAGES) from += pass * CHUNK_STAGES * STAGE_BYTES;
-        if (place != TRIP_STAGES - (PASSES - 1) * CHUNK_STAGES) return;
-        if (PASSES > 1) from += (PASSES - 1 - pass) * CHUNK_STAGES * STAGE_BYTES;
-        place = 0;
+        if constexpr (SHARERS == 1) {
+            if (place == TRIP_STAGES) place = 0;
+        } else {
+            const u32 before = (1 - chunk % 2) * STEP_STAGES + chunk * CHUNK_STAGES;
+            if (place == STEP_STAGES) from += before * STAGE_BYTES;
+            if (place == STEP_STAGES + CHUNK_STAGES) from += (TRIP_STAGES - place - before) * STAGE_BYTES, place = 0;
+        }
     }
 
     __device__ __forceinline__ void start(const char* sources) {
-        from = sources + threadIdx.x % 128 * 16, slot = place = 0;
+        from = sources + chunk % SHARERS * STEP_BYTES + threadIdx.x % 128 * 16, slot = place = 0;
         // The shuffle tells the compiler that a whole warp has the same.
         ring = SPLIT > 1 ? __shfl_sync(~0u, threadIdx.x / 128, 0) * DEPTH * STAGE_BYTES : 0;
         if constexpr (KEEPS_TARGETS && !IS_WHOLE && SLICES > 0) {

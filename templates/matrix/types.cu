@@ -60,10 +60,10 @@ struct Pair {
 // A lane's part of an operand of the tensor cores. In memory, a warp's are interleaved by pieces of so many words.
 template <class Word, int N, int PIECE>
 struct Fragment {
+    struct alignas(PIECE * sizeof(Word)) Piece { Word words[PIECE]; };
     Word words[N];
 
     __device__ __forceinline__ static Fragment read(const char* from) {
-        struct alignas(PIECE * sizeof(Word)) Piece { Word words[PIECE]; };
         Fragment fragment;
 #pragma unroll
         for (int first = 0; first < N; first += PIECE) {
@@ -72,6 +72,16 @@ struct Fragment {
             for (int k = 0; k < PIECE; ++k) fragment.words[first + k] = piece.words[k];
         }
         return fragment;
+    }
+
+    __device__ __forceinline__ void write(char* to) const {
+#pragma unroll
+        for (int first = 0; first < N; first += PIECE) {
+            Piece piece;
+#pragma unroll
+            for (int k = 0; k < PIECE; ++k) piece.words[k] = words[first + k];
+            reinterpret_cast<Piece*>(to)[first / PIECE * 32 + threadIdx.x % 32] = piece;
+        }
     }
 
     __device__ __forceinline__ static Word& word(char* to, int k) {

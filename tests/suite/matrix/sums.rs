@@ -100,10 +100,12 @@ fn any_width_and_any_number_of_columns_will_do() {
             check_sum!(gauss, Problem::<f32, 8, 1>::new(&device, Cloud::Even)),
             check_sum!(gauss, Problem::<f32, 97, 3>::new(&device, Cloud::Even)),
             check_sum!(gauss, Problem::<f32, 2, 150>::new(&device, Cloud::Even)),
-            check_sum!(gauss, Problem::<f32, 600, 330>::of_lens(&device, Cloud::Even, [9, 140])),
+            check_sum!(gauss, Problem::<f32, 40, 230>::of_lens(&device, Cloud::Even, [9, 170])),
+            check_sum!(gauss, Problem::<f64, 9, 50>::of_lens(&device, Cloud::Even, [9, 170])),
+            check_sum!(gauss, Problem::<f32, 1200, 630>::of_lens(&device, Cloud::Even, [3, 140])),
             check_sum!(gauss, Problem::<f32, 4096, 1>::of_lens(&device, Cloud::Even, [9, 33])),
         ];
-        assert_eq!(ways, [Way::Matrices; 5]);
+        assert_eq!(ways, [Way::Matrices; 7]);
     }
 }
 

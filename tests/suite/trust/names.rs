@@ -74,7 +74,10 @@ fn variables_may_have_any_name_in_each_template() {
         let is_tried = |name: &&str| {
             NAMES.contains(name) || name.starts_with("shape_") || name.starts_with("argument_")
         };
-        assert!(!parameters.is_empty() && parameters.iter().all(is_tried), "{parameters:?}");
+        assert!(
+            !parameters.is_empty() && parameters.iter().all(is_tried),
+            "{pattern:?}: {parameters:?}"
+        );
         compile_or_skip("crowd", &source, 90);
     }
 }

@@ -4,6 +4,7 @@
 //! pair and each result is tested, and what fails is *spoilt*: those targets go through the plain skeleton after
 //! all. A sample of the targets goes first where that could waste much.
 
+mod batches;
 mod epilogue;
 mod lower;
 mod schedule;

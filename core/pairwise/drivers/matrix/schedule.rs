@@ -13,14 +13,6 @@ pub(super) const BLOCK_TARGETS: usize = 128;
 pub(super) const STEP: usize = 32;
 pub(super) const SLICE: usize = 16;
 
-/// The most sources in a batch.
-const LONGEST_BATCH: usize = 1 << 17;
-
-/// A second product adds the sums of a group's steps in the kernel's own type, so a group must be short. Its
-/// results are tested by the sums of several.
-const GROUP_LENS: (usize, usize) = (128, 2048);
-const TESTED_GROUPS: usize = 16;
-
 /// The cycles for which one `mma` instruction holds the tensor cores, in an `f32` instruction's.
 const MMA_CYCLES: f64 = 7.0;
 
@@ -51,18 +43,20 @@ pub(super) struct Shape {
     used_slices: usize,
     slices: usize,
     run: usize,
-    steps: usize,
+    pub(super) steps: usize,
     trips: usize,
     depth: usize,
     pub(super) passes: usize,
     is_whole: bool,
     keeps_targets: bool,
-    /// The groups that a block takes.
+    /// The warpgroups of a block, and how many have the same group.
     pub(super) split: usize,
+    sharers: usize,
+    exchange_at: usize,
     /// The blocks that an SM should have room for.
-    resident: usize,
+    pub(super) resident: usize,
     /// Of a second product: its columns, the tiles of 8 whose sums a lane holds, and how many times so many it has.
-    columns: usize,
+    pub(super) columns: usize,
     chunk: usize,
     chunks: usize,
     parts_of_result: usize,
@@ -75,7 +69,7 @@ pub(super) struct Shape {
     pub(super) partial_bytes: usize,
     pub(super) shared_bytes: usize,
     /// The entries of a ranking, or 0.
-    ranks: usize,
+    pub(super) ranks: usize,
 }
 
 impl Shape {
@@ -100,9 +94,13 @@ impl Shape {
         let second = matrices.columns.get(number);
         let columns = second.map_or(0, |columns| columns.count);
         let tiles = columns.div_ceil(8);
-        let few = (tiles * real).div_ceil(HELD_TILE_BYTES).max(1);
-        let passes = if few * (used_slices + 8) <= 3 * tiles + used_slices + 8 { few } else { 1 };
-        let chunks = if passes == few { few } else { (tiles * real).div_ceil(32) };
+        // Each pass repeats the first products and the epilogue. Kept scalars make each tile dearer instead.
+        let passes = (tiles * real).div_ceil(2 * HELD_TILE_BYTES);
+        let (chunks, sharers, passes, steps) = match () {
+            () if tiles * real <= HELD_TILE_BYTES => (1, 1, 1, 1),
+            () if (passes - 1) * (used_slices + 8) <= 3 * tiles => (2 * passes, 2, passes, 2),
+            () => ((tiles * real).div_ceil(32), 1, 1, KEPT_STEPS),
+        };
         let chunk = tiles.div_ceil(chunks);
 
         // The registers of a lane's entries, of its states or sums, and of the targets' slices that it holds.
@@ -122,11 +120,12 @@ impl Shape {
         let (run, unit) = if is_whole { (1, 1) } else { (STAGE_BYTES / slice_bytes, STAGE_BYTES) };
         let slices: usize = each_slices().map(|own| own.next_multiple_of(run)).sum();
         let step_bytes = (slices * slice_bytes + STEP * record_bytes[1]).next_multiple_of(unit);
-        let steps = if chunks == passes { 1 } else { KEPT_STEPS };
+
         let trip_bytes = steps * (step_bytes + chunks * chunk_bytes.next_multiple_of(unit));
 
         // If the targets are in shared memory, all the warps of an SM have the same ones.
-        let split = if is_whole || slices == 0 { 1 } else { blocks };
+        let split = if sharers == 1 && !is_whole && slices > 0 { blocks } else { sharers };
+        let exchanged = (sharers - 1) * 2 * BLOCK_TARGETS * (8 * quad_bytes + 4 * real);
         let trips = [4, 2]
             .into_iter()
             .find(|trips| is_whole && trips * trip_bytes <= LONGEST_STAGE)
@@ -137,8 +136,9 @@ impl Shape {
             true => depth * split * stage + 4 * slices * slice_bytes,
             false => depth * (split + 4) * stage,
         };
-        let fits =
-            |choice: &_| shared(*choice) + OTHER_SHARED <= limits.most_shared_per_block as usize;
+        let fits = |choice: &_| {
+            shared(*choice) + exchanged + OTHER_SHARED <= limits.most_shared_per_block as usize
+        };
         let choices = [(true, if is_whole { 2 } else { 4 }), (true, 2), (false, 4)];
         let (keeps_targets, depth) = choices.into_iter().find(fits).unwrap_or((false, 2));
         Self {
@@ -153,7 +153,8 @@ impl Shape {
             is_whole,
             keeps_targets,
             split,
-            resident: blocks / split,
+            sharers,
+            resident: if sharers > 1 { 1 } else { blocks / split },
             columns,
             chunk,
             chunks,
@@ -167,7 +168,8 @@ impl Shape {
             } else {
                 state_bytes
             },
-            shared_bytes: shared((keeps_targets, depth)),
+            exchange_at: shared((keeps_targets, depth)),
+            shared_bytes: shared((keeps_targets, depth)) + exchanged,
             ranks,
         }
     }
@@ -182,6 +184,10 @@ impl Shape {
         width.div_ceil(SLICE).next_multiple_of(self.run)
     }
 
+    pub(super) fn block_groups(&self) -> usize {
+        self.split / self.sharers
+    }
+
     pub(super) fn tiles(&self) -> usize {
         self.chunks * self.chunk
     }
@@ -193,7 +199,7 @@ impl Shape {
 
     /// Those of the stream of a batch. A block reads all its groups, and a few stages ahead.
     pub(super) fn stream_bytes(&self, groups: usize, group_len: usize) -> usize {
-        let trips = groups.next_multiple_of(self.split) * group_len / (self.steps * STEP);
+        let trips = groups.next_multiple_of(self.block_groups()) * group_len / (self.steps * STEP);
         (trips + self.depth * self.trips) * self.trip_bytes
     }
 
@@ -213,81 +219,5 @@ impl Shape {
     pub(super) fn patience(&self, group_len: usize) -> usize {
         let steps = group_len / STEP;
         if self.columns > 0 { 8 + steps } else { 16 + 6 * self.ranks + steps / 2 }
-    }
-}
-
-/// How the pairs are cut up.
-#[derive(Clone, Copy)]
-pub(super) struct Batches {
-    /// The most of each side at once. The targets are whole blocks, and the sources whole groups.
-    pub(super) targets: usize,
-    pub(super) sources: usize,
-    pub(super) group_len: usize,
-}
-
-impl Batches {
-    /// A target has `total_bytes` beside those of the `shapes`, and all fit in `scratch_bytes`. Where results
-    /// seem to cancel, more pass by the sums of groups that `are_short`.
-    pub(super) fn new(
-        shapes: &[Shape],
-        [targets, sources]: [usize; 2],
-        [total_bytes, scratch_bytes]: [usize; 2],
-        are_short: bool,
-        limits: &Limits,
-    ) -> Self {
-        let most = |bytes: &dyn Fn(&Shape) -> usize| shapes.iter().map(bytes).max().unwrap_or(1);
-        let source_bytes = most(&|shape| shape.packed_bytes()[1]);
-        let longest = (scratch_bytes / 3 / source_bytes).clamp(GROUP_LENS.0, LONGEST_BATCH);
-        let longest = if are_short {
-            longest.min((scratch_bytes / 2 / most(&|shape| shape.partial_bytes)).max(GROUP_LENS.0))
-        } else {
-            longest
-        };
-        let batch = sources.div_ceil(sources.div_ceil(longest));
-        let blocks = targets.div_ceil(BLOCK_TARGETS);
-        let (Shape { split, resident, ranks, passes, .. }, sms) =
-            (shapes[0], limits.sm_count as usize);
-        // Of some lengths, that whose blocks fill their waves best. Each block takes a while to start, a ranking's longest,
-        // and those of the last wave do not end together.
-        let start = if ranks > 0 { 32 + 16 * ranks } else { 2 + shapes[0].tiles() / 4 };
-        let best = |fewest: usize, most: usize, unit: usize| {
-            let len = |parts: usize| batch.div_ceil(parts * split).next_multiple_of(unit);
-            let waves = |len: usize| {
-                (batch.div_ceil(len * split) * blocks * passes).div_ceil(resident * sms)
-            };
-            let lens = (fewest..=most.max(fewest)).map(len);
-            lens.min_by_key(|&len| (4 * waves(len) + 1) * (len / STEP + start)).unwrap_or(unit)
-        };
-        let finest = batch.div_ceil(8 * STEP * split).min((16 * resident * sms).div_ceil(blocks));
-        let group_len = match shapes[0].columns {
-            0 => best(1, finest, STEP),
-            _ if are_short => GROUP_LENS.0,
-            _ => {
-                let fewest = batch.div_ceil(GROUP_LENS.1).max(TESTED_GROUPS).div_ceil(split);
-                best(
-                    fewest,
-                    finest.min((2 * fewest).max(sms / blocks)),
-                    STEP * shapes.iter().map(|shape| shape.steps).max().unwrap_or(1),
-                )
-            }
-        };
-        let groups = batch.div_ceil(group_len);
-        let own = most(&|shape| {
-            shape.packed_bytes()[0] + shape.record_bytes[0] + groups * shape.partial_bytes
-        });
-        let left =
-            scratch_bytes.saturating_sub(most(&|shape| shape.stream_bytes(groups, group_len)));
-        let fitting = (left / (own + total_bytes) / BLOCK_TARGETS).max(1);
-        // Each batch of targets should fill its last wave of blocks.
-        let waves =
-            |blocks: usize| (blocks * passes * groups.div_ceil(split)).div_ceil(resident * sms);
-        let all_waves =
-            |each: &usize| blocks / each * (4 * waves(*each) + 1) + 4 * waves(blocks % each);
-        let each = if blocks <= fitting {
-            Some(blocks)
-        } else {
-            (fitting.div_ceil(2)..=fitting).min_by_key(all_waves)
-        };
-        Self { targets: each.unwrap_or(1) * BLOCK_TARGETS, sources: groups * group_len, group_len }
     }
 }

@@ -1,7 +1,8 @@
 //! Plans the launches that take some targets through all the sources.
 
+use super::batches::Batches;
 use super::lower::Lowered;
-use super::schedule::{BLOCK_TARGETS, Batches, Shape};
+use super::schedule::{BLOCK_TARGETS, Shape};
 use super::source;
 use crate::Result;
 use crate::cuda::writer::Names;
@@ -225,8 +226,9 @@ impl Job<'_> {
         let (device, has_columns) = (self.inputs.device(), self.lowered.reducing.is_none());
         let batch = call.groups * call.group_len;
         let keeps_sources = passes.len() == 1 && self.sources <= batch && !is_first_batch;
-        let all_groups =
-            |shape: &Shape| self.sources.div_ceil(call.group_len * shape.split) * shape.passes;
+        let all_groups = |shape: &Shape| {
+            self.sources.div_ceil(call.group_len * shape.block_groups()) * shape.passes
+        };
         let units = passes.clone().map(|(_, shape)| all_groups(shape) * call.blocks).sum::<usize>();
         let seconds = self.seconds()[0] * call.targets as f64 * self.sources as f64;
         let slicing =
@@ -258,7 +260,7 @@ impl Job<'_> {
                     }
                 }
                 let (blocks, threads) = (
-                    groups.div_ceil(shape.split) * call.blocks * shape.passes,
+                    groups.div_ceil(shape.block_groups()) * call.blocks * shape.passes,
                     BLOCK_TARGETS * shape.split,
                 );
                 plan.launch_in_slices(

@@ -56,7 +56,7 @@ fn each_template_in<T: Real>(cases: &mut Cases, float: &str) {
     });
     cases.add(format!("matrices in {float}"), |device, _| {
         matrices::<T, 40, 1>(device)?;
-        matrices::<T, 700, 20>(device)
+        matrices::<T, 400, 120>(device)
     });
     cases.add(format!("nest in {float}"), |device, _| {
         let axis = device.filled([128], T::ONE)?;
