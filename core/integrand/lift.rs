@@ -75,7 +75,11 @@ impl<L: Lift> Copier<'_, L> {
                     let operands = self.old.op(old).operands().into_iter();
                     let operands: Vec<_> =
                         operands.map(|operand| self.value(operand)).collect::<Result<_>>()?;
-                    self.values[old.index()] = self.rules.define(self.builder, old, &operands)?;
+                    let parts = self.rules.define(self.builder, old, &operands)?;
+                    if let (Some(name), Some(&first)) = (self.old.name(old), parts.first()) {
+                        self.builder.name(first, name);
+                    }
+                    self.values[old.index()] = parts;
                 }
                 Statement::Loop(each) => self.repeat(each)?,
                 Statement::When(_) => unreachable!("only the last pass makes branches"),

@@ -74,7 +74,7 @@ fn distance<const N: usize>(x: [f32; N], (y, _): Source<f32, N, 1>) -> f32 {
     square(x, y).sqrt()
 }
 
-/// Random points, of which the sources have weights.
+/// Random points, of which the sources have weights of both signs.
 struct Cloud<T: Real, const N: usize, const C: usize> {
     targets: Array<[T; N]>,
     sources: Array<Source<T, N, C>>,
@@ -94,8 +94,9 @@ impl<T: Real, const N: usize, const C: usize> Cloud<T, N, C> {
         let point = |index, random: &mut Rng| from_fn(|_| T::of(number(index, random)));
         Ok(Self {
             targets: device.from_fn([targets], |[i]| point(i, random))?,
-            sources: device
-                .from_fn([sources], |[j]| (point(j, random), from_fn(|_| T::of(random.f64()))))?,
+            sources: device.from_fn([sources], |[j]| {
+                (point(j, random), from_fn(|_| T::of(random.f64() - 0.5)))
+            })?,
         })
     }
 

@@ -1,6 +1,3 @@
-// A result is the sum of PARTS_OF_RESULT of the columns' sums, each times a factor of the target.
-constexpr int PARTS_OF_RESULT = {{ shape.parts_of_result }};
-
 // A sum of scalars must be this large, or what the epilogue flushes to zero might count.
 constexpr double FLOOR = {{ floor }};
 
@@ -29,14 +26,20 @@ extern "C" __global__ __launch_bounds__(PACKERS) void {{ name }}_collect(const C
     Total total = call.is_first ? Total{} : kept;
 #pragma unroll 8
     for (u64 group = 0; group < call.groups; ++group) {
-        const double loss = RANGE_LOSS * double(partials_of(call, group, 8 * TILES)[place]) + FLOOR;
-        double sum = 0, sizes = 0;
+        const double scalars = partials_of(call, group, 8 * TILES)[place];
+        double sum = 0, sizes = 0, bounds = 0, largest = 0;
 #pragma unroll
         for (int k = 0; k < PARTS_OF_RESULT; ++k) {
             const Real size = call.column_sizes[group * (8 * TILES) + columns[k]];
-            const double part = factors[k] * Scale(size).down * partials_of(call, group, columns[k])[place];
-            sum += part, sizes += fabs(part);
-            total.slack -= fabs(factors[k]) * size * loss;
+            const double part = factors[k] * Scale(size).down * partials_of(call, group, columns[k])[place], bound = fabs(factors[k]) * size;
+            sum += part, sizes += fabs(part), bounds += bound, largest = fmax(largest, bound);
+        }
+        total.slack -= bounds * (RANGE_LOSS * scalars + FLOOR);
+        if constexpr (PARTS_OF_RESULT > 1) {
+            // Terms of both signs leave a part small, but not its roundings, which add up as the scalars' squares do. Only so
+            // much of the largest part can cancel as the others hold.
+            const double norm = sqrt(scalars) * sqrt(double(partials_of(call, group, 8 * TILES + 1)[place]));
+            sizes = fmax(sizes, 2 * (bounds - largest) * norm);
         }
         total = {total.sum + sum, total.slack + fabs(sum) - sizes / MOST_CANCELLING, fmax(total.largest, sizes)};
     }

@@ -22,6 +22,8 @@ __device__ __forceinline__ Quad quad_of(const Real (&numbers)[4]) {
     return Quad{numbers[0], numbers[1], numbers[2], numbers[3]};
 }
 
+__device__ __forceinline__ double number_of(const Quad& quad, int k) { return quad.words[k]; }
+
 __device__ __forceinline__ Real lost_of(Real) { return 0; }
 
 template <int LEN, class Add>

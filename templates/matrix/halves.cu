@@ -10,8 +10,8 @@ constexpr Real EPSILON = 0x1p-24f;
 // The least and the greatest squared norm that count.
 constexpr Real TINY = 1e-28f, HUGE_NORM = 1e36f;
 
-// What a second product can lose to the range of `f16`, for each unit of its scale, over what it may lose of a sum.
-constexpr Real RANGE_LOSS = 8;
+// What a second product can lose to the range of `f16`, for each unit of a step's largest scalar, over what it may lose of a sum.
+constexpr Real RANGE_LOSS = 0x1p-11f;
 
 // A lane's four numbers of a slice of 16: the high parts, and then the low ones.
 constexpr int WORDS = 2 * PARTS;
@@ -48,6 +48,11 @@ __device__ __forceinline__ Quad quad_of(const Real (&numbers)[4]) {
         if (PARTS > 1) quad.words[WORDS - 2 + half] = pack_halves(first - unpack_half(high, 0), second - unpack_half(high, 1));
     }
     return quad;
+}
+
+// What the tensor cores are given of a quad's number.
+__device__ __forceinline__ double number_of(const Quad& quad, int k) {
+    return double(unpack_half(quad.words[k / 2], k % 2)) + (PARTS > 1 ? unpack_half(quad.words[WORDS - 2 + k / 2], k % 2) : 0);
 }
 
 // How much of a scaled number is lost because it is too small for a low part.

@@ -102,6 +102,7 @@ __device__ __forceinline__ Measure pack(char* to, Feature feature) {
     }
     const Scale scale(size);
     Real lost = 0;
+    double kept = 0;
 #pragma unroll 2
     for (int first = own; first - own < WIDTH; first += 16, to += IS_TARGET ? 4 * SLICE_BYTES : SLICE_BYTES) {
         Real numbers[4];
@@ -113,13 +114,16 @@ __device__ __forceinline__ Measure pack(char* to, Feature feature) {
         }
         const Quad quad = quad_of(numbers);
 #pragma unroll
+        for (int k = 0; k < 4; ++k) kept += number_of(quad, k) * number_of(quad, k);
+#pragma unroll
         for (int k = 0; k < WORDS; ++k)
             (IS_TARGET ? Rows::word(to + row / 2 * 2 * QUADS_BYTES, 2 * k + row % 2) : Quad::word(to + row * QUADS_BYTES, k)) = quad.words[k];
     }
-    lost = sum_of_four(lost);
+    // With the norm of the numbers as they are kept, a distance is that of points which have only been rounded.
+    lost = sum_of_four(lost), kept = sum_of_four(kept) * scale.down * scale.down;
     // An item that is small for its scale is as accurate as a larger one.
     const double grain = GRAIN * double(scale.down), coarse = fmax(square, 4 * WIDTH * grain * grain);
-    if (IS_DISTANCE) return {IS_TARGET ? -2 * scale.down : scale.down, Real(square) + poison, NEAR * Real(coarse) + TINY};
+    if (IS_DISTANCE) return {IS_TARGET ? -2 * scale.down : scale.down, Real(kept) + poison, NEAR * Real(coarse) + TINY};
     // The other side's scaled numbers are under 2^15, and a product may lose 2^-21 of itself.
     return {scale.down, Real(sqrt(coarse)) + poison, lost * Real(0x1p36) + poison};
 }

@@ -8,9 +8,13 @@ constexpr bool KEEPS_SCALARS = STEPS > SHARERS;
 constexpr bool CAN_BE_NEGATIVE = {{ can_be_negative }};  // of the scalar
 constexpr u32 TILE_BYTES = 2 * QUADS_BYTES, CHUNK_BYTES = (TRIP_BYTES / STEPS - STEP_BYTES) / CHUNKS;
 
-// A group's partial results have a row for each column, and then one for the sum of each target's scales.
+// A result is the sum of so many of the columns' sums, each times a factor of the target.
+constexpr int PARTS_OF_RESULT = {{ shape.parts_of_result }};
+
+// A group's partial results have a row for each column, and then two for the sum and the greatest of each
+// target's largest scalars of a step.
 __device__ __forceinline__ Real* partials_of(const Call& call, u64 group, u64 column) {
-    return static_cast<Real*>(call.partials) + (group * (8 * TILES + 1) + column) * call.pitch;
+    return static_cast<Real*>(call.partials) + (group * (8 * TILES + 2) + column) * call.pitch;
 }
 
 // A block for each tile of each group. It scales each `column` of the group by itself, and notes its largest magnitude.
@@ -53,7 +57,7 @@ extern "C" __global__ __launch_bounds__(4 * PACKERS) void {{ name }}_columns(con
 // A step's scalars as fragments, with each target's scaled by itself.
 struct Fragments {
     Rows rows[ROWS / 2][2];
-    Real scales[ROWS];
+    Real largest[ROWS];
 };
 
 // `scalar` is the epilogue. Where that is in doubt, `plain_scalar` is the plain function.
@@ -87,8 +91,8 @@ __device__ __forceinline__ Fragments fragments_of(Unit& unit, u32 number) {
         Real largest = CAN_BE_NEGATIVE ? fabs(row[0]) : row[0];
 #pragma unroll
         for (int column = 1; column < 8; ++column) largest = CAN_BE_NEGATIVE ? fmax(largest, fabs(row[column])) : max_of_sizes(largest, row[column]);
-        const Scale scale(RANGE_LOSS == 0 ? 0 : max_of_four(largest));
-        fragments.scales[r] = scale.down;
+        fragments.largest[r] = RANGE_LOSS == 0 && PARTS_OF_RESULT == 1 ? 0 : max_of_four(largest);
+        const Scale scale(fragments.largest[r]);
 #pragma unroll
         for (int s = 0; s < 2; ++s) {
             const Quad quad = quad_of({row[4 * s] * scale.up, row[4 * s + 1] * scale.up, row[4 * s + 2] * scale.up, row[4 * s + 3] * scale.up});
@@ -127,7 +131,7 @@ __device__ __forceinline__ void add_chunk(Stream& stream, Sums& sums, const Frag
     for (int k = 0; k < 8 * COUNT; ++k) {
         const int tile = k / 8, row = k / 2 % ROWS;
         Real& sum = sums[FIRST + tile][row][k % 2];
-        sum = fma(own[row / 2][tile][k % 4], fragments.scales[row], sum);
+        sum = fma(own[row / 2][tile][k % 4], Scale(fragments.largest[row]).down, sum);
     }
     if constexpr (FIRST + COUNT < CHUNK) add_chunk<FIRST + COUNT>(stream, sums, fragments);
 }
@@ -147,7 +151,7 @@ extern "C" __global__ __launch_bounds__(THREADS, {{ shape.resident }}) void {{ n
     Unit unit(call);
     const bool has_sources = unit.begin < call.sources;
     Sums sums = {};
-    Real scales[ROWS] = {};
+    Real sizes[ROWS] = {}, largest[ROWS] = {};
 #pragma unroll 1
     for (u32 first = 0; first < unit.steps; first += STEPS) {
         if constexpr (SHARERS > 1) {
@@ -163,7 +167,7 @@ extern "C" __global__ __launch_bounds__(THREADS, {{ shape.resident }}) void {{ n
             if constexpr (SHARERS > 1) fragments = same_bytes<Fragments>(Words::read(shared_fragments(step)));
             else fragments = fragments_of(unit, first + step);
 #pragma unroll
-            for (int r = 0; r < ROWS; ++r) scales[r] += fragments.scales[r];
+            for (int r = 0; r < ROWS; ++r) sizes[r] += fragments.largest[r], largest[r] = fmax(largest[r], fragments.largest[r]);
             if (!KEEPS_SCALARS) add_chunk(unit.stream, sums, fragments);
         }
 #pragma unroll 1
@@ -178,7 +182,10 @@ extern "C" __global__ __launch_bounds__(THREADS, {{ shape.resident }}) void {{ n
     unit.end();
     if (!has_sources) return;
     if (!KEEPS_SCALARS) for_sums(unit, sums, unit.stream.chunk, [](Real& sum, Real& place) { place = sum; });
+    if (threadIdx.x % 4 != 0 || unit.stream.chunk != 0) return;
 #pragma unroll
-    for (int r = 0; r < ROWS; ++r)
-        if (threadIdx.x % 4 == 0 && unit.stream.chunk == 0) partials_of(call, unit.group, 8 * TILES)[unit.own + 8 * r] = scales[r];
+    for (int r = 0; r < ROWS; ++r) {
+        partials_of(call, unit.group, 8 * TILES)[unit.own + 8 * r] = sizes[r];
+        if (PARTS_OF_RESULT > 1) partials_of(call, unit.group, 8 * TILES + 1)[unit.own + 8 * r] = largest[r];
+    }
 }

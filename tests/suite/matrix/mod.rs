@@ -1,6 +1,7 @@
 //! Calls on the tensor cores give what the plain function does.
 
 mod choice;
+mod fragile;
 mod gradients;
 pub mod problem;
 mod reductions;

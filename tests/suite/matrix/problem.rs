@@ -100,6 +100,15 @@ impl<T: Real, const N: usize, const C: usize> Problem<T, N, C> {
         Self { cloud, targets, sources, scales, arrays }
     }
 
+    /// With a `change` to each point, which is told its index.
+    pub fn changed(mut self, change: impl Fn(&mut [T; N], usize)) -> Self {
+        self.targets.iter_mut().enumerate().for_each(|(i, point)| change(point, i));
+        self.sources.iter_mut().enumerate().for_each(|(j, source)| change(&mut source.0, j));
+        self.arrays.0.write(&self.targets).unwrap();
+        self.arrays.1.write(&self.sources).unwrap();
+        self
+    }
+
     /// The arguments of a pair, in another type.
     pub fn pair<U: Real>(&self, i: usize, j: usize) -> ([U; N], Source<U, N, C>, [U; N]) {
         let (convert, (y, weights)) = (|x: T| U::of(x.as_f64()), self.sources[j]);

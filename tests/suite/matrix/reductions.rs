@@ -14,6 +14,12 @@ fn distance<T: Real>(x: [T; N], (y, _): Source<T, N, C>, scales: [T; N]) -> T {
 }
 
 #[pairwise]
+fn both<T: Real>(x: [T; N], source: Source<T, N, C>, scales: [T; N]) -> [T; 2] {
+    let distance = distance(x, source, scales);
+    [distance, -distance]
+}
+
+#[pairwise]
 fn likeness<T: Real>(x: [T; N], (y, weights): Source<T, N, C>, scales: [T; N]) -> T {
     weights[0] + (0..N).map(|k| (x[k] * scales[k]) * (y[k] * scales[k])).sum::<T>()
 }
@@ -51,6 +57,9 @@ fn rankings_and_histograms_are_those_of_the_plain_function() {
             assert_same!(distance, problem, argmin());
             assert_same!(distance, problem, smallest::<5>());
             assert_same!(likeness, problem, argmax());
+            if cloud == Cloud::Even {
+                assert_same!(distance, problem, min());
+            }
             assert_same!(distance, problem, histogram(0.0..2.0, 50));
             let problem = Problem::<f64, N, C>::new(&device, cloud);
             assert_same!(distance, problem, argmin());
@@ -91,9 +100,9 @@ fn extremes_and_exponentials_are_accurate() {
     for device in gpus() {
         for cloud in CLOUDS {
             let problem = Problem::<f32, N, C>::new(&device, cloud);
-            let (found, expected, way) = beside_the_cpu!(distance, problem, min());
-            for (found, expected) in found.into_iter().zip(expected) {
-                assert_close(found, expected, expected, ("min", cloud, way));
+            let (found, expected, way) = beside_the_cpu!(both, problem, min());
+            for (found, expected) in found.concat().into_iter().zip(expected.concat()) {
+                assert_close(found, expected, expected.abs(), ("min", cloud, way));
             }
             let (found, expected, way) = beside_the_cpu!(likeness, problem, log_sum_exp());
             for (i, (found, expected)) in found.into_iter().zip(expected).enumerate() {

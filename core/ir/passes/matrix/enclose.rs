@@ -96,6 +96,16 @@ impl Encloser<'_> {
             ) => {
                 _ = self.decide_sign(arguments[0]);
             }
+            Op::Math(
+                Math::Asin | Math::Acos | Math::Atanh | Math::Acosh | Math::Ln1p,
+                ref arguments,
+            ) => {
+                let Some(ends) = self.interval(arguments[0]) else { return Some(()) };
+                for edge in [-1.0, 1.0] {
+                    let edge = self.rewriter.new.float(old.scalar(value), edge);
+                    self.doubt_unless_apart(ends, [edge; 2], true);
+                }
+            }
             _ => {}
         }
         Some(())

@@ -86,6 +86,7 @@ impl<'a> Sides<'a> {
             Op::Unary(Unary::Abs, inner) if self.of(base) == PAIR => times(of(inner), of(inner)),
             _ => times(of(base), of(base)),
         };
+        let is_rounded = |operand| (opening.others)(operand) && self.is_arithmetic(operand);
         Some(match *term.op(value) {
             Op::Unary(Unary::Neg, a) => negated(of(a)),
             Op::Binary(Binary::Mul, a, b) if a == b => square(a),
@@ -106,11 +107,30 @@ impl<'a> Sides<'a> {
                 }
             }
             _ if !(opening.others)(value) => return None,
+            // The parts of a sum may cancel. That costs no digits of the plain function's only if it has rounded one of them.
+            Op::Binary(Binary::Add | Binary::Sub, a, b) if !is_rounded(a) && !is_rounded(b) => {
+                return None;
+            }
+            Op::Fma(.., c) if !is_rounded(c) => return None,
             Op::Binary(Binary::Add, a, b) => [of(a), of(b)].concat(),
             Op::Binary(Binary::Sub, a, b) => [of(a), negated(of(b))].concat(),
             Op::Fma(a, b, c) => [times(of(a), of(b)), of(c)].concat(),
             _ => return None,
         })
+    }
+
+    /// Whether a value is a rounded result of the pair's, or its negative, or zero.
+    fn is_arithmetic(&self, value: Value) -> bool {
+        match *self.term.op(value) {
+            Op::Unary(Unary::Neg, a) => self.is_arithmetic(a),
+            Op::Select(_, a, b) => {
+                [a, b].iter().all(|&x| self.term.constant(x).is_some() || self.is_arithmetic(x))
+            }
+            Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div, ..) | Op::Fma(..) => {
+                self.of(value) == PAIR
+            }
+            _ => false,
+        }
     }
 
     /// `a * b` as one product, if both are.

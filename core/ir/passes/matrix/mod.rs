@@ -17,7 +17,7 @@ use self::factors::Sides;
 use self::parts::Parts;
 use self::sums::Sum;
 use super::{Axes, can_be_negative, clean, rescue, roll, slice, unroll, without_rescues};
-use crate::ir::{Buffer, Builder, Cause, Function, Scalar, Unary, Value};
+use crate::ir::{Buffer, Builder, Cause, Function, Operand, Scalar, Unary, Value};
 
 pub(crate) const TARGET: Axes = 1;
 pub(crate) const SOURCE: Axes = 2;
@@ -37,7 +37,7 @@ pub(crate) struct Matrices {
     /// The other functions read a typical value of each from a buffer, and subtract it from both sides.
     pub(crate) centres: (Function, usize),
     /// `(.., each product, how far each may be off) ->` for each sum: its value, and the least and the
-    /// greatest that the plain function can make of it.
+    /// greatest that the plain function can make of it. Then whether any has left the range.
     pub(crate) sums: Function,
     /// `(.., each sum) ->` the term's results, if that is short.
     pub(crate) epilogue: Option<Function>,
@@ -140,7 +140,7 @@ fn after_sums(whole: &Function, sums: &[Value], results: &[Value]) -> Option<Fun
     short(clean(&builder.finish(results)))
 }
 
-/// Where the scalar `vanishes`, all that it multiplies is zero. So it counts for nothing, even if it is infinite.
+/// Where the scalar `vanishes`, all that it multiplies is zero. So it counts for nothing, unless it is not finite.
 fn plain_scalar(whole: &Function, [scalar, trap]: [Value; 2], vanishes: Value) -> Function {
     let tested = rescue::or_nan(&slice(whole, &whole.parameters, &[scalar]), 1);
     let mut builder = Builder::default();
@@ -149,7 +149,8 @@ fn plain_scalar(whole: &Function, [scalar, trap]: [Value; 2], vanishes: Value) -
     let others = builder.call(&slice(whole, &whole.parameters, &[vanishes, trap]), &parameters);
     let real = builder.function().scalar(scalar);
     let [zero, nan] = [0.0, f64::NAN].map(|number| builder.float(real, number));
-    let scalar = builder.select(others[0], zero, scalar);
+    let is_finite = builder.is_finite(&[scalar]);
+    let scalar = builder.emit((others[0] & is_finite).pick(zero, scalar));
     let traps = builder.is_not_zero(others[1]);
     let scalar = builder.select(traps, nan, scalar);
     clean(&builder.finish(vec![scalar]))

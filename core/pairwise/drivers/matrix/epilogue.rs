@@ -2,7 +2,7 @@
 
 use crate::ir::passes::matrix::{Matrices, PAIR, SOURCE, TARGET, enclose};
 use crate::ir::passes::{self, Axes, Demand, Dependence, FloatMode, Scope};
-use crate::ir::{Binary, Builder, Compare, Function, Math, Op, Scalar, Unary, Value};
+use crate::ir::{Binary, Builder, Compare, Function, Math, Op, Operand, Scalar, Unary, Value};
 use crate::loops::Signature;
 use crate::reduce::{End, Reducer, Reduction};
 
@@ -157,16 +157,30 @@ impl Fast {
 impl Epilogue {
     /// `term` takes the indices, the scalars and the sums, and its last result is the trap's number.
     pub(super) fn new(matrices: &Matrices, term: &Function, sink: Sink) -> Option<Self> {
+        let with = |ranks| Self::with(matrices, term, sink, ranks);
+        let Sink::Reduction(reduction, Signature { reducer, .. }) = sink else { return with(None) };
+        match (reducer.ranks(), reducer) {
+            (Some(end), _) => with(Some((reduction, end))),
+            // The least of one number is a ranking too, which gives it the plain function's bits.
+            (_, &Reducer::Extreme(end)) if reduction.identity.len() == 1 => {
+                with(Some((reduction, end))).or_else(|| with(None))
+            }
+            _ => with(None),
+        }
+    }
+
+    fn with(
+        matrices: &Matrices,
+        term: &Function,
+        sink: Sink,
+        ranks: Option<(&Reduction, End)>,
+    ) -> Option<Self> {
         let (products, mut builder) = (matrices.products.len(), Builder::default());
         let outer = term.parameters.len() - products;
         let given = builder.parameters_like(&matrices.sums, &matrices.sums.parameters);
-        let (state, sums) = (sink.state(&mut builder), builder.call(&matrices.sums, &given));
-        let (ranks, step_decides) = match sink {
-            Sink::Reduction(reduction, Signature { reducer, .. }) => {
-                (reducer.ranks().map(|end| (reduction, end)), reducer.demands() == [Demand::BITS])
-            }
-            Sink::Columns => (None, false),
-        };
+        let (state, mut sums) = (sink.state(&mut builder), builder.call(&matrices.sums, &given));
+        let is_unknown = sums.pop()?;
+        let step_decides = matches!(sink, Sink::Reduction(_, Signature { reducer, .. }) if reducer.demands() == [Demand::BITS]);
         let has_peaks = ranks.is_some() || sink.exponential().is_some();
         let peak_type = if has_peaks { term.scalar(term.results[0]) } else { Scalar::F32 };
         peak_type.is_float().then_some(())?;
@@ -188,7 +202,7 @@ impl Epilogue {
                 .iter()
                 .map(|&x| builder.compare(Compare::Ne, x, x))
                 .collect();
-            let doubt = builder.any(are_nan.into_iter().chain([doubt, traps]));
+            let doubt = builder.any(are_nan.into_iter().chain([doubt, traps, is_unknown]));
             screen(&mut builder, (reduction, end), (&state, peak), (doubt, bounds?))
         } else {
             let fast = Fast::new(term, &axes, sink);
@@ -211,7 +225,7 @@ impl Epilogue {
             tests.resize(3, builder.bool(true));
             (fits, floors) = ([tests[0], tests[1]], fast.floors);
             let mut stages = vec![
-                (Stage::IsInDoubt, vec![builder.any([doubt, traps])]),
+                (Stage::IsInDoubt, vec![builder.any([doubt, traps, is_unknown])]),
                 (Stage::IsUnfit, vec![builder.unary(Unary::Not, tests[2])]),
             ];
             let [bound, raised, quickly] = match sink.exponential() {
@@ -366,10 +380,14 @@ fn screen(
     // A root makes ties of neighbouring floats.
     let real = builder.function().scalar(peak);
     let slack = 0.5_f64.powi(real.digits() - 3) * if end == End::Least { -1.0 } else { 1.0 };
-    let (size, slack) = (builder.unary(Unary::Abs, best), builder.float(real, slack));
-    let best = builder.fma(size, slack, best);
-    let could_enter =
-        builder.call(speculative(reduction), &[state, &[best, anybody]].concat())[state.len()];
+    let best = builder.emit(
+        best.size().minimum(2_f64.powi(real.exponents().1 - 1)).times_plus(slack.to(real), best),
+    );
+    let could_enter = match &reduction.speculative_step {
+        Some(test) => builder.call(test, &[state, &[best, anybody]].concat())[state.len()],
+        None if end == End::Least => builder.emit(best.at_most(state[0])),
+        None => builder.emit(state[0].at_most(best)),
+    };
     let (nan, never) = (builder.float(real, f64::NAN), builder.bool(false));
     let is_known = builder.compare(Compare::Eq, peak, peak);
     let stepped = builder.call(&reduction.step, &[state, &[peak, anybody]].concat());

@@ -79,7 +79,7 @@ impl Shape {
         let (real, products) = (matrices.real.bytes(), matrices.products.len());
         let state = lowered.reducing.as_ref().map_or(&[][..], |(reduction, _)| &reduction.identity);
         let state_bytes = Struct::size(state.iter().map(|start| start.scalar()), 1);
-        let ranks = if epilogue.is_ranking { state.len() / 2 } else { 0 };
+        let ranks = if epilogue.is_ranking { state.len().div_ceil(2) } else { 0 };
         let parts = if ranks > 0 { 1 } else { 2 };
         let quad_bytes = if matrices.real == Scalar::F64 { 32 } else { 8 * parts };
         let each_slices = || matrices.products.iter().map(|product| product.width.div_ceil(SLICE));
@@ -164,7 +164,7 @@ impl Shape {
             step_bytes,
             trip_bytes,
             partial_bytes: if second.is_some() {
-                (8 * chunks * chunk + 1) * real
+                (8 * chunks * chunk + 2) * real
             } else {
                 state_bytes
             },

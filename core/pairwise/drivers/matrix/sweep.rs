@@ -112,7 +112,7 @@ impl Job<'_> {
 
     pub(super) fn needs_sample(&self) -> bool {
         let [own, plain] = self.seconds();
-        own > AFFORDABLE * plain
+        own * if self.has_gaps() { 3.0 } else { 1.0 } > AFFORDABLE * plain
     }
 
     /// Writes the results of the `chosen` targets, or of all, to `output`. Gives those that are spoilt in order, unless they are more than `most`.
