@@ -3,6 +3,7 @@
 mod choice;
 mod fragile;
 mod gradients;
+mod hazards;
 pub mod problem;
 mod reductions;
 mod sums;
