@@ -1,4 +1,4 @@
-{#- The loop over a list for each target. It follows the stages, and core/pairwise/lists/plan.rs deals out its work.
+{#- The loop over a list for each target. It follows the stages, and core/pairwise/skeletons/csr/tables.rs deals out its work.
 
     threads       in a block
     run           the sources that a thread adds before it flushes its sums

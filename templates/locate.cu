@@ -1,4 +1,4 @@
-{#- Finds the cell of each target and each source, as core/pairwise/near/grid.rs does on the host.
+{#- Finds the cell of each target and each source, as core/spatial/cells/grid.rs does on the host.
 
     prelude           types, helpers and constant tables
     inputs            the members of Inputs

@@ -1,10 +1,9 @@
 //! Makes functions. It folds, shares and hoists out of loops as it goes.
 
-use std::collections::HashMap;
-use std::hash::BuildHasherDefault;
 use std::ops::Range;
 
-use super::hasher::WordHasher;
+use rustc_hash::FxHashMap;
+
 use super::{
     Binary, Buffer, Carried, Compare, Constant, Function, Loop, Math, Op, Scalar, Statement, Table,
     Type, Unary, Value, fold,
@@ -21,7 +20,7 @@ pub(crate) struct Builder {
     blocks: Vec<Block>,
     /// For each value, the index in `blocks` of the block that defines it.
     depths: Vec<usize>,
-    shared: HashMap<(Op, Type), Value, BuildHasherDefault<WordHasher>>,
+    shared: FxHashMap<(Op, Type), Value>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -37,7 +36,7 @@ impl Default for Builder {
             function: Function::default(),
             blocks: vec![Block::default()],
             depths: Vec::new(),
-            shared: HashMap::default(),
+            shared: FxHashMap::default(),
         }
     }
 }

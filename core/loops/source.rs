@@ -74,7 +74,7 @@ pub(crate) fn load(
     })
 }
 
-/// The stages, and then `skeleton` with `params` and the shared placeholders filled in.
+/// The stages, and then `skeleton` with `params` and the shared template parameters filled in.
 pub(crate) fn write(
     compiled: &Compiled,
     skeleton: Template,

@@ -80,7 +80,7 @@ impl Reader {
         Read { function: builder.finish(results), traps, buffer_names }
     }
 
-    /// The item for each parameter of `kernel`, from its signature at its position.
+    /// The item for each parameter of `kernel`, from its view signature at its position.
     pub(crate) fn arguments<'a>(
         &mut self,
         kernel: Kernel,

@@ -182,8 +182,9 @@ pub fn gaussian_process(device: &Device) -> Result<()> {
 
 pub fn cousins(device: &Device) -> Result<()> {
     Cloud::<f32, 8, 1>::new(device, ODD)?.cauchy()?;
+    Cloud::<f32, 10, 1>::new(device, ODD)?.cauchy()?;
     Cloud::<f32, 17, 1>::new(device, ODD)?.cauchy()?;
-    Cloud::<f32, 13, 1>::new(device, ODD)?.cauchy()?;
+
     Cloud::<f32, 61, 1>::new(device, ODD)?.cauchy()?;
     Cloud::<f32, 250, 1>::new(device, ODD)?.cauchy()?;
     Cloud::<f32, 128, 128>::new(device, [17_011; 2])?.cauchy()?;

@@ -242,5 +242,6 @@ struct Unit {
     __device__ __forceinline__ void end() const {
         Stream::stop();
         for (int row = 0; row < ROWS && patience < 0; ++row) spoil(row);
+        if (call.chosen != nullptr && threadIdx.x % 32 == 0) atomicAdd(call.counts + 1, call.patience - u64(i64(patience)));
     }
 };

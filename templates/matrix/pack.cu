@@ -3,6 +3,7 @@
 // The sources become one stream, in the order in which a warp takes them. A *step* is 32 sources: their slices, and then
 // their records. A *trip* is STEPS steps, and then each chunk of the columns of each of those.
 constexpr int SLICES = {{ shape.slices }};  // of all first products
+constexpr int RUN = {{ shape.run }};  // each product is padded to a multiple of so many
 constexpr int STEPS = {{ shape.steps }};
 constexpr int PACKERS = 128;  // the threads of a block that does not multiply
 
@@ -104,7 +105,7 @@ __device__ __forceinline__ Measure pack(char* to, Feature feature) {
     Real lost = 0;
     double kept = 0;
 #pragma unroll 2
-    for (int first = own; first - own < WIDTH; first += 16, to += IS_TARGET ? 4 * SLICE_BYTES : SLICE_BYTES) {
+    for (int first = own; first / (16 * RUN) <= (WIDTH - 1) / (16 * RUN); first += 16, to += IS_TARGET ? 4 * SLICE_BYTES : SLICE_BYTES) {
         Real numbers[4];
 #pragma unroll
         for (int k = 0; k < 4; ++k) {
@@ -159,13 +160,13 @@ extern "C" __global__ __launch_bounds__(PACKERS) void {{ name }}_sources(const C
     if (threadIdx.x % 4 != 0) return;
     record.values = load_source(call.inputs, index);
     reinterpret_cast<Record<Source>*>(to + SLICES * SLICE_BYTES)[threadIdx.x / 4] = record;
-    if (!source_fits(call.inputs, index)) atomicOr(call.spoilt_count, 1ull << 63);
+    if (!source_fits(call.inputs, index)) atomicOr(call.counts, 1ull << 63);
 }
 
 // A thread for each target, which joins the list if it is spoilt.
 extern "C" __global__ __launch_bounds__(PACKERS) void {{ name }}_report(const Call call) {
     const u64 place = u64(blockIdx.x) * PACKERS + threadIdx.x;
     if (place >= call.targets || call.are_spoilt[place] == 0) return;
-    const u64 number = atomicAdd(call.spoilt_count, 1ull);
+    const u64 number = atomicAdd(call.counts, 1ull);
     if (number < call.most_spoilt) call.spoilt[number] = u32(target_at(call, place));
 }

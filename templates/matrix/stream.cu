@@ -5,7 +5,6 @@ constexpr int SPLIT = {{ shape.split }};
 constexpr int THREADS = 128 * SPLIT;
 constexpr u32 DEPTH = {{ shape.depth }};
 constexpr bool IS_WHOLE = {{ shape.is_whole }};
-constexpr int RUN = {{ shape.run }};
 constexpr u32 TRIPS = {{ shape.trips }};
 constexpr u32 STAGE_BYTES = IS_WHOLE ? TRIPS * TRIP_BYTES : RUN * SLICE_BYTES;
 

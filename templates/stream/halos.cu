@@ -3,7 +3,7 @@ struct Halos {
     {{ halos[] }}
 };
 
-// Columns take turns with two sets, so one barrier serves them all.
+// Planes take turns with two sets, so one barrier serves them all.
 __device__ __forceinline__ Halos& halos_of(int turn, int number) { return shared_at<Halos[DEPTH]>(0)[turn][number]; }
 
 __device__ __forceinline__ void publish_halos(Level (&levels)[DEPTH], int turn) {

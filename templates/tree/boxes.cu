@@ -1,5 +1,5 @@
 {#- The boxes of a tree. The other files of this folder follow it, and none depends on the user's kernel.
-    core/pairwise/tree/engine.rs gives the rules that they keep.
+    core/spatial/tree/mod.rs gives the rules that they keep.
 
     real, position    the type of every column, and that of the user's positions
     dimensions

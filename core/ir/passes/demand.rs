@@ -160,8 +160,8 @@ impl<'a> Demands<'a> {
         let divisor =
             if self.scope.is_guarded { own.and(Demand::both(Keep::Thresholds)) } else { signed };
         let [first, rest] = match *op {
-            Op::Select(condition, _, usual) if function.is_rare(condition) => {
-                pending.push((usual, own));
+            Op::Select(condition, _, fast_path) if function.is_rare(condition) => {
+                pending.push((fast_path, own));
                 return own;
             }
             _ if !function.scalar(value).is_float() => [Demand::BITS; 2],

@@ -82,21 +82,23 @@ pub(crate) fn frontier(
         let is_free = matches!(function.op(value), Op::Unary(Unary::Neg, _));
         depth == 0 && is_outer(axes) && !function.ty(value).is_array() && !is_free
     };
-    let (all, mut usual) = (sources(function), sources(function));
+    let (all, mut fast_path) = (sources(function), sources(function));
     for value in function.computed() {
         if let Op::Select(condition, _, otherwise) = *function.op(value)
             && function.is_rare(condition)
         {
-            usual[value.index()] = vec![otherwise];
+            fast_path[value.index()] = vec![otherwise];
         }
     }
-    let (_, usual) = needs_by(function, &usual, outputs, is_cut);
+    let (_, fast_path) = needs_by(function, &fast_path, outputs, is_cut);
     let is_kept = |value: Value| {
         let is_arithmetic = !matches!(
             function.op(value),
             Op::Bound | Op::Load { .. } | Op::Get { .. } | Op::Math(..)
         );
-        dependence[value.index()].axes == 0 || !is_arithmetic || usual.binary_search(&value).is_ok()
+        dependence[value.index()].axes == 0
+            || !is_arithmetic
+            || fast_path.binary_search(&value).is_ok()
     };
     let (needed, mut cut) =
         needs_by(function, &all, outputs, |value| is_cut(value) && is_kept(value));

@@ -196,18 +196,18 @@ fn fused(op: &Op, [a, b, c]: [Value; 3]) -> Op {
 /// Puts the [rare](Unary::Rare) choices that vary with each of `sides` behind one more, which is taken
 /// if any is. What two of them share would otherwise be under neither, and so be done every time.
 pub(crate) fn join_rare_choices(function: &Function, axes: &[Axes], sides: &[Axes]) -> Function {
-    let (dependence, mut usual) = (Dependence::of_values(function, axes), sources(function));
+    let (dependence, mut fast_path) = (Dependence::of_values(function, axes), sources(function));
     for value in function.computed() {
         if let Op::Select(condition, _, otherwise) = *function.op(value)
             && function.is_rare(condition)
         {
-            usual[value.index()] = vec![condition, otherwise];
+            fast_path[value.index()] = vec![condition, otherwise];
         }
     }
-    let (is_usual, _) = needs_by(function, &usual, &function.results, |_| false);
+    let (is_on_fast_path, _) = needs_by(function, &fast_path, &function.results, |_| false);
     let is_joined = |value: Value| {
         let is_inner = sides.iter().all(|side| dependence[value.index()].axes() & side != 0);
-        function.is_rare(value) && is_usual[value.index()] && is_inner
+        function.is_rare(value) && is_on_fast_path[value.index()] && is_inner
     };
     // A loop would be run twice.
     if function.cost().has_loops || function.computed().filter(|&v| is_joined(v)).count() < 2 {
@@ -223,10 +223,11 @@ pub(crate) fn join_rare_choices(function: &Function, axes: &[Axes], sides: &[Axe
             rewriter.new.bool(false)
         })
     });
-    let [parameters, usual] =
+    let [parameters, fast_path] =
         [&function.parameters, &function.results].map(|values| rewriter.values(values));
     let is_rare = builder.unary(Unary::Rare(Cause::Edge), any);
-    let each = builder.call(function, &parameters).into_iter().zip(usual);
-    let results = each.map(|(whole, usual)| builder.select(is_rare, whole, usual)).collect();
+    let each = builder.call(function, &parameters).into_iter().zip(fast_path);
+    let results =
+        each.map(|(whole, fast_path)| builder.select(is_rare, whole, fast_path)).collect();
     clean(&builder.finish(results))
 }

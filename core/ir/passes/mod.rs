@@ -168,10 +168,10 @@ pub(crate) fn optimize_term(
     guarded: &[Demand],
     summed: usize,
 ) -> Term {
-    let usual = without_rescues(function, &[Cause::Range, Cause::ZeroLength]);
+    let fast_path = without_rescues(function, &[Cause::Range, Cause::ZeroLength]);
     let with_risks = |demands, is_mirrored| {
         let scope = Scope { is_guarded: true, demands, is_mirrored, ..*scope };
-        let function = clean(&powers::expand_powers(&usual, &scope));
+        let function = clean(&powers::expand_powers(&fast_path, &scope));
         // Divisions and `exp` become products first, so that their factors can be shared and hoisted.
         let function = clean(&approximate::approximate(&function, &scope));
         let function = clean(&roots::merge_roots(&function));

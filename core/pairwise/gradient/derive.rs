@@ -59,19 +59,19 @@ impl Derived {
         };
         let masks = Masks { adjoints, least_logits: !matches!(weighing, Weighing::Plain { .. }) };
         let (pullback, scalars) = Pullback::of_parameter(kernel, position, masks)?;
-        let mut draft = Draft::new(recipe, &pullback, scalars.clone())?;
+        let mut best = Candidate::new(recipe, &pullback, scalars.clone())?;
         if kernel.widest_parameter() > passes::WIDE
             && let Some(unrolled) = pullback.unrolled()?
         {
-            let mut rolled = Draft::new(recipe, &unrolled, scalars)?;
+            let mut rolled = Candidate::new(recipe, &unrolled, scalars)?;
             rolled.traced.function = passes::roll_wide(&rolled.traced.function);
             // A recurrence does not roll again.
-            if length(&rolled.traced.function) <= 2 * length(&draft.traced.function) {
+            if length(&rolled.traced.function) <= 2 * length(&best.traced.function) {
                 rolled.traced.function.validate()?;
-                draft = rolled;
+                best = rolled;
             }
         }
-        let Draft { parameters, output, traced, packing } = draft;
+        let Candidate { parameters, output, traced, packing } = best;
         Ok(Self { kernel: Kernel::derived(kernel.name(), parameters, output, traced), packing })
     }
 }
@@ -82,14 +82,14 @@ fn length(function: &Function) -> usize {
 }
 
 /// One way to write a [`Derived`] kernel.
-struct Draft {
+struct Candidate {
     parameters: Vec<Parameter>,
     output: Layout,
     traced: Traced,
     packing: Packing,
 }
 
-impl Draft {
+impl Candidate {
     /// `scalars` are those of the parameter to differentiate in.
     fn new(recipe: Recipe, pullback: &Pullback, scalars: Range<usize>) -> Result<Self> {
         let Recipe { kernel, position, weighing, is_weight_shared } = recipe;

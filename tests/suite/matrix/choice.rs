@@ -6,7 +6,7 @@ use tilefuse::prelude::*;
 use super::problem::{gauss, matern};
 use crate::support::compile_or_skip;
 
-const LEN: usize = 1 << 14;
+const LEN: usize = 1 << 15;
 
 fn multiplies<T, S, O: Element>(call: Pairwise<T, S, O>) -> bool {
     call.cuda_source().unwrap().contains("on the tensor cores")

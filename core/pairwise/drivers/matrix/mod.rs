@@ -12,7 +12,7 @@ mod source;
 mod sweep;
 
 use self::lower::Lowered;
-use self::sweep::Job;
+use self::sweep::{Job, Targets};
 use super::Call;
 use crate::element::{Flat, Layout};
 use crate::exec::Executor;
@@ -83,7 +83,10 @@ pub(super) fn run(call: &Call, request: &Request, exec: Executor) -> Result<Stor
         let sample = Vec::from_iter((0..SAMPLE).map(|k| {
             (k * (targets / SAMPLE) + k * k * 48_271 % 65_537 % (targets / SAMPLE)) as u32
         }));
-        if job.sweep(Some(&sample), &output, most_spoilt(SAMPLE / 4), Executor::QUIET)?.is_none() {
+        if job
+            .sweep(Targets::Sample(&sample), &output, most_spoilt(SAMPLE / 4), Executor::QUIET)?
+            .is_none()
+        {
             drop(output);
             return plainly(start);
         } else if request.reducer == Reducer::Histogram {
@@ -96,13 +99,13 @@ pub(super) fn run(call: &Call, request: &Request, exec: Executor) -> Result<Stor
     );
     let most = most_spoilt(targets / 2);
     let mut spoilt = job.sweep(
-        None,
+        Targets::All,
         &output,
         if job.has_gaps() { targets } else { most },
         exec.within(start..0.8),
     )?;
     if let Some(again) = spoilt.as_ref().filter(|again| job.has_gaps() && !again.is_empty()) {
-        spoilt = job.sweep(Some(again), &output, most, exec.within(0.8..0.9))?;
+        spoilt = job.sweep(Targets::Spoilt(again), &output, most, exec.within(0.8..0.9))?;
     }
     let Some(spoilt) = spoilt else {
         drop(output);

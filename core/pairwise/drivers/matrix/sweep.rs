@@ -2,7 +2,7 @@
 
 use super::batches::Batches;
 use super::lower::Lowered;
-use super::schedule::{BLOCK_TARGETS, Shape};
+use super::schedule::{BLOCK_TARGETS, STEP, Shape};
 use super::source;
 use crate::Result;
 use crate::cuda::writer::Names;
@@ -28,8 +28,11 @@ const CLEARED: usize = 16 * PACKERS;
 /// About how many launches a call takes as long as, beside its pairs.
 const OVERHEAD: f64 = 24.0;
 
-/// A failure that wastes less than this share of the plain skeleton's time needs no sample.
-const AFFORDABLE: f64 = 0.15;
+/// About how many instructions could run while a warp stops for the plain function, beside what its width costs.
+const STOP: f64 = 1200.0;
+
+/// The share of the plain skeleton's time that a failure may waste.
+const AFFORDABLE: f64 = 0.18;
 
 kernel_args! {
     #[derive(Clone, Copy)]
@@ -58,8 +61,8 @@ kernel_args! {
         partials: &'a Memory,
         totals: &'a Memory,
         are_spoilt: &'a Memory as "u32*",
-        /// The list of spoilt targets. The count's top bit says that all are.
-        spoilt_count: &'a Memory as "u64*",
+        /// That of the list of spoilt targets, whose top bit says that all are. Then that of the stops for the plain function.
+        counts: &'a Memory as "u64*",
         spoilt: &'a Memory as "u32*",
         most_spoilt: usize,
         inputs: Bound<'a>,
@@ -76,6 +79,14 @@ pub(super) struct Job<'a> {
     pub(super) skip_self: bool,
     /// The scratch memory that a test gives it, whatever the plain skeleton would cost.
     pub(super) forced: Option<usize>,
+}
+
+/// Those that a sweep takes, in order.
+#[derive(Clone, Copy)]
+pub(super) enum Targets<'a> {
+    All,
+    Sample(&'a [u32]),
+    Spoilt(&'a [u32]),
 }
 
 impl Job<'_> {
@@ -101,8 +112,9 @@ impl Job<'_> {
         let (limits, [own, plain]) = (self.inputs.device().limits(), self.seconds());
         let is_possible = limits.has_tensor_cores(self.lowered.matrices.real == Scalar::F64)
             && self.shapes().iter().all(Shape::is_possible);
-        let gain = (plain - own) * self.targets as f64 * self.sources as f64;
-        is_possible && (self.forced.is_some() || gain > OVERHEAD * LAUNCH_SECONDS)
+        let overhead = OVERHEAD * LAUNCH_SECONDS / (self.targets as f64 * self.sources as f64);
+        is_possible
+            && (self.forced.is_some() || own + overhead < plain && overhead < AFFORDABLE * plain)
     }
 
     /// Whether a result may seem to cancel only because its groups are long.
@@ -115,15 +127,34 @@ impl Job<'_> {
         own * if self.has_gaps() { 3.0 } else { 1.0 } > AFFORDABLE * plain
     }
 
-    /// Writes the results of the `chosen` targets, or of all, to `output`. Gives those that are spoilt in order, unless they are more than `most`.
+    /// How often the warps of so many `targets` may stop for the plain function, before the plain skeleton is quicker.
+    fn most_stops(&self, targets: usize, group_len: usize) -> f64 {
+        let ([own, plain], shapes) = (self.seconds(), self.shapes());
+        let gain =
+            (plain - own) * self.inputs.device().limits().instructions_per_second() * STEP as f64;
+        let each_step = (gain / (STOP + 15.0 * self.lowered.plain_cost)).clamp(0.0, 0.25);
+        let each_group = each_step * (group_len / STEP) as f64
+            + (4 * shapes[0].ranks.min(1) + 5 * shapes[0].ranks) as f64;
+        each_group
+            * (shapes.len()
+                * shapes[0].passes
+                * targets.div_ceil(STEP)
+                * self.sources.div_ceil(group_len)) as f64
+    }
+
+    /// Writes the results of some targets to `output`. Gives those that are spoilt in order, unless they are more than `most`.
     pub(super) fn sweep(
         &self,
-        chosen: Option<&[u32]>,
+        which: Targets,
         output: &Storage,
         most: usize,
         exec: Executor,
     ) -> Result<Option<Vec<u32>>> {
         let (device, lowered, shapes) = (self.inputs.device(), self.lowered, self.shapes());
+        let chosen = match which {
+            Targets::All => None,
+            Targets::Sample(chosen) | Targets::Spoilt(chosen) => Some(chosen),
+        };
         let (targets, list) = (
             chosen.map_or(self.targets, <[u32]>::len),
             chosen.map(|all| device.scratch_of(all)).transpose()?,
@@ -168,7 +199,7 @@ impl Job<'_> {
             partials: &room(groups * pitch, &|shape| shape.partial_bytes)?,
             totals: &room(pitch, &|_| total_bytes)?,
             are_spoilt: &room(pitch, &|_| size_of::<u32>())?,
-            spoilt_count: &device.scratch_of(&[0_u64])?,
+            counts: &device.scratch_of(&[0_u64; 2])?,
             spoilt: &room(most_spoilt, &|_| size_of::<u32>())?,
             most_spoilt,
             inputs: Bound { state: Some(&centres), ..Bound::new(output, &self.inputs) },
@@ -195,12 +226,18 @@ impl Job<'_> {
                 number == 0,
             ))?;
             // A long call that is lost should end soon.
-            if count >= 8 && exec.read::<u64>(call.spoilt_count, 1)?[0] > most_spoilt as u64 {
+            if count >= 8 && exec.read::<u64>(call.counts, 1)?[0] > most_spoilt as u64 {
                 return Ok(None);
             }
         }
-        let spoilt = exec.read::<u64>(call.spoilt_count, 1)?[0];
-        if spoilt == 0 || spoilt > most_spoilt as u64 {
+        let counts = exec.read::<u64>(call.counts, 2)?;
+        let spoilt = counts[0];
+        if matches!(which, Targets::Sample(_))
+            && self.forced.is_none()
+            && counts[1] as f64 > self.most_stops(targets, group_len)
+        {
+            return Ok(None);
+        } else if spoilt == 0 || spoilt > most_spoilt as u64 {
             return Ok((spoilt == 0).then(Vec::new));
         }
         let mut spoilt = exec.read::<u32>(call.spoilt, spoilt as usize)?;

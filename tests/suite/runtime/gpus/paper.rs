@@ -12,7 +12,7 @@ use tilefuse::{Device, Result};
 
 use super::table::{GpuModel, MOST_BLOCKS, PARAMETER_BYTES, STATIC_SHARED_BYTES};
 
-/// Longer writes are forgotten. Shorter ones are the arguments by which kernels report, and since no
+/// Longer writes are forgotten. Shorter ones are the words by which kernels report, and since no
 /// kernel runs, they go on saying that nothing has failed.
 const KEPT_BYTES: usize = 64;
 

@@ -22,7 +22,7 @@ pub(super) struct Programs {
     pub(super) touched: Vec<Slot>,
     pub(super) untouched: Vec<Slot>,
     /// For each row of targets.
-    pub(super) meetings: Vec<Meeting>,
+    pub(super) pairs: Vec<PairSlots>,
 
     /// Each of these is a step: it adds the sources to all rows of targets, lane by lane.
     pub(super) whole: Program,
@@ -52,7 +52,7 @@ pub(super) struct Tests {
 }
 
 /// What a step has for one row of targets, beside the states.
-pub(super) struct Meeting {
+pub(super) struct PairSlots {
     /// The lanes whose pair counts, for a skippable step.
     pub(super) counted: Slot,
     /// A histogram's bin for the pair, and for its mirror if that may be another.
@@ -95,18 +95,18 @@ impl Programs {
         };
         let (sources, targets) =
             (row(false)?, (0..ROWS).map(|_| row(true)).collect::<Result<Vec<_>>>()?);
-        let mut meeting = || Meeting {
+        let mut pair = || PairSlots {
             counted: frame.varying(Scalar::Bool),
             bins: (0..bin_count(stages)).map(|_| frame.varying(Scalar::U32)).collect(),
             trap: (!stages.traps.is_empty()).then(|| frame.varying(Scalar::U32)),
         };
-        let meetings: Vec<_> = (0..ROWS).map(|_| meeting()).collect();
+        let pairs: Vec<_> = (0..ROWS).map(|_| pair()).collect();
 
         let (mut parameters, mut results) =
             ([&uniform[..], &sources.item, &sources.state].concat(), Vec::new());
-        for (row, meeting) in targets.iter().zip(&meetings) {
-            parameters.extend(row.item.iter().chain(&row.state).chain([&meeting.counted]));
-            results.extend(row.state.iter().chain(&meeting.bins).chain(&meeting.trap));
+        for (row, pair) in targets.iter().zip(&pairs) {
+            parameters.extend(row.item.iter().chain(&row.state).chain([&pair.counted]));
+            results.extend(row.state.iter().chain(&pair.bins).chain(&pair.trap));
         }
         results.extend(&sources.state);
         let mut compile =
@@ -137,7 +137,7 @@ impl Programs {
             sources,
             touched,
             untouched,
-            meetings,
+            pairs,
             whole,
             skippable,
             fast,

@@ -97,7 +97,7 @@ impl<'a> Worker<'a> {
         self.mirrors.extend_from_slice(unit.mirrors.as_deref().unwrap_or(unit.states));
         let (mut mirrors, has_mirror) = (std::mem::take(&mut self.mirrors), unit.mirrors.is_some());
         let (mut are_ready, mut was_fast, mut are_finite) = (false, false, true);
-        let is_silent = programs.meetings[0].bins.is_empty() && programs.meetings[0].trap.is_none();
+        let is_silent = programs.pairs[0].bins.is_empty() && programs.pairs[0].trap.is_none();
         let groups = unit.sources.clone().step_by(LANES).zip(mirrors.chunks_exact_mut(size));
         for (group, (first, record)) in groups.enumerate() {
             let present = first_lanes(unit.sources.end - first);
@@ -173,16 +173,16 @@ impl<'a> Worker<'a> {
         has_mirror: bool,
         [first_target, first_source, step]: [usize; 3],
     ) {
-        let meetings = || self.programs.meetings.iter().zip(counted);
-        meetings().for_each(|(meeting, lanes)| self.machine.set_mask(meeting.counted, lanes));
+        let pairs = || self.programs.pairs.iter().zip(counted);
+        pairs().for_each(|(pair, lanes)| self.machine.set_mask(pair.counted, lanes));
         self.machine.run(program, u64::MAX);
-        for (row, (meeting, lanes)) in meetings().enumerate() {
-            let times = if has_mirror && meeting.bins.len() == 1 { 2 } else { 1 };
-            for &bins in meeting.bins.iter().take(1 + usize::from(has_mirror)) {
+        for (row, (pair, lanes)) in pairs().enumerate() {
+            let times = if has_mirror && pair.bins.len() == 1 { 2 } else { 1 };
+            for &bins in pair.bins.iter().take(1 + usize::from(has_mirror)) {
                 self.tally.add_times(&self.machine, bins, lanes, times);
             }
             let traps = |&trap: &_| self.machine.first_nonzero(trap, lanes).is_some();
-            let Some(trap) = meeting.trap.filter(traps) else { continue };
+            let Some(trap) = pair.trap.filter(traps) else { continue };
             for lane in lanes_of(lanes) {
                 let (own, other) =
                     (first_target + row * LANES + lane, first_source + (lane + step) % LANES);
