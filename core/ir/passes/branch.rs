@@ -1,6 +1,6 @@
 //! Puts costly work that only one side of a choice needs under a [`When`].
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::ir::{Binary, Function, Op, Scalar, Statement, Unary, Value, When, cost};
 
@@ -29,7 +29,7 @@ pub(crate) fn branch(function: &Function) -> Function {
 fn guards(function: &Function) -> Vec<Guard> {
     let mut guards = vec![None; function.value_count()];
     function.results.iter().for_each(|&result| need(&mut guards, result, &[]));
-    guard_block(function, &function.body, &mut guards);
+    guard_block(function, &function.body, &mut guards, &mut HashSet::new());
     guards.into_iter().map(Option::unwrap_or_default).collect()
 }
 
@@ -39,7 +39,13 @@ fn need(guards: &mut [Option<Guard>], value: Value, guard: &[(Value, bool)]) {
     known.truncate(known.iter().zip(guard).take_while(|(a, b)| a == b).count());
 }
 
-fn guard_block(function: &Function, block: &[Statement], guards: &mut [Option<Guard>]) {
+/// The conditions that are `seldom` true gain those of the block.
+fn guard_block(
+    function: &Function,
+    block: &[Statement],
+    guards: &mut [Option<Guard>],
+    seldom: &mut HashSet<Value>,
+) {
     for statement in block.iter().rev() {
         let value = match *statement {
             // Work on arrays keeps its order, which is what lets it be done in place.
@@ -51,7 +57,7 @@ fn guard_block(function: &Function, block: &[Statement], guards: &mut [Option<Gu
                 inside.sort();
                 let fixed = statement.outputs().into_iter().chain(statement.operands(function));
                 fixed.for_each(|value| need(guards, value, &[]));
-                guard_block(function, statement.body(), guards);
+                guard_block(function, statement.body(), guards, seldom);
                 for operand in statement.body().iter().flat_map(|inner| inner.operands(function)) {
                     if inside.binary_search(&operand).is_err() {
                         need(guards, operand, &[]);
@@ -61,6 +67,11 @@ fn guard_block(function: &Function, block: &[Statement], guards: &mut [Option<Gu
             }
         };
         let guard = guards[value.index()].clone().unwrap_or_default();
+        let op = function.op(value);
+        // Nearly always, all the tests behind a rare choice are needed.
+        let is_seldom = function.is_rare(value)
+            || seldom.contains(&value) && matches!(op, Op::Binary(Binary::Or, ..));
+        seldom.extend(op.operands().into_iter().filter(|_| is_seldom));
         let mut only_if = |operand, condition, holds: bool| {
             let outcome = match *function.op(condition) {
                 Op::Unary(Unary::Not, opposite) => (opposite, !holds),
@@ -69,13 +80,13 @@ fn guard_block(function: &Function, block: &[Statement], guards: &mut [Option<Gu
             need(guards, condition, &guard);
             need(guards, operand, &[&guard[..], &[outcome]].concat());
         };
-        match *function.op(value) {
+        match *op {
             Op::Select(condition, a, b) => {
                 only_if(a, condition, true);
                 only_if(b, condition, false);
             }
             Op::Binary(op @ (Binary::And | Binary::Or), a, b)
-                if function.scalar(value) == Scalar::Bool =>
+                if function.scalar(value) == Scalar::Bool && !is_seldom =>
             {
                 only_if(a.max(b), a.min(b), op == Binary::And);
             }

@@ -28,7 +28,7 @@ pub(super) struct Lowered {
     /// Whether those are a weight and weighted values. The last buffer but one then has a shift for each target.
     pub(super) are_means: bool,
     pub(super) output: Layout,
-    /// About how many instructions the plain skeleton takes for a pair.
+    /// About how many instructions the plain function takes.
     pub(super) plain_cost: f64,
 }
 

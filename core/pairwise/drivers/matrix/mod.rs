@@ -2,7 +2,7 @@
 //!
 //! This is speculative. The first products cancel for near pairs, and `f16` has little range. So each
 //! pair and each result is tested, and what fails is *spoilt*: those targets go through the plain skeleton after
-//! all. A sample of the targets goes first where that could waste much.
+//! all. A sample of the targets goes first, so that little is wasted.
 
 mod batches;
 mod epilogue;
@@ -16,7 +16,7 @@ use self::sweep::{Job, Targets};
 use super::Call;
 use crate::element::{Flat, Layout};
 use crate::exec::Executor;
-use crate::ir::passes::FloatMode;
+use crate::ir::passes::{FloatMode, WIDE};
 use crate::loops::Signature;
 use crate::memo::memo;
 use crate::pairwise::domain::Domain;
@@ -78,7 +78,7 @@ pub(super) fn run(call: &Call, request: &Request, exec: Executor) -> Result<Stor
         op.run(request, exec.within(start..1.0))
     };
     let (targets, mut output) = (job.targets, new_output()?);
-    if targets >= 4 * SAMPLE && job.needs_sample() {
+    if targets >= 4 * SAMPLE {
         // It is uneven, since data may have a period.
         let sample = Vec::from_iter((0..SAMPLE).map(|k| {
             (k * (targets / SAMPLE) + k * k * 48_271 % 65_537 % (targets / SAMPLE)) as u32
@@ -153,7 +153,13 @@ fn job<'a>(op: &Op<'a>, request: &Request) -> Result<Option<Job<'a>>> {
     let Some(lowered) = memo(signature, |signature| Lowered::new(signature, &inputs))? else {
         return Ok(None);
     };
-    let job = Job { lowered, inputs, targets, sources, skip_self: op.skip_self, forced };
+    let mut plain_cost = lowered.plain_cost;
+    // That of a narrow kernel is quick to find out, and may be far higher if no guard spares it the tests of range.
+    if op.kernel.widest_parameter() <= 2 * WIDE && op.kernel.output().width() <= WIDE {
+        plain_cost = plain_cost.max(op.job(request)?.compiled.workload.pair.iter().sum());
+    }
+    let job =
+        Job { lowered, inputs, targets, sources, skip_self: op.skip_self, plain_cost, forced };
     Ok(job.is_quicker().then_some(job))
 }
 

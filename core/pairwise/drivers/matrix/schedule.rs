@@ -208,16 +208,11 @@ impl Shape {
         let products = if self.quad_bytes == 32 { 8.0 } else { (2 * self.parts - 1) as f64 };
         let mmas =
             products * ((self.passes * self.used_slices) as f64 + self.tiles() as f64 / 2.0) / 4.0;
-        let others = 6.0 * f64::from(u8::from(self.slices > 0) + u8::from(self.columns > 0));
+        let others = 8.0 * f64::from(u8::from(self.slices > 0))
+            + 6.0 * f64::from(u8::from(self.columns > 0));
         match self.ranks {
             0 => MMA_CYCLES * mmas + self.passes as f64 * (others + epilogue),
             _ => 2.0 * (MMA_CYCLES * mmas + others) + epilogue.min(16.0),
         }
-    }
-
-    /// How many times a warp may stop for the plain function, in a group of so many sources.
-    pub(super) fn patience(&self, group_len: usize) -> usize {
-        let steps = group_len / STEP;
-        if self.columns > 0 { 8 + steps } else { 16 + 6 * self.ranks + steps / 2 }
     }
 }

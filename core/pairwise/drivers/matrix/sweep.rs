@@ -29,7 +29,10 @@ const CLEARED: usize = 16 * PACKERS;
 const OVERHEAD: f64 = 24.0;
 
 /// About how many instructions could run while a warp stops for the plain function, beside what its width costs.
-const STOP: f64 = 1200.0;
+const STOP: f64 = 3000.0;
+
+/// The stops that any group is allowed.
+const LEAST_PATIENCE: usize = 16;
 
 /// The share of the plain skeleton's time that a failure may waste.
 const AFFORDABLE: f64 = 0.18;
@@ -77,6 +80,8 @@ pub(super) struct Job<'a> {
     pub(super) targets: usize,
     pub(super) sources: usize,
     pub(super) skip_self: bool,
+    /// About how many instructions the plain skeleton takes for a pair.
+    pub(super) plain_cost: f64,
     /// The scratch memory that a test gives it, whatever the plain skeleton would cost.
     pub(super) forced: Option<usize>,
 }
@@ -105,7 +110,7 @@ impl Job<'_> {
         let packing = 4.0 * packed as f64 * limits.instructions_per_byte()
             / self.targets.min(self.sources) as f64;
         let own = costs.sum::<f64>() * if lowered.are_means { 1.6 } else { 1.0 };
-        [own + packing, lowered.plain_cost].map(|cost| cost / limits.instructions_per_second())
+        [own + packing, self.plain_cost].map(|cost| cost / limits.instructions_per_second())
     }
 
     pub(super) fn is_quicker(&self) -> bool {
@@ -122,24 +127,13 @@ impl Job<'_> {
         self.lowered.matrices.columns.iter().any(|columns| columns.parts.results.len() > 2)
     }
 
-    pub(super) fn needs_sample(&self) -> bool {
-        let [own, plain] = self.seconds();
-        own * if self.has_gaps() { 3.0 } else { 1.0 } > AFFORDABLE * plain
-    }
-
-    /// How often the warps of so many `targets` may stop for the plain function, before the plain skeleton is quicker.
-    fn most_stops(&self, targets: usize, group_len: usize) -> f64 {
-        let ([own, plain], shapes) = (self.seconds(), self.shapes());
-        let gain =
-            (plain - own) * self.inputs.device().limits().instructions_per_second() * STEP as f64;
-        let each_step = (gain / (STOP + 15.0 * self.lowered.plain_cost)).clamp(0.0, 0.25);
-        let each_group = each_step * (group_len / STEP) as f64
-            + (4 * shapes[0].ranks.min(1) + 5 * shapes[0].ranks) as f64;
-        each_group
-            * (shapes.len()
-                * shapes[0].passes
-                * targets.div_ceil(STEP)
-                * self.sources.div_ceil(group_len)) as f64
+    /// How often a warp can stop for the plain function, in a group of so many sources, before the plain skeleton is quicker.
+    fn affordable_stops(&self, shape: &Shape, group_len: usize) -> f64 {
+        let ([own, plain], limits) = (self.seconds(), self.inputs.device().limits());
+        let gain = (plain - own) * limits.instructions_per_second() * group_len as f64;
+        // A ranking takes its best sources anew in each group.
+        let needed = 4 * shape.ranks.min(1) + 5 * shape.ranks;
+        gain.max(0.0) / (STOP + 15.0 * self.lowered.plain_cost) + needed as f64
     }
 
     /// Writes the results of some targets to `output`. Gives those that are spoilt in order, unless they are more than `most`.
@@ -171,6 +165,7 @@ impl Job<'_> {
         );
         let Batches { targets: pitch, sources: batch, group_len } = batches;
         let (groups, most_spoilt) = (batch / group_len, most.min(MOST_SPOILT));
+        let stops = self.affordable_stops(&shapes[0], group_len);
         let room = |count: usize, bytes: &dyn Fn(&Shape) -> usize| {
             device.scratch((count * shapes.iter().map(bytes).max().unwrap_or(0)).max(1))
         };
@@ -189,7 +184,7 @@ impl Job<'_> {
             all_sources: self.sources,
             group_len,
             groups,
-            patience: shapes[0].patience(group_len),
+            patience: LEAST_PATIENCE + (2.0 * stops) as usize,
             is_first: true,
             centres: centres.pointer(),
             target_records: &room(pitch, &|shape| shape.record_bytes[0])?,
@@ -231,10 +226,14 @@ impl Job<'_> {
             }
         }
         let counts = exec.read::<u64>(call.counts, 2)?;
+        let warps = shapes.len()
+            * shapes[0].passes
+            * targets.div_ceil(STEP)
+            * self.sources.div_ceil(group_len);
         let spoilt = counts[0];
         if matches!(which, Targets::Sample(_))
             && self.forced.is_none()
-            && counts[1] as f64 > self.most_stops(targets, group_len)
+            && counts[1] as f64 > stops * warps as f64
         {
             return Ok(None);
         } else if spoilt == 0 || spoilt > most_spoilt as u64 {
