@@ -9,7 +9,7 @@
 //! round, and there of its lowest point or region. Nothing more need be run for it then.
 
 use crate::element::Layout;
-use crate::ir::{Function, TrapSite};
+use crate::ir::{Binary, Compare, Function, Op, Statement, TrapSite, Value};
 use crate::trace::Kernel;
 
 /// The most points in a level. A rule with more takes several.
@@ -28,9 +28,46 @@ pub(super) struct Method {
     pub(super) output: Layout,
     /// Whether its status may be the [`Code`](super::estimate::Code) of a deferred integral.
     pub(super) may_defer: bool,
+    /// Those of the integrand.
+    pub(super) loops: Loops,
     /// With none, every trap is a constant 0.
     pub(super) traps: Vec<TrapSite>,
     pub(super) buffer_names: Vec<String>,
+}
+
+/// How well the trips of some loops can be told before they run.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Loops {
+    Constant,
+    /// They count up to integers, of which just one in each nest is not a constant.
+    Counted,
+    Unknown,
+}
+
+impl Loops {
+    pub(super) fn of(function: &Function, block: &[Statement]) -> Self {
+        let each = block.iter().map(|statement| {
+            let inner = Self::of(function, statement.body());
+            let Statement::Loop(each) = statement else { return inner };
+            match bound(function, each.again) {
+                Some(bound) if function.constant(bound).is_some() => inner,
+                Some(_) if inner == Self::Constant => Self::Counted,
+                _ => Self::Unknown,
+            }
+        });
+        each.max().unwrap_or(Self::Constant)
+    }
+}
+
+/// The integer that a `condition` holds another under.
+fn bound(function: &Function, condition: Value) -> Option<Value> {
+    match *function.op(condition) {
+        Op::Binary(Binary::And, a, b) => bound(function, a).or_else(|| bound(function, b)),
+        Op::Compare(Compare::Lt | Compare::Le, _, bound) => {
+            function.scalar(bound).is_integer().then_some(bound)
+        }
+        _ => None,
+    }
 }
 
 /// Each `F` is a stage: a function, or what a rule builder cuts one from.

@@ -3,6 +3,7 @@
 use super::attempt::{Attempt, Solver};
 use super::check::check_room;
 use super::job::Job;
+use super::method::Loops;
 use super::rule_builder::{Problem, RuleBuilder};
 use super::rules::{self, Binder, Bound};
 use super::{Rule, gpu};
@@ -129,7 +130,18 @@ impl<'a> Op<'a> {
         let (len, batch) = (shape.iter().product(), batch.saturating_mul(1 << copies));
         let forced = if copies == 0 { self.forced } else { Hook::NONE };
         let longest_loop = self.arguments.iter().map(largest_count).max().unwrap_or(0);
-        Ok((Job { method, inputs, len, batch, evaluations, longest_loop, forced }, shape))
+        let hides_count = others.iter().zip(kernel.parameters()).any(|(argument, parameter)| {
+            !matches!(argument.kind, Kind::Value(..) | Kind::Table(_))
+                && parameter.layout.columns().iter().any(|column| column.scalar.is_integer())
+        });
+        let has_unknown_loop = match method.loops {
+            Loops::Constant => false,
+            Loops::Counted => longest_loop == 0 || hides_count,
+            Loops::Unknown => true,
+        };
+        let job =
+            Job { method, inputs, len, batch, evaluations, longest_loop, has_unknown_loop, forced };
+        Ok((job, shape))
     }
 }
 

@@ -24,6 +24,9 @@ const PATIENCE: f64 = (1 << 18) as f64;
 /// keeps a launch far below the seconds that a display's watchdog allows.
 const MOST_IN_A_LAUNCH: f64 = (1 << 24) as f64;
 
+/// The most lists of regions that go straight to the whole GPU if their cost is unknown.
+const FEW_LISTS: usize = 4;
+
 /// The most instructions in a sample of a light integrand.
 const LIGHT: f64 = 160.0;
 
@@ -142,10 +145,14 @@ impl Workload {
     /// The tiers that an integral goes through until one finishes it. After them comes the whole GPU.
     pub(super) fn tiers(&self, job: &Job, limits: &Limits) -> Vec<Tier> {
         let (len, evaluations, forced) = (job.batch, &job.evaluations, job.forced.get());
+        // A thread group cannot be stopped within an integral, so it is not risked on a few whose cost
+        // is unknown. The whole GPU takes lists of regions one at a time.
+        let few = if self.list.is_some() { FEW_LISTS } else { limits.sm_count as usize };
         let first = match (forced, self.list) {
             (Some(..=32), _) => forced.map(u32::next_power_of_two),
             (Some(..=BLOCK), _) => Some(BLOCK),
             (Some(_), _) => None,
+            (None, _) if job.has_unknown_loop && len <= few => None,
             (None, None) => self.group_size_for_levels(len as u64, evaluations, limits),
             (None, Some(_)) => Some(group_size_for_regions(len as u64, limits)),
         };

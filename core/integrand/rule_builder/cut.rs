@@ -2,7 +2,7 @@
 
 use super::RuleBuilder;
 use crate::integrand::estimate::Code;
-use crate::integrand::method::{Levels, Method, Regions, Scheme};
+use crate::integrand::method::{Levels, Loops, Method, Regions, Scheme};
 use crate::integrand::piece::call;
 use crate::integrand::{Status, estimate};
 use crate::ir::passes::{self, Axes, Dependence};
@@ -99,6 +99,7 @@ impl RuleBuilder {
             finish: cut(&finish),
             output: estimate::layout(&self.kernel.output()),
             may_defer: self.may_defer,
+            loops: Loops::of(&self.integrand, &self.integrand.body),
             traps: self.traps,
             buffer_names: self.buffer_names,
         })

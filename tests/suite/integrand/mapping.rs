@@ -290,6 +290,41 @@ fn a_costly_integral_leaves_its_block_before_a_launch_gets_long() {
 }
 
 #[integrand]
+fn relaxed(x: f64, step: f64, _label: u32) -> f64 {
+    let (mut time, mut y) = (0.0, x);
+    while time < 1.0 {
+        (time, y) = (time + step, y - step * y.sin());
+    }
+    y
+}
+
+#[integrand]
+fn iterated(x: f64, times: u32, _label: u32) -> f64 {
+    (0..times).fold(x, |y, _| y.sin())
+}
+
+#[integrand]
+fn nested(x: f64, times: u32) -> f64 {
+    (0..times).fold(x, |y, _| iterated(y, times, 0))
+}
+
+#[test]
+fn a_few_integrals_of_unknown_cost_start_on_the_whole_gpu() -> tilefuse::Result<()> {
+    for device in gpus() {
+        let has_groups = |source: String| source.contains("_teams(");
+        let (times, many) = (device.filled([], 5_u32)?, device.filled([1000], 1.0)?);
+        for rule in RULES {
+            assert!(!has_groups(relaxed::over(0.0, 1.0, 0.1, 7).rule(rule).cuda_source()?));
+            assert!(!has_groups(iterated::over(0.0, 1.0, &times, 7).rule(rule).cuda_source()?));
+            assert!(!has_groups(nested::over(0.0, 1.0, 5).rule(rule).cuda_source()?));
+            assert!(has_groups(iterated::over(0.0, 1.0, 5, 7).rule(rule).cuda_source()?));
+            assert!(has_groups(relaxed::over(0.0, &many, 0.1, 7).rule(rule).cuda_source()?));
+        }
+    }
+    Ok(())
+}
+
+#[integrand]
 fn comb(x: f64, teeth: u32, terms: u32) -> f64 {
     let mut wave = (f64::from(teeth) * x).cos();
     // The loop's length is not known when the kernel is compiled, and it ends early.
