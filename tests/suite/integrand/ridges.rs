@@ -164,6 +164,19 @@ fn a_wide_peak_takes_no_more_boxes_than_one_of_unit_width() -> Result<()> {
 }
 
 #[test]
+fn a_peak_at_the_origin_is_found_however_narrow() -> Result<()> {
+    for device in real_devices() {
+        for width in [1e-7, 5e-11, 1e-15] {
+            let call = normal::over([-INF; 2], [INF; 2], Normal::new([0.0; 2], [width; 2], 0.0));
+            assert_right(call.rel_tol(1e-3).integrate(&device)?.item()?, 1.0, 1e-3);
+            let call = normal::over([0.0; 3], [INF; 3], Normal::new([0.0; 3], [width; 3], 0.0));
+            assert_right(call.rel_tol(1e-3).integrate(&device)?.item()?, 0.125, 1e-3);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn an_exhausted_error_is_infinite_only_if_mass_may_be_missing() -> Result<()> {
     #[integrand]
     fn ripple([x, y]: [f64; 2]) -> f64 {

@@ -12,8 +12,8 @@ pub(super) struct Sums<T: Real> {
     size: T,
     embedded: T,
     corners: T,
-    /// The greatest size of a sample on the rim.
-    rim: T,
+    /// The greatest size of a sample next to the boundary.
+    boundary: T,
     /// The greatest size of any, the least, and the least that is not zero.
     largest: T,
     least: T,
@@ -50,7 +50,7 @@ pub(super) fn add<T: Real>(
         size: size.mul_add(weights[1], sums.size),
         embedded: rise.mul_add(weights[2], sums.embedded),
         corners: rise.mul_add(weights[3], sums.corners),
-        rim: sums.rim.max(size * weights[4]),
+        boundary: sums.boundary.max(size * weights[4]),
         largest: sums.largest.max(size),
         least: if is_centre { size } else { sums.least.min(size) },
         faintest: if sums.faintest == T::ZERO || size > T::ZERO && size < sums.faintest {
@@ -89,8 +89,8 @@ pub(super) fn assess<T: Real>(
     // The tail of a peak that is known looks like a foot too, so small boxes must show more.
     let is_suspect = is_blurred && (shape.volume > T::of(1e-3) || sums.largest > highest);
     let hidden = if is_suspect { hidden(sums, highest) } else { T::ZERO };
-    let is_inside = is_blurred && sums.largest > T::of(10.0) * sums.rim;
-    // Samples that still rise toward an infinite limit may go on so to the rim, thousands of times as far.
+    let is_inside = is_blurred && sums.largest > T::of(10.0) * sums.boundary;
+    // Samples that still rise toward an infinite limit may go on so to the boundary, thousands of times as far.
     let hidden = if is_open && is_inside { hidden.max(T::of(1e3) * size) } else { hidden };
     let is_lone = is_inside && shape.volume > T::of(1e-5);
     let is_foot = is_lone || is_blurred && sums.largest > T::of(10.0) * highest;
@@ -135,7 +135,8 @@ pub(super) fn roughness<T: Real>(part: Part<T>, (faces, fourth, twist): (T, T, T
     if part.error > T::ZERO { rough } else { T::MIN_POSITIVE.sqrt() * length }
 }
 
+/// Counts the error of a box that `is_short`, and so cannot be halved, as roundoff.
 #[elementwise]
-pub(super) fn settle<T: Real>(part: Part<T>, is_short: bool) -> Part<T> {
+pub(super) fn as_roundoff<T: Real>(part: Part<T>, is_short: bool) -> Part<T> {
     if is_short { Part { error: T::ZERO, stuck: part.stuck + part.error, ..part } } else { part }
 }

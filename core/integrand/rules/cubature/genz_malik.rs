@@ -19,7 +19,7 @@ const CLOSE: f64 = 0.04;
 
 /// A point, and its weights in several sums.
 ///
-/// All but `size` and `rim` weigh a sample less the centre's sample, which keeps rounding small. The
+/// All but `size` and `boundary` weigh a sample less the centre's sample, which keeps rounding small. The
 /// last three make one sum for each axis, in which they are multiplied by the offset along that axis.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Point {
@@ -33,7 +33,7 @@ pub(super) struct Point {
     /// The mean of the outer corners, less what the rule's points predict of it.
     pub(super) corners: f64,
     /// 1 just inside a face or a corner, and otherwise 0.
-    pub(super) rim: f64,
+    pub(super) boundary: f64,
     /// As `corners`, of an axis's two faces.
     pub(super) faces: f64,
     /// A fourth difference.
@@ -48,8 +48,9 @@ impl Point {
     pub(super) const WEIGHTS: usize = 8;
 
     pub(super) fn row(&self) -> Vec<f64> {
-        let Self { ref offsets, mean, size, embedded, corners, rim, faces, fourth, twist } = *self;
-        [&[mean, size, embedded, corners, rim, faces, fourth, twist], &offsets[..]].concat()
+        let Self { ref offsets, mean, size, embedded, corners, boundary, faces, fourth, twist } =
+            *self;
+        [&[mean, size, embedded, corners, boundary, faces, fourth, twist], &offsets[..]].concat()
     }
 }
 
@@ -115,9 +116,9 @@ pub(super) fn points(rank: usize) -> Vec<Point> {
         }
     }
     orbits.extend([
-        (vec![edge], Point { faces: scale, rim: 1.0, ..Point::default() }),
+        (vec![edge], Point { faces: scale, boundary: 1.0, ..Point::default() }),
         (inner, Point { mean: gain, embedded: gain, twist: -1.0 / INNER, ..Point::default() }),
-        (outer, Point { corners: 1.0, rim: 1.0, twist: 1.0 / edge, ..Point::default() }),
+        (outer, Point { corners: 1.0, boundary: 1.0, twist: 1.0 / edge, ..Point::default() }),
     ]);
 
     let least = 0.5f64.powi(rank as i32) * (1.0 - EDGE);
@@ -133,7 +134,7 @@ pub(super) fn points(rank: usize) -> Vec<Point> {
                 size: (share * whole.mean).abs().max(least),
                 embedded: share * whole.embedded,
                 corners: share * whole.corners,
-                rim: whole.rim,
+                boundary: whole.boundary,
                 faces: along * whole.faces,
                 fourth: along * whole.fourth,
                 twist: share * whole.twist,

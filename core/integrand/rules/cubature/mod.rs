@@ -9,7 +9,7 @@ mod genz_malik;
 mod side;
 mod units;
 
-use self::assessment::{SUMS, add, assess, roughness, settle};
+use self::assessment::{SUMS, add, as_roundoff, assess, roughness};
 use self::genz_malik::Point;
 use self::side::{SIDE, extent, frame, halve, place};
 use super::refine::{Evaluated, Faces, Subdivision};
@@ -132,8 +132,8 @@ impl Subdivision for Cubature {
         let may_search = builder.unary(Unary::Not, is_short);
         let must_split = builder.emit(may_search & is_foot);
         kept.push(builder.name(axis, "roughest"));
-        let settled = parts.iter().map(|part| call!(rule, settle::<T>(part, is_short)));
-        let parts = settled.collect::<Result<Vec<_>>>()?.concat();
+        let parts = parts.iter().map(|part| call!(rule, as_roundoff::<T>(part, is_short)));
+        let parts = parts.collect::<Result<Vec<_>>>()?.concat();
         Ok(Evaluated { parts, must_split, may_search, kept, trap, doubt })
     }
 
