@@ -47,13 +47,13 @@ impl Executor<'_> {
             let trap = &plan.trap;
             match step {
                 Step::Launch(launch) => queue(launch, 0..launch.blocks())?,
-                Step::Sliced(launch, finished) => slicer.run(launch.blocks(), |blocks| {
+                Step::Sliced(launch, finished) => slicer.run(launch.blocks(), |blocks, _| {
                     queue(launch, blocks.clone())?;
                     let Some(finished) = finished else { return Ok(ControlFlow::Continue(())) };
                     finished.set(launch.units.end.min(blocks.end * launch.units_per_block));
                     Ok(break_if(blocks.end < launch.blocks() && trap.read()?.is_some()))
                 })?,
-                Step::Tasks(units, work) => slicer.run(*units, |units| work(units, self))?,
+                Step::Tasks(units, work) => slicer.run(*units, work)?,
                 Step::CheckTrap(error) => {
                     self.take_trap(trap)?.map_or(Ok(()), |(item, site)| Err(error(item, site)))?
                 }

@@ -18,6 +18,6 @@ pub(crate) use code::{Code, Entry, Source};
 pub(crate) use executor::Executor;
 pub(crate) use plan::{Launch, Plan};
 pub(crate) use progress::Options;
-pub(crate) use slicer::{OVERDUE, SLICE, Slicing, break_if};
+pub(crate) use slicer::{Deadline, OVERDUE, SLICE, Slicing, break_if};
 pub(crate) use trap::{TrapWord, trap_in};
 pub(crate) use workers::Workers;

@@ -79,7 +79,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Work that the host does or queues, for ranges that cover `0..units` in order, until it breaks.
-    /// It may [poll](Executor::poll) the executor that it is given.
+    /// The executor that comes with a range is for that range's part of the progress.
     pub(crate) fn tasks(
         device: &'a Device,
         units: u64,

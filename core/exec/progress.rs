@@ -1,6 +1,6 @@
 //! Tells the user's callback how far a call is, and ends the call if that breaks.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::{ControlFlow, Range};
 use std::time::Instant;
 
@@ -82,6 +82,18 @@ impl Executor<'_> {
             self.monitor.map_or(Ok(()), |monitor| monitor(fraction, when))
         };
         work(Executor { monitor: Some(&monitor), ..self })
+    }
+
+    /// For `work` that may end well short of the executor's part, and leave the rest to what follows.
+    /// Its end is reported as no progress. Gives the fraction of the part that it got to before that.
+    pub(crate) fn open_ended(self, work: impl FnOnce(Executor) -> Result<()>) -> Result<f64> {
+        let reached = Cell::new(0.0_f64);
+        let monitor = |fraction: f64, when| {
+            reached.update(|reached| if fraction < 1.0 { reached.max(fraction) } else { reached });
+            self.tell(reached.get(), when)
+        };
+        let monitor = self.monitor.map(|_| &monitor as Monitor);
+        work(Executor { monitor, span: [0.0, 1.0], ..self }).map(|()| reached.get())
     }
 
     /// For a host step that knows how far it is. It fails if the user cancels.

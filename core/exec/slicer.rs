@@ -57,14 +57,15 @@ impl<'a> Slicer<'a> {
         Self { exec, device, total, done: 0, least, slice, waits }
     }
 
-    /// Gives `work` ranges that cover `0..units` in order, until it breaks.
+    /// Gives `work` ranges that cover `0..units` in order, until it breaks. With each comes an executor
+    /// for that range's part of the progress.
     pub(super) fn run(
         &mut self,
         units: u64,
-        mut work: impl FnMut(Range<u64>) -> Result<ControlFlow<()>>,
+        mut work: impl FnMut(Range<u64>, Executor) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         if !self.waits && units > 0 {
-            return work(0..units).map(drop);
+            return work(0..units, self.exec).map(drop);
         }
         let mut start = 0;
         while start < units {
@@ -72,7 +73,9 @@ impl<'a> Slicer<'a> {
             let left = units - start;
             let count = left.div_ceil((left.saturating_add(self.slice / 2) / self.slice).max(1));
             let clock = Instant::now();
-            if work(start..start + count)?.is_break() {
+            let [from, to] =
+                [self.done, self.done + count].map(|done| done as f64 / self.total as f64);
+            if work(start..start + count, self.exec.within(from..to))?.is_break() {
                 break;
             }
             self.device.synchronize()?;
@@ -80,7 +83,7 @@ impl<'a> Slicer<'a> {
             start += count;
             self.done += count;
             if self.done < self.total {
-                self.exec.report(self.done as f64 / self.total as f64)?;
+                self.exec.report(to)?;
             }
         }
         Ok(())
@@ -90,6 +93,37 @@ impl<'a> Slicer<'a> {
         let fitting = count as f64 * SLICE.as_secs_f64() / took.as_secs_f64().max(1e-9);
         let most = (count as f64 * GROWTH).max(self.slice as f64);
         self.slice = (fitting.min(most) as u64).max(self.least);
+    }
+}
+
+/// The time at which work that cannot be cut beforehand is to pause.
+#[derive(Clone, Copy)]
+pub(crate) struct Deadline(Instant);
+
+impl Deadline {
+    fn after(length: Duration) -> Self {
+        Self(Instant::now() + length)
+    }
+
+    pub(crate) fn has_passed(self) -> bool {
+        Instant::now() >= self.0
+    }
+}
+
+impl Executor<'_> {
+    /// Slices work that has no units to count. Each call of `work` goes on until it is done or its
+    /// deadline passes, and gives its progress unless it is done. The `first` slice has its own length.
+    pub(crate) fn run_pausing(
+        self,
+        first: Duration,
+        mut work: impl FnMut(Deadline) -> Option<f64>,
+    ) -> Result<()> {
+        let mut length = first;
+        while let Some(fraction) = work(Deadline::after(length)) {
+            self.report(fraction)?;
+            length = SLICE;
+        }
+        Ok(())
     }
 }
 

@@ -1,7 +1,6 @@
 //! Shares a call's tasks between threads, each with a worker of its own.
 
 use std::sync::{Mutex, Once};
-use std::time::Instant;
 
 use rayon::prelude::*;
 
@@ -53,24 +52,21 @@ impl<'a, W: Send> Workers<'a, W> {
         self.run_while(tasks, || true, work)
     }
 
-    /// The same for tasks that may be far longer than those before them were. It polls `exec`
-    /// whenever they are overdue.
+    /// The same for tasks that may be far longer than those before them were. Once they are
+    /// overdue, it reports the share of them that is done.
     pub(crate) fn run_polling<T, R: Ord + Send>(
         &mut self,
         mut tasks: impl ExactSizeIterator<Item = T> + Send,
         exec: Executor,
         work: impl Fn(&mut W, T) -> Option<R> + Sync,
     ) -> Result<Option<R>> {
-        let mut least = None;
-        loop {
-            let deadline = Instant::now() + OVERDUE;
-            let found = self.run_while(&mut tasks, || Instant::now() < deadline, &work);
-            least = least.into_iter().chain(found).min();
-            if tasks.len() == 0 {
-                return Ok(least);
-            }
-            exec.poll()?;
-        }
+        let (mut least, all) = (None, tasks.len());
+        exec.run_pausing(OVERDUE, |deadline| {
+            let found = self.run_while(&mut tasks, || !deadline.has_passed(), &work);
+            least = least.take().into_iter().chain(found).min();
+            (tasks.len() > 0).then(|| 1.0 - tasks.len() as f64 / all as f64)
+        })?;
+        Ok(least)
     }
 
     /// A worker takes a task, and then more while `has_time`.
@@ -108,4 +104,37 @@ fn warn_unoptimised() {
              [profile.dev.package.tilefuse]\nopt-level = 3\n"
         );
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::ControlFlow;
+
+    use super::super::{Options, Plan, Slicing};
+    use super::*;
+    use crate::Device;
+
+    #[test]
+    fn overdue_tasks_report_how_far_they_are_in_the_call() {
+        let (mut fractions, cpu) = (Vec::new(), Device::cpu());
+        let callback = |fraction| {
+            fractions.push(fraction);
+            ControlFlow::Continue(())
+        };
+        let plan = Plan::tasks(&cpu, 4, Slicing { first: 2, least: 2 }, |tasks, exec| {
+            let work = |(): &mut (), _| {
+                std::thread::sleep(OVERDUE);
+                None::<()>
+            };
+            Workers::new(0, 0, || ()).run_polling(
+                tasks.start as u32..tasks.end as u32,
+                exec,
+                work,
+            )?;
+            Ok(ControlFlow::Continue(()))
+        });
+        let options = Options { progress: Some(Box::new(callback)), ranks: None };
+        options.execute(|exec| exec.run(plan)).unwrap();
+        assert_eq!(fractions, [0.25, 0.5, 0.75, 1.0]);
+    }
 }

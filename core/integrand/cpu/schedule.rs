@@ -1,4 +1,4 @@
-//! Shares groups of integrals between threads, in slices of bounded time.
+//! Shares groups of integrals between threads, and pauses them at each deadline of the executor.
 //!
 //! Each thread takes a group and stays with it. A group is handed to the whole worker pool if it has much
 //! to sample while a thread is idle, or if it needs more than its share of memory.
@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::programs::{Common, Trap};
 use crate::Result;
 use crate::cpu::{ColumnsMut, LANES, Machine};
-use crate::exec::{Executor, SLICE, Workers};
+use crate::exec::{Deadline, Executor, Workers};
 use crate::integrand::job::Job;
 use crate::storage::Storage;
 use crate::sync;
@@ -109,26 +109,24 @@ pub(super) fn run<'a, G: Group>(
     });
     let mut queue = Queue { fresh, paused: Vec::new(), for_pool: Vec::new(), done: 0, trap: None };
 
-    let mut records = Vec::new();
-    let first = Slice::new(Duration::from_nanos(WORTH_SHARING));
-    first.drain(pool.first(), &Mutex::new(&mut queue));
-    while !queue.is_over() {
-        let done = queue.done as f64 + queue.waiting().map(|each| each.group.done()).sum::<f64>();
-        exec.report(done / len as f64)?;
-        let end = Instant::now() + SLICE;
-        while !queue.is_over() && Instant::now() < end {
-            let slice = Slice::new(end.saturating_duration_since(Instant::now()));
+    let (mut records, mut is_first) = (Vec::new(), true);
+    exec.run_pausing(Duration::from_nanos(WORTH_SHARING), |deadline| {
+        let is_alone = std::mem::take(&mut is_first);
+        while !queue.is_over() && !deadline.has_passed() {
+            let slice = Slice::new(deadline);
             if let Some(running) = queue.for_pool.pop() {
                 slice.together(&mut pool, running, &mut records, &mut queue);
             } else {
                 let queue = Mutex::new(&mut queue);
-                pool.run(0..threads, |worker, _| {
+                pool.run(0..if is_alone { 1 } else { threads }, |worker, _| {
                     slice.drain(worker, &queue);
                     None::<()>
                 });
             }
         }
-    }
+        let done = || queue.waiting().map(|each| each.group.done()).sum::<f64>();
+        (!queue.is_over()).then(|| (queue.done as f64 + done()) / len as f64)
+    })?;
     Ok(queue.trap)
 }
 
@@ -224,19 +222,19 @@ impl<G: Group> Running<G> {
 
 /// A stretch of time, and what the threads tell each other in it.
 struct Slice {
-    end: Instant,
+    deadline: Deadline,
     has_idle_thread: AtomicBool,
     is_pool_needed: AtomicBool,
 }
 
 impl Slice {
-    fn new(length: Duration) -> Self {
+    fn new(deadline: Deadline) -> Self {
         let [has_idle_thread, is_pool_needed] = [false; 2].map(AtomicBool::new);
-        Self { end: Instant::now() + length, has_idle_thread, is_pool_needed }
+        Self { deadline, has_idle_thread, is_pool_needed }
     }
 
     fn is_over(&self) -> bool {
-        self.is_pool_needed.load(Relaxed) || Instant::now() >= self.end
+        self.is_pool_needed.load(Relaxed) || self.deadline.has_passed()
     }
 
     /// Works on one group after another, on this thread.
