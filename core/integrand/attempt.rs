@@ -5,6 +5,7 @@
 //! later attempt takes only those.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use super::estimate::{self, Code};
 use super::locate::Digit;
@@ -20,6 +21,9 @@ use crate::{Device, Result};
 
 /// The most bytes of estimates that pass through the host at once.
 pub(super) const STAGED_BYTES: usize = 32 << 20;
+
+/// Every attempt makes this share of the progress that is ahead. A search takes some hundreds.
+pub(super) const LEAST_SHARE: f64 = 1.0 / 512.0;
 
 /// Which integrals an attempt takes, and how it samples them.
 #[derive(Clone, Copy, Default)]
@@ -47,20 +51,22 @@ pub(super) struct Solver<'s, 'a> {
     pub(super) call: &'s Op<'a>,
     pub(super) device: &'s Device,
     exec: Executor<'s>,
-    /// The progress that the attempts so far have made.
-    done: f64,
+    /// From the progress that the attempts so far have made, to the most that the next may come to.
+    ahead: Range<f64>,
     /// The number of the trap that ended an attempt.
     pub(super) trap: Cell<Option<u32>>,
 }
 
 impl<'s, 'a> Solver<'s, 'a> {
     pub(super) fn new(call: &'s Op<'a>, device: &'s Device, exec: Executor<'s>) -> Self {
-        Self { call, device, exec, done: 0.0, trap: Cell::new(None) }
+        Self { call, device, exec, ahead: 0.0..0.99, trap: Cell::new(None) }
     }
 
     /// The estimates of the attempt's members, of which none is deferred.
     pub(super) fn solve(&mut self, attempt: Attempt) -> Result<Storage> {
-        let (mut found, may_have_deferred) = self.run(attempt, &mut rules::bind)?;
+        // Grids take far longer than the samples that ask for them, and are often needed.
+        let share = if self.call.settings()?.is_random() { 0.5 } else { 1.0 };
+        let (mut found, may_have_deferred) = self.run(attempt, share, &mut rules::bind)?;
         if may_have_deferred {
             let most = vegas::most_members(&self.call.settings()?);
             for code in [Code::UNEVEN, Code::PEAKED] {
@@ -78,8 +84,14 @@ impl<'s, 'a> Solver<'s, 'a> {
         Ok(found)
     }
 
-    /// One attempt's estimates, and whether any may be deferred.
-    pub(super) fn run(&mut self, attempt: Attempt, rule: Binder) -> Result<(Storage, bool)> {
+    /// One attempt's estimates, and whether any may be deferred. It may make this `share` of the progress
+    /// that is ahead.
+    pub(super) fn run(
+        &mut self,
+        attempt: Attempt,
+        share: f64,
+        rule: Binder,
+    ) -> Result<(Storage, bool)> {
         let (job, shape) = self.call.job(self.device.clone(), attempt, rule)?;
         let mut found = Storage::allocate(self.device, &shape, job.method.output.bytes())?;
         if job.len == 0 {
@@ -97,10 +109,11 @@ impl<'s, 'a> Solver<'s, 'a> {
             note_cpu_call(self.call.kernel.name(), || gpu::source(&job, self.device.limits()))?;
             cpu::plan(&job, &mut found, &on_trap)?
         };
-        // Only the end of the call reports 1, and nobody knows how many attempts are to come.
-        let end = if self.done == 0.0 { 0.99 } else { self.done + (0.999 - self.done) / 8.0 };
-        self.exec.within(self.done..end).run(plan)?;
-        self.done = end;
+        // An attempt that defers its integrals ends early, and leaves its share to those that follow.
+        let Range { start, end } = self.ahead;
+        let exec = self.exec.within(start..start + share * (end - start));
+        let reached = exec.open_ended(|exec| exec.run(plan))?;
+        self.ahead.start += (share * reached).max(LEAST_SHARE) * (end - start);
         Ok((found, may_have_deferred.get()))
     }
 
@@ -130,11 +143,19 @@ impl<'s, 'a> Solver<'s, 'a> {
             if items.is_empty() { Vec::new() } else { estimate::evaluations_in(found, &layout)? };
         let window = (STAGED_BYTES / layout.bytes()).max(1);
         let near = items.chunk_by(|a, b| a / window == b / window);
+        let deferred = [Code::UNEVEN, Code::PEAKED, Code::OVERFLOWED];
+        let (end, mut left) =
+            (self.ahead.end, codes.iter().filter(|code| deferred.contains(code)).count());
         for items in near.flat_map(|items| items.chunks(most)) {
+            // Each integral that is still deferred has an equal share.
+            let share = items.len() as f64 / left as f64;
+            self.ahead.end = self.ahead.start + share * (end - self.ahead.start);
+            left -= items.len();
             let members: Vec<_> = items.iter().map(|&item| attempt.integral(item as u64)).collect();
             let spent: Vec<_> = items.iter().map(|&item| spent[item]).collect();
             let new = later(self, Attempt { members: Some(&members), ..attempt }, &spent)?;
             replace(found, items, &new, &layout)?;
+            self.ahead = self.ahead.end..end;
         }
         Ok(())
     }

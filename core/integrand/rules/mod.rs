@@ -8,6 +8,7 @@ mod cubature;
 mod fixed;
 mod kronrod;
 mod legendre;
+mod outskirts;
 pub(super) mod pilot;
 pub(super) mod points;
 pub(super) mod quasi_monte_carlo;
@@ -56,11 +57,13 @@ impl Settings {
         matches!(self.rule, Some(Midpoint(_) | Trapezoid(_) | Simpson(_) | GaussLegendre(_)))
     }
 
+    pub(super) fn is_random(&self) -> bool {
+        self.rule.map_or(self.rank > FEW_AXES, |rule| rule == Rule::QuasiMonteCarlo)
+    }
+
     /// Whether the rule takes more samples for a [guide](RuleBuilder::guide).
     pub(super) fn heeds_a_guide(&self) -> bool {
-        let is_random =
-            self.rule.map_or(self.rank > FEW_AXES, |rule| rule == Rule::QuasiMonteCarlo);
-        !is_random && !self.is_fixed()
+        !self.is_random() && !self.is_fixed()
     }
 }
 

@@ -5,7 +5,7 @@
 use super::points::{Draw, Mixture, Points, REPLICATES, Sequence};
 use super::replicates::{Reading, Record, SUMMANDS, add, summands};
 use super::tolerance::{Known, Tally, status, tolerances};
-use super::{Bound, Recipe, Settings, table};
+use super::{Bound, Recipe, Settings, outskirts, table};
 use crate::element::Flat;
 use crate::integrand::estimate::Code;
 use crate::integrand::method::{MOST_POINTS, Method, Scheme};
@@ -130,18 +130,19 @@ fn choose(share: Share, digits: u32) -> u64 {
 struct Doubts {
     /// It was zero at every sample, and has had no search for peaks.
     is_blank: bool,
-    /// It is blank, or has what may be the foot of a peak.
+    /// It is blank, or has what may be the foot of a peak, or a halo.
     is_peaked: bool,
     /// It would gain by grids.
     is_uneven: bool,
 }
 
 /// A component's tally, and the doubts with its own. One that is written as a constant hides nothing.
+/// Its error includes the mass in the [`outskirts`], which is `unseen`.
 #[elementwise]
 fn weigh(
     doubts: Doubts,
     reading: Reading,
-    tolerance: f64,
+    [tolerance, unseen]: [f64; 2],
     [is_constant, is_on_grids]: [bool; 2],
 ) -> (Tally, Doubts) {
     let Reading { error, rounding, size, is_uneven, has_outliers, is_flat } = reading;
@@ -155,9 +156,10 @@ fn weigh(
         can_improve: !is_met && (rounding < tolerance || error > 2.0 * rounding),
     };
     let is_blank = !is_constant && !is_on_grids && size == 0.0;
+    let has_halo = unseen > 0.5 * tolerance.max(rounding);
     let doubts = Doubts {
         is_blank: doubts.is_blank || is_blank,
-        is_peaked: doubts.is_peaked || is_blank || has_outliers || error.is_infinite(),
+        is_peaked: doubts.is_peaked || is_blank || has_halo || has_outliers || error.is_infinite(),
         is_uneven: doubts.is_uneven || is_uneven && error > 3.0 * tolerance,
     };
     (tally, doubts)
@@ -227,10 +229,16 @@ impl QuasiMonteCarlo {
         };
         let mut start = call!(rule, begin(self.first_points(), spent, rule.max_evaluations))?;
         start.resize(state.len(), zero);
+        // It comes before the term, whose sample must be the last.
+        let unseen = match share {
+            None => outskirts::masses(&mut rule)?,
+            Some(_) => vec![zero; rule.components],
+        };
         let k = rule.builder.parameter(Scalar::U32);
         let term = self.term(&mut rule, &course, &records, share.as_deref(), k)?;
         let totals = rule.for_each_component::<[f64; SUMMANDS]>("total");
-        let next = self.judge(&mut rule, &course, &records, (defers, heaviest), &totals)?;
+        let next =
+            self.judge(&mut rule, &course, &records, (defers, heaviest, &unseen), &totals)?;
 
         let stages = Scheme::levels(&state, course[3], (k, term), (&totals, next));
         let [peaked, uneven] = [Code::PEAKED, Code::UNEVEN].map(|code| rule.code(code));
@@ -282,14 +290,15 @@ impl QuasiMonteCarlo {
         rule: &mut RuleBuilder,
         course: &[Value],
         records: &[Vec<Value>],
-        (defers, heaviest): ([Value; 2], Value),
+        (defers, heaviest, unseen): ([Value; 2], Value, &[Value]),
         totals: &[Value],
     ) -> Result<Vec<Value>> {
         let epsilon = rule.epsilon(1.0);
         let (mut next, mut readings, mut known) = (Vec::new(), Vec::new(), Vec::new());
-        for (record, totals) in records.iter().zip(totals.chunks(SUMMANDS)) {
+        for ((record, totals), &unseen) in records.iter().zip(totals.chunks(SUMMANDS)).zip(unseen) {
             let mut added = call!(rule, add(record, totals, course[2..5], epsilon, heaviest))?;
-            let reading = added.split_off(record.len());
+            let mut reading = added.split_off(record.len());
+            reading[0] = rule.emit(reading[0] + unseen);
             known.push(Known {
                 value: added[0],
                 error: reading[0],
@@ -308,7 +317,7 @@ impl QuasiMonteCarlo {
         for (k, (reading, tolerance)) in readings.iter().zip(tolerances).enumerate() {
             each.push(call!(
                 rule,
-                weigh(doubts, reading, tolerance, rule.is_constant(k), is_on_grids)
+                weigh(doubts, reading, tolerance, unseen[k], rule.is_constant(k), is_on_grids)
             )?);
             doubts = each[k].split_off(5);
         }

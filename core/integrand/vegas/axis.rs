@@ -35,6 +35,10 @@ impl Span {
         Self { lower, upper }
     }
 
+    pub(super) fn is_infinite(&self) -> bool {
+        self.upper != 1.0
+    }
+
     pub(super) fn point(&self, t: f64) -> f64 {
         if self.upper == 1.0 { t } else { stretch(self.lower, self.upper, t, 1.0 - t).0 }
     }

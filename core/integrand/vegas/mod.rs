@@ -7,6 +7,7 @@
 mod axis;
 mod climb;
 mod grid;
+mod halo;
 mod peak;
 mod probe;
 mod search;
@@ -72,7 +73,7 @@ pub(super) fn solve(
         grids.extend(axes);
     }
     let sequence = Sequence::new(settings.rank + 1, settings.seed, MOST_STEPS + 1);
-    let (found, _) = solver.run(attempt, &mut |settings, inputs| {
+    let (found, _) = solver.run(attempt, 1.0, &mut |settings, inputs| {
         bind_on_grids(Points::bind(&sequence, &grids, settings, inputs)?, &shares, settings, inputs)
     })?;
     Ok(found)

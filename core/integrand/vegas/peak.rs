@@ -6,7 +6,7 @@ use super::probe::Probe;
 use crate::integrand::rules::points::Edges;
 
 /// A peak counts unless its mass is under the heaviest one's by this much in the logarithm.
-const NEGLIGIBLE: f64 = 16.0;
+pub(super) const NEGLIGIBLE: f64 = 16.0;
 
 /// A model is lifted by this share of its drop from the top, so that rounding is no surprise.
 const MARGIN: f64 = 1e-3;
@@ -22,6 +22,17 @@ pub(super) struct Lattice {
     /// For each axis, the places there are. For each axis of each point, the number of its own.
     pub(super) levels: Vec<Vec<f64>>,
     pub(super) picks: Vec<u16>,
+}
+
+impl Lattice {
+    /// That of some points, given by their coordinates.
+    pub(super) fn through<'p>(points: impl Iterator<Item = &'p Vec<f64>>, probe: &Probe) -> Self {
+        let places: Vec<_> = points.map(|point| probe.places(point)).collect();
+        let rank = probe.spans.len();
+        let levels = (0..rank).map(|axis| places.iter().map(|point| point[axis]).collect());
+        let picks = (0..places.len() * rank).map(|item| (item / rank) as u16).collect();
+        Self { levels: levels.collect(), picks }
+    }
 }
 
 impl Peak {

@@ -10,7 +10,7 @@ use std::task::{Context, Poll, Waker};
 use rayon::prelude::*;
 
 use super::axis::Span;
-use crate::integrand::attempt::{Attempt, STAGED_BYTES, Solver};
+use crate::integrand::attempt::{Attempt, LEAST_SHARE, STAGED_BYTES, Solver};
 use crate::integrand::estimate::floats_in;
 use crate::integrand::rules::pilot;
 use crate::ir::Scalar;
@@ -159,7 +159,8 @@ fn launch(
         is_exact: is_wide,
         ..Attempt::default()
     };
-    let (found, _) = solver
-        .run(attempt, &mut |settings, inputs| pilot::bind(&places, is_wide, settings, inputs))?;
+    let (found, _) = solver.run(attempt, LEAST_SHARE, &mut |settings, inputs| {
+        pilot::bind(&places, is_wide, settings, inputs)
+    })?;
     Ok((found, firsts))
 }

@@ -10,6 +10,7 @@ use super::MOST_STEPS;
 use super::axis::{coverage, even, place_in};
 use super::climb::{Climber, climb};
 use super::grid::Grid;
+use super::halo::halos;
 use super::peak::{Lattice, Peak};
 use super::probe::Probe;
 use crate::integrand::rules::Settings;
@@ -158,13 +159,10 @@ impl Search {
         let mut known = 0;
         loop {
             for peak in &self.peaks[known..] {
-                let places: Vec<_> = tops.iter().map(|top| probe.places(&top.at)).collect();
                 let own: Vec<_> =
                     (0..tops.len()).filter(|&k| tops[k].component == peak.top.component).collect();
-                let rank = probe.spans.len();
-                let levels = (0..rank).map(|axis| own.iter().map(|&k| places[k][axis]).collect());
-                let picks = (0..own.len() * rank).map(|item| (item / rank) as u16).collect();
-                let model = peak.model(probe, &Lattice { levels: levels.collect(), picks }).await?;
+                let lattice = Lattice::through(own.iter().map(|&k| &tops[k].at), probe);
+                let model = peak.model(probe, &lattice).await?;
                 for (k, log) in own.into_iter().zip(model).rev() {
                     if (tops[k].log - log).abs() < EXPLAINED {
                         tops.remove(k);
@@ -201,22 +199,36 @@ impl Search {
                 factor => probe.spans[axis].dilated(edges, factor),
             };
             let axes: &Vec<_> = &axes.iter().enumerate().map(inflated).collect();
-            let has_room = self.grids.len() + 1 < MOST_GRIDS;
-            match self.grids.iter_mut().find(|grid| coverage(axes, &grid.axes) > SHARED) {
-                Some(grid) => grid.serve(component),
-                None if has_room => {
-                    self.grids.push(Grid::new(axes.clone(), vec![component]));
-                    let spans = || probe.spans.iter().zip(axes);
-                    let wider = DILATIONS
-                        .map(|by| spans().map(move |(span, edges)| span.dilated(edges, by)));
-                    let is_uneven = |axes: &Vec<_>| coverage(axes, &even(axes.len())) < SHARED;
-                    self.rounds.extend(wider.into_iter().map(Iterator::collect).filter(is_uneven));
+            if self.cover(axes, component) {
+                let spans = || probe.spans.iter().zip(axes);
+                let wider =
+                    DILATIONS.map(|by| spans().map(move |(span, edges)| span.dilated(edges, by)));
+                let is_uneven = |axes: &Vec<_>| coverage(axes, &even(axes.len())) < SHARED;
+                self.rounds.extend(wider.into_iter().map(Iterator::collect).filter(is_uneven));
+            }
+            let halos = halos(&peak, axes, probe).await?;
+            let lattice = Lattice::through(halos.iter().map(|halo| &halo.at), probe);
+            for (halo, model) in halos.iter().zip(peak.model(probe, &lattice).await?) {
+                if halo.log - model > EXPLAINED {
+                    self.cover(&halo.axes, component);
                 }
-                None => self.has_rest[component] = true,
             }
         }
         self.peaks.push(peak);
         Some(())
+    }
+
+    /// Has a grid like one with these `axes` serve a component. Says whether that took a new one.
+    fn cover(&mut self, axes: &[Edges], component: usize) -> bool {
+        let count = self.grids.len();
+        match self.grids.iter_mut().find(|grid| coverage(axes, &grid.axes) > SHARED) {
+            Some(grid) => grid.serve(component),
+            None if count + 1 < MOST_GRIDS => {
+                self.grids.push(Grid::new(axes.to_vec(), vec![component]));
+            }
+            None => self.has_rest[component] = true,
+        }
+        self.grids.len() > count
     }
 }
 

@@ -149,6 +149,30 @@ fn a_second_peak_is_found_though_it_is_narrower_or_far_out() -> Result<()> {
     Ok(())
 }
 
+/// Even samples of a core of width 2 converge by themselves, and those of a narrower one ask for grids.
+#[test]
+fn a_wide_halo_about_a_core_is_found() -> Result<()> {
+    for device in real_devices() {
+        for (lower, core, halo) in [
+            (-INF, 0.7, [70.0; 5]),
+            (-INF, 0.7, [1e3, 1e3, 1e3, 0.7, 0.7]),
+            (-INF, 2.0, [1e5; 5]),
+            (-INF, 2.0, [1e3, 20.0, 1e2, 1e4, 3e3]),
+            (0.0, 2.0, [1e3; 5]),
+        ] {
+            let shapes = [[core; 5], halo].map(|widths| Normal::new([0.0; 5], widths, 0.0));
+            let call = || mixture::over::<f64, 5, 2>([lower; 5], [INF; 5], shapes).rel_tol(2e-2);
+            let mass = if lower == 0.0 { 2.0 / 32.0 } else { 2.0 };
+            assert_right(call().integrate(&device)?.item()?, mass, 2e-2);
+            if core == 2.0 {
+                let cramped = call().max_evaluations(100_000).integrate(&device)?.item()?;
+                assert_eq!(cramped.status, Status::Exhausted, "{halo:?}: {cramped:?}");
+            }
+        }
+    }
+    Ok(())
+}
+
 #[test]
 fn a_peak_or_a_dip_is_found_on_a_flat_background() -> Result<()> {
     #[integrand]
@@ -301,6 +325,8 @@ fn a_later_attempt_reports_progress_and_names_the_integral_that_traps() -> Resul
         call.integrate(&device)?;
         let ends = fractions.iter().position(|&fraction| fraction == 1.0);
         assert!(fractions.is_sorted() && ends == Some(fractions.len() - 1), "{fractions:?}");
+        // Most reports are from the search, which is far from the end.
+        assert!(fractions[fractions.len() / 2] < 0.5, "{fractions:?}");
     }
     Ok(())
 }
