@@ -166,8 +166,8 @@ T __shfl_xor_sync(unsigned mask, T value, unsigned flip, unsigned width = warpSi
     return emulator::shuffle(mask, value, in_reach ? lane ^ flip : lane, line);
 }
 
-// The counterparts of the prelude's products on the tensor cores. A lane has the rows `lane / 4` and
-// eight below, and two columns of the result. It gives its part of the column `lane / 4`.
+// The counterparts of the prelude's products on the tensor cores. A lane has the rows `lane / 4`
+// and eight below, and two columns of the result. It gives its part of the column `lane / 4`.
 
 namespace emulator {
 

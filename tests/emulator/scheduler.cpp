@@ -23,7 +23,14 @@ constexpr unsigned MOST_THREADS = 1024;
 constexpr unsigned WARPGROUP_SIZE = 4 * WARP_SIZE;
 constexpr Size MOST_SHARED_BYTES = Size{227} << 10;
 
-enum class State { Ready, AtWarpCollective, AtWarpgroupBarrier, AtBarrier, AtGridBarrier, Finished };
+enum class State {
+    Ready,
+    AtWarpCollective,
+    AtWarpgroupBarrier,
+    AtBarrier,
+    AtGridBarrier,
+    Finished
+};
 
 void run_kernels();
 
@@ -134,7 +141,8 @@ void run_warpgroup(unsigned first, unsigned count) {
         }
         for (unsigned index = first; index < first + count; ++index) {
             const Thread& thread = thread_at(index);
-            met &= thread.state == State::AtWarpgroupBarrier && thread.line == thread_at(first).line;
+            met &=
+                thread.state == State::AtWarpgroupBarrier && thread.line == thread_at(first).line;
         }
     }
 }

@@ -23,13 +23,13 @@ using emulator::Size;
 using emulator::Word;
 
 enum class Command : Word {
-    Allocate,  // bytes -> address, or 0
-    Free,      // address
-    Write,     // address; the bytes
-    Read,      // address, bytes
-    Copy,      // to, from, bytes
-    Find,      // a module's path, a zero, and a symbol -> entry
-    Launch,    // entry, blocks, threads, shared bytes; the parameter
+    Allocate,     // bytes -> address, or 0
+    Free,         // address
+    Write,        // address; the bytes
+    Read,         // address, bytes
+    Copy,         // to, from, bytes
+    Find,         // a module's path, a zero, and a symbol -> entry
+    Launch,       // entry, blocks, threads, shared bytes; the parameter
     Cooperative,  // as for Launch
 };
 
