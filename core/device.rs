@@ -74,6 +74,11 @@ impl Device {
         self.as_gpu().map_or(Ok(()), |gpu| gpu.synchronize())
     }
 
+    /// Whether it is a GPU, and not the CPU.
+    pub fn is_gpu(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub(crate) fn from_gpu(gpu: Arc<Gpu>) -> Self {
         Self(Some(gpu))
     }
@@ -81,10 +86,6 @@ impl Device {
     /// What CUDA is scheduled for: this GPU, or for the CPU an H100.
     pub(crate) fn limits(&self) -> &Limits {
         self.as_gpu().map_or(&Limits::H100, |gpu| gpu.limits())
-    }
-
-    pub(crate) fn is_gpu(&self) -> bool {
-        self.0.is_some()
     }
 
     pub(crate) fn as_gpu(&self) -> Option<&Arc<Gpu>> {

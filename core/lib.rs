@@ -66,6 +66,7 @@ mod pairwise;
 mod pool;
 pub mod prelude;
 mod primitives;
+mod random;
 mod real;
 mod reduce;
 mod spatial;
@@ -98,6 +99,7 @@ pub use integrand::{Estimate, Integral, Point, Rule, Status};
 pub use num_complex::Complex;
 pub use pairwise::lists::{Batches, ListsView, Ragged};
 pub use pairwise::{BoxSize, Differentiable, Pairwise, Sources, Targets};
+pub use random::Random;
 pub use real::Real;
 pub use special::{erf, erfc, ln_gamma};
 pub use stencil::{Boundaries, Boundary, Outcome, Stencil, Window};
@@ -182,7 +184,7 @@ pub use tilefuse_macros::pairwise;
 /// ```
 pub use tilefuse_macros::stencil;
 pub use trace::Function;
-pub use vector::{Vec2, Vec3, Vec4};
+pub use vector::{Mat2, Mat3, Vec2, Vec3, Vec4};
 pub use view::{
     Argument, GatherIndices, Index, IntoView, Ranges, SliceArgument, View, Views, indices, product,
     zip,

@@ -1,7 +1,9 @@
 //! Small vectors. Their methods are written in the kernel language, and named as in glam.
 
+mod matrix;
 mod operators;
 
+pub use self::matrix::{Mat2, Mat3};
 use crate::{Element, Real, device};
 
 macro_rules! vector {

@@ -18,7 +18,7 @@ fn sawtooth([i]: [usize; 1], period: usize) -> f32 {
 }
 
 pub fn run(device: &Device) -> Result<()> {
-    let len = if *device == Device::cpu() { 1 << 24 } else { 1 << 28 };
+    let len = if device.is_gpu() { 1 << 28 } else { 1 << 24 };
     let filled = |len, period| sawtooth::over(indices([len]).on(device), period).apply();
     let (x, mut y, mut calls) = (filled(len, 13)?, filled(len, 101)?, 0);
     let seconds = median_seconds(|| {

@@ -51,7 +51,7 @@ fn density(point: Vec3, (at, mass): Charge<f32>) -> f32 {
 }
 
 pub fn run(device: &Device) -> Result<()> {
-    let shrink = if *device == Device::cpu() { 16 } else { 1 };
+    let shrink = if device.is_gpu() { 1 } else { 16 };
     let many = [250_001 / shrink, 270_003 / shrink];
     println!("cousin                   size      time    error");
     let dipoles = |a: &Array<_>, b: &Array<_>| dipole::over::<f32>(a, b).sum();

@@ -31,7 +31,7 @@ pub fn run_widths(device: &Device) -> Result<()> {
 }
 
 fn row<const N: usize>(device: &Device, as_rows: bool) -> Result<()> {
-    let side = (if *device == Device::cpu() { 1 << 11 } else { 1 << 16 }) / (N / 256).max(1);
+    let side = (if device.is_gpu() { 1 << 16 } else { 1 << 11 }) / (N / 256).max(1);
     let mut random = Rng::new();
     let [targets, sources] =
         [(); 2].map(|()| (0..side).map(|_| [(); N].map(|()| random.f32())).collect::<Vec<_>>());

@@ -146,7 +146,7 @@ fn main() -> ExitCode {
 fn run(options: &Options) -> Result<()> {
     let chosen = &options.workloads;
     let device = Device::best()?;
-    let is_gpu = device != Device::cpu();
+    let is_gpu = device.is_gpu();
     // A CPU would take minutes over the sizes that a GPU needs to be busy.
     let (side, many) = if is_gpu { (1 << 18, 10_000_000) } else { (1 << 14, 1_000_000) };
     let bodies = if is_gpu { 10_000_000 } else { 100_000 };

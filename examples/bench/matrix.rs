@@ -88,8 +88,7 @@ impl<T: Real, const N: usize, const C: usize> Cloud<T, N, C> {
 
     /// `number` makes each feature of the item at an index.
     fn of(device: &Device, lens: [usize; 2], number: fn(usize, &mut Rng) -> f64) -> Result<Self> {
-        let [targets, sources] =
-            lens.map(|len| if *device == Device::cpu() { len / 32 } else { len });
+        let [targets, sources] = lens.map(|len| if device.is_gpu() { len } else { len / 32 });
         let random = &mut Rng::new();
         let point = |index, random: &mut Rng| from_fn(|_| T::of(number(index, random)));
         Ok(Self {

@@ -26,7 +26,7 @@ impl<'a> Table<'a> {
     pub fn with_baselines<L: HandWritten>(&mut self, name: &str, side: usize) -> Result<()> {
         let problem = Problem::<L>::new(side, side);
         let (mut row, ours) = self.start_row(name, &problem)?;
-        if *self.device != Device::cpu() {
+        if self.device.is_gpu() {
             for seconds in baselines::plain_and_tuned(self.device, &problem)? {
                 row += &format!(" {:8.0} {:7.2}x", problem.pairs() / seconds / 1e9, seconds / ours);
             }

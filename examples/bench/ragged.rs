@@ -25,7 +25,7 @@ fn wide(v: Vec3) -> Vec3<f64> {
 
 /// Prints the rate of the whole call, for lists that hold 100 items on average.
 pub fn run(device: &Device) -> Result<()> {
-    let lists = if *device == Device::cpu() { 100_000 } else { 1_000_000 };
+    let lists = if device.is_gpu() { 1_000_000 } else { 100_000 };
     let harmonic: f64 = (1..=lists).map(|rank| 1.0 / rank as f64).sum();
     let longest = 100.0 * lists as f64 / harmonic;
     let mut lens: Vec<_> =

@@ -54,7 +54,7 @@ fn row<T: Element>(
     run: impl Fn(&Array<Vec3>, &Array<Vec3>) -> tilefuse::Result<Array<T>>,
     error: impl Fn(T, &[f64]) -> f64,
 ) -> Result<()> {
-    let side = if *device == Device::cpu() { 1 << 14 } else { 1 << 18 };
+    let side = if device.is_gpu() { 1 << 18 } else { 1 << 14 };
     let mut random = Rng::new();
     let [targets, sources]: [Vec<_>; 2] = [(); 2]
         .map(|()| (0..side).map(|_| Vec3::new(random.f32(), random.f32(), random.f32())).collect());

@@ -49,7 +49,7 @@ fn row<L: HandWritten<Source = Body<f32>>>(
         duration(seconds),
         rate(seconds)
     );
-    if *device != Device::cpu() {
+    if device.is_gpu() {
         let scratch = __testing::statistics(device).peak_bytes - inputs - size_of_val(&output[..]);
         let by_hand = hand_written(device, &problem)?;
         print!(", {} MiB; by hand {:.0}, {:.2}x", scratch >> 20, rate(by_hand), by_hand / seconds);

@@ -51,7 +51,7 @@ impl Problem {
 }
 
 pub fn run(device: &Device) -> Result<()> {
-    let is_gpu = *device != Device::cpu();
+    let is_gpu = device.is_gpu();
     let (points, side) = if is_gpu { (250, 100) } else { (30, 20) };
     let problem = Problem::new(points, side);
     let axis = device.upload(&problem.axis)?;

@@ -166,7 +166,7 @@ fn with_a_tolerance_the_wake_is_summed_by_a_tree() {
     let error = comparison.relative_error();
     assert!(comparison.is_within(1e-2) && error < 1e-2, "{error:e}");
     // More than rounding. A GPU is quicker to sum so few directly.
-    assert!(error > 2e-6 || device != Device::cpu(), "{error:e}");
+    assert!(error > 2e-6 || device.is_gpu(), "{error:e}");
 }
 
 #[test]

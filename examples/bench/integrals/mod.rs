@@ -47,7 +47,7 @@ impl<'a> Table<'a> {
     }
 
     pub fn cousins(&mut self) -> Result<()> {
-        let shrink = if *self.device == Device::cpu() { 64 } else { 1 };
+        let shrink = if self.device.is_gpu() { 1 } else { 64 };
         self.fixed::<f32>("one-long", Batch::new(1), Rule::Midpoint((1 << 32) / shrink), 2e-6)?;
         // Eight points cannot follow a fast wave, so these ranges are short.
         let batch = Batch::new(10_000_000 / shrink);

@@ -94,7 +94,7 @@ fn row<C: Case>(name: &str, case: &C, tolerance: f64) -> Result<Measured> {
         report.attempts,
     );
     // The CPU's memory is not counted.
-    if *device != Device::cpu() {
+    if device.is_gpu() {
         let scratch = peak.saturating_sub(held + case.targets() * size_of::<C::Output>());
         let limit = 3 * case.input_bytes() + 256 * MEBIBYTE;
         print!(", scratch {} MiB of {} allowed", scratch / MEBIBYTE, limit / MEBIBYTE);

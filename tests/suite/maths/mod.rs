@@ -5,8 +5,10 @@
 
 mod bounds;
 mod functions;
+mod matrices;
 mod precise;
 mod prelude;
+mod random;
 mod samples;
 mod width;
 
