@@ -37,7 +37,7 @@ fn products_are_those_worked_out_on_paper() {
 #[test]
 fn an_inverse_is_right_whatever_the_units() {
     let mut random = Rng::with_seed(1);
-    let mut column = |unit: Vec3| (unit * 3.0 + Vec3::ONE.map(|_: f32| random.f32() - 0.5));
+    let mut column = |unit: Vec3| unit * 3.0 + Vec3::ONE.map(|_: f32| random.f32() - 0.5);
     let sizes = [1.0, 1e-30, 1e30];
     let spaces =
         sizes.map(|size| Mat3::from_cols(column(Vec3::X), column(Vec3::Y), column(Vec3::Z)) * size);
