@@ -92,7 +92,7 @@ pub use array::Array;
 pub use cluster::Cluster;
 pub use device::Device;
 pub use element::Element;
-pub use elementwise::{Elementwise, InPlace, SliceMut};
+pub use elementwise::{Concat, Elementwise, Entries, InPlace, SliceMut, concat};
 pub use error::{Error, ErrorKind, Result};
 pub use explain::{KernelReport, Report, explain};
 pub use integrand::{Estimate, Integral, Point, Rule, Status};

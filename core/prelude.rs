@@ -6,6 +6,6 @@ pub use crate::{Boundary, Outcome, Window};
 pub use crate::{Complex, Element, Real, Vec2, Vec3, Vec4};
 pub use crate::{Estimate, Rule, Status};
 pub use crate::{Mat2, Mat3, Random};
+pub use crate::{concat, indices, product, zip};
 pub use crate::{device, elementwise, integrand, pairwise, stencil};
 pub use crate::{erf, erfc, ln_gamma};
-pub use crate::{indices, product, zip};

@@ -3,6 +3,7 @@
 
 using u32 = unsigned;
 using u64 = unsigned long long;
+using Key = {{ key }};
 
 constexpr u32 DIGIT_BITS = 8;
 constexpr u32 DIGITS = 1 << DIGIT_BITS;  // and the threads of a block
@@ -62,7 +63,8 @@ extern "C" __global__ __launch_bounds__(DIGITS) void sort_scatter(const Pass pas
     for (u32 other = 0; other < WARPS; ++other) places[other][threadIdx.x] = 0;
     __syncthreads();
 
-    u32 keys[ROUNDS], origins[ROUNDS];
+    Key keys[ROUNDS];
+    u32 origins[ROUNDS];
 #pragma unroll
     for (u32 round = 0; round < ROUNDS; ++round) {
         const u32 index = first + round * 32 + lane;

@@ -94,6 +94,11 @@ impl Layout {
         columns
     }
 
+    /// The columns, cut wherever the type of scalar changes.
+    pub(crate) fn runs(&self) -> Vec<Vec<Column>> {
+        self.columns().chunk_by(|a, b| a.scalar == b.scalar).map(<[_]>::to_vec).collect()
+    }
+
     /// The bytes of all scalars, with no padding.
     pub(crate) fn bytes(&self) -> usize {
         let mut bytes = 0;

@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use super::InPlace;
 use super::gradient::gradient;
 use super::whole::whole;
-use crate::exec::Options;
+use crate::exec::{Executor, Options};
 use crate::ir::passes::FloatMode;
 use crate::primitives::map::Op;
 use crate::reduce::{Reducer, Request, reductions};
@@ -98,7 +98,8 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
         })
     }
 
-    /// Replaces each item of the first argument with the kernel's result for it.
+    /// Replaces each item of the first argument with the kernel's result for it. A kernel whose first
+    /// parameter is a tuple can update an array for each member, given as `(&mut a, &mut b)`.
     ///
     /// # Errors
     ///
@@ -165,6 +166,21 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
             derivative::check_argument(kernel, position, kernel.parameters().get(position), asked)?;
             gradient(self.op, position, weight.bind(), exec).map(Array::from_storage)
         })
+    }
+
+    /// Runs a primitive on the results, which are this rank's alone.
+    pub(super) fn with_items<R>(
+        self,
+        method: &str,
+        run: impl FnOnce(Node<'a>, Executor) -> Result<R>,
+    ) -> Result<R> {
+        if self.options.ranks.is_some() {
+            return Err(cluster::refusal(
+                &format!("`{method}`"),
+                "call it on each rank's own items",
+            ));
+        }
+        self.options.execute(|exec| run(self.op.into_node(), exec))
     }
 
     fn reduce_by<R>(self, request: Result<Request>) -> Result<Array<R>> {

@@ -3,8 +3,11 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use crate::element::for_tuples;
+use crate::primitives::map::assign;
+use crate::storage::Storage;
 use crate::view::{Access, Bind, Node, Operand, Region};
-use crate::{Array, Element, ErrorKind, Ranges};
+use crate::{Argument, Array, Element, ErrorKind, Ranges, Result};
 
 /// A box within an array, for an elementwise kernel to [`update`](crate::Elementwise::update).
 /// [`Array::slice_mut`] makes one.
@@ -39,6 +42,32 @@ impl<T: Element> Array<T> {
             Err(message) => Access::Read(Node::invalid(ErrorKind::Shape, message)),
         };
         SliceMut { operand: Operand(access), item: PhantomData }
+    }
+
+    /// Replaces the items with those of a view, an elementwise call or an array of the same shape, or
+    /// with one value. A view is computed straight into the array, which may be borrowed.
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// let device = Device::best()?;
+    /// let (xs, mut squares) = (device.upload(&[2, 3])?, device.filled([2], 0)?);
+    /// squares.assign(&xs * &xs)?;
+    /// assert_eq!(squares.to_vec()?, [4, 9]);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the shapes or the devices differ, or working out an item traps. The array is then as it was.
+    pub fn assign<'a>(&'a mut self, items: impl Argument<'a, T>) -> Result<()> {
+        assign(Bind::<T>::bind_first(self), items.bind(), &T::__layout())
+    }
+}
+
+impl<'a, T: Element> SliceMut<'a, T> {
+    /// Replaces the items of the box. See [`Array::assign`].
+    pub fn assign(self, items: impl Argument<'a, T>) -> Result<()> {
+        assign(self.operand, items.bind(), &T::__layout())
     }
 }
 
@@ -75,7 +104,40 @@ impl<'a, T> Bind<'a, T> for SliceMut<'a, T> {
     }
 }
 
-/// A first argument that results of type `T` can replace: an `&mut Array<T>` or a [`SliceMut`].
+/// The first argument for a tuple of arrays, or the mistake that they differ in shape.
+fn each(arrays: Vec<&mut Storage>) -> Operand<'_> {
+    if arrays.iter().all(|array| array.shape() == arrays[0].shape()) {
+        return Operand(Access::WriteEach(arrays));
+    }
+    let shapes: Vec<_> = arrays.iter().map(|array| array.shape()).collect();
+    let message = format!("the arrays of a tuple must have one shape, not {shapes:?}");
+    Node::invalid(ErrorKind::Shape, message).into()
+}
+
+macro_rules! tuples {
+    ($(($($item:ident $index:tt),*))*) => {$(
+        impl<$($item),*> InPlace<($($item,)*)> for ($(&mut Array<$item>,)*) {}
+        impl<$($item),*> Writable<($($item,)*)> for ($(&mut Array<$item>,)*) {}
+
+        #[diagnostic::do_not_recommend]
+        impl<'a, $($item: Element),*> Bind<'a, ($($item,)*)> for ($(&'a mut Array<$item>,)*) {
+            type IfStepped<Yes: Element, No: Element> = No;
+
+            fn bind(self) -> Node<'a> {
+                self.bind_first().into_node()
+            }
+
+            fn bind_first(self) -> Operand<'a> {
+                each(vec![$(self.$index.storage_mut()),*])
+            }
+        }
+    )*};
+}
+
+for_tuples!(tuples);
+
+/// A first argument that results of type `T` can replace: an `&mut Array<T>`, a [`SliceMut`], or if
+/// `T` is a tuple, a tuple with an `&mut Array` for each member.
 ///
 /// This trait is sealed.
 #[diagnostic::on_unimplemented(

@@ -8,9 +8,14 @@ mod across;
 mod builder;
 mod gradient;
 mod in_place;
+mod operators;
+mod scatter;
+mod sequences;
 mod whole;
 
 pub use builder::{Elementwise, elementwise};
 pub use in_place::{InPlace, SliceMut};
+pub use scatter::Entries;
+pub use sequences::{Concat, concat};
 #[cfg(feature = "testing")]
 pub(crate) use whole::whole;

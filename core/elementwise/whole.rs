@@ -22,7 +22,7 @@ pub(crate) fn whole<T: Element>(items: Node<'_>) -> Op<'_> {
     Op { kernel: own, items, mode: FloatMode::Fast }
 }
 
-impl<T: Element> View<'_, T> {
+impl<'a, T: Element> View<'a, T> {
     /// The sum of all items, in an array of rank 0 that stays on the device. It is as accurate and
     /// as repeatable as [`Pairwise::sum`](crate::Pairwise::sum).
     ///
@@ -40,6 +40,14 @@ impl<T: Element> View<'_, T> {
         self.reduce_by(Ok(Reducer::Sum.into()))
     }
 
+    pub(super) fn with_items<R>(
+        self,
+        _method: &str,
+        run: impl FnOnce(Node<'a>, Executor) -> Result<R>,
+    ) -> Result<R> {
+        run(self.into_node(), Executor::QUIET)
+    }
+
     fn reduce_by<R>(self, request: Result<Request>) -> Result<Array<R>> {
         whole::<T>(self.into_node()).run(&request?, Executor::QUIET).map(Array::from_storage)
     }
@@ -49,6 +57,14 @@ impl<T: Element> Array<T> {
     /// The sum of all items, in an array of rank 0. See [`View::sum`].
     pub fn sum(&self) -> Result<Self> {
         self.into_view().sum()
+    }
+
+    pub(super) fn with_items<'a, R>(
+        &'a self,
+        method: &str,
+        run: impl FnOnce(Node<'a>, Executor) -> Result<R>,
+    ) -> Result<R> {
+        self.into_view().with_items(method, run)
     }
 
     fn reduce_by<R>(&self, request: Result<Request>) -> Result<Array<R>> {

@@ -86,11 +86,13 @@ pub(crate) struct Bound<'a> {
     pub(crate) inputs: &'a Inputs<'a>,
     /// One more buffer, which is the array that an update or a step reads.
     pub(crate) state: Option<&'a Storage>,
+    /// The other arrays, if a tuple of them is updated.
+    pub(crate) others: &'a [&'a mut Storage],
 }
 
 impl<'a> Bound<'a> {
     pub(crate) fn new(output: &'a Storage, inputs: &'a Inputs) -> Self {
-        Self { output, inputs, state: None }
+        Self { output, inputs, state: None, others: &[] }
     }
 }
 
@@ -152,6 +154,7 @@ impl Arg for Bound<'_> {
 
     fn put(&self, args: &mut Args) {
         let buffers = [self.output].into_iter().chain(self.inputs.buffers()).chain(self.state);
+        let buffers = buffers.chain(self.others.iter().map(|array| &**array));
         args.values.extend(buffers.flat_map(Storage::as_argument));
         args.values.extend(self.inputs.scalars.iter().map(|scalar| scalar.bits()));
     }

@@ -67,6 +67,7 @@ impl<'a> Arrays<'a> {
             &Kind::Gather { ref values, ref indices, index, at } => {
                 Kind::Gather { values: one(values), indices: one(indices), index, at }
             }
+            Kind::Broadcast(inner) => Kind::Broadcast(one(inner)),
             Kind::Rows(inner) => Kind::Rows(one(inner)),
             &Kind::Map { kernel, mode, ref arguments } => {
                 Kind::Map { kernel, mode, arguments: all(arguments) }

@@ -1,7 +1,9 @@
-//! A stable sort of 32-bit keys on a GPU, by `templates/sort.cu`.
+//! A stable sort of unsigned keys on a GPU, by `templates/sort.cu`.
 
+use crate::cuda::writer::type_name;
 use crate::cuda::{Memory, template};
 use crate::exec::{Code, Executor, Launch, Plan, Source, kernel_args};
+use crate::ir::Scalar;
 use crate::{Device, Result};
 
 const TEMPLATE: &str = template::text!("sort.cu");
@@ -15,10 +17,10 @@ const TILE: usize = 2048;
 
 kernel_args! {
     struct Pass<'a> {
-        keys: &'a Memory as "const u32*",
+        keys: &'a Memory as "const Key*",
         /// The first pass does not read it.
         order: &'a Memory as "const u32*",
-        sorted_keys: &'a Memory as "u32*",
+        sorted_keys: &'a Memory as "Key*",
         sorted_order: &'a Memory as "u32*",
         /// For each digit, for each tile.
         counts: u64 as "u32*",
@@ -36,28 +38,32 @@ pub(crate) struct Sorted {
     pub(crate) order: Memory,
 }
 
-pub(crate) fn source() -> Result<String> {
-    template::render(TEMPLATE, &tera::context! { pass => &Pass::members() })
+/// The most keys that are sorted at once. Their indices are `u32`.
+pub(crate) const MOST_KEYS: usize = 4_000_000_000;
+
+pub(crate) fn source(key: Scalar) -> Result<String> {
+    template::render(TEMPLATE, &tera::context! { key => &type_name(key), pass => &Pass::members() })
 }
 
-/// Queues a sort of `len` keys, which are all less than `bound`.
+/// Queues a sort of `len` keys, none of which is over `highest`. They are `u32`, unless that is too small.
 pub(crate) fn sort(
     device: &Device,
     keys: Memory,
     len: usize,
-    bound: u32,
+    highest: u64,
     exec: Executor,
 ) -> Result<Sorted> {
-    let code =
-        Code::load(device, (), || Ok(Source { name: "sort", entries: ENTRIES, text: source()? }))?;
+    let key = if highest > u32::MAX.into() { Scalar::U64 } else { Scalar::U32 };
+    let write = || Ok(Source { name: "sort", entries: ENTRIES, text: source(key)? });
+    let code = Code::load(device, key, write)?;
     let (mut plan, tiles) = (Plan::nothing(device), len.div_ceil(TILE));
     let digit_bytes = DIGITS as usize * size_of::<u32>();
     let (counts, totals) = (plan.scratch(tiles * digit_bytes)?, plan.scratch(digit_bytes)?);
     let new_indices = || device.scratch(len * size_of::<u32>());
     let mut from = Sorted { keys, order: new_indices()? };
-    let mut to = Sorted { keys: new_indices()?, order: new_indices()? };
+    let mut to = Sorted { keys: device.scratch(len * key.bytes())?, order: new_indices()? };
     let blocks = [tiles as u64, (DIGITS / WARPS).into(), tiles as u64];
-    let bits = bound.saturating_sub(1).max(1).ilog2() + 1;
+    let bits = highest.max(1).ilog2() + 1;
     for shift in (0..bits.into()).step_by(DIGIT_BITS as usize) {
         let (Sorted { keys, order }, Sorted { keys: sorted_keys, order: sorted_order }) =
             (&from, &to);

@@ -9,6 +9,7 @@ mod numbers;
 mod ranked;
 mod sum;
 
+pub(crate) use self::sum::require_summable;
 pub(crate) use extreme::End;
 pub(crate) use methods::reductions;
 pub(crate) use ranked::screening;

@@ -9,19 +9,24 @@ use std::slice::from_ref;
 
 use super::numbers::{Terms, columns, declare};
 use super::{Reduction, WarmUp};
+use crate::element::Layout;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Binary, Builder, Compare, Constant, Function, Scalar, Value};
 use crate::{Error, ErrorKind, Result};
 
+/// Refuses `terms` of this `layout` if they hold anything but numbers.
+pub(crate) fn require_summable(method: &str, terms: &str, layout: &Layout) -> Result<()> {
+    let Some((path, what)) = layout.first_non_number() else { return Ok(()) };
+    let message = format!(
+        "`{method}` cannot add up {terms}: `output{path}` is {what}; return a number in its place, \
+         such as `u32::from(condition)` to count"
+    );
+    Err(Error::new(ErrorKind::Unsupported, message))
+}
+
 /// The sum of what `kernel` returns.
 pub(super) fn sum(Terms { kernel, layout: output, mode, .. }: Terms) -> Result<Reduction> {
-    if let Some((path, what)) = output.first_non_number() {
-        let message = format!(
-            "`sum` cannot add up what `{kernel}` returns: `output{path}` is {what}; return a number \
-             in its place, such as `u32::from(condition)` to count"
-        );
-        return Err(Error::new(ErrorKind::Unsupported, message));
-    }
+    require_summable("sum", &format!("what `{kernel}` returns"), output)?;
     let sums = Sums { columns: columns(output) };
     let is_exact = mode == FloatMode::Exact;
 

@@ -6,7 +6,10 @@ pub(crate) mod format;
 pub(crate) mod host;
 mod transfer;
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytemuck::Pod;
 
 use crate::cpu::Columns;
 use crate::cuda::Memory;
@@ -150,6 +153,30 @@ impl Storage {
         match &mut self.place {
             Place::Host(words) => Some(bytemuck::cast_slice_mut(words)),
             Place::Gpu(_) => None,
+        }
+    }
+
+    /// The scalars of the column at this `offset`, if they are on the CPU.
+    pub(crate) fn host_column<T: Pod>(&self, offset: usize) -> &[T] {
+        let bytes = self.host().map(|all| &all[self.bytes_of_column::<T>(offset)]);
+        bytes.map_or(&[], bytemuck::cast_slice)
+    }
+
+    pub(crate) fn host_column_mut<T: Pod>(&mut self, offset: usize) -> &mut [T] {
+        let range = self.bytes_of_column::<T>(offset);
+        self.host_mut().map_or(&mut [], |all| bytemuck::cast_slice_mut(&mut all[range]))
+    }
+
+    fn bytes_of_column<T>(&self, offset: usize) -> Range<usize> {
+        let start = offset * self.column_stride;
+        start..start + self.len * size_of::<T>()
+    }
+
+    /// The memory, if it is on a GPU.
+    pub(crate) fn into_memory(self) -> Result<Memory> {
+        match self.place {
+            Place::Gpu(memory) => Ok(memory),
+            Place::Host(_) => Err(Error::internal("an array on the CPU has no memory on a GPU")),
         }
     }
 

@@ -1,7 +1,6 @@
 //! The views that are made from several others, or from none.
 
 use super::{IntoView, Kind, Node, View};
-use crate::ErrorKind;
 
 /// A tuple of one to twelve arrays or views, for [`zip`] and [`product`].
 ///
@@ -11,9 +10,21 @@ pub trait Views<'a>: IntoNodes<'a> {
     type Item;
 }
 
-/// Seals [`Views`].
+/// Seals [`Views`] and [`Concat`](crate::Concat).
 pub trait IntoNodes<'a> {
     fn into_nodes(self) -> Vec<Node<'a>>;
+}
+
+impl<'a, V: IntoView<'a>> IntoNodes<'a> for Vec<V> {
+    fn into_nodes(self) -> Vec<Node<'a>> {
+        self.into_iter().map(V::into_node).collect()
+    }
+}
+
+impl<'a, V: IntoView<'a>, const N: usize> IntoNodes<'a> for [V; N] {
+    fn into_nodes(self) -> Vec<Node<'a>> {
+        Vec::from(self).into_nodes()
+    }
 }
 
 macro_rules! tuples {
@@ -51,14 +62,7 @@ tuples!(A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9, K 10, L 11);
 /// # Ok::<(), tilefuse::Error>(())
 /// ```
 pub fn zip<'a, V: Views<'a>>(views: V) -> View<'a, V::Item> {
-    View::new(Node::from_parts(views.into_nodes(), |parts| {
-        let shape = parts[0].shape.clone();
-        if parts.iter().all(|part| part.shape == shape) {
-            return Node { shape, kind: Kind::Zip(parts) };
-        }
-        let shapes: Vec<_> = parts.iter().map(|part| &part.shape).collect();
-        Node::invalid(ErrorKind::Shape, format!("`zip` needs views of one shape, not {shapes:?}"))
-    }))
+    View::new(Node::zip(views.into_nodes()))
 }
 
 /// Every combination of an item from each view, as a tuple. The shape is theirs, one after another.

@@ -17,6 +17,7 @@ mod typed;
 
 pub(crate) use argument::Bind;
 pub use argument::{Argument, SliceArgument};
+pub(crate) use combine::IntoNodes;
 pub use combine::{Views, indices, product, zip};
 pub(crate) use inputs::{Held, Inputs};
 pub use node::Node;

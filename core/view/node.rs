@@ -39,6 +39,7 @@ pub(crate) enum Kind<'a> {
         starts: Vec<usize>,
         inner: Box<Node<'a>>,
     },
+    Broadcast(Box<Node<'a>>),
     Gather {
         values: Box<Node<'a>>,
         indices: Box<Node<'a>>,
@@ -78,14 +79,47 @@ impl<'a> Node<'a> {
         Self::new(&[], Kind::Value(layout, scalars))
     }
 
+    /// One `[usize; N]`.
+    pub(crate) fn sizes(sizes: &[usize]) -> Self {
+        let layout = Layout::Scalar(Scalar::U64).repeated(sizes.len());
+        Self::value(layout, sizes.iter().map(|&size| size as u64).collect())
+    }
+
     /// A view whose items have no scalars.
     pub(crate) fn nothing(shape: &[usize]) -> Self {
         Self::new(shape, Kind::Value(Layout::NOTHING, Vec::new()))
     }
 
+    /// The tuples of the items of `parts`, which must have one shape.
+    pub(crate) fn zip(parts: Vec<Self>) -> Self {
+        Self::from_parts(parts, |parts| {
+            let shape = parts[0].shape.clone();
+            if parts.iter().all(|part| part.shape == shape) {
+                return Self { shape, kind: Kind::Zip(parts) };
+            }
+            let shapes: Vec<_> = parts.iter().map(|part| &part.shape).collect();
+            let message = format!("`zip` needs views of one shape, not {shapes:?}");
+            Self::invalid(ErrorKind::Shape, message)
+        })
+    }
+
     /// The box of this `shape` that begins at `starts`.
     pub(crate) fn slice(self, starts: Vec<usize>, shape: &[usize]) -> Self {
         Self::new(shape, Kind::Slice { starts, inner: Box::new(self) })
+    }
+
+    /// The same items, repeated to fill `shape` by NumPy's rule.
+    pub(crate) fn broadcast(self, shape: &[usize]) -> Self {
+        let mut axes = self.shape.iter().rev().zip(shape.iter().rev());
+        if self.shape.len() > shape.len() || axes.any(|(&own, &wanted)| own != wanted && own != 1) {
+            let message = format!(
+                "the shape {:?} cannot be broadcast to {shape:?}: counted from the last, each of \
+                 its axes must have the same length or a length of 1",
+                self.shape
+            );
+            return Self::invalid(ErrorKind::Shape, message);
+        }
+        if self.shape == shape { self } else { Self::new(shape, Kind::Broadcast(Box::new(self))) }
     }
 
     /// The items that `indices` number, whose type is `index`. One that is out of bounds traps `at` that place.
@@ -103,6 +137,16 @@ impl<'a> Node<'a> {
     pub(crate) fn on(self, device: &Device) -> Self {
         let shape = self.shape.clone();
         self.then(|inner| Self { shape, kind: Kind::On(device.clone(), Box::new(inner)) })
+    }
+
+    /// The same, unless it has a device of its own.
+    pub(crate) fn or_on(self, device: &Device) -> Self {
+        if self.device().is_some() { self } else { self.on(device) }
+    }
+
+    /// This, unless it is a mistake.
+    pub(crate) fn checked(self) -> Result<Self> {
+        if let Kind::Invalid(error) = self.kind { Err(error) } else { Ok(self) }
     }
 
     /// A view with the shape and the device of `other`, which borrows nothing and gives no scalars.
@@ -142,7 +186,9 @@ impl<'a> Node<'a> {
             Kind::Invalid(_) | Kind::Value(..) | Kind::Recorded { .. } | Kind::Indices => None,
             Kind::Array(array) | Kind::Table(array) => Some(array.device()),
             Kind::On(device, _) => Some(device),
-            Kind::Slice { inner, .. } | Kind::Rows(inner) => inner.device(),
+            Kind::Slice { inner, .. } | Kind::Broadcast(inner) | Kind::Rows(inner) => {
+                inner.device()
+            }
             Kind::Gather { values, indices, .. } => values.device().or_else(|| indices.device()),
             Kind::Zip(parts) | Kind::Product(parts) | Kind::Map { arguments: parts, .. } => {
                 parts.iter().find_map(Self::device)
@@ -206,6 +252,12 @@ impl<'a> Node<'a> {
                 shape: inputs.push_sizes(&self.shape),
                 starts: inputs.push_sizes(starts),
                 whole: inputs.push_sizes(&inner.shape),
+            },
+            Kind::Broadcast(inner) => ViewSignature::Broadcast {
+                inner: Box::new(inner.bind(inputs)?),
+                shape: inputs.push_sizes(&self.shape),
+                own: inputs.push_sizes(&inner.shape),
+                is_stretched: inner.shape.iter().map(|&extent| extent == 1).collect(),
             },
             &Kind::Gather { ref values, ref indices, index, at } => ViewSignature::Gather {
                 values: Box::new(values.bind(inputs)?),

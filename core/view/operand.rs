@@ -10,6 +10,8 @@ pub(crate) enum Access<'a> {
     Read(Node<'a>),
     /// An array, and the box of it that is meant, if not all.
     Write(&'a mut Storage, Option<Region>),
+    /// An array for each member of a tuple.
+    WriteEach(Vec<&'a mut Storage>),
 }
 
 /// A box within an array.
@@ -30,6 +32,9 @@ impl<'a> Operand<'a> {
         match &self.0 {
             Access::Read(node) => node.clone(),
             Access::Write(array, part) => node_of(array, part.as_ref()),
+            Access::WriteEach(arrays) => {
+                Node::zip(arrays.iter().map(|one| Node::array(one)).collect())
+            }
         }
     }
 
@@ -38,6 +43,9 @@ impl<'a> Operand<'a> {
         match self.0 {
             Access::Read(node) => node,
             Access::Write(array, part) => node_of(array, part.as_ref()),
+            Access::WriteEach(arrays) => {
+                Node::zip(arrays.into_iter().map(|one| Node::array(one)).collect())
+            }
         }
     }
 }

@@ -170,6 +170,13 @@ impl Reader {
                 let position = self.within(view, position);
                 self.read(inner, layout, &position)
             }
+            ViewSignature::Broadcast { shape, own, is_stretched, inner } => {
+                let (all, zero) = (self.coordinates(position, shape), self.builder.index(0));
+                let last = all[shape.len() - own.len()..].iter().zip(is_stretched);
+                let coordinates = last.map(|(&at, &stretched)| if stretched { zero } else { at });
+                let position = self.position(coordinates.collect(), own);
+                self.read(inner, layout, &position)
+            }
             &ViewSignature::Gather { ref values, len, ref indices, index, at } => {
                 let index = self.read(indices, &Layout::Scalar(index), position)?.scalars[0];
                 let index = self.builder.cast(index, Scalar::U64);

@@ -29,6 +29,8 @@ pub(crate) enum ViewSignature {
     Product { shape: PerAxis, parts: Vec<(usize, ViewSignature)> },
     /// A box within another view.
     Slice { shape: PerAxis, starts: PerAxis, whole: PerAxis, inner: Box<ViewSignature> },
+    /// Another view, repeated along new first axes and along each of its `own` that `is_stretched`.
+    Broadcast { shape: PerAxis, own: PerAxis, is_stretched: Vec<bool>, inner: Box<ViewSignature> },
     /// The item of `values` whose number `indices` gives. `len` is the scalar that counts them.
     Gather {
         values: Box<ViewSignature>,
@@ -48,7 +50,10 @@ impl ViewSignature {
     pub(crate) fn uses_coordinates(&self) -> bool {
         match self {
             Self::Array(_) | Self::Value(_) | Self::Single(_) | Self::Table(_) => false,
-            Self::Indices(_) | Self::Product { .. } | Self::Slice { .. } => true,
+            Self::Indices(_)
+            | Self::Product { .. }
+            | Self::Slice { .. }
+            | Self::Broadcast { .. } => true,
             Self::Gather { indices: inner, .. } | Self::Rows { inner, .. } => {
                 inner.uses_coordinates()
             }
@@ -66,9 +71,10 @@ impl ViewSignature {
     fn is_exact(&self) -> bool {
         match self {
             Self::Array(_) | Self::Value(_) | Self::Table(_) | Self::Indices(_) => false,
-            Self::Single(inner) | Self::Slice { inner, .. } | Self::Rows { inner, .. } => {
-                inner.is_exact()
-            }
+            Self::Single(inner)
+            | Self::Slice { inner, .. }
+            | Self::Broadcast { inner, .. }
+            | Self::Rows { inner, .. } => inner.is_exact(),
             Self::Zip(parts) => parts.iter().any(Self::is_exact),
             Self::Product { parts, .. } => parts.iter().any(|(_, part)| part.is_exact()),
             Self::Gather { values, indices, .. } => values.is_exact() || indices.is_exact(),

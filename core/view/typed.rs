@@ -170,6 +170,19 @@ impl<'a, T> View<'a, T> {
         }))
     }
 
+    /// The items repeated to fill `shape`, as NumPy does it. The view's axes are the last of `shape`,
+    /// and each has the same length, or a length of 1.
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// let column = Device::best()?.upload(&[1, 2])?.reshape([2, 1])?;
+    /// assert_eq!(column.broadcast([2, 3]).to_vec()?, [1, 1, 1, 2, 2, 2]);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    pub fn broadcast(self, shape: impl AsRef<[usize]>) -> Self {
+        Self::new(self.node.then(|inner| inner.broadcast(shape.as_ref())))
+    }
+
     /// Makes the last axis into a `&[T]` for each item, for a length that is known only at run
     /// time. The view must be of an array, or of a slice of one.
     pub fn rows(self) -> View<'a, &'static [T]>
@@ -215,6 +228,11 @@ impl<T: Element> Array<T> {
     /// The box that has a range of each axis. See [`View::slice`].
     pub fn slice(&self, ranges: impl Ranges) -> View<'_, T> {
         self.into_view().slice(ranges)
+    }
+
+    /// The items repeated to fill `shape`. See [`View::broadcast`].
+    pub fn broadcast(&self, shape: impl AsRef<[usize]>) -> View<'_, T> {
+        self.into_view().broadcast(shape)
     }
 
     /// The last axis as a `&[T]` for each item. See [`View::rows`].

@@ -2,6 +2,7 @@
 
 #![allow(uncommon_codepoints, mixed_script_confusables, reason = "some test such names")]
 
+mod arrays;
 mod derivatives;
 mod elementwise;
 mod floats;

@@ -139,7 +139,10 @@ fn slices_of<'n, 'a>(arguments: &'n mut [Node<'a>]) -> Vec<(usize, &'n mut Node<
             continue;
         }
         match &mut node.kind {
-            Kind::On(_, inner) | Kind::Slice { inner, .. } | Kind::Gather { values: inner, .. } => {
+            Kind::On(_, inner)
+            | Kind::Slice { inner, .. }
+            | Kind::Broadcast(inner)
+            | Kind::Gather { values: inner, .. } => {
                 pending.push((position, inner));
             }
             Kind::Zip(parts) | Kind::Product(parts) => {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::element::Column;
+use crate::element::{Column, Layout};
 use crate::ir::passes::{self, Axes, FloatMode};
 use crate::ir::{Buffer, Builder, Function, Scalar, TrapSite, Value};
 use crate::memo::memo;
@@ -26,6 +26,8 @@ pub(super) enum Output {
     New,
     /// Over the first argument.
     Whole,
+    /// Over the first argument, which is a tuple of arrays.
+    Each,
     /// Over the first argument, which is a [`ViewSignature::Slice`] of an array.
     Part {
         shape: Range<usize>,
@@ -44,6 +46,8 @@ pub(super) struct Compiled {
     /// In an update, the item that is replaced. As loads, the CPU could not keep it from the
     /// shared buffers: a long array's loads fold into one whose column varies.
     pub(super) old: Vec<(Column, Value)>,
+    /// For each array that holds a part of that item, the offset at which its part starts.
+    starts: Vec<usize>,
     /// The index of the item in the output.
     pub(super) place: Value,
     /// The trap's number, if there can be one.
@@ -73,8 +77,17 @@ impl Compiled {
         };
         let new = columns.iter().copied().zip(new.iter().copied()).enumerate();
         let never_traps = function.is_zero(trap);
+        let mut starts = vec![0];
+        if let (Output::Each, Layout::Struct(members)) = (&signature.output, &layout) {
+            let ends = members.iter().scan(0, |end, member| {
+                *end += member.layout.bytes();
+                Some(*end)
+            });
+            starts.extend(ends.take(members.len() - 1));
+        }
         Ok(Self {
             kernel,
+            starts,
             new: new.filter(|(k, new)| old.get(*k) != Some(&new.1)).map(|(_, new)| new).collect(),
             old: columns.iter().copied().zip(old.iter().copied()).collect(),
             place,
@@ -91,7 +104,7 @@ impl Compiled {
         Self { new, trap, ..self.clone() }
     }
 
-    /// An update that reads its array as the last of the inputs, and fills a new one.
+    /// An update that reads its arrays as the last of the inputs, and fills a new one.
     pub(super) fn out_of_place(&self) -> Self {
         let columns = self.old.iter().map(|old| old.0);
         let whole = columns.clone().zip(self.function.results.iter().copied()).collect();
@@ -99,10 +112,11 @@ impl Compiled {
         let new = columns.zip(function.results.iter().copied()).collect();
         let trap = self.trap.and(function.results.last().copied());
         let (place, buffer_names) = (function.parameters[0], self.loaded_names());
-        Self { function, old: Vec::new(), place, buffer_names, ..self.with_results(new, trap) }
+        let (old, starts) = (Vec::new(), vec![0]);
+        Self { function, old, starts, place, buffer_names, ..self.with_results(new, trap) }
     }
 
-    /// `(index, scalars) -> (new, place, trap)`. An update reads the output as one more buffer.
+    /// `(index, scalars) -> (new, place, trap)`. An update reads its arrays as more buffers.
     pub(super) fn with_loads(&self) -> Function {
         let Self { function: whole, new, old, place, trap, .. } = self;
         let (given, mut builder) =
@@ -113,10 +127,10 @@ impl Compiled {
         };
         let mut arguments: Vec<_> = given.iter().map(copy).collect();
         let item = builder.call(&passes::slice(whole, given, &[*place]), &arguments)[0];
-        let array = Buffer(self.buffer_names.len() as u32);
         for (column, _) in old {
-            let offset = builder.index(column.offset);
-            arguments.push(builder.load(column.scalar, array, offset, item));
+            let (array, start) = self.array_at(column.offset);
+            let offset = builder.index(column.offset - start);
+            arguments.push(builder.load(column.scalar, self.buffer_of(array), offset, item));
         }
         let results: Vec<_> = new.iter().map(|new| new.1).chain([*place]).chain(*trap).collect();
         let results = builder.call(&passes::slice(whole, &whole.parameters, &results), &arguments);
@@ -125,8 +139,20 @@ impl Compiled {
 
     /// Those of the buffers that [`with_loads`](Self::with_loads) reads.
     pub(super) fn loaded_names(&self) -> Vec<String> {
-        let array = (!self.old.is_empty()).then(|| self.kernel.parameters()[0].name.to_owned());
-        self.buffer_names.iter().cloned().chain(array).collect()
+        let arrays = self.starts.iter().filter(|_| !self.old.is_empty());
+        let arrays = arrays.map(|_| self.kernel.parameters()[0].name.to_owned());
+        self.buffer_names.iter().cloned().chain(arrays).collect()
+    }
+
+    /// The number of the output that has the column at this offset, and the offset at which it starts.
+    pub(super) fn array_at(&self, offset: usize) -> (usize, usize) {
+        let array = self.starts.partition_point(|&start| start <= offset) - 1;
+        (array, self.starts[array])
+    }
+
+    /// What an update reads the output with this number as.
+    pub(super) fn buffer_of(&self, array: usize) -> Buffer {
+        Buffer((self.buffer_names.len() + array) as u32)
     }
 
     /// The error for the trap with this number, counted from 1.

@@ -2,14 +2,15 @@
 
 use std::slice;
 
-use super::apply_into;
+use super::{Op, apply_into, stored};
 use crate::element::Layout;
+use crate::exec::{Executor, Options};
 use crate::ir::passes::FloatMode;
 use crate::memo::memo;
 use crate::storage::Storage;
 use crate::trace::{Kernel, Parameter};
-use crate::view::Node;
 use crate::view::kernel_builder::KernelBuilder;
+use crate::view::{Held, Kind, Node, Operand};
 use crate::{Array, Device, Element, Result};
 
 impl<T: Element> Array<T> {
@@ -35,6 +36,40 @@ pub(super) fn stored_as(view: &Node, layout: &Layout, device: &Device) -> Result
 pub(crate) fn copied(from: &Storage, layout: &Layout) -> Result<Storage> {
     let mut own = Storage::allocate(from.device(), from.shape(), layout.bytes())?;
     copy(from, &mut own, layout).map(|()| own)
+}
+
+/// Writes the items of a view, which have this `layout`, over those of an array or of a box of one.
+pub(crate) fn assign<'a>(into: Operand<'a>, items: Node<'a>, layout: &Layout) -> Result<()> {
+    let kernel = replacement(layout)?;
+    Op { kernel, first: into, later: vec![items], mode: FloatMode::Fast }.update(Options::default())
+}
+
+/// `(old, new) -> new`, for an update.
+pub(super) fn replacement(layout: &Layout) -> Result<Kernel> {
+    let kernel = memo(layout.clone(), |layout| {
+        let mut derived = KernelBuilder::default();
+        let [_, new] =
+            ["self", "items"].map(|name| derived.take(&Parameter::of_layout(name, layout.clone())));
+        derived.finish("assign", layout.clone(), new.scalars, Vec::new())
+    })?;
+    Ok(*kernel)
+}
+
+/// The items of a view, which have this `layout`, as an array: the view's own, if it is nothing more.
+pub(crate) fn held<'a>(view: Node<'a>, layout: &Layout, exec: Executor) -> Result<Held<'a>> {
+    match view.kind {
+        Kind::Array(array) => Ok(Held::Borrowed(array)),
+        _ => to_array(view, layout, exec).map(Held::Owned),
+    }
+}
+
+/// The same as a new array.
+pub(crate) fn to_array(view: Node, layout: &Layout, exec: Executor) -> Result<Storage> {
+    if matches!(view.kind, Kind::Map { .. } | Kind::Invalid(_)) {
+        return stored(view, exec);
+    }
+    let (kernel, mode) = (identity(layout)?, FloatMode::Fast);
+    Op { kernel, first: view.into(), later: Vec::new(), mode }.apply(exec)
 }
 
 /// `(item) -> item`, to make an array of a view.

@@ -11,7 +11,7 @@ use super::places::{Places, Stretch};
 use crate::Result;
 use crate::cpu::{Frame, LANES, Machine, Program, Slot, first_lanes};
 use crate::element::Column;
-use crate::exec::{Plan, Slicing, Workers};
+use crate::exec::{Executor, Plan, Slicing, Workers};
 use crate::ir::passes::{self, Dependence};
 use crate::ir::{Constant, Value};
 use crate::memo::{id, memo};
@@ -26,6 +26,9 @@ const FIRST_SLICE_TASKS: u64 = 40;
 
 /// About how many nanoseconds it takes to move one scalar of all lanes to or from the output.
 const MOVE_COST: u64 = 20;
+
+/// How much of a batch each thread fills. It should still be in cache when it is read.
+const BATCH_BYTES: usize = 512 << 10;
 
 /// A kernel's programs, and their slots.
 struct Programs {
@@ -108,47 +111,103 @@ impl Programs {
     }
 }
 
+/// The workers of a job that has at least one item.
+struct Runner<'a> {
+    job: &'a Job<'a>,
+    programs: &'a Programs,
+    workers: Workers<'a, Worker<'a>>,
+    /// The items of a task.
+    task_len: usize,
+}
+
+impl<'a> Runner<'a> {
+    fn new(job: &'a Job) -> Result<Self> {
+        let (compiled, inputs) = (job.compiled, &job.inputs);
+        let programs = memo(id(compiled), |_| Programs::new(compiled))?;
+        let lanes = programs.frame.lanes();
+        let cost = programs.cost.saturating_mul(job.len().div_ceil(lanes) as u64);
+        let workers = Workers::new(cost, programs.frame.bytes(), move || {
+            let mut machine = Machine::new(&programs.frame, &inputs.columns());
+            machine.set_all(&programs.arguments, &inputs.scalars);
+            machine.run(&programs.uniform, 1);
+            Worker { programs, machine, runs: Vec::new() }
+        });
+        let task_len = lanes * (TASK_COST / programs.cost).max(1) as usize;
+        Ok(Self { job, programs, workers, task_len })
+    }
+
+    fn stretch<'b>(&self, outputs: &'b mut [&mut Storage]) -> Stretch<'b> {
+        Stretch::whole(outputs, &self.programs.columns, |offset| self.job.compiled.array_at(offset))
+    }
+
+    /// Writes the results for `items` at their `places` in the `rest` of the output.
+    fn run(
+        &mut self,
+        items: Range<usize>,
+        places: &Places,
+        rest: &mut Stretch,
+        exec: Executor,
+    ) -> Result<()> {
+        let mut begun = 0;
+        let tasks = items.clone().step_by(self.task_len).map(|first| {
+            begun = items.end.min(first.saturating_add(self.task_len));
+            (rest.take_until(places.of(begun - 1) + 1), first..begun)
+        });
+        let trap = self.workers.run_polling(tasks, exec, |worker, (stretch, items)| {
+            worker.run(items, places, stretch)
+        });
+        // Tasks are taken in order, and none is left half done for a poll.
+        self.job.finished.set(begun as u64);
+        trap?.map_or(Ok(()), |(item, site)| Err(self.job.trap_error(item as u64, site)))
+    }
+}
+
 /// The job has at least one item.
 pub(super) fn plan<'a>(
     job: &'a Job,
-    output: &'a mut Storage,
+    outputs: &'a mut [&mut Storage],
     part: Option<&Region>,
 ) -> Result<Plan<'a>> {
-    let (compiled, inputs, len) = (job.compiled, &job.inputs, job.len());
-    let programs = memo(id(compiled), |_| Programs::new(compiled))?;
-    let (lanes, places) = (programs.frame.lanes(), Places::new(output.shape(), part));
-    let mut rest = Stretch::whole(output, &programs.columns);
-    let cost = programs.cost.saturating_mul(len.div_ceil(lanes) as u64);
-    let mut workers = Workers::new(cost, programs.frame.bytes(), move || {
-        let mut machine = Machine::new(&programs.frame, &inputs.columns());
-        machine.set_all(&programs.arguments, &inputs.scalars);
-        machine.run(&programs.uniform, 1);
-        Worker { programs, machine, runs: Vec::new() }
-    });
-    let (task_len, threads) =
-        (lanes * (TASK_COST / programs.cost).max(1) as usize, workers.size() as u64);
+    let (mut runner, places) = (Runner::new(job)?, Places::new(outputs[0].shape(), part));
+    let mut rest = runner.stretch(outputs);
+    let (len, task_len, threads) = (job.len(), runner.task_len, runner.workers.size() as u64);
     let slicing = Slicing { first: FIRST_SLICE_TASKS * threads, least: threads };
     Ok(Plan::tasks(
         job.inputs.device(),
         len.div_ceil(task_len) as u64,
         slicing,
         move |tasks, exec| {
-            let mut begun = 0;
-            let tasks = (tasks.start as usize..tasks.end as usize).map(|task| {
-                let items = task * task_len..len.min((task + 1).saturating_mul(task_len));
-                begun = items.end;
-                (rest.take_until(places.of(items.end - 1) + 1), items)
-            });
-            let trap = workers.run_polling(tasks, exec, |worker, (stretch, items)| {
-                worker.run(items, &places, stretch)
-            });
-            // Tasks are taken in order, and none is left half done for a poll.
-            job.finished.set(begun as u64);
-            trap?.map_or(Ok(ControlFlow::Continue(())), |(item, site)| {
-                Err(compiled.trap_error(item as u64, site))
-            })
+            let [start, end] = [tasks.start, tasks.end]
+                .map(|task| len.min(task_len.saturating_mul(task as usize)));
+            runner.run(start..end, &places, &mut rest, exec).map(ControlFlow::Continue)
         },
     ))
+}
+
+/// Works out the items of a job a batch at a time. `take` gets each batch in order, with the number of
+/// its items, which is a multiple of [`LANES`] in all but the last. The job has at least one item.
+pub(crate) fn plan_batches<'a>(
+    job: &'a Job,
+    mut take: impl FnMut(&Storage, usize) -> Result<()> + 'a,
+) -> Result<Plan<'a>> {
+    let (mut runner, len, bytes) = (Runner::new(job)?, job.len(), job.compiled.output_bytes);
+    let (device, places, threads) =
+        (job.inputs.device(), Places::new(&[len], None), runner.workers.size());
+    let share = (BATCH_BYTES / bytes.max(1)).clamp(1, runner.task_len * FIRST_SLICE_TASKS as usize);
+    runner.task_len = runner.task_len.min(share.next_multiple_of(LANES));
+    let batch_len = (share * threads).next_multiple_of(LANES).min(len);
+    let mut batch = Storage::allocate(device, &[batch_len], bytes)?;
+    let slicing = Slicing { first: 1, least: 1 };
+    Ok(Plan::tasks(device, len.div_ceil(batch_len) as u64, slicing, move |numbers, exec| {
+        let count = (numbers.end - numbers.start) as usize;
+        for (k, first) in numbers.map(|number| number as usize * batch_len).enumerate() {
+            let (items, outputs) = (first..len.min(first + batch_len), &mut [&mut batch]);
+            let mut rest = Stretch { first, ..runner.stretch(outputs) };
+            runner.run(items.clone(), &places, &mut rest, exec.part(k, count))?;
+            take(&batch, items.len())?;
+        }
+        Ok(ControlFlow::Continue(()))
+    }))
 }
 
 struct Worker<'a> {

@@ -1,6 +1,6 @@
 //! Writes an elementwise kernel as CUDA, by `templates/elementwise.cu`, and plans its launch.
 
-use tera::context;
+use tera::{Context, context};
 
 use super::compiled::Compiled;
 use super::op::Job;
@@ -8,7 +8,7 @@ use super::runs::{self, Steps, Stored};
 use crate::cuda::writer::{Helper, Names, Struct, Writer};
 use crate::cuda::{Limits, template};
 use crate::exec::{Bound, Code, FirstUnit, Launch, Plan, Slicing, Source, kernel_args};
-use crate::ir::{Cost, TrapSite, passes};
+use crate::ir::{Cost, Function, TrapSite, passes};
 use crate::memo::{id, memo};
 use crate::storage::Storage;
 use crate::{Result, explain};
@@ -60,42 +60,106 @@ impl Workload {
     }
 }
 
+/// How long a job takes on its GPU, if that can be told.
+pub(crate) fn seconds(job: &Job) -> Result<Option<f64>> {
+    Ok(Workload::get(job.compiled)?.seconds(job.len() as u64, job.inputs.device().limits()))
+}
+
+/// The CUDA that works out one item, as the parameters that `templates/elementwise.cu` lists first.
+pub(crate) struct Compute {
+    pub(crate) writer: Writer,
+    params: Context,
+    /// An expression for each result, and then for the item's place.
+    pub(crate) members: Vec<String>,
+}
+
+impl Compute {
+    /// The members start with the scalars of the job's results.
+    pub(crate) fn of(job: &Job) -> Self {
+        Self::new(job.compiled, &job.compiled.with_loads())
+    }
+
+    fn new(compiled: &Compiled, whole: &Function) -> Self {
+        let (compute, buffer_names) = (passes::branch(whole), compiled.loaded_names());
+        let (mut writer, inputs, arguments) =
+            Writer::for_inputs(&buffer_names, whole, &whole.parameters[1..], &["inputs", "index"]);
+        let outcome = Struct::of(&compute, &compute.results);
+        let mut members = outcome.members_of("outcome");
+        let params = context! {
+            inputs,
+            name => &Names::spell(compiled.kernel.name()),
+            outcome => &outcome.declarations(""),
+            compute => &writer.body(&compute, &[vec!["index".to_owned()], arguments].concat()).returning(),
+            site => &Vec::from_iter(compiled.trap.and_then(|_| members.pop())),
+            site_bits => &TrapSite::BITS,
+        };
+        Self { writer, params, members }
+    }
+
+    /// Fills in a `template` that has `more` parameters.
+    pub(crate) fn render(mut self, template: &str, more: Context) -> Result<String> {
+        self.params.extend(more);
+        self.params.insert("prelude", &self.writer.prelude());
+        template::render(template, &self.params)
+    }
+}
+
 pub(super) fn source(compiled: &'static Compiled) -> Result<String> {
     let columns: Vec<_> = compiled.new.iter().map(|&(column, _)| column).collect();
     let (whole, new) = runs::gather(&compiled.with_loads(), &columns);
-    let compute = passes::branch(&whole);
-    let buffer_names = compiled.loaded_names();
-    let (mut writer, inputs, arguments) =
-        Writer::for_inputs(&buffer_names, &whole, &whole.parameters[1..], &["inputs", "index"]);
-
-    let outcome = Struct::of(&compute, &compute.results);
-    let members = outcome.members_of("outcome");
-    let place = &members[new.len()];
-    let store = |(stored, member): (&Stored, _)| match *stored {
-        Stored::One(offset) => format!("store(inputs.output, {offset}, {place}, {member});"),
-        Stored::Run { offsets: Steps { first, step }, len } => format!(
-            "for (u64 k = 0; k < {len}; ++k) \
-             store(inputs.output, {first} + {step} * k, {place}, {member}.at[k]);"
-        ),
-    };
-    writer.require(Helper::Store);
+    let mut compute = Compute::new(compiled, &whole);
+    compute.writer.require(Helper::Store);
     let params = context! {
-        inputs,
-        name => &Names::spell(compiled.kernel.name()),
         threads => &THREADS,
         items => &Workload::get(compiled)?.items,
         call => &Call::members(),
-        outcome => &outcome.declarations(""),
-        compute => &writer.body(&compute, &[vec!["index".to_owned()], arguments].concat()).returning(),
-        stores => &new.iter().zip(&members).map(store).collect::<Vec<_>>(),
-        site => &members[new.len() + 1..].to_vec(),
-        site_bits => &TrapSite::BITS,
-        prelude => &writer.prelude(),
+        stores => &stores(compiled, &new, &compute),
     };
-    template::render(TEMPLATE, &params)
+    compute.render(TEMPLATE, params)
 }
 
-pub(super) fn plan<'a>(job: &'a Job, output: &Storage) -> Result<Plan<'a>> {
+/// The statements that write the `new` scalars of an outcome.
+fn stores(
+    compiled: &Compiled,
+    new: &[Stored],
+    Compute { writer, members, .. }: &Compute,
+) -> Vec<String> {
+    let place = &members[new.len()];
+    let output = |array| match array {
+        0 => "inputs.output",
+        _ => writer.buffer(compiled.buffer_of(array)),
+    };
+    let mut stores = Vec::new();
+    for (stored, member) in new.iter().zip(members) {
+        match *stored {
+            Stored::One(offset) => {
+                let (array, start) = compiled.array_at(offset);
+                stores.push(format!(
+                    "store({}, {}, {place}, {member});",
+                    output(array),
+                    offset - start
+                ));
+            }
+            Stored::Run { offsets: Steps { first, step }, len } => {
+                let (all, array_of) =
+                    (Vec::from_iter(0..len), |k| compiled.array_at(first + step * k));
+                for run in all.chunk_by(|&a, &b| array_of(a) == array_of(b)) {
+                    let ((array, start), from, end) =
+                        (array_of(run[0]), run[0], run[0] + run.len());
+                    stores.push(format!(
+                        "for (u64 k = {from}; k < {end}; ++k) \
+                         store({}, {} + {step} * k, {place}, {member}.at[k]);",
+                        output(array),
+                        first as isize - start as isize,
+                    ));
+                }
+            }
+        }
+    }
+    stores
+}
+
+pub(super) fn plan<'a>(job: &'a Job, outputs: &[&mut Storage]) -> Result<Plan<'a>> {
     let (compiled, device, name) = (job.compiled, job.inputs.device(), job.compiled.kernel.name());
     let code = Code::load(device, id(compiled), || {
         Ok(Source { name, entries: &["items"], text: source(compiled)? })
@@ -108,8 +172,9 @@ pub(super) fn plan<'a>(job: &'a Job, output: &Storage) -> Result<Plan<'a>> {
     let slicing =
         Slicing::of(len.div_ceil(block_items), workload.seconds(len, limits), fills_gpu.into());
     let mut plan = Plan::new(device, slicing);
-    let state = (!compiled.old.is_empty()).then_some(output);
-    let inputs = Bound { output, inputs: &job.inputs, state };
+    let (output, is_update) = (&*outputs[0], !compiled.old.is_empty());
+    let others = if is_update { &outputs[1..] } else { &[] };
+    let inputs = Bound { output, inputs: &job.inputs, state: is_update.then_some(output), others };
     let call =
         Call { first: FirstUnit, len, trap: plan.trap_word(compiled.trap.is_some())?, inputs };
     let launch = Launch::new(code.entry("items"), 0, THREADS, &call).over(0..len, block_items);

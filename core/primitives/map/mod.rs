@@ -14,7 +14,9 @@ mod rows;
 mod runs;
 mod update;
 
-pub(crate) use copy::{copied, copy, identity};
-pub(crate) use op::{Op, apply_into, stored};
+pub(crate) use copy::{assign, copied, copy, held, identity, to_array};
+pub(crate) use cpu::plan_batches;
+pub(crate) use gpu::{Compute, seconds};
+pub(crate) use op::{Job, Op, apply_into, mapped, stored};
 pub(crate) use parts::{Part, Parts};
 pub(crate) use rows::{columns_as_rows, row_as_array, rows_as_columns};

@@ -9,6 +9,7 @@ use crate::cluster::Facts;
 use crate::device::note_cpu_call;
 use crate::exec::{Executor, Plan};
 use crate::ir::passes::FloatMode;
+use crate::memo::id;
 use crate::storage::Storage;
 use crate::trace::Kernel;
 use crate::view::{Access, Inputs, Kind, Node, Operand, Region};
@@ -22,12 +23,12 @@ pub(crate) struct Op<'a> {
 }
 
 /// A call that is checked and lowered, as a back end gets it.
-pub(super) struct Job<'a> {
+pub(crate) struct Job<'a> {
     pub(super) compiled: &'static Compiled,
-    pub(super) inputs: Inputs<'a>,
+    pub(crate) inputs: Inputs<'a>,
     pub(super) shape: Vec<usize>,
     /// If a run was cancelled, it did this many of the first items, and no others.
-    pub(super) finished: Cell<u64>,
+    pub(crate) finished: Cell<u64>,
 }
 
 impl<'a> Op<'a> {
@@ -49,8 +50,19 @@ impl<'a> Op<'a> {
         let job = Job::applying(self.kernel, self.mode, self.first.into_node(), &self.later)?;
         let mut output =
             Storage::allocate(job.inputs.device(), &job.shape, job.compiled.output_bytes)?;
-        exec.run(job.plan(&mut output, None)?)?;
+        exec.run(job.plan(&mut [&mut output], None)?)?;
         Ok(output)
+    }
+
+    /// The call that makes a view, which must be one of a kernel.
+    fn of_view(view: Node<'a>) -> Result<Self> {
+        match view.kind {
+            Kind::Map { kernel, mode, mut arguments } => {
+                Ok(Self { kernel, first: arguments.remove(0).into(), later: arguments, mode })
+            }
+            Kind::Invalid(error) => Err(error),
+            _ => Err(Error::internal("a view with no kernel cannot be stored")),
+        }
     }
 
     /// The call as a view, for another kernel to fuse.
@@ -67,14 +79,12 @@ impl<'a> Op<'a> {
 
 /// The items of a view that an elementwise kernel makes, as an array.
 pub(crate) fn stored(view: Node, exec: Executor) -> Result<Storage> {
-    match view.kind {
-        Kind::Map { kernel, mode, mut arguments } => {
-            let first = arguments.remove(0).into();
-            Op { kernel, first, later: arguments, mode }.apply(exec)
-        }
-        Kind::Invalid(error) => Err(error),
-        _ => Err(Error::internal("a view with no kernel cannot be stored")),
-    }
+    Op::of_view(view)?.apply(exec)
+}
+
+/// The view of what a `kernel` of the library's own makes of these `arguments`.
+pub(crate) fn mapped<'a>(kernel: Kernel, first: Node<'a>, later: Vec<Node<'a>>) -> Node<'a> {
+    Op { kernel, first: first.into(), later, mode: FloatMode::Fast }.into_node()
 }
 
 /// Fills the first items of `output`, on that array's device.
@@ -86,7 +96,8 @@ pub(crate) fn apply_into(
 ) -> Result<()> {
     let first = Kind::On(output.device().clone(), Box::new(arguments[0].clone()));
     let first = Node::new(&arguments[0].shape, first);
-    Executor::QUIET.run(Job::applying(kernel, mode, first, &arguments[1..])?.plan(output, None)?)
+    let job = Job::applying(kernel, mode, first, &arguments[1..])?;
+    Executor::QUIET.run(job.plan(&mut [output], None)?)
 }
 
 impl<'a> Job<'a> {
@@ -109,14 +120,37 @@ impl<'a> Job<'a> {
         Self::new(Signature { kernel, mode, views, output: Output::New }, inputs, shape)
     }
 
-    pub(super) fn len(&self) -> usize {
+    /// For a primitive that takes the results as they are computed. `view` must be made by a kernel.
+    pub(crate) fn of_view(view: Node<'a>) -> Result<Self> {
+        let Op { kernel, first, later, mode } = Op::of_view(view)?;
+        Self::applying(kernel, mode, first.into_node(), &later)
+    }
+
+    /// What is equal for jobs that run the same function.
+    pub(crate) fn key(&self) -> usize {
+        id(self.compiled)
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.compiled.kernel.name()
+    }
+
+    pub(crate) fn can_trap(&self) -> bool {
+        self.compiled.trap.is_some()
+    }
+
+    pub(crate) fn trap_error(&self, item: u64, site: u32) -> Error {
+        self.compiled.trap_error(item, site)
+    }
+
+    pub(crate) fn len(&self) -> usize {
         self.shape.iter().product()
     }
 
-    /// The plan that fills `part` of `output`, or all of it.
+    /// The plan that fills `part` of the `outputs`, or all of them. There is one, unless a tuple is updated.
     pub(super) fn plan<'p>(
         &'p self,
-        output: &'p mut Storage,
+        outputs: &'p mut [&mut Storage],
         part: Option<&Region>,
     ) -> Result<Plan<'p>> {
         let device = self.inputs.device();
@@ -124,10 +158,10 @@ impl<'a> Job<'a> {
         if self.len() == 0 {
             Ok(Plan::nothing(device))
         } else if device.is_gpu() {
-            gpu::plan(self, output)
+            gpu::plan(self, outputs)
         } else {
             note_cpu_call(self.compiled.kernel.name(), || gpu::source(self.compiled))?;
-            cpu::plan(self, output, part)
+            cpu::plan(self, outputs, part)
         }
     }
 }

@@ -156,9 +156,10 @@ fn has_slices(node: &Node, layout: &Layout) -> bool {
     }
     match &node.kind {
         Kind::Rows(_) => true,
-        Kind::On(_, inner) | Kind::Slice { inner, .. } | Kind::Gather { values: inner, .. } => {
-            has_slices(inner, layout)
-        }
+        Kind::On(_, inner)
+        | Kind::Slice { inner, .. }
+        | Kind::Broadcast(inner)
+        | Kind::Gather { values: inner, .. } => has_slices(inner, layout),
         _ => holds(layout),
     }
 }

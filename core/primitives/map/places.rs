@@ -48,14 +48,22 @@ pub(super) struct Stretch<'a> {
 }
 
 impl<'a> Stretch<'a> {
-    pub(super) fn whole(output: &'a mut Storage, columns: &[Column]) -> Self {
-        let (stride, mut passed) = (output.column_stride(), 0);
-        let mut bytes = output.host_mut().unwrap_or_default();
+    /// `array_at` gives the number of the output that has a column, and the offset at which that output starts.
+    pub(super) fn whole(
+        outputs: &'a mut [&mut Storage],
+        columns: &[Column],
+        array_at: impl Fn(usize) -> (usize, usize),
+    ) -> Self {
+        let unsplit = |output: &'a mut &mut Storage| {
+            (output.column_stride(), 0, output.host_mut().unwrap_or_default())
+        };
+        let mut outputs: Vec<_> = outputs.iter_mut().map(unsplit).collect();
         let column = |column: &Column| {
-            let size = column.scalar.bytes();
-            split(&mut bytes, (column.offset - passed) * stride);
-            passed = column.offset + size;
-            (size, split(&mut bytes, size * stride))
+            let (size, (array, start)) = (column.scalar.bytes(), array_at(column.offset));
+            let (stride, passed, bytes) = &mut outputs[array];
+            split(bytes, (column.offset - start - *passed) * *stride);
+            *passed = column.offset - start + size;
+            (size, split(bytes, size * *stride))
         };
         Self { first: 0, columns: columns.iter().map(column).collect() }
     }

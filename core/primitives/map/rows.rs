@@ -1,14 +1,13 @@
 //! Between the rows of an array of floats, and items of type `[T; N]`, which lie in columns.
 
-use super::stored;
+use super::{mapped, stored};
 use crate::Result;
 use crate::element::Layout;
 use crate::exec::Executor;
-use crate::ir::passes::FloatMode;
 use crate::ir::{Binary, Scalar};
 use crate::memo::memo;
 use crate::storage::Storage;
-use crate::trace::{Kernel, Parameter};
+use crate::trace::Parameter;
 use crate::view::kernel_builder::{KernelBuilder, floats};
 use crate::view::{Kind, Node};
 
@@ -29,7 +28,7 @@ pub(crate) fn row_as_array<'a>(
         let results = (0..len).map(load).collect();
         derived.finish("row", floats(scalar, len), results, Vec::new())
     })?;
-    Ok(mapped(*kernel, vec![slices]))
+    Ok(mapped(*kernel, slices, Vec::new()))
 }
 
 /// The same items in an array of their own. The `rows` have one axis.
@@ -45,7 +44,7 @@ pub(crate) fn rows_as_columns(rows: &Node, scalar: Scalar, len: usize) -> Result
         // The padding gets the rows that follow, or zeros past the array's end.
         let parts = vec![Node::new(&[len], Kind::Indices), Node::new(&[stride], rows.kind.clone())];
         let entries = Node::new(&[len, stride], Kind::Product(parts));
-        stored(mapped(*kernel, vec![entries]), Executor::QUIET)
+        stored(mapped(*kernel, entries, Vec::new()), Executor::QUIET)
     })
 }
 
@@ -67,9 +66,9 @@ pub(crate) fn columns_as_rows(
         let entry = builder.load(scalar, buffer, column, at[0]);
         derived.finish("transpose", Layout::Scalar(scalar), vec![entry], Vec::new())
     })?;
-    let arguments =
-        vec![Node::new(&[items.len(), len], Kind::Indices), Node::new(&[], Kind::Table(items))];
-    let mut rows = stored(mapped(*kernel, arguments), Executor::QUIET)?;
+    let (places, table) =
+        (Node::new(&[items.len(), len], Kind::Indices), Node::new(&[], Kind::Table(items)));
+    let mut rows = stored(mapped(*kernel, places, vec![table]), Executor::QUIET)?;
     rows.set_shape(&[items.shape(), &[len]].concat());
     Ok(rows)
 }
@@ -80,9 +79,4 @@ fn slice(name: &'static str, scalar: Scalar) -> Parameter {
 
 fn indices(rank: usize) -> Parameter {
     Parameter::of_layout("index", Layout::Scalar(Scalar::U64).repeated(rank))
-}
-
-fn mapped(kernel: Kernel, arguments: Vec<Node>) -> Node {
-    let shape = arguments[0].shape.clone();
-    Node::new(&shape, Kind::Map { kernel, mode: FloatMode::Fast, arguments })
 }

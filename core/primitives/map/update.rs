@@ -6,6 +6,7 @@
 use std::iter;
 
 use super::compiled::{Compiled, Output, Signature};
+use super::copy::replacement;
 use super::op::{Job, Op, check_shapes};
 use crate::exec::{Executor, Options};
 use crate::ir;
@@ -13,8 +14,8 @@ use crate::ir::passes::FloatMode;
 use crate::memo::{id, memo};
 use crate::storage::Storage;
 use crate::trace::Kernel;
-use crate::view::{Access, Inputs, Node, Region};
-use crate::{Device, Error, ErrorKind, Result, derivative, explain};
+use crate::view::{Access, Inputs, Node, Region, about_argument};
+use crate::{Device, Error, ErrorKind, Result, explain};
 
 /// The passes of an update that can trap.
 struct Passes {
@@ -42,7 +43,9 @@ struct Prices {
 
 /// The items that an update replaces.
 struct Target<'a> {
-    array: &'a mut Storage,
+    /// One, or one for each member of a tuple.
+    arrays: Vec<&'a mut Storage>,
+    is_tuple: bool,
     part: Option<Region>,
 }
 
@@ -63,7 +66,8 @@ impl Op<'_> {
         self.agree("update", exec)?;
         let Self { kernel, first, later, mode } = self;
         let mut target = match first.0 {
-            Access::Write(array, part) => Target { array, part },
+            Access::Write(array, part) => Target { arrays: vec![array], is_tuple: false, part },
+            Access::WriteEach(arrays) => Target { arrays, is_tuple: true, part: None },
             Access::Read(mistake) => {
                 Job::applying(kernel, mode, mistake, &later)?;
                 return Err(Error::internal("an update of what cannot be written"));
@@ -75,7 +79,7 @@ impl Op<'_> {
             return agree_to_write(exec).and_then(|()| target.write(&job, exec, written));
         }
         let passes = memo(id(compiled), |_| Ok(Passes::of(compiled)))?;
-        let prices = Prices::on(target.array.device());
+        let prices = Prices::on(job.inputs.device());
         if let Some(staging) = target.staging(passes, &prices, &job)? {
             explain::schedule(kernel.name(), format_args!("results staged in a new array"));
             job.compiled = &passes.stage.compiled;
@@ -101,24 +105,30 @@ impl Target<'_> {
     /// The job that writes in place.
     fn job<'b>(&self, kernel: Kernel, mode: FloatMode, later: &[Node<'b>]) -> Result<Job<'b>> {
         // The array is no input, since it is written to. A value with no scalars keeps its place.
-        let mut inputs = Inputs::new(self.array.device().clone());
+        let (device, whole) = (self.arrays[0].device(), self.arrays[0].shape());
+        let mut inputs = Inputs::new(device.clone());
+        for array in &self.arrays {
+            let about = |error| about_argument(kernel, kernel.parameters()[0].name, &error);
+            inputs.check_device(array.device()).map_err(about)?;
+        }
         let nothing = Node::nothing(&[]);
         let views = Node::bind_arguments(kernel, iter::once(&nothing).chain(later), &mut inputs)?;
-        let shape = self.part.as_ref().map_or(self.array.shape(), |part| &part.shape);
+        let shape = self.part.as_ref().map_or(whole, |part| &part.shape);
         check_shapes(kernel, (0, shape), later)?;
         let output = match &self.part {
+            None if self.is_tuple => Output::Each,
             None => Output::Whole,
             Some(Region { starts, shape }) => Output::Part {
                 shape: inputs.push_sizes(shape),
                 starts: inputs.push_sizes(starts),
-                whole: inputs.push_sizes(self.array.shape()),
+                whole: inputs.push_sizes(whole),
             },
         };
         Job::new(Signature { kernel, mode, views, output }, inputs, shape.to_vec())
     }
 
     fn run(&mut self, job: &Job, exec: Executor) -> Result<()> {
-        exec.run(job.plan(self.array, self.part.as_ref())?)
+        exec.run(job.plan(&mut self.arrays, self.part.as_ref())?)
     }
 
     /// The same, and says how many items were `written` if it is cancelled.
@@ -128,7 +138,7 @@ impl Target<'_> {
 
     /// Whether a new array can simply take this one's place.
     fn can_swap(&self) -> bool {
-        self.part.is_none() && !self.array.is_borrowed()
+        self.part.is_none() && !self.is_tuple && !self.arrays[0].is_borrowed()
     }
 
     /// An array for the results, if staging them is the quicker way and there is room.
@@ -140,7 +150,7 @@ impl Target<'_> {
         if staged >= checked || job.compiled.new.is_empty() {
             return Ok(None);
         }
-        match Storage::allocate(self.array.device(), &job.shape, bytes) {
+        match Storage::allocate(job.inputs.device(), &job.shape, bytes) {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => Ok(None),
             staging => staging.map(Some),
         }
@@ -151,16 +161,15 @@ impl Target<'_> {
         let layout = job.compiled.kernel.output();
         {
             let mut job = job;
-            job.inputs.borrow(self.array)?;
-            exec.run(job.plan(&mut staging, None)?)?;
+            self.arrays.iter().try_for_each(|array| job.inputs.borrow(array).map(drop))?;
+            exec.run(job.plan(&mut [&mut staging], None)?)?;
         }
         agree_to_write(exec)?;
         if self.can_swap() {
-            self.array.exchange(&mut staging);
+            self.arrays[0].exchange(&mut staging);
             return Ok(());
         }
-        let second = (layout.width()..2 * layout.width()).map(Some).collect();
-        let copy = derivative::picking(vec![layout.clone(); 2], layout, second)?.named("copy");
+        let copy = replacement(&layout)?;
         self.run(&self.job(copy, FloatMode::Exact, &[Node::array(&staging)])?, Executor::QUIET)
     }
 }

@@ -32,7 +32,8 @@ impl CellList {
         [windows, rows]: [Memory; 2],
         exec: Executor,
     ) -> Result<Self> {
-        let sorted = |(slots, len)| sort(device, slots, len, grid.slots, exec);
+        let sorted =
+            |(slots, len)| sort(device, slots, len, grid.slots.saturating_sub(1).into(), exec);
         let target_order = targets.map(sorted).transpose()?.map(|sorted| sorted.order);
         Ok(Self { target_order, sources: sorted((sources, grid.sources as usize))?, windows, rows })
     }

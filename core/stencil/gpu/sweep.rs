@@ -57,7 +57,7 @@ impl<'a> Sweep<'a> {
             columns: 0,
             receiver_count: 0,
             record: None,
-            inputs: Bound { output, inputs: &job.inputs, state: grid },
+            inputs: Bound { state: grid, ..Bound::new(output, &job.inputs) },
         }
     }
 }

@@ -114,7 +114,7 @@ pub(super) fn cuda_source(job: &Job) -> Result<String> {
         "{}\nnamespace locating {{\n\n{}\n}}\n\nnamespace sorting {{\n\n{}\n}}\n",
         source::write(job.compiled, LOOP, &LoopParams::of(job)?)?,
         locate_source(&Locator::of_sides(job)?)?,
-        sort::source()?,
+        sort::source(crate::ir::Scalar::U32)?,
     ))
 }
 

@@ -113,7 +113,7 @@ pub(crate) fn cuda_source(job: &Job, space: Space, skip_self: bool) -> Result<St
         "{}\nnamespace trees {{\n\n{}\n}}\n\nnamespace sorting {{\n\n{}\n}}\n",
         source::write(job.compiled, TEMPLATE, &Params::of(job, skip_self))?,
         tree::source(space)?,
-        sort::source()?,
+        sort::source(crate::ir::Scalar::U32)?,
     ))
 }
 

@@ -58,6 +58,10 @@ fn visit(view: &mut ViewSignature, each: &mut dyn FnMut(Leaf)) {
             [shape, starts, whole].into_iter().for_each(|scalars| each(Leaf::Scalars(scalars)));
             visit(inner, each);
         }
+        Broadcast { shape, own, inner, .. } => {
+            [shape, own].into_iter().for_each(|scalars| each(Leaf::Scalars(scalars)));
+            visit(inner, each);
+        }
         Gather { values, indices, .. } => {
             visit(values, each);
             visit(indices, each);

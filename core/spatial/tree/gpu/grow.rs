@@ -62,13 +62,14 @@ impl Grower<'_> {
         let arrays = [Some(&keys), leaf_starts.as_ref()];
         self.launch("bound_centres", len, &(0..0), arrays, false)?;
         self.launch("key", len, &(0..0), arrays, false)?;
-        let Sorted { mut keys, mut order } = sort(device, keys, len, u32::MAX, *exec)?;
+        let Sorted { mut keys, mut order } = sort(device, keys, len, u32::MAX.into(), *exec)?;
         // The sort is stable, so sorting again by leaf puts each leaf's items back in its range.
         if let (Some(before), Some(leaf_starts)) = (self.order.take(), leaf_starts) {
             let leaf_starts = self.permuted(leaf_starts, &order)?;
             let by_key = self.permuted(before, &order)?;
             drop(order);
-            let by_leaf = sort(device, leaf_starts, len, len as u32, *exec)?.order;
+            let by_leaf =
+                sort(device, leaf_starts, len, len.saturating_sub(1) as u64, *exec)?.order;
             keys = self.permuted(keys, &by_leaf)?;
             order = self.permuted(by_key, &by_leaf)?;
         }

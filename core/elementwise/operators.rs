@@ -1,0 +1,138 @@
+//! Arithmetic on arrays and views. Each operator makes a view, of a kernel with that operator in it.
+
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+use super::Elementwise;
+use crate::primitives::map::mapped;
+use crate::trace::Kernel;
+use crate::trace::staged::{Operator, hash};
+use crate::view::{Bind, IntoNode};
+use crate::{Array, Complex, Element, Vec2, Vec3, Vec4, View};
+
+/// Calls a macro for each type that has items, with the generic parameters that it adds.
+macro_rules! for_views {
+    ($callback:ident!($($given:tt)*), $item:ident, $first:ident) => {
+        $callback!($($given)* [] &'a Array<$item>);
+        $callback!($($given)* [] View<'a, $item>);
+        $callback!($($given)* [] &View<'a, $item>);
+        $callback!($($given)* [$first] Elementwise<'a, $first, $item>);
+    };
+}
+
+/// An item that can stand on the right of the operator `NAME`, with an item of type `Left` on the left.
+///
+/// A bound on `Left` itself would send rustc round in circles wherever it infers the right of an operator on numbers.
+#[diagnostic::on_unimplemented(
+    message = "a kernel has no such operator between `{Left}` and `{Self}`",
+    note = "if it is yours, put `#[device]` on its `impl` block"
+)]
+pub trait RightOperand<const NAME: u64, Left>: Element {
+    type Output;
+
+    fn __kernel() -> Kernel;
+}
+
+/// `left op right`, whose items are of the types `$a` and `B`.
+macro_rules! operator {
+    ($op:ident $name:ident [$($generic:tt)*] $left:ty: $a:ty, $right:ty) => {
+        #[diagnostic::do_not_recommend]
+        impl<'a, $($generic)*> $op<$right> for $left
+        where
+            $a: Element,
+            B: RightOperand<{ hash(stringify!($name)) }, $a>,
+        {
+            type Output = View<'a, B::Output>;
+
+            fn $name(self, right: $right) -> Self::Output {
+                View::new(mapped(B::__kernel(), Bind::<$a>::bind(self), vec![Bind::<B>::bind(right)]))
+            }
+        }
+    };
+}
+
+macro_rules! with_a_view_on_the_left {
+    ($op:ident $name:ident [$($first:ident)?] $left:ty) => {
+        operator!($op $name [A, B, $($first)?] $left: A, B);
+        for_views!(with_views_on_both_sides!($op $name [$($first,)?] $left,), B, G);
+    };
+}
+
+macro_rules! with_views_on_both_sides {
+    ($op:ident $name:ident [$($generic:tt)*] $left:ty, [$($first:ident)?] $right:ty) => {
+        operator!($op $name [A, B, $($generic)* $($first)?] $left: A, $right);
+    };
+}
+
+/// Rust lets only the types that are listed stand on the left.
+macro_rules! with_a_view_on_the_right {
+    ($op:ident $name:ident [$($first:ident)?] $right:ty) => {
+        with_a_view_on_the_right!(@ $op $name [B, $($first)?] $right: f32, f64, i32, i64, u32, u64, usize);
+        with_a_view_on_the_right!(@ $op $name [A, B, $($first)?] $right: Complex<A>, Vec2<A>, Vec3<A>, Vec4<A>);
+    };
+    (@ $op:ident $name:ident $generics:tt $right:ty: $($left:ty),*) => {
+        $(operator!($op $name $generics $left: $left, $right);)*
+    };
+}
+
+macro_rules! operators {
+    ($($op:ident $name:ident)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<A, B: Element> RightOperand<{ hash(stringify!($name)) }, A> for B
+        where
+            A: Element + $op<B, Output: Element> + Operator<{ hash(stringify!($name)) }, B>,
+        {
+            type Output = A::Output;
+
+            fn __kernel() -> Kernel {
+                $name::__kernel::<A, B, A::Output>()
+            }
+        }
+
+        for_views!(with_a_view_on_the_left!($op $name), A, F);
+        for_views!(with_a_view_on_the_right!($op $name), B, G);
+    )*};
+}
+
+operators!(Add add Sub sub Mul mul Div div);
+
+macro_rules! negation {
+    ([$($first:ident)?] $view:ty) => {
+        impl<'a, A, $($first)?> Neg for $view
+        where
+            A: Element + Neg<Output = A> + Operator<{ hash("neg") }, ()>,
+        {
+            type Output = View<'a, A>;
+
+            fn neg(self) -> View<'a, A> {
+                View::new(mapped(neg::__kernel::<A>(), self.into_node(), Vec::new()))
+            }
+        }
+    };
+}
+
+for_views!(negation!(), A, F);
+
+#[tilefuse_macros::elementwise]
+fn add<A: Element + Add<B, Output = C>, B: Element, C: Element>(left: A, right: B) -> C {
+    left + right
+}
+
+#[tilefuse_macros::elementwise]
+fn sub<A: Element + Sub<B, Output = C>, B: Element, C: Element>(left: A, right: B) -> C {
+    left - right
+}
+
+#[tilefuse_macros::elementwise]
+fn mul<A: Element + Mul<B, Output = C>, B: Element, C: Element>(left: A, right: B) -> C {
+    left * right
+}
+
+#[tilefuse_macros::elementwise]
+fn div<A: Element + Div<B, Output = C>, B: Element, C: Element>(left: A, right: B) -> C {
+    left / right
+}
+
+#[tilefuse_macros::elementwise]
+fn neg<A: Element + Neg<Output = A>>(items: A) -> A {
+    -items
+}
