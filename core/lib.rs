@@ -30,6 +30,8 @@
 //! - [`#[pairwise]`](macro@pairwise) makes a function a kernel. Its `over` gives a [`Pairwise`] call.
 //! - A [`View`] decides what a kernel ranges over, and a [`Ragged`] gives each target its own list.
 //! - [`#[elementwise]`](macro@elementwise) gives one result for each item, and fuses into other kernels.
+//! - Arrays and views have arithmetic, [`scatter_add`](View::scatter_add), [`cumulative_sum`](View::cumulative_sum),
+//!   [`argsort`](View::argsort), [`filter`](View::filter) and [`concat`](concat()).
 //! - [`#[stencil]`](macro@stencil) gives each cell of a grid from a [`Window`] on those around it, for many steps.
 //! - [`#[integrand]`](macro@integrand) gives a batch of integrals, each an [`Estimate`] with its error and its [`Status`].
 //! - Each pattern has gradients, such as [`Pairwise::grad_targets`]: write the energy, get the forces.
@@ -194,6 +196,7 @@ pub use view::{
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/architecture.md")]
+#[doc = include_str!("../docs/arrays.md")]
 #[doc = include_str!("../docs/data.md")]
 #[doc = include_str!("../docs/derivatives.md")]
 #[doc = include_str!("../docs/devices.md")]

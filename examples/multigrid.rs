@@ -84,11 +84,6 @@ fn plus(a: f64, b: f64) -> f64 {
     a + b
 }
 
-#[elementwise]
-fn times(a: f64, b: f64) -> f64 {
-    a * b
-}
-
 /// The ten least or greatest of some numbers, with their indices.
 type Ten = [Option<(usize, f64)>; 10];
 
@@ -105,8 +100,7 @@ fn load(device: &Device, side: usize) -> tilefuse::Result<Array<f64>> {
         state = state.wrapping_mul(5_u64.pow(13)) % (1 << 46);
         state as f64
     })?;
-    let (greatest, least) =
-        (times::over(&random, -1.0).smallest::<10>()?, random.smallest::<10>()?);
+    let (greatest, least) = ((-&random).smallest::<10>()?, random.smallest::<10>()?);
     charge::over(indices([random.len()]), &greatest, &least).apply()?.reshape([side; 3])
 }
 
@@ -135,7 +129,7 @@ fn run(options: &Options, device: &Device) -> Result<()> {
         plus::over(&mut u, &correction(&r)?).update()?;
         r = residual::over(&u, &load).boundary(Boundary::Periodic).apply()?;
     }
-    let norm = (times::over(&r, &r).sum()?.item()? / r.len() as f64).sqrt();
+    let norm = ((&r * &r).sum()?.item()? / r.len() as f64).sqrt();
     println!("cycled    {side}^3 cells in {:.2?}, to a residual of {norm:.12e}", clock.elapsed());
 
     let (values, plane) = (u.to_vec()?, side * side);

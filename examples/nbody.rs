@@ -73,7 +73,7 @@ fn energies<T: Real>(body: Body<T>, potential: T) -> [f64; 2] {
 }
 
 #[elementwise]
-fn position<T: Real>(_: Vec3<T>, body: Body<T>) -> Vec3<T> {
+fn position<T: Real>(body: Body<T>) -> Vec3<T> {
     body.at
 }
 
@@ -136,7 +136,7 @@ fn figure_eight(device: &Device) -> Result<Vec<Vec3<f64>>> {
     let mut track = device.filled([3 * STEPS], Vec3::ZERO)?;
     for step in 0..STEPS {
         three.step(6.325_913_98 / STEPS as f64)?;
-        position::over(track.slice_mut(3 * step..3 * step + 3), &three.bodies).update()?;
+        track.slice_mut(3 * step..3 * step + 3).assign(position::over(&three.bodies))?;
     }
     let ends = three.bodies.to_vec()?;
     let miss = ends.iter().zip(start).map(|(end, start)| end.at.distance(start.at)).sum();

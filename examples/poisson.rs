@@ -62,11 +62,6 @@ fn operator<const D: usize>(u: Window<f64, D>) -> f64 {
     (2 * D) as f64 * u[[0; D]] - around(&u)
 }
 
-#[elementwise]
-fn times(a: f64, b: f64) -> f64 {
-    a * b
-}
-
 /// `keep * old + add * x`, where each factor is a ratio of sums that never leave the device.
 #[elementwise]
 fn mixed(old: f64, keep: f64, add: f64, x: f64) -> f64 {
@@ -109,7 +104,7 @@ fn conjugate_gradients<const D: usize>(
     most: usize,
 ) -> tilefuse::Result<usize> {
     let (mut residual, mut direction) = (load.try_clone()?, load.try_clone()?);
-    let mut norm = times::over(&residual, &residual).sum()?;
+    let mut norm = (&residual * &residual).sum()?;
     let enough = goal * goal * norm.item()?;
     for step in common::bar("solving", most).wrap_iter(0..most) {
         // Only this reads from the device, so the steps between are queued.
@@ -117,10 +112,10 @@ fn conjugate_gradients<const D: usize>(
             return Ok(step);
         }
         let image = operator::over::<D>(&direction).boundary(Boundary::Fixed(1)).apply()?;
-        let curvature = times::over(&direction, &image).sum()?;
+        let curvature = (&direction * &image).sum()?;
         mixed::over(&mut *u, 1.0, ratio::over(&norm, &curvature, 1.0), &direction).update()?;
         mixed::over(&mut residual, 1.0, ratio::over(&norm, &curvature, -1.0), &image).update()?;
-        let next = times::over(&residual, &residual).sum()?;
+        let next = (&residual * &residual).sum()?;
         mixed::over(&mut direction, ratio::over(&next, &norm, 1.0), 1.0, &residual).update()?;
         norm = next;
     }

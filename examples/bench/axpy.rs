@@ -29,7 +29,7 @@ pub fn run(device: &Device) -> Result<()> {
 
     // All values are small multiples of a half, so the right answer is exact.
     let samples: Vec<_> = (0..1000).map(|sample| sample * (len - 1) / 999).collect();
-    let found = axpy::over(y.gather(&device.upload(&samples)?), 0.0, 0.0).apply()?.to_vec()?;
+    let found = y.gather(&device.upload(&samples)?).to_vec()?;
     let expected = |i| sawtooth([i], 101) + 0.5 * calls as f32 * sawtooth([i], 13);
     if let Some((i, found)) = samples.into_iter().zip(found).find(|&(i, y)| y != expected(i)) {
         return Err(format!("item {i} of axpy is {found}, not {}", expected(i)).into());

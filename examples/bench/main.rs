@@ -21,6 +21,8 @@ mod measure;
 mod pairwise;
 mod ragged;
 mod reductions;
+mod scatter;
+mod sequences;
 mod stencil;
 mod symmetric;
 mod tree;
@@ -43,7 +45,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 struct Options {
     /// What to run. With none, everything that the device can.
     workloads: Vec<Workload>,
-    /// Leaves out the hand-written stencils and integrals, which take some seconds to compile.
+    /// Leaves out the hand-written stencils, integrals and deposit, which take some seconds to compile.
     #[arg(long)]
     alone: bool,
     /// Times the first call in this process alone, for `first-call` to read.
@@ -69,6 +71,12 @@ enum Workload {
     Axpy,
     /// Each way into and out of an array, beside a `memcpy`.
     Copies,
+    /// Particles into a grid by `scatter_add`, in random order, sorted and crowded.
+    Deposit,
+    /// Wide items added up by label.
+    Centroids,
+    /// `cumulative_sum`, `argsort`, `filter`, `concat` and arithmetic.
+    Sequences,
     Logsumexp,
     Nearest,
     /// `gauss` and its gradient in the targets.
@@ -183,6 +191,9 @@ fn run(options: &Options) -> Result<()> {
             Workload::Ragged => ragged::run(&device)?,
             Workload::Axpy => axpy::run(&device)?,
             Workload::Copies => copies::run(&device)?,
+            Workload::Deposit => scatter::deposit(&device, !options.alone)?,
+            Workload::Centroids => scatter::centroids(&device)?,
+            Workload::Sequences => sequences::run(&device)?,
             Workload::Logsumexp => reductions::log_sum_exp(&device)?,
             Workload::Nearest => reductions::nearest(&device)?,
             Workload::Gradient => gradient::run(&device, side)?,

@@ -1,9 +1,10 @@
 //! Random input, timing, and the check against a reference.
 
+use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use tilefuse::Vec3;
+use tilefuse::{Device, Vec3};
 
 use crate::Result;
 use crate::laws::Law;
@@ -77,6 +78,27 @@ pub fn median_seconds(mut work: impl FnMut() -> Result<()>) -> Result<f64> {
     }
     times.sort();
     Ok(times[times.len() / 2].as_secs_f64())
+}
+
+/// Times `call` and the wait for it, and on the CPU the `plain` loop that it replaces. `agree` checks the one's
+/// result against the other's.
+pub fn against_plain<T, P>(
+    (device, name): (&Device, &str),
+    mut call: impl FnMut() -> tilefuse::Result<T>,
+    mut plain: impl FnMut() -> P,
+    agree: impl FnOnce(T, P) -> tilefuse::Result<bool>,
+) -> Result<f64> {
+    if !agree(call()?, plain())? {
+        return Err(format!("the result of {name} is wrong").into());
+    }
+    let seconds = median_seconds(|| Ok(call().and_then(|_| device.synchronize())?))?;
+    print!("{name:44} {:>9}", duration(seconds));
+    if !device.is_gpu() {
+        let plain = median_seconds(|| Ok(drop(black_box(plain()))))?;
+        print!(", and a plain loop {:>9}: {:.2}x", duration(plain), plain / seconds);
+    }
+    println!();
+    Ok(seconds)
 }
 
 /// A time in the unit that suits it.

@@ -195,7 +195,8 @@ pub(crate) fn plan_batches<'a>(
         (job.inputs.device(), Places::new(&[len], None), runner.workers.size());
     let share = (BATCH_BYTES / bytes.max(1)).clamp(1, runner.task_len * FIRST_SLICE_TASKS as usize);
     runner.task_len = runner.task_len.min(share.next_multiple_of(LANES));
-    let batch_len = (share * threads).next_multiple_of(LANES).min(len);
+    // With an even multiple, the columns of a wide item would crowd into a few sets of the cache.
+    let batch_len = (((share * threads).div_ceil(LANES) | 1) * LANES).min(len);
     let mut batch = Storage::allocate(device, &[batch_len], bytes)?;
     let slicing = Slicing { first: 1, least: 1 };
     Ok(Plan::tasks(device, len.div_ceil(batch_len) as u64, slicing, move |numbers, exec| {

@@ -1,11 +1,14 @@
-//! Adds up entries on the CPU. All threads work them out, and each column of the values is added by
-//! one, in an order that the number of threads does not change.
+//! Adds up entries on the CPU. All threads work them out, and each group of the values' columns is
+//! added by one, in an order that the number of threads does not change.
+
+use std::array::from_fn;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::entries::{Entries, NO_CELL};
 use crate::cpu::LANES;
+use crate::element::{Column, Layout};
 use crate::exec::Executor;
 use crate::primitives::map::{Job, plan_batches};
 use crate::primitives::total::{Term, with_term};
@@ -22,8 +25,7 @@ pub(super) fn add(entries: Entries, target: &mut Storage, exec: Executor) -> Res
     let is_sparse = entries.len().saturating_mul(LOOKUP_COST) < target.len();
     let (offsets, slots) =
         (Vec::from_iter(entries.offsets()), if is_sparse { entries.len() } else { target.len() });
-    let new = |column: &crate::element::Column| with_term!(column.scalar, T => Totals::<T>::boxed(column.offset, slots));
-    let mut columns = entries.value.columns().iter().map(new).collect::<Result<Vec<_>>>()?;
+    let mut groups = groups(&entries.value, slots)?;
     let (job, mut table) = (Job::of_view(entries.view)?, is_sparse.then(Table::default));
     explain::on_cpu(job.name());
     exec.run(plan_batches(&job, |batch, len| {
@@ -35,19 +37,19 @@ pub(super) fn add(entries: Entries, target: &mut Storage, exec: Executor) -> Res
         let slots: Vec<_> =
             if is_sparse { found.iter().map(Vec::as_slice).collect() } else { cells.collect() };
         let opened = table.as_ref().map(|table| &table.cells[..]);
-        let is_shared = columns.len() > 1 && len * slots.len() * columns.len() >= WORTH_SHARING;
-        let add = |column: &mut Box<dyn Sums>| {
-            column.open(target, opened);
-            column.add(&slots, batch, &offsets);
+        let is_shared = groups.len() > 1 && len * slots.len() * groups.len() >= WORTH_SHARING;
+        let add = |group: &mut Box<dyn Sums>| {
+            group.open(target, opened);
+            group.add(&slots, batch, &offsets);
         };
         match is_shared {
-            true => pool::install(|| columns.par_iter_mut().for_each(add)),
-            false => columns.iter_mut().for_each(add),
+            true => pool::install(|| groups.par_iter_mut().for_each(add)),
+            false => groups.iter_mut().for_each(add),
         }
         Ok(())
     })?)?;
     let opened = table.as_ref().map(|table| &table.cells[..]);
-    columns.iter().for_each(|column| column.write(target, opened));
+    groups.iter().for_each(|group| group.write(target, opened));
     Ok(())
 }
 
@@ -72,7 +74,7 @@ impl Table {
     }
 }
 
-/// The sums of one column of the target. `cells` has that of each slot, unless each has its own.
+/// The sums of a group of columns of the target. `cells` has that of each slot, unless each has its own.
 trait Sums: Send {
     /// Starts each slot that is new at what the target holds.
     fn open(&mut self, target: &Storage, cells: Option<&[u64]>);
@@ -83,41 +85,63 @@ trait Sums: Send {
     fn write(&self, target: &mut Storage, cells: Option<&[u64]>);
 }
 
-struct Totals<T: Term> {
-    /// That of the column, in a value.
-    offset: usize,
-    totals: Vec<T::Total>,
+/// The columns of a `value` in groups of one type, whose sums lie side by side in each of so many `slots`.
+fn groups(value: &Layout, slots: usize) -> Result<Vec<Box<dyn Sums>>> {
+    let runs = value.runs();
+    let groups = runs.iter().flat_map(|run| {
+        let (widest, rest) = run.split_at(run.len() / 8 * 8);
+        widest.chunks(8).chain(rest.chunks(3))
+    });
+    let new = |group: &[Column]| {
+        with_term!(group[0].scalar, T => match group.len() {
+            1 => Totals::<T, 1>::boxed(group[0].offset, slots),
+            2 => Totals::<T, 2>::boxed(group[0].offset, slots),
+            3 => Totals::<T, 3>::boxed(group[0].offset, slots),
+            _ => Totals::<T, 8>::boxed(group[0].offset, slots),
+        })
+    };
+    groups.map(new).collect()
 }
 
-impl<T: Term> Totals<T> {
-    fn boxed(offset: usize, slots: usize) -> Result<Box<dyn Sums>> {
-        Ok(Box::new(Self { offset, totals: host::with_capacity(slots)? }))
+struct Totals<T: Term, const WIDTH: usize> {
+    /// That of each column, in a value.
+    offsets: [usize; WIDTH],
+    totals: Vec<[T::Total; WIDTH]>,
+}
+
+impl<T: Term, const WIDTH: usize> Totals<T, WIDTH> {
+    fn boxed(first: usize, slots: usize) -> Result<Box<dyn Sums>> {
+        let offsets = from_fn(|k| first + k * size_of::<T>());
+        Ok(Box::new(Self { offsets, totals: host::with_capacity(slots)? }))
     }
 }
 
-impl<T: Term> Sums for Totals<T> {
+impl<T: Term, const WIDTH: usize> Sums for Totals<T, WIDTH> {
     fn open(&mut self, target: &Storage, cells: Option<&[u64]>) {
-        let (old, first) = (target.host_column::<T>(self.offset), self.totals.len());
+        let (old, first) =
+            (self.offsets.map(|offset| target.host_column::<T>(offset)), self.totals.len());
+        let start = |cell: usize| old.map(|column| column[cell].total());
         match cells {
             Some(cells) => {
-                self.totals.extend(cells[first..].iter().map(|&cell| old[cell as usize].total()))
+                self.totals.extend(cells[first..].iter().map(|&cell| start(cell as usize)))
             }
-            None => self.totals.extend(old[first..].iter().map(|old| old.total())),
+            None => self.totals.extend((first..target.len()).map(start)),
         }
     }
 
     fn add(&mut self, slots: &[&[u64]], batch: &Storage, offsets: &[[usize; 2]]) {
-        let terms: Vec<&[T]> =
-            offsets.iter().map(|&[_, value]| batch.host_column(value + self.offset)).collect();
+        let columns =
+            |&[_, value]: &[usize; 2]| self.offsets.map(|own| batch.host_column::<T>(value + own));
+        let terms: Vec<_> = offsets.iter().map(columns).collect();
         let (totals, len) = (&mut self.totals[..], slots[0].len());
         // A few items at a time, since the entries of one mostly hit the same cache lines.
         for first in (0..len).step_by(LANES) {
+            let items = first..len.min(first + LANES);
             for (slots, terms) in slots.iter().zip(&terms) {
-                for (&slot, term) in
-                    slots[first..len.min(first + LANES)].iter().zip(&terms[first..])
-                {
-                    if let Some(total) = totals.get_mut(slot as usize) {
-                        *total = term.add_to(*total);
+                let terms = terms.map(|column| &column[items.clone()]);
+                for (item, &slot) in slots[items.clone()].iter().enumerate() {
+                    if let Some(totals) = totals.get_mut(slot as usize) {
+                        *totals = from_fn(|k| terms[k][item].add_to(totals[k]));
                     }
                 }
             }
@@ -125,13 +149,17 @@ impl<T: Term> Sums for Totals<T> {
     }
 
     fn write(&self, target: &mut Storage, cells: Option<&[u64]>) {
-        let (new, sums) = (
-            target.host_column_mut(self.offset),
-            self.totals.iter().map(|&total| T::rounded(total)),
-        );
-        match cells {
-            Some(cells) => cells.iter().zip(sums).for_each(|(&cell, sum)| new[cell as usize] = sum),
-            None => new.iter_mut().zip(sums).for_each(|(new, sum)| *new = sum),
+        for (k, &offset) in self.offsets.iter().enumerate() {
+            let (new, sums) = (
+                target.host_column_mut(offset),
+                self.totals.iter().map(|totals| T::rounded(totals[k])),
+            );
+            match cells {
+                Some(cells) => {
+                    cells.iter().zip(sums).for_each(|(&cell, sum)| new[cell as usize] = sum)
+                }
+                None => new.iter_mut().zip(sums).for_each(|(new, sum)| *new = sum),
+            }
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Adds up entries on a GPU, by `templates/scatter_add/`, which says how.
 
+use std::ops::Range;
+
 use tera::context;
 
 use super::entries::Entries;
@@ -100,7 +102,7 @@ impl<'a> Sums<'a> {
     /// The terms are these `columns` of the values of the `entries`. Each column of the `run` gets `count` of them.
     fn new(
         entries: &Entries<'a>,
-        columns: std::ops::Range<usize>,
+        columns: Range<usize>,
         (target, run): (&'a Storage, &[Column]),
         count: usize,
     ) -> Result<Self> {
@@ -202,12 +204,7 @@ fn limbs(scalar: Scalar) -> usize {
     }
 }
 
-fn source(
-    job: &Job,
-    entries: &Entries,
-    columns: std::ops::Range<usize>,
-    scalar: Scalar,
-) -> Result<Source> {
+fn source(job: &Job, entries: &Entries, columns: Range<usize>, scalar: Scalar) -> Result<Source> {
     let mut compute = Compute::of(job);
     [Helper::Load, Helper::Store].into_iter().for_each(|helper| compute.writer.require(helper));
     let mut terms = Vec::new();

@@ -73,7 +73,7 @@ fn a_trap_leaves_every_array_of_a_tuple_as_it_was() -> Result<()> {
     fn costly_check((a, b): (i32, f64), divisor: i32) -> (i32, f64) {
         let wave = (0..64).fold(b, |x, _| (x * x + b).sin() * x.cos());
         assert!(wave < 2.0 && divisor != 0);
-        (a + divisor, b * 2.0)
+        (a + divisor, b * wave.max(2.0))
     }
 
     for device in with_one_emulator() {

@@ -9,6 +9,7 @@ use crate::cuda::template::text;
 use crate::cuda::writer::{Struct, Writer};
 use crate::cuda::{Memory, WARP, template};
 use crate::exec::{Bound, Code, Executor, FirstUnit, Launch, Plan, Slicing, Source, kernel_args};
+use crate::ir::Scalar;
 use crate::loops::Job;
 use crate::loops::source::{self, Stage, Template};
 use crate::loops::stages::Trap;
@@ -114,7 +115,7 @@ pub(super) fn cuda_source(job: &Job) -> Result<String> {
         "{}\nnamespace locating {{\n\n{}\n}}\n\nnamespace sorting {{\n\n{}\n}}\n",
         source::write(job.compiled, LOOP, &LoopParams::of(job)?)?,
         locate_source(&Locator::of_sides(job)?)?,
-        sort::source(crate::ir::Scalar::U32)?,
+        sort::source(Scalar::U32)?,
     ))
 }
 

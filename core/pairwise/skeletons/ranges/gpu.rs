@@ -9,6 +9,7 @@ use crate::cuda::WARP;
 use crate::cuda::template::text;
 use crate::element::Flat;
 use crate::exec::{Bound, Executor, FirstUnit, Launch, Plan, Slicing, kernel_args};
+use crate::ir::Scalar;
 use crate::loops::Job;
 use crate::loops::source::{self, Stage, Template};
 use crate::loops::stages::Trap;
@@ -113,7 +114,7 @@ pub(crate) fn cuda_source(job: &Job, space: Space, skip_self: bool) -> Result<St
         "{}\nnamespace trees {{\n\n{}\n}}\n\nnamespace sorting {{\n\n{}\n}}\n",
         source::write(job.compiled, TEMPLATE, &Params::of(job, skip_self))?,
         tree::source(space)?,
-        sort::source(crate::ir::Scalar::U32)?,
+        sort::source(Scalar::U32)?,
     ))
 }
 

@@ -51,3 +51,35 @@ fn more_local_arrays_than_a_thread_can_have_are_refused() {
     let error = roomy::over(&target.device().upload(&[1]).unwrap()).apply().unwrap_err();
     assert!(error.to_string().contains("at most 523264"), "{error}");
 }
+
+#[test]
+fn scatters_scans_and_sorts_do_not_spill() {
+    #[elementwise]
+    fn corners(at: Vec3) -> [([usize; 3], f32); 8] {
+        std::array::from_fn(|k| {
+            let corner = Vec3::new(k & 1, k >> 1 & 1, k >> 2).map(|k| k as f32);
+            let (node, gap) = (at.floor() + corner, (at - at.floor() - corner).abs());
+            (
+                [node.x, node.y, node.z].map(|x| x as usize),
+                (1.0 - gap.x) * (1.0 - gap.y) * (1.0 - gap.z),
+            )
+        })
+    }
+
+    let Some(target) = TARGETS.last() else { return skip("compiling CUDA: no NVRTC") };
+    let device = target.device();
+    let (outcome, report) = explain(|| {
+        corners::over(&device.filled([100_000], Vec3::ONE)?)
+            .scatter_add(&mut device.filled([32; 3], 0.0)?)?;
+        device
+            .filled([100_000], (0, [1.0; 64]))?
+            .scatter_add(&mut device.filled([100], [0.0; 64])?)?;
+        device.filled([100_000], (1.0_f32, 1.0))?.cumulative_sum()?;
+        device.filled([100_000], 1.0)?.argsort()?.filter(&device.filled([100_000], true)?)
+    });
+    outcome.unwrap();
+    assert!(report.kernels.iter().all(|kernel| kernel.spill_bytes == 0), "{report}");
+    let launches =
+        report.kernels.iter().map(|kernel| format!("{} x{}\n", kernel.name, kernel.launches));
+    insta::assert_snapshot!(launches.collect::<String>());
+}

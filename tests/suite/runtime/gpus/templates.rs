@@ -114,6 +114,11 @@ fn each_template_in<T: Real>(cases: &mut Cases, float: &str) {
             });
         }
     }
+    cases.add(format!("scatter_add, scan and sort in {float}"), |device, _| {
+        let (cells, mut sums) = (device.filled([1000], 0)?, device.filled([10], (T::ZERO, 0))?);
+        zip((&cells, &device.filled([1000], (T::ONE, 1_i16))?)).scatter_add(&mut sums)?;
+        device.filled([10_000], T::ONE)?.cumulative_sum()?.argsort().map(drop)
+    });
     cases.add(format!("histogram in {float}"), |device, _| {
         let items = device.filled([10_000], [T::ONE; 3])?;
         separation::over(&items, &items).histogram(T::ZERO..T::ONE, 100).map(drop)
