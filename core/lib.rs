@@ -74,6 +74,7 @@ mod special;
 mod stencil;
 mod storage;
 mod sync;
+mod table;
 mod trace;
 mod vector;
 mod view;
@@ -103,6 +104,7 @@ pub use random::Random;
 pub use real::Real;
 pub use special::{erf, erfc, ln_gamma};
 pub use stencil::{Boundaries, Boundary, Outcome, Stencil, Window};
+pub use table::Table;
 pub use tilefuse_macros::Element;
 /// ```
 /// use tilefuse::prelude::*;
@@ -186,8 +188,8 @@ pub use tilefuse_macros::stencil;
 pub use trace::Function;
 pub use vector::{Mat2, Mat3, Vec2, Vec3, Vec4};
 pub use view::{
-    Argument, GatherIndices, Index, IntoView, Ranges, SliceArgument, View, Views, indices, product,
-    zip,
+    Argument, GatherIndices, Index, IntoView, Ranges, SliceArgument, TableArgument, View, Views,
+    indices, product, zip,
 };
 
 /// Runs the manual's examples as tests.
@@ -203,10 +205,12 @@ pub use view::{
 #[doc = include_str!("../docs/integrals.md")]
 #[doc = include_str!("../docs/language.md")]
 #[doc = include_str!("../docs/lists.md")]
+#[doc = include_str!("../docs/maths.md")]
 #[doc = include_str!("../docs/neighbours.md")]
 #[doc = include_str!("../docs/pairwise.md")]
 #[doc = include_str!("../docs/reductions.md")]
 #[doc = include_str!("../docs/stencils.md")]
+#[doc = include_str!("../docs/tables.md")]
 #[doc = include_str!("../docs/tree.md")]
 #[doc = include_str!("../docs/tutorial.md")]
 #[doc = include_str!("../docs/views.md")]

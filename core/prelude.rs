@@ -5,7 +5,7 @@ pub use crate::{Batches, Ragged};
 pub use crate::{Boundary, Outcome, Window};
 pub use crate::{Complex, Element, Real, Vec2, Vec3, Vec4};
 pub use crate::{Estimate, Rule, Status};
-pub use crate::{Mat2, Mat3, Random};
+pub use crate::{Mat2, Mat3, Random, Table};
 pub use crate::{device, elementwise, integrand, pairwise, stencil};
 pub use crate::{erf, erfc, ln_gamma};
 pub use crate::{indices, product, zip};

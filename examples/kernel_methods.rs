@@ -10,7 +10,6 @@ use clap::Parser;
 use common::options::count;
 use common::output::Out;
 use common::{Result, check, table};
-use fastrand::Rng;
 use tilefuse::prelude::*;
 
 /// Fits a Gaussian process with a length scale for each feature, and moves a cloud by Sinkhorn's method.
@@ -110,14 +109,11 @@ impl Process {
     }
 }
 
-fn normal(random: &mut Rng) -> f32 {
-    (-2.0 * (1.0 - random.f32()).ln()).sqrt() * (TAU * random.f32()).cos()
-}
-
 /// A function drawn from the process with the known [`LENGTHS`], as a sum of random waves.
-fn draw(random: &mut Rng) -> impl Fn(&[f32]) -> f32 + use<> {
+fn draw(random: &mut Random) -> impl Fn(&[f32]) -> f32 + use<> {
     const WAVES: usize = 2000;
-    let wave = |_| (LENGTHS.map(|length| normal(random) / length), TAU * random.f32());
+    let wave =
+        |_| (LENGTHS.map(|length| random.normal::<f32>() / length), TAU * random.uniform::<f32>());
     let waves: Vec<_> = (0..WAVES).map(wave).collect();
     move |x| {
         let each = waves.iter().map(|([a, b], phase)| (a * x[0] + b * x[1] + phase).cos());
@@ -127,15 +123,16 @@ fn draw(random: &mut Rng) -> impl Fn(&[f32]) -> f32 + use<> {
 
 /// Gives the fitted length scales, and the error of the predictions at new points.
 fn regress(options: &Options, device: &Device) -> Result<(Vec<f32>, f64)> {
-    let (&Options { points: len, features, steps, .. }, mut random) = (options, Rng::with_seed(1));
+    let (&Options { points: len, features, steps, .. }, mut random) = (options, Random::new(1, 0));
     let truth = draw(&mut random);
-    let [train, test] = [(); 2].map(|()| Vec::from_iter((0..len * features).map(|_| random.f32())));
+    let [train, test] =
+        [(); 2].map(|()| Vec::from_iter((0..len * features).map(|_| random.uniform::<f32>())));
     let sides = train.chunks(features).map(|x| {
         from_fn(|k| {
             if k == 0 {
-                truth(x) + NOISE * normal(&mut random)
+                truth(x) + NOISE * random.normal::<f32>()
             } else {
-                normal(&mut random).signum()
+                random.normal::<f32>().signum()
             }
         })
     });
@@ -205,9 +202,9 @@ fn shift(
     &Options { points, features, .. }: &Options,
     device: &Device,
 ) -> tilefuse::Result<[f64; 2]> {
-    let (mut random, blur, clock) = (Rng::with_seed(2), features as f32 / 50.0, Instant::now());
-    let cloud: Vec<_> = (0..points * features).map(|_| random.f32()).collect();
-    let shift: Vec<_> = (0..features).map(|_| random.f32() - 0.5).collect();
+    let (mut random, blur, clock) = (Random::new(2, 0), features as f32 / 50.0, Instant::now());
+    let cloud: Vec<_> = (0..points * features).map(|_| random.uniform::<f32>()).collect();
+    let shift: Vec<_> = (0..features).map(|_| random.uniform::<f32>() - 0.5).collect();
     let from = device.upload(&cloud)?.reshape([points, features])?;
     let to = device
         .from_fn([points, features], |[i, k]| cloud[(points - 1 - i) * features + k] + shift[k])?;

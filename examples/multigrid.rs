@@ -58,25 +58,23 @@ fn smoothed(residual: Window<f64, 3>, guess: f64) -> f64 {
     guess + weighted(SMOOTHER, |offset| residual[offset])
 }
 
-/// A cell of a periodic cube whose side is a power of two.
-#[device]
-fn cell_of(cube: &[f64], side: usize, cell: [usize; 3]) -> f64 {
-    cube[cell.iter().fold(0, |index, along| index * side + (along & (side - 1)))]
-}
-
-/// A coarse cell lies on a fine one whose indices are all odd.
+/// A coarse cell lies on a fine one whose indices are all odd. A side is a power of two, so a mask wraps it.
 #[elementwise]
-fn restricted(cell: [usize; 3], fine: &[f64], side: usize) -> f64 {
+fn restricted(cell: [usize; 3], fine: Table<f64, 3>) -> f64 {
+    let mask = fine.shape()[0] - 1;
     weighted(RESTRICTION, |offset| {
-        cell_of(fine, side, [0, 1, 2].map(|axis| 2 * cell[axis] + (1 + offset[axis]) as usize))
+        fine[[0, 1, 2].map(|axis| (2 * cell[axis] + (1 + offset[axis]) as usize) & mask)]
     })
 }
 
 /// The mean of the eight coarse cells around a fine one. Along an odd index they coincide.
 #[elementwise]
-fn prolonged(cell: [usize; 3], coarse: &[f64], side: usize) -> f64 {
-    let corner = |k: usize| [0, 1, 2].map(|axis| (cell[axis] + 2 * side - (k >> axis & 1)) / 2);
-    (0..8).map(|k| cell_of(coarse, side, corner(k))).sum::<f64>() / 8.0
+fn prolonged(cell: [usize; 3], coarse: Table<f64, 3>) -> f64 {
+    let side = coarse.shape()[0];
+    let corner = |k: usize| {
+        [0, 1, 2].map(|axis| ((cell[axis] + 2 * side - (k >> axis & 1)) / 2) & (side - 1))
+    };
+    (0..8).map(|k| coarse[corner(k)]).sum::<f64>() / 8.0
 }
 
 #[elementwise]
@@ -116,8 +114,8 @@ fn correction(r: &Array<f64>) -> tilefuse::Result<Array<f64>> {
     if side == 2 {
         return smoothed::over(r, 0.0).boundary(Boundary::Periodic).apply();
     }
-    let coarse = correction(&restricted::over(indices([side / 2; 3]), r, side).apply()?)?;
-    let guess = prolonged::over(indices([side; 3]), &coarse, side / 2).apply()?;
+    let coarse = correction(&restricted::over(indices([side / 2; 3]), r).apply()?)?;
+    let guess = prolonged::over(indices([side; 3]), &coarse).apply()?;
     let left = residual::over(&guess, r).boundary(Boundary::Periodic).apply()?;
     smoothed::over(&left, &guess).boundary(Boundary::Periodic).apply()
 }

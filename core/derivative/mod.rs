@@ -173,6 +173,13 @@ pub(crate) fn check_argument(
             ErrorKind::InvalidArgument,
             format!("`{name}::over` has no argument {position}; they are counted from 0"),
         ),
+        Some(parameter) if parameter.shaped_items().is_some() => (
+            ErrorKind::Unsupported,
+            format!(
+                "there is no gradient in `{}` of `{name}`: a `Table` has one only in a pairwise call",
+                parameter.name
+            ),
+        ),
         Some(parameter) if parts_of(parameter).1 > 0 => (
             ErrorKind::Unsupported,
             format!(

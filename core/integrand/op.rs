@@ -132,6 +132,7 @@ impl<'a> Op<'a> {
         let longest_loop = self.arguments.iter().map(largest_count).max().unwrap_or(0);
         let hides_count = others.iter().zip(kernel.parameters()).any(|(argument, parameter)| {
             !matches!(argument.kind, Kind::Value(..) | Kind::Table(_))
+                && parameter.shaped_items().is_none()
                 && parameter.layout.columns().iter().any(|column| column.scalar.is_integer())
         });
         let has_unknown_loop = match method.loops {
@@ -149,6 +150,7 @@ impl<'a> Op<'a> {
 fn largest_count(argument: &Node) -> u64 {
     match &argument.kind {
         Kind::Table(table) => table.len() as u64,
+        Kind::Zip(parts) => parts.iter().map(largest_count).max().unwrap_or(0),
         Kind::Value(layout, scalars) => {
             let each = layout.columns().into_iter().zip(scalars);
             let integers = each.filter(|(column, _)| column.scalar.is_integer());

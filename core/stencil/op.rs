@@ -17,7 +17,7 @@ use crate::ir::passes::FloatMode;
 use crate::storage::Storage;
 use crate::trace::Kernel;
 use crate::view::{Access, Node, Operand};
-use crate::{Argument, Element, Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// An argument of a stencil without its type.
 pub struct Cells<'a> {
@@ -26,9 +26,9 @@ pub struct Cells<'a> {
     pub(super) item: Option<TypeId>,
 }
 
-/// Binds a stencil's parameter that is a window or an element.
-pub fn cells<'a, T: Element>(argument: impl Argument<'a, T>) -> Cells<'a> {
-    Cells { operand: argument.bind_first(), item: Some(TypeId::of::<T>()) }
+/// A stencil's argument for a window, an element or a `Table`.
+pub fn cells<T: 'static>(operand: Operand<'_>) -> Cells<'_> {
+    Cells { operand, item: Some(TypeId::of::<T>()) }
 }
 
 impl<'a> From<Node<'a>> for Cells<'a> {

@@ -16,6 +16,9 @@ use crate::ir::{Buffer, Scalar};
 /// The field of an `Option` that says whether field `0` means anything. No Rust field has this name.
 pub(super) const IS_SOME: &str = "is some";
 
+/// The field of a `Result` that says which variant holds field `0`.
+pub(super) const IS_OK: &str = "is ok";
+
 /// The body of a closure. It takes the place of the closure itself, and the arguments.
 pub(super) type ClosureBody = Rc<dyn Fn(Place, Vec<Data>) -> Flow<Data>>;
 
@@ -27,7 +30,7 @@ pub(super) enum Data {
     Spent,
     /// A number, a `bool` or a fieldless enum.
     Scalar(Term),
-    /// A struct, a tuple, an `Option`, a range or a closure. The fields are in any order.
+    /// A struct, a tuple, an `Option`, a `Result`, a range or a closure. The fields are in any order.
     Record(Rc<Vec<(&'static str, Data)>>),
     Array(Rc<Vec<Data>>),
     Long(Rc<Long>),

@@ -10,7 +10,7 @@ use super::staged::{Raw, STACK_BYTES};
 use super::state::with;
 use super::term::{Term, build};
 use super::window::{self, Neighbour};
-use super::{limits, trap};
+use super::{Parameter, limits, trap};
 use crate::element::{Field, Layout, Role};
 use crate::ir::{Buffer, Function, TrapSite, Value, passes};
 use crate::{Element, Error, ErrorKind, Result};
@@ -43,67 +43,6 @@ struct Derived {
     parameters: Vec<Parameter>,
     output: Layout,
     traced: Traced,
-}
-
-/// One parameter of a [`Kernel`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Parameter {
-    pub(crate) name: &'static str,
-    /// For a table, that of its items.
-    pub(crate) layout: Layout,
-    pub(crate) is_table: bool,
-    /// For a window, the rank of its grid. Its layout is that of its cells.
-    pub(crate) window_rank: Option<usize>,
-}
-
-impl Parameter {
-    /// A parameter of type `T` or `&T`.
-    pub fn value<T: Element>(name: &'static str) -> Self {
-        Self::of_layout(name, T::__layout())
-    }
-
-    pub(crate) fn of_layout(name: &'static str, layout: Layout) -> Self {
-        Self { name, layout, is_table: false, window_rank: None }
-    }
-
-    /// A parameter of type `Window<T, D>`, or a reference to one.
-    pub fn window<T: Element, const D: usize>(name: &'static str) -> Self {
-        Self { window_rank: Some(D), ..Self::value::<T>(name) }
-    }
-
-    /// A parameter of type `&[T]`.
-    pub fn table<T: Element>(name: &'static str) -> Self {
-        Self { is_table: true, ..Self::value::<T>(name) }
-    }
-
-    /// A tuple with slices in it. Its members are named `0`, `1`, ...
-    pub fn tuple(name: &'static str, members: Vec<Self>) -> Self {
-        let field = |Self { name, layout, is_table, .. }| Field {
-            name,
-            layout,
-            role: if is_table { Role::Table } else { Role::Member },
-        };
-        Self::of_layout(name, Layout::Struct(members.into_iter().map(field).collect()))
-    }
-
-    /// The same, with an array in place of each slice for whose item `length` gives a length.
-    fn with_arrays(mut self, length: &mut impl FnMut(&Layout) -> Option<usize>) -> Self {
-        if self.is_table {
-            let Some(len) = length(&self.layout) else { return self };
-            return Self::of_layout(self.name, self.layout.repeated(len));
-        }
-        let Layout::Struct(fields) = &mut self.layout else { return self };
-        for Field { name, layout, role } in fields {
-            let is_table = *role == Role::Table;
-            let member =
-                Self { is_table, ..Self::of_layout(name, layout.clone()) }.with_arrays(length);
-            *layout = member.layout;
-            if is_table != member.is_table {
-                *role = Role::Member;
-            }
-        }
-        self
-    }
 }
 
 /// What a kernel computes.

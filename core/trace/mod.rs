@@ -9,7 +9,7 @@
 //! - `flow` turns jumps into `Select`s and `loops` records loops. `trap` records panics.
 //! - `window` records what a stencil reads, and `unrolling` makes its offsets constant.
 //! - `pattern` matches, `stream` iterates, and `library` has the methods of std's types.
-//! - `staged` is what macro output calls, and `kernel` traces a whole function.
+//! - `staged` is what macro output calls, and `kernel` traces a whole function of some `parameter`s.
 
 mod data;
 mod flow;
@@ -19,6 +19,7 @@ pub(crate) mod library;
 mod limits;
 mod long;
 mod loops;
+mod parameter;
 mod pattern;
 mod place;
 pub(crate) mod staged;
@@ -31,7 +32,8 @@ mod variable;
 mod window;
 
 pub use function::{Function, function};
+pub use kernel::Kernel;
 pub(crate) use kernel::Traced;
-pub use kernel::{Kernel, Parameter};
+pub use parameter::Parameter;
 pub use pattern::{Binding, Literal, Pattern};
 pub(crate) use window::Neighbour;

@@ -1,6 +1,6 @@
 //! Matches a place against a pattern.
 
-use super::data::{Data, IS_SOME, merge};
+use super::data::{Data, IS_OK, IS_SOME, merge};
 use super::place::{Place, Step};
 use super::staged::Raw;
 use super::state::{Flow, refuse};
@@ -24,6 +24,8 @@ pub enum Pattern<'a> {
     Some(&'a Pattern<'a>),
     /// `None`.
     None,
+    /// `Ok(pattern)` if true, and else `Err(pattern)`.
+    Result(bool, &'a Pattern<'a>),
     /// A literal, a constant or a variant.
     Equal(Literal),
     /// The two ends, and whether the upper one is included.
@@ -119,6 +121,11 @@ impl Pattern<'_> {
                 is_some => Ok(is_some & all(&mut [(Step::Field("0"), content)].into_iter())?),
             },
             Self::None => Ok(!is_some()?),
+            Self::Result(wants_ok, content) => {
+                let is_ok = place.step(Step::Field(IS_OK))?.read()?.term()?;
+                let fits = all(&mut [(Step::Field("0"), content)].into_iter())?;
+                Ok(fits & if wants_ok { is_ok } else { !is_ok })
+            }
             Self::Equal(literal) => {
                 let data = place.read()?;
                 same(&data, &literal.data(&data)?)

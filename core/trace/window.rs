@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::data::{Data, merge};
-use super::kernel::{self, Parameter};
+use super::kernel;
 use super::limits::WIDEST;
+use super::parameter::Parameter;
 use super::state::{Flow, Stop, refuse, with};
 use super::term::{Term, build};
 use crate::ir::Scalar;

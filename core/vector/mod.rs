@@ -1,8 +1,10 @@
 //! Small vectors. Their methods are written in the kernel language, and named as in glam.
 
+mod complex;
 mod matrix;
 mod operators;
 
+use self::complex::RealOrComplex;
 pub use self::matrix::{Mat2, Mat3};
 use crate::{Element, Real, device};
 
@@ -15,7 +17,7 @@ macro_rules! vector {
         vector!(@all $(#[$doc])* $name[$len] { $first $(, $other)* });
 
         #[device]
-        impl<T: Real> $name<T> {
+        impl<T: RealOrComplex> $name<T> {
             /// Every component 0.
             pub const ZERO: Self = Self::splat(T::ZERO);
             /// Every component 1.
@@ -25,12 +27,27 @@ macro_rules! vector {
                 pub const $unit: Self = Self::new($(T::$part),*);
             )*
 
-            /// The dot product.
+            /// The dot product. It conjugates neither side.
             #[inline]
             pub fn dot(self, other: Self) -> T {
                 (self * other).element_sum()
             }
 
+            /// The sum of the components.
+            #[inline]
+            pub fn element_sum(self) -> T {
+                self.$first $(+ self.$other)*
+            }
+
+            /// The product of the components.
+            #[inline]
+            pub fn element_product(self) -> T {
+                self.$first $(* self.$other)*
+            }
+        }
+
+        #[device]
+        impl<T: Real> $name<T> {
             /// The square of the length.
             #[inline]
             pub fn length_squared(self) -> T {
@@ -84,18 +101,6 @@ macro_rules! vector {
             #[inline]
             pub fn clamp(self, min: Self, max: Self) -> Self {
                 self.max(min).min(max)
-            }
-
-            /// The sum of the components.
-            #[inline]
-            pub fn element_sum(self) -> T {
-                self.$first $(+ self.$other)*
-            }
-
-            /// The product of the components.
-            #[inline]
-            pub fn element_product(self) -> T {
-                self.$first $(* self.$other)*
             }
 
             /// The least component.
@@ -236,6 +241,19 @@ vector! {
     /// assert_eq!(v.length(), 6.0);
     /// assert_eq!(Vec3::<f64>::X.cross(Vec3::Y), Vec3::Z);
     /// ```
+    ///
+    /// The components may be [`Complex`](crate::Complex). A real vector times a complex number is such a
+    /// vector, and [`scale`](Self::scale) multiplies one by a real number.
+    ///
+    /// ```
+    /// use tilefuse::prelude::*;
+    ///
+    /// let field = Vec3::new(3.0, 0.0, 4.0) * Complex::<f64>::i();
+    /// assert_eq!((field.dot(field).re, field.conj().dot(field).re), (-25.0, 25.0));
+    /// assert_eq!((field.norm(), field.norm_sqr()), (5.0, 25.0));
+    /// assert_eq!(field.scale(2.0).im(), Vec3::new(6.0, 0.0, 8.0));
+    /// assert_eq!((Complex::<f64>::i() * field).unscale(-1.0).re(), field.im());
+    /// ```
     Vec3[3] { x, y, z }
     X = [ONE, ZERO, ZERO];
     Y = [ZERO, ONE, ZERO];
@@ -252,7 +270,7 @@ vector! {
 }
 
 #[device]
-impl<T: Real> Vec2<T> {
+impl<T: RealOrComplex> Vec2<T> {
     /// The vector turned a quarter turn anticlockwise.
     #[inline]
     pub fn perp(self) -> Self {
@@ -273,7 +291,7 @@ impl<T: Real> Vec2<T> {
 }
 
 #[device]
-impl<T: Real> Vec3<T> {
+impl<T: RealOrComplex> Vec3<T> {
     /// The cross product.
     #[inline]
     pub fn cross(self, other: Self) -> Self {
@@ -298,7 +316,7 @@ impl<T: Real> Vec3<T> {
 }
 
 #[device]
-impl<T: Real> Vec4<T> {
+impl<T: RealOrComplex> Vec4<T> {
     /// The vector without `w`.
     #[inline]
     pub fn truncate(self) -> Vec3<T> {

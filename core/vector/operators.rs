@@ -2,26 +2,36 @@
 
 macro_rules! operators {
     ($name:ident $axes:tt) => {
-        operators::operators!(@binary $name $axes Add add AddAssign add_assign);
-        operators::operators!(@binary $name $axes Sub sub SubAssign sub_assign);
+        // No vector is `Zero`. So in `Vec3::ZERO + v`, rustc cannot take `v` for the scalar of a vector of vectors.
+        operators::operators!(@binary $name $axes Add add AddAssign add_assign num_traits::Zero);
+        operators::operators!(@binary $name $axes Sub sub SubAssign sub_assign num_traits::Zero);
         operators::operators!(@binary $name $axes Mul mul MulAssign mul_assign);
         operators::operators!(@binary $name $axes Div div DivAssign div_assign);
         operators::operators!(@binary $name $axes Rem rem RemAssign rem_assign);
         operators::operators!(@others $name $axes);
     };
-    (@binary $name:ident $axes:tt $op:ident $method:ident $assign:ident $assign_method:ident) => {
+    (@binary $name:ident $axes:tt $op:ident $method:ident $assign:ident $assign_method:ident $($scalar:path)?) => {
         operators::operators!(@right $name $axes $op $method $assign $assign_method
             [$name<T>: |other| other]
             [&$name<T>: |other| *other]
-            [T: |other| $name::splat(other)]
-            [&T: |other| $name::splat(*other)]
+            [T: |other| $name::splat(other) $(, $scalar)?]
+            [&T: |other| $name::splat(*other) $(, $scalar)?]
         );
         operators::operators!(@left $name $op $method f32 f64 i32 i64 u32 u64 usize);
+
+        impl<T: Real> std::ops::$op<$name<Self>> for num_complex::Complex<T> {
+            type Output = $name<Self>;
+
+            #[inline]
+            fn $method(self, other: $name<Self>) -> $name<Self> {
+                std::ops::$op::$method($name::splat(self), other)
+            }
+        }
     };
     (@right $name:ident $axes:tt $op:ident $method:ident $assign:ident $assign_method:ident
-        $([$right:ty: |$other:ident| $vector:expr])*
+        $([$right:ty: |$other:ident| $vector:expr $(, $bound:path)?])*
     ) => {$(
-        impl<T: Copy + std::ops::$op<Output = T>> std::ops::$op<$right> for $name<T> {
+        impl<T: Copy + std::ops::$op<Output = T> $(+ $bound)?> std::ops::$op<$right> for $name<T> {
             type Output = Self;
 
             #[inline]
@@ -31,7 +41,7 @@ macro_rules! operators {
             }
         }
 
-        impl<T: Copy + std::ops::$op<Output = T>> std::ops::$op<$right> for &$name<T> {
+        impl<T: Copy + std::ops::$op<Output = T> $(+ $bound)?> std::ops::$op<$right> for &$name<T> {
             type Output = $name<T>;
 
             #[inline]
@@ -40,7 +50,7 @@ macro_rules! operators {
             }
         }
 
-        impl<T: Copy + std::ops::$op<Output = T>> std::ops::$assign<$right> for $name<T> {
+        impl<T: Copy + std::ops::$op<Output = T> $(+ $bound)?> std::ops::$assign<$right> for $name<T> {
             #[inline]
             fn $assign_method(&mut self, other: $right) {
                 *self = std::ops::$op::$method(*self, other);

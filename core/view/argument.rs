@@ -2,7 +2,7 @@
 
 use super::{IntoNode, Kind, Node, Operand};
 use crate::element::scalars;
-use crate::{Array, Element, View};
+use crate::{Array, Element, ErrorKind, Table, View};
 
 /// What can be passed for a parameter of type `T`, other than a target or a source:
 /// a `T`, an `&Array<T>` or a view.
@@ -119,4 +119,54 @@ impl<'a, T> BindSlices<'a, T> for &View<'a, &'static [T]> {
 /// Binds an elementwise kernel's parameter of type `&[T]`.
 pub fn slices<'a, T>(slices: impl SliceArgument<'a, T>) -> Node<'a> {
     slices.bind_slices()
+}
+
+/// What can be passed for a parameter of type [`Table<T, D>`]: an `&Array<T>` of rank `D`.
+///
+/// This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed for a parameter of type `{T}`",
+    note = "pass an `&Array` of the table's items"
+)]
+pub trait TableArgument<'a, T>: BindTable<'a, T> {}
+
+#[diagnostic::do_not_recommend]
+impl<'a, T, A: BindTable<'a, T>> TableArgument<'a, T> for A {}
+
+/// Forgets the type of a table. It seals [`TableArgument`].
+pub trait BindTable<'a, T> {
+    fn bind_table(self) -> Operand<'a>;
+}
+
+impl<'a, T: Element, const D: usize> BindTable<'a, Table<'static, T, D>> for &'a Array<T> {
+    /// A slice and a shape, as [`Parameter::shaped_table`](crate::trace::Parameter::shaped_table) describes.
+    fn bind_table(self) -> Operand<'a> {
+        let Ok(shape) = <[usize; D]>::try_from(self.shape()) else {
+            let message = format!(
+                "the table is declared with the rank {D}, but the array has the shape {:?}; \
+                 `reshape` it, or declare the rank {}",
+                self.shape(),
+                self.shape().len(),
+            );
+            return Node::invalid(ErrorKind::Shape, message).into();
+        };
+        Node::new(&[], Kind::Zip(vec![table(self), shape.bind()])).into()
+    }
+}
+
+/// A user's element may be called `Table` too.
+impl<'a, T: Element, A: Bind<'a, T>> BindTable<'a, T> for A {
+    fn bind_table(self) -> Operand<'a> {
+        self.bind_first()
+    }
+}
+
+/// Binds a later parameter of type `Table<T, D>`.
+pub fn shaped_table<'a, T>(table: impl TableArgument<'a, T>) -> Node<'a> {
+    table.bind_table().into_node()
+}
+
+/// The same, keeping any right to write.
+pub fn first_table<'a, T>(table: impl TableArgument<'a, T>) -> Operand<'a> {
+    table.bind_table()
 }

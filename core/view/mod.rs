@@ -16,7 +16,7 @@ mod signature;
 mod typed;
 
 pub(crate) use argument::Bind;
-pub use argument::{Argument, SliceArgument};
+pub use argument::{Argument, SliceArgument, TableArgument};
 pub use combine::{Views, indices, product, zip};
 pub(crate) use inputs::{Held, Inputs};
 pub use node::Node;

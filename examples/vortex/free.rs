@@ -28,12 +28,12 @@ fn moved<T: Real>(node: Vec3<T>, velocity: Vec3<T>, dt: T) -> Vec3<T> {
 /// The nodes have a row for the root of each blade and then one for its tip, from young to old.
 /// A segment leads to the next node, but in a tip's last place lies the blade itself.
 #[elementwise]
-fn joined<T: Real>([row, age]: [usize; 2], nodes: &[Vec3<T>], ages: usize) -> Segment<T> {
-    let (here, is_tip) = (row * ages + age, row % 2 == 1);
-    let (start, end) = match (is_tip, age + 1 < ages) {
-        (true, true) => (here, here + 1),
-        (false, true) => (here + 1, here),
-        (true, false) => ((row - 1) * ages, row * ages),
+fn joined<T: Real>([row, age]: [usize; 2], nodes: Table<Vec3<T>, 2>) -> Segment<T> {
+    let (here, next, is_tip) = ([row, age], [row, age + 1], row % 2 == 1);
+    let (start, end) = match (is_tip, age + 1 < nodes.shape()[1]) {
+        (true, true) => (here, next),
+        (false, true) => (next, here),
+        (true, false) => ([row - 1, 0], [row, 0]),
         (false, false) => (here, here),
     };
     Segment { start: nodes[start], end: nodes[end], circulation: T::ONE }
@@ -86,7 +86,7 @@ impl Flow {
         };
         let rotor = device.from_fn([rows], |[row]| rigid(row, 0))?;
         let mut nodes = device.from_fn([rows, ages], |[row, age]| rigid(row, age))?;
-        let join = |nodes: &Array<_>| joined::over(indices([rows, ages]), nodes, ages).apply();
+        let join = |nodes: &Array<_>| joined::over(indices([rows, ages]), nodes).apply();
         for step in common::bar("stepping", steps).wrap_iter(0..steps) {
             self.advect(&mut nodes, join, turn * PERIOD)?;
             let angle = T::of(TAU * (turn * (step + 1) as f64).fract());

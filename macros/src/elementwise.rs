@@ -16,11 +16,7 @@ pub(crate) fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> T
     let (private, vis) = (private(), &function.vis);
     let (generics, bounds) = (kernel.generics.params.iter(), &kernel.generics.where_clause);
     let (output, turbofish) = (&kernel.output, kernel.turbofish());
-    let (Parameter { name, element, is_table }, first_bound) = (first, first.bound());
-    let operand = match is_table {
-        true => quote!(::core::convert::Into::into(#private::slices::<#element>(#name))),
-        false => quote!(#private::first::<#element>(#name)),
-    };
+    let (name, first_bound, operand) = (&first.name, first.bound(), first.operand());
     let names = later.iter().map(|each| &each.name);
     let later_bounds = later.iter().map(Parameter::bound);
     let later = later.iter().map(Parameter::argument);

@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Ident, ItemFn};
 
 use crate::errors::Errors;
-use crate::kernel::{Kernel, Parameter};
+use crate::kernel::{Form, Kernel, Parameter};
 use crate::names::{private, text, window};
 
 pub(crate) fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream {
@@ -14,7 +14,7 @@ pub(crate) fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> T
         errors.at(&function.sig.ident, "an integrand takes its variable first, such as `x: f64`");
         return TokenStream::new();
     };
-    if first.is_table {
+    if first.form == Form::Slice {
         let message = "an integrand's variable has a fixed number of axes; use an array, `[T; D]`";
         errors.at(&function.sig.inputs[0], message);
     }

@@ -5,10 +5,9 @@ use quote::{format_ident, quote};
 use syn::{FnArg, Generics, Ident, ItemFn, Pat, Type};
 
 use crate::errors::Errors;
-use crate::function;
 use crate::names::{private, silence, text, ungrouped, window};
 use crate::signature::{StagedSignature, Surroundings, turbofish};
-use crate::valid;
+use crate::{function, table, valid};
 
 /// The signature of a kernel.
 pub(crate) struct Kernel {
@@ -20,24 +19,52 @@ pub(crate) struct Kernel {
 pub(crate) struct Parameter {
     /// The user's name, or a made-up one for a pattern.
     pub(crate) name: Ident,
-    /// The type of the value, or of a table's items.
+    /// The type of the value, or of a slice's items.
     pub(crate) element: Type,
-    pub(crate) is_table: bool,
+    pub(crate) form: Form,
+}
+
+/// How the type of a parameter is written.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Form {
+    Value,
+    /// `&[T]`.
+    Slice,
+    /// `Table<T, D>`.
+    Table,
 }
 
 impl Parameter {
     /// The trait of what `over` takes for it.
     pub(crate) fn bound(&self) -> TokenStream {
-        let name = if self.is_table { quote!(SliceArgument) } else { quote!(Argument) };
+        let name = match self.form {
+            Form::Value => quote!(Argument),
+            Form::Slice => quote!(SliceArgument),
+            Form::Table => quote!(TableArgument),
+        };
         let element = &self.element;
         quote!(::tilefuse::#name<'data, #element>)
     }
 
     /// What `over` was given for it, as the library takes that.
     pub(crate) fn argument(&self) -> TokenStream {
-        let (Self { name, element, is_table }, private) = (self, private());
-        let convert = if *is_table { quote!(slices) } else { quote!(argument) };
+        let (Self { name, element, form }, private) = (self, private());
+        let convert = match form {
+            Form::Value => quote!(argument),
+            Form::Slice => quote!(slices),
+            Form::Table => quote!(shaped_table),
+        };
         quote!(#private::#convert::<#element>(#name))
+    }
+
+    /// The same, keeping any right to write.
+    pub(crate) fn operand(&self) -> TokenStream {
+        let (Self { name, element, form }, private) = (self, private());
+        match form {
+            Form::Value => quote!(#private::first::<#element>(#name)),
+            Form::Slice => quote!(::core::convert::Into::into(#private::slices::<#element>(#name))),
+            Form::Table => quote!(#private::first_table::<#element>(#name)),
+        }
     }
 }
 
@@ -84,14 +111,12 @@ impl Kernel {
             let FnArg::Typed(input) = input else { return None };
             let name =
                 simple_name(&input.pat).unwrap_or_else(|| format_ident!("argument_{position}"));
-            let (element, is_table) = match ungrouped(&ty) {
-                Type::Reference(reference) => match ungrouped(&reference.elem) {
-                    Type::Slice(slice) => ((*slice.elem).clone(), true),
-                    element => (element.clone(), false),
-                },
-                element => (element.clone(), false),
+            let (element, form) = match slice_items(&ty) {
+                Some(item) => (item, Form::Slice),
+                None if table::is_table(referent(&input.ty)) => (referent(&ty), Form::Table),
+                None => (referent(&ty), Form::Value),
             };
-            Some(Parameter { name, element, is_table })
+            Some(Parameter { name, element: element.clone(), form })
         };
         let parameters =
             function.sig.inputs.iter().zip(inputs).enumerate().filter_map(parameter).collect();
@@ -108,10 +133,13 @@ impl Kernel {
         let (private, silence) = (private(), silence());
         let (vis, name, output) = (&function.vis, text(&function.sig.ident), &self.output);
         let ((generics, _, bounds), turbofish) = (self.generics.split_for_impl(), self.turbofish());
-        let parameters = self.parameters.iter().map(|Parameter { name, element, is_table }| {
+        let parameters = self.parameters.iter().map(|Parameter { name, element, form }| {
             let name = text(name);
-            match (is_table, window(element)) {
-                (true, _) => quote!(#private::Parameter::table::<#element>(#name)),
+            match (form, window(element)) {
+                (Form::Slice, _) => quote!(#private::Parameter::table::<#element>(#name)),
+                (Form::Table, _) => {
+                    quote!(<#element as #private::TableParameter>::__parameter(#name))
+                }
                 (_, Some((item, rank))) => {
                     quote!(#private::Parameter::window::<#item, #rank>(#name))
                 }
@@ -150,6 +178,14 @@ fn describe_value(name: &str, ty: &Type) -> TokenStream {
             quote!(#private::Parameter::tuple(#name, ::std::vec![#(#members),*]))
         }
         _ => quote!(#private::Parameter::value::<#ty>(#name)),
+    }
+}
+
+/// The `T` of a `T` or a `&T`.
+fn referent(ty: &Type) -> &Type {
+    match ungrouped(ty) {
+        Type::Reference(reference) => ungrouped(&reference.elem),
+        other => other,
     }
 }
 

@@ -18,6 +18,7 @@ mod signature;
 mod stage;
 mod stencil;
 mod structure;
+mod table;
 mod valid;
 
 use proc_macro::TokenStream;
@@ -31,7 +32,7 @@ use crate::kernel::Over;
 ///
 /// The function stays an ordinary function, and other kernels can call it. Beside it comes a type of
 /// the same name, whose `over` takes the same arguments in order: an array of targets, an array of
-/// sources, then a value for each further parameter, or an array for each `&[T]`.
+/// sources, then a value for each further parameter, or an array for each `&[T]` or `Table`.
 #[proc_macro_attribute]
 pub fn pairwise(arguments: TokenStream, item: TokenStream) -> TokenStream {
     kernel_attribute("pairwise", arguments, item, pairwise::over)
@@ -41,7 +42,7 @@ pub fn pairwise(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// The function stays an ordinary function, and other kernels can call it. Beside it comes a type of
 /// the same name, whose `over` takes the same arguments in order: for each, a value, an array or a
-/// view, and for a `&[T]` a table or rows.
+/// view, for a `&[T]` a table or rows, and for a `Table` an array.
 #[proc_macro_attribute]
 pub fn elementwise(arguments: TokenStream, item: TokenStream) -> TokenStream {
     kernel_attribute("elementwise", arguments, item, elementwise::over)
@@ -51,7 +52,7 @@ pub fn elementwise(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// The function stays an ordinary function, and other stencils can call it. Beside it comes a type of
 /// the same name, whose `over` takes the same arguments in order: for a window an array or a view,
-/// for a `&[T]` a table or rows, and for any other a value, an array or a view.
+/// for a `&[T]` a table or rows, for a `Table` an array, and for any other a value, an array or a view.
 #[proc_macro_attribute]
 pub fn stencil(arguments: TokenStream, item: TokenStream) -> TokenStream {
     kernel_attribute("stencil", arguments, item, stencil::over)
@@ -61,7 +62,7 @@ pub fn stencil(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// The function stays an ordinary function, and other kernels can call it. Beside it comes a type of
 /// the same name, whose `over` takes the lower and the upper limit, then the later arguments in
-/// order: for each, a value, an array or a view, and for a `&[T]` a table or rows.
+/// order: for each, a value, an array or a view, for a `&[T]` a table or rows, and for a `Table` an array.
 #[proc_macro_attribute]
 pub fn integrand(arguments: TokenStream, item: TokenStream) -> TokenStream {
     kernel_attribute("integrand", arguments, item, integrand::over)

@@ -10,10 +10,15 @@ use crate::names::{
     conditions, hash, is_primitive, last_name, private, silence, text, tracks_caller, ungrouped,
 };
 use crate::signature::{Rewriter, StagedSignature, Surroundings, handles};
-use crate::{stage, valid};
+use crate::{stage, table, valid};
 
 pub(crate) fn expand(block: &ItemImpl, errors: &mut Errors) -> TokenStream {
-    let mut surroundings = Surroundings { generics: block.generics.clone(), types: Vec::new() };
+    let mut surroundings = Surroundings {
+        generics: block.generics.clone(),
+        types: Vec::new(),
+        is_impl: true,
+        has_own_table: table::is_own_in(block),
+    };
     let implemented = block.trait_.as_ref().map(|(path, _)| path);
     if let Some(path) = implemented.filter(|path| last_name(path) == "IndexMut") {
         let index = right_operand(path);

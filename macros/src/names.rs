@@ -76,8 +76,16 @@ pub(crate) fn ungrouped(ty: &Type) -> &Type {
 
 /// The `T` and the `D` of a `Window<T, D>`, with or without its lifetime.
 pub(crate) fn window(ty: &Type) -> Option<(&Type, &GenericArgument)> {
+    item_and_rank(ty, "Window")
+}
+
+/// The same for a type of any `name`.
+pub(crate) fn item_and_rank<'a>(
+    ty: &'a Type,
+    name: &str,
+) -> Option<(&'a Type, &'a GenericArgument)> {
     let Type::Path(path) = ungrouped(ty) else { return None };
-    let last = path.path.segments.last().filter(|last| last.ident == "Window")?;
+    let last = path.path.segments.last().filter(|last| last.ident == name)?;
     let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
     let is_kept = |argument: &&_| !matches!(argument, GenericArgument::Lifetime(_));
     match arguments.args.iter().filter(is_kept).collect::<Vec<_>>()[..] {

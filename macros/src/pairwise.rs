@@ -5,7 +5,7 @@ use quote::quote;
 use syn::ItemFn;
 
 use crate::errors::Errors;
-use crate::kernel::{Kernel, Parameter};
+use crate::kernel::{Form, Kernel, Parameter};
 use crate::names::private;
 
 pub(crate) fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream {
@@ -19,20 +19,20 @@ pub(crate) fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> T
     let (generics, bounds) = (&kernel.generics.params, &kernel.generics.where_clause);
     let (output, turbofish) = (&kernel.output, kernel.turbofish());
     let [(targets, target), (sources, source)] =
-        [target, source].map(|Parameter { name, element, is_table }| match is_table {
-            true => (name, quote!(&'static [#element])),
-            false => (name, quote!(#element)),
+        [target, source].map(|Parameter { name, element, form }| match form {
+            Form::Slice => (name, quote!(&'static [#element])),
+            Form::Value | Form::Table => (name, quote!(#element)),
         });
     let (parameters, arguments): (Vec<_>, Vec<_>) = others
         .iter()
-        .map(|Parameter { name, element, is_table }| match is_table {
-            true => {
+        .map(|parameter @ Parameter { name, element, form }| match form {
+            Form::Slice => {
                 (quote!(#name: &'data ::tilefuse::Array<#element>), quote!(#private::table(#name)))
             }
-            false => (
-                quote!(#name: impl ::tilefuse::Argument<'data, #element>),
-                quote!(#private::argument(#name)),
-            ),
+            Form::Value | Form::Table => {
+                let bound = parameter.bound();
+                (quote!(#name: impl #bound), parameter.argument())
+            }
         })
         .unzip();
     quote! {

@@ -13,8 +13,8 @@ use syn::{
     ReceiverKind, ReturnType, Signature, Type, TypeParamBound, WherePredicate, parse_quote,
 };
 
-use crate::bounds;
 use crate::names::{generic_names, mentions, private, window};
+use crate::{bounds, table};
 
 /// What an `impl` block adds to the signatures in it.
 #[derive(Default)]
@@ -22,6 +22,9 @@ pub(crate) struct Surroundings {
     pub(crate) generics: Generics,
     /// Each `type Name = ..`, which a staged function has to spell out.
     pub(crate) types: Vec<(Ident, Type)>,
+    pub(crate) is_impl: bool,
+    /// Whether `Table<T, D>` is known to be a type of the user's.
+    pub(crate) has_own_table: bool,
 }
 
 pub(crate) struct StagedSignature {
@@ -102,6 +105,8 @@ pub(crate) fn handles(types: &[Type]) -> TokenStream {
 pub(crate) struct Rewriter<'a> {
     surroundings: &'a Surroundings,
     declared: Vec<Ident>,
+    /// The generics that the header of a method's staged function must name outside any projection.
+    constrained: Vec<String>,
     /// Whether an elided lifetime is one for the whole function, and not for each call of a closure.
     fills_elided: bool,
 }
@@ -110,7 +115,10 @@ impl<'a> Rewriter<'a> {
     pub(crate) fn new(signature: &Signature, surroundings: &'a Surroundings) -> Self {
         let lifetimes = surroundings.generics.lifetimes().chain(signature.generics.lifetimes());
         let declared = lifetimes.map(|parameter| parameter.lifetime.ident.clone()).collect();
-        Self { surroundings, declared, fills_elided: true }
+        let generics =
+            generic_names(&surroundings.generics).chain(generic_names(&signature.generics));
+        let constrained = generics.filter(|_| surroundings.is_impl).map(Ident::to_string).collect();
+        Self { surroundings, declared, constrained, fills_elided: true }
     }
 
     pub(crate) fn ty(&mut self, ty: &Type) -> Type {
@@ -149,9 +157,17 @@ impl VisitMut for Rewriter<'_> {
     }
 
     fn visit_type_mut(&mut self, ty: &mut Type) {
-        // Users leave out the lifetime of a window.
+        // Users leave out the lifetime of a window or a table.
+        let is_table = self.fills_elided
+            && !self.surroundings.has_own_table
+            && matches!(ty, Type::Path(_))
+            && table::is_bare_table(ty);
+        if is_table && self.constrained.iter().all(|name| mentions(ty, name) == 0) {
+            visit_mut::visit_type_mut(self, ty);
+            return *ty = table::unborrowed(ty);
+        }
         if self.fills_elided
-            && window(ty).is_some()
+            && (is_table || window(ty).is_some())
             && let Type::Path(path) = ty
             && let Some(PathArguments::AngleBracketed(arguments)) =
                 path.path.segments.last_mut().map(|last| &mut last.arguments)

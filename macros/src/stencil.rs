@@ -5,7 +5,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::{Expr, ExprLit, GenericArgument, ItemFn, Lit, Type};
 
 use crate::errors::Errors;
-use crate::kernel::{Kernel, Parameter};
+use crate::kernel::{Form, Kernel, Parameter};
 use crate::names::{private, window};
 
 pub(crate) fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream {
@@ -24,16 +24,22 @@ pub(crate) fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> T
     let (output, turbofish) = (&kernel.output, kernel.turbofish());
     let (mut declared, mut bound, mut named) = (Vec::new(), Vec::new(), Vec::new());
     let mut boundary = item.to_token_stream();
-    for (position, Parameter { name, element, is_table }) in kernel.parameters.iter().enumerate() {
-        if *is_table {
-            declared.push(quote!(#name: impl ::tilefuse::SliceArgument<'data, #element>));
-            bound.push(quote!(::core::convert::Into::into(#private::slices::<#element>(#name))));
+    for (position, parameter) in kernel.parameters.iter().enumerate() {
+        let Parameter { name, element, form } = parameter;
+        if *form != Form::Value {
+            let (argument, slices, table) =
+                (parameter.bound(), parameter.argument(), parameter.operand());
+            declared.push(quote!(#name: impl #argument));
+            bound.push(match form {
+                Form::Slice => quote!(::core::convert::Into::into(#slices)),
+                _ => quote!(#private::cells::<#element>(#table)),
+            });
             continue;
         }
         let held = window(element).map(|(item, _)| item);
         let element = held.unwrap_or(element);
         let argument = quote!(::tilefuse::Argument<'data, #element>);
-        bound.push(quote!(#private::cells::<#element>(#name)));
+        bound.push(quote!(#private::cells::<#element>(#private::first::<#element>(#name))));
         // If such a window is stepped, the boundary takes its type. That needs a name for the
         // argument's type, which a generic kernel's turbofish would then have to list.
         let may_lead = held.is_some_and(|held| is_alike(held, output) && !is_alike(held, item));

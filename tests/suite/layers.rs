@@ -13,7 +13,7 @@ const LAYERS: &[&[&str]] = &[
     &["explain"],
     &["ir"],
     // The language: its types know how to trace themselves, and tracing knows them.
-    &["element", "trace", "real", "vector", "special", "random"],
+    &["element", "trace", "real", "vector", "special", "random", "table"],
     &["cpu"],
     &["cuda"],
     &["device"],

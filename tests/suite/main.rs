@@ -18,6 +18,7 @@ mod reductions;
 mod runtime;
 mod stencil;
 mod support;
+mod tables;
 mod tree;
 mod trust;
 mod views;

@@ -85,8 +85,10 @@ impl<'a> Call<'a> {
         let slice = |(&(position, ref node), item): (&(usize, Node<'a>), Layout)| {
             let len = match node.kind {
                 Kind::Table(table) => Some(table.len()).filter(|&len| {
+                    // A `Table` is indexed by its shape, so its length would fix no loop.
+                    let is_slice = matches!(self.op.arguments[position].kind, Kind::Table(_));
                     Some(position) == needed
-                        || nodes.iter().any(|(_, other)| row_length(other) == Some(len))
+                        || is_slice && nodes.iter().any(|(_, other)| row_length(other) == Some(len))
                 }),
                 _ => row_length(node),
             };

@@ -126,10 +126,13 @@ fn typed<T: Differentiable>(arrays: Vec<Storage>) -> Result<T::Gradient> {
     T::__gradient(&mut Arrays(arrays.into_iter()))
 }
 
-/// A slice is asked for by the type of its items.
+/// A slice or a `Table` is asked for by the type of its items.
 fn check_argument<T: Element>(kernel: Kernel, position: usize) -> Result<()> {
     let parameter = kernel.parameters().into_iter().nth(position);
-    let parameter = parameter.map(|parameter| Parameter { is_table: false, ..parameter });
+    let parameter = parameter.map(|parameter| {
+        let items = parameter.shaped_items().unwrap_or(&parameter.layout);
+        Parameter::of_layout(parameter.name, items.clone())
+    });
     if let Some(tuple) =
         parameter.as_ref().filter(|&tuple| position <= SOURCES && parts_of(tuple).1 > 0)
     {

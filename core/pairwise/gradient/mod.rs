@@ -45,7 +45,11 @@ impl<'a> Call<'a> {
             }
             let (value, whole) = call.gradient_in_element(position, weight, wants_value, exec)?;
             let mut arrays = sides::split(whole, &fixed.layout, (&written.layout, written.is_table))?;
-            if let Kind::Table(table) = argument {
+            let items = match &argument {
+                Kind::Zip(parts) if written.shaped_items().is_some() => &parts[0].kind,
+                whole => whole,
+            };
+            if let Kind::Table(table) = items {
                 arrays[0].set_shape(table.shape());
             }
             Ok((value, arrays))

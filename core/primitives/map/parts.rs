@@ -141,6 +141,11 @@ impl<'a> Parts<'a> {
         let mut own = Parts::new(self.device.clone(), false);
         match node.kind {
             Kind::Table(table) => own.split(&Node::array(table), layout)?,
+            Kind::Zip(ref members) if let Layout::Struct(fields) = layout => {
+                let each = members.iter().zip(fields);
+                let each = each.map(|(node, field)| self.bytes_of(node, &field.layout));
+                return Ok(each.collect::<Result<Vec<_>>>()?.concat());
+            }
             _ => own.split(node, layout)?,
         };
         let each =

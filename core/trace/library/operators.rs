@@ -78,18 +78,17 @@ fn component(place: &Place, vector: &Data, index: Term) -> Flow<Place> {
 }
 
 pub(super) fn arithmetic(op: Binary, a: &Data, b: &Data) -> Flow<Data> {
-    if a.find("re").or(b.find("re")).is_some() {
+    let either_with = |field| [a, b].into_iter().find(|data| data.find(field).is_some());
+    if let Some(Data::Record(axes)) = either_with("x") {
+        let each = axes.iter().map(|&(axis, _)| {
+            Ok((axis, arithmetic(op, a.find(axis).unwrap_or(a), b.find(axis).unwrap_or(b))?))
+        });
+        return Ok(Data::record(each.collect::<Flow<Vec<_>>>()?));
+    }
+    if either_with("re").is_some() {
         return complex(op, a, b);
     }
-    let fields = match (a, b) {
-        (Data::Record(fields), _) | (_, Data::Record(fields)) => fields,
-        _ => return scalar(op, a.term()?, b.term()?).map(Data::from),
-    };
-    let each = fields.iter().map(|&(axis, _)| {
-        let part = |data: &Data| data.find(axis).unwrap_or(data).term();
-        Ok((axis, scalar(op, part(a)?, part(b)?)?.into()))
-    });
-    Ok(Data::record(each.collect::<Flow<Vec<_>>>()?))
+    scalar(op, a.term()?, b.term()?).map(Data::from)
 }
 
 fn scalar(op: Binary, a: Term, b: Term) -> Flow<Term> {

@@ -9,6 +9,7 @@ use super::floats::Floats;
 use super::integers::{Bools, Integers};
 use super::iterators::Iterators;
 use super::options::{Options, Orderings};
+use super::search::Results;
 use super::slices::Slices;
 use crate::element::{self, Element};
 use crate::ir::Scalar;
@@ -23,6 +24,9 @@ pub trait Family {
 
 /// A type whose operators the tracer knows: a number, or a vector or a complex of them.
 pub trait Native {}
+
+/// What a native vector holds: a number, or a complex of them.
+pub trait Component: Native {}
 
 /// A float, an integer or `bool`.
 #[diagnostic::on_unimplemented(
@@ -76,13 +80,20 @@ numbers! {
 impl Native for () {}
 impl Native for Ordering {}
 impl<T: Number> Native for Complex<T> {}
-impl<T: Number> Native for Vec2<T> {}
-impl<T: Number> Native for Vec3<T> {}
-impl<T: Number> Native for Vec4<T> {}
+impl<T: Component> Native for Vec2<T> {}
+impl<T: Component> Native for Vec3<T> {}
+impl<T: Component> Native for Vec4<T> {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Number> Component for T {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Number> Component for Complex<T> {}
 
 types!(@group () [] (), [T] Complex<T>);
 types!(@group (Slices) [T] [T], [T, const N: usize] [T; N]);
 types!(@group (Options) [T] Option<T>);
+types!(@group (Results) [] Result<usize, usize>);
 types!(@group (Orderings) [] Ordering);
 
 macro_rules! tuples {

@@ -26,22 +26,14 @@ pub fn ripple<const D: usize>(x: [f64; D], wave: Wave<f64>) -> f64 {
     2.0 + (wave.a * sum / D as f64 + wave.c).cos()
 }
 
-/// A number in [0, 1) that looks unrelated to `key`.
-#[device]
-fn uniform(key: u64) -> f64 {
-    let key = (key ^ (key >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let key = (key ^ (key >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    ((key ^ (key >> 31)) >> 11) as f64 / 9_007_199_254_740_992.0
-}
-
 #[elementwise]
 fn random_wave<T: Real>([i]: [usize; 1], batch: Batch) -> Wave<T> {
-    let key = batch.seed.wrapping_add(3 * i as u64);
+    let mut random = Random::new(batch.seed, i as u64);
     let fastest = if i == batch.len / 2 { batch.middle_frequency } else { 0.0 };
     Wave {
-        a: T::of(5.0 * uniform(key)),
-        b: T::of((50.0 * uniform(key.wrapping_add(1))).max(fastest)),
-        c: T::of(3.0 * uniform(key.wrapping_add(2))),
+        a: T::of(5.0 * random.uniform::<f64>()),
+        b: T::of((50.0 * random.uniform::<f64>()).max(fastest)),
+        c: T::of(3.0 * random.uniform::<f64>()),
     }
 }
 

@@ -42,7 +42,7 @@ fn callback_arity(method: &str) -> Option<usize> {
         "map" | "map_or" | "map_or_else" | "map_while" | "and_then" | "flat_map" | "filter"
         | "filter_map" | "find" | "find_map" | "position" | "any" | "all" | "for_each"
         | "take_while" | "skip_while" | "min_by_key" | "max_by_key" | "is_some_and"
-        | "is_none_or" | "from_fn" => Some(1),
+        | "is_none_or" | "from_fn" | "partition_point" | "binary_search_by" => Some(1),
         "fold" | "rfold" | "reduce" | "scan" | "min_by" | "max_by" => Some(2),
         _ => None,
     }
@@ -179,7 +179,7 @@ impl Stager {
             return self.constant(&Expr::Call(call.clone()));
         }
         if matches!(last.as_str(), "Ok" | "Err") {
-            return self.refuse(path, "a kernel has no `Result`; use an `Option`");
+            return self.refuse(path, "a kernel cannot make a `Result`; use an `Option`");
         }
         let arguments = self.call_arguments(&last, &call.args);
         let owner = path.path.segments.iter().rev().nth(1).map(|owner| &owner.ident);
@@ -202,6 +202,10 @@ impl Stager {
         {
             let (name, ty) = (name(&last, span), owner_type(path, span));
             quote_spanned!(span=> __tilefuse::associated(#name, #types, #ty, &[#(#raws),*]))
+        } else if path.path.segments[0].ident == "std" && owner.is_some() {
+            let message = "a kernel cannot call this function of std; write it out, in a \
+                           `#[device]` function if need be";
+            return self.refuse(path, message);
         } else {
             let staged = staged_path(path, span);
             self.emit(quote_spanned!(span=> __tilefuse::locate();));
@@ -245,10 +249,20 @@ fn staged_path(path: &ExprPath, span: Span) -> TokenStream {
     let mut path = path.path.clone();
     let Some(last) = path.segments.last_mut() else { return TokenStream::new() };
     let turbofish = std::mem::replace(&mut last.arguments, PathArguments::None);
-    // Only the first form infers a struct's generics, and the second gives the clearer error.
+    // Only this form infers a struct's generics.
     if is_capitalised(&last.ident) {
-        quote_spanned!(span=> #path::__staged #turbofish)
-    } else {
-        quote_spanned!(span=> <#path>::__staged #turbofish)
+        return quote_spanned!(span=> #path::__staged #turbofish);
     }
+    // A plain function has no type of its name, and that error cannot be reworded. But rustc names the
+    // macro that it comes from. An import could fall back on a type that has a message, but is
+    // ambiguous wherever a `#[device]` function shadows another name.
+    let name = text(&last.ident);
+    let advice = match STD_FUNCTIONS.iter().find(|known| known.1 == name) {
+        Some((module, _)) => {
+            format!("write_{module}_{name}_with_its_module_or_add_the_device_attribute")
+        }
+        None => "add_the_device_attribute_to_this_function".to_owned(),
+    };
+    let advice = Ident::new(&advice, span);
+    quote_spanned!(span=> ({ macro_rules! #advice { () => { #path } } <#advice!()>::__staged #turbofish }))
 }

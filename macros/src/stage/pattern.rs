@@ -148,6 +148,13 @@ impl Stager {
                 let content = self.describe(&some.elems[0], description, false);
                 quote!(Some(&#content))
             }
+            Pat::TupleStruct(result)
+                if matches!(&*last_name(&result.path), "Ok" | "Err") && result.elems.len() == 1 =>
+            {
+                let is_ok = last_name(&result.path) == "Ok";
+                let content = self.describe(&result.elems[0], description, false);
+                quote!(Result(#is_ok, &#content))
+            }
             Pat::TupleStruct(syn::PatTupleStruct { elems, .. })
             | Pat::Tuple(syn::PatTuple { elems, .. }) => {
                 let (first, _, last) = self.describe_list(elems, description);

@@ -17,5 +17,6 @@ mod iterators;
 mod patterns;
 mod pitfalls;
 mod recording;
+mod search;
 mod traps;
 mod vectors;

@@ -3,6 +3,7 @@
 use tilefuse::prelude::*;
 
 use super::check::{agree, pairs};
+use crate::support::with_one_emulator;
 
 #[pairwise]
 fn vectors<T: Real>((a, b): (Vec3<T>, Vec3<T>), _: u8) -> ([Vec3<T>; 14], [T; 8], Vec4<T>) {
@@ -119,4 +120,81 @@ fn complex_numbers_follow_their_crate() {
     let numbers = numbers.map(|(re, im)| Complex::new(re, im));
     agree!(arithmetic, pairs(&numbers, &numbers));
     agree!(functions::<f64>, pairs(&numbers, &[Complex::new(0.7, 0.2)]), within = 64.0);
+}
+
+type Field<T> = Vec3<Complex<T>>;
+
+#[pairwise]
+fn complex_vectors<T: Real>(
+    (e, h): (Field<T>, Field<T>),
+    _: u8,
+) -> ([Field<T>; 9], [Complex<T>; 3]) {
+    let (z, s) = (h.y, h.x.re);
+    let mut changed = Vec3::ZERO;
+    changed += e;
+    changed -= &h;
+    changed *= z;
+    changed /= e.z;
+    changed[usize::from(s < T::ZERO)] += z;
+    let vectors = [
+        -e + h - e * h,
+        z * e + h * z - e / z,
+        z - e,
+        e.scale(s) + h.unscale(s),
+        e.re() * z + z * h.im(),
+        e.cross(h.conj()),
+        Vec3::Z.cross(e) + e.re().map(Complex::from),
+        [e, h].iter().sum(),
+        changed,
+    ];
+    let plane = e.truncate().perp_dot(h.truncate());
+    (vectors, [e.dot(h), plane, Complex::new(e.norm_sqr(), h.norm())])
+}
+
+#[pairwise]
+fn radiated(at: Vec3<f64>, (from, moment): (Vec3<f64>, Field<f64>)) -> Field<f64> {
+    let d = at - from;
+    (d * Complex::i()).cross(moment).unscale(d.length_squared())
+}
+
+#[test]
+fn vectors_of_complex_numbers_have_their_arithmetic() {
+    let field =
+        |[a, b, c]: [(f64, f64); 3]| Vec3::new(a, b, c).map(|(re, im)| Complex::new(re, im));
+    let e = field([(1.0, 2.0), (0.0, -1.0), (3.0, 0.5)]);
+    let h = field([(-2.0, 0.0), (1.0, 1.0), (0.0, 4.0)]);
+    assert_eq!((e.dot(h), e.conj().dot(h)), (Complex::new(-3.0, 7.0), Complex::new(-1.0, 17.0)));
+    assert_eq!(e.cross(h), field([(1.5, -3.5), (2.0, -5.0), (-1.0, 1.0)]));
+    agree!(complex_vectors::<f64>, pairs(&[e, h], &[e, h.unscale(3.0)]));
+
+    for device in with_one_emulator() {
+        let sources = device.upload(&[(Vec3::X, e), (Vec3::Y * 2.0, h)]).unwrap();
+        let sum = radiated::over(&device.upload(&[Vec3::ZERO]).unwrap(), &sources).sum().unwrap();
+        let expected = field([(2.0, 0.0), (-0.5, 3.0), (-1.0, -1.0)]);
+        assert!((sum.item().unwrap() - expected).norm() < 1e-14);
+        let whole = device.upload(&[e, h]).unwrap().sum().unwrap();
+        assert_eq!(whole.item().unwrap(), e + h);
+    }
+}
+
+/// Nothing but the operators tells the type of each constant.
+#[elementwise]
+fn lengths(v: Vec3<f64>, all: &[Vec2]) -> [f64; 4] {
+    let mut sum = Vec3::ZERO;
+    sum += v;
+    let mut debt = Vec2::ZERO;
+    for each in all {
+        debt -= each;
+    }
+    let shifted = Vec3::ONE - v;
+    [sum.length_squared().abs(), debt.x.abs().into(), shifted.y.abs(), (Vec3::X * v.z).x.abs()]
+}
+
+#[test]
+fn the_type_of_a_constant_vector_is_inferred() {
+    let all = Device::cpu().upload(&[Vec2::X, Vec2::ONE]).unwrap();
+    assert_eq!(
+        lengths::over(Vec3::ONE, &all).apply().unwrap().item().unwrap(),
+        [3.0, 2.0, 0.0, 1.0]
+    );
 }
