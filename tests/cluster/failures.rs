@@ -201,23 +201,26 @@ fn gradients_that_differ_between_ranks_are_refused() {
 }
 
 #[test]
-fn a_table_must_have_the_same_items_and_shape_on_all_ranks() {
+fn a_gradient_needs_the_same_table_on_all_ranks() {
     #[pairwise]
     fn coupling(a: f64, b: f64, table: Table<f64, 2>) -> f64 {
-        table.linear([a, b])
+        b * table.linear([a, b])
     }
     on_ranks(|cluster| {
         let (device, is_first) = (cluster.device(), cluster.rank() == 0);
         let xs = device.upload(&[0.0]).unwrap();
-        let sum = |item: f64, shape| {
-            coupling::over(&xs, &xs, &device.filled(shape, item)?).across(cluster).sum()?.item()
+        let slope = |item: f64, shape| {
+            coupling::over(&xs, &xs, &device.filled(shape, item)?)
+                .across(cluster)
+                .grad_sources(1.0)?
+                .item()
         };
-        assert_eq!(sum(2.0, [2, 3]).unwrap(), 2.0 * cluster.size() as f64);
+        assert_eq!(slope(2.0, [2, 3]).unwrap(), 2.0 * cluster.size() as f64);
         if cluster.size() > 1 {
-            fails(cluster, sum(f64::from(is_first), [2, 3]), InvalidArgument, "`table`");
+            fails(cluster, slope(f64::from(is_first), [2, 3]), InvalidArgument, "`table`");
             fails(
                 cluster,
-                sum(2.0, if is_first { [2, 3] } else { [3, 2] }),
+                slope(2.0, if is_first { [2, 3] } else { [3, 2] }),
                 InvalidArgument,
                 "`table`",
             );

@@ -16,7 +16,7 @@ use crate::primitives::reduce::sum_of;
 use crate::reduce::Reducer;
 use crate::storage::Storage;
 use crate::view::kernel_builder::parts_of;
-use crate::view::{Kind, Node};
+use crate::view::{Kind, Node, about_argument};
 use crate::{Error, ErrorKind, Result, derivative};
 
 const SOURCES: usize = 1;
@@ -33,6 +33,9 @@ impl<'a> Call<'a> {
     ) -> Result<(Option<Storage>, Vec<Storage>)> {
         let (kernel, argument) = (self.op.kernel, self.op.arguments[position].kind.clone());
         let written = kernel.parameters().swap_remove(position);
+        if let Kind::Invalid(error) = &argument {
+            return Err(about_argument(kernel, written.name, error));
+        }
         self.with_fixed_rows(Some(position), exec, |call| {
             let fixed = call.op.kernel.parameters().swap_remove(position);
             if parts_of(&fixed).1 > 0 {

@@ -97,3 +97,22 @@ fn an_integrand_reads_a_table() {
     let slope = along_row::over(0.0, 3.0, &table, 0.5).grad_argument::<f64>(3, 1.0, &device);
     assert!((slope.unwrap().item().unwrap().value - 30.0).abs() < 1e-9);
 }
+
+#[test]
+fn each_pattern_reports_a_wrong_rank() {
+    let (device, xs) = (Device::cpu(), Device::cpu().upload(&[0.0, 1.0]).unwrap());
+    let (rows, pairs) = (ramp(&device), || coupling::over(&xs, &xs, &xs, 1.0));
+    let errors = [
+        pairs().sum().unwrap_err(),
+        pairs().grad_argument::<f64>(2, 1.0).unwrap_err(),
+        form::over(rows.rows(), rows.rows(), &xs).sum().unwrap_err(),
+        driven::over(&xs, &xs).boundary(Boundary::Clamp).apply().unwrap_err(),
+        along_row::over(0.0, 1.0, &xs, 0.0).integrate(&device).unwrap_err(),
+    ];
+    for error in errors {
+        assert!(
+            error.to_string().contains("the rank 2, but the array has the shape [2]"),
+            "{error}"
+        );
+    }
+}
