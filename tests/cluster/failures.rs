@@ -201,6 +201,34 @@ fn gradients_that_differ_between_ranks_are_refused() {
 }
 
 #[test]
+fn a_gradient_needs_the_same_table_on_all_ranks() {
+    #[pairwise]
+    fn coupling(a: f64, b: f64, table: Table<f64, 2>) -> f64 {
+        b * table.linear([a, b])
+    }
+    on_ranks(|cluster| {
+        let (device, is_first) = (cluster.device(), cluster.rank() == 0);
+        let xs = device.upload(&[0.0]).unwrap();
+        let slope = |item: f64, shape| {
+            coupling::over(&xs, &xs, &device.filled(shape, item)?)
+                .across(cluster)
+                .grad_sources(1.0)?
+                .item()
+        };
+        assert_eq!(slope(2.0, [2, 3]).unwrap(), 2.0 * cluster.size() as f64);
+        if cluster.size() > 1 {
+            fails(cluster, slope(f64::from(is_first), [2, 3]), InvalidArgument, "`table`");
+            fails(
+                cluster,
+                slope(2.0, if is_first { [2, 3] } else { [3, 2] }),
+                InvalidArgument,
+                "`table`",
+            );
+        }
+    });
+}
+
+#[test]
 fn a_cancellation_hides_no_trap_and_a_panic_leaves_no_rank_waiting() {
     #[stencil]
     fn wear(u: Window<u32, 1>) -> u32 {

@@ -16,7 +16,7 @@ use crate::primitives::reduce::sum_of;
 use crate::reduce::Reducer;
 use crate::storage::Storage;
 use crate::view::kernel_builder::parts_of;
-use crate::view::{Kind, Node};
+use crate::view::{Kind, Node, about_argument};
 use crate::{Error, ErrorKind, Result, derivative};
 
 const SOURCES: usize = 1;
@@ -33,6 +33,9 @@ impl<'a> Call<'a> {
     ) -> Result<(Option<Storage>, Vec<Storage>)> {
         let (kernel, argument) = (self.op.kernel, self.op.arguments[position].kind.clone());
         let written = kernel.parameters().swap_remove(position);
+        if let Kind::Invalid(error) = &argument {
+            return Err(about_argument(kernel, written.name, error));
+        }
         self.with_fixed_rows(Some(position), exec, |call| {
             let fixed = call.op.kernel.parameters().swap_remove(position);
             if parts_of(&fixed).1 > 0 {
@@ -45,7 +48,11 @@ impl<'a> Call<'a> {
             }
             let (value, whole) = call.gradient_in_element(position, weight, wants_value, exec)?;
             let mut arrays = sides::split(whole, &fixed.layout, (&written.layout, written.is_table))?;
-            if let Kind::Table(table) = argument {
+            let items = match &argument {
+                Kind::Zip(parts) if written.shaped_items().is_some() => &parts[0].kind,
+                whole => whole,
+            };
+            if let Kind::Table(table) = items {
                 arrays[0].set_shape(table.shape());
             }
             Ok((value, arrays))
