@@ -35,7 +35,7 @@
 //! - Each pattern has gradients, such as [`Pairwise::grad_targets`]: write the energy, get the forces.
 //! - With the feature `mpi`, `across` spreads a call over the ranks of a `Cluster`.
 //! - [`#[device]`](macro@device) lets a kernel call your own functions and methods. [`Real`],
-//!   [`Vec3`], [`Complex`] and the numeric methods of std are there already.
+//!   [`Vec3`], [`Complex`] and the numeric methods of std are there already, and so are the [`special`] functions.
 //! - Nothing panics on input. What would panic in a kernel comes back as an [`Error`] with its place.
 //!
 //! The manual is in the repository's `docs/` folder.
@@ -70,7 +70,7 @@ mod random;
 mod real;
 mod reduce;
 mod spatial;
-mod special;
+pub mod special;
 mod stencil;
 mod storage;
 mod sync;
@@ -101,6 +101,7 @@ pub use pairwise::lists::{Batches, ListsView, Ragged};
 pub use pairwise::{BoxSize, Differentiable, Pairwise, Sources, Targets};
 pub use random::Random;
 pub use real::Real;
+#[doc(inline)]
 pub use special::{erf, erfc, ln_gamma};
 pub use stencil::{Boundaries, Boundary, Outcome, Stencil, Window};
 pub use tilefuse_macros::Element;

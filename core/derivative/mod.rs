@@ -11,7 +11,7 @@ pub(crate) use self::packing::{Packing, is_zero, picked, picking};
 use crate::element::Layout;
 use crate::ir::passes::{self, Masking};
 use crate::ir::{Builder, Compare, Function, Scalar, Value};
-use crate::trace::{Kernel, Parameter, Traced};
+use crate::trace::{Kernel, Parameter, Purpose, Traced};
 use crate::view::kernel_builder::parts_of;
 use crate::view::{Item, Node};
 use crate::{Error, ErrorKind, Result};
@@ -56,7 +56,7 @@ impl Pullback {
         chosen: impl FnOnce(&Traced) -> Vec<Range<usize>>,
         masks: Masks,
     ) -> Result<Self> {
-        let (traced, recorded) = kernel.trace_recorded(true)?;
+        let (traced, recorded) = kernel.trace_recorded(Purpose::Gradient)?;
         let mut is_chosen = vec![false; traced.function.parameters.len()];
         chosen(&traced).into_iter().for_each(|scalars| is_chosen[scalars].fill(true));
         if let Some(value) = passes::lost_in_bits(&recorded.function, &is_chosen) {

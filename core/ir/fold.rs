@@ -18,6 +18,7 @@ pub(super) fn simplify(builder: &mut Builder, op: &Op, ty: Type) -> Option<Value
             .or_else(|| op.is_commutative().then(|| integer(builder, op, b, a))?),
         Op::Compare(op, a, b) => compare(builder, op, a, b),
         Op::Select(condition, a, b) => select(builder, condition, a, b),
+        Op::Sloped { value, argument, .. } => function.constant(argument).map(|_| value),
         Op::Cast(a) => (function.ty(a) == ty).then_some(a),
         Op::Bitcast(a) => match *function.op(a) {
             Op::Bitcast(original) => Some(original),

@@ -28,6 +28,13 @@ pub(crate) enum Op {
     Fma(Value, Value, Value),
     /// `a * b + c` on floats, rounded once on a GPU and twice on the CPU, which gains nothing by fusing.
     MulAdd(Value, Value, Value),
+    /// The float `value`, as a smooth function of `argument` alone whose derivative is `slope`. Only a trace for a
+    /// gradient has these, and differentiating leaves none.
+    Sloped {
+        value: Value,
+        argument: Value,
+        slope: Value,
+    },
     /// `if condition { a } else { b }`, on scalars or arrays.
     Select(Value, Value, Value),
     /// Rust's `as`, to the type of the result, which is not `bool`.
@@ -166,6 +173,9 @@ impl Op {
             }
             Self::Fma(a, b, c) => Self::Fma(map(a), map(b), map(c)),
             Self::MulAdd(a, b, c) => Self::MulAdd(map(a), map(b), map(c)),
+            Self::Sloped { value, argument, slope } => {
+                Self::Sloped { value: map(value), argument: map(argument), slope: map(slope) }
+            }
             Self::Select(condition, a, b) => Self::Select(map(condition), map(a), map(b)),
             Self::Cast(a) => Self::Cast(map(a)),
             Self::Bitcast(a) => Self::Bitcast(map(a)),

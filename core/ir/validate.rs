@@ -131,7 +131,7 @@ fn is_well_typed(function: &Function, value: Value) -> bool {
         Op::Math(math, ref arguments) => {
             alike() && scalar.is_float() && arguments.len() == math.arity()
         }
-        Op::Fma(..) | Op::MulAdd(..) => alike() && scalar.is_float(),
+        Op::Fma(..) | Op::MulAdd(..) | Op::Sloped { .. } => alike() && scalar.is_float(),
         Op::Select(condition, a, b) => {
             is(condition, Scalar::Bool) && function.ty(a) == ty && function.ty(b) == ty
         }

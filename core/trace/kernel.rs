@@ -106,6 +106,16 @@ impl Parameter {
     }
 }
 
+/// What a trace is for. Any but the first keeps the derivatives that functions [state](crate::ir::Op::Sloped).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    #[default]
+    Values,
+    /// To find where an integrand may jump.
+    Jumps,
+    Gradient,
+}
+
 /// What a kernel computes.
 #[derive(Clone, Debug)]
 pub(crate) struct Traced {
@@ -246,11 +256,11 @@ impl Kernel {
 
     /// Runs the staged function. It gets a thread of its own, for a fresh tracer and a stack of known size.
     pub(crate) fn trace(&self) -> Result<Traced> {
-        self.trace_recorded(false).map(|(traced, _)| traced)
+        self.trace_recorded(Purpose::Values).map(|(traced, _)| traced)
     }
 
     /// The same, with what was recorded, which is nothing for a derived kernel.
-    pub(crate) fn trace_recorded(&self, is_for_gradient: bool) -> Result<(Traced, Recorded)> {
+    pub(crate) fn trace_recorded(&self, purpose: Purpose) -> Result<(Traced, Recorded)> {
         let (kernel, written) = match self.origin {
             Origin::Written { parameters, staged, lengths, .. } => {
                 (*self, (parameters, staged, lengths))
@@ -261,7 +271,7 @@ impl Kernel {
         let tracing = thread::Builder::new()
             .name(format!("tracing {}", self.name))
             .stack_size(STACK_BYTES)
-            .spawn(move || kernel.trace_here(written, is_for_gradient))
+            .spawn(move || kernel.trace_here(written, purpose))
             .map_err(|error| {
                 let message = format!("no thread could be started to trace a kernel: {error}");
                 Error::new(ErrorKind::OutOfMemory, message)
@@ -269,8 +279,8 @@ impl Kernel {
         tracing.join().map_err(|_| Error::internal(format!("tracing `{}` panicked", self.name)))?
     }
 
-    fn trace_here(&self, written: Source, is_for_gradient: bool) -> Result<(Traced, Recorded)> {
-        with(|tracer| tracer.is_for_gradient = is_for_gradient);
+    fn trace_here(&self, written: Source, purpose: Purpose) -> Result<(Traced, Recorded)> {
+        with(|tracer| tracer.purpose = purpose);
         let (parameters, staged, lengths) = written;
         let mut slices = Slices { lengths: lengths.iter(), buffers: 0 };
         let arguments: Vec<_> = (parameters().into_iter().enumerate())
@@ -290,7 +300,7 @@ impl Kernel {
         if let Some(error) = tracer.error {
             let unrolling = tracer.unrolling.retry(error, is_too_large)?;
             with(|fresh| fresh.unrolling = unrolling);
-            return self.trace_here(written, is_for_gradient);
+            return self.trace_here(written, purpose);
         }
         flattened.map_err(|_| Error::internal("a kernel's value does not fit its type"))?;
         for (term, (_, name)) in &tracer.names {

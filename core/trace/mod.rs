@@ -31,7 +31,7 @@ mod variable;
 mod window;
 
 pub use function::{Function, function};
-pub(crate) use kernel::Traced;
 pub use kernel::{Kernel, Parameter};
+pub(crate) use kernel::{Purpose, Traced};
 pub use pattern::{Binding, Literal, Pattern};
 pub(crate) use window::Neighbour;

@@ -7,6 +7,7 @@ use std::panic::Location;
 
 use super::data::Data;
 use super::flow::Frame;
+use super::kernel::Purpose;
 use super::long::SHORT;
 use super::loops::OpenLoop;
 use super::place::Place;
@@ -44,8 +45,7 @@ pub(super) struct Tracer {
     pub(super) location: Option<&'static Location<'static>>,
     /// Whether the running staged function shows no names or lines: it is tilefuse's own, or `#[track_caller]`.
     pub(super) is_hidden: bool,
-    /// Whether what is recorded will be differentiated.
-    pub(super) is_for_gradient: bool,
+    pub(super) purpose: Purpose,
     /// Effort that makes no IR value, counted in values.
     pub(super) overhead: usize,
     /// The best name for each term so far, and the depth of calls at which it was given.

@@ -9,7 +9,7 @@ use crate::derivative::{self, Masks, Packing, Pullback, is_zero, or_zero};
 use crate::element::{Flat, Layout};
 use crate::integrand::piece::call;
 use crate::ir::{Builder, Operand, Scalar, Value, passes};
-use crate::trace::{Kernel, Parameter};
+use crate::trace::{Kernel, Parameter, Purpose};
 use crate::view::Item;
 use crate::view::kernel_builder::{KernelBuilder, floats};
 
@@ -29,7 +29,8 @@ pub(super) struct Probe {
 impl Probe {
     /// In the parameter at this `position`, unless the integrand cannot step.
     pub(super) fn new(kernel: Kernel, position: usize) -> Result<Option<Self>> {
-        let (parameters, traced, output) = (kernel.parameters(), kernel.trace()?, kernel.output());
+        let (parameters, output) = (kernel.parameters(), kernel.output());
+        let (traced, _) = kernel.trace_recorded(Purpose::Jumps)?;
         let [variable, argument] = [0, position].map(|k| derivative::scalars_of(&parameters, k));
         // A comparison that only asserts is no switch.
         let whole = &traced.function;
@@ -59,7 +60,9 @@ impl Probe {
         let (name, double) = (kernel.name(), Layout::Scalar(Scalar::F64));
         let layout = <(scan::Seen, f64)>::__layout();
         let results = vec![value, decisions, signs, nearness];
-        let seen = derived.clone().finish(name, layout, results, Vec::new())?;
+        let (taken, mut seen) = derived.clone().into_traced(results, Vec::new())?;
+        seen.function = passes::without_slopes(&seen.function);
+        let seen = Kernel::derived(name, taken, layout, seen);
         let nearness = derived.finish(name, double, vec![nearness], Vec::new())?;
         let nearness =
             Pullback::new(nearness, |_| vec![variable, argument.clone()], Masks::DEFAULT)?;

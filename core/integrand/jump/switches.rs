@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use crate::integrand::lift::{Lift, Parts, lift, with_operands};
 use crate::integrand::piece::call;
-use crate::ir::passes::{Axes, Dependence};
+use crate::ir::passes::{self, Axes, Dependence};
 use crate::ir::{Binary, Builder, Formula, Function, Math, Op, Operand, Scalar, Unary, Value};
 use crate::{Result, elementwise};
 
@@ -33,8 +33,10 @@ pub(super) fn watch(
     axes: &[Axes],
     arguments: &[Value],
 ) -> Result<Option<Watched>> {
-    let axes: Vec<_> =
-        Dependence::of_values(function, axes).into_iter().map(Dependence::axes).collect();
+    // The branches inside a function that states its derivative meet smoothly.
+    let each =
+        Dependence::of_values(function, axes).into_iter().zip(passes::outside_slopes(function));
+    let axes: Vec<_> = each.map(|(on, counts)| if counts { on.axes() } else { 0 }).collect();
     if !may_step(function, &axes) {
         return Ok(None);
     }
@@ -137,7 +139,7 @@ impl Watch<'_> {
             Op::Math(Sqrt | Ln | Pow, _) if self.tests_for_nan => sign(operands[0]),
             // A pole, a quotient of zeros or a step too steep to sample lies where one of these is zero.
             Op::Binary(Add | Sub, ..) | Op::Fma(..) if takes_float => sign(new),
-            Op::Math(Sin | Cos | Tan | Ln | Log2 | Log10, _) => sign(new),
+            Op::Math(Sin | Cos | Tan | Ln | Log2 | Log10, _) | Op::Sloped { .. } => sign(new),
             _ => return None,
         })
     }
@@ -160,7 +162,7 @@ fn note_sign(hash: u32, sum: f64) -> u32 {
 }
 
 /// Whether a function may have a step, sheer or steep, that moves with the argument. Sums and products of
-/// quotients, powers, exponentials, logarithms and waves of polynomials have none.
+/// quotients, powers, exponentials, logarithms, waves and special functions of polynomials have none.
 fn may_step(function: &Function, axes: &[Axes]) -> bool {
     use Math::*;
     // How many such functions lie between the parameters and each value. A loop is taken for one.
@@ -172,6 +174,7 @@ fn may_step(function: &Function, axes: &[Axes]) -> bool {
         let own = match *op {
             Op::Binary(Binary::Div, _, divisor) => u32::from(moves(divisor)),
             Op::Math(Pow | Exp | Exp2 | ExpM1 | Sinh | Cosh | Ln | Ln1p | Sin | Cos, _) => 1,
+            Op::Sloped { .. } => 1,
             Op::Binary(Binary::Add | Binary::Sub | Binary::Mul, ..) | Op::Unary(Unary::Neg, _) => 0,
             Op::Math(..) | Op::Binary(..) | Op::Unary(..) | Op::Compare(..) => 2,
             _ => 2 * u32::from(!function.scalar(value).is_float()),

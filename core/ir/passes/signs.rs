@@ -90,7 +90,9 @@ impl Signs {
                 Sign::POSITIVE
             }
             Op::Math(Math::Pow, ref arguments) if !self.of(arguments[0]).negative => Sign::POSITIVE,
-            Op::Unary(Unary::FastRecip, a) | Op::Cast(a) => self.of(a),
+            Op::Unary(Unary::FastRecip, a) | Op::Cast(a) | Op::Sloped { value: a, .. } => {
+                self.of(a)
+            }
             Op::Binary(Binary::Add | Binary::Min | Binary::Max, ..)
             | Op::Select(..)
             | Op::Array(_)

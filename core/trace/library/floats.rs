@@ -4,6 +4,7 @@ use super::comparisons::{cmp, partial_cmp};
 use super::integers::{bit_length, to_bytes};
 use super::table::methods;
 use crate::ir::{Math, Scalar};
+use crate::trace::Purpose;
 use crate::trace::loops;
 use crate::trace::state::{Flow, with};
 use crate::trace::term::{Term, build};
@@ -130,7 +131,7 @@ fn next_up(x: Term) -> Term {
 fn clamp(x: Term, min: Term, max: Term) -> Flow<Term> {
     trap::require(min.le(max), "`clamp` needs min <= max, and neither to be NaN")?;
     // These share a tie's slope, but may give either zero.
-    if with(|tracer| tracer.is_for_gradient) {
+    if with(|tracer| tracer.purpose) == Purpose::Gradient {
         return Ok(is_nan(x).select(x, x.max(min).min(max)));
     }
     let raised = x.lt(min).select(min, x);

@@ -1,14 +1,17 @@
-//! The staged functions of free functions of std. The macros know each by the end of its path.
+//! The staged functions of free functions of std, which the macros know by the ends of their paths, and of
+//! the intrinsics of `special`.
 
 use std::any::type_name;
 
 use super::table::{self, Body};
 use super::{Number, slices};
+use crate::ir::Op;
+use crate::trace::Purpose;
 use crate::trace::data::Data;
 use crate::trace::staged::{Closure, Raw, Sym, constant, locate};
-use crate::trace::state::refuse;
+use crate::trace::state::{Flow, refuse, with};
 use crate::trace::stream::Stream;
-use crate::trace::term::Term;
+use crate::trace::term::{Term, build};
 
 /// Refuses a function that only has the path of one of std's.
 #[track_caller]
@@ -24,6 +27,23 @@ pub fn require_std<F>(_: Sym<F>) {
 
 fn run<Operands>(arguments: &[Raw], body: impl Body<Operands>) -> Raw {
     table::run(table::call_of(arguments), body)
+}
+
+/// A value, and closures that give its argument and its derivative in that.
+pub(crate) fn with_slope(arguments: &[Raw]) -> Raw {
+    run(arguments, |value: Term, argument: Closure, slope: Closure| -> Flow<Term> {
+        if with(|tracer| tracer.purpose) == Purpose::Values {
+            return Ok(value);
+        }
+        let (argument, slope) = (argument.call([])?.term()?.0, slope.call([])?.term()?.0);
+        let (op, ty) = (Op::Sloped { value: value.0, argument, slope }, value.scalar().into());
+        Ok(build(|builder| builder.push(op, ty)))
+    })
+}
+
+/// `a * b + c`, rounded once.
+pub(crate) fn multiply_add(arguments: &[Raw]) -> Raw {
+    run(arguments, |a: Term, b: Term, c: Term| build(|builder| builder.fma(a.0, b.0, c.0)))
 }
 
 /// `std::cmp::min`.

@@ -10,6 +10,7 @@ mod precise;
 mod prelude;
 mod random;
 mod samples;
+mod special;
 mod width;
 
 use std::{env, thread};

@@ -46,6 +46,7 @@ fn spread(
         match *function.op(value) {
             Op::Set { array, item, .. } => *sources = vec![array, item],
             Op::Get { array, .. } => *sources = vec![array],
+            Op::Sloped { argument, .. } => *sources = vec![argument],
             Op::Load { .. } => sources.clear(),
             _ => {}
         }

@@ -17,7 +17,7 @@ pub(crate) use self::activity::lost_in_bits;
 use self::contributions::{Arithmetic, Contribution, Factor};
 use super::powers::Powers;
 use super::signs::Signs;
-use super::{clean, rescue};
+use super::{clean, rescue, without_slopes};
 use crate::ir::rewrite::Rewriter;
 use crate::ir::{Binary, Builder, Function, Op, Statement, Value};
 
@@ -90,7 +90,7 @@ fn pull_back(
         );
         results.push(total.parts(&mut builder)[0]);
     }
-    (clean(&builder.finish(results)), may_fail)
+    (without_slopes(&clean(&builder.finish(results))), may_fail)
 }
 
 /// The length of the chain of additions that ends in each value.

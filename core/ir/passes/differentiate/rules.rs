@@ -27,6 +27,11 @@ impl Reverse<'_> {
         let (op, y) = (old.op(value), self.rewriter.value(value));
         let operands = op.operands();
         let new = self.rewriter.values(&operands);
+        if let Op::Sloped { argument, .. } = *op {
+            // A slope may be infinite, as a quotient may.
+            self.arithmetic.has_divided = true;
+            return vec![(argument, always([Times(new[2])]))];
+        }
         // An inverse power goes straight to its base, which takes fewer steps.
         let (mut inverse, mut numerator) = (self.powers.of(value), None);
         if let (0.., &Op::Binary(Binary::Div, a, b)) = (inverse.halves, op)

@@ -1,4 +1,5 @@
-//! Special functions. They are not methods, because std has reserved these names on its floats.
+//! The special functions that are single operations of the IR. They are not methods, because std has reserved
+//! these names on its floats.
 
 use crate::Real;
 use crate::ir::{Math, Scalar};

@@ -1,0 +1,38 @@
+//! The two steps of the special functions that a kernel takes differently from the host.
+
+use crate::Real;
+use crate::trace::library::functions;
+use crate::trace::staged::{Raw, Sym};
+
+/// `value`. A gradient takes it for a smooth function of `argument()` alone, whose derivative is `slope()`, and
+/// never looks at how it was computed. Nothing else calls the two closures.
+#[inline(always)]
+pub(super) fn with_slope<T: Real>(
+    value: T,
+    _argument: impl Fn() -> T,
+    _slope: impl Fn() -> T,
+) -> T {
+    value
+}
+
+/// `a * b + c`, which a kernel fuses even where the sum could cancel. On the host, `mul_add` may be a slow call.
+#[inline(always)]
+pub(super) fn multiply_add<T: Real>(a: T, b: T, c: T) -> T {
+    a * b + c
+}
+
+/// Defines the companions that `#[device]` would give them.
+macro_rules! companions {
+    ($($name:ident),*) => {$(
+        #[allow(non_camel_case_types, reason = "one `use` imports the function and its staged function")]
+        pub(super) struct $name {}
+
+        impl $name {
+            pub(super) fn __staged<T, Arguments>(_: (Sym<T>, Arguments), arguments: &[Raw]) -> Raw {
+                functions::$name(arguments)
+            }
+        }
+    )*};
+}
+
+companions!(with_slope, multiply_add);
