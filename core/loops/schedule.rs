@@ -179,6 +179,7 @@ mod tests {
         tried_bytes: None,
         has_loops: false,
         may_branch: false,
+        has_branched_sine: false,
         has_register_tile: false,
         has_slow_source: false,
         is_guess: false,

@@ -4,7 +4,7 @@ use super::cut::HEAVIEST_SPECULATIVE;
 use super::register_tile;
 use super::stages::Stages;
 use crate::cuda::writer::Struct;
-use crate::ir::{Cost, Function};
+use crate::ir::{Cost, Function, Math, Op, Statement};
 use crate::reduce::{RUN, WarmUp};
 
 pub(crate) const THREADS: u32 = 128;
@@ -29,6 +29,8 @@ pub struct Workload {
     pub(crate) tried_bytes: Option<usize>,
     pub(crate) has_loops: bool,
     pub(crate) may_branch: bool,
+    /// Whether a sine or a cosine is behind a branch, as in a Bessel function.
+    pub(crate) has_branched_sine: bool,
     pub(crate) has_register_tile: bool,
     /// Whether working a source out is, or may be, slow.
     pub(crate) has_slow_source: bool,
@@ -98,6 +100,7 @@ impl Workload {
             }),
             has_loops: stages.hottest().cost().has_loops,
             may_branch: stages.hottest().cost().may_branch,
+            has_branched_sine: has_branched_sine(stages.hottest()),
             has_register_tile: stages.register_tile.is_some(),
             has_slow_source: source.is_guess || source.instructions() > SLOW_SOURCE,
             is_guess: all.iter().any(|stage| stage.cost().is_guess),
@@ -156,7 +159,8 @@ impl Workload {
                 let sources = if is_tiled { register_tile::SOURCES } else { 1 };
                 // Left to itself, the compiler trades registers for blocks that four targets a thread
                 // do not need. It then spills, or loses a tenth of the speed.
-                let resident = if targets == 4 { 4 } else { 0 };
+                // It also spills around a sine behind a branch, unless it is given some number.
+                let resident = if targets == 4 { 4 } else { u32::from(self.has_branched_sine) };
                 Shape { threads: THREADS, targets, lanes, tile, run, sources, unroll, resident }
             },
         )
@@ -190,6 +194,20 @@ impl Workload {
             lanes: 1,
         }
     }
+}
+
+fn has_branched_sine(function: &Function) -> bool {
+    let mut is_found = false;
+    function.walk(&mut |statement| {
+        if let Statement::When(when) = statement
+            && !function.is_rare(when.condition)
+        {
+            let mut values = when.body.iter().flat_map(Statement::outputs);
+            is_found |=
+                values.any(|x| matches!(function.op(x), Op::Math(Math::Sin | Math::Cos, _)));
+        }
+    });
+    is_found
 }
 
 impl Shape {
