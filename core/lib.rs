@@ -101,8 +101,7 @@ pub use pairwise::lists::{Batches, ListsView, Ragged};
 pub use pairwise::{BoxSize, Differentiable, Pairwise, Sources, Targets};
 pub use random::Random;
 pub use real::Real;
-#[doc(inline)]
-pub use special::{erf, erfc, ln_gamma};
+pub use special::primitives::{erf, erfc, ln_gamma};
 pub use stencil::{Boundaries, Boundary, Outcome, Stencil, Window};
 pub use tilefuse_macros::Element;
 /// ```

@@ -28,7 +28,8 @@ mod factorial;
 mod fits;
 mod intrinsics;
 mod modified;
-mod primitives;
+// The crate's root takes its names from here, so that rustdoc gives them pages there too.
+pub(crate) mod primitives;
 mod recurrence;
 mod spherical;
 
