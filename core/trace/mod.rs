@@ -33,7 +33,7 @@ mod window;
 
 pub use function::{Function, function};
 pub use kernel::Kernel;
-pub(crate) use kernel::Traced;
+pub(crate) use kernel::{Purpose, Traced};
 pub use parameter::Parameter;
 pub use pattern::{Binding, Literal, Pattern};
 pub(crate) use window::Neighbour;
