@@ -58,21 +58,26 @@ def regions(name, bits, n):
     uniform, choice = random.uniform, random.choice
     digits, top, limit = (24, 127, 88) if bits == 32 else (53, 1023, 709)
     tiny, huge = lambda: 2 ** uniform(3 - top - digits, 0), lambda: 2 ** uniform(0, choice([60, top]))
-    near = lambda *places: lambda: choice(places) * (1 + choice([-1, 1]) * 2 ** uniform(-digits, -3))
-    between = lambda low, high: lambda: uniform(low, high)
+    def near(*places):
+        return lambda: choice(places) * (1 + choice([-1, 1]) * 2 ** uniform(-digits, -3))
+    def between(low, high):
+        return lambda: uniform(low, high)
     if name == "gamma":
         end = 35 if bits == 32 else 171.6
         poles = near(*range(-int(end), 0))
         return [between(0, 3), between(-24, 24), between(0, end + 1), between(-end - 14, 0), tiny, lambda: -tiny(), poles, near(14, 23)]
     if name.startswith("elliptic"):
-        near_one = lambda: 1 - 2 ** uniform(1 - digits, 0)
+        def near_one():
+            return 1 - 2 ** uniform(1 - digits, 0)
         return [between(0, 1), between(-1, 0), between(-30, 0), between(0.5, 1), tiny, lambda: -tiny(), near_one, lambda: -huge()]
     # Where the first term of the power series leaves the range.
-    leaving = lambda: 2 * float(mp.root(mp.factorial(n) * 2 ** mp.mpf(-top - uniform(-12, digits)), n))
+    def leaving():
+        return 2 * float(mp.root(mp.factorial(n) * 2 ** mp.mpf(-top - uniform(-12, digits)), n))
     small = [between(0, 2 + n), tiny if n < 2 else leaving, between(0, 12 + n)]
     if name in ("bessel_i", "bessel_k"):
         return small + [near(1, 10, 32, 48), between(0, 60), between(0, limit + n), between(0.95 * limit, limit + 40), between(0.5 * n, 0.8 * n + 2)]
-    turning = lambda: abs(n + uniform(-13, 13) * (n + 1) ** (1 / 3))
+    def turning():
+        return abs(n + uniform(-13, 13) * (n + 1) ** (1 / 3))
     return small + [near(2, 4, n + 1), turning, turning, between(0, 60 + 3 * n), huge]
 
 
