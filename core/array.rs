@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 
 use crate::element::scalars;
 use crate::storage::{self, Storage, host};
-use crate::{Device, Element, Error, ErrorKind, Result};
+use crate::{Device, Element, Error, ErrorKind, Result, graph};
 
 /// A row-major array on a [`Device`], with a shape known at run time.
 ///
@@ -25,7 +25,7 @@ use crate::{Device, Element, Error, ErrorKind, Result};
 /// # Ok::<(), tilefuse::Error>(())
 /// ```
 pub struct Array<T> {
-    pub(crate) storage: Storage,
+    storage: Storage,
     element: PhantomData<T>,
 }
 
@@ -63,12 +63,17 @@ impl<T> Array<T> {
             return Err(Error::new(ErrorKind::Shape, message));
         }
         self.storage.set_shape(shape);
+        graph::reshaped(&self.storage);
         Ok(self)
     }
 
     /// `storage` must have been allocated for items of `T`.
     pub(crate) fn from_storage(storage: Storage) -> Self {
         Self { storage, element: PhantomData }
+    }
+
+    pub(crate) fn into_storage(mut self) -> Storage {
+        std::mem::replace(&mut self.storage, Storage::empty())
     }
 
     pub(crate) fn storage(&self) -> &Storage {
@@ -91,9 +96,21 @@ impl<T> Array<T> {
     }
 }
 
+impl<T> Drop for Array<T> {
+    fn drop(&mut self) {
+        graph::dropped(&self.storage);
+    }
+}
+
 impl<T: Element> Array<T> {
+    /// The same as [`from_storage`](Self::from_storage), for items that have just come from the host.
+    pub(crate) fn uploaded(storage: Storage) -> Result<Self> {
+        graph::made(&storage, T::__layout).map(|()| Self::from_storage(storage))
+    }
+
     /// Copies the items to the host, in row-major order, once the work that makes them is done.
     pub fn to_vec(&self) -> Result<Vec<T>> {
+        graph::refuse_read("to_vec")?;
         let mut items = host::with_capacity(self.len())?;
         self.storage.read_into(&mut items.spare_capacity_mut()[..self.len()], MaybeUninit::new)?;
         // SAFETY: `read_into` has succeeded, so it has written each of so many items.
@@ -107,6 +124,7 @@ impl<T: Element> Array<T> {
     ///
     /// [`ErrorKind::Shape`] unless the array has exactly one item.
     pub fn item(&self) -> Result<T> {
+        graph::refuse_read("item")?;
         let mut only = None;
         if self.len() == 1 {
             self.storage.load(|_, item| only = Some(item))?;
@@ -121,33 +139,42 @@ impl<T: Element> Array<T> {
 
     /// Like [`to_vec`](Self::to_vec), into a slice of the array's length.
     pub fn read_into(&self, items: &mut [T]) -> Result<()> {
+        graph::refuse_read("read_into")?;
         self.check_slice("read_into", items.len())?;
         self.storage.read_into(items, |item: T| item)
     }
 
     /// Replaces the items with those of a slice of the array's length.
     pub fn write(&mut self, items: &[T]) -> Result<()> {
+        graph::refuse(
+            "`write` from the host",
+            "upload the items before the loop, and `assign` them",
+        )?;
         self.check_slice("write", items.len())?;
-        self.storage.write_in_parallel::<T>(&|chunk| {
-            chunk.pack(&items[chunk.items.clone()]);
-            Ok(())
-        })
+        write(&mut self.storage, items)
     }
+}
+
+fn write<T: Element>(storage: &mut Storage, items: &[T]) -> Result<()> {
+    storage.write_in_parallel::<T>(&|chunk| {
+        chunk.pack(&items[chunk.items.clone()]);
+        Ok(())
+    })
 }
 
 /// Making arrays.
 impl Device {
     /// Copies `items` into a new array of one axis.
     pub fn upload<T: Element>(&self, items: &[T]) -> Result<Array<T>> {
-        let mut array = Array::from_storage(self.allocate::<T>(&[items.len()])?);
-        array.write(items)?;
-        Ok(array)
+        let mut storage = self.allocate::<T>(&[items.len()])?;
+        write(&mut storage, items)?;
+        Array::uploaded(storage)
     }
 
     /// A new array with `value` everywhere. The shape `[]` gives an array of one item and no axes.
     pub fn filled<T: Element>(&self, shape: impl AsRef<[usize]>, value: T) -> Result<Array<T>> {
         Storage::filled(self, shape.as_ref(), &T::__layout(), &scalars(&value))
-            .map(Array::from_storage)
+            .and_then(Array::uploaded)
     }
 
     /// A new array of `item(index)` for each index. `item` runs on the calling thread, in
@@ -161,7 +188,7 @@ impl Device {
         storage.write_in_order::<T>(&mut |chunk| {
             chunk.pack_indexed(&shape, [0; AXES], |&index| item(index));
         })?;
-        Ok(Array::from_storage(storage))
+        Array::uploaded(storage)
     }
 
     pub(crate) fn allocate<T: Element>(&self, shape: &[usize]) -> Result<Storage> {

@@ -34,6 +34,7 @@
 //!   [`argsort`](View::argsort), [`filter`](View::filter) and [`concat`](concat()).
 //! - [`#[stencil]`](macro@stencil) gives each cell of a grid from a [`Window`] on those around it, for many steps.
 //! - [`#[integrand]`](macro@integrand) gives a batch of integrals, each an [`Estimate`] with its error and its [`Status`].
+//! - [`repeat`](repeat()) runs a time loop whose body is several such calls.
 //! - Each pattern has gradients, such as [`Pairwise::grad_targets`]: write the energy, get the forces.
 //! - With the feature `mpi`, `across` spreads a call over the ranks of a `Cluster`.
 //! - [`#[device]`](macro@device) lets a kernel call your own functions and methods. [`Real`],
@@ -56,7 +57,6 @@ mod elementwise;
 mod error;
 mod exec;
 mod explain;
-#[cfg_attr(not(feature = "testing"), expect(dead_code, reason = "no public call records yet"))]
 mod graph;
 mod hook;
 mod integrand;
@@ -71,6 +71,7 @@ mod primitives;
 mod random;
 mod real;
 mod reduce;
+mod repeat;
 mod spatial;
 pub mod special;
 mod stencil;
@@ -104,6 +105,7 @@ pub use pairwise::lists::{Batches, ListsView, Ragged};
 pub use pairwise::{BoxSize, Differentiable, Pairwise, Sources, Targets};
 pub use random::Random;
 pub use real::Real;
+pub use repeat::{Repeat, Returned, State, repeat};
 pub use special::primitives::{erf, erfc, ln_gamma};
 pub use stencil::{Boundaries, Boundary, Outcome, Stencil, Window};
 pub use table::Table;
@@ -209,6 +211,7 @@ pub use view::{
 #[doc = include_str!("../docs/language.md")]
 #[doc = include_str!("../docs/lists.md")]
 #[doc = include_str!("../docs/maths.md")]
+#[doc = include_str!("../docs/loops.md")]
 #[doc = include_str!("../docs/neighbours.md")]
 #[doc = include_str!("../docs/pairwise.md")]
 #[doc = include_str!("../docs/reductions.md")]

@@ -70,26 +70,25 @@ fn run(options: &Options, device: &Device) -> Result<()> {
     let &Options { cells, per_cell, .. } = options;
     let (dx, shape) = (TAU / cells as f64, [2, cells.saturating_mul(per_cell)]);
     let files = options.out.files("plasma", &["csv", "png"])?;
-    let mut x = rippled::over(indices(shape).on(device), per_cell as f64, dx).apply()?;
-    let mut v = device.upload(&[SPEED, -SPEED])?.reshape([2, 1])?.broadcast(shape).to_array()?;
-    let (mut charge, mut energies) = (device.filled([cells], 0.0)?, device.filled([STEPS], 0.0)?);
+    let x = rippled::over(indices(shape).on(device), per_cell as f64, dx).apply()?;
+    let v = device.upload(&[SPEED, -SPEED])?.reshape([2, 1])?.broadcast(shape).to_array()?;
 
-    let (clock, bar) = (Instant::now(), common::bar("stepping", STEPS));
-    for step in bar.wrap_iter(0..STEPS) {
+    let (mut particles, clock) = ((x, v), Instant::now());
+    let energies = repeat(&mut particles, |(x, v), _| {
         // The ions' charge in each cell, and then the electrons'.
-        charge.assign(dx)?;
-        cloud_in_cell::over(&x, -0.5 * dx / per_cell as f64, cells).scatter_add(&mut charge)?;
+        let mut charge = device.filled([cells], dx)?;
+        cloud_in_cell::over(&*x, -0.5 * dx / per_cell as f64, cells).scatter_add(&mut charge)?;
         // Gauss's law gives the field but for a constant. In a periodic box its mean is zero.
-        let enclosed = charge.cumulative_sum()?;
-        let rising = &enclosed - &charge * 0.5;
-        let total = rising.clone().sum()?;
-        let field = rising - &total / cells as f64;
-        energies.slice_mut(step..=step).assign(&(&field * &field * (0.5 * dx)).sum()?)?;
-        let table = concat((&field, field.clone().slice(..1)))?;
-        pushed::over((&mut x, &mut v), &table, cells as f64).update()?;
-    }
-    let energies: Vec<f64> = energies.to_vec()?;
-    bar.finish_and_clear();
+        let rising = (&charge.cumulative_sum()? - &charge * 0.5).to_array()?;
+        let field = (&rising - &rising.sum()? / cells as f64).to_array()?;
+        pushed::over((&mut *x, &mut *v), &concat((&field, field.slice(..1)))?, cells as f64)
+            .update()?;
+        (&field * &field * (0.5 * dx)).sum()
+    })
+    .progress(common::progress("stepping"))
+    .record(STEPS)?
+    .to_vec()?;
+    let (x, v) = particles;
     println!("stepped   {} particles, {STEPS} times, in {:.2?}", x.len(), clock.elapsed());
 
     files.write("csv", |file| {

@@ -319,10 +319,8 @@ impl Memory {
         matches!(self.hold, Hold::Borrowed(_))
     }
 
-    /// Another handle to the same bytes, if they are the user's.
-    pub(crate) fn alias(&self) -> Option<Self> {
-        let Hold::Borrowed(address) = self.hold else { return None };
-        Some(Self { gpu: Arc::clone(&self.gpu), hold: Hold::Borrowed(address), bytes: self.bytes })
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
     }
 
     /// Copies `bytes` to `offset`, after all queued work.

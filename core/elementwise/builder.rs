@@ -7,8 +7,8 @@ use std::ops::ControlFlow;
 
 use super::InPlace;
 use super::gradient::gradient;
-use super::whole::whole;
-use crate::exec::{Executor, Options};
+use super::whole::reduce;
+use crate::exec::Options;
 use crate::ir::passes::FloatMode;
 use crate::primitives::map::Op;
 use crate::reduce::{Reducer, Request, reductions};
@@ -91,11 +91,12 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
     /// # Errors
     ///
     /// If the arguments differ in shape or in device, or the kernel does what would panic in Rust.
-    pub fn apply(mut self) -> Result<Array<Output>> {
-        self.options.execute(|exec| {
-            self.op.agree("apply", exec)?;
-            self.op.apply(exec).map(Array::from_storage)
-        })
+    pub fn apply(self) -> Result<Array<Output>> {
+        let results = self.options.run::<Op, _>("apply", self.op, |mut op, exec| {
+            op.agree("apply", exec)?;
+            op.apply(exec)
+        });
+        results.map(Array::from_storage)
     }
 
     /// Replaces each item of the first argument with the kernel's result for it. A kernel whose first
@@ -156,37 +157,42 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
     /// As for `apply`; or if that argument is a slice or is not a `T`, or the kernel makes a float
     /// from the bits of another.
     pub fn grad_argument<T: Element>(
-        mut self,
+        self,
         position: usize,
         weight: impl Argument<'a, Output>,
     ) -> Result<Array<T>> {
-        let (kernel, asked) = (self.op.kernel, (T::__layout(), type_name::<T>()));
-        self.options.execute(|exec| {
-            self.op.agree(&format!("grad_argument({position})"), exec)?;
-            derivative::check_argument(kernel, position, kernel.parameters().get(position), asked)?;
-            gradient(self.op, position, weight.bind(), exec).map(Array::from_storage)
-        })
+        let call = (self.op, weight.bind());
+        let found = self.options.run::<(Op, Node), _>(
+            "grad_argument",
+            call,
+            move |(mut op, weight), exec| {
+                let (kernel, asked) = (op.kernel, (T::__layout(), type_name::<T>()));
+                op.agree(&format!("grad_argument({position})"), exec)?;
+                derivative::check_argument(
+                    kernel,
+                    position,
+                    kernel.parameters().get(position),
+                    asked,
+                )?;
+                gradient(op, position, weight, exec)
+            },
+        );
+        found.map(Array::from_storage)
     }
 
-    /// Runs a primitive on the results, which are this rank's alone.
-    pub(super) fn with_items<R>(
-        self,
-        method: &str,
-        run: impl FnOnce(Node<'a>, Executor) -> Result<R>,
-    ) -> Result<R> {
+    /// The results and the options, for a `method` that takes this rank's alone.
+    pub(super) fn items_for(self, method: &str) -> Result<(Node<'a>, Options<'a>)> {
         if self.options.ranks.is_some() {
             return Err(cluster::refusal(
                 &format!("`{method}`"),
                 "call it on each rank's own items",
             ));
         }
-        self.options.execute(|exec| run(self.op.into_node(), exec))
+        Ok((self.op.into_node(), self.options))
     }
 
     fn reduce_by<R>(self, request: Result<Request>) -> Result<Array<R>> {
-        self.options.execute(|exec| {
-            whole::<Output>(self.op.into_node()).run(&request?, exec).map(Array::from_storage)
-        })
+        reduce::<Output, R>(self.op.into_node(), request, self.options)
     }
 }
 

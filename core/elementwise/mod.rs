@@ -17,5 +17,3 @@ pub use builder::{Elementwise, elementwise};
 pub use in_place::{InPlace, SliceMut};
 pub use scatter::Entries;
 pub use sequences::{Concat, concat};
-#[cfg(feature = "testing")]
-pub(crate) use whole::whole;

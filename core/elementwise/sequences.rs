@@ -3,9 +3,10 @@
 use std::panic::Location;
 
 use super::Elementwise;
+use crate::exec::Options;
 use crate::primitives::{argsort, concat as joining, map, scan};
 use crate::view::{IntoNodes, Node};
-use crate::{Array, Element, IntoView, Result, View};
+use crate::{Array, Element, IntoView, Result, View, graph};
 
 /// Gives a type the methods that store its items.
 macro_rules! storing {
@@ -25,7 +26,9 @@ macro_rules! storing {
             ///
             /// If the view is a mistake, or working out an item traps.
             pub fn to_array(self) -> Result<Array<T>> {
-                self.with_items("to_array", |items, exec| map::to_array(items, &T::__layout(), exec))
+                let (items, options) = self.items_for("to_array")?;
+                options
+                    .run::<Node, _>("to_array", items, |items, exec| map::to_array(items, &T::__layout(), exec))
                     .map(Array::from_storage)
             }
 
@@ -56,7 +59,9 @@ macro_rules! sequences {
             /// # Ok::<(), tilefuse::Error>(())
             /// ```
             pub fn cumulative_sum($($borrow)? self) -> Result<Array<T>> {
-                self.with_items("cumulative_sum", |items, exec| scan::cumulative_sum(items, &T::__layout(), exec))
+                let (items, options) = self.items_for("cumulative_sum")?;
+                options
+                    .run::<Node, _>("cumulative_sum", items, |items, exec| scan::cumulative_sum(items, &T::__layout(), exec))
                     .map(Array::from_storage)
             }
 
@@ -71,7 +76,9 @@ macro_rules! sequences {
             /// # Ok::<(), tilefuse::Error>(())
             /// ```
             pub fn argsort($($borrow)? self) -> Result<Array<usize>> {
-                self.with_items("argsort", |items, exec| argsort::argsort(items, &T::__layout(), exec))
+                let (items, options) = self.items_for("argsort")?;
+                options
+                    .run::<Node, _>("argsort", items, |items, exec| argsort::argsort(items, &T::__layout(), exec))
                     .map(Array::from_storage)
             }
 
@@ -91,8 +98,10 @@ macro_rules! sequences {
             /// ```
             #[track_caller]
             pub fn filter<'mask>($($borrow)? self, mask: impl IntoView<'mask, Item = bool>) -> Result<Array<T>> {
-                let (mask, at) = (mask.into_node(), Location::caller());
-                self.with_items("filter", |items, exec| scan::filter((items, &T::__layout()), mask, at, exec))
+                graph::refuse("hold a `filter`, whose length may change", "keep the items, and mark those that are not in use")?;
+                let ((items, options), at) = (self.items_for("filter")?, Location::caller());
+                options
+                    .execute(|exec| scan::filter((items, &T::__layout()), mask.into_node(), at, exec))
                     .map(Array::from_storage)
             }
         }
@@ -148,7 +157,9 @@ impl<'a, V: IntoView<'a>> Concat<'a> for Vec<V> {
 /// # Errors
 ///
 /// If there are none, their shapes or their devices differ, or working out an item traps.
-pub fn concat<'a, C: Concat<'a, Item: Element>>(parts: C) -> Result<Array<C::Item>> {
-    let parts: Vec<Node> = parts.into_nodes();
-    joining::concat(parts, &<C::Item as crate::element::Flat>::__layout()).map(Array::from_storage)
+pub fn concat<'a, T: Element>(parts: impl Concat<'a, Item = T>) -> Result<Array<T>> {
+    let whole = Options::default().run::<Vec<Node>, _>("concat", parts.into_nodes(), |parts, _| {
+        joining::concat(parts, &T::__layout())
+    });
+    whole.map(Array::from_storage)
 }

@@ -1,6 +1,6 @@
 //! The methods that reduce a whole array or view.
 
-use crate::exec::Executor;
+use crate::exec::Options;
 use crate::ir::passes::FloatMode;
 use crate::primitives::reduce::Op;
 use crate::reduce::{Reducer, Request, reductions};
@@ -12,8 +12,20 @@ fn reduction<T: Element>(_only: (), items: T) -> T {
     items
 }
 
-/// The call that reduces all of `items`, which are of type `T`.
-pub(crate) fn whole<T: Element>(items: Node<'_>) -> Op<'_> {
+/// Reduces all of `items`, which are of type `T`.
+pub(super) fn reduce<T: Element, R>(
+    items: Node,
+    request: Result<Request>,
+    options: Options,
+) -> Result<Array<R>> {
+    let method = request.as_ref().map_or("", |request| request.reducer.name());
+    let result = options.run::<Node, _>(method, items, move |items, exec| {
+        whole::<T>(items).run(&request.clone()?, exec)
+    });
+    result.map(Array::from_storage)
+}
+
+fn whole<T: Element>(items: Node<'_>) -> Op<'_> {
     let mut own = reduction::__kernel::<T>();
     // A profiler should show the user's name. What is compiled is kept by the view, so by that too.
     if let Kind::Map { kernel, .. } = items.kind {
@@ -40,16 +52,13 @@ impl<'a, T: Element> View<'a, T> {
         self.reduce_by(Ok(Reducer::Sum.into()))
     }
 
-    pub(super) fn with_items<R>(
-        self,
-        _method: &str,
-        run: impl FnOnce(Node<'a>, Executor) -> Result<R>,
-    ) -> Result<R> {
-        run(self.into_node(), Executor::QUIET)
+    /// As for an elementwise call. A view has no options.
+    pub(super) fn items_for(self, _method: &str) -> Result<(Node<'a>, Options<'a>)> {
+        Ok((self.into_node(), Options::default()))
     }
 
     fn reduce_by<R>(self, request: Result<Request>) -> Result<Array<R>> {
-        whole::<T>(self.into_node()).run(&request?, Executor::QUIET).map(Array::from_storage)
+        reduce::<T, R>(self.into_node(), request, Options::default())
     }
 }
 
@@ -59,12 +68,8 @@ impl<T: Element> Array<T> {
         self.into_view().sum()
     }
 
-    pub(super) fn with_items<'a, R>(
-        &'a self,
-        method: &str,
-        run: impl FnOnce(Node<'a>, Executor) -> Result<R>,
-    ) -> Result<R> {
-        self.into_view().with_items(method, run)
+    pub(super) fn items_for(&self, method: &str) -> Result<(Node<'_>, Options<'_>)> {
+        self.into_view().items_for(method)
     }
 
     fn reduce_by<R>(&self, request: Result<Request>) -> Result<Array<R>> {

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use super::{Executor, SLICE};
 use crate::cluster::{Ranks, together};
+use crate::graph::{self, Call, Outputs};
 use crate::{Error, ErrorKind, Result};
 
 /// What every builder has beside its operation.
@@ -26,8 +27,49 @@ pub(super) enum When {
 }
 
 impl Options<'_> {
+    /// Makes a `call` that ends in `method`, which `run` does. The body of a loop also records it.
+    pub(crate) fn call<C: Call, R: Outputs>(
+        self,
+        method: &str,
+        call: C::With<'_>,
+        run: impl for<'a> Fn(C::With<'a>, Options) -> Result<R> + 'static,
+    ) -> Result<R> {
+        if !graph::is_recording() {
+            return run(call, self);
+        }
+        self.refuse_in_recording()?;
+        graph::record::<C, R>(method, call, move |call| run(call, Options::default()))
+    }
+
+    /// The same for a call that needs only its executor.
+    pub(crate) fn run<C: Call, R: Outputs>(
+        self,
+        method: &str,
+        call: C::With<'_>,
+        run: impl for<'a> Fn(C::With<'a>, Executor) -> Result<R> + 'static,
+    ) -> Result<R> {
+        self.call::<C, R>(method, call, move |call, options| {
+            options.execute(|exec| run(call, exec))
+        })
+    }
+
+    /// A call in the body of a loop has no options of its own.
+    pub(crate) fn refuse_in_recording(&self) -> Result<()> {
+        if self.ranks.is_some() {
+            graph::refuse("hold a call with `across`", "write a plain loop")?;
+        }
+        if self.progress.is_some() {
+            graph::refuse("hold a call with `progress`", "give that to `repeat` itself")?;
+        }
+        Ok(())
+    }
+
     /// Runs a call. If it is spread, it fails on all ranks or on none.
     pub(crate) fn execute<T>(self, call: impl FnOnce(Executor) -> Result<T>) -> Result<T> {
+        debug_assert!(
+            !graph::is_recording(),
+            "a call in a loop's body is neither recorded nor refused"
+        );
         let Self { progress, ranks } = self;
         let monitor = progress.map(|callback| {
             let state = RefCell::new((callback, 0.0_f64, Instant::now()));

@@ -131,10 +131,12 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
     /// If the arguments differ in shape or are not on `device`, a setting means nothing or does not
     /// suit the rule, `V` holds anything but floats, or the integrand does what would panic in Rust.
     pub fn integrate(self, device: &Device) -> Result<Array<Estimate<V>>> {
-        self.options.execute(|exec| {
-            self.op.agree("integrate", exec)?;
-            self.op.integrate(device, exec).map(Array::from_storage)
-        })
+        let device = device.clone();
+        let estimates = self.options.run::<Op, _>("integrate", self.op, move |op, exec| {
+            op.agree("integrate", exec)?;
+            op.integrate(&device, exec)
+        });
+        estimates.map(Array::from_storage)
     }
 
     /// A point at which the integral at `index`, counted row by row, met a sample that was NaN or
@@ -160,6 +162,7 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
     where
         X: Point,
     {
+        crate::graph::refuse_read("non_finite_point")?;
         let found = self.op.non_finite_point(index, device)?.map(Vec::into_iter);
         Ok(found.map(|mut bits| X::__assemble(&mut || bits.next().unwrap_or(0))))
     }
@@ -193,13 +196,16 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
         weight: impl Argument<'a, V>,
         device: &Device,
     ) -> Result<Array<Estimate<T>>> {
-        let (kernel, asked) = (self.op.kernel, (T::__layout(), type_name::<T>()));
-        let parameter = kernel.parameters().get(position.saturating_sub(1)).cloned();
-        self.options.execute(|exec| {
-            self.op.agree(&format!("grad_argument({position})"), exec)?;
-            derivative::check_argument(kernel, position, parameter.as_ref(), asked)?;
-            self.op.gradient(position, weight.bind(), device, exec).map(Array::from_storage)
-        })
+        let (call, device) = ((self.op, weight.bind()), device.clone());
+        let found =
+            self.options.run::<(Op, Node), _>("grad_argument", call, move |(op, weight), exec| {
+                let (kernel, asked) = (op.kernel, (T::__layout(), type_name::<T>()));
+                let parameter = kernel.parameters().get(position.saturating_sub(1)).cloned();
+                op.agree(&format!("grad_argument({position})"), exec)?;
+                derivative::check_argument(kernel, position, parameter.as_ref(), asked)?;
+                op.gradient(position, weight, &device, exec)
+            });
+        found.map(Array::from_storage)
     }
 }
 

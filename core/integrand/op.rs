@@ -9,6 +9,7 @@ use super::rules::{self, Binder, Bound};
 use super::{Rule, gpu};
 use crate::cluster::Facts;
 use crate::exec::Executor;
+use crate::graph::{Call, Rebind};
 use crate::hook::Hook;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Constant, Scalar};
@@ -27,6 +28,21 @@ pub(crate) struct Op<'a> {
     /// Whether the last component is a [guide](RuleBuilder::guide).
     pub(super) has_guide: bool,
     pub(crate) forced: Hook<u32>,
+}
+
+impl Call for Op<'static> {
+    type With<'a> = Op<'a>;
+
+    fn rebound<'b>(op: &Op, rebind: Rebind<'_, 'b>) -> Op<'b> {
+        let Op { kernel, arguments, choices, has_guide, forced } = op.clone();
+        Op {
+            kernel,
+            arguments: Vec::<Node>::rebound(&arguments, rebind),
+            choices,
+            has_guide,
+            forced,
+        }
+    }
 }
 
 /// What the builder's methods have set, unchecked.
@@ -49,18 +65,6 @@ impl<'a> Op<'a> {
             choices: Choices::default(),
             has_guide: false,
             forced: Hook::NONE,
-        }
-    }
-
-    /// The same call with other arguments.
-    pub(crate) fn with<'b>(&self, node: impl FnMut(&Node<'a>) -> Node<'b>) -> Op<'b> {
-        let Self { kernel, choices, has_guide, forced, .. } = self.clone();
-        Op {
-            kernel,
-            arguments: self.arguments.iter().map(node).collect(),
-            choices,
-            has_guide,
-            forced,
         }
     }
 

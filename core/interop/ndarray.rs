@@ -26,7 +26,7 @@ impl Device {
             chunk.pack_indexed(items.shape(), items.raw_dim(), |index| items[index.clone()]);
             Ok(())
         })?;
-        Ok(Array::from_storage(storage))
+        Array::uploaded(storage)
     }
 }
 

@@ -12,7 +12,8 @@ use crate::exec::Options;
 use crate::hook::Hook;
 use crate::ir::passes::FloatMode;
 use crate::trace::Kernel;
-use crate::{Argument, Array, Element, Result, cluster, derivative};
+use crate::view::Node;
+use crate::{Argument, Array, Element, Result, cluster, derivative, graph};
 
 /// A call of a [`#[stencil]`](macro@crate::stencil), as its `over` returns it. It needs a
 /// [`boundary`](Self::boundary). Nothing runs until [`apply`](Self::apply), [`steps`](Self::steps),
@@ -139,7 +140,9 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     /// If the boundary is missing or does not fit, the arguments differ in shape or in device, the
     /// stencil reaches past a [`Fixed`](crate::Boundary::Fixed) side, or it does what would panic.
     pub fn apply(self) -> Result<Array<Output>> {
-        self.options.execute(|exec| self.op.apply(exec)).map(Array::from_storage)
+        self.options
+            .run::<Op, _>("apply", self.op, |op, exec| op.apply(exec))
+            .map(Array::from_storage)
     }
 
     /// The adjoint of one step: the gradient of the sum over all cells of `weight * result`, where
@@ -169,14 +172,25 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
         position: usize,
         weight: impl Argument<'a, Output>,
     ) -> Result<Array<T>> {
-        self.options.execute(|exec| {
-            if exec.ranks.is_some() {
-                return Err(cluster::refusal("the gradient of a stencil", "take it on one device"));
-            }
-            let (kernel, asked) = (self.op.kernel, (T::__layout(), type_name::<T>()));
-            derivative::check_argument(kernel, position, kernel.parameters().get(position), asked)?;
-            self.op.gradient(position, weight.bind(), exec).map(Array::from_storage)
-        })
+        let call = (self.op, weight.bind());
+        let found =
+            self.options.run::<(Op, Node), _>("grad_argument", call, move |(op, weight), exec| {
+                if exec.ranks.is_some() {
+                    return Err(cluster::refusal(
+                        "the gradient of a stencil",
+                        "take it on one device",
+                    ));
+                }
+                let (kernel, asked) = (op.kernel, (T::__layout(), type_name::<T>()));
+                derivative::check_argument(
+                    kernel,
+                    position,
+                    kernel.parameters().get(position),
+                    asked,
+                )?;
+                op.gradient(position, weight, exec)
+            });
+        found.map(Array::from_storage)
     }
 
     /// Replaces the grid with the stencil's result, `count` times. Each step reads only the step
@@ -187,7 +201,7 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     /// As for [`apply`](Self::apply), or unless exactly one argument is an `&mut Array<Output>`.
     /// After a trap the grid is as it was before the failing step, which the error names.
     pub fn steps(self, count: usize) -> Result<()> {
-        self.options.execute(|exec| self.op.steps(count, exec))
+        self.options.run::<Op, _>("steps", self.op, move |op, exec| op.steps(count, exec))
     }
 
     /// Steps until no number in the grid changes by as much as `tolerance` in one step, a change is
@@ -210,6 +224,10 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     ///
     /// As for [`steps`](Self::steps), or if `tolerance` is negative or NaN. Not to converge is no error.
     pub fn until(self, tolerance: f64, max: usize) -> Result<Outcome> {
+        graph::refuse(
+            "hold an `until`, whose outcome is on the host",
+            "take a fixed number of `steps`",
+        )?;
         self.options.execute(|exec| self.op.until(tolerance, max, exec))
     }
 
@@ -236,8 +254,11 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
         count: usize,
         cells: &[[usize; D]],
     ) -> Result<Array<Output>> {
-        let cells: Vec<_> = cells.iter().map(|cell| &cell[..]).collect();
-        self.options.execute(|exec| self.op.record(count, &cells, exec)).map(Array::from_storage)
+        let cells = cells.to_vec();
+        let rows = self.options.run::<Op, _>("record", self.op, move |op, exec| {
+            op.record(count, &Vec::from_iter(cells.iter().map(|cell| &cell[..])), exec)
+        });
+        rows.map(Array::from_storage)
     }
 }
 

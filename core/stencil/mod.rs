@@ -31,4 +31,5 @@ pub use builder::{Stencil, stencil};
 pub use job::ScheduleOverride;
 pub use op::cells;
 pub use run::Outcome;
+pub(crate) use run::cancelled;
 pub use window::Window;

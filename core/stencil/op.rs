@@ -12,6 +12,7 @@ use super::window::index_of;
 use super::{borrowed, gpu};
 use crate::cluster::Ranks;
 use crate::exec::Executor;
+use crate::graph::{Call, Rebind};
 use crate::hook::Hook;
 use crate::ir::passes::FloatMode;
 use crate::storage::Storage;
@@ -47,6 +48,14 @@ pub(crate) struct Op<'a> {
     pub(super) first_step: u64,
     pub(super) mode: FloatMode,
     pub(crate) forced: Hook<ScheduleOverride>,
+}
+
+impl Call for Op<'static> {
+    type With<'a> = Op<'a>;
+
+    fn rebound<'b>(op: &Op, rebind: Rebind<'_, 'b>) -> Op<'b> {
+        op.with(rebind)
+    }
 }
 
 impl Op<'_> {

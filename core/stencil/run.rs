@@ -12,16 +12,16 @@ use crate::{Error, ErrorKind, Result};
 /// `cuda_source` gives the kernels of a call of this many steps.
 pub(super) const MANY_STEPS: u64 = 1200;
 
-/// How [`Stencil::until`](crate::Stencil::until) ended.
+/// How the `until` of a [stencil](crate::Stencil::until) or of a [loop](crate::Repeat::until) ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Outcome {
-    /// Whether `change` is under the tolerance.
+    /// Whether `change` is under the tolerance, or the body of the loop returned true.
     pub converged: bool,
     /// How many steps the call took.
     pub steps: usize,
     /// The most that any number in the grid changed in the last step. It is NaN if the run blew up,
-    /// and infinite if `max` was 0.
+    /// and infinite if `max` was 0. [`Repeat::until`](crate::Repeat::until) measures none, and gives NaN.
     pub change: f64,
 }
 
@@ -110,7 +110,7 @@ fn advance(
 }
 
 /// Adds to the `error` of a cancelled call how far it got.
-pub(super) fn cancelled(error: &Error, first_step: u64, taken: u64) -> Error {
+pub(crate) fn cancelled(error: &Error, first_step: u64, taken: u64) -> Error {
     let next = first_step.wrapping_add(taken);
     let message = format!("{error}, after {taken} steps; go on with `.starting_at({next})`");
     Error::new(ErrorKind::Cancelled, message)

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::format::{self, Span};
-use super::{Place, Storage, host};
+use super::{Place, Storage, bytes_mut, host};
 use crate::cuda::{Memory, Rows};
 use crate::element::{Column, Layout};
 use crate::{Device, Result};
@@ -51,7 +51,7 @@ impl Storage {
         let (columns, stride) = (layout.columns(), self.column_stride);
         let array: &mut [u8] = match &mut self.place {
             Place::Gpu(memory) => return write_packed(memory, &columns, stride, items, bytes),
-            Place::Host(words) => bytemuck::cast_slice_mut(words),
+            Place::Host(words) => bytes_mut(words),
         };
         for column in &columns {
             let packed = &bytes[Span::column(column, items.len()).range(0..items.len())];
@@ -106,7 +106,7 @@ impl Storage {
                 let (from, to) = (span.range(0..count), span.range(done..done + count).start);
                 match &mut array.place {
                     Place::Host(words) => {
-                        bytemuck::cast_slice_mut::<_, u8>(words).copy_within(from, to);
+                        bytes_mut(words).copy_within(from, to);
                     }
                     Place::Gpu(memory) => memory.copy_from(to, memory, from)?,
                 }
@@ -156,11 +156,11 @@ impl Storage {
         })
     }
 
-    fn copy_bytes(&mut self, to: usize, from: &Self, range: Range<usize>) -> Result<()> {
+    pub(super) fn copy_bytes(&mut self, to: usize, from: &Self, range: Range<usize>) -> Result<()> {
         match (&mut self.place, &from.place) {
             (Place::Host(into), Place::Host(from)) => {
                 let from: &[u8] = &bytemuck::cast_slice(from)[range];
-                bytemuck::cast_slice_mut(into)[to..][..from.len()].copy_from_slice(from);
+                bytes_mut(into)[to..][..from.len()].copy_from_slice(from);
                 Ok(())
             }
             (Place::Gpu(into), Place::Gpu(from)) => into.copy_from(to, from, range),

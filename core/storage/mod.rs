@@ -5,12 +5,16 @@ mod copy;
 pub(crate) mod format;
 pub(crate) mod host;
 mod transfer;
+mod words;
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::Pod;
 
+pub(crate) use self::words::Reusing;
+use self::words::Words;
 use crate::cpu::Columns;
 use crate::cuda::Memory;
 use crate::{Device, Error, ErrorKind, Result};
@@ -27,24 +31,52 @@ pub(crate) struct Storage {
     place: Place,
 }
 
-/// Names an array for as long as the process runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ArrayId(u64);
+/// Names an array for as long as the process runs. A later array has a greater one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Hash)]
+pub(crate) struct ArrayId(u64);
 
 impl ArrayId {
-    fn new() -> Self {
+    pub(crate) fn new() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
 }
 
+/// Only a recording shares an array's memory, and only to read it.
+#[derive(Clone)]
 enum Place {
-    /// Words, so that every column is aligned for its scalar.
-    Host(Vec<u64>),
-    Gpu(Memory),
+    Host(Arc<Words>),
+    Gpu(Arc<Memory>),
+}
+
+impl Place {
+    fn new(device: &Device, bytes: usize) -> Result<Self> {
+        Ok(match device.as_gpu() {
+            None => Self::Host(Words::new(bytes / size_of::<u64>())?.into()),
+            Some(gpu) => Self::Gpu(gpu.allocate(bytes)?.into()),
+        })
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Host(words) => size_of_val::<[u64]>(words),
+            Self::Gpu(memory) => memory.bytes(),
+        }
+    }
+}
+
+/// The bytes of an array on the CPU, to write.
+fn bytes_mut(words: &mut Arc<Words>) -> &mut [u8] {
+    bytemuck::cast_slice_mut(Arc::<Words>::make_mut(words))
 }
 
 impl Storage {
+    /// What stands in for an array that has been moved away.
+    pub(crate) fn empty() -> Self {
+        let (id, device, place) = (ArrayId::new(), Device::cpu(), Place::Host(Arc::default()));
+        Self { id, device, shape: vec![0], len: 0, column_stride: 0, item_stride: 1, place }
+    }
+
     /// Room for items of `item_bytes` each. The contents are unspecified.
     pub(crate) fn allocate(device: &Device, shape: &[usize], item_bytes: usize) -> Result<Self> {
         let sizes = count_items(shape).and_then(|len| {
@@ -53,10 +85,7 @@ impl Storage {
             isize::try_from(bytes).is_ok().then_some((len, column_stride, bytes))
         });
         let (len, column_stride, bytes) = sizes.ok_or_else(|| overflow(shape))?;
-        let place = match device.as_gpu() {
-            None => Place::Host(host::zeroed(bytes / size_of::<u64>())?),
-            Some(gpu) => Place::Gpu(gpu.allocate(bytes)?),
-        };
+        let place = Place::new(device, bytes)?;
         let (device, shape) = (device.clone(), shape.to_vec());
         Ok(Self { id: ArrayId::new(), device, shape, len, column_stride, item_stride: 1, place })
     }
@@ -82,7 +111,8 @@ impl Storage {
         let sizes =
             count_items(shape).and_then(|len| Some((len, len.checked_mul(scalars * size)?)));
         let (len, bytes) = sizes.ok_or_else(|| overflow(shape))?;
-        let (device, shape, place) = (device.clone(), shape.to_vec(), Place::Gpu(memory(bytes)?));
+        let (device, shape, place) =
+            (device.clone(), shape.to_vec(), Place::Gpu(memory(bytes)?.into()));
         // One column is as long as the array, and an empty buffer has a column stride of 0.
         let column_stride = if scalars == 1 { len } else { len.min(1) };
         let item_stride = scalars.max(1);
@@ -91,9 +121,29 @@ impl Storage {
 
     /// Another handle to the same items, if they are borrowed.
     pub(crate) fn alias(&self) -> Option<Self> {
-        let Place::Gpu(memory) = &self.place else { return None };
-        let (device, shape) = (self.device.clone(), self.shape.clone());
-        Some(Self { device, shape, place: Place::Gpu(memory.alias()?), ..*self })
+        self.is_borrowed().then(|| self.share())
+    }
+
+    /// Another handle to the same items. Unless they are borrowed, it must not be written.
+    pub(crate) fn share(&self) -> Self {
+        Self {
+            device: self.device.clone(),
+            shape: self.shape.clone(),
+            place: self.place.clone(),
+            ..*self
+        }
+    }
+
+    /// A new array whose bytes are the same, and lie alike.
+    pub(crate) fn duplicate(&self) -> Result<Self> {
+        let place = Place::new(&self.device, self.place.bytes())?;
+        let mut copy = Self { id: ArrayId::new(), place, ..self.share() };
+        copy.overwrite(self).map(|()| copy)
+    }
+
+    /// Copies in all the bytes of `from`, which is a [duplicate](Self::duplicate), or has this one for its own.
+    pub(crate) fn overwrite(&mut self, from: &Self) -> Result<()> {
+        self.copy_bytes(0, from, 0..from.place.bytes())
     }
 
     pub(crate) fn is_borrowed(&self) -> bool {
@@ -151,7 +201,7 @@ impl Storage {
 
     pub(crate) fn host_mut(&mut self) -> Option<&mut [u8]> {
         match &mut self.place {
-            Place::Host(words) => Some(bytemuck::cast_slice_mut(words)),
+            Place::Host(words) => Some(bytes_mut(words)),
             Place::Gpu(_) => None,
         }
     }
@@ -174,10 +224,9 @@ impl Storage {
 
     /// The memory, if it is on a GPU.
     pub(crate) fn into_memory(self) -> Result<Memory> {
-        match self.place {
-            Place::Gpu(memory) => Ok(memory),
-            Place::Host(_) => Err(Error::internal("an array on the CPU has no memory on a GPU")),
-        }
+        let memory =
+            if let Place::Gpu(memory) = self.place { Arc::into_inner(memory) } else { None };
+        memory.ok_or_else(|| Error::internal("an array has no memory of its own on a GPU"))
     }
 
     /// The array as a buffer of the CPU back end.

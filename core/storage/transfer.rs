@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use super::copy::write_packed;
 use super::format::{Chunk, Format};
-use super::{Place, Storage, host};
+use super::{Place, Storage, bytes_mut, host};
 use crate::cpu::ColumnsMut;
 use crate::cuda::Memory;
 use crate::cuda::staging::{MOST_PINNED, PINNED_BYTES, Staging};
@@ -250,10 +250,8 @@ impl Transfer {
         let mut rest = match &mut array.place {
             Place::Gpu(memory) => Target::Gpu(memory),
             Place::Host(words) => {
-                let (bytes, scalars) = (
-                    bytemuck::cast_slice_mut(words),
-                    self.columns.iter().map(|column| column.scalar),
-                );
+                let (bytes, scalars) =
+                    (bytes_mut(words), self.columns.iter().map(|column| column.scalar));
                 Target::Host(ColumnsMut::new(bytes, self.len, self.column_stride, scalars))
             }
         };

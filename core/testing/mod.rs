@@ -3,8 +3,6 @@
 mod runtime;
 pub use runtime::*;
 
-mod graph;
-pub use graph::*;
 mod integrand;
 pub use integrand::*;
 mod language;

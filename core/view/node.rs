@@ -6,7 +6,7 @@ use super::{Inputs, ViewSignature};
 use crate::element::{Column, Layout};
 use crate::ir::passes::FloatMode;
 use crate::ir::{Constant, Scalar};
-use crate::storage::{ArrayId, Storage, count_items};
+use crate::storage::{Storage, count_items};
 use crate::trace::Kernel;
 use crate::{Device, Error, ErrorKind, Result};
 
@@ -27,7 +27,7 @@ pub(crate) enum Kind<'a> {
     Table(&'a Storage),
     /// What stands for an array or a table in a call that is recorded.
     Recorded {
-        id: ArrayId,
+        slot: usize,
         is_table: bool,
     },
     Indices,
@@ -183,17 +183,28 @@ impl<'a> Node<'a> {
     /// That of its first array.
     pub(crate) fn device(&self) -> Option<&Device> {
         match &self.kind {
-            Kind::Invalid(_) | Kind::Value(..) | Kind::Recorded { .. } | Kind::Indices => None,
             Kind::Array(array) | Kind::Table(array) => Some(array.device()),
             Kind::On(device, _) => Some(device),
-            Kind::Slice { inner, .. } | Kind::Broadcast(inner) | Kind::Rows(inner) => {
-                inner.device()
-            }
-            Kind::Gather { values, indices, .. } => values.device().or_else(|| indices.device()),
-            Kind::Zip(parts) | Kind::Product(parts) | Kind::Map { arguments: parts, .. } => {
-                parts.iter().find_map(Self::device)
-            }
+            _ => self.parts().find_map(Self::device),
         }
+    }
+
+    /// The views that it is made of.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &Self> {
+        let (parts, last) = match &self.kind {
+            Kind::On(_, inner)
+            | Kind::Slice { inner, .. }
+            | Kind::Broadcast(inner)
+            | Kind::Rows(inner) => (&[][..], Some(&**inner)),
+            Kind::Gather { values, indices, .. } => {
+                (std::slice::from_ref(&**values), Some(&**indices))
+            }
+            Kind::Zip(parts) | Kind::Product(parts) | Kind::Map { arguments: parts, .. } => {
+                (&parts[..], None)
+            }
+            _ => (&[][..], None),
+        };
+        parts.iter().chain(last)
     }
 
     /// The signature of each argument of `kernel`. An error says which one it is about.

@@ -15,6 +15,7 @@ pub(crate) enum Access<'a> {
 }
 
 /// A box within an array.
+#[derive(Clone, Hash)]
 pub(crate) struct Region {
     pub(crate) starts: Vec<usize>,
     pub(crate) shape: Vec<usize>,

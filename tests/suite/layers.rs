@@ -18,8 +18,8 @@ const LAYERS: &[&[&str]] = &[
     &["cuda"],
     &["device"],
     &["storage"],
-    &["array"],
-    &["view"],
+    // An array tells a recording what becomes of it, and a recording holds views of arrays.
+    &["array", "view", "graph"],
     &["reduce"],
     &["derivative"],
     &["cluster"],
@@ -34,7 +34,7 @@ const LAYERS: &[&[&str]] = &[
     &["pairwise::op", "pairwise::tabulated"],
     &["pairwise::drivers"],
     &["pairwise"],
-    &["graph"],
+    &["repeat"],
     &["interop"],
     &["prelude", "private", "testing"],
 ];

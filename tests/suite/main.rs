@@ -11,6 +11,7 @@ mod interop;
 mod language;
 mod layers;
 mod lists;
+mod loops;
 mod maths;
 mod matrix;
 mod near;

@@ -12,9 +12,11 @@ pub(super) use self::rows::LONGEST_ROW;
 use super::op::Op;
 use crate::cluster::refusal;
 use crate::exec::Executor;
+use crate::graph::{self, Rebind};
 use crate::loops::columns;
 use crate::reduce::{Reducer, Request};
 use crate::storage::Storage;
+use crate::view::Node;
 use crate::{Error, ErrorKind, Result};
 
 /// All that a builder was told of its pairs.
@@ -24,6 +26,17 @@ pub(crate) struct Call<'a> {
     pub(crate) tree: Option<tree::Settings>,
     /// Whether gradients are those of `log_sum_exp`.
     pub(crate) is_through_logarithm: bool,
+}
+
+impl graph::Call for Call<'static> {
+    type With<'a> = Call<'a>;
+
+    fn rebound<'b>(
+        &Call { ref op, tree, is_through_logarithm }: &Call,
+        rebind: Rebind<'_, 'b>,
+    ) -> Call<'b> {
+        Call { op: op.with(|node| Node::rebound(node, rebind)), tree, is_through_logarithm }
+    }
 }
 
 impl Call<'_> {

@@ -4,8 +4,10 @@ use std::any::type_name;
 
 use super::sides::Arrays;
 use super::{Differentiable, SOURCES};
+use crate::pairwise::drivers::Call;
 use crate::storage::Storage;
 use crate::trace::{Kernel, Parameter};
+use crate::view::Node;
 use crate::view::kernel_builder::parts_of;
 use crate::{Argument, Array, Element, Error, ErrorKind, Pairwise, Result, derivative};
 
@@ -50,9 +52,27 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
         position: usize,
         weight: impl Argument<'a, Output>,
     ) -> Result<Side::Gradient> {
-        self.options.execute(|exec| {
-            typed::<Side>(self.call.gradient(position, weight.bind(), false, exec)?.1)
-        })
+        typed::<Side>(self.gradient(position, weight.bind(), false, |_| Ok(()))?)
+    }
+
+    /// The arrays of the gradient, and then the value if it `wants_value`. `check` may refuse the kernel first.
+    fn gradient(
+        self,
+        position: usize,
+        weight: Node<'a>,
+        wants_value: bool,
+        check: impl Fn(Kernel) -> Result<()> + 'static,
+    ) -> Result<Vec<Storage>> {
+        self.options.run::<(Call, Node), _>(
+            "gradient",
+            (self.call, weight),
+            move |(call, weight), exec| {
+                check(call.op.kernel)?;
+                let (value, mut arrays) = call.gradient(position, weight, wants_value, exec)?;
+                arrays.extend(value.filter(|_| wants_value));
+                Ok(arrays)
+            },
+        )
     }
 
     /// The gradient in the argument of `over` at `position`, counted from 0, whose type is `T`. That
@@ -75,10 +95,8 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
         position: usize,
         weight: impl Argument<'a, Output>,
     ) -> Result<Array<T>> {
-        self.options.execute(|exec| {
-            check_argument::<T>(self.call.op.kernel, position)?;
-            typed::<T>(self.call.gradient(position, weight.bind(), false, exec)?.1)
-        })
+        let check = move |kernel| check_argument::<T>(kernel, position);
+        typed::<T>(self.gradient(position, weight.bind(), false, check)?)
     }
 
     /// The outputs and [`grad_argument`](Self::grad_argument), from one pass over the pairs.
@@ -100,18 +118,18 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
         position: usize,
         weight: impl Argument<'a, Output>,
     ) -> Result<(Array<Output>, Array<T>)> {
-        self.options.execute(|exec| {
-            check_argument::<T>(self.call.op.kernel, position)?;
+        let mut arrays = self.gradient(position, weight.bind(), true, move |kernel| {
+            check_argument::<T>(kernel, position)?;
             if position == SOURCES {
                 let message = "the outputs belong to the targets, so they cannot come from the pass for \
                            the sources; call `sum` and `grad_sources`";
                 return Err(Error::new(ErrorKind::InvalidArgument, message));
             }
-            let (value, gradient) = self.call.gradient(position, weight.bind(), true, exec)?;
-            let value: Storage =
-                value.ok_or_else(|| Error::internal("a gradient came without its value"))?;
-            Ok((Array::from_storage(value), typed::<T>(gradient)?))
-        })
+            Ok(())
+        })?;
+        let value =
+            arrays.pop().ok_or_else(|| Error::internal("a gradient came without its value"))?;
+        Ok((Array::from_storage(value), typed::<T>(arrays)?))
     }
 
     /// Makes the gradients, and the outputs that come with them, those of

@@ -16,8 +16,15 @@ use crate::{Array, Device, Element, Result};
 impl<T: Element> Array<T> {
     /// A copy on the same device.
     pub fn try_clone(&self) -> Result<Self> {
-        let copy = if self.storage().is_interleaved() { copied } else { Storage::try_clone };
-        copy(self.storage(), &T::__layout()).map(Self::from_storage)
+        let clone = Options::default().run::<Node, _>(
+            "try_clone",
+            Node::array(self.storage()),
+            |items, exec| match items.kind {
+                Kind::Array(array) if !array.is_interleaved() => array.try_clone(&T::__layout()),
+                _ => to_array(items, &T::__layout(), exec),
+            },
+        );
+        clone.map(Self::from_storage)
     }
 }
 

@@ -8,6 +8,7 @@ use super::{cpu, gpu};
 use crate::cluster::Facts;
 use crate::device::note_cpu_call;
 use crate::exec::{Executor, Plan};
+use crate::graph::{Call, Rebind};
 use crate::ir::passes::FloatMode;
 use crate::memo::id;
 use crate::storage::Storage;
@@ -20,6 +21,17 @@ pub(crate) struct Op<'a> {
     pub(crate) first: Operand<'a>,
     pub(crate) later: Vec<Node<'a>>,
     pub(crate) mode: FloatMode,
+}
+
+impl Call for Op<'static> {
+    type With<'a> = Op<'a>;
+
+    fn rebound<'b>(
+        &Op { kernel, ref first, ref later, mode }: &Op,
+        rebind: Rebind<'_, 'b>,
+    ) -> Op<'b> {
+        Op { kernel, first: rebind(first), later: Vec::<Node>::rebound(later, rebind), mode }
+    }
 }
 
 /// A call that is checked and lowered, as a back end gets it.

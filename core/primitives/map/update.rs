@@ -51,6 +51,10 @@ struct Target<'a> {
 
 impl Op<'_> {
     pub(crate) fn update(self, options: Options) -> Result<()> {
+        options.call::<Op, _>("update", self, |op, options| op.update_now(options))
+    }
+
+    fn update_now(self, options: Options) -> Result<()> {
         let mut written = 0;
         // Each rank adds its own count to an error that may have come from another.
         options.execute(|exec| self.update_share(exec, &mut written)).map_err(|error| {

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::{env, thread};
 
 use tilefuse::__testing::{self, Compiled};
-use tilefuse::{Device, ErrorKind};
+use tilefuse::{Device, ErrorKind, Result};
 
 use emulator::Order;
 
@@ -70,6 +70,13 @@ pub fn compile_or_skip(name: &str, source: &str, architecture: u32) -> Option<Co
         }
         Err(error) => panic!("{error}"),
     }
+}
+
+/// The `outcome` must be an error of this `kind`, whose message has these `words`.
+#[track_caller]
+pub fn assert_fails<T>(outcome: Result<T>, kind: ErrorKind, words: &str) {
+    let Err(error) = outcome else { panic!("no error about {words}") };
+    assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
 }
 
 /// Says that the test leaves something out, or fails it under `TILEFUSE_NO_SKIP=1`.

@@ -9,7 +9,6 @@ mod limits;
 mod memory;
 mod names;
 mod patterns;
-mod recording;
 mod reports;
 mod sharing;
 #[cfg(target_os = "linux")]

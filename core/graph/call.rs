@@ -1,0 +1,85 @@
+//! What a call must offer to be recorded.
+
+use crate::storage::Storage;
+use crate::view::{Node, Operand};
+
+/// Gives what stands in for each argument of a call, in order.
+pub(crate) type Rebind<'r, 'b> = &'r mut dyn FnMut(&Operand) -> Operand<'b>;
+
+/// The arguments and the settings of a call. It is implemented for the call that borrows nothing.
+pub(crate) trait Call: 'static {
+    /// The same type, with arguments that borrow for `'a`.
+    type With<'a>;
+
+    /// The same call with other arguments.
+    fn rebound<'b>(call: &Self::With<'_>, rebind: Rebind<'_, 'b>) -> Self::With<'b>;
+}
+
+impl Call for Operand<'static> {
+    type With<'a> = Operand<'a>;
+
+    fn rebound<'b>(operand: &Operand, rebind: Rebind<'_, 'b>) -> Operand<'b> {
+        rebind(operand)
+    }
+}
+
+impl Call for Node<'static> {
+    type With<'a> = Node<'a>;
+
+    fn rebound<'b>(node: &Node, rebind: Rebind<'_, 'b>) -> Node<'b> {
+        rebind(&node.clone().into()).into_node()
+    }
+}
+
+impl<A: Call, B: Call> Call for (A, B) {
+    type With<'a> = (A::With<'a>, B::With<'a>);
+
+    fn rebound<'b>((a, b): &Self::With<'_>, rebind: Rebind<'_, 'b>) -> Self::With<'b> {
+        (A::rebound(a, rebind), B::rebound(b, rebind))
+    }
+}
+
+impl<A: Call> Call for Vec<A> {
+    type With<'a> = Vec<A::With<'a>>;
+
+    fn rebound<'b>(all: &Self::With<'_>, rebind: Rebind<'_, 'b>) -> Self::With<'b> {
+        all.iter().map(|one| A::rebound(one, rebind)).collect()
+    }
+}
+
+/// The new arrays that a call gives.
+pub(crate) trait Outputs: 'static {
+    fn arrays(&self) -> &[Storage];
+
+    fn into_arrays(self) -> Vec<Storage>;
+}
+
+impl Outputs for () {
+    fn arrays(&self) -> &[Storage] {
+        &[]
+    }
+
+    fn into_arrays(self) -> Vec<Storage> {
+        Vec::new()
+    }
+}
+
+impl Outputs for Storage {
+    fn arrays(&self) -> &[Storage] {
+        std::slice::from_ref(self)
+    }
+
+    fn into_arrays(self) -> Vec<Storage> {
+        vec![self]
+    }
+}
+
+impl Outputs for Vec<Storage> {
+    fn arrays(&self) -> &[Storage] {
+        self
+    }
+
+    fn into_arrays(self) -> Self {
+        self
+    }
+}

@@ -1,0 +1,219 @@
+//! Watches what a thread does with arrays, and refuses whatever could not be done again.
+
+use std::cell::RefCell;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use rustc_hash::FxHashMap;
+
+use super::operands::Recorded;
+use super::program::{Op, Program};
+use super::{Call, Outputs};
+use crate::element::Layout;
+use crate::storage::{ArrayId, Storage};
+use crate::view::{Node, Operand};
+use crate::{Error, ErrorKind, Result};
+
+thread_local! {
+    /// It is taken out while a call runs, so that the library's own calls within that one are not recorded.
+    static RECORDER: RefCell<Option<Box<Recorder>>> = const { RefCell::new(None) };
+}
+
+struct Recorder {
+    /// The slot of each array that is alive.
+    known: FxHashMap<ArrayId, usize>,
+    /// For each slot, the array if it is from outside, and so can only be read.
+    slots: Vec<Option<Storage>>,
+    argument: usize,
+    reads_argument: bool,
+    /// An array with a later id was made during the recording.
+    start: ArrayId,
+    ops: Vec<Op>,
+    hasher: DefaultHasher,
+    /// The first error, which counts even if the body goes on.
+    failure: Option<Error>,
+}
+
+/// What `work` gives, unless this thread is not recording.
+fn with_recorder<R>(work: impl FnOnce(&mut Recorder) -> R) -> Option<R> {
+    RECORDER.try_with(|recorder| recorder.borrow_mut().as_deref_mut().map(work)).ok().flatten()
+}
+
+pub(crate) fn is_recording() -> bool {
+    with_recorder(|_| ()).is_some()
+}
+
+/// Fails if this thread is recording, in which case the body cannot do `what`.
+pub(crate) fn refuse(what: &str, remedy: &str) -> Result<()> {
+    with_recorder(|recorder| recorder.refuse(what, remedy)).map_or(Ok(()), Err)
+}
+
+/// The same for a `method` that reads to the host.
+pub(crate) fn refuse_read(method: &str) -> Result<()> {
+    let remedy =
+        "pass the array on to the next kernel, or return it from the body, for `until` or `record`";
+    with_recorder(|recorder| {
+        recorder.refuse(&format!("read to the host, as `{method}` does"), remedy)
+    })
+    .map_or(Ok(()), Err)
+}
+
+/// Runs a `call`, which ends in `method`, and keeps it. This thread must be recording.
+pub(crate) fn record<C: Call, R: Outputs>(
+    method: &str,
+    call: C::With<'_>,
+    run: impl for<'a> Fn(C::With<'a>) -> Result<R> + 'static,
+) -> Result<R> {
+    let nothing = || Operand::from(Node::nothing(&[]));
+    let mut recorder =
+        RECORDER.take().ok_or_else(|| Error::internal("a call is recorded by nobody"))?;
+    let mut operands = Vec::new();
+    let settings: C::With<'static> = C::rebound(&call, &mut |operand| {
+        operands.push(Recorded::of(operand, &mut |array, is_written| {
+            recorder.slot_of(array, is_written)
+        }));
+        nothing()
+    });
+    let outcome = recorder.failure.clone().map_or_else(|| run(call), Err);
+    match &outcome {
+        Ok(made) => {
+            (method, &operands).hash(&mut recorder.hasher);
+            let outputs = made.arrays().iter().map(|array| recorder.open(array, None)).collect();
+            let run = Box::new(move |operands: Vec<Operand>| {
+                let mut operands = operands.into_iter();
+                run(C::rebound(&settings, &mut |_| operands.next().unwrap_or_else(|| nothing())))
+                    .map(R::into_arrays)
+            });
+            recorder.ops.push(Op::Call { operands, run, outputs });
+        }
+        Err(error) => recorder.failure = Some(error.clone()),
+    }
+    RECORDER.set(Some(recorder));
+    outcome
+}
+
+/// Notes an array whose items, which have this `layout`, have just come from the host.
+pub(crate) fn made(array: &Storage, layout: impl FnOnce() -> Layout) -> Result<()> {
+    let note = |recorder: &mut Recorder| {
+        (array.shape(), array.to_bytes(0..array.len(), &layout())?).hash(&mut recorder.hasher);
+        let op = Op::Make(recorder.open(array, None), array.duplicate()?);
+        recorder.ops.push(op);
+        Ok(())
+    };
+    with_recorder(note).unwrap_or(Ok(()))
+}
+
+/// Notes that an array has a new shape.
+pub(crate) fn reshaped(array: &Storage) {
+    with_recorder(|recorder| {
+        let slot = recorder.slot_of(array, true);
+        recorder.ops.push(Op::Reshape(slot, array.shape().to_vec()));
+    });
+}
+
+/// Notes that an array is no more.
+pub(crate) fn dropped(array: &Storage) {
+    with_recorder(|recorder| {
+        if recorder.known.contains_key(&array.id()) || array.id() < recorder.start {
+            let slot = recorder.slot_of(array, true);
+            recorder.known.remove(&array.id());
+            recorder.ops.push(Op::Drop(slot));
+        }
+    });
+}
+
+impl Recorder {
+    fn refuse(&mut self, what: &str, remedy: &str) -> Error {
+        let message = format!("the body of `repeat` cannot {what}; {remedy}");
+        self.failure.get_or_insert(Error::new(ErrorKind::Unsupported, message)).clone()
+    }
+
+    fn refuse_change_outside(&mut self) -> Error {
+        self.refuse("change an array that is not in its state", "add that array to the state")
+    }
+
+    /// Gives an array the next slot, which keeps it if it is from `outside`.
+    fn open(&mut self, array: &Storage, outside: Option<Storage>) -> usize {
+        self.known.insert(array.id(), self.slots.len());
+        self.slots.push(outside);
+        self.slots.len() - 1
+    }
+
+    fn slot_of(&mut self, array: &Storage, is_written: bool) -> usize {
+        let slot = self.known.get(&array.id()).copied().unwrap_or_else(|| {
+            if array.id() > self.start {
+                self.refuse(
+                    "use an array that is borrowed in it or made on another thread",
+                    "make that array before the loop",
+                );
+            }
+            array.id().hash(&mut self.hasher);
+            self.open(array, Some(array.share()))
+        });
+        if is_written && self.slots[slot].is_some() {
+            self.refuse_change_outside();
+        }
+        self.reads_argument |= slot == self.argument;
+        slot
+    }
+}
+
+/// This thread records for as long as it lives.
+pub(crate) struct Recording(());
+
+impl Recording {
+    /// The body may change the arrays of the `state`, and read its `argument`.
+    pub(crate) fn start(state: &[&mut Storage], argument: &Storage) -> Self {
+        let mut recorder = Recorder {
+            known: FxHashMap::default(),
+            slots: Vec::new(),
+            argument: state.len(),
+            reads_argument: false,
+            start: ArrayId::new(),
+            ops: Vec::new(),
+            hasher: DefaultHasher::new(),
+            failure: None,
+        };
+        for array in state.iter().map(|array| &**array).chain([argument]) {
+            recorder.open(array, None);
+        }
+        RECORDER.set(Some(Box::new(recorder)));
+        Self(())
+    }
+
+    /// The body has left this `state`, and `returned` that array.
+    pub(crate) fn finish(
+        self,
+        state: &[&mut Storage],
+        returned: Option<&Storage>,
+    ) -> Result<Program> {
+        let mut recorder =
+            RECORDER.take().ok_or_else(|| Error::internal("a recording was lost"))?;
+        let state: Vec<_> = state.iter().map(|array| recorder.slot_of(array, true)).collect();
+        let returned = returned.map(|array| recorder.slot_of(array, true));
+        let is_kept = |slot: &usize| {
+            state.contains(slot) || returned == Some(*slot) || *slot == recorder.argument
+        };
+        if recorder.known.values().any(|slot| recorder.slots[*slot].is_none() && !is_kept(slot)) {
+            recorder.refuse_change_outside();
+        }
+        let Recorder { slots, reads_argument, ops, mut hasher, failure, .. } = *recorder;
+        (&state, returned).hash(&mut hasher);
+        let own = (0..slots.len()).filter(|&slot| slots[slot].is_none()).collect();
+        let program = Program {
+            ops,
+            slots,
+            own,
+            state,
+            returned,
+            reads_argument,
+            fingerprint: hasher.finish(),
+        };
+        failure.map_or(Ok(program), Err)
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        RECORDER.take();
+    }
+}

@@ -1,0 +1,168 @@
+//! The typed face of a time loop.
+
+use std::fmt;
+use std::ops::ControlFlow;
+
+use super::run::Loop;
+use super::{Returned, State};
+use crate::exec::{Options, break_if};
+use crate::storage::Storage;
+use crate::{Array, Element, Error, ErrorKind, Outcome, Result, graph};
+
+/// A time loop over a `body` of ordinary calls, which changes the arrays of `state`. Its second argument
+/// is the number of the step, in an array of rank 0.
+///
+/// It gives the same bits as the plain loop. But the body runs only for the first two steps, to be recorded,
+/// so it must make the same calls each time, and read nothing to the host. See `docs/loops.md`.
+///
+/// ```
+/// use tilefuse::prelude::*;
+///
+/// let device = Device::best()?;
+/// let mut pair = (device.upload(&[0])?, device.upload(&[1])?);
+/// repeat(&mut pair, |(a, b), _| {
+///     *a = (&*a + &*b).to_array()?;
+///     std::mem::swap(a, b);
+///     Ok(())
+/// })
+/// .steps(10)?;
+/// assert_eq!(pair.0.item()?, 55);
+/// # Ok::<(), tilefuse::Error>(())
+/// ```
+pub fn repeat<'a, S: State, R: Returned>(
+    state: &'a mut S,
+    body: impl Fn(&mut S, &Array<usize>) -> Result<R> + 'a,
+) -> Repeat<'a, S, R> {
+    Repeat { steps: Loop { state, body: Box::new(body), first: 0 }, options: Options::default() }
+}
+
+/// A time loop, as [`repeat`] returns it. Nothing runs until [`steps`](Self::steps), [`until`](Self::until)
+/// or [`record`](Self::record).
+#[must_use = "a loop does not run until you call `steps`, `until` or `record`"]
+pub struct Repeat<'a, S, R> {
+    steps: Loop<'a, S, R>,
+    options: Options<'a>,
+}
+
+impl<'a, S: State, R: Returned> Repeat<'a, S, R> {
+    /// Counts the steps from `step`, to go on with an earlier loop.
+    pub fn starting_at(mut self, step: usize) -> Self {
+        self.steps.first = step;
+        self
+    }
+
+    /// Calls `report` with the fraction done, between steps, about every 100 ms and with 1 at the end, on this
+    /// thread. If it breaks, the loop stops with [`ErrorKind::Cancelled`]. The state then holds a whole step,
+    /// and the error says which.
+    pub fn progress(mut self, report: impl FnMut(f64) -> ControlFlow<()> + 'a) -> Self {
+        self.options.progress = Some(Box::new(report));
+        self
+    }
+
+    /// Takes `count` steps.
+    ///
+    /// # Errors
+    ///
+    /// If a call of the body fails, or the body does what cannot be recorded. The state is then as it was
+    /// before the step that the error names.
+    pub fn steps(self, count: usize) -> Result<()> {
+        if graph::is_recording() {
+            return self.options.refuse_in_recording().and_then(|()| self.steps.unrolled(count));
+        }
+        self.options
+            .execute(|exec| self.steps.run(count, exec, |_, _| Ok(ControlFlow::Continue(()))))
+            .map(drop)
+    }
+}
+
+impl<S: State> Repeat<'_, S, Array<bool>> {
+    /// Steps until the body returns true, in an array of one item, or until `max` steps are taken.
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// #[elementwise]
+    /// fn is_small(x: f64) -> bool {
+    ///     x < 0.1
+    /// }
+    ///
+    /// let mut x = Device::best()?.filled([], 1.0)?;
+    /// let outcome = repeat(&mut x, |x, _| {
+    ///     *x = (&*x * 0.5).to_array()?;
+    ///     is_small::over(&*x).apply()
+    /// })
+    /// .until(100)?;
+    /// assert!(outcome.converged && outcome.steps == 4);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`steps`](Self::steps). Not to converge is no error.
+    pub fn until(self, max: usize) -> Result<Outcome> {
+        graph::refuse(
+            "hold an `until`, whose outcome is on the host",
+            "take a fixed number of `steps`",
+        )?;
+        let mut converged = false;
+        let is_done = |_, returned: Option<Storage>| {
+            let flag = returned.ok_or_else(lost)?;
+            if flag.len() != 1 {
+                let message = format!(
+                    "for `until`, the body must return one `bool`, not the shape {:?}; reduce it",
+                    flag.shape()
+                );
+                return Err(Error::new(ErrorKind::Shape, message));
+            }
+            converged = Array::from_storage(flag).item()?;
+            Ok(break_if(converged))
+        };
+        let steps = self.options.execute(|exec| self.steps.run(max, exec, is_done))?;
+        Ok(Outcome { converged, steps, change: f64::NAN })
+    }
+}
+
+impl<S: State, T: Element> Repeat<'_, S, Array<T>> {
+    /// Takes `count` steps, and gives what the body returned in each, along a new first axis. With no
+    /// steps, that is the only axis.
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// let mut xs = Device::best()?.upload(&[1, 2])?;
+    /// let totals = repeat(&mut xs, |xs, _| {
+    ///     *xs = (&*xs * 2).to_array()?;
+    ///     xs.sum()
+    /// })
+    /// .record(3)?;
+    /// assert_eq!(totals.to_vec()?, [6, 12, 24]);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`steps`](Self::steps). A loop that fails returns no rows.
+    pub fn record(mut self, count: usize) -> Result<Array<T>> {
+        graph::refuse("hold another loop's `record`", "record in the outer loop")?;
+        let (layout, mut rows) = (T::__layout(), None);
+        let add_row = |taken: usize, returned: Option<Storage>| {
+            let row = returned.ok_or_else(lost)?;
+            let rows = match &mut rows {
+                Some(rows) => rows,
+                None => rows.insert(row.device().allocate::<T>(&[&[count], row.shape()].concat())?),
+            };
+            rows.copy_items(taken * row.len(), &row, &layout).map(ControlFlow::Continue)
+        };
+        let device = self.steps.device();
+        self.options.execute(|exec| self.steps.run(count, exec, add_row))?;
+        rows.map_or_else(|| device.allocate::<T>(&[0]), Ok).map(Array::from_storage)
+    }
+}
+
+fn lost() -> Error {
+    Error::internal("the body of a loop returned no array")
+}
+
+impl<S, R> fmt::Debug for Repeat<'_, S, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Repeat").field("starting_at", &self.steps.first).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,203 @@
+//! Takes the steps of a loop: the first by its body, which is recorded, and the others by the recording.
+//!
+//! A step that fails has changed some arrays and not others. So the loop keeps a *checkpoint* of the state,
+//! and goes from there to that step again, which gives the same bits.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use super::state::arrays;
+use super::{Returned, State};
+use crate::exec::{Executor, Plan, Slicing};
+use crate::graph::{Program, Recording};
+use crate::stencil::cancelled;
+use crate::storage::{Reusing, Storage};
+use crate::{Array, Device, Error, ErrorKind, Result, explain};
+
+/// The steps that the body itself takes. With two, a body that depends on the host shows.
+const RECORDED: usize = 2;
+
+/// About the most work that a failure has to do again.
+const BETWEEN_CHECKPOINTS: Duration = Duration::from_secs(10);
+
+type Body<'a, S, R> = dyn Fn(&mut S, &Array<usize>) -> Result<R> + 'a;
+
+pub(super) struct Loop<'a, S, R> {
+    pub(super) state: &'a mut S,
+    pub(super) body: Box<Body<'a, S, R>>,
+    /// The number of the first step.
+    pub(super) first: usize,
+}
+
+impl<S: State, R: Returned> Loop<'_, S, R> {
+    pub(super) fn device(&mut self) -> Device {
+        arrays(self.state).first().map_or_else(Device::cpu, |array| array.device().clone())
+    }
+
+    /// The plain loop, for the body of another loop to record.
+    pub(super) fn unrolled(mut self, count: usize) -> Result<()> {
+        let device = self.device();
+        (0..count).try_for_each(|taken| {
+            (self.body)(self.state, &device.filled([], self.first.wrapping_add(taken))?).map(drop)
+        })
+    }
+
+    /// Takes `count` steps, or those until `after` breaks, and gives their number. `after` gets the
+    /// number of steps before each one, and what that returned.
+    pub(super) fn run(
+        mut self,
+        count: usize,
+        exec: Executor,
+        mut after: impl FnMut(usize, Option<Storage>) -> Result<ControlFlow<()>>,
+    ) -> Result<usize> {
+        if count == 0 {
+            return exec.finish().map(|()| 0);
+        }
+        let (device, first, mut taken, mut program) = (self.device(), self.first, 0, None);
+        let (mut checkpoint, reusing) = (Checkpoint::of(&arrays(self.state), 0)?, Reusing::start());
+        let plan =
+            Plan::tasks(&device, count as u64, Slicing { first: 1, least: 1 }, |steps, _| {
+                if checkpoint.time.elapsed() > BETWEEN_CHECKPOINTS {
+                    checkpoint.renew(&arrays(self.state), taken)?;
+                }
+                for _ in steps {
+                    reusing.next_step();
+                    match self.step(taken, &mut program).and_then(|returned| after(taken, returned))
+                    {
+                        Ok(flow) => {
+                            taken += 1;
+                            if flow.is_break() {
+                                return Ok(flow);
+                            }
+                        }
+                        Err(error) => {
+                            return Err(self.go_back(&error, &checkpoint, taken, &mut program));
+                        }
+                    }
+                }
+                Ok(ControlFlow::Continue(()))
+            });
+        match exec.run(plan) {
+            Err(error) if error.kind() == ErrorKind::Cancelled => {
+                Err(cancelled(&error, first as u64, taken as u64))
+            }
+            outcome => outcome.map(|()| taken),
+        }
+    }
+
+    /// Takes the step after so many, and gives what it returns.
+    fn step(&mut self, taken: usize, program: &mut Option<Program>) -> Result<Option<Storage>> {
+        if let Some(program) = program.as_mut().filter(|_| taken >= RECORDED) {
+            return self.replay(program, taken);
+        }
+        let (own, returned) = self.record(taken)?;
+        if program.as_ref().is_some_and(|earlier| earlier.fingerprint != own.fingerprint) {
+            let message = "the body of `repeat` must make the same calls with the same values in each step, but \
+                           the second step's differ; work out what changes in a kernel, from the step's number";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        explain::schedule(
+            "repeat",
+            format_args!("{} calls a step, which are replayed one by one", own.calls()),
+        );
+        *program = Some(own);
+        Ok(returned)
+    }
+
+    fn record(&mut self, taken: usize) -> Result<(Program, Option<Storage>)> {
+        let step = self.device().filled([], self.first.wrapping_add(taken))?;
+        let places = |state: &mut S| {
+            Vec::from_iter(
+                arrays(state).iter().map(|array| (array.shape().to_vec(), array.device().clone())),
+            )
+        };
+        let before = places(self.state);
+        let recording = Recording::start(&arrays(self.state), step.storage());
+        let returned = (self.body)(self.state, &step)?.__untyped().0;
+        let program = recording.finish(&arrays(self.state), returned.as_ref())?;
+        let Some((old, new)) =
+            before.into_iter().zip(places(self.state)).find(|(old, new)| old != new)
+        else {
+            return Ok((program, returned));
+        };
+        let message = format!(
+            "the body of `repeat` must leave each array of its state with its shape and on its device, but one \
+             went from {:?} on {} to {:?} on {}; keep the largest shape, and mark the items that are not in use",
+            old.0,
+            old.1.name(),
+            new.0,
+            new.1.name()
+        );
+        Err(Error::new(ErrorKind::Shape, message))
+    }
+
+    fn replay(&mut self, program: &mut Program, taken: usize) -> Result<Option<Storage>> {
+        let (device, step) = (self.device(), self.first.wrapping_add(taken));
+        program.run(&mut arrays(self.state), || device.filled([], step).map(Array::into_storage))
+    }
+
+    /// Brings the state back to where it was after so many steps were `taken`, and adds that to the `error`.
+    fn go_back(
+        &mut self,
+        error: &Error,
+        checkpoint: &Checkpoint,
+        taken: usize,
+        program: &mut Option<Program>,
+    ) -> Error {
+        let mut outcome = checkpoint.restore(&mut arrays(self.state)).map(|()| taken);
+        let mut again = |program: &mut Program| {
+            (checkpoint.taken..taken).try_for_each(|step| self.replay(program, step).map(drop))
+        };
+        if outcome.is_ok() && program.as_mut().is_some_and(|program| again(program).is_err()) {
+            outcome = checkpoint.restore(&mut arrays(self.state)).map(|()| checkpoint.taken);
+        }
+        let failing = self.first.wrapping_add(taken);
+        let message = match outcome.map(|reached| self.first.wrapping_add(reached)) {
+            Ok(reached) => {
+                format!("in step {failing}: {error}; the state is as it was before step {reached}")
+            }
+            Err(second) => {
+                format!("in step {failing}: {error}; the state could not be restored: {second}")
+            }
+        };
+        Error::new(error.kind(), message)
+    }
+}
+
+/// The state after so many steps were `taken`.
+struct Checkpoint {
+    copies: Vec<Storage>,
+    /// For each array that is borrowed, its memory, which must hold the items again.
+    borrowed: Vec<Option<Storage>>,
+    taken: usize,
+    time: Instant,
+}
+
+impl Checkpoint {
+    fn of(state: &[&mut Storage], taken: usize) -> Result<Self> {
+        let copies = state.iter().map(|array| array.duplicate()).collect::<Result<_>>()?;
+        let borrowed = state.iter().map(|array| array.alias()).collect();
+        Ok(Self { copies, borrowed, taken, time: Instant::now() })
+    }
+
+    /// If there is no room for a second copy, the first serves on.
+    fn renew(&mut self, state: &[&mut Storage], taken: usize) -> Result<()> {
+        match Self::of(state, taken) {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.time = Instant::now(),
+            renewed => *self = renewed?,
+        }
+        Ok(())
+    }
+
+    /// The state's own arrays go first, to make room.
+    fn restore(&self, state: &mut [&mut Storage]) -> Result<()> {
+        state.iter_mut().for_each(|array| **array = Storage::empty());
+        for ((array, copy), borrowed) in state.iter_mut().zip(&self.copies).zip(&self.borrowed) {
+            **array = match borrowed.as_ref().and_then(Storage::alias) {
+                Some(mut memory) => memory.overwrite(copy).map(|()| memory)?,
+                None => copy.duplicate()?,
+            };
+        }
+        Ok(())
+    }
+}
