@@ -77,11 +77,6 @@ fn prolonged(cell: [usize; 3], coarse: Table<f64, 3>) -> f64 {
     (0..8).map(|k| coarse[corner(k)]).sum::<f64>() / 8.0
 }
 
-#[elementwise]
-fn plus(a: f64, b: f64) -> f64 {
-    a + b
-}
-
 /// The ten least or greatest of some numbers, with their indices.
 type Ten = [Option<(usize, f64)>; 10];
 
@@ -124,7 +119,7 @@ fn run(options: &Options, device: &Device) -> Result<()> {
     let (load, mut u) = (load(device, side)?, device.filled([side; 3], 0.0)?);
     let (mut r, clock) = (load.try_clone()?, Instant::now());
     for _ in common::bar("cycling", CYCLES).wrap_iter(0..CYCLES) {
-        plus::over(&mut u, &correction(&r)?).update()?;
+        u = (&u + &correction(&r)?).to_array()?;
         r = residual::over(&u, &load).boundary(Boundary::Periodic).apply()?;
     }
     let norm = ((&r * &r).sum()?.item()? / r.len() as f64).sqrt();

@@ -1,13 +1,58 @@
 //! Arithmetic on arrays and views. Each operator makes a view, of a kernel with that operator in it.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
+use std::panic::Location;
 
 use super::Elementwise;
+use crate::memo::memo;
 use crate::primitives::map::mapped;
 use crate::trace::Kernel;
 use crate::trace::staged::{Operator, hash};
-use crate::view::{Bind, IntoNode};
-use crate::{Array, Complex, Element, Vec2, Vec3, Vec4, View};
+use crate::view::{Bind, IntoNode, Node};
+use crate::{Array, Complex, Element, ErrorKind, Vec2, Vec3, Vec4, View};
+
+/// The deepest and the largest formula. An operand is copied wherever it is used, so one that a loop builds up can
+/// double in each trip, and the stack must hold its depth.
+const DEEPEST: usize = 256;
+const MOST_PARTS: usize = 8192;
+
+/// The view of an operator's `kernel`, which the caller wrote.
+#[track_caller]
+fn formula<'a>(kernel: Kernel, first: Node<'a>, later: Vec<Node<'a>>) -> Node<'a> {
+    fn depth_and_parts(node: &Node) -> (usize, usize) {
+        node.parts()
+            .map(depth_and_parts)
+            .fold((1, 1), |all, part| (all.0.max(1 + part.0), all.1 + part.1))
+    }
+    let view = mapped(located(kernel, Location::caller()), first, later);
+    let (depth, parts) = depth_and_parts(&view);
+    if depth <= DEEPEST && parts <= MOST_PARTS {
+        return view;
+    }
+    let message = format!(
+        "a formula of views may be {DEEPEST} deep and have {MOST_PARTS} parts, counting each use of an operand; \
+         store the result so far with `to_array`"
+    );
+    Node::invalid(ErrorKind::Unsupported, message)
+}
+
+/// The same kernel, in which a division of integers fails `at` the user's operator.
+fn located(kernel: Kernel, at: &'static Location<'static>) -> Kernel {
+    if kernel.name() != "div"
+        || kernel.output().columns().iter().all(|column| column.scalar.is_float())
+    {
+        return kernel;
+    }
+    let own = memo((kernel, at), |_| {
+        let mut traced = kernel.trace()?;
+        for site in traced.traps.iter_mut().filter(|site| site.line == 0) {
+            (site.file, site.line) = (at.file(), at.line());
+        }
+        Ok(Kernel::derived(kernel.name(), kernel.parameters(), kernel.output(), traced))
+    });
+    // The call that reads the view traces it again, and reports any error.
+    own.map_or(kernel, |own| *own)
+}
 
 /// Calls a macro for each type that has items, with the generic parameters that it adds.
 macro_rules! for_views {
@@ -24,7 +69,8 @@ macro_rules! for_views {
 /// A bound on `Left` itself would send rustc round in circles wherever it infers the right of an operator on numbers.
 #[diagnostic::on_unimplemented(
     message = "a kernel has no such operator between `{Left}` and `{Self}`",
-    note = "if it is yours, put `#[device]` on its `impl` block"
+    note = "an array is an operand by reference, as in `&a / &total`",
+    note = "if the operator is yours, put `#[device]` on its `impl` block"
 )]
 pub trait RightOperand<const NAME: u64, Left>: Element {
     type Output;
@@ -43,8 +89,9 @@ macro_rules! operator {
         {
             type Output = View<'a, B::Output>;
 
+            #[track_caller]
             fn $name(self, right: $right) -> Self::Output {
-                View::new(mapped(B::__kernel(), Bind::<$a>::bind(self), vec![Bind::<B>::bind(right)]))
+                View::new(formula(B::__kernel(), Bind::<$a>::bind(self), vec![Bind::<B>::bind(right)]))
             }
         }
     };
@@ -104,7 +151,7 @@ macro_rules! negation {
             type Output = View<'a, A>;
 
             fn neg(self) -> View<'a, A> {
-                View::new(mapped(neg::__kernel::<A>(), self.into_node(), Vec::new()))
+                View::new(formula(neg::__kernel::<A>(), self.into_node(), Vec::new()))
             }
         }
     };

@@ -11,6 +11,7 @@ use crate::{Array, Element, Error, Index, Result, View};
 /// array of such entries.
 ///
 /// The index has an integer for each axis, as in `[usize; 2]`, or is one integer that counts in row-major order.
+/// That one may be an `Option`, as `argmin` gives it.
 ///
 /// This trait is sealed.
 #[diagnostic::on_unimplemented(
@@ -31,6 +32,8 @@ impl<E, const N: usize> Sealed for [E; N] {}
 impl<I: Index, T: Element> Entries<T> for (I, T) {}
 #[diagnostic::do_not_recommend]
 impl<I: Index, T: Element, const AXES: usize> Entries<T> for ([I; AXES], T) {}
+#[diagnostic::do_not_recommend]
+impl<I: Index, T: Element> Entries<T> for (Option<I>, T) {}
 #[diagnostic::do_not_recommend]
 impl<E: Entries<T>, T> Entries<T> for Option<E> {}
 #[diagnostic::do_not_recommend]

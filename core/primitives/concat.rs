@@ -20,10 +20,13 @@ pub(crate) fn concat<'a>(parts: Vec<Node<'a>>, layout: &Layout) -> Result<Storag
         return Err(Error::new(ErrorKind::Shape, message));
     }
     let mut shape = shapes[0].clone();
-    shape[0] = shapes.iter().fold(0, |rows, shape| shape[0].saturating_add(rows));
+    let rows = shapes.iter().try_fold(0, |rows, shape| shape[0].checked_add(rows));
+    shape[0] = rows.ok_or_else(|| {
+        Error::new(ErrorKind::OutOfMemory, format!("the `concat` of {shapes:?} overflows"))
+    })?;
     let mut whole = Storage::allocate(&Node::device_of(&parts)?, &shape, layout.bytes())?;
     let (mut starts, mut first) = (vec![0; shape.len()], 0);
-    for part in parts {
+    for (number, part) in parts.into_iter().enumerate() {
         let (rows, len) = (part.shape[0], part.len());
         match part.kind {
             Kind::Array(array) if array.device() == whole.device() && !array.is_interleaved() => {
@@ -31,7 +34,11 @@ pub(crate) fn concat<'a>(parts: Vec<Node<'a>>, layout: &Layout) -> Result<Storag
             }
             _ => {
                 let region = Region { starts: starts.clone(), shape: part.shape.clone() };
-                assign(Operand(Access::Write(&mut whole, Some(region))), part, layout)?;
+                assign(Operand(Access::Write(&mut whole, Some(region))), part, layout).map_err(
+                    |error| {
+                        Error::new(error.kind(), format!("in part {number} of `concat`: {error}"))
+                    },
+                )?;
             }
         }
         (starts[0], first) = (starts[0] + rows, first + len);

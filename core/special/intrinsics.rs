@@ -7,7 +7,7 @@ use crate::trace::staged::{Raw, Sym};
 /// `value`. A gradient takes it for a smooth function of `argument()` alone, whose derivative is `slope()`, and
 /// never looks at how it was computed. Nothing else calls the two closures.
 #[inline(always)]
-pub(super) fn with_slope<T: Real>(
+pub(crate) fn with_slope<T: Real>(
     value: T,
     _argument: impl Fn() -> T,
     _slope: impl Fn() -> T,
@@ -17,7 +17,7 @@ pub(super) fn with_slope<T: Real>(
 
 /// `a * b + c`, which a kernel fuses even where the sum could cancel. On the host, `mul_add` may be a slow call.
 #[inline(always)]
-pub(super) fn multiply_add<T: Real>(a: T, b: T, c: T) -> T {
+pub(crate) fn multiply_add<T: Real>(a: T, b: T, c: T) -> T {
     a * b + c
 }
 
@@ -25,10 +25,10 @@ pub(super) fn multiply_add<T: Real>(a: T, b: T, c: T) -> T {
 macro_rules! companions {
     ($($name:ident),*) => {$(
         #[allow(non_camel_case_types, reason = "one `use` imports the function and its staged function")]
-        pub(super) struct $name {}
+        pub(crate) struct $name {}
 
         impl $name {
-            pub(super) fn __staged<T, Arguments>(_: (Sym<T>, Arguments), arguments: &[Raw]) -> Raw {
+            pub(crate) fn __staged<T, Arguments>(_: (Sym<T>, Arguments), arguments: &[Raw]) -> Raw {
                 functions::$name(arguments)
             }
         }

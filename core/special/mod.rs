@@ -36,6 +36,7 @@ mod spherical;
 pub use cylinder::{bessel_j, bessel_y};
 pub use elliptic::{elliptic_e, elliptic_k};
 pub use factorial::gamma;
+pub(crate) use intrinsics::with_slope;
 pub use modified::{bessel_i, bessel_k};
 pub use primitives::{erf, erfc, ln_gamma};
 pub use spherical::spherical_j;

@@ -1,9 +1,19 @@
 //! Small square matrices. Like the vectors, they are written in the kernel language, and named as in glam.
 
+use std::iter::Sum;
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
 
 use super::{Vec2, Vec3};
+use crate::special::with_slope;
 use crate::{Element, Real, device};
+
+/// The power of two that brings a `size` to between 1 and 2, as far as the range allows. A product with it is exact.
+#[device]
+#[inline]
+fn normaliser<T: Real>(size: T) -> T {
+    let exponent = size.max(T::MIN_POSITIVE).min(T::MIN_POSITIVE.recip()).as_f64().to_bits() >> 52;
+    with_slope(T::of(f64::from_bits((2046 - exponent) << 52)), || size, || T::ZERO)
+}
 
 macro_rules! matrix {
     (
@@ -72,14 +82,24 @@ macro_rules! matrix {
                 self.diagonal().element_sum()
             }
 
-            /// The inverse. That of a matrix whose determinant is 0 is not finite.
+            /// The inverse. It is not finite where the determinant's terms cancel to 0.
             #[inline]
             pub fn inverse(self) -> Self {
-                // With columns of size 1, the determinant stays in range whatever the entries' units.
-                let sizes = $vector::new($(self.$column.abs().max_element()),*);
-                let scaled = Self { $($column: self.$column / sizes.$part),* };
+                // With rows and columns of about size 1, the determinant stays in range whatever the entries' units.
+                let columns = $vector::new($(normaliser(self.$column.abs().max_element())),*);
+                let scaled = Self { $($column: self.$column * columns.$part),* };
+                let turned = scaled.transpose();
+                let rows = $vector::new($(normaliser(turned.$column.abs().max_element())),*);
+                let scaled = Self { $($column: scaled.$column * rows),* };
                 let inverse = scaled.cofactors().transpose() / scaled.determinant();
-                Self { $($column: inverse.$column / sizes),* }
+                Self { $($column: inverse.$column * rows.$part * columns),* }
+            }
+        }
+
+        #[device]
+        impl<T: Real> Sum for $name<T> {
+            fn sum<I: Iterator<Item = Self>>(items: I) -> Self {
+                items.fold(Self::ZERO, |total, item| total + item)
             }
         }
 

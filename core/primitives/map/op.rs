@@ -196,7 +196,7 @@ pub(super) fn check_shapes(
     let parameters = kernel.parameters();
     let message = format!(
         "`{}` of `{}` has the shape {:?}, but `{}` has {shape:?}; give each argument the same \
-         shape, or make it a value or an array of rank 0",
+         shape, `broadcast` it, or make it a value or an array of rank 0",
         parameters[odd + 1].name,
         kernel.name(),
         later[odd].shape,

@@ -8,13 +8,13 @@ mod gpu;
 
 use std::panic::Location;
 
-use super::map::{held, to_array};
+use super::map::{held, identity, mapped, stored};
 use crate::element::Layout;
 use crate::exec::Executor;
 use crate::ir::Scalar;
 use crate::reduce::require_summable;
 use crate::storage::Storage;
-use crate::view::Node;
+use crate::view::{Inputs, Node};
 use crate::{Error, ErrorKind, Result};
 
 /// The inclusive scan of `items`, which have this `layout`.
@@ -47,11 +47,22 @@ pub(crate) fn filter(
     }
     let device = Node::device_of([&items, &mask])?;
     let mask = held(mask.or_on(&device), &Layout::Scalar(Scalar::Bool), exec.within(0.0..0.5))?;
+    Inputs::new(device)
+        .check_device(mask.device())
+        .map_err(|error| Error::new(error.kind(), format!("the mask of `filter`: {error}")))?;
     let index = if u32::try_from(mask.len()).is_ok() { Scalar::U32 } else { Scalar::U64 };
     let kept = if mask.device().is_gpu() {
         gpu::indices(&mask, index)
     } else {
         cpu::indices(&mask, index)
     }?;
-    to_array(items.gather(Node::array(&kept), index, at), layout, exec.within(0.5..1.0))
+    let kept = items.gather(Node::array(&kept), index, at);
+    stored(mapped(identity(layout)?.named("filter"), kept, Vec::new()), exec.within(0.5..1.0))
+        .map_err(|error| match error.kind() {
+            ErrorKind::Trap => Error::new(
+                ErrorKind::Trap,
+                format!("{error} (counting only the items that are kept)"),
+            ),
+            _ => error,
+        })
 }

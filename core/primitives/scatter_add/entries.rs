@@ -106,7 +106,10 @@ fn count(layout: &Layout) -> (usize, &Layout) {
             let (each, index) = count(item);
             (each * len, index)
         }
-        Layout::Struct(members) => (1, &members[0].layout),
+        Layout::Struct(members) => match &members[0].layout {
+            Layout::Option(index) => (1, index),
+            index => (1, index),
+        },
         Layout::Scalar(_) | Layout::Enum(_) => (0, layout),
     }
 }
@@ -151,13 +154,19 @@ struct Flattening<'a> {
 }
 
 impl Flattening<'_> {
+    /// The same as [`add`](Self::add), for what follows a flag.
+    fn add_if_some(&mut self, content: &Layout, outer: Value) {
+        let is_some = self.scalars.next().map_or(outer, |own| self.builder.emit(outer & own));
+        self.add(content, is_some);
+    }
+
     /// Takes the next part of the item, which has this `layout`, and counts only where it `is_some`.
     fn add(&mut self, layout: &Layout, is_some: Value) {
         match layout {
-            Layout::Option(content) => {
-                let flags = self.scalars.next().into_iter();
-                let is_some = flags.fold(is_some, |outer, own| self.builder.emit(outer & own));
-                self.add(content, is_some);
+            Layout::Option(content) => self.add_if_some(content, is_some),
+            // The flag of an index comes first, just where that of its whole entry would.
+            Layout::Struct(members) if let Layout::Option(index) = &members[0].layout => {
+                self.add_if_some(&Layout::tuple([("index", (**index).clone())]), is_some);
             }
             Layout::Array(item, len) => (0..*len).for_each(|_| self.add(item, is_some)),
             _ => {

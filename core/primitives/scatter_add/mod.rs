@@ -11,6 +11,7 @@ mod gpu;
 use std::panic::Location;
 
 use self::entries::Entries;
+use super::map::stored;
 use crate::element::Layout;
 use crate::exec::Executor;
 use crate::reduce::require_summable;
@@ -38,7 +39,8 @@ pub(crate) fn scatter_add(
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
     match target.device().is_gpu() {
-        _ if entries.len() == 0 => exec.finish(),
+        // There is nothing to add, but an item may trap.
+        _ if entries.len() == 0 || value.width() == 0 => stored(entries.view, exec).map(drop),
         true => gpu::add(entries, target, exec),
         false => cpu::add(entries, target, exec),
     }

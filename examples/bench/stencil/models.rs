@@ -33,9 +33,7 @@ pub trait Model<const D: usize>: Sized {
 /// A random multiple of 2^-24 under 1, which any float holds exactly.
 #[device]
 fn noise(index: usize, stream: u32) -> f64 {
-    let bits = (index as u32 ^ stream.wrapping_mul(0x9e37_79b9)).wrapping_mul(0x85eb_ca6b);
-    let bits = (bits ^ bits >> 15).wrapping_mul(0xc2b2_ae35);
-    ((bits ^ bits >> 13).wrapping_mul(0x27d4_eb2f) >> 8) as f64 / 16_777_216.0
+    Random::new(stream as u64, index as u64).uniform::<f32>() as f64
 }
 
 #[device]

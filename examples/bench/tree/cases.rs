@@ -198,13 +198,10 @@ fn cast<T: Real, U: Real>(v: Vec3<T>) -> Vec3<U> {
     Vec3::new(U::of(v.x.as_f64()), U::of(v.y.as_f64()), U::of(v.z.as_f64()))
 }
 
-/// One of an item's eight numbers in `(0, 1)`, by SplitMix64.
+/// One of an item's numbers, which lies in `(0, 1)`.
 #[device]
 fn uniform(index: usize, seed: u64, draw: u64) -> f64 {
-    let bits = seed.wrapping_add(8 * index as u64 + draw).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    (((bits ^ (bits >> 31)) >> 24) as f64 + 0.5) / (1_u64 << 40) as f64
+    Random::new(seed, index as u64).at(draw).uniform::<f64>().max(f64::EPSILON)
 }
 
 #[device]

@@ -116,16 +116,11 @@ fn error<C: Case>(case: &C, output: &Array<C::Output>, sampled: &[usize]) -> Res
         .take(count)
         .collect();
     let picks = case.device().upload(&picks)?;
-    let found = copy::over(output.gather(&picks)).apply()?.to_vec()?;
+    let found = output.gather(&picks).to_vec()?;
     let (mut gap, mut size) = (0.0, 0.0);
     for (found, expected) in found.into_iter().zip(case.reference(&picks)?.to_vec()?) {
         gap += (C::widen(found) - expected).length_squared();
         size += expected.length_squared();
     }
     Ok((gap / size).sqrt())
-}
-
-#[elementwise]
-fn copy<T: Element>(item: T) -> T {
-    item
 }

@@ -62,7 +62,20 @@ fn a_mistake_in_arithmetic_is_the_error_of_the_call() -> Result<()> {
         ErrorKind::Shape,
         "has the shape [3], but `left` has [2]",
     );
-    assert_fails((6_i32 / &two).to_vec(), ErrorKind::Trap, "first for item 1");
+    let (quotients, line) = (6_i32 / &two, line!());
+    assert_fails(
+        quotients.to_vec(),
+        ErrorKind::Trap,
+        &format!("{}:{line}, first for item 1", file!()),
+    );
+    let long = |terms| (0..terms).fold(&two * 1, |sum, _| sum + 1);
+    assert_eq!(long(250).to_vec()?, [251, 250]);
+    assert_fails(long(10_000).to_vec(), ErrorKind::Unsupported, "`to_array`");
+    assert_fails(
+        (0..60).fold(&two * 1, |x, _| &x + &x).to_vec(),
+        ErrorKind::Unsupported,
+        "`to_array`",
+    );
     Ok(())
 }
 

@@ -207,6 +207,19 @@ fn a_bad_index_leaves_the_target_as_it_was() -> Result<()> {
 }
 
 #[test]
+fn an_index_may_be_an_option_and_traps_even_with_nothing_to_add() -> Result<()> {
+    for device in with_one_emulator() {
+        let (labels, mut sums) =
+            (device.upload(&[Some(1_usize), None, Some(1)])?, device.filled([2], 0)?);
+        zip((&labels, &device.upload(&[1, 10, 100])?)).scatter_add(&mut sums)?;
+        assert_eq!(sums.to_vec()?, [0, 101]);
+        let (entry, mut units) = (device.filled([1], (2, ()))?, device.filled([2], ())?);
+        assert_fails(entry.scatter_add(&mut units), ErrorKind::Trap, "out of bounds");
+    }
+    Ok(())
+}
+
+#[test]
 fn mistakes_are_refused_before_any_work() -> Result<()> {
     for device in cpu_and_gpu() {
         let (entry, mut line) = (device.filled([], ([0_u8, 0], 1))?, device.filled([4], 0)?);

@@ -139,6 +139,11 @@ fn a_filter_works_out_only_what_it_keeps() -> Result<()> {
             [4, 3]
         );
         assert_fails(
+            quotient::over(12, &divisors).filter(is_over::over(&divisors, -1)),
+            ErrorKind::Trap,
+            "`filter` failed",
+        );
+        assert_fails(
             divisors.filter(&device.filled([4], true)?),
             ErrorKind::Shape,
             "[2, 2], not [4]",
@@ -163,6 +168,8 @@ fn concat_joins_along_the_first_axis() -> Result<()> {
             "[[2, 1], [2, 2]]",
         );
         assert_fails(concat(Vec::<&Array<f32>>::new()), ErrorKind::Shape, "at least one");
+        let rows = [usize::MAX, 5].map(|rows| history[0].broadcast([rows, 0]));
+        assert_fails(concat(rows), ErrorKind::OutOfMemory, "overflows");
         if device.is_gpu() {
             let elsewhere = Device::cpu().upload(&[1.0])?;
             assert_fails(concat((&history[1], &elsewhere)), ErrorKind::DeviceMismatch, "CPU");

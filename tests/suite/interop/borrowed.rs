@@ -182,3 +182,36 @@ fn what_cannot_be_borrowed_or_lent_is_refused() {
         assert!(device.borrow_cuda::<Vec3>(0, [0]).unwrap().to_vec().unwrap().is_empty());
     }
 }
+
+#[test]
+fn results_go_into_borrowed_memory() {
+    #[elementwise]
+    fn traded((a, b): (Vec2, Vec2)) -> (Vec2, Vec2) {
+        (b, a)
+    }
+
+    let Some(gpu) = one_gpu() else { return };
+    let (mut a, mut b) = (Loan::<Vec2>::new(&gpu, &[2]), Loan::<Vec2>::new(&gpu, &[2]));
+    b.array.assign(&a.array * 10.0).unwrap();
+    zip((&gpu.upload(&[1, 1]).unwrap(), &a.array)).scatter_add(&mut b.array).unwrap();
+    traded::over((&mut a.array, &mut b.array)).update().unwrap();
+    assert_eq!([a.numbers(), b.numbers()], [[0.0, 10.0, 22.0, 34.0], [0.0, 1.0, 2.0, 3.0]]);
+}
+
+#[test]
+fn a_loop_that_fails_leaves_a_whole_step_in_borrowed_memory() {
+    #[elementwise]
+    fn raised(at: Vec3, step: usize) -> Vec3 {
+        assert!(step < 3);
+        at + 1.0
+    }
+
+    let Some(gpu) = one_gpu() else { return };
+    let mut loan = Loan::<Vec3>::new(&gpu, &[1]);
+    let outcome = repeat(&mut loan.array, |at, step| {
+        turned::over(&mut *at).update()?;
+        raised::over(at, step).update()
+    });
+    assert_eq!(outcome.steps(9).unwrap_err().kind(), ErrorKind::Trap);
+    assert_eq!(loan.numbers(), [4.0, 3.0, 5.0]);
+}

@@ -8,6 +8,7 @@ use fastrand::Rng;
 use tilefuse::prelude::*;
 use tilefuse::{ErrorKind, Result};
 
+use crate::support::assert_fails;
 use crate::support::{compile_or_skip, devices};
 
 /// A hash of the pair, so that a sum shows any pair that is dropped, doubled or misplaced.
@@ -48,12 +49,6 @@ fn numbers(random: &mut Rng, len: usize) -> Vec<u32> {
 
 fn offsets(lens: &[usize]) -> Vec<usize> {
     (0..=lens.len()).map(|count| lens[..count].iter().sum()).collect()
-}
-
-#[track_caller]
-fn assert_fails<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, words: &str) {
-    let error = result.unwrap_err();
-    assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
 }
 
 #[test]

@@ -56,6 +56,39 @@ fn an_inverse_is_right_whatever_the_units() {
 }
 
 #[test]
+fn each_row_may_have_its_own_units_and_a_singular_matrix_has_no_finite_inverse() {
+    #[elementwise]
+    fn inverted(a: Mat3) -> Mat3 {
+        [a.inverse(), Mat3::ZERO].into_iter().sum()
+    }
+    let of = |columns: [[f32; 3]; 3]| {
+        Mat3::from_cols(columns[0].into(), columns[1].into(), columns[2].into())
+    };
+    let uneven = of([[1e-25, 2e-25, 1.0], [3e-25, 1e-25, 2.0], [1e-25, 1e-25, 5.0]]);
+    let matrices = [uneven, of([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0], [7.0, 8.0, 9.0]])];
+    for device in with_one_emulator() {
+        let found = inverted::over(&device.upload(&matrices).unwrap()).to_vec().unwrap();
+        let gap = found[0] * uneven - Mat3::IDENTITY;
+        assert!(
+            (gap.transpose() * gap).trace() < 1e-12 && !found[1].x_axis.is_finite(),
+            "{found:?}"
+        );
+    }
+}
+
+#[test]
+fn the_gradient_of_an_inverse_is_that_of_its_formula() {
+    #[elementwise]
+    fn spread(a: Mat3<f64>) -> f64 {
+        a.inverse().trace()
+    }
+    let matrices = Device::cpu().upload(&[A]).unwrap();
+    let found = spread::over(&matrices).grad_argument::<Mat3<f64>>(0, 1.0).unwrap().item().unwrap();
+    let gap = found + (A.inverse() * A.inverse()).transpose();
+    assert!((gap.transpose() * gap).trace() < 1e-28, "{found:?}");
+}
+
+#[test]
 fn the_gradient_of_a_determinant_is_its_cofactors() {
     #[elementwise]
     fn volume(a: Mat3<f64>) -> f64 {

@@ -4,13 +4,8 @@ use tilefuse::prelude::*;
 use tilefuse::{ErrorKind, Result};
 
 use super::{OPEN, census, cloud, neighbours};
+use crate::support::assert_fails;
 use crate::support::devices;
-
-#[track_caller]
-fn assert_fails<T>(outcome: Result<T>, kind: ErrorKind, words: &str) {
-    let Err(error) = outcome else { panic!("it should fail with: {words}") };
-    assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
-}
 
 #[test]
 fn a_bad_radius_or_box_is_refused() {

@@ -15,6 +15,7 @@ use tilefuse::__testing::{self, TreeReport};
 use tilefuse::prelude::*;
 use tilefuse::{ErrorKind, Pairwise, Result};
 
+use crate::support::assert_fails;
 use crate::support::real_devices;
 
 /// Where a test runs, and how large it is there.
@@ -160,10 +161,4 @@ fn errors_by_field<O: Numbers>(found: &Array<O>, expected: &Array<O>) -> Vec<f64
         }
     }
     sums.into_iter().map(|(gap, size)| if gap == 0.0 { 0.0 } else { gap / size }).collect()
-}
-
-#[track_caller]
-fn assert_fails<T>(outcome: Result<T>, kind: ErrorKind, words: &str) {
-    let Err(error) = outcome else { panic!("it should fail with: {words}") };
-    assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
 }

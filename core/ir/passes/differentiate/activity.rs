@@ -1,6 +1,6 @@
 //! Which values have derivatives, and which should have but lose them.
 
-use super::super::dead_code::{needs, sources, users};
+use super::super::dead_code::{needs_by, sources, users};
 use crate::ir::{Function, Math, Op, Value};
 
 /// Whether each value is a float that varies smoothly with a `chosen` parameter.
@@ -15,7 +15,8 @@ pub(super) fn active(function: &Function, chosen: &[bool]) -> Vec<bool> {
     reached.iter().map(Option::is_some).collect()
 }
 
-/// A conversion of an active float to its bits, from which a float that the results need is made.
+/// A conversion of an active float to its bits, from which a float that the results need is made. It
+/// does not matter how a value with a stated derivative is made.
 pub(crate) fn lost_in_bits(function: &Function, chosen: &[bool]) -> Option<Value> {
     let (is_active, mut seeds, mut floats) = (active(function, chosen), Vec::new(), Vec::new());
     for value in function.computed() {
@@ -29,7 +30,14 @@ pub(crate) fn lost_in_bits(function: &Function, chosen: &[bool]) -> Option<Value
     }
     let origins = spread(function, seeds.into_iter(), |to| function.scalar(to).is_integer());
     let results = function.results.iter().filter(|&&result| function.scalar(result).is_float());
-    let (needed, _) = needs(function, &results.copied().collect::<Vec<_>>(), |_| false);
+    let mut sources = sources(function);
+    for value in function.computed() {
+        if let Op::Sloped { argument, .. } = *function.op(value) {
+            sources[value.index()] = vec![argument];
+        }
+    }
+    let (needed, _) =
+        needs_by(function, &sources, &results.copied().collect::<Vec<_>>(), |_| false);
     floats.iter().filter(|made| needed[made.0.index()]).find_map(|made| origins[made.1.index()])
 }
 
