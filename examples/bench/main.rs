@@ -16,6 +16,7 @@ mod gradient;
 mod growth;
 mod integrals;
 mod laws;
+mod loops;
 mod matrix;
 mod measure;
 mod pairwise;
@@ -120,6 +121,10 @@ enum Workload {
     SingleSteps,
     /// The heat stencils and `box3` with odd sizes and step counts, other boundaries, recording, and in 1D.
     StencilCousins,
+    /// Conjugate gradients on a small grid, by `repeat`.
+    CgSmall,
+    /// Maxwell's equations as two stencils, by `repeat`.
+    Yee,
     Moments,
     MomentsF64,
     Adaptive,
@@ -221,6 +226,8 @@ fn run(options: &Options) -> Result<()> {
             Workload::Wave3 => stencils.alone::<Wave3, 3>("wave3", Call { steps: 24, ..cube })?,
             Workload::SingleSteps => stencils.single_steps(wide, edge)?,
             Workload::StencilCousins => stencils.cousins(wide, edge)?,
+            Workload::CgSmall => loops::conjugate_gradients(&device)?,
+            Workload::Yee => loops::yee(&device)?,
             Workload::Moments => integrals.moments::<f32>("moments")?,
             Workload::MomentsF64 => integrals.moments::<f64>("moments-f64")?,
             Workload::Adaptive => integrals.adaptive("adaptive", many / 10)?,

@@ -201,7 +201,7 @@ fn cast<T: Real, U: Real>(v: Vec3<T>) -> Vec3<U> {
 /// One of an item's numbers, which lies in `(0, 1)`.
 #[device]
 fn uniform(index: usize, seed: u64, draw: u64) -> f64 {
-    Random::new(seed, index as u64).at(draw).uniform::<f64>().max(f64::EPSILON)
+    Random::new(seed, index as u64).at(draw as u32).uniform::<f64>().max(f64::EPSILON)
 }
 
 #[device]
