@@ -217,5 +217,6 @@ pub use view::{
 #[doc = include_str!("../docs/tree.md")]
 #[doc = include_str!("../docs/tutorial.md")]
 #[doc = include_str!("../docs/views.md")]
+#[doc = include_str!("../docs/walls.md")]
 #[cfg_attr(feature = "mpi", doc = include_str!("../docs/cluster.md"))]
 struct Manual;

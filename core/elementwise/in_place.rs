@@ -9,8 +9,8 @@ use crate::storage::Storage;
 use crate::view::{Access, Bind, Node, Operand, Region};
 use crate::{Argument, Array, Element, ErrorKind, Ranges, Result};
 
-/// A box within an array, for an elementwise kernel to [`update`](crate::Elementwise::update).
-/// [`Array::slice_mut`] makes one.
+/// A box within an array, for an elementwise kernel to [`update`](crate::Elementwise::update), or
+/// for a stencil to step. [`Array::slice_mut`] makes one.
 #[must_use = "a slice does nothing until a kernel updates it"]
 pub struct SliceMut<'a, T> {
     operand: Operand<'a>,
@@ -93,7 +93,7 @@ impl<'a, T: Element> Bind<'a, T> for &'a mut Array<T> {
 }
 
 impl<'a, T> Bind<'a, T> for SliceMut<'a, T> {
-    type IfStepped<Yes: Element, No: Element> = No;
+    type IfStepped<Yes: Element, No: Element> = Yes;
 
     fn bind(self) -> Node<'a> {
         self.operand.into_node()

@@ -1,11 +1,12 @@
-//! Grids in memory that the user holds. The schedules take columns that start on 16 bytes, and trade
-//! the grid's memory for their own.
+//! Grids in memory that the user holds, or in a box of an array. The schedules take columns that start
+//! on 16 bytes, and trade the grid's memory for their own.
 
 use crate::Result;
 use crate::element::Layout;
+use crate::exec::Executor;
 use crate::primitives::map;
 use crate::storage::Storage;
-use crate::view::{Kind, Node};
+use crate::view::{Access, Kind, Node, Operand, Region};
 
 /// `node`, with each array that the schedules cannot take as a view of itself, which is read like any other.
 pub(super) fn readable(node: Node) -> Node {
@@ -39,4 +40,18 @@ pub(super) fn stepped<R>(
         grid.copy_items(0, &working, layout)?;
     }
     outcome
+}
+
+/// Runs `step` on a copy of a box of `array`, and writes that back.
+pub(super) fn stepped_box<R>(
+    array: &mut Storage,
+    part: Region,
+    layout: &Layout,
+    step: impl FnOnce(&mut Storage) -> Result<R>,
+) -> Result<R> {
+    let part = Operand(Access::Write(array, Some(part)));
+    let mut working = map::to_array(part.node(), layout, Executor::QUIET)?;
+    // A trap or a cancellation leaves a whole step too.
+    let outcome = step(&mut working);
+    map::assign(part, Node::array(&working), layout).and(outcome)
 }

@@ -1,11 +1,13 @@
 //! What lies past the sides of a grid, as a user gives it.
 
+use super::ghost::Ghost;
 use super::wall::Wall;
 use crate::{Error, ErrorKind, Result};
 
 /// What a [`Window`](crate::Window) sees past one side of its grid.
 ///
-/// Each variant shows the two cells to the left of `1 2 3 4`.
+/// Each variant shows the two cells to the left of `1 2 3 4`. For any other function of the mirrored
+/// cell, see [`ghost_at_face`](Self::ghost_at_face).
 ///
 /// ```
 /// use tilefuse::prelude::*;
@@ -32,6 +34,37 @@ pub enum Boundary<T> {
     Value(T),
     /// This many outer layers keep their values, and nothing past them may be read.
     Fixed(usize),
+    /// `-2 -1`: every number is zero at the face.
+    ///
+    /// This wall and those below compute their ghost cells. Each serves the window that a
+    /// [`Value`](Self::Value) would, while the others get the plain mirror.
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// #[stencil]
+    /// fn left(u: Window<i32, 1>) -> [i32; 2] {
+    ///     [u[[-2]], u[[-1]]]
+    /// }
+    ///
+    /// let u = Device::cpu().upload(&[1, 2, 3, 4])?;
+    /// let ghosts = |wall| left::over(&u).boundary(wall).apply()?.to_vec().map(|all| all[0]);
+    /// assert_eq!(ghosts(Boundary::OddAtFace)?, [-2, -1]);
+    /// assert_eq!(ghosts(Boundary::OddAtCell)?, [-3, -2]);
+    /// assert_eq!(ghosts(Boundary::ValueAtFace(10))?, [18, 19]);
+    /// assert_eq!(ghosts(Boundary::GradientAtFace(10))?, [32, 11]);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    OddAtFace,
+    /// `-3 -2`.
+    OddAtCell,
+    /// `2v-2 2v-1`: a cell and its ghost have this mean, which is the value at the face.
+    ValueAtFace(T),
+    /// `2+3g 1+g`: across the face, every number rises outward by so much for each cell.
+    GradientAtFace(T),
+    /// What [`ghost_at_face`](Self::ghost_at_face) and [`ghost_at_cell`](Self::ghost_at_cell) make.
+    #[doc(hidden)]
+    #[non_exhaustive]
+    Ghost(Ghost),
 }
 
 impl<T> Boundary<T> {
@@ -39,8 +72,10 @@ impl<T> Boundary<T> {
         match self {
             Self::Periodic => Wall::Periodic,
             Self::Clamp => Wall::Clamp,
-            Self::MirrorAtFace => Wall::MirrorAtFace,
-            Self::MirrorAtCell => Wall::MirrorAtCell,
+            Self::MirrorAtFace | Self::OddAtFace => Wall::MirrorAtFace,
+            Self::ValueAtFace(_) | Self::GradientAtFace(_) => Wall::MirrorAtFace,
+            Self::MirrorAtCell | Self::OddAtCell => Wall::MirrorAtCell,
+            Self::Ghost(ghost) => ghost.mirror,
             Self::Value(_) => Wall::Value,
             Self::Fixed(_) => Wall::Fixed,
         }
@@ -54,7 +89,26 @@ impl<T> Boundary<T> {
             Self::MirrorAtCell => Boundary::MirrorAtCell,
             Self::Value(value) => Boundary::Value(change(value)),
             Self::Fixed(layers) => Boundary::Fixed(layers),
+            Self::OddAtFace => Boundary::OddAtFace,
+            Self::OddAtCell => Boundary::OddAtCell,
+            Self::ValueAtFace(value) => Boundary::ValueAtFace(change(value)),
+            Self::GradientAtFace(gradient) => Boundary::GradientAtFace(change(gradient)),
+            Self::Ghost(ghost) => Boundary::Ghost(ghost),
         }
+    }
+
+    /// What messages call it, if it serves only one window.
+    pub(super) fn exclusive_name(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Value(_) => "Value",
+            Self::OddAtFace => "OddAtFace",
+            Self::OddAtCell => "OddAtCell",
+            Self::ValueAtFace(_) => "ValueAtFace",
+            Self::GradientAtFace(_) => "GradientAtFace",
+            Self::Ghost(Ghost { mirror: Wall::MirrorAtFace, .. }) => "ghost_at_face",
+            Self::Ghost(_) => "ghost_at_cell",
+            _ => return None,
+        })
     }
 }
 

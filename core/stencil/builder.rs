@@ -18,9 +18,9 @@ use crate::{Argument, Array, Element, Result, cluster, derivative};
 /// [`boundary`](Self::boundary). Nothing runs until [`apply`](Self::apply), [`steps`](Self::steps),
 /// [`until`](Self::until) or [`record`](Self::record).
 ///
-/// The grid that is stepped is the one argument that is passed as `&mut Array`. `Item` is what
-/// [`boundary`](Self::boundary) takes: the items of that grid if it is a window, or else of the first
-/// window. For a generic stencil it is always those of the first.
+/// The grid that is stepped is the one argument that is passed as `&mut Array`, or as a
+/// [`slice_mut`](Array::slice_mut). `Item` is what [`boundary`](Self::boundary) takes: the items of that
+/// grid if it is a window, or else of the first window. For a generic stencil it is always those of the first.
 ///
 /// ```
 /// use tilefuse::prelude::*;
@@ -53,6 +53,7 @@ pub fn stencil<'a, Item, Output: Element>(
         output: TypeId::of::<Output>(),
         boundary: None,
         own_boundaries: Vec::new(),
+        is_staggered: false,
         first_step: 0,
         mode: FloatMode::Fast,
         forced: Hook::NONE,
@@ -66,6 +67,7 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     ///
     /// A [`Value`](crate::Boundary::Value) serves the grid that is stepped, and the other windows clamp.
     /// If no window is stepped, it serves the one that holds its type, and the call fails if several do.
+    /// A wall that computes its ghost cells serves the same window, and the others get the plain mirror.
     pub fn boundary(mut self, boundary: impl Boundaries<Item>) -> Self {
         self.op.boundary = Some(Given::new(boundary, self.op.rank()));
         self
@@ -93,6 +95,31 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
         boundary: impl Boundaries<T>,
     ) -> Self {
         self.op.own_boundaries.push((position, Given::new(boundary, self.op.rank())));
+        self
+    }
+
+    /// Lets the array of each window be longer or shorter than the grid by one along any axis, as the
+    /// faces of a staggered grid are. A window counts its offsets from the same coordinates, and meets
+    /// its boundary where its own array ends.
+    ///
+    /// The grid has the shape of the argument that is passed as `&mut`, or else of the arrays that are
+    /// not windows, or else the least extent of the windows along each axis.
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// #[stencil]
+    /// fn advance(density: f32, flux: Window<f32, 1>) -> f32 {
+    ///     density - (flux[[1]] - flux[[0]])
+    /// }
+    ///
+    /// let device = Device::best()?;
+    /// let (mut cells, faces) = (device.filled([2], 10.0)?, device.upload(&[0.0, 3.0, 1.0])?);
+    /// advance::over(&mut cells, &faces).staggered().boundary(Boundary::Clamp).steps(1)?;
+    /// assert_eq!(cells.to_vec()?, [7.0, 12.0]);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    pub fn staggered(mut self) -> Self {
+        self.op.is_staggered = true;
         self
     }
 
@@ -184,7 +211,7 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     ///
     /// # Errors
     ///
-    /// As for [`apply`](Self::apply), or unless exactly one argument is an `&mut Array<Output>`.
+    /// As for [`apply`](Self::apply), or unless exactly one argument is an `&mut Array<Output>` or a box of one.
     /// After a trap the grid is as it was before the failing step, which the error names.
     pub fn steps(self, count: usize) -> Result<()> {
         self.options.execute(|exec| self.op.steps(count, exec))

@@ -5,16 +5,17 @@ use std::ops::Range;
 use super::boundary::Boundary;
 use super::conditions::{Conditions, Sides};
 use super::job::{Job, Slab};
-use super::lower::{self, Border, Cut, Kept, Signature};
+use super::lower::{self, Border, Cut, Kept, Signature, Stagger};
 use super::lowered::{Lowered, axes_of};
 use super::op::Op;
+use super::shapes::excess;
 use super::wall::{Wall, Walls};
+use super::walled::{Thickness, Walled};
 use crate::element::Layout;
 use crate::ir::Buffer;
 use crate::ir::passes::FloatMode;
 use crate::memo::memo;
-use crate::trace::Parameter;
-use crate::view::{Access, Inputs, Node, ViewSignature};
+use crate::view::{Access, Inputs, Node, ViewSignature, about_argument};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Checked<'a> {
@@ -27,13 +28,21 @@ pub(super) struct Checked<'a> {
     pub(super) reach: [[usize; 2]; 3],
     /// Exact if the call is, or any kernel that is fused into it.
     pub(super) mode: FloatMode,
+    pub(super) thicknesses: &'static [Thickness],
 }
 
 impl Op<'_> {
-    /// The positions of the arguments that are passed as `&mut Array`.
-    fn writable(&self) -> Vec<usize> {
-        let is_grid = |&k: &usize| matches!(self.arguments[k].operand.0, Access::Write(_, None));
-        (0..self.arguments.len()).filter(is_grid).collect()
+    /// The positions of the arguments that are passed as `&mut Array`, or with none, as a `slice_mut`.
+    pub(super) fn writable(&self) -> Vec<usize> {
+        let written = |is_whole: bool| -> Vec<usize> {
+            let is_grid = |&k: &usize| match &self.arguments[k].operand.0 {
+                Access::Write(_, part) => part.is_none() == is_whole,
+                _ => false,
+            };
+            (0..self.arguments.len()).filter(is_grid).collect()
+        };
+        let whole = written(true);
+        if whole.is_empty() { written(false) } else { whole }
     }
 
     /// The position of the grid that `steps` would step.
@@ -48,6 +57,10 @@ impl Op<'_> {
             return Ok(grid);
         }
         let (name, parameter) = (self.kernel.name(), |k: usize| self.kernel.parameters()[k].name);
+        // A `slice_mut` whose ranges do not fit is no grid either.
+        for (k, node) in self.nodes().into_iter().enumerate() {
+            node.checked().map_err(|error| about_argument(self.kernel, parameter(k), &error))?;
+        }
         let message = match self.writable()[..] {
             [grid] => format!(
                 "`{name}` cannot step `{}`, since it returns another type than that holds; return \
@@ -55,7 +68,8 @@ impl Op<'_> {
                 parameter(grid),
             ),
             [] => format!(
-                "`{name}` has no grid to step; pass that argument as an `&mut Array`, or call `apply`"
+                "`{name}` has no grid to step; pass that argument as an `&mut Array` or a \
+                 `slice_mut`, or call `apply`"
             ),
             [first, second, ..] => format!(
                 "both `{}` and `{}` of `{name}` are passed as `&mut`, but a stencil steps one \
@@ -72,6 +86,16 @@ impl Op<'_> {
         &self,
         nodes: &[Node<'b>],
         stepped: Option<usize>,
+    ) -> Result<Checked<'b>> {
+        let checked = self.check_share(nodes, stepped, None)?;
+        self.check_thickness(checked.thicknesses, &checked.shape).map(|()| checked)
+    }
+
+    /// The same for what may be only some rows of the grid, and so may be as thin as it likes.
+    pub(super) fn check_share<'b>(
+        &self,
+        nodes: &[Node<'b>],
+        stepped: Option<usize>,
         slab: Option<Slab>,
     ) -> Result<Checked<'b>> {
         let (kernel, parameters) = (self.kernel, self.kernel.parameters());
@@ -85,17 +109,23 @@ impl Op<'_> {
         let mut views = Node::bind_arguments(kernel, bound, &mut inputs)?;
         let shape = self.common_shape(&parameters, nodes, first, stepped)?;
         let steppable = stepped.or_else(|| self.steppable());
-        let conditions = self.conditions(&parameters, steppable, shape.len())?;
+        let is_shorter = |&k: &usize| excess(&nodes[k].shape, &shape).contains(&-1);
+        let shorter: Vec<_> = (0..nodes.len()).filter(is_shorter).collect();
+        let conditions = self.conditions(&parameters, steppable, &shorter, shape.len())?;
+        let Walled { kernel, arguments, thicknesses } =
+            self.walled(&conditions, nodes, &shape, false)?;
+        views.extend(Node::bind_arguments(kernel, &arguments, &mut inputs)?);
 
         let (axes, extents) = (axes_of(shape.len()), inputs.push_sizes(&shape));
         let (walls, mut whole, mut free) = (walls(&conditions.grid), [1; 3], [0..1, 0..1, 0..1]);
         for ((&axis, sides), &extent) in axes.iter().zip(&conditions.grid).zip(&shape) {
             (whole[axis], free[axis]) = (extent, free_cells(sides, extent));
         }
-        let mut borders = Vec::new();
-        for (sides, Parameter { layout, .. }) in conditions.windows.iter().zip(&parameters) {
-            let border = sides.as_ref().map(|sides| bind_border(sides, layout, &mut inputs));
-            borders.push(border.transpose()?);
+        let mut borders = vec![None; views.len()];
+        for (k, sides) in conditions.windows.iter().enumerate() {
+            let Some(sides) = sides else { continue };
+            let stagger = bind_stagger(&nodes[k].shape, &shape, &mut inputs);
+            borders[k] = Some(bind_border(sides, &parameters[k].layout, stagger, &mut inputs)?);
         }
         let cut = slab.as_ref().map(|slab| {
             free[axes[0]] = slab.free.clone();
@@ -105,10 +135,9 @@ impl Op<'_> {
         if stepped.is_none() && (has_fixed || cut.is_some()) {
             let ends = axes.iter().flat_map(|&axis| [free[axis].start, free[axis].end]);
             let places = inputs.push_sizes(&ends.collect::<Vec<_>>());
-            kept = Some(Kept {
-                argument: has_fixed.then(|| self.kept(steppable.unwrap_or(first))).transpose()?,
-                free: places,
-            });
+            let source = steppable.unwrap_or(first);
+            let argument = has_fixed.then(|| self.kept(source, nodes[source].shape == shape));
+            kept = Some(Kept { argument: argument.transpose()?, free: places });
             // The update now makes that choice, so a back end must run it for every cell.
             free = whole.map(|extent| 0..extent);
         }
@@ -124,54 +153,19 @@ impl Op<'_> {
         self.check_reach(&conditions.grid, &reach)?;
         let (first_step, forced) = (self.first_step, self.forced);
         let job = Job { lowered, inputs, shape: whole, free, first_step, slab, forced };
-        Ok(Checked { job, shape, conditions, reach, mode })
-    }
-
-    /// The shape of the first window's grid. All else must have it too, or serve every cell.
-    fn common_shape(
-        &self,
-        parameters: &[Parameter],
-        nodes: &[Node],
-        first: usize,
-        stepped: Option<usize>,
-    ) -> Result<Vec<usize>> {
-        let (kernel, leader, shape) =
-            (self.kernel.name(), parameters[first].name, &nodes[first].shape);
-        let wrong = |message| Err(Error::new(ErrorKind::Shape, message));
-        for (parameter, Node { shape, .. }) in parameters.iter().zip(nodes) {
-            let Parameter { name, window_rank: Some(rank), .. } = *parameter else { continue };
-            if !(1..=3).contains(&rank) {
-                return wrong(format!(
-                    "`{name}` of `{kernel}` has the rank {rank}, but a window has 1, 2 or 3 axes"
-                ));
-            }
-            if rank != shape.len() {
-                return wrong(format!(
-                    "`{name}` of `{kernel}` is a window of rank {rank}, but its argument has the \
-                     shape {shape:?}; pass a grid of rank {rank}"
-                ));
-            }
-        }
-        for (k, Node { shape: found, .. }) in nodes.iter().enumerate() {
-            if found != shape && (!found.is_empty() || stepped == Some(k)) {
-                return wrong(format!(
-                    "`{}` of `{kernel}` has the shape {found:?}, but `{leader}` has {shape:?}; give \
-                     all grids of a stencil one shape",
-                    parameters[k].name,
-                ));
-            }
-        }
-        Ok(shape.clone())
+        Ok(Checked { job, shape, conditions, reach, mode, thicknesses })
     }
 
     /// Checks that the fixed cells of `apply` can keep the values of the argument `kept`.
-    fn kept(&self, kept: usize) -> Result<usize> {
-        if self.arguments[kept].item == Some(self.output) {
-            return Ok(kept);
-        }
+    fn kept(&self, kept: usize, has_grids_shape: bool) -> Result<usize> {
+        let flaw = match self.arguments[kept].item == Some(self.output) {
+            true if has_grids_shape => return Ok(kept),
+            true => "shape; pass the array that has the result's as `&mut`",
+            false => "type; use another boundary",
+        };
         let message = format!(
             "with `Fixed`, the outer cells keep the values of `{}`, but `{}` returns another \
-             type; use another boundary",
+             {flaw}",
             self.kernel.parameters()[kept].name,
             self.kernel.name(),
         );
@@ -206,7 +200,12 @@ fn walls(sides: &Sides) -> Walls {
 }
 
 /// Adds the values of a window, whose items have this `layout`, to the inputs.
-fn bind_border(sides: &Sides, layout: &Layout, inputs: &mut Inputs) -> Result<Border> {
+fn bind_border(
+    sides: &Sides,
+    layout: &Layout,
+    stagger: Option<Stagger>,
+    inputs: &mut Inputs,
+) -> Result<Border> {
     let mut values = <[[_; 2]; 3]>::default();
     for (&axis, sides) in axes_of(sides.len()).iter().zip(sides) {
         for (side, value) in sides.iter().zip(&mut values[axis]) {
@@ -216,7 +215,16 @@ fn bind_border(sides: &Sides, layout: &Layout, inputs: &mut Inputs) -> Result<Bo
             }
         }
     }
-    Ok(Border { walls: walls(sides), values })
+    Ok(Border { walls: walls(sides), values, stagger })
+}
+
+/// Adds the shape of a window's array to the inputs, if it is not that of the `grid`.
+fn bind_stagger(own: &[usize], grid: &[usize], inputs: &mut Inputs) -> Option<Stagger> {
+    (own != grid).then(|| {
+        let mut by_axis = [0; 3];
+        axes_of(grid.len()).iter().zip(excess(own, grid)).for_each(|(&k, one)| by_axis[k] = one);
+        Stagger { extents: inputs.push_sizes(own), excess: by_axis }
+    })
 }
 
 /// The cells of an axis that are not fixed. There are none where the two sides meet.

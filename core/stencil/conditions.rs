@@ -3,6 +3,7 @@
 use std::any::{TypeId, type_name};
 
 use super::boundary::{self, Boundaries, Boundary};
+use super::ghost::Rule;
 use super::op::Op;
 use crate::element::{Layout, scalars};
 use crate::ir::{Constant, Scalar};
@@ -42,8 +43,15 @@ impl Given {
         Self { sides, item: None, type_name: "" }
     }
 
-    fn has_value(&self) -> bool {
-        self.sides.as_flattened().iter().any(|side| matches!(side, Boundary::Value(_)))
+    /// The name of the first side that serves only one window.
+    fn exclusive_name(&self) -> Option<&'static str> {
+        self.sides.as_flattened().iter().find_map(Boundary::exclusive_name)
+    }
+
+    /// The name of the first side that holds a cell, or a function of one.
+    fn typed_name(&self) -> Option<&'static str> {
+        let sides = self.sides.as_flattened().iter();
+        sides.filter(|side| side.rule() != Some(Rule::Odd)).find_map(Boundary::exclusive_name)
     }
 
     /// The sides for a window of numbers with this `layout`, if the values have the type that Rust
@@ -64,8 +72,12 @@ impl Given {
         };
         let mut sides = self.sides.clone();
         for side in sides.as_flattened_mut() {
-            if let Boundary::Value(value) = side {
-                *value = convert(value[0])?;
+            match side {
+                Boundary::Value(value)
+                | Boundary::ValueAtFace(value)
+                | Boundary::GradientAtFace(value) => *value = convert(value[0])?,
+                Boundary::Ghost(_) => return None,
+                _ => {}
             }
         }
         Some(sides)
@@ -80,11 +92,13 @@ pub(super) fn each_side<T: Clone, U>(
 }
 
 impl Op<'_> {
-    /// `stepped` is the position of the grid that is stepped, or that would be.
+    /// `stepped` is the position of the grid that is stepped, or that would be, and `shorter` those of
+    /// the windows that end before the grid does.
     pub(super) fn conditions(
         &self,
         parameters: &[Parameter],
         stepped: Option<usize>,
+        shorter: &[usize],
         rank: usize,
     ) -> Result<Conditions> {
         let mut windows = vec![None; parameters.len()];
@@ -98,11 +112,12 @@ impl Op<'_> {
         let left: Vec<_> = (0..parameters.len()).filter(is_left).collect();
         if let Some(shared) = &self.boundary {
             boundary::check(&shared.sides, rank)?;
-            let taker = self.taker(parameters, stepped, &left, shared)?;
+            let taker = self.taker(parameters, stepped, &left, shorter, shared)?;
             for &k in &left {
                 windows[k] = Some(each_side(&shared.sides, |side| match side {
-                    Boundary::Value(_) if taker != Some(k) => Boundary::Clamp,
-                    side => side,
+                    side if taker == Some(k) => side,
+                    Boundary::Value(_) => Boundary::Clamp,
+                    side => side.without_rule(),
                 }));
             }
         }
@@ -140,33 +155,39 @@ impl Op<'_> {
                 self.kernel,
             )));
         };
-        if given.item == self.arguments[position].item || !given.has_value() {
+        let Some(wall) = given.typed_name().filter(|_| given.item != self.arguments[position].item)
+        else {
             return Ok(given.sides.clone());
-        }
+        };
         given.as_literals(layout).ok_or_else(|| {
             invalid(format!(
-                "the `Value` for `{name}` of {} is a `{}`, which that window cannot hold; name its \
+                "the `{wall}` for `{name}` of {} is a `{}`, which that window cannot hold; name its \
                  type, as in `.boundary_of::<T>({position}, ..)`",
                 self.kernel, given.type_name,
             ))
         })
     }
 
-    /// Which of the `windows` gets the values of the `shared` boundary.
+    /// Which of the `windows` gets the values and the rules of the `shared` boundary.
     fn taker(
         &self,
         parameters: &[Parameter],
         stepped: Option<usize>,
         windows: &[usize],
+        shorter: &[usize],
         shared: &Given,
     ) -> Result<Option<usize>> {
         let can_take = |&k: &usize| self.arguments[k].item == shared.item;
-        match windows {
-            _ if !shared.has_value() => return Ok(None),
-            [only] if can_take(only) => return Ok(Some(*only)),
-            _ => {}
+        let Some(wall) = shared.exclusive_name() else { return Ok(None) };
+        if let [only] = windows
+            && can_take(only)
+        {
+            return Ok(Some(*only));
         }
+        let example = if shared.typed_name() == Some(wall) { "(..)" } else { "" };
+        // A shorter window sees its boundary from the grid's last cell, even at no offset.
         let mut readers = read_off_centre(self.kernel)?.to_vec();
+        readers.extend(shorter.iter().filter(|k| !readers.contains(k)).collect::<Vec<_>>());
         readers.retain(|k| windows.contains(k));
         if let Some(stepped) = stepped.filter(|k| readers.contains(k)) {
             readers = vec![stepped];
@@ -177,15 +198,15 @@ impl Op<'_> {
             (&[taker], _) => Ok(Some(taker)),
             ([], None) => Ok(None),
             ([], Some(&reader)) => Err(invalid(format!(
-                "the `Value` of `boundary` is a `{}`, so it cannot serve `{}` of {}; give each \
-                 window its value by position, as in `.boundary_of({reader}, Boundary::Value(..))`",
+                "the `{wall}` of `boundary` is a `{}`, so it cannot serve `{}` of {}; give each \
+                 window its value by position, as in `.boundary_of({reader}, Boundary::{wall}{example})`",
                 shared.type_name,
                 name(reader),
                 self.kernel,
             ))),
             (&[first, second, ..], _) => Err(invalid(format!(
-                "both `{}` and `{}` of {} could take the `Value`, and neither is stepped; say which \
-                 does, as in `.boundary(Boundary::Clamp).boundary_of({first}, Boundary::Value(..))`",
+                "both `{}` and `{}` of {} could take the `{wall}`, and neither is stepped; say which \
+                 does, as in `.boundary(Boundary::Clamp).boundary_of({first}, Boundary::{wall}{example})`",
                 name(first),
                 name(second),
                 self.kernel,
@@ -194,7 +215,7 @@ impl Op<'_> {
     }
 }
 
-/// The positions of the windows that are read beside the cell itself. No other sees a boundary.
+/// The positions of the windows that are read beside the cell itself.
 fn read_off_centre(kernel: Kernel) -> Result<&'static Vec<usize>> {
     memo(kernel, |kernel| {
         let reads = kernel.trace()?.neighbours.into_iter();

@@ -1,7 +1,7 @@
 //! [`wall::image`](super::wall::image) as IR with no loop, for windows over views.
 
 use super::wall::Wall;
-use crate::ir::{Binary, Builder, Compare, Scalar, Value};
+use crate::ir::{Binary, Builder, Compare, Scalar, Unary, Value};
 
 /// What a coordinate stands for.
 pub(super) struct Image {
@@ -32,6 +32,32 @@ pub(super) fn image(
             axis.ending(at, usize::from(offset > 0))
         };
     Image { at: builder.cast(at, Scalar::U64), value }
+}
+
+/// The same on an axis that is longer than the grid's by `excess`. If it is shorter, the grid's last cell
+/// lies past it. Gives a cell of the axis, and each side whose value is meant where a condition holds.
+pub(super) fn staggered_image(
+    builder: &mut Builder,
+    walls: [Wall; 2],
+    (extent, excess): (Value, i32),
+    cell: Value,
+    offset: i32,
+) -> (Value, Vec<(usize, Value)>) {
+    let within = image(builder, walls, extent, cell, offset);
+    if excess >= 0 {
+        return (within.at, within.value.into_iter().collect());
+    }
+    let one = builder.index(1);
+    let last = builder.binary(Binary::Sub, extent, one);
+    let beyond = image(builder, walls, extent, last, offset + 1);
+    let is_within = builder.compare(Compare::Lt, cell, extent);
+    let is_beyond = builder.unary(Unary::Not, is_within);
+    let value = |(image, holds): (&Image, _)| {
+        image.value.map(|(side, is_past)| (side, builder.binary(Binary::And, holds, is_past)))
+    };
+    let values =
+        [(&within, is_within), (&beyond, is_beyond)].into_iter().filter_map(value).collect();
+    (builder.select(is_within, within.at, beyond.at), values)
 }
 
 /// Coordinates are `i64` here.

@@ -45,9 +45,23 @@ pub(super) struct Border {
     pub(super) walls: Walls,
     /// What gives the value of each wall that has one.
     pub(super) values: [[Option<ViewSignature>; 2]; 3],
+    pub(super) stagger: Option<Stagger>,
+}
+
+/// The shape of a window's array, where that is not the grid's.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Stagger {
+    /// Its places among the inputs' scalars.
+    pub(super) extents: Range<usize>,
+    /// How much longer each axis is.
+    pub(super) excess: [i32; 3],
 }
 
 impl Signature {
+    pub(super) fn stagger_of(&self, argument: usize) -> Option<&Stagger> {
+        self.borders[argument].as_ref()?.stagger.as_ref()
+    }
+
     /// The walls as an argument meets them.
     pub(super) fn walls_of(&self, argument: usize) -> Walls {
         match &self.borders[argument] {
@@ -193,7 +207,10 @@ fn optimized(signature: &Signature, inputs: &Inputs) -> Result<Optimized> {
         let mut offset = [0; 3];
         axes_of(extents.len()).iter().zip(along).for_each(|(&axis, &along)| offset[axis] = along);
         scalars.extend(reading.item(*window, offset)?.scalars);
-        offsets.push(offset);
+        // A longer window ends farther from the grid's last cell, and a shorter one nearer.
+        let excess = signature.stagger_of(*window).map_or([0; 3], |stagger| stagger.excess);
+        offsets.push(offset.map(|along| along.min(0)));
+        offsets.push([0, 1, 2].map(|axis| (offset[axis] - excess[axis]).max(0)));
     }
     arguments.push(Item { scalars, tables: Vec::new() });
 

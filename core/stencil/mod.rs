@@ -1,8 +1,9 @@
 //! Stencils: each cell of a grid from the cells around it, for one step or many.
 //!
-//! A builder holds an untyped `op`, which is checked and becomes a `job`. The first call of a kernel is
-//! `lowered` to the update of one cell, with the cells that it reads as parameters. `cpu` or `gpu`
-//! takes that over the grid. Every schedule runs the same update, so all give the same bits.
+//! A builder holds an untyped `op`, which is checked and becomes a `job`. Its kernel is `walled` with the
+//! rules for its `ghost` cells. The first call of that is `lowered` to the update of one cell, with the
+//! cells that it reads as parameters. `cpu` or `gpu` takes that over the grid. Every schedule runs the
+//! same update, so all give the same bits.
 //! Across ranks, each runs such a job on one of the `slabs`.
 
 mod adjoint;
@@ -13,6 +14,7 @@ mod change;
 mod check;
 mod conditions;
 mod cpu;
+mod ghost;
 mod gpu;
 mod image;
 mod job;
@@ -21,8 +23,10 @@ mod lowered;
 pub(crate) mod op;
 mod reading;
 mod run;
+mod shapes;
 mod slabs;
 mod wall;
+mod walled;
 mod window;
 
 pub use boundary::{Boundaries, Boundary};

@@ -44,6 +44,8 @@ pub(crate) struct Op<'a> {
     pub(super) boundary: Option<Given>,
     /// By the position of their window. A later one replaces an earlier.
     pub(super) own_boundaries: Vec<(usize, Given)>,
+    /// Whether a window's array may differ from the grid by one along each axis.
+    pub(super) is_staggered: bool,
     pub(super) first_step: u64,
     pub(super) mode: FloatMode,
     pub(crate) forced: Hook<ScheduleOverride>,
@@ -52,11 +54,21 @@ pub(crate) struct Op<'a> {
 impl Op<'_> {
     /// The same call with other arguments.
     pub(crate) fn with<'b>(&self, mut operand: impl FnMut(&Operand) -> Operand<'b>) -> Op<'b> {
-        let Self { kernel, output, first_step, mode, forced, .. } = *self;
         let cells = |cells: &Cells| Cells { operand: operand(&cells.operand), item: cells.item };
         let arguments = self.arguments.iter().map(cells).collect();
         let (boundary, own_boundaries) = (self.boundary.clone(), self.own_boundaries.clone());
-        Op { kernel, arguments, output, boundary, own_boundaries, first_step, mode, forced }
+        let Self { kernel, output, is_staggered, first_step, mode, forced, .. } = *self;
+        Op {
+            kernel,
+            arguments,
+            output,
+            boundary,
+            own_boundaries,
+            is_staggered,
+            first_step,
+            mode,
+            forced,
+        }
     }
 
     /// The rank of the first window.
@@ -78,7 +90,7 @@ impl Op<'_> {
 
     /// The job of `steps` if there is a grid to step, and else of `apply`. It is not for running.
     fn job_to_show(&self) -> Result<Job<'_>> {
-        let mut job = self.check(&self.nodes(), self.steppable(), None)?.job;
+        let mut job = self.check(&self.nodes(), self.steppable())?.job;
         job.shape = job.shape.map(|extent| extent.max(1));
         Ok(job)
     }
@@ -91,7 +103,7 @@ impl Op<'_> {
         if let Some(ranks) = several_ranks(exec) {
             return self.spread(ranks, "apply", None, |spread| spread.apply(exec));
         }
-        let Checked { job, shape, .. } = self.check(&self.nodes(), None, None)?;
+        let Checked { job, shape, .. } = self.check(&self.nodes(), None)?;
         run::apply(&job, &shape, exec)
     }
 
@@ -150,16 +162,19 @@ impl Op<'_> {
         let operand = &mut self.arguments[stepped].operand;
         // The job must not borrow the grid, so what stands in for it has only its shape and device.
         let taken = Node::place_of(&operand.node());
-        let Access::Write(grid, None) = mem::replace(operand, taken.into()).0 else {
+        let Access::Write(array, part) = mem::replace(operand, taken.into()).0 else {
             return Err(Error::internal("the grid that is stepped cannot be written"));
         };
         let layout = self.kernel.output();
-        let start = |ready: Ready| borrowed::stepped(grid, &layout, |grid| run(ready, grid));
+        let start = |ready: Ready| match part {
+            None => borrowed::stepped(array, &layout, |grid| run(ready, grid)),
+            Some(part) => borrowed::stepped_box(array, part, &layout, |grid| run(ready, grid)),
+        };
         match several_ranks(exec) {
             Some(ranks) => {
                 self.spread(ranks, method, Some(stepped), |spread| start(Ready::Slab(spread)))
             }
-            None => start(Ready::Whole(self.check(&self.nodes(), Some(stepped), None)?.job)),
+            None => start(Ready::Whole(self.check(&self.nodes(), Some(stepped))?.job)),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::image::image;
+use super::image::staggered_image;
 use super::lower::Signature;
 use super::lowered::{Offset, axes_of};
 use super::wall::{Wall, Walls};
@@ -97,7 +97,8 @@ impl<'a> Reading<'a> {
         let Part { argument, layout, mut start } = part;
         // A schedule wraps all its taps around the same axes.
         let wraps = |walls: Walls| walls.map(|[low, _]| low == Wall::Periodic);
-        let has_taps = wraps(self.signature.walls_of(argument)) == wraps(self.signature.walls);
+        let has_taps = wraps(self.signature.walls_of(argument)) == wraps(self.signature.walls)
+            && self.signature.stagger_of(argument).is_none();
         match (view, layout) {
             (&ViewSignature::Array(buffer), _) if has_taps => {
                 let sources = self.sources(part, buffer).into_iter();
@@ -137,13 +138,18 @@ impl<'a> Reading<'a> {
 
     fn viewed(&mut self, part: Part, view: &ViewSignature, offset: Offset) -> Result<Item> {
         let Part { argument, layout, start } = part;
-        let (extents, walls) = (&self.signature.extents, self.signature.walls_of(argument));
+        let (stagger, walls) =
+            (self.signature.stagger_of(argument), self.signature.walls_of(argument));
+        let extents = stagger.map_or(&self.signature.extents, |stagger| &stagger.extents);
         let (mut coordinates, mut values) = (Vec::new(), Vec::new());
         for (&axis, extent) in axes_of(extents.len()).iter().zip(extents.clone()) {
             let (walls, extent) = (walls[axis], self.reader.scalars[extent]);
-            let image = image(&mut self.reader.builder, walls, extent, self.at[axis], offset[axis]);
-            coordinates.push(image.at);
-            values.extend(image.value.map(|(side, is_past)| (axis, side, is_past)));
+            let (builder, excess) =
+                (&mut self.reader.builder, stagger.map_or(0, |stagger| stagger.excess[axis]));
+            let (at, sides) =
+                staggered_image(builder, walls, (extent, excess), self.at[axis], offset[axis]);
+            coordinates.push(at);
+            values.extend(sides.into_iter().map(|(side, is_past)| (axis, side, is_past)));
         }
         let position = self.reader.position(coordinates, extents);
         let mut item = self.reader.read(view, layout, &position)?;

@@ -3,7 +3,7 @@
 use std::{array, fmt, ops};
 
 use super::boundary::{self, Boundaries, Boundary};
-use super::wall::{self, Image};
+use super::wall::{self, Image, Wall};
 use crate::storage::count_items;
 use crate::trace::library::{Family, Windows};
 use crate::trace::staged::{Operator, Peel, Raw, hash};
@@ -34,7 +34,8 @@ pub struct Window<'a, T, const D: usize> {
     grid: &'a [T],
     shape: [usize; D],
     cell: [usize; D],
-    sides: [[Boundary<T>; 2]; D],
+    /// Each side's wall, with its value if it has one.
+    sides: [[(Wall, Option<T>); 2]; D],
     step: usize,
 }
 
@@ -44,6 +45,7 @@ impl<'a, T: Copy, const D: usize> Window<'a, T, D> {
     /// # Errors
     ///
     /// If the grid does not have this shape, the cell is outside it, or the boundary does not fit.
+    /// A window lends cells that exist, so a wall that computes its ghost cells is refused too.
     pub fn new(
         grid: &'a [T],
         shape: [usize; D],
@@ -57,7 +59,19 @@ impl<'a, T: Copy, const D: usize> Window<'a, T, D> {
         index_of(&cell, &shape)?;
         let sides = boundary.listed(D);
         boundary::check(&sides, D)?;
-        Ok(Self { grid, shape, cell, sides: array::from_fn(|axis| sides[axis]), step: 0 })
+        let computed = sides.as_flattened().iter().filter(|side| side.rule().is_some());
+        if let Some(wall) = computed.filter_map(Boundary::exclusive_name).next() {
+            let message = format!(
+                "a window on the host has no room for the ghost cells that `{wall}` computes; add \
+                 them to the grid, or `apply` the stencil on `Device::cpu()`"
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        let side = |side: Boundary<T>| match side {
+            Boundary::Value(value) => (Wall::Value, Some(value)),
+            side => (side.wall(), None),
+        };
+        Ok(Self { grid, shape, cell, sides: array::from_fn(|axis| sides[axis].map(side)), step: 0 })
     }
 
     /// The same window in another step. This is for the host alone.
@@ -80,7 +94,8 @@ impl<'a, T: Copy, const D: usize> Window<'a, T, D> {
         self.cell
     }
 
-    /// The extent of each axis of the grid.
+    /// The extent of each axis of the grid, or if the call is [`staggered`](crate::Stencil::staggered), of
+    /// this window's own array.
     pub fn shape(&self) -> [usize; D] {
         self.shape
     }
@@ -107,12 +122,12 @@ impl<T, const D: usize> ops::Index<[isize; D]> for Window<'_, T, D> {
         let mut index = 0;
         for (axis, sides) in self.sides.iter().enumerate() {
             let at = (self.cell[axis] as i64).saturating_add(offset[axis] as i64);
-            let walls = sides.each_ref().map(Boundary::wall);
+            let walls = sides.each_ref().map(|side| side.0);
             match wall::image(walls, self.shape[axis] as i64, at) {
                 Image::Cell(at) => index = index * self.shape[axis] + at as usize,
-                Image::Value(side) => match &sides[side] {
-                    Boundary::Value(value) => return value,
-                    _ => unreachable!("only a wall with a value gives one"),
+                Image::Value(side) => match &sides[side].1 {
+                    Some(value) => return value,
+                    None => unreachable!("only a wall with a value gives one"),
                 },
             }
         }

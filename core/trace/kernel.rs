@@ -190,6 +190,15 @@ impl Kernel {
 
     /// The same, with what was recorded, which is nothing for a derived kernel.
     pub(crate) fn trace_recorded(&self, is_for_gradient: bool) -> Result<(Traced, Recorded)> {
+        self.trace_staggered(Vec::new(), is_for_gradient)
+    }
+
+    /// The same, where each axis of each parameter's array is longer than the grid's by its `excess`.
+    pub(crate) fn trace_staggered(
+        &self,
+        excess: Vec<Vec<i32>>,
+        is_for_gradient: bool,
+    ) -> Result<(Traced, Recorded)> {
         let (kernel, written) = match self.origin {
             Origin::Written { parameters, staged, lengths, .. } => {
                 (*self, (parameters, staged, lengths))
@@ -200,7 +209,7 @@ impl Kernel {
         let tracing = thread::Builder::new()
             .name(format!("tracing {}", self.name))
             .stack_size(STACK_BYTES)
-            .spawn(move || kernel.trace_here(written, is_for_gradient))
+            .spawn(move || kernel.trace_here(written, &excess, is_for_gradient))
             .map_err(|error| {
                 let message = format!("no thread could be started to trace a kernel: {error}");
                 Error::new(ErrorKind::OutOfMemory, message)
@@ -208,7 +217,12 @@ impl Kernel {
         tracing.join().map_err(|_| Error::internal(format!("tracing `{}` panicked", self.name)))?
     }
 
-    fn trace_here(&self, written: Source, is_for_gradient: bool) -> Result<(Traced, Recorded)> {
+    fn trace_here(
+        &self,
+        written: Source,
+        excess: &[Vec<i32>],
+        is_for_gradient: bool,
+    ) -> Result<(Traced, Recorded)> {
         with(|tracer| tracer.is_for_gradient = is_for_gradient);
         let (parameters, staged, lengths) = written;
         let mut slices = Slices { lengths: lengths.iter(), buffers: 0 };
@@ -218,7 +232,7 @@ impl Kernel {
                 None => Raw::of(argument(name, layout, is_table, &mut slices)),
             })
             .collect();
-        window::open(self.parameters());
+        window::open(self.parameters(), excess);
         // A kernel that always panics has no value.
         let value = staged(&arguments).read().unwrap_or(Data::Unset);
         let mut results = Vec::new();
@@ -229,7 +243,7 @@ impl Kernel {
         if let Some(error) = tracer.error {
             let unrolling = tracer.unrolling.retry(error, is_too_large)?;
             with(|fresh| fresh.unrolling = unrolling);
-            return self.trace_here(written, is_for_gradient);
+            return self.trace_here(written, excess, is_for_gradient);
         }
         flattened.map_err(|_| Error::internal("a kernel's value does not fit its type"))?;
         for (term, (_, name)) in &tracer.names {

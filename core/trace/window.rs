@@ -27,6 +27,8 @@ pub(super) struct Grid {
     parameters: Vec<Parameter>,
     cell: Vec<Term>,
     shape: Vec<Term>,
+    /// For each parameter, how much longer its axes are than those of `shape`. It may be empty.
+    excess: Vec<Vec<i32>>,
     step: Option<Term>,
     /// In the order of their parameters.
     pub(super) neighbours: Vec<Neighbour>,
@@ -36,20 +38,37 @@ pub(super) struct Grid {
 }
 
 /// Adds the parameters for the cell, the shape and the step, if the kernel has a window.
-pub(super) fn open(parameters: Vec<Parameter>) {
+pub(super) fn open(parameters: Vec<Parameter>, excess: &[Vec<i32>]) {
     let Some(rank) = parameters.iter().find_map(|parameter| parameter.window_rank) else { return };
     let index = || build(|builder| builder.parameter(Scalar::U64));
     let [cell, shape] = [(); 2].map(|()| (0..rank).map(|_| index()).collect());
-    let step = Some(index());
-    with(|tracer| tracer.grid = Grid { parameters, cell, shape, step, ..Grid::default() });
+    let (step, excess) = (Some(index()), excess.to_vec());
+    with(|tracer| tracer.grid = Grid { parameters, cell, shape, excess, step, ..Grid::default() });
 }
 
 pub(super) fn cell() -> Data {
     Data::array(with(|tracer| tracer.grid.cell.clone()).into_iter().map(Data::from))
 }
 
-pub(super) fn shape() -> Data {
-    Data::array(with(|tracer| tracer.grid.shape.clone()).into_iter().map(Data::from))
+pub(super) fn shape(window: &Data) -> Flow<Data> {
+    Ok(Data::array(extents(window)?.into_iter().map(Data::from)))
+}
+
+/// Those of the window's own array.
+fn extents(window: &Data) -> Flow<Vec<Term>> {
+    let (shape, excess) = with(|tracer| (tracer.grid.shape.clone(), tracer.grid.excess.clone()));
+    match window {
+        _ if excess.is_empty() => Ok(shape),
+        &Data::Window(window) => {
+            let own = shape.into_iter().zip(&excess[window]);
+            Ok(own.map(|(extent, &more)| extent.plus(more.into())).collect())
+        }
+        Data::Either(condition, a, b) => {
+            let both = extents(a)?.into_iter().zip(extents(b)?);
+            Ok(both.map(|(a, b)| condition.select(a, b)).collect())
+        }
+        other => other.unexpected("a window"),
+    }
 }
 
 pub(super) fn step() -> Flow<Term> {
@@ -64,13 +83,14 @@ pub(super) fn index(window: &Data, offset: &Data) -> Flow<Data> {
 /// `window.get(offset)`.
 pub(super) fn get(window: &Data, offset: &Data) -> Flow<Data> {
     let offset = constant(offset)?;
-    let (cell, shape) = with(|tracer| (tracer.grid.cell.clone(), tracer.grid.shape.clone()));
+    let (cell, shape) = (with(|tracer| tracer.grid.cell.clone()), extents(window)?);
+    let is_staggered = with(|tracer| tracer.grid.excess.iter().flatten().any(|&more| more < 0));
     let mut is_inside = Term::bool(true);
     for ((&along, at), extent) in offset.iter().zip(cell).zip(shape) {
         let distance = Term::index(along.unsigned_abs() as usize);
         if along < 0 {
             is_inside = is_inside & distance.le(at);
-        } else if along > 0 {
+        } else if along > 0 || is_staggered {
             is_inside = is_inside & at.lt(extent.max(distance) - distance);
         }
     }

@@ -20,7 +20,7 @@ impl<'a, T, A: Bind<'a, T>> Argument<'a, T> for A {}
 
 /// Forgets an argument's type. It seals [`Argument`].
 pub trait Bind<'a, T>: Sized {
-    /// `Yes` for an `&mut Array`, which a stencil can step, and otherwise `No`.
+    /// `Yes` for an `&mut Array` or its `slice_mut`, which a stencil can step, and otherwise `No`.
     type IfStepped<Yes: Element, No: Element>: Element;
 
     /// The items, to read.

@@ -78,6 +78,24 @@ fn every_boundary_gives_the_same_bits_on_thick_and_thin_slabs() {
 }
 
 #[test]
+fn ghost_cells_are_computed_only_at_the_whole_grids_walls() {
+    on_ranks(|cluster| {
+        for ends in [(GradientAtFace(0.5), OddAtCell), (OddAtFace, ValueAtFace(-1.0))] {
+            [2, 4, 60]
+                .into_iter()
+                .for_each(|len| compare_drift(cluster, cluster.device(), len, ends));
+        }
+        let thin = rows(&grid(cluster.device(), [1, 9], 1), &cluster.share(1));
+        let call = drift::over(&thin, &thin, 0.2).boundary(Clamp).boundary_of::<f32>(0, OddAtFace);
+        assert_eq!(call.across(cluster).apply().unwrap_err().kind(), ErrorKind::Shape);
+        if cluster.size() > 1 {
+            let call = drift::over(&thin, &thin, 0.2).boundary(Clamp).staggered().across(cluster);
+            assert!(call.apply().unwrap_err().to_string().contains("`staggered`"));
+        }
+    });
+}
+
+#[test]
 fn each_window_meets_its_own_boundary_on_every_slab() {
     on_ranks(|cluster| {
         let (start, source) =

@@ -8,6 +8,7 @@ use crate::Result;
 use crate::derivative::{self, Masks, Packing, Pullback, PulledBack, is_zero, or_zero, scalars_of};
 use crate::element::Layout;
 use crate::ir::{Unary, Value};
+use crate::stencil::ghost::Rule;
 use crate::stencil::lower::and_between;
 use crate::trace::{Kernel, Parameter, Traced};
 use crate::view::Item;
@@ -16,13 +17,40 @@ use crate::view::kernel_builder::KernelBuilder;
 /// The most scalars that are kept for each cell at once.
 const BATCH: usize = 16;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, Hash)]
 pub(super) struct Recipe {
+    /// With the rules of its walls built in.
     pub(super) kernel: Kernel,
+    /// As the user wrote it.
+    pub(super) written: Kernel,
+    /// Those of the argument's walls.
+    pub(super) rules: Vec<Rule>,
     pub(super) position: usize,
     pub(super) has_fixed: bool,
     /// Whether fixed cells keep the values of this argument.
     pub(super) is_kept: bool,
+    /// Whether this argument differs from the grid in shape.
+    pub(super) is_staggered: bool,
+}
+
+impl Recipe {
+    /// A derived kernel has forgotten where it takes the bits of a float, so its parts are asked.
+    fn check_parts(&self, rank: usize) -> Result<()> {
+        if self.kernel == self.written {
+            return Ok(());
+        }
+        let parameters = self.written.parameters();
+        let places = |traced: &Traced| reads(&parameters, self.position, rank, traced);
+        let scalars = |traced: &Traced| places(traced).into_iter().map(|read| read.1).collect();
+        Pullback::new(self.written, scalars, Masks::DEFAULT)?;
+        for rule in &self.rules {
+            if let &Rule::Function(function) = rule {
+                let cell = scalars_of(&function.parameters(), 0);
+                Pullback::new(function, |_| vec![cell], Masks::DEFAULT)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 pub(super) struct Derived {
@@ -38,9 +66,11 @@ pub(super) struct Batch {
 }
 
 impl Derived {
-    pub(super) fn new(&Recipe { kernel, position, has_fixed, is_kept }: &Recipe) -> Result<Self> {
+    pub(super) fn new(recipe: &Recipe) -> Result<Self> {
+        let &Recipe { kernel, position, has_fixed, is_kept, is_staggered, .. } = recipe;
         let parameters = kernel.parameters();
         let rank = parameters.iter().find_map(|parameter| parameter.window_rank).unwrap_or(0);
+        recipe.check_parts(rank)?;
         let places = |traced: &Traced| reads(&parameters, position, rank, traced);
         let scalars = |traced: &Traced| places(traced).into_iter().map(|read| read.1).collect();
         let pullback = Pullback::new(kernel, scalars, Masks::DEFAULT)?;
@@ -95,7 +125,8 @@ impl Derived {
                 place: packing.places[*k].unwrap_or(0),
             };
             let terms = owed.iter().map(term).collect();
-            Ok(Batch { stencil, gather: Gather::new(rank, terms, &output, &packing.layout)? })
+            let gather = Gather::new(rank, is_staggered, terms, &output, &packing.layout)?;
+            Ok(Batch { stencil, gather })
         });
         Ok(Self { batches: batches.collect::<Result<_>>()?, packing })
     }

@@ -26,18 +26,27 @@ pub(super) struct Term {
 }
 
 pub(super) struct Gather {
-    /// `(sums, cell, shape, owed, readers) -> sums`.
+    /// `(sums, cell, the grid's shape, owed, readers) -> sums`.
     kernel: Kernel,
     /// Each axis and offset along it that has a list of readers, in the order of the lists.
     shifts: Vec<(usize, i32)>,
 }
 
 impl Gather {
-    /// `owed` has a scalar for each of the terms.
-    pub(super) fn new(rank: usize, terms: Vec<Term>, owed: &Layout, sums: &Layout) -> Result<Self> {
+    /// `owed` has a scalar for each of the terms. If the sums are staggered, even no offset needs a list.
+    pub(super) fn new(
+        rank: usize,
+        is_staggered: bool,
+        terms: Vec<Term>,
+        owed: &Layout,
+        sums: &Layout,
+    ) -> Result<Self> {
         let shifts = terms.iter().flat_map(|term| term.offset.iter().copied().enumerate());
-        let shifts: Vec<_> =
-            shifts.filter(|shift| shift.1 != 0).collect::<BTreeSet<_>>().into_iter().collect();
+        let shifts: Vec<_> = shifts
+            .filter(|shift| shift.1 != 0 || is_staggered)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect();
         let mut derived = KernelBuilder::default();
         let mut results = derived.take(&Parameter::of_layout("sums", sums.clone())).scalars;
         let [cell, shape] = ["cell", "shape"]
@@ -57,14 +66,15 @@ impl Gather {
         Ok(Self { kernel: derived.finish("adjoint", sums.clone(), results, Vec::new())?, shifts })
     }
 
-    /// The `sums` so far, with what is `owed` added.
+    /// The `sums` so far, for an array of this `shape`, with what is `owed` added.
     pub(super) fn add(
         &self,
         walls: &[[Wall; 2]],
+        shape: &[usize],
         owed: &Storage,
         sums: Option<&Storage>,
     ) -> Result<Storage> {
-        let (shape, all) = (owed.shape(), self.readers(walls, owed.shape())?);
+        let all = self.readers(walls, shape, owed.shape())?;
         let mut readers = Storage::allocate(owed.device(), &[all.len()], size_of::<u64>())?;
         readers.store(|place| all[place])?;
         let (kernel, layout) = (self.kernel, self.kernel.output());
@@ -72,7 +82,7 @@ impl Gather {
         let arguments = vec![
             sums.map_or(zeros, Node::array),
             Node::new(shape, Kind::Indices),
-            Node::value(indices(shape.len()), shape.iter().map(|&axis| axis as u64).collect()),
+            Node::sizes(owed.shape()),
             Node::new(&[], Kind::Table(owed)),
             Node::new(&[], Kind::Table(&readers)),
         ];
@@ -82,14 +92,15 @@ impl Gather {
 
     /// For each shift, where its offsets start. Those say, for each cell of the axis and for its end,
     /// where that cell's readers start.
-    fn readers(&self, walls: &[[Wall; 2]], shape: &[usize]) -> Result<Vec<u64>> {
-        let words: usize = self.shifts.iter().map(|&(axis, _)| 2 * shape[axis] + 2).sum();
+    fn readers(&self, walls: &[[Wall; 2]], shape: &[usize], grid: &[usize]) -> Result<Vec<u64>> {
+        let words: usize = self.shifts.iter().map(|&(axis, _)| shape[axis] + grid[axis] + 2).sum();
         let mut all = host::with_capacity(words)?;
         all.resize(self.shifts.len(), 0);
         for (number, &(axis, offset)) in self.shifts.iter().enumerate() {
             let extent = shape[axis] as i64;
-            let mut pairs = host::with_capacity(shape[axis])?;
-            pairs.extend((0..extent).filter_map(|reader| {
+            let mut pairs = host::with_capacity(grid[axis])?;
+            // Only a grid with no cells has an empty window.
+            pairs.extend((0..grid[axis] as i64).filter(|_| extent > 0).filter_map(|reader| {
                 match wall::image(walls[axis], extent, reader + i64::from(offset)) {
                     Image::Cell(read) => Some((read, reader as u64)),
                     Image::Value(_) => None,

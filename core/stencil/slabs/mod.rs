@@ -52,11 +52,14 @@ impl Op<'_> {
         stepped: Option<usize>,
         run: impl FnOnce(Spread) -> Result<R>,
     ) -> Result<R> {
+        if self.is_staggered {
+            return Err(refusal("`staggered`", "pad the arrays to one shape"));
+        }
         let mut nodes = self.nodes();
         let (first, others) = nodes.split_at_mut(1);
         ranks.place(&mut first[0], others);
-        let Checked { job: alone, shape, conditions, reach, .. } =
-            self.check(&nodes, stepped, None)?;
+        let Checked { job: alone, shape, conditions, reach, thicknesses, .. } =
+            self.check_share(&nodes, stepped, None)?;
         let (device, axis) = (alone.inputs.device().clone(), axes_of(shape.len())[0]);
         let sides = &conditions.grid;
         let wraps = |sides: &Sides| sides[0][0].wall() == Wall::Periodic;
@@ -81,6 +84,7 @@ impl Op<'_> {
         }
         ranks.compare(&facts)?;
         let shares = ranks.shares(&shape)?;
+        self.check_thickness(thicknesses, &[&[shares.all_rows()], &shape[1..]].concat())?;
 
         let (reach, is_periodic) = (reach[axis][0].max(reach[axis][1]), wraps(sides));
         let (depth, can_trap) = match stepped {
@@ -113,7 +117,7 @@ impl Op<'_> {
         let is_cut = [is_periodic || held.start > 0, is_periodic || held.end < rows as isize];
         let first_row = held.start.rem_euclid(rows.max(1) as isize) as usize;
         let slab = Slab { first_row, rows, is_cut, free: overlap(&free, &halos.own) };
-        let job = self.check(&nodes, stepped, Some(slab))?.job;
+        let job = self.check_share(&nodes, stepped, Some(slab))?.job;
         run(Spread { ranks, shares: &shares, halos: &halos, job, free, reach, depth, can_trap })
     }
 }

@@ -18,6 +18,6 @@ impl Windows {
 methods!(Windows {
     get: |this: Data, offset: Data| window::get(&this, &offset),
     cell: |_: Data| window::cell(),
-    shape: |_: Data| window::shape(),
+    shape: |this: Data| window::shape(&this),
     step: |_: Data| window::step(),
 });

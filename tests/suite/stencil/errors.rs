@@ -25,7 +25,7 @@ fn ones(shape: impl AsRef<[usize]>) -> Array<i32> {
 }
 
 #[track_caller]
-fn fails<T: Debug>(result: Result<T>, kind: ErrorKind, words: &str) {
+pub fn fails<T: Debug>(result: Result<T>, kind: ErrorKind, words: &str) {
     let error = result.unwrap_err();
     assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
 }
@@ -96,8 +96,8 @@ fn ranks_shapes_and_devices_must_match() -> Result<()> {
 fn stepping_needs_one_grid_of_the_type_that_is_returned() {
     let (mut u, mut v) = (ones([4, 5]), ones([4, 5]));
     fails(blend::over(&u, &v, 0).boundary(Clamp).steps(1), InvalidArgument, "no grid to step");
-    let part = blend::over(u.slice_mut((.., ..)), &v, 0);
-    fails(part.boundary(Clamp).steps(1), InvalidArgument, "no grid to step");
+    let part = blend::over(u.slice_mut((..9, ..)), &v, 0);
+    fails(part.boundary(Clamp).steps(1), Shape, "`u` of `blend`");
     fails(
         blend::over(&mut u, &mut v, 0).boundary(Clamp).steps(1),
         InvalidArgument,

@@ -6,6 +6,7 @@ mod cpu;
 mod errors;
 mod floats;
 mod footprints;
+mod ghosts;
 mod hazards;
 mod kernels;
 mod language;
@@ -13,9 +14,11 @@ mod large;
 mod reference;
 mod resident;
 mod snapshots;
+mod staggered;
 mod stopping;
 mod stream;
 mod trial;
+mod walls;
 mod watching;
 
 /// Shapes from one cell to several tiles, with step counts that few depths divide.
