@@ -54,6 +54,7 @@ pub fn stencil<'a, Item, Output: Element>(
         boundary: None,
         own_boundaries: Vec::new(),
         is_staggered: false,
+        is_batched: false,
         first_step: 0,
         mode: FloatMode::Fast,
         forced: Hook::NONE,
@@ -120,6 +121,31 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     /// ```
     pub fn staggered(mut self) -> Self {
         self.op.is_staggered = true;
+        self
+    }
+
+    /// Takes many grids at once: the arrays' axes before the windows' own count the grids. No grid sees
+    /// another, and the boundary, [`Window::cell`](crate::Window::cell) and
+    /// [`Window::shape`](crate::Window::shape) are those of one. To give each grid a parameter of its own,
+    /// [`broadcast`](Array::broadcast) an array of them.
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// #[stencil]
+    /// fn drift(u: Window<i32, 1>, gain: i32) -> i32 {
+    ///     gain * u[[-1]]
+    /// }
+    ///
+    /// let device = Device::best()?;
+    /// let mut rings = device.upload(&[1, 2, 3, 4, 5, 6])?.reshape([2, 3])?;
+    /// let gains = device.upload(&[1, 10])?.reshape([2, 1])?;
+    /// let call = drift::over(&mut rings, gains.broadcast([2, 3])).batched();
+    /// call.boundary(Boundary::Periodic).steps(1)?;
+    /// assert_eq!(rings.to_vec()?, [3, 1, 2, 60, 40, 50]);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    pub fn batched(mut self) -> Self {
+        self.op.is_batched = true;
         self
     }
 

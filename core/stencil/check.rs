@@ -6,7 +6,7 @@ use super::boundary::Boundary;
 use super::conditions::{Conditions, Sides};
 use super::job::{Job, Slab};
 use super::lower::{self, Border, Cut, Kept, Signature, Stagger};
-use super::lowered::{Lowered, axes_of};
+use super::lowered::{Lowered, Split};
 use super::op::Op;
 use super::shapes::excess;
 use super::wall::{Wall, Walls};
@@ -111,34 +111,46 @@ impl Op<'_> {
         let steppable = stepped.or_else(|| self.steppable());
         let is_shorter = |&k: &usize| excess(&nodes[k].shape, &shape).contains(&-1);
         let shorter: Vec<_> = (0..nodes.len()).filter(is_shorter).collect();
-        let conditions = self.conditions(&parameters, steppable, &shorter, shape.len())?;
+        let split = Split { batch: shape.len() - self.rank(), grid: self.rank() };
+        let conditions = self.conditions(&parameters, steppable, &shorter, split.grid)?;
         let Walled { kernel, arguments, thicknesses } =
             self.walled(&conditions, nodes, &shape, false)?;
         views.extend(Node::bind_arguments(kernel, &arguments, &mut inputs)?);
 
-        let (axes, extents) = (axes_of(shape.len()), inputs.push_sizes(&shape));
-        let (walls, mut whole, mut free) = (walls(&conditions.grid), [1; 3], [0..1, 0..1, 0..1]);
-        for ((&axis, sides), &extent) in axes.iter().zip(&conditions.grid).zip(&shape) {
+        let (axes, extents) = (split.axes(), inputs.push_sizes(&shape));
+        let (walls, mut whole, mut free) =
+            (walls(&conditions.grid, split), [1; 3], [0..1, 0..1, 0..1]);
+        let (batch, own) = shape.split_at(split.batch);
+        for ((&axis, sides), &extent) in axes.iter().zip(&conditions.grid).zip(own) {
             (whole[axis], free[axis]) = (extent, free_cells(sides, extent));
         }
+        whole[0] = batch.iter().fold(whole[0], |cells, &grids| cells.saturating_mul(grids));
         let mut borders = vec![None; views.len()];
         for (k, sides) in conditions.windows.iter().enumerate() {
             let Some(sides) = sides else { continue };
-            let stagger = bind_stagger(&nodes[k].shape, &shape, &mut inputs);
-            borders[k] = Some(bind_border(sides, &parameters[k].layout, stagger, &mut inputs)?);
+            let stagger = bind_stagger(&nodes[k].shape, &shape, split, &mut inputs);
+            borders[k] =
+                Some(bind_border(sides, &parameters[k].layout, split, stagger, &mut inputs)?);
         }
         let cut = slab.as_ref().map(|slab| {
             free[axes[0]] = slab.free.clone();
             Cut { place: inputs.push_sizes(&[slab.first_row, slab.rows]).start, ends: slab.is_cut }
         });
         let (has_fixed, mut kept) = (walls.as_flattened().contains(&Wall::Fixed), None);
-        if stepped.is_none() && (has_fixed || cut.is_some()) {
+        // A schedule keeps only the ends of a whole stack, and not those of each grid in it.
+        let is_fixed_within = split.is_stacked() && walls[0].contains(&Wall::Fixed);
+        if stepped.is_none() && (has_fixed || cut.is_some()) || is_fixed_within {
             let ends = axes.iter().flat_map(|&axis| [free[axis].start, free[axis].end]);
             let places = inputs.push_sizes(&ends.collect::<Vec<_>>());
             let source = steppable.unwrap_or(first);
             let argument = has_fixed.then(|| self.kept(source, nodes[source].shape == shape));
             kept = Some(Kept { argument: argument.transpose()?, free: places });
-            // The update now makes that choice, so a back end must run it for every cell.
+        }
+        if split.batch > 0 {
+            free[0] = 0..whole[0];
+        }
+        if stepped.is_none() {
+            // The update makes that choice, so a back end must run it for every cell.
             free = whole.map(|extent| 0..extent);
         }
         if let Some(stepped) = stepped {
@@ -147,12 +159,13 @@ impl Op<'_> {
 
         let mode = ViewSignature::mode_of_call(&views, self.mode);
         let signature =
-            Signature { kernel, mode, views, stepped, extents, walls, borders, kept, cut };
+            Signature { kernel, mode, views, stepped, extents, split, walls, borders, kept, cut };
         let &(ref lowered, reach): &(Lowered, _) =
             memo(signature, |signature| lower::lower(signature, &inputs))?;
-        self.check_reach(&conditions.grid, &reach)?;
+        self.check_reach(&conditions.grid, split, &reach)?;
         let (first_step, forced) = (self.first_step, self.forced);
-        let job = Job { lowered, inputs, shape: whole, free, first_step, slab, forced };
+        let extents = shape.clone();
+        let job = Job { lowered, inputs, shape: whole, extents, free, first_step, slab, forced };
         Ok(Checked { job, shape, conditions, reach, mode, thicknesses })
     }
 
@@ -172,8 +185,8 @@ impl Op<'_> {
         Err(Error::new(ErrorKind::InvalidArgument, message))
     }
 
-    fn check_reach(&self, sides: &Sides, reach: &[[usize; 2]; 3]) -> Result<()> {
-        for (axis, (sides, &own)) in sides.iter().zip(axes_of(sides.len())).enumerate() {
+    fn check_reach(&self, sides: &Sides, split: Split, reach: &[[usize; 2]; 3]) -> Result<()> {
+        for (axis, (sides, &own)) in sides.iter().zip(split.axes()).enumerate() {
             for ((side, reach), name) in sides.iter().zip(reach[own]).zip(["low", "high"]) {
                 if let &Boundary::Fixed(layers) = side
                     && layers < reach
@@ -191,9 +204,9 @@ impl Op<'_> {
     }
 }
 
-fn walls(sides: &Sides) -> Walls {
+fn walls(sides: &Sides, split: Split) -> Walls {
     let mut walls = [[Wall::Periodic; 2]; 3];
-    for (&axis, sides) in axes_of(sides.len()).iter().zip(sides) {
+    for (&axis, sides) in split.axes().iter().zip(sides) {
         walls[axis] = sides.each_ref().map(Boundary::wall);
     }
     walls
@@ -203,11 +216,12 @@ fn walls(sides: &Sides) -> Walls {
 fn bind_border(
     sides: &Sides,
     layout: &Layout,
+    split: Split,
     stagger: Option<Stagger>,
     inputs: &mut Inputs,
 ) -> Result<Border> {
     let mut values = <[[_; 2]; 3]>::default();
-    for (&axis, sides) in axes_of(sides.len()).iter().zip(sides) {
+    for (&axis, sides) in split.axes().iter().zip(sides) {
         for (side, value) in sides.iter().zip(&mut values[axis]) {
             if let Boundary::Value(scalars) = side {
                 let view = Node::value(layout.clone(), scalars.clone()).bind(inputs)?;
@@ -215,14 +229,23 @@ fn bind_border(
             }
         }
     }
-    Ok(Border { walls: walls(sides), values, stagger })
+    Ok(Border { walls: walls(sides, split), values, stagger })
 }
 
 /// Adds the shape of a window's array to the inputs, if it is not that of the `grid`.
-fn bind_stagger(own: &[usize], grid: &[usize], inputs: &mut Inputs) -> Option<Stagger> {
+fn bind_stagger(
+    own: &[usize],
+    grid: &[usize],
+    split: Split,
+    inputs: &mut Inputs,
+) -> Option<Stagger> {
     (own != grid).then(|| {
         let mut by_axis = [0; 3];
-        axes_of(grid.len()).iter().zip(excess(own, grid)).for_each(|(&k, one)| by_axis[k] = one);
+        split
+            .axes()
+            .iter()
+            .zip(excess(&own[split.batch..], &grid[split.batch..]))
+            .for_each(|(&k, one)| by_axis[k] = one);
         Stagger { extents: inputs.push_sizes(own), excess: by_axis }
     })
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::lowered::{Lowered, axes_of, unflatten};
+use super::lowered::Lowered;
 use crate::cuda::Limits;
 use crate::exec::Executor;
 use crate::hook::Hook;
@@ -20,6 +20,8 @@ pub(super) struct Job<'a> {
     pub(super) lowered: &'static Lowered,
     pub(super) inputs: Inputs<'a>,
     pub(super) shape: [usize; 3],
+    /// The same along the user's axes.
+    pub(super) extents: Vec<usize>,
     /// The cells that are stepped, on each axis. The others keep their values, and never trap. For
     /// `apply` these are all, since its update has that choice in it.
     pub(super) free: [Range<usize>; 3],
@@ -151,8 +153,10 @@ impl Job<'_> {
     }
 
     pub(super) fn trap_error(&self, Trap { step, cell: index, site }: Trap) -> Error {
-        let (lowered, at) = (self.lowered, unflatten(index as usize, self.shape));
-        let mut cell: Vec<_> = axes_of(lowered.rank).iter().map(|&axis| at[axis]).collect();
+        let (lowered, mut cell, mut rest) = (self.lowered, self.extents.clone(), index as usize);
+        for at in cell.iter_mut().rev() {
+            (*at, rest) = (rest % *at, rest / *at);
+        }
         if let Some(slab) = &self.slab {
             cell[0] = (slab.first_row + cell[0]) % slab.rows;
         }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::change::change;
-use super::lowered::{self, Field, Lowered, Offset, Tap, axes_of};
+use super::lowered::{self, Field, Lowered, Offset, Split, Tap, axes_of};
 use super::reading::{ArgumentColumn, LEADING, Part, Reading};
 use super::wall::{Wall, Walls};
 use crate::Result;
@@ -29,8 +29,9 @@ pub(super) struct Signature {
     pub(super) views: Vec<ViewSignature>,
     /// The position of the grid that is stepped.
     pub(super) stepped: Option<usize>,
-    /// The places of the grid's shape among the inputs' scalars.
+    /// The places of the arrays' shape among the inputs' scalars.
     pub(super) extents: Range<usize>,
+    pub(super) split: Split,
     /// Those of the grid.
     pub(super) walls: Walls,
     /// One for each parameter that is a window.
@@ -70,9 +71,12 @@ impl Signature {
         }
     }
 
-    /// `walls`, as the schedules of a slab take them. Views are read with the user's own, so that
+    /// `walls`, as the schedules of a slab or a stack take them. Views are read with the user's own, so that
     /// they round on every slab as on the whole grid.
-    fn with_cut(&self, mut walls: Walls) -> Walls {
+    fn scheduled(&self, mut walls: Walls) -> Walls {
+        if self.split.is_stacked() {
+            walls[0] = [Wall::Periodic; 2];
+        }
         if let (Some(cut), Some(_)) = (&self.cut, self.stepped) {
             let ends = walls[axes_of(self.extents.len())[0]].iter_mut().zip(cut.ends);
             ends.filter(|end| end.1).for_each(|(wall, _)| *wall = Wall::Fixed);
@@ -89,7 +93,7 @@ pub(super) struct Cut {
     pub(super) ends: [bool; 2],
 }
 
-/// The fixed cells of `apply`.
+/// The fixed cells of `apply`, or of a stack.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Kept {
     /// The argument whose values they keep. There is none if they are only a slab's halos.
@@ -104,26 +108,30 @@ struct Optimized {
     taps: Vec<(ArgumentColumn, Offset)>,
     buffer_names: Vec<String>,
     reach: [[usize; 2]; 3],
+    loads_grid: bool,
 }
 
 /// The stencil, and how far its windows are read on each side of each axis.
 pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, [[usize; 2]; 3])> {
-    let Optimized { traced, taps, mut buffer_names, reach } = optimized(signature, inputs)?;
+    let Optimized { traced, taps, mut buffer_names, reach, loads_grid } =
+        optimized(signature, inputs)?;
     let (kernel, parameters) = (signature.kernel, signature.kernel.parameters());
 
     let mut reading = Reading::new(signature, inputs);
-    let mut results = bounded(&mut reading, signature, inputs, traced, taps)?;
+    let mut results = bounded(&mut reading, signature, traced, taps)?;
     let mut outside = vec![<[[Vec<Value>; 2]; 3]>::default(); parameters.len()];
+    let stacked_sides = if signature.split.is_stacked() { 2 } else { 0 };
     for (argument, outside) in outside.iter_mut().enumerate() {
-        for (k, values) in outside.as_flattened_mut().iter_mut().enumerate() {
+        for (k, values) in outside.as_flattened_mut().iter_mut().enumerate().skip(stacked_sides) {
             *values = reading.outside(argument, k / 2, k % 2)?;
         }
     }
     let mut sources = Vec::new();
     if let Some(stepped) = signature.stepped {
-        let grid = Buffer(buffer_names.len() as u32);
+        let grid = Buffer(inputs.buffers().len() as u32);
         let whole = Part { argument: stepped, layout: &parameters[stepped].layout, start: 0 };
         sources = reading.sources(whole, grid);
+        buffer_names.truncate(inputs.buffers().len());
         buffer_names.push(parameters[stepped].name.to_owned());
     }
     let Reading { reader, at, step, taps: offered, .. } = reading;
@@ -156,16 +164,18 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, 
             Some(place(&mut uniforms, value, |&known| known == value))
         };
         let outside = outside[argument].each_ref().map(|sides| sides.each_ref().map(&mut uniform));
-        let walls = signature.with_cut(signature.walls_of(argument));
+        let walls = signature.scheduled(signature.walls_of(argument));
         Field { name, buffer, column, walls, outside }
     };
     let fields = sources.into_iter().map(&mut field).collect();
 
     let lowered = Lowered {
         kernel,
-        rank: signature.extents.len(),
-        walls: signature.with_cut(signature.walls),
+        rank: signature.split.flat(),
+        walls: signature.scheduled(signature.walls),
         is_stepping: signature.stepped.is_some(),
+        is_batch: signature.split.batch > 0,
+        loads_grid,
         fields,
         taps,
         outputs: kernel.output().columns(),
@@ -182,7 +192,7 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, 
 }
 
 fn optimized(signature: &Signature, inputs: &Inputs) -> Result<Optimized> {
-    let Signature { kernel, mode, ref extents, .. } = *signature;
+    let Signature { kernel, mode, split, .. } = *signature;
     let (traced, parameters) = (kernel.trace()?, kernel.parameters());
     let mut reading = Reading::new(signature, inputs);
     let mut arguments = Vec::new();
@@ -205,7 +215,7 @@ fn optimized(signature: &Signature, inputs: &Inputs) -> Result<Optimized> {
             continue;
         }
         let mut offset = [0; 3];
-        axes_of(extents.len()).iter().zip(along).for_each(|(&axis, &along)| offset[axis] = along);
+        split.axes().iter().zip(along).for_each(|(&axis, &along)| offset[axis] = along);
         scalars.extend(reading.item(*window, offset)?.scalars);
         // A longer window ends farther from the grid's last cell, and a shorter one nearer.
         let excess = signature.stagger_of(*window).map_or([0; 3], |stagger| stagger.excess);
@@ -214,7 +224,7 @@ fn optimized(signature: &Signature, inputs: &Inputs) -> Result<Optimized> {
     }
     arguments.push(Item { scalars, tables: Vec::new() });
 
-    let Reading { mut reader, taps, .. } = reading;
+    let Reading { mut reader, taps, loads_grid, .. } = reading;
     let results = reader.call_traced(traced, arguments)?;
     let Read { function, traps, buffer_names } = reader.finish(results);
     let axes = axes(&function, inputs);
@@ -224,21 +234,20 @@ fn optimized(signature: &Signature, inputs: &Inputs) -> Result<Optimized> {
         function.results.pop();
     }
     let traced = Traced { function, traps, neighbours: Vec::new() };
-    Ok(Optimized { traced, taps, buffer_names, reach: lowered::reach(offsets) })
+    Ok(Optimized { traced, taps, buffer_names, reach: lowered::reach(offsets), loads_grid })
 }
 
-/// The results of the optimized function, or for a fixed cell of `apply`, what it keeps.
+/// The results of the optimized function, or for a cell that is [`Kept`], what it keeps.
 fn bounded(
     reading: &mut Reading,
     signature: &Signature,
-    inputs: &Inputs,
     traced: Traced,
     taps: Vec<(ArgumentColumn, Offset)>,
 ) -> Result<Vec<Value>> {
     let mut scalars = [&reading.at[..], &[reading.step], &reading.reader.scalars].concat();
     scalars.extend(taps.into_iter().map(|(source, offset)| reading.tap(source, offset)));
     let (cell, reader) = (reading.cell(), &mut reading.reader);
-    let buffers = (0..inputs.buffers().len() as u32).map(Buffer);
+    let buffers = (0..reader.buffer_count() as u32).map(Buffer);
     let tables = buffers.map(|buffer| reader.builder.table(buffer)).collect();
 
     let ends = signature.kept.as_ref().map_or(0..0, |kept| kept.free.clone());

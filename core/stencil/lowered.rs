@@ -20,6 +20,32 @@ pub(super) fn axes_of(rank: usize) -> &'static [usize] {
     }
 }
 
+/// How many of the user's axes count the grids of a batch, and how many each grid has.
+///
+/// A batch lies along `z`, which is periodic and never read beside the cell. Grids of three axes are
+/// *stacked* there, one after another, and their neighbours along `z` are loads in place of taps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Split {
+    pub(super) batch: usize,
+    pub(super) grid: usize,
+}
+
+impl Split {
+    /// The rank that a schedule sees.
+    pub(super) fn flat(self) -> usize {
+        (self.grid + usize::from(self.batch > 0)).min(3)
+    }
+
+    /// Which of the three axes each grid lies along.
+    pub(super) fn axes(self) -> &'static [usize] {
+        &axes_of(self.flat())[self.flat() - self.grid..]
+    }
+
+    pub(super) fn is_stacked(self) -> bool {
+        self.batch > 0 && self.grid == 3
+    }
+}
+
 pub(super) fn flatten([z, y, x]: [usize; 3], [_, height, width]: [usize; 3]) -> usize {
     (z * height + y) * width + x
 }
@@ -36,6 +62,9 @@ pub(super) struct Lowered {
     /// Whether the result replaces a grid. If so, the first fields are that grid's columns, one for
     /// each of `outputs`, read or not. Its buffer follows those of the inputs.
     pub(super) is_stepping: bool,
+    pub(super) is_batch: bool,
+    /// Whether `update` loads from the grid that is stepped. A pass must then be one step.
+    pub(super) loads_grid: bool,
     pub(super) fields: Vec<Field>,
     /// No two are equal, and `update` uses each.
     pub(super) taps: Vec<Tap>,
@@ -44,8 +73,8 @@ pub(super) struct Lowered {
     /// `(the inputs' scalars, step) -> uniforms`: all that is the same for every cell of a step.
     pub(super) prepare: Function,
     /// `(uniforms, z, y, x, taps) -> (outputs, the trap's number if there are traps)`. The
-    /// coordinates are `u64`. It may load from tables and views, but never from the grid that is
-    /// stepped. A loop of unknown length in it is sure to end only for a real cell that is not fixed.
+    /// coordinates are `u64`. It may load from tables and views, and see `loads_grid`.
+    /// A loop of unknown length in it is sure to end only for a real cell that is not fixed.
     pub(super) update: Function,
     /// When stepping, `(old scalars, new scalars) -> change`: the bits of the largest `|new - old|`,
     /// which order as the numbers do, with NaN above all. They are those of an `f32` in a `u32` if

@@ -46,6 +46,8 @@ pub(crate) struct Op<'a> {
     pub(super) own_boundaries: Vec<(usize, Given)>,
     /// Whether a window's array may differ from the grid by one along each axis.
     pub(super) is_staggered: bool,
+    /// Whether the arrays' axes before the windows' own count separate grids.
+    pub(super) is_batched: bool,
     pub(super) first_step: u64,
     pub(super) mode: FloatMode,
     pub(crate) forced: Hook<ScheduleOverride>,
@@ -57,7 +59,7 @@ impl Op<'_> {
         let cells = |cells: &Cells| Cells { operand: operand(&cells.operand), item: cells.item };
         let arguments = self.arguments.iter().map(cells).collect();
         let (boundary, own_boundaries) = (self.boundary.clone(), self.own_boundaries.clone());
-        let Self { kernel, output, is_staggered, first_step, mode, forced, .. } = *self;
+        let Self { kernel, output, is_staggered, is_batched, first_step, mode, forced, .. } = *self;
         Op {
             kernel,
             arguments,
@@ -65,6 +67,7 @@ impl Op<'_> {
             boundary,
             own_boundaries,
             is_staggered,
+            is_batched,
             first_step,
             mode,
             forced,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::image::staggered_image;
 use super::lower::Signature;
-use super::lowered::{Offset, axes_of};
+use super::lowered::Offset;
 use super::wall::{Wall, Walls};
 use crate::Result;
 use crate::element::{Column, Field, Layout};
@@ -40,10 +40,16 @@ pub(super) struct Reading<'a> {
     parameters: Vec<Parameter>,
     pub(super) reader: Reader,
     pub(super) at: [Value; 3],
+    /// The same within the cell's own grid.
+    local: [Value; 3],
+    /// The coordinates of that grid in its batch.
+    member: Vec<Value>,
     pub(super) step: Value,
     /// In the order of their parameters.
     pub(super) taps: Vec<(ArgumentColumn, Offset)>,
     known: HashMap<(usize, usize, Offset), Value>,
+    /// Whether the grid that is stepped has been read other than by taps.
+    pub(super) loads_grid: bool,
 }
 
 impl<'a> Reading<'a> {
@@ -58,24 +64,36 @@ impl<'a> Reading<'a> {
         for (axis, extent) in signature.extents.clone().enumerate() {
             reader.builder.name(reader.scalars[extent], &format!("shape_{axis}"));
         }
-        let (taps, known) = Default::default();
-        Self { signature, parameters, reader, at: [z, y, x], step, taps, known }
+        let (at, Signature { extents, split, stepped, .. }) = ([z, y, x], signature);
+        let (batch, mut local, mut number) = (extents.start..extents.start + split.batch, at, z);
+        if split.is_stacked() {
+            let both = batch.end - 1..batch.end + 1;
+            let within = reader.coordinates(&Position::at(z), &both);
+            (number, local[0]) = (within[0], within[1]);
+            if stepped.is_some() {
+                reader.add_buffer();
+            }
+        }
+        let member = reader.coordinates(&Position::at(number), &batch);
+        let (taps, known, loads_grid) = Default::default();
+        Self { signature, parameters, reader, at, local, member, step, taps, known, loads_grid }
     }
 
     /// The cell's coordinates on the axes that the user's grid has.
     pub(super) fn cell(&self) -> Vec<Value> {
-        axes_of(self.signature.extents.len()).iter().map(|&axis| self.at[axis]).collect()
+        self.signature.split.axes().iter().map(|&axis| self.local[axis]).collect()
     }
 
     /// The cell and then the shape, as the user's function sees them.
     pub(super) fn place_in_whole(&mut self) -> Vec<Value> {
-        let Signature { extents, cut, walls, .. } = self.signature;
-        let (mut cell, mut shape) = (self.cell(), self.reader.scalars[extents.clone()].to_vec());
+        let Signature { extents, split, cut, walls, .. } = self.signature;
+        let mut shape = self.reader.scalars[extents.clone()][split.batch..].to_vec();
+        let mut cell = self.cell();
         if let Some(cut) = cut {
             let builder = &mut self.reader.builder;
             cell[0] = builder.binary(Binary::Add, cell[0], self.reader.scalars[cut.place]);
             shape[0] = self.reader.scalars[cut.place + 1];
-            if walls[axes_of(extents.len())[0]][0] == Wall::Periodic {
+            if walls[split.axes()[0]][0] == Wall::Periodic {
                 cell[0] = builder.binary(Binary::Rem, cell[0], shape[0]);
             }
         }
@@ -98,7 +116,8 @@ impl<'a> Reading<'a> {
         // A schedule wraps all its taps around the same axes.
         let wraps = |walls: Walls| walls.map(|[low, _]| low == Wall::Periodic);
         let has_taps = wraps(self.signature.walls_of(argument)) == wraps(self.signature.walls)
-            && self.signature.stagger_of(argument).is_none();
+            && self.signature.stagger_of(argument).is_none()
+            && (offset[0] == 0 || !self.signature.split.is_stacked());
         match (view, layout) {
             (&ViewSignature::Array(buffer), _) if has_taps => {
                 let sources = self.sources(part, buffer).into_iter();
@@ -141,13 +160,15 @@ impl<'a> Reading<'a> {
         let (stagger, walls) =
             (self.signature.stagger_of(argument), self.signature.walls_of(argument));
         let extents = stagger.map_or(&self.signature.extents, |stagger| &stagger.extents);
-        let (mut coordinates, mut values) = (Vec::new(), Vec::new());
-        for (&axis, extent) in axes_of(extents.len()).iter().zip(extents.clone()) {
+        let (mut coordinates, mut values) = (self.member.clone(), Vec::new());
+        self.loads_grid |= self.signature.stepped == Some(argument);
+        let own = extents.clone().skip(self.member.len());
+        for (&axis, extent) in self.signature.split.axes().iter().zip(own) {
             let (walls, extent) = (walls[axis], self.reader.scalars[extent]);
             let (builder, excess) =
                 (&mut self.reader.builder, stagger.map_or(0, |stagger| stagger.excess[axis]));
             let (at, sides) =
-                staggered_image(builder, walls, (extent, excess), self.at[axis], offset[axis]);
+                staggered_image(builder, walls, (extent, excess), self.local[axis], offset[axis]);
             coordinates.push(at);
             values.extend(sides.into_iter().map(|(side, is_past)| (axis, side, is_past)));
         }

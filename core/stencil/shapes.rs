@@ -34,13 +34,14 @@ impl Op<'_> {
                 .zip(&nodes[k].shape)
                 .for_each(|(least, &own)| *least = own.min(*least));
         }
+        let batch = nodes[first].shape.len() - self.rank();
         for (k, Node { shape: found, .. }) in nodes.iter().enumerate() {
-            let is_beside = |(&own, &grid): (&usize, &usize)| {
-                own.abs_diff(grid) <= 1 && (own > 0 || shape.contains(&0))
+            let is_beside = |(axis, (&own, &grid)): (usize, (&usize, &usize))| {
+                own.abs_diff(grid) <= usize::from(axis >= batch) && (own > 0 || shape.contains(&0))
             };
             let could_stagger = is_window(k)
                 && found.len() == shape.len()
-                && found.iter().zip(&shape).all(is_beside);
+                && found.iter().zip(&shape).enumerate().all(is_beside);
             let serves_all = found.is_empty() && stepped != Some(k);
             if *found == shape || serves_all || could_stagger && self.is_staggered {
                 continue;
@@ -48,7 +49,9 @@ impl Op<'_> {
             let grid =
                 leader.map_or("the grid".to_owned(), |k| format!("`{}`", parameters[k].name));
             let remedy = match (self.is_staggered, could_stagger) {
-                (true, _) => "only a window may differ, by one along each axis, and not be empty",
+                (true, _) => {
+                    "only a window may differ, by one along each of its own axes, and not be empty"
+                }
                 (false, true) => "give all grids of a stencil one shape, or call `staggered`",
                 (false, false) => "give all grids of a stencil one shape",
             };
@@ -69,10 +72,18 @@ impl Op<'_> {
                     "`{name}` of {kernel} has the rank {rank}, but a window has 1, 2 or 3 axes"
                 )));
             }
-            if rank != shape.len() {
+            if rank != self.rank() {
+                return Err(wrong(format!(
+                    "`{name}` of {kernel} has the rank {rank}, but the first window has {}; give all \
+                     windows one rank",
+                    self.rank(),
+                )));
+            }
+            if rank > shape.len() || rank < shape.len() && !self.is_batched {
+                let remedy = if rank < shape.len() { ", or call `batched`" } else { "" };
                 return Err(wrong(format!(
                     "`{name}` of {kernel} is a window of rank {rank}, but its argument has the \
-                     shape {shape:?}; pass a grid of rank {rank}"
+                     shape {shape:?}; pass a grid of rank {rank}{remedy}"
                 )));
             }
         }

@@ -74,8 +74,10 @@ impl Op<'_> {
         if ruled.is_empty() && !self.is_staggered {
             return Ok(Walled { kernel: self.kernel, arguments: Vec::new(), thicknesses: &[] });
         }
+        let batch = shape.len() - self.rank();
         let axes = |(sides, node): (&Option<Sides>, &Node)| {
-            let each = sides.iter().flatten().zip(excess(&node.shape, shape));
+            let each =
+                sides.iter().flatten().zip(excess(&node.shape, shape).into_iter().skip(batch));
             each.map(|(both, excess)| Axis {
                 walls: both.each_ref().map(|side| side.wall()),
                 rules: both.each_ref().map(|side| side.rule()),
@@ -94,8 +96,8 @@ impl Op<'_> {
 
     /// Refuses a grid of this `shape` if a reflection would land past its other side.
     pub(super) fn check_thickness(&self, needed: &[Thickness], shape: &[usize]) -> Result<()> {
-        let extent =
-            |need: &Thickness| shape[need.axis].saturating_add_signed(need.excess as isize);
+        let grid = &shape[shape.len() - self.rank()..];
+        let extent = |need: &Thickness| grid[need.axis].saturating_add_signed(need.excess as isize);
         let Some(need) = needed.iter().find(|need| extent(need) < need.least) else {
             return Ok(());
         };

@@ -74,6 +74,15 @@ impl Reader {
         Self { builder, scalars, buffer_names, name: "", traps: Vec::new(), trap, guard }
     }
 
+    /// Makes room for a buffer that the call binds after those of its inputs.
+    pub(crate) fn add_buffer(&mut self) {
+        self.buffer_names.push("data".to_owned());
+    }
+
+    pub(crate) fn buffer_count(&self) -> usize {
+        self.buffer_names.len()
+    }
+
     pub(crate) fn finish(self, mut results: Vec<Value>) -> Read {
         results.push(self.trap);
         let Self { builder, traps, buffer_names, .. } = self;

@@ -26,6 +26,8 @@ pub(super) struct Recipe {
     /// Those of the argument's walls.
     pub(super) rules: Vec<Rule>,
     pub(super) position: usize,
+    /// How many axes come before the windows' own.
+    pub(super) batch_axes: usize,
     pub(super) has_fixed: bool,
     /// Whether fixed cells keep the values of this argument.
     pub(super) is_kept: bool,
@@ -67,7 +69,7 @@ pub(super) struct Batch {
 
 impl Derived {
     pub(super) fn new(recipe: &Recipe) -> Result<Self> {
-        let &Recipe { kernel, position, has_fixed, is_kept, is_staggered, .. } = recipe;
+        let &Recipe { kernel, position, batch_axes, has_fixed, is_kept, is_staggered, .. } = recipe;
         let parameters = kernel.parameters();
         let rank = parameters.iter().find_map(|parameter| parameter.window_rank).unwrap_or(0);
         recipe.check_parts(rank)?;
@@ -121,11 +123,12 @@ impl Derived {
             let traps = pullback.traced.traps.clone();
             let stencil = derived.clone().finish(kernel.name(), output.clone(), results, traps)?;
             let term = |(offset, k, _): &(Vec<i32>, usize, _)| Term {
-                offset: offset.clone(),
+                offset: [&vec![0; batch_axes], &offset[..]].concat(),
                 place: packing.places[*k].unwrap_or(0),
             };
             let terms = owed.iter().map(term).collect();
-            let gather = Gather::new(rank, is_staggered, terms, &output, &packing.layout)?;
+            let gather =
+                Gather::new(batch_axes + rank, is_staggered, terms, &output, &packing.layout)?;
             Ok(Batch { stencil, gather })
         });
         Ok(Self { batches: batches.collect::<Result<_>>()?, packing })

@@ -7,6 +7,7 @@ mod gather;
 use self::derive::{Derived, Recipe};
 use super::conditions::{Conditions, Given, each_side};
 use super::op::{Cells, Op};
+use super::wall::Wall;
 use super::walled::Walled;
 use super::{Boundary, check};
 use crate::element::Layout;
@@ -44,13 +45,26 @@ impl<'a> Op<'a> {
         let own_shape = windows[position].as_ref().map_or(shape, |_| &nodes[position].shape);
         let rules = windows[position].iter().flatten().flatten().filter_map(Boundary::rule);
         let (rules, is_staggered) = (rules.collect(), own_shape != shape);
-        let recipe = Recipe { kernel, written, rules, position, has_fixed, is_kept, is_staggered };
+        let batch_axes = shape.len() - sides.len();
+        let recipe = Recipe {
+            kernel,
+            written,
+            rules,
+            position,
+            batch_axes,
+            has_fixed,
+            is_kept,
+            is_staggered,
+        };
         let derived = memo(recipe, Derived::new)?;
 
         // The derived stencil tells the fixed cells by itself, since it returns another type.
-        let free = sides.iter().zip(shape).map(|(sides, &extent)| check::free_cells(sides, extent));
+        let free = sides
+            .iter()
+            .zip(&shape[batch_axes..])
+            .map(|(sides, &extent)| check::free_cells(sides, extent));
         let free = free.flat_map(|cells| [cells.start as u64, cells.end as u64]).collect();
-        let free = Node::value(free_layout(shape.len()), free);
+        let free = Node::value(free_layout(sides.len()), free);
         // It has the walls' rules in it, too.
         let plain =
             |side: Boundary<_>| if is_fixed(&side) { Boundary::Clamp } else { side.without_rule() };
@@ -58,8 +72,8 @@ impl<'a> Op<'a> {
             Some((k, Given::untyped(each_side(sides.as_ref()?, plain))))
         };
         let open_boundaries: Vec<_> = windows.iter().enumerate().filter_map(open).collect();
-        let walls: Vec<_> =
-            own_sides.iter().map(|both| both.each_ref().map(Boundary::wall)).collect();
+        let mut walls = vec![[Wall::Periodic; 2]; batch_axes];
+        walls.extend(own_sides.iter().map(|both| both.each_ref().map(Boundary::wall)));
 
         let (packing, mut total) = (&derived.packing, None);
         for (number, batch) in derived.batches.iter().enumerate() {

@@ -65,7 +65,8 @@ impl TileLayout {
         let [planes, height, width] =
             [0, 1, 2].map(|axis| tiling.own[axis] + 2 * tiling.halo(axis));
         let pitch = if width < WORTH_ALIGNING { width } else { width.next_multiple_of(LINE) };
-        let strides = [height * pitch, pitch, 1];
+        let alignment = if programs.plane.is_some() { LINE } else { 1 };
+        let strides = [(height * pitch).next_multiple_of(alignment), pitch, 1];
         // A run of lanes may start a line before its first cell and end a row after its last.
         let lanes = (planes * strides[0] + LANES).next_multiple_of(LINE);
         let farthest: usize = (0..3).map(|axis| tiling.reach[axis] * strides[axis]).sum();

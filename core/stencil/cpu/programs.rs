@@ -2,14 +2,17 @@
 
 use crate::Result;
 use crate::cpu::{Frame, Program, Slot};
-use crate::ir::{Builder, Compare, Function, Scalar, passes};
+use crate::ir::passes::{self, Axes, Dependence};
+use crate::ir::{Builder, Compare, Function, Scalar};
 use crate::stencil::lowered::Lowered;
 
 pub(super) struct Programs {
     pub(super) frame: Frame,
     /// `(arguments, step) -> uniforms`.
     pub(super) prepare: Program,
-    /// `(uniforms, coordinates, taps) -> (new, trap)`.
+    /// In a batch, `(uniforms, z) -> what is the same for all cells of a plane`, and the slot of `z`.
+    pub(super) plane: Option<(Program, Slot)>,
+    /// `(uniforms, those of the plane, coordinates, taps) -> (new, trap)`.
     pub(super) update: Program,
     /// When stepping, `(old, new) -> change`, and the slot of that.
     pub(super) change: Option<(Program, Slot)>,
@@ -38,12 +41,23 @@ impl Programs {
         let prepare = frame.compile(&passes::branch(prepare), &arguments, &uniforms)?;
         let step = arguments.pop().filter(|_| reads_step);
 
-        let update = on_numbers(&lowered.update, uniform_count);
-        let (per_cell, uses) = (&update.parameters[uniform_count..], update.use_counts());
+        let (mut shared, mut plane) = (uniforms.clone(), None);
+        let parts = lowered.is_batch.then(|| by_plane(&lowered.update, uniform_count)).flatten();
+        if let Some([function, _]) = &parts {
+            let (z, results) =
+                (frame.uniform(Scalar::U64), frame.uniform_like(function, &function.results));
+            let parameters = [&uniforms[..], &[z]].concat();
+            plane = Some((frame.compile(&passes::branch(function), &parameters, &results)?, z));
+            shared.extend(results);
+        }
+
+        let update = parts.as_ref().map_or(&lowered.update, |[_, rest]| rest);
+        let update = on_numbers(update, shared.len());
+        let (per_cell, uses) = (&update.parameters[shared.len()..], update.use_counts());
         let mut cell = frame.varying_like(&update, per_cell);
         let coordinates = [0, 1, 2].map(|k| (uses[per_cell[k].index()] > 0).then_some(cell[k]));
         let mut new = frame.varying_like(&update, &update.results);
-        let update = frame.compile(&update, &[&uniforms[..], &cell].concat(), &new)?;
+        let update = frame.compile(&update, &[&shared[..], &cell].concat(), &new)?;
         let (taps, trap) = (cell.split_off(3), new.split_off(lowered.outputs.len()).pop());
 
         let (mut old, mut change) = (Vec::new(), None);
@@ -58,6 +72,7 @@ impl Programs {
         Ok(Self {
             frame,
             prepare,
+            plane,
             update,
             change,
             arguments,
@@ -71,6 +86,26 @@ impl Programs {
             cost,
         })
     }
+}
+
+/// What an `update` computes from its first `uniforms` and `z` alone, if anything, and then the rest of it,
+/// which takes that after those uniforms. So a grid's own parameter is one number, and not a load in each lane.
+fn by_plane(update: &Function, uniforms: usize) -> Option<[Function; 2]> {
+    const PLANE: Axes = 1;
+    const CELL: Axes = 2;
+    let mut axes = vec![CELL; update.parameters.len()];
+    axes[..uniforms].fill(0);
+    axes[uniforms] = PLANE;
+    let dependence = Dependence::of_values(update, &axes);
+    let cut = passes::frontier(update, &dependence, &update.results, |axes| axes & CELL == 0);
+    let is_hoisted =
+        |&(value, axes): &(_, _)| axes == PLANE && value != update.parameters[uniforms];
+    let hoisted: Vec<_> = cut.into_iter().filter(is_hoisted).map(|(value, _)| value).collect();
+    let (before, after) = update.parameters.split_at(uniforms);
+    (!hoisted.is_empty()).then(|| {
+        let plane = passes::slice(update, &update.parameters[..=uniforms], &hoisted);
+        [plane, passes::slice(update, &[before, &hoisted, after].concat(), &update.results)]
+    })
 }
 
 /// `function`, ready to compile, with a `u32` for each `bool` among its results and its parameters

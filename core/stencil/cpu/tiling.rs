@@ -81,7 +81,8 @@ impl Tiling {
         let far_work = work(sources.map(field_bytes).sum());
 
         let at_depth = |depth: usize| Self { depth, ..near }.best_size(&near_work);
-        let forced = job.forced.get().filter(|_| lowered.is_stepping).map(|forced| match forced {
+        let can_fuse = lowered.is_stepping && !lowered.loads_grid;
+        let forced = job.forced.get().filter(|_| can_fuse).map(|forced| match forced {
             ScheduleOverride::Single => at_depth(1),
             ScheduleOverride::Stream(depth) => at_depth(depth.max(1) as usize),
             ScheduleOverride::Resident(depth) => {
@@ -89,7 +90,7 @@ impl Tiling {
                 Self { depth, ..near }.in_thirds().timed(&near_work).or(at_depth(depth))
             }
         });
-        let most_steps = if forced.is_some() { 1 } else { most_steps };
+        let most_steps = if forced.is_some() || !can_fuse { 1 } else { most_steps };
         forced.flatten().map(|(_, tiling)| tiling).unwrap_or_else(|| {
             let depths = DEPTHS.into_iter().filter(|&depth| depth as u64 <= most_steps);
             let best = fastest(depths.filter_map(at_depth).chain(far.best_size(&far_work)));

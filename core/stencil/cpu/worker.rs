@@ -42,9 +42,9 @@ pub(super) struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    pub(super) fn new(schedule: &'a Schedule) -> Self {
+    pub(super) fn new(schedule: &'a Schedule, buffers: &[Columns<'a>]) -> Self {
         let Schedule { job, programs, layout, .. } = schedule;
-        let mut machine = Machine::with_area(&programs.frame, &job.inputs.columns(), layout.size);
+        let mut machine = Machine::with_area(&programs.frame, buffers, layout.size);
         for (&slot, &value) in programs.arguments.iter().zip(&job.inputs.scalars) {
             machine.set(slot, value);
         }
@@ -79,10 +79,7 @@ impl<'a> Worker<'a> {
             if programs.step.is_some() {
                 self.prepare(step);
             }
-            let region = tile.stepped(left);
-            if let Some(slide) = &turn.slide {
-                each_span(&tile, &region, |span| self.machine.slide(slide, span));
-            } else if let Some((cell, site)) = self.update(&tile, &region, turn) {
+            if let Some((cell, site)) = self.step(&tile, tile.stepped(left), turn) {
                 return Some(Trap { step, cell, site });
             }
             self.mend(&tile, turn, left);
@@ -110,9 +107,26 @@ impl<'a> Worker<'a> {
         self.machine.run(&programs.prepare, 1);
     }
 
-    /// Updates a region block by block, and may spoil any cell outside it. Gives the lowest cell that
-    /// trapped, and its site.
+    /// Updates a region, and may spoil any cell outside it. Gives the lowest cell that trapped, and its site.
+    fn step(&mut self, tile: &Tile, region: Region, turn: &Turn) -> Option<(u64, u32)> {
+        let Some((ref program, slot)) = self.schedule.programs.plane else {
+            return self.update(tile, &region, turn);
+        };
+        // Each plane starts on a line, so its update spoils none that came before.
+        let [planes, rows, columns] = region;
+        planes.into_iter().find_map(|z| {
+            self.machine.set(slot, Constant::from_bits(slot.scalar(), z as u64));
+            self.machine.run(program, 1);
+            self.update(tile, &[z..z + 1, rows.clone(), columns.clone()], turn)
+        })
+    }
+
+    /// The same once all uniforms are set: by a slide, or else block by block.
     fn update(&mut self, tile: &Tile, region: &Region, turn: &Turn) -> Option<(u64, u32)> {
+        if let Some(slide) = &turn.slide {
+            each_span(tile, region, |span| self.machine.slide(slide, span));
+            return None;
+        }
         let (Schedule { job, programs, .. }, machine) = (self.schedule, &mut self.machine);
         let has_coordinates = programs.coordinates.iter().any(Option::is_some);
         // The plane and the row that all lanes hold, if they agree.

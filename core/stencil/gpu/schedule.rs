@@ -38,6 +38,9 @@ impl Shape {
 impl Schedule {
     pub(super) fn choose(job: &Job, steps: u64, watching: Watching) -> Self {
         let passes = Self::in_passes(job, steps);
+        if job.lowered.loads_grid {
+            return passes;
+        }
         let on_chip = |depth| resident::Schedule::new(job, steps, watching, depth);
         let resident = match job.forced.get() {
             Some(ScheduleOverride::Resident(depth)) => on_chip(Some(depth)),
@@ -52,6 +55,7 @@ impl Schedule {
     pub(super) fn in_passes(job: &Job, steps: u64) -> Self {
         let direct = Direct::new(job);
         let fused = match job.forced.get() {
+            _ if job.lowered.loads_grid => None,
             Some(ScheduleOverride::Single | ScheduleOverride::Resident(_)) => None,
             Some(ScheduleOverride::Stream(depth)) => stream::Schedule::of_depth(job, depth),
             None if steps == 1 => None,

@@ -55,6 +55,9 @@ impl Op<'_> {
         if self.is_staggered {
             return Err(refusal("`staggered`", "pad the arrays to one shape"));
         }
+        if self.is_batched {
+            return Err(refusal("`batched`", "let each rank step its own grids, without `across`"));
+        }
         let mut nodes = self.nodes();
         let (first, others) = nodes.split_at_mut(1);
         ranks.place(&mut first[0], others);
