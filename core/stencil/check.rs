@@ -5,16 +5,16 @@ use std::ops::Range;
 use super::boundary::Boundary;
 use super::conditions::{Conditions, Sides};
 use super::job::{Job, Slab};
-use super::lower::{self, Border, Cut, Kept, Signature, Stagger};
-use super::lowered::{Lowered, Split};
+use super::lower;
+use super::lowered::Split;
 use super::op::Op;
 use super::shapes::excess;
+use super::signature::{Border, Cut, Kept, Signature, Stagger};
 use super::wall::{Wall, Walls};
 use super::walled::{Thickness, Walled};
 use crate::element::Layout;
 use crate::ir::Buffer;
 use crate::ir::passes::FloatMode;
-use crate::memo::memo;
 use crate::view::{Access, Inputs, Node, ViewSignature, about_argument};
 use crate::{Error, ErrorKind, Result};
 
@@ -116,6 +116,10 @@ impl Op<'_> {
         let Walled { kernel, arguments, thicknesses } =
             self.walled(&conditions, nodes, &shape, false)?;
         views.extend(Node::bind_arguments(kernel, &arguments, &mut inputs)?);
+        let near_wall = match &views[nodes.len()..] {
+            [.., ViewSignature::Value(place)] => Some(place.start),
+            _ => None,
+        };
 
         let (axes, extents) = (split.axes(), inputs.push_sizes(&shape));
         let (walls, mut whole, mut free) =
@@ -124,7 +128,10 @@ impl Op<'_> {
         for ((&axis, sides), &extent) in axes.iter().zip(&conditions.grid).zip(own) {
             (whole[axis], free[axis]) = (extent, free_cells(sides, extent));
         }
-        whole[0] = batch.iter().fold(whole[0], |cells, &grids| cells.saturating_mul(grids));
+        let mut grids = batch.iter().fold(1_usize, |grids, &more| grids.saturating_mul(more));
+        if split.batch > 0 && !split.is_stacked() {
+            (whole[0], free[0], grids) = (grids, 0..grids, 1);
+        }
         let mut borders = vec![None; views.len()];
         for (k, sides) in conditions.windows.iter().enumerate() {
             let Some(sides) = sides else { continue };
@@ -137,7 +144,7 @@ impl Op<'_> {
             Cut { place: inputs.push_sizes(&[slab.first_row, slab.rows]).start, ends: slab.is_cut }
         });
         let (has_fixed, mut kept) = (walls.as_flattened().contains(&Wall::Fixed), None);
-        // A schedule keeps only the ends of a whole stack, and not those of each grid in it.
+        // A GPU's schedule keeps only the ends of a whole stack, and not those of each grid in it.
         let is_fixed_within = split.is_stacked() && walls[0].contains(&Wall::Fixed);
         if stepped.is_none() && (has_fixed || cut.is_some()) || is_fixed_within {
             let ends = axes.iter().flat_map(|&axis| [free[axis].start, free[axis].end]);
@@ -145,9 +152,6 @@ impl Op<'_> {
             let source = steppable.unwrap_or(first);
             let argument = has_fixed.then(|| self.kept(source, nodes[source].shape == shape));
             kept = Some(Kept { argument: argument.transpose()?, free: places });
-        }
-        if split.batch > 0 {
-            free[0] = 0..whole[0];
         }
         if stepped.is_none() {
             // The update makes that choice, so a back end must run it for every cell.
@@ -158,14 +162,41 @@ impl Op<'_> {
         }
 
         let mode = ViewSignature::mode_of_call(&views, self.mode);
-        let signature =
-            Signature { kernel, mode, views, stepped, extents, split, walls, borders, kept, cut };
-        let &(ref lowered, reach): &(Lowered, _) =
-            memo(signature, |signature| lower::lower(signature, &inputs))?;
+        let is_staggered = borders.iter().flatten().any(|border| border.stagger.is_some());
+        let is_for_cpu = !inputs.device().is_gpu()
+            && (is_staggered || split.is_stacked() || near_wall.is_some());
+        let signature = Signature {
+            kernel,
+            mode,
+            views,
+            stepped,
+            extents,
+            split,
+            walls,
+            borders,
+            kept,
+            cut,
+            near_wall,
+            is_for_cpu,
+        };
+        let on_gpu = is_for_cpu.then(|| Signature { is_for_cpu: false, ..signature.clone() });
+        let is_one_stack = signature.is_one_stack();
+        let &(ref lowered, reach) = lower::lowered(signature, &inputs)?;
         self.check_reach(&conditions.grid, split, &reach)?;
-        let (first_step, forced) = (self.first_step, self.forced);
-        let extents = shape.clone();
-        let job = Job { lowered, inputs, shape: whole, extents, free, first_step, slab, forced };
+        let (first_step, forced, extents) = (self.first_step, self.forced, shape.clone());
+        let job = Job {
+            lowered,
+            inputs,
+            shape: whole,
+            grids,
+            extents,
+            free,
+            first_step,
+            slab,
+            forced,
+            on_gpu,
+        };
+        let job = if is_one_stack { job.into_one_stack() } else { job };
         Ok(Checked { job, shape, conditions, reach, mode, thicknesses })
     }
 

@@ -1,8 +1,11 @@
 //! A stencil call that is checked and compiled, and what a back end does with it.
 
+use std::mem;
 use std::ops::Range;
 
+use super::lower;
 use super::lowered::Lowered;
+use super::signature::Signature;
 use crate::cuda::Limits;
 use crate::exec::Executor;
 use crate::hook::Hook;
@@ -20,7 +23,9 @@ pub(super) struct Job<'a> {
     pub(super) lowered: &'static Lowered,
     pub(super) inputs: Inputs<'a>,
     pub(super) shape: [usize; 3],
-    /// The same along the user's axes.
+    /// How many grids of that shape follow each other. Only a stack on the CPU has other than one.
+    pub(super) grids: usize,
+    /// The shape of all the cells, along the user's axes.
     pub(super) extents: Vec<usize>,
     /// The cells that are stepped, on each axis. The others keep their values, and never trap. For
     /// `apply` these are all, since its update has that choice in it.
@@ -29,6 +34,8 @@ pub(super) struct Job<'a> {
     pub(super) first_step: u64,
     pub(super) slab: Option<Slab>,
     pub(super) forced: Hook<ScheduleOverride>,
+    /// What a GPU would run, if `lowered` is for the CPU alone.
+    pub(super) on_gpu: Option<Signature>,
 }
 
 /// Where a job's grid lies along the first axis of a larger one.
@@ -135,7 +142,32 @@ pub(super) fn next_check(taken: u64) -> u64 {
 impl Job<'_> {
     /// The number of cells.
     pub(super) fn len(&self) -> usize {
-        self.shape.iter().product()
+        self.shape.iter().product::<usize>().saturating_mul(self.grids)
+    }
+
+    /// The same cells, with all its grids taken as one.
+    pub(super) fn into_one_stack(mut self) -> Self {
+        self.shape[0] = self.shape[0].saturating_mul(mem::replace(&mut self.grids, 1));
+        self.free[0] = 0..self.shape[0];
+        self
+    }
+
+    /// What `show` makes of the job as a GPU would get it. That is not for running.
+    pub(super) fn as_on_gpu<R>(&self, show: impl FnOnce(&Job) -> Result<R>) -> Result<R> {
+        let mut job = Job {
+            inputs: Inputs::new(self.inputs.device().clone()),
+            extents: self.extents.clone(),
+            free: self.free.clone(),
+            slab: None,
+            on_gpu: None,
+            ..*self
+        };
+        if let Some(signature) = &self.on_gpu {
+            job.lowered = &lower::lowered(signature.clone(), &self.inputs)?.0;
+            job = if signature.is_one_stack() { job.into_one_stack() } else { job };
+        }
+        job.shape = job.shape.map(|extent| extent.max(1));
+        show(&job)
     }
 
     /// Those of the GPU that it is scheduled for.

@@ -4,103 +4,21 @@
 //! add comes after them, so every kind of call gives the same bits.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 use super::change::change;
-use super::lowered::{self, Field, Lowered, Offset, Split, Tap, axes_of};
+use super::lowered::{self, Field, Inner, Lowered, Offset, Tap};
 use super::reading::{ArgumentColumn, LEADING, Part, Reading};
-use super::wall::{Wall, Walls};
+use super::signature::{Kept, Signature};
 use crate::Result;
-use crate::ir::passes::{self, Axes, Dependence, FloatMode};
+use crate::ir::passes::{self, Axes, Dependence};
 use crate::ir::{Binary, Buffer, Builder, Compare, Function, Unary, Value};
-use crate::trace::{Kernel, Neighbour, Traced};
-use crate::view::{Inputs, Item, Read, ViewSignature};
+use crate::memo::memo;
+use crate::trace::{Neighbour, Traced};
+use crate::view::{Inputs, Item, Read};
 
 /// The loops around a cell's update.
 const STEP: Axes = 1;
 const CELL: Axes = 2;
-
-/// All that a lowered stencil depends on.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Signature {
-    pub(super) kernel: Kernel,
-    pub(super) mode: FloatMode,
-    /// One for each parameter.
-    pub(super) views: Vec<ViewSignature>,
-    /// The position of the grid that is stepped.
-    pub(super) stepped: Option<usize>,
-    /// The places of the arrays' shape among the inputs' scalars.
-    pub(super) extents: Range<usize>,
-    pub(super) split: Split,
-    /// Those of the grid.
-    pub(super) walls: Walls,
-    /// One for each parameter that is a window.
-    pub(super) borders: Vec<Option<Border>>,
-    pub(super) kept: Option<Kept>,
-    pub(super) cut: Option<Cut>,
-}
-
-/// What one window sees past the grid.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Border {
-    pub(super) walls: Walls,
-    /// What gives the value of each wall that has one.
-    pub(super) values: [[Option<ViewSignature>; 2]; 3],
-    pub(super) stagger: Option<Stagger>,
-}
-
-/// The shape of a window's array, where that is not the grid's.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Stagger {
-    /// Its places among the inputs' scalars.
-    pub(super) extents: Range<usize>,
-    /// How much longer each axis is.
-    pub(super) excess: [i32; 3],
-}
-
-impl Signature {
-    pub(super) fn stagger_of(&self, argument: usize) -> Option<&Stagger> {
-        self.borders[argument].as_ref()?.stagger.as_ref()
-    }
-
-    /// The walls as an argument meets them.
-    pub(super) fn walls_of(&self, argument: usize) -> Walls {
-        match &self.borders[argument] {
-            Some(border) => border.walls,
-            None => self.walls.map(|both| both.map(Wall::without_value)),
-        }
-    }
-
-    /// `walls`, as the schedules of a slab or a stack take them. Views are read with the user's own, so that
-    /// they round on every slab as on the whole grid.
-    fn scheduled(&self, mut walls: Walls) -> Walls {
-        if self.split.is_stacked() {
-            walls[0] = [Wall::Periodic; 2];
-        }
-        if let (Some(cut), Some(_)) = (&self.cut, self.stepped) {
-            let ends = walls[axes_of(self.extents.len())[0]].iter_mut().zip(cut.ends);
-            ends.filter(|end| end.1).for_each(|(wall, _)| *wall = Wall::Fixed);
-        }
-        walls
-    }
-}
-
-/// What the code of a [`Slab`](super::job::Slab) depends on.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Cut {
-    /// That of its first row among the inputs' scalars. The number of all rows follows.
-    pub(super) place: usize,
-    pub(super) ends: [bool; 2],
-}
-
-/// The fixed cells of `apply`, or of a stack.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Kept {
-    /// The argument whose values they keep. There is none if they are only a slab's halos.
-    pub(super) argument: Option<usize>,
-    /// The places of the start and the end of the free cells, for each axis in turn.
-    pub(super) free: Range<usize>,
-}
 
 /// The user's function after the passes, with the parameters of a [`Reading`].
 struct Optimized {
@@ -112,15 +30,28 @@ struct Optimized {
 }
 
 /// The stencil, and how far its windows are read on each side of each axis.
-pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, [[usize; 2]; 3])> {
+pub(super) fn lowered(
+    signature: Signature,
+    inputs: &Inputs,
+) -> Result<&'static (Lowered, [[usize; 2]; 3])> {
+    memo(signature, |signature| lower(signature, inputs))
+}
+
+fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, [[usize; 2]; 3])> {
     let Optimized { traced, taps, mut buffer_names, reach, loads_grid } =
         optimized(signature, inputs)?;
     let (kernel, parameters) = (signature.kernel, signature.kernel.parameters());
 
     let mut reading = Reading::new(signature, inputs);
-    let mut results = bounded(&mut reading, signature, traced, taps)?;
+    let has_inner = signature.is_for_cpu && signature.near_wall.is_some();
+    let mut inner = Vec::new();
+    // It runs on the rim too, with cells that are not real, on which a loop might never end.
+    if has_inner && traced.traps.is_empty() && !traced.function.cost().is_guess {
+        inner = bounded(&mut reading, signature, traced.clone(), &taps, false)?;
+    }
+    let mut results = bounded(&mut reading, signature, traced, &taps, true)?;
     let mut outside = vec![<[[Vec<Value>; 2]; 3]>::default(); parameters.len()];
-    let stacked_sides = if signature.split.is_stacked() { 2 } else { 0 };
+    let stacked_sides = if signature.is_one_stack() { 2 } else { 0 };
     for (argument, outside) in outside.iter_mut().enumerate() {
         for (k, values) in outside.as_flattened_mut().iter_mut().enumerate().skip(stacked_sides) {
             *values = reading.outside(argument, k / 2, k % 2)?;
@@ -139,11 +70,15 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, 
     let Read { function, mut traps, .. } = reader.finish(Vec::new());
     match function.results[0] {
         trap if function.is_zero(trap) => traps.clear(),
-        trap => results.push(trap),
+        trap => {
+            results.push(trap);
+            inner.clear();
+        }
     }
 
     let dependence = Dependence::of_values(&function, &axes(&function, inputs));
-    let cut = passes::frontier(&function, &dependence, &results, |axes| axes & CELL == 0);
+    let both = [&results[..], &inner].concat();
+    let cut = passes::frontier(&function, &dependence, &both, |axes| axes & CELL == 0);
     let cut: HashMap<Value, Axes> = cut.into_iter().collect();
     let mut uniforms: Vec<_> = cut.keys().copied().filter(|value| cut[value] & CELL == 0).collect();
     uniforms.sort();
@@ -165,10 +100,14 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, 
         };
         let outside = outside[argument].each_ref().map(|sides| sides.each_ref().map(&mut uniform));
         let walls = signature.scheduled(signature.walls_of(argument));
-        Field { name, buffer, column, walls, outside }
+        Field { name, buffer, column, walls, outside, excess: signature.excess_of(argument) }
     };
     let fields = sources.into_iter().map(&mut field).collect();
 
+    let update =
+        |results| passes::slice(&function, &[&uniforms[..], &at, &tapped].concat(), results);
+    let inner = (!inner.is_empty())
+        .then(|| Inner { update: update(&inner), margins: margins(signature, reach) });
     let lowered = Lowered {
         kernel,
         rank: signature.split.flat(),
@@ -180,7 +119,8 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, 
         taps,
         outputs: kernel.output().columns(),
         prepare: passes::slice(&function, &uniform_parameters, &uniforms),
-        update: passes::slice(&function, &[&uniforms[..], &at, &tapped].concat(), &results),
+        update: update(&results),
+        inner,
         change: change(&kernel.output()),
         traps,
         buffer_names,
@@ -189,6 +129,15 @@ pub(super) fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, 
         .into_iter()
         .try_for_each(Function::validate)?;
     Ok((lowered, reach))
+}
+
+/// How near each side a cell can read a ghost cell that is computed, if windows have this `reach`.
+fn margins(signature: &Signature, reach: [[usize; 2]; 3]) -> [[usize; 2]; 3] {
+    let borders = || signature.borders.iter().flatten();
+    let is_mirror =
+        |axis: usize, side: usize| borders().any(|one| one.walls[axis][side].is_mirror());
+    [0, 1, 2]
+        .map(|axis| [0, 1].map(|side| if is_mirror(axis, side) { reach[axis][side] } else { 0 }))
 }
 
 fn optimized(signature: &Signature, inputs: &Inputs) -> Result<Optimized> {
@@ -218,7 +167,7 @@ fn optimized(signature: &Signature, inputs: &Inputs) -> Result<Optimized> {
         split.axes().iter().zip(along).for_each(|(&axis, &along)| offset[axis] = along);
         scalars.extend(reading.item(*window, offset)?.scalars);
         // A longer window ends farther from the grid's last cell, and a shorter one nearer.
-        let excess = signature.stagger_of(*window).map_or([0; 3], |stagger| stagger.excess);
+        let excess = signature.excess_of(*window);
         offsets.push(offset.map(|along| along.min(0)));
         offsets.push([0, 1, 2].map(|axis| (offset[axis] - excess[axis]).max(0)));
     }
@@ -242,20 +191,25 @@ fn bounded(
     reading: &mut Reading,
     signature: &Signature,
     traced: Traced,
-    taps: Vec<(ArgumentColumn, Offset)>,
+    taps: &[(ArgumentColumn, Offset)],
+    is_near_wall: bool,
 ) -> Result<Vec<Value>> {
     let mut scalars = [&reading.at[..], &[reading.step], &reading.reader.scalars].concat();
-    scalars.extend(taps.into_iter().map(|(source, offset)| reading.tap(source, offset)));
+    scalars.extend(taps.iter().map(|(source, offset)| reading.tap(source.clone(), *offset)));
     let (cell, reader) = (reading.cell(), &mut reading.reader);
+    reader.guard = reader.builder.bool(true);
+    if let Some(place) = signature.near_wall {
+        scalars[LEADING + place] = reader.builder.bool(is_near_wall);
+    }
     let buffers = (0..reader.buffer_count() as u32).map(Buffer);
     let tables = buffers.map(|buffer| reader.builder.table(buffer)).collect();
 
-    let ends = signature.kept.as_ref().map_or(0..0, |kept| kept.free.clone());
+    let ends = signature.kept().map_or(0..0, |kept| kept.free.clone());
     for (at, ends) in cell.into_iter().zip(reader.scalars[ends].chunks(2)) {
         reader.guard = and_between(&mut reader.builder, reader.guard, at, ends);
     }
     let new = reader.call_traced(traced, vec![Item { scalars, tables }])?;
-    let Some(Kept { argument: Some(argument), .. }) = signature.kept else { return Ok(new) };
+    let Some(&Kept { argument: Some(argument), .. }) = signature.kept() else { return Ok(new) };
 
     let is_free = reader.guard;
     reader.guard = reader.builder.unary(Unary::Not, is_free);

@@ -23,7 +23,8 @@ pub(super) fn axes_of(rank: usize) -> &'static [usize] {
 /// How many of the user's axes count the grids of a batch, and how many each grid has.
 ///
 /// A batch lies along `z`, which is periodic and never read beside the cell. Grids of three axes are
-/// *stacked* there, one after another, and their neighbours along `z` are loads in place of taps.
+/// *stacked* there, one after another. A GPU's schedule takes a stack as one grid, and its update loads the
+/// neighbours along `z`. The CPU's takes each grid by itself, and only `z` counts through the stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Split {
     pub(super) batch: usize,
@@ -63,7 +64,7 @@ pub(super) struct Lowered {
     /// each of `outputs`, read or not. Its buffer follows those of the inputs.
     pub(super) is_stepping: bool,
     pub(super) is_batch: bool,
-    /// Whether `update` loads from the grid that is stepped. A pass must then be one step.
+    /// Whether `update` loads from the grid that is stepped, as a stack's does on a GPU. A pass must then be one step.
     pub(super) loads_grid: bool,
     pub(super) fields: Vec<Field>,
     /// No two are equal, and `update` uses each.
@@ -76,6 +77,8 @@ pub(super) struct Lowered {
     /// coordinates are `u64`. It may load from tables and views, and see `loads_grid`.
     /// A loop of unknown length in it is sure to end only for a real cell that is not fixed.
     pub(super) update: Function,
+    /// Only for the CPU, and only with no trap and no loop of unknown length.
+    pub(super) inner: Option<Inner>,
     /// When stepping, `(old scalars, new scalars) -> change`: the bits of the largest `|new - old|`,
     /// which order as the numbers do, with NaN above all. They are those of an `f32` in a `u32` if
     /// every column is `f32`, else of an `f64` in a `u64`.
@@ -85,7 +88,14 @@ pub(super) struct Lowered {
     pub(super) buffer_names: Vec<String>,
 }
 
-/// One column of an array that has the grid's shape.
+/// The update of a cell that reads no computed ghost cell. It has the same parameters, and gives the same bits.
+pub(super) struct Inner {
+    pub(super) update: Function,
+    /// It serves all but so many layers on each side of each axis.
+    pub(super) margins: [[usize; 2]; 3],
+}
+
+/// One column of an array that has the grid's shape, but for its `excess`.
 #[derive(Clone, Debug)]
 pub(super) struct Field {
     /// What the user would call it, such as `w_u`. Any text, and not unique.
@@ -96,6 +106,8 @@ pub(super) struct Field {
     pub(super) walls: Walls,
     /// For each axis and side with a [`Wall::Value`], which uniform it is.
     pub(super) outside: [[Option<usize>; 2]; 3],
+    /// How much longer each axis is. Only the CPU meets one that differs, and never a periodic one.
+    pub(super) excess: [i32; 3],
 }
 
 /// A scalar that the update of a cell reads.

@@ -24,6 +24,7 @@ pub(crate) mod op;
 mod reading;
 mod run;
 mod shapes;
+mod signature;
 mod slabs;
 mod wall;
 mod walled;

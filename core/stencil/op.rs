@@ -82,20 +82,18 @@ impl Op<'_> {
     pub(super) fn cuda_source(&self) -> Result<String> {
         let job = self.job_to_show()?;
         let steps = if job.lowered.is_stepping { MANY_STEPS } else { 1 };
-        gpu::source(&job, steps)
+        job.as_on_gpu(|job| gpu::source(job, steps))
     }
 
     /// The schedule that `steps` steps get on the arrays' GPU, or on an H100.
     #[cfg(feature = "testing")]
     pub(crate) fn schedule(&self, steps: u64) -> Result<ScheduleOverride> {
-        Ok(gpu::chosen(&self.job_to_show()?, steps))
+        self.job_to_show()?.as_on_gpu(|job| Ok(gpu::chosen(job, steps)))
     }
 
     /// The job of `steps` if there is a grid to step, and else of `apply`. It is not for running.
     fn job_to_show(&self) -> Result<Job<'_>> {
-        let mut job = self.check(&self.nodes(), self.steppable())?.job;
-        job.shape = job.shape.map(|extent| extent.max(1));
-        Ok(job)
+        Ok(self.check(&self.nodes(), self.steppable())?.job)
     }
 
     pub(super) fn nodes(&self) -> Vec<Node<'_>> {

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::image::staggered_image;
-use super::lower::Signature;
 use super::lowered::Offset;
-use super::wall::{Wall, Walls};
+use super::signature::Signature;
+use super::wall::Wall;
 use crate::Result;
 use crate::element::{Column, Field, Layout};
 use crate::ir::{Binary, Buffer, Builder, Scalar, Value};
@@ -70,7 +70,7 @@ impl<'a> Reading<'a> {
             let both = batch.end - 1..batch.end + 1;
             let within = reader.coordinates(&Position::at(z), &both);
             (number, local[0]) = (within[0], within[1]);
-            if stepped.is_some() {
+            if stepped.is_some() && signature.is_one_stack() {
                 reader.add_buffer();
             }
         }
@@ -113,13 +113,8 @@ impl<'a> Reading<'a> {
     /// The part of such an item that `view` gives.
     fn part(&mut self, part: Part, view: &ViewSignature, offset: Offset) -> Result<Item> {
         let Part { argument, layout, mut start } = part;
-        // A schedule wraps all its taps around the same axes.
-        let wraps = |walls: Walls| walls.map(|[low, _]| low == Wall::Periodic);
-        let has_taps = wraps(self.signature.walls_of(argument)) == wraps(self.signature.walls)
-            && self.signature.stagger_of(argument).is_none()
-            && (offset[0] == 0 || !self.signature.split.is_stacked());
         match (view, layout) {
-            (&ViewSignature::Array(buffer), _) if has_taps => {
+            (&ViewSignature::Array(buffer), _) if self.signature.has_tap(argument, offset) => {
                 let sources = self.sources(part, buffer).into_iter();
                 let scalars = sources.map(|source| self.tap(source, offset)).collect();
                 Ok(Item { scalars, tables: Vec::new() })

@@ -41,7 +41,7 @@ pub(super) fn apply(job: &Job, shape: &[usize], exec: Executor) -> Result<Storag
 }
 
 fn note_on_cpu(job: &Job, steps: u64) -> Result<()> {
-    note_cpu_call(job.lowered.kernel.name(), || gpu::source(job, steps))
+    note_cpu_call(job.lowered.kernel.name(), || job.as_on_gpu(|job| gpu::source(job, steps)))
 }
 
 /// Takes `total` steps, or those up to a check that ends the run. Gives the last check. After a trap,

@@ -18,11 +18,14 @@ use crate::view::kernel_builder::KernelBuilder;
 use crate::view::{Item, Node};
 use crate::{Error, ErrorKind, Result};
 
+const NEAR_WALL: Layout = Layout::Scalar(Scalar::Bool);
+
 /// The kernel of a call.
 pub(super) struct Walled {
     /// It takes the user's arguments, and then `arguments`.
     pub(super) kernel: Kernel,
-    /// One for each side with a rule.
+    /// One for each side with a rule. If there are any, a last one is true, and says that a cell may be
+    /// near such a side: where it is known to be false, the rules fold away.
     pub(super) arguments: Vec<Node<'static>>,
     pub(super) thicknesses: &'static [Thickness],
 }
@@ -90,6 +93,8 @@ impl Op<'_> {
         let arguments = ruled.iter().zip(&derived.layouts).map(|(side, layout)| {
             Node::value(layout.clone(), side.argument()[..layout.width()].to_vec())
         });
+        let near_wall = (!ruled.is_empty()).then(|| Node::value(NEAR_WALL, vec![1]));
+        let arguments = arguments.chain(near_wall);
         let (kernel, thicknesses) = (derived.kernel, &derived.thicknesses);
         Ok(Walled { kernel, arguments: arguments.collect(), thicknesses })
     }
@@ -158,12 +163,18 @@ impl Derived {
             }
         }
 
+        let near_wall = match sides.is_empty() {
+            true => derived.builder.bool(false),
+            false => derived.take(&Parameter::of_layout("near_wall", NEAR_WALL)).scalars[0],
+        };
+
         let (function, builder) = (&traced.function, &mut derived.builder);
         let rest = builder.parameters_like(function, &function.parameters[scalars.len()..]);
         let rank = axes.iter().map(Vec::len).max().unwrap_or(0);
         let (place, mut read) = rest.split_at(2 * rank + 1);
         let trap = builder.integer(Scalar::U32, 0);
-        let mut ghosts = Ghosts { builder, cell: &place[..rank], shape: &place[rank..], trap };
+        let mut ghosts =
+            Ghosts { builder, cell: &place[..rank], shape: &place[rank..], near_wall, trap };
         scalars.extend(place);
         for neighbour in &traced.neighbours {
             let mirrored;
@@ -211,6 +222,7 @@ struct Ghosts<'a> {
     builder: &'a mut Builder,
     cell: &'a [Value],
     shape: &'a [Value],
+    near_wall: Value,
     /// The number of the first trap so far.
     trap: Value,
 }
@@ -235,6 +247,7 @@ impl Ghosts<'_> {
             let is_value = self.is_value(&axes[..axis], offset);
             let is_open = self.builder.unary(Unary::Not, is_value);
             let is_ghost = self.builder.binary(Binary::And, is_past, is_open);
+            let is_ghost = self.builder.binary(Binary::And, self.near_wall, is_ghost);
             let ghost = self.ghost(side, &item, distance, is_ghost);
             for (scalar, ghost) in item.iter_mut().zip(ghost) {
                 *scalar = self.builder.select(is_ghost, ghost, *scalar);

@@ -27,6 +27,7 @@ mod stencil;
 mod symmetric;
 mod tree;
 mod volume;
+mod walls;
 
 use std::process::ExitCode;
 
@@ -120,6 +121,8 @@ enum Workload {
     SingleSteps,
     /// The heat stencils and `box3` with odd sizes and step counts, other boundaries, recording, and in 1D.
     StencilCousins,
+    /// Computed walls, boxes, staggered windows and batches, beside plain calls.
+    Walls,
     Moments,
     MomentsF64,
     Adaptive,
@@ -188,6 +191,7 @@ fn run(options: &Options) -> Result<()> {
             Workload::GaussianProcess => matrix::gaussian_process(&device)?,
             Workload::MatrixCousins => matrix::cousins(&device)?,
             Workload::Defeated => matrix::defeated(&device)?,
+            Workload::Walls => walls::run(&device)?,
             Workload::Ragged => ragged::run(&device)?,
             Workload::Axpy => axpy::run(&device)?,
             Workload::Copies => copies::run(&device)?,

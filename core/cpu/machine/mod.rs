@@ -117,6 +117,40 @@ impl<'a> Machine<'a> {
         );
     }
 
+    /// [`Self::fetch`] with a shift for each of the first lanes.
+    pub(crate) fn fetch_each(&mut self, places: &[(Slot, usize)], shifts: &[usize]) {
+        self.exchange_each::<true>(places, shifts);
+    }
+
+    /// The reverse of [`Self::fetch_each`].
+    pub(crate) fn deposit_each(&mut self, places: &[(Slot, usize)], shifts: &[usize]) {
+        self.exchange_each::<false>(places, shifts);
+    }
+
+    fn exchange_each<const TO_ROWS: bool>(&mut self, places: &[(Slot, usize)], shifts: &[usize]) {
+        fn copy<T: Lane, const TO_ROWS: bool>(
+            row: &mut [T],
+            area: &mut [T],
+            first: usize,
+            shifts: &[usize],
+        ) {
+            for (lane, &shift) in row.iter_mut().zip(shifts) {
+                let cell = &mut area[first + shift];
+                if TO_ROWS { *lane = *cell } else { *cell = *lane }
+            }
+        }
+        let (rows, area) = self.padded_rows.split_at_mut(self.area_start);
+        for &(slot, first) in places {
+            let rows = &mut rows[self.rows_start..];
+            if is_wide(slot.scalar) {
+                copy::<u64, TO_ROWS>(row_mut::<u64>(rows, slot.at), area, first, shifts);
+            } else {
+                let area = bytemuck::cast_slice_mut(area);
+                copy::<u32, TO_ROWS>(row_mut::<u32>(rows, slot.at), area, first, shifts);
+            }
+        }
+    }
+
     /// Gives `copy` each half or whole of a row that is [`LANES`] `u32` long, and its place.
     #[inline(always)]
     fn exchange(

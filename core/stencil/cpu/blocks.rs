@@ -50,36 +50,30 @@ impl Block {
         finish(self);
     }
 
-    /// The real cell in each active lane, in a grid of this shape.
+    /// The [coordinate](Tile::coordinate) of each active lane.
     #[inline]
-    pub(super) fn coordinates(&self, axis: usize, extent: usize, lanes: &mut [u64; LANES]) {
-        let extent = extent as i64;
+    pub(super) fn coordinates(&self, tile: &Tile, axis: usize, lanes: &mut [u64; LANES]) {
+        let extent = tile.schedule.job.shape[axis] as u64;
         for (run, cell) in &self.runs {
-            let (run, first) = (&mut lanes[run.clone()], cell[axis]);
-            let mut at = wrap(first, extent);
+            let (run, mut at) = (&mut lanes[run.clone()], tile.coordinate(axis, cell[axis]));
             if axis < 2 {
-                run.fill(at as u64);
+                run.fill(at);
                 continue;
             }
             for lane in run {
-                *lane = at as u64;
+                *lane = at;
                 at = if at + 1 == extent { 0 } else { at + 1 };
             }
         }
     }
 
-    /// The real cell in its first lane, if the others follow it along one row of the grid.
+    /// Those of its first lane, if the others follow it along one row of the grid.
     #[inline]
-    pub(super) fn straight(&self, shape: [usize; 3]) -> Option<[usize; 3]> {
+    pub(super) fn straight(&self, tile: &Tile) -> Option<[usize; 3]> {
         let [(ref run, cell)] = self.runs[..] else { return None };
-        let cell = [0, 1, 2].map(|axis| wrap(cell[axis], shape[axis] as i64) as usize);
-        (cell[2] + run.len() <= shape[2]).then_some(cell)
+        let cell = [0, 1, 2].map(|axis| tile.coordinate(axis, cell[axis]) as usize);
+        (cell[2] + run.len() <= tile.schedule.job.shape[2]).then_some(cell)
     }
-}
-
-#[inline]
-fn wrap(at: i64, extent: i64) -> i64 {
-    if (0..extent).contains(&at) { at } else { at.rem_euclid(extent) }
 }
 
 /// Gives ranges of positions that start on a line, and cover the region and the gaps between its rows.

@@ -40,7 +40,7 @@ pub(super) struct Turn {
     pub(super) results: Vec<(Slot, usize)>,
     /// Both `old` and `new`, for the change.
     pub(super) compared: Vec<(Slot, usize)>,
-    /// The update, if it can run on the layers themselves and does no harm on any lane.
+    /// The first update, if it can run on the layers themselves and does no harm on any lane.
     pub(super) slide: Option<Slide>,
 }
 
@@ -101,7 +101,8 @@ impl TileLayout {
         let first: Vec<_> = sources[..stepped].iter().map(|source| source.layer).collect();
         let second: Vec<_> = lowered.outputs.iter().map(|column| layer(column.scalar)).collect();
 
-        let is_plain = programs.trap.is_none() && programs.coordinates.iter().all(Option::is_none);
+        let update = programs.first_update();
+        let is_plain = programs.trap.is_none() && update.coordinates.iter().all(Option::is_none);
         let turn = |old: &[Layer], new: &[Layer]| {
             let tap = |(&slot, &(source, distance)): (&Slot, &(usize, isize))| {
                 let layer = old.get(source).unwrap_or(&sources[source].layer);
@@ -111,7 +112,7 @@ impl TileLayout {
             let (results, before) = (places(&programs.new, new), places(&programs.old, old));
             let all = [&taps[..], &results].concat();
             let slide =
-                Slide::new(&programs.frame, &programs.update, &all, size).filter(|_| is_plain);
+                Slide::new(&programs.frame, &update.program, &all, size).filter(|_| is_plain);
             let compared = [&before[..], &results].concat();
             Turn { old: old.to_vec(), new: new.to_vec(), taps, results, compared, slide }
         };

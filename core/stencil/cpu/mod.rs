@@ -9,6 +9,7 @@ mod blocks;
 mod edges;
 mod layout;
 mod programs;
+mod rim;
 mod tile;
 mod tiling;
 mod transfer;
@@ -18,7 +19,6 @@ use std::ops::{ControlFlow, Range};
 
 use super::job::{Advanced, Check, Job, Stepper, Trap, Watch, is_checked, next_check};
 use crate::Result;
-use crate::cpu::Columns;
 use crate::exec::{Executor, Plan, Slicing, Workers};
 use crate::memo::{id, memo};
 use crate::storage::Storage;
@@ -48,18 +48,16 @@ impl<'a> Schedule<'a> {
         Ok(Self { job, programs, tiling, layout })
     }
 
-    /// The update loads from `buffers`.
-    fn workers<'b>(&'b self, steps: u64, buffers: &'b [Columns<'b>]) -> Workers<'b, Worker<'b>> {
+    fn workers(&self, steps: u64) -> Workers<'_, Worker<'_>> {
         let bytes = self.programs.frame.bytes() + 8 * self.layout.size;
-        let cost = self.tiling.step_cost.saturating_mul(steps);
-        Workers::new(cost, bytes, || Worker::new(self, buffers))
+        Workers::new(self.tiling.step_cost.saturating_mul(steps), bytes, || Worker::new(self))
     }
 }
 
 /// The plan that fills `output` with the result for each cell.
 pub(super) fn apply<'a>(job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a>> {
     let (schedule, mut trap) = (Schedule::new(job, 1)?, None);
-    let (tiles, threads) = (schedule.tiling.len() as u64, schedule.workers(1, &[]).size() as u64);
+    let (tiles, threads) = (schedule.tiling.len() as u64, schedule.workers(1).size() as u64);
     let first = FIRST_SLICE / schedule.tiling.step_cost.div_ceil(tiles) * threads;
     let slicing = Slicing { first, least: threads };
     Ok(Plan::tasks(job.inputs.device(), tiles, slicing, move |tiles, exec| {
@@ -68,10 +66,7 @@ pub(super) fn apply<'a>(job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a
         let rest = schedule.tiling.first_cell(tiles.end) as u64;
         // SAFETY: the workers take each tile once.
         let run = |worker: &mut Worker, tile| unsafe { worker.run(&pass, tile) };
-        trap = trap
-            .into_iter()
-            .chain(schedule.workers(1, &buffers).run_polling(tiles, exec, run)?)
-            .min();
+        trap = trap.into_iter().chain(schedule.workers(1).run_polling(tiles, exec, run)?).min();
         // A later tile may lie beside this one, and then has lower cells than some of its own.
         let lowest = trap.filter(|trap: &Trap| trap.cell < rest);
         lowest.map_or(Ok(ControlFlow::Continue(())), |trap| Err(job.trap_error(trap)))
@@ -120,7 +115,7 @@ impl Stepper for Passes<'_> {
     fn advance(&mut self, steps: Range<u64>, exec: Executor) -> Result<Advanced> {
         let (schedule, job) = (&self.schedule, self.schedule.job);
         let inputs = job.inputs.columns();
-        let mut workers = schedule.workers(steps.end - steps.start, &inputs);
+        let mut workers = schedule.workers(steps.end - steps.start);
         let (mut taken, mut check) = (steps.start, None);
         while taken < steps.end {
             let mut count = self.depth().min(steps.end - taken);
@@ -137,12 +132,7 @@ impl Stepper for Passes<'_> {
             let tiles = 0..schedule.tiling.len();
             // SAFETY: the workers take each tile once.
             let run = |worker: &mut Worker, tile| unsafe { worker.run(&pass, tile) };
-            // The grid's memory is another in each pass, so workers that load from it last for only one.
-            let trap = match job.lowered.loads_grid {
-                true => schedule.workers(count, &buffers).run_polling(tiles, exec, run)?,
-                false => workers.run_polling(tiles, exec, run)?,
-            };
-            if let Some(trap) = trap {
+            if let Some(trap) = workers.run_polling(tiles, exec, run)? {
                 return Ok(Advanced::Trapped { taken: taken - count, trap });
             }
 

@@ -12,16 +12,15 @@ pub(super) struct Programs {
     pub(super) prepare: Program,
     /// In a batch, `(uniforms, z) -> what is the same for all cells of a plane`, and the slot of `z`.
     pub(super) plane: Option<(Program, Slot)>,
-    /// `(uniforms, those of the plane, coordinates, taps) -> (new, trap)`.
-    pub(super) update: Program,
+    pub(super) update: Update,
+    /// See [`Lowered::inner`].
+    inner: Option<Update>,
     /// When stepping, `(old, new) -> change`, and the slot of that.
     pub(super) change: Option<(Program, Slot)>,
     pub(super) arguments: Vec<Slot>,
     /// If `prepare` reads it.
     pub(super) step: Option<Slot>,
     pub(super) uniforms: Vec<Slot>,
-    /// Those that `update` reads.
-    pub(super) coordinates: [Option<Slot>; 3],
     pub(super) taps: Vec<Slot>,
     pub(super) old: Vec<Slot>,
     pub(super) new: Vec<Slot>,
@@ -30,7 +29,19 @@ pub(super) struct Programs {
     pub(super) cost: f64,
 }
 
+pub(super) struct Update {
+    /// `(uniforms, those of the plane, coordinates, taps) -> (new, trap)`.
+    pub(super) program: Program,
+    /// Those that it reads.
+    pub(super) coordinates: [Option<Slot>; 3],
+}
+
 impl Programs {
+    /// The update that every cell takes. Those on the [rim](super::rim) may then take the whole one.
+    pub(super) fn first_update(&self) -> &Update {
+        self.inner.as_ref().unwrap_or(&self.update)
+    }
+
     pub(super) fn new(lowered: &Lowered) -> Result<Self> {
         let mut frame = Frame::new();
         let (prepare, uniform_count) = (&lowered.prepare, lowered.prepare.results.len());
@@ -42,22 +53,32 @@ impl Programs {
         let step = arguments.pop().filter(|_| reads_step);
 
         let (mut shared, mut plane) = (uniforms.clone(), None);
-        let parts = lowered.is_batch.then(|| by_plane(&lowered.update, uniform_count)).flatten();
-        if let Some([function, _]) = &parts {
-            let (z, results) =
-                (frame.uniform(Scalar::U64), frame.uniform_like(function, &function.results));
+        let mut both = with_inner(lowered);
+        if lowered.is_batch
+            && let Some([function, rest]) = by_plane(&both, uniform_count)
+        {
+            let z = frame.uniform(Scalar::U64);
+            let results = frame.uniform_like(&function, &function.results);
             let parameters = [&uniforms[..], &[z]].concat();
-            plane = Some((frame.compile(&passes::branch(function), &parameters, &results)?, z));
+            plane = Some((frame.compile(&passes::branch(&function), &parameters, &results)?, z));
             shared.extend(results);
+            both = rest;
         }
 
-        let update = parts.as_ref().map_or(&lowered.update, |[_, rest]| rest);
-        let update = on_numbers(update, shared.len());
-        let (per_cell, uses) = (&update.parameters[shared.len()..], update.use_counts());
-        let mut cell = frame.varying_like(&update, per_cell);
-        let coordinates = [0, 1, 2].map(|k| (uses[per_cell[k].index()] > 0).then_some(cell[k]));
+        let (update, inner) = both.results.split_at(lowered.update.results.len());
+        let part =
+            |results| on_numbers(&passes::slice(&both, &both.parameters, results), shared.len());
+        let update = part(update);
+        let mut cell = frame.varying_like(&update, &update.parameters[shared.len()..]);
         let mut new = frame.varying_like(&update, &update.results);
-        let update = frame.compile(&update, &[&shared[..], &cell].concat(), &new)?;
+        let mut compile = |function: &Function| -> Result<Update> {
+            let (at, uses) = (&function.parameters[shared.len()..], function.use_counts());
+            let coordinates = [0, 1, 2].map(|k| (uses[at[k].index()] > 0).then_some(cell[k]));
+            let program = frame.compile(function, &[&shared[..], &cell].concat(), &new)?;
+            Ok(Update { program, coordinates })
+        };
+        let update = compile(&update)?;
+        let inner = lowered.inner.as_ref().map(|_| compile(&part(inner))).transpose()?;
         let (taps, trap) = (cell.split_off(3), new.split_off(lowered.outputs.len()).pop());
 
         let (mut old, mut change) = (Vec::new(), None);
@@ -68,17 +89,18 @@ impl Programs {
             let program = frame.compile(&function, &[&old[..], &new].concat(), &result)?;
             change = Some((program, result[0]));
         }
-        let cost = (update.cost() as f64 + (taps.len() + new.len()) as f64) / frame.lanes() as f64;
+        let first = &inner.as_ref().unwrap_or(&update).program;
+        let cost = (first.cost() as f64 + (taps.len() + new.len()) as f64) / frame.lanes() as f64;
         Ok(Self {
             frame,
             prepare,
             plane,
             update,
+            inner,
             change,
             arguments,
             step,
             uniforms,
-            coordinates,
             taps,
             old,
             new,
@@ -86,6 +108,15 @@ impl Programs {
             cost,
         })
     }
+}
+
+/// The update, with the results of any inner one after its own.
+fn with_inner(lowered: &Lowered) -> Function {
+    let Some(inner) = &lowered.inner else { return lowered.update.clone() };
+    let mut builder = Builder::default();
+    let parameters = builder.parameters_like(&lowered.update, &lowered.update.parameters);
+    let results = [&lowered.update, &inner.update].map(|update| builder.call(update, &parameters));
+    builder.finish(results.concat())
 }
 
 /// What an `update` computes from its first `uniforms` and `z` alone, if anything, and then the rest of it,

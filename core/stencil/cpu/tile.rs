@@ -4,6 +4,7 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use super::Schedule;
+use crate::stencil::lowered::flatten;
 use crate::stencil::wall::Wall;
 
 /// Cells by their coordinates in the grid, which may lie past its walls. A range may be reversed,
@@ -13,6 +14,8 @@ pub(super) type Region = [Range<i64>; 3];
 pub(super) struct Tile<'a> {
     pub(super) schedule: &'a Schedule<'a>,
     pub(super) number: usize,
+    /// The number of its grid in a stack.
+    grid: usize,
     pub(super) own: Region,
     /// The cell at the start of each layer.
     origin: [i64; 3],
@@ -24,11 +27,12 @@ pub(super) struct Tile<'a> {
 impl<'a> Tile<'a> {
     pub(super) fn new(schedule: &'a Schedule, number: usize) -> Self {
         let (tiling, walls) = (&schedule.tiling, &schedule.job.lowered.walls);
-        let corner = tiling.corner(number);
+        let (grid, corner) = tiling.corner(number);
         let end = |axis: usize| tiling.shape[axis].min(corner[axis] + tiling.own[axis]);
         Self {
             schedule,
             number,
+            grid,
             own: from_fn(|axis| corner[axis] as i64..end(axis) as i64),
             origin: from_fn(|axis| corner[axis] as i64 - tiling.halo(axis) as i64),
             wraps: from_fn(|axis| walls[axis][0] == Wall::Periodic && !tiling.is_whole(axis)),
@@ -57,6 +61,21 @@ impl<'a> Tile<'a> {
     pub(super) fn read(&self, steps: usize, reach: [usize; 3]) -> Region {
         let needed = self.needed(steps - 1);
         from_fn(|axis| widen(&needed[axis], reach[axis]))
+    }
+
+    /// The index of a real cell in an array whose grids have this `shape`.
+    #[inline]
+    pub(super) fn index(&self, cell: [i64; 3], shape: [usize; 3]) -> usize {
+        let [z, y, x] = cell.map(|at| at as usize);
+        flatten([self.grid * shape[0] + z, y, x], shape)
+    }
+
+    /// What the update is told for a coordinate: that of the real cell, where `z` counts through a stack.
+    #[inline]
+    pub(super) fn coordinate(&self, axis: usize, at: i64) -> u64 {
+        let extent = self.schedule.job.shape[axis];
+        let at = if (0..extent as i64).contains(&at) { at } else { at.rem_euclid(extent as i64) };
+        at as u64 + if axis == 0 { (self.grid * extent) as u64 } else { 0 }
     }
 
     /// Where a cell lies in each layer.

@@ -35,6 +35,8 @@ const LONGEST_STEP: f64 = 5e6;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Tiling {
     pub(super) shape: [usize; 3],
+    /// How many grids of that shape there are. Each has tiles of its own.
+    pub(super) grids: usize,
     /// The extents of what a tile writes. The last on each axis may be smaller.
     pub(super) own: [usize; 3],
     /// The most steps in a pass.
@@ -66,8 +68,16 @@ impl Tiling {
         let longer = |[low, high]: [usize; 2]| low.max(high);
         let growth = reach((0..stepped).flat_map(|field| lowered.footprint(field))).map(longer);
         let reach = lowered.reach().map(longer);
-        let near =
-            Self { shape, own: shape, depth: 1, growth, reach, is_scattered: false, step_cost: 1 };
+        let near = Self {
+            shape,
+            grids: job.grids,
+            own: shape,
+            depth: 1,
+            growth,
+            reach,
+            is_scattered: false,
+            step_cost: 1,
+        };
         let far = Self { growth: [0; 3], reach: [0; 3], is_scattered: true, ..near };
 
         let lane_bytes = |column: &crate::element::Column| column.scalar.bytes().max(4) as f64;
@@ -81,8 +91,7 @@ impl Tiling {
         let far_work = work(sources.map(field_bytes).sum());
 
         let at_depth = |depth: usize| Self { depth, ..near }.best_size(&near_work);
-        let can_fuse = lowered.is_stepping && !lowered.loads_grid;
-        let forced = job.forced.get().filter(|_| can_fuse).map(|forced| match forced {
+        let forced = job.forced.get().filter(|_| lowered.is_stepping).map(|forced| match forced {
             ScheduleOverride::Single => at_depth(1),
             ScheduleOverride::Stream(depth) => at_depth(depth.max(1) as usize),
             ScheduleOverride::Resident(depth) => {
@@ -90,7 +99,7 @@ impl Tiling {
                 Self { depth, ..near }.in_thirds().timed(&near_work).or(at_depth(depth))
             }
         });
-        let most_steps = if forced.is_some() || !can_fuse { 1 } else { most_steps };
+        let most_steps = if forced.is_some() { 1 } else { most_steps };
         forced.flatten().map(|(_, tiling)| tiling).unwrap_or_else(|| {
             let depths = DEPTHS.into_iter().filter(|&depth| depth as u64 <= most_steps);
             let best = fastest(depths.filter_map(at_depth).chain(far.best_size(&far_work)));
@@ -154,24 +163,27 @@ impl Tiling {
 
     /// The number of tiles.
     pub(super) fn len(&self) -> usize {
-        self.counts().iter().product()
+        self.grids * self.counts().iter().product::<usize>()
     }
 
-    /// The lowest of a tile's own cells.
-    pub(super) fn corner(&self, tile: usize) -> [usize; 3] {
-        let at = unflatten(tile, self.counts());
-        from_fn(|axis| at[axis] * self.own[axis])
+    /// The grid that a tile is of, and the lowest of its own cells there.
+    pub(super) fn corner(&self, tile: usize) -> (usize, [usize; 3]) {
+        let (counts, [z, y, x]) = (self.counts(), unflatten(tile, self.counts()));
+        let at = [z % counts[0], y, x];
+        (z / counts[0], from_fn(|axis| at[axis] * self.own[axis]))
     }
 
     /// The index of that cell. It rises with the tile, and is past the grid after the last.
     pub(super) fn first_cell(&self, tile: usize) -> usize {
-        flatten(self.corner(tile), self.shape)
+        let (grid, [z, y, x]) = self.corner(tile);
+        flatten([grid * self.shape[0] + z, y, x], self.shape)
     }
 
     /// The tile that owns the cell with this index.
     pub(super) fn owner(&self, cell: usize) -> usize {
-        let at = unflatten(cell, self.shape);
-        flatten(from_fn(|axis| at[axis] / self.own[axis]), self.counts())
+        let (counts, [z, y, x]) = (self.counts(), unflatten(cell, self.shape));
+        let plane = z / self.shape[0] * counts[0] + z % self.shape[0] / self.own[0];
+        flatten([plane, y / self.own[1], x / self.own[2]], counts)
     }
 }
 
@@ -188,6 +200,7 @@ mod tests {
         let (shape, reach) = ([1, 2048, 2048], [0, 1, 1]);
         let whole = Tiling {
             shape,
+            grids: 1,
             own: shape,
             depth: 2,
             growth: reach,

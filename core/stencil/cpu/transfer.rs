@@ -12,7 +12,7 @@ use crate::Result;
 use crate::cpu::{Columns, is_wide};
 use crate::element::Column;
 use crate::ir::Scalar;
-use crate::stencil::lowered::{flatten, unflatten};
+use crate::stencil::lowered::unflatten;
 use crate::stencil::wall::{Image, Wall, image};
 use crate::storage::{Storage, host};
 use crate::sync::lock;
@@ -26,7 +26,9 @@ pub(super) fn load(
     area: &mut [u8],
 ) {
     let (job, &Feed { field, shift, layer }) = (tile.schedule.job, source);
-    let (field, shape) = (&job.lowered.fields[field], job.shape);
+    let field = &job.lowered.fields[field];
+    let shape =
+        [0, 1, 2].map(|axis| job.shape[axis].wrapping_add_signed(field.excess[axis] as isize));
     let walls = field.walls;
     let find = |axis: usize, at| image(walls[axis], shape[axis] as i64, at + shift[axis] as i64);
     let buffer = &buffers[field.buffer.0 as usize];
@@ -51,7 +53,7 @@ pub(super) fn load(
                 match first {
                     Image::Value(side) => fill(area, layer, position, count, outside[2][side]),
                     Image::Cell(x) => {
-                        let index = flatten([z, y, x].map(|at| at as usize), shape);
+                        let index = tile.index([z, y, x], shape);
                         let from = bytes_of(field.column, buffer.column_stride, index, count);
                         let to = layer.bytes(position, count);
                         widen(layer.scalar, &buffer.bytes[from], &mut area[to]);
@@ -90,7 +92,7 @@ impl<'a> Target<'a> {
         let (job, count) = (tile.schedule.job, width(&tile.own));
         for (&column, layer) in job.lowered.outputs.iter().zip(layers) {
             tile.each_row(&tile.own, |cell, position| {
-                let index = flatten(cell.map(|at| at as usize), job.shape);
+                let index = tile.index(cell, job.shape);
                 let range = bytes_of(column, self.column_stride, index, count);
                 assert!(range.end <= self.size, "a tile lies in its grid");
                 // SAFETY: the range is in the array, which this borrows alone. It is in one column,
@@ -131,7 +133,8 @@ impl<'a> Recorder<'a> {
         let (job, column_stride) = (tile.schedule.job, into.column_stride());
         let bytes = into.host_mut().unwrap_or_default();
         for &(_, k) in &self.owners[start..end] {
-            let position = tile.position(unflatten(self.cells[k], job.shape).map(|at| at as i64));
+            let [z, y, x] = unflatten(self.cells[k], job.shape);
+            let position = tile.position([z % job.shape[0], y, x].map(|at| at as i64));
             let item = step as usize * self.cells.len() + k;
             for (&column, layer) in job.lowered.outputs.iter().zip(layers) {
                 let to = &mut bytes[bytes_of(column, column_stride, item, 1)];

@@ -7,6 +7,7 @@ use super::Schedule;
 use super::blocks::{Block, each_span};
 use super::edges::{Edges, Outside};
 use super::layout::Turn;
+use super::rim::Rim;
 use super::tile::{Region, Tile};
 use super::transfer::{Recorder, Target, load};
 use crate::cpu::{Columns, LANES, Lane, Machine, is_wide, lanes_of, word_of};
@@ -39,16 +40,18 @@ pub(super) struct Worker<'a> {
     /// For each field.
     outside: Vec<Outside>,
     block: Block,
+    rim: Rim,
 }
 
 impl<'a> Worker<'a> {
-    pub(super) fn new(schedule: &'a Schedule, buffers: &[Columns<'a>]) -> Self {
+    pub(super) fn new(schedule: &'a Schedule) -> Self {
         let Schedule { job, programs, layout, .. } = schedule;
-        let mut machine = Machine::with_area(&programs.frame, buffers, layout.size);
+        let mut machine = Machine::with_area(&programs.frame, &job.inputs.columns(), layout.size);
         for (&slot, &value) in programs.arguments.iter().zip(&job.inputs.scalars) {
             machine.set(slot, value);
         }
-        let mut worker = Self { schedule, machine, outside: Vec::new(), block: Block::default() };
+        let (outside, block, rim) = Default::default();
+        let mut worker = Self { schedule, machine, outside, block, rim };
         worker.prepare(0);
         let word = |uniform: Option<usize>| {
             uniform.map_or(0, |k| word_of(worker.machine.get(programs.uniforms[k], 0)))
@@ -114,35 +117,46 @@ impl<'a> Worker<'a> {
         };
         // Each plane starts on a line, so its update spoils none that came before.
         let [planes, rows, columns] = region;
-        planes.into_iter().find_map(|z| {
-            self.machine.set(slot, Constant::from_bits(slot.scalar(), z as u64));
+        let each = planes.filter_map(|z| {
+            self.machine.set(slot, Constant::from_bits(slot.scalar(), tile.coordinate(0, z)));
             self.machine.run(program, 1);
             self.update(tile, &[z..z + 1, rows.clone(), columns.clone()], turn)
-        })
+        });
+        each.min()
     }
 
-    /// The same once all uniforms are set: by a slide, or else block by block.
+    /// The same once all uniforms are set.
     fn update(&mut self, tile: &Tile, region: &Region, turn: &Turn) -> Option<(u64, u32)> {
-        if let Some(slide) = &turn.slide {
-            each_span(tile, region, |span| self.machine.slide(slide, span));
-            return None;
+        let mut trap = None;
+        match &turn.slide {
+            Some(slide) => each_span(tile, region, |span| self.machine.slide(slide, span)),
+            None => trap = self.in_blocks(tile, region, turn),
         }
-        let (Schedule { job, programs, .. }, machine) = (self.schedule, &mut self.machine);
-        let has_coordinates = programs.coordinates.iter().any(Option::is_some);
+        if let Some(inner) = &self.schedule.job.lowered.inner {
+            self.rim.update(&mut self.machine, tile, region, &inner.margins, turn);
+        }
+        trap
+    }
+
+    /// Takes the first update block by block.
+    fn in_blocks(&mut self, tile: &Tile, region: &Region, turn: &Turn) -> Option<(u64, u32)> {
+        let (programs, machine) = (self.schedule.programs, &mut self.machine);
+        let update = programs.first_update();
+        let has_coordinates = update.coordinates.iter().any(Option::is_some);
         // The plane and the row that all lanes hold, if they agree.
         let (mut least, mut held) = (None, None);
         self.block.each(tile, region, programs.frame.lanes(), |block| {
             if has_coordinates {
-                let straight = block.straight(job.shape);
+                let straight = block.straight(tile);
                 let row = straight.map(|[z, y, _]| [z, y]);
-                for (axis, &slot) in programs.coordinates.iter().enumerate() {
+                for (axis, &slot) in update.coordinates.iter().enumerate() {
                     match (slot, straight) {
                         (Some(slot), Some([.., x])) if axis == 2 => machine.set_indices(slot, x),
                         (Some(slot), Some(cell)) if held != row => {
                             machine.row(slot).fill(cell[axis] as u64);
                         }
                         (Some(slot), None) => {
-                            block.coordinates(axis, job.shape[axis], machine.row(slot));
+                            block.coordinates(tile, axis, machine.row(slot));
                         }
                         _ => {}
                     }
@@ -150,12 +164,12 @@ impl<'a> Worker<'a> {
                 held = row;
             }
             machine.fetch(&turn.taps, block.position);
-            machine.run(&programs.update, block.active);
+            machine.run(&update.program, block.active);
             machine.deposit(&turn.results, block.position);
             if let Some(trap) = programs.trap
                 && machine.first_nonzero(trap, block.active).is_some()
             {
-                let here = least_trap(block, machine.row(trap), job.shape);
+                let here = least_trap(tile, block, machine.row(trap));
                 least = least.into_iter().chain(here).min();
             }
         });
@@ -193,9 +207,9 @@ fn largest<T: Lane + Ord>(block: &Block, lanes: &[T; LANES]) -> u64 {
 }
 
 /// Where a halo wraps, the lowest cell need not be in the lowest lane.
-fn least_trap(block: &Block, sites: &[u32; LANES], shape: [usize; 3]) -> Option<(u64, u32)> {
-    let mut cells = [[0; LANES]; 3];
-    (0..3).for_each(|axis| block.coordinates(axis, shape[axis], &mut cells[axis]));
+fn least_trap(tile: &Tile, block: &Block, sites: &[u32; LANES]) -> Option<(u64, u32)> {
+    let (mut cells, shape) = ([[0; LANES]; 3], tile.schedule.job.shape);
+    (0..3).for_each(|axis| block.coordinates(tile, axis, &mut cells[axis]));
     let index = |lane: usize| flatten([0, 1, 2].map(|axis| cells[axis][lane] as usize), shape);
     let trapped = lanes_of(block.active).filter(|&lane| sites[lane] != 0);
     trapped.map(|lane| (index(lane) as u64, sites[lane])).min()

@@ -160,6 +160,26 @@ fn until_waits_for_the_slowest_and_record_names_the_grid() -> Result<()> {
 }
 
 #[test]
+fn a_stack_is_recorded_and_staggered_grid_by_grid() -> Result<()> {
+    #[stencil]
+    fn rise(u: Window<i32, 3>, faces: Window<i32, 3>) -> i32 {
+        u[[-1, 0, 0]] + faces[[1, 0, 0]]
+    }
+    let mut sources = Vec::new();
+    for device in support::with_one_emulator() {
+        let mut u = device.from_fn([2, 3, 1, 2], |[k, z, _, x]| (100 * k + 10 * z + x) as i32)?;
+        let faces = device.from_fn([2, 4, 1, 2], |[k, z, ..]| (1000 * (4 * k + z)) as i32)?;
+        let call = rise::over(&mut u, &faces).batched().staggered().boundary(Value(-1));
+        sources.push(call.cuda_source()?);
+        let seen = call.record(2, &[[1, 0, 0, 1], [0, 2, 0, 1], [1, 2, 0, 0]])?;
+        assert_eq!(seen.to_vec()?, [4999, 3011, 7110, 4999, 5001, 13100]);
+    }
+    // The CPU has a schedule of its own for these, but shows what a GPU would run.
+    assert!(sources.iter().all(|source| *source == sources[0]));
+    Ok(())
+}
+
+#[test]
 fn a_trap_names_its_grid_and_leaves_all_at_one_step() -> Result<()> {
     #[stencil]
     fn count(u: Window<u32, 3>, most: u32) -> u32 {
