@@ -1,6 +1,7 @@
 //! What a call must offer to be recorded.
 
 use crate::storage::Storage;
+use crate::trace::Kernel;
 use crate::view::{Node, Operand};
 
 /// Gives what stands in for each argument of a call, in order.
@@ -13,6 +14,11 @@ pub(crate) trait Call: 'static {
 
     /// The same call with other arguments.
     fn rebound<'b>(call: &Self::With<'_>, rebind: Rebind<'_, 'b>) -> Self::With<'b>;
+
+    /// The user's kernel, unless that is part of a view.
+    fn kernel(_call: &Self::With<'_>) -> Option<Kernel> {
+        None
+    }
 }
 
 impl Call for Operand<'static> {
@@ -36,6 +42,10 @@ impl<A: Call, B: Call> Call for (A, B) {
 
     fn rebound<'b>((a, b): &Self::With<'_>, rebind: Rebind<'_, 'b>) -> Self::With<'b> {
         (A::rebound(a, rebind), B::rebound(b, rebind))
+    }
+
+    fn kernel((a, _): &Self::With<'_>) -> Option<Kernel> {
+        A::kernel(a)
     }
 }
 

@@ -63,7 +63,6 @@ pub(crate) fn record<C: Call, R: Outputs>(
     call: C::With<'_>,
     run: impl for<'a> Fn(C::With<'a>) -> Result<R> + 'static,
 ) -> Result<R> {
-    let nothing = || Operand::from(Node::nothing(&[]));
     let mut recorder =
         RECORDER.take().ok_or_else(|| Error::internal("a call is recorded by nobody"))?;
     let mut operands = Vec::new();
@@ -76,11 +75,11 @@ pub(crate) fn record<C: Call, R: Outputs>(
     let outcome = recorder.failure.clone().map_or_else(|| run(call), Err);
     match &outcome {
         Ok(made) => {
-            (method, &operands).hash(&mut recorder.hasher);
+            (method, C::kernel(&settings), &operands).hash(&mut recorder.hasher);
             let outputs = made.arrays().iter().map(|array| recorder.open(array, None)).collect();
             let run = Box::new(move |operands: Vec<Operand>| {
                 let mut operands = operands.into_iter();
-                run(C::rebound(&settings, &mut |_| operands.next().unwrap_or_else(|| nothing())))
+                run(C::rebound(&settings, &mut |_| operands.next().unwrap_or_else(nothing)))
                     .map(R::into_arrays)
             });
             recorder.ops.push(Op::Call { operands, run, outputs });
@@ -89,6 +88,11 @@ pub(crate) fn record<C: Call, R: Outputs>(
     }
     RECORDER.set(Some(recorder));
     outcome
+}
+
+/// What stands for an argument among a recorded call's settings.
+fn nothing<'a>() -> Operand<'a> {
+    Node::nothing(&[]).into()
 }
 
 /// Notes an array whose items, which have this `layout`, have just come from the host.

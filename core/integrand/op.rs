@@ -33,6 +33,10 @@ pub(crate) struct Op<'a> {
 impl Call for Op<'static> {
     type With<'a> = Op<'a>;
 
+    fn kernel(op: &Op) -> Option<Kernel> {
+        Some(op.kernel)
+    }
+
     fn rebound<'b>(op: &Op, rebind: Rebind<'_, 'b>) -> Op<'b> {
         let Op { kernel, arguments, choices, has_guide, forced } = op.clone();
         Op {

@@ -21,8 +21,8 @@ thread_local! {
     static IDLE: RefCell<Option<[Vec<Vec<u64>>; 2]>> = const { RefCell::new(None) };
 }
 
-fn with_idle<R>(work: impl FnOnce(&mut [Vec<Vec<u64>>; 2]) -> Option<R>) -> Option<R> {
-    IDLE.try_with(|idle| idle.borrow_mut().as_mut().and_then(work)).ok().flatten()
+fn with_idle<R>(work: impl FnOnce(&mut [Vec<Vec<u64>>; 2]) -> R) -> Option<R> {
+    IDLE.try_with(|idle| idle.borrow_mut().as_mut().map(work)).ok().flatten()
 }
 
 impl Words {
@@ -32,6 +32,7 @@ impl Words {
             Some(blocks.swap_remove(blocks.iter().position(|block| block.len() == len)?))
         };
         let mut words = with_idle(|idle| idle.iter_mut().find_map(take))
+            .flatten()
             .map_or_else(|| host::zeroed(len), Ok)?;
         // Tests must not pass because new memory happens to be clear.
         if cfg!(all(feature = "testing", debug_assertions)) && len <= 1 << 17 {
@@ -44,7 +45,7 @@ impl Words {
 impl Drop for Words {
     fn drop(&mut self) {
         if self.0.len() >= WORTH_KEEPING {
-            with_idle(|[latest, _]| Some(latest.push(mem::take(&mut self.0))));
+            with_idle(|[latest, _]| latest.push(mem::take(&mut self.0)));
         }
     }
 }
@@ -74,7 +75,7 @@ impl Reusing {
 
     /// Frees what has been idle for a whole step.
     pub(crate) fn next_step(&self) {
-        with_idle(|[latest, older]| Some(*older = mem::take(latest)));
+        with_idle(|[latest, older]| *older = mem::take(latest));
     }
 }
 

@@ -200,6 +200,15 @@ impl Kernel {
 
     /// The same, with what was recorded, which is nothing for a derived kernel.
     pub(crate) fn trace_recorded(&self, purpose: Purpose) -> Result<(Traced, Recorded)> {
+        self.trace_staggered(Vec::new(), purpose)
+    }
+
+    /// The same, where each axis of each parameter's array is longer than the grid's by its `excess`.
+    pub(crate) fn trace_staggered(
+        &self,
+        excess: Vec<Vec<i32>>,
+        purpose: Purpose,
+    ) -> Result<(Traced, Recorded)> {
         let (kernel, written) = match self.origin {
             Origin::Written { parameters, staged, lengths, .. } => {
                 (*self, (parameters, staged, lengths))
@@ -210,7 +219,7 @@ impl Kernel {
         let tracing = thread::Builder::new()
             .name(format!("tracing {}", self.name))
             .stack_size(STACK_BYTES)
-            .spawn(move || kernel.trace_here(written, purpose))
+            .spawn(move || kernel.trace_here(written, &excess, purpose))
             .map_err(|error| {
                 let message = format!("no thread could be started to trace a kernel: {error}");
                 Error::new(ErrorKind::OutOfMemory, message)
@@ -218,7 +227,12 @@ impl Kernel {
         tracing.join().map_err(|_| Error::internal(format!("tracing `{}` panicked", self.name)))?
     }
 
-    fn trace_here(&self, written: Source, purpose: Purpose) -> Result<(Traced, Recorded)> {
+    fn trace_here(
+        &self,
+        written: Source,
+        excess: &[Vec<i32>],
+        purpose: Purpose,
+    ) -> Result<(Traced, Recorded)> {
         with(|tracer| tracer.purpose = purpose);
         let (parameters, staged, lengths) = written;
         let mut slices = Slices { lengths: lengths.iter(), buffers: 0 };
@@ -228,7 +242,7 @@ impl Kernel {
                 None => Raw::of(argument(name, layout, is_table, &mut slices)),
             })
             .collect();
-        window::open(self.parameters());
+        window::open(self.parameters(), excess);
         // A kernel that always panics has no value.
         let value = staged(&arguments).read().unwrap_or(Data::Unset);
         let mut results = Vec::new();
@@ -239,7 +253,7 @@ impl Kernel {
         if let Some(error) = tracer.error {
             let unrolling = tracer.unrolling.retry(error, is_too_large)?;
             with(|fresh| fresh.unrolling = unrolling);
-            return self.trace_here(written, purpose);
+            return self.trace_here(written, excess, purpose);
         }
         flattened.map_err(|_| Error::internal("a kernel's value does not fit its type"))?;
         for (term, (_, name)) in &tracer.names {

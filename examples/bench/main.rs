@@ -28,6 +28,7 @@ mod stencil;
 mod symmetric;
 mod tree;
 mod volume;
+mod walls;
 
 use std::process::ExitCode;
 
@@ -125,6 +126,8 @@ enum Workload {
     CgSmall,
     /// Maxwell's equations as two stencils, by `repeat`.
     Yee,
+    /// Computed walls, boxes, staggered windows and batches, beside plain calls.
+    Walls,
     Moments,
     MomentsF64,
     Adaptive,
@@ -193,6 +196,7 @@ fn run(options: &Options) -> Result<()> {
             Workload::GaussianProcess => matrix::gaussian_process(&device)?,
             Workload::MatrixCousins => matrix::cousins(&device)?,
             Workload::Defeated => matrix::defeated(&device)?,
+            Workload::Walls => walls::run(&device)?,
             Workload::Ragged => ragged::run(&device)?,
             Workload::Axpy => axpy::run(&device)?,
             Workload::Copies => copies::run(&device)?,

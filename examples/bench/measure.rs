@@ -94,7 +94,10 @@ pub fn against_plain<T, P>(
     let seconds = median_seconds(|| Ok(call().and_then(|_| device.synchronize())?))?;
     print!("{name:44} {:>9}", duration(seconds));
     if !device.is_gpu() {
-        let plain = median_seconds(|| Ok(drop(black_box(plain()))))?;
+        let plain = median_seconds(|| {
+            black_box(plain());
+            Ok(())
+        })?;
         print!(", and a plain loop {:>9}: {:.2}x", duration(plain), plain / seconds);
     }
     println!();

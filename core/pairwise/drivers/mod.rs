@@ -16,6 +16,7 @@ use crate::graph::{self, Rebind};
 use crate::loops::columns;
 use crate::reduce::{Reducer, Request};
 use crate::storage::Storage;
+use crate::trace::Kernel;
 use crate::view::Node;
 use crate::{Error, ErrorKind, Result};
 
@@ -30,6 +31,10 @@ pub(crate) struct Call<'a> {
 
 impl graph::Call for Call<'static> {
     type With<'a> = Call<'a>;
+
+    fn kernel(call: &Call) -> Option<Kernel> {
+        Some(call.op.kernel)
+    }
 
     fn rebound<'b>(
         &Call { ref op, tree, is_through_logarithm }: &Call,

@@ -26,6 +26,10 @@ pub(crate) struct Op<'a> {
 impl Call for Op<'static> {
     type With<'a> = Op<'a>;
 
+    fn kernel(op: &Op) -> Option<Kernel> {
+        Some(op.kernel)
+    }
+
     fn rebound<'b>(
         &Op { kernel, ref first, ref later, mode }: &Op,
         rebind: Rebind<'_, 'b>,

@@ -85,6 +85,6 @@ fn list<I: Pod + Send>(
     };
     match lists.len() {
         ..=1 => lists.iter_mut().enumerate().for_each(fill),
-        _ => pool::install(|| lists.par_iter_mut().enumerate().for_each(&fill)),
+        _ => pool::install(|| lists.par_iter_mut().enumerate().for_each(fill)),
     }
 }

@@ -40,7 +40,7 @@ pub(super) struct Turn {
     pub(super) results: Vec<(Slot, usize)>,
     /// Both `old` and `new`, for the change.
     pub(super) compared: Vec<(Slot, usize)>,
-    /// The update, if it can run on the layers themselves and does no harm on any lane.
+    /// The first update, if it can run on the layers themselves and does no harm on any lane.
     pub(super) slide: Option<Slide>,
 }
 
@@ -65,7 +65,8 @@ impl TileLayout {
         let [planes, height, width] =
             [0, 1, 2].map(|axis| tiling.own[axis] + 2 * tiling.halo(axis));
         let pitch = if width < WORTH_ALIGNING { width } else { width.next_multiple_of(LINE) };
-        let strides = [height * pitch, pitch, 1];
+        let alignment = if programs.plane.is_some() { LINE } else { 1 };
+        let strides = [(height * pitch).next_multiple_of(alignment), pitch, 1];
         // A run of lanes may start a line before its first cell and end a row after its last.
         let lanes = (planes * strides[0] + LANES).next_multiple_of(LINE);
         let farthest: usize = (0..3).map(|axis| tiling.reach[axis] * strides[axis]).sum();
@@ -100,7 +101,8 @@ impl TileLayout {
         let first: Vec<_> = sources[..stepped].iter().map(|source| source.layer).collect();
         let second: Vec<_> = lowered.outputs.iter().map(|column| layer(column.scalar)).collect();
 
-        let is_plain = programs.trap.is_none() && programs.coordinates.iter().all(Option::is_none);
+        let update = programs.first_update();
+        let is_plain = programs.trap.is_none() && update.coordinates.iter().all(Option::is_none);
         let turn = |old: &[Layer], new: &[Layer]| {
             let tap = |(&slot, &(source, distance)): (&Slot, &(usize, isize))| {
                 let layer = old.get(source).unwrap_or(&sources[source].layer);
@@ -110,7 +112,7 @@ impl TileLayout {
             let (results, before) = (places(&programs.new, new), places(&programs.old, old));
             let all = [&taps[..], &results].concat();
             let slide =
-                Slide::new(&programs.frame, &programs.update, &all, size).filter(|_| is_plain);
+                Slide::new(&programs.frame, &update.program, &all, size).filter(|_| is_plain);
             let compared = [&before[..], &results].concat();
             Turn { old: old.to_vec(), new: new.to_vec(), taps, results, compared, slide }
         };

@@ -9,6 +9,7 @@ mod blocks;
 mod edges;
 mod layout;
 mod programs;
+mod rim;
 mod tile;
 mod tiling;
 mod transfer;

@@ -8,9 +8,12 @@ use tilefuse::{ErrorKind, Result};
 use super::{assert_fails, size_for};
 use crate::support::{cpu_and_gpu, devices, with_one_emulator};
 
+/// A weight, and a count.
+type Charge = (f32, u16);
+
 /// The weights of the four corners, but for those past the grid's end.
 #[elementwise]
-pub(super) fn cloud_in_cell(at: Vec2, side: i32) -> [Option<([i32; 2], (f32, u16))>; 4] {
+pub(super) fn cloud_in_cell(at: Vec2, side: i32) -> [Option<([i32; 2], Charge)>; 4] {
     [[0, 0], [0, 1], [1, 0], [1, 1]].map(|[i, j]| {
         let cell = [at.x.floor() as i32 + i, at.y.floor() as i32 + j];
         let weight = (1.0 - (at.x - cell[0] as f32).abs()) * (1.0 - (at.y - cell[1] as f32).abs());
@@ -152,8 +155,10 @@ fn the_bits_do_not_depend_on_the_threads() -> Result<()> {
 
 #[test]
 fn wide_values_are_added_by_label() -> Result<()> {
+    type Cluster = (u32, [f32; 20]);
+
     #[elementwise]
-    fn member(label: Option<usize>, features: [f32; 20]) -> Option<[(usize, (u32, [f32; 20])); 2]> {
+    fn member(label: Option<usize>, features: [f32; 20]) -> Option<[(usize, Cluster); 2]> {
         label.map(|label| [(label, (1, features)), (0, (100, features))])
     }
 

@@ -48,7 +48,7 @@ fn an_update_writes_each_array_of_a_tuple() -> Result<()> {
             "one shape",
         );
     }
-    for gpu in gpus().first() {
+    if let Some(gpu) = gpus().pop() {
         let (mut x, mut v) = (gpu.filled([1], Vec2::X)?, gpu.filled([1], Vec2::X)?);
         let mut steps = Device::cpu().filled([1], 0)?;
         assert_fails(

@@ -5,8 +5,8 @@ mod combined;
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
+use tilefuse::ErrorKind;
 use tilefuse::prelude::*;
-use tilefuse::{ErrorKind, Result};
 
 use crate::support::assert_fails;
 use crate::support::{compile_or_skip, devices};

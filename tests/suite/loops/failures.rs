@@ -78,14 +78,14 @@ fn what_cannot_be_replayed_is_refused() -> Result<()> {
     type Mistake<'a> = &'a dyn Fn(&mut Array<usize>) -> Result<()>;
     let cases: [(Mistake, &str, usize); 13] = [
         (&|xs| xs.sum()?.item().map(drop), "read to the host, as `item` does", 0),
-        (&|xs| Ok(drop(xs.slice(1..).to_vec())), "as `to_vec` does", 0),
+        (&|xs| xs.slice(1..).to_vec().map(drop).or(Ok(())), "as `to_vec` does", 0),
         (&|xs| xs.write(&[1, 2]), "`write` from the host", 0),
         (&|xs| xs.filter(is_over::over(&*xs, 0)).map(drop), "`filter`", 0),
         (&|xs| same::over(xs).boundary(Boundary::Clamp).until(0.5, 9).map(drop), "`until`", 0),
         (&|xs| counted::over(xs, 1).progress(go_on).update(), "`progress`", 0),
         (&|xs| concat((&*xs, &*xs)).map(|longer| *xs = longer), "from [2] on", 0),
         (&|xs| outside.borrow_mut().assign(&*xs), "not in its state", 0),
-        (&|xs| xs.try_clone().map(|copy| std::mem::forget(copy)), "not in its state", 0),
+        (&|xs| xs.try_clone().map(std::mem::forget), "not in its state", 0),
         (&|xs| xs.try_clone().map(|copy| *outside.borrow_mut() = copy), "not in its state", 0),
         (
             &|xs| {

@@ -1,7 +1,7 @@
 //! What `within` and `periodic` refuse, and the pair that a trap names.
 
+use tilefuse::ErrorKind;
 use tilefuse::prelude::*;
-use tilefuse::{ErrorKind, Result};
 
 use super::{OPEN, census, cloud, neighbours};
 use crate::support::assert_fails;

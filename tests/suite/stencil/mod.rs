@@ -1,11 +1,13 @@
 //! Stencils on every back end and schedule, against a plain loop.
 
 mod arguments;
+mod batches;
 mod boundaries;
 mod cpu;
 mod errors;
 mod floats;
 mod footprints;
+mod ghosts;
 mod hazards;
 mod kernels;
 mod language;
@@ -13,9 +15,11 @@ mod large;
 mod reference;
 mod resident;
 mod snapshots;
+mod staggered;
 mod stopping;
 mod stream;
 mod trial;
+mod walls;
 mod watching;
 
 /// Shapes from one cell to several tiles, with step counts that few depths divide.

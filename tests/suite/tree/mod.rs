@@ -13,7 +13,7 @@ mod sizes;
 
 use tilefuse::__testing::{self, TreeReport};
 use tilefuse::prelude::*;
-use tilefuse::{ErrorKind, Pairwise, Result};
+use tilefuse::{Pairwise, Result};
 
 use crate::support::assert_fails;
 use crate::support::real_devices;
