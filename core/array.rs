@@ -62,7 +62,7 @@ impl<T> Array<T> {
             let message = format!("the shape {shape:?} does not hold the {len} items of {old:?}");
             return Err(Error::new(ErrorKind::Shape, message));
         }
-        self.storage.set_shape(shape);
+        self.storage_mut().set_shape(shape);
         graph::reshaped(&self.storage);
         Ok(self)
     }
@@ -80,7 +80,9 @@ impl<T> Array<T> {
         &self.storage
     }
 
+    /// A recording on another thread hears of this, since it misses the change.
     pub(crate) fn storage_mut(&mut self) -> &mut Storage {
+        self.storage.note_change(|| !graph::is_recording());
         &mut self.storage
     }
 
@@ -98,7 +100,7 @@ impl<T> Array<T> {
 
 impl<T> Drop for Array<T> {
     fn drop(&mut self) {
-        graph::dropped(&self.storage);
+        graph::dropped(self.storage_mut());
     }
 }
 
@@ -151,7 +153,7 @@ impl<T: Element> Array<T> {
             "upload the items before the loop, and `assign` them",
         )?;
         self.check_slice("write", items.len())?;
-        write(&mut self.storage, items)
+        write(self.storage_mut(), items)
     }
 }
 
@@ -173,8 +175,14 @@ impl Device {
 
     /// A new array with `value` everywhere. The shape `[]` gives an array of one item and no axes.
     pub fn filled<T: Element>(&self, shape: impl AsRef<[usize]>, value: T) -> Result<Array<T>> {
-        Storage::filled(self, shape.as_ref(), &T::__layout(), &scalars(&value))
-            .and_then(Array::uploaded)
+        let (device, shape, scalars) = (self.clone(), shape.as_ref().to_vec(), scalars(&value));
+        let settings = graph::is_recording().then(|| (shape.clone(), scalars.clone()));
+        let fill = move |()| Storage::filled(&device, &shape, &T::__layout(), &scalars);
+        match settings {
+            Some(settings) => graph::record::<(), _>(settings, (), fill),
+            None => fill(()),
+        }
+        .map(Array::from_storage)
     }
 
     /// A new array of `item(index)` for each index. `item` runs on the calling thread, in

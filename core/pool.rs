@@ -4,6 +4,7 @@
 //! wait for ever, and it panics if its threads cannot start. A caller that is already in a rayon
 //! pool, its own or this one, stays there.
 
+use std::cell::Cell;
 use std::sync::Mutex;
 use std::{mem, process, thread};
 
@@ -11,8 +12,27 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::sync::lock;
 
+thread_local! {
+    static WAITS: Cell<usize> = const { Cell::new(0) };
+}
+
+/// How many calls of [`install`] this thread is in. A worker that waits in one takes up other jobs, which
+/// this tells from the job that waits.
+pub(crate) fn waits() -> usize {
+    WAITS.get()
+}
+
 /// Runs `work` where rayon's parallel iterators may be used.
 pub(crate) fn install<R: Send>(work: impl FnOnce() -> R + Send) -> R {
+    /// Ends the wait, even if `work` panics.
+    struct Waiting;
+    impl Drop for Waiting {
+        fn drop(&mut self) {
+            WAITS.set(WAITS.get() - 1);
+        }
+    }
+    WAITS.set(WAITS.get() + 1);
+    let _waiting = Waiting;
     match pool() {
         Some(pool) => pool.install(work),
         None => work(),

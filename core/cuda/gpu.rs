@@ -319,10 +319,6 @@ impl Memory {
         matches!(self.hold, Hold::Borrowed(_))
     }
 
-    pub(crate) fn bytes(&self) -> usize {
-        self.bytes
-    }
-
     /// Copies `bytes` to `offset`, after all queued work.
     pub(crate) fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
         self.write_rows(one_row(offset, bytes.len()), bytes)

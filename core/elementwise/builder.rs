@@ -163,7 +163,7 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
     ) -> Result<Array<T>> {
         let call = (self.op, weight.bind());
         let found = self.options.run::<(Op, Node), _>(
-            "grad_argument",
+            ("grad_argument", position),
             call,
             move |(mut op, weight), exec| {
                 let (kernel, asked) = (op.kernel, (T::__layout(), type_name::<T>()));

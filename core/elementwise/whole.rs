@@ -18,7 +18,7 @@ pub(super) fn reduce<T: Element, R>(
     request: Result<Request>,
     options: Options,
 ) -> Result<Array<R>> {
-    let method = request.as_ref().map_or("", |request| request.reducer.name());
+    let method = request.clone().ok();
     let result = options.run::<Node, _>(method, items, move |items, exec| {
         whole::<T>(items).run(&request.clone()?, exec)
     });

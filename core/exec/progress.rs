@@ -1,6 +1,7 @@
 //! Tells the user's callback how far a call is, and ends the call if that breaks.
 
 use std::cell::{Cell, RefCell};
+use std::hash::Hash;
 use std::ops::{ControlFlow, Range};
 use std::time::Instant;
 
@@ -27,10 +28,10 @@ pub(super) enum When {
 }
 
 impl Options<'_> {
-    /// Makes a `call` that ends in `method`, which `run` does. The body of a loop also records it.
+    /// Makes a `call`, which `run` does. `method` stands for that, with all its own settings. The body of a loop also records it.
     pub(crate) fn call<C: Call, R: Outputs>(
         self,
-        method: &str,
+        method: impl Hash,
         call: C::With<'_>,
         run: impl for<'a> Fn(C::With<'a>, Options) -> Result<R> + 'static,
     ) -> Result<R> {
@@ -44,7 +45,7 @@ impl Options<'_> {
     /// The same for a call that needs only its executor.
     pub(crate) fn run<C: Call, R: Outputs>(
         self,
-        method: &str,
+        method: impl Hash,
         call: C::With<'_>,
         run: impl for<'a> Fn(C::With<'a>, Executor) -> Result<R> + 'static,
     ) -> Result<R> {

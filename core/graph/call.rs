@@ -1,7 +1,8 @@
 //! What a call must offer to be recorded.
 
+use std::hash::DefaultHasher;
+
 use crate::storage::Storage;
-use crate::trace::Kernel;
 use crate::view::{Node, Operand};
 
 /// Gives what stands in for each argument of a call, in order.
@@ -15,10 +16,14 @@ pub(crate) trait Call: 'static {
     /// The same call with other arguments.
     fn rebound<'b>(call: &Self::With<'_>, rebind: Rebind<'_, 'b>) -> Self::With<'b>;
 
-    /// The user's kernel, unless that is part of a view.
-    fn kernel(_call: &Self::With<'_>) -> Option<Kernel> {
-        None
-    }
+    /// Hashes all but its arguments.
+    fn hash_settings(_call: &Self::With<'_>, _hasher: &mut DefaultHasher) {}
+}
+
+impl Call for () {
+    type With<'a> = ();
+
+    fn rebound<'b>((): &(), _: Rebind<'_, 'b>) {}
 }
 
 impl Call for Operand<'static> {
@@ -44,8 +49,9 @@ impl<A: Call, B: Call> Call for (A, B) {
         (A::rebound(a, rebind), B::rebound(b, rebind))
     }
 
-    fn kernel((a, _): &Self::With<'_>) -> Option<Kernel> {
-        A::kernel(a)
+    fn hash_settings((a, b): &Self::With<'_>, hasher: &mut DefaultHasher) {
+        A::hash_settings(a, hasher);
+        B::hash_settings(b, hasher);
     }
 }
 

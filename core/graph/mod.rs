@@ -9,5 +9,6 @@ mod recorder;
 pub(crate) use call::{Call, Outputs, Rebind};
 pub(crate) use program::Program;
 pub(crate) use recorder::{
-    Recording, dropped, is_recording, made, record, refuse, refuse_read, reshaped,
+    Recording, Suspended, dropped, is_recording, made, record, refuse, refuse_read, refuse_until,
+    reshaped,
 };

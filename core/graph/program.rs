@@ -1,11 +1,14 @@
 //! Recorded calls, and how they run again.
 
 use std::mem;
+use std::ops::Range;
 
 use super::operands::{Recorded, Slots, missing};
-use crate::Result;
-use crate::storage::Storage;
+use crate::element::{Layout, scalars};
+use crate::ir::Scalar;
+use crate::storage::{ArrayId, Storage, Watch};
 use crate::view::Operand;
+use crate::{Device, Error, ErrorKind, Result};
 
 pub(super) type Run = dyn Fn(Vec<Operand>) -> Result<Vec<Storage>>;
 
@@ -18,24 +21,37 @@ pub(super) enum Op {
         outputs: Vec<usize>,
     },
     /// An array that came from the host, as it was then.
-    Make(usize, Storage),
+    Make(usize, Storage, Layout),
+    Loop(Inner),
     Reshape(usize, Vec<usize>),
     Drop(usize),
 }
 
-/// What a body does to some arrays, its *state*, which start in the first slots. The next holds its argument.
+/// A loop within a body.
+pub(super) struct Inner {
+    pub(super) program: Program,
+    pub(super) steps: Range<usize>,
+    /// The slots of its state, before and after.
+    pub(super) inputs: Vec<usize>,
+    pub(super) outputs: Vec<usize>,
+    /// For each array that it reads, its own slot and the outer body's.
+    pub(super) lent: Vec<(usize, usize)>,
+}
+
+/// What a body does to some arrays, its *state*, which start in the first slots. The next holds the step's number.
 pub(crate) struct Program {
     pub(super) ops: Vec<Op>,
     /// Between runs, they hold only the arrays from outside that it reads.
     pub(super) slots: Vec<Option<Storage>>,
+    pub(super) outside: Vec<Watch>,
     /// The other slots.
     pub(super) own: Vec<usize>,
     /// The slot of each array of the state at the end, and of the array that the body returns.
     pub(super) state: Vec<usize>,
     pub(super) returned: Option<usize>,
     pub(super) reads_argument: bool,
-    /// It differs, but for chance, if the calls or their arguments do.
-    pub(crate) fingerprint: u64,
+    /// A hash of the calls, their arguments and their settings, and the arrays from outside.
+    pub(crate) fingerprint: (u64, Vec<ArrayId>),
 }
 
 impl Program {
@@ -43,21 +59,32 @@ impl Program {
         self.ops.iter().filter(|op| matches!(op, Op::Call { .. })).count()
     }
 
+    /// The number of a `step`, as an array on the device of the `state`.
+    pub(crate) fn number(state: &[&mut Storage], step: usize) -> Result<Storage> {
+        let device = state.first().map_or_else(Device::cpu, |array| array.device().clone());
+        Storage::filled(&device, &[], &Layout::Scalar(Scalar::U64), &scalars(&step))
+    }
+
     /// Does what the body did, and gives what it returned. After an error, the arrays of the `state` are unspecified.
     pub(crate) fn run(
         &mut self,
         state: &mut [&mut Storage],
-        argument: impl FnOnce() -> Result<Storage>,
+        step: usize,
     ) -> Result<Option<Storage>> {
+        if self.outside.iter().any(Watch::has_changed) {
+            let message = "an array that the body of `repeat` reads has changed while the loop ran; end the loop first";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
         let slots = &mut self.slots[..];
-        slots[state.len()] = self.reads_argument.then(argument).transpose()?;
+        slots[state.len()] = self.reads_argument.then(|| Self::number(state, step)).transpose()?;
         for (slot, array) in slots.iter_mut().zip(state.iter_mut()) {
             *slot = Some(mem::replace(array, Storage::empty()));
         }
-        if let Err(error) = self.ops.iter().try_for_each(|op| op.run(slots)) {
+        if let Err(error) = self.ops.iter_mut().try_for_each(|op| op.run(slots)) {
             self.own.iter().for_each(|&slot| slots[slot] = None);
             return Err(error);
         }
+        slots[state.len()] = None;
         for (&slot, array) in self.state.iter().zip(state) {
             **array = slots[slot].take().ok_or_else(missing)?;
         }
@@ -66,7 +93,7 @@ impl Program {
 }
 
 impl Op {
-    fn run(&self, slots: &mut Slots) -> Result<()> {
+    fn run(&mut self, slots: &mut Slots) -> Result<()> {
         match *self {
             Self::Call { ref operands, ref run, ref outputs } => {
                 let places = || operands.iter().flat_map(Recorded::written);
@@ -78,12 +105,35 @@ impl Op {
                     slots[slot] = Some(array);
                 }
             }
-            Self::Make(slot, ref items) => slots[slot] = Some(items.duplicate()?),
+            Self::Make(slot, ref items, ref layout) => slots[slot] = Some(items.try_clone(layout)?),
+            Self::Loop(ref mut inner) => inner.run(slots)?,
             Self::Reshape(slot, ref shape) => {
                 slots[slot].as_mut().ok_or_else(missing)?.set_shape(shape)
             }
             Self::Drop(slot) => slots[slot] = None,
         }
         Ok(())
+    }
+}
+
+impl Inner {
+    fn run(&mut self, slots: &mut Slots) -> Result<()> {
+        let mut state: Vec<_> = self.inputs.iter().filter_map(|&slot| slots[slot].take()).collect();
+        let mut arrays: Vec<_> = state.iter_mut().collect();
+        self.trade(slots);
+        let outcome = self.steps.clone().try_for_each(|step| {
+            let named = |error: Error| Error::new(error.kind(), format!("in step {step}: {error}"));
+            self.program.run(&mut arrays, step).map(drop).map_err(named)
+        });
+        self.trade(slots);
+        self.outputs.iter().zip(state).for_each(|(&slot, array)| slots[slot] = Some(array));
+        outcome
+    }
+
+    /// Lends the arrays that it reads, or gives them back.
+    fn trade(&mut self, slots: &mut Slots) {
+        self.lent
+            .iter()
+            .for_each(|&(own, outer)| mem::swap(&mut self.program.slots[own], &mut slots[outer]));
     }
 }

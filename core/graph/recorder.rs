@@ -1,17 +1,19 @@
 //! Watches what a thread does with arrays, and refuses whatever could not be done again.
 
 use std::cell::RefCell;
+use std::fmt::Display;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::operands::Recorded;
-use super::program::{Op, Program};
+use super::program::{Inner, Op, Program};
 use super::{Call, Outputs};
 use crate::element::Layout;
-use crate::storage::{ArrayId, Storage};
+use crate::storage::{ArrayId, Storage, Watch};
 use crate::view::{Node, Operand};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, pool};
 
 thread_local! {
     /// It is taken out while a call runs, so that the library's own calls within that one are not recorded.
@@ -23,6 +25,10 @@ struct Recorder {
     known: FxHashMap<ArrayId, usize>,
     /// For each slot, the array if it is from outside, and so can only be read.
     slots: Vec<Option<Storage>>,
+    /// For each slot whose array is alive. Only a change that is not recorded shows.
+    watches: Vec<Option<Watch>>,
+    /// The [`pool::waits`] of the body. With more, the thread is at another job.
+    waits: usize,
     argument: usize,
     reads_argument: bool,
     /// An array with a later id was made during the recording.
@@ -35,7 +41,12 @@ struct Recorder {
 
 /// What `work` gives, unless this thread is not recording.
 fn with_recorder<R>(work: impl FnOnce(&mut Recorder) -> R) -> Option<R> {
-    RECORDER.try_with(|recorder| recorder.borrow_mut().as_deref_mut().map(work)).ok().flatten()
+    RECORDER
+        .try_with(|recorder| {
+            recorder.borrow_mut().as_deref_mut().filter(|own| own.waits == pool::waits()).map(work)
+        })
+        .ok()
+        .flatten()
 }
 
 pub(crate) fn is_recording() -> bool {
@@ -43,7 +54,7 @@ pub(crate) fn is_recording() -> bool {
 }
 
 /// Fails if this thread is recording, in which case the body cannot do `what`.
-pub(crate) fn refuse(what: &str, remedy: &str) -> Result<()> {
+pub(crate) fn refuse(what: impl Display, remedy: &str) -> Result<()> {
     with_recorder(|recorder| recorder.refuse(what, remedy)).map_or(Ok(()), Err)
 }
 
@@ -51,20 +62,21 @@ pub(crate) fn refuse(what: &str, remedy: &str) -> Result<()> {
 pub(crate) fn refuse_read(method: &str) -> Result<()> {
     let remedy =
         "pass the array on to the next kernel, or return it from the body, for `until` or `record`";
-    with_recorder(|recorder| {
-        recorder.refuse(&format!("read to the host, as `{method}` does"), remedy)
-    })
-    .map_or(Ok(()), Err)
+    refuse(format_args!("read to the host, as `{method}` does"), remedy)
+}
+
+/// The same for an `until`.
+pub(crate) fn refuse_until() -> Result<()> {
+    refuse("hold an `until`, whose outcome is on the host", "take a fixed number of `steps`")
 }
 
 /// Runs a `call`, which ends in `method`, and keeps it. This thread must be recording.
 pub(crate) fn record<C: Call, R: Outputs>(
-    method: &str,
+    method: impl Hash,
     call: C::With<'_>,
     run: impl for<'a> Fn(C::With<'a>) -> Result<R> + 'static,
 ) -> Result<R> {
-    let mut recorder =
-        RECORDER.take().ok_or_else(|| Error::internal("a call is recorded by nobody"))?;
+    let mut recorder = RECORDER.take().ok_or_else(lost)?;
     let mut operands = Vec::new();
     let settings: C::With<'static> = C::rebound(&call, &mut |operand| {
         operands.push(Recorded::of(operand, &mut |array, is_written| {
@@ -75,8 +87,9 @@ pub(crate) fn record<C: Call, R: Outputs>(
     let outcome = recorder.failure.clone().map_or_else(|| run(call), Err);
     match &outcome {
         Ok(made) => {
-            (method, C::kernel(&settings), &operands).hash(&mut recorder.hasher);
-            let outputs = made.arrays().iter().map(|array| recorder.open(array, None)).collect();
+            (method, &operands).hash(&mut recorder.hasher);
+            C::hash_settings(&settings, &mut recorder.hasher);
+            let outputs = made.arrays().iter().map(|array| recorder.open(array)).collect();
             let run = Box::new(move |operands: Vec<Operand>| {
                 let mut operands = operands.into_iter();
                 run(C::rebound(&settings, &mut |_| operands.next().unwrap_or_else(nothing)))
@@ -98,8 +111,9 @@ fn nothing<'a>() -> Operand<'a> {
 /// Notes an array whose items, which have this `layout`, have just come from the host.
 pub(crate) fn made(array: &Storage, layout: impl FnOnce() -> Layout) -> Result<()> {
     let note = |recorder: &mut Recorder| {
-        (array.shape(), array.to_bytes(0..array.len(), &layout())?).hash(&mut recorder.hasher);
-        let op = Op::Make(recorder.open(array, None), array.duplicate()?);
+        let layout = layout();
+        (array.shape(), array.to_bytes(0..array.len(), &layout)?).hash(&mut recorder.hasher);
+        let op = Op::Make(recorder.open(array), array.try_clone(&layout)?, layout);
         recorder.ops.push(op);
         Ok(())
     };
@@ -118,15 +132,14 @@ pub(crate) fn reshaped(array: &Storage) {
 pub(crate) fn dropped(array: &Storage) {
     with_recorder(|recorder| {
         if recorder.known.contains_key(&array.id()) || array.id() < recorder.start {
-            let slot = recorder.slot_of(array, true);
-            recorder.known.remove(&array.id());
+            let slot = recorder.close(array);
             recorder.ops.push(Op::Drop(slot));
         }
     });
 }
 
 impl Recorder {
-    fn refuse(&mut self, what: &str, remedy: &str) -> Error {
+    fn refuse(&mut self, what: impl Display, remedy: &str) -> Error {
         let message = format!("the body of `repeat` cannot {what}; {remedy}");
         self.failure.get_or_insert(Error::new(ErrorKind::Unsupported, message)).clone()
     }
@@ -135,11 +148,28 @@ impl Recorder {
         self.refuse("change an array that is not in its state", "add that array to the state")
     }
 
-    /// Gives an array the next slot, which keeps it if it is from `outside`.
-    fn open(&mut self, array: &Storage, outside: Option<Storage>) -> usize {
+    /// Gives an array the next slot.
+    fn open(&mut self, array: &Storage) -> usize {
         self.known.insert(array.id(), self.slots.len());
-        self.slots.push(outside);
+        self.watches.push(Some(array.watch()));
+        self.slots.push(None);
         self.slots.len() - 1
+    }
+
+    /// Gives the slot of an array that leaves it.
+    fn close(&mut self, array: &Storage) -> usize {
+        let slot = self.slot_of(array, true);
+        self.known.remove(&array.id());
+        if self.watches[slot].take().is_some_and(|watch| watch.has_changed()) {
+            self.refuse_other_thread();
+        }
+        slot
+    }
+
+    fn refuse_other_thread(&mut self) {
+        let remedy =
+            "make its calls on its own thread, and to choose a pool, call `repeat` in that";
+        self.refuse("change an array on another thread", remedy);
     }
 
     fn slot_of(&mut self, array: &Storage, is_written: bool) -> usize {
@@ -150,8 +180,9 @@ impl Recorder {
                     "make that array before the loop",
                 );
             }
-            array.id().hash(&mut self.hasher);
-            self.open(array, Some(array.share()))
+            let slot = self.open(array);
+            self.slots[slot] = Some(array.share());
+            slot
         });
         if is_written && self.slots[slot].is_some() {
             self.refuse_change_outside();
@@ -162,7 +193,10 @@ impl Recorder {
 }
 
 /// This thread records for as long as it lives.
-pub(crate) struct Recording(());
+pub(crate) struct Recording {
+    /// That of a job which waits while this thread is at another.
+    waiting: Option<Box<Recorder>>,
+}
 
 impl Recording {
     /// The body may change the arrays of the `state`, and read its `argument`.
@@ -170,6 +204,8 @@ impl Recording {
         let mut recorder = Recorder {
             known: FxHashMap::default(),
             slots: Vec::new(),
+            watches: Vec::new(),
+            waits: pool::waits(),
             argument: state.len(),
             reads_argument: false,
             start: ArrayId::new(),
@@ -178,10 +214,9 @@ impl Recording {
             failure: None,
         };
         for array in state.iter().map(|array| &**array).chain([argument]) {
-            recorder.open(array, None);
+            recorder.open(array);
         }
-        RECORDER.set(Some(Box::new(recorder)));
-        Self(())
+        Self { waiting: RECORDER.replace(Some(Box::new(recorder))) }
     }
 
     /// The body has left this `state`, and `returned` that array.
@@ -190,8 +225,7 @@ impl Recording {
         state: &[&mut Storage],
         returned: Option<&Storage>,
     ) -> Result<Program> {
-        let mut recorder =
-            RECORDER.take().ok_or_else(|| Error::internal("a recording was lost"))?;
+        let mut recorder = RECORDER.take().ok_or_else(lost)?;
         let state: Vec<_> = state.iter().map(|array| recorder.slot_of(array, true)).collect();
         let returned = returned.map(|array| recorder.slot_of(array, true));
         let is_kept = |slot: &usize| {
@@ -200,17 +234,27 @@ impl Recording {
         if recorder.known.values().any(|slot| recorder.slots[*slot].is_none() && !is_kept(slot)) {
             recorder.refuse_change_outside();
         }
-        let Recorder { slots, reads_argument, ops, mut hasher, failure, .. } = *recorder;
+        if recorder.watches.iter().flatten().any(Watch::has_changed) {
+            recorder.refuse_other_thread();
+        }
+        let Recorder { slots, watches, reads_argument, ops, mut hasher, failure, .. } = *recorder;
         (&state, returned).hash(&mut hasher);
+        let ids = slots.iter().flatten().map(Storage::id).collect();
         let own = (0..slots.len()).filter(|&slot| slots[slot].is_none()).collect();
+        let outside = watches
+            .into_iter()
+            .zip(&slots)
+            .filter_map(|(watch, array)| watch.filter(|_| array.is_some()))
+            .collect();
         let program = Program {
             ops,
             slots,
+            outside,
             own,
             state,
             returned,
             reads_argument,
-            fingerprint: hasher.finish(),
+            fingerprint: (hasher.finish(), ids),
         };
         failure.map_or(Ok(program), Err)
     }
@@ -218,6 +262,50 @@ impl Recording {
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        RECORDER.take();
+        RECORDER.set(self.waiting.take());
     }
+}
+
+/// A recording that waits for a loop within its body, which makes recordings of its own.
+pub(crate) struct Suspended {
+    recorder: Box<Recorder>,
+    /// The slots of the inner loop's state.
+    state: Vec<usize>,
+}
+
+impl Suspended {
+    /// This thread must be recording.
+    pub(crate) fn new(state: &[&mut Storage]) -> Result<Self> {
+        let mut recorder = RECORDER.take().ok_or_else(lost)?;
+        Ok(Self { state: state.iter().map(|array| recorder.close(array)).collect(), recorder })
+    }
+
+    /// The inner loop has left this `state`, after these `steps` of its `program`.
+    pub(crate) fn resume(
+        self,
+        state: &[&mut Storage],
+        steps: Range<usize>,
+        program: Result<Program>,
+    ) -> Result<()> {
+        let Self { mut recorder, state: inputs } = self;
+        let outputs = state.iter().map(|array| recorder.open(array)).collect();
+        let outcome = program.map(|mut program| {
+            // Its arrays from outside are lent to it for each run.
+            let lent =
+                program.slots.iter_mut().enumerate().filter_map(|(own, array)| {
+                    Some((own, recorder.slot_of(&array.take()?, false)))
+                });
+            let lent: Vec<_> = lent.collect();
+            program.outside.clear();
+            (program.fingerprint.0, &steps, &inputs, &lent).hash(&mut recorder.hasher);
+            recorder.ops.push(Op::Loop(Inner { program, steps, inputs, outputs, lent }));
+        });
+        recorder.failure = recorder.failure.take().or(outcome.clone().err());
+        RECORDER.set(Some(recorder));
+        outcome
+    }
+}
+
+fn lost() -> Error {
+    Error::internal("a recording was lost")
 }

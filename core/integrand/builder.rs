@@ -197,14 +197,17 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
         device: &Device,
     ) -> Result<Array<Estimate<T>>> {
         let (call, device) = ((self.op, weight.bind()), device.clone());
-        let found =
-            self.options.run::<(Op, Node), _>("grad_argument", call, move |(op, weight), exec| {
+        let found = self.options.run::<(Op, Node), _>(
+            ("grad_argument", position),
+            call,
+            move |(op, weight), exec| {
                 let (kernel, asked) = (op.kernel, (T::__layout(), type_name::<T>()));
                 let parameter = kernel.parameters().get(position.saturating_sub(1)).cloned();
                 op.agree(&format!("grad_argument({position})"), exec)?;
                 derivative::check_argument(kernel, position, parameter.as_ref(), asked)?;
                 op.gradient(position, weight, &device, exec)
-            });
+            },
+        );
         found.map(Array::from_storage)
     }
 }

@@ -1,5 +1,7 @@
 //! One call without its types: what it was given, how it becomes a job, and where that is sent.
 
+use std::hash::{DefaultHasher, Hash};
+
 use super::attempt::{Attempt, Solver};
 use super::check::check_room;
 use super::job::Job;
@@ -33,8 +35,8 @@ pub(crate) struct Op<'a> {
 impl Call for Op<'static> {
     type With<'a> = Op<'a>;
 
-    fn kernel(op: &Op) -> Option<Kernel> {
-        Some(op.kernel)
+    fn hash_settings(op: &Op, hasher: &mut DefaultHasher) {
+        (op.kernel, format!("{:?}", op.choices)).hash(hasher);
     }
 
     fn rebound<'b>(op: &Op, rebind: Rebind<'_, 'b>) -> Op<'b> {
@@ -50,7 +52,7 @@ impl Call for Op<'static> {
 }
 
 /// What the builder's methods have set, unchecked.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Choices {
     pub(super) rule: Option<Rule>,
     pub(super) rel_tol: Option<f64>,

@@ -7,7 +7,7 @@ use crate::{Array, Result};
 
 impl<Target, Source, Output> Pairwise<'_, Target, Source, Output> {
     pub(super) fn reduce_by<R>(self, request: Result<Request>) -> Result<Array<R>> {
-        let method = request.as_ref().map_or("", |request| request.reducer.name());
+        let method = request.clone().ok();
         let results = self
             .options
             .run::<Call, _>(method, self.call, move |call, exec| call.run(&request.clone()?, exec));

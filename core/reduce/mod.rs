@@ -51,7 +51,7 @@ pub(crate) enum Reducer {
 }
 
 /// A reduction, with what may change from call to call.
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub(crate) struct Request {
     pub(crate) reducer: Reducer,
     /// The last parameters of its step.

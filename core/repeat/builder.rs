@@ -67,7 +67,7 @@ impl<'a, S: State, R: Returned> Repeat<'a, S, R> {
     /// before the step that the error names.
     pub fn steps(self, count: usize) -> Result<()> {
         if graph::is_recording() {
-            return self.options.refuse_in_recording().and_then(|()| self.steps.unrolled(count));
+            return self.options.refuse_in_recording().and_then(|()| self.steps.run_within(count));
         }
         self.options
             .execute(|exec| self.steps.run(count, exec, |_, _| Ok(ControlFlow::Continue(()))))
@@ -99,10 +99,7 @@ impl<S: State> Repeat<'_, S, Array<bool>> {
     ///
     /// As for [`steps`](Self::steps). Not to converge is no error.
     pub fn until(self, max: usize) -> Result<Outcome> {
-        graph::refuse(
-            "hold an `until`, whose outcome is on the host",
-            "take a fixed number of `steps`",
-        )?;
+        graph::refuse_until()?;
         let mut converged = false;
         let is_done = |_, returned: Option<Storage>| {
             let flag = returned.ok_or_else(lost)?;

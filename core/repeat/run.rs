@@ -6,10 +6,11 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use super::state::arrays;
+use super::state::{arrays, with_layouts};
 use super::{Returned, State};
 use crate::exec::{Executor, Plan, Slicing};
-use crate::graph::{Program, Recording};
+use crate::graph::{Program, Recording, Suspended};
+use crate::primitives::map::{copy, duplicate};
 use crate::stencil::cancelled;
 use crate::storage::{Reusing, Storage};
 use crate::{Array, Device, Error, ErrorKind, Result, explain};
@@ -34,12 +35,18 @@ impl<S: State, R: Returned> Loop<'_, S, R> {
         arrays(self.state).first().map_or_else(Device::cpu, |array| array.device().clone())
     }
 
-    /// The plain loop, for the body of another loop to record.
-    pub(super) fn unrolled(mut self, count: usize) -> Result<()> {
-        let device = self.device();
-        (0..count).try_for_each(|taken| {
-            (self.body)(self.state, &device.filled([], self.first.wrapping_add(taken))?).map(drop)
-        })
+    /// Takes `count` steps within the body of another loop, which records them as one call.
+    pub(super) fn run_within(mut self, count: usize) -> Result<()> {
+        if count == 0 {
+            return Ok(());
+        }
+        let (outer, mut program) = (Suspended::new(&arrays(self.state))?, None);
+        let outcome = self.run_recorded(count, Executor::QUIET, &mut program, |_, _| {
+            Ok(ControlFlow::Continue(()))
+        });
+        let program =
+            outcome.and_then(|_| program.ok_or_else(|| Error::internal("a loop was not recorded")));
+        outer.resume(&arrays(self.state), self.first..self.first.saturating_add(count), program)
     }
 
     /// Takes `count` steps, or those until `after` breaks, and gives their number. `after` gets the
@@ -48,22 +55,32 @@ impl<S: State, R: Returned> Loop<'_, S, R> {
         mut self,
         count: usize,
         exec: Executor,
-        mut after: impl FnMut(usize, Option<Storage>) -> Result<ControlFlow<()>>,
+        after: impl FnMut(usize, Option<Storage>) -> Result<ControlFlow<()>>,
     ) -> Result<usize> {
         if count == 0 {
             return exec.finish().map(|()| 0);
         }
-        let (device, first, mut taken, mut program) = (self.device(), self.first, 0, None);
-        let (mut checkpoint, reusing) = (Checkpoint::of(&arrays(self.state), 0)?, Reusing::start());
+        let _reusing = Reusing::start();
+        self.run_recorded(count, exec, &mut None, after)
+    }
+
+    /// The same for at least one step. It leaves the recording in `program`.
+    fn run_recorded(
+        &mut self,
+        count: usize,
+        exec: Executor,
+        program: &mut Option<Program>,
+        mut after: impl FnMut(usize, Option<Storage>) -> Result<ControlFlow<()>>,
+    ) -> Result<usize> {
+        let (device, first, mut taken) = (self.device(), self.first, 0);
+        let mut checkpoint = Checkpoint::of(self.state, 0)?;
         let plan =
             Plan::tasks(&device, count as u64, Slicing { first: 1, least: 1 }, |steps, _| {
                 if checkpoint.time.elapsed() > BETWEEN_CHECKPOINTS {
-                    checkpoint.renew(&arrays(self.state), taken)?;
+                    checkpoint.renew(self.state, taken)?;
                 }
                 for _ in steps {
-                    reusing.next_step();
-                    match self.step(taken, &mut program).and_then(|returned| after(taken, returned))
-                    {
+                    match self.step(taken, program).and_then(|returned| after(taken, returned)) {
                         Ok(flow) => {
                             taken += 1;
                             if flow.is_break() {
@@ -71,7 +88,7 @@ impl<S: State, R: Returned> Loop<'_, S, R> {
                             }
                         }
                         Err(error) => {
-                            return Err(self.go_back(&error, &checkpoint, taken, &mut program));
+                            return Err(self.go_back(&error, &checkpoint, taken, program));
                         }
                     }
                 }
@@ -92,7 +109,7 @@ impl<S: State, R: Returned> Loop<'_, S, R> {
         }
         let (own, returned) = self.record(taken)?;
         if program.as_ref().is_some_and(|earlier| earlier.fingerprint != own.fingerprint) {
-            let message = "the body of `repeat` must make the same calls with the same values in each step, but \
+            let message = "the body of `repeat` must make the same calls with the same values and settings in each step, but \
                            the second step's differ; work out what changes in a kernel, from the step's number";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
@@ -105,7 +122,10 @@ impl<S: State, R: Returned> Loop<'_, S, R> {
     }
 
     fn record(&mut self, taken: usize) -> Result<(Program, Option<Storage>)> {
-        let step = self.device().filled([], self.first.wrapping_add(taken))?;
+        let step = Array::from_storage(Program::number(
+            &arrays(self.state),
+            self.first.wrapping_add(taken),
+        )?);
         let places = |state: &mut S| {
             Vec::from_iter(
                 arrays(state).iter().map(|array| (array.shape().to_vec(), array.device().clone())),
@@ -132,8 +152,7 @@ impl<S: State, R: Returned> Loop<'_, S, R> {
     }
 
     fn replay(&mut self, program: &mut Program, taken: usize) -> Result<Option<Storage>> {
-        let (device, step) = (self.device(), self.first.wrapping_add(taken));
-        program.run(&mut arrays(self.state), || device.filled([], step).map(Array::into_storage))
+        program.run(&mut arrays(self.state), self.first.wrapping_add(taken))
     }
 
     /// Brings the state back to where it was after so many steps were `taken`, and adds that to the `error`.
@@ -144,12 +163,12 @@ impl<S: State, R: Returned> Loop<'_, S, R> {
         taken: usize,
         program: &mut Option<Program>,
     ) -> Error {
-        let mut outcome = checkpoint.restore(&mut arrays(self.state)).map(|()| taken);
+        let mut outcome = checkpoint.restore(self.state).map(|()| taken);
         let mut again = |program: &mut Program| {
             (checkpoint.taken..taken).try_for_each(|step| self.replay(program, step).map(drop))
         };
         if outcome.is_ok() && program.as_mut().is_some_and(|program| again(program).is_err()) {
-            outcome = checkpoint.restore(&mut arrays(self.state)).map(|()| checkpoint.taken);
+            outcome = checkpoint.restore(self.state).map(|()| checkpoint.taken);
         }
         let failing = self.first.wrapping_add(taken);
         let message = match outcome.map(|reached| self.first.wrapping_add(reached)) {
@@ -174,14 +193,16 @@ struct Checkpoint {
 }
 
 impl Checkpoint {
-    fn of(state: &[&mut Storage], taken: usize) -> Result<Self> {
-        let copies = state.iter().map(|array| array.duplicate()).collect::<Result<_>>()?;
-        let borrowed = state.iter().map(|array| array.alias()).collect();
+    fn of(state: &mut impl State, taken: usize) -> Result<Self> {
+        let state = with_layouts(state);
+        let copies =
+            state.iter().map(|(array, layout)| duplicate(array, layout)).collect::<Result<_>>()?;
+        let borrowed = state.iter().map(|(array, _)| array.alias()).collect();
         Ok(Self { copies, borrowed, taken, time: Instant::now() })
     }
 
     /// If there is no room for a second copy, the first serves on.
-    fn renew(&mut self, state: &[&mut Storage], taken: usize) -> Result<()> {
+    fn renew(&mut self, state: &mut impl State, taken: usize) -> Result<()> {
         match Self::of(state, taken) {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => self.time = Instant::now(),
             renewed => *self = renewed?,
@@ -190,12 +211,14 @@ impl Checkpoint {
     }
 
     /// The state's own arrays go first, to make room.
-    fn restore(&self, state: &mut [&mut Storage]) -> Result<()> {
-        state.iter_mut().for_each(|array| **array = Storage::empty());
-        for ((array, copy), borrowed) in state.iter_mut().zip(&self.copies).zip(&self.borrowed) {
-            **array = match borrowed.as_ref().and_then(Storage::alias) {
-                Some(mut memory) => memory.overwrite(copy).map(|()| memory)?,
-                None => copy.duplicate()?,
+    fn restore(&self, state: &mut impl State) -> Result<()> {
+        arrays(state).into_iter().for_each(|array| *array = Storage::empty());
+        for (((array, layout), kept), borrowed) in
+            with_layouts(state).into_iter().zip(&self.copies).zip(&self.borrowed)
+        {
+            *array = match borrowed.as_ref().and_then(Storage::alias) {
+                Some(mut memory) => copy(kept, &mut memory, &layout).map(|()| memory)?,
+                None => duplicate(kept, &layout)?,
             };
         }
         Ok(())

@@ -1,8 +1,8 @@
 //! What the body of a loop changes, and what it returns.
 
-use crate::Array;
-use crate::element::for_tuples;
+use crate::element::{Layout, for_tuples};
 use crate::storage::Storage;
+use crate::{Array, Element};
 
 /// What [`repeat`](crate::repeat()) steps: an [`Array`], or a tuple or a fixed array of such states.
 ///
@@ -16,7 +16,9 @@ pub trait State: Members {}
 impl<S: Members> State for S {}
 
 /// Arrays without their types.
-pub struct Arrays<'a>(Vec<&'a mut Storage>);
+pub struct Arrays<'a>(Vec<(&'a mut Storage, LayoutOf)>);
+
+type LayoutOf = fn() -> Layout;
 
 /// Seals [`State`].
 pub trait Members {
@@ -24,14 +26,23 @@ pub trait Members {
 }
 
 pub(super) fn arrays(state: &mut impl State) -> Vec<&mut Storage> {
-    let mut arrays = Arrays(Vec::new());
-    state.__list(&mut arrays);
-    arrays.0
+    listed(state).0.into_iter().map(|(array, _)| array).collect()
 }
 
-impl<T> Members for Array<T> {
+/// Each with the layout of its items.
+pub(super) fn with_layouts(state: &mut impl State) -> Vec<(&mut Storage, Layout)> {
+    listed(state).0.into_iter().map(|(array, layout)| (array, layout())).collect()
+}
+
+fn listed(state: &mut impl State) -> Arrays<'_> {
+    let mut arrays = Arrays(Vec::new());
+    state.__list(&mut arrays);
+    arrays
+}
+
+impl<T: Element> Members for Array<T> {
     fn __list<'a>(&'a mut self, arrays: &mut Arrays<'a>) {
-        arrays.0.push(self.storage_mut());
+        arrays.0.push((self.storage_mut(), T::__layout));
     }
 }
 

@@ -226,8 +226,10 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
         weight: impl Argument<'a, Output>,
     ) -> Result<Array<T>> {
         let call = (self.op, weight.bind());
-        let found =
-            self.options.run::<(Op, Node), _>("grad_argument", call, move |(op, weight), exec| {
+        let found = self.options.run::<(Op, Node), _>(
+            ("grad_argument", position),
+            call,
+            move |(op, weight), exec| {
                 if exec.ranks.is_some() {
                     return Err(cluster::refusal(
                         "the gradient of a stencil",
@@ -242,7 +244,8 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
                     asked,
                 )?;
                 op.gradient(position, weight, exec)
-            });
+            },
+        );
         found.map(Array::from_storage)
     }
 
@@ -254,7 +257,7 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     /// As for [`apply`](Self::apply), or unless exactly one argument is an `&mut Array<Output>` or a box of one.
     /// After a trap the grid is as it was before the failing step, which the error names.
     pub fn steps(self, count: usize) -> Result<()> {
-        self.options.run::<Op, _>("steps", self.op, move |op, exec| op.steps(count, exec))
+        self.options.run::<Op, _>(("steps", count), self.op, move |op, exec| op.steps(count, exec))
     }
 
     /// Steps until no number in the grid changes by as much as `tolerance` in one step, a change is
@@ -277,10 +280,7 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     ///
     /// As for [`steps`](Self::steps), or if `tolerance` is negative or NaN. Not to converge is no error.
     pub fn until(self, tolerance: f64, max: usize) -> Result<Outcome> {
-        graph::refuse(
-            "hold an `until`, whose outcome is on the host",
-            "take a fixed number of `steps`",
-        )?;
+        graph::refuse_until()?;
         self.options.execute(|exec| self.op.until(tolerance, max, exec))
     }
 
@@ -308,9 +308,13 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
         cells: &[[usize; D]],
     ) -> Result<Array<Output>> {
         let cells = cells.to_vec();
-        let rows = self.options.run::<Op, _>("record", self.op, move |op, exec| {
-            op.record(count, &Vec::from_iter(cells.iter().map(|cell| &cell[..])), exec)
-        });
+        let rows = self.options.run::<Op, _>(
+            ("record", count, cells.clone()),
+            self.op,
+            move |op, exec| {
+                op.record(count, &Vec::from_iter(cells.iter().map(|cell| &cell[..])), exec)
+            },
+        );
         rows.map(Array::from_storage)
     }
 }

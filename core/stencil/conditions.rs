@@ -15,7 +15,7 @@ use crate::{Element, Error, ErrorKind, Result};
 pub(super) type Sides = Vec<[Boundary<Vec<u64>>; 2]>;
 
 /// Boundaries without their type.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Given {
     sides: Sides,
     /// The type of the values, as [`Cells`](super::op::Cells) has it, and its name.

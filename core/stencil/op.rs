@@ -1,6 +1,7 @@
 //! One stencil call without its types: what it was given, and where it is sent.
 
 use std::any::TypeId;
+use std::hash::{DefaultHasher, Hash};
 use std::mem;
 
 use super::check::Checked;
@@ -57,8 +58,9 @@ pub(crate) struct Op<'a> {
 impl Call for Op<'static> {
     type With<'a> = Op<'a>;
 
-    fn kernel(op: &Op) -> Option<Kernel> {
-        Some(op.kernel)
+    fn hash_settings(op: &Op, hasher: &mut DefaultHasher) {
+        (op.kernel, op.mode, op.first_step, op.is_staggered, op.is_batched).hash(hasher);
+        format!("{:?}", (&op.boundary, &op.own_boundaries)).hash(hasher);
     }
 
     fn rebound<'b>(op: &Op, rebind: Rebind<'_, 'b>) -> Op<'b> {

@@ -8,8 +8,8 @@ mod transfer;
 mod words;
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 
@@ -23,6 +23,8 @@ use crate::{Device, Error, ErrorKind, Result};
 /// GPU can have an item stride other than 1.
 pub(crate) struct Storage {
     id: ArrayId,
+    /// It counts the changes to the array, once anything watches for them.
+    changes: OnceLock<Arc<AtomicU64>>,
     device: Device,
     shape: Vec<usize>,
     len: usize,
@@ -42,6 +44,18 @@ impl ArrayId {
     }
 }
 
+/// Tells whether an array has changed since [`Storage::watch`].
+pub(crate) struct Watch {
+    changes: Arc<AtomicU64>,
+    seen: u64,
+}
+
+impl Watch {
+    pub(crate) fn has_changed(&self) -> bool {
+        self.changes.load(Ordering::Relaxed) != self.seen
+    }
+}
+
 /// Only a recording shares an array's memory, and only to read it.
 #[derive(Clone)]
 enum Place {
@@ -56,13 +70,6 @@ impl Place {
             Some(gpu) => Self::Gpu(gpu.allocate(bytes)?.into()),
         })
     }
-
-    fn bytes(&self) -> usize {
-        match self {
-            Self::Host(words) => size_of_val::<[u64]>(words),
-            Self::Gpu(memory) => memory.bytes(),
-        }
-    }
 }
 
 /// The bytes of an array on the CPU, to write.
@@ -74,7 +81,16 @@ impl Storage {
     /// What stands in for an array that has been moved away.
     pub(crate) fn empty() -> Self {
         let (id, device, place) = (ArrayId::new(), Device::cpu(), Place::Host(Arc::default()));
-        Self { id, device, shape: vec![0], len: 0, column_stride: 0, item_stride: 1, place }
+        Self {
+            id,
+            changes: OnceLock::new(),
+            device,
+            shape: vec![0],
+            len: 0,
+            column_stride: 0,
+            item_stride: 1,
+            place,
+        }
     }
 
     /// Room for items of `item_bytes` each. The contents are unspecified.
@@ -87,7 +103,16 @@ impl Storage {
         let (len, column_stride, bytes) = sizes.ok_or_else(|| overflow(shape))?;
         let place = Place::new(device, bytes)?;
         let (device, shape) = (device.clone(), shape.to_vec());
-        Ok(Self { id: ArrayId::new(), device, shape, len, column_stride, item_stride: 1, place })
+        Ok(Self {
+            id: ArrayId::new(),
+            changes: OnceLock::new(),
+            device,
+            shape,
+            len,
+            column_stride,
+            item_stride: 1,
+            place,
+        })
     }
 
     /// So many items, whose columns are the rows of the matrix of scalars that `make` gives. It is told
@@ -116,7 +141,16 @@ impl Storage {
         // One column is as long as the array, and an empty buffer has a column stride of 0.
         let column_stride = if scalars == 1 { len } else { len.min(1) };
         let item_stride = scalars.max(1);
-        Ok(Self { id: ArrayId::new(), device, shape, len, column_stride, item_stride, place })
+        Ok(Self {
+            id: ArrayId::new(),
+            changes: OnceLock::new(),
+            device,
+            shape,
+            len,
+            column_stride,
+            item_stride,
+            place,
+        })
     }
 
     /// Another handle to the same items, if they are borrowed.
@@ -127,23 +161,12 @@ impl Storage {
     /// Another handle to the same items. Unless they are borrowed, it must not be written.
     pub(crate) fn share(&self) -> Self {
         Self {
+            changes: self.changes.clone(),
             device: self.device.clone(),
             shape: self.shape.clone(),
             place: self.place.clone(),
             ..*self
         }
-    }
-
-    /// A new array whose bytes are the same, and lie alike.
-    pub(crate) fn duplicate(&self) -> Result<Self> {
-        let place = Place::new(&self.device, self.place.bytes())?;
-        let mut copy = Self { id: ArrayId::new(), place, ..self.share() };
-        copy.overwrite(self).map(|()| copy)
-    }
-
-    /// Copies in all the bytes of `from`, which is a [duplicate](Self::duplicate), or has this one for its own.
-    pub(crate) fn overwrite(&mut self, from: &Self) -> Result<()> {
-        self.copy_bytes(0, from, 0..from.place.bytes())
     }
 
     pub(crate) fn is_borrowed(&self) -> bool {
@@ -163,10 +186,23 @@ impl Storage {
         self.id
     }
 
-    /// Swaps all but the ids, for a call that makes an array's new contents in another.
+    /// Swaps all but the ids and the watches, for a call that makes an array's new contents in another.
     pub(crate) fn exchange(&mut self, other: &mut Self) {
         std::mem::swap(self, other);
         std::mem::swap(&mut self.id, &mut other.id);
+        std::mem::swap(&mut self.changes, &mut other.changes);
+    }
+
+    pub(crate) fn watch(&self) -> Watch {
+        let changes = Arc::clone(self.changes.get_or_init(Arc::default));
+        Watch { seen: changes.load(Ordering::Relaxed), changes }
+    }
+
+    /// Tells each [`Watch`] of a change, if there may be one and the change `counts`.
+    pub(crate) fn note_change(&self, counts: impl FnOnce() -> bool) {
+        if let Some(changes) = self.changes.get().filter(|_| counts()) {
+            changes.fetch_add(1, Ordering::Relaxed);
+        }
     }
 
     pub(crate) fn device(&self) -> &Device {

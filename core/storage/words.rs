@@ -17,23 +17,28 @@ const WORTH_KEEPING: usize = 8 << 10;
 pub(super) struct Words(Vec<u64>);
 
 thread_local! {
-    /// While this thread is [`Reusing`], what it has freed in this step and in the one before.
-    static IDLE: RefCell<Option<[Vec<Vec<u64>>; 2]>> = const { RefCell::new(None) };
+    /// What this thread has freed, while it is [`Reusing`].
+    static IDLE: RefCell<Option<Vec<Vec<u64>>>> = const { RefCell::new(None) };
 }
 
-fn with_idle<R>(work: impl FnOnce(&mut [Vec<Vec<u64>>; 2]) -> R) -> Option<R> {
+fn with_idle<R>(work: impl FnOnce(&mut Vec<Vec<u64>>) -> R) -> Option<R> {
     IDLE.try_with(|idle| idle.borrow_mut().as_mut().map(work)).ok().flatten()
 }
 
 impl Words {
     /// So many, with unspecified contents.
     pub(super) fn new(len: usize) -> Result<Self> {
-        let take = |blocks: &mut Vec<Vec<u64>>| {
-            Some(blocks.swap_remove(blocks.iter().position(|block| block.len() == len)?))
+        let take = |idle: &mut Vec<Vec<u64>>| match idle.iter().position(|block| block.len() == len)
+        {
+            Some(place) => Some(idle.swap_remove(place)),
+            // So no more is ever held than would be without them.
+            None => {
+                idle.clear();
+                None
+            }
         };
-        let mut words = with_idle(|idle| idle.iter_mut().find_map(take))
-            .flatten()
-            .map_or_else(|| host::zeroed(len), Ok)?;
+        let kept = if len >= WORTH_KEEPING { with_idle(take).flatten() } else { None };
+        let mut words = kept.map_or_else(|| host::zeroed(len), Ok)?;
         // Tests must not pass because new memory happens to be clear.
         if cfg!(all(feature = "testing", debug_assertions)) && len <= 1 << 17 {
             words.fill(u64::MAX);
@@ -45,7 +50,7 @@ impl Words {
 impl Drop for Words {
     fn drop(&mut self) {
         if self.0.len() >= WORTH_KEEPING {
-            with_idle(|[latest, _]| latest.push(mem::take(&mut self.0)));
+            with_idle(|idle| idle.push(mem::take(&mut self.0)));
         }
     }
 }
@@ -69,13 +74,8 @@ pub(crate) struct Reusing(());
 
 impl Reusing {
     pub(crate) fn start() -> Self {
-        IDLE.set(Some(Default::default()));
+        IDLE.set(Some(Vec::new()));
         Self(())
-    }
-
-    /// Frees what has been idle for a whole step.
-    pub(crate) fn next_step(&self) {
-        with_idle(|[latest, older]| *older = mem::take(latest));
     }
 }
 

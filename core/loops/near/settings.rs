@@ -7,7 +7,7 @@ use crate::ir::{Constant, Scalar};
 use crate::{Error, ErrorKind, Result};
 
 /// What the builder was told.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Near {
     /// The radius, and where it was given.
     pub(crate) cutoff: Option<(f64, &'static Location<'static>)>,

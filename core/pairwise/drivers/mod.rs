@@ -8,6 +8,8 @@ mod transposed;
 mod transposed_lists;
 pub(crate) mod tree;
 
+use std::hash::{DefaultHasher, Hash};
+
 pub(super) use self::rows::LONGEST_ROW;
 use super::op::Op;
 use crate::cluster::refusal;
@@ -16,7 +18,6 @@ use crate::graph::{self, Rebind};
 use crate::loops::columns;
 use crate::reduce::{Reducer, Request};
 use crate::storage::Storage;
-use crate::trace::Kernel;
 use crate::view::Node;
 use crate::{Error, ErrorKind, Result};
 
@@ -32,8 +33,12 @@ pub(crate) struct Call<'a> {
 impl graph::Call for Call<'static> {
     type With<'a> = Call<'a>;
 
-    fn kernel(call: &Call) -> Option<Kernel> {
-        Some(call.op.kernel)
+    fn hash_settings(call: &Call, hasher: &mut DefaultHasher) {
+        let Call { op, tree, is_through_logarithm } = call;
+        let lists =
+            op.lists().map(|lists| (lists.csr.target_offsets(), lists.csr.source_offsets()));
+        (op.kernel, op.mode, op.skip_self, is_through_logarithm, lists).hash(hasher);
+        format!("{:?}", (&op.near, tree.map(|tree| tree.tolerance))).hash(hasher);
     }
 
     fn rebound<'b>(

@@ -64,7 +64,7 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
         check: impl Fn(Kernel) -> Result<()> + 'static,
     ) -> Result<Vec<Storage>> {
         self.options.run::<(Call, Node), _>(
-            "gradient",
+            ("gradient", position),
             (self.call, weight),
             move |(call, weight), exec| {
                 check(call.op.kernel)?;

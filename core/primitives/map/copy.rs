@@ -20,12 +20,17 @@ impl<T: Element> Array<T> {
             "try_clone",
             Node::array(self.storage()),
             |items, exec| match items.kind {
-                Kind::Array(array) if !array.is_interleaved() => array.try_clone(&T::__layout()),
+                Kind::Array(array) => duplicate(array, &T::__layout()),
                 _ => to_array(items, &T::__layout(), exec),
             },
         );
         clone.map(Self::from_storage)
     }
+}
+
+/// A new array of the same items, which have this `layout`.
+pub(crate) fn duplicate(array: &Storage, layout: &Layout) -> Result<Storage> {
+    if array.is_interleaved() { copied(array, layout) } else { array.try_clone(layout) }
 }
 
 /// Copies the items, which have this `layout`, into an array of as many.

@@ -1,6 +1,7 @@
 //! One elementwise call without its types: checks it, and has a back end plan it.
 
 use std::cell::Cell;
+use std::hash::{DefaultHasher, Hash};
 use std::iter;
 
 use super::compiled::{Compiled, Output, Signature};
@@ -26,8 +27,8 @@ pub(crate) struct Op<'a> {
 impl Call for Op<'static> {
     type With<'a> = Op<'a>;
 
-    fn kernel(op: &Op) -> Option<Kernel> {
-        Some(op.kernel)
+    fn hash_settings(op: &Op, hasher: &mut DefaultHasher) {
+        (op.kernel, op.mode).hash(hasher);
     }
 
     fn rebound<'b>(

@@ -64,6 +64,45 @@ fn a_cancelled_loop_goes_on_from_the_step_that_it_names() -> Result<()> {
     Ok(())
 }
 
+fn elsewhere<R: Send>(work: impl FnOnce() -> R + Send) -> R {
+    std::thread::scope(|scope| scope.spawn(work).join().unwrap())
+}
+
+#[test]
+fn a_trap_in_an_inner_loop_names_both_steps() -> Result<()> {
+    #[elementwise]
+    fn checked(total: usize) -> usize {
+        assert!(total < 37);
+        total + 1
+    }
+
+    for device in with_one_emulator() {
+        let mut total = device.filled([], 0)?;
+        let outcome = repeat(&mut total, |total, _| {
+            repeat(total, |total, _| checked::over(total).update()).steps(10)
+        });
+        assert_fails(outcome.steps(9), ErrorKind::Trap, "in step 3: in step 7: `checked`");
+        assert_eq!(total.item()?, 30);
+    }
+    Ok(())
+}
+
+#[test]
+fn an_array_that_the_body_reads_may_not_change_between_steps() -> Result<()> {
+    for device in with_one_emulator() {
+        let (mut total, rate) = (device.filled([], 0)?, RefCell::new(device.filled([], 1)?));
+        let change = |done| {
+            if done > 0.1 {
+                rate.borrow_mut().write(&[0]).unwrap();
+            }
+            ControlFlow::Continue(())
+        };
+        let outcome = repeat(&mut total, |total, _| counted::over(total, &*rate.borrow()).update());
+        assert_fails(outcome.progress(change).steps(100), ErrorKind::Unsupported, "has changed");
+    }
+    Ok(())
+}
+
 #[test]
 fn what_cannot_be_replayed_is_refused() -> Result<()> {
     #[stencil]
@@ -76,7 +115,7 @@ fn what_cannot_be_replayed_is_refused() -> Result<()> {
     let next = || count.replace(count.get() + 1);
     let go_on = |_| ControlFlow::Continue(());
     type Mistake<'a> = &'a dyn Fn(&mut Array<usize>) -> Result<()>;
-    let cases: [(Mistake, &str, usize); 13] = [
+    let cases: [(Mistake, &str, usize); 18] = [
         (&|xs| xs.sum()?.item().map(drop), "read to the host, as `item` does", 0),
         (&|xs| xs.slice(1..).to_vec().map(drop).or(Ok(())), "as `to_vec` does", 0),
         (&|xs| xs.write(&[1, 2]), "`write` from the host", 0),
@@ -87,14 +126,7 @@ fn what_cannot_be_replayed_is_refused() -> Result<()> {
         (&|xs| outside.borrow_mut().assign(&*xs), "not in its state", 0),
         (&|xs| xs.try_clone().map(std::mem::forget), "not in its state", 0),
         (&|xs| xs.try_clone().map(|copy| *outside.borrow_mut() = copy), "not in its state", 0),
-        (
-            &|xs| {
-                std::thread::scope(|scope| scope.spawn(|| xs.try_clone()).join().unwrap())
-                    .map(|copy| *xs = copy)
-            },
-            "another thread",
-            0,
-        ),
+        (&|xs| elsewhere(|| xs.try_clone()).map(|copy| *xs = copy), "another thread", 0),
         (
             &|xs| {
                 counted::over(xs, next() / 1000)
@@ -104,6 +136,19 @@ fn what_cannot_be_replayed_is_refused() -> Result<()> {
             "the second step's differ",
             1,
         ),
+        (&|xs| elsewhere(|| counted::over(xs, 1).update()), "another thread", 0),
+        (
+            &|xs| same::over(xs).boundary(Boundary::Clamp).steps(next()),
+            "the second step's differ",
+            1,
+        ),
+        (
+            &|xs| same::over(xs).boundary(Boundary::Value(next())).steps(1),
+            "the second step's differ",
+            1,
+        ),
+        (&|xs| xs.histogram(0..next() + 1, 3).map(drop), "the second step's differ", 1),
+        (&|xs| repeat(xs, |_, _| Ok(())).steps(next() + 1), "the second step's differ", 1),
         (&|xs| (&*xs + next()).sum().map(drop), "the second step's differ", 1),
     ];
     for (mistake, words, steps) in cases {

@@ -96,3 +96,23 @@ fn a_state_may_borrow_its_arrays_and_nest() -> Result<()> {
     }
     Ok(())
 }
+
+/// A worker that waits for its upload takes up another of the loops meanwhile.
+#[test]
+fn loops_in_one_pool_keep_apart() -> Result<()> {
+    use rayon::prelude::*;
+
+    let (device, ones) = (Device::cpu(), vec![1_u64; 1 << 19]);
+    let total = |start: u64| {
+        let mut total = device.filled([1], start)?;
+        repeat(&mut total, |total, _| {
+            (&*total + device.upload(&ones)?.slice(..1)).to_array().map(|next| *total = next)
+        })
+        .steps(4)?;
+        total.item()
+    };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(16).build().unwrap();
+    let totals: Result<Vec<_>> = pool.install(|| (0..48).into_par_iter().map(total).collect());
+    assert_eq!(totals?, Vec::from_iter(4..52));
+    Ok(())
+}

@@ -85,7 +85,12 @@ fn call(
         15 => *a = stirred::over(&*a, &*b, 1).grad_argument(1, &*a)?,
         16 => *a = smoothed::over(&*a, &*b).boundary(walls).grad_argument(0, &*b)?,
         17 => *b = smoothed::over(a, &*b).boundary(walls).record(LEN, &[[3]])?.reshape([LEN])?,
-        _ => repeat(a, |a, inner| stirred::over(a, &*b, inner).update()).starting_at(4).steps(3)?,
+        _ => repeat(a, |a, inner| {
+            stirred::over(&mut *a, &*b, inner).update()?;
+            stirred::over(&*a, &outside.table, step).apply().map(|next| *a = next)
+        })
+        .starting_at(4)
+        .steps(3)?,
     }
     Ok(())
 }

@@ -167,6 +167,7 @@ fn stage(ranges: &[Range<usize>], next: &mut (usize, usize)) -> impl Iterator<It
 fn skipped_targets(units: &[Unit], order: &[u32]) -> Result<Storage> {
     let mut is_skipped = allocate::<u8>(order.len())?;
     let by_index = column_mut::<u8>(&mut is_skipped);
+    by_index.fill(0);
     for unit in units {
         let first = unit.points.start;
         lanes_of(unit.skipped).for_each(|lane| by_index[order[first + lane] as usize] = 1);
