@@ -179,7 +179,7 @@ impl Device {
         let settings = graph::is_recording().then(|| (shape.clone(), scalars.clone()));
         let fill = move |()| Storage::filled(&device, &shape, &T::__layout(), &scalars);
         match settings {
-            Some(settings) => graph::record::<(), _>(settings, (), fill),
+            Some(settings) => graph::record::<(), _>(settings, None, (), fill),
             None => fill(()),
         }
         .map(Array::from_storage)

@@ -88,6 +88,16 @@ impl Device {
         self.as_gpu().map_or(&Limits::H100, |gpu| gpu.limits())
     }
 
+    /// About how many instructions on one item it runs while it moves a byte of memory.
+    pub(crate) fn instructions_per_byte(&self) -> f64 {
+        self.as_gpu().map_or(2.0, |gpu| gpu.limits().instructions_per_byte())
+    }
+
+    /// The same while it starts a call, which takes about 2 µs.
+    pub(crate) fn instructions_per_call(&self) -> f64 {
+        2e-6 * self.as_gpu().map_or(5e9, |gpu| gpu.limits().instructions_per_second())
+    }
+
     pub(crate) fn as_gpu(&self) -> Option<&Arc<Gpu>> {
         self.0.as_ref()
     }

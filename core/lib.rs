@@ -64,6 +64,7 @@ mod interop;
 mod ir;
 mod loops;
 mod memo;
+mod operators;
 mod pairwise;
 mod pool;
 pub mod prelude;

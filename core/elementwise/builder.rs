@@ -92,7 +92,8 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
     ///
     /// If the arguments differ in shape or in device, or the kernel does what would panic in Rust.
     pub fn apply(self) -> Result<Array<Output>> {
-        let results = self.options.run::<Op, _>("apply", self.op, |mut op, exec| {
+        let options = self.options.fusing(|| self.op.fusible());
+        let results = options.run::<Op, _>("apply", self.op, |mut op, exec| {
             op.agree("apply", exec)?;
             op.apply(exec)
         });

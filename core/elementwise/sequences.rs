@@ -28,6 +28,7 @@ macro_rules! storing {
             pub fn to_array(self) -> Result<Array<T>> {
                 let (items, options) = self.items_for("to_array")?;
                 options
+                    .fusing(|| map::storing(items.clone(), &T::__layout())?.fusible())
                     .run::<Node, _>("to_array", items, |items, exec| map::to_array(items, &T::__layout(), exec))
                     .map(Array::from_storage)
             }

@@ -1,6 +1,7 @@
 //! The methods that reduce a whole array or view.
 
 use crate::exec::Options;
+use crate::graph::Reading;
 use crate::ir::passes::FloatMode;
 use crate::primitives::reduce::Op;
 use crate::reduce::{Reducer, Request, reductions};
@@ -13,12 +14,13 @@ fn reduction<T: Element>(_only: (), items: T) -> T {
 }
 
 /// Reduces all of `items`, which are of type `T`.
-pub(super) fn reduce<T: Element, R>(
+pub(crate) fn reduce<T: Element, R>(
     items: Node,
     request: Result<Request>,
     options: Options,
 ) -> Result<Array<R>> {
     let method = request.clone().ok();
+    let options = options.fusing(|| Ok(Reading::Items.into()));
     let result = options.run::<Node, _>(method, items, move |items, exec| {
         whole::<T>(items).run(&request.clone()?, exec)
     });

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::{Executor, SLICE};
 use crate::cluster::{Ranks, together};
-use crate::graph::{self, Call, Outputs};
+use crate::graph::{self, Call, Fusible, Outputs};
 use crate::{Error, ErrorKind, Result};
 
 /// What every builder has beside its operation.
@@ -15,6 +15,7 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) struct Options<'a> {
     pub(crate) progress: Option<Box<dyn FnMut(f64) -> ControlFlow<()> + 'a>>,
     pub(crate) ranks: Option<&'a Ranks>,
+    fusible: Option<Box<Fusible>>,
 }
 
 /// Takes a fraction of the whole call.
@@ -28,6 +29,14 @@ pub(super) enum When {
 }
 
 impl Options<'_> {
+    /// Lets a loop fuse the call with others, as `describe` says. If that fails, the call itself will.
+    pub(crate) fn fusing(mut self, describe: impl FnOnce() -> Result<Fusible>) -> Self {
+        if graph::is_recording() && self.ranks.is_none() {
+            self.fusible = describe().ok().map(Box::new);
+        }
+        self
+    }
+
     /// Makes a `call`, which `run` does. `method` stands for that, with all its own settings. The body of a loop also records it.
     pub(crate) fn call<C: Call, R: Outputs>(
         self,
@@ -39,7 +48,7 @@ impl Options<'_> {
             return run(call, self);
         }
         self.refuse_in_recording()?;
-        graph::record::<C, R>(method, call, move |call| run(call, Options::default()))
+        graph::record::<C, R>(method, self.fusible, call, move |call| run(call, Options::default()))
     }
 
     /// The same for a call that needs only its executor.
@@ -71,7 +80,7 @@ impl Options<'_> {
             !graph::is_recording(),
             "a call in a loop's body is neither recorded nor refused"
         );
-        let Self { progress, ranks } = self;
+        let Self { progress, ranks, .. } = self;
         let monitor = progress.map(|callback| {
             let state = RefCell::new((callback, 0.0_f64, Instant::now()));
             move |fraction: f64, when| {
@@ -180,12 +189,13 @@ mod tests {
             fractions.push(fraction);
             super::super::break_if(fractions.len() == 2)
         };
-        let outcome = Options { progress: Some(Box::new(callback)), ranks: None }.execute(|exec| {
-            exec.part(1, 4).finish()?;
-            exec.poll()?;
-            std::thread::sleep(SLICE);
-            exec.poll()
-        });
+        let outcome =
+            Options { progress: Some(Box::new(callback)), ..Options::default() }.execute(|exec| {
+                exec.part(1, 4).finish()?;
+                exec.poll()?;
+                std::thread::sleep(SLICE);
+                exec.poll()
+            });
         assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Cancelled);
         assert_eq!(fractions, [0.5, 0.5_f64.next_up()]);
     }

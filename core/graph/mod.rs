@@ -2,11 +2,13 @@
 //! an `Op` that names its arrays by *slot*. The [`Program`] of those borrows nothing, and can run again.
 
 mod call;
+mod fusion;
 mod operands;
 mod program;
 mod recorder;
 
 pub(crate) use call::{Call, Outputs, Rebind};
+pub(crate) use fusion::{Fusible, Reading};
 pub(crate) use program::Program;
 pub(crate) use recorder::{
     Recording, Suspended, dropped, is_recording, made, record, refuse, refuse_read, refuse_until,

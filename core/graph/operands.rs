@@ -10,6 +10,7 @@ use crate::{Error, Result};
 pub(super) type Slots = [Option<Storage>];
 
 /// An [`Operand`] that borrows nothing.
+#[derive(Clone)]
 pub(super) enum Recorded {
     Read(Node<'static>),
     Write(usize, Option<Region>),
@@ -20,9 +21,12 @@ impl Recorded {
     /// `slot_of` is told whether the array is written.
     pub(super) fn of(operand: &Operand, slot_of: &mut impl FnMut(&Storage, bool) -> usize) -> Self {
         match &operand.0 {
-            Access::Read(node) => Self::Read(with_leaves(node, &mut |leaf| match *leaf {
+            Access::Read(node) => Self::Read(node.with_leaves(&mut |leaf| match *leaf {
                 Kind::Array(array) => {
                     Kind::Recorded { slot: slot_of(array, false), is_table: false }
+                }
+                Kind::Owned(ref array) => {
+                    Kind::Recorded { slot: slot_of(array.storage(), false), is_table: false }
                 }
                 Kind::Table(array) => {
                     Kind::Recorded { slot: slot_of(array, false), is_table: true }
@@ -34,6 +38,10 @@ impl Recorded {
                 Self::WriteEach(arrays.iter().map(|array| slot_of(array, true)).collect())
             }
         }
+    }
+
+    pub(super) fn view(&self) -> Option<&Node<'static>> {
+        if let Self::Read(node) = self { Some(node) } else { None }
     }
 
     pub(super) fn written(&self) -> &[usize] {
@@ -51,7 +59,7 @@ impl Recorded {
         written: &mut impl Iterator<Item = &'a mut Storage>,
     ) -> Result<Operand<'a>> {
         Ok(Operand(match self {
-            Self::Read(node) => Access::Read(with_leaves(node, &mut |leaf| match *leaf {
+            Self::Read(node) => Access::Read(node.with_leaves(&mut |leaf| match *leaf {
                 Kind::Recorded { slot, is_table } if let Some(array) = &slots[slot] => {
                     if is_table {
                         Kind::Table(array)
@@ -67,6 +75,13 @@ impl Recorded {
             Self::WriteEach(slots) => Access::WriteEach(written.take(slots.len()).collect()),
         }))
     }
+}
+
+/// The slots that a view reads.
+pub(super) fn slots_of(view: &Node) -> Vec<usize> {
+    let slot =
+        |leaf: &Kind| if let &Kind::Recorded { slot, .. } = leaf { Some(slot) } else { None };
+    view.leaves().into_iter().filter_map(slot).collect()
 }
 
 pub(super) fn missing() -> Error {
@@ -90,33 +105,8 @@ fn hash_node(node: &Node, state: &mut impl Hasher) {
         Kind::Recorded { slot, .. } => slot.hash(state),
         Kind::Slice { starts, .. } => starts.hash(state),
         Kind::Map { kernel, mode, .. } => (kernel, mode).hash(state),
+        Kind::Fused(fused) => (fused.producer, &fused.scalars).hash(state),
         _ => {}
     }
     node.parts().for_each(|part| hash_node(part, state));
-}
-
-/// The same view, with what `leaf` gives in place of each array, table or slot.
-fn with_leaves<'a, 'b>(node: &Node<'a>, leaf: &mut dyn FnMut(&Kind<'a>) -> Kind<'b>) -> Node<'b> {
-    let mut one = |node: &Node<'a>| with_leaves(node, leaf);
-    let kind = match &node.kind {
-        Kind::Array(_) | Kind::Table(_) | Kind::Recorded { .. } => leaf(&node.kind),
-        Kind::Invalid(error) => Kind::Invalid(error.clone()),
-        Kind::Value(layout, scalars) => Kind::Value(layout.clone(), scalars.clone()),
-        Kind::Indices => Kind::Indices,
-        Kind::On(device, inner) => Kind::On(device.clone(), one(inner).into()),
-        Kind::Zip(parts) => Kind::Zip(parts.iter().map(one).collect()),
-        Kind::Product(parts) => Kind::Product(parts.iter().map(one).collect()),
-        Kind::Slice { starts, inner } => {
-            Kind::Slice { starts: starts.clone(), inner: one(inner).into() }
-        }
-        Kind::Broadcast(inner) => Kind::Broadcast(one(inner).into()),
-        &Kind::Gather { ref values, ref indices, index, at } => {
-            Kind::Gather { values: one(values).into(), indices: one(indices).into(), index, at }
-        }
-        Kind::Rows(inner) => Kind::Rows(one(inner).into()),
-        &Kind::Map { kernel, mode, ref arguments } => {
-            Kind::Map { kernel, mode, arguments: arguments.iter().map(one).collect() }
-        }
-    };
-    Node { shape: node.shape.clone(), kind }
 }

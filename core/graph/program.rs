@@ -3,28 +3,34 @@
 use std::mem;
 use std::ops::Range;
 
-use super::operands::{Recorded, Slots, missing};
+use super::fusion::{Fusion, Reading};
+use super::operands::{Recorded, Slots, missing, slots_of};
 use crate::element::{Layout, scalars};
 use crate::ir::Scalar;
 use crate::storage::{ArrayId, Storage, Watch};
-use crate::view::Operand;
+use crate::view::{Node, Operand, Reason};
 use crate::{Device, Error, ErrorKind, Result};
 
 pub(super) type Run = dyn Fn(Vec<Operand>) -> Result<Vec<Storage>>;
 
 /// One thing that a recorded body did.
 pub(super) enum Op {
-    /// A call, and the slots of its new arrays.
-    Call {
-        operands: Vec<Recorded>,
-        run: Box<Run>,
-        outputs: Vec<usize>,
-    },
+    Call(RecordedCall),
     /// An array that came from the host, as it was then.
     Make(usize, Storage, Layout),
     Loop(Inner),
     Reshape(usize, Vec<usize>),
     Drop(usize),
+}
+
+pub(super) struct RecordedCall {
+    pub(super) operands: Vec<Recorded>,
+    pub(super) run: Box<Run>,
+    /// The slots of its new arrays.
+    pub(super) outputs: Vec<usize>,
+    /// See [`Fusible`](super::Fusible).
+    pub(super) result: Option<(&'static str, Result<Node<'static>, Reason>)>,
+    pub(super) reader: Reading,
 }
 
 /// A loop within a body.
@@ -41,6 +47,8 @@ pub(super) struct Inner {
 /// What a body does to some arrays, its *state*, which start in the first slots. The next holds the step's number.
 pub(crate) struct Program {
     pub(super) ops: Vec<Op>,
+    /// It is worked out when it is first run.
+    pub(super) fusion: Option<Fusion>,
     /// Between runs, they hold only the arrays from outside that it reads.
     pub(super) slots: Vec<Option<Storage>>,
     pub(super) outside: Vec<Watch>,
@@ -55,8 +63,11 @@ pub(crate) struct Program {
 }
 
 impl Program {
+    /// The steps of a loop that its body itself takes. With two, a body that depends on the host shows.
+    pub(crate) const RECORDED: usize = 2;
+
     pub(crate) fn calls(&self) -> usize {
-        self.ops.iter().filter(|op| matches!(op, Op::Call { .. })).count()
+        self.ops.iter().filter(|op| matches!(op, Op::Call(_))).count()
     }
 
     /// The number of a `step`, as an array on the device of the `state`.
@@ -66,10 +77,13 @@ impl Program {
     }
 
     /// Does what the body did, and gives what it returned. After an error, the arrays of the `state` are unspecified.
+    ///
+    /// Fusion can change the order of a sum, so a step that is taken again must be taken as it was.
     pub(crate) fn run(
         &mut self,
         state: &mut [&mut Storage],
         step: usize,
+        is_fused: bool,
     ) -> Result<Option<Storage>> {
         if self.outside.iter().any(Watch::has_changed) {
             let message = "an array that the body of `repeat` reads has changed while the loop ran; end the loop first";
@@ -80,7 +94,15 @@ impl Program {
         for (slot, array) in slots.iter_mut().zip(state.iter_mut()) {
             *slot = Some(mem::replace(array, Storage::empty()));
         }
-        if let Err(error) = self.ops.iter_mut().try_for_each(|op| op.run(slots)) {
+        let (ops, kept) = (&mut self.ops, self.state.iter().copied().chain(self.returned));
+        let outcome = if is_fused {
+            let fusion = self.fusion.get_or_insert_with(|| Fusion::of(ops, &Vec::from_iter(kept)));
+            let mut order = fusion.order.iter();
+            order.try_for_each(|place| ops[*place].run(slots, fusion.operands.get(place), true))
+        } else {
+            ops.iter_mut().try_for_each(|op| op.run(slots, None, false))
+        };
+        if let Err(error) = outcome {
             self.own.iter().for_each(|&slot| slots[slot] = None);
             return Err(error);
         }
@@ -93,20 +115,26 @@ impl Program {
 }
 
 impl Op {
-    fn run(&mut self, slots: &mut Slots) -> Result<()> {
+    /// The slots whose items it writes, or takes away.
+    pub(super) fn changed(&self) -> Vec<usize> {
+        match self {
+            Self::Call(call) => call.operands.iter().flat_map(Recorded::written).copied().collect(),
+            Self::Loop(inner) => inner.inputs.clone(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// A call that has others fused into it takes their `operands` in place of its own.
+    fn run(
+        &mut self,
+        slots: &mut Slots,
+        operands: Option<&Vec<Recorded>>,
+        is_fused: bool,
+    ) -> Result<()> {
         match *self {
-            Self::Call { ref operands, ref run, ref outputs } => {
-                let places = || operands.iter().flat_map(Recorded::written);
-                let mut written: Vec<_> = places().filter_map(|&slot| slots[slot].take()).collect();
-                let mut next = written.iter_mut();
-                let bound = operands.iter().map(|operand| operand.bind(slots, &mut next));
-                let made = run(bound.collect::<Result<_>>()?)?;
-                for (&slot, array) in places().zip(written).chain(outputs.iter().zip(made)) {
-                    slots[slot] = Some(array);
-                }
-            }
+            Self::Call(ref call) => call.run(slots, operands)?,
             Self::Make(slot, ref items, ref layout) => slots[slot] = Some(items.try_clone(layout)?),
-            Self::Loop(ref mut inner) => inner.run(slots)?,
+            Self::Loop(ref mut inner) => inner.run(slots, is_fused)?,
             Self::Reshape(slot, ref shape) => {
                 slots[slot].as_mut().ok_or_else(missing)?.set_shape(shape)
             }
@@ -116,14 +144,39 @@ impl Op {
     }
 }
 
+impl RecordedCall {
+    /// Whether it can put its results in a new array, so that its views may read the old one.
+    pub(super) fn can_stage(&self) -> bool {
+        matches!((&self.reader, &self.operands[0]), (Reading::Items, Recorded::Write(_, None)))
+    }
+
+    fn run(&self, slots: &mut Slots, fused: Option<&Vec<Recorded>>) -> Result<()> {
+        let operands = fused.unwrap_or(&self.operands);
+        let places = || operands.iter().flat_map(Recorded::written);
+        let mut written: Vec<_> = places().filter_map(|&slot| slots[slot].take()).collect();
+        let views = || fused.into_iter().flatten().filter_map(Recorded::view);
+        for (&slot, array) in places().zip(&written) {
+            slots[slot] = views().any(|view| slots_of(view).contains(&slot)).then(|| array.share());
+        }
+        let mut next = written.iter_mut();
+        let bound = operands.iter().map(|operand| operand.bind(slots, &mut next));
+        let made = (self.run)(bound.collect::<Result<_>>()?)?;
+        for (&slot, array) in places().zip(written).chain(self.outputs.iter().zip(made)) {
+            slots[slot] = Some(array);
+        }
+        Ok(())
+    }
+}
+
 impl Inner {
-    fn run(&mut self, slots: &mut Slots) -> Result<()> {
+    fn run(&mut self, slots: &mut Slots, is_fused: bool) -> Result<()> {
         let mut state: Vec<_> = self.inputs.iter().filter_map(|&slot| slots[slot].take()).collect();
         let mut arrays: Vec<_> = state.iter_mut().collect();
         self.trade(slots);
         let outcome = self.steps.clone().try_for_each(|step| {
             let named = |error: Error| Error::new(error.kind(), format!("in step {step}: {error}"));
-            self.program.run(&mut arrays, step).map(drop).map_err(named)
+            let is_fused = is_fused || step - self.steps.start >= Program::RECORDED;
+            self.program.run(&mut arrays, step, is_fused).map(drop).map_err(named)
         });
         self.trade(slots);
         self.outputs.iter().zip(state).for_each(|(&slot, array)| slots[slot] = Some(array));

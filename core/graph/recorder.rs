@@ -8,11 +8,12 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::operands::Recorded;
-use super::program::{Inner, Op, Program};
-use super::{Call, Outputs};
+use super::program::{Inner, Op, Program, RecordedCall};
+use super::{Call, Fusible, Outputs, Reading};
 use crate::element::Layout;
+use crate::ir::passes::FloatMode;
 use crate::storage::{ArrayId, Storage, Watch};
-use crate::view::{Node, Operand};
+use crate::view::{Kind, Node, Offer, Operand, Reason};
 use crate::{Error, ErrorKind, Result, pool};
 
 thread_local! {
@@ -73,17 +74,27 @@ pub(crate) fn refuse_until() -> Result<()> {
 /// Runs a `call`, which ends in `method`, and keeps it. This thread must be recording.
 pub(crate) fn record<C: Call, R: Outputs>(
     method: impl Hash,
+    fusible: Option<Box<Fusible>>,
     call: C::With<'_>,
     run: impl for<'a> Fn(C::With<'a>) -> Result<R> + 'static,
 ) -> Result<R> {
     let mut recorder = RECORDER.take().ok_or_else(lost)?;
-    let mut operands = Vec::new();
+    // An array that a view owns is kept until the recorder is back, to hear of its end.
+    let (mut operands, mut owned) = (Vec::new(), Vec::new());
     let settings: C::With<'static> = C::rebound(&call, &mut |operand| {
+        for leaf in operand.node().leaves() {
+            if let Kind::Owned(array) = leaf {
+                owned.push(array.clone());
+            }
+        }
         operands.push(Recorded::of(operand, &mut |array, is_written| {
             recorder.slot_of(array, is_written)
         }));
         nothing()
     });
+    let Fusible { result, reader } = fusible.map_or_else(|| Reading::Arrays.into(), |own| *own);
+    let result =
+        result.map(|(name, offer)| (name, offer.and_then(|offer| recorder.view_of(&offer))));
     let outcome = recorder.failure.clone().map_or_else(|| run(call), Err);
     match &outcome {
         Ok(made) => {
@@ -95,7 +106,7 @@ pub(crate) fn record<C: Call, R: Outputs>(
                 run(C::rebound(&settings, &mut |_| operands.next().unwrap_or_else(nothing)))
                     .map(R::into_arrays)
             });
-            recorder.ops.push(Op::Call { operands, run, outputs });
+            recorder.ops.push(Op::Call(RecordedCall { operands, run, outputs, result, reader }));
         }
         Err(error) => recorder.failure = Some(error.clone()),
     }
@@ -142,6 +153,11 @@ impl Recorder {
     fn refuse(&mut self, what: impl Display, remedy: &str) -> Error {
         let message = format!("the body of `repeat` cannot {what}; {remedy}");
         self.failure.get_or_insert(Error::new(ErrorKind::Unsupported, message)).clone()
+    }
+
+    fn view_of(&self, offer: &Offer) -> Result<Node<'static>, Reason> {
+        let table = |id| Some(Kind::Recorded { slot: *self.known.get(&id)?, is_table: true });
+        offer.view(FloatMode::Fast, table).ok_or("an argument of its own is stored")
     }
 
     fn refuse_change_outside(&mut self) -> Error {
@@ -248,6 +264,7 @@ impl Recording {
             .collect();
         let program = Program {
             ops,
+            fusion: None,
             slots,
             outside,
             own,

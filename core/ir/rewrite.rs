@@ -1,6 +1,6 @@
 //! Copies one function into a [`Builder`], with changes. Most passes are made of this.
 
-use super::{Binary, Buffer, Builder, Function, Loop, Op, Statement, Value};
+use super::{Binary, Buffer, Builder, Function, Loop, Op, Scalar, Statement, Value};
 
 /// A run of a buffer's items, which a function that is called takes for a whole buffer.
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +74,16 @@ impl<'a> Rewriter<'a> {
     /// Copies the old function's body.
     pub(super) fn run(&mut self, rule: &mut Rule) {
         self.block(&self.old.body, rule);
+    }
+
+    /// Copies it with these parameters, and gives its results.
+    fn call(&mut self, arguments: &[Value], rule: &mut Rule) -> Vec<Value> {
+        debug_assert_eq!(self.old.parameters.len(), arguments.len());
+        for (&parameter, &argument) in self.old.parameters.iter().zip(arguments) {
+            self.bind(parameter, argument);
+        }
+        self.run(rule);
+        self.values(&self.old.results)
     }
 
     fn is_wanted(&self, old: Value) -> bool {
@@ -180,13 +190,22 @@ impl Builder {
         tables: Option<&[Table]>,
         guard: Option<Value>,
     ) -> Vec<Value> {
-        debug_assert_eq!(callee.parameters.len(), arguments.len());
         let mut rewriter = Rewriter::new(callee, self);
         (rewriter.tables, rewriter.guard) = (tables, guard);
-        for (&parameter, &argument) in callee.parameters.iter().zip(arguments) {
-            rewriter.bind(parameter, argument);
-        }
-        rewriter.run(&mut |_, _| None);
-        rewriter.values(&callee.results)
+        rewriter.call(arguments, &mut |_, _| None)
+    }
+
+    /// The results of `callee`, where `read` may give the value of each [`Op::Load`] and [`Op::Len`].
+    pub(crate) fn call_reading(
+        &mut self,
+        callee: &Function,
+        arguments: &[Value],
+        read: &mut dyn FnMut(&mut Self, Op, Scalar) -> Option<Value>,
+    ) -> Vec<Value> {
+        Rewriter::new(callee, self).call(arguments, &mut |rewriter, value| {
+            let op @ (Op::Load { .. } | Op::Len(_)) = callee.op(value) else { return None };
+            let op = op.map_operands(|operand| rewriter.value(operand));
+            read(rewriter.new, op, callee.scalar(value))
+        })
     }
 }

@@ -9,7 +9,7 @@ use crate::element::Layout;
 use crate::ir::passes::{self, Axes, Demand, FloatMode, Guarded, Scope};
 use crate::ir::{Binary, Builder, Compare, Function, Scalar, Unary};
 use crate::reduce::{Reduction, screening};
-use crate::view::{Inputs, Item, Position, Read, Reader};
+use crate::view::{Inputs, Item, Placeholders, Position, Read, Reader};
 
 /// The results of a term after the kernel's own: the source's id, whether the pair counts, whether
 /// it may, and the trap's number.
@@ -20,7 +20,7 @@ pub(crate) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
     let columns = signature.columns.as_ref();
     let output = columns.map_or_else(|| kernel.output(), |(columns, _)| columns.narrowed.clone());
     let mut reduction = signature.reducer.build(kernel.name(), &output, mode)?;
-    let Read { function: term, traps, buffer_names } = term(signature, inputs)?;
+    let Read { function: term, traps, buffer_names, placeholders } = term(signature, inputs)?;
     let mut axes =
         if signature.grid_loop.is_some() { GRID_AXES.to_vec() } else { vec![TARGET, SOURCE] };
     let indices = axes.len();
@@ -32,7 +32,7 @@ pub(crate) fn lower(signature: &Signature, inputs: &Inputs) -> Result<Stages> {
     }
     let states = 1 + usize::from(signature.is_mirrored);
     axes.extend(vec![TARGET | SOURCE | STATE; states * reduction.identity.len()]);
-    let whole = variants.with_steps(&axes, &reduction, signature);
+    let whole = variants.with_steps(&axes, &reduction, signature, &placeholders);
     let mut stages = cut(
         whole,
         &axes,
@@ -89,7 +89,13 @@ impl Variants {
     }
 
     /// All variants as one function, each followed by its step.
-    fn with_steps(&self, axes: &[Axes], reduction: &Reduction, signature: &Signature) -> Whole {
+    fn with_steps(
+        &self,
+        axes: &[Axes],
+        reduction: &Reduction,
+        signature: &Signature,
+        placeholders: &Placeholders,
+    ) -> Whole {
         let mut builder = Builder::default();
         let mut parameters = builder.parameters_like(&self.full, &self.full.parameters);
         let states = reduction.identity.iter().cycle().take(axes.len() - parameters.len());
@@ -99,6 +105,7 @@ impl Variants {
             let fuses = fuses && signature.mode == FloatMode::Fast;
             let stepped =
                 if fuses { passes::fuse_accumulation(&stepped, axes, STATE) } else { stepped };
+            let stepped = placeholders.inline(stepped);
             if signature.is_mirrored {
                 let both = mirror::mirrored(&stepped, axes, reduction, signature);
                 return builder.call(&both, &parameters);
@@ -148,6 +155,7 @@ pub(crate) fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
         indices[0] = builder.cast(index, Scalar::U64);
     }
     let mut reader = Reader::new(builder, inputs);
+    reader.defers = signature.is_whole_array;
     let [target, source] = match &signature.grid_loop {
         Some(grid_loop) => {
             grid_loop.positions(&mut reader, std::array::from_fn(|axis| indices[axis]))

@@ -8,7 +8,7 @@
 macro_rules! reductions {
     ($name:ident[$($parameter:tt),*] $(, $borrow:tt)?) => {
         /// Reductions. A pairwise call gives a result for each target, and a term's index is its
-        /// source's. An array, a view or an elementwise call gives one result, in an array of rank
+        /// source's. An array, a view, a stencil or an elementwise call gives one result, in an array of rank
         /// 0, and a term's index is its place in row-major order.
         ///
         /// Each fails as `sum` does, or if the terms are not of the kind that it takes.

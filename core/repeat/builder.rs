@@ -12,7 +12,7 @@ use crate::{Array, Element, Error, ErrorKind, Outcome, Result, graph};
 /// A time loop over a `body` of ordinary calls, which changes the arrays of `state`. Its second argument
 /// is the number of the step, in an array of rank 0.
 ///
-/// It gives the same bits as the plain loop. But the body runs only for the first two steps, to be recorded,
+/// It gives the same bits as the plain loop, but for the order of sums. The body runs only for the first two steps, to be recorded,
 /// so it must make the same calls each time, and read nothing to the host. See `docs/loops.md`.
 ///
 /// ```

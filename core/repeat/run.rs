@@ -15,9 +15,6 @@ use crate::stencil::cancelled;
 use crate::storage::{Reusing, Storage};
 use crate::{Array, Device, Error, ErrorKind, Result, explain};
 
-/// The steps that the body itself takes. With two, a body that depends on the host shows.
-const RECORDED: usize = 2;
-
 /// About the most work that a failure has to do again.
 const BETWEEN_CHECKPOINTS: Duration = Duration::from_secs(10);
 
@@ -104,7 +101,7 @@ impl<S: State, R: Returned> Loop<'_, S, R> {
 
     /// Takes the step after so many, and gives what it returns.
     fn step(&mut self, taken: usize, program: &mut Option<Program>) -> Result<Option<Storage>> {
-        if let Some(program) = program.as_mut().filter(|_| taken >= RECORDED) {
+        if let Some(program) = program.as_mut().filter(|_| taken >= Program::RECORDED) {
             return self.replay(program, taken);
         }
         let (own, returned) = self.record(taken)?;
@@ -113,10 +110,7 @@ impl<S: State, R: Returned> Loop<'_, S, R> {
                            the second step's differ; work out what changes in a kernel, from the step's number";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        explain::schedule(
-            "repeat",
-            format_args!("{} calls a step, which are replayed one by one", own.calls()),
-        );
+        explain::schedule("repeat", format_args!("{} calls a step", own.calls()));
         *program = Some(own);
         Ok(returned)
     }
@@ -152,7 +146,8 @@ impl<S: State, R: Returned> Loop<'_, S, R> {
     }
 
     fn replay(&mut self, program: &mut Program, taken: usize) -> Result<Option<Storage>> {
-        program.run(&mut arrays(self.state), self.first.wrapping_add(taken))
+        let is_fused = taken >= Program::RECORDED;
+        program.run(&mut arrays(self.state), self.first.wrapping_add(taken), is_fused)
     }
 
     /// Brings the state back to where it was after so many steps were `taken`, and adds that to the `error`.

@@ -8,16 +8,18 @@ use std::ops::ControlFlow;
 use super::conditions::Given;
 use super::op::{Cells, Op};
 use super::{Boundaries, Outcome};
+use crate::elementwise::reduce;
 use crate::exec::Options;
 use crate::hook::Hook;
 use crate::ir::passes::FloatMode;
+use crate::reduce::{Reducer, Request, reductions};
 use crate::trace::Kernel;
-use crate::view::Node;
-use crate::{Argument, Array, Element, Result, cluster, derivative, graph};
+use crate::view::{Bind, IntoNode, Kind, Node};
+use crate::{Argument, Array, Element, IntoView, Result, cluster, derivative, graph};
 
 /// A call of a [`#[stencil]`](macro@crate::stencil), as its `over` returns it. It needs a
 /// [`boundary`](Self::boundary). Nothing runs until [`apply`](Self::apply), [`steps`](Self::steps),
-/// [`until`](Self::until) or [`record`](Self::record).
+/// [`until`](Self::until), [`record`](Self::record) or a reduction. It is also a view of what `apply` gives.
 ///
 /// The grid that is stepped is the one argument that is passed as `&mut Array`, or as a
 /// [`slice_mut`](Array::slice_mut). `Item` is what [`boundary`](Self::boundary) takes: the items of that
@@ -193,9 +195,28 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     /// If the boundary is missing or does not fit, the arguments differ in shape or in device, the
     /// stencil reaches past a [`Fixed`](crate::Boundary::Fixed) side, or it does what would panic.
     pub fn apply(self) -> Result<Array<Output>> {
-        self.options
-            .run::<Op, _>("apply", self.op, |op, exec| op.apply(exec))
-            .map(Array::from_storage)
+        self.op.apply_with(self.options).map(Array::from_storage)
+    }
+
+    /// The sum of the results of [`apply`](Self::apply), in an array of rank 0.
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// #[stencil]
+    /// fn variation(u: Window<f32, 1>) -> f32 {
+    ///     (u[[1]] - u[[0]]).abs()
+    /// }
+    ///
+    /// let u = Device::best()?.upload(&[1.0, 4.0, 2.0])?;
+    /// assert_eq!(variation::over(&u).boundary(Boundary::Clamp).sum()?.item()?, 5.0);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for `apply`, or if the results hold anything but numbers.
+    pub fn sum(self) -> Result<Array<Output>> {
+        self.reduce_by(Ok(Reducer::Sum.into()))
     }
 
     /// The adjoint of one step: the gradient of the sum over all cells of `weight * result`, where
@@ -257,7 +278,8 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     /// As for [`apply`](Self::apply), or unless exactly one argument is an `&mut Array<Output>` or a box of one.
     /// After a trap the grid is as it was before the failing step, which the error names.
     pub fn steps(self, count: usize) -> Result<()> {
-        self.options.run::<Op, _>(("steps", count), self.op, move |op, exec| op.steps(count, exec))
+        let options = self.options.fusing(|| self.op.fusible(Some(count)));
+        options.run::<Op, _>(("steps", count), self.op, move |op, exec| op.steps(count, exec))
     }
 
     /// Steps until no number in the grid changes by as much as `tolerance` in one step, a change is
@@ -316,6 +338,34 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
             },
         );
         rows.map(Array::from_storage)
+    }
+}
+
+impl<Item, Output: Element> Stencil<'_, Item, Output> {
+    fn reduce_by<R>(self, request: Result<Request>) -> Result<Array<R>> {
+        let mut options = Options::default();
+        options.ranks = self.options.ranks;
+        reduce::<Output, R>(self.op.into_node(self.options)?, request, options)
+    }
+}
+
+reductions!(Stencil['a, Item]);
+
+impl<'a, Item, Output> IntoView<'a> for Stencil<'a, Item, Output> {
+    type Item = Output;
+}
+
+impl<'a, Item, Output> IntoNode<'a> for Stencil<'a, Item, Output> {
+    fn into_node(self) -> Node<'a> {
+        self.op.into_node(self.options).unwrap_or_else(|error| Node::new(&[], Kind::Invalid(error)))
+    }
+}
+
+impl<'a, Item, Output> Bind<'a, Output> for Stencil<'a, Item, Output> {
+    type IfStepped<Yes: Element, No: Element> = No;
+
+    fn bind(self) -> Node<'a> {
+        self.into_node()
     }
 }
 

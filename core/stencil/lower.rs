@@ -84,11 +84,10 @@ fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, [[usize; 2]
     uniforms.sort();
 
     let (mut taps, mut tapped) = (Vec::new(), Vec::new());
-    let offered = offered.into_iter().zip(&function.parameters[LEADING + inputs.scalars.len()..]);
+    let offered =
+        offered.all.into_iter().zip(&function.parameters[LEADING + inputs.scalars.len()..]);
     for ((source, offset), &value) in offered.filter(|(_, value)| cut.contains_key(value)) {
-        let is_same = |known: &ArgumentColumn| {
-            (known.argument, known.scalar) == (source.argument, source.scalar)
-        };
+        let is_same = |known: &ArgumentColumn| known.key() == source.key();
         taps.push(Tap { field: place(&mut sources, source.clone(), is_same), offset });
         tapped.push(value);
     }
@@ -100,7 +99,15 @@ fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, [[usize; 2]
         };
         let outside = outside[argument].each_ref().map(|sides| sides.each_ref().map(&mut uniform));
         let walls = signature.scheduled(signature.walls_of(argument));
-        Field { name, buffer, column, walls, outside, excess: signature.excess_of(argument) }
+        Field {
+            name,
+            argument,
+            buffer,
+            column,
+            walls,
+            outside,
+            excess: signature.excess_of(argument),
+        }
     };
     let fields = sources.into_iter().map(&mut field).collect();
 
@@ -144,6 +151,7 @@ fn optimized(signature: &Signature, inputs: &Inputs) -> Result<Optimized> {
     let Signature { kernel, mode, split, .. } = *signature;
     let (traced, parameters) = (kernel.trace()?, kernel.parameters());
     let mut reading = Reading::new(signature, inputs);
+    reading.reader.defers = true;
     let mut arguments = Vec::new();
     for (argument, parameter) in parameters.iter().enumerate() {
         if parameter.window_rank.is_none() {
@@ -175,15 +183,21 @@ fn optimized(signature: &Signature, inputs: &Inputs) -> Result<Optimized> {
 
     let Reading { mut reader, taps, loads_grid, .. } = reading;
     let results = reader.call_traced(traced, arguments)?;
-    let Read { function, traps, buffer_names } = reader.finish(results);
+    let Read { function, traps, buffer_names, placeholders } = reader.finish(results);
     let axes = axes(&function, inputs);
     let scope = passes::Scope::new(&axes, &[CELL], &[passes::Demand::DIFFERENCES]);
-    let mut function = passes::optimize(&function, &scope, mode);
+    let mut function = placeholders.inline(passes::optimize(&function, &scope, mode));
     if traps.is_empty() {
         function.results.pop();
     }
     let traced = Traced { function, traps, neighbours: Vec::new() };
-    Ok(Optimized { traced, taps, buffer_names, reach: lowered::reach(offsets), loads_grid })
+    Ok(Optimized {
+        traced,
+        taps: taps.all,
+        buffer_names,
+        reach: lowered::reach(offsets),
+        loads_grid,
+    })
 }
 
 /// The results of the optimized function, or for a cell that is [`Kept`], what it keeps.
@@ -195,7 +209,7 @@ fn bounded(
     is_near_wall: bool,
 ) -> Result<Vec<Value>> {
     let mut scalars = [&reading.at[..], &[reading.step], &reading.reader.scalars].concat();
-    scalars.extend(taps.iter().map(|(source, offset)| reading.tap(source.clone(), *offset)));
+    scalars.extend(reading.tapped(taps)?);
     let (cell, reader) = (reading.cell(), &mut reading.reader);
     reader.guard = reader.builder.bool(true);
     if let Some(place) = signature.near_wall {

@@ -100,6 +100,8 @@ pub(super) struct Inner {
 pub(super) struct Field {
     /// What the user would call it, such as `w_u`. Any text, and not unique.
     pub(super) name: String,
+    /// The position of the argument that reads it.
+    pub(super) argument: usize,
     pub(super) buffer: Buffer,
     pub(super) column: Column,
     /// They are periodic on the same axes as the grid's.

@@ -14,6 +14,7 @@ mod change;
 mod check;
 mod conditions;
 mod cpu;
+mod fusion;
 mod ghost;
 mod gpu;
 mod image;

@@ -12,7 +12,7 @@ use super::slabs::Spread;
 use super::window::index_of;
 use super::{borrowed, gpu};
 use crate::cluster::Ranks;
-use crate::exec::Executor;
+use crate::exec::{Executor, Options};
 use crate::graph::{Call, Rebind};
 use crate::hook::Hook;
 use crate::ir::passes::FloatMode;
@@ -113,6 +113,11 @@ impl Op<'_> {
 
     pub(super) fn nodes(&self) -> Vec<Node<'_>> {
         self.arguments.iter().map(|argument| borrowed::readable(argument.operand.node())).collect()
+    }
+
+    /// `apply` as the user calls it, which a loop may record.
+    pub(super) fn apply_with(self, options: Options) -> Result<Storage> {
+        options.fusing(|| self.fusible(None)).run::<Op, _>("apply", self, |op, exec| op.apply(exec))
     }
 
     pub(crate) fn apply(self, exec: Executor) -> Result<Storage> {

@@ -8,9 +8,9 @@ use super::signature::Signature;
 use super::wall::Wall;
 use crate::Result;
 use crate::element::{Column, Field, Layout};
-use crate::ir::{Binary, Buffer, Builder, Scalar, Value};
+use crate::ir::{Binary, Buffer, Builder, Op, Scalar, Value};
 use crate::trace::Parameter;
-use crate::view::{Inputs, Item, Position, Reader, ViewSignature, about_argument};
+use crate::view::{FusedSignature, Inputs, Item, Position, Reader, ViewSignature, about_argument};
 
 /// How many parameters come before the inputs' scalars: `z`, `y`, `x` and the step.
 pub(super) const LEADING: usize = 4;
@@ -24,6 +24,33 @@ pub(super) struct ArgumentColumn {
     pub(super) argument: usize,
     /// Which of the argument's scalars it gives.
     pub(super) scalar: usize,
+}
+
+impl ArgumentColumn {
+    pub(super) fn key(&self) -> (usize, Buffer, usize) {
+        (self.argument, self.buffer, self.column.offset)
+    }
+}
+
+/// The buffer of a fused view, while the user's function is optimised as if that were an array.
+const FUSED: Buffer = Buffer(u32::MAX);
+
+/// The parameters for columns at offsets.
+#[derive(Default)]
+pub(super) struct Taps {
+    /// In the order of their parameters.
+    pub(super) all: Vec<(ArgumentColumn, Offset)>,
+    known: HashMap<((usize, Buffer, usize), Offset), Value>,
+}
+
+impl Taps {
+    fn get(&mut self, builder: &mut Builder, source: ArgumentColumn, offset: Offset) -> Value {
+        *self.known.entry((source.key(), offset)).or_insert_with(|| {
+            let value = builder.parameter(source.column.scalar);
+            self.all.push((source, offset));
+            value
+        })
+    }
 }
 
 /// Some of an argument's scalars, from `start` on.
@@ -45,9 +72,7 @@ pub(super) struct Reading<'a> {
     /// The coordinates of that grid in its batch.
     member: Vec<Value>,
     pub(super) step: Value,
-    /// In the order of their parameters.
-    pub(super) taps: Vec<(ArgumentColumn, Offset)>,
-    known: HashMap<(usize, usize, Offset), Value>,
+    pub(super) taps: Taps,
     /// Whether the grid that is stepped has been read other than by taps.
     pub(super) loads_grid: bool,
 }
@@ -75,8 +100,8 @@ impl<'a> Reading<'a> {
             }
         }
         let member = reader.coordinates(&Position::at(number), &batch);
-        let (taps, known, loads_grid) = Default::default();
-        Self { signature, parameters, reader, at, local, member, step, taps, known, loads_grid }
+        let (taps, loads_grid) = Default::default();
+        Self { signature, parameters, reader, at, local, member, step, taps, loads_grid }
     }
 
     /// The cell's coordinates on the axes that the user's grid has.
@@ -105,8 +130,15 @@ impl<'a> Reading<'a> {
         let Parameter { name, layout, .. } = self.parameters[argument].clone();
         let Signature { kernel, views, .. } = self.signature;
         self.reader.name = name;
-        let item =
-            self.part(Part { argument, layout: &layout, start: 0 }, &views[argument], offset);
+        let (part, view) = (Part { argument, layout: &layout, start: 0 }, &views[argument]);
+        let item = match view {
+            ViewSignature::Fused(_)
+                if self.reader.defers && self.signature.has_tap(argument, offset) =>
+            {
+                self.part(part, &ViewSignature::Array(FUSED), offset)
+            }
+            _ => self.part(part, view, offset),
+        };
         item.map_err(|error| about_argument(*kernel, name, &error))
     }
 
@@ -116,8 +148,11 @@ impl<'a> Reading<'a> {
         match (view, layout) {
             (&ViewSignature::Array(buffer), _) if self.signature.has_tap(argument, offset) => {
                 let sources = self.sources(part, buffer).into_iter();
-                let scalars = sources.map(|source| self.tap(source, offset)).collect();
-                Ok(Item { scalars, tables: Vec::new() })
+                let tap = |source| self.taps.get(&mut self.reader.builder, source, offset);
+                Ok(Item { scalars: sources.map(tap).collect(), tables: Vec::new() })
+            }
+            (ViewSignature::Fused(fused), _) if self.can_tap_inputs(fused, argument, offset) => {
+                Ok(Item { scalars: self.of_taps(fused, argument, offset), tables: Vec::new() })
             }
             (ViewSignature::Zip(parts), Layout::Struct(fields)) => {
                 let each = parts.iter().zip(fields).map(|(view, Field { layout, .. })| {
@@ -141,12 +176,35 @@ impl<'a> Reading<'a> {
         names.zip(layout.columns()).map(source).collect()
     }
 
-    /// The parameter for a column at an offset.
-    pub(super) fn tap(&mut self, source: ArgumentColumn, offset: Offset) -> Value {
-        *self.known.entry((source.argument, source.scalar, offset)).or_insert_with(|| {
-            let value = self.reader.builder.parameter(source.column.scalar);
-            self.taps.push((source, offset));
-            value
+    /// The values of the `taps` that another reading, which deferred its fused views, was given.
+    pub(super) fn tapped(&mut self, taps: &[(ArgumentColumn, Offset)]) -> Result<Vec<Value>> {
+        let one = |&(ref source, offset): &(ArgumentColumn, Offset)| match source.buffer {
+            FUSED => Ok(self.item(source.argument, offset)?.scalars[source.scalar]),
+            _ => Ok(self.taps.get(&mut self.reader.builder, source.clone(), offset)),
+        };
+        taps.iter().map(one).collect()
+    }
+
+    /// Whether a fused view can be worked out from taps of the arrays that it reads. A wall's value is
+    /// one of the view's, so those have none.
+    fn can_tap_inputs(&self, fused: &FusedSignature, argument: usize, offset: Offset) -> bool {
+        let has_value = self.signature.walls_of(argument).as_flattened().contains(&Wall::Value);
+        fused.is_pointwise
+            && !self.reader.defers
+            && !has_value
+            && self.signature.has_tap(argument, offset)
+    }
+
+    fn of_taps(&mut self, fused: &FusedSignature, argument: usize, offset: Offset) -> Vec<Value> {
+        // The index only tells the loads that become taps, so any value serves that is nothing else to it.
+        let (index, Reader { builder, scalars, name, .. }) = (self.step, &mut self.reader);
+        fused.item(builder, (index, scalars), &mut |builder, op, scalar| {
+            let &Op::Load { buffer, column, item } = op else { return None };
+            let start = builder.function().constant(column).filter(|_| item == index)?.bits();
+            let column = Column { scalar, offset: start as usize };
+            let source =
+                ArgumentColumn { name: (*name).to_owned(), buffer, column, argument, scalar: 0 };
+            Some(self.taps.get(builder, source, offset))
         })
     }
 

@@ -17,6 +17,7 @@ pub(crate) struct Inputs<'a> {
     pub(crate) scalars: Vec<Constant>,
     /// A value of more scalars goes to device memory, even if there is room.
     pub(crate) widest_value: usize,
+    room: usize,
 }
 
 /// An array of the user's, or one that was made for a call.
@@ -38,7 +39,13 @@ impl Deref for Held<'_> {
 
 impl<'a> Inputs<'a> {
     pub(crate) fn new(device: Device) -> Self {
-        Self { device, buffers: Vec::new(), scalars: Vec::new(), widest_value: MOST_SCALARS }
+        Self {
+            device,
+            buffers: Vec::new(),
+            scalars: Vec::new(),
+            widest_value: MOST_SCALARS,
+            room: MOST_SCALARS,
+        }
     }
 
     pub(crate) fn device(&self) -> &Device {
@@ -47,6 +54,10 @@ impl<'a> Inputs<'a> {
 
     pub(crate) fn buffers(&self) -> impl ExactSizeIterator<Item = &Storage> {
         self.buffers.iter().map(Deref::deref)
+    }
+
+    pub(super) fn held(&self) -> &[Held<'a>] {
+        &self.buffers
     }
 
     /// Adds an array as the next buffer.
@@ -72,8 +83,14 @@ impl<'a> Inputs<'a> {
         self.push(sizes.iter().map(|&size| Constant::from_bits(Scalar::U64, size as u64)))
     }
 
+    /// Adds those of a fused call. They take no room from values, which so lie as they would without it.
+    pub(super) fn push_fused(&mut self, scalars: &[Constant]) -> Range<usize> {
+        self.room += scalars.len();
+        self.push(scalars.iter().copied())
+    }
+
     pub(super) fn has_room_for(&self, scalars: usize) -> bool {
-        scalars <= self.widest_value && self.scalars.len() + scalars <= MOST_SCALARS
+        scalars <= self.widest_value && self.scalars.len() + scalars <= self.room
     }
 
     pub(crate) fn check_device(&self, found: &Device) -> Result<()> {

@@ -6,10 +6,12 @@
 
 pub(crate) mod argument;
 mod combine;
+mod inline;
 mod inputs;
 pub(crate) mod kernel_builder;
 mod node;
 mod operand;
+mod producer;
 mod ranges;
 mod reader;
 mod signature;
@@ -19,11 +21,13 @@ pub(crate) use argument::Bind;
 pub use argument::{Argument, SliceArgument, TableArgument};
 pub(crate) use combine::IntoNodes;
 pub use combine::{Views, indices, product, zip};
+pub(crate) use inline::{FusedSignature, Placeholders, Source};
 pub(crate) use inputs::{Held, Inputs};
 pub use node::Node;
 pub(crate) use node::{Kind, about_argument};
 pub use operand::Operand;
 pub(crate) use operand::{Access, Region};
+pub(crate) use producer::{Fused, Offer, Producer, Reads, Reason};
 pub use ranges::Ranges;
 pub(crate) use reader::{Item, Position, Read, Reader};
 pub(crate) use signature::ViewSignature;

@@ -1,14 +1,15 @@
 //! A view without its item type: a tree over arrays, with a shape at each node.
 
 use std::panic::Location;
+use std::sync::Arc;
 
-use super::{Inputs, ViewSignature};
+use super::{Fused, FusedSignature, Inputs, Source, ViewSignature};
 use crate::element::{Column, Layout};
 use crate::ir::passes::FloatMode;
 use crate::ir::{Constant, Scalar};
 use crate::storage::{Storage, count_items};
 use crate::trace::Kernel;
-use crate::{Device, Error, ErrorKind, Result};
+use crate::{Array, Device, Error, ErrorKind, Result};
 
 /// What a view computes. Making one never fails: a mistake is kept, for the call that uses the view
 /// to report.
@@ -23,6 +24,8 @@ pub struct Node<'a> {
 pub(crate) enum Kind<'a> {
     Invalid(Error),
     Array(&'a Storage),
+    /// An array that was made for the view.
+    Owned(Arc<Array<()>>),
     Value(Layout, Vec<u64>),
     Table(&'a Storage),
     /// What stands for an array or a table in a call that is recorded.
@@ -53,6 +56,7 @@ pub(crate) enum Kind<'a> {
         mode: FloatMode,
         arguments: Vec<Node<'a>>,
     },
+    Fused(Box<Fused<'a>>),
 }
 
 impl<'a> Node<'a> {
@@ -184,7 +188,9 @@ impl<'a> Node<'a> {
     pub(crate) fn device(&self) -> Option<&Device> {
         match &self.kind {
             Kind::Array(array) | Kind::Table(array) => Some(array.device()),
+            Kind::Owned(array) => Some(array.storage().device()),
             Kind::On(device, _) => Some(device),
+            Kind::Fused(fused) => Some(&fused.device),
             _ => self.parts().find_map(Self::device),
         }
     }
@@ -202,9 +208,55 @@ impl<'a> Node<'a> {
             Kind::Zip(parts) | Kind::Product(parts) | Kind::Map { arguments: parts, .. } => {
                 (&parts[..], None)
             }
+            Kind::Fused(fused) => (&fused.arrays[..], None),
             _ => (&[][..], None),
         };
         parts.iter().chain(last)
+    }
+
+    /// The same view, with what `leaf` gives in place of each array, table or slot.
+    pub(crate) fn with_leaves<'b>(&self, leaf: &mut dyn FnMut(&Kind<'a>) -> Kind<'b>) -> Node<'b> {
+        let mut one = |node: &Self| node.with_leaves(leaf);
+        let kind = match &self.kind {
+            Kind::Array(_) | Kind::Owned(_) | Kind::Table(_) | Kind::Recorded { .. } => {
+                leaf(&self.kind)
+            }
+            Kind::Invalid(error) => Kind::Invalid(error.clone()),
+            Kind::Value(layout, scalars) => Kind::Value(layout.clone(), scalars.clone()),
+            Kind::Indices => Kind::Indices,
+            Kind::On(device, inner) => Kind::On(device.clone(), one(inner).into()),
+            Kind::Zip(parts) => Kind::Zip(parts.iter().map(one).collect()),
+            Kind::Product(parts) => Kind::Product(parts.iter().map(one).collect()),
+            Kind::Slice { starts, inner } => {
+                Kind::Slice { starts: starts.clone(), inner: one(inner).into() }
+            }
+            Kind::Broadcast(inner) => Kind::Broadcast(one(inner).into()),
+            &Kind::Gather { ref values, ref indices, index, at } => {
+                Kind::Gather { values: one(values).into(), indices: one(indices).into(), index, at }
+            }
+            Kind::Rows(inner) => Kind::Rows(one(inner).into()),
+            &Kind::Map { kernel, mode, ref arguments } => {
+                Kind::Map { kernel, mode, arguments: arguments.iter().map(one).collect() }
+            }
+            Kind::Fused(fused) => Kind::Fused(Box::new(Fused {
+                producer: fused.producer,
+                device: fused.device.clone(),
+                mode: fused.mode,
+                scalars: fused.scalars.clone(),
+                arrays: fused.arrays.iter().map(one).collect(),
+            })),
+        };
+        Node { shape: self.shape.clone(), kind }
+    }
+
+    /// Its arrays, tables and slots.
+    pub(crate) fn leaves(&self) -> Vec<&Kind<'a>> {
+        match self.kind {
+            Kind::Array(_) | Kind::Owned(_) | Kind::Table(_) | Kind::Recorded { .. } => {
+                vec![&self.kind]
+            }
+            _ => self.parts().flat_map(Self::leaves).collect(),
+        }
     }
 
     /// The signature of each argument of `kernel`. An error says which one it is about.
@@ -232,6 +284,10 @@ impl<'a> Node<'a> {
             Kind::Invalid(error) => return Err(error.clone()),
             Kind::Recorded { .. } => return Err(Error::internal("a recorded call lacks an array")),
             Kind::Array(array) => ViewSignature::Array(inputs.borrow(array)?),
+            Kind::Owned(array) => {
+                inputs.check_device(array.storage().device())?;
+                ViewSignature::Array(inputs.own(array.storage().share()))
+            }
             Kind::Table(array) => ViewSignature::Table(inputs.borrow(array)?),
             Kind::Value(layout, scalars) if inputs.has_room_for(scalars.len()) => {
                 let constant =
@@ -286,6 +342,22 @@ impl<'a> Node<'a> {
                 mode,
                 arguments: Self::bind_arguments(kernel, arguments, inputs)?,
             },
+            Kind::Fused(fused) => {
+                inputs.check_device(&fused.device)?;
+                let scalars = inputs.push_fused(&fused.scalars);
+                let source = |array: &Self| match array.bind(inputs)? {
+                    ViewSignature::Table(buffer) => Ok(Source::Buffer(buffer)),
+                    ViewSignature::Fused(inner) => Ok(Source::Fused(inner)),
+                    _ => Err(Error::internal("a fused call reads what is no array")),
+                };
+                ViewSignature::Fused(FusedSignature {
+                    producer: fused.producer,
+                    mode: fused.mode,
+                    scalars,
+                    arrays: fused.arrays.iter().map(source).collect::<Result<_>>()?,
+                    is_pointwise: self.is_pointwise(),
+                })
+            }
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Inputs, ViewSignature, about_argument};
+use super::{Inputs, Placeholders, ViewSignature, about_argument};
 use crate::element::{Column, Layout};
 use crate::ir::{Binary, Buffer, Builder, Compare, Function, Scalar, Table, TrapSite, Value};
 use crate::trace::{Kernel, Parameter, Traced};
@@ -54,6 +54,9 @@ pub(crate) struct Reader {
     trap: Value,
     /// Where this is false, Rust would not be doing what is read from here on.
     pub(crate) guard: Value,
+    /// Whether fused views are read as placeholders. If so, the function must go through [`Placeholders::inline`].
+    pub(crate) defers: bool,
+    pub(crate) placeholders: Placeholders,
 }
 
 /// What a [`Reader`] made.
@@ -62,16 +65,29 @@ pub(crate) struct Read {
     pub(crate) function: Function,
     pub(crate) traps: Vec<TrapSite>,
     pub(crate) buffer_names: Vec<String>,
+    pub(crate) placeholders: Placeholders,
 }
 
 impl Reader {
     /// Goes on with `builder`, adding a parameter for each scalar of `inputs`.
     pub(crate) fn new(mut builder: Builder, inputs: &Inputs) -> Self {
+        let first = builder.function().parameters.len();
+        let placeholders = Placeholders::new(first..first + inputs.scalars.len());
         let scalars =
             inputs.scalars.iter().map(|scalar| builder.parameter(scalar.scalar())).collect();
         let (trap, guard) = (builder.integer(Scalar::U32, 0), builder.bool(true));
         let buffer_names = vec!["data".to_owned(); inputs.buffers().len()];
-        Self { builder, scalars, buffer_names, name: "", traps: Vec::new(), trap, guard }
+        Self {
+            builder,
+            scalars,
+            buffer_names,
+            name: "",
+            traps: Vec::new(),
+            trap,
+            guard,
+            defers: false,
+            placeholders,
+        }
     }
 
     /// Makes room for a buffer that the call binds after those of its inputs.
@@ -85,8 +101,8 @@ impl Reader {
 
     pub(crate) fn finish(self, mut results: Vec<Value>) -> Read {
         results.push(self.trap);
-        let Self { builder, traps, buffer_names, .. } = self;
-        Read { function: builder.finish(results), traps, buffer_names }
+        let Self { builder, traps, buffer_names, placeholders, .. } = self;
+        Read { function: builder.finish(results), traps, buffer_names, placeholders }
     }
 
     /// The item for each parameter of `kernel`, from its view signature at its position.
@@ -141,7 +157,20 @@ impl Reader {
         let of_scalars = |scalars| Ok(Item { scalars, tables: Vec::new() });
         let of_table = |table| Ok(Item { scalars: Vec::new(), tables: vec![table] });
         match view {
-            &ViewSignature::Array(buffer) => of_scalars(self.load(buffer, layout, position.index)),
+            &ViewSignature::Array(buffer) => {
+                self.name_buffer(buffer);
+                of_scalars(self.load(buffer, layout, position.index))
+            }
+            ViewSignature::Fused(fused) => {
+                fused.buffers().into_iter().for_each(|buffer| self.name_buffer(buffer));
+                of_scalars(if self.defers {
+                    let buffer = self.placeholders.buffer_of(fused);
+                    self.load(buffer, layout, position.index)
+                } else {
+                    let at = (position.index, &self.scalars[..]);
+                    fused.item(&mut self.builder, at, &mut |_, _, _| None)
+                })
+            }
             ViewSignature::Value(scalars) => of_scalars(self.scalars[scalars.clone()].to_vec()),
             ViewSignature::Single(inner) => {
                 let first = Position::at(self.builder.index(0));
@@ -259,7 +288,6 @@ impl Reader {
     }
 
     fn load(&mut self, buffer: Buffer, layout: &Layout, item: Value) -> Vec<Value> {
-        self.name_buffer(buffer);
         let load = |Column { scalar, offset }| {
             let offset = self.builder.index(offset);
             self.builder.load(scalar, buffer, offset, item)

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::panic::Location;
 
+use super::FusedSignature;
 use crate::ir::passes::FloatMode;
 use crate::ir::{Buffer, Scalar};
 use crate::trace::Kernel;
@@ -43,13 +44,17 @@ pub(crate) enum ViewSignature {
     Rows { len: usize, inner: Box<ViewSignature> },
     /// What a kernel makes of the items of other views.
     Map { kernel: Kernel, mode: FloatMode, arguments: Vec<ViewSignature> },
+    /// The result of another call, with the bits that it would have stored.
+    Fused(FusedSignature),
 }
 
 impl ViewSignature {
     /// Whether an item is found from its coordinates, and not from its index alone.
     pub(crate) fn uses_coordinates(&self) -> bool {
         match self {
-            Self::Array(_) | Self::Value(_) | Self::Single(_) | Self::Table(_) => false,
+            Self::Array(_) | Self::Value(_) | Self::Single(_) | Self::Table(_) | Self::Fused(_) => {
+                false
+            }
             Self::Indices(_)
             | Self::Product { .. }
             | Self::Slice { .. }
@@ -75,6 +80,7 @@ impl ViewSignature {
             | Self::Slice { inner, .. }
             | Self::Broadcast { inner, .. }
             | Self::Rows { inner, .. } => inner.is_exact(),
+            Self::Fused(fused) => fused.mode == FloatMode::Exact,
             Self::Zip(parts) => parts.iter().any(Self::is_exact),
             Self::Product { parts, .. } => parts.iter().any(|(_, part)| part.is_exact()),
             Self::Gather { values, indices, .. } => values.is_exact() || indices.is_exact(),

@@ -29,6 +29,7 @@ const LAYERS: &[&[&str]] = &[
     &["spatial"],
     &["elementwise"],
     &["stencil"],
+    &["operators"],
     &["integrand"],
     &["pairwise::skeletons", "pairwise::domain"],
     &["pairwise::op", "pairwise::tabulated"],

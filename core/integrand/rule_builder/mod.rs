@@ -86,7 +86,7 @@ pub(super) struct Sample {
 
 impl RuleBuilder {
     pub(super) fn new(problem: &Problem, inputs: &Inputs) -> Result<Self> {
-        let Read { function, mut traps, buffer_names } = read(problem, inputs)?;
+        let Read { function, mut traps, buffer_names, .. } = read(problem, inputs)?;
         let (known, columns) =
             (inputs.scalars.len() + 1, problem.kernel.parameters()[0].layout.columns());
         let (rank, float) = (columns.len(), columns[0].scalar);

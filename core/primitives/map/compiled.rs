@@ -7,7 +7,7 @@ use crate::ir::passes::{self, Axes, FloatMode};
 use crate::ir::{Buffer, Builder, Function, Scalar, TrapSite, Value};
 use crate::memo::memo;
 use crate::trace::Kernel;
-use crate::view::{Inputs, Position, Read, Reader, ViewSignature};
+use crate::view::{Inputs, Position, Producer, Read, Reader, Reason, ViewSignature};
 use crate::{Error, ErrorKind, Result};
 
 /// All that the lowered function depends on.
@@ -65,9 +65,10 @@ impl Compiled {
 
     fn new(signature: &Signature, inputs: &Inputs) -> Result<Self> {
         let (kernel, mode, layout) = (signature.kernel, signature.mode, signature.kernel.output());
-        let Read { function, traps, buffer_names } = read(signature, inputs)?;
+        let Read { function, traps, buffer_names, placeholders } = read(signature, inputs)?;
         let axes = axes(&function, inputs.scalars.len());
         let function = passes::optimize_item(&function, &axes, layout.bytes(), mode);
+        let function = placeholders.inline(function);
         function.validate()?;
 
         let columns = layout.columns();
@@ -97,6 +98,17 @@ impl Compiled {
             output_bytes: layout.bytes(),
             function,
         })
+    }
+
+    /// One that fills a new array, for another kernel to compute in its place.
+    pub(super) fn producer(&self) -> Result<Producer, Reason> {
+        if self.trap.is_some() {
+            return Err("it can trap");
+        }
+        let results: Vec<_> = self.new.iter().map(|new| new.1).collect();
+        let function = passes::slice(&self.function, &self.function.parameters, &results);
+        let instructions = function.cost().instructions();
+        Producer::new(function, self.kernel.output(), instructions)
     }
 
     /// The same function, of which only these results are wanted.
@@ -179,6 +191,7 @@ fn read(signature: &Signature, inputs: &Inputs) -> Result<Read> {
     let index = builder.parameter(Scalar::U64);
     let mut position = Position::at(builder.name(index, "index"));
     let mut reader = Reader::new(builder, inputs);
+    reader.defers = true;
     let mut place = index;
     if let Output::Part { shape, starts, whole } = output.clone() {
         // Other slices among the arguments then need not divide again.

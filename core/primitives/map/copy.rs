@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use super::{Op, apply_into, stored};
+use super::{Op, apply_into};
 use crate::element::Layout;
 use crate::exec::{Executor, Options};
 use crate::ir::passes::FloatMode;
@@ -77,11 +77,16 @@ pub(crate) fn held<'a>(view: Node<'a>, layout: &Layout, exec: Executor) -> Resul
 
 /// The same as a new array.
 pub(crate) fn to_array(view: Node, layout: &Layout, exec: Executor) -> Result<Storage> {
+    storing(view, layout)?.apply(exec)
+}
+
+/// The call that does that.
+pub(crate) fn storing<'a>(view: Node<'a>, layout: &Layout) -> Result<Op<'a>> {
     if matches!(view.kind, Kind::Map { .. } | Kind::Invalid(_)) {
-        return stored(view, exec);
+        return Op::of_view(view);
     }
     let (kernel, mode) = (identity(layout)?, FloatMode::Fast);
-    Op { kernel, first: view.into(), later: Vec::new(), mode }.apply(exec)
+    Ok(Op { kernel, first: view.into(), later: Vec::new(), mode })
 }
 
 /// `(item) -> item`, to make an array of a view.

@@ -9,12 +9,12 @@ use super::{cpu, gpu};
 use crate::cluster::Facts;
 use crate::device::note_cpu_call;
 use crate::exec::{Executor, Plan};
-use crate::graph::{Call, Rebind};
+use crate::graph::{Call, Fusible, Reading, Rebind};
 use crate::ir::passes::FloatMode;
-use crate::memo::id;
+use crate::memo::{id, memo};
 use crate::storage::Storage;
 use crate::trace::Kernel;
-use crate::view::{Access, Inputs, Kind, Node, Operand, Region};
+use crate::view::{Access, Inputs, Kind, Node, Offer, Operand, Region};
 use crate::{Error, ErrorKind, Result};
 
 pub(crate) struct Op<'a> {
@@ -71,8 +71,17 @@ impl<'a> Op<'a> {
         Ok(output)
     }
 
+    /// What a loop needs to know to fuse [`apply`](Self::apply).
+    pub(crate) fn fusible(&self) -> Result<Fusible> {
+        let job = Job::applying(self.kernel, self.mode, self.first.node(), &self.later)?;
+        let producer = memo(id(job.compiled), |_| Ok(job.compiled.producer()))?;
+        let offer = producer.as_ref().map_err(|&reason| reason);
+        let offer = offer.and_then(|producer| Offer::new(producer, &job.inputs, &job.shape));
+        Ok(Fusible { result: Some((self.kernel.name(), offer)), reader: Reading::Items })
+    }
+
     /// The call that makes a view, which must be one of a kernel.
-    fn of_view(view: Node<'a>) -> Result<Self> {
+    pub(super) fn of_view(view: Node<'a>) -> Result<Self> {
         match view.kind {
             Kind::Map { kernel, mode, mut arguments } => {
                 Ok(Self { kernel, first: arguments.remove(0).into(), later: arguments, mode })

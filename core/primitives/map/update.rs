@@ -9,6 +9,7 @@ use super::compiled::{Compiled, Output, Signature};
 use super::copy::replacement;
 use super::op::{Job, Op, check_shapes};
 use crate::exec::{Executor, Options};
+use crate::graph::Reading;
 use crate::ir;
 use crate::ir::passes::FloatMode;
 use crate::memo::{id, memo};
@@ -51,6 +52,7 @@ struct Target<'a> {
 
 impl Op<'_> {
     pub(crate) fn update(self, options: Options) -> Result<()> {
+        let options = options.fusing(|| Ok(Reading::Items.into()));
         options.call::<Op, _>("update", self, |op, options| op.update_now(options))
     }
 
@@ -79,12 +81,20 @@ impl Op<'_> {
         };
         let mut job = target.job(kernel, mode, &later)?;
         let compiled = job.compiled;
-        if compiled.trap.is_none() {
+        // Only a call that is fused into this one can read the arrays that it writes.
+        let is_read = |array: &Storage| job.inputs.buffers().any(|input| input.id() == array.id());
+        let is_read = target.arrays.iter().any(|array| is_read(array));
+        if compiled.trap.is_none() && !is_read {
             return agree_to_write(exec).and_then(|()| target.write(&job, exec, written));
         }
         let passes = memo(id(compiled), |_| Ok(Passes::of(compiled)))?;
         let prices = Prices::on(job.inputs.device());
-        if let Some(staging) = target.staging(passes, &prices, &job)? {
+        let staging = if is_read {
+            Some(Storage::allocate(job.inputs.device(), &job.shape, compiled.output_bytes)?)
+        } else {
+            target.staging(passes, &prices, &job)?
+        };
+        if let Some(staging) = staging {
             explain::schedule(kernel.name(), format_args!("results staged in a new array"));
             job.compiled = &passes.stage.compiled;
             return target.replace(job, staging, exec);
@@ -207,9 +217,7 @@ impl Pass {
 
 impl Prices {
     fn on(device: &Device) -> Self {
-        match device.as_gpu() {
-            None => Self { moved: 2.0, allocated: 10.0 },
-            Some(gpu) => Self { moved: gpu.limits().instructions_per_byte(), allocated: 0.0 },
-        }
+        let allocated = if device.is_gpu() { 0.0 } else { 10.0 };
+        Self { moved: device.instructions_per_byte(), allocated }
     }
 }

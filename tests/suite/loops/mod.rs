@@ -1,6 +1,7 @@
 //! `repeat`.
 
 mod failures;
+mod fusion;
 mod random;
 
 use std::cell::Cell;

@@ -1,6 +1,7 @@
 //! Stencils on every back end and schedule, against a plain loop.
 
 mod arguments;
+mod as_view;
 mod batches;
 mod boundaries;
 mod cpu;

@@ -37,8 +37,7 @@ impl Lowered {
     pub(super) fn new(signature: &Signature, inputs: &Inputs) -> Result<Option<Self>> {
         let Signature { kernel, ref reducer, .. } = *signature;
         let (layout, width) = (kernel.output(), kernel.output().width());
-        let Read { function: mut term, traps: _, mut buffer_names } =
-            loops::term(signature, inputs)?;
+        let Read { function: mut term, mut buffer_names, .. } = loops::term(signature, inputs)?;
         // Every pair counts, so only the source's id and the trap's number are left of the extras.
         term.results.drain(width + 1..term.results.len() - 1);
         let (term, centres) = (passes::clean(&term), Buffer(buffer_names.len() as u32));

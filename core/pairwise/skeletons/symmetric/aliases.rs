@@ -46,6 +46,7 @@ fn visit(view: &mut ViewSignature, each: &mut dyn FnMut(Leaf)) {
     match view {
         Array(buffer) | Table(buffer) => each(Leaf::Buffer(buffer)),
         Value(scalars) | Indices(scalars) => each(Leaf::Scalars(scalars)),
+        Fused(_) => {}
         Single(inner) | Rows { inner, .. } => visit(inner, each),
         Zip(parts) | Map { arguments: parts, .. } => {
             parts.iter_mut().for_each(|part| visit(part, each));

@@ -3,13 +3,12 @@
 use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::panic::Location;
 
-use super::Elementwise;
 use crate::memo::memo;
 use crate::primitives::map::mapped;
 use crate::trace::Kernel;
 use crate::trace::staged::{Operator, hash};
 use crate::view::{Bind, IntoNode, Node};
-use crate::{Array, Complex, Element, ErrorKind, Vec2, Vec3, Vec4, View};
+use crate::{Array, Complex, Element, Elementwise, ErrorKind, Stencil, Vec2, Vec3, Vec4, View};
 
 /// The deepest and the largest formula. An operand is copied wherever it is used, so one that a loop builds up can
 /// double in each trip, and the stack must hold its depth.
@@ -61,6 +60,7 @@ macro_rules! for_views {
         $callback!($($given)* [] View<'a, $item>);
         $callback!($($given)* [] &View<'a, $item>);
         $callback!($($given)* [$first] Elementwise<'a, $first, $item>);
+        $callback!($($given)* [$first] Stencil<'a, $first, $item>);
     };
 }
 
