@@ -14,5 +14,5 @@ mod shares;
 pub(crate) use self::link::Parcel;
 #[cfg(feature = "mpi")]
 pub use self::mpi::Cluster;
-pub(crate) use self::ranks::{Ranks, refusal, together};
+pub(crate) use self::ranks::{Ranks, least, panicked, refusal, together};
 pub(crate) use self::shares::{Facts, Shares};

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::fmt;
 use std::ops::Range;
+use std::rc::Rc;
 
 use mpi::datatype::PartitionMut;
 use mpi::topology::SimpleCommunicator;
@@ -35,7 +36,8 @@ const PIECE_BYTES: usize = 1 << 22;
 /// # Ok::<(), tilefuse::Error>(())
 /// ```
 pub struct Cluster {
-    pub(crate) ranks: Ranks,
+    /// A recorded call borrows nothing, so it shares them for as long as its loop runs.
+    pub(crate) ranks: Rc<Ranks>,
 }
 
 impl Cluster {
@@ -53,7 +55,7 @@ impl Cluster {
         let place = own.split_shared(rank).rank() as usize;
         let mut ranks = Ranks::new(Box::new(own), rank as usize, size as usize);
         ranks.device = together(Some(&ranks), || Device::best_for(place))?;
-        Ok(Self { ranks })
+        Ok(Self { ranks: Rc::new(ranks) })
     }
 
     /// The device of this rank.

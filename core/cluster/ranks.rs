@@ -51,10 +51,21 @@ pub(crate) fn together<T>(ranks: Option<&Ranks>, call: impl FnOnce() -> Result<T
         _ if ranks.has_failed() => Ok(Vec::new()),
         Ok(Ok(_)) => ranks.meet(Purpose::End, Vec::new()),
         Ok(Err(error)) => ranks.meet(Purpose::Failure, encode(error)),
-        Err(_) => ranks.meet(Purpose::Failure, encode(&Error::new(ErrorKind::Trap, "it panicked"))),
+        Err(_) => ranks.meet(Purpose::Failure, encode(&panicked())),
     };
     ranks.state.set(State::BetweenCalls);
     met.and(outcome.unwrap_or_else(|panic| panic::resume_unwind(panic)))
+}
+
+/// What a panic on one rank is to the others.
+pub(crate) fn panicked() -> Error {
+    Error::new(ErrorKind::Trap, "it panicked")
+}
+
+/// The least `number` that any rank has. A call that is not spread has only its own.
+pub(crate) fn least(ranks: Option<&Ranks>, number: u64) -> Result<u64> {
+    let Some(ranks) = ranks else { return Ok(number) };
+    Ok(ranks.gather_numbers(number)?.into_iter().fold(number, u64::min))
 }
 
 /// The error for what cannot be spread.
@@ -65,6 +76,11 @@ pub(crate) fn refusal(what: &str, remedy: &str) -> Error {
 impl Ranks {
     pub(super) fn new(link: Box<dyn Link>, rank: usize, size: usize) -> Self {
         Self { link, rank, size, device: Device::cpu(), state: Cell::new(State::BetweenCalls) }
+    }
+
+    /// Tells these from the ranks of any other cluster that is alive.
+    pub(crate) fn id(&self) -> usize {
+        std::ptr::from_ref(self).addr()
     }
 
     /// Whether this call's error came from a collective.

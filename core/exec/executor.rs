@@ -38,7 +38,8 @@ impl Executor<'_> {
             _ => 0,
         });
         let units = units.fold(0, u64::saturating_add);
-        self.run_steps(&mut Slicer::new(self, plan.device, units, plan.slicing), &mut plan)?;
+        let mut slicer = Slicer::new(self, plan.device, plan.peers, units, plan.slicing);
+        self.run_steps(&mut slicer, &mut plan)?;
         self.finish()
     }
 

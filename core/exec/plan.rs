@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ops::{ControlFlow, Range};
 
 use super::{Arg, Args, Entry, Executor, Slicing, TrapWord};
+use crate::cluster::Ranks;
 use crate::cuda::Memory;
 use crate::{Device, Error, Result};
 
@@ -16,6 +17,8 @@ pub(crate) struct Plan<'a> {
     pub(super) steps: Vec<Step<'a>>,
     /// That of the sliced steps, whose units together are the call's progress.
     pub(super) slicing: Slicing,
+    /// Those that cut it into the same slices.
+    pub(super) peers: Option<&'a Ranks>,
     pub(super) trap: TrapWord,
     scratch: Vec<Memory>,
 }
@@ -70,7 +73,14 @@ impl Launch {
 
 impl<'a> Plan<'a> {
     pub(crate) fn new(device: &'a Device, slicing: Slicing) -> Self {
-        Self { device, steps: Vec::new(), slicing, trap: TrapWord::NONE, scratch: Vec::new() }
+        Self {
+            device,
+            steps: Vec::new(),
+            slicing,
+            peers: None,
+            trap: TrapWord::NONE,
+            scratch: Vec::new(),
+        }
     }
 
     /// A plan with no steps.
@@ -87,6 +97,12 @@ impl<'a> Plan<'a> {
         work: impl FnMut(Range<u64>, Executor) -> Result<ControlFlow<()>> + 'a,
     ) -> Self {
         Self { steps: vec![Step::Tasks(units, Box::new(work))], ..Self::new(device, slicing) }
+    }
+
+    /// For a plan that all these ranks run, with the same units and slicing. They meet between slices,
+    /// so a cancellation on one stops all after the same unit.
+    pub(crate) fn in_step_with(self, peers: Option<&'a Ranks>) -> Self {
+        Self { peers, ..self }
     }
 
     /// Work that reads results back, and plans what follows from them.

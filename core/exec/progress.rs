@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::hash::Hash;
 use std::ops::{ControlFlow, Range};
+use std::rc::Rc;
 use std::time::Instant;
 
 use super::{Executor, SLICE};
@@ -14,7 +15,7 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Default)]
 pub(crate) struct Options<'a> {
     pub(crate) progress: Option<Box<dyn FnMut(f64) -> ControlFlow<()> + 'a>>,
-    pub(crate) ranks: Option<&'a Ranks>,
+    pub(crate) ranks: Option<&'a Rc<Ranks>>,
 }
 
 /// Takes a fraction of the whole call.
@@ -39,7 +40,10 @@ impl Options<'_> {
             return run(call, self);
         }
         self.refuse_in_recording()?;
-        graph::record::<C, R>(method, call, move |call| run(call, Options::default()))
+        let ranks = self.ranks.cloned();
+        graph::record::<C, R>((method, ranks.is_some()), call, move |call| {
+            run(call, Options { progress: None, ranks: ranks.as_ref() })
+        })
     }
 
     /// The same for a call that needs only its executor.
@@ -54,10 +58,13 @@ impl Options<'_> {
         })
     }
 
-    /// A call in the body of a loop has no options of its own.
+    /// A call in the body of a loop has no progress of its own, and no other ranks than the loop.
     pub(crate) fn refuse_in_recording(&self) -> Result<()> {
-        if self.ranks.is_some() {
-            graph::refuse("hold a call with `across`", "write a plain loop")?;
+        if self.ranks.is_some_and(|ranks| !graph::is_across(ranks.id())) {
+            graph::refuse(
+                "hold a call with `across`, unless the loop is across that cluster too",
+                "write `repeat(..).across(&cluster)`",
+            )?;
         }
         if self.progress.is_some() {
             graph::refuse("hold a call with `progress`", "give that to `repeat` itself")?;
@@ -71,7 +78,7 @@ impl Options<'_> {
             !graph::is_recording(),
             "a call in a loop's body is neither recorded nor refused"
         );
-        let Self { progress, ranks } = self;
+        let (progress, ranks) = (self.progress, self.ranks.map(Rc::as_ref));
         let monitor = progress.map(|callback| {
             let state = RefCell::new((callback, 0.0_f64, Instant::now()));
             move |fraction: f64, when| {

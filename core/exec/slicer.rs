@@ -4,6 +4,7 @@ use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
 use super::Executor;
+use crate::cluster::{self, Ranks};
 use crate::{Device, Result};
 
 /// How long one slice should take: short enough to cancel promptly and to keep a display's
@@ -37,6 +38,8 @@ impl Slicing {
 pub(super) struct Slicer<'a> {
     exec: Executor<'a>,
     device: &'a Device,
+    /// Those that cut the same slices.
+    peers: Option<&'a Ranks>,
     total: u64,
     done: u64,
     least: u64,
@@ -49,12 +52,13 @@ impl<'a> Slicer<'a> {
     pub(super) fn new(
         exec: Executor<'a>,
         device: &'a Device,
+        peers: Option<&'a Ranks>,
         total: u64,
         slicing: Slicing,
     ) -> Self {
         let (least, slice) = (slicing.least.max(1), slicing.first.max(slicing.least).max(1));
         let waits = exec.is_watched() || total > slice;
-        Self { exec, device, total, done: 0, least, slice, waits }
+        Self { exec, device, peers, total, done: 0, least, slice, waits }
     }
 
     /// Gives `work` ranges that cover `0..units` in order, until it breaks. With each comes an executor
@@ -84,6 +88,7 @@ impl<'a> Slicer<'a> {
             self.done += count;
             if self.done < self.total {
                 self.exec.report(to)?;
+                self.slice = cluster::least(self.peers, self.slice)?;
             }
         }
         Ok(())
@@ -160,7 +165,7 @@ mod tests {
     fn slices_follow_the_clock_within_bounds() {
         let cpu = Device::cpu();
         let mut slicer =
-            Slicer::new(Executor::QUIET, &cpu, 1 << 30, Slicing { first: 1000, least: 50 });
+            Slicer::new(Executor::QUIET, &cpu, None, 1 << 30, Slicing { first: 1000, least: 50 });
         for (count, took, next) in
             [(1000, 2 * SLICE, 500), (500, SLICE / 100, 2000), (2000, 1000 * SLICE, 50)]
         {

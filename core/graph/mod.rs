@@ -7,8 +7,8 @@ mod program;
 mod recorder;
 
 pub(crate) use call::{Call, Outputs, Rebind};
-pub(crate) use program::Program;
+pub(crate) use program::{Program, in_step};
 pub(crate) use recorder::{
-    Recording, Suspended, dropped, is_recording, made, record, refuse, refuse_read, refuse_until,
-    reshaped,
+    Recording, Suspended, dropped, is_across, is_recording, made, record, refuse, refuse_read,
+    refuse_until, reshaped,
 };

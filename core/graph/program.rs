@@ -116,14 +116,18 @@ impl Op {
     }
 }
 
+/// Names the `step` of an inner loop in which an `error` came.
+pub(crate) fn in_step(step: usize, error: &Error) -> Error {
+    Error::new(error.kind(), format!("in step {step}: {error}"))
+}
+
 impl Inner {
     fn run(&mut self, slots: &mut Slots) -> Result<()> {
         let mut state: Vec<_> = self.inputs.iter().filter_map(|&slot| slots[slot].take()).collect();
         let mut arrays: Vec<_> = state.iter_mut().collect();
         self.trade(slots);
         let outcome = self.steps.clone().try_for_each(|step| {
-            let named = |error: Error| Error::new(error.kind(), format!("in step {step}: {error}"));
-            self.program.run(&mut arrays, step).map(drop).map_err(named)
+            self.program.run(&mut arrays, step).map(drop).map_err(|error| in_step(step, &error))
         });
         self.trade(slots);
         self.outputs.iter().zip(state).for_each(|(&slot, array)| slots[slot] = Some(array));

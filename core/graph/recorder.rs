@@ -29,6 +29,8 @@ struct Recorder {
     watches: Vec<Option<Watch>>,
     /// The [`pool::waits`] of the body. With more, the thread is at another job.
     waits: usize,
+    /// The id of the cluster that the loop is spread over.
+    cluster: Option<usize>,
     argument: usize,
     reads_argument: bool,
     /// An array with a later id was made during the recording.
@@ -51,6 +53,11 @@ fn with_recorder<R>(work: impl FnOnce(&mut Recorder) -> R) -> Option<R> {
 
 pub(crate) fn is_recording() -> bool {
     with_recorder(|_| ()).is_some()
+}
+
+/// Whether this thread records a loop that is spread over the `cluster` with this id.
+pub(crate) fn is_across(cluster: usize) -> bool {
+    with_recorder(|recorder| recorder.cluster).flatten() == Some(cluster)
 }
 
 /// Fails if this thread is recording, in which case the body cannot do `what`.
@@ -200,12 +207,17 @@ pub(crate) struct Recording {
 
 impl Recording {
     /// The body may change the arrays of the `state`, and read its `argument`.
-    pub(crate) fn start(state: &[&mut Storage], argument: &Storage) -> Self {
+    pub(crate) fn start(
+        state: &[&mut Storage],
+        argument: &Storage,
+        cluster: Option<usize>,
+    ) -> Self {
         let mut recorder = Recorder {
             known: FxHashMap::default(),
             slots: Vec::new(),
             watches: Vec::new(),
             waits: pool::waits(),
+            cluster,
             argument: state.len(),
             reads_argument: false,
             start: ArrayId::new(),

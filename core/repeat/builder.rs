@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 
 use super::run::Loop;
 use super::{Returned, State};
+use crate::cluster::least;
 use crate::exec::{Options, break_if};
 use crate::storage::Storage;
 use crate::{Array, Element, Error, ErrorKind, Outcome, Result, graph};
@@ -33,7 +34,10 @@ pub fn repeat<'a, S: State, R: Returned>(
     state: &'a mut S,
     body: impl Fn(&mut S, &Array<usize>) -> Result<R> + 'a,
 ) -> Repeat<'a, S, R> {
-    Repeat { steps: Loop { state, body: Box::new(body), first: 0 }, options: Options::default() }
+    Repeat {
+        steps: Loop { state, body: Box::new(body), first: 0, ranks: None },
+        options: Options::default(),
+    }
 }
 
 /// A time loop, as [`repeat`] returns it. Nothing runs until [`steps`](Self::steps), [`until`](Self::until)
@@ -41,6 +45,7 @@ pub fn repeat<'a, S: State, R: Returned>(
 #[must_use = "a loop does not run until you call `steps`, `until` or `record`"]
 pub struct Repeat<'a, S, R> {
     steps: Loop<'a, S, R>,
+    /// These never have the ranks, which would then meet no more after a failure, and could not go back.
     options: Options<'a>,
 }
 
@@ -59,6 +64,17 @@ impl<'a, S: State, R: Returned> Repeat<'a, S, R> {
         self
     }
 
+    /// Makes this loop one with those of the other ranks, so that its body may hold calls that are `across`
+    /// the same `cluster`, beside local ones. [`until`](Self::until) ends when the body returns true on all.
+    ///
+    /// Every rank must take the same steps. An error or a cancellation on one is an error on all, and leaves
+    /// every state at the same step. See `docs/cluster.md`.
+    #[cfg(feature = "mpi")]
+    pub fn across(mut self, cluster: &'a crate::Cluster) -> Self {
+        self.steps.ranks = Some(&cluster.ranks);
+        self
+    }
+
     /// Takes `count` steps.
     ///
     /// # Errors
@@ -67,8 +83,10 @@ impl<'a, S: State, R: Returned> Repeat<'a, S, R> {
     /// before the step that the error names.
     pub fn steps(self, count: usize) -> Result<()> {
         if graph::is_recording() {
-            return self.options.refuse_in_recording().and_then(|()| self.steps.run_within(count));
+            let options = Options { ranks: self.steps.ranks, ..self.options };
+            return options.refuse_in_recording().and_then(|()| self.steps.run_within(count));
         }
+        self.steps.compare("steps", count)?;
         self.options
             .execute(|exec| self.steps.run(count, exec, |_, _| Ok(ControlFlow::Continue(()))))
             .map(drop)
@@ -100,7 +118,8 @@ impl<S: State> Repeat<'_, S, Array<bool>> {
     /// As for [`steps`](Self::steps). Not to converge is no error.
     pub fn until(self, max: usize) -> Result<Outcome> {
         graph::refuse_until()?;
-        let mut converged = false;
+        self.steps.compare("until", max)?;
+        let (ranks, mut converged) = (self.steps.ranks(), false);
         let is_done = |_, returned: Option<Storage>| {
             let flag = returned.ok_or_else(lost)?;
             if flag.len() != 1 {
@@ -110,7 +129,7 @@ impl<S: State> Repeat<'_, S, Array<bool>> {
                 );
                 return Err(Error::new(ErrorKind::Shape, message));
             }
-            converged = Array::from_storage(flag).item()?;
+            converged = least(ranks, Array::<bool>::from_storage(flag).item()?.into())? == 1;
             Ok(break_if(converged))
         };
         let steps = self.options.execute(|exec| self.steps.run(max, exec, is_done))?;
@@ -139,6 +158,7 @@ impl<S: State, T: Element> Repeat<'_, S, Array<T>> {
     /// As for [`steps`](Self::steps). A loop that fails returns no rows.
     pub fn record(mut self, count: usize) -> Result<Array<T>> {
         graph::refuse("hold another loop's `record`", "record in the outer loop")?;
+        self.steps.compare("record", count)?;
         let (layout, mut rows) = (T::__layout(), None);
         let add_row = |taken: usize, returned: Option<Storage>| {
             let row = returned.ok_or_else(lost)?;

@@ -1,6 +1,7 @@
 //! Time loops: a body of ordinary calls that is recorded, and then replayed for each step.
 
 mod builder;
+mod failure;
 mod run;
 mod state;
 

@@ -1,15 +1,20 @@
 //! Takes the steps of a loop: the first by its body, which is recorded, and the others by the recording.
 //!
 //! A step that fails has changed some arrays and not others. So the loop keeps a *checkpoint* of the state,
-//! and goes from there to that step again, which gives the same bits.
+//! and goes from there to that step again, which gives the same bits. Across ranks that takes spread calls,
+//! so all keep their checkpoints at the same step, and go back together.
 
 use std::ops::ControlFlow;
+use std::panic;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use super::failure::{Failure, Place, first_failure};
 use super::state::{arrays, with_layouts};
 use super::{Returned, State};
+use crate::cluster::{Facts, Ranks, least, together};
 use crate::exec::{Executor, Plan, Slicing};
-use crate::graph::{Program, Recording, Suspended};
+use crate::graph::{Program, Recording, Suspended, in_step};
 use crate::primitives::map::{copy, duplicate};
 use crate::stencil::cancelled;
 use crate::storage::{Reusing, Storage};
@@ -28,9 +33,25 @@ pub(super) struct Loop<'a, S, R> {
     pub(super) body: Box<Body<'a, S, R>>,
     /// The number of the first step.
     pub(super) first: usize,
+    /// Those that the loop is spread over.
+    pub(super) ranks: Option<&'a Rc<Ranks>>,
 }
 
-impl<S: State, R: Returned> Loop<'_, S, R> {
+impl<'a, S: State, R: Returned> Loop<'a, S, R> {
+    pub(super) fn ranks(&self) -> Option<&'a Ranks> {
+        self.ranks.map(Rc::as_ref)
+    }
+
+    /// Fails unless all ranks end their loops in this `method`, with the same steps.
+    pub(super) fn compare(&self, method: &str, count: usize) -> Result<()> {
+        let Some(ranks) = self.ranks() else { return Ok(()) };
+        let facts = Facts::new()
+            .show("the call", format_args!("`{method}` of `repeat`"))
+            .show("the steps", count)
+            .show("`starting_at`", self.first);
+        together(Some(ranks), || ranks.compare(&facts))
+    }
+
     pub(super) fn device(&mut self) -> Device {
         arrays(self.state).first().map_or_else(Device::cpu, |array| array.device().clone())
     }
@@ -41,12 +62,32 @@ impl<S: State, R: Returned> Loop<'_, S, R> {
             return Ok(());
         }
         let (outer, mut program) = (Suspended::new(&arrays(self.state))?, None);
-        let outcome = self.run_recorded(count, Executor::QUIET, &mut program, |_, _| {
-            Ok(ControlFlow::Continue(()))
-        });
-        let program =
-            outcome.and_then(|_| program.ok_or_else(|| Error::internal("a loop was not recorded")));
+        let go_on = |_, _| Ok(ControlFlow::Continue(()));
+        let outcome = match self.ranks() {
+            Some(ranks) => self.run_within_spread(ranks, count, &mut program),
+            None => self.run_recorded(count, Executor::QUIET, &mut program, go_on).map(drop),
+        };
+        let program = outcome
+            .and_then(|()| program.ok_or_else(|| Error::internal("a loop was not recorded")));
         outer.resume(&arrays(self.state), self.first..self.first.saturating_add(count), program)
+    }
+
+    /// A rank cannot go back through spread calls alone, so this leaves a failure to the outer loop.
+    fn run_within_spread(
+        &mut self,
+        ranks: &Ranks,
+        count: usize,
+        program: &mut Option<Program>,
+    ) -> Result<()> {
+        if ranks.has_failed() {
+            let message = "the body of `repeat` cannot go on after a call has failed";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        self.compare("steps", count)?;
+        (0..count).try_for_each(|taken| {
+            let step = self.first.wrapping_add(taken);
+            self.step(taken, program).map(drop).map_err(|error| in_step(step, &error))
+        })
     }
 
     /// Takes `count` steps, or those until `after` breaks, and gives their number. `after` gets the
@@ -58,7 +99,7 @@ impl<S: State, R: Returned> Loop<'_, S, R> {
         after: impl FnMut(usize, Option<Storage>) -> Result<ControlFlow<()>>,
     ) -> Result<usize> {
         if count == 0 {
-            return exec.finish().map(|()| 0);
+            return together(self.ranks(), || exec.finish()).map(|()| 0);
         }
         let _reusing = Reusing::start();
         self.run_recorded(count, exec, &mut None, after)
@@ -72,34 +113,32 @@ impl<S: State, R: Returned> Loop<'_, S, R> {
         program: &mut Option<Program>,
         mut after: impl FnMut(usize, Option<Storage>) -> Result<ControlFlow<()>>,
     ) -> Result<usize> {
-        let (device, first, mut taken) = (self.device(), self.first, 0);
-        let mut checkpoint = Checkpoint::of(self.state, 0)?;
-        let plan =
-            Plan::tasks(&device, count as u64, Slicing { first: 1, least: 1 }, |steps, _| {
-                if checkpoint.time.elapsed() > BETWEEN_CHECKPOINTS {
-                    checkpoint.renew(self.state, taken)?;
-                }
+        let (device, ranks, mut place) = (self.device(), self.ranks(), Place::default());
+        let mut checkpoint = together(ranks, || Checkpoint::of(self.state, 0))?;
+        let failure = first_failure(ranks, &mut place, |place| {
+            let slicing = Slicing { first: 1, least: 1 };
+            let plan = Plan::tasks(&device, count as u64, slicing, |steps, _| {
+                checkpoint.renew_if_due(self.state, place.taken, ranks)?;
                 for _ in steps {
-                    match self.step(taken, program).and_then(|returned| after(taken, returned)) {
-                        Ok(flow) => {
-                            taken += 1;
-                            if flow.is_break() {
-                                return Ok(flow);
-                            }
-                        }
-                        Err(error) => {
-                            return Err(self.go_back(&error, &checkpoint, taken, program));
-                        }
+                    place.is_in_step = true;
+                    let flow = after(place.taken, self.step(place.taken, program)?)?;
+                    *place = Place { taken: place.taken + 1, is_in_step: false };
+                    if flow.is_break() {
+                        return Ok(flow);
                     }
                 }
                 Ok(ControlFlow::Continue(()))
             });
-        match exec.run(plan) {
-            Err(error) if error.kind() == ErrorKind::Cancelled => {
-                Err(cancelled(&error, first as u64, taken as u64))
+            exec.run(plan.in_step_with(ranks))
+        })?;
+        let Some(Failure { error, place, panic }) = failure else { return Ok(place.taken) };
+        let error = match error.kind() {
+            ErrorKind::Cancelled if !place.is_in_step => {
+                cancelled(&error, self.first as u64, place.taken as u64)
             }
-            outcome => outcome.map(|()| taken),
-        }
+            _ => self.go_back(&error, &checkpoint, place.taken, program),
+        };
+        panic.map_or(Err(error), |panic| panic::resume_unwind(panic))
     }
 
     /// Takes the step after so many, and gives what it returns.
@@ -131,8 +170,8 @@ impl<S: State, R: Returned> Loop<'_, S, R> {
                 arrays(state).iter().map(|array| (array.shape().to_vec(), array.device().clone())),
             )
         };
-        let before = places(self.state);
-        let recording = Recording::start(&arrays(self.state), step.storage());
+        let (before, cluster) = (places(self.state), self.ranks().map(Ranks::id));
+        let recording = Recording::start(&arrays(self.state), step.storage(), cluster);
         let returned = (self.body)(self.state, &step)?.__untyped().0;
         let program = recording.finish(&arrays(self.state), returned.as_ref())?;
         let Some((old, new)) =
@@ -163,12 +202,15 @@ impl<S: State, R: Returned> Loop<'_, S, R> {
         taken: usize,
         program: &mut Option<Program>,
     ) -> Error {
-        let mut outcome = checkpoint.restore(self.state).map(|()| taken);
-        let mut again = |program: &mut Program| {
+        let ranks = self.ranks();
+        let restore = |state: &mut S| together(ranks, || checkpoint.restore(state));
+        let mut outcome = restore(self.state).map(|()| taken);
+        let again = || {
+            let Some(program) = program else { return Ok(()) };
             (checkpoint.taken..taken).try_for_each(|step| self.replay(program, step).map(drop))
         };
-        if outcome.is_ok() && program.as_mut().is_some_and(|program| again(program).is_err()) {
-            outcome = checkpoint.restore(self.state).map(|()| checkpoint.taken);
+        if outcome.is_ok() && together(ranks, again).is_err() {
+            outcome = restore(self.state).map(|()| checkpoint.taken);
         }
         let failing = self.first.wrapping_add(taken);
         let message = match outcome.map(|reached| self.first.wrapping_add(reached)) {
@@ -201,11 +243,24 @@ impl Checkpoint {
         Ok(Self { copies, borrowed, taken, time: Instant::now() })
     }
 
-    /// If there is no room for a second copy, the first serves on.
-    fn renew(&mut self, state: &mut impl State, taken: usize) -> Result<()> {
-        match Self::of(state, taken) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.time = Instant::now(),
-            renewed => *self = renewed?,
+    /// All `ranks` renew theirs or none does. If there is no room for a second copy, the first serves on.
+    fn renew_if_due(
+        &mut self,
+        state: &mut impl State,
+        taken: usize,
+        ranks: Option<&Ranks>,
+    ) -> Result<()> {
+        let on_all = |holds: bool| least(ranks, holds.into()).map(|least| least == 1);
+        if !on_all(self.time.elapsed() > BETWEEN_CHECKPOINTS)? {
+            return Ok(());
+        }
+        let renewed = match Self::of(state, taken) {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => None,
+            renewed => Some(renewed?),
+        };
+        match (on_all(renewed.is_some())?, renewed) {
+            (true, Some(renewed)) => *self = renewed,
+            _ => self.time = Instant::now(),
         }
         Ok(())
     }

@@ -26,7 +26,7 @@ fn blur(u: Window<f32, 2>, by: f32) -> f32 {
 }
 
 #[track_caller]
-fn fails(cluster: &Cluster, result: Result<impl Debug>, kind: ErrorKind, words: &str) {
+pub fn fails(cluster: &Cluster, result: Result<impl Debug>, kind: ErrorKind, words: &str) {
     let error = result.unwrap_err();
     assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
     let one = cluster.device().upload(&[1]).unwrap();

@@ -5,6 +5,7 @@
 mod failures;
 mod items;
 mod launch;
+mod loops;
 mod pairs;
 mod stencils;
 #[allow(dead_code, reason = "it serves the main suite too")]
