@@ -124,8 +124,18 @@ enum Workload {
     StencilCousins,
     /// Conjugate gradients on a small grid, by `repeat`.
     CgSmall,
+    /// A Runge-Kutta step of Euler's equations on a small grid, with its CFL maximum.
+    WenoSmall,
     /// Maxwell's equations as two stencils, by `repeat`.
     Yee,
+    /// The same with absorbing layers.
+    YeeCpml,
+    /// Velocity and stress at fourth order, as two stencils.
+    Elastic,
+    /// A batch of small heat problems, each with its own rate.
+    Ensemble,
+    /// Lattice Boltzmann on D3Q19 with obstacles: streaming, and then collisions.
+    Lbm,
     /// Computed walls, boxes, staggered windows and batches, beside plain calls.
     Walls,
     Moments,
@@ -230,8 +240,13 @@ fn run(options: &Options) -> Result<()> {
             Workload::Wave3 => stencils.alone::<Wave3, 3>("wave3", Call { steps: 24, ..cube })?,
             Workload::SingleSteps => stencils.single_steps(wide, edge)?,
             Workload::StencilCousins => stencils.cousins(wide, edge)?,
-            Workload::CgSmall => loops::conjugate_gradients(&device)?,
-            Workload::Yee => loops::yee(&device)?,
+            Workload::CgSmall => loops::conjugate_gradients::run(&device)?,
+            Workload::WenoSmall => loops::weno::run(&device)?,
+            Workload::Yee => loops::yee::run(&device)?,
+            Workload::YeeCpml => loops::cpml::run(&device)?,
+            Workload::Elastic => loops::elastic::run(&device)?,
+            Workload::Ensemble => loops::ensemble::run(&device)?,
+            Workload::Lbm => loops::lattice_boltzmann::run(&device)?,
             Workload::Moments => integrals.moments::<f32>("moments")?,
             Workload::MomentsF64 => integrals.moments::<f64>("moments-f64")?,
             Workload::Adaptive => integrals.adaptive("adaptive", many / 10)?,
