@@ -55,25 +55,29 @@ fn improved<const N: usize>(values: [f64; N], means: Means<N>, rate: f64) -> [f6
     std::array::from_fn(|k| values[k] - rate * means[k].0 / (means[k].1.sqrt() + 1e-12))
 }
 
-/// Of the loss, in the peaks and in the width.
-type Slopes = (Array<[f64; 3]>, Array<[f64; 1]>);
+/// It falls to nothing over the `steps`.
+#[elementwise]
+fn learning_rate(step: usize, steps: usize) -> f64 {
+    0.015 * (1.0 - step as f64 / steps as f64)
+}
+
+/// The peaks and the width, or the slopes of the loss in those.
+type Parameters = (Array<[f64; 3]>, Array<[f64; 1]>);
 
 struct Fit {
     points: Array<Vec2<f64>>,
     samples: Array<f64>,
-    peaks: Array<[f64; 3]>,
-    width: Array<[f64; 1]>,
 }
 
 impl Fit {
-    fn loss(&self, width: f64) -> tilefuse::Result<f64> {
-        let found = model::over(&self.points, &self.peaks, [width]).sum()?;
+    fn loss(&self, peaks: &Array<[f64; 3]>, width: f64) -> tilefuse::Result<f64> {
+        let found = model::over(&self.points, peaks, [width]).sum()?;
         squared_error::over(&found, &self.samples).sum()?.item()
     }
 
     /// The loss's gradient in the model's outputs is the weight for the model's own: the chain rule.
-    fn slopes(&self) -> tilefuse::Result<Slopes> {
-        let call = || model::over(&self.points, &self.peaks, &self.width);
+    fn slopes(&self, (peaks, width): &Parameters) -> tilefuse::Result<Parameters> {
+        let call = || model::over(&self.points, peaks, width);
         let weights =
             squared_error::over(&call().sum()?, &self.samples).grad_argument::<f64>(0, 1.0)?;
         Ok((call().grad_sources(&weights)?, call().grad_argument(2, &weights)?))
@@ -89,39 +93,42 @@ fn run(options: &Options, device: &Device) -> Result<()> {
         PEAKS.map(|peak| model(at, peak, [WIDTH])).iter().sum::<f64>()
             + NOISE * (2.0 * random.f64() - 1.0)
     };
-    let mut fit = Fit {
+    let fit = Fit {
         points: device.from_fn([size; 2], place)?,
         samples: device.from_fn([size; 2], |cell| sample(place(cell)))?,
-        // The first guess is a low peak in the middle of each quarter.
-        peaks: device
-            .from_fn([4], |[k]| [0.25 + 0.5 * (k % 2) as f64, 0.25 + 0.5 * (k / 2) as f64, 0.1])?,
-        width: device.filled([], [0.2])?,
     };
-    let difference = (fit.loss(0.2 + 1e-6)? - fit.loss(0.2 - 1e-6)?) / 2e-6;
+    // The first guess is a low peak in the middle of each quarter.
+    let mut guess = (
+        device
+            .from_fn([4], |[k]| [0.25 + 0.5 * (k % 2) as f64, 0.25 + 0.5 * (k / 2) as f64, 0.1])?,
+        device.filled([], [0.2])?,
+    );
+    let difference = (fit.loss(&guess.0, 0.2 + 1e-6)? - fit.loss(&guess.0, 0.2 - 1e-6)?) / 2e-6;
     check(
         "the gradient in the width, against a difference",
-        fit.slopes()?.1.item()?[0] / difference - 1.0,
+        fit.slopes(&guess)?.1.item()?[0] / difference - 1.0,
         1e-6,
     )?;
 
-    let (mut of_peaks, mut of_width) =
-        (device.filled([4], [(0.0, 0.0); 3])?, device.filled([], [(0.0, 0.0)])?);
+    let means = (device.filled([4], [(0.0, 0.0); 3])?, device.filled([], [(0.0, 0.0)])?);
     let clock = Instant::now();
-    for step in common::bar("fitting", steps).wrap_iter(0..steps) {
-        let (slopes, rate) = (fit.slopes()?, 0.015 * (1.0 - step as f64 / steps as f64));
-        averaged::over(&mut of_peaks, &slopes.0).update()?;
-        averaged::over(&mut of_width, &slopes.1).update()?;
-        improved::over(&mut fit.peaks, &of_peaks, rate).update()?;
-        improved::over(&mut fit.width, &of_width, rate).update()?;
-    }
-    let (peaks, [width]) = (fit.peaks.to_vec()?, fit.width.item()?);
+    repeat(&mut (&mut guess, means), |(guess, (of_peaks, of_width)), step| {
+        let slopes = fit.slopes(guess)?;
+        averaged::over(&mut *of_peaks, &slopes.0).update()?;
+        averaged::over(&mut *of_width, &slopes.1).update()?;
+        improved::over(&mut guess.0, &*of_peaks, learning_rate::over(step, steps)).update()?;
+        improved::over(&mut guess.1, &*of_width, learning_rate::over(step, steps)).update()
+    })
+    .progress(common::progress("fitting"))
+    .steps(steps)?;
+    let (peaks, [width]) = (guess.0.to_vec()?, guess.1.item()?);
     println!("fitted    {size} x {size} samples in {steps} steps, in {:.2?}", clock.elapsed());
     println!("found     {peaks:.3?}, of width {width:.4}");
 
     let rows = || peaks.iter().map(|&[x, y, height]| [x, y, height, width]);
     files.write("csv", |file| table::write(file, ["x", "y", "height", "width"], rows()))?;
     let fields =
-        [fit.samples.to_vec()?, model::over(&fit.points, &fit.peaks, [width]).sum()?.to_vec()?];
+        [fit.samples.to_vec()?, model::over(&fit.points, &guess.0, [width]).sum()?.to_vec()?];
     files.write("png", |file| {
         let [data, fitted] = fields.each_ref().map(|field| Picture::of_field([size; 2], field));
         data.beside(fitted).write(file)

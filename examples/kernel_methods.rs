@@ -55,6 +55,16 @@ fn times(a: Sides, b: Sides) -> Sides {
     std::array::from_fn(|k| a[k] * b[k])
 }
 
+#[elementwise]
+fn ratio(above: Sides, below: Sides, sign: f32) -> Sides {
+    std::array::from_fn(|k| sign * above[k] / below[k].max(f32::MIN_POSITIVE))
+}
+
+#[elementwise]
+fn are_under(squares: Sides, bound: f32) -> bool {
+    squares.iter().all(|&square| square < bound)
+}
+
 /// The data's own solution, and the probes as they are.
 #[elementwise]
 fn partners(solution: Sides, sides: Sides) -> Sides {
@@ -65,8 +75,6 @@ struct Process {
     points: Array<f32>,
     rates: Array<f32>,
     sides: Array<Sides>,
-    /// The inverse of the covariance matrix, with the noise on its diagonal, times `sides`.
-    solution: Array<Sides>,
 }
 
 impl Process {
@@ -76,36 +84,39 @@ impl Process {
         plus_scaled::over(&product, vectors, [NOISE * NOISE; _]).apply()
     }
 
-    /// Conjugate gradients for each side, from the last solution on.
-    fn solve(&mut self) -> Result<()> {
-        let dot = |a: &Array<Sides>, b: &Array<Sides>| times::over(a, b).sum()?.item();
-        let ratio = |a: Sides, b: Sides| from_fn(|k| a[k] / b[k].max(f32::MIN_POSITIVE));
-        let mut residual =
-            plus_scaled::over(&self.sides, &self.product(&self.solution)?, [-1.0; _]).apply()?;
-        let (mut direction, mut square) = (residual.try_clone()?, dot(&residual, &residual)?);
-        for _ in 0..10 * self.sides.len() {
-            if square.iter().all(|&square| square < 1e-4 * self.sides.len() as f32) {
-                return Ok(());
-            }
-            let image = self.product(&direction)?;
-            let step: Sides = ratio(square, dot(&direction, &image)?);
-            plus_scaled::over(&mut self.solution, &direction, step).update()?;
-            plus_scaled::over(&mut residual, &image, step.map(|step| -step)).update()?;
-            let next = dot(&residual, &residual)?;
-            direction = plus_scaled::over(&residual, &direction, ratio(next, square)).apply()?;
-            square = next;
-        }
-        Err("conjugate gradients did not converge".into())
+    /// Makes `solution` the inverse of the covariance matrix, with the noise on its diagonal, times `sides`.
+    /// It takes conjugate gradients for each side, from the last solution on.
+    fn solve(&self, solution: &mut Array<Sides>) -> Result<()> {
+        let (dot, len) =
+            (|a: &Array<Sides>, b: &Array<Sides>| times::over(a, b).sum(), solution.len());
+        let residual =
+            plus_scaled::over(&self.sides, &self.product(solution)?, [-1.0; _]).apply()?;
+        let (direction, square) = (residual.try_clone()?, dot(&residual, &residual)?);
+        let mut state = (solution, residual, direction, square);
+        let outcome = repeat(&mut state, |(solution, residual, direction, square), _| {
+            let image = self.product(direction)?;
+            let curvature = dot(direction, &image)?;
+            let step = |sign| ratio::over(&*square, &curvature, sign);
+            plus_scaled::over(&mut **solution, &*direction, step(1.0)).update()?;
+            plus_scaled::over(&mut *residual, &image, step(-1.0)).update()?;
+            let next = dot(residual, residual)?;
+            *direction =
+                plus_scaled::over(&*residual, &*direction, ratio::over(&next, &*square, 1.0))
+                    .apply()?;
+            *square = next;
+            are_under::over(&*square, 1e-4 * len as f32).apply()
+        })
+        .until(10 * len)?;
+        if outcome.converged { Ok(()) } else { Err("conjugate gradients did not converge".into()) }
     }
 
     /// The gradient of the log marginal likelihood in the rates, `(a' dK a - trace(inverse(K) dK)) / 2`.
     /// The probes estimate the trace (Hutchinson's method), so all of it is one pass over the pairs.
-    fn slopes(&self) -> tilefuse::Result<Vec<f32>> {
+    fn slopes(&self, solution: &Array<Sides>) -> tilefuse::Result<Vec<f32>> {
         let shares: Sides = from_fn(|k| if k == 0 { 0.5 } else { -0.5 / PROBES as f32 });
-        let (rows, partners) =
-            (self.points.rows(), partners::over(&self.solution, &self.sides).apply()?);
+        let (rows, partners) = (self.points.rows(), partners::over(solution, &self.sides).apply()?);
         let call = covariance::over(&rows, zip((&rows, &partners)), &self.rates);
-        call.grad_argument::<f32>(2, &times::over(&self.solution, shares).apply()?)?.to_vec()
+        call.grad_argument::<f32>(2, &times::over(solution, shares).apply()?)?.to_vec()
     }
 }
 
@@ -141,18 +152,19 @@ fn regress(options: &Options, device: &Device) -> Result<(Vec<f32>, f64)> {
         points: device.upload(&train)?.reshape([len, features])?,
         rates: device.upload(&rates)?,
         sides: device.upload(&sides.collect::<Vec<Sides>>())?,
-        solution: device.filled([len], [0.0; _])?,
     };
+    let mut solution = device.filled([len], [0.0; _])?;
     // Resilient propagation on the logarithms of the rates: a stride grows until its slope changes sign.
     let (mut strides, clock) = (vec![0.1_f32; features], Instant::now());
-    process.solve()?;
+    process.solve(&mut solution)?;
     for _ in common::bar("fitting", steps).wrap_iter(0..steps) {
-        for ((rate, stride), slope) in rates.iter_mut().zip(&mut strides).zip(process.slopes()?) {
+        let slopes = process.slopes(&solution)?;
+        for ((rate, stride), slope) in rates.iter_mut().zip(&mut strides).zip(slopes) {
             *stride = (*stride * if *stride * slope > 0.0 { 1.2 } else { -0.5 }).clamp(-0.5, 0.5);
             *rate *= stride.exp();
         }
         process.rates = device.upload(&rates)?;
-        process.solve()?;
+        process.solve(&mut solution)?;
     }
     println!(
         "fitted    {len} points of {features} features in {steps} steps, in {:.2?}",
@@ -160,8 +172,7 @@ fn regress(options: &Options, device: &Device) -> Result<(Vec<f32>, f64)> {
     );
 
     let (new, known) = (device.upload(&test)?.reshape([len, features])?, process.points.rows());
-    let means =
-        covariance::over(new.rows(), zip((known, &process.solution)), &process.rates).sum()?;
+    let means = covariance::over(new.rows(), zip((known, &solution)), &process.rates).sum()?;
     let misses = test.chunks(features).zip(means.to_vec()?).map(|(x, mean)| mean[0] - truth(x));
     let error = (misses.map(|miss| miss * miss).sum::<f32>() / len as f32).sqrt();
     Ok((rates.into_iter().map(f32::recip).collect(), error.into()))
@@ -188,9 +199,11 @@ fn transport(from: &Array<f32>, to: &Array<f32>, blur: f32) -> tilefuse::Result<
         soft_minimum::over(&logarithms, blur, len as f32).apply()
     };
     let mut theirs = from.device().filled([len], 0.0)?;
-    for _ in 0..50 {
-        theirs = potentials(to, from, &potentials(from, to, &theirs)?)?;
-    }
+    repeat(&mut theirs, |theirs, _| {
+        *theirs = potentials(to, from, &potentials(from, to, theirs)?)?;
+        Ok(())
+    })
+    .steps(50)?;
     let cost = (potentials(from, to, &theirs)?.sum()?.item()? + theirs.sum()?.item()?) / len as f32;
     let call = logit::over(from.rows(), zip((to.rows(), &theirs)), blur);
     Ok((cost, call.through_log_sum_exp().grad_targets(blur)?.to_vec()?))

@@ -116,12 +116,16 @@ fn run(options: &Options, device: &Device) -> Result<()> {
         Class::W => (128, 6.467_329_375_339e-6),
         Class::A => (256, 2.433_365_309_069e-6),
     };
-    let (load, mut u) = (load(device, side)?, device.filled([side; 3], 0.0)?);
-    let (mut r, clock) = (load.try_clone()?, Instant::now());
-    for _ in common::bar("cycling", CYCLES).wrap_iter(0..CYCLES) {
-        u = (&u + &correction(&r)?).to_array()?;
-        r = residual::over(&u, &load).boundary(Boundary::Periodic).apply()?;
-    }
+    let load = load(device, side)?;
+    let (mut state, clock) = ((device.filled([side; 3], 0.0)?, load.try_clone()?), Instant::now());
+    repeat(&mut state, |(u, r), _| {
+        *u = (&*u + &correction(r)?).to_array()?;
+        *r = residual::over(&*u, &load).boundary(Boundary::Periodic).apply()?;
+        Ok(())
+    })
+    .progress(common::progress("cycling"))
+    .steps(CYCLES)?;
+    let (u, r) = state;
     let norm = ((&r * &r).sum()?.item()? / r.len() as f64).sqrt();
     println!("cycled    {side}^3 cells in {:.2?}, to a residual of {norm:.12e}", clock.elapsed());
 

@@ -77,23 +77,22 @@ fn position<T: Real>(body: Body<T>) -> Vec3<T> {
     body.at
 }
 
-struct Cluster<T: Real> {
-    bodies: Array<Body<T>>,
+struct Gravity<T: Real> {
     softening: T,
     tolerance: Option<f64>,
 }
 
-impl<T: Real> Cluster<T> {
-    fn step(&mut self, dt: T) -> tilefuse::Result<()> {
-        drifted::over(&mut self.bodies, dt * T::of(0.5)).update()?;
-        let pulls = self.sum(pull::over(&self.bodies, &self.bodies, self.softening))?;
-        kicked::over(&mut self.bodies, &pulls, dt).update()?;
-        drifted::over(&mut self.bodies, dt * T::of(0.5)).update()
+impl<T: Real> Gravity<T> {
+    fn step(&self, bodies: &mut Array<Body<T>>, dt: T) -> tilefuse::Result<()> {
+        drifted::over(&mut *bodies, dt * T::of(0.5)).update()?;
+        let pulls = self.sum(pull::over(&*bodies, &*bodies, self.softening))?;
+        kicked::over(&mut *bodies, &pulls, dt).update()?;
+        drifted::over(bodies, dt * T::of(0.5)).update()
     }
 
-    fn energies(&self) -> tilefuse::Result<[f64; 2]> {
-        let potentials = self.sum(potential::over(&self.bodies, &self.bodies, self.softening))?;
-        energies::over(&self.bodies, &potentials).sum()?.item()
+    fn energies(&self, bodies: &Array<Body<T>>) -> tilefuse::Result<[f64; 2]> {
+        let potentials = self.sum(potential::over(bodies, bodies, self.softening))?;
+        energies::over(bodies, &potentials).sum()?.item()
     }
 
     fn sum<V: Element>(
@@ -132,16 +131,17 @@ fn figure_eight(device: &Device) -> Result<Vec<Vec3<f64>>> {
     let (x, y, vx, vy) = (0.970_004_36, -0.243_087_53, -0.932_407_37, -0.864_731_46);
     let start = [(1.0, -0.5), (-1.0, -0.5), (0.0, 1.0)]
         .map(|(side, share)| body([side * x, side * y, 0.0, share * vx, share * vy, 0.0, 1.0]));
-    let mut three = Cluster { bodies: device.upload(&start)?, softening: 0.0, tolerance: None };
-    let mut track = device.filled([3 * STEPS], Vec3::ZERO)?;
-    for step in 0..STEPS {
-        three.step(6.325_913_98 / STEPS as f64)?;
-        track.slice_mut(3 * step..3 * step + 3).assign(position::over(&three.bodies))?;
-    }
-    let ends = three.bodies.to_vec()?;
+    let (mut three, gravity) =
+        (device.upload(&start)?, Gravity { softening: 0.0, tolerance: None });
+    let track = repeat(&mut three, |three, _| {
+        gravity.step(three, 6.325_913_98 / STEPS as f64)?;
+        position::over(&*three).apply()
+    })
+    .record(STEPS)?;
+    let ends = three.to_vec()?;
     let miss = ends.iter().zip(start).map(|(end, start)| end.at.distance(start.at)).sum();
     check("the figure eight's return after a period", miss, 3e-4)?;
-    check("its energy", three.energies()?.iter().sum::<f64>() + 1.287_141_992, 1e-7)?;
+    check("its energy", gravity.energies(&three)?.iter().sum::<f64>() + 1.287_141_992, 1e-7)?;
     Ok(track.to_vec()?)
 }
 
@@ -149,7 +149,7 @@ fn run(options: &Options, device: &Device) -> Result<()> {
     let &Options { steps, dt, softening, tolerance, .. } = options;
     let files = options.out.files("nbody", &["csv", "vtk", "png"])?;
     let mut random = fastrand::Rng::with_seed(1);
-    let bodies = match &options.bodies {
+    let mut bodies = match &options.bodies {
         &Source::Generated(len) => {
             device.from_fn([len], |_| body(star(&mut random, 1.0 / len as f64)))?
         }
@@ -161,17 +161,17 @@ fn run(options: &Options, device: &Device) -> Result<()> {
     };
     let track = figure_eight(device)?;
 
-    let mut cluster = Cluster { bodies, softening: softening as f32, tolerance };
-    let ([kinetic, potential], clock) = (cluster.energies()?, Instant::now());
+    let gravity = Gravity { softening: softening as f32, tolerance };
+    let ([kinetic, potential], clock) = (gravity.energies(&bodies)?, Instant::now());
     if !(kinetic + potential).is_finite() {
         return Err(
             "the energy is beyond f32; use units in which G, masses and lengths are near 1".into(),
         );
     }
-    for _ in common::bar("stepping", steps).wrap_iter(0..steps) {
-        cluster.step(dt as f32)?;
-    }
-    let (energy, bodies) = (cluster.energies()?.iter().sum::<f64>(), cluster.bodies.to_vec()?);
+    repeat(&mut bodies, |bodies, _| gravity.step(bodies, dt as f32))
+        .progress(common::progress("stepping"))
+        .steps(steps)?;
+    let (energy, bodies) = (gravity.energies(&bodies)?.iter().sum::<f64>(), bodies.to_vec()?);
     println!("stepped   {} bodies, {steps} times, in {:.2?}", bodies.len(), clock.elapsed());
     println!("energy    {:.7} before, {energy:.7} after", kinetic + potential);
 

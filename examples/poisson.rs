@@ -74,6 +74,11 @@ fn ratio(above: f64, below: f64, sign: f64) -> f64 {
 }
 
 #[elementwise]
+fn is_within(norm: f64, enough: f64) -> bool {
+    norm <= enough
+}
+
+#[elementwise]
 fn gap(a: f64, b: f64) -> f64 {
     (a - b).abs()
 }
@@ -88,13 +93,13 @@ fn solve<const D: usize>(
     let (h, walls) = (1.0 / (u.shape()[0] - 1) as f64, Boundary::Fixed(1));
     // The share of the slowest error that a step removes, and so the steps to allow.
     let rate = if method == Method::Jacobi { 0.5 * (PI * h).powi(2) } else { PI * h };
-    let (most, report) = ((1.5 * goal.recip().ln() / rate) as usize, common::progress("solving"));
+    let most = (1.5 * goal.recip().ln() / rate) as usize;
     let call = match method {
         Method::Jacobi => jacobi::over::<D>(u, load),
         Method::RedBlack => red_black::over::<D>(u, load, 2.0 / (1.0 + (PI * h).sin())),
         Method::ConjugateGradients => return conjugate_gradients::<D>(u, load, goal, most),
     };
-    Ok(call.boundary(walls).progress(report).until(goal * rate, most)?.steps)
+    Ok(call.boundary(walls).progress(common::progress("solving")).until(goal * rate, most)?.steps)
 }
 
 fn conjugate_gradients<const D: usize>(
@@ -103,23 +108,20 @@ fn conjugate_gradients<const D: usize>(
     goal: f64,
     most: usize,
 ) -> tilefuse::Result<usize> {
-    let (mut residual, mut direction) = (load.try_clone()?, load.try_clone()?);
-    let mut norm = (&residual * &residual).sum()?;
+    let norm = (load * load).sum()?;
     let enough = goal * goal * norm.item()?;
-    for step in common::bar("solving", most).wrap_iter(0..most) {
-        // Only this reads from the device, so the steps between are queued.
-        if step % 16 == 0 && norm.item()? <= enough {
-            return Ok(step);
-        }
-        let image = operator::over::<D>(&direction).boundary(Boundary::Fixed(1)).apply()?;
-        let curvature = (&direction * &image).sum()?;
-        mixed::over(&mut *u, 1.0, ratio::over(&norm, &curvature, 1.0), &direction).update()?;
-        mixed::over(&mut residual, 1.0, ratio::over(&norm, &curvature, -1.0), &image).update()?;
-        let next = (&residual * &residual).sum()?;
-        mixed::over(&mut direction, ratio::over(&next, &norm, 1.0), 1.0, &residual).update()?;
-        norm = next;
-    }
-    Ok(most)
+    let mut state = (u, load.try_clone()?, load.try_clone()?, norm);
+    let iteration = repeat(&mut state, |(u, residual, direction, norm), _| {
+        let image = operator::over::<D>(&*direction).boundary(Boundary::Fixed(1)).apply()?;
+        let curvature = (&*direction * &image).sum()?;
+        mixed::over(&mut **u, 1.0, ratio::over(&*norm, &curvature, 1.0), &*direction).update()?;
+        mixed::over(&mut *residual, 1.0, ratio::over(&*norm, &curvature, -1.0), &image).update()?;
+        let next = (&*residual * &*residual).sum()?;
+        mixed::over(direction, ratio::over(&next, &*norm, 1.0), 1.0, &*residual).update()?;
+        *norm = next;
+        is_within::over(&*norm, enough).apply()
+    });
+    Ok(iteration.progress(common::progress("solving")).until(most)?.steps)
 }
 
 /// The solution, which is a product of `x (1 - x) exp(x)` along each axis, and its load.
