@@ -9,8 +9,8 @@ mod recorder;
 
 pub(crate) use call::{Call, Outputs, Rebind};
 pub(crate) use fusion::{Fusible, Reading};
-pub(crate) use program::Program;
+pub(crate) use program::{Program, in_step};
 pub(crate) use recorder::{
-    Recording, Suspended, dropped, is_recording, made, record, refuse, refuse_read, refuse_until,
-    reshaped,
+    Recording, Suspended, dropped, is_across, is_recording, made, record, refuse, refuse_read,
+    refuse_until, reshaped,
 };

@@ -343,8 +343,7 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
 
 impl<Item, Output: Element> Stencil<'_, Item, Output> {
     fn reduce_by<R>(self, request: Result<Request>) -> Result<Array<R>> {
-        let mut options = Options::default();
-        options.ranks = self.options.ranks;
+        let options = Options { ranks: self.options.ranks, ..Options::default() };
         reduce::<Output, R>(self.op.into_node(self.options)?, request, options)
     }
 }
