@@ -153,7 +153,7 @@ mod tests {
             assert_eq!(std::mem::replace(&mut next, range.end), range.start);
             Ok(ControlFlow::Continue(()))
         });
-        Options { progress: Some(Box::new(callback)), ranks: None }
+        Options { progress: Some(Box::new(callback)), ..Options::default() }
             .execute(|exec| exec.run(plan))
             .unwrap();
         assert_eq!(next, 1000);

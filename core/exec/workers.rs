@@ -133,7 +133,7 @@ mod tests {
             )?;
             Ok(ControlFlow::Continue(()))
         });
-        let options = Options { progress: Some(Box::new(callback)), ranks: None };
+        let options = Options { progress: Some(Box::new(callback)), ..Options::default() };
         options.execute(|exec| exec.run(plan)).unwrap();
         assert_eq!(fractions, [0.25, 0.5, 0.75, 1.0]);
     }

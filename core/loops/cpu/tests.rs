@@ -211,7 +211,7 @@ fn progress_ends_at_one_and_can_cancel_a_call_of_any_size() {
             fractions.borrow_mut().push(fraction);
             outcome
         };
-        Options { progress: Some(Box::new(callback)), ranks: None }
+        Options { progress: Some(Box::new(callback)), ..Options::default() }
     };
     run(&sines(), (100, 100), false, record(ControlFlow::Continue(()))).unwrap();
     assert_eq!(fractions.take().last(), Some(&1.0));
