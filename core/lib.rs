@@ -103,7 +103,7 @@ pub use explain::{KernelReport, Report, explain};
 pub use integrand::{Estimate, Integral, Point, Rule, Status};
 pub use num_complex::Complex;
 pub use pairwise::lists::{Batches, ListsView, Ragged};
-pub use pairwise::{BoxSize, Differentiable, Pairwise, Sources, Targets};
+pub use pairwise::{BoxSize, Differentiable, Pairwise, Sources, SpatialIndex, Targets, neighbours};
 pub use random::Random;
 pub use real::Real;
 pub use repeat::{Repeat, Returned, State, repeat};

@@ -36,7 +36,7 @@ mod vectors;
 
 pub(crate) use columns::{Columns, ColumnsMut};
 pub(crate) use frame::{Frame, Slot};
-pub(crate) use machine::{Machine, Pick};
+pub(crate) use machine::{Machine, Pick, Records};
 pub(crate) use program::Program;
 pub(crate) use rows::{Lane, is_wide, word_of};
 pub(crate) use slide::Slide;

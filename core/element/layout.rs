@@ -39,6 +39,8 @@ pub enum Role {
     Position,
     /// A field marked `#[strength]`.
     Strength,
+    /// A field marked `#[radius]`.
+    Radius,
     /// A component of one of the library's vectors.
     Component,
     /// A member of a tuple.
@@ -155,7 +157,15 @@ impl Layout {
 
     /// The same scalars, with no field that is a position or could be taken for one.
     pub(crate) fn with_plain_fields(self) -> Self {
-        let Self::Struct(fields) = self else { return self };
+        let fields = match self {
+            Self::Struct(fields) => fields,
+            Self::Array(item, len) if matches!(*item, Self::Scalar(_)) && len <= 3 => {
+                let layout = Self::Array(item, len);
+                return Self::Struct(vec![Field { name: "each", layout, role: Role::Plain }]);
+            }
+            Self::Array(item, len) => return item.with_plain_fields().repeated(len),
+            _ => return self,
+        };
         let plain = |field: Field| Field {
             layout: field.layout.with_plain_fields(),
             role: Role::Plain,

@@ -1,9 +1,9 @@
-//! Finds where an element says that it lies in space.
+//! Finds where an element says that it lies in space, and how far it reaches.
 
 use super::{Field, Layout, Role};
 use crate::ir::Scalar;
 
-/// Two or three consecutive scalars of an element, all of one float type.
+/// Up to three consecutive scalars of an element, all of one float type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Position {
     pub(crate) first_scalar: usize,
@@ -23,20 +23,41 @@ impl Position {
 enum Context {
     /// In nothing but tuples, of an element that has no mark.
     Bare,
+    /// The same, where it has no vector either.
+    BareArray,
     /// In a `#[position]` field.
     Marked,
     Plain,
 }
 
 impl Layout {
-    /// Each `#[position]` field that is two or three floats, or an array or a tuple of such, at any
-    /// depth but in an `Option`. If no field is marked, each `Vec2` or `Vec3` of floats that is the
-    /// element itself, or a member of its tuples.
+    /// Each `#[position]` field that is two or three floats or a `[T; 1]`, or an array or a tuple of
+    /// such, at any depth but in an `Option`. If no field is marked, each `Vec2` or `Vec3` of floats that
+    /// is the element itself, or a member of its tuples. If there is none, each such `[T; 1..=3]`.
     pub(crate) fn positions(&self) -> Vec<Position> {
-        let context = if self.has_marked_position() { Context::Plain } else { Context::Bare };
-        let mut found = Vec::new();
-        self.find_positions(0, context, false, &mut found);
-        found.into_iter().flatten().collect()
+        let mut each = [Context::Bare, Context::BareArray].into_iter().map(|context| {
+            let mut found = Vec::new();
+            self.find_positions(0, context, false, &mut found);
+            found.into_iter().flatten().collect::<Vec<_>>()
+        });
+        each.find(|found| !found.is_empty()).unwrap_or_default()
+    }
+
+    /// The scalar of each `#[radius]` field, in structs and tuples. One that is no float gives `None`.
+    pub(crate) fn marked_radii(&self) -> Vec<Option<usize>> {
+        let Self::Struct(fields) = self else { return Vec::new() };
+        let (mut found, mut first) = (Vec::new(), 0);
+        for Field { layout, role, .. } in fields.iter().filter(|field| field.role != Role::Table) {
+            let is_float = matches!(layout, Self::Scalar(scalar) if scalar.is_float());
+            let own = if *role == Role::Radius {
+                vec![is_float.then_some(0)]
+            } else {
+                layout.marked_radii()
+            };
+            found.extend(own.into_iter().map(|own| Some(first + own?)));
+            first += layout.columns().len();
+        }
+        found
     }
 
     /// All that is marked, in an `Option` too. What cannot be a position gives `None`.
@@ -74,6 +95,7 @@ impl Layout {
         match (self, context, self.as_position(first_scalar)) {
             (_, Context::Marked, whole @ Some(_)) => found.push(whole),
             (_, Context::Bare, whole) if self.is_vector() => found.push(whole),
+            (Self::Array(..), Context::BareArray, whole) => found.push(whole),
             (Self::Option(content), Context::Plain | Context::Marked, _) if opens_options => {
                 content.find_positions(first_scalar + 1, context, opens_options, found)
             }
@@ -102,7 +124,9 @@ impl Layout {
     fn as_position(&self, first_scalar: usize) -> Option<Position> {
         let columns = self.columns();
         let (scalar, dimensions) = (columns.first()?.scalar, columns.len());
-        let is_point = matches!((scalar, dimensions), (Scalar::F32 | Scalar::F64, 2 | 3))
+        let fewest = if matches!(self, Self::Array(..)) { 1 } else { 2 };
+        let is_point = scalar.is_float()
+            && (fewest..=3).contains(&dimensions)
             && columns.iter().all(|column| column.scalar == scalar);
         is_point.then_some(Position { first_scalar, dimensions, scalar })
     }
@@ -138,6 +162,12 @@ mod tests {
         assert_eq!(found::<Vec3>(), [(0, 3)]);
         assert_eq!(found::<(u8, (Vec2, f32), Vec3<f64>)>(), [(1, 2), (4, 3)]);
         assert_eq!(found::<(Vec3, Atom)>(), [(6, 2)]);
-        assert_eq!(found::<(Unmarked, Colour, Vec4, Vec3<i32>, [f32; 3], ())>(), []);
+        assert_eq!(found::<(Unmarked, Colour, Vec4, Vec3<i32>, [f32; 4], ())>(), []);
+    }
+
+    #[test]
+    fn a_bare_array_is_a_position_where_there_is_no_vector() {
+        assert_eq!(found::<(f32, [f32; 1])>(), [(1, 1)]);
+        assert_eq!(found::<([f32; 3], Vec2)>(), [(3, 2)]);
     }
 }

@@ -3,12 +3,14 @@
 
 mod call;
 mod fusion;
+mod memory;
 mod operands;
 mod program;
 mod recorder;
 
 pub(crate) use call::{Call, Outputs, Rebind};
 pub(crate) use fusion::{Fusible, Reading};
+pub(crate) use memory::{Memory, with_memory};
 pub(crate) use program::{Program, in_step};
 pub(crate) use recorder::{
     Recording, Suspended, dropped, is_across, is_recording, made, record, refuse, refuse_read,

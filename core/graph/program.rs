@@ -3,6 +3,7 @@
 use std::mem;
 use std::ops::Range;
 
+use super::Memory;
 use super::fusion::{Fusion, Reading};
 use super::operands::{Recorded, Slots, missing, slots_of};
 use crate::element::{Layout, scalars};
@@ -49,6 +50,8 @@ pub(crate) struct Program {
     pub(super) ops: Vec<Op>,
     /// It is worked out when it is first run.
     pub(super) fusion: Option<Fusion>,
+    /// Only fused steps use it, and any other empties it.
+    pub(super) memory: Memory,
     /// Between runs, they hold only the arrays from outside that it reads.
     pub(super) slots: Vec<Option<Storage>>,
     pub(super) outside: Vec<Watch>,
@@ -68,6 +71,20 @@ impl Program {
 
     pub(crate) fn calls(&self) -> usize {
         self.ops.iter().filter(|op| matches!(op, Op::Call(_))).count()
+    }
+
+    /// Its own memory, and that of each loop within it.
+    pub(crate) fn memories(&mut self) -> Vec<&mut Memory> {
+        let inner = self.ops.iter_mut().flat_map(|op| match op {
+            Op::Loop(inner) => inner.program.memories(),
+            _ => Vec::new(),
+        });
+        inner.chain([&mut self.memory]).collect()
+    }
+
+    /// Empties those.
+    pub(super) fn forget(&mut self) {
+        self.memories().into_iter().for_each(|memory| *memory = Memory::default());
     }
 
     /// The number of a `step`, as an array on the device of the `state`.
@@ -98,10 +115,16 @@ impl Program {
         let outcome = if is_fused {
             let fusion = self.fusion.get_or_insert_with(|| Fusion::of(ops, &Vec::from_iter(kept)));
             let mut order = fusion.order.iter();
-            order.try_for_each(|place| ops[*place].run(slots, fusion.operands.get(place), true))
+            self.memory.lend(|| {
+                order.try_for_each(|place| ops[*place].run(slots, fusion.operands.get(place), true))
+            })
         } else {
             ops.iter_mut().try_for_each(|op| op.run(slots, None, false))
         };
+        if !is_fused {
+            self.forget();
+        }
+        let slots = &mut self.slots[..];
         if let Err(error) = outcome {
             self.own.iter().for_each(|&slot| slots[slot] = None);
             return Err(error);

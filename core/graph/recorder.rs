@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::operands::Recorded;
 use super::program::{Inner, Op, Program, RecordedCall};
-use super::{Call, Fusible, Outputs, Reading};
+use super::{Call, Fusible, Memory, Outputs, Reading};
 use crate::element::Layout;
 use crate::ir::passes::FloatMode;
 use crate::storage::{ArrayId, Storage, Watch};
@@ -277,6 +277,7 @@ impl Recording {
         let program = Program {
             ops,
             fusion: None,
+            memory: Memory::default(),
             slots,
             outside,
             own,
@@ -326,6 +327,7 @@ impl Suspended {
                 });
             let lent: Vec<_> = lent.collect();
             program.outside.clear();
+            program.forget();
             (program.fingerprint.0, &steps, &inputs, &lent).hash(&mut recorder.hasher);
             recorder.ops.push(Op::Loop(Inner { program, steps, inputs, outputs, lent }));
         });

@@ -69,8 +69,7 @@ impl<'a> Job<'a> {
         exec: Executor,
     ) -> Result<Storage> {
         let (device, reduction) = (self.device(), &self.compiled.stages.reduction);
-        // With no pairs no stage may run: what was hoisted is work that Rust would not have done.
-        let has_pairs = self.targets > 0 && self.sources > usize::from(self.skip_self);
+        let has_pairs = self.has_pairs();
         let mut output = match (reduction.is_histogram, has_pairs) {
             (true, _) => Storage::filled(device, &[bins], &u64::__layout(), &[0])?,
             (false, true) => Storage::allocate(device, shape, self.compiled.output_bytes)?,
@@ -81,6 +80,11 @@ impl<'a> Job<'a> {
         let plan =
             if has_pairs { skeleton.plan(self, &mut output)? } else { Plan::nothing(device) };
         exec.run(plan).map(|()| output)
+    }
+
+    /// If not, no stage may run: what was hoisted is work that Rust would not have done.
+    pub(crate) fn has_pairs(&self) -> bool {
+        self.targets > 0 && self.sources > usize::from(self.skip_self)
     }
 
     /// How a slice of CPU tasks ends, whose `lowest` trap is also that of the call.

@@ -156,6 +156,8 @@ pub(crate) fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
     }
     let mut reader = Reader::new(builder, inputs);
     reader.defers = signature.is_whole_array;
+    let image;
+    [indices[1], image] = signature.near.split(&mut reader, indices[1]);
     let [target, source] = match &signature.grid_loop {
         Some(grid_loop) => {
             grid_loop.positions(&mut reader, std::array::from_fn(|axis| indices[axis]))
@@ -173,14 +175,18 @@ pub(crate) fn term(signature: &Signature, inputs: &Inputs) -> Result<Read> {
         source_id = reader.builder.binary(Binary::Add, source_id, reader.scalars[first + 1]);
     }
     if signature.skips_by_id {
-        reader.guard = reader.builder.compare(Compare::Ne, source_id, own);
+        let (is_other, is_moved) = (
+            reader.builder.compare(Compare::Ne, source_id, own),
+            reader.builder.is_not_zero(image),
+        );
+        reader.guard = reader.builder.binary(Binary::Or, is_other, is_moved);
     }
     let only = Position::at(reader.builder.index(0));
     let positions = [&target, &source].into_iter().chain(std::iter::repeat(&only));
     let mut arguments = reader.arguments(kernel, views.iter().zip(positions))?;
     let (targets, others) = arguments.split_at_mut(1);
     let [is_near, may_be_near] =
-        signature.near.apply(&mut reader, [&mut targets[0], &mut others[0]])?;
+        signature.near.apply(&mut reader, [&mut targets[0], &mut others[0]], image)?;
     reader.guard = reader.builder.binary(Binary::And, reader.guard, is_near);
     let mut traced = kernel.trace()?;
     if let Some((wide, first)) = &signature.columns {

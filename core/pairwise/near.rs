@@ -2,39 +2,53 @@
 
 use std::panic::Location;
 
+use crate::loops::near::Periods;
 use crate::{Element, Pairwise, Real, Vec2, Vec3};
 
-/// The size of a [periodic](Pairwise::periodic) box: a [`Vec2`] or a [`Vec3`], of `f32` or `f64`.
+/// A [periodic](Pairwise::periodic) box, of `f32` or `f64`.
+///
+/// | Type | Meaning |
+/// |---|---|
+/// | [`Vec2`], [`Vec3`], `[T; 1..=3]` | The length along each axis. An infinite one leaves its axis open. |
+/// | `[Vec2; 1..=2]`, `[Vec3; 1..=3]` | The edges of a box that may be slanted. With fewer edges than axes, the other directions are open. |
 ///
 /// This trait is sealed.
-pub trait BoxSize: sealed::Lengths {}
+pub trait BoxSize: sealed::IntoPeriods {}
 
 mod sealed {
-    pub trait Lengths {
-        fn lengths(self) -> Vec<f64>;
+    pub trait IntoPeriods {
+        fn into_periods(self) -> super::Periods;
     }
 }
 
 macro_rules! box_size {
-    ($name:ident { $($axis:ident),* }) => {
-        impl<T: Real> BoxSize for $name<T> {}
+    ($($ty:ty),* => |$given:ident| $periods:expr) => {$(
+        impl<T: Real> BoxSize for $ty {}
 
-        impl<T: Real> sealed::Lengths for $name<T> {
-            fn lengths(self) -> Vec<f64> {
-                vec![$(self.$axis.as_f64()),*]
+        impl<T: Real> sealed::IntoPeriods for $ty {
+            fn into_periods(self) -> Periods {
+                let $given = self;
+                $periods
             }
         }
-    };
+    )*};
 }
 
-box_size!(Vec2 { x, y });
-box_size!(Vec3 { x, y, z });
+box_size!([T; 1], [T; 2], [T; 3] => |lengths| Periods::Lengths(widened(lengths)));
+box_size!(Vec2<T>, Vec3<T> => |lengths| Periods::Lengths(widened(lengths.to_array())));
+box_size!([Vec2<T>; 1], [Vec2<T>; 2], [Vec3<T>; 1], [Vec3<T>; 2], [Vec3<T>; 3] => |edges| {
+    Periods::Edges(edges.map(|edge| widened(edge.to_array())).to_vec())
+});
+
+fn widened<T: Real, const N: usize>(numbers: [T; N]) -> Vec<f64> {
+    numbers.map(T::as_f64).to_vec()
+}
 
 impl<Target, Source, Output: Element> Pairwise<'_, Target, Source, Output> {
     /// Keeps only the pairs that are strictly nearer than `radius`, and finds them by cell lists.
     ///
-    /// Each side needs a position: a [`Vec2`] or a [`Vec3`] by itself or in a tuple, or the first field
-    /// marked `#[position]`. The radius is rounded to the positions' float type. The call fails if
+    /// Each side needs a position: a [`Vec2`], a [`Vec3`] or a `[T; 1..=3]`, by itself or in a tuple, or
+    /// the first field marked `#[position]`. The radius is rounded to the positions' float type. The call fails if
     /// it is not positive and finite, or if a position is not finite.
     ///
     /// ```
@@ -55,11 +69,43 @@ impl<Target, Source, Output: Element> Pairwise<'_, Target, Source, Output> {
         self
     }
 
-    /// Shows the kernel each source at its image nearest to the target, in a box of this size.
+    /// Keeps only the pairs that are strictly nearer than the larger of their two radii.
+    ///
+    /// A radius is a float field marked `#[radius]`, and is 0 on a side that has none. The call fails if
+    /// one is negative or not finite. With [`within`](Self::within) too, a pair must pass both tests.
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// #[derive(Clone, Copy, Element)]
+    /// struct Lamp {
+    ///     #[position]
+    ///     at: Vec2,
+    ///     #[radius]
+    ///     range: f32,
+    /// }
+    ///
+    /// #[pairwise]
+    /// fn lights(_spot: Vec2, _lamp: Lamp) -> u32 {
+    ///     1
+    /// }
+    ///
+    /// let device = Device::best()?;
+    /// let spots = device.from_fn([3], |[i]| Vec2::X * i as f32)?;
+    /// let lamps = device.upload(&[0.5, 1.5].map(|range| Lamp { at: Vec2::ZERO, range }))?;
+    /// assert_eq!(lights::over(&spots, &lamps).within_radii().sum()?.to_vec()?, [2, 1, 0]);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn within_radii(mut self) -> Self {
+        self.call.op.near.radii = Some(Location::caller());
+        self
+    }
+
+    /// Shows the kernel each source at its image nearest to the target, in this [box](BoxSize). With a
+    /// cutoff, it shows every image that is within that, and `skip_self` keeps an item's other images.
     ///
     /// Positions are found as for [`within`](Self::within), and need not lie in the box. A source's
-    /// other marked positions move with its first. An infinite
-    /// length leaves its axis open. The call fails if a cutoff is more than half of a length.
+    /// other marked positions move with its first.
     ///
     /// ```
     /// # use tilefuse::prelude::*;
@@ -74,7 +120,7 @@ impl<Target, Source, Output: Element> Pairwise<'_, Target, Source, Output> {
     /// # Ok::<(), tilefuse::Error>(())
     /// ```
     pub fn periodic(mut self, size: impl BoxSize) -> Self {
-        self.call.op.near.size = Some(size.lengths());
+        self.call.op.near.periods = Some(size.into_periods());
         self
     }
 }

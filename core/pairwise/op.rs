@@ -1,11 +1,12 @@
 //! One plain pairwise call without its types: checks it, and picks the loop that suits it.
 
 use super::domain::{Domain, Lists};
+use super::drivers::{index, radii};
 use super::skeletons::symmetric::Symmetric;
 use crate::exec::Executor;
 use crate::hook::Hook;
-use crate::ir::TrapSite;
 use crate::ir::passes::{FloatMode, WIDE};
+use crate::ir::{Scalar, TrapSite};
 use crate::loops::dense::Dense;
 use crate::loops::grid::GridLoop;
 use crate::loops::near::Near;
@@ -16,7 +17,7 @@ use crate::reduce::Request;
 use crate::storage::Storage;
 use crate::trace::Kernel;
 use crate::view::{Inputs, Node, ViewSignature};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, SpatialIndex};
 
 #[derive(Clone)]
 pub(crate) struct Op<'a> {
@@ -25,6 +26,7 @@ pub(crate) struct Op<'a> {
     pub(crate) arguments: Vec<Node<'a>>,
     pub(crate) domain: Domain<'a>,
     pub(crate) near: Near,
+    pub(crate) index: Option<&'a SpatialIndex>,
     pub(crate) skip_self: bool,
     /// Whether the targets are the user's sources, and the sources their targets.
     pub(crate) is_transposed: bool,
@@ -46,6 +48,7 @@ impl<'a> Op<'a> {
             arguments,
             domain,
             near,
+            index: None,
             skip_self: false,
             is_transposed: false,
             is_share: false,
@@ -76,8 +79,12 @@ impl<'a> Op<'a> {
     }
 
     pub(crate) fn cuda_source(&self, request: &Request) -> Result<String> {
-        let job = self.job(request)?;
-        self.skeleton(&job).source(&job)
+        let mut op = self.clone();
+        // The CUDA is the same for any radius.
+        op.near.cutoff =
+            op.near.cutoff.or(op.near.radii.map(|at| (Near::bounds(Scalar::F32).0, at)));
+        let job = op.job(request)?;
+        op.skeleton(&job).source(&job)
     }
 
     /// The result, on this rank alone.
@@ -90,10 +97,22 @@ impl<'a> Op<'a> {
     }
 
     pub(super) fn pass(&self, pass: Pass, exec: Executor) -> Result<Storage> {
+        if self.near.radii.is_some() {
+            radii::pass(self, pass, exec)
+        } else {
+            self.one_loop(pass, exec)
+        }
+    }
+
+    /// The same, where items that have radii have a cutoff too.
+    pub(super) fn one_loop(&self, pass: Pass, exec: Executor) -> Result<Storage> {
         let job = self.job_for(pass, false)?;
         job.note(|| self.cuda_source(pass.request))?;
-        let sites = &job.compiled.stages.traps;
-        let on_trap = &|trap: Trap| match self.pair_of_user(trap, pass) {
+        let (sites, copies) =
+            (&job.compiled.stages.traps, job.compiled.signature.near.copies(&job.inputs));
+        let on_trap = &|trap: Trap| match self
+            .pair_of_user(Trap { source: trap.source / copies as u64, ..trap }, pass)
+        {
             Ok([target, source]) => {
                 let pair = format_args!("target {target} and source {source}");
                 TrapSite::error_of(sites, trap.site, self.kernel, pair)
@@ -101,7 +120,20 @@ impl<'a> Op<'a> {
             Err(error) => error,
         };
         let job = Job { on_trap, ..job };
-        job.run(self.skeleton(&job), (self.target_shape(), pass.request.bins), exec)
+        let run = |skeleton: &dyn Skeleton| {
+            job.run(skeleton, (self.target_shape(), pass.request.bins), exec)
+        };
+        if copies > 1
+            && let Some(lists) = self.lists()
+        {
+            run(&*lists.csr.repeated(copies)?)
+        } else if copies == 1
+            && let Some(list) = index::list_for(self, pass, exec)?
+        {
+            run(&*list)
+        } else {
+            run(self.skeleton(&job))
+        }
     }
 
     /// The job that a GPU would get.
@@ -140,7 +172,7 @@ impl<'a> Op<'a> {
     }
 
     /// Checks the call, and lowers its kernel if that is new.
-    fn job_for(&self, pass: Pass, is_for_cuda: bool) -> Result<Job<'a>> {
+    pub(super) fn job_for(&self, pass: Pass, is_for_cuda: bool) -> Result<Job<'a>> {
         let (mut inputs, views) = self.bind()?;
         let is_for_cuda = is_for_cuda || inputs.device().is_gpu();
         let mut sources = self.arguments[1].len();
@@ -157,10 +189,11 @@ impl<'a> Op<'a> {
             _ => {}
         }
         let is_shifted = pass.block.is_some_and(|block| !block.is_aligned);
-        let skips_by_id =
-            self.skip_self && (source_ids.is_some() || chosen.is_some() || is_shifted);
         let near =
             self.near.bind(self.kernel, self.lists().is_some(), self.is_transposed, &mut inputs)?;
+        let copies = near.copies(&inputs);
+        let skips_by_id = self.skip_self
+            && (source_ids.is_some() || chosen.is_some() || is_shifted || copies > 1);
         let id_count = source_ids.is_none().then_some(sources);
         let dense = Signature::dense(self.kernel, self.mode, views, (pass, id_count), &mut inputs);
         let signature =
@@ -168,7 +201,8 @@ impl<'a> Op<'a> {
         if let Domain::FirstSources = self.domain {
             sources = sources.min(2);
         }
-        let job = Job::new(signature, inputs, [self.target_shape().iter().product(), sources])?;
+        let counts = [self.target_shape().iter().product(), sources.saturating_mul(copies)];
+        let job = Job::new(signature, inputs, counts)?;
         Ok(Job { skip_self: self.skip_self && !skips_by_id, forced: self.forced, ..job })
     }
 

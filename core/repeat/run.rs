@@ -4,6 +4,7 @@
 //! and goes from there to that step again, which gives the same bits. Across ranks that takes spread calls,
 //! so all keep their checkpoints at the same step, and go back together.
 
+use std::iter::repeat;
 use std::ops::ControlFlow;
 use std::panic;
 use std::rc::Rc;
@@ -14,7 +15,7 @@ use super::state::{arrays, with_layouts};
 use super::{Returned, State};
 use crate::cluster::{Facts, Ranks, least, together};
 use crate::exec::{Executor, Plan, Slicing};
-use crate::graph::{Program, Recording, Suspended, in_step};
+use crate::graph::{Memory, Program, Recording, Suspended, in_step};
 use crate::primitives::map::{copy, duplicate};
 use crate::stencil::cancelled;
 use crate::storage::{Reusing, Storage};
@@ -111,11 +112,11 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
         mut after: impl FnMut(usize, Option<Storage>) -> Result<ControlFlow<()>>,
     ) -> Result<usize> {
         let (device, ranks, mut place) = (self.device(), self.ranks(), Place::default());
-        let mut checkpoint = together(ranks, || Checkpoint::of(self.state, 0))?;
+        let mut checkpoint = together(ranks, || Checkpoint::of(self.state, &mut None, 0))?;
         let failure = first_failure(ranks, &mut place, |place| {
             let slicing = Slicing { first: 1, least: 1 };
             let plan = Plan::tasks(&device, count as u64, slicing, |steps, _| {
-                checkpoint.renew_if_due(self.state, place.taken, ranks)?;
+                checkpoint.renew_if_due(self.state, program, place.taken, ranks)?;
                 for _ in steps {
                     place.is_in_step = true;
                     let flow = after(place.taken, self.step(place.taken, program)?)?;
@@ -202,6 +203,8 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
         let mut outcome = restore(self.state).map(|()| taken);
         let again = || {
             let Some(program) = program else { return Ok(()) };
+            let kept = checkpoint.memories.iter().cloned().chain(repeat(Memory::default()));
+            program.memories().into_iter().zip(kept).for_each(|(memory, kept)| *memory = kept);
             (checkpoint.taken..taken).try_for_each(|step| self.replay(program, step).map(drop))
         };
         if outcome.is_ok() && together(ranks, again).is_err() {
@@ -225,23 +228,28 @@ struct Checkpoint {
     copies: Vec<Storage>,
     /// For each array that is borrowed, its memory, which must hold the items again.
     borrowed: Vec<Option<Storage>>,
+    /// They can change the order of a sum.
+    memories: Vec<Memory>,
     taken: usize,
     time: Instant,
 }
 
 impl Checkpoint {
-    fn of(state: &mut impl State, taken: usize) -> Result<Self> {
+    fn of(state: &mut impl State, program: &mut Option<Program>, taken: usize) -> Result<Self> {
         let state = with_layouts(state);
         let copies =
             state.iter().map(|(array, layout)| duplicate(array, layout)).collect::<Result<_>>()?;
         let borrowed = state.iter().map(|(array, _)| array.alias()).collect();
-        Ok(Self { copies, borrowed, taken, time: Instant::now() })
+        let memories =
+            program.iter_mut().flat_map(Program::memories).map(|one| one.clone()).collect();
+        Ok(Self { copies, borrowed, memories, taken, time: Instant::now() })
     }
 
     /// All `ranks` renew theirs or none does. If there is no room for a second copy, the first serves on.
     fn renew_if_due(
         &mut self,
         state: &mut impl State,
+        program: &mut Option<Program>,
         taken: usize,
         ranks: Option<&Ranks>,
     ) -> Result<()> {
@@ -249,7 +257,7 @@ impl Checkpoint {
         if !on_all(self.time.elapsed() > BETWEEN_CHECKPOINTS)? {
             return Ok(());
         }
-        let renewed = match Self::of(state, taken) {
+        let renewed = match Self::of(state, program, taken) {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => None,
             renewed => Some(renewed?),
         };

@@ -61,6 +61,15 @@ impl Csr {
         self.transposed.get_or_init(make).clone()
     }
 
+    /// The same, with each source in its place so many `times`.
+    pub(crate) fn repeated(&self, times: usize) -> Result<Arc<Self>> {
+        let make = || {
+            let offsets = self.source_offsets.iter().map(|offset| offset.saturating_mul(times));
+            Ok((times, Arc::new(Self::new(self.target_offsets.clone(), offsets.collect())?)))
+        };
+        self.kept(|known: &(usize, Arc<Self>)| known.0 == times, make).map(|kept| kept.1.clone())
+    }
+
     /// What a loop has made of these lists, if that `fits`. Otherwise it is made, and kept as long as they are.
     pub(crate) fn kept<T: Any + Send + Sync>(
         &self,

@@ -2,6 +2,7 @@
 
 pub(crate) mod cells;
 pub(crate) mod lists;
+pub(crate) mod neighbours;
 pub(crate) mod tree;
 
 use rayon::prelude::*;

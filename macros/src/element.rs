@@ -84,7 +84,7 @@ impl Shape {
 }
 
 fn of_struct(fields: &Fields, errors: &mut Errors) -> Shape {
-    for mark in ["position", "strength"] {
+    for mark in ["position", "strength", "radius"] {
         let marks =
             fields.iter().flat_map(|field| &field.attrs).filter(|a| a.path().is_ident(mark));
         for attribute in marks.filter(|attribute| !matches!(attribute.meta, Meta::Path(_))) {
@@ -106,9 +106,10 @@ fn of_struct(fields: &Fields, errors: &mut Errors) -> Shape {
     let names = members.iter().map(member_text);
     let roles = fields.iter().map(|field| {
         let has = |mark| field.attrs.iter().any(|attribute| attribute.path().is_ident(mark));
-        match (has("position"), has("strength"), has("__component")) {
+        match (has("position"), has("radius"), has("strength"), has("__component")) {
             (true, ..) => quote!(Position),
-            (_, true, _) => quote!(Strength),
+            (_, true, ..) => quote!(Radius),
+            (.., true, _) => quote!(Strength),
             (.., true) => quote!(Component),
             _ => quote!(Plain),
         }

@@ -95,8 +95,9 @@ pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// `#[position]` marks each field that is a point of the item in space, for `within`, `periodic` and
 /// `tree`. `#[strength]` marks a field that kernels are meant to be linear in: `tree` logs a warning
-/// if that does not hold, since it is then slower.
-#[proc_macro_derive(Element, attributes(position, strength, __component))]
+/// if that does not hold, since it is then slower. `#[radius]` marks how far the item reaches, for
+/// `within_radii`.
+#[proc_macro_derive(Element, attributes(position, radius, strength, __component))]
 pub fn element(item: TokenStream) -> TokenStream {
     let input = syn::parse_macro_input!(item as syn::DeriveInput);
     let mut errors = Errors::default();

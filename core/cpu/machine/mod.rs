@@ -1,9 +1,11 @@
 //! One thread's memory, and how a pattern moves values in and out of it.
 
+mod records;
 mod run;
 
 use std::hint::black_box;
 
+pub(crate) use self::records::Records;
 use super::level::Level;
 use super::rows::{self, Lane, is_wide, row, row_mut, word_of};
 use super::{Columns, ColumnsMut, Frame, LANES, Slot, lanes_of};

@@ -36,6 +36,8 @@ pub(crate) struct Programs {
     /// A histogram's bin.
     pub(crate) bin: Option<Slot>,
     pub(crate) trap: Option<Slot>,
+    /// What the source stage gives.
+    pub(super) tile: Vec<Slot>,
     pub(crate) state: Vec<Slot>,
     /// The states so far, which `merge` updates and `finish` reads.
     pub(crate) merged: Vec<Slot>,
@@ -48,6 +50,8 @@ pub(crate) struct Programs {
     /// Where lanes are targets, takes one source from the tile.
     pub(crate) pick: Pick,
     pub(crate) pair: Pair,
+    /// Under a cutoff, it sets `counted` where a pair may count.
+    pub(super) cutoff_predicate: Option<Program>,
     pub(crate) fast: Option<FastPath>,
     pub(crate) flush: Program,
     /// `(merged, state) -> merged`.
@@ -147,7 +151,11 @@ impl Programs {
             }
             _ => None,
         };
+        let cutoff_predicate = stages.cutoff_predicate.as_ref();
         let mut programs = Self {
+            cutoff_predicate: (cutoff_predicate
+                .map(|test| compile(test, &[&pair_parameters], &[counted])))
+            .transpose()?,
             uniform: compile(&stages.uniform, &[&arguments], &uniform)?,
             target: compile(&stages.target, &[&uniform, &[target_index]], &target)?,
             source: compile(&stages.source, &[&uniform, &[source_index]], &tile)?,
@@ -167,6 +175,7 @@ impl Programs {
             counted,
             bin,
             trap,
+            tile,
             state,
             merged,
             output,

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::worker::{Worker, index};
-use crate::cpu::{ColumnsMut, Slot, first_lanes, lanes_of};
+use crate::cpu::{ColumnsMut, LANES, Records, Slot, first_lanes, lanes_of};
 use crate::ir::Constant;
 use crate::loops::stages::Trap;
 use crate::reduce::RUN;
@@ -19,7 +19,51 @@ type State = Vec<Constant>;
 /// A target and its sources.
 type List = (usize, Range<usize>);
 
+/// What the source stage gives for each source, worked out once and in some order.
+pub(crate) struct Tabulated<'a> {
+    records: Records,
+    /// The index of the source in each place.
+    order: &'a [u32],
+}
+
 impl Worker<'_> {
+    pub(crate) fn tabulate<'a>(&mut self, order: &'a [u32]) -> crate::Result<Tabulated<'a>> {
+        let mut records = Records::with_capacity(&self.programs.tile, order.len())?;
+        self.load_uniform();
+        for sources in order.chunks(self.programs.frame.lanes()) {
+            self.load_sources(sources);
+            self.machine.append_to(&mut records, sources.len());
+        }
+        Ok(Tabulated { records, order })
+    }
+
+    /// Moves those of the `sources` that may count for a `target` to the front, and gives their number.
+    pub(crate) fn keep_counting(&mut self, target: usize, sources: &mut [u32]) -> usize {
+        let (programs, lanes, mut kept) = (self.programs, self.programs.frame.lanes(), 0);
+        let Some(test) = &programs.cutoff_predicate else { return sources.len() };
+        for first in (0..sources.len()).step_by(lanes) {
+            let count = lanes.min(sources.len() - first);
+            if first == 0 {
+                self.machine.set(programs.target_index, index(target));
+                self.load_targets(first_lanes(count));
+            }
+            self.load_sources(&sources[first..first + count]);
+            self.machine.run(test, first_lanes(count));
+            for lane in lanes_of(self.machine.mask(programs.counted) & first_lanes(count)) {
+                sources[kept] = sources[first + lane];
+                kept += 1;
+            }
+        }
+        kept
+    }
+
+    /// Runs the source stage on these `sources`, one in each lane.
+    fn load_sources(&mut self, sources: &[u32]) {
+        let indices = self.machine.row::<u64>(self.programs.source_index);
+        indices.iter_mut().zip(sources).for_each(|(index, &source)| *index = source.into());
+        self.machine.run(&self.programs.source, first_lanes(sources.len()));
+    }
+
     /// The state of each list, or the lowest pair that trapped.
     pub(crate) fn reduce_lists(&mut self, lists: &[List]) -> Result<Vec<State>, Trap> {
         let (lanes, skip_self) = (self.programs.frame.lanes(), self.skip_self);
@@ -42,7 +86,7 @@ impl Worker<'_> {
                 let counts = move |source| (source, !skip_self || source != target);
                 (target, sources.clone().map(counts))
             });
-            traps.extend(self.reduce_lanes(lanes.collect()));
+            traps.extend(self.reduce_lanes(lanes.collect(), None));
             for (lane, (target, _)) in block.iter().enumerate() {
                 states[target - lists[0].0] = self.get_lane(&self.programs.state, lane);
             }
@@ -77,10 +121,11 @@ impl Worker<'_> {
     }
 
     /// Leaves each list's state in its lane, and gives the lowest trap. A list is a target and its
-    /// sources, each with whether it counts.
+    /// sources, each with whether it counts. With a `table`, they are places in that.
     pub(crate) fn reduce_lanes(
         &mut self,
         mut lists: Vec<(usize, impl Iterator<Item = (usize, bool)>)>,
+        table: Option<&Tabulated>,
     ) -> Option<Trap> {
         let (programs, all) = (self.programs, first_lanes(lists.len()));
         for (lane, (target, _)) in lists.iter().enumerate() {
@@ -88,7 +133,7 @@ impl Worker<'_> {
         }
         self.load_targets(all);
         programs.reset(&mut self.machine);
-        let (mut left, mut lowest) = (all, None);
+        let (mut left, mut lowest, mut sources) = (all, None, [0; LANES]);
         for step in 0_usize.. {
             let mut counted = 0;
             for lane in lanes_of(left) {
@@ -96,19 +141,25 @@ impl Worker<'_> {
                     left ^= 1 << lane;
                     continue;
                 };
-                self.machine.set_lane(programs.source_index, lane, index(source));
+                sources[lane] = source as u64;
                 counted |= u64::from(counts) << lane;
             }
             if left == 0 {
                 break;
             }
-            self.machine.run(&programs.source, left);
+            if let Some(table) = table {
+                self.machine.gather(&table.records, &sources);
+            } else {
+                *self.machine.row(programs.source_index) = sources;
+                self.machine.run(&programs.source, left);
+            }
             if step > 0 && step.is_multiple_of(RUN) {
                 self.machine.run(&programs.flush, all);
             }
             let mut trapped = self.pair(&programs.pair, all, counted);
             while let Some((lane, site)) = trapped {
-                let source = self.machine.get(programs.source_index, lane).bits();
+                let source =
+                    table.map_or(sources[lane], |table| table.order[sources[lane] as usize].into());
                 let trap = Trap { target: lists[lane].0 as u64, source, site };
                 lowest = lowest.into_iter().chain([trap]).min();
                 counted ^= 1 << lane;

@@ -94,11 +94,15 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Runs the target stage in these `lanes`, whose indices are set.
-    pub(super) fn load_targets(&mut self, lanes: u64) {
+    pub(super) fn load_uniform(&mut self) {
         if !std::mem::replace(&mut self.has_uniform, true) {
             self.machine.run(&self.programs.uniform, 1);
         }
+    }
+
+    /// Runs the target stage in these `lanes`, whose indices are set.
+    pub(super) fn load_targets(&mut self, lanes: u64) {
+        self.load_uniform();
         self.machine.run(&self.programs.target, lanes);
     }
 

@@ -43,7 +43,7 @@ pub(super) fn pass(op: &Op, ranks: &Ranks, pass: Pass, exec: Executor) -> Result
     if op.skip_self && targets.all_items() != sources.all_items() {
         return Err(unequal_sides(op.kernel, targets.all_items(), sources.all_items()));
     }
-    let mut partial = Partial::new(op.kernel, pass.request, sources.all_items(), mode)?;
+    let mut partial = Partial::new(op.kernel, (pass, sources.all_items()), mode)?;
     let ring = Ring { call: Op { mode, ..op.clone() }, ranks, pass, targets, sources };
     ring.go_round(Parts::new(device.clone(), false), &mut partial, exec)?;
     if partial.is_histogram() { partial.finish_with_all(ranks, &device) } else { partial.finish() }

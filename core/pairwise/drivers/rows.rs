@@ -41,7 +41,7 @@ impl<'a> Call<'a> {
         run: impl FnOnce(Call) -> Result<T>,
     ) -> Result<T> {
         let is_dense = matches!(self.op.domain, Domain::All)
-            && self.op.near.cutoff.is_none()
+            && !self.op.near.has_cutoff()
             && self.tree.is_none()
             && exec.ranks.is_none();
         let slices = self.slices(needed)?;

@@ -12,9 +12,7 @@ impl<'a> Call<'a> {
     /// The kernel takes a source first. Also gives the sources that the sums belong to.
     pub(in crate::pairwise) fn sum_transposed(self, exec: Executor) -> Result<(Storage, Node<'a>)> {
         let (op, device) = (&self.op, Node::device_of(&self.op.arguments)?);
-        let turned = op
-            .lists()
-            .map(|lists| lists.transposed(&device, op.kernel, &op.arguments[1], op.skip_self));
+        let turned = op.lists().map(|lists| lists.transposed(&device, op));
         let (turned, mut sources) = (turned.transpose()?, op.arguments[1].clone());
         let mut call: Call = self;
         let op = &mut call.op;
@@ -22,7 +20,7 @@ impl<'a> Call<'a> {
         op.is_transposed = true;
         if let Some(turned) = &turned {
             sources = turned.sources.clone();
-            op.skip_self &= turned.leaves_skipping();
+            op.skip_self &= turned.leaves_skipping;
             let (lists, targets) = turned.over(op.arguments[1].clone());
             (op.domain, op.arguments[0], op.arguments[1]) =
                 (Domain::Lists(lists), sources.clone(), targets);

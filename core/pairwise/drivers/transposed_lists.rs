@@ -1,15 +1,17 @@
 //! Turns lists about, so that each source has the list of the targets that meet it.
 
+use std::ops::Range;
 use std::panic::Location;
 use std::sync::Arc;
 
 use crate::ir::{Scalar, TrapSite};
+use crate::loops::near::Space;
 use crate::pairwise::domain::{Lists, read};
+use crate::pairwise::op::Op;
 use crate::spatial::lists::Csr;
 use crate::storage::{Storage, host};
-use crate::trace::Kernel;
 use crate::view::{Kind, Node};
-use crate::{Device, Result};
+use crate::{Device, Error, ErrorKind, Result};
 
 pub(crate) struct Transposed<'a> {
     /// What has a list for each of its items.
@@ -17,20 +19,22 @@ pub(crate) struct Transposed<'a> {
     csr: Arc<Csr>,
     /// The `u64` index of each target in the lists, unless they are in order already.
     order: Option<Storage>,
+    /// Whether the pairs of equal index are still in the lists.
+    pub(crate) leaves_skipping: bool,
 }
 
 impl<'a> Lists<'a> {
     /// For `items` that are gathered and no more, those that they are gathered from have the lists.
-    pub(crate) fn transposed(
-        &self,
-        device: &Device,
-        kernel: Kernel,
-        items: &Node<'a>,
-        skip_self: bool,
-    ) -> Result<Transposed<'a>> {
+    pub(crate) fn transposed(&self, device: &Device, op: &Op<'a>) -> Result<Transposed<'a>> {
+        let (kernel, items) = (op.kernel, &op.arguments[1]);
         let Some((source_ids, scalar)) = &self.source_ids else {
             let csr = self.csr.transposed()?;
-            return Ok(Transposed { sources: items.clone(), csr, order: None });
+            return Ok(Transposed {
+                sources: items.clone(),
+                csr,
+                order: None,
+                leaves_skipping: true,
+            });
         };
         let source_ids = read(source_ids, *scalar)?;
         let (sources, gathered_at) = match &items.kind {
@@ -38,6 +42,16 @@ impl<'a> Lists<'a> {
             _ => (items.clone(), None),
         };
         let source_at = |place: usize| gathered_at.map_or(place, |_| source_ids[place] as usize);
+        // Gathered sources have the indices that `skip_self` compares, so it can stay.
+        let skip_self = op.skip_self && gathered_at.is_none();
+        let is_own = |(target, mut list): (usize, Range<usize>)| {
+            list.any(|place| source_ids[place] == target as u64)
+        };
+        if skip_self && may_meet_own_images(op)? && self.csr.lists_from(0).any(is_own) {
+            let message = "with `skip_self` and a cutoff that may span the box, `grad_sources` cannot take lists \
+                           that hold their own target and have data zipped to them; zip it before `gather`";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
         // Each pair that counts, as its source and its target.
         let pairs = || {
             let lists = self.csr.lists_from(0);
@@ -64,16 +78,18 @@ impl<'a> Lists<'a> {
         offsets.pop();
         let mut indices = Storage::allocate(device, &[targets.len()], size_of::<u64>())?;
         indices.store(|place| targets[place])?;
-        Ok(Transposed { sources, csr: Arc::new(Csr::of_lists(offsets)?), order: Some(indices) })
+        let csr = Arc::new(Csr::of_lists(offsets)?);
+        Ok(Transposed { sources, csr, order: Some(indices), leaves_skipping: !skip_self })
     }
 }
 
-impl Transposed<'_> {
-    /// Whether the pairs of equal index are still in the lists.
-    pub(crate) fn leaves_skipping(&self) -> bool {
-        self.order.is_none()
-    }
+fn may_meet_own_images(op: &Op) -> Result<bool> {
+    let near = &op.near;
+    Ok(near.periods.is_some()
+        && (near.radii.is_some() || near.geometry(Space::of(op.kernel)?)?.images != [1; 3]))
+}
 
+impl Transposed<'_> {
     /// The lists, and the `targets` in a row as they cut them.
     pub(crate) fn over<'b>(&'b self, targets: Node<'b>) -> (Lists<'b>, Node<'b>) {
         let csr = Arc::clone(&self.csr);

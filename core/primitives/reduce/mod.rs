@@ -49,7 +49,7 @@ impl<'a> Op<'a> {
             ranks.compare(&facts)?;
             let shares = ranks.shares(&self.items.shape)?;
             let (firsts, all_sources) = ([0, shares.items(ranks.rank).start], shares.all_items());
-            let mut partial = Partial::new(self.kernel, request, all_sources, mode)?;
+            let mut partial = Partial::new(self.kernel, (pass, all_sources), mode)?;
             let block = Some(Block { firsts, all_sources, is_aligned: false });
             partial.add(self.pass(Pass { block, ..pass }, exec)?)?;
             partial.finish_with_all(ranks, inputs.device())

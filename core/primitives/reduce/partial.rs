@@ -5,6 +5,7 @@ use crate::element::{Flat, Layout};
 use crate::exec::Executor;
 use crate::ir::Function;
 use crate::ir::passes::FloatMode;
+use crate::loops::Pass;
 use crate::loops::columns::WideColumns;
 use crate::memo::memo;
 use crate::primitives::map::stored;
@@ -49,13 +50,12 @@ impl Partial {
     /// For the terms of `kernel` with so many `sources`.
     pub(crate) fn new(
         kernel: Kernel,
-        request: &Request,
-        sources: usize,
+        (pass, sources): (Pass, usize),
         mode: FloatMode,
     ) -> Result<Self> {
-        let reducer = request.reducer.for_ids_under(Some(sources));
-        let term =
-            WideColumns::of(kernel, &reducer).map_or_else(|| kernel.output(), |wide| wide.narrowed);
+        let reducer = pass.request.reducer.for_ids_under(Some(sources));
+        let wide = WideColumns::of(kernel, &reducer).filter(|_| !pass.is_whole);
+        let term = wide.map_or_else(|| kernel.output(), |wide| wide.narrowed);
         let kernels = memo((reducer, term, mode), |(reducer, term, mode)| {
             let reduction = reducer.build(kernel.name(), term, *mode)?;
             if reduction.is_histogram {
@@ -108,7 +108,8 @@ impl Partial {
         Ok(result)
     }
 
-    fn take(&mut self) -> Result<Storage> {
+    /// The state, not finished.
+    pub(crate) fn take(&mut self) -> Result<Storage> {
         self.state.take().ok_or_else(|| Error::internal("a reduction had no block"))
     }
 }

@@ -1,7 +1,7 @@
 //! Maps positions to cells, and cells to the slots of a table whose size follows the number of
-//! sources, however far apart they lie. `templates/grid.cu` does the same on a GPU.
+//! sources, however far apart they lie. `templates/cells/grid.cu` does the same on a GPU.
 //!
-//! Cell numbers wrap along each axis. A *row* is the cells of one `y` and `z`, and has consecutive
+//! In a slanted box, the axes are the normals of its faces. Cell numbers wrap along each axis. A *row* is the cells of one `y` and `z`, and has consecutive
 //! slots. If the rows do not all fit, each starts at a hashed slot and they may overlap; so a source
 //! keeps its row's number, and counts only when that row is visited. No pair can be met twice.
 
@@ -10,8 +10,7 @@ use std::ops::Range;
 use crate::Result;
 use crate::cuda::template;
 use crate::exec::kernel_args;
-use crate::ir::Scalar;
-use crate::loops::near::{Geometry, Space};
+use crate::loops::near::{Band, Geometry, Lattice, Space};
 
 /// The cell numbers in `y` and in `z` wrap at this, so that a row's number fits 32 bits.
 const MOST_ROWS: u32 = 1 << 16;
@@ -22,6 +21,9 @@ const MARGIN: f64 = 1.001;
 /// In a crowded box, cells are cut in `x` into up to this many, so that a row's run is shorter.
 const MOST_SPLIT: u64 = 4;
 
+/// How much of its size a coordinate's rounding may move it by.
+const DRIFT: f64 = 8.0 * f64::EPSILON;
+
 /// Cell numbers saturate here, where their differences still fit an `i64`.
 const FARTHEST: f64 = (1_u64 << 61) as f64;
 
@@ -29,7 +31,12 @@ kernel_args! {
     #[derive(Clone, Copy, Debug)]
     pub(crate) struct Grid {
         axes: [Axis; 3] as "Axis[3]",
+        /// No source that counts is further than this, as the axes measure it.
         radius: f64,
+        /// What the sizes of all of a target's coordinates add to its reach along each axis.
+        shear: f64,
+        /// The radii of the targets, and of the sources, that it takes: over the first, up to the second.
+        bands: [Band; 2] as "double[2][2]",
         /// The number of slots where a hashed row may start, or 0 if rows are laid end to end.
         hashed: u32 as "u64",
         slots: u32 as "u64",
@@ -43,7 +50,7 @@ kernel_args! {
         /// Cells for each unit of length.
         scale: f64,
         /// A source that counts for a target at `x` has an image within `reach + drift * |x|` of it.
-        /// The drift is there because the kernel's image is rounded at the size of `x`.
+        /// The drift is there because cells near the box's faces are rounded at its size.
         reach: f64,
         drift: f64,
         /// Where cell numbers wrap. It divides the number of cells in the box.
@@ -59,17 +66,22 @@ pub(crate) struct Window {
 }
 
 impl Axis {
-    /// It has `split` cells to a cutoff, and wraps after no more than `most`.
-    fn new(radius: f64, length: f64, epsilon: f64, split: u32, most: u32) -> Self {
-        let (reach, width) = (radius * (1.0 + 8.0 * epsilon), radius * MARGIN / f64::from(split));
+    /// It has `split` cells to a `reach`, and wraps after no more than `most`.
+    fn new(reach: f64, length: f64, split: u32, most: u32) -> Self {
+        let width = reach * MARGIN / f64::from(split);
         if length.is_infinite() {
             return Self { length, scale: width.recip(), reach, drift: 0.0, period: most };
         }
-        let fitting = (length / width.max(8.0 * epsilon * length)).floor().max(1.0);
+        let fitting = (length / width).floor().clamp(1.0, f64::MAX / 4.0);
         let period = fitting.min(most.into());
         let scale = (fitting / period).floor() * period / length;
-        let reach = reach + 8.0 * f64::EPSILON * length;
-        Self { length, scale, reach, drift: epsilon, period: period as u32 }
+        Self { length, scale, reach, drift: DRIFT, period: period as u32 }
+    }
+
+    /// `x` less whole boxes, with no rounding. It lies within half a box of zero.
+    fn reduce(&self, x: f64) -> f64 {
+        let rest = if x.abs() < self.length { x } else { x % self.length };
+        if rest.abs() > self.length / 2.0 { rest - self.length.copysign(rest) } else { rest }
     }
 
     /// It never falls as `x` rises, so rounding cannot put a source outside a window.
@@ -80,20 +92,23 @@ impl Axis {
     fn wrap(&self, cell: i64) -> u32 {
         cell.rem_euclid(self.period.into()) as u32
     }
-
-    fn reach_at(&self, x: f64) -> f64 {
-        self.reach + self.drift * x.abs()
-    }
 }
 
 impl Grid {
-    pub(crate) fn new(geometry: &Geometry, space: Space, sources: usize) -> Self {
-        let epsilon = if space.scalar == Scalar::F32 { f32::EPSILON.into() } else { f64::EPSILON };
+    pub(crate) fn new(
+        geometry: &Geometry,
+        bands: Option<[Band; 2]>,
+        space: Space,
+        sources: usize,
+    ) -> Self {
+        let (lattice, reaches) = (&geometry.lattice, geometry.reaches(space));
         let room = (sources as u32).next_power_of_two().max(64);
-        let most = [room, MOST_ROWS, if space.dimensions == 3 { MOST_ROWS } else { 1 }];
-        let axis = |k: usize, split| {
-            Axis::new(geometry.radius, geometry.lengths[k], epsilon, split, most[k])
-        };
+        let most = [0, 1, 2].map(|k| match k {
+            0 => room,
+            _ if k < space.dimensions => MOST_ROWS,
+            _ => 1,
+        });
+        let axis = |k: usize, split| Axis::new(reaches[k], lattice.heights[k], split, most[k]);
         let count = |axes: &[Axis]| axes.iter().map(|axis| u64::from(axis.period)).product::<u64>();
         let mut axes = [0, 1, 2].map(|k| axis(k, 1));
         axes[0] = axis(0, (sources as u64 / count(&axes) / 2).clamp(1, MOST_SPLIT) as u32);
@@ -102,12 +117,36 @@ impl Grid {
             true => (0, cells as u32),
             false => (room, room + axes[0].period),
         };
-        Self { axes, radius: geometry.radius, hashed, slots, sources: sources as u32 }
+        Self {
+            axes,
+            radius: (geometry.radius + geometry.rounding(space)) * Lattice::norm(lattice.normals),
+            shear: if lattice.is_upright() { 0.0 } else { DRIFT },
+            bands: bands.unwrap_or([[f64::NEG_INFINITY, f64::INFINITY]; 2]),
+            hashed,
+            slots,
+            sources: sources as u32,
+        }
     }
 
-    /// The position less whole boxes, with no rounding. It keeps its sign.
+    /// Whether it takes a target, for side 0, or a source that has this `radius`.
+    pub(crate) fn takes(&self, side: usize, radius: f64) -> bool {
+        self.bands[side][0] < radius && radius <= self.bands[side][1]
+    }
+
+    /// The items that it does not take have the slot after the last.
+    pub(crate) fn highest_slot(&self) -> u32 {
+        self.slots - u32::from(self.bands[0][1].is_infinite())
+    }
+
+    /// The position less whole boxes, with no rounding.
     pub(crate) fn reduce(&self, position: [f64; 3]) -> [f64; 3] {
-        [0, 1, 2].map(|k| position[k] % self.axes[k].length)
+        [0, 1, 2].map(|k| self.axes[k].reduce(position[k]))
+    }
+
+    /// What rounding adds to the reach of a target along each axis.
+    fn drifts(&self, reduced: [f64; 3]) -> [f64; 3] {
+        let shear: f64 = reduced.iter().map(|x| self.shear * x.abs()).sum();
+        [0, 1, 2].map(|k| self.axes[k].drift * reduced[k].abs() + shear)
     }
 
     /// The slot and the row of a [reduced](Self::reduce) position.
@@ -120,8 +159,8 @@ impl Grid {
     pub(crate) fn window(&self, position: [f64; 3]) -> Window {
         let (reduced, mut window) =
             (self.reduce(position), Window { first: [0; 3], count: [0; 3] });
-        for (k, axis) in self.axes.iter().enumerate() {
-            let reach = axis.reach_at(position[k]);
+        for (k, (axis, drift)) in self.axes.iter().zip(self.drifts(reduced)).enumerate() {
+            let reach = axis.reach + drift;
             let (low, high) = (axis.cell(reduced[k] - reach), axis.cell(reduced[k] + reach));
             window.first[k] = axis.wrap(low);
             window.count[k] = (high - low + 1).min(axis.period.into()) as u32;
@@ -149,15 +188,13 @@ impl Grid {
 
     /// A test of a source's reduced position, which passes at least those that count for `target`.
     pub(crate) fn cutoff_predicate(&self, target: [f64; 3]) -> impl Fn([f64; 3]) -> bool + Copy {
-        let allowances = [0, 1, 2].map(|k| self.axes[k].reach_at(target[k]) - self.radius);
-        let radius = MARGIN * (self.radius + allowances.iter().sum::<f64>());
         let (lengths, target) = (self.axes.map(|axis| axis.length), self.reduce(target));
+        let radius = MARGIN * (self.radius + self.drifts(target).iter().sum::<f64>());
         move |source| {
             let mut square = 0.0;
             for k in 0..3 {
-                // Reduced positions are less than two boxes apart.
                 let gap = (source[k] - target[k]).abs();
-                let gap = gap.min((gap - lengths[k]).abs()).min(2.0 * lengths[k] - gap);
+                let gap = if 2.0 * gap > lengths[k] { lengths[k] - gap } else { gap };
                 square += gap * gap;
             }
             square <= radius * radius
@@ -167,7 +204,7 @@ impl Grid {
     /// The same in CUDA.
     pub(crate) fn source() -> Result<String> {
         let members = tera::context! { axis => &Axis::members(), grid => &Self::members() };
-        template::render(template::text!("grid.cu"), &members)
+        template::render(template::text!("cells/grid.cu"), &members)
     }
 
     fn row(&self, y: u32, z: u32) -> u32 {

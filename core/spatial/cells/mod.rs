@@ -13,10 +13,10 @@ use crate::primitives::sort::{Sorted, sort};
 use crate::storage::host;
 use crate::{Device, Result};
 
-/// On a GPU. Its arrays are those of `templates/cells.cu`.
+/// On a GPU. Its arrays are those of `templates/cells/near.cu`.
 pub(crate) struct CellList {
     /// `None` if it is that of the sources.
-    target_order: Option<Memory>,
+    pub(crate) target_order: Option<Memory>,
     pub(crate) sources: Sorted,
     pub(crate) windows: Memory,
     pub(crate) rows: Memory,
@@ -32,8 +32,7 @@ impl CellList {
         [windows, rows]: [Memory; 2],
         exec: Executor,
     ) -> Result<Self> {
-        let sorted =
-            |(slots, len)| sort(device, slots, len, grid.slots.saturating_sub(1).into(), exec);
+        let sorted = |(slots, len)| sort(device, slots, len, grid.highest_slot().into(), exec);
         let target_order = targets.map(sorted).transpose()?.map(|sorted| sorted.order);
         Ok(Self { target_order, sources: sorted((sources, grid.sources as usize))?, windows, rows })
     }
@@ -57,31 +56,45 @@ struct Member {
     row: u32,
 }
 
+/// Where an item lies along the axes of a grid, and its own radius.
+pub(crate) type Site = ([f64; 3], f64);
+
 impl HostCellList {
-    pub(crate) fn new(grid: Grid, mut positions: Vec<[f64; 3]>, exec: Executor) -> Result<Self> {
-        pool::install(|| positions.par_iter_mut().for_each(|at| *at = grid.reduce(*at)));
-        let mut places = collect_parallel(positions.par_iter().enumerate().map(|(index, &at)| {
-            let (slot, row) = grid.place(at);
-            (slot, index as u32, row)
-        }))?;
+    pub(crate) fn new(grid: Grid, mut sites: Vec<Site>, exec: Executor) -> Result<Self> {
+        pool::install(|| sites.par_iter_mut().for_each(|(at, _)| *at = grid.reduce(*at)));
+        let mut places =
+            collect_parallel(sites.par_iter().enumerate().map(|(index, &(at, _))| {
+                let (slot, row) = grid.place(at);
+                (slot, index as u32, row)
+            }))?;
+        places.retain(|&(_, index, _)| grid.takes(1, sites[index as usize].1));
         exec.poll()?;
         pool::install(|| places.par_sort_unstable());
         exec.poll()?;
         let mut starts = host::zeroed::<u32>(grid.slots as usize + 1)?;
         places.iter().for_each(|&(slot, ..)| starts[slot as usize + 1] += 1);
         (1..starts.len()).for_each(|slot| starts[slot] += starts[slot - 1]);
-        let member = |&(_, index, row)| Member { reduced: positions[index as usize], index, row };
+        let member = |&(_, index, row)| Member { reduced: sites[index as usize].0, index, row };
         Ok(Self { grid, members: collect_parallel(places.par_iter().map(member))?, starts })
     }
 
-    /// Once each, the sources that count for a target, and perhaps some just beyond the cutoff.
-    pub(crate) fn near(&self, target: [f64; 3]) -> impl Iterator<Item = u32> {
+    /// The index of the source that has this `place` in the order.
+    pub(crate) fn index_at(&self, place: u32) -> u32 {
+        self.members[place as usize].index
+    }
+
+    /// Once each, the places of the sources that count for a target, and perhaps of some just beyond the cutoff.
+    pub(crate) fn near(&self, (target, radius): Site) -> impl Iterator<Item = u32> {
         let may_count = self.grid.cutoff_predicate(target);
-        self.grid.runs(self.grid.window(target)).flat_map(move |(slots, row)| {
-            let [start, end] = [slots.start, slots.end].map(|k| self.starts[k as usize] as usize);
-            (self.members[start..end].iter())
-                .filter(move |one| row.is_none_or(|row| one.row == row) && may_count(one.reduced))
-                .map(|one| one.index)
+        let window = self.grid.takes(0, radius).then(|| self.grid.window(target));
+        let runs = window.into_iter().flat_map(|window| self.grid.runs(window));
+        runs.flat_map(move |(slots, row)| {
+            let [start, end] = [slots.start, slots.end].map(|k| self.starts[k as usize]);
+            (self.members[start as usize..end as usize].iter().zip(start..))
+                .filter(move |(one, _)| {
+                    row.is_none_or(|row| one.row == row) && may_count(one.reduced)
+                })
+                .map(|(_, place)| place)
         })
     }
 }

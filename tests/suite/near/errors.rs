@@ -17,8 +17,12 @@ fn a_bad_radius_or_box_is_refused() {
         assert_fails(all().periodic(size).sum(), ErrorKind::InvalidArgument, "long in y");
     }
     assert_fails(all().within(OPEN).sum(), ErrorKind::InvalidArgument, "finite");
-    let over_half = all().within(2_f32.next_up()).periodic(Vec3::new(9.0, 9.0, 4.0));
-    assert_fails(over_half.sum(), ErrorKind::InvalidArgument, "more than half the box");
+    let (kind, slanted) = (ErrorKind::InvalidArgument, Vec3::new(1.0, 1.0, 0.0));
+    assert_fails(all().within(1e3).periodic(Vec3::splat(1.0)).sum(), kind, "copies of the box");
+    assert_fails(all().periodic([Vec3::<f32>::X, Vec3::Y, slanted]).sum(), kind, "one plane");
+    assert_fails(all().periodic([slanted, slanted * 2.0]).sum(), kind, "parallel");
+    assert_fails(all().periodic([slanted, Vec3::ZERO]).sum(), kind, "edge 1");
+    assert_fails(all().periodic([slanted * f32::NAN]).sum(), kind, "edge 0");
     assert_fails(all().periodic(Vec2::splat(1.0)).sum(), ErrorKind::Shape, "has 2 axes");
 }
 

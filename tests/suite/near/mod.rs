@@ -1,9 +1,13 @@
 //! Cutoffs and periodic boxes on every back end, against plain loops.
 
+mod boxes;
 mod combined;
 mod errors;
 mod geometry;
+mod index;
+mod lattice;
 mod molecules;
+mod radii;
 
 use fastrand::Rng;
 use tilefuse::prelude::*;

@@ -113,7 +113,8 @@ impl Analyser {
 
     fn positions(&self, side: usize) -> Result<Vec<Position>> {
         let Parameter { name, layout, is_table, .. } = &self.parameters[side];
-        let found = if *is_table { Vec::new() } else { layout.positions() };
+        let mut found = if *is_table { Vec::new() } else { layout.positions() };
+        found.retain(|at| at.dimensions > 1);
         if found.is_empty() {
             return Err(self.refusal(format!(
                 "`{name}` has no position; take a `Vec2` or a `Vec3`, or mark such a field \

@@ -56,19 +56,23 @@ struct Params {
 
 impl Params {
     fn of(job: &Job) -> Self {
-        let (source, pair) = (&job.compiled.stages.source, &job.compiled.stages.pair);
-        let bytes = Struct::size(source.results.iter().map(|&value| source.scalar(value)), 1);
-        // Loading ahead costs registers and code, and pays only where memory is the limit.
-        let is_light = [source, pair].iter().all(|stage| {
-            let cost = stage.cost();
-            !cost.has_loops && cost.instructions() <= load_cost(job.limits())
-        });
-        let ahead = match bytes {
-            ..=32 if is_light => 4,
-            ..=64 if is_light => 2,
-            _ => 1,
-        };
-        Self { threads: THREADS, run: RUN, ahead, skip_self: job.skip_self }
+        Self { threads: THREADS, run: RUN, ahead: loads_ahead(job), skip_self: job.skip_self }
+    }
+}
+
+/// How many sources of a list a thread loads at once.
+pub(crate) fn loads_ahead(job: &Job) -> u32 {
+    let (source, pair) = (&job.compiled.stages.source, &job.compiled.stages.pair);
+    let bytes = Struct::size(source.results.iter().map(|&value| source.scalar(value)), 1);
+    // Loading ahead costs registers and code, and pays only where memory is the limit.
+    let is_light = [source, pair].iter().all(|stage| {
+        let cost = stage.cost();
+        !cost.has_loops && cost.instructions() <= load_cost(job.limits())
+    });
+    match bytes {
+        ..=32 if is_light => 4,
+        ..=64 if is_light => 2,
+        _ => 1,
     }
 }
 
@@ -81,7 +85,7 @@ pub(super) fn plan<'a>(csr: &'a Csr, job: &'a Job, output: &Storage) -> Result<P
     let workload = &job.compiled.workload;
     let deal = Deal::get(job.device(), csr, workload.state_bytes)?;
     job.explain(format_args!("lists dealt out to {} warps", deal.task_count));
-    let seconds = (!workload.is_guess).then(|| seconds(csr, job));
+    let seconds = (!workload.is_guess).then(|| seconds(csr.pairs(), job));
     let fills_gpu = 8 * job.limits().sm_count;
     let slicing = Slicing::of(deal.task_count.div_ceil(WARPS), seconds, fills_gpu.into());
     let mut plan = Plan::new(job.device(), slicing);
@@ -102,12 +106,12 @@ pub(super) fn plan<'a>(csr: &'a Csr, job: &'a Job, output: &Storage) -> Result<P
     Ok(plan)
 }
 
-/// An estimate of the call's time.
-fn seconds(csr: &Csr, job: &Job) -> f64 {
+/// An estimate of the time for so many listed `pairs`.
+pub(crate) fn seconds(pairs: u64, job: &Job) -> f64 {
     let (stages, limits) = (&job.compiled.stages, job.limits());
     let [target, source, pair] = [&stages.target, &stages.source, &stages.pair]
         .map(|stage| stage.cost().weighted(limits.f64_slowdown));
-    let instructions = csr.pairs() as f64 * (source + pair + load_cost(limits))
+    let instructions = pairs as f64 * (source + pair + load_cost(limits))
         + job.targets as f64 * (target + load_cost(limits));
     instructions / limits.instructions_per_second()
 }

@@ -5,6 +5,7 @@ mod cpu;
 mod gpu;
 mod tables;
 
+pub(super) use self::gpu::{loads_ahead, seconds};
 use crate::Result;
 use crate::exec::Plan;
 use crate::loops::{Job, Skeleton};

@@ -16,7 +16,7 @@ struct Inputs {
 {{ grid }}
 // The fault is 0 if the position could be read and is finite.
 struct Located {
-    double x, y, z;
+    double x, y, z, radius;
     u32 fault;
 };
 
@@ -43,11 +43,21 @@ __device__ __forceinline__ u32 wrapped(const Axis& axis, i64 cell) {
     return u32(rest < 0 ? rest + i64(axis.period) : rest);
 }
 
+// Less whole boxes, with no rounding. It lies within half a box of zero.
+__device__ __forceinline__ double reduced(const Axis& axis, double x) {
+    const double rest = fmod(x, axis.length);
+    return fabs(rest) > axis.length / 2 ? rest - copysign(axis.length, rest) : rest;
+}
+
+__device__ __forceinline__ bool is_taken(const Grid& grid, int side, const Located& at) {
+    return grid.bands[side][0] < at.radius && at.radius <= grid.bands[side][1];
+}
+
 // Stores an item's slot, and gives its row.
-__device__ __forceinline__ u32 place_item(const Grid& grid, const Located& at, u32& slot) {
-    const auto cell = [&](const Axis& axis, double x) { return wrapped(axis, cell_at(axis, fmod(x, axis.length))); };
+__device__ __forceinline__ u32 place_item(const Grid& grid, int side, const Located& at, u32& slot) {
+    const auto cell = [&](const Axis& axis, double x) { return wrapped(axis, cell_at(axis, reduced(axis, x))); };
     const u32 row = grid.row(cell(grid.axes[1], at.y), cell(grid.axes[2], at.z));
-    slot = grid.row_start(row) + cell(grid.axes[0], at.x);
+    slot = is_taken(grid, side, at) ? grid.row_start(row) + cell(grid.axes[0], at.x) : u32(grid.slots);
     return row;
 }
 
@@ -56,17 +66,19 @@ extern "C" __global__ void locate_targets(const Sides sides) {
     if (index >= sides.targets) return;
     const Located at = read_target(sides.inputs, index);
     if (at.fault != 0) atomicMin(&sides.faults[0], index << 32 | at.fault);
-    place_item(sides.grid, at, sides.target_slots[index]);
+    place_item(sides.grid, 0, at, sides.target_slots[index]);
 
-    const double position[3] = {at.x, at.y, at.z};
+    const Grid& grid = sides.grid;
+    const double position[3] = {reduced(grid.axes[0], at.x), reduced(grid.axes[1], at.y), reduced(grid.axes[2], at.z)};
+    const double shear = grid.shear * fabs(position[0]) + grid.shear * fabs(position[1]) + grid.shear * fabs(position[2]);
     Window window;
 #pragma unroll
     for (int k = 0; k < 3; ++k) {
-        const Axis& axis = sides.grid.axes[k];
-        const double reduced = fmod(position[k], axis.length), reach = axis.reach + axis.drift * fabs(position[k]);
-        const i64 low = cell_at(axis, reduced - reach), high = cell_at(axis, reduced + reach);
+        const Axis& axis = grid.axes[k];
+        const double reach = axis.reach + axis.drift * fabs(position[k]) + shear;
+        const i64 low = cell_at(axis, position[k] - reach), high = cell_at(axis, position[k] + reach);
         window.first[k] = wrapped(axis, low);
-        window.count[k] = u32(min(high - low + 1, i64(axis.period)));
+        window.count[k] = is_taken(grid, 0, at) ? u32(min(high - low + 1, i64(axis.period))) : 0;
     }
     sides.windows[index] = window;
 }
@@ -76,7 +88,7 @@ extern "C" __global__ void locate_sources(const Sides sides) {
     if (index >= sides.grid.sources) return;
     const Located at = read_source(sides.inputs, index);
     if (at.fault != 0) atomicMin(&sides.faults[1], index << 32 | at.fault);
-    sides.rows[index] = place_item(sides.grid, at, sides.source_slots[index]);
+    sides.rows[index] = place_item(sides.grid, 1, at, sides.source_slots[index]);
     const bool is_unlike = index < sides.targets && sides.source_slots[index] != sides.target_slots[index];
     if (is_unlike && sides.faults[4] != 0) atomicMin(&sides.faults[4], 0ull);
 }

@@ -1,36 +1,19 @@
-{#- The loop over cell lists. It follows the stages, and runs after locate.cu and sort.cu.
+{#- The loop over cell lists. It follows types.cu and common.cu, and runs after locate.cu and sort.cu.
 
-    grid          the text of grid.cu
-    threads, run, queue, tested, source_bytes
-    padding       the offsets of the bytes of a Source that no member has
-    skip_self     SKIPS_SELF
+    queue, tested
+    is_listing    IS_LISTING
 -#}
-constexpr u32 THREADS = {{ threads }};
 constexpr u32 QUEUE = {{ queue }};  // near sources that a thread can hold
-constexpr u32 RUN = {{ run }};  // those that it adds at a time, before it flushes its sums
 constexpr u32 TESTED = {{ tested }};  // sources that it tests at a time
-constexpr bool SKIPS_SELF = {{ skip_self }};  // whether the pairs of equal index are left out
-static_assert(sizeof(Source) == {{ source_bytes }}, "the host allocates the sorted sources");
-
-{{ grid }}
-struct __align__(8) Label {
-    u32 index, row;
-};
-
-struct Call {
-    {{ call }}
-};
+constexpr bool IS_LISTING = {{ is_listing }};  // whether it lists the near sources, and adds none
 
 // Lays the sources out in sorted order, and finds where each slot starts.
 extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_arrange(const Call call) {
     const u32 place = blockIdx.x * THREADS + threadIdx.x;
     if (place < call.grid.sources) {
         const u32 index = call.source_order[place];
-        call.labels[place] = {index, call.rows[index]};
-        if constexpr (SKIPS_SELF) call.rows[index] = place;
-        // Wide loads read any padding along with the members, so it is written too.
-        call.sources[place] = load_source(call.inputs, load_uniform(call.inputs), index);
-        reinterpret_cast<volatile u8*>(call.sources + place)[{{ padding[] }}] = 0;
+        call.labels[place] = {index, call.places[index]};
+        arrange_source(call, place, index);
     }
     if (place <= call.grid.slots) {
         u32 low = 0, high = u32(call.grid.sources);
@@ -50,11 +33,11 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
     const bool is_real = place < call.targets;
     const u32 index = call.target_order[min(place, call.targets - 1)];
     const Window window = call.windows[index];
-    const u32 own_place = SKIPS_SELF ? call.rows[index] : 0;
+    const u32 own_place = SKIPS_SELF ? call.places[index] : 0;
     const Uniform uniform = load_uniform(call.inputs);
     const Target target = load_target(call.inputs, uniform, index);
     State state = identity();
-    u64 lowest_trap = ~0ull;  // the source, then the site
+    u64 lowest_trap = ~0ull, cursor = IS_LISTING && is_real ? call.cursors[index] : 0;
     if constexpr (IS_HISTOGRAM) begin_counts();
 
     // A window of more rows than there are sources is one run of all slots, whatever their rows.
@@ -100,7 +83,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
             const u32* starts = call.starts + call.grid.row_start(row);
             const bool wraps = !is_vast && end_x > width;
             start = is_vast ? 0 : starts[window.first[0]];
-            len = is_vast ? u32(call.grid.sources) : starts[min(end_x, width)] - start;
+            len = is_vast ? call.starts[call.grid.slots] : starts[min(end_x, width)] - start;
             restart = wraps ? starts[0] : 0;
             total = len + (wraps ? starts[end_x - width] - restart : 0);
         }
@@ -127,21 +110,18 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call
             }
 #pragma unroll
             for (u32 k = 0; k < TESTED; ++k) {
-                queues[top] = at[k];
-                if (is_near[k]) top += THREADS;
+                if constexpr (IS_LISTING) {
+                    if (!is_near[k]) continue;
+                    if (call.names == nullptr) ++cursor;
+                    else call.names[--cursor] = call.names_places ? at[k] : call.labels[at[k]].index;
+                } else {
+                    queues[top] = at[k];
+                    if (is_near[k]) top += THREADS;
+                }
             }
         } while (__any_sync(~0u, step < total));
     }
 
-    if constexpr (CAN_TRAP) {
-        for (int distance = lanes / 2; distance > 0; distance /= 2)
-            lowest_trap = min(lowest_trap, shuffle_down(lowest_trap, distance, lanes));
-        if (lane == 0 && lowest_trap != ~0ull) {
-            atomicMin(&call.faults[2], u64(index) << 32 | lowest_trap >> 32);
-            atomicMin(&call.faults[3], u64(index) << 32 | u32(lowest_trap));
-        }
-    }
-    if constexpr (IS_HISTOGRAM) end_counts(call.inputs.output);
-    state = merge_lanes(state, lanes);
-    if (lane == 0 && is_real) finish(call.inputs, index, state);
+    if constexpr (!IS_LISTING) end_target(call, index, is_real, state, lowest_trap);
+    else if (is_real) call.cursors[index] = cursor;
 }
