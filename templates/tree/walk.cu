@@ -18,6 +18,7 @@ enum Verdict { FAR, NEAR, SPLIT, LEAVE, NOTHING };
 
 __device__ __forceinline__ bool serves(const Box& box, const Box& other) {
     if (!box.has_proxies()) return false;
+    if (box.reach == 0 && box.items.count > CROWD) return true;
     double square = 0;
     for (int axis = 0; axis < DIMENSIONS; ++axis) {
         const double centre = box.centre(axis);

@@ -18,7 +18,8 @@
 //!
 //! A box's *reach* is the largest `h * cosh(decay / nodes)` of the axes that have more values than
 //! nodes, and at least [`LEAST_REACH`]` * r`. Its proxies *serve* against another box if its centre
-//! is further than that from the other's bounds.
+//! is further than that from the other's bounds. A [`CROWD`] at one place loses nothing by its one proxy,
+//! which so serves against every box.
 //!
 //! # The walk
 //!
@@ -59,6 +60,9 @@ pub(crate) const LEAST_REACH: f64 = 1.3;
 
 /// Without proxies, splitting a source box adds no pairs, and lets more of it be far.
 pub(crate) const BARE_SOURCE_WEIGHT: f64 = 3.0;
+
+/// More items than this at one place would be slow to sum with each other.
+pub(crate) const CROWD: usize = 256;
 
 /// A half-width under this counts as none, since its reciprocal could overflow.
 pub(crate) const THINNEST: f64 = 1e-290;
@@ -132,7 +136,7 @@ pub(crate) fn draw(index: u32) -> f64 {
 
 /// The steps of a tree code. No result may depend on timing or on the number of threads.
 pub(crate) trait Engine {
-    type Tree;
+    type Tree: Send + Sync + 'static;
 
     /// `places` has the finite coordinates of at least one item, and fewer than 2^30.
     fn grow(&self, places: &Storage, growth: Growth) -> Result<Grown<Self::Tree>>;

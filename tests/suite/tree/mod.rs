@@ -3,6 +3,7 @@
 mod batches;
 mod clouds;
 mod combined;
+mod cost;
 mod emulated;
 mod errors;
 mod fields;
@@ -10,6 +11,7 @@ mod geometry;
 mod kernels;
 mod laws;
 mod sizes;
+mod small;
 
 use tilefuse::__testing::{self, TreeReport};
 use tilefuse::prelude::*;

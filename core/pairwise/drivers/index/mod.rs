@@ -7,6 +7,7 @@ mod snapshot;
 use std::sync::Arc;
 
 use self::snapshot::{Present, Snapshot};
+use super::tree;
 use crate::exec::Executor;
 use crate::loops::Pass;
 use crate::pairwise::domain::Domain;
@@ -32,6 +33,8 @@ pub(crate) struct Index {
     entries: Vec<Entry>,
     /// The entry that made a list last.
     newest: usize,
+    /// They are numbered as the entries are.
+    trees: Vec<tree::Kept>,
 }
 
 /// What is known of one call that recurs.
@@ -62,12 +65,25 @@ pub(in crate::pairwise) fn list_for(
     }
     let serve =
         |index: &mut Index, entry| index.serve(entry, &Present::of(op)?, exec.within(0.0..0.0));
-    let found = match op.index {
-        Some(index) => serve(&mut lock(&index.0), usize::from(op.is_transposed)),
-        None => graph::with_memory(serve).unwrap_or(Ok(None)),
-    };
+    let found = with_index(op, serve).unwrap_or(Ok(None));
     // Cell lists need less memory, and give any other error in its usual words.
     found.or_else(|error| if error.kind() == ErrorKind::Cancelled { Err(error) } else { Ok(None) })
+}
+
+/// What `work` makes of all that is kept for the tree of `op`, if it has an index or is in a loop.
+pub(super) fn with_tree<R>(op: &Op, work: impl FnOnce(&mut tree::Kept) -> R) -> Option<R> {
+    with_index(op, |index, number| {
+        index.trees.resize_with(index.trees.len().max(number + 1), Default::default);
+        work(&mut index.trees[number])
+    })
+}
+
+/// `work` also gets the number of the call's entry.
+fn with_index<R>(op: &Op, work: impl FnOnce(&mut Index, usize) -> R) -> Option<R> {
+    match op.index {
+        Some(index) => Some(work(&mut lock(&index.0), usize::from(op.is_transposed))),
+        None => graph::with_memory(work),
+    }
 }
 
 impl Index {

@@ -5,9 +5,11 @@
 
 use std::iter::once;
 use std::slice::from_ref;
+use std::sync::Arc;
 
 use super::effort::{Effort, Leaves};
 use super::fields::{Fields, reciprocals};
+use super::kept::Kept;
 use super::problem::{Problem, gathered};
 use crate::element::Flat;
 use crate::exec::Executor;
@@ -30,6 +32,8 @@ const LEAVES_TO_A_BATCH: usize = 64;
 pub(super) struct Attempt<'a, E> {
     pub(super) engine: &'a E,
     pub(super) problem: &'a Problem<'a>,
+    /// Targets in batches keep no trees.
+    pub(super) kept: Option<&'a mut Kept>,
     pub(super) effort: Effort,
     pub(super) leaves: Leaves,
     /// The most targets in a batch.
@@ -51,7 +55,7 @@ pub(super) struct Outcome {
 
 /// What all batches meet.
 struct Sources<T> {
-    grown: Grown<T>,
+    grown: Arc<Grown<T>>,
     /// `None` if they are read where they lie.
     records: Option<Storage>,
 }
@@ -76,8 +80,10 @@ impl<E: Engine> Attempt<'_, E> {
             let batch = Batch { targets, indices: None, own_sources };
             return self.sum(batch, &sources, exec);
         }
-        let leaf = self.batch / LEAVES_TO_A_BATCH;
-        let order = self.grow(0, &targets, Growth { leaf, decay: None, has_extent: false })?.order;
+        self.kept = None;
+        let growth =
+            Growth { leaf: self.batch / LEAVES_TO_A_BATCH, decay: None, has_extent: false };
+        let order = self.grow(0, &targets, growth)?.order.share();
         let Some(sorted) = self.sum_batches(&order, exec)? else { return Ok(None) };
         problem.make_room();
         let mut places = engine.invert(&order)?;
@@ -116,13 +122,27 @@ impl<E: Engine> Attempt<'_, E> {
         Ok(Some(Outcome { output, tails }))
     }
 
-    fn grow(&self, side: usize, items: &Node, growth: Growth) -> Result<Grown<E::Tree>> {
-        let places = self.problem.apply(self.problem.parts.locate[side], from_ref(items))?;
-        let mut grown = self.engine.grow(&places, growth)?;
-        if let Some(finer) = self.leaves.refit(growth, grown.proxies as f64 / items.len() as f64) {
+    fn grow(&mut self, side: usize, items: &Node, growth: Growth) -> Result<Arc<Grown<E::Tree>>> {
+        let (engine, leaves, parts) = (self.engine, self.leaves, self.problem.parts);
+        let places = self.problem.apply(parts.locate[side], from_ref(items))?;
+        let grow = |places: &Storage| {
+            let grown = engine.grow(places, growth)?;
+            let Some(finer) = leaves.refit(growth, grown.proxies as f64 / items.len() as f64)
+            else {
+                return Ok(grown);
+            };
             drop(grown);
-            grown = self.engine.grow(&places, finer)?;
-        }
+            engine.grow(places, finer)
+        };
+        let grown = match &mut self.kept {
+            Some(kept) => kept.tree(
+                side,
+                (places, &parts.locate[side].output()),
+                (parts.space, growth),
+                grow,
+            )?,
+            None => Arc::new(grow(&places)?),
+        };
         if items.len() + grown.proxies > MOST_POINTS {
             let message = format!(
                 "the tree of `{}` has over {MOST_POINTS} items and proxies on one side; work in \
@@ -134,7 +154,7 @@ impl<E: Engine> Attempt<'_, E> {
         Ok(grown)
     }
 
-    fn sources(&self) -> Result<Sources<E::Tree>> {
+    fn sources(&mut self) -> Result<Sources<E::Tree>> {
         let (engine, problem, arguments) =
             (self.engine, self.problem, &self.problem.call.arguments);
         let grown = self.grow(1, &arguments[1], self.leaves.of_sources(self.effort))?;
@@ -175,7 +195,12 @@ impl<E: Engine> Attempt<'_, E> {
         let (parts, arguments) = (problem.parts, &problem.call.arguments);
         let grown = self.grow(0, &targets, self.leaves.of_targets(self.effort))?;
         problem.exec.poll()?;
-        let (lists, pairs) = engine.walk(&grown.tree, &sources.grown.tree)?;
+        let lists = match self.kept.as_ref().and_then(|kept| kept.lists.clone()) {
+            Some(lists) => lists,
+            None => Arc::new(engine.walk(&grown.tree, &sources.grown.tree)?),
+        };
+        self.kept.iter_mut().for_each(|kept| kept.lists = Some(lists.clone()));
+        let pairs = lists.1;
         if (self.pairs + pairs) as f64 > self.most_pairs {
             return Ok(None);
         }
@@ -199,7 +224,7 @@ impl<E: Engine> Attempt<'_, E> {
             Err(unknown) => unknown,
         };
         let Sums { mut channels, mut is_skipped } =
-            ranges::sum(&Job { on_trap, ..job }, &lists, skipping, exec)?;
+            ranges::sum(&Job { on_trap, ..job }, &lists.0, skipping, exec)?;
         if self.scales.is_empty() {
             self.scales = self.scales_of(Node::array(&channels).slice(vec![0], &[points.len()]))?;
         }

@@ -10,10 +10,8 @@ use super::fields::{Fields, numbers};
 use super::problem::{Problem, gathered};
 use super::rounding;
 use crate::exec::Executor;
-use crate::pairwise::domain::Domain;
 use crate::spatial::tree::{Engine, Odds, draw};
 use crate::storage::Storage;
-use crate::trace::Kernel;
 use crate::view::Node;
 use crate::{Error, ErrorKind, Result};
 
@@ -59,7 +57,7 @@ pub(super) fn check(
     let picks = pick(engine, &fields.energies(&results, &norms)?, tails, suspects)?;
 
     let sampled: Vec<_> = picks.iter().map(|pick| pick.index).collect();
-    let direct = sum_at(problem, kernel, &sampled, exec)?;
+    let direct = problem.sum_at(kernel, &sampled, exec)?;
     let indices = problem.device.upload(&sampled)?;
     let found = problem.stored(gathered(results, indices.storage()), &layout)?;
     let sample = Sample { picks, found: numbers(&found, &layout)?, direct };
@@ -82,7 +80,7 @@ pub(super) fn check(
     for count in [TRIED_FOR_ROUNDING.min(sampled.len()), sampled.len()] {
         if !failing.is_empty() {
             let exec = exec.within(1.0..1.0);
-            bounds = sum_at(problem, rounding::bounds(kernel)?, &sampled[..count], exec)?;
+            bounds = problem.sum_at(rounding::bounds(kernel)?, &sampled[..count], exec)?;
             failing.retain(|(field, _)| sample.is_rounding(&field.scalars, &bounds));
         }
     }
@@ -100,13 +98,6 @@ pub(super) fn check(
     let suspects =
         ranked.iter().take(SUSPECTS).map(|(pick, _)| (pick.index, pick.chance)).collect();
     Ok(Check { sampled, error, worst: field.path.clone(), overall: overall.error, suspects })
-}
-
-/// The direct sum of a `kernel` at some `targets`.
-fn sum_at(problem: &Problem, kernel: Kernel, targets: &[u32], exec: Executor) -> Result<Numbers> {
-    let indices = problem.device.upload(targets)?;
-    let sums = problem.sum_of(kernel, Domain::Targets(targets, indices.storage()), exec)?;
-    numbers(&sums, &kernel.output())
 }
 
 fn pick(

@@ -129,15 +129,10 @@ impl History {
         self.attempts.iter().fold(f64::INFINITY, |least, &(_, error)| least.min(error))
     }
 
-    /// What the next attempt may cost, in direct sums. Where the error is far from what a smooth
-    /// kernel gives and shows no sign of falling, it is worth more, to tell the user what is wrong.
-    pub(super) fn worth(&self) -> f64 {
-        match self.attempts[..] {
-            _ if self.is_stalled => 0.5,
-            [(_, error)] if error > 10.0 * self.tolerance => 3.0,
-            [(_, first), .., (_, last)] if last > first / 2.0 => 3.0,
-            _ => 1.0,
-        }
+    /// Whether the attempts so far suggest that the next will pass.
+    pub(super) fn is_promising(&self) -> bool {
+        !self.is_stalled
+            && self.attempts.last().is_some_and(|&(_, error)| error < 30.0 * self.tolerance)
     }
 }
 

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::element::Layout;
 use crate::exec::Executor;
 use crate::ir::passes::FloatMode;
-use crate::ir::{Binary, Scalar};
+use crate::ir::{Binary, Math, Scalar};
 use crate::memo::memo;
 use crate::primitives::map;
 use crate::primitives::reduce::sum_of;
@@ -33,6 +33,8 @@ pub(super) struct Fields {
     squares: Kernel,
     /// `(item, scales) -> f64`: the sum of the squares of all, which is finite only if the item is.
     energy: Kernel,
+    /// `(item, scales) -> f32`: the least length of a field times its scale, among those whose scale is not 0.
+    least: Kernel,
 }
 
 impl Fields {
@@ -40,8 +42,9 @@ impl Fields {
         memo(layout.clone(), |layout| {
             let mut all = Vec::new();
             list(layout, String::new(), &mut all);
-            let (squares, energy) = (squaring(layout, &all, true)?, squaring(layout, &all, false)?);
-            Ok(Self { all, squares, energy })
+            let [squares, energy, least] = [Measure::Squares, Measure::Energy, Measure::Least]
+                .map(|measure| measuring(layout, &all, measure));
+            Ok(Self { squares: squares?, energy: energy?, least: least?, all })
         })
     }
 
@@ -68,6 +71,11 @@ impl Fields {
     /// An `f64` for each item: the sum of its shares in the squares of the `norms`.
     pub(super) fn energies(&self, items: &Node, norms: &[f64]) -> Result<Storage> {
         map::stored(scaled(self.energy, items, &reciprocals(norms)), Executor::QUIET)
+    }
+
+    /// An `f32` for each item: the least share that a field has in its norm.
+    pub(super) fn least(&self, items: &Node, norms: &[f64]) -> Result<Storage> {
+        map::stored(scaled(self.least, items, &reciprocals(norms)), Executor::QUIET)
     }
 }
 
@@ -106,8 +114,16 @@ fn list(layout: &Layout, path: String, all: &mut Vec<Field>) {
     }
 }
 
-/// [`Fields::squares`] if it is `by_field`, and otherwise [`Fields::energy`].
-fn squaring(layout: &Layout, fields: &[Field], by_field: bool) -> Result<Kernel> {
+/// Which kernel of [`Fields`].
+#[derive(Clone, Copy, PartialEq)]
+enum Measure {
+    Squares,
+    Energy,
+    Least,
+}
+
+fn measuring(layout: &Layout, fields: &[Field], measure: Measure) -> Result<Kernel> {
+    let by_field = measure != Measure::Energy;
     let mut derived = KernelBuilder::default();
     let item = derived.take(&Parameter::of_layout("item", layout.clone())).scalars;
     let item = derived.cast_all(&item, Scalar::F64);
@@ -115,16 +131,27 @@ fn squaring(layout: &Layout, fields: &[Field], by_field: bool) -> Result<Kernel>
     let builder = &mut derived.builder;
     let zero = builder.float(Scalar::F64, 0.0);
     let mut sums = vec![zero; if by_field { fields.len() } else { 1 }];
-    for (k, (field, scale)) in fields.iter().zip(scales).enumerate() {
+    for (k, (field, &scale)) in fields.iter().zip(&scales).enumerate() {
         let sum = &mut sums[if by_field { k } else { 0 }];
         for &number in &item[field.scalars.clone()] {
             let mut scaled = builder.binary(Binary::Mul, number, scale);
-            if by_field {
+            if measure == Measure::Squares {
                 let is_finite = builder.is_finite(&[number]);
                 scaled = builder.select(is_finite, scaled, zero);
             }
             *sum = builder.fma(scaled, scaled, *sum);
         }
+    }
+    if measure == Measure::Least {
+        let none = builder.float(Scalar::F64, f64::INFINITY);
+        let least = sums.into_iter().zip(scales).fold(none, |least, (square, scale)| {
+            let (counts, less) =
+                (builder.is_not_zero(scale), builder.binary(Binary::Min, least, square));
+            builder.select(counts, less, least)
+        });
+        let least = builder.math(Math::Sqrt, &[least]);
+        let least = builder.cast(least, Scalar::F32);
+        return derived.finish("tree_sizes", Layout::Scalar(Scalar::F32), vec![least], Vec::new());
     }
     let name = if by_field { "tree_squares" } else { "tree_energy" };
     derived.finish(name, floats(Scalar::F64, sums.len()), sums, Vec::new())

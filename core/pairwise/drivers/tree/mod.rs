@@ -3,7 +3,8 @@
 //!
 //! `analysis` finds what factors out of a kernel, and `parts` makes kernels of the pieces. `solve`
 //! picks an `effort`, makes an `attempt` on the trees of `spatial`, and has `check`
-//! measure the error of each of its `fields`, until all pass or are only `rounding`.
+//! measure the error of each of its `fields`, until all pass or are only `rounding`. Then `small`
+//! mends the least results. An index holds what is `kept`.
 
 mod analysis;
 mod attempt;
@@ -11,13 +12,17 @@ mod check;
 mod effort;
 mod estimate;
 mod fields;
+mod kept;
 mod parts;
 mod problem;
 mod rounding;
+mod small;
 mod solve;
 
+pub(super) use self::kept::Kept;
 use self::parts::Parts;
 use self::problem::Problem;
+use super::index;
 use crate::exec::Executor;
 use crate::hook::Hook;
 use crate::ir::Scalar;
@@ -74,15 +79,17 @@ impl Settings {
         report.record(|report| report.has_source_proxies = problem.parts.weights.is_some());
         let [targets, sources] = problem.sizes();
         let has_pairs = targets > 0 && sources > usize::from(call.skip_self);
-        let output = if !(has_pairs && (self.is_forced() || problem.may_gain())) {
+        if !(has_pairs && (self.is_forced() || problem.may_gain())) {
             // The same input is refused at any size.
             problem.check_positions()?;
-            problem.solve_directly(0.0, &mut report)
-        } else if device.is_gpu() {
-            problem.solve(&gpu::GpuEngine::new(device, space, exec)?, &mut report)
-        } else {
-            problem.solve(&cpu::Host { space, exec }, &mut report)
+            return Ok((problem.solve_directly(0.0, &mut report)?, report));
+        }
+        let mut solve = |kept: Option<&mut Kept>| match device.is_gpu() {
+            true => problem.solve(&gpu::GpuEngine::new(device, space, exec)?, kept, &mut report),
+            false => problem.solve(&cpu::Host { space, exec }, kept, &mut report),
         };
+        let output =
+            index::with_tree(call, |kept| solve(Some(kept))).unwrap_or_else(|| solve(None));
         Ok((output?, report))
     }
 

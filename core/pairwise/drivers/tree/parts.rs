@@ -3,7 +3,7 @@
 use super::analysis::{Analysis, analyse};
 use crate::Result;
 use crate::element::{Layout, Position};
-use crate::ir::{Binary, Scalar, TrapSite, Unary, Value};
+use crate::ir::{Binary, Math, Op, Scalar, TrapSite, Unary, Value};
 use crate::memo::memo;
 use crate::spatial::tree::Space;
 use crate::trace::{Kernel, Parameter};
@@ -16,6 +16,8 @@ pub(super) struct Parts {
     /// `(item) -> place`, for a target and for a source. A target's place is its point.
     pub(super) locate: [Kernel; 2],
     pub(super) has_extent: bool,
+    /// Whether its field is made of powers and logarithms, so that it has no wavelength or width for a tree to miss.
+    pub(super) is_algebraic: bool,
     /// `(source, ..) -> record`, or `None` if the source holds a slice and so is its own record.
     pub(super) record: Option<Kernel>,
     /// How many weights follow the coordinates in a record, if the sources have proxies.
@@ -58,6 +60,7 @@ impl Maker {
             space: *space,
             locate: [self.locate(0, &[*target])?, self.locate(1, sources)?],
             has_extent: sources.len() > 1,
+            is_algebraic: field.computed().all(|value| is_algebraic(field.op(value))),
             record: is_copied.then(|| self.record()).transpose()?,
             weights: weights.as_ref().map(|weights| weights.results.len()),
             field: self.field()?,
@@ -174,5 +177,15 @@ impl Maker {
         }
         let results = derived.call(combine, &items, &channels, None);
         derived.finish(self.name("results"), self.kernel.output(), results, Vec::new())
+    }
+}
+
+fn is_algebraic(op: &Op) -> bool {
+    use Math::{Atan, Atan2, Cbrt, CopySign, Hypot, Ln, Pow, Sqrt};
+    match op {
+        Op::Math(function, ..) => {
+            matches!(function, Sqrt | Cbrt | Hypot | Pow | Ln | Atan | Atan2 | CopySign)
+        }
+        op => !matches!(op, Op::Load { .. }),
     }
 }

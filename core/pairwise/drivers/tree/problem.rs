@@ -4,6 +4,8 @@ use std::panic::Location;
 use std::slice;
 
 use super::Settings;
+use super::estimate::Numbers;
+use super::fields::numbers;
 use super::parts::Parts;
 use crate::element::Layout;
 use crate::exec::Executor;
@@ -80,8 +82,21 @@ impl Problem<'_> {
         self.sum_of(self.call.kernel, domain, exec)
     }
 
-    /// The same for another `kernel` with its parameters.
-    pub(super) fn sum_of(&self, kernel: Kernel, domain: Domain, exec: Executor) -> Result<Storage> {
+    /// The direct sum of a `kernel` with its parameters, at some `targets`.
+    pub(super) fn sum_at(
+        &self,
+        kernel: Kernel,
+        targets: &[u32],
+        exec: Executor,
+    ) -> Result<Numbers> {
+        let indices = self.device.upload(targets)?;
+        numbers(
+            &self.sum_of(kernel, Domain::Targets(targets, indices.storage()), exec)?,
+            &kernel.output(),
+        )
+    }
+
+    fn sum_of(&self, kernel: Kernel, domain: Domain, exec: Executor) -> Result<Storage> {
         Op { kernel, mode: self.mode, domain, ..self.call.clone() }.run(&Reducer::Sum.into(), exec)
     }
 

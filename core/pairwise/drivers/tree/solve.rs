@@ -4,14 +4,16 @@ use super::Report;
 use super::attempt::Attempt;
 use super::check::{check, sample_size};
 use super::effort::{Effort, History, Leaves, Next};
+use super::kept::Kept;
 use super::problem::Problem;
+use super::small;
 use crate::exec::Executor;
 use crate::hook::Hook;
 use crate::ir::Scalar;
 use crate::pairwise::domain::Domain;
 use crate::spatial::tree::Engine;
 use crate::storage::Storage;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, explain};
 
 /// The share of the progress that is left which one attempt reports, and of that, its check.
 const ATTEMPT_SHARE: f64 = 0.9;
@@ -26,16 +28,34 @@ const BYTES_TO_A_TARGET: usize = 64;
 /// What a pair in a list costs, in pairs of the direct sum.
 const PAIR_COST: f64 = 1.4;
 
+/// The share of the direct sum's cost that may go on trees that could well fail.
+const RISKED: f64 = 0.2;
+
+/// The most pairs that are summed directly where no tree will do, on the CPU and for each SM of a GPU.
+/// Either takes about a minute.
+const AFFORDABLE: [f64; 2] = [1e11, 5e11];
+
 impl Problem<'_> {
-    /// What a tree costs beside its pairs, in pairs of the direct sum.
-    fn overhead(&self) -> f64 {
+    /// What it costs to build a tree and its lists, in pairs of the direct sum.
+    fn building(&self) -> f64 {
         let (fixed, per_item) = match self.device.is_gpu() {
             false => (1e6, 500.0),
             // Some hundred launches that the host waits for, while the GPU could be summing.
             true => (4e7 * f64::from(self.device.limits().sm_count), 1000.0),
         };
+        fixed + per_item * self.sizes().iter().sum::<usize>() as f64
+    }
+
+    /// The same with its check.
+    fn overhead(&self) -> f64 {
         let [targets, sources] = self.sizes();
-        fixed + per_item * (targets + sources) as f64 + (sample_size(targets) * sources) as f64
+        self.building() + (sample_size(targets) * sources) as f64
+    }
+
+    fn is_direct_affordable(&self) -> bool {
+        let units = if self.device.is_gpu() { self.device.limits().sm_count.into() } else { 1.0 };
+        !self.settings.is_forced()
+            && self.direct_pairs() <= units * AFFORDABLE[usize::from(self.device.is_gpu())]
     }
 
     fn direct_pairs(&self) -> f64 {
@@ -44,7 +64,9 @@ impl Problem<'_> {
 
     /// Whether a tree could be quicker than the direct sum, before any is built.
     pub(super) fn may_gain(&self) -> bool {
-        1.5 * self.overhead() < self.direct_pairs()
+        let allowed = RISKED * self.direct_pairs();
+        self.building() < allowed
+            && self.overhead() < if self.parts.is_algebraic { 3.0 * allowed } else { allowed }
     }
 
     fn leaves(&self) -> Leaves {
@@ -74,67 +96,114 @@ impl Problem<'_> {
             report.evaluations = report.evaluations.saturating_add(self.direct_pairs() as u64);
             report.is_direct = true;
         });
+        explain::schedule(
+            self.call.kernel.name(),
+            format_args!("the direct sum, in place of a tree"),
+        );
         self.direct(Domain::All, self.exec.within(done..1.0))
     }
 
-    pub(super) fn solve(&self, engine: &impl Engine, report: &mut Hook<Report>) -> Result<Storage> {
+    pub(super) fn solve(
+        &self,
+        engine: &impl Engine,
+        mut kept: Option<&mut Kept>,
+        report: &mut Hook<Report>,
+    ) -> Result<Storage> {
+        let mut done = 0.0;
+        if kept.as_mut().is_none_or(|kept| kept.begin(self.call.kernel, self.settings.tolerance)) {
+            if let Some(mut output) =
+                self.tighten(engine, kept.as_deref_mut(), &mut done, report)?
+            {
+                let mended = small::mend(engine, self, &mut output, self.exec.within(done..1.0))?;
+                if mended.summed > 0 {
+                    let how =
+                        format_args!("the direct sum for the {} smallest results", mended.summed);
+                    explain::schedule(self.call.kernel.name(), how);
+                }
+                let pairs = (mended.checked + mended.summed) * self.sizes()[1];
+                report.record(|report| report.evaluations += pairs as u64);
+                return self.exec.finish().map(|()| output);
+            }
+            kept.filter(|_| done > 0.0).into_iter().for_each(Kept::note_failure);
+        }
+        self.solve_directly(done, report)
+    }
+
+    /// The sum of the first tree that passes, or `None` if the direct sum is the better way. It notes how much
+    /// of the progress is `done`.
+    fn tighten(
+        &self,
+        engine: &impl Engine,
+        mut kept: Option<&mut Kept>,
+        done: &mut f64,
+        report: &mut Hook<Report>,
+    ) -> Result<Option<Storage>> {
         // The tree checks each target's own data against no real source, so this does.
         if self.parts.traps {
             self.direct(Domain::FirstSources, Executor::QUIET)?;
         }
         // The worst field decides how hard to try. The call fails only if the result as a whole cannot
         // be interpolated, since a user cannot always leave a field out, as of a gradient.
-        let (tolerance, exec) = (self.settings.tolerance, self.exec);
+        let (tolerance, exec, known) =
+            (self.settings.tolerance, self.exec, kept.as_ref().and_then(|kept| kept.effort));
         let [mut history, mut overall] = [(); 2].map(|()| History::new(tolerance, self.rounding()));
-        let mut is_overall_stalled = false;
-        let (mut effort, mut done, mut suspects) = (Effort::first(tolerance), 0.0, Vec::new());
+        let (mut effort, mut suspects) = (known.unwrap_or(Effort::first(tolerance)), Vec::new());
+        let (mut is_promising, mut is_refused, mut spent) =
+            (known.is_some() || self.parts.is_algebraic, false, 0.0);
         loop {
-            let is_free = self.settings.is_forced() && !history.is_stalled();
-            let worth = self.direct_pairs() * history.worth().min(overall.worth());
-            let most_pairs = (worth - self.overhead()) / PAIR_COST;
+            let worth = match self.direct_pairs() {
+                _ if self.settings.is_forced() && !history.is_stalled() => f64::INFINITY,
+                all if is_promising => all,
+                all if self.is_direct_affordable() => RISKED * all - spent,
+                all if history.is_stalled() => all / 2.0,
+                all => all,
+            };
             let mut attempt = Attempt {
                 engine,
                 problem: self,
+                kept: kept.as_deref_mut(),
                 effort,
                 leaves: self.leaves(),
                 batch: self.batch(),
-                most_pairs: if is_free { f64::INFINITY } else { most_pairs },
+                most_pairs: (worth - self.overhead()) / PAIR_COST,
                 pairs: 0,
                 scales: Vec::new(),
             };
-            let end = done + (1.0 - done) * ATTEMPT_SHARE;
-            let summed = end - (end - done) * CHECK_SHARE;
-            let outcome = attempt.run(exec.within(done..summed))?;
+            let end = *done + (1.0 - *done) * ATTEMPT_SHARE;
+            let summed = end - (end - *done) * CHECK_SHARE;
+            let outcome = if attempt.most_pairs > 0.0 {
+                attempt.run(exec.within(*done..summed))?
+            } else {
+                None
+            };
             let pairs = attempt.pairs;
             report.record(|report| report.evaluations += pairs);
-            let Some(outcome) = outcome else {
-                if is_overall_stalled {
-                    return Err(self.stalled(overall.least_error()));
-                }
-                return self.solve_directly(if pairs == 0 { done } else { end }, report);
-            };
+            *done = if pairs == 0 { *done } else { end };
+            let Some(outcome) = outcome else { break };
             let check = check(engine, self, &outcome, &suspects, exec.within(summed..end))?;
             let (error, samples) = (check.error, check.sampled.len());
             let how = format_args!(
                 "a tree of {pairs} pairs, with an error of {error:.1e} at {samples} targets"
             );
-            crate::explain::schedule(self.call.kernel.name(), how);
+            explain::schedule(self.call.kernel.name(), how);
             report.record(|report| {
                 report.attempts += 1;
                 report.evaluations += (check.sampled.len() * self.sizes()[1]) as u64;
                 report.sampled.extend(check.sampled.iter().map(|&index| index as usize));
                 report.estimate = check.error;
             });
-            (done, suspects) = (end, check.suspects);
+            (spent, suspects) =
+                (spent + self.overhead() + PAIR_COST * pairs as f64, check.suspects);
             let verdict = overall.after(effort, check.overall);
-            is_overall_stalled =
-                verdict == Next::GiveUp || verdict != Next::Accept && overall.is_stalled();
+            is_refused = !self.is_direct_affordable()
+                && (verdict == Next::GiveUp || verdict != Next::Accept && overall.is_stalled());
             match history.after(effort, check.error) {
-                Next::Accept => return exec.finish().map(|()| outcome.output),
-                Next::Tighten(next) => effort = next,
-                Next::GiveUp if is_overall_stalled => {
-                    return Err(self.stalled(overall.least_error()));
+                Next::Accept => {
+                    kept.into_iter().for_each(|kept| kept.effort = Some(effort));
+                    return Ok(Some(outcome.output));
                 }
+                Next::Tighten(next) => (effort, is_promising) = (next, history.is_promising()),
+                Next::GiveUp if is_refused => break,
                 Next::GiveUp => {
                     log::warn!(
                         "a tree cannot hold `result{}` of {} to the tolerance {tolerance:e}, so all \
@@ -142,11 +211,11 @@ impl Problem<'_> {
                         check.worst,
                         self.call.kernel
                     );
-                    drop(outcome);
-                    return self.solve_directly(end, report);
+                    break;
                 }
             }
         }
+        if is_refused { Err(self.stalled(overall.least_error())) } else { Ok(None) }
     }
 
     /// The narrowest float of the output.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::grid::Grid;
 use crate::Result;
-use crate::spatial::tree::Space;
+use crate::spatial::tree::{CROWD, Space};
 use crate::storage::host;
 
 pub(crate) struct Tree {
@@ -70,7 +70,8 @@ impl Cell {
             let gap = (other.bounds.low[axis] - centre).max(centre - other.bounds.high[axis]);
             if gap > 0.0 { (gap / self.reach).powi(2) } else { 0.0 }
         };
-        self.has_proxies() && square(0) + square(1) + square(2) > 1.0
+        let is_crowd = self.reach == 0.0 && self.items.len() > CROWD;
+        self.has_proxies() && (is_crowd || square(0) + square(1) + square(2) > 1.0)
     }
 }
 

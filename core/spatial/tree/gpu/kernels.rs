@@ -148,6 +148,7 @@ pub(crate) fn source(space: Space) -> Result<String> {
         most_nodes => &engine::MOST_NODES,
         opening => &literal(engine::OPENING),
         least_reach => &literal(engine::LEAST_REACH),
+        crowd => &engine::CROWD,
         bare_source_weight => &literal(engine::BARE_SOURCE_WEIGHT),
         thinnest => &literal(engine::THINNEST),
         list => &LIST,
