@@ -12,8 +12,8 @@ use crate::trace::Parameter;
 use crate::view::Node;
 use crate::{Array, Element, Error, ErrorKind, IntoView, Pairwise, Ragged, Result, graph};
 
-/// What calls with a cutoff can [keep](Pairwise::with_index) from one to the next: the order of the items
-/// in space, and a neighbour list with a skin.
+/// What calls with a cutoff or a tree can [keep](Pairwise::with_index) from one to the next: the order of the
+/// items in space, and a neighbour list with a skin, or the trees and their accuracy settings.
 ///
 /// It only makes them faster. Each call checks that the list still holds all its pairs, and makes a new one if
 /// not. So any kernel, positions, cutoff and box may be given the same index. Inside [`repeat`](crate::repeat())
@@ -90,8 +90,8 @@ fn unbuilt(_targets: (), _sources: ()) -> u32 {
 }
 
 impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
-    /// Keeps the work of finding the pairs within a cutoff in `index`, for later calls. The same pairs count,
-    /// but a sum may add them in another order. See [`SpatialIndex`].
+    /// Keeps the work of finding the pairs within a cutoff, or of building a tree, in `index` for later calls.
+    /// The same pairs count, but a sum may add them in another order. See [`SpatialIndex`].
     pub fn with_index(mut self, index: &'a mut SpatialIndex) -> Self {
         // A loop has an index of its own.
         self.call.op.index = (!graph::is_recording()).then_some(index);

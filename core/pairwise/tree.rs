@@ -15,8 +15,9 @@ impl<Target, Source, Output: Element> Pairwise<'_, Target, Source, Output> {
     /// The kernel must be smooth away from its source. The error is checked on a sample of the
     /// targets, which can miss a narrow feature that touches very few of them.
     ///
-    /// The call fails with [`Inaccurate`](crate::ErrorKind::Inaccurate) if the kernel oscillates or jumps, or if the
-    /// tolerance is too fine for its floats: 1e-6 is the least in `f32`, and 1e-14 in `f64`.
+    /// The call fails with [`Inaccurate`](crate::ErrorKind::Inaccurate) if the kernel oscillates or jumps and there
+    /// are too many pairs to sum directly, or if the tolerance is too fine for its floats: 1e-6 is the least in `f32`,
+    /// and 1e-14 in `f64`. [`with_index`](Self::with_index) keeps the tree for later calls.
     ///
     /// ```
     /// # use tilefuse::prelude::*;
