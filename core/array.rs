@@ -110,9 +110,19 @@ impl<T: Element> Array<T> {
         graph::made(&storage, T::__layout).map(|()| Self::from_storage(storage))
     }
 
+    /// Fails if a `method` that reads to the host would hide something from a loop or from a gradient.
+    pub(crate) fn check_read(&self, method: &str) -> Result<()> {
+        graph::refuse_read(method)?;
+        if graph::Taping::of(&self.storage.marks)?.is_some() && T::__layout().has_floats() {
+            let what = format!("follow a value to the host, where `{method}` takes it");
+            return Err(graph::no_gradient(what, "pass the array on to the next call"));
+        }
+        Ok(())
+    }
+
     /// Copies the items to the host, in row-major order, once the work that makes them is done.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        graph::refuse_read("to_vec")?;
+        self.check_read("to_vec")?;
         let mut items = host::with_capacity(self.len())?;
         self.storage.read_into(&mut items.spare_capacity_mut()[..self.len()], MaybeUninit::new)?;
         // SAFETY: `read_into` has succeeded, so it has written each of so many items.
@@ -126,7 +136,7 @@ impl<T: Element> Array<T> {
     ///
     /// [`ErrorKind::Shape`] unless the array has exactly one item.
     pub fn item(&self) -> Result<T> {
-        graph::refuse_read("item")?;
+        self.check_read("item")?;
         let mut only = None;
         if self.len() == 1 {
             self.storage.load(|_, item| only = Some(item))?;
@@ -141,7 +151,7 @@ impl<T: Element> Array<T> {
 
     /// Like [`to_vec`](Self::to_vec), into a slice of the array's length.
     pub fn read_into(&self, items: &mut [T]) -> Result<()> {
-        graph::refuse_read("read_into")?;
+        self.check_read("read_into")?;
         self.check_slice("read_into", items.len())?;
         self.storage.read_into(items, |item: T| item)
     }
@@ -153,6 +163,8 @@ impl<T: Element> Array<T> {
             "upload the items before the loop, and `assign` them",
         )?;
         self.check_slice("write", items.len())?;
+        self.storage.unshare()?;
+        self.storage.marks.clear();
         write(self.storage_mut(), items)
     }
 }

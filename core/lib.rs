@@ -46,6 +46,7 @@
 // The macros name this crate as `::tilefuse`, and this crate uses them too.
 extern crate self as tilefuse;
 
+mod adjoint;
 mod array;
 mod cluster;
 mod cpu;
@@ -57,6 +58,7 @@ mod elementwise;
 mod error;
 mod exec;
 mod explain;
+mod gradient;
 mod graph;
 mod hook;
 mod integrand;
@@ -100,6 +102,7 @@ pub use element::Element;
 pub use elementwise::{Concat, Elementwise, Entries, InPlace, SliceMut, concat};
 pub use error::{Error, ErrorKind, Result};
 pub use explain::{KernelReport, Report, explain};
+pub use gradient::{Inputs, value_and_grad, value_and_grad_within};
 pub use integrand::{Estimate, Integral, Point, Rule, Status};
 pub use num_complex::Complex;
 pub use pairwise::lists::{Batches, ListsView, Ragged};

@@ -315,6 +315,10 @@ impl Memory {
         }
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub(crate) fn is_borrowed(&self) -> bool {
         matches!(self.hold, Hold::Borrowed(_))
     }

@@ -2,11 +2,13 @@
 //! as any other. See `docs/derivatives.md`.
 
 mod argument;
+mod extension;
 mod packing;
 
 use std::ops::Range;
 
 pub(crate) use self::argument::of_argument;
+pub(crate) use self::extension::{Extension, followed, tangent};
 pub(crate) use self::packing::{Packing, is_zero, picked, picking};
 use crate::element::Layout;
 use crate::ir::passes::{self, Masking};
@@ -60,9 +62,10 @@ impl Pullback {
         let mut is_chosen = vec![false; traced.function.parameters.len()];
         chosen(&traced).into_iter().for_each(|scalars| is_chosen[scalars].fill(true));
         if let Some(value) = passes::lost_in_bits(&recorded.function, &is_chosen) {
-            let (file, line) = recorded.bits_taken.get(&value).copied().unwrap_or(("?", 0));
+            let place = recorded.bits_taken.get(&value);
+            let place = place.map_or_else(String::new, |(file, line)| format!("{file}:{line}: "));
             let message = format!(
-                "{file}:{line}: `{}` makes a float from the bits of another, which cannot be \
+                "{place}`{}` makes a float from the bits of another, which cannot be \
                  differentiated; write it in arithmetic on floats",
                 kernel.name()
             );
@@ -155,6 +158,28 @@ pub(crate) fn scalars_of(parameters: &[Parameter], position: usize) -> Range<usi
     start..start + parameters.get(position).map_or(0, count)
 }
 
+/// Each offset at which an argument is read, and the scalars of the traced function that hold it.
+pub(crate) fn reads(
+    parameters: &[Parameter],
+    position: usize,
+    traced: &Traced,
+) -> Vec<(Vec<i32>, Range<usize>)> {
+    let rank = parameters.iter().find_map(|parameter| parameter.window_rank).unwrap_or(0);
+    if parameters[position].window_rank.is_none() {
+        return vec![(vec![0; rank], scalars_of(parameters, position))];
+    }
+    // The cell, the shape and the step come before the neighbours.
+    let (mut end, mut reads) =
+        (scalars_of(parameters, parameters.len()).end + 2 * rank + 1, Vec::new());
+    for neighbour in &traced.neighbours {
+        let start = end;
+        end += parameters[neighbour.window].layout.width();
+        reads
+            .extend((neighbour.window == position).then(|| (neighbour.offset.clone(), start..end)));
+    }
+    reads
+}
+
 /// The parameter for a weight of the kernel's result. Nothing in it passes for a position.
 pub(crate) fn weight_parameter(kernel: Kernel) -> Parameter {
     Parameter::of_layout("weight", kernel.output().with_plain_fields())
@@ -176,14 +201,14 @@ pub(crate) fn check_argument(
         Some(parameter) if parameter.shaped_items().is_some() => (
             ErrorKind::Unsupported,
             format!(
-                "there is no gradient in `{}` of `{name}`: a `Table` has one only in a pairwise call",
+                "`grad_argument` has no gradient in `{}` of `{name}`, which is a `Table`; use `value_and_grad`",
                 parameter.name
             ),
         ),
         Some(parameter) if parts_of(parameter).1 > 0 => (
             ErrorKind::Unsupported,
             format!(
-                "there is no gradient in `{}` of `{name}`, which has a slice; make it a `[T; N]`",
+                "`grad_argument` has no gradient in `{}` of `{name}`, which has a slice; use `value_and_grad`",
                 parameter.name
             ),
         ),

@@ -155,6 +155,29 @@ impl Layout {
         }
     }
 
+    pub(crate) fn has_floats(&self) -> bool {
+        self.columns().iter().any(|column| column.scalar.is_float())
+    }
+
+    /// The same columns as plain numbers, which can be added.
+    pub(crate) fn as_numbers(&self) -> Self {
+        fn numbers(layout: &Layout) -> Layout {
+            match layout {
+                Layout::Scalar(Scalar::Bool) => Layout::Scalar(Scalar::U8),
+                &(Layout::Scalar(scalar) | Layout::Enum(scalar)) => Layout::Scalar(scalar),
+                Layout::Struct(fields) => {
+                    Layout::tuple(fields.iter().map(|field| (field.name, numbers(&field.layout))))
+                }
+                Layout::Array(item, len) => numbers(item).repeated(*len),
+                Layout::Option(content) => Layout::tuple([
+                    ("is_some", Layout::Scalar(Scalar::U8)),
+                    ("some", numbers(content)),
+                ]),
+            }
+        }
+        numbers(self).with_plain_fields()
+    }
+
     /// The same scalars, with no field that is a position or could be taken for one.
     pub(crate) fn with_plain_fields(self) -> Self {
         let fields = match self {

@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
 use super::InPlace;
-use super::gradient::gradient;
 use super::whole::reduce;
+use crate::adjoint::map;
 use crate::exec::Options;
 use crate::ir::passes::FloatMode;
 use crate::primitives::map::Op;
@@ -92,12 +92,7 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
     ///
     /// If the arguments differ in shape or in device, or the kernel does what would panic in Rust.
     pub fn apply(self) -> Result<Array<Output>> {
-        let options = self.options.fusing(|| self.op.fusible());
-        let results = options.run::<Op, _>("apply", self.op, |mut op, exec| {
-            op.agree("apply", exec)?;
-            op.apply(exec)
-        });
-        results.map(Array::from_storage)
+        map::apply(self.op, self.options).map(Array::from_storage)
     }
 
     /// Replaces each item of the first argument with the kernel's result for it. A kernel whose first
@@ -111,7 +106,7 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
     where
         First: InPlace<Output>,
     {
-        self.op.update(self.options)
+        map::update(self.op, self.options)
     }
 
     /// The sum of all the results, in an array of rank 0 that stays on the device. The results are
@@ -162,23 +157,12 @@ impl<'a, First, Output: Element> Elementwise<'a, First, Output> {
         position: usize,
         weight: impl Argument<'a, Output>,
     ) -> Result<Array<T>> {
-        let call = (self.op, weight.bind());
-        let found = self.options.run::<(Op, Node), _>(
-            ("grad_argument", position),
-            call,
-            move |(mut op, weight), exec| {
-                let (kernel, asked) = (op.kernel, (T::__layout(), type_name::<T>()));
-                op.agree(&format!("grad_argument({position})"), exec)?;
-                derivative::check_argument(
-                    kernel,
-                    position,
-                    kernel.parameters().get(position),
-                    asked,
-                )?;
-                gradient(op, position, weight, exec)
-            },
-        );
-        found.map(Array::from_storage)
+        let check = move |kernel: Kernel| {
+            let asked = (T::__layout(), type_name::<T>());
+            derivative::check_argument(kernel, position, kernel.parameters().get(position), asked)
+        };
+        map::gradient((self.op, weight.bind()), position, self.options, check)
+            .map(Array::from_storage)
     }
 
     /// The results and the options, for a `method` that takes this rank's alone.

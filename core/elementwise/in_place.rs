@@ -3,8 +3,8 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use crate::adjoint::map::assign;
 use crate::element::for_tuples;
-use crate::primitives::map::assign;
 use crate::storage::Storage;
 use crate::view::{Access, Bind, Node, Operand, Region};
 use crate::{Argument, Array, Element, ErrorKind, Ranges, Result};

@@ -6,7 +6,6 @@
 #[cfg(feature = "mpi")]
 mod across;
 mod builder;
-mod gradient;
 mod in_place;
 mod scatter;
 mod sequences;

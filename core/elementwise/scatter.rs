@@ -3,9 +3,8 @@
 use std::panic::Location;
 
 use super::Elementwise;
-use crate::primitives::scatter_add::scatter_add;
-use crate::view::{Access, Node, Operand};
-use crate::{Array, Element, Error, Index, Result, View};
+use crate::adjoint::sequences::scatter_add;
+use crate::{Array, Element, Index, Result, View};
 
 /// What says where to add values of type `T`: a tuple of an index and a `T`, or an `Option` or an
 /// array of such entries.
@@ -68,13 +67,7 @@ macro_rules! scattering {
                 E: Entries<T>,
             {
                 let ((items, options), at) = (self.items_for("scatter_add")?, Location::caller());
-                let target = Operand(Access::Write(target.storage_mut(), None));
-                options.run::<(Node, Operand), _>("scatter_add", (items, target), move |(items, target), exec| {
-                    let Access::Write(target, _) = target.0 else {
-                        return Err(Error::internal("the target of a scatter cannot be written"));
-                    };
-                    scatter_add((items, &E::__layout()), (target, &T::__layout()), at, exec)
-                })
+                scatter_add((items, E::__layout()), (target.storage_mut(), T::__layout()), at, options)
             }
         }
     };

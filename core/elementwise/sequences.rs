@@ -3,10 +3,27 @@
 use std::panic::Location;
 
 use super::Elementwise;
-use crate::exec::Options;
+use crate::adjoint::{self, sequences};
+use crate::exec::{Executor, Options};
 use crate::primitives::{argsort, concat as joining, map, scan};
-use crate::view::{IntoNodes, Node};
+use crate::view::{IntoNodes, Kind, Node};
 use crate::{Array, Element, IntoView, Result, View, graph};
+
+impl<T: Element> Array<T> {
+    /// A copy on the same device.
+    pub fn try_clone(&self) -> Result<Self> {
+        let clone = Options::default().run::<Node, _>(
+            "try_clone",
+            Node::array(self.storage()),
+            |items, exec| match items.kind {
+                Kind::Array(array) => map::duplicate(array, &T::__layout()),
+                _ => map::to_array(items, &T::__layout(), exec),
+            },
+            |items, mut results, back| back.give(&items, &T::__layout(), results.adjoint()?),
+        );
+        clone.map(Self::from_storage)
+    }
+}
 
 /// Gives a type the methods that store its items.
 macro_rules! storing {
@@ -29,7 +46,12 @@ macro_rules! storing {
                 let (items, options) = self.items_for("to_array")?;
                 options
                     .fusing(|| map::storing(items.clone(), &T::__layout())?.fusible())
-                    .run::<Node, _>("to_array", items, |items, exec| map::to_array(items, &T::__layout(), exec))
+                    .run::<Node, _>(
+                        "to_array",
+                        items,
+                        |items, exec| map::to_array(items, &T::__layout(), exec),
+                        |items, mut results, back| back.give(&items, &T::__layout(), results.adjoint()?),
+                    )
                     .map(Array::from_storage)
             }
 
@@ -61,9 +83,7 @@ macro_rules! sequences {
             /// ```
             pub fn cumulative_sum($($borrow)? self) -> Result<Array<T>> {
                 let (items, options) = self.items_for("cumulative_sum")?;
-                options
-                    .run::<Node, _>("cumulative_sum", items, |items, exec| scan::cumulative_sum(items, &T::__layout(), exec))
-                    .map(Array::from_storage)
+                sequences::cumulative_sum(items, T::__layout(), options).map(Array::from_storage)
             }
 
             /// The indices that put the items in rising order, for [`gather`](Array::gather). An item must
@@ -79,7 +99,7 @@ macro_rules! sequences {
             pub fn argsort($($borrow)? self) -> Result<Array<usize>> {
                 let (items, options) = self.items_for("argsort")?;
                 options
-                    .run::<Node, _>("argsort", items, |items, exec| argsort::argsort(items, &T::__layout(), exec))
+                    .run::<Node, _>("argsort", items, |items, exec| argsort::argsort(items, &T::__layout(), exec), |_, _, _| Ok(()))
                     .map(Array::from_storage)
             }
 
@@ -101,8 +121,13 @@ macro_rules! sequences {
             pub fn filter<'mask>($($borrow)? self, mask: impl IntoView<'mask, Item = bool>) -> Result<Array<T>> {
                 graph::refuse("hold a `filter`, whose length may change", "keep the items, and mark those that are not in use")?;
                 let ((items, options), at) = (self.items_for("filter")?, Location::caller());
+                let (layout, is_taping) = (T::__layout(), !graph::marks_of(&items).is_empty());
+                let store = |kept: Node, exec: Executor| match is_taping {
+                    true => adjoint::map::store(kept, &layout),
+                    false => map::stored(kept, exec),
+                };
                 options
-                    .execute(|exec| scan::filter((items, &T::__layout()), mask.into_node(), at, exec))
+                    .execute(|exec| scan::filter((items, &layout), mask.into_node(), at, exec, store))
                     .map(Array::from_storage)
             }
         }
@@ -159,8 +184,13 @@ impl<'a, V: IntoView<'a>> Concat<'a> for Vec<V> {
 ///
 /// If there are none, their shapes or their devices differ, or working out an item traps.
 pub fn concat<'a, T: Element>(parts: impl Concat<'a, Item = T>) -> Result<Array<T>> {
-    let whole = Options::default().run::<Vec<Node>, _>("concat", parts.into_nodes(), |parts, _| {
-        joining::concat(parts, &T::__layout())
-    });
+    let whole = Options::default().run::<Vec<Node>, _>(
+        "concat",
+        parts.into_nodes(),
+        |parts, _| joining::concat(parts, &T::__layout()),
+        |parts, mut results, back| {
+            sequences::through_concat(&parts, &T::__layout(), results.adjoint()?, back)
+        },
+    );
     whole.map(Array::from_storage)
 }

@@ -1,5 +1,6 @@
 //! The methods that reduce a whole array or view.
 
+use crate::adjoint::through_whole;
 use crate::exec::Options;
 use crate::graph::Reading;
 use crate::ir::passes::FloatMode;
@@ -21,9 +22,13 @@ pub(crate) fn reduce<T: Element, R>(
 ) -> Result<Array<R>> {
     let method = request.clone().ok();
     let options = options.fusing(|| Ok(Reading::Items.into()));
-    let result = options.run::<Node, _>(method, items, move |items, exec| {
-        whole::<T>(items).run(&request.clone()?, exec)
-    });
+    let reducer = request.as_ref().map_or(Reducer::Sum, |request| request.reducer.clone());
+    let result = options.run::<Node, _>(
+        method,
+        items,
+        move |items, exec| whole::<T>(items).run(&request.clone()?, exec),
+        move |items, results, back| through_whole(items, T::__layout(), &reducer, results, back),
+    );
     result.map(Array::from_storage)
 }
 

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use super::{Executor, SLICE};
 use crate::cluster::{Ranks, together};
-use crate::graph::{self, Call, Fusible, Outputs};
+use crate::graph::{self, Back, Call, Fusible, Manner, Outputs, Results};
 use crate::{Error, ErrorKind, Result};
 
 /// What every builder has beside its operation.
@@ -17,6 +17,7 @@ pub(crate) struct Options<'a> {
     pub(crate) progress: Option<Box<dyn FnMut(f64) -> ControlFlow<()> + 'a>>,
     pub(crate) ranks: Option<&'a Rc<Ranks>>,
     pub(crate) fusible: Option<Box<Fusible>>,
+    pub(crate) writes: bool,
 }
 
 /// Takes a fraction of the whole call.
@@ -38,20 +39,30 @@ impl Options<'_> {
         self
     }
 
-    /// Makes a `call`, which `run` does. `method` stands for that, with all its own settings. The body of a loop also records it.
+    /// For a method that changes the arrays which its call may write.
+    pub(crate) fn writing(self) -> Self {
+        Self { writes: true, ..self }
+    }
+
+    /// Makes a `call`, which `run` does. `method` stands for that, with all its own settings. The body of a loop also
+    /// records it, and that of a gradient keeps it for the `rule` that gives its adjoint.
     pub(crate) fn call<C: Call, R: Outputs>(
         self,
         method: impl Hash,
-        call: C::With<'_>,
+        mut call: C::With<'_>,
         run: impl for<'a> Fn(C::With<'a>, Options) -> Result<R> + 'static,
+        rule: impl for<'a> Fn(C::With<'a>, Results, &mut Back) -> Result<()> + Clone + 'static,
     ) -> Result<R> {
+        let manner = Manner { writes: self.writes, is_spread: self.ranks.is_some() };
+        manner.unshare::<C>(&mut call)?;
         if !graph::is_recording() {
-            return run(call, self);
+            return graph::taped::<C, R>(call, manner, |call| run(call, self), &rule);
         }
         self.refuse_in_recording()?;
         let ranks = self.ranks.cloned();
         graph::record::<C, R>((method, ranks.is_some()), self.fusible, call, move |call| {
-            run(call, Options { ranks: ranks.as_ref(), ..Options::default() })
+            let options = Options { ranks: ranks.as_ref(), ..Options::default() };
+            graph::taped::<C, R>(call, manner, |call| run(call, options), &rule)
         })
     }
 
@@ -61,10 +72,14 @@ impl Options<'_> {
         method: impl Hash,
         call: C::With<'_>,
         run: impl for<'a> Fn(C::With<'a>, Executor) -> Result<R> + 'static,
+        rule: impl for<'a> Fn(C::With<'a>, Results, &mut Back) -> Result<()> + Clone + 'static,
     ) -> Result<R> {
-        self.call::<C, R>(method, call, move |call, options| {
-            options.execute(|exec| run(call, exec))
-        })
+        self.call::<C, R>(
+            method,
+            call,
+            move |call, options| options.execute(|exec| run(call, exec)),
+            rule,
+        )
     }
 
     /// A call in the body of a loop has no progress of its own, and no other ranks than the loop.

@@ -3,7 +3,7 @@
 use std::hash::DefaultHasher;
 
 use crate::storage::Storage;
-use crate::view::{Node, Operand};
+use crate::view::{Access, Node, Operand};
 
 /// Gives what stands in for each argument of a call, in order.
 pub(crate) type Rebind<'r, 'b> = &'r mut dyn FnMut(&Operand) -> Operand<'b>;
@@ -18,6 +18,11 @@ pub(crate) trait Call: 'static {
 
     /// Hashes all but its arguments.
     fn hash_settings(_call: &Self::With<'_>, _hasher: &mut DefaultHasher) {}
+
+    /// The arrays that it changes, if its method is one that writes.
+    fn written<'s>(_call: &'s mut Self::With<'_>) -> Vec<&'s mut Storage> {
+        Vec::new()
+    }
 }
 
 impl Call for () {
@@ -31,6 +36,14 @@ impl Call for Operand<'static> {
 
     fn rebound<'b>(operand: &Operand, rebind: Rebind<'_, 'b>) -> Operand<'b> {
         rebind(operand)
+    }
+
+    fn written<'s>(operand: &'s mut Operand<'_>) -> Vec<&'s mut Storage> {
+        match &mut operand.0 {
+            Access::Read(_) => Vec::new(),
+            Access::Write(array, _) => vec![array],
+            Access::WriteEach(arrays) => arrays.iter_mut().map(|array| &mut **array).collect(),
+        }
     }
 }
 
@@ -53,6 +66,10 @@ impl<A: Call, B: Call> Call for (A, B) {
         A::hash_settings(a, hasher);
         B::hash_settings(b, hasher);
     }
+
+    fn written<'s>((a, b): &'s mut Self::With<'_>) -> Vec<&'s mut Storage> {
+        A::written(a).into_iter().chain(B::written(b)).collect()
+    }
 }
 
 impl<A: Call> Call for Vec<A> {
@@ -67,12 +84,18 @@ impl<A: Call> Call for Vec<A> {
 pub(crate) trait Outputs: 'static {
     fn arrays(&self) -> &[Storage];
 
+    fn arrays_mut(&mut self) -> &mut [Storage];
+
     fn into_arrays(self) -> Vec<Storage>;
 }
 
 impl Outputs for () {
     fn arrays(&self) -> &[Storage] {
         &[]
+    }
+
+    fn arrays_mut(&mut self) -> &mut [Storage] {
+        &mut []
     }
 
     fn into_arrays(self) -> Vec<Storage> {
@@ -85,6 +108,10 @@ impl Outputs for Storage {
         std::slice::from_ref(self)
     }
 
+    fn arrays_mut(&mut self) -> &mut [Storage] {
+        std::slice::from_mut(self)
+    }
+
     fn into_arrays(self) -> Vec<Storage> {
         vec![self]
     }
@@ -92,6 +119,10 @@ impl Outputs for Storage {
 
 impl Outputs for Vec<Storage> {
     fn arrays(&self) -> &[Storage] {
+        self
+    }
+
+    fn arrays_mut(&mut self) -> &mut [Storage] {
         self
     }
 

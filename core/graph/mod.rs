@@ -1,5 +1,7 @@
 //! Calls as data. While a thread is recording, each call that it makes runs as usual, and is also kept as
 //! an `Op` that names its arrays by *slot*. The [`Program`] of those borrows nothing, and can run again.
+//!
+//! A `tape` keeps calls too, with their arrays, for a gradient to walk back along.
 
 mod call;
 mod fusion;
@@ -7,6 +9,8 @@ mod memory;
 mod operands;
 mod program;
 mod recorder;
+mod tape;
+mod taped;
 
 pub(crate) use call::{Call, Outputs, Rebind};
 pub(crate) use fusion::{Fusible, Reading};
@@ -16,3 +20,7 @@ pub(crate) use recorder::{
     Recording, Suspended, dropped, is_across, is_recording, made, record, refuse, refuse_read,
     refuse_until, reshaped,
 };
+pub(crate) use tape::{
+    Adjoints, Back, Taping, has_open_tape, is_taping, marks_of, no_gradient, spoil_tapes, untaped,
+};
+pub(crate) use taped::{Manner, Results, taped};

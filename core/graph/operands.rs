@@ -84,6 +84,11 @@ pub(super) fn slots_of(view: &Node) -> Vec<usize> {
     view.leaves().into_iter().filter_map(slot).collect()
 }
 
+/// What stands for an argument among a recorded call's settings.
+pub(super) fn nothing<'a>() -> Operand<'a> {
+    Node::nothing(&[]).into()
+}
+
 pub(super) fn missing() -> Error {
     Error::internal("a recorded call lacks an array")
 }

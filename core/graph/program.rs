@@ -3,12 +3,12 @@
 use std::mem;
 use std::ops::Range;
 
-use super::Memory;
 use super::fusion::{Fusion, Reading};
 use super::operands::{Recorded, Slots, missing, slots_of};
+use super::{Memory, is_taping};
 use crate::element::{Layout, scalars};
 use crate::ir::Scalar;
-use crate::storage::{ArrayId, Storage, Watch};
+use crate::storage::{ArrayId, Mark, Storage, Watch};
 use crate::view::{Node, Operand, Reason};
 use crate::{Device, Error, ErrorKind, Result};
 
@@ -87,6 +87,18 @@ impl Program {
         self.memories().into_iter().for_each(|memory| *memory = Memory::default());
     }
 
+    /// Keeps the arrays from outside as they are now, whatever becomes of them, and gives their marks.
+    pub(crate) fn keep_outside(&mut self) -> Result<Vec<Mark>> {
+        self.outside.clear();
+        self.forget();
+        let mut marks = Vec::new();
+        for array in self.slots.iter_mut().flatten() {
+            *array = array.snapshot()?;
+            marks.extend(&array.marks);
+        }
+        Ok(marks)
+    }
+
     /// The number of a `step`, as an array on the device of the `state`.
     pub(crate) fn number(state: &[&mut Storage], step: usize) -> Result<Storage> {
         let device = state.first().map_or_else(Device::cpu, |array| array.device().clone());
@@ -106,7 +118,8 @@ impl Program {
             let message = "an array that the body of `repeat` reads has changed while the loop ran; end the loop first";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        let slots = &mut self.slots[..];
+        // A call that is fused into another has no rule for its adjoint.
+        let (slots, is_fused) = (&mut self.slots[..], is_fused && !is_taping());
         slots[state.len()] = self.reads_argument.then(|| Self::number(state, step)).transpose()?;
         for (slot, array) in slots.iter_mut().zip(state.iter_mut()) {
             *slot = Some(mem::replace(array, Storage::empty()));

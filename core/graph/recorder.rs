@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::operands::Recorded;
+use super::operands::{Recorded, nothing};
 use super::program::{Inner, Op, Program, RecordedCall};
 use super::{Call, Fusible, Memory, Outputs, Reading};
 use crate::element::Layout;
@@ -119,11 +119,6 @@ pub(crate) fn record<C: Call, R: Outputs>(
     }
     RECORDER.set(Some(recorder));
     outcome
-}
-
-/// What stands for an argument among a recorded call's settings.
-fn nothing<'a>() -> Operand<'a> {
-    Node::nothing(&[]).into()
 }
 
 /// Notes an array whose items, which have this `layout`, have just come from the host.

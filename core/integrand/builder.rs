@@ -131,12 +131,7 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
     /// If the arguments differ in shape or are not on `device`, a setting means nothing or does not
     /// suit the rule, `V` holds anything but floats, or the integrand does what would panic in Rust.
     pub fn integrate(self, device: &Device) -> Result<Array<Estimate<V>>> {
-        let device = device.clone();
-        let estimates = self.options.run::<Op, _>("integrate", self.op, move |op, exec| {
-            op.agree("integrate", exec)?;
-            op.integrate(&device, exec)
-        });
-        estimates.map(Array::from_storage)
+        self.op.integrate_with(device, self.options).map(Array::from_storage)
     }
 
     /// A point at which the integral at `index`, counted row by row, met a sample that was NaN or
@@ -196,19 +191,18 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
         weight: impl Argument<'a, V>,
         device: &Device,
     ) -> Result<Array<Estimate<T>>> {
-        let (call, device) = ((self.op, weight.bind()), device.clone());
-        let found = self.options.run::<(Op, Node), _>(
-            ("grad_argument", position),
-            call,
-            move |(op, weight), exec| {
-                let (kernel, asked) = (op.kernel, (T::__layout(), type_name::<T>()));
-                let parameter = kernel.parameters().get(position.saturating_sub(1)).cloned();
-                op.agree(&format!("grad_argument({position})"), exec)?;
-                derivative::check_argument(kernel, position, parameter.as_ref(), asked)?;
-                op.gradient(position, weight, &device, exec)
-            },
-        );
-        found.map(Array::from_storage)
+        let check = move |kernel: Kernel| {
+            let parameter = kernel.parameters().get(position.saturating_sub(1)).cloned();
+            derivative::check_argument(
+                kernel,
+                position,
+                parameter.as_ref(),
+                (T::__layout(), type_name::<T>()),
+            )
+        };
+        self.op
+            .gradient_with(position, weight.bind(), device, self.options, check)
+            .map(Array::from_storage)
     }
 }
 

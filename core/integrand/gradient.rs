@@ -18,7 +18,7 @@ use crate::{Device, Real, Result, elementwise};
 
 impl<'a> Op<'a> {
     /// An estimate for each integral. `position` is that of an element among the arguments.
-    pub(super) fn gradient(
+    pub(super) fn run_gradient(
         mut self,
         position: usize,
         weight: Node<'a>,

@@ -7,6 +7,7 @@
 
 mod attempt;
 mod builder;
+mod calls;
 mod check;
 mod cpu;
 mod estimate;

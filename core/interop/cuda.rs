@@ -81,7 +81,7 @@ impl<T: Element> Array<T> {
     ///
     /// If the array is on the CPU, or is borrowed and has several numbers in an item.
     pub fn cuda_addresses(&self) -> Result<Vec<u64>> {
-        crate::graph::refuse_read("cuda_addresses")?;
+        self.check_read("cuda_addresses")?;
         let storage = self.storage();
         let base = storage.address().ok_or_else(|| on_cpu("cuda_addresses"))?;
         if storage.is_interleaved() {

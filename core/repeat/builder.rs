@@ -88,7 +88,9 @@ impl<'a, S: State, R: Returned> Repeat<'a, S, R> {
         }
         self.steps.compare("steps", count)?;
         self.options
-            .execute(|exec| self.steps.run(count, exec, |_, _| Ok(ControlFlow::Continue(()))))
+            .execute(|exec| {
+                self.steps.run((count, None), exec, |_, _| Ok(ControlFlow::Continue(())))
+            })
             .map(drop)
     }
 }
@@ -132,7 +134,7 @@ impl<S: State> Repeat<'_, S, Array<bool>> {
             converged = least(ranks, Array::<bool>::from_storage(flag).item()?.into())? == 1;
             Ok(break_if(converged))
         };
-        let steps = self.options.execute(|exec| self.steps.run(max, exec, is_done))?;
+        let (steps, _) = self.options.execute(|exec| self.steps.run((max, None), exec, is_done))?;
         Ok(Outcome { converged, steps, change: f64::NAN })
     }
 }
@@ -169,8 +171,11 @@ impl<S: State, T: Element> Repeat<'_, S, Array<T>> {
             rows.copy_items(taken * row.len(), &row, &layout).map(ControlFlow::Continue)
         };
         let device = self.steps.device();
-        self.options.execute(|exec| self.steps.run(count, exec, add_row))?;
-        rows.map_or_else(|| device.allocate::<T>(&[0]), Ok).map(Array::from_storage)
+        let steps = (count, Some(layout.clone()));
+        let (_, marks) = self.options.execute(|exec| self.steps.run(steps, exec, add_row))?;
+        let mut rows = rows.map_or_else(|| device.allocate::<T>(&[0]), Ok)?;
+        rows.marks = marks;
+        Ok(Array::from_storage(rows))
     }
 }
 

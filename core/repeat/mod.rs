@@ -4,6 +4,7 @@ mod builder;
 mod failure;
 mod run;
 mod state;
+mod taped;
 
 pub use builder::{Repeat, repeat};
 pub use state::{Returned, State};

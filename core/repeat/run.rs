@@ -12,13 +12,15 @@ use std::time::{Duration, Instant};
 
 use super::failure::{Failure, Place, first_failure};
 use super::state::{arrays, with_layouts};
+use super::taped::Taped;
 use super::{Returned, State};
 use crate::cluster::{Facts, Ranks, least, together};
+use crate::element::Layout;
 use crate::exec::{Executor, Plan, Slicing};
-use crate::graph::{Memory, Program, Recording, Suspended, in_step};
+use crate::graph::{self, Memory, Program, Recording, Suspended, Taping, in_step};
 use crate::primitives::map::{copy, duplicate};
 use crate::stencil::cancelled;
-use crate::storage::{Reusing, Storage};
+use crate::storage::{Mark, Reusing, Storage};
 use crate::{Array, Device, Error, ErrorKind, Result, explain};
 
 /// About the most work that a failure has to do again.
@@ -88,19 +90,34 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
         })
     }
 
-    /// Takes `count` steps, or those until `after` breaks, and gives their number. `after` gets the
-    /// number of steps before each one, and what that returned.
+    /// Takes `count` steps, or those until `after` breaks. `after` gets the number of steps before each one, and what
+    /// that returned. Gives their number, and the marks for an array of what they returned, whose items are like `row`.
     pub(super) fn run(
         mut self,
-        count: usize,
+        (count, row): (usize, Option<Layout>),
         exec: Executor,
         after: impl FnMut(usize, Option<Storage>) -> Result<ControlFlow<()>>,
-    ) -> Result<usize> {
+    ) -> Result<(usize, Vec<Mark>)> {
         if count == 0 {
-            return together(self.ranks(), || exec.finish()).map(|()| 0);
+            return together(self.ranks(), || exec.finish()).map(|()| (0, Vec::new()));
         }
-        let _reusing = Reusing::start();
-        self.run_recorded(count, exec, &mut None, after)
+        let (_reusing, mut program, mut start) = (Reusing::start(), None, Vec::new());
+        for (array, layout) in with_layouts(self.state) {
+            if Taping::of(&array.marks)?.is_some() || graph::is_taping() {
+                start.push((array.snapshot()?, layout));
+            }
+            array.unshare()?;
+        }
+        if !graph::is_taping() {
+            return Ok((self.run_recorded(count, exec, &mut program, after)?, Vec::new()));
+        }
+        let outcome = graph::untaped(|| self.run_recorded(count, exec, &mut program, after));
+        let keep = |count| {
+            let program = program.ok_or_else(|| Error::internal("a loop was not recorded"))?.into();
+            let taped = Taped { program, start, row, first: self.first, count };
+            Ok((count, taped.keep(arrays(self.state), self.ranks.is_some())?))
+        };
+        outcome.and_then(keep).inspect_err(graph::spoil_tapes)
     }
 
     /// The same for at least one step. It leaves the recording in `program`.

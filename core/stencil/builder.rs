@@ -15,7 +15,7 @@ use crate::ir::passes::FloatMode;
 use crate::reduce::{Reducer, Request, reductions};
 use crate::trace::Kernel;
 use crate::view::{Bind, IntoNode, Kind, Node};
-use crate::{Argument, Array, Element, IntoView, Result, cluster, derivative, graph};
+use crate::{Argument, Array, Element, IntoView, Result, derivative};
 
 /// A call of a [`#[stencil]`](macro@crate::stencil), as its `over` returns it. It needs a
 /// [`boundary`](Self::boundary). Nothing runs until [`apply`](Self::apply), [`steps`](Self::steps),
@@ -54,6 +54,7 @@ pub fn stencil<'a, Item, Output: Element>(
         kernel,
         arguments,
         output: TypeId::of::<Output>(),
+        grid: None,
         boundary: None,
         own_boundaries: Vec::new(),
         is_staggered: false,
@@ -246,28 +247,11 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
         position: usize,
         weight: impl Argument<'a, Output>,
     ) -> Result<Array<T>> {
-        let call = (self.op, weight.bind());
-        let found = self.options.run::<(Op, Node), _>(
-            ("grad_argument", position),
-            call,
-            move |(op, weight), exec| {
-                if exec.ranks.is_some() {
-                    return Err(cluster::refusal(
-                        "the gradient of a stencil",
-                        "take it on one device",
-                    ));
-                }
-                let (kernel, asked) = (op.kernel, (T::__layout(), type_name::<T>()));
-                derivative::check_argument(
-                    kernel,
-                    position,
-                    kernel.parameters().get(position),
-                    asked,
-                )?;
-                op.gradient(position, weight, exec)
-            },
-        );
-        found.map(Array::from_storage)
+        let check = move |kernel: Kernel| {
+            let asked = (T::__layout(), type_name::<T>());
+            derivative::check_argument(kernel, position, kernel.parameters().get(position), asked)
+        };
+        self.op.gradient_with(position, weight.bind(), self.options, check).map(Array::from_storage)
     }
 
     /// Replaces the grid with the stencil's result, `count` times. Each step reads only the step
@@ -278,8 +262,7 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     /// As for [`apply`](Self::apply), or unless exactly one argument is an `&mut Array<Output>` or a box of one.
     /// After a trap the grid is as it was before the failing step, which the error names.
     pub fn steps(self, count: usize) -> Result<()> {
-        let options = self.options.fusing(|| self.op.fusible(Some(count)));
-        options.run::<Op, _>(("steps", count), self.op, move |op, exec| op.steps(count, exec))
+        self.op.steps_with(count, self.options)
     }
 
     /// Steps until no number in the grid changes by as much as `tolerance` in one step, a change is
@@ -302,8 +285,7 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
     ///
     /// As for [`steps`](Self::steps), or if `tolerance` is negative or NaN. Not to converge is no error.
     pub fn until(self, tolerance: f64, max: usize) -> Result<Outcome> {
-        graph::refuse_until()?;
-        self.options.execute(|exec| self.op.until(tolerance, max, exec))
+        self.op.until_with(tolerance, max, self.options)
     }
 
     /// Takes `count` steps, and gives what `cells` held after each, in the shape `[count, cells.len()]`.
@@ -329,15 +311,8 @@ impl<'a, Item: Element, Output: Element> Stencil<'a, Item, Output> {
         count: usize,
         cells: &[[usize; D]],
     ) -> Result<Array<Output>> {
-        let cells = cells.to_vec();
-        let rows = self.options.run::<Op, _>(
-            ("record", count, cells.clone()),
-            self.op,
-            move |op, exec| {
-                op.record(count, &Vec::from_iter(cells.iter().map(|cell| &cell[..])), exec)
-            },
-        );
-        rows.map(Array::from_storage)
+        let cells = cells.iter().map(|cell| cell.to_vec()).collect();
+        self.op.record_with(count, cells, self.options).map(Array::from_storage)
     }
 }
 

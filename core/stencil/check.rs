@@ -41,7 +41,7 @@ impl Op<'_> {
             };
             (0..self.arguments.len()).filter(is_grid).collect()
         };
-        let whole = written(true);
+        let whole = self.grid.map_or_else(|| written(true), |grid| vec![grid]);
         if whole.is_empty() { written(false) } else { whole }
     }
 

@@ -43,6 +43,11 @@ impl Given {
         Self { sides, item: None, type_name: "" }
     }
 
+    /// For an argument whose items are of this type.
+    pub(super) fn of_item(sides: Sides, item: Option<TypeId>) -> Self {
+        Self { item, ..Self::untyped(sides) }
+    }
+
     /// The name of the first side that serves only one window.
     fn exclusive_name(&self) -> Option<&'static str> {
         self.sides.as_flattened().iter().find_map(Boundary::exclusive_name)

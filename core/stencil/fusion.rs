@@ -9,7 +9,7 @@ use super::lowered::{Lowered, Tap, axes_of};
 use super::op::Op;
 use super::wall::Wall;
 use crate::exec::Options;
-use crate::graph::{Fusible, Reading};
+use crate::graph::{self, Fusible, Reading};
 use crate::ir::passes::{self, FloatMode};
 use crate::ir::{Binary, Builder, Scalar, Value};
 use crate::memo::{id, memo};
@@ -70,6 +70,10 @@ impl<'a> Op<'a> {
     fn fused(&self, options: &Options) -> Result<Result<(Offer, FloatMode), Reason>> {
         if options.ranks.is_some() || options.progress.is_some() {
             return Ok(Err("it has options of its own"));
+        } else if graph::has_open_tape()
+            || self.nodes().iter().any(|node| !graph::marks_of(node).is_empty())
+        {
+            return Ok(Err("a gradient may go through it"));
         }
         let checked = self.check(&self.nodes(), None)?;
         let (mode, items) = (checked.mode, checked.job.len() as f64);

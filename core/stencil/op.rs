@@ -12,7 +12,7 @@ use super::slabs::Spread;
 use super::window::index_of;
 use super::{borrowed, gpu};
 use crate::cluster::Ranks;
-use crate::exec::{Executor, Options};
+use crate::exec::Executor;
 use crate::graph::{Call, Rebind};
 use crate::hook::Hook;
 use crate::ir::passes::FloatMode;
@@ -43,6 +43,8 @@ pub(crate) struct Op<'a> {
     pub(super) kernel: Kernel,
     pub(super) arguments: Vec<Cells<'a>>,
     pub(super) output: TypeId,
+    /// The position of the argument that stands for one passed as `&mut`, in a call that only reads.
+    pub(super) grid: Option<usize>,
     pub(super) boundary: Option<Given>,
     /// By the position of their window. A later one replaces an earlier.
     pub(super) own_boundaries: Vec<(usize, Given)>,
@@ -66,6 +68,11 @@ impl Call for Op<'static> {
     fn rebound<'b>(op: &Op, rebind: Rebind<'_, 'b>) -> Op<'b> {
         op.with(rebind)
     }
+
+    fn written<'s>(op: &'s mut Op<'_>) -> Vec<&'s mut Storage> {
+        op.steppable()
+            .map_or_else(Vec::new, |grid| Operand::written(&mut op.arguments[grid].operand))
+    }
 }
 
 impl Op<'_> {
@@ -74,11 +81,14 @@ impl Op<'_> {
         let cells = |cells: &Cells| Cells { operand: operand(&cells.operand), item: cells.item };
         let arguments = self.arguments.iter().map(cells).collect();
         let (boundary, own_boundaries) = (self.boundary.clone(), self.own_boundaries.clone());
-        let Self { kernel, output, is_staggered, is_batched, first_step, mode, forced, .. } = *self;
+        let Self {
+            kernel, output, grid, is_staggered, is_batched, first_step, mode, forced, ..
+        } = *self;
         Op {
             kernel,
             arguments,
             output,
+            grid,
             boundary,
             own_boundaries,
             is_staggered,
@@ -113,11 +123,6 @@ impl Op<'_> {
 
     pub(super) fn nodes(&self) -> Vec<Node<'_>> {
         self.arguments.iter().map(|argument| borrowed::readable(argument.operand.node())).collect()
-    }
-
-    /// `apply` as the user calls it, which a loop may record.
-    pub(super) fn apply_with(self, options: Options) -> Result<Storage> {
-        options.fusing(|| self.fusible(None)).run::<Op, _>("apply", self, |op, exec| op.apply(exec))
     }
 
     pub(crate) fn apply(self, exec: Executor) -> Result<Storage> {

@@ -156,7 +156,7 @@ impl Storage {
         })
     }
 
-    fn copy_bytes(&mut self, to: usize, from: &Self, range: Range<usize>) -> Result<()> {
+    pub(super) fn copy_bytes(&mut self, to: usize, from: &Self, range: Range<usize>) -> Result<()> {
         match (&mut self.place, &from.place) {
             (Place::Host(into), Place::Host(from)) => {
                 let from: &[u8] = &bytemuck::cast_slice(from)[range];

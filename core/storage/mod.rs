@@ -5,6 +5,7 @@ mod copy;
 pub(crate) mod format;
 pub(crate) mod host;
 mod transfer;
+mod versions;
 mod words;
 
 use std::ops::Range;
@@ -13,6 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 
+pub(crate) use self::versions::Mark;
 pub(crate) use self::words::Reusing;
 use self::words::Words;
 use crate::cpu::Columns;
@@ -25,6 +27,8 @@ pub(crate) struct Storage {
     id: ArrayId,
     /// It counts the changes to the array, once anything watches for them.
     changes: OnceLock<Arc<AtomicU64>>,
+    /// One for each tape on which the items vary.
+    pub(crate) marks: Vec<Mark>,
     device: Device,
     shape: Vec<usize>,
     len: usize,
@@ -56,7 +60,7 @@ impl Watch {
     }
 }
 
-/// Only a recording shares an array's memory, and only to read it.
+/// Only a recording or a tape shares an array's memory, and only to read it.
 #[derive(Clone)]
 enum Place {
     Host(Arc<Words>),
@@ -84,6 +88,7 @@ impl Storage {
         Self {
             id,
             changes: OnceLock::new(),
+            marks: Vec::new(),
             device,
             shape: vec![0],
             len: 0,
@@ -106,6 +111,7 @@ impl Storage {
         Ok(Self {
             id: ArrayId::new(),
             changes: OnceLock::new(),
+            marks: Vec::new(),
             device,
             shape,
             len,
@@ -144,6 +150,7 @@ impl Storage {
         Ok(Self {
             id: ArrayId::new(),
             changes: OnceLock::new(),
+            marks: Vec::new(),
             device,
             shape,
             len,
@@ -162,6 +169,7 @@ impl Storage {
     pub(crate) fn share(&self) -> Self {
         Self {
             changes: self.changes.clone(),
+            marks: self.marks.clone(),
             device: self.device.clone(),
             shape: self.shape.clone(),
             place: self.place.clone(),
@@ -186,11 +194,12 @@ impl Storage {
         self.id
     }
 
-    /// Swaps all but the ids and the watches, for a call that makes an array's new contents in another.
+    /// Swaps all but the ids, the watches and the marks, for a call that makes an array's new contents in another.
     pub(crate) fn exchange(&mut self, other: &mut Self) {
         std::mem::swap(self, other);
         std::mem::swap(&mut self.id, &mut other.id);
         std::mem::swap(&mut self.changes, &mut other.changes);
+        std::mem::swap(&mut self.marks, &mut other.marks);
     }
 
     pub(crate) fn watch(&self) -> Watch {

@@ -198,7 +198,7 @@ impl Kernel {
         self.trace_recorded(Purpose::Values).map(|(traced, _)| traced)
     }
 
-    /// The same, with what was recorded, which is nothing for a derived kernel.
+    /// The same, with what was recorded, which has no lines for a derived kernel.
     pub(crate) fn trace_recorded(&self, purpose: Purpose) -> Result<(Traced, Recorded)> {
         self.trace_staggered(Vec::new(), purpose)
     }
@@ -213,7 +213,18 @@ impl Kernel {
             Origin::Written { parameters, staged, lengths, .. } => {
                 (*self, (parameters, staged, lengths))
             }
-            Origin::Derived(derived) => return Ok((derived.traced.clone(), Recorded::default())),
+            Origin::Derived(Derived { traced, .. }) => {
+                let mut traced = traced.clone();
+                if purpose == Purpose::Values {
+                    traced.function = passes::without_slopes(&traced.function);
+                }
+                let function = if purpose == Purpose::Gradient {
+                    traced.function.clone()
+                } else {
+                    Function::default()
+                };
+                return Ok((traced, Recorded { function, ..Recorded::default() }));
+            }
         };
         self.check_widths()?;
         let tracing = thread::Builder::new()

@@ -26,6 +26,7 @@ const LAYERS: &[&[&str]] = &[
     &["exec"],
     &["loops"],
     &["primitives"],
+    &["adjoint"],
     &["spatial"],
     &["elementwise"],
     &["stencil"],
@@ -35,7 +36,7 @@ const LAYERS: &[&[&str]] = &[
     &["pairwise::op", "pairwise::tabulated"],
     &["pairwise::drivers"],
     &["pairwise"],
-    &["repeat"],
+    &["repeat", "gradient"],
     &["interop"],
     &["prelude", "private", "testing"],
 ];

@@ -95,7 +95,7 @@ impl<T: Element> Array<T> {
     ///
     /// [`ErrorKind::Io`] if the file cannot be written.
     pub fn write_npy(&self, path: impl AsRef<Path>) -> Result<()> {
-        crate::graph::refuse_read("write_npy")?;
+        self.check_read("write_npy")?;
         let (path, layout) = (path.as_ref(), T::__layout());
         let unwritable = |why: io::Error| failure(ErrorKind::Io, "write", path, why);
         let (axes, dtype) = dtype::without_axes(dtype::of(&layout));

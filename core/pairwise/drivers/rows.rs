@@ -35,7 +35,7 @@ impl<'a> Call<'a> {
     /// What `run` makes of the call with arrays in place of its rows of floats, and of any tables that
     /// are as long. Only a call over all pairs is changed, or one whose argument at `needed` has a slice.
     pub(in crate::pairwise) fn with_fixed_rows<T>(
-        mut self,
+        self,
         needed: Option<usize>,
         exec: Executor,
         run: impl FnOnce(Call) -> Result<T>,
@@ -44,6 +44,24 @@ impl<'a> Call<'a> {
             && !self.op.near.has_cutoff()
             && self.tree.is_none()
             && exec.ranks.is_none();
+        self.fixing_rows(needed, is_dense, run)
+    }
+
+    /// The same for a call whose sides have any rows. They are read where they lie, so a gradient can follow them.
+    pub(in crate::pairwise) fn with_rows_as_arrays<T>(
+        mut self,
+        run: impl FnOnce(Call) -> Result<T>,
+    ) -> Result<T> {
+        let first = slices_of(&mut self.op.arguments[..2]).first().map(|slice| slice.0);
+        self.fixing_rows(first, false, run)
+    }
+
+    fn fixing_rows<T>(
+        mut self,
+        needed: Option<usize>,
+        is_dense: bool,
+        run: impl FnOnce(Call) -> Result<T>,
+    ) -> Result<T> {
         let slices = self.slices(needed)?;
         let is_needed = slices.iter().any(|slice| Some(slice.position) == needed);
         if !(is_dense || is_needed) || slices.iter().all(|slice| slice.fixed.is_none()) {

@@ -4,7 +4,6 @@ use std::any::type_name;
 
 use super::sides::Arrays;
 use super::{Differentiable, SOURCES};
-use crate::pairwise::drivers::Call;
 use crate::storage::Storage;
 use crate::trace::{Kernel, Parameter};
 use crate::view::Node;
@@ -63,16 +62,7 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
         wants_value: bool,
         check: impl Fn(Kernel) -> Result<()> + 'static,
     ) -> Result<Vec<Storage>> {
-        self.options.run::<(Call, Node), _>(
-            ("gradient", position),
-            (self.call, weight),
-            move |(call, weight), exec| {
-                check(call.op.kernel)?;
-                let (value, mut arrays) = call.gradient(position, weight, wants_value, exec)?;
-                arrays.extend(value.filter(|_| wants_value));
-                Ok(arrays)
-            },
-        )
+        self.call.gradient_with((position, wants_value), weight, self.options, check)
     }
 
     /// The gradient in the argument of `over` at `position`, counted from 0, whose type is `T`. That

@@ -2,6 +2,7 @@
 //! the sources is one with the two sides transposed.
 
 mod builder;
+mod calls;
 mod derive;
 mod sides;
 
@@ -24,7 +25,7 @@ const SOURCES: usize = 1;
 impl<'a> Call<'a> {
     /// The value if it `wants_value`, and the arrays of the gradient in the argument at `position`.
     /// That in the sources has no value.
-    fn gradient(
+    fn run_gradient(
         self,
         position: usize,
         weight: Node<'a>,

@@ -11,22 +11,7 @@ use crate::storage::Storage;
 use crate::trace::{Kernel, Parameter};
 use crate::view::kernel_builder::KernelBuilder;
 use crate::view::{Held, Kind, Node, Operand};
-use crate::{Array, Device, Element, Result};
-
-impl<T: Element> Array<T> {
-    /// A copy on the same device.
-    pub fn try_clone(&self) -> Result<Self> {
-        let clone = Options::default().run::<Node, _>(
-            "try_clone",
-            Node::array(self.storage()),
-            |items, exec| match items.kind {
-                Kind::Array(array) => duplicate(array, &T::__layout()),
-                _ => to_array(items, &T::__layout(), exec),
-            },
-        );
-        clone.map(Self::from_storage)
-    }
-}
+use crate::{Device, Result};
 
 /// A new array of the same items, which have this `layout`.
 pub(crate) fn duplicate(array: &Storage, layout: &Layout) -> Result<Storage> {
@@ -52,8 +37,12 @@ pub(crate) fn copied(from: &Storage, layout: &Layout) -> Result<Storage> {
 
 /// Writes the items of a view, which have this `layout`, over those of an array or of a box of one.
 pub(crate) fn assign<'a>(into: Operand<'a>, items: Node<'a>, layout: &Layout) -> Result<()> {
-    let kernel = replacement(layout)?;
-    Op { kernel, first: into, later: vec![items], mode: FloatMode::Fast }.update(Options::default())
+    replacing(into, items, layout)?.update(Options::default())
+}
+
+/// The call that does that.
+pub(crate) fn replacing<'a>(into: Operand<'a>, items: Node<'a>, layout: &Layout) -> Result<Op<'a>> {
+    Ok(Op { kernel: replacement(layout)?, first: into, later: vec![items], mode: FloatMode::Fast })
 }
 
 /// `(old, new) -> new`, for an update.

@@ -14,7 +14,9 @@ mod rows;
 mod runs;
 mod update;
 
-pub(crate) use copy::{assign, copied, copy, duplicate, held, identity, storing, to_array};
+pub(crate) use copy::{
+    assign, copied, copy, duplicate, held, identity, replacing, storing, to_array,
+};
 pub(crate) use cpu::plan_batches;
 pub(crate) use gpu::{Compute, seconds};
 pub(crate) use op::{Job, Op, apply_into, mapped, stored};

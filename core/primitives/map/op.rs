@@ -37,6 +37,10 @@ impl Call for Op<'static> {
     ) -> Op<'b> {
         Op { kernel, first: rebind(first), later: Vec::<Node>::rebound(later, rebind), mode }
     }
+
+    fn written<'s>(op: &'s mut Op<'_>) -> Vec<&'s mut Storage> {
+        Operand::written(&mut op.first)
+    }
 }
 
 /// A call that is checked and lowered, as a back end gets it.
@@ -81,7 +85,7 @@ impl<'a> Op<'a> {
     }
 
     /// The call that makes a view, which must be one of a kernel.
-    pub(super) fn of_view(view: Node<'a>) -> Result<Self> {
+    pub(crate) fn of_view(view: Node<'a>) -> Result<Self> {
         match view.kind {
             Kind::Map { kernel, mode, mut arguments } => {
                 Ok(Self { kernel, first: arguments.remove(0).into(), later: arguments, mode })

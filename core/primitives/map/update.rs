@@ -9,7 +9,6 @@ use super::compiled::{Compiled, Output, Signature};
 use super::copy::replacement;
 use super::op::{Job, Op, check_shapes};
 use crate::exec::{Executor, Options};
-use crate::graph::Reading;
 use crate::ir;
 use crate::ir::passes::FloatMode;
 use crate::memo::{id, memo};
@@ -52,11 +51,6 @@ struct Target<'a> {
 
 impl Op<'_> {
     pub(crate) fn update(self, options: Options) -> Result<()> {
-        let options = options.fusing(|| Ok(Reading::Items.into()));
-        options.call::<Op, _>("update", self, |op, options| op.update_now(options))
-    }
-
-    fn update_now(self, options: Options) -> Result<()> {
         let mut written = 0;
         // Each rank adds its own count to an error that may have come from another.
         options.execute(|exec| self.update_share(exec, &mut written)).map_err(|error| {

@@ -30,9 +30,20 @@ pub(crate) fn sum_of(
     mode: FloatMode,
     exec: Executor,
 ) -> Result<Storage> {
+    reduced(items, layout, mode, Reducer::Sum, exec)
+}
+
+/// The same for any reduction.
+pub(crate) fn reduced(
+    items: Node,
+    layout: &Layout,
+    mode: FloatMode,
+    reducer: Reducer,
+    exec: Executor,
+) -> Result<Storage> {
     let (parts, all) = (vec![Layout::NOTHING, layout.clone()], (0..layout.width()).map(Some));
     let kernel = derivative::picking(parts, layout.clone(), all.collect())?;
-    Op { kernel, items, mode }.run(&Reducer::Sum.into(), exec)
+    Op { kernel, items, mode }.run(&reducer.into(), exec)
 }
 
 impl<'a> Op<'a> {

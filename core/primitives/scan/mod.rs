@@ -8,7 +8,7 @@ mod gpu;
 
 use std::panic::Location;
 
-use super::map::{held, identity, mapped, stored};
+use super::map::{held, identity, mapped};
 use crate::element::Layout;
 use crate::exec::Executor;
 use crate::ir::Scalar;
@@ -30,12 +30,14 @@ pub(crate) fn cumulative_sum(items: Node, layout: &Layout, exec: Executor) -> Re
     exec.finish().map(|()| sums)
 }
 
-/// Those of `items` for which `mask` holds. The user asked for them `at` that place.
+/// Those of `items` for which `mask` holds. The user asked for them `at` that place. `store` makes an
+/// array of a view.
 pub(crate) fn filter(
     (items, layout): (Node, &Layout),
     mask: Node,
     at: &'static Location<'static>,
     exec: Executor,
+    store: impl FnOnce(Node, Executor) -> Result<Storage>,
 ) -> Result<Storage> {
     let (items, mask) = (items.checked()?, mask.checked()?);
     if mask.shape != items.shape {
@@ -57,7 +59,7 @@ pub(crate) fn filter(
         cpu::indices(&mask, index)
     }?;
     let kept = items.gather(Node::array(&kept), index, at);
-    stored(mapped(identity(layout)?.named("filter"), kept, Vec::new()), exec.within(0.5..1.0))
+    store(mapped(identity(layout)?.named("filter"), kept, Vec::new()), exec.within(0.5..1.0))
         .map_err(|error| match error.kind() {
             ErrorKind::Trap => Error::new(
                 ErrorKind::Trap,

@@ -16,15 +16,15 @@ use crate::{Error, ErrorKind, Result};
 pub(super) const NO_CELL: u64 = u64::MAX;
 
 /// A view of `[(u64, value); per_item]`. A cell is an index in row-major order, and is in bounds.
-pub(super) struct Entries<'a> {
-    pub(super) view: Node<'a>,
+pub(crate) struct Entries<'a> {
+    pub(crate) view: Node<'a>,
     pub(super) per_item: usize,
-    pub(super) value: Layout,
+    pub(crate) value: Layout,
 }
 
 impl<'a> Entries<'a> {
     /// The `items` have this `layout`, and those of the `target` have that of a `value`.
-    pub(super) fn new(
+    pub(crate) fn new(
         items: Node<'a>,
         layout: &Layout,
         (target, value): (&Storage, &Layout),
@@ -50,6 +50,11 @@ impl<'a> Entries<'a> {
         }
         let view = mapped(kernel, items.on(target.device()), vec![Node::sizes(extents)]);
         Ok(Self { view, per_item, value: value.clone() })
+    }
+
+    /// That of an item of the view.
+    pub(crate) fn layout(&self) -> Layout {
+        entries(&self.value, self.per_item)
     }
 
     /// The number of entries of all items.

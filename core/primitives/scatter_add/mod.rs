@@ -10,7 +10,7 @@ mod gpu;
 
 use std::panic::Location;
 
-use self::entries::Entries;
+pub(crate) use self::entries::Entries;
 use super::map::stored;
 use crate::element::Layout;
 use crate::exec::Executor;

@@ -1,11 +1,11 @@
 //! Makes the stencils that give what a cell owes to the cells that it reads.
 
-use std::ops::Range;
-
 use super::free_layout;
 use super::gather::{Gather, Term};
 use crate::Result;
-use crate::derivative::{self, Masks, Packing, Pullback, PulledBack, is_zero, or_zero, scalars_of};
+use crate::derivative::{
+    self, Masks, Packing, Pullback, PulledBack, is_zero, or_zero, reads, scalars_of,
+};
 use crate::element::Layout;
 use crate::ir::{Unary, Value};
 use crate::stencil::ghost::Rule;
@@ -37,12 +37,12 @@ pub(super) struct Recipe {
 
 impl Recipe {
     /// A derived kernel has forgotten where it takes the bits of a float, so its parts are asked.
-    fn check_parts(&self, rank: usize) -> Result<()> {
+    fn check_parts(&self) -> Result<()> {
         if self.kernel == self.written {
             return Ok(());
         }
         let parameters = self.written.parameters();
-        let places = |traced: &Traced| reads(&parameters, self.position, rank, traced);
+        let places = |traced: &Traced| reads(&parameters, self.position, traced);
         let scalars = |traced: &Traced| places(traced).into_iter().map(|read| read.1).collect();
         Pullback::new(self.written, scalars, Masks::DEFAULT)?;
         for rule in &self.rules {
@@ -72,8 +72,8 @@ impl Derived {
         let &Recipe { kernel, position, batch_axes, has_fixed, is_kept, is_staggered, .. } = recipe;
         let parameters = kernel.parameters();
         let rank = parameters.iter().find_map(|parameter| parameter.window_rank).unwrap_or(0);
-        recipe.check_parts(rank)?;
-        let places = |traced: &Traced| reads(&parameters, position, rank, traced);
+        recipe.check_parts()?;
+        let places = |traced: &Traced| reads(&parameters, position, traced);
         let scalars = |traced: &Traced| places(traced).into_iter().map(|read| read.1).collect();
         let pullback = Pullback::new(kernel, scalars, Masks::DEFAULT)?;
 
@@ -133,26 +133,4 @@ impl Derived {
         });
         Ok(Self { batches: batches.collect::<Result<_>>()?, packing })
     }
-}
-
-/// Each offset at which an argument is read, and the scalars of the traced function that hold it.
-fn reads(
-    parameters: &[Parameter],
-    position: usize,
-    rank: usize,
-    traced: &Traced,
-) -> Vec<(Vec<i32>, Range<usize>)> {
-    if parameters[position].window_rank.is_none() {
-        return vec![(vec![0; rank], scalars_of(parameters, position))];
-    }
-    // The cell, the shape and the step come before the neighbours.
-    let (mut end, mut reads) =
-        (scalars_of(parameters, parameters.len()).end + 2 * rank + 1, Vec::new());
-    for neighbour in &traced.neighbours {
-        let start = end;
-        end += parameters[neighbour.window].layout.width();
-        reads
-            .extend((neighbour.window == position).then(|| (neighbour.offset.clone(), start..end)));
-    }
-    reads
 }

@@ -1,8 +1,10 @@
 //! The adjoint of one step. A derived stencil finds what each cell owes to each cell that it reads,
-//! and `gather` then adds up what is owed to each.
+//! and `gather` then adds up what is owed to each. The `calls` of a stencil have rules that use it.
 
+mod calls;
 mod derive;
 mod gather;
+mod plain;
 
 use self::derive::{Derived, Recipe};
 use super::conditions::{Conditions, Given, each_side};
@@ -22,12 +24,7 @@ use crate::{Error, Result, derivative};
 
 impl<'a> Op<'a> {
     /// `position` is that of an element or a window among the arguments.
-    pub(super) fn gradient(
-        self,
-        position: usize,
-        weight: Node<'a>,
-        exec: Executor,
-    ) -> Result<Storage> {
+    fn run_gradient(self, position: usize, weight: Node<'a>, exec: Executor) -> Result<Storage> {
         let (written, nodes) = (self.kernel, self.nodes());
         let checked = self.check(&nodes, None)?;
         let shape = &checked.shape;
@@ -80,7 +77,7 @@ impl<'a> Op<'a> {
             let arguments = nodes.iter().chain(&of_walls).chain([&weight, &free]);
             let arguments = arguments.cloned().map(Cells::from).collect();
             let (kernel, own_boundaries) = (batch.stencil, open_boundaries.clone());
-            let call = Op { kernel, arguments, boundary: None, own_boundaries, ..self };
+            let call = Op { kernel, arguments, grid: None, boundary: None, own_boundaries, ..self };
             let owed = call.apply(exec.part(number, derived.batches.len()))?;
             total = Some(batch.gather.add(&walls, own_shape, &owed, total.as_ref())?);
         }
