@@ -29,7 +29,7 @@ pub(crate) enum Op {
     /// `a * b + c` on floats, rounded once on a GPU and twice on the CPU, which gains nothing by fusing.
     MulAdd(Value, Value, Value),
     /// The float `value`, as a smooth function of `argument` alone whose derivative is `slope`. Only a trace for a
-    /// gradient has these, and differentiating leaves none.
+    /// gradient and a tangent have these, and reverse mode leaves none. A higher derivative is that of `slope`.
     Sloped {
         value: Value,
         argument: Value,

@@ -3,7 +3,7 @@
 use super::debye::cylinder;
 use super::fits::cylinder::{J0, J1, P0, P1, Q0, Q1, Y0, Y1};
 use super::fits::{Fit, polynomial};
-use super::intrinsics::with_slope;
+use super::intrinsics::{magnitude, with_slope};
 use super::recurrence::{LARGE_ORDER, first_kind, second_kind, with_parity};
 use crate::{Real, device};
 
@@ -28,7 +28,7 @@ pub fn bessel_j<T: Real>(n: i32, x: T) -> T {
         || x,
         || match order {
             0 => -j(1, x),
-            1 if x.abs() < T::EPSILON => T::of(0.5),
+            1 if x.abs() < T::ONE => j0_near(x) - (T::of(0.5) + x * x * polynomial(J1, x * x)),
             1 => j(0, x) - value / x,
             // The form with `value / x` would be wrong where `value` has underflowed.
             _ => T::of(0.5) * (j(order - 1, x) - j(order + 1, x)),
@@ -75,7 +75,7 @@ fn reflected<T: Real>(n: i32, value: T) -> T {
 #[device]
 #[inline]
 fn j<T: Real>(order: u32, x: T) -> T {
-    let size = x.abs();
+    let size = magnitude(x);
     let value = match order {
         _ if size == T::INFINITY => T::ZERO,
         0 => j0(size),

@@ -67,7 +67,10 @@ fn associate<T: Real>(own: (Fit, Fit), other: (Fit, Fit), m: T) -> T {
 fn transformed<T: Real>(plain: Fit, logarithmic: Fit, m: T) -> T {
     let complement = T::ONE - m;
     let t = if m < T::ZERO { complement.recip() } else { complement };
-    let logarithm = complement.ln().abs();
+    let logarithm = complement.ln();
+    // At zero, its slope must be that of the side which `t` is on.
+    let side = || if m < T::ZERO { T::ONE } else { -T::ONE };
+    let logarithm = with_slope(logarithm.abs(), || logarithm, side);
     let logarithm = if logarithm == T::INFINITY { T::of(1000.0) } else { logarithm };
     polynomial(plain, t) + logarithm * polynomial(logarithmic, t)
 }

@@ -5,7 +5,7 @@ use super::fits::modified::{
     I0, I0_FAR, I1, I1_FAR, K0, K0_ABOVE, K0_BELOW, K0_LOG, K1, K1_ABOVE, K1_BELOW, K1_LOG,
 };
 use super::fits::{Fit, is_single, polynomial};
-use super::intrinsics::with_slope;
+use super::intrinsics::{magnitude, with_slope};
 use super::recurrence::{Descent, raised, second_kind, with_parity};
 use crate::{Real, device};
 
@@ -36,7 +36,7 @@ pub fn bessel_i<T: Real>(n: i32, x: T) -> T {
         || x,
         || match order {
             0 => i(1, x),
-            1 if x.abs() < T::EPSILON => T::of(0.5),
+            1 if x.abs() < T::ONE => i(0, x) - (T::of(0.5) + x * x * polynomial(I1, x * x)),
             _ if value.is_infinite() => value * T::ONE.copysign(x),
             1 => i(0, x) - value / x,
             _ => {
@@ -78,7 +78,7 @@ pub fn bessel_k<T: Real>(n: i32, x: T) -> T {
 #[device]
 #[inline]
 fn i<T: Real>(order: u32, x: T) -> T {
-    let size = x.abs();
+    let size = magnitude(x);
     let value = match order {
         0 => i0(size),
         1 => i1(size),

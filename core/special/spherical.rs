@@ -5,7 +5,7 @@ use std::f64::consts::FRAC_PI_2;
 use super::debye::cylinder;
 use super::fits::cylinder::SPHERICAL_J1;
 use super::fits::polynomial;
-use super::intrinsics::with_slope;
+use super::intrinsics::{magnitude, with_slope};
 use super::recurrence::{LARGE_ORDER, first_kind, with_parity};
 use crate::{Real, device};
 
@@ -28,7 +28,7 @@ pub fn spherical_j<T: Real>(n: i32, x: T) -> T {
         || match n {
             ..0 => T::NAN,
             0 => -j(1, x),
-            1 if x.abs() < T::EPSILON => T::of(1.0 / 3.0),
+            1 if x.abs() < T::of(0.1) => j1_slope_near(x * x),
             1 => j(0, x) - T::of(2.0) * value / x,
             _ => {
                 let (below, above) = (T::of(order as f64), T::of((order + 1) as f64));
@@ -41,7 +41,7 @@ pub fn spherical_j<T: Real>(n: i32, x: T) -> T {
 #[device]
 #[inline]
 fn j<T: Real>(order: u32, x: T) -> T {
-    let size = x.abs();
+    let size = magnitude(x);
     let value = match order {
         _ if size == T::INFINITY => T::ZERO,
         0 => j0(size),
@@ -54,6 +54,15 @@ fn j<T: Real>(order: u32, x: T) -> T {
         }
     };
     with_parity(order, x, value)
+}
+
+/// The derivative of j₁ by its series in the `square` of `x`, whose own derivatives do not cancel.
+#[device]
+#[inline]
+fn j1_slope_near<T: Real>(square: T) -> T {
+    let tail =
+        T::of(1.0 / 168.0) - square * (T::of(1.0 / 6480.0) - square * T::of(1.0 / 443_520.0));
+    T::of(1.0 / 3.0) - square * (T::of(0.1) - square * tail)
 }
 
 #[device]

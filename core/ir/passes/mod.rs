@@ -10,7 +10,7 @@
 //!    the loop nest.
 //! 4. [`branch`] each of those. This comes last because any further copy would undo it.
 //!
-//! [`differentiate()`] comes before all of them, on the function as it was traced. So do
+//! [`differentiate()`] comes before all of them, on the function as it was traced or on its [`tangent`]. So do
 //! [`columns()`], which narrows a wide result, [`tabulate()`], which spares each part of it the loops, and a tree's [`separate()`] and [`weigh()`].
 //! A kernel over wide items is differentiated between [`unroll_wide`] and [`roll_wide`].
 //! [`jam()`] joins several copies of a pair's stage, once that is cut. [`mirror()`] joins a pair's two
@@ -60,7 +60,7 @@ pub(crate) use contract::fuse_accumulation;
 pub(crate) use dead_code::{clean, slice};
 pub(crate) use demand::Demand;
 pub(crate) use dependence::{Axes, Dependence, frontier};
-pub(crate) use differentiate::{Masking, differentiate, lost_in_bits};
+pub(crate) use differentiate::{Masking, differentiate, lost_in_bits, tangent};
 pub(crate) use guard::Guarded;
 pub(crate) use jam::{Jammed, gains_by_jamming, jam};
 pub(crate) use mirror::{join_rare_choices, mirror};

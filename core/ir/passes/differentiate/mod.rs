@@ -1,4 +1,4 @@
-//! Reverse-mode differentiation.
+//! Reverse-mode differentiation. Forward mode, on the same rules, is in `forward.rs`.
 //!
 //! Both sides of a branch are computed, and the side that is not taken may hold a NaN. So each
 //! adjoint has a guard, which holds where Rust would have used the value, and is masked by it
@@ -7,6 +7,7 @@
 mod activity;
 mod arrays;
 mod contributions;
+mod forward;
 mod loops;
 mod rules;
 mod wide;
@@ -15,8 +16,8 @@ use std::collections::BTreeMap;
 
 pub(crate) use self::activity::lost_in_bits;
 use self::contributions::{Arithmetic, Contribution, Factor};
-use super::powers::Powers;
-use super::signs::Signs;
+pub(crate) use self::forward::tangent;
+use self::rules::{Form, Rules};
 use super::{clean, rescue, without_slopes};
 use crate::ir::rewrite::Rewriter;
 use crate::ir::{Binary, Builder, Function, Op, Statement, Value};
@@ -64,8 +65,7 @@ fn pull_back(
     let mut reverse = Reverse {
         rewriter,
         is_active: activity::active(function, chosen),
-        powers: Powers::new(function),
-        signs: Signs::new(function),
+        rules: Rules::new(function, if is_wide { Form::Wide } else { Form::Plain }),
         arithmetic: Arithmetic::new(is_wide),
         additions: if masking.long_sums { additions(function) } else { Vec::new() },
         has_dropped_guard: false,
@@ -126,8 +126,7 @@ struct Reverse<'a> {
     rewriter: Rewriter<'a>,
     /// Whether each old value is a float that varies smoothly with the chosen parameters.
     is_active: Vec<bool>,
-    powers: Powers,
-    signs: Signs,
+    rules: Rules,
     arithmetic: Arithmetic,
     /// What [`additions`] gives, if long sums are masked.
     additions: Vec<u32>,
@@ -165,7 +164,9 @@ impl Reverse<'_> {
             let index = self.rewriter.value(index);
             return adjoints.entry(array).or_default().items.push((index, contribution));
         }
-        for (operand, partial) in self.partials(value) {
+        // A slope may be infinite, as a quotient may.
+        self.arithmetic.has_divided |= matches!(old.op(value), Op::Sloped { .. });
+        for (operand, partial) in self.rules.partials(&mut self.rewriter, value) {
             if self.is_active[operand.index()] {
                 let mut contribution = self.through(contribution, &partial.factors);
                 if let Some(condition) = partial.condition {

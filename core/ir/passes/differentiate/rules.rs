@@ -3,8 +3,10 @@
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10, PI};
 
 use super::Factor::{self, Negative, Over, OverRoot, Times, To};
-use super::Reverse;
-use crate::ir::{Binary, Builder, Cause, Compare, Math, Op, Scalar, Unary, Value};
+use crate::ir::passes::powers::Powers;
+use crate::ir::passes::signs::Signs;
+use crate::ir::rewrite::Rewriter;
+use crate::ir::{Binary, Builder, Cause, Compare, Function, Math, Op, Scalar, Unary, Value};
 
 /// The derivative of a value in one operand: a product of factors, which counts where any condition holds.
 pub(super) struct Partial {
@@ -20,16 +22,36 @@ fn only_if<const N: usize>(condition: Value, factors: [Factor; N]) -> Partial {
     Partial { factors: factors.into(), condition: Some(condition) }
 }
 
-impl Reverse<'_> {
+/// What the factors are for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    /// An adjoint in the floats' own types.
+    Plain,
+    /// An adjoint with a wider range.
+    Wide,
+    /// A tangent. The factors may be differentiated in turn, so they have no seams.
+    Smooth,
+}
+
+/// What the rules know of one old function.
+pub(super) struct Rules {
+    powers: Powers,
+    signs: Signs,
+    form: Form,
+}
+
+impl Rules {
+    pub(super) fn new(function: &Function, form: Form) -> Self {
+        Self { powers: Powers::new(function), signs: Signs::new(function), form }
+    }
+
     /// The old values that an old scalar is computed from, each with its derivative.
-    pub(super) fn partials(&mut self, value: Value) -> Vec<(Value, Partial)> {
-        let old = self.rewriter.old;
-        let (op, y) = (old.op(value), self.rewriter.value(value));
+    pub(super) fn partials(&self, rewriter: &mut Rewriter, value: Value) -> Vec<(Value, Partial)> {
+        let old = rewriter.old;
+        let (op, y) = (old.op(value), rewriter.value(value));
         let operands = op.operands();
-        let new = self.rewriter.values(&operands);
+        let new = rewriter.values(&operands);
         if let Op::Sloped { argument, .. } = *op {
-            // A slope may be infinite, as a quotient may.
-            self.arithmetic.has_divided = true;
             return vec![(argument, always([Times(new[2])]))];
         }
         // An inverse power goes straight to its base, which takes fewer steps.
@@ -41,11 +63,12 @@ impl Reverse<'_> {
         {
             (inverse, numerator) = (power.raised(-1), Some((a, always([Over(new[1])]))));
         }
-        let base = self.rewriter.value(inverse.base);
-        let square =
-            matches!(op, Op::Math(Math::Sqrt, _)).then(|| self.square_in(operands[0])).flatten();
-        let square = square.map(|square| (square == operands[0], self.rewriter.value(square)));
-        let mut f = Formula { builder: self.rewriter.new, scalar: old.scalar(value) };
+        let base = rewriter.value(inverse.base);
+        let square = matches!(op, Op::Math(Math::Sqrt, _))
+            .then(|| self.square_in(old, operands[0]))
+            .flatten();
+        let square = square.map(|square| (square == operands[0], rewriter.value(square)));
+        let mut f = Formula { builder: rewriter.new, scalar: old.scalar(value), form: self.form };
         if inverse.halves < 0 {
             let own = always([f.scale(f64::from(inverse.halves) / 2.0), Times(y), Over(base)]);
             return numerator.into_iter().chain([(inverse.base, own)]).collect();
@@ -93,7 +116,7 @@ impl Reverse<'_> {
             (Op::Math(function, _), arguments) => f.math(*function, arguments, y),
             (op, _) => unreachable!("{op:?} is never active in a function as it was traced"),
         };
-        if let (true, Op::Math(..)) = (self.arithmetic.is_wide, op) {
+        if let (Form::Wide, Op::Math(..)) = (self.form, op) {
             let defined = f.unless_overflowed(new[0], y);
             partials.iter_mut().for_each(|partial| partial.factors.insert(0, defined));
         }
@@ -101,14 +124,20 @@ impl Reverse<'_> {
     }
 
     /// A factor of an old value that is never negative, as a squared length is. It is flat where it is zero.
-    fn square_in(&self, value: Value) -> Option<Value> {
-        match *self.rewriter.old.op(value) {
+    pub(super) fn square_in(&self, old: &Function, value: Value) -> Option<Value> {
+        match *old.op(value) {
             Op::Constant(_) | Op::Math(..) => None,
-            _ if !self.signs.of(value).negative => Some(value),
-            Op::Binary(Binary::Mul, a, b) => [a, b].into_iter().find_map(|x| self.square_in(x)),
-            Op::Binary(Binary::Div, a, _) => self.square_in(a),
+            _ if !self.can_be_negative(value) => Some(value),
+            Op::Binary(Binary::Mul, a, b) => {
+                [a, b].into_iter().find_map(|x| self.square_in(old, x))
+            }
+            Op::Binary(Binary::Div, a, _) => self.square_in(old, a),
             _ => None,
         }
+    }
+
+    pub(super) fn can_be_negative(&self, value: Value) -> bool {
+        self.signs.of(value).negative
     }
 }
 
@@ -116,6 +145,7 @@ impl Reverse<'_> {
 struct Formula<'a> {
     builder: &'a mut Builder,
     scalar: Scalar,
+    form: Form,
 }
 
 macro_rules! operators {
@@ -150,8 +180,14 @@ impl Formula<'_> {
             }
             Pow => {
                 let (factors, ln) = (self.lower_power(x, other, y), self.call(Ln, x));
+                let mut varies = self.is_not_zero(other);
+                if self.form == Form::Smooth && self.builder.function().constant(other).is_none() {
+                    // At an exponent of zero the slope is zero, but it still varies with the exponent.
+                    let is_defined = self.is_not_zero(x);
+                    varies = self.builder.binary(Binary::Or, varies, is_defined);
+                }
                 return vec![
-                    only_if(self.is_not_zero(other), [Times(other), factors[0], factors[1]]),
+                    only_if(varies, [Times(other), factors[0], factors[1]]),
                     only_if(self.is_not_zero(x), [Times(y), Times(ln)]),
                 ];
             }
@@ -169,6 +205,7 @@ impl Formula<'_> {
             Tan => always([Times(self.builder.fma(y, y, one))]),
             Asin => always([OverRoot(self.call(Sqrt, inside))]),
             Acos => always([Negative, OverRoot(self.call(Sqrt, inside))]),
+            Atan if self.form == Form::Smooth => always([Over(self.add(one, square))]),
             Atan => {
                 // `1 + x * x` in two factors, which cannot overflow.
                 let size = self.builder.unary(Unary::Abs, x);
@@ -181,6 +218,15 @@ impl Formula<'_> {
             }
             Sinh => always([Times(self.call(Cosh, x))]),
             Cosh => always([Times(self.call(Sinh, x))]),
+            Tanh if self.form == Form::Smooth => {
+                // From the exponential that decays, since an infinite `cosh` has no derivative.
+                let (sign, rate) = (self.builder.math(CopySign, &[one, x]), self.number(-2.0));
+                let size = self.mul(x, sign);
+                let exponent = self.mul(size, rate);
+                let decay = self.call(Exp, exponent);
+                let sum = self.add(one, decay);
+                always([self.scale(4.0), Times(decay), Over(self.mul(sum, sum))])
+            }
             Tanh => always([Over(self.call(Cosh, x)); 2]),
             Asinh => always([Over(self.builder.math(Hypot, &[x, one]))]),
             Acosh => {
@@ -203,6 +249,7 @@ impl Formula<'_> {
         let less = self.sub(exponent, one);
         let lower = self.builder.math(Math::Pow, &[x, less]);
         match self.builder.function().number(exponent) {
+            _ if self.form == Form::Smooth => return [Times(lower), Times(one)],
             Some(..0.0) => return [Times(power), Over(x)],
             // It lies between 1 and the power.
             Some(1.0..) => return [Times(lower), Times(one)],
