@@ -1,10 +1,12 @@
 //! `value_and_grad`: the gradient of a whole program.
 
+use std::cell::RefCell;
+
 use crate::adjoint::as_gradient;
 use crate::element::{Layout, for_tuples, scalars};
-use crate::graph::{self, Back};
+use crate::graph::{self, Back, Recording};
 use crate::storage::Storage;
-use crate::view::Node;
+use crate::view::{Kind, Node};
 use crate::{Array, Element, Error, ErrorKind, Real, Result};
 
 /// The value of a `body` of ordinary calls, and its gradient in each of the `inputs`.
@@ -63,29 +65,98 @@ fn differentiate<I: Inputs, R: Real>(
     inputs: I,
     body: impl for<'a> FnOnce(I::Lent<'a>) -> Result<Array<R>>,
 ) -> Result<(Array<R>, I::Gradient)> {
-    graph::refuse("hold a `value_and_grad`", "call that in a plain loop")?;
-    let (mut back, mut variables) = (Back::new(budget), Vec::new());
-    inputs.__map(&mut Visitor(&mut |array, _| {
-        variables.push(array.fork()?);
+    let mut arrays = Vec::new();
+    inputs.__map(&mut Visitor(&mut |array, layout| {
+        arrays.push((array.share(), layout));
         Ok(Storage::empty())
     }))?;
-    let (start, mut variables) = (back.start(&mut variables), variables.into_iter());
-    let own = inputs.__map(&mut Visitor(&mut |_, _| variables.next().ok_or_else(lost)))?;
-    let value = back.forward(|| body(I::__lend(&own)))?;
-    if value.len() != 1 {
-        let message = format!(
-            "the body of `value_and_grad` must return one float, not the shape {:?}; reduce it, as by `sum`",
-            value.shape()
-        );
-        return Err(Error::new(ErrorKind::Shape, message));
+    let typed = |arrays: Vec<Storage>| {
+        let mut arrays = arrays.into_iter();
+        inputs.__map(&mut Visitor(&mut |_, _| arrays.next().ok_or_else(lost)))
+    };
+    let (mut body, mut lent) = (Some(body), None);
+    let body = &mut |variables: &[Storage]| {
+        let own = typed(variables.iter().map(Storage::share).collect())?;
+        let value = body.take().ok_or_else(lost)?(I::__lend(&own));
+        // These are only other handles, so they must outlive any recording, which would hear of their end.
+        lent = Some(own);
+        value.map(Array::into_storage)
+    };
+    let problem = Problem { budget, value: R::__layout(), one: scalars(&R::ONE) };
+    let mut found = match graph::is_recording() {
+        true => problem.record(arrays, body),
+        false => problem.solve(&arrays, body),
+    }?;
+    let value = Array::from_storage(found.pop().ok_or_else(lost)?);
+    Ok((value, typed(found)?))
+}
+
+/// A gradient without its types.
+struct Problem {
+    budget: Option<usize>,
+    /// The layout of the value, and the scalars of its adjoint.
+    value: Layout,
+    one: Vec<u64>,
+}
+
+/// It takes the inputs.
+type Body<'a> = &'a mut dyn FnMut(&[Storage]) -> Result<Storage>;
+
+impl Problem {
+    /// The gradient in each of the `inputs`, and then the value.
+    fn solve(&self, inputs: &[(Storage, Layout)], body: Body) -> Result<Vec<Storage>> {
+        let (mut back, mut variables) = (Back::new(self.budget), forks(inputs)?);
+        let start = back.start(&mut variables);
+        let value = back.forward(|| body(&variables))?;
+        if value.len() != 1 {
+            let message = format!(
+                "the body of `value_and_grad` must return one float, not the shape {:?}; reduce it, as by `sum`",
+                value.shape()
+            );
+            return Err(Error::new(ErrorKind::Shape, message));
+        }
+        let one = Storage::filled(value.device(), &[], &self.value, &self.one)?;
+        back.give(&Node::array(&value), &self.value, one)?;
+        let each = back.backward(start)?.into_iter().zip(inputs);
+        each.map(|(adjoint, (array, layout))| as_gradient(adjoint, array, layout))
+            .chain([Ok(value)])
+            .collect()
     }
-    let one = Storage::filled(value.device(), &[], &R::__layout(), &scalars(&R::ONE))?;
-    back.give(&Node::array(value.storage()), &R::__layout(), one)?;
-    let mut adjoints = back.backward(start)?.into_iter();
-    let gradient = inputs.__map(&mut Visitor(&mut |array, layout| {
-        as_gradient(adjoints.next().flatten(), array, &layout)
-    }))?;
-    Ok((value, gradient))
+
+    /// The same in the body of a loop. That takes it as one call, which runs a recording of this `body`.
+    fn record(self, inputs: Vec<(Storage, Layout)>, body: Body) -> Result<Vec<Storage>> {
+        let (mut own, nothing) = (forks(&inputs)?, Storage::empty());
+        let recording = Recording::start(&Vec::from_iter(&mut own), &nothing, None);
+        // With a tape open, it makes the calls that it would make for one.
+        let value = Back::new(None).forward(|| graph::untaped(|| body(&own)))?;
+        let mut program = recording.finish(&Vec::from_iter(&mut own), Some(&value))?;
+        let (slots, outside): (Vec<_>, Vec<_>) = program.take_outside().into_iter().unzip();
+        let (arrays, layouts): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
+        let method = ("value_and_grad", program.fingerprint.0, self.budget);
+        let (program, read) =
+            (RefCell::new(program), arrays.iter().chain(&outside).map(Node::array).collect());
+        graph::record::<Vec<Node>, _>(method, None, read, move |read| {
+            let shared = |node: &Node| {
+                if let Kind::Array(array) = node.kind { Ok(array.share()) } else { Err(lost()) }
+            };
+            let mut arrays = read.iter().map(shared).collect::<Result<Vec<_>>>()?;
+            let program = &mut *program.borrow_mut();
+            program.lend(slots.iter().copied().zip(arrays.split_off(layouts.len())));
+            let found = self.solve(
+                &Vec::from_iter(arrays.into_iter().zip(layouts.clone())),
+                &mut |variables| {
+                    let mut state: Vec<_> = variables.iter().map(Storage::share).collect();
+                    program.run(&mut Vec::from_iter(&mut state), 0, false)?.ok_or_else(lost)
+                },
+            );
+            program.take_outside();
+            found
+        })
+    }
+}
+
+fn forks(inputs: &[(Storage, Layout)]) -> Result<Vec<Storage>> {
+    inputs.iter().map(|(array, _)| array.fork()).collect()
 }
 
 fn lost() -> Error {

@@ -70,17 +70,13 @@ struct Fit {
 }
 
 impl Fit {
-    fn loss(&self, peaks: &Array<[f64; 3]>, width: f64) -> tilefuse::Result<f64> {
-        let found = model::over(&self.points, peaks, [width]).sum()?;
-        squared_error::over(&found, &self.samples).sum()?.item()
+    fn loss(&self, (peaks, width): &Parameters) -> tilefuse::Result<Array<f64>> {
+        let found = model::over(&self.points, peaks, width).sum()?;
+        squared_error::over(&found, &self.samples).sum()
     }
 
-    /// The loss's gradient in the model's outputs is the weight for the model's own: the chain rule.
-    fn slopes(&self, (peaks, width): &Parameters) -> tilefuse::Result<Parameters> {
-        let call = || model::over(&self.points, peaks, width);
-        let weights =
-            squared_error::over(&call().sum()?, &self.samples).grad_argument::<f64>(0, 1.0)?;
-        Ok((call().grad_sources(&weights)?, call().grad_argument(2, &weights)?))
+    fn slopes(&self, guess: &Parameters) -> tilefuse::Result<Parameters> {
+        Ok(value_and_grad(guess, |guess| self.loss(guess))?.1)
     }
 }
 
@@ -103,7 +99,8 @@ fn run(options: &Options, device: &Device) -> Result<()> {
             .from_fn([4], |[k]| [0.25 + 0.5 * (k % 2) as f64, 0.25 + 0.5 * (k / 2) as f64, 0.1])?,
         device.filled([], [0.2])?,
     );
-    let difference = (fit.loss(&guess.0, 0.2 + 1e-6)? - fit.loss(&guess.0, 0.2 - 1e-6)?) / 2e-6;
+    let at_width = |width| fit.loss(&(guess.0.try_clone()?, device.filled([], [width])?))?.item();
+    let difference = (at_width(0.2 + 1e-6)? - at_width(0.2 - 1e-6)?) / 2e-6;
     check(
         "the gradient in the width, against a difference",
         fit.slopes(&guess)?.1.item()?[0] / difference - 1.0,

@@ -89,14 +89,27 @@ impl Program {
 
     /// Keeps the arrays from outside as they are now, whatever becomes of them, and gives their marks.
     pub(crate) fn keep_outside(&mut self) -> Result<Vec<Mark>> {
-        self.outside.clear();
-        self.forget();
         let mut marks = Vec::new();
-        for array in self.slots.iter_mut().flatten() {
-            *array = array.snapshot()?;
+        for (slot, array) in self.take_outside() {
+            self.lend([(slot, array.snapshot()?)]);
             marks.extend(&array.marks);
         }
         Ok(marks)
+    }
+
+    /// Takes away the arrays from outside, each with its slot, for someone else to [`lend`](Self::lend) for each run.
+    pub(crate) fn take_outside(&mut self) -> Vec<(usize, Storage)> {
+        self.outside.clear();
+        self.forget();
+        self.slots
+            .iter_mut()
+            .enumerate()
+            .filter_map(|(slot, array)| Some((slot, array.take()?)))
+            .collect()
+    }
+
+    pub(crate) fn lend(&mut self, arrays: impl IntoIterator<Item = (usize, Storage)>) {
+        arrays.into_iter().for_each(|(slot, array)| self.slots[slot] = Some(array));
     }
 
     /// The number of a `step`, as an array on the device of the `state`.

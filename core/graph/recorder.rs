@@ -316,13 +316,9 @@ impl Suspended {
         let outputs = state.iter().map(|array| recorder.open(array)).collect();
         let outcome = program.map(|mut program| {
             // Its arrays from outside are lent to it for each run.
-            let lent =
-                program.slots.iter_mut().enumerate().filter_map(|(own, array)| {
-                    Some((own, recorder.slot_of(&array.take()?, false)))
-                });
-            let lent: Vec<_> = lent.collect();
-            program.outside.clear();
-            program.forget();
+            let lent = program.take_outside().into_iter();
+            let lent: Vec<_> =
+                lent.map(|(own, array)| (own, recorder.slot_of(&array, false))).collect();
             (program.fingerprint.0, &steps, &inputs, &lent).hash(&mut recorder.hasher);
             recorder.ops.push(Op::Loop(Inner { program, steps, inputs, outputs, lent }));
         });

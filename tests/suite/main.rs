@@ -3,6 +3,7 @@
 #![allow(uncommon_codepoints, mixed_script_confusables, reason = "some test such names")]
 
 mod arrays;
+mod backward;
 mod derivatives;
 mod elementwise;
 mod floats;

@@ -85,7 +85,7 @@ fn each_field_of_a_gradient_is_held() {
         settings().into_iter().filter(|one| one.device == Device::cpu() || !one.is_forced)
     {
         // Enough for a tree to be taken unforced.
-        let [inside, around] = ring(&Setting { len: setting.len.max(6000), ..setting }, 1e-3);
+        let [inside, around] = ring(&Setting { len: setting.len.max(24_000), ..setting }, 1e-3);
         let (call, turned) = (|| energy::over(&inside, &around), || energy::over(&around, &inside));
         let direct = call().grad_targets(1.0).unwrap();
         let gradients: [&dyn Fn() -> _; 3] = [
