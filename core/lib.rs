@@ -210,6 +210,7 @@ pub use view::{
 #[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/elementwise.md")]
 #[doc = include_str!("../docs/floats.md")]
+#[doc = include_str!("../docs/gradients.md")]
 #[doc = include_str!("../docs/inspecting.md")]
 #[doc = include_str!("../docs/integrals.md")]
 #[doc = include_str!("../docs/language.md")]

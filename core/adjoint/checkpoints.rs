@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::storage::Storage;
+use crate::storage::{Reusing, Storage};
 
 /// What the checkpoints may take unless the user says, or the halvings of the loop need more.
 const DEFAULT_BUDGET: usize = 768 << 20;
@@ -18,6 +18,7 @@ pub(crate) fn reverse(
     mut advance: impl FnMut(&mut [Storage], Range<usize>) -> Result<()>,
     mut step_back: impl FnMut(Vec<Storage>, usize) -> Result<()>,
 ) -> Result<()> {
+    let _reusing = Reusing::start();
     let bytes = start.iter().map(Storage::bytes).sum::<usize>().max(1);
     let by_default = (DEFAULT_BUDGET / bytes).max(count.max(1).ilog2() as usize);
     let most = 1 + budget.map_or(by_default, |budget| budget / bytes).min(count);

@@ -106,6 +106,11 @@ impl Pullback {
         unrolled.transpose()
     }
 
+    /// About how many one call takes.
+    pub(crate) fn instructions(&self) -> f64 {
+        self.pullback.cost().instructions()
+    }
+
     /// The gradient in one of the kernel's parameters. Also gives the place of that one's scalars.
     pub(crate) fn of_parameter(
         kernel: Kernel,

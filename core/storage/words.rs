@@ -70,17 +70,22 @@ impl DerefMut for Words {
 }
 
 /// For as long as it lives, arrays that this thread makes take the memory of those that it has dropped.
-pub(crate) struct Reusing(());
+pub(crate) struct Reusing {
+    is_outermost: bool,
+}
 
 impl Reusing {
     pub(crate) fn start() -> Self {
-        IDLE.set(Some(Vec::new()));
-        Self(())
+        let is_outermost = with_idle(|_| ()).is_none();
+        IDLE.with_borrow_mut(|idle| _ = idle.get_or_insert_default());
+        Self { is_outermost }
     }
 }
 
 impl Drop for Reusing {
     fn drop(&mut self) {
-        IDLE.take();
+        if self.is_outermost {
+            IDLE.take();
+        }
     }
 }

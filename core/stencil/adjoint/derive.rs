@@ -17,7 +17,7 @@ use crate::view::kernel_builder::KernelBuilder;
 /// The most scalars that are kept for each cell at once.
 const BATCH: usize = 16;
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Recipe {
     /// With the rules of its walls built in.
     pub(super) kernel: Kernel,
@@ -37,7 +37,7 @@ pub(super) struct Recipe {
 
 impl Recipe {
     /// A derived kernel has forgotten where it takes the bits of a float, so its parts are asked.
-    fn check_parts(&self) -> Result<()> {
+    pub(super) fn check_parts(&self) -> Result<()> {
         if self.kernel == self.written {
             return Ok(());
         }
@@ -72,7 +72,6 @@ impl Derived {
         let &Recipe { kernel, position, batch_axes, has_fixed, is_kept, is_staggered, .. } = recipe;
         let parameters = kernel.parameters();
         let rank = parameters.iter().find_map(|parameter| parameter.window_rank).unwrap_or(0);
-        recipe.check_parts()?;
         let places = |traced: &Traced| reads(&parameters, position, traced);
         let scalars = |traced: &Traced| places(traced).into_iter().map(|read| read.1).collect();
         let pullback = Pullback::new(kernel, scalars, Masks::DEFAULT)?;

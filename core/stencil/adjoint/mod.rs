@@ -1,14 +1,17 @@
-//! The adjoint of one step. A derived stencil finds what each cell owes to each cell that it reads,
-//! and `gather` then adds up what is owed to each. The `calls` of a stencil have rules that use it.
+//! The adjoint of one step, and the `calls` of a stencil, whose rules use it.
+//!
+//! It is one `transposed` stencil where that serves. Otherwise a derived stencil finds what each cell owes to each
+//! cell that it reads, and `gather` then adds up what is owed to each.
 
 mod calls;
 mod derive;
 mod gather;
 mod plain;
+mod transposed;
 
 use self::derive::{Derived, Recipe};
-use super::conditions::{Conditions, Given, each_side};
-use super::op::{Cells, Op};
+use super::conditions::{Conditions, Given, Sides, each_side};
+use super::op::Op;
 use super::wall::Wall;
 use super::walled::Walled;
 use super::{Boundary, check};
@@ -20,6 +23,7 @@ use crate::primitives::map::stored;
 use crate::primitives::reduce::sum_of;
 use crate::storage::Storage;
 use crate::view::Node;
+use crate::view::kernel_builder::parts_of;
 use crate::{Error, Result, derivative};
 
 impl<'a> Op<'a> {
@@ -53,7 +57,7 @@ impl<'a> Op<'a> {
             is_kept,
             is_staggered,
         };
-        let derived = memo(recipe, Derived::new)?;
+        memo(recipe.clone(), Recipe::check_parts)?;
 
         // The derived stencil tells the fixed cells by itself, since it returns another type.
         let free = sides
@@ -72,16 +76,59 @@ impl<'a> Op<'a> {
         let mut walls = vec![[Wall::Periodic; 2]; batch_axes];
         walls.extend(own_sides.iter().map(|both| both.each_ref().map(Boundary::wall)));
 
-        let (packing, mut total) = (&derived.packing, None);
-        for (number, batch) in derived.batches.iter().enumerate() {
-            let arguments = nodes.iter().chain(&of_walls).chain([&weight, &free]);
-            let arguments = arguments.cloned().map(Cells::from).collect();
-            let (kernel, own_boundaries) = (batch.stencil, open_boundaries.clone());
-            let call = Op { kernel, arguments, grid: None, boundary: None, own_boundaries, ..self };
-            let owed = call.apply(exec.part(number, derived.batches.len()))?;
-            total = Some(batch.gather.add(&walls, own_shape, &owed, total.as_ref())?);
-        }
-        let mut total = total.ok_or_else(|| Error::internal("an adjoint has no batch"))?;
+        let arguments: Vec<_> = nodes.iter().chain(&of_walls).chain([&weight, &free]).collect();
+        let run = |kernel, own_boundaries, exec| {
+            let arguments = arguments.iter().map(|&node| node.clone().into()).collect();
+            Op { kernel, arguments, grid: None, boundary: None, own_boundaries, ..self }.apply(exec)
+        };
+
+        let is_periodic: Vec<_> =
+            own_sides.iter().map(|both| both[0].wall() == Wall::Periodic).collect();
+        let is_grid: Vec<_> =
+            arguments[..arguments.len() - 1].iter().map(|node| !node.shape.is_empty()).collect();
+        let wraps_alike = |other: &Sides| {
+            other
+                .iter()
+                .zip(&is_periodic)
+                .all(|(both, &wraps)| !wraps || both[0].wall() == Wall::Periodic)
+        };
+        let has_one_reader = |(own, grid): (&Boundary<_>, _)| {
+            matches!(own.wall(), Wall::Periodic | Wall::Value) || is_fixed(grid)
+        };
+        let has_rows =
+            kernel.parameters().iter().zip(&is_grid).any(|(own, &is)| is && parts_of(own).1 > 0);
+        let can_transpose = !self.is_staggered
+            && !has_rows
+            && windows.iter().flatten().chain([sides]).all(wraps_alike)
+            && (windows[position].is_none()
+                || own_sides.as_flattened().iter().zip(sides.as_flattened()).all(has_one_reader));
+        let one_stencil = transposed::Recipe {
+            kernel,
+            position,
+            is_grid: is_grid.clone(),
+            is_periodic: is_periodic.clone(),
+            has_fixed,
+            is_kept,
+        };
+        let one_stencil =
+            if can_transpose { memo(one_stencil, transposed::derive)?.as_ref() } else { None };
+        let (mut total, packing) = if let Some((stencil, packing)) = one_stencil {
+            let wall = |&wraps: &bool| {
+                [(); 2].map(|()| if wraps { Boundary::Periodic } else { Boundary::Clamp })
+            };
+            let new = (0..is_grid.len())
+                .filter(|&k| is_grid[k] && windows.get(k).is_none_or(Option::is_none));
+            let new = new.map(|k| (k, Given::untyped(is_periodic.iter().map(wall).collect())));
+            (run(*stencil, open_boundaries.into_iter().chain(new).collect(), exec)?, packing)
+        } else {
+            let (Derived { batches, packing }, mut total) = (memo(recipe, Derived::new)?, None);
+            for (number, batch) in batches.iter().enumerate() {
+                let owed =
+                    run(batch.stencil, open_boundaries.clone(), exec.part(number, batches.len()))?;
+                total = Some(batch.gather.add(&walls, own_shape, &owed, total.as_ref())?);
+            }
+            (total.ok_or_else(|| Error::internal("an adjoint has no batch"))?, packing)
+        };
         if nodes[position].shape.is_empty() {
             total = sum_of(Node::array(&total), &packing.layout, checked.mode, Executor::QUIET)?;
         }
