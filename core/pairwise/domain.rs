@@ -15,6 +15,8 @@ pub(crate) enum Domain<'a> {
     Lists(Lists<'a>),
     /// The targets of these indices, which the array holds too. The output has one axis.
     Targets(&'a [u32], &'a Storage),
+    /// The sources are some of a rank's share, and this array holds the rising `u32` index that each has there.
+    Sources(&'a Storage),
     /// The first two sources, so that each target meets one even with `skip_self`.
     FirstSources,
 }

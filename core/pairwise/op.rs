@@ -1,6 +1,6 @@
 //! One plain pairwise call without its types: checks it, and picks the loop that suits it.
 
-use super::domain::{Domain, Lists};
+use super::domain::{Domain, Lists, read};
 use super::drivers::{index, radii};
 use super::skeletons::symmetric::Symmetric;
 use crate::exec::Executor;
@@ -157,6 +157,9 @@ impl<'a> Op<'a> {
         match &self.domain {
             Domain::Targets(indices, _) => target = indices[target as usize].into(),
             Domain::Lists(lists) if self.is_transposed => source = lists.source_id_at(source)?,
+            Domain::Sources(indices) => {
+                source = read(&Node::array(indices), Scalar::U32)?[source as usize]
+            }
             _ => {}
         }
         let firsts = pass.block.map_or([0; 2], |block| block.firsts);
@@ -185,6 +188,9 @@ impl<'a> Op<'a> {
             Domain::Lists(Lists { source_ids: Some((node, scalar)), .. }) => {
                 source_ids = Some((node.bind(&mut inputs)?, *scalar))
             }
+            Domain::Sources(indices) => {
+                source_ids = Some((Node::array(indices).bind(&mut inputs)?, Scalar::U32))
+            }
             Domain::Targets(_, indices) => chosen = Some(inputs.borrow(indices)?),
             _ => {}
         }
@@ -194,7 +200,7 @@ impl<'a> Op<'a> {
         let copies = near.copies(&inputs);
         let skips_by_id = self.skip_self
             && (source_ids.is_some() || chosen.is_some() || is_shifted || copies > 1);
-        let id_count = source_ids.is_none().then_some(sources);
+        let id_count = (source_ids.is_none() || self.lists().is_none()).then_some(sources);
         let dense = Signature::dense(self.kernel, self.mode, views, (pass, id_count), &mut inputs);
         let signature =
             Signature { is_for_cuda, source_ids, chosen, skips_by_id, near, grid_loop, ..dense };

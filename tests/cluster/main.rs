@@ -2,6 +2,7 @@
 //!
 //! Each test starts itself under `mpirun`, with each number of ranks in `TILEFUSE_TEST_RANKS`, or 1, 2 and 3.
 
+mod cutoffs;
 mod failures;
 mod items;
 mod launch;

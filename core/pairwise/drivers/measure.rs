@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::derivative;
-use crate::element::Layout;
+use crate::element::{Flat, Layout};
 use crate::exec::Executor;
 use crate::ir::Scalar;
 use crate::ir::passes::FloatMode;
@@ -40,11 +40,19 @@ pub(super) fn exactly(kernel: Kernel, arguments: Vec<Node>) -> Node {
 
 /// The greatest of some `f64`, or minus infinity if there are none. It waits for the device.
 pub(super) fn greatest(items: Node, exec: Executor) -> Result<f64> {
-    let layout = Layout::Scalar(Scalar::F64);
-    let kernel = derivative::picking(vec![Layout::NOTHING, layout.clone()], layout, vec![Some(0)])?;
+    greatest_as(items, f64::NEG_INFINITY, exec)
+}
+
+/// The same for each number of some `[f64; N]`.
+pub(super) fn greatest_of_each<const N: usize>(items: Node, exec: Executor) -> Result<[f64; N]> {
+    greatest_as(items, [f64::NEG_INFINITY; N], exec)
+}
+
+fn greatest_as<T: Flat>(items: Node, mut greatest: T, exec: Executor) -> Result<T> {
+    let (layout, all) = (T::__layout(), (0..T::__layout().width()).map(Some).collect());
+    let kernel = derivative::picking(vec![Layout::NOTHING, layout.clone()], layout, all)?;
     let op = reduce::Op { kernel, items, mode: FloatMode::Exact };
     exec.poll()?;
-    let mut greatest = f64::NEG_INFINITY;
     op.run(&Reducer::Extreme(End::Greatest).into(), Executor::QUIET)?
         .load(|_, item| greatest = item)?;
     Ok(greatest)

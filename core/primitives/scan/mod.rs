@@ -30,6 +30,11 @@ pub(crate) fn cumulative_sum(items: Node, layout: &Layout, exec: Executor) -> Re
     exec.finish().map(|()| sums)
 }
 
+/// The rising places at which a `mask` holds, in the type `index`: `u32` or `u64`.
+pub(crate) fn indices(mask: &Storage, index: Scalar) -> Result<Storage> {
+    if mask.device().is_gpu() { gpu::indices(mask, index) } else { cpu::indices(mask, index) }
+}
+
 /// Those of `items` for which `mask` holds. The user asked for them `at` that place.
 pub(crate) fn filter(
     (items, layout): (Node, &Layout),
@@ -51,11 +56,7 @@ pub(crate) fn filter(
         .check_device(mask.device())
         .map_err(|error| Error::new(error.kind(), format!("the mask of `filter`: {error}")))?;
     let index = if u32::try_from(mask.len()).is_ok() { Scalar::U32 } else { Scalar::U64 };
-    let kept = if mask.device().is_gpu() {
-        gpu::indices(&mask, index)
-    } else {
-        cpu::indices(&mask, index)
-    }?;
+    let kept = indices(&mask, index)?;
     let kept = items.gather(Node::array(&kept), index, at);
     stored(mapped(identity(layout)?.named("filter"), kept, Vec::new()), exec.within(0.5..1.0))
         .map_err(|error| match error.kind() {
