@@ -134,6 +134,11 @@ impl Executor<'_> {
         Self { monitor: None, ..self }
     }
 
+    /// For work of a spread call that each rank does by itself.
+    pub(crate) fn alone(self) -> Self {
+        Self { ranks: None, ..self }
+    }
+
     /// Runs `work` in slices, and calls `between` after each.
     pub(crate) fn calling<T>(self, between: &dyn Fn(), work: impl FnOnce(Executor) -> T) -> T {
         let monitor = |fraction, when| {

@@ -32,6 +32,9 @@ pub(crate) struct Op<'a> {
     pub(crate) is_transposed: bool,
     /// Whether other ranks have more of each side.
     pub(crate) is_share: bool,
+    /// If the sources are those of all ranks: the index that the first target and the first source have among all.
+    /// The sources wrap round to index 0.
+    pub(crate) firsts: Option<[usize; 2]>,
     pub(crate) mode: FloatMode,
     /// The shape that a test asks for in place of the best one.
     pub(crate) forced: Hook<Shape>,
@@ -52,6 +55,7 @@ impl<'a> Op<'a> {
             skip_self: false,
             is_transposed: false,
             is_share: false,
+            firsts: None,
             mode,
             forced,
             matrix_bytes: Hook::NONE,
@@ -162,8 +166,11 @@ impl<'a> Op<'a> {
             }
             _ => {}
         }
-        let firsts = pass.block.map_or([0; 2], |block| block.firsts);
-        let pair = [target + firsts[0] as u64, source + firsts[1] as u64];
+        let firsts = pass.block.map(|block| block.firsts).or(self.firsts).unwrap_or([0; 2]);
+        let mut pair = [target + firsts[0] as u64, source + firsts[1] as u64];
+        if self.firsts.is_some() {
+            pair[1] %= self.arguments[1].len() as u64;
+        }
         Ok(if self.is_transposed { [pair[1], pair[0]] } else { pair })
     }
 

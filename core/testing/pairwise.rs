@@ -48,12 +48,14 @@ pub fn pair_stage<T, S, O>(call: &Pairwise<T, S, O>) -> Result<String> {
 /// The sum of a call that has a `tree`, and what it did. With `force` it takes the tree whatever
 /// that costs, and with small leaves.
 pub fn tree_sum<T, S, O: Element>(
-    call: Pairwise<T, S, O>,
+    mut call: Pairwise<T, S, O>,
     force: bool,
 ) -> Result<(Array<O>, TreeReport)> {
     let mut settings = call.call.tree.ok_or_else(|| Error::internal("the call has no tree"))?;
     settings.forcing.value = force.then_some(());
-    let (output, report) =
-        call.options.execute(|exec| settings.sum(&call.call.op, &Reducer::Sum.into(), exec))?;
+    let (output, report) = call.options.execute(|exec| {
+        call.call.prepare_spread(exec)?;
+        call.call.sum_by(settings, &Reducer::Sum.into(), exec)
+    })?;
     Ok((Array::from_storage(output), report.value.unwrap_or_default()))
 }

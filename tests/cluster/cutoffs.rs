@@ -1,13 +1,11 @@
 //! Pairwise calls with a cutoff, for which only halos travel. The shares are slabs, so most sources stay at home.
 
-use std::ops::Range;
-
 use tilefuse::prelude::*;
-use tilefuse::{Cluster, ErrorKind, explain};
+use tilefuse::{ErrorKind, explain};
 
 use crate::launch::on_ranks;
 use crate::support::emulator::{self, Order};
-use crate::{assert_alike, noise, rows, splits};
+use crate::{assert_alike, noise, pairs_of_splits, rows, splits};
 
 type Point = Vec3<f64>;
 
@@ -51,13 +49,6 @@ fn traffic<R>(call: impl FnOnce() -> R) -> (R, [usize; 2]) {
     let line = report.schedules.iter().find(|line| line.contains("bytes to other ranks"));
     let mut numbers = line.into_iter().flat_map(|line| line.split(' ').flat_map(str::parse));
     (result, [(); 2].map(|()| numbers.next().unwrap_or(0)))
-}
-
-/// Splits of the targets and of the sources, which are alike at first.
-fn pairs_of_splits(cluster: &Cluster, len: usize) -> Vec<[Range<usize>; 2]> {
-    let all = splits(cluster, len);
-    let pair = |k: usize| [all[k].clone(), all[k * k % all.len()].clone()];
-    (0..all.len()).map(pair).collect()
 }
 
 /// Compares a call over `all` with that on each split. Gives the sources that this rank sent on the even one.

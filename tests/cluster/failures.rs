@@ -262,18 +262,8 @@ fn a_cancellation_hides_no_trap_and_a_panic_leaves_no_rank_waiting() {
 #[test]
 fn what_cannot_be_spread_is_refused_by_name() {
     on_ranks(|cluster| {
-        #[pairwise]
-        fn gap(a: Vec2, b: Vec2) -> f32 {
-            a.distance(b)
-        }
         let device = cluster.device();
-        let (points, ones) = (device.upload(&[Vec2::X]).unwrap(), device.upload(&[1]).unwrap());
-        fails(
-            cluster,
-            gap::over(&points, &points).tree(1e-3).across(cluster).sum(),
-            Unsupported,
-            "`tree`",
-        );
+        let ones = device.upload(&[1]).unwrap();
         let lists = device.upload_ragged(&[vec![1, 2]]).unwrap();
         fails(cluster, ratio::over(&ones, &lists).across(cluster).sum(), Unsupported, "lists");
         let fused = inverse::over(inverse::over(&ones).across(cluster));

@@ -12,6 +12,7 @@ mod stencils;
 #[allow(dead_code, reason = "it serves the main suite too")]
 #[path = "../suite/support/mod.rs"]
 mod support;
+mod trees;
 
 use std::ops::Range;
 
@@ -29,6 +30,13 @@ fn splits(cluster: &Cluster, len: usize) -> Vec<Range<usize>> {
     };
     let uneven = weights.iter().filter(|_| cluster.size() > 1).map(split);
     [cluster.share(len)].into_iter().chain(uneven).collect()
+}
+
+/// Splits of the targets and of the sources, which are alike at first.
+fn pairs_of_splits(cluster: &Cluster, len: usize) -> Vec<[Range<usize>; 2]> {
+    let all = splits(cluster, len);
+    let pair = |k: usize| [all[k].clone(), all[k * k % all.len()].clone()];
+    (0..all.len()).map(pair).collect()
 }
 
 /// Some `rows` of an array, as one of their own.

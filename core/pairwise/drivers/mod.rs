@@ -20,6 +20,7 @@ use super::op::Op;
 use crate::cluster::refusal;
 use crate::exec::Executor;
 use crate::graph::{self, Rebind};
+use crate::hook::Hook;
 use crate::loops::columns;
 use crate::reduce::{Reducer, Request};
 use crate::storage::Storage;
@@ -73,7 +74,7 @@ impl Call<'_> {
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
         match (self.tree, exec.ranks.filter(|ranks| ranks.size > 1)) {
-            (Some(tree), _) => tree.sum(&self.op, request, exec).map(|(output, _)| output),
+            (Some(tree), _) => self.sum_by(tree, request, exec).map(|(output, _)| output),
             (None, None) => {
                 self.with_fixed_rows(None, exec, |call| matrix::run(&call, request, exec))
             }
@@ -85,13 +86,26 @@ impl Call<'_> {
         }
     }
 
+    /// The sum by a `tree`, and what it did on this rank. It follows [`prepare_spread`](Self::prepare_spread).
+    pub(crate) fn sum_by(
+        &self,
+        tree: tree::Settings,
+        request: &Request,
+        exec: Executor,
+    ) -> Result<(Storage, Hook<tree::Report>)> {
+        let sum = |op: &Op| tree.sum(op, request, exec.alone());
+        match exec.ranks.filter(|ranks| ranks.size > 1) {
+            Some(ranks) => {
+                ring::with_all_sources(&self.op, ranks, (request, tree.tolerance), exec, sum)
+            }
+            None => sum(&self.op),
+        }
+    }
+
     /// Refuses what cannot be spread.
-    pub(super) fn prepare_spread(&mut self, exec: Executor) -> Result<()> {
+    pub(crate) fn prepare_spread(&mut self, exec: Executor) -> Result<()> {
         let Some(ranks) = exec.ranks else { return Ok(()) };
-        if self.tree.is_some() {
-            let remedy = "take the direct sum, or give each rank all the sources";
-            return Err(refusal("`tree`", remedy));
-        } else if self.op.lists().is_some() {
+        if self.op.lists().is_some() {
             let remedy = "each rank holds its targets' lists, so leave it out";
             return Err(refusal("lists of sources", remedy));
         }

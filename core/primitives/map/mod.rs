@@ -18,5 +18,5 @@ pub(crate) use copy::{assign, copied, copy, duplicate, held, identity, storing, 
 pub(crate) use cpu::plan_batches;
 pub(crate) use gpu::{Compute, seconds};
 pub(crate) use op::{Job, Op, apply_into, mapped, stored};
-pub(crate) use parts::{Part, Parts};
+pub(crate) use parts::{Frame, Part, Parts};
 pub(crate) use rows::{columns_as_rows, row_as_array, rows_as_columns};

@@ -10,7 +10,7 @@ use crate::exec::Executor;
 use crate::ir::Scalar;
 use crate::primitives::map::{Part, mapped, to_array};
 use crate::storage::{Storage, host};
-use crate::view::{Kind, Node};
+use crate::view::{Held, Kind, Node};
 use crate::{Device, Result};
 
 const INDEX: Layout = Layout::Scalar(Scalar::U32);
@@ -24,11 +24,11 @@ pub(super) struct Cargo {
     pub(super) parcels: Vec<Parcel>,
 }
 
-/// The same on the device that they went to.
-pub(super) struct Arrived {
+/// The same on a device.
+pub(super) struct Sources<'a> {
     pub(super) shape: Vec<usize>,
     /// One for each part.
-    pub(super) arrays: Vec<Storage>,
+    pub(super) arrays: Vec<Held<'a>>,
     /// Those that they have in their share, unless they are all of it.
     pub(super) indices: Option<Storage>,
 }
@@ -81,13 +81,17 @@ impl Cargo {
         self
     }
 
-    pub(super) fn unpack(self, parts: &[Part], device: &Device) -> Result<Arrived> {
+    pub(super) fn unpack(self, parts: &[Part], device: &Device) -> Result<Sources<'static>> {
         let mut arrays = Vec::new();
         for ((shape, layout), parcel) in self.contents(parts).iter().zip(&self.parcels) {
             arrays.push(Storage::from_bytes(device, shape, layout, &parcel.bytes)?);
         }
         let indices = arrays.pop_if(|_| !self.is_whole);
-        Ok(Arrived { shape: self.shape, arrays, indices })
+        Ok(Sources {
+            shape: self.shape,
+            arrays: arrays.into_iter().map(Held::Owned).collect(),
+            indices,
+        })
     }
 
     /// How many sources it holds.
@@ -107,7 +111,7 @@ impl Cargo {
 }
 
 /// How many of a part's items belong to one source.
-fn row_len(part: &Part) -> usize {
+pub(super) fn row_len(part: &Part) -> usize {
     part.shape(&[]).iter().product()
 }
 
