@@ -132,7 +132,11 @@ fn run(options: &Options, device: &Device) -> Result<()> {
     let through = density.to_vec()?.into_iter().zip(&points).map(|(size, &at)| (at, at * size));
     let through: Vec<_> = through.collect();
     files.write("vtk", |file| vtk::points(file, &through, &[]))?;
-    check("the density, against its closed form", error, 10.0 * options.tolerance + 5.0 / count as f64)
+    check(
+        "the density, against its closed form",
+        error,
+        10.0 * options.tolerance + 5.0 / count as f64,
+    )
 }
 
 fn main() -> ExitCode {

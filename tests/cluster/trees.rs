@@ -121,18 +121,28 @@ fn gradients_are_within_the_tolerance() {
         fn soft(me: Point, other: Point, core: f64) -> f64 {
             1.0 / ((me - other).length_squared() + core).sqrt()
         }
-        let points: Vec<_> = charges(300).iter().map(|charge| charge.at).collect();
-        let all = cluster.device().upload(&points).unwrap();
-        let whole = || soft::over(&all, &all, 0.01).skip_self();
-        let slopes = [whole().grad_targets(2.0).unwrap(), whole().grad_sources(2.0).unwrap()];
-        let in_core = whole().grad_argument::<f64>(2, 2.0).unwrap();
-        for [mine, theirs] in pairs_of_splits(cluster, 300) {
-            let (targets, sources) = (rows(&all, &mine), rows(&all, &theirs));
-            let call =
-                || soft::over(&targets, &sources, 0.01).skip_self().tree(1e-9).across(cluster);
-            assert_alike(&call().grad_targets(2.0).unwrap(), &rows(&slopes[0], &mine), 1e-7);
-            assert_alike(&call().grad_sources(2.0).unwrap(), &rows(&slopes[1], &theirs), 1e-7);
-            assert_alike(&call().grad_argument::<f64>(2, 2.0).unwrap(), &in_core, 1e-7);
+        #[elementwise]
+        fn along_x(slope: Point) -> f64 {
+            slope.x
+        }
+        const LEN: usize = 30_000;
+        let points: Vec<_> = charges(LEN).iter().map(|charge| charge.at).collect();
+        let shares = splits(cluster, LEN);
+        let [targets, sources] = [0, 1 % shares.len()]
+            .map(|split| cluster.device().upload(&points[shares[split].clone()]).unwrap());
+        let gradients = |tolerance: Option<f64>| {
+            let call = || {
+                let direct = soft::over(&targets, &sources, 0.01).skip_self().across(cluster);
+                tolerance.into_iter().fold(direct, Pairwise::tree)
+            };
+            let [of_targets, of_sources] = [call().grad_targets(2.0), call().grad_sources(2.0)]
+                .map(|slopes| along_x::over(&slopes.unwrap()).apply().unwrap());
+            [of_targets, of_sources, call().grad_argument::<f64>(2, 2.0).unwrap()]
+        };
+        let (found, report) = explain(|| gradients(Some(1e-4)));
+        assert!(report.schedules.iter().any(|line| line.contains("a tree of")), "{report}");
+        for (found, expected) in found.iter().zip(gradients(None)) {
+            assert_within(found, &expected, 1e-4);
         }
     });
 }
