@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::operands::Recorded;
+use super::operands::{Recorded, nothing};
 use super::program::{Inner, Op, Program, RecordedCall};
 use super::{Call, Fusible, Memory, Outputs, Reading};
 use crate::element::Layout;
@@ -119,11 +119,6 @@ pub(crate) fn record<C: Call, R: Outputs>(
     }
     RECORDER.set(Some(recorder));
     outcome
-}
-
-/// What stands for an argument among a recorded call's settings.
-fn nothing<'a>() -> Operand<'a> {
-    Node::nothing(&[]).into()
 }
 
 /// Notes an array whose items, which have this `layout`, have just come from the host.
@@ -321,13 +316,9 @@ impl Suspended {
         let outputs = state.iter().map(|array| recorder.open(array)).collect();
         let outcome = program.map(|mut program| {
             // Its arrays from outside are lent to it for each run.
-            let lent =
-                program.slots.iter_mut().enumerate().filter_map(|(own, array)| {
-                    Some((own, recorder.slot_of(&array.take()?, false)))
-                });
-            let lent: Vec<_> = lent.collect();
-            program.outside.clear();
-            program.forget();
+            let lent = program.take_outside().into_iter();
+            let lent: Vec<_> =
+                lent.map(|(own, array)| (own, recorder.slot_of(&array, false))).collect();
             (program.fingerprint.0, &steps, &inputs, &lent).hash(&mut recorder.hasher);
             recorder.ops.push(Op::Loop(Inner { program, steps, inputs, outputs, lent }));
         });
