@@ -1,6 +1,6 @@
 //! One plain pairwise call without its types: checks it, and picks the loop that suits it.
 
-use super::domain::{Domain, Lists};
+use super::domain::{Domain, Lists, read};
 use super::drivers::{index, radii};
 use super::skeletons::symmetric::Symmetric;
 use crate::exec::Executor;
@@ -32,6 +32,9 @@ pub(crate) struct Op<'a> {
     pub(crate) is_transposed: bool,
     /// Whether other ranks have more of each side.
     pub(crate) is_share: bool,
+    /// If the sources are those of all ranks: the index that the first target and the first source have among all.
+    /// The sources wrap round to index 0.
+    pub(crate) firsts: Option<[usize; 2]>,
     pub(crate) mode: FloatMode,
     /// The shape that a test asks for in place of the best one.
     pub(crate) forced: Hook<Shape>,
@@ -52,6 +55,7 @@ impl<'a> Op<'a> {
             skip_self: false,
             is_transposed: false,
             is_share: false,
+            firsts: None,
             mode,
             forced,
             matrix_bytes: Hook::NONE,
@@ -157,10 +161,16 @@ impl<'a> Op<'a> {
         match &self.domain {
             Domain::Targets(indices, _) => target = indices[target as usize].into(),
             Domain::Lists(lists) if self.is_transposed => source = lists.source_id_at(source)?,
+            Domain::Sources(indices) => {
+                source = read(&Node::array(indices), Scalar::U32)?[source as usize]
+            }
             _ => {}
         }
-        let firsts = pass.block.map_or([0; 2], |block| block.firsts);
-        let pair = [target + firsts[0] as u64, source + firsts[1] as u64];
+        let firsts = pass.block.map(|block| block.firsts).or(self.firsts).unwrap_or([0; 2]);
+        let mut pair = [target + firsts[0] as u64, source + firsts[1] as u64];
+        if self.firsts.is_some() {
+            pair[1] %= self.arguments[1].len() as u64;
+        }
         Ok(if self.is_transposed { [pair[1], pair[0]] } else { pair })
     }
 
@@ -185,6 +195,9 @@ impl<'a> Op<'a> {
             Domain::Lists(Lists { source_ids: Some((node, scalar)), .. }) => {
                 source_ids = Some((node.bind(&mut inputs)?, *scalar))
             }
+            Domain::Sources(indices) => {
+                source_ids = Some((Node::array(indices).bind(&mut inputs)?, Scalar::U32))
+            }
             Domain::Targets(_, indices) => chosen = Some(inputs.borrow(indices)?),
             _ => {}
         }
@@ -194,7 +207,7 @@ impl<'a> Op<'a> {
         let copies = near.copies(&inputs);
         let skips_by_id = self.skip_self
             && (source_ids.is_some() || chosen.is_some() || is_shifted || copies > 1);
-        let id_count = source_ids.is_none().then_some(sources);
+        let id_count = (source_ids.is_none() || self.lists().is_none()).then_some(sources);
         let dense = Signature::dense(self.kernel, self.mode, views, (pass, id_count), &mut inputs);
         let signature =
             Signature { is_for_cuda, source_ids, chosen, skips_by_id, near, grid_loop, ..dense };
