@@ -136,6 +136,10 @@ enum Workload {
     Ensemble,
     /// Lattice Boltzmann on D3Q19 with obstacles: streaming, and then collisions.
     Lbm,
+    /// Whole steps of the LAMMPS Lennard-Jones melt, with their neighbour lists, on 1,000,188 atoms.
+    Melt,
+    /// The same on 32,000 atoms.
+    MeltSmall,
     /// Computed walls, boxes, staggered windows and batches, beside plain calls.
     Walls,
     Moments,
@@ -247,6 +251,8 @@ fn run(options: &Options) -> Result<()> {
             Workload::Elastic => loops::elastic::run(&device)?,
             Workload::Ensemble => loops::ensemble::run(&device)?,
             Workload::Lbm => loops::lattice_boltzmann::run(&device)?,
+            Workload::Melt => loops::melt::run(&device, "melt", if is_gpu { 63 } else { 30 })?,
+            Workload::MeltSmall => loops::melt::run(&device, "melt-small", 20)?,
             Workload::Moments => integrals.moments::<f32>("moments")?,
             Workload::MomentsF64 => integrals.moments::<f64>("moments-f64")?,
             Workload::Adaptive => integrals.adaptive("adaptive", many / 10)?,

@@ -5,6 +5,7 @@ pub mod cpml;
 pub mod elastic;
 pub mod ensemble;
 pub mod lattice_boltzmann;
+pub mod melt;
 pub mod weno;
 pub mod yee;
 
