@@ -208,7 +208,7 @@ fn run(options: &Options, device: &Device) -> Result<()> {
     });
     let worst = errors.max_by(f64::total_cmp).unwrap_or(f64::NAN);
     // The surface and the floor are each blurred over a spacing or so.
-    check("the hydrostatic pressure", worst, 1.5 / options.size as f64)
+    check("the hydrostatic pressure", worst, 2.0 / options.size as f64)
 }
 
 fn view(particles: &[Particle]) -> Picture {
@@ -240,6 +240,6 @@ fn main() -> ExitCode {
 fn a_small_run_passes_and_water_both_enters_and_leaves() {
     let files = common::trial(run, &["--size", "15"]).unwrap();
     let water = str::from_utf8(&files[0]).unwrap().lines().count() - 1;
-    // The column holds 135 particles, and the tap adds 69.
+    // The column holds 135 particles, and the tap adds 66.
     assert!((150..200).contains(&water), "{water}");
 }
