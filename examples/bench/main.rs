@@ -251,7 +251,7 @@ fn run(options: &Options) -> Result<()> {
             Workload::Elastic => loops::elastic::run(&device)?,
             Workload::Ensemble => loops::ensemble::run(&device)?,
             Workload::Lbm => loops::lattice_boltzmann::run(&device)?,
-            Workload::Melt => loops::melt::run(&device, "melt", if is_gpu { 63 } else { 30 })?,
+            Workload::Melt => loops::melt::run(&device, "melt", if is_gpu { 63 } else { 25 })?,
             Workload::MeltSmall => loops::melt::run(&device, "melt-small", 20)?,
             Workload::Moments => integrals.moments::<f32>("moments")?,
             Workload::MomentsF64 => integrals.moments::<f64>("moments-f64")?,

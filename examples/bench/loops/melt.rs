@@ -59,7 +59,7 @@ fn crystal(device: &Device, cells: usize) -> Result<(Atoms, f32)> {
 
 /// Melts a crystal of so many `cells` a side, by `repeat` and by a `for` loop that sorts in each step.
 pub fn run(device: &Device, name: &str, cells: usize) -> Result<()> {
-    let steps = if device.is_gpu() { 1000 } else { 100 };
+    let steps = if device.is_gpu() { 1000 } else { 40 };
     let (start, side) = crystal(device, cells)?;
     let size = Vec3::splat(side);
     let forces =
