@@ -222,10 +222,10 @@ impl Storage {
         &self.shape
     }
 
-    /// `shape` must have as many items as the old one. An array of scalars may get fewer, and keeps its first.
+    /// `shape` must have as many items as the old one.
     pub(crate) fn set_shape(&mut self, shape: &[usize]) {
-        debug_assert!(count_items(shape).is_some_and(|len| len <= self.len));
-        (self.shape, self.len) = (shape.to_vec(), shape.iter().product());
+        debug_assert_eq!(count_items(shape), Some(self.len));
+        self.shape = shape.to_vec();
     }
 
     pub(crate) fn len(&self) -> usize {
