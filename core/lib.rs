@@ -34,6 +34,7 @@
 //!   [`argsort`](View::argsort), [`filter`](View::filter) and [`concat`](concat()).
 //! - [`#[stencil]`](macro@stencil) gives each cell of a grid from a [`Window`] on those around it, for many steps.
 //! - [`#[integrand]`](macro@integrand) gives a batch of integrals, each an [`Estimate`] with its error and its [`Status`].
+//! - [`quad`](quad()) is an adaptive integral inside any kernel, for nested integrals and curved regions.
 //! - [`repeat`](repeat()) runs a time loop whose body is several such calls.
 //! - Each pattern has gradients, such as [`Pairwise::grad_targets`]: write the energy, get the forces.
 //! - With the feature `mpi`, `across` spreads a call over the ranks of a `Cluster`.
@@ -103,7 +104,7 @@ pub use elementwise::{Concat, Elementwise, Entries, InPlace, SliceMut, concat};
 pub use error::{Error, ErrorKind, Result};
 pub use explain::{KernelReport, Report, explain};
 pub use gradient::{Inputs, value_and_grad, value_and_grad_within};
-pub use integrand::{Estimate, Integral, Point, Rule, Status};
+pub use integrand::{Estimate, Integrable, Integral, Point, Rule, Status, quad};
 pub use num_complex::Complex;
 pub use pairwise::lists::{Batches, ListsView, Ragged};
 pub use pairwise::{BoxSize, Differentiable, Pairwise, Sources, SpatialIndex, Targets, neighbours};
@@ -220,6 +221,7 @@ pub use view::{
 #[doc = include_str!("../docs/neighbours.md")]
 #[doc = include_str!("../docs/pairwise.md")]
 #[doc = include_str!("../docs/reductions.md")]
+#[doc = include_str!("../docs/regions.md")]
 #[doc = include_str!("../docs/stencils.md")]
 #[doc = include_str!("../docs/tables.md")]
 #[doc = include_str!("../docs/tree.md")]

@@ -14,7 +14,7 @@ mod tables;
 mod views;
 
 pub(crate) use self::checkpoints::reverse;
-pub(crate) use self::numbers::{as_gradient, as_weight, part};
+pub(crate) use self::numbers::{as_gradient, as_weight, part, strided, strides};
 pub(crate) use self::reductions::{Step, Terms, through_whole};
 use crate::Result;
 use crate::element::Layout;

@@ -88,7 +88,7 @@ fn with_floats_of<'a>(
 }
 
 /// A view of this `shape`, whose items are `first` plus each coordinate times its stride. All that wraps.
-pub(super) fn strided<'a>(shape: &[usize], first: usize, strides: &[usize]) -> Result<Node<'a>> {
+pub(crate) fn strided<'a>(shape: &[usize], first: usize, strides: &[usize]) -> Result<Node<'a>> {
     let first = Node::value(INDEX, vec![first as u64]);
     if shape.is_empty() {
         return Ok(first);
@@ -106,7 +106,7 @@ pub(super) fn strided<'a>(shape: &[usize], first: usize, strides: &[usize]) -> R
 }
 
 /// Those of an array of this `shape`, in row-major order. An axis of one item has none.
-pub(super) fn strides(shape: &[usize]) -> Vec<usize> {
+pub(crate) fn strides(shape: &[usize]) -> Vec<usize> {
     let stride =
         |axis: usize| if shape[axis] == 1 { 0 } else { shape[axis + 1..].iter().product() };
     (0..shape.len()).map(stride).collect()

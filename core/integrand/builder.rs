@@ -37,12 +37,18 @@ use crate::{Argument, Array, Device, Element, Real, Result, derivative};
 pub struct Integral<'a, X, V> {
     pub(crate) op: Op<'a>,
     options: Options<'a>,
+    is_cumulative: bool,
     signature: PhantomData<fn(X) -> V>,
 }
 
 /// What an integrand's `over` calls. The arguments start with the two limits.
 pub fn integral<X: Point, V>(kernel: Kernel, arguments: Vec<Node<'_>>) -> Integral<'_, X, V> {
-    Integral { op: Op::new(kernel, arguments), options: Options::default(), signature: PhantomData }
+    Integral {
+        op: Op::new(kernel, arguments),
+        options: Options::default(),
+        is_cumulative: false,
+        signature: PhantomData,
+    }
 }
 
 impl<'a, X, V: Element> Integral<'a, X, V> {
@@ -85,6 +91,108 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
         self
     }
 
+    /// Breakpoints that differ from one integral to the next: a place or an array of places for each, as a
+    /// value, an array or a view. Each call adds to the others, up to 32 places for an integral.
+    /// One that is NaN makes its integral [`NonFinite`](crate::Status::NonFinite).
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// #[integrand]
+    /// fn cusp(x: f64, at: f64) -> f64 {
+    ///     (x - at).abs().ln()
+    /// }
+    ///
+    /// let device = Device::best()?;
+    /// let places = device.upload(&[0.5, 0.3])?;
+    /// let found = cusp::over(0.0, 1.0, &places).breakpoints_each(&places).integrate(&device)?;
+    /// assert!((found.to_vec()?[0].value - 0.5f64.ln() + 1.0).abs() < 1e-8);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    pub fn breakpoints_each<P>(mut self, places: impl Argument<'a, P>) -> Self
+    where
+        X: Point,
+        P: Point<Coordinate = X::Coordinate>,
+    {
+        self.op.hints.breakpoints.push((places.bind(), P::__layout().width()));
+        self
+    }
+
+    /// Says that the integrand is made of waves about zero, and gives their half period far out, as a value, an
+    /// array or a view. Of several waves, give the longest. Its sign is ignored, and infinity means no waves.
+    ///
+    /// An infinite range then converges however slowly the waves die away, and a finite one may hold
+    /// hundreds of thousands. It is for [`Rule::GaussKronrod`]. See `docs/regions.md`.
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// # use std::f64::consts::PI;
+    /// #[integrand]
+    /// fn sinc(x: f64) -> f64 {
+    ///     x.sin() / x
+    /// }
+    ///
+    /// let found = sinc::over(0.0, f64::INFINITY).oscillating(PI).integrate(&Device::best()?)?.item()?;
+    /// assert!(found.status == Status::Converged && (found.value - PI / 2.0).abs() < 1e-8);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    pub fn oscillating(mut self, half_period: impl Argument<'a, X::Coordinate>) -> Self
+    where
+        X: Point,
+    {
+        self.op.hints.half_period = Some(half_period.bind());
+        self
+    }
+
+    /// Takes Cauchy's principal value at a simple `pole`, which is a value, an array or a view. The integrand is
+    /// the whole quotient. A pole outside the range is ignored. It is for [`Rule::GaussKronrod`].
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// #[integrand]
+    /// fn quotient(x: f64, at: f64) -> f64 {
+    ///     x / (x - at)
+    /// }
+    ///
+    /// let found = quotient::over(0.0, 3.0, 1.0).principal_value(1.0).integrate(&Device::best()?)?.item()?;
+    /// assert!((found.value - 3.0 - 2f64.ln()).abs() < 1e-8);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    pub fn principal_value(mut self, pole: impl Argument<'a, X::Coordinate>) -> Self
+    where
+        X: Point,
+    {
+        self.op.hints.pole = Some(pole.bind());
+        self
+    }
+
+    /// Integrates up to each of a row of upper limits, which lie along their last axis, by adding the
+    /// pieces between them. So limits that are in order take a time linear in their number.
+    ///
+    /// Each other argument is one value, or has one for each row. One row of limits may serve many rows of those.
+    ///
+    /// ```
+    /// # use tilefuse::prelude::*;
+    /// #[integrand]
+    /// fn power(x: f64, exponent: i32) -> f64 {
+    ///     x.powi(exponent)
+    /// }
+    ///
+    /// let device = Device::best()?;
+    /// let (uppers, exponents) = (device.upload(&[1.0, 2.0, 3.0])?, device.upload(&[1, 2])?);
+    /// let found = power::over(0.0, &uppers, &exponents).cumulative().integrate(&device)?;
+    /// assert!(found.shape() == [2, 3] && (found.to_vec()?[5].value - 9.0).abs() < 1e-8);
+    /// # Ok::<(), tilefuse::Error>(())
+    /// ```
+    pub fn cumulative(mut self) -> Self {
+        self.is_cumulative = true;
+        self
+    }
+
+    /// The call that the rule takes.
+    fn sampled(&self) -> Result<Op<'a>> {
+        if self.is_cumulative { self.op.pieces() } else { Ok(self.op.clone()) }
+    }
+
     /// Chooses the random copies of [`Rule::QuasiMonteCarlo`]. The default is 0, and the same seed
     /// gives the same result. Other rules ignore it.
     pub fn seed(mut self, seed: u64) -> Self {
@@ -118,7 +226,7 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
     /// The CUDA that [`integrate`](Self::integrate) runs, scheduled for the arrays' GPU, or else for
     /// an H100. It needs neither a GPU nor NVRTC.
     pub fn cuda_source(&self) -> Result<String> {
-        self.op.cuda_source()
+        self.sampled()?.cuda_source()
     }
 
     /// The integrals, as a new array on `device`. It has the arguments' shape, or rank 0 if they are
@@ -131,7 +239,8 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
     /// If the arguments differ in shape or are not on `device`, a setting means nothing or does not
     /// suit the rule, `V` holds anything but floats, or the integrand does what would panic in Rust.
     pub fn integrate(self, device: &Device) -> Result<Array<Estimate<V>>> {
-        self.op.integrate_with(device, self.options).map(Array::from_storage)
+        let integrate = if self.is_cumulative { Op::cumulative } else { Op::integrate_with };
+        integrate(self.op, device, self.options).map(Array::from_storage)
     }
 
     /// A point at which the integral at `index`, counted row by row, met a sample that was NaN or
@@ -158,7 +267,7 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
         X: Point,
     {
         crate::graph::refuse_read("non_finite_point")?;
-        let found = self.op.non_finite_point(index, device)?.map(Vec::into_iter);
+        let found = self.sampled()?.non_finite_point(index, device)?.map(Vec::into_iter);
         Ok(found.map(|mut bits| X::__assemble(&mut || bits.next().unwrap_or(0))))
     }
 
@@ -200,8 +309,8 @@ impl<'a, X, V: Element> Integral<'a, X, V> {
                 (T::__layout(), type_name::<T>()),
             )
         };
-        self.op
-            .gradient_with(position, weight.bind(), device, self.options, check)
+        let gradient = if self.is_cumulative { Op::cumulative_gradient } else { Op::gradient_with };
+        gradient(self.op, position, weight.bind(), device, self.options, check)
             .map(Array::from_storage)
     }
 }

@@ -24,6 +24,7 @@ impl<'a> Op<'a> {
             self,
             move |op, exec| op.agree("integrate", exec).and_then(|()| op.integrate(&device, exec)),
             |op, mut results, back| {
+                let op = op.of_values()?;
                 let output = op.kernel.output();
                 let weight = values(&results.adjoint()?, &output)?;
                 let scale =
@@ -58,6 +59,7 @@ impl<'a> Op<'a> {
                         "change the variable, so that the limit is a parameter",
                     ));
                 }
+                let op = op.of_values()?;
                 let (output, own) =
                     (op.kernel.output(), &op.kernel.parameters()[position - 1].layout);
                 let (mut op, direction): (Op, _) = (op, values(&results.adjoint()?, own)?);

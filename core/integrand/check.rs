@@ -1,12 +1,15 @@
 //! What a call must satisfy before anything runs.
 
-use super::Rule;
 use super::method::{Method, Scheme};
 use super::op::Op;
 use super::rules::{self, Settings};
+use super::{Rule, estimate};
 use crate::ir::Scalar;
 use crate::view::Inputs;
 use crate::{Device, Error, ErrorKind, Result};
+
+/// The most breakpoints that an integral may have of its own. Sorting them takes code that grows as their square.
+const MOST_PLACES: usize = 32;
 
 /// The failure of a call with a bad setting, whose message is as for `format!`.
 macro_rules! invalid {
@@ -22,6 +25,7 @@ impl Op<'_> {
         };
         self.check_values()?;
         self.check_rule(axes.len())?;
+        self.check_hints(axes.len())?;
         if self.choices.max_evaluations == Some(0) {
             return invalid!("`max_evaluations` of `{name}` must be at least 1");
         }
@@ -30,6 +34,7 @@ impl Op<'_> {
             float,
             rank: axes.len(),
             breakpoints: self.sorted_breakpoints(axes.len())?,
+            shaping: self.shaping,
             seed: self.choices.seed,
             max_evaluations: self.choices.max_evaluations,
         })
@@ -57,7 +62,8 @@ impl Op<'_> {
 
     /// The shape of the arguments that have any axes.
     pub(super) fn shape(&self) -> Result<Vec<usize>> {
-        let shapes = self.arguments.iter().map(|argument| &argument.shape).enumerate();
+        let all = self.arguments.iter().chain(self.hints.named().map(|(_, node)| node));
+        let shapes = all.map(|argument| &argument.shape).enumerate();
         let mut shapes = shapes.filter(|(_, shape)| !shape.is_empty());
         let Some((leader, shape)) = shapes.next() else { return Ok(Vec::new()) };
         let Some((odd, odd_shape)) = shapes.find(|&(_, other)| other != shape) else {
@@ -66,6 +72,9 @@ impl Op<'_> {
         let [odd, leader] = [odd, leader].map(|position| match position {
             0 => "the lower limit".to_owned(),
             1 => "the upper limit".to_owned(),
+            _ if let Some(later) = position.checked_sub(self.arguments.len()) => {
+                format!("`{}`", self.hints.named().nth(later).map_or("", |(method, _)| method))
+            }
             _ => format!("`{}`", self.kernel.parameters()[position - 1].name),
         });
         let message = format!(
@@ -78,7 +87,7 @@ impl Op<'_> {
 
     /// Only floats can be weighed and added.
     fn check_values(&self) -> Result<()> {
-        let output = self.kernel.output();
+        let output = estimate::value_of(self.kernel);
         // An `Option` has a `bool` among its scalars, and an enum an integer.
         if output.bytes() > 0 && output.columns().iter().all(|column| column.scalar.is_float()) {
             return Ok(());
@@ -102,6 +111,28 @@ impl Op<'_> {
             Some(rule @ (Midpoint(0) | Trapezoid(0) | Simpson(0) | GaussLegendre(0))) => {
                 invalid!("`Rule::{rule:?}` has no points for `{name}`; ask for more")
             }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_hints(&self, rank: usize) -> Result<()> {
+        let (Some((method, _)), name) = (self.hints.named().next(), self.kernel.name()) else {
+            return Ok(());
+        };
+        let places: usize = self.hints.breakpoints.iter().map(|each| each.1).sum();
+        match self.choices.rule {
+            _ if rank > 1 => invalid!(
+                "`{method}` is for one axis, but `{name}` has {rank}; integrate the others by `quad`"
+            ),
+            Some(rule) if ![Rule::GaussKronrod, Rule::Cubature].contains(&rule) => {
+                invalid!(
+                    "`Rule::{rule:?}` takes no `{method}`; use `Rule::GaussKronrod` for `{name}`"
+                )
+            }
+            _ if places > MOST_PLACES => invalid!(
+                "`breakpoints_each` takes at most {MOST_PLACES} places for an integral of `{name}`, not \
+                 {places}; make each part an integral of a batch"
+            ),
             _ => Ok(()),
         }
     }

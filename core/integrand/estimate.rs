@@ -1,9 +1,12 @@
 //! What an integral comes to.
 
+use super::piece::call;
 use crate::element::{Column, Flat, Layout, scalars};
-use crate::ir::Scalar;
+use crate::ir::{Builder, Operand, Scalar, Value};
 use crate::storage::Storage;
-use crate::{Element, Result};
+use crate::trace::Kernel;
+use crate::view::Node;
+use crate::{Element, Result, device, elementwise};
 
 /// An integral, with how far it may be off and why its rule stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Element)]
@@ -36,6 +39,51 @@ pub enum Status {
     AllZero,
     /// The rule is a fixed one, which does not estimate its error.
     Unchecked,
+}
+
+/// The status of a sum of two integrals.
+#[device]
+pub(super) fn worse(a: Status, b: Status) -> Status {
+    let rank = |status: Status| match status {
+        Status::AllZero => 0,
+        Status::Converged => 1,
+        Status::Roundoff => 2,
+        Status::Exhausted => 3,
+        Status::Unchecked => 4,
+        Status::NonFinite => 5,
+    };
+    if rank(a) < rank(b) { b } else { a }
+}
+
+/// Whether the `errors` of the floats among some `values` are within the relative and the absolute tolerance.
+pub(super) fn is_within(
+    builder: &mut Builder,
+    values: &[Value],
+    errors: &[Value],
+    tolerances: &[Value],
+) -> Result<Value> {
+    let each =
+        values.iter().zip(errors).filter(|pair| builder.function().scalar(*pair.0).is_float());
+    let each: Vec<_> = each.map(|(&value, &error)| [value, error]).collect();
+    let each: Vec<_> =
+        each.iter().map(|pair| pair.map(|x| builder.emit(x.size().to(Scalar::F64)))).collect();
+    let largest =
+        builder.emit(each.iter().fold(0.0.formula(), |largest, pair| largest.maximum(pair[0])));
+    each.iter().try_fold(builder.bool(true), |all, pair| {
+        let is_met = call!(builder, is_met(pair, largest, tolerances))?[0];
+        Ok(builder.emit(all & is_met))
+    })
+}
+
+/// A number that cancels to within its error is held to the tolerance of the largest beside it.
+#[elementwise]
+fn is_met([size, error]: [f64; 2], largest: f64, [relative, absolute]: [f64; 2]) -> bool {
+    error <= absolute.max(relative * if size <= error { largest } else { size })
+}
+
+/// The relative and the absolute tolerance, as an argument.
+pub(super) fn tolerances<'a>(both: [f64; 2]) -> Node<'a> {
+    Node::value(<[f64; 2]>::__layout(), scalars(&both))
 }
 
 /// What an attempt leaves for a status: a [`Status`], or why it has deferred the integral. No call
@@ -78,6 +126,18 @@ pub(super) fn floats_in(estimates: &Storage, column: Column) -> Result<Vec<f64>>
 pub(super) fn evaluations_in(estimates: &Storage, layout: &Layout) -> Result<Vec<u64>> {
     let bytes = estimates.column_bytes(layout.columns()[layout.width() - 2])?;
     Ok(bytes.chunks(size_of::<u64>()).map(bytemuck::pod_read_unaligned).collect())
+}
+
+/// The layout of the value, if this is that of an `Estimate`.
+pub(super) fn value_in(estimate: &Layout) -> Option<&Layout> {
+    let Layout::Struct(fields) = estimate else { return None };
+    fields.first().map(|field| &field.layout).filter(|value| layout(value) == *estimate)
+}
+
+/// The layout of an integrand's integral.
+pub(super) fn value_of(integrand: Kernel) -> Layout {
+    let output = integrand.output();
+    value_in(&output).unwrap_or(&output).clone()
 }
 
 /// That of an `Estimate` of such values.

@@ -1,9 +1,10 @@
 //! Derivatives of integrals. That in a parameter is the integral of the integrand's gradient, if
 //! no `jump` moves with it, and that in a limit is an integral over a face of the box.
 
+use super::estimate::{self, worse};
 use super::op::Op;
-use super::{Estimate, Status, estimate, jump};
-use crate::derivative::{self, Masks, Pullback, PulledBack, picked};
+use super::{Estimate, jump};
+use crate::derivative::{self, Extension, Masks, Pullback, PulledBack, picked};
 use crate::element::Layout;
 use crate::exec::Executor;
 use crate::ir::passes::FloatMode;
@@ -17,6 +18,21 @@ use crate::view::{Item, Kind, Node};
 use crate::{Device, Real, Result, elementwise};
 
 impl<'a> Op<'a> {
+    /// The same call, of only the values if its integrand gives estimates. Their errors have no gradient.
+    pub(super) fn of_values(mut self) -> Result<Self> {
+        if estimate::value_in(&self.kernel.output()).is_some() {
+            self.kernel = *memo(self.kernel, |&kernel| {
+                let (mut new, value) =
+                    (Extension::new(kernel, Vec::new(), None)?, estimate::value_of(kernel));
+                let mut results = new.derived.builder.call(&new.traced.function, &new.arguments);
+                let trap = new.take_trap(&mut results);
+                results.truncate(value.width());
+                new.finish(value, results, trap)
+            })?;
+        }
+        Ok(self)
+    }
+
     /// An estimate for each integral. `position` is that of an element among the arguments.
     pub(super) fn run_gradient(
         mut self,
@@ -27,8 +43,11 @@ impl<'a> Op<'a> {
     ) -> Result<Storage> {
         // A gradient in an `f64` is no more accurate than the `f32` that it comes from.
         self.choices.rel_tol = self.own_rel_tol(self.settings()?.float);
-        derivative::check_weight(self.kernel, &weight, &self.shape()?)?;
-        self.arguments.push(weight);
+        self = self.of_values()?;
+        let shape = self.shape()?;
+        derivative::check_weight(self.kernel, &weight, &shape)?;
+        // The hints may be all that has the batch's shape, and not every call below takes them.
+        self.arguments.push(if self.hints.is_empty() { weight } else { weight.broadcast(&shape) });
         if position < 2 {
             return self.in_limit(position, device, exec);
         }
@@ -67,7 +86,13 @@ impl<'a> Op<'a> {
             let mut arguments = vec![limit(lower, 0), limit(upper, 1)];
             arguments
                 .extend(self.arguments[2..].iter().chain(&self.arguments[side..=side]).cloned());
-            let face = Op { kernel, arguments, choices: self.choices.clone(), ..self };
+            let face = Op {
+                kernel,
+                arguments,
+                hints: Default::default(),
+                choices: self.choices.clone(),
+                ..self
+            };
             faces.push(face.integrate(device, exec.part(axis, axes))?);
         }
         let mut parts: Vec<_> =
@@ -93,14 +118,7 @@ fn mapped(kernel: Kernel, arguments: Vec<Node>) -> Node {
 /// The evaluations of both, and the worse status.
 #[elementwise]
 fn joined<T: Real>(a: Estimate<T>, b: Estimate<T>) -> Estimate<T> {
-    let is_first = b.status == Status::AllZero
-        || a.status == Status::NonFinite
-        || (b.status == Status::Converged && a.status != Status::AllZero);
-    Estimate {
-        evaluations: a.evaluations + b.evaluations,
-        status: if is_first { a.status } else { b.status },
-        ..a
-    }
+    Estimate { evaluations: a.evaluations + b.evaluations, status: worse(a.status, b.status), ..a }
 }
 
 /// The integrand on a face, which takes a weight and that side's limit last; and the kernels that

@@ -28,6 +28,10 @@ impl Op<'_> {
         index: usize,
         device: &Device,
     ) -> Result<Option<Vec<u64>>> {
+        if !self.is_plain() {
+            let plans = self.plans(device, Some(Executor::QUIET))?;
+            return self.lowered(plans.as_ref())?.non_finite_point(index, device);
+        }
         let (len, name) = (self.shape()?.iter().product::<usize>(), self.kernel.name());
         if index >= len {
             let message = format!("`{name}` has {len} integrals here, so there is none at {index}");

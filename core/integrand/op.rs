@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash};
 use super::attempt::{Attempt, Solver};
 use super::check::check_room;
 use super::job::Job;
+use super::lowering::Hints;
 use super::method::Loops;
 use super::rule_builder::{Problem, RuleBuilder};
 use super::rules::{self, Binder, Bound};
@@ -24,9 +25,13 @@ use crate::{Device, Result};
 #[derive(Clone)]
 pub(crate) struct Op<'a> {
     pub(super) kernel: Kernel,
+    /// The user's integrand, which is the `kernel` unless that is a gradient's. It takes the first arguments.
+    pub(super) written: Kernel,
     /// The lower and the upper limit, then one for each later parameter.
     pub(super) arguments: Vec<Node<'a>>,
+    pub(super) hints: Hints<'a>,
     pub(super) choices: Choices,
+    pub(super) shaping: Shaping,
     /// Whether the last component is a [guide](RuleBuilder::guide).
     pub(super) has_guide: bool,
     pub(crate) forced: Hook<u32>,
@@ -36,19 +41,37 @@ impl Call for Op<'static> {
     type With<'a> = Op<'a>;
 
     fn hash_settings(op: &Op, hasher: &mut DefaultHasher) {
-        (op.kernel, format!("{:?}", op.choices)).hash(hasher);
+        (op.form(), format!("{:?}", op.choices)).hash(hasher);
     }
 
     fn rebound<'b>(op: &Op, rebind: Rebind<'_, 'b>) -> Op<'b> {
-        let Op { kernel, arguments, choices, has_guide, forced } = op.clone();
+        let Op { kernel, written, arguments, hints, choices, shaping, has_guide, forced } =
+            op.clone();
         Op {
             kernel,
+            written,
             arguments: Vec::<Node>::rebound(&arguments, rebind),
+            hints: hints.rebound(rebind),
             choices,
+            shaping,
             has_guide,
             forced,
         }
     }
+}
+
+/// What a rule must know of an integrand that has been [lowered](super::lowering).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Shaping {
+    /// How many components follow the values, and come before any guide, only to be added up.
+    pub(super) passengers: usize,
+    /// How many of the first of those are the errors of the samples: none, or one for each value.
+    pub(super) noises: usize,
+    /// How many scalars at the end of the last argument are for the rule. The first is a half period.
+    pub(super) hints: usize,
+    /// How many of the last of those are breakpoints.
+    pub(super) places: usize,
+    pub(super) has_waves: bool,
 }
 
 /// What the builder's methods have set, unchecked.
@@ -67,8 +90,11 @@ impl<'a> Op<'a> {
     pub(super) fn new(kernel: Kernel, arguments: Vec<Node<'a>>) -> Self {
         Self {
             kernel,
+            written: kernel,
             arguments,
+            hints: Hints::default(),
             choices: Choices::default(),
+            shaping: Shaping::default(),
             has_guide: false,
             forced: Hook::NONE,
         }
@@ -77,6 +103,9 @@ impl<'a> Op<'a> {
     pub(super) fn cuda_source(&self) -> Result<String> {
         let device = self.arguments.iter().find_map(Node::device).cloned();
         let device = device.unwrap_or_else(Device::cpu);
+        if !self.is_plain() {
+            return self.lowered(self.plans(&device, None)?.as_ref())?.cuda_source();
+        }
         let (mut job, _) = self.job(device, Attempt::default(), &mut rules::bind)?;
         job.batch = job.batch.max(1);
         gpu::source(&job, job.inputs.device().limits())
@@ -89,6 +118,9 @@ impl<'a> Op<'a> {
     }
 
     pub(crate) fn integrate(&self, device: &Device, exec: Executor) -> Result<Storage> {
+        if !self.is_plain() {
+            return self.integrate_lowered(device, exec);
+        }
         let found = Solver::new(self, device, exec).solve(Attempt::default())?;
         exec.finish().map(|()| found)
     }
@@ -131,6 +163,7 @@ impl<'a> Op<'a> {
             roster,
             is_wide,
             has_guide: self.has_guide,
+            shaping: self.shaping,
             digit: digit.map(|digit| inputs.push_sizes(&[digit.axis, digit.shift]).start),
         };
         let method = memo((problem, recipe), |(problem, recipe)| {

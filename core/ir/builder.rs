@@ -57,6 +57,12 @@ impl Builder {
         self.depths[value.index()]
     }
 
+    /// The statements of the innermost loop so far, and the initial and current value of each of its variables.
+    pub(super) fn open_block(&self) -> (Vec<Statement>, Vec<(Value, Value)>) {
+        let Block { statements, variables } = self.blocks[self.depth()].clone();
+        (statements, variables)
+    }
+
     /// Adds the next parameter.
     pub(crate) fn parameter(&mut self, scalar: Scalar) -> Value {
         let value = self.define(Op::Bound, scalar.into(), 0);

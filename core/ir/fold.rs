@@ -18,7 +18,14 @@ pub(super) fn simplify(builder: &mut Builder, op: &Op, ty: Type) -> Option<Value
             .or_else(|| op.is_commutative().then(|| integer(builder, op, b, a))?),
         Op::Compare(op, a, b) => compare(builder, op, a, b),
         Op::Select(condition, a, b) => select(builder, condition, a, b),
+        // With a slope of zero, it is there to keep a gradient out of a value that may vary.
+        Op::Sloped { value, slope, .. }
+            if function.is_zero(slope) && function.constant(value).is_none() =>
+        {
+            None
+        }
         Op::Sloped { value, argument, .. } => function.constant(argument).map(|_| value),
+        Op::Varies { argument, .. } => function.constant(argument).map(|_| builder.bool(false)),
         Op::Cast(a) => (function.ty(a) == ty).then_some(a),
         Op::Bitcast(a) => match *function.op(a) {
             Op::Bitcast(original) => Some(original),

@@ -35,6 +35,12 @@ pub(crate) enum Op {
         argument: Value,
         slope: Value,
     },
+    /// A `bool`: whether `order` derivatives have been taken, each in something that the float `argument` varies
+    /// with. It lets a stated derivative trap only where it is needed, and is found only where those are.
+    Varies {
+        argument: Value,
+        order: u8,
+    },
     /// `if condition { a } else { b }`, on scalars or arrays.
     Select(Value, Value, Value),
     /// Rust's `as`, to the type of the result, which is not `bool`.
@@ -176,6 +182,7 @@ impl Op {
             Self::Sloped { value, argument, slope } => {
                 Self::Sloped { value: map(value), argument: map(argument), slope: map(slope) }
             }
+            Self::Varies { argument, order } => Self::Varies { argument: map(argument), order },
             Self::Select(condition, a, b) => Self::Select(map(condition), map(a), map(b)),
             Self::Cast(a) => Self::Cast(map(a)),
             Self::Bitcast(a) => Self::Bitcast(map(a)),

@@ -132,6 +132,7 @@ fn is_well_typed(function: &Function, value: Value) -> bool {
             alike() && scalar.is_float() && arguments.len() == math.arity()
         }
         Op::Fma(..) | Op::MulAdd(..) | Op::Sloped { .. } => alike() && scalar.is_float(),
+        Op::Varies { argument, .. } => is(value, Scalar::Bool) && function.is_float(argument),
         Op::Select(condition, a, b) => {
             is(condition, Scalar::Bool) && function.ty(a) == ty && function.ty(b) == ty
         }

@@ -3,11 +3,11 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Ident, ItemFn};
+use syn::{GenericArgument, Ident, ItemFn, PathArguments, Type};
 
 use crate::errors::Errors;
 use crate::kernel::{Form, Kernel, Parameter};
-use crate::names::{private, text, window};
+use crate::names::{private, text, ungrouped, window};
 
 pub(crate) fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> TokenStream {
     let [first, later @ ..] = &kernel.parameters[..] else {
@@ -32,6 +32,11 @@ pub(crate) fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> T
     let later_bounds = later.iter().map(Parameter::bound);
     let later = later.iter().map(Parameter::argument);
     let integral = quote_spanned!(point.span()=> ::tilefuse::__private::integral::<#point, _>);
+    // The user's own type of that name would be taken for its parameter.
+    let check = estimated(output).map(|value| {
+        quote_spanned!(output.span()=> let _ = |estimate: #output| -> ::tilefuse::Estimate<#value> { estimate };)
+    });
+    let output = estimated(output).unwrap_or(output);
     quote! {
         /// Integrates the function over its first parameter, between two limits. The other
         /// arguments are the function's own, in order.
@@ -40,6 +45,7 @@ pub(crate) fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> T
             #upper: impl ::tilefuse::Argument<'data, #point>,
             #(#names: impl #later_bounds),*
         ) -> ::tilefuse::Integral<'data, #point, #output> #bounds {
+            #check
             #integral(
                 Self::__kernel #turbofish(),
                 ::std::vec![
@@ -49,6 +55,17 @@ pub(crate) fn over(function: &ItemFn, kernel: &Kernel, errors: &mut Errors) -> T
                 ],
             )
         }
+    }
+}
+
+/// The `V` of an `Estimate<V>`.
+fn estimated(ty: &Type) -> Option<&Type> {
+    let Type::Path(path) = ungrouped(ty) else { return None };
+    let last = path.path.segments.last().filter(|last| last.ident == "Estimate")?;
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
+    match arguments.args.first()? {
+        GenericArgument::Type(value) => Some(value),
+        _ => None,
     }
 }
 

@@ -112,8 +112,8 @@ impl RuleBuilder {
         let mut status = verdict.status;
         if self.may_defer && !self.is_wide {
             let mut has_overflowed = status.equals(non_finite);
-            for k in 0..self.guide.unwrap_or(self.components) {
-                let Some(doubt) = self.doubt.filter(|_| !self.is_constant(k)) else { continue };
+            for k in 0..self.passengers.start {
+                let Some(doubt) = self.doubt.filter(|_| !self.hides_nothing(k)) else { continue };
                 let counts = call!(
                     self,
                     may_be_cut_off(doubt, verdict.values[k], self.rel_tol, self.abs_tol)

@@ -10,6 +10,7 @@ use std::ops::Range;
 
 pub(super) use self::cut::{Stage, Verdict};
 use super::estimate::Code;
+use super::op::Shaping;
 use super::piece::Argument;
 use super::{Status, locate, wide};
 use crate::Result;
@@ -35,6 +36,7 @@ pub(super) struct Problem {
     pub(super) roster: Option<(Buffer, usize)>,
     pub(super) is_wide: bool,
     pub(super) has_guide: bool,
+    pub(super) shaping: Shaping,
     /// The place among the scalars of a [`Digit`](locate::Digit).
     pub(super) digit: Option<usize>,
 }
@@ -53,6 +55,12 @@ pub(super) struct RuleBuilder {
     /// The last of them, if it is there only to draw samples to where it is rough. It has no say in
     /// the status.
     pub(super) guide: Option<usize>,
+    /// Those after the values that are [only added up](Shaping::passengers).
+    pub(super) passengers: Range<usize>,
+    /// See [`Shaping::noises`].
+    pub(super) noises: usize,
+    /// See [`Shaping::hints`].
+    pub(super) hints: Vec<Value>,
     pub(super) rel_tol: Value,
     pub(super) abs_tol: Value,
     pub(super) max_evaluations: Value,
@@ -96,15 +104,17 @@ impl RuleBuilder {
             .collect();
         let scope = passes::Scope::new(&axes, &[2], &[passes::Demand::DIFFERENCES]);
         let function = passes::optimize(&function, &scope, problem.mode);
-        let (arguments, values) = function.results.split_at(2 * rank + 1);
+        let (arguments, values) = function.results.split_at(2 * rank + 1 + problem.shaping.hints);
 
         let mut integrand = passes::slice(&function, &function.parameters, values);
         let components = values.len() - 1;
         let guide = problem.has_guide.then(|| components - 1);
+        let end = guide.unwrap_or(components);
+        let passengers = end - problem.shaping.passengers..end;
         if problem.is_wide {
             integrand = wide::widened(&integrand)?;
         } else if problem.digit.is_none() {
-            let watched = wide::watched(&integrand, rank, guide.unwrap_or(components))?;
+            let watched = wide::watched(&integrand, rank, passengers.start)?;
             integrand = watched.unwrap_or(integrand);
         }
         if let Some(digit) = problem.digit {
@@ -140,6 +150,9 @@ impl RuleBuilder {
             upper,
             components,
             guide,
+            passengers,
+            noises: problem.shaping.noises,
+            hints: arguments[2 * rank + 1..].to_vec(),
             rel_tol: settings[0],
             abs_tol: settings[1],
             max_evaluations: settings[2],
@@ -178,9 +191,10 @@ impl RuleBuilder {
         self.doubt.map_or(total, |doubt| self.emit(total + doubt))
     }
 
-    /// Whether a component is written as a constant, and so hides nothing between samples.
-    pub(super) fn is_constant(&self, component: usize) -> bool {
-        self.integrand.constant(self.integrand.results[component]).is_some()
+    /// Whether a component is written as a constant or is a passenger, so that nothing is sought between its samples.
+    pub(super) fn hides_nothing(&self, component: usize) -> bool {
+        self.passengers.contains(&component)
+            || self.integrand.constant(self.integrand.results[component]).is_some()
     }
 
     /// Whether the integrand has a loop that might not end at a point where it need not be defined.
@@ -275,7 +289,7 @@ impl RuleBuilder {
     }
 }
 
-/// `(scalars, index, x) -> (lower, upper, the trap of reading all arguments, values, trap)`.
+/// `(scalars, index, x) -> (lower, upper, the trap of reading all arguments, hints, values, trap)`.
 fn read(problem: &Problem, inputs: &Inputs) -> Result<Read> {
     let Problem { kernel, ref views, .. } = *problem;
     let mut reader = Reader::new(Builder::default(), inputs);
@@ -296,7 +310,9 @@ fn read(problem: &Problem, inputs: &Inputs) -> Result<Read> {
         tables: Vec::new(),
     };
     let upper = std::mem::replace(&mut arguments[0], x);
-    let before = [lower.scalars, upper.scalars, vec![reader.trap()]].concat();
+    let last = &arguments[arguments.len() - 1].scalars;
+    let hints = last[last.len() - problem.shaping.hints..].to_vec();
+    let before = [lower.scalars, upper.scalars, vec![reader.trap()], hints].concat();
     let values = reader.call(kernel, arguments)?;
     Ok(reader.finish([before, values].concat()))
 }

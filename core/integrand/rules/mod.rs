@@ -22,14 +22,16 @@ pub(super) mod unbounded;
 
 use std::ops::RangeInclusive;
 
+pub(super) use self::kronrod::serial;
 use super::Rule;
 use super::method::Method;
+use super::op::Shaping;
 use super::rule_builder::RuleBuilder;
-use crate::Result;
 use crate::element::Flat;
 use crate::ir::{Buffer, Scalar};
 use crate::storage::Storage;
 use crate::view::Inputs;
+use crate::{Device, Result};
 
 /// Up to so many axes the default rule is cubature. Past them, a step or a kink takes too many boxes.
 const FEW_AXES: usize = 4;
@@ -46,12 +48,22 @@ pub(super) struct Settings {
     pub(super) rank: usize,
     /// Sorted, distinct and finite, and each a value of `float`.
     pub(super) breakpoints: Vec<f64>,
+    pub(super) shaping: Shaping,
     pub(super) seed: u64,
     /// Never 0.
     pub(super) max_evaluations: Option<u64>,
 }
 
 impl Settings {
+    /// The breakpoints and zero, in order.
+    pub(super) fn anchors(&self) -> Vec<f64> {
+        let mut points = self.breakpoints.clone();
+        points.push(0.0);
+        points.sort_by(f64::total_cmp);
+        points.dedup();
+        points
+    }
+
     pub(super) fn is_fixed(&self) -> bool {
         use Rule::*;
         matches!(self.rule, Some(Midpoint(_) | Trapezoid(_) | Simpson(_) | GaussLegendre(_)))
@@ -100,16 +112,23 @@ pub(super) fn table<T: Flat>(
     len: usize,
     item: impl FnMut(usize) -> T,
 ) -> Result<Buffer> {
-    let mut table = Storage::allocate(inputs.device(), &[len], T::__layout().bytes())?;
-    table.store(item)?;
-    Ok(inputs.own(table))
+    Ok(inputs.own(stored(inputs.device(), len, item)?))
+}
+
+fn stored<T: Flat>(device: &Device, len: usize, item: impl FnMut(usize) -> T) -> Result<Storage> {
+    let mut table = Storage::allocate(device, &[len], T::__layout().bytes())?;
+    table.store(item).map(|()| table)
 }
 
 /// Adds a table of these numbers, as floats of that type.
 fn upload(inputs: &mut Inputs, float: Scalar, numbers: &[f64]) -> Result<Buffer> {
+    Ok(inputs.own(stored_floats(inputs.device(), float, numbers)?))
+}
+
+pub(super) fn stored_floats(device: &Device, float: Scalar, numbers: &[f64]) -> Result<Storage> {
     match float {
-        Scalar::F32 => table(inputs, numbers.len(), |index| numbers[index] as f32),
-        _ => table(inputs, numbers.len(), |index| numbers[index]),
+        Scalar::F32 => stored(device, numbers.len(), |index| numbers[index] as f32),
+        _ => stored(device, numbers.len(), |index| numbers[index]),
     }
 }
 

@@ -244,7 +244,7 @@ impl QuasiMonteCarlo {
         let [peaked, uneven] = [Code::PEAKED, Code::UNEVEN].map(|code| rule.code(code));
         let all_zero = rule.status(Status::AllZero);
         let error = |k: usize| {
-            let may_hide = share.is_none() && !rule.is_constant(k);
+            let may_hide = share.is_none() && !rule.hides_nothing(k);
             let is_blank =
                 if may_hide { records[k][3].equals(0) } else { course[0].equals(all_zero) };
             // With many axes, points that all miss are no sign that there is little to hit.
@@ -317,9 +317,12 @@ impl QuasiMonteCarlo {
         for (k, (reading, tolerance)) in readings.iter().zip(tolerances).enumerate() {
             each.push(call!(
                 rule,
-                weigh(doubts, reading, tolerance, unseen[k], rule.is_constant(k), is_on_grids)
+                weigh(doubts, reading, tolerance, unseen[k], rule.hides_nothing(k), is_on_grids)
             )?);
-            doubts = each[k].split_off(5);
+            let with_own = each[k].split_off(5);
+            if !rule.passengers.contains(&k) {
+                doubts = with_own;
+            }
         }
         let tally = Tally::of_all(rule, &each)?;
         let course = call!(rule, decide(course, tally, doubts, defers, rule.max_evaluations))?;

@@ -119,7 +119,7 @@ const ALLOWED: usize = 3;
 
 /// A component's tally, and the error past which a region is split for its sake.
 #[elementwise]
-fn weigh(whole: Part<f64>, tolerance: f64, regions: u32) -> (Tally, f64) {
+pub(super) fn weigh(whole: Part<f64>, tolerance: f64, regions: u32) -> (Tally, f64) {
     let error = whole.error + whole.stuck;
     let is_met = error <= tolerance;
     // Where what is stuck takes all of the tolerance, the rest need only fall to about as much.
@@ -319,7 +319,7 @@ fn judge(rule: &mut RuleBuilder, state: &State, points: u64, searched: usize) ->
         next.course = call!(rule, uphold(next.course, was_reopened, added))?;
         let is_unheeded = next.course.remove(ALLOWED + 1);
         next.audited_from.fill(rule.emit(f64::INFINITY));
-        for k in 0..rule.guide.unwrap_or(rule.components) {
+        for k in 0..rule.passengers.start {
             let (course, Known { error, size, .. }) = (&next.course, known[k]);
             let error = call!(rule, audited_error(course, is_unheeded, doubt, error, size))?[0];
             let from = call!(rule, audited_from(course, error, tolerances[k], regions))?[0];

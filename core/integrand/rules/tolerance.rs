@@ -29,8 +29,9 @@ impl Tally {
     pub(super) fn of_all(rule: &mut RuleBuilder, each: &[Vec<Value>]) -> Result<Vec<Value>> {
         let mut all = vec![rule.builder.bool(true); 4];
         all.push(rule.builder.bool(false));
-        for (k, own) in each.iter().enumerate() {
-            all = call!(rule, join(all, own, rule.is_constant(k), rule.guide == Some(k)))?;
+        let passengers = rule.passengers.clone();
+        for (k, own) in each.iter().enumerate().filter(|(k, _)| !passengers.contains(k)) {
+            all = call!(rule, join(all, own, rule.hides_nothing(k), rule.guide == Some(k)))?;
         }
         Ok(all)
     }
@@ -88,7 +89,8 @@ pub(super) fn tolerances(
     all: &[Known],
     is_searched: Value,
 ) -> Result<Vec<Value>> {
-    let (all, guide) = all.split_at(rule.guide.unwrap_or(all.len()));
+    let (all, rest) = all.split_at(rule.passengers.start);
+    let (passengers, guide) = rest.split_at(rule.passengers.len());
     let (epsilon, mut largest, mut tolerances) = (rule.epsilon(4.0), rule.emit(0.0), Vec::new());
     for known in all {
         largest = rule.emit(largest.maximum(known.value.size()));
@@ -108,11 +110,23 @@ pub(super) fn tolerances(
             tolerances[k] = rule.builder.select(is_noise, if_noise[k], tolerances[k]);
         }
     }
+    for (tolerance, noise) in tolerances.iter_mut().zip(&passengers[..rule.noises]) {
+        *tolerance = call!(rule, beside_noise(*tolerance, noise.value))?[0];
+    }
+    tolerances.resize(rule.passengers.end, rule.emit(f64::INFINITY));
     if let [guide] = guide {
         tolerances
             .extend(call!(rule, of_guide(guide.size, rule.rel_tol, epsilon, rule.rank == 1))?);
     }
     Ok(tolerances.into_iter().map(|each| rule.builder.name(each, "tolerance")).collect())
+}
+
+/// What is left of a tolerance beside the integral of the samples' own errors. Where that takes all of
+/// it, the rule's error need only fall to about as much.
+#[elementwise]
+fn beside_noise(tolerance: f64, noise: f64) -> f64 {
+    let noise = noise.abs();
+    if noise < tolerance { (tolerance - noise).max(tolerance / 16.0) } else { tolerance.max(noise) }
 }
 
 /// The error that a component may have if it cancels to zero, and that if its samples are noise.

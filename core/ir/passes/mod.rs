@@ -68,7 +68,7 @@ pub(crate) use rescue::{or_nan, without_rescues};
 pub(crate) use roll::{roll, roll_wide};
 pub(crate) use separate::{Separated, separate};
 pub(crate) use signs::can_be_negative;
-pub(crate) use slopes::{outside_slopes, without_slopes};
+pub(crate) use slopes::{may_jump, outside_slopes, without_slopes};
 pub(crate) use tabulate::{Tabulated, tabulate};
 pub(crate) use unroll::{unroll, unroll_wide};
 pub(crate) use weigh::{DATA, OTHER, POSITION, Weighted, weigh};

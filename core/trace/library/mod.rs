@@ -3,9 +3,11 @@
 mod comparisons;
 mod complex;
 mod conversions;
+pub(crate) mod elements;
 mod floats;
 pub mod functions;
 mod integers;
+pub(crate) mod integrals;
 mod iterators;
 mod lookup;
 mod operators;

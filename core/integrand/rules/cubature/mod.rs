@@ -107,13 +107,17 @@ impl Subdivision for Cubature {
         let (mut parts, mut scores) = (Vec::new(), vec![zero; radii.len()]);
         let (mut kept, mut is_foot) = (cell.to_vec(), rule.builder.bool(false));
         let shape = shape(rule, &radii);
-        for (sums, &highest) in sums.chunks(each).zip(highest) {
+        for (k, (sums, &highest)) in sums.chunks(each).zip(highest).enumerate() {
             let (sums, axes) = sums.split_at(SUMS);
             let totals = [0, 1]
                 .map(|k| axes.chunks(3).fold(zero, |sum, axis| rule.emit(sum + axis[k].size())));
             let mut part = call!(rule, assess::<T>(sums, totals, shape, is_open, highest))?;
             let rest = part.split_off(4);
             kept.push(rest[0]);
+            if rule.passengers.contains(&k) {
+                parts.push(part);
+                continue;
+            }
             is_foot = rule.emit(is_foot | rest[1]);
             for ((score, axis), length) in scores.iter_mut().zip(axes.chunks(3)).zip(&lengths) {
                 let rough = call!(rule, roughness::<T>(part, axis, length))?;

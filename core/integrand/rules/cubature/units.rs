@@ -90,8 +90,8 @@ fn advance<T: Real>(
 
 pub(super) fn units(rule: &mut RuleBuilder) -> Result<Vec<Value>> {
     let (rank, one) = (rule.rank, rule.builder.float(rule.float, 1.0));
-    let components = rule.guide.unwrap_or(rule.components);
-    let components: Vec<_> = (0..components).filter(|&k| !rule.is_constant(k)).collect();
+    let components = rule.passengers.start;
+    let components: Vec<_> = (0..components).filter(|&k| !rule.hides_nothing(k)).collect();
     let limits = [&rule.lower[..], &rule.upper].concat();
     let (is_bounded, no) = (rule.builder.is_finite(&limits), rule.builder.bool(false));
     let mut initial = vec![rule.builder.zero(Scalar::U32), one, one, rule.builder.bool(true)];

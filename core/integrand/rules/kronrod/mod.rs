@@ -1,11 +1,14 @@
 //! Adaptive Gauss-Kronrod on one axis.
 //!
 //! `panel` says where the samples lie and how a panel is split, and `assessment` what they come to.
+//! `serial` runs those within one thread, and `hints` starts an integral that has anchors or waves of its own.
 //! There is no extrapolation of the whole, which would give a divergent integral a finite value.
 
 mod assessment;
+mod hints;
 mod nodes;
 mod panel;
+pub(in crate::integrand) mod serial;
 
 use self::assessment::assess;
 use self::panel::{Panel, QUARTERS, SAMPLES, child, first, sample};
@@ -23,18 +26,24 @@ const DEFAULT_EVALUATIONS: u64 = 2_000_000;
 pub(in crate::integrand) struct Kronrod {
     /// The breakpoints and zero, unless there are no breakpoints.
     anchors: Option<Buffer>,
+    /// How many of the rule's hints are breakpoints, if it has hints.
+    places: Option<usize>,
 }
 
 pub(super) fn bind(settings: &Settings, inputs: &mut Inputs) -> Result<Bound> {
-    let mut points = settings.breakpoints.clone();
-    points.push(0.0);
-    points.sort_by(f64::total_cmp);
-    points.dedup();
-    let anchors =
-        (points.len() > 1).then(|| super::upload(inputs, settings.float, &points)).transpose()?;
-    let least = u64::from(QUARTERS) * (SAMPLES * (points.len() + 1)) as u64;
-    let most = settings.max_evaluations.unwrap_or(DEFAULT_EVALUATIONS + least);
-    Ok(Bound { recipe: Recipe::Kronrod(Kronrod { anchors }), evaluations: least.min(most)..=most })
+    let (points, shaping) = (settings.anchors(), settings.shaping);
+    let places = (shaping.hints > 0).then_some(shaping.places);
+    let anchors = (points.len() > 1 || places.is_some())
+        .then(|| super::upload(inputs, settings.float, &points))
+        .transpose()?;
+    let stretches = points.len() + 1 + shaping.places + 2 * usize::from(shaping.has_waves);
+    let least = u64::from(QUARTERS) * (SAMPLES * stretches) as u64;
+    let default = if shaping.has_waves { 10 * DEFAULT_EVALUATIONS } else { DEFAULT_EVALUATIONS };
+    let most = settings.max_evaluations.unwrap_or(default + least);
+    Ok(Bound {
+        recipe: Recipe::Kronrod(Kronrod { anchors, places }),
+        evaluations: least.min(most)..=most,
+    })
 }
 
 /// [`first`] with no breakpoints, which needs no table.
@@ -64,6 +73,9 @@ impl Subdivision for Kronrod {
 
     fn first(&self, rule: &mut RuleBuilder, k: Value) -> Result<(Value, Vec<Value>)> {
         let mut panel = match self.anchors.map(|buffer| rule.table(buffer, "breakpoints")) {
+            Some(anchors) if let Some(places) = self.places => {
+                hints::first(rule, k, anchors, places)?
+            }
             Some(anchors) => call!(rule, first::<T>(rule.limits(0), k, anchors))?,
             None => call!(rule, plain::<T>(rule.limits(0), k))?,
         };
@@ -81,10 +93,16 @@ impl Subdivision for Kronrod {
         let (never, blank) =
             (rule.builder.bool(false), rule.builder.fill(zero, 4 * components as u32));
         let last = rule.repeat(count, &[blank, none, zero, never], |rule, k, carried| {
-            let assessed =
+            let mut assessed =
                 call!(rule, assess::<T>(panel, distances, row::<SAMPLES>(rule, samples, k)))?;
             let parts =
                 (0..4).fold(carried[0], |parts, j| put(rule, parts, k * 4 + j, assessed[j]));
+            if !rule.passengers.is_empty() {
+                let has_say =
+                    rule.emit(k.below(rule.passengers.start) | rule.passengers.end.at_most(k));
+                assessed[1] = rule.emit(has_say.pick(assessed[1], none));
+                assessed[5] = rule.emit(has_say & assessed[5]);
+            }
             let [error, witness] = [(assessed[1], carried[1]), (assessed[4], carried[2])]
                 .map(|(new, old)| rule.emit(carried[1].below(assessed[1]).pick(new, old)));
             Ok(vec![parts, error, witness, rule.emit(carried[3] | assessed[5])])
@@ -94,7 +112,7 @@ impl Subdivision for Kronrod {
         for component in 0..components {
             let k = rule.builder.index(component);
             parts.extend(row::<4>(rule, last[0], k));
-            if !rule.is_constant(component) {
+            if !rule.hides_nothing(component) {
                 is_blank = rule.emit(is_blank | parts[4 * component + 3].equals(0));
             }
         }

@@ -38,7 +38,7 @@ pub(super) struct Panel<T: Real> {
 #[device]
 impl<T: Real> Panel<T> {
     /// Another panel from the same anchor. It keeps the witness if that is inside it.
-    fn between(self, near: T, far: T) -> Self {
+    pub(super) fn between(self, near: T, far: T) -> Self {
         let panel = Self { near, far, ..self };
         let probe = (far * T::EPSILON).max(self.grain());
         let witness = if near < self.witness && self.witness < far {
@@ -133,14 +133,26 @@ fn fitted_from<T: Real>() -> T {
 /// The number of panels to start with, and the one numbered `k`. `anchors` rise, and hold zero.
 #[elementwise]
 pub(super) fn first<T: Real>(lower: T, upper: T, k: u32, anchors: &[T]) -> (u32, Panel<T>) {
-    let skipped = count_below(anchors, lower.next_up());
-    let inside = count_below(anchors, upper).saturating_sub(skipped);
+    let (skipped, inside) = anchors_inside(lower, upper, anchors);
     let (stretch, quarter) = ((k / QUARTERS) as usize, k % QUARTERS);
     let anchor =
         |number: usize| anchors.get(skipped.wrapping_add(number)).copied().unwrap_or(upper);
     let from = if stretch == 0 { lower } else { anchor(stretch - 1) };
     let to = if stretch == inside { upper } else { anchor(stretch) };
+    let count = QUARTERS * (inside as u32 + 1);
+    (count, quarter_of(from, to, quarter))
+}
 
+/// How many of the `anchors` come before the range, and how many lie inside it.
+#[device]
+pub(super) fn anchors_inside<T: Real>(lower: T, upper: T, anchors: &[T]) -> (usize, usize) {
+    let skipped = count_below(anchors, lower.next_up());
+    (skipped, count_below(anchors, upper).saturating_sub(skipped))
+}
+
+/// One of the first panels of the stretch between two anchors.
+#[device]
+pub(super) fn quarter_of<T: Real>(from: T, to: T, quarter: u32) -> Panel<T> {
     // No stretch has zero inside it, so at most one side is infinite, and its length cannot overflow.
     let is_finite = (to - from).is_finite();
     let is_backward = if is_finite { quarter >= 2 } else { from.is_infinite() };
@@ -164,11 +176,11 @@ pub(super) fn first<T: Real>(lower: T, upper: T, k: u32, anchors: &[T]) -> (u32,
         2 => (T::of(16.0), T::of(256.0)),
         _ => (T::of(256.0), T::INFINITY),
     };
-    (QUARTERS * (inside as u32 + 1), blank.between(near * step, far * step))
+    blank.between(near * step, far * step)
 }
 
 #[device]
-fn count_below<T: Real>(rising: &[T], bound: T) -> usize {
+pub(super) fn count_below<T: Real>(rising: &[T], bound: T) -> usize {
     let (mut low, mut high) = (0, rising.len());
     while low < high {
         let middle = (low + high) / 2;

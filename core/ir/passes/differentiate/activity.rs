@@ -1,6 +1,9 @@
 //! Which values have derivatives, and which should have but lose them.
 
-use super::super::dead_code::{needs_by, sources, users};
+use std::borrow::Cow;
+
+use super::super::dead_code::{clean, needs_by, sources, users};
+use crate::ir::rewrite::rewrite;
 use crate::ir::{Function, Math, Op, Value};
 
 /// Whether each value is a float that varies smoothly with a `chosen` parameter.
@@ -13,6 +16,25 @@ pub(super) fn active(function: &Function, chosen: &[bool]) -> Vec<bool> {
     };
     let reached = spread(function, seeds.map(|seed| *seed.0), |to| is_float(to) && !is_step(to));
     reached.iter().map(Option::is_some).collect()
+}
+
+/// The function as it is once a derivative has been taken in the `chosen` parameters: see [`Op::Varies`].
+pub(super) fn once_varied<'a>(function: &'a Function, chosen: &[bool]) -> Cow<'a, Function> {
+    if !function.computed().any(|value| matches!(function.op(value), Op::Varies { .. })) {
+        return Cow::Borrowed(function);
+    }
+    let is_active = active(function, chosen);
+    Cow::Owned(clean(&rewrite(function, &mut |rewriter, old| match *function.op(old) {
+        Op::Varies { argument, order } if is_active[argument.index()] => {
+            let op = Op::Varies { argument: rewriter.value(argument), order: order - 1 };
+            Some(if order == 1 {
+                rewriter.new.bool(true)
+            } else {
+                rewriter.new.push(op, function.ty(old))
+            })
+        }
+        _ => None,
+    })))
 }
 
 /// A conversion of an active float to its bits, from which a float that the results need is made. It

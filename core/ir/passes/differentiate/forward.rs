@@ -25,6 +25,7 @@ use crate::ir::{
 /// Only the tangents of the `chosen` floats are read. That of a result which is no float is zero. Like a
 /// trace for a gradient, the new function [states derivatives](Op::Sloped).
 pub(crate) fn tangent(function: &Function, chosen: &[bool]) -> Function {
+    let function = &*activity::once_varied(function, chosen);
     let mut builder = Builder::default();
     let (arguments, seeds) = parameters(&mut builder, function, chosen);
     let Swept { mut results, mut tangents, zero_length } =

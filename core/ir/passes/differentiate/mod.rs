@@ -40,6 +40,7 @@ pub(crate) struct Masking {
 /// The gradient is that of the weighted sum of the results that are floats. It is zero for a
 /// parameter that is not a float, or is not `chosen`.
 pub(crate) fn differentiate(function: &Function, chosen: &[bool], masking: Masking) -> Function {
+    let function = &*activity::once_varied(function, chosen);
     let (fast, may_fail) = pull_back(function, chosen, masking, false);
     if !may_fail && !rescue::takes_risks(&fast) {
         return fast;
