@@ -18,6 +18,7 @@ mod matrix;
 mod near;
 mod pairwise;
 mod reductions;
+mod regions;
 mod runtime;
 mod stencil;
 mod support;
