@@ -148,6 +148,8 @@ enum Workload {
     AdaptiveFew,
     /// Integrals in other batches, by other rules, and over several axes.
     IntegralCousins,
+    /// Hankel transforms to infinity, to a relative error of 1e-8.
+    Hankel,
     /// A new kernel, then the same one from the disk cache in a new process.
     FirstCall,
     /// Tracing and compiling at 200 and 2000 statements. Give it an empty `TILEFUSE_CACHE`.
@@ -257,6 +259,7 @@ fn run(options: &Options) -> Result<()> {
             Workload::MomentsF64 => integrals.moments::<f64>("moments-f64")?,
             Workload::Adaptive => integrals.adaptive("adaptive", many / 10)?,
             Workload::AdaptiveFew => integrals.adaptive("adaptive-few", 1024)?,
+            Workload::Hankel => integrals.hankel()?,
             Workload::IntegralCousins => integrals.cousins()?,
             Workload::FirstCall => first_call::report()?,
             Workload::Growth => growth::report(&device)?,

@@ -17,6 +17,9 @@ use crate::{Element, Real, Result, device, elementwise};
 /// The samples of an octave. They come in pairs a quarter of a wave apart, so one of each is near a crest.
 const SAMPLES: usize = 8;
 
+/// No small multiple of this is near a whole number.
+const OFF_BEAT: f64 = 0.381_966;
+
 /// The leaks bound a tail that falls as slowly as the power `-1 - 1 / SLOWEST`.
 const SLOWEST: f64 = 16.0;
 
@@ -130,7 +133,7 @@ fn end_of<T: Real>([origin, _, half_period]: [T; 3], octave: u64) -> T {
 
 #[elementwise]
 fn place<T: Real>(line: [T; 3], octave: u64, k: u64) -> T {
-    let share = T::of(((k / 2) as f64 + 0.381_966) / (SAMPLES / 2) as f64);
+    let share = T::of(((k / 2) as f64 + OFF_BEAT) / (SAMPLES / 2) as f64);
     let share = if octave == 0 { share } else { T::of(0.5) * (T::ONE + share) };
     let distance = share * end_of(line, octave) + T::of(0.5 * (k % 2) as f64) * line[2];
     line[0] + distance.copysign(line[1])
@@ -170,7 +173,9 @@ fn fade<T: Real>(line: [T; 3], octaves: u64, (smooth_from, persists): (u64, bool
     let ([origin, far, half_period], (half_periods, reach, _)) = (line, sizes::<T>());
     let distance = if smooth_from == 0 || persists { T::ZERO } else { end_of(line, smooth_from) };
     let start = origin + distance.copysign(far);
-    let end = start + (T::of(2.0) * reach * half_periods * half_period).copysign(far);
+    // The fraction keeps the edges of panels off the waves' zeros, where a sample would check nothing.
+    let end =
+        start + ((T::of(2.0) * reach * half_periods + T::of(OFF_BEAT)) * half_period).copysign(far);
     let is_blurred = half_period < T::of(64.0) * T::EPSILON * start.abs();
     if octaves == 0 { (far, far, false) } else { (start, end, persists || is_blurred) }
 }

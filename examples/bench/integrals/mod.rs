@@ -4,6 +4,7 @@ mod baselines;
 pub mod cpu;
 mod models;
 
+use std::f64::consts::PI;
 use std::time::Instant;
 
 use tilefuse::__testing;
@@ -11,7 +12,7 @@ use tilefuse::prelude::*;
 
 use crate::Result;
 use crate::measure::{duration, median_seconds};
-use models::{Batch, moment, moment_integral, ripple, ripple_integral};
+use models::{Batch, hankel, moment, moment_integral, ripple, ripple_integral};
 
 /// The results that are compared with their closed form, apart from the one in the middle.
 const SAMPLES: usize = 1024;
@@ -44,6 +45,18 @@ impl<'a> Table<'a> {
 
     pub fn adaptive(&mut self, name: &str, len: usize) -> Result<()> {
         self.converging(name, Batch::new(len), Rule::GaussKronrod)
+    }
+
+    pub fn hankel(&mut self) -> Result<()> {
+        let len = if self.device.is_gpu() { 1_000_000 } else { 15_625 };
+        let wavenumber = |index: usize| 0.1 + 7.9 * index as f64 / len as f64;
+        let ks = self.device.from_fn([len], |[index]| wavenumber(index))?;
+        self.row(
+            "hankel",
+            |index| (-wavenumber(index)).exp(),
+            [1e-8, 0.0],
+            |device| hankel::over(0.0, f64::INFINITY, &ks).oscillating(PI / &ks).integrate(device),
+        )
     }
 
     pub fn cousins(&mut self) -> Result<()> {

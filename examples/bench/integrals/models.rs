@@ -1,6 +1,7 @@
 //! The integrands, their random parameters, and their integrals in closed form.
 
 use tilefuse::prelude::*;
+use tilefuse::special::bessel_j;
 
 use crate::Result;
 
@@ -84,4 +85,10 @@ pub fn moment_integral<T: Real>(Wave { a, b, c }: Wave<T>) -> f64 {
 pub fn ripple_integral(Wave { a, c, .. }: Wave<f64>, axes: usize) -> f64 {
     let along_one = exponential_moment(Complex::new(0.0, a / axes as f64), 0);
     2.0 + (Complex::cis(c) * along_one.powu(axes as u32)).re
+}
+
+/// Its integral from 0 to infinity is `exp(-k)`.
+#[integrand]
+pub fn hankel(x: f64, k: f64) -> f64 {
+    x * bessel_j(0, k * x) / (1.0 + x * x).powf(1.5)
 }

@@ -22,6 +22,8 @@ mod tanh_sinh;
 
 use tilefuse::Device;
 
+use crate::support::sweep_len;
+
 /// Every back end, with one order of threads in the emulator.
 fn back_ends() -> Vec<Device> {
     let mut devices = crate::support::devices();
@@ -31,12 +33,3 @@ fn back_ends() -> Vec<Device> {
 
 /// The sizes of thread group that make a GPU start with each of its tiers.
 const TIERS: [u32; 3] = [4, 256, u32::MAX];
-
-/// The size of a sweep: a `full` one with `TILEFUSE_TEST_SWEEPS=1`, and otherwise a `quick` one.
-fn sweep_len(quick: usize, full: usize) -> usize {
-    if std::env::var_os("TILEFUSE_TEST_SWEEPS").is_some_and(|value| value == "1") {
-        full
-    } else {
-        quick
-    }
-}

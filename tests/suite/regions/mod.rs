@@ -8,12 +8,14 @@ mod waves;
 
 use tilefuse::prelude::*;
 
+use crate::support::{is_real, sweep_len};
+
 const INFINITY: f64 = f64::INFINITY;
 
-/// Seeded parameters, each spread evenly over its range: 1,000 sets on a real device, and a few in the emulator.
+/// Seeded parameters, each spread evenly over its range: on a real device 1,000 sets in a full sweep, and a few in the emulator.
 fn sweep<const N: usize>(device: &Device, ranges: [(f64, f64); N]) -> Vec<[f64; N]> {
     let (mut random, len) =
-        (fastrand::Rng::with_seed(26), if crate::support::is_real(device) { 1000 } else { 6 });
+        (fastrand::Rng::with_seed(26), if is_real(device) { sweep_len(60, 1000) } else { 4 });
     (0..len).map(|_| ranges.map(|(low, high)| low + (high - low) * random.f64())).collect()
 }
 

@@ -89,20 +89,24 @@ fn poles_anywhere() -> Result<()> {
     Ok(())
 }
 
+/// Adding it to a place does not round.
+const NARROW: f64 = 1.0 / 1_048_576.0;
+
 #[integrand]
 fn features(x: f64, [spike, cusp]: [f64; 2]) -> f64 {
-    (x - cusp).abs().ln() + if (x - spike).abs() < 1e-6 { 2e6 } else { 0.0 }
+    (x - cusp).abs().ln() + if (x - spike).abs() < NARROW { 2.0 / NARROW } else { 0.0 }
 }
 
 #[elementwise]
 fn places([spike, cusp]: [f64; 2]) -> [f64; 5] {
-    [spike + 1e-6, cusp, spike - 1e-6, cusp, 7.0]
+    [spike + NARROW, cusp, spike - NARROW, cusp, 7.0]
 }
 
 #[test]
 fn each_integral_has_its_own_breakpoints() -> Result<()> {
     for device in with_one_emulator() {
         let mut sets = sweep(&device, [(0.01, 0.99); 2]);
+        sets.iter_mut().for_each(|set| set[0] = f64::from(set[0] as f32));
         sets[0][1] = 0.5;
         let uploaded = device.upload(&sets)?;
         let call = features::over(0.0, 1.0, &uploaded)

@@ -87,3 +87,8 @@ pub fn skip(what: &str) {
     let line = format!("SKIPPED in {}: {what}\n", thread::current().name().unwrap_or("a test"));
     io::stderr().write_all(line.as_bytes()).unwrap();
 }
+
+/// The size of a sweep: a `full` one with `TILEFUSE_TEST_SWEEPS=1`, and otherwise a `quick` one.
+pub fn sweep_len(quick: usize, full: usize) -> usize {
+    if env::var_os("TILEFUSE_TEST_SWEEPS").is_some_and(|value| value == "1") { full } else { quick }
+}
