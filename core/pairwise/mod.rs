@@ -4,10 +4,12 @@
 //! `op`, which picks the loop that suits it among those of `loops` and `skeletons`.
 
 mod builder;
+mod cutoff;
 pub(crate) mod domain;
 pub(crate) mod drivers;
 mod gradient;
 pub(crate) mod lists;
+mod measure;
 mod near;
 mod neighbours;
 pub(crate) mod op;

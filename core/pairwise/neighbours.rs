@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Mutex;
 
-use super::drivers::index::Index;
-use super::drivers::lister;
+use super::cutoff::index::Index;
+use super::cutoff::lister;
 use super::pairwise;
 use crate::cluster::refusal;
 use crate::memo::memo;
@@ -94,7 +94,7 @@ impl<'a, Target, Source, Output: Element> Pairwise<'a, Target, Source, Output> {
     /// The same pairs count, but a sum may add them in another order. See [`SpatialIndex`].
     pub fn with_index(mut self, index: &'a mut SpatialIndex) -> Self {
         // A loop has an index of its own.
-        self.call.op.index = (!graph::is_recording()).then_some(index);
+        self.call.op.index = (!graph::is_recording()).then_some(&index.0);
         self
     }
 

@@ -1,7 +1,9 @@
 //! One plain pairwise call without its types: checks it, and picks the loop that suits it.
 
+use std::sync::Mutex;
+
+use super::cutoff::{index, radii};
 use super::domain::{Domain, Lists, read};
-use super::drivers::{index, radii};
 use super::skeletons::symmetric::Symmetric;
 use crate::exec::Executor;
 use crate::hook::Hook;
@@ -17,7 +19,7 @@ use crate::reduce::Request;
 use crate::storage::Storage;
 use crate::trace::Kernel;
 use crate::view::{Inputs, Node, ViewSignature};
-use crate::{Error, ErrorKind, Result, SpatialIndex};
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone)]
 pub(crate) struct Op<'a> {
@@ -26,7 +28,7 @@ pub(crate) struct Op<'a> {
     pub(crate) arguments: Vec<Node<'a>>,
     pub(crate) domain: Domain<'a>,
     pub(crate) near: Near,
-    pub(crate) index: Option<&'a SpatialIndex>,
+    pub(crate) index: Option<&'a Mutex<index::Index>>,
     pub(crate) skip_self: bool,
     /// Whether the targets are the user's sources, and the sources their targets.
     pub(crate) is_transposed: bool,

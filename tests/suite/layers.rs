@@ -33,7 +33,7 @@ const LAYERS: &[&[&str]] = &[
     &["operators"],
     &["integrand"],
     &["pairwise::skeletons", "pairwise::domain"],
-    &["pairwise::op", "pairwise::tabulated"],
+    &["pairwise::op", "pairwise::tabulated", "pairwise::measure", "pairwise::cutoff"],
     &["pairwise::drivers"],
     &["pairwise"],
     &["repeat", "gradient"],

@@ -15,6 +15,8 @@ pub(super) enum Images {
         /// The edges, their duals and their normals, in `f64`.
         vectors: Range<usize>,
         choice: Choice,
+        /// The type that images are found in.
+        working: Scalar,
     },
 }
 
@@ -71,7 +73,8 @@ impl Images {
             _ if is_listing || geometry.radius.is_infinite() => Choice::Nearest,
             [a, b, c] => Choice::Each(inputs.push_sizes(&[a * b * c, a, b, c].map(|n| n as usize))),
         };
-        Self::General { vectors, choice }
+        let working = if geometry.is_vast(space) { Scalar::F64 } else { space.scalar };
+        Self::General { vectors, choice, working }
     }
 
     /// The scalars of [`Choice::Each`].
@@ -100,16 +103,17 @@ impl Images {
                 }
                 image
             }
-            Self::General { vectors, choice } => {
+            &Self::General { ref vectors, ref choice, working } => {
                 let wide = Basis::new(&scalars[vectors.clone()], target.len());
-                let [here, there] = [target, source].map(|at| wide.reduced(builder, at));
-                let basis = wide.cast(builder, builder.function().scalar(target[0]));
+                let [here, there] = [target, source].map(|at| wide.reduced(builder, at, working));
+                let basis = wide.cast(builder, working);
                 let gap = differences(builder, &here, &there);
                 let counts = self.counts().map(|counts| (&scalars[counts][1..], number));
                 let mut gap = basis.wrapped(builder, &gap, counts);
                 if *choice == Choice::Nearest {
                     gap = basis.shortest(builder, &gap);
                 }
+                let gap = cast_all(builder, &gap, builder.function().scalar(target[0]));
                 let image = Image::unmoved(builder, target, &gap);
                 Image { position: image.gap, rough_gap: gap.clone(), gap, size: image.size }
             }
@@ -118,10 +122,10 @@ impl Images {
 
     /// What cell lists sort by, in `f64`: a position's coordinates along the normals, less some whole boxes.
     pub(super) fn coordinates(&self, reader: &mut Reader, position: &[Value]) -> Vec<Value> {
-        let Self::General { vectors, .. } = self else { return position.to_vec() };
+        let Self::General { vectors, working, .. } = self else { return position.to_vec() };
         let (builder, basis) =
             (&mut reader.builder, Basis::new(&reader.scalars[vectors.clone()], position.len()));
-        let reduced = basis.reduced(builder, position);
+        let reduced = basis.reduced(builder, position, *working);
         let reduced = cast_all(builder, &reduced, Scalar::F64);
         basis.normals.iter().map(|normal| dot(builder, normal, &reduced)).collect()
     }
@@ -147,11 +151,11 @@ impl Basis {
         Self { edges, duals, normals }
     }
 
-    /// `position` less whole boxes, in its own type. The basis is in `f64`, so that only the result is rounded.
-    fn reduced(&self, builder: &mut Builder, position: &[Value]) -> Vec<Value> {
+    /// `position` less whole boxes, in the `working` type. The basis is in `f64`, so that only the result is rounded.
+    fn reduced(&self, builder: &mut Builder, position: &[Value], working: Scalar) -> Vec<Value> {
         let wide = cast_all(builder, position, Scalar::F64);
         let reduced = self.wrapped(builder, &wide, None);
-        cast_all(builder, &reduced, builder.function().scalar(position[0]))
+        cast_all(builder, &reduced, working)
     }
 
     /// `vector`, brought to within half of each edge. With the images along each edge, and the number

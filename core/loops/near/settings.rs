@@ -52,6 +52,12 @@ impl Geometry {
         self.lattice.is_upright() && self.images == [1; 3]
     }
 
+    /// Whether a rounding of the box would show beside the cutoff, so that images are found in `f64`.
+    pub(crate) fn is_vast(&self, space: Space) -> bool {
+        let size: f64 = self.lattice.edges.as_flattened().iter().map(|x| x.abs()).sum();
+        256.0 * space.epsilon() * size > self.radius
+    }
+
     /// How far the test against the cutoff may be off.
     pub(crate) fn rounding(&self, space: Space) -> f64 {
         self.reaches(space).iter().map(|reach| reach - self.radius).sum()
@@ -60,10 +66,13 @@ impl Geometry {
     /// How far along each normal a source that counts may truly lie, since the test is rounded.
     pub(crate) fn reaches(&self, space: Space) -> [f64; 3] {
         let edges = if self.is_simple() { &[] } else { &self.lattice.edges[..] };
+        let epsilon = if self.is_vast(space) { f64::EPSILON } else { space.epsilon() };
         self.lattice.normals.map(|normal| {
             let along = |edge: &Point| dot(normal.map(f64::abs), edge.map(f64::abs));
             self.radius
-                + 8.0 * space.epsilon() * (self.radius + edges.iter().map(along).sum::<f64>())
+                + 8.0
+                    * (space.epsilon() * self.radius
+                        + epsilon * edges.iter().map(along).sum::<f64>())
         })
     }
 }

@@ -1,12 +1,7 @@
 //! Calls that take several plain ones: by a `tree`, as `matrix` products, round a `ring` of ranks, with the sides
-//! `transposed`, compiled for the length of their `rows`, or by levels of their `radii`. The `lister` makes
-//! neighbour lists, and an `index` keeps them.
+//! `transposed`, or compiled for the length of their `rows`.
 
-pub(crate) mod index;
-pub(super) mod lister;
 mod matrix;
-mod measure;
-pub(super) mod radii;
 mod ring;
 mod rows;
 mod transposed;

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::element::{Flat, scalars};
 use crate::exec::Executor;
 use crate::loops::near::{Lattice, Near, Point, Space};
-use crate::pairwise::drivers::measure::{exactly, greatest_of_each};
+use crate::pairwise::measure::{exactly, greatest_of_each};
 use crate::view::Node;
 
 /// One of them serves any slab that leaves a quarter of its axis free.

@@ -5,7 +5,7 @@ use crate::cluster::Ranks;
 use crate::exec::Executor;
 use crate::ir::Scalar;
 use crate::loops::near::{Near, Space, radii};
-use crate::pairwise::drivers::measure::floats_of;
+use crate::pairwise::measure::floats_of;
 use crate::pairwise::op::Op;
 use crate::primitives::map::stored;
 use crate::primitives::scan::indices;

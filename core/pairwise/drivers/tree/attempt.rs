@@ -76,7 +76,13 @@ impl<E: Engine> Attempt<'_, E> {
         problem.make_room();
         if targets.len() <= self.batch {
             let sources = self.sources()?;
-            let own_sources = self.source_places(&sources)?;
+            // A rank has more sources than targets, and its own come first.
+            let own = |all: Storage| match all.len() == targets.len() {
+                true => Ok(all),
+                false => problem
+                    .stored(Node::array(&all).slice(vec![0], &[targets.len()]), &u32::__layout()),
+            };
+            let own_sources = self.source_places(&sources)?.map(own).transpose()?;
             let batch = Batch { targets, indices: None, own_sources };
             return self.sum(batch, &sources, exec);
         }

@@ -9,7 +9,7 @@ use crate::element::Layout;
 use crate::exec::Executor;
 use crate::ir::{Compare, Scalar};
 use crate::memo::memo;
-use crate::pairwise::drivers::measure::{exactly, greatest};
+use crate::pairwise::measure::{exactly, greatest};
 use crate::spatial::tree::{Grown, Growth, InteractionLists, Space};
 use crate::storage::Storage;
 use crate::trace::{Kernel, Parameter};

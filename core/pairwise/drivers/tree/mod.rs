@@ -22,10 +22,10 @@ mod solve;
 pub(super) use self::kept::Kept;
 use self::parts::Parts;
 use self::problem::Problem;
-use super::index;
 use crate::exec::Executor;
 use crate::hook::Hook;
 use crate::ir::Scalar;
+use crate::pairwise::cutoff::index;
 use crate::pairwise::op::Op;
 use crate::pairwise::skeletons::ranges;
 use crate::reduce::{Reducer, Request};
@@ -89,7 +89,7 @@ impl Settings {
             false => problem.solve(&cpu::Host { space, exec }, kept, &mut report),
         };
         let output =
-            index::with_tree(call, |kept| solve(Some(kept))).unwrap_or_else(|| solve(None));
+            index::with_kept(call, |kept| solve(Some(kept))).unwrap_or_else(|| solve(None));
         Ok((output?, report))
     }
 

@@ -4,10 +4,10 @@
 
 mod snapshot;
 
+use std::any::Any;
 use std::sync::Arc;
 
 use self::snapshot::{Present, Snapshot};
-use super::tree;
 use crate::exec::Executor;
 use crate::loops::Pass;
 use crate::pairwise::domain::Domain;
@@ -33,8 +33,8 @@ pub(crate) struct Index {
     entries: Vec<Entry>,
     /// The entry that made a list last.
     newest: usize,
-    /// They are numbered as the entries are.
-    trees: Vec<tree::Kept>,
+    /// What drivers keep. They are numbered as the entries are.
+    others: Vec<Option<Arc<dyn Any + Send + Sync>>>,
 }
 
 /// What is known of one call that recurs.
@@ -70,18 +70,25 @@ pub(in crate::pairwise) fn list_for(
     found.or_else(|error| if error.kind() == ErrorKind::Cancelled { Err(error) } else { Ok(None) })
 }
 
-/// What `work` makes of all that is kept for the tree of `op`, if it has an index or is in a loop.
-pub(super) fn with_tree<R>(op: &Op, work: impl FnOnce(&mut tree::Kept) -> R) -> Option<R> {
+/// What `work` makes of all that a driver keeps for `op`, if that has an index or is in a loop.
+pub(in crate::pairwise) fn with_kept<K: Any + Clone + Default + Send + Sync, R>(
+    op: &Op,
+    work: impl FnOnce(&mut K) -> R,
+) -> Option<R> {
     with_index(op, |index, number| {
-        index.trees.resize_with(index.trees.len().max(number + 1), Default::default);
-        work(&mut index.trees[number])
+        index.others.resize(index.others.len().max(number + 1), None);
+        let kept = index.others[number].take().and_then(|kept| kept.downcast().ok());
+        let mut kept = kept.map_or_else(K::default, Arc::unwrap_or_clone);
+        let made = work(&mut kept);
+        index.others[number] = Some(Arc::new(kept));
+        made
     })
 }
 
 /// `work` also gets the number of the call's entry.
 fn with_index<R>(op: &Op, work: impl FnOnce(&mut Index, usize) -> R) -> Option<R> {
     match op.index {
-        Some(index) => Some(work(&mut lock(&index.0), usize::from(op.is_transposed))),
+        Some(index) => Some(work(&mut lock(index), usize::from(op.is_transposed))),
         None => graph::with_memory(work),
     }
 }

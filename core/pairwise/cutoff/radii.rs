@@ -4,12 +4,12 @@
 //! *levels*, and a pair belongs to that of its larger radius. A level takes two loops with its own cells: its
 //! sources meet the targets of it and below it, and its targets meet the sources below it.
 
-use super::measure::{exactly, floats_of, greatest};
 use crate::element::{Layout, scalars};
 use crate::exec::Executor;
 use crate::ir::Scalar;
 use crate::loops::near::{Band, Near, Space, radii};
 use crate::loops::{Block, Pass};
+use crate::pairwise::measure::{exactly, floats_of, greatest};
 use crate::pairwise::op::Op;
 use crate::primitives::map::stored;
 use crate::primitives::reduce::Partial;
