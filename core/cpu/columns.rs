@@ -13,10 +13,10 @@ pub(crate) struct Columns<'a> {
     pub(crate) item_stride: usize,
 }
 
-impl Columns<'_> {
+impl<'a> Columns<'a> {
     /// One scalar as a word, or zero if `item` is past the end.
     #[inline]
-    pub(super) fn word(&self, scalar: Scalar, column: u64, item: u64) -> u64 {
+    pub(crate) fn word(&self, scalar: Scalar, column: u64, item: u64) -> u64 {
         let bits = match scalar.bytes() {
             1 => self.bytes_at(column, item).map(u8::from_ne_bytes).map(u64::from),
             2 => self.bytes_at(column, item).map(u16::from_ne_bytes).map(u64::from),
@@ -48,13 +48,13 @@ impl Columns<'_> {
         }
     }
 
-    /// The bytes of a scalar of [`LANES`] items from `first` on, if all exist and lie side by side.
+    /// The bytes of a scalar of `count` items from `first` on, if all exist and lie side by side.
     #[inline]
-    pub(super) fn contiguous(&self, size: usize, column: u64, first: u64) -> Option<&[u8]> {
-        if self.item_stride != 1 || first.checked_add(LANES as u64)? > self.len as u64 {
+    pub(crate) fn contiguous(&self, size: usize, column: u64, first: u64, count: usize) -> Option<&'a [u8]> {
+        if self.item_stride != 1 || first.checked_add(count as u64)? > self.len as u64 {
             return None;
         }
-        self.bytes.get(self.offset(size, column, first)..)?.get(..LANES * size)
+        self.bytes.get(self.offset(size, column, first)..)?.get(..count * size)
     }
 
     #[inline]

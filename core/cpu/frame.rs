@@ -15,6 +15,8 @@ const ARRAY_BYTES: usize = 8 << 20;
 pub(crate) struct Slot {
     pub(super) scalar: Scalar,
     pub(super) varying: bool,
+    /// Whether it is a word that a program takes as that number plus the lane's.
+    pub(super) counts: bool,
     /// The number of its word, or the offset of its row.
     pub(super) at: usize,
 }
@@ -76,7 +78,13 @@ impl Frame {
 
     /// A new slot for one value that all lanes share.
     pub(crate) fn uniform(&mut self, scalar: Scalar) -> Slot {
-        Slot { scalar, varying: false, at: self.word() }
+        Slot { scalar, varying: false, counts: false, at: self.word() }
+    }
+
+    /// A new slot for a parameter that counts up from lane to lane. It is set to the first `u64`. Loads at such an
+    /// index need no row for it.
+    pub(crate) fn counting(&mut self) -> Slot {
+        Slot { counts: true, ..self.uniform(Scalar::U64) }
     }
 
     /// A new slot with a value for each lane.
@@ -85,7 +93,7 @@ impl Frame {
             Scalar::Bool => self.word(),
             _ => self.row(row_size(is_wide(scalar))),
         };
-        Slot { scalar, varying: true, at }
+        Slot { scalar, varying: true, counts: false, at }
     }
 
     /// The number of lanes that may be active, once all programs are compiled. It is a power of

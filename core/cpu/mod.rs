@@ -16,7 +16,7 @@
 //! A row fits in the processor's vector registers. Float arithmetic, comparisons and selections run
 //! in [`strip`]s, which keep the latest value there, so a chain of operations costs no store. Other
 //! operations are [`kernels`] or [`maths`] from rows to a row, and the rare ones go lane by lane
-//! through [`ir::eval`](crate::ir::eval).
+//! through [`ir::eval`](crate::ir::eval). A program that is one strip can be [`Streamed`] through arrays.
 
 mod arrays;
 mod columns;
@@ -29,6 +29,7 @@ mod maths;
 mod program;
 mod rows;
 mod slide;
+mod streamed;
 mod strip;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -40,6 +41,7 @@ pub(crate) use machine::{Machine, Pick, Records};
 pub(crate) use program::Program;
 pub(crate) use rows::{Lane, is_wide, word_of};
 pub(crate) use slide::Slide;
+pub(crate) use streamed::{Streamed, Streams};
 
 /// The number of items that a program works on at once: one for each bit of a word.
 pub(crate) const LANES: usize = 64;

@@ -45,6 +45,10 @@ pub(super) enum Action {
     Len { buffer: usize },
     /// `(row) -> word`: the first of these indices if they count up by one, else `u64::MAX`.
     FindRun,
+    /// `(word) -> row` that counts up from it.
+    Count,
+    /// `(column word, first item word) -> row`.
+    LoadRun { buffer: usize, scalar: Scalar },
     /// `(column word, item word) -> word`.
     LoadWord { buffer: usize, scalar: Scalar },
     /// `(column word, item row, what FindRun gave for it) -> row`, at least in the lanes of a mask.
@@ -112,7 +116,7 @@ impl Program {
         for (at, instruction) in self.instructions.iter().enumerate() {
             let own = match instruction.action {
                 Action::Strip { wide, ref steps } => (2 << u8::from(wide)) * steps.len() as u64,
-                Action::Rows(_) => 16,
+                Action::Rows(_) | Action::Count | Action::LoadRun { .. } => 16,
                 Action::EvaluateLanes { .. } | Action::HostMath { .. } => 1000,
                 Action::LoadLanes { .. } | Action::LoadScattered { .. } => 32,
                 Action::Array { .. } => 32,

@@ -11,6 +11,7 @@ use fearless_simd::{Fallback, f32x4, f64x2};
 use super::LANES;
 use super::level::{Level, Native};
 use super::rows::Lane;
+use super::streamed::Streams;
 use super::vectors::Vector;
 
 /// Enough independent vectors to hide an operation's latency, and half of AVX2's registers.
@@ -29,7 +30,7 @@ pub(super) struct Step {
     rows: u8,
     load: u32,
     store: u32,
-    operands: [u32; 3],
+    pub(super) operands: [u32; 3],
 }
 
 const LOADS: u16 = 1;
@@ -47,12 +48,27 @@ impl Step {
         Self { opcode: 4 * code as u16, invert: false, rows, load: 0, store: 0, operands }
     }
 
+    pub(super) fn is(self, code: Operation) -> bool {
+        self.opcode / 4 == code as u16
+    }
+
+    /// The row that it loads first, the step without its extras, and the row that it then stores.
+    pub(super) fn parts(self) -> (Option<u32>, Self, Option<u32>) {
+        let extra = |bit: u16, row| (self.opcode & bit != 0).then_some(row);
+        let bare = Self { opcode: self.opcode & !(LOADS + STORES), ..self };
+        (extra(LOADS, self.load), bare, extra(STORES, self.store))
+    }
+
     /// The offset of each row that it reads or writes.
     pub(super) fn rows_mut(&mut self) -> impl Iterator<Item = &mut u32> {
         let Self { opcode, rows, ref mut load, ref mut store, ref mut operands, .. } = *self;
         let operands = operands.iter_mut().zip(0..).map(move |(at, k)| (at, rows >> k & 1 == 1));
         let extras = [(load, opcode & LOADS != 0), (store, opcode & STORES != 0)];
         operands.chain(extras).filter_map(|(at, is_row)| is_row.then_some(at))
+    }
+
+    pub(super) fn rows(mut self) -> Vec<u32> {
+        self.rows_mut().map(|row| *row).collect()
     }
 
     /// For a code that [takes extras](Operation::takes_extras).
@@ -78,7 +94,7 @@ macro_rules! inlined {
 }
 
 /// Defines [`Operation`] and its interpreter. Each line has the value at hand, then the operands, each
-/// a `row` or a `word`.
+/// a `row`, a `word` or a `stream`.
 macro_rules! codes {
     (
         common { $($common:ident($x:ident $(, $operand:ident: $kind:ident)*) => $value:expr;)* }
@@ -93,6 +109,9 @@ macro_rules! codes {
             $($test,)*
             /// Stores the value at hand to the operand.
             Store,
+            StoreStream,
+            /// From a stream to a row, leaving the value at hand.
+            CopyStream,
             /// Adds the product of the value at hand and the first operand to the second, in place.
             AccumulateRowRow,
             /// The value at hand where the second operand's mask is set, and else the first operand.
@@ -112,7 +131,8 @@ macro_rules! codes {
             }
         }
 
-        /// Runs `steps` on the part of each row that starts at lane `first`, as `rows` does.
+        /// Runs `steps` on the part of each row that starts at lane `first`, as `rows` does. That lane
+        /// has this `item` of the `streams`.
         #[inline(always)]
         fn run_part<S: Simd, V: Vector<S>, const EXTRAS: bool>(
             simd: S,
@@ -120,6 +140,7 @@ macro_rules! codes {
             rows: &mut [V::Element],
             words: &mut [u64],
             first: usize,
+            (streams, item): (&mut Streams, usize),
         ) {
             let mut held = [V::splat(simd, Lane::from_word(0)); VECTORS];
             for step in steps {
@@ -131,6 +152,10 @@ macro_rules! codes {
                 macro_rules! operand {
                     (row, $at:expr) => {{
                         let lanes = &rows[$at as usize..$at as usize + VECTORS * V::LEN];
+                        inlined!(|k: usize| V::from_slice(simd, &lanes[k * V::LEN..][..V::LEN]))
+                    }};
+                    (stream, $at:expr) => {{
+                        let lanes = streams.read($at, item, VECTORS * V::LEN);
                         inlined!(|k: usize| V::from_slice(simd, &lanes[k * V::LEN..][..V::LEN]))
                     }};
                     (word, $at:expr) => {{
@@ -205,6 +230,13 @@ macro_rules! codes {
                         *mask = *mask & !(u64::MAX << first) | (bits ^ inversion(step)) << first;
                     })*
                     is!(Store, 0) => store(&held, rows, step.operands[0]),
+                    is!(StoreStream, 0) => {
+                        store(&held, streams.written(step.operands[0], item, VECTORS * V::LEN), 0)
+                    }
+                    is!(CopyStream, 0) => {
+                        let lanes = streams.read(step.operands[0], item, VECTORS * V::LEN);
+                        rows[step.operands[1] as usize..][..VECTORS * V::LEN].copy_from_slice(lanes);
+                    }
                     is!(AccumulateRowRow, 0) => accumulate(&held, rows, step.operands),
                     is!(SelectRow, 0) => select!(row),
                     is!(SelectWord, 0) => select!(word),
@@ -256,6 +288,13 @@ codes! {
         DivIntoWord(x, a: word) => a / x;
     }
     others {
+        TakeStream(_x, a: stream) => a;
+        AddStream(x, a: stream) => x + a;
+        SubStream(x, a: stream) => x - a;
+        MulStream(x, a: stream) => x * a;
+        AddProductStreamWord(x, a: stream, b: word) => a * b + x;
+        SubProductStreamWord(x, a: stream, b: word) => x - a * b;
+        MulAddWordStream(x, a: word, b: stream) => x * a + b;
         Neg(x) => -x;
         Abs(x) => x.abs();
         Rsqrt(x) => x.fast_rsqrt();
@@ -295,7 +334,7 @@ codes! {
 }
 
 /// A strip, and what it works on.
-pub(super) struct Strip<'a> {
+pub(super) struct Strip<'a, 's> {
     pub(super) steps: &'a [Step],
     pub(super) rows: &'a mut [u64],
     pub(super) words: &'a mut [u64],
@@ -305,9 +344,11 @@ pub(super) struct Strip<'a> {
     pub(super) picks: &'a [(usize, usize)],
     /// How many lanes further on all rows lie, for each of those lanes.
     pub(super) stride: usize,
+    /// They move on by [`LANES`] items for each of those lanes.
+    pub(super) streams: &'a mut Streams<'a, 's>,
 }
 
-impl Strip<'_> {
+impl Strip<'_, '_> {
     /// It is passed by reference, since a wide copy of fields that were just written stalls.
     #[inline]
     pub(super) fn run(&mut self, level: Level, wide: bool) {
@@ -324,7 +365,7 @@ impl Strip<'_> {
         simd.vectorize(
             #[inline(always)]
             move || {
-                let Self { steps, ref mut rows, ref mut words, ref lanes, picks, stride } = *self;
+                let Self { steps, ref mut rows, ref mut words, ref lanes, picks, stride, ref mut streams } = *self;
                 let words: &mut [u64] = words;
                 let rows: &mut [V::Element] = bytemuck::cast_slice_mut(rows);
                 for lane in lanes.clone() {
@@ -334,7 +375,7 @@ impl Strip<'_> {
                     let rows = &mut rows[lane * stride..];
                     for part in 0..LANES / (VECTORS * V::LEN) {
                         let first = part * VECTORS * V::LEN;
-                        run_part::<S, V, EXTRAS>(simd, steps, &mut rows[first..], words, first);
+                        run_part::<S, V, EXTRAS>(simd, steps, &mut rows[first..], words, first, (streams, lane * LANES + first));
                     }
                 }
             },

@@ -1,12 +1,13 @@
 //! Shares a call's tasks between threads, each with a worker of its own.
 
+use std::io::{self, Write};
 use std::sync::{Mutex, Once};
 
 use rayon::prelude::*;
 
 use super::{Executor, OVERDUE};
 use crate::sync::lock;
-use crate::{Result, pool};
+use crate::{Result, explain, pool};
 
 /// The most memory that the workers of one call take together, unless one alone needs more.
 const WORKER_BYTES: usize = 96 << 20;
@@ -92,17 +93,18 @@ impl<'a, W: Send> Workers<'a, W> {
     }
 }
 
+/// Says so once in each report of `explain`, and once in the log, or with no logger on stderr.
 fn warn_unoptimised() {
+    const ADVICE: &str = "was built without optimisation, so kernels on the CPU run about 100 times slower than they \
+                          could. Use --release, or add this to your Cargo.toml:\n\n[profile.dev.package.tilefuse]\nopt-level = 3\n";
     static WARNED: Once = Once::new();
+    explain::schedule("tilefuse", ADVICE);
     WARNED.call_once(|| {
-        use std::io::Write;
+        if log::log_enabled!(log::Level::Warn) {
+            return log::warn!("tilefuse {ADVICE}");
+        }
         // Unlike `eprintln!`, this does not panic when stderr is closed.
-        let _ = writeln!(
-            std::io::stderr(),
-            "warning: tilefuse was built without optimisation, so kernels on the CPU run about 100 \
-             times slower than they could. Use --release, or add this to your Cargo.toml:\n\n\
-             [profile.dev.package.tilefuse]\nopt-level = 3\n"
-        );
+        let _ = writeln!(io::stderr(), "warning: tilefuse {ADVICE}");
     });
 }
 

@@ -1,43 +1,55 @@
-//! The memory of an array on the CPU, which a loop hands on from one step to the next.
+//! The memory of an array on the CPU, which is kept for the next array of its size.
 //!
 //! The system clears each page that it gives out, which takes longer than a light kernel does to fill it.
 
-use std::cell::RefCell;
 use std::mem;
 use std::ops::{Deref, DerefMut};
+use std::sync::Mutex;
 
 use super::host;
 use crate::Result;
 
 /// The allocator keeps smaller blocks by itself.
-const WORTH_KEEPING: usize = 8 << 10;
+const WORTH_KEEPING: usize = 4 << 10;
+
+/// The most words, and the most blocks, that are kept. A running loop keeps all that it hands from one step to the next.
+const MOST_WORDS: usize = 16 << 20;
+const MOST_BLOCKS: usize = 32;
 
 /// Words, so that every column is aligned for its scalar.
 #[derive(Clone, Default)]
 pub(super) struct Words(Vec<u64>);
 
-thread_local! {
-    /// What this thread has freed, while it is [`Reusing`].
-    static IDLE: RefCell<Option<Vec<Vec<u64>>>> = const { RefCell::new(None) };
+/// What has been freed, from the oldest on, and how many loops are running.
+struct Idle {
+    blocks: Vec<Vec<u64>>,
+    loops: usize,
 }
 
-fn with_idle<R>(work: impl FnOnce(&mut Vec<Vec<u64>>) -> R) -> Option<R> {
-    IDLE.try_with(|idle| idle.borrow_mut().as_mut().map(work)).ok().flatten()
+/// Nobody waits for it to allocate, so a forked child that finds it locked does without.
+static IDLE: Mutex<Idle> = Mutex::new(Idle { blocks: Vec::new(), loops: 0 });
+
+impl Idle {
+    /// Frees the oldest blocks until the rest are within the limits.
+    fn trim(&mut self) {
+        while self.blocks.len() > MOST_BLOCKS || self.blocks.iter().map(Vec::len).sum::<usize>() > MOST_WORDS {
+            self.blocks.remove(0);
+        }
+    }
+
+    fn take(&mut self, len: usize) -> Option<Vec<u64>> {
+        let found = self.blocks.iter().rposition(|block| block.len() == len);
+        if found.is_none() {
+            self.trim();
+        }
+        found.map(|place| self.blocks.remove(place))
+    }
 }
 
 impl Words {
     /// So many, with unspecified contents.
     pub(super) fn new(len: usize) -> Result<Self> {
-        let take = |idle: &mut Vec<Vec<u64>>| match idle.iter().position(|block| block.len() == len)
-        {
-            Some(place) => Some(idle.swap_remove(place)),
-            // So no more is ever held than would be without them.
-            None => {
-                idle.clear();
-                None
-            }
-        };
-        let kept = if len >= WORTH_KEEPING { with_idle(take).flatten() } else { None };
+        let kept = if len >= WORTH_KEEPING { IDLE.try_lock().ok().and_then(|mut idle| idle.take(len)) } else { None };
         let mut words = kept.map_or_else(|| host::zeroed(len), Ok)?;
         // Tests must not pass because new memory happens to be clear.
         if cfg!(all(feature = "testing", debug_assertions)) && len <= 1 << 17 {
@@ -49,8 +61,14 @@ impl Words {
 
 impl Drop for Words {
     fn drop(&mut self) {
-        if self.0.len() >= WORTH_KEEPING {
-            with_idle(|idle| idle.push(mem::take(&mut self.0)));
+        if self.0.len() >= WORTH_KEEPING
+            && let Ok(mut idle) = IDLE.try_lock()
+            && (idle.loops > 0 || self.0.len() <= MOST_WORDS)
+        {
+            idle.blocks.push(mem::take(&mut self.0));
+            if idle.loops == 0 {
+                idle.trim();
+            }
         }
     }
 }
@@ -69,23 +87,23 @@ impl DerefMut for Words {
     }
 }
 
-/// For as long as it lives, arrays that this thread makes take the memory of those that it has dropped.
+/// For as long as it lives, arrays of any size are kept.
 pub(crate) struct Reusing {
-    is_outermost: bool,
+    is_counted: bool,
 }
 
 impl Reusing {
     pub(crate) fn start() -> Self {
-        let is_outermost = with_idle(|_| ()).is_none();
-        IDLE.with_borrow_mut(|idle| _ = idle.get_or_insert_default());
-        Self { is_outermost }
+        Self { is_counted: IDLE.try_lock().map(|mut idle| idle.loops += 1).is_ok() }
     }
 }
 
 impl Drop for Reusing {
     fn drop(&mut self) {
-        if self.is_outermost {
-            IDLE.take();
+        if self.is_counted {
+            let mut idle = crate::sync::lock(&IDLE);
+            idle.loops -= 1;
+            idle.trim();
         }
     }
 }

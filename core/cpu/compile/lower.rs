@@ -7,7 +7,7 @@ use super::varying::varying;
 use crate::cpu::program::{Action, UniformArray};
 use crate::cpu::rows::{is_wide, row_size};
 use crate::cpu::{Frame, Slot};
-use crate::ir::{Constant, Function, Loop, Op, Scalar, Statement, Type, Value, When};
+use crate::ir::{Binary, Constant, Function, Loop, Op, Scalar, Statement, Type, Value, When};
 
 pub(super) struct Lowering<'a> {
     pub(super) function: &'a Function,
@@ -20,6 +20,8 @@ pub(super) struct Lowering<'a> {
     pub(super) tables: HashMap<Value, UniformArray>,
     /// For each varying index that a load takes, the word that says whether its items are adjacent.
     pub(super) runs: HashMap<Value, Place>,
+    /// For each index that counts up, the word and the uniform values whose sum is its first lane.
+    pub(super) counts: HashMap<Value, (usize, Vec<Value>)>,
     /// How many times each value is read. An array's count falls as its readers are lowered.
     pub(super) uses: Vec<u32>,
     /// The number of loops around each value's definition.
@@ -45,11 +47,23 @@ pub(super) fn lower(
     frame: &mut Frame,
 ) -> Code {
     let varying = varying(function, parameters);
-    let mut runs = HashMap::new();
+    let (mut runs, mut counts) = (HashMap::new(), HashMap::new());
+    for (&parameter, slot) in function.parameters.iter().zip(parameters).filter(|each| each.1.counts) {
+        counts.insert(parameter, (slot.at, Vec::new()));
+    }
     for value in function.computed() {
+        if let Op::Binary(Binary::Add, a, b) = *function.op(value) {
+            let plus = |a, b: Value| {
+                let (word, terms): &(usize, Vec<Value>) = counts.get(&a).filter(|_| !varying[b.index()])?;
+                Some((*word, [&terms[..], &[b]].concat()))
+            };
+            let sum = plus(a, b).or_else(|| plus(b, a));
+            counts.extend(sum.map(|sum| (value, sum)));
+        }
         if let Op::Load { column, item, .. } = *function.op(value)
             && varying[item.index()]
             && !varying[column.index()]
+            && !(counts.contains_key(&item) && function.scalar(value).bytes() >= 4)
         {
             runs.entry(item).or_insert_with(|| Place::Word(frame.word()));
         }
@@ -63,13 +77,18 @@ pub(super) fn lower(
         fixed: HashMap::new(),
         tables: HashMap::new(),
         runs,
+        counts,
         uses: function.use_counts(),
         depths: vec![0; function.value_count()],
         depth: 0,
         mask: Frame::ACTIVE,
     };
     for (&parameter, &slot) in function.parameters.iter().zip(parameters) {
-        let place = lowering.slot(slot);
+        let mut place = lowering.slot(slot);
+        if slot.counts {
+            let row = lowering.fresh(Scalar::U64, true);
+            place = lowering.code.push(Work::Other(Action::Count), row, &[place]);
+        }
         lowering.define(parameter, place);
     }
     lowering.block(&function.body);

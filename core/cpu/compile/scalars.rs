@@ -294,6 +294,12 @@ impl Lowering<'_> {
         let (buffer, mask) = (buffer.0 as usize, self.mask);
         let (action, inputs) = if self.varies(column) {
             (Action::LoadScattered { buffer, scalar, mask }, vec![self.row(column), self.row(item)])
+        } else if let Some((word, terms)) = self.counts.get(&item).cloned().filter(|_| scalar.bytes() >= 4) {
+            let first = terms.into_iter().fold(Place::Word(word), |sum, term| {
+                let term = self.place(term);
+                self.uniform(Action::Words(u64::wrapping_add), &[sum, term])
+            });
+            (Action::LoadRun { buffer, scalar }, vec![self.place(column), first])
         } else if self.varies(item) {
             let inputs = vec![self.place(column), self.place(item), self.runs[&item]];
             (Action::LoadLanes { buffer, scalar, mask }, inputs)

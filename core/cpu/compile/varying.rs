@@ -10,7 +10,7 @@ use crate::ir::{Function, Loop, Op, Statement, Value};
 pub(super) fn varying(function: &Function, parameters: &[Slot]) -> Vec<bool> {
     let mut readers = vec![Vec::new(); function.value_count()];
     let mut pending: Vec<Value> = (function.parameters.iter().zip(parameters))
-        .filter_map(|(&value, slot)| slot.varying.then_some(value))
+        .filter_map(|(&value, slot)| (slot.varying || slot.counts).then_some(value))
         .collect();
     let mut follows = |value: Value, sources: &[Value]| {
         if function.ty(value).is_array() && !matches!(function.op(value), Op::Array(_)) {

@@ -2,17 +2,28 @@
 
 mod records;
 mod run;
+mod transfer;
 
+use std::cell::Cell;
 use std::hint::black_box;
+use std::mem;
 
 pub(crate) use self::records::Records;
 use super::level::Level;
 use super::rows::{self, Lane, is_wide, row, row_mut, word_of};
-use super::{Columns, ColumnsMut, Frame, LANES, Slot, lanes_of};
+use super::{Columns, Frame, LANES, Slot, lanes_of};
 use crate::ir::{Constant, Scalar};
 
 /// Rows start on a cache line, so that no vector straddles two.
 const LINE: usize = 64;
+
+/// The most `u64` that a thread keeps for its next machine.
+const MOST_KEPT: usize = 1 << 17;
+
+thread_local! {
+    /// Clearing an area would take as long as a small call does.
+    static SPARE: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
+}
 
 static LANE_NUMBERS: [u32; LANES] = {
     let (mut numbers, mut lane) = ([0; LANES], 0);
@@ -66,9 +77,11 @@ impl<'a> Machine<'a> {
     }
 
     /// A machine with an area of `size` more `u64` behind its rows, for the pattern's own use. It
-    /// starts on a cache line, and a [`Slide`](super::Slide) works in it without copying.
+    /// starts on a cache line, and a [`Slide`](super::Slide) works in it without copying. Its contents are unspecified.
     pub(crate) fn with_area(frame: &Frame, buffers: &[Columns<'a>], size: usize) -> Self {
-        let mut padded_rows = vec![0_u64; frame.rows_size + size + LINE / 8];
+        let mut padded_rows = SPARE.try_with(Cell::take).unwrap_or_default();
+        padded_rows.resize(padded_rows.len().max(frame.rows_size + size + LINE / 8), 0);
+        padded_rows[..frame.rows_size + LINE / 8].fill(0);
         let rows_start = padded_rows.as_ptr().addr().wrapping_neg() % LINE / 8;
         for (&(word, wide), &at) in &frame.constant_rows {
             rows::fill(&mut padded_rows[rows_start..], at, wide, word);
@@ -97,6 +110,12 @@ impl<'a> Machine<'a> {
     pub(crate) fn row<T: Lane>(&mut self, slot: Slot) -> &mut [T; LANES] {
         debug_assert!(slot.is_row() && is_wide(slot.scalar) == (size_of::<T>() == 8));
         row_mut(self.rows_mut(), slot.at)
+    }
+
+    /// The same, to read.
+    #[inline]
+    pub(crate) fn lanes<T: Lane>(&self, slot: Slot) -> &[T; LANES] {
+        row(self.rows(), slot.at)
     }
 
     /// Fills rows from the area, where each starts at a lane of its own width, plus `shift`.
@@ -210,16 +229,7 @@ impl<'a> Machine<'a> {
     /// Makes a varying `u64` count up from `first`.
     pub(crate) fn set_indices(&mut self, slot: Slot, first: usize) {
         debug_assert!(slot.varying && slot.scalar == Scalar::U64);
-        let level = self.level;
-        let indices = row_mut::<u64>(self.rows_mut(), slot.at);
-        level.vectorize(
-            #[inline(always)]
-            move || {
-                for (lane, index) in indices.iter_mut().enumerate() {
-                    *index = first as u64 + lane as u64;
-                }
-            },
-        );
+        count_up(self.level, row_mut(self.rows_mut(), slot.at), first as u64);
     }
 
     /// Makes a varying `u32` count from `first` by `step`, and wrap around.
@@ -338,28 +348,30 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// Writes the first `count` lanes of varying slots as the next items of `output`.
-    pub(crate) fn write(&self, slots: &[Slot], count: usize, output: &mut ColumnsMut) {
-        for (&slot, (scalar, bytes)) in slots.iter().zip(output.advance(count)) {
-            debug_assert!(slot.varying && slot.scalar == scalar);
-            let bits = (0..LANES).map(|lane| self.get(slot, lane).bits());
-            match scalar.bytes() {
-                1 => bytes.iter_mut().zip(bits).for_each(|(byte, bits)| *byte = bits as u8),
-                2 => (bytes.as_chunks_mut().0.iter_mut().zip(bits))
-                    .for_each(|(pair, bits)| *pair = (bits as u16).to_ne_bytes()),
-                _ => {
-                    let lanes: &[u8] = bytemuck::cast_slice(&self.rows()[slot.at..]);
-                    bytes.copy_from_slice(&lanes[..bytes.len()]);
-                }
-            }
-        }
-    }
-
     fn rows(&self) -> &[u64] {
         &self.padded_rows[self.rows_start..]
     }
 
     fn rows_mut(&mut self) -> &mut [u64] {
         &mut self.padded_rows[self.rows_start..]
+    }
+}
+
+fn count_up(level: Level, indices: &mut [u64; LANES], first: u64) {
+    level.vectorize(
+        #[inline(always)]
+        move || {
+            for (lane, index) in indices.iter_mut().enumerate() {
+                *index = first.wrapping_add(lane as u64);
+            }
+        },
+    );
+}
+
+impl Drop for Machine<'_> {
+    fn drop(&mut self) {
+        if self.padded_rows.len() <= MOST_KEPT {
+            let _ = SPARE.try_with(|spare| spare.set(mem::take(&mut self.padded_rows)));
+        }
     }
 }

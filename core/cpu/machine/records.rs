@@ -5,7 +5,6 @@ use crate::Result;
 use crate::cpu::rows::is_wide;
 use crate::cpu::{LANES, Slot};
 use crate::ir::Scalar;
-use crate::storage::host;
 
 /// A record is one lane of each slot, in words of 32 bits.
 pub(crate) struct Records {
@@ -16,14 +15,14 @@ pub(crate) struct Records {
 }
 
 impl Records {
-    /// With room for `len` records of these varying `slots`.
-    pub(crate) fn with_capacity(slots: &[Slot], len: usize) -> Result<Self> {
+    /// Of these varying `slots`. `room` gives the memory for records of so many words.
+    pub(crate) fn new(slots: &[Slot], room: impl FnOnce(usize) -> Result<Vec<u32>>) -> Result<Self> {
         let (mut placed, mut width) = (Vec::new(), 0);
         for &slot in slots {
             placed.push((slot, width));
             width += 1 + usize::from(is_wide(slot.scalar));
         }
-        Ok(Self { slots: placed, width, words: host::with_capacity(len * width)? })
+        Ok(Self { slots: placed, width, words: room(width)? })
     }
 }
 

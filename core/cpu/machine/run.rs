@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::{Machine, Pick};
+use super::{Machine, Pick, count_up};
 use crate::cpu::level::Level;
 use crate::cpu::program::{Action, Instruction, Program, Rare};
 use crate::cpu::rows::{self, Lane, is_wide, row, split, word_of};
 use crate::cpu::strip::Strip;
-use crate::cpu::{Columns, Frame, LANES, Slide, arrays, first_lanes, lanes_of};
+use crate::cpu::{Columns, Frame, LANES, Slide, Slot, Streamed, Streams, arrays, first_lanes, lanes_of};
 use crate::ir::{Constant, Scalar, eval};
 
 impl Machine<'_> {
@@ -26,7 +26,7 @@ impl Machine<'_> {
             // So few cases are told apart by tests, which cost far less than a jump through a table.
             match *action {
                 Action::Strip { wide, ref steps } => {
-                    Strip { steps, rows, words, lanes: 0..1, picks: &[], stride: 0 }
+                    Strip { steps, rows, words, lanes: 0..1, picks: &[], stride: 0, streams: &mut Streams::default() }
                         .run(self.level, wide);
                 }
                 Action::Rows(function) => function(self.level, rows, [output, a, b]),
@@ -74,7 +74,7 @@ impl Machine<'_> {
         {
             self.words[Frame::ACTIVE] = active;
             let (rows, words) = (&mut self.padded_rows[self.rows_start..], &mut self.words[..]);
-            return Strip { steps, rows, words, lanes, picks, stride: 0 }.run(self.level, *wide);
+            return Strip { steps, rows, words, lanes, picks, stride: 0, streams: &mut Streams::default() }.run(self.level, *wide);
         }
         for lane in lanes {
             self.pick(pick, lane);
@@ -90,7 +90,15 @@ impl Machine<'_> {
         let first = self.area_start + if wide { shifts.start } else { shifts.start / 2 };
         let (rows, words) = (&mut self.padded_rows[first..], &mut self.words[..]);
         let lanes = 0..shifts.len().div_ceil(LANES);
-        Strip { steps, rows, words, lanes, picks: &[], stride: LANES }.run(self.level, wide);
+        Strip { steps, rows, words, lanes, picks: &[], stride: LANES, streams: &mut Streams::default() }.run(self.level, wide);
+    }
+
+    /// Runs a program on so many `blocks` of [`LANES`] items, from the start of each of the `streams`.
+    pub(crate) fn stream(&mut self, program: &Streamed, Streams { inputs, outputs }: Streams, blocks: usize) {
+        self.words[Frame::ACTIVE] = u64::MAX;
+        let (rows, words) = (&mut self.padded_rows[self.rows_start..], &mut self.words[..]);
+        let (steps, streams) = (&program.steps, &mut Streams { inputs, outputs });
+        Strip { steps, rows, words, lanes: 0..blocks, picks: &[], stride: 0, streams }.run(self.level, program.wide);
     }
 
     /// Kept apart so that the loop of the common instructions stays small.
@@ -120,12 +128,18 @@ impl Machine<'_> {
             Action::FirstLane { wide } => words[output] = rows::lane(rows, a, wide, 0),
             Action::Len { buffer } => words[output] = self.buffers[buffer].len as u64,
             Action::FindRun => words[output] = find_run(self.level, row(rows, a)),
+            Action::Count => count_up(self.level, rows::row_mut(rows, output), words[a]),
+            Action::LoadRun { buffer, scalar } => {
+                let (slot, start) = (Slot { scalar, varying: true, counts: false, at: output }, [words[a], words[b]]);
+                let buffer = self.buffers[buffer];
+                self.load_lanes(slot, &buffer, start, LANES);
+            }
             Action::LoadWord { buffer, scalar } => {
                 words[output] = self.buffers[buffer].word(scalar, words[a], words[b]);
             }
             Action::LoadLanes { buffer, scalar, mask } => {
                 let (buffer, column, size) = (&self.buffers[buffer], words[a], scalar.bytes());
-                match buffer.contiguous(size, column, words[c]) {
+                match buffer.contiguous(size, column, words[c], LANES) {
                     Some(bytes) if size >= 4 => {
                         bytemuck::cast_slice_mut(&mut rows[output..])[..bytes.len()]
                             .copy_from_slice(bytes);
@@ -200,6 +214,16 @@ fn gather(
             let (output, others) = split::<$lane>(rows, output);
             let items = others.row::<u64>(items);
             match column {
+                Column::Same(column)
+                    if scalar.bytes() >= 4
+                        && mask.count_ones() >= 16
+                        && let Some(all) = buffer.contiguous(scalar.bytes(), column, 0, buffer.len) =>
+                {
+                    let all: &[$lane] = bytemuck::cast_slice(all);
+                    for (lane, &item) in output.iter_mut().zip(items) {
+                        *lane = usize::try_from(item).ok().and_then(|item| all.get(item)).map_or(0, |&x| x);
+                    }
+                }
                 Column::Same(column) => {
                     buffer.gather(scalar, mask, |lane| (column, items[lane]), output)
                 }

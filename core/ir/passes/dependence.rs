@@ -10,8 +10,8 @@ pub(crate) type Axes = u32;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Dependence {
     /// How many of the function's own loops are around it.
-    depth: u32,
-    axes: Axes,
+    pub(crate) depth: u32,
+    pub(crate) axes: Axes,
 }
 
 impl Dependence {

@@ -31,6 +31,8 @@ pub(crate) struct Programs {
     pub(crate) arguments: Vec<Slot>,
     pub(crate) target_index: Slot,
     pub(crate) source_index: Slot,
+    /// The first source of a tile that `sources_in_a_row` gives.
+    pub(super) first_source: Slot,
     /// The lanes whose pair counts.
     pub(super) counted: Slot,
     /// A histogram's bin.
@@ -47,6 +49,7 @@ pub(crate) struct Programs {
     pub(crate) target: Program,
     /// Always gives a tile of sources, one for each lane.
     pub(crate) source: Program,
+    pub(super) sources_in_a_row: Program,
     /// Where lanes are targets, takes one source from the tile.
     pub(crate) pick: Pick,
     pub(crate) pair: Pair,
@@ -121,7 +124,7 @@ impl Programs {
         let bin = reduction.is_histogram.then(|| frame.varying(Scalar::U32));
         let trap = (!stages.traps.is_empty()).then(|| frame.varying(Scalar::U32));
 
-        let answer = frame.varying(Scalar::Bool);
+        let (answer, first_source) = (frame.varying(Scalar::Bool), frame.counting());
         let mut compile = |function: &Function, parameters: &[&[Slot]], results: &[Slot]| {
             frame.compile(function, &parameters.concat(), results)
         };
@@ -138,7 +141,7 @@ impl Programs {
                 if lanes != Lanes::Both =>
             {
                 let of_target = [&uniform[..], &target, &[target_index]];
-                let of_tile = [&uniform[..], &tile, &[source_index]];
+                let of_tile = [&uniform[..], &tile, &[first_source]];
                 Some(FastPath {
                     pair: compile_pair(pair)?,
                     target_fits: compile(target_fits, &of_target, &[answer])?,
@@ -159,6 +162,8 @@ impl Programs {
             uniform: compile(&stages.uniform, &[&arguments], &uniform)?,
             target: compile(&stages.target, &[&uniform, &[target_index]], &target)?,
             source: compile(&stages.source, &[&uniform, &[source_index]], &tile)?,
+            sources_in_a_row: compile(&stages.source, &[&uniform, &[first_source]], &tile)?,
+            first_source,
             pick: if picks { Pick::new(&tile, &source) } else { Pick::default() },
             pair,
             fast,

@@ -9,6 +9,7 @@ use crate::cpu::{ColumnsMut, LANES, Records, Slot, first_lanes, lanes_of};
 use crate::ir::Constant;
 use crate::loops::stages::Trap;
 use crate::reduce::RUN;
+use crate::storage::host;
 
 /// A list that fills the lanes this many times pays for merging them.
 const LONG_TILES: usize = 2;
@@ -28,7 +29,7 @@ pub(crate) struct Tabulated<'a> {
 
 impl Worker<'_> {
     pub(crate) fn tabulate<'a>(&mut self, order: &'a [u32]) -> crate::Result<Tabulated<'a>> {
-        let mut records = Records::with_capacity(&self.programs.tile, order.len())?;
+        let mut records = Records::new(&self.programs.tile, |width| host::with_capacity(order.len() * width))?;
         self.load_uniform();
         for sources in order.chunks(self.programs.frame.lanes()) {
             self.load_sources(sources);

@@ -32,8 +32,9 @@ impl<'a> Tally<'a> {
 
     #[inline]
     pub(crate) fn add_times(&mut self, machine: &Machine, bins: Slot, lanes: u64, times: u64) {
+        let bins = machine.lanes::<u32>(bins);
         for lane in lanes_of(lanes) {
-            let bin = machine.get(bins, lane).bits() as usize;
+            let bin = bins[lane] as usize;
             if let Some(count) = self.private.get_mut(bin) {
                 *count += times;
             } else if let Some(count) = self.shared.get(bin) {

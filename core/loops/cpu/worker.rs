@@ -109,8 +109,8 @@ impl<'a> Worker<'a> {
     /// Runs the source stage on the first tile of `first..end`, and gives its sources.
     fn load_tile(&mut self, first: usize, end: usize) -> Range<usize> {
         let tile = piece(first, self.tile, end);
-        self.machine.set_indices(self.programs.source_index, first);
-        self.machine.run(&self.programs.source, first_lanes(tile.len()));
+        self.machine.set(self.programs.first_source, index(first));
+        self.machine.run(&self.programs.sources_in_a_row, first_lanes(tile.len()));
         tile
     }
 

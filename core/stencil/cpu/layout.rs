@@ -102,7 +102,8 @@ impl TileLayout {
         let second: Vec<_> = lowered.outputs.iter().map(|column| layer(column.scalar)).collect();
 
         let update = programs.first_update();
-        let is_plain = programs.trap.is_none() && update.coordinates.iter().all(Option::is_none);
+        let never_traps = programs.trap.is_none() || programs.inner.is_some();
+        let is_plain = never_traps && update.coordinates.iter().all(Option::is_none);
         let turn = |old: &[Layer], new: &[Layer]| {
             let tap = |(&slot, &(source, distance)): (&Slot, &(usize, isize))| {
                 let layer = old.get(source).unwrap_or(&sources[source].layer);

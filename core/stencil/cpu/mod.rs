@@ -3,60 +3,37 @@
 //! A pass cuts the grid into tiles that fit a core's cache. A worker copies one in with a halo, takes
 //! several steps there, each on a smaller box than the last, and copies the middle out to a second
 //! grid. A tile is held flat, with a cell for each that is read past a wall. So every tap is one fixed
-//! distance away, and a run of lanes goes on from row to row, however short the rows are.
+//! distance away, and a run of lanes goes on from row to row, however short the rows are. A single step may be `direct` instead.
 
 mod blocks;
+mod direct;
 mod edges;
 mod layout;
 mod programs;
 mod rim;
+mod schedule;
 mod tile;
 mod tiling;
 mod transfer;
+mod usual;
 mod worker;
 
 use std::ops::{ControlFlow, Range};
 
 use super::job::{Advanced, Check, Job, Stepper, Trap, Watch, is_checked, next_check};
 use crate::Result;
-use crate::exec::{Executor, Plan, Slicing, Workers};
-use crate::memo::{id, memo};
+use crate::exec::{Executor, Plan, Slicing};
 use crate::storage::Storage;
-use layout::TileLayout;
-use programs::Programs;
-use tiling::Tiling;
+use schedule::Schedule;
 use transfer::{Recorder, Target};
 use worker::{Pass, Worker};
 
 /// About how many nanoseconds the first slice takes. It is short because costs are only guesses.
 const FIRST_SLICE: u64 = 2_000_000;
 
-/// What all the workers of a call share.
-struct Schedule<'a> {
-    job: &'a Job<'a>,
-    programs: &'a Programs,
-    tiling: Tiling,
-    layout: TileLayout,
-}
-
-impl<'a> Schedule<'a> {
-    /// For a call that takes at most `most_steps` at once.
-    fn new(job: &'a Job, most_steps: u64) -> Result<Self> {
-        let programs = memo(id(job.lowered), |_| Programs::new(job.lowered))?;
-        let tiling = Tiling::choose(job, programs.cost, most_steps);
-        let layout = TileLayout::new(job.lowered, programs, &tiling);
-        Ok(Self { job, programs, tiling, layout })
-    }
-
-    fn workers(&self, steps: u64) -> Workers<'_, Worker<'_>> {
-        let bytes = self.programs.frame.bytes() + 8 * self.layout.size;
-        Workers::new(self.tiling.step_cost.saturating_mul(steps), bytes, || Worker::new(self))
-    }
-}
-
 /// The plan that fills `output` with the result for each cell.
 pub(super) fn apply<'a>(job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a>> {
-    let (schedule, mut trap) = (Schedule::new(job, 1)?, None);
+    let (schedule, mut trap) = (Schedule::new(job, 1, false)?, None);
     let (tiles, threads) = (schedule.tiling.len() as u64, schedule.workers(1).size() as u64);
     let first = FIRST_SLICE / schedule.tiling.step_cost.div_ceil(tiles) * threads;
     let slicing = Slicing { first, least: threads };
@@ -75,7 +52,7 @@ pub(super) fn apply<'a>(job: &'a Job, output: &'a mut Storage) -> Result<Plan<'a
 
 /// How many of `total_steps` steps a pass would take.
 pub(super) fn depth(job: &Job, total_steps: u64) -> Result<u64> {
-    Ok(Schedule::new(job, total_steps)?.tiling.depth as u64)
+    Ok(Schedule::new(job, total_steps, true)?.tiling.depth as u64)
 }
 
 /// Gets ready to take `total_steps` steps of `grid`.
@@ -86,7 +63,8 @@ pub(super) fn stepper<'a>(
     total_steps: u64,
     watch: Watch<'a>,
 ) -> Result<impl Stepper + use<'a>> {
-    let (schedule, tolerance) = (Schedule::new(job, total_steps)?, watch.tolerance());
+    let is_watched = !matches!(watch, Watch::Nothing);
+    let (schedule, tolerance) = (Schedule::new(job, total_steps, is_watched)?, watch.tolerance());
     let recorder = match watch {
         Watch::Cells { cells, into } => Some(Recorder::new(&schedule.tiling, cells, into)?),
         _ => None,

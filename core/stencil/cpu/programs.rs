@@ -1,7 +1,7 @@
 //! A stencil's programs, and their slots.
 
 use crate::Result;
-use crate::cpu::{Frame, Program, Slot};
+use crate::cpu::{Frame, Program, Slot, Streamed};
 use crate::ir::passes::{self, Axes, Dependence};
 use crate::ir::{Builder, Compare, Function, Scalar};
 use crate::stencil::lowered::Lowered;
@@ -13,8 +13,10 @@ pub(super) struct Programs {
     /// In a batch, `(uniforms, z) -> what is the same for all cells of a plane`, and the slot of `z`.
     pub(super) plane: Option<(Program, Slot)>,
     pub(super) update: Update,
-    /// See [`Lowered::inner`].
-    inner: Option<Update>,
+    /// One that serves most cells, and cannot trap: [`Lowered::inner`], or the [usual](super::usual) one.
+    pub(super) inner: Option<Update>,
+    /// The first update, where taps and results are streams.
+    pub(super) streamed: Option<Streamed>,
     /// When stepping, `(old, new) -> change`, and the slot of that.
     pub(super) change: Option<(Program, Slot)>,
     pub(super) arguments: Vec<Slot>,
@@ -42,7 +44,7 @@ impl Programs {
         self.inner.as_ref().unwrap_or(&self.update)
     }
 
-    pub(super) fn new(lowered: &Lowered) -> Result<Self> {
+    pub(super) fn new(lowered: &Lowered, for_most: Option<&Function>) -> Result<Self> {
         let mut frame = Frame::new();
         let (prepare, uniform_count) = (&lowered.prepare, lowered.prepare.results.len());
         let mut arguments = frame.uniform_like(prepare, &prepare.parameters);
@@ -53,7 +55,7 @@ impl Programs {
         let step = arguments.pop().filter(|_| reads_step);
 
         let (mut shared, mut plane) = (uniforms.clone(), None);
-        let mut both = with_inner(lowered);
+        let mut both = with_inner(lowered, for_most);
         if lowered.is_batch
             && let Some([function, rest]) = by_plane(&both, uniform_count)
         {
@@ -74,11 +76,11 @@ impl Programs {
         let mut compile = |function: &Function| -> Result<Update> {
             let (at, uses) = (&function.parameters[shared.len()..], function.use_counts());
             let coordinates = [0, 1, 2].map(|k| (uses[at[k].index()] > 0).then_some(cell[k]));
-            let program = frame.compile(function, &[&shared[..], &cell].concat(), &new)?;
+            let program = frame.compile(function, &[&shared[..], &cell].concat(), &new[..function.results.len()])?;
             Ok(Update { program, coordinates })
         };
         let update = compile(&update)?;
-        let inner = lowered.inner.as_ref().map(|_| compile(&part(inner))).transpose()?;
+        let inner = for_most.map(|_| compile(&part(inner))).transpose()?;
         let (taps, trap) = (cell.split_off(3), new.split_off(lowered.outputs.len()).pop());
 
         let (mut old, mut change) = (Vec::new(), None);
@@ -89,14 +91,17 @@ impl Programs {
             let program = frame.compile(&function, &[&old[..], &new].concat(), &result)?;
             change = Some((program, result[0]));
         }
-        let first = &inner.as_ref().unwrap_or(&update).program;
+        let Update { program: first, coordinates } = inner.as_ref().unwrap_or(&update);
         let cost = (first.cost() as f64 + (taps.len() + new.len()) as f64) / frame.lanes() as f64;
+        let is_plain = trap.is_none() && plane.is_none() && coordinates.iter().all(Option::is_none);
+        let streamed = Streamed::new(first, &taps, &[], &Vec::from_iter(new.iter().copied().enumerate())).filter(|_| is_plain);
         Ok(Self {
             frame,
             prepare,
             plane,
             update,
             inner,
+            streamed,
             change,
             arguments,
             step,
@@ -111,11 +116,11 @@ impl Programs {
 }
 
 /// The update, with the results of any inner one after its own.
-fn with_inner(lowered: &Lowered) -> Function {
-    let Some(inner) = &lowered.inner else { return lowered.update.clone() };
+fn with_inner(lowered: &Lowered, inner: Option<&Function>) -> Function {
+    let Some(inner) = inner else { return lowered.update.clone() };
     let mut builder = Builder::default();
     let parameters = builder.parameters_like(&lowered.update, &lowered.update.parameters);
-    let results = [&lowered.update, &inner.update].map(|update| builder.call(update, &parameters));
+    let results = [&lowered.update, inner].map(|update| builder.call(update, &parameters));
     builder.finish(results.concat())
 }
 

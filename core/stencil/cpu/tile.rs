@@ -85,19 +85,56 @@ impl<'a> Tile<'a> {
         (cell[0] - z) as usize * plane + (cell[1] - y) as usize * pitch + (cell[2] - x) as usize
     }
 
-    /// Gives the first cell of each row of a region, and its position.
+    /// Gives the first cell of each row of a region.
     #[inline]
-    pub(super) fn each_row(&self, region: &Region, mut visit: impl FnMut([i64; 3], usize)) {
+    pub(super) fn each_first(&self, region: &Region, mut visit: impl FnMut([i64; 3])) {
         if region[2].is_empty() {
             return;
         }
         for z in region[0].clone() {
-            for y in region[1].clone() {
-                let cell = [z, y, region[2].start];
-                visit(cell, self.position(cell));
-            }
+            region[1].clone().for_each(|y| visit([z, y, region[2].start]));
         }
     }
+
+    /// The same with its position.
+    #[inline]
+    pub(super) fn each_row(&self, region: &Region, mut visit: impl FnMut([i64; 3], usize)) {
+        self.each_first(region, |cell| visit(cell, self.position(cell)));
+    }
+
+    /// The slabs of a `region` whose cells the inner update does not serve. They may overlap.
+    pub(super) fn unusual(&self, region: &Region) -> impl Iterator<Item = Region> {
+        (0..3).flat_map(move |axis| {
+            let (extent, own) = (self.schedule.job.shape[axis] as i64, &region[axis]);
+            let shifts = (own.start.div_euclid(extent)..=(own.end - 1).div_euclid(extent)).map(move |turns| turns * extent);
+            shifts.flat_map(move |shift| {
+                let all = &self.schedule.unusual[axis];
+                let from = all[all.partition_point(|range| range.end + shift <= own.start)..].iter();
+                from.take_while(move |range| range.start + shift < own.end).map(move |range| {
+                    let mut slab = region.clone();
+                    slab[axis] = own.start.max(range.start + shift)..own.end.min(range.end + shift);
+                    slab
+                })
+            })
+        })
+    }
+}
+
+/// The slabs that make up what lies in `region` but not `within` a box, and then the rest of it.
+pub(super) fn shell(region: &Region, within: &[Range<usize>; 3]) -> ([Region; 6], Region) {
+    let mut rest = region.clone();
+    let slabs = [0, 1, 2].map(|axis| {
+        let Range { start, end } = rest[axis];
+        let first = (within[axis].start as i64).max(start).min(end);
+        let last = (within[axis].end as i64).min(end).max(first);
+        let sides = [start..first, last..end].map(|side| {
+            rest[axis] = side;
+            rest.clone()
+        });
+        rest[axis] = first..last;
+        sides
+    });
+    (from_fn(|k| slabs[k / 2][k % 2].clone()), rest)
 }
 
 /// The number of cells in a row.

@@ -73,7 +73,7 @@ pub(super) struct Target<'a> {
     borrow: PhantomData<&'a mut Storage>,
 }
 
-// SAFETY: only `store` uses the pointer, and its callers keep to cells of their own.
+// SAFETY: only `cells` uses the pointer, and its callers keep to cells of their own.
 unsafe impl Sync for Target<'_> {}
 
 impl<'a> Target<'a> {
@@ -81,6 +81,19 @@ impl<'a> Target<'a> {
         let column_stride = array.column_stride();
         let bytes = array.host_mut().unwrap_or_default();
         Self { start: bytes.as_mut_ptr(), size: bytes.len(), column_stride, borrow: PhantomData }
+    }
+
+    /// The bytes of one `column` of some `cells`.
+    ///
+    /// # Safety
+    ///
+    /// Nothing else may use them for as long as the result lives.
+    #[expect(clippy::mut_from_ref, reason = "each thread has cells of its own")]
+    pub(super) unsafe fn cells(&self, column: Column, cells: Range<usize>) -> &mut [u8] {
+        let range = bytes_of(column, self.column_stride, cells.start, cells.len());
+        assert!(range.end <= self.size, "a tile lies in its grid");
+        // SAFETY: the range is in the array, which this borrows alone, and the caller promises the rest.
+        unsafe { std::slice::from_raw_parts_mut(self.start.add(range.start), range.len()) }
     }
 
     /// Writes a tile's own cells, from a layer for each column.
@@ -93,13 +106,8 @@ impl<'a> Target<'a> {
         for (&column, layer) in job.lowered.outputs.iter().zip(layers) {
             tile.each_row(&tile.own, |cell, position| {
                 let index = tile.index(cell, job.shape);
-                let range = bytes_of(column, self.column_stride, index, count);
-                assert!(range.end <= self.size, "a tile lies in its grid");
-                // SAFETY: the range is in the array, which this borrows alone. It is in one column,
-                // and in the tile's own cells, which no other tile has.
-                let to = unsafe {
-                    std::slice::from_raw_parts_mut(self.start.add(range.start), range.len())
-                };
+                // SAFETY: they are the tile's own cells, and the caller promises the rest.
+                let to = unsafe { self.cells(column, index..index + count) };
                 narrow(column.scalar, &area[layer.bytes(position, count)], to);
             });
         }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Schedule;
 use super::blocks::{Block, each_span};
+use super::direct;
 use super::edges::{Edges, Outside};
 use super::layout::Turn;
 use super::rim::Rim;
@@ -45,8 +46,8 @@ pub(super) struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub(super) fn new(schedule: &'a Schedule) -> Self {
-        let Schedule { job, programs, layout, .. } = schedule;
-        let mut machine = Machine::with_area(&programs.frame, &job.inputs.columns(), layout.size);
+        let Schedule { job, programs, .. } = schedule;
+        let mut machine = Machine::with_area(&programs.frame, &job.inputs.columns(), schedule.area());
         for (&slot, &value) in programs.arguments.iter().zip(&job.inputs.scalars) {
             machine.set(slot, value);
         }
@@ -71,6 +72,15 @@ impl<'a> Worker<'a> {
     pub(super) unsafe fn run(&mut self, pass: &Pass, number: usize) -> Option<Trap> {
         let schedule @ Schedule { programs, tiling, layout, .. } = self.schedule;
         let tile = Tile::new(schedule, number);
+        if schedule.is_direct {
+            if programs.step.is_some() {
+                self.prepare(pass.steps.start);
+            }
+            let step = direct::Step { tile: &tile, buffers: pass.buffers, outside: &self.outside };
+            // SAFETY: the caller promises the same.
+            unsafe { step.run(&mut self.machine, &mut self.rim, &pass.target) };
+            return None;
+        }
         let depth = (pass.steps.end - pass.steps.start) as usize;
         let region = tile.read(depth, tiling.reach);
         for source in &layout.sources {
@@ -132,8 +142,8 @@ impl<'a> Worker<'a> {
             Some(slide) => each_span(tile, region, |span| self.machine.slide(slide, span)),
             None => trap = self.in_blocks(tile, region, turn),
         }
-        if let Some(inner) = &self.schedule.job.lowered.inner {
-            self.rim.update(&mut self.machine, tile, region, &inner.margins, turn);
+        if self.schedule.programs.inner.is_some() {
+            trap = self.rim.update(&mut self.machine, tile, region, turn);
         }
         trap
     }
@@ -166,7 +176,7 @@ impl<'a> Worker<'a> {
             machine.fetch(&turn.taps, block.position);
             machine.run(&update.program, block.active);
             machine.deposit(&turn.results, block.position);
-            if let Some(trap) = programs.trap
+            if let Some(trap) = programs.trap.filter(|_| programs.inner.is_none())
                 && machine.first_nonzero(trap, block.active).is_some()
             {
                 let here = least_trap(tile, block, machine.row(trap));
