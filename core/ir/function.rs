@@ -171,6 +171,10 @@ impl Function {
         self.definitions[value.index()].is_risky = true;
     }
 
+    pub(super) fn forget_risks(&mut self) {
+        self.definitions.iter_mut().for_each(|definition| definition.is_risky = false);
+    }
+
     /// Names a value, unless it is a constant or has a name.
     pub(super) fn suggest_name(&mut self, value: Value, name: &str) {
         let definition = &mut self.definitions[value.index()];

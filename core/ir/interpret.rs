@@ -1,4 +1,5 @@
-//! Runs a function one scalar at a time: the reference that passes and back ends are tested against.
+//! Runs a function one scalar at a time: the reference that passes and back ends are tested against,
+//! and the way that a plain function takes a derivative.
 
 use std::rc::Rc;
 
@@ -9,13 +10,22 @@ pub(crate) type Items = Vec<Vec<u8>>;
 
 /// The results of `function` on `arguments`.
 pub(crate) fn run(function: &Function, arguments: &[Constant], buffers: &[Items]) -> Vec<Constant> {
-    let mut machine =
-        Machine { function, buffers, values: vec![Rc::from([]); function.value_count()] };
+    run_counting(function, arguments, buffers).0
+}
+
+/// The same, and how many operations it took.
+pub(crate) fn run_counting(
+    function: &Function,
+    arguments: &[Constant],
+    buffers: &[Items],
+) -> (Vec<Constant>, u64) {
+    let values = vec![Rc::from([]); function.value_count()];
+    let mut machine = Machine { function, buffers, values, operations: 0 };
     for (parameter, &argument) in function.parameters.iter().zip(arguments) {
         machine.values[parameter.index()] = Rc::from([argument]);
     }
     machine.block(&function.body);
-    function.results.iter().map(|&result| machine.scalar(result)).collect()
+    (function.results.iter().map(|&result| machine.scalar(result)).collect(), machine.operations)
 }
 
 /// The items of an array, or a scalar alone.
@@ -25,6 +35,7 @@ struct Machine<'a> {
     function: &'a Function,
     buffers: &'a [Items],
     values: Vec<Data>,
+    operations: u64,
 }
 
 impl Machine<'_> {
@@ -42,7 +53,10 @@ impl Machine<'_> {
     fn block(&mut self, block: &[Statement]) {
         for statement in block {
             match statement {
-                Statement::Let(value) => self.values[value.index()] = self.compute(*value),
+                Statement::Let(value) => {
+                    self.operations += 1;
+                    self.values[value.index()] = self.compute(*value);
+                }
                 Statement::Loop(each) => {
                     let mut state: Vec<_> =
                         each.carried.iter().map(|v| self.data(v.initial)).collect();

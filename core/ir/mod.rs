@@ -25,7 +25,6 @@ pub(crate) mod eval;
 mod fold;
 mod formula;
 mod function;
-#[cfg(any(test, feature = "testing"))]
 pub(crate) mod interpret;
 mod math;
 mod op;

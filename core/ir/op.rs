@@ -107,7 +107,7 @@ pub(crate) enum Cause {
     Range,
     /// The other side divides by a length of zero. The same code may leave this out too.
     ZeroLength,
-    /// A value is within a rounding of an edge.
+    /// A value is within a rounding of an edge, or the choice must stay for some other reason.
     Edge,
 }
 

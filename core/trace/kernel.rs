@@ -227,6 +227,15 @@ impl Kernel {
         tracing.join().map_err(|_| Error::internal(format!("tracing `{}` panicked", self.name)))?
     }
 
+    /// [`Self::trace_recorded`] on a thread that is tracing already, and has put its tracer aside.
+    pub(super) fn trace_on_this_thread(&self, purpose: Purpose) -> Result<(Traced, Recorded)> {
+        let Origin::Written { parameters, staged, lengths, .. } = self.origin else {
+            return self.trace_recorded(purpose);
+        };
+        self.check_widths()?;
+        self.trace_here((parameters, staged, lengths), &[], purpose)
+    }
+
     fn trace_here(
         &self,
         written: Source,

@@ -10,6 +10,7 @@
 //! - `window` records what a stencil reads, and `unrolling` makes its offsets constant.
 //! - `pattern` matches, `stream` iterates, and `library` has the methods of std's types.
 //! - `staged` is what macro output calls, and `kernel` traces a whole function of some `parameter`s.
+//! - `function` is a `#[device]` function as a value, and `slopes` takes its derivatives.
 
 mod data;
 mod flow;
@@ -22,6 +23,7 @@ mod loops;
 mod parameter;
 mod pattern;
 mod place;
+mod slopes;
 pub(crate) mod staged;
 mod state;
 mod stream;

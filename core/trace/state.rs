@@ -7,6 +7,7 @@ use std::panic::Location;
 
 use super::data::Data;
 use super::flow::Frame;
+use super::function::Callee;
 use super::kernel::Purpose;
 use super::long::SHORT;
 use super::loops::OpenLoop;
@@ -35,6 +36,8 @@ pub(super) struct Tracer {
     pub(super) frames: Vec<Frame>,
     pub(super) loops: Vec<OpenLoop>,
     pub(super) calls: Vec<Caller>,
+    /// The functions that have been named as values.
+    pub(super) callees: Vec<Callee>,
     pub(super) traps: Traps,
     pub(super) grid: Grid,
     pub(super) unrolling: Unrolling,

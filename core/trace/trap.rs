@@ -34,13 +34,18 @@ pub(super) fn number() -> Term {
 
 /// Panics with `message` unless `holds`.
 pub(super) fn require(holds: Term, message: &str) -> Flow {
+    require_at(holds, message, with(|tracer| tracer.line()))
+}
+
+/// The same, for a check that is written at this file and `line`.
+pub(super) fn require_at(holds: Term, message: &str, line: (&'static str, u32)) -> Flow {
     alive()?;
     if holds.is(true) || with(|tracer| tracer.frames.iter().any(|frame| frame.guard == holds)) {
         return Ok(());
     }
     let fails = flow::guard_from(0) & !holds;
     if !fails.is(false) {
-        let site = site(message);
+        let site = site(message, line);
         if site >> TrapSite::BITS != 0 {
             return refuse("this kernel can panic in too many places");
         }
@@ -60,9 +65,8 @@ pub(super) fn require(holds: Term, message: &str) -> Flow {
     if holds.is(false) { die() } else { Ok(()) }
 }
 
-fn site(message: &str) -> usize {
+fn site(message: &str, (file, line): (&'static str, u32)) -> usize {
     with(|tracer| {
-        let (file, line) = tracer.line();
         let Traps { sites, numbers, .. } = &mut tracer.traps;
         *numbers.entry((message.to_owned(), file, line)).or_insert_with(|| {
             sites.push(TrapSite { message: message.to_owned(), file, line });

@@ -2,12 +2,15 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::ItemFn;
+use syn::{ItemFn, Type};
 
 use crate::errors::Errors;
 use crate::names::{mentions, private, silence, text, tracks_caller};
 use crate::signature::{StagedSignature, Surroundings, handles, turbofish};
 use crate::{stage, valid};
+
+/// The most parameters of a function that can be a value.
+const MOST_PARAMETERS: usize = 6;
 
 /// The companion of `function`, with `docs`. After a mistake it is still there for callers to find.
 pub(crate) fn expand(function: &ItemFn, docs: TokenStream, errors: &mut Errors) -> TokenStream {
@@ -66,23 +69,26 @@ pub(crate) fn expand(function: &ItemFn, docs: TokenStream, errors: &mut Errors) 
     }
 }
 
-/// `name::function()`, for a function that could combine two values in a reduction.
+/// `name::function()`, for a function that could be differentiated, or combine two values in a reduction.
 fn as_value(function: &ItemFn, signature: &StagedSignature) -> Option<TokenStream> {
     let StagedSignature { generics, inputs, output } = signature;
-    let [a, b] = &inputs[..] else { return None };
-    if mentions(&quote!(#a #b #output), "impl") > 0 {
+    if !(1..=MOST_PARAMETERS).contains(&inputs.len())
+        || matches!(output, Type::Never(_))
+        || mentions(&quote!(#(#inputs)* #output), "impl") > 0
+    {
         return None;
     }
     let (vis, name, private) = (&function.vis, &function.sig.ident, private());
     let (text, turbofish, (generics, _, bounds)) =
         (text(name), turbofish(generics), generics.split_for_impl());
+    let holes = inputs.iter().map(|_| quote!(#private::hole()));
     Some(quote! {
-        /// The function as a value, for a reduction to combine with.
-        #vis fn function #generics() -> ::tilefuse::Function<(#a, #b), #output> #bounds {
+        /// The function as a value, to take its gradient or Laplacian, or for a reduction to combine with.
+        #vis fn function #generics() -> ::tilefuse::Function<(#(#inputs,)*), #output> #bounds {
             let _ = #name #turbofish;
             #private::function(#text, || (), |__tilefuse_arguments| {
                 Self::__staged #turbofish(
-                    (#private::hole(), (#private::hole(), #private::hole())),
+                    (#private::hole(), (#(#holes,)*)),
                     __tilefuse_arguments,
                 )
             })

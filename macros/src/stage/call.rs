@@ -175,14 +175,19 @@ impl Stager {
         };
         let last = last_name(&path.path);
         let span = path.path.segments.last().map_or(path.span(), |last| last.ident.span());
-        if call.args.is_empty() && matches!(last.as_str(), "default" | "size_of" | "align_of") {
+        let owner = path.path.segments.iter().rev().nth(1).map(|owner| &owner.ident);
+        let is_constant = match last.as_str() {
+            "default" | "size_of" | "align_of" => true,
+            "function" => owner.is_some_and(|owner| !is_capitalised(owner)),
+            _ => false,
+        };
+        if call.args.is_empty() && is_constant {
             return self.constant(&Expr::Call(call.clone()));
         }
         if matches!(last.as_str(), "Ok" | "Err") {
             return self.refuse(path, "a kernel cannot make a `Result`; use an `Option`");
         }
         let arguments = self.call_arguments(&last, &call.args);
-        let owner = path.path.segments.iter().rev().nth(1).map(|owner| &owner.ident);
         let module = owner.map(text).unwrap_or_default();
         let of_std = STD_FUNCTIONS.contains(&(&module, &last)).then(|| self.hole(span));
         let callee = match &of_std {

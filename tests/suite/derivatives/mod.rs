@@ -4,7 +4,9 @@ mod edges;
 mod integrals;
 mod language;
 mod pairs;
+mod recurrences;
 mod rows;
+mod slopes;
 mod stencils;
 mod wide;
 

@@ -1,14 +1,15 @@
 //! The adjoints of loops, with no tape, since a thread has no room for one.
 //!
 //! A loop over a few scalars runs forward once more, and carries the derivative of each with respect
-//! to all that it reads. Any other runs backward, and finds each trip's state again from the start.
+//! to all that it reads. Any other runs backward, and finds each trip's state again from checkpoints.
 //! That search is dead code unless a trip's derivative needs what earlier trips computed.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use super::checkpoints::Checkpoints;
 use super::contributions::is_modest;
 use super::{Adjoint, Adjoints, Contribution, Factor, Reverse};
-use crate::ir::{Binary, Builder, Carried, Compare, Loop, Op, Scalar, Statement, Value};
+use crate::ir::{Binary, Builder, Carried, Compare, Loop, Scalar, Statement, Value};
 
 /// The most variables whose derivatives are carried forward. The work grows with their square.
 const MOST_FORWARD: usize = 12;
@@ -121,16 +122,18 @@ impl Reverse<'_> {
     fn backward(&mut self, each: &Loop, active: &[Carried], adjoints: &mut Adjoints) {
         let trips = self.trips(each);
         let ends: Vec<_> = active.iter().map(|v| self.take_parts(adjoints, v.last)).collect();
+        let (schedule, checkpoints) = self.schedule(each, trips);
         let builder = &mut *self.rewriter.new;
         let [zero, one] = [0, 1].map(|number| builder.index(number));
         let enter = builder.compare(Compare::Lt, zero, trips);
-        builder.open_loop();
+        let mut checkpoints = Checkpoints::of_parts(&builder.open_loop_with(&checkpoints.parts()));
         let depth = builder.depth();
         let left = builder.carry(depth, trips);
         let trip = builder.binary(Binary::Sub, left, one);
-        let (again, mut nexts) = (builder.compare(Compare::Lt, zero, trip), vec![trip]);
+        let again = builder.compare(Compare::Lt, zero, trip);
 
-        let state = self.state_before(each, trip);
+        let state = self.visit(each, &schedule, &mut checkpoints, trip);
+        let mut nexts = [checkpoints.parts(), vec![trip]].concat();
         self.trip(each, &state);
         let mut inner = Adjoints::new();
         for (variable, end) in active.iter().zip(&ends) {
@@ -212,35 +215,6 @@ impl Reverse<'_> {
         self.rewriter.new.close_loop(enter, again, &nexts)[each.carried.len()]
     }
 
-    /// The loop's variables after so many trips.
-    fn state_before(&mut self, each: &Loop, trips: Value) -> Vec<Value> {
-        let (_, _, mut nexts) = self.open_copy(each);
-        let builder = &mut *self.rewriter.new;
-        let (zero, next) = (builder.index(0), trips_so_far(builder));
-        nexts.push(next);
-        let [enter, again] = [zero, next].map(|done| builder.compare(Compare::Lt, done, trips));
-        let lasts = builder.close_loop(enter, again, &nexts);
-        let known = |(variable, last)| self.counter(variable, trips).unwrap_or(last);
-        each.carried.iter().zip(lasts).map(known).collect()
-    }
-
-    /// After so many trips, an integer that each changes by a constant.
-    fn counter(&mut self, variable: &Carried, trips: Value) -> Option<Value> {
-        let old = self.rewriter.old;
-        let Op::Binary(op @ (Binary::Add | Binary::Sub), before, step) = *old.op(variable.next)
-        else {
-            return None;
-        };
-        let (scalar, step) = (old.scalar(step), old.constant(step)?);
-        (before == variable.current && scalar.is_integer()).then(|| {
-            let (initial, builder) =
-                (self.rewriter.value(variable.initial), &mut *self.rewriter.new);
-            let (trips, step) = (builder.cast(trips, scalar), builder.constant(step));
-            let change = builder.binary(Binary::Mul, trips, step);
-            builder.binary(op, initial, change)
-        })
-    }
-
     /// Opens a copy of the loop. Gives whether it is entered, and what [`Self::trip`] gives.
     fn open_copy(&mut self, each: &Loop) -> (Value, Value, Vec<Value>) {
         let initials: Vec<_> =
@@ -254,7 +228,7 @@ impl Reverse<'_> {
     }
 
     /// Copies the body with its variables at `state`. Gives whether it goes on, and their next values.
-    fn trip(&mut self, each: &Loop, state: &[Value]) -> (Value, Vec<Value>) {
+    pub(super) fn trip(&mut self, each: &Loop, state: &[Value]) -> (Value, Vec<Value>) {
         for (variable, &value) in each.carried.iter().zip(state) {
             self.rewriter.bind(variable.current, value);
         }

@@ -6,9 +6,11 @@
 
 mod activity;
 mod arrays;
+mod checkpoints;
 mod contributions;
 mod forward;
 mod loops;
+mod operators;
 mod rules;
 mod wide;
 
@@ -17,6 +19,7 @@ use std::collections::BTreeMap;
 pub(crate) use self::activity::lost_in_bits;
 use self::contributions::{Arithmetic, Contribution, Factor};
 pub(crate) use self::forward::tangent;
+pub(crate) use self::operators::{final_gradient, gradient, laplacian};
 use self::rules::{Form, Rules};
 use super::{clean, rescue, without_slopes};
 use crate::ir::rewrite::Rewriter;

@@ -2,6 +2,7 @@
 //!
 //! `TILEFUSE_PASS_CASES` sets how many random functions each pass gets.
 
+mod derivatives;
 mod exact;
 mod examples;
 mod linear;
