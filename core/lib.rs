@@ -216,6 +216,7 @@ pub use view::{
 #[doc = include_str!("../docs/neighbours.md")]
 #[doc = include_str!("../docs/pairwise.md")]
 #[doc = include_str!("../docs/reductions.md")]
+#[doc = include_str!("../docs/slopes.md")]
 #[doc = include_str!("../docs/stencils.md")]
 #[doc = include_str!("../docs/tables.md")]
 #[doc = include_str!("../docs/tree.md")]

@@ -163,9 +163,10 @@ impl Operator {
         let mut function = match self {
             Self::Gradient if purpose == Purpose::Values => passes::final_gradient(whole, width),
             Self::Gradient => passes::gradient(whole, width),
-            Self::Laplacian => passes::laplacian(whole, width),
+            Self::Laplacian => passes::laplacian(whole, width, purpose == Purpose::Values),
         };
         let mut results = function.results.split_off(whole.results.len());
+        results.truncate(self.output(kernel).width());
         // An `Option` is `Some` where the one that it belongs to is.
         let like = if self == Self::Gradient { &function.parameters } else { &function.results };
         for option in self.output(kernel).options() {

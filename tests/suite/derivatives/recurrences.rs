@@ -13,7 +13,7 @@ fn ring<const N: usize>((mut y, trips): ([f64; N], usize)) -> f64 {
         for k in 1..N {
             y[k] = old[k - 1];
         }
-        y[0] = old[N - 1] + 1e-3 * (old[N - 1] + trip as f64).sin();
+        y[0] = old[N - 1] + 1e-3 * (old[N - 1] + (trip % 3) as f64).sin();
     }
     y.iter().sum()
 }
@@ -22,8 +22,8 @@ fn ring<const N: usize>((mut y, trips): ([f64; N], usize)) -> f64 {
 fn slope<const N: usize>(place: usize, mut y: f64, trips: usize) -> f64 {
     let mut slope = 1.0;
     for trip in (N - 1 - place..trips).step_by(N) {
-        slope *= 1.0 + 1e-3 * (y + trip as f64).cos();
-        y += 1e-3 * (y + trip as f64).sin();
+        slope *= 1.0 + 1e-3 * (y + (trip % 3) as f64).cos();
+        y += 1e-3 * (y + (trip % 3) as f64).sin();
     }
     slope
 }

@@ -94,7 +94,7 @@ fn forces_match_the_gradient_of_the_energy_and_have_gradients() {
 }
 
 /// Smooth functions of a distance, each with its second derivative at zero.
-const CURVATURES: [f64; 7] = [-0.25, -0.25, -0.125, -0.25, -5.0, -0.125, -0.25];
+const CURVATURES: [f64; 8] = [-0.25, -0.25, -0.125, -0.25, -5.0, -0.125, -0.25, -0.25];
 
 #[device]
 fn radial(d: Point, scale: f64, form: usize) -> f64 {
@@ -106,6 +106,7 @@ fn radial(d: Point, scale: f64, form: usize) -> f64 {
         3 => (1.0 + q) * (-q).exp(),
         4 => (1.0 - q).max(0.0).powi(4) * (1.0 + 4.0 * q),
         5 => bessel_j(0, q),
+        6 => ((d.x.hypot(d.y).powi(2) + d.z * d.z).sqrt() / scale).cos(),
         _ => (d.x.abs().hypot(d.y).hypot(d.z) / scale).cos(),
     }
 }
@@ -136,6 +137,19 @@ fn smooth_functions_of_a_distance_have_their_hessians_at_zero() {
             assert_near(&[found.unwrap().item().unwrap()], &by_scale, 1e-9, form);
         }
     }
+}
+
+#[device]
+fn spheroid(d: Point) -> f64 {
+    (2.0 * d.x.hypot(d.y)).hypot(d.z).cos()
+}
+
+#[test]
+fn a_zero_length_of_a_multiple_of_another_has_no_second_derivative() {
+    assert!(spheroid::function().laplacian(Vec3::ZERO).is_nan());
+    assert_eq!(spheroid::function().gradient(Vec3::ZERO), Vec3::ZERO);
+    let on_axis = spheroid::function().laplacian(Vec3::Z);
+    assert_near(&[on_axis], &[-1.0_f64.cos() - 8.0 * 1.0_f64.sin()], 1e-14, "on the axis");
 }
 
 #[device]

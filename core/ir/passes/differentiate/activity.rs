@@ -43,7 +43,7 @@ pub(crate) fn lost_in_bits(function: &Function, chosen: &[bool]) -> Option<Value
 
 /// For each value, a seed that flows into it through values that all `can_hold` one. Conditions and
 /// indices only choose, so nothing flows from them. Conditions need no case here: no `bool` holds a seed.
-fn spread(
+pub(super) fn spread(
     function: &Function,
     seeds: impl Iterator<Item = Value>,
     can_hold: impl Fn(Value) -> bool,

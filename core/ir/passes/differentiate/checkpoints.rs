@@ -4,6 +4,9 @@
 //! as digits. The checkpoint of level `l` is the state at that number with its `l` lowest digits cleared. So
 //! a step back by one run renews only the levels of the digits that change, each from the one above it.
 //!
+//! The last trip has the number whose bits are all set. So threads whose loops differ in length still renew
+//! each level at the same time, and none waits for another.
+//!
 //! Each variable has its own checkpoints, which are dead code unless a trip's derivative needs that variable.
 
 use super::Reverse;
@@ -120,14 +123,15 @@ impl Reverse<'_> {
         trip: Value,
     ) -> Vec<Value> {
         let builder = &mut *self.rewriter.new;
-        let run = builder.emit(trip >> RUN_BITS);
-        let changed_bits = builder.emit(run ^ ((trip + 1) >> RUN_BITS));
+        let visited = builder.emit(trips - 1 - trip);
+        let changed_bits = builder.emit((visited ^ (visited - 1)) >> RUN_BITS);
         let changed_bits = builder.unary(Unary::CountOnes, changed_bits);
-        let changed = (changed_bits + width - 1) / width;
-        let stale = builder.emit((trip + 1).equals(trips).pick(digits, changed));
+        let stale = builder.emit(((changed_bits + width - 1) / width).minimum(digits));
         // The trip at which the checkpoint of a level stands.
         let place = |builder: &mut Builder, level: Value| {
-            builder.emit(run >> (level * width) << (level * width) << RUN_BITS)
+            let (one, number) = (builder.index(1), builder.unary(Unary::Not, visited));
+            let behind = number & ((one << (level * width + RUN_BITS)) - 1);
+            builder.emit(trip - behind.minimum(trip))
         };
 
         let enter = builder.is_not_zero(stale);
@@ -143,7 +147,8 @@ impl Reverse<'_> {
         let lasts = builder.close_loop(enter, again, &nexts);
         *checkpoints = Checkpoints::of_parts(&lasts[..lasts.len() - 1]);
 
-        let start = builder.emit(run << RUN_BITS);
+        let lowest = builder.index(0);
+        let start = place(builder, lowest);
         let kept = self.advance(each, &checkpoints.starts, start, trip);
         self.with_counters(each, &kept, trip)
     }

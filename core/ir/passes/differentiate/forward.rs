@@ -8,16 +8,18 @@
 //! A length `r` is taken to be flat at zero. That gives a smooth `F(r)` its first derivative there, but not its
 //! second. With `c = r dr`, which is smooth, the tangent is `c F'(r) / r`, and its limit is `c F''(0)`.
 //! As `c` is zero there, this term is added for its derivative alone, and costs nothing unless that is taken.
-//! It serves up to the third order. [`Probes`] find it for all lengths at once.
+//! It serves up to the third order. [`Probes`] find it for all lengths at once. They cannot find it for a zero length
+//! that is made from another, unless from that one's square, so there it is NaN.
 
 use super::activity;
 use super::contributions::Factor;
+use super::lengths::{Length, after_lengths};
 use super::rules::{Form, Partial, Rules};
 use crate::ir::passes::clean;
 use crate::ir::rewrite::Rewriter;
 use crate::ir::{
-    Binary, Builder, Carried, Compare, Function, Loop, Math, Op, Operand, Scalar, Statement, Type,
-    Unary, Value,
+    Binary, Builder, Carried, Compare, Function, Loop, Op, Operand, Scalar, Statement, Type, Unary,
+    Value,
 };
 
 /// `(parameters, a tangent for each) -> (results, a tangent for each)`.
@@ -46,6 +48,14 @@ pub(crate) fn tangent(function: &Function, chosen: &[bool]) -> Function {
     }
     results.extend(tangents);
     clean(&builder.finish(results))
+}
+
+/// [`tangent`], for results that will not be differentiated again.
+pub(super) fn final_tangent(function: &Function, chosen: &[bool]) -> Function {
+    let mut builder = Builder::default();
+    let (arguments, seeds) = parameters(&mut builder, function, chosen);
+    let Swept { results, tangents, .. } = sweep(&mut builder, function, &arguments, &seeds, None);
+    clean(&builder.finish([results, tangents].concat()))
 }
 
 /// Adds the parameters of a tangent function. Gives the arguments, and the tangents of the `chosen` floats.
@@ -124,7 +134,11 @@ fn sweep(
         is_active: activity::active(function, &chosen),
         tangents: vec![None; function.value_count()],
         probes,
+        follows_length: Vec::new(),
     };
+    if probes.is_some() {
+        forward.follows_length = after_lengths(function, &forward.rules, &forward.is_active);
+    }
     for ((&parameter, &argument), seed) in function.parameters.iter().zip(arguments).zip(seeds) {
         forward.rewriter.bind(parameter, argument);
         forward.tangents[parameter.index()] = seed.map(|amount| forward.whole(amount));
@@ -167,6 +181,10 @@ impl Tangent {
         }
     }
 
+    fn times(self, builder: &mut Builder, factor: Value) -> Self {
+        Self { amount: builder.binary(Binary::Mul, self.amount, factor), is_masked: false, ..self }
+    }
+
     /// Its part in the tangent of a value of type `scalar`.
     fn through(mut self, builder: &mut Builder, partial: &Partial, scalar: Scalar) -> Self {
         for &factor in &partial.factors {
@@ -195,6 +213,8 @@ struct Forward<'a> {
     /// By old value. A constant has none.
     tangents: Vec<Option<Tangent>>,
     probes: Option<Probes>,
+    /// What [`after_lengths`] gives, if there are probes.
+    follows_length: Vec<bool>,
     /// Whether any length so far is zero.
     zero_length: Value,
 }
@@ -239,6 +259,10 @@ impl Forward<'_> {
                 let [amount, guard] = [(a.amount, b.amount), (a.guard, b.guard)]
                     .map(|(a, b)| self.rewriter.new.select(holds, a, b));
                 return Some(Tangent { amount, guard, is_masked: true });
+            }
+            Op::Binary(Binary::Mul, a, b) if a == b && self.length(a).is_some() => {
+                let two = self.rewriter.new.float(old.scalar(value), 2.0);
+                return Some(self.times_own(a)?.times(self.rewriter.new, two));
             }
             // These only move floats about, so they move tangents in the same way.
             ref op @ (Op::Array(_) | Op::Fill(_) | Op::Get { .. } | Op::Set { .. }) => op,
@@ -297,50 +321,52 @@ impl Forward<'_> {
         bind(self, |variable| variable.last, &lasts);
     }
 
+    fn length(&self, value: Value) -> Option<Length> {
+        Length::of(self.rewriter.old, &self.rules, value)
+    }
+
+    /// An old value times its tangent. For a length this is `c`, which has no seam at zero.
+    fn times_own(&mut self, value: Value) -> Option<Tangent> {
+        let (tangent, factor) = match self.length(value) {
+            Some(Length::Sides(sides)) => {
+                let terms: Vec<_> = sides.iter().filter_map(|&side| self.times_own(side)).collect();
+                return terms.into_iter().reduce(|sum, term| sum.plus(self.rewriter.new, term));
+            }
+            Some(Length::Root(square)) => (
+                self.tangents[square.index()]?,
+                self.rewriter.new.float(self.rewriter.old.scalar(square), 0.5),
+            ),
+            None => (self.tangents[value.index()]?, self.rewriter.value(value)),
+        };
+        Some(tangent.times(self.rewriter.new, factor))
+    }
+
     /// If an old value is a length, notes whether it is zero, and probes it there.
     fn note_length(&mut self, value: Value) {
-        let old = self.rewriter.old;
-        let (sides, is_root) = match *old.op(value) {
-            Op::Unary(Unary::Abs, x) => (vec![x], false),
-            Op::Math(Math::CopySign, ref arguments) => (vec![arguments[0]], false),
-            Op::Math(Math::Hypot, ref sides) => (sides.clone(), false),
-            Op::Math(Math::Sqrt, ref square) if self.rules.square_in(old, square[0]).is_some() => {
-                (square.clone(), true)
-            }
-            _ => return,
-        };
-        if self.tangents[value.index()].is_none() || sides.iter().any(|&x| self.is_offset(x)) {
+        let (old, Some(kind), Some(_)) =
+            (self.rewriter.old, self.length(value), self.tangents[value.index()])
+        else {
             return;
-        }
-        let (length, scalar) = (self.rewriter.value(value), old.scalar(value));
+        };
+        let (length, scalar, earlier) =
+            (self.rewriter.value(value), old.scalar(value), self.zero_length);
         let is_zero = self.rewriter.new.compare_with(Compare::Eq, length, 0.0);
-        self.zero_length = self.rewriter.new.binary(Binary::Or, self.zero_length, is_zero);
+        self.zero_length = self.rewriter.new.binary(Binary::Or, earlier, is_zero);
         let Some(probes) = self.probes else { return };
+        let Some(mut c) = self.times_own(value) else { return };
 
-        let mut c = self.rewriter.new.float(scalar, -0.0);
-        for side in sides {
-            let (side, change) = (self.rewriter.value(side), self.of(side).amount);
-            c = self.rewriter.new.emit(c + if is_root { change * 0.5 } else { change * side });
-        }
         let (flat, builder) = (self.of(value), &mut *self.rewriter.new);
-        let probe = builder.cast(probes.tangent, scalar);
+        if kind.sources(old, &self.rules).iter().any(|source| self.follows_length[source.index()]) {
+            let nan = builder.float(scalar, f64::NAN);
+            let unknown = builder.emit(earlier.pick(nan, 1));
+            c = c.times(builder, unknown);
+        }
+        let (probe, c) = (builder.cast(probes.tangent, scalar), c.masked(builder).amount);
         let change = nothing_with_slope(builder, probe, c);
         let amount = builder.emit(flat.amount + is_zero.pick(change, -0.0));
         let guard = builder.binary(Binary::Or, flat.guard, is_zero);
         let length = builder.emit(length + is_zero.pick(probes.length.to(scalar), -0.0));
         self.rewriter.bind(value, length);
         self.tangents[value.index()] = Some(Tangent { amount, guard, is_masked: true });
-    }
-
-    /// Whether a constant keeps an old value from zero, as a softening does a squared length.
-    fn is_offset(&self, value: Value) -> bool {
-        let old = self.rewriter.old;
-        match *old.op(value) {
-            Op::Constant(number) => number.as_float() != 0.0,
-            Op::Binary(Binary::Add, a, b) => [(a, b), (b, a)].into_iter().any(|(a, b)| {
-                old.number(a).is_some_and(|a| a > 0.0) && !self.rules.can_be_negative(b)
-            }),
-            _ => false,
-        }
     }
 }

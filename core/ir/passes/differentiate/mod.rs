@@ -9,6 +9,7 @@ mod arrays;
 mod checkpoints;
 mod contributions;
 mod forward;
+mod lengths;
 mod loops;
 mod operators;
 mod rules;

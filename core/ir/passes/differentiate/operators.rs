@@ -2,6 +2,7 @@
 //!
 //! The results of these may go through any arithmetic, so they are [settled].
 
+use super::forward::final_tangent;
 use super::{Masking, differentiate, tangent};
 use crate::ir::passes::{clean, slice};
 use crate::ir::rewrite::rewrite;
@@ -38,7 +39,7 @@ pub(crate) fn gradient(function: &Function, width: usize) -> Function {
     let (directions, scalar) =
         (Directions::new(function, width), function.scalar(function.results[0]));
     let slope = |builder: &mut Builder, chosen: &[bool], seeds: &[Value]| {
-        builder.call(&tangents(function, chosen), &[&arguments, seeds].concat())[0]
+        builder.call(&only_tangents(&tangent(function, chosen)), &[&arguments, seeds].concat())[0]
     };
     let zero = builder.zero(scalar);
     let mut slopes = vec![zero; width];
@@ -70,12 +71,15 @@ pub(crate) fn gradient(function: &Function, width: usize) -> Function {
 }
 
 /// `parameters -> (results, the Laplacian of each)`, in the first parameters, as many as `width`.
-pub(crate) fn laplacian(function: &Function, width: usize) -> Function {
+///
+/// One that `is_final` is quicker to make, but cannot be differentiated again.
+pub(crate) fn laplacian(function: &Function, width: usize, is_final: bool) -> Function {
     let mut builder = Builder::default();
     let arguments = builder.parameters_like(function, &function.parameters);
     let mut results = builder.call(function, &arguments);
     let add = |builder: &mut Builder, chosen: &[bool], seeds: &[Value], sums: &[Value]| {
-        let second = tangents(&tangents(function, chosen), chosen);
+        let first = only_tangents(&tangent(function, chosen));
+        let second = only_tangents(&if is_final { final_tangent } else { tangent }(&first, chosen));
         // The last tangents are those of the first, which are not chosen.
         let terms = builder.call(&second, &[&arguments, seeds, seeds, seeds].concat());
         let add = |(&sum, term)| match builder.function().scalar(sum).is_float() {
@@ -101,10 +105,9 @@ pub(crate) fn laplacian(function: &Function, width: usize) -> Function {
     settled(&builder.finish(results))
 }
 
-/// [`tangent`] without the function's own results.
-fn tangents(function: &Function, chosen: &[bool]) -> Function {
-    let both = tangent(function, chosen);
-    slice(&both, &both.parameters, &both.results[function.results.len()..])
+/// What [`tangent`] gave, without the function's own results.
+fn only_tangents(both: &Function) -> Function {
+    slice(both, &both.parameters, &both.results[both.results.len() / 2..])
 }
 
 /// The axes along which a function is differentiated.
