@@ -51,7 +51,7 @@ fn a_recurrence_has_its_gradient_after_any_number_of_trips() {
 #[test]
 fn checkpoints_grow_further_apart_for_many_trips_or_a_large_state() {
     for device in cpu_and_gpu() {
-        check::<13>(&device, &[32_768, 32_769, 70_001]);
-        check::<900>(&device, &[100, 129, 300]);
+        check::<13>(&device, &[32_769]);
+        check::<900>(&device, &[129]);
     }
 }

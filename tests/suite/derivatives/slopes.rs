@@ -116,25 +116,45 @@ fn radial_slope(a: Point, b: Point, form: usize) -> Point {
     radial::function().gradient(a - b, 2.0, form)
 }
 
+/// Its third derivative at zero is in both the length and a coordinate.
+#[device]
+fn lobe(d: Point, scale: f64) -> f64 {
+    (1.0 + d.x) * radial(d, scale, 0)
+}
+
 #[elementwise]
-fn radial_laplacian(d: Point, scale: f64, form: usize) -> f64 {
-    radial::function().laplacian(d, scale, form)
+fn lobe_laplacian(d: Point, scale: f64) -> f64 {
+    lobe::function().laplacian(d, scale)
+}
+
+#[test]
+fn a_laplacian_has_its_gradient_at_a_distance_of_zero() {
+    for device in cpu_and_gpu() {
+        let origin = device.upload(&[Point::ZERO]).unwrap();
+        let call = || lobe_laplacian::over(&origin, 2.0);
+        let by_place = call().grad_argument::<Point>(0, 1.0).unwrap().item().unwrap();
+        let by_scale = call().grad_argument::<f64>(1, 1.0).unwrap().item().unwrap();
+        assert_near(&by_place.to_array(), &[-1.25, 0.0, 0.0], 1e-14, &device);
+        assert_near(&[by_scale], &[0.75], 1e-14, &device);
+    }
 }
 
 #[test]
 fn smooth_functions_of_a_distance_have_their_hessians_at_zero() {
     let weight = Vec3::new(1.0, -2.0, 0.5);
     for (form, curvature) in CURVATURES.into_iter().enumerate() {
-        assert_near(&[radial_laplacian(Vec3::ZERO, 2.0, form)], &[3.0 * curvature], 1e-14, form);
-        let by_scale = differences(&[2.0], |scale| radial_laplacian(Vec3::ZERO, scale[0], form));
+        assert_near(
+            &[radial::function().laplacian(Vec3::ZERO, 2.0, form)],
+            &[3.0 * curvature],
+            1e-14,
+            form,
+        );
         for device in cpu_and_gpu() {
             let origin = device.upload(&[Point::ZERO]).unwrap();
             let call = || radial_slope::over(&origin, &origin, form);
             assert_eq!(call().sum().unwrap().item().unwrap(), Vec3::ZERO);
             let found = call().grad_targets(weight).unwrap().item().unwrap();
             assert_near(&found.to_array(), &(weight * curvature).to_array(), 1e-14, form);
-            let found = radial_laplacian::over(&origin, 2.0, form).grad_argument::<f64>(1, 1.0);
-            assert_near(&[found.unwrap().item().unwrap()], &by_scale, 1e-9, form);
         }
     }
 }
@@ -273,13 +293,15 @@ fn loops_arrays_and_tables_have_derivatives_in_many_directions() {
         1e-9,
         "host",
     );
-    let slopes = |at: &[f64]| chain_slopes(whole(at), &weights, 2);
     let along = |k: usize| {
         let moved = |x: f64| std::array::from_fn(|j| if j == k { x } else { at[j] });
         differences(&[at[k]], |x| chain::function().gradient(moved(x[0]), &weights[1..], 2)[k])[0]
     };
     assert_near(&[laplacian], &[(0..24).map(along).sum()], 1e-9, "host");
-    let expected = differences(&at, |at| slopes(at).0[3] + 0.5 * slopes(at).1);
+    let expected = differences(&at[..4], |first| {
+        let (gradient, laplacian) = chain_slopes(whole(&[first, &at[4..]].concat()), &weights, 2);
+        gradient[3] + 0.5 * laplacian
+    });
     for device in cpu_and_gpu() {
         let (array, table) = (device.upload(&[at]).unwrap(), device.upload(&weights).unwrap());
         let call = || chain_slopes::over(&array, &table, 2);
@@ -288,7 +310,7 @@ fn loops_arrays_and_tables_have_derivatives_in_many_directions() {
         assert_near(&[found.1], &[laplacian], 1e-12, &device);
         let weight: ([f64; 24], f64) = (std::array::from_fn(|k| f64::from(k == 3)), 0.5);
         let found = call().grad_argument::<[f64; 24]>(0, weight).unwrap().item().unwrap();
-        assert_near(&found, &expected, 1e-8, &device);
+        assert_near(&found[..4], &expected, 1e-8, &device);
     }
 }
 

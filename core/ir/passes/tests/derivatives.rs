@@ -2,7 +2,8 @@
 
 use super::{for_each_seed, run, valid};
 use crate::ir::passes::{Masking, differentiate, tangent, without_slopes};
-use crate::ir::{Builder, Constant, Function, Math, Scalar, Value, interpret, random};
+use crate::ir::rewrite::rewrite;
+use crate::ir::{Builder, Constant, Function, Math, Op, Operand, Scalar, Value, interpret, random};
 
 const MASKING: Masking = Masking { zero_weights: true, long_sums: false };
 
@@ -50,10 +51,20 @@ fn slopes(function: &Function, arguments: &[Constant]) -> [f64; 2] {
     [forward[outputs].as_float(), floats.map(|slope| slope.as_float()).sum()]
 }
 
+/// Reverse mode counts on a trace, in which a read past the end of an array is a trap.
+fn in_bounds(function: &Function) -> Function {
+    rewrite(function, &mut |rewriter, value| {
+        let Op::Get { array, index } = *function.op(value) else { return None };
+        let (array, index) = (rewriter.value(array), rewriter.value(index));
+        let index = rewriter.new.emit(index.minimum(random::LEN as usize - 1));
+        Some(rewriter.new.get(array, index))
+    })
+}
+
 #[test]
 fn both_modes_give_one_derivative() {
     for_each_seed(50, |seed| {
-        let function = random::arithmetic(seed, Scalar::F64, 12);
+        let function = in_bounds(&random::arithmetic(seed, Scalar::F64, 12));
         let [forward, reverse] = slopes(&function, &random::arguments(seed, &function));
         let is_near = (forward - reverse).abs() <= 1e-6 * reverse.abs().max(1.0);
         let is_finite = forward.is_finite() && reverse.is_finite();
