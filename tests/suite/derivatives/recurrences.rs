@@ -7,6 +7,7 @@ use crate::support::cpu_and_gpu;
 
 /// Each trip moves the items one place on, and bends one of them.
 #[elementwise]
+#[allow(clippy::manual_memcpy, reason = "the inner loop is under test")]
 fn ring<const N: usize>((mut y, trips): ([f64; N], usize)) -> f64 {
     for trip in 0..trips {
         let old = y;
