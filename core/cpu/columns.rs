@@ -50,7 +50,13 @@ impl<'a> Columns<'a> {
 
     /// The bytes of a scalar of `count` items from `first` on, if all exist and lie side by side.
     #[inline]
-    pub(crate) fn contiguous(&self, size: usize, column: u64, first: u64, count: usize) -> Option<&'a [u8]> {
+    pub(crate) fn contiguous(
+        &self,
+        size: usize,
+        column: u64,
+        first: u64,
+        count: usize,
+    ) -> Option<&'a [u8]> {
         if self.item_stride != 1 || first.checked_add(count as u64)? > self.len as u64 {
             return None;
         }

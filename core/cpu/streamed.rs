@@ -55,8 +55,15 @@ pub(crate) struct Streamed {
 impl Streamed {
     /// `program`, if it is one strip. It has a stream for each of the `inputs`. Its `old` parameters and its
     /// `new` results each come with the number of an output.
-    pub(crate) fn new(program: &Program, inputs: &[Slot], old: &[(usize, Slot)], new: &[(usize, Slot)]) -> Option<Self> {
-        let [Instruction { action: Action::Strip { wide, ref steps }, .. }] = program.instructions[..] else {
+    pub(crate) fn new(
+        program: &Program,
+        inputs: &[Slot],
+        old: &[(usize, Slot)],
+        new: &[(usize, Slot)],
+    ) -> Option<Self> {
+        let [Instruction { action: Action::Strip { wide, ref steps }, .. }] =
+            program.instructions[..]
+        else {
             return None;
         };
         let row = |slot: Slot| {
@@ -65,14 +72,16 @@ impl Streamed {
         };
         let old = old.iter().map(|&(output, slot)| (inputs.len() + output, slot));
         let numbered = |(number, slot): (usize, Slot)| Some((row(slot)?, number as u32));
-        let mut unread: HashMap<_, _> = inputs.iter().copied().enumerate().chain(old).map(numbered).collect::<Option<_>>()?;
+        let mut unread: HashMap<_, _> =
+            inputs.iter().copied().enumerate().chain(old).map(numbered).collect::<Option<_>>()?;
         let results: HashMap<_, _> = new.iter().copied().map(numbered).collect::<Option<_>>()?;
 
         let mut streamed = Vec::new();
         for (at, &step) in steps.iter().enumerate() {
             let later: HashSet<u32> = steps[at + 1..].iter().flat_map(|step| step.rows()).collect();
             let (load, bare, store) = step.parts();
-            if step.rows().iter().all(|row| !unread.contains_key(row) && !results.contains_key(row)) {
+            if step.rows().iter().all(|row| !unread.contains_key(row) && !results.contains_key(row))
+            {
                 streamed.push(step);
                 continue;
             }
@@ -92,7 +101,9 @@ impl Streamed {
             }
             if let Some(&output) = results.get(&stored) {
                 let own = output + inputs.len() as u32;
-                for (row, stream) in unread.extract_if(|row, stream| *stream == own && later.contains(row)) {
+                for (row, stream) in
+                    unread.extract_if(|row, stream| *stream == own && later.contains(row))
+                {
                     streamed.push(Step::new(CopyStream, [stream, row, 0], 0));
                 }
                 streamed.push(Step::new(StoreStream, [output, 0, 0], 0));

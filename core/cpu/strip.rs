@@ -365,7 +365,15 @@ impl Strip<'_, '_> {
         simd.vectorize(
             #[inline(always)]
             move || {
-                let Self { steps, ref mut rows, ref mut words, ref lanes, picks, stride, ref mut streams } = *self;
+                let Self {
+                    steps,
+                    ref mut rows,
+                    ref mut words,
+                    ref lanes,
+                    picks,
+                    stride,
+                    ref mut streams,
+                } = *self;
                 let words: &mut [u64] = words;
                 let rows: &mut [V::Element] = bytemuck::cast_slice_mut(rows);
                 for lane in lanes.clone() {
@@ -375,7 +383,14 @@ impl Strip<'_, '_> {
                     let rows = &mut rows[lane * stride..];
                     for part in 0..LANES / (VECTORS * V::LEN) {
                         let first = part * VECTORS * V::LEN;
-                        run_part::<S, V, EXTRAS>(simd, steps, &mut rows[first..], words, first, (streams, lane * LANES + first));
+                        run_part::<S, V, EXTRAS>(
+                            simd,
+                            steps,
+                            &mut rows[first..],
+                            words,
+                            first,
+                            (streams, lane * LANES + first),
+                        );
                     }
                 }
             },

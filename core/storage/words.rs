@@ -32,7 +32,9 @@ static IDLE: Mutex<Idle> = Mutex::new(Idle { blocks: Vec::new(), loops: 0 });
 impl Idle {
     /// Frees the oldest blocks until the rest are within the limits.
     fn trim(&mut self) {
-        while self.blocks.len() > MOST_BLOCKS || self.blocks.iter().map(Vec::len).sum::<usize>() > MOST_WORDS {
+        while self.blocks.len() > MOST_BLOCKS
+            || self.blocks.iter().map(Vec::len).sum::<usize>() > MOST_WORDS
+        {
             self.blocks.remove(0);
         }
     }
@@ -49,7 +51,11 @@ impl Idle {
 impl Words {
     /// So many, with unspecified contents.
     pub(super) fn new(len: usize) -> Result<Self> {
-        let kept = if len >= WORTH_KEEPING { IDLE.try_lock().ok().and_then(|mut idle| idle.take(len)) } else { None };
+        let kept = if len >= WORTH_KEEPING {
+            IDLE.try_lock().ok().and_then(|mut idle| idle.take(len))
+        } else {
+            None
+        };
         let mut words = kept.map_or_else(|| host::zeroed(len), Ok)?;
         // Tests must not pass because new memory happens to be clear.
         if cfg!(all(feature = "testing", debug_assertions)) && len <= 1 << 17 {

@@ -48,13 +48,16 @@ pub(super) fn lower(
 ) -> Code {
     let varying = varying(function, parameters);
     let (mut runs, mut counts) = (HashMap::new(), HashMap::new());
-    for (&parameter, slot) in function.parameters.iter().zip(parameters).filter(|each| each.1.counts) {
+    for (&parameter, slot) in
+        function.parameters.iter().zip(parameters).filter(|each| each.1.counts)
+    {
         counts.insert(parameter, (slot.at, Vec::new()));
     }
     for value in function.computed() {
         if let Op::Binary(Binary::Add, a, b) = *function.op(value) {
             let plus = |a, b: Value| {
-                let (word, terms): &(usize, Vec<Value>) = counts.get(&a).filter(|_| !varying[b.index()])?;
+                let (word, terms): &(usize, Vec<Value>) =
+                    counts.get(&a).filter(|_| !varying[b.index()])?;
                 Some((*word, [&terms[..], &[b]].concat()))
             };
             let sum = plus(a, b).or_else(|| plus(b, a));

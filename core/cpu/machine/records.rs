@@ -16,7 +16,10 @@ pub(crate) struct Records {
 
 impl Records {
     /// Of these varying `slots`. `room` gives the memory for records of so many words.
-    pub(crate) fn new(slots: &[Slot], room: impl FnOnce(usize) -> Result<Vec<u32>>) -> Result<Self> {
+    pub(crate) fn new(
+        slots: &[Slot],
+        room: impl FnOnce(usize) -> Result<Vec<u32>>,
+    ) -> Result<Self> {
         let (mut placed, mut width) = (Vec::new(), 0);
         for &slot in slots {
             placed.push((slot, width));

@@ -17,18 +17,29 @@ impl Machine<'_> {
             return row[lanes.start * size..lanes.end * size].copy_from_slice(bytes);
         }
         for (lane, bytes) in lanes.zip(bytes.chunks_exact(size)) {
-            let bits = bytes.first_chunk().map_or(bytes[0].into(), |&pair| u16::from_ne_bytes(pair));
+            let bits =
+                bytes.first_chunk().map_or(bytes[0].into(), |&pair| u16::from_ne_bytes(pair));
             self.set_lane(slot, lane, Constant::from_bits(slot.scalar, bits.into()));
         }
     }
 
     /// Fills the first `count` lanes as a load would, from the `first` item of a `column` on.
     #[inline]
-    pub(crate) fn load_lanes(&mut self, slot: Slot, buffer: &Columns, [column, first]: [u64; 2], count: usize) {
+    pub(crate) fn load_lanes(
+        &mut self,
+        slot: Slot,
+        buffer: &Columns,
+        [column, first]: [u64; 2],
+        count: usize,
+    ) {
         match buffer.contiguous(slot.scalar.bytes(), column, first, count) {
             Some(bytes) => self.read_lanes(slot, 0..count, bytes),
             None => (0..count).for_each(|lane| {
-                self.set_word(slot, lane, buffer.word(slot.scalar, column, first.wrapping_add(lane as u64)))
+                self.set_word(
+                    slot,
+                    lane,
+                    buffer.word(slot.scalar, column, first.wrapping_add(lane as u64)),
+                )
             }),
         }
     }
@@ -42,11 +53,15 @@ impl Machine<'_> {
     /// The reverse of [`Self::read_lanes`].
     #[inline]
     pub(crate) fn write_lanes(&self, slot: Slot, lanes: Range<usize>, bytes: &mut [u8]) {
-        let (size, narrow) = (slot.scalar.bytes(), || &row::<u32>(self.rows(), slot.at)[lanes.clone()]);
+        let (size, narrow) =
+            (slot.scalar.bytes(), || &row::<u32>(self.rows(), slot.at)[lanes.clone()]);
         match size {
             _ if slot.scalar == Scalar::Bool => {
                 let mask = self.mask(slot);
-                bytes.iter_mut().zip(lanes).for_each(|(byte, lane)| *byte = (mask >> lane & 1) as u8);
+                bytes
+                    .iter_mut()
+                    .zip(lanes)
+                    .for_each(|(byte, lane)| *byte = (mask >> lane & 1) as u8);
             }
             1 => bytes.iter_mut().zip(narrow()).for_each(|(byte, &lane)| *byte = lane as u8),
             2 => {

@@ -29,7 +29,8 @@ pub(crate) struct Tabulated<'a> {
 
 impl Worker<'_> {
     pub(crate) fn tabulate<'a>(&mut self, order: &'a [u32]) -> crate::Result<Tabulated<'a>> {
-        let mut records = Records::new(&self.programs.tile, |width| host::with_capacity(order.len() * width))?;
+        let mut records =
+            Records::new(&self.programs.tile, |width| host::with_capacity(order.len() * width))?;
         self.load_uniform();
         for sources in order.chunks(self.programs.frame.lanes()) {
             self.load_sources(sources);

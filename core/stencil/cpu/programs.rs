@@ -76,7 +76,11 @@ impl Programs {
         let mut compile = |function: &Function| -> Result<Update> {
             let (at, uses) = (&function.parameters[shared.len()..], function.use_counts());
             let coordinates = [0, 1, 2].map(|k| (uses[at[k].index()] > 0).then_some(cell[k]));
-            let program = frame.compile(function, &[&shared[..], &cell].concat(), &new[..function.results.len()])?;
+            let program = frame.compile(
+                function,
+                &[&shared[..], &cell].concat(),
+                &new[..function.results.len()],
+            )?;
             Ok(Update { program, coordinates })
         };
         let update = compile(&update)?;
@@ -94,7 +98,9 @@ impl Programs {
         let Update { program: first, coordinates } = inner.as_ref().unwrap_or(&update);
         let cost = (first.cost() as f64 + (taps.len() + new.len()) as f64) / frame.lanes() as f64;
         let is_plain = trap.is_none() && plane.is_none() && coordinates.iter().all(Option::is_none);
-        let streamed = Streamed::new(first, &taps, &[], &Vec::from_iter(new.iter().copied().enumerate())).filter(|_| is_plain);
+        let streamed =
+            Streamed::new(first, &taps, &[], &Vec::from_iter(new.iter().copied().enumerate()))
+                .filter(|_| is_plain);
         Ok(Self {
             frame,
             prepare,

@@ -17,7 +17,13 @@ pub(super) struct Rim {
 
 impl Rim {
     /// Updates the unusual cells of `region`, and no others. Gives the lowest that trapped, and its site.
-    pub(super) fn update(&mut self, machine: &mut Machine, tile: &Tile, region: &Region, turn: &Turn) -> Option<(u64, u32)> {
+    pub(super) fn update(
+        &mut self,
+        machine: &mut Machine,
+        tile: &Tile,
+        region: &Region,
+        turn: &Turn,
+    ) -> Option<(u64, u32)> {
         let (Self { cells, positions }, mut least) = (self, None);
         in_lanes(tile, tile.unusual(region), cells, |cells| {
             positions.clear();
@@ -60,7 +66,11 @@ pub(super) fn in_lanes(
 }
 
 /// Takes the whole update of these `cells`, whose taps are in the lanes. Gives the lowest that trapped, and its site.
-pub(super) fn update_lanes(machine: &mut Machine, tile: &Tile, cells: &[[i64; 3]]) -> Option<(u64, u32)> {
+pub(super) fn update_lanes(
+    machine: &mut Machine,
+    tile: &Tile,
+    cells: &[[i64; 3]],
+) -> Option<(u64, u32)> {
     let (programs, active) = (tile.schedule.programs, first_lanes(cells.len()));
     for (axis, slot) in programs.update.coordinates.iter().enumerate() {
         if let &Some(slot) = slot {
@@ -71,8 +81,14 @@ pub(super) fn update_lanes(machine: &mut Machine, tile: &Tile, cells: &[[i64; 3]
     machine.run(&programs.update.program, active);
     let trap = programs.trap.filter(|&trap| machine.first_nonzero(trap, active).is_some())?;
     let index = |lane: usize| {
-        flatten([0, 1, 2].map(|axis| tile.coordinate(axis, cells[lane][axis]) as usize), tile.schedule.job.shape)
+        flatten(
+            [0, 1, 2].map(|axis| tile.coordinate(axis, cells[lane][axis]) as usize),
+            tile.schedule.job.shape,
+        )
     };
     let sites = machine.row::<u32>(trap);
-    lanes_of(active).filter(|&lane| sites[lane] != 0).map(|lane| (index(lane) as u64, sites[lane])).min()
+    lanes_of(active)
+        .filter(|&lane| sites[lane] != 0)
+        .map(|lane| (index(lane) as u64, sites[lane]))
+        .min()
 }

@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use super::direct;
 use super::layout::TileLayout;
 use super::programs::Programs;
 use super::tiling::Tiling;
 use super::usual::{Tests, Unusual};
 use super::worker::Worker;
-use super::direct;
 use crate::exec::Workers;
 use crate::memo::{id, memo};
 use crate::stencil::job::{CHECK_EVERY, Job};
@@ -42,9 +42,16 @@ impl<'a> Schedule<'a> {
     pub(super) fn new(job: &'a Job, most_steps: u64, is_watched: bool) -> Result<Self> {
         let (programs, unusual) = programs(job)?;
         let is_forced = job.forced.get().is_some();
-        let key = (id(programs), job.shape, [job.grids, most_steps.min(CHECK_EVERY) as usize, pool::count()]);
+        let key = (
+            id(programs),
+            job.shape,
+            [job.grids, most_steps.min(CHECK_EVERY) as usize, pool::count()],
+        );
         let find = |all: &RefCell<Vec<(Key, Tiling, Arc<TileLayout>)>>| {
-            all.borrow().iter().find(|chosen| chosen.0 == key && !is_forced).map(|chosen| (chosen.1, chosen.2.clone()))
+            all.borrow()
+                .iter()
+                .find(|chosen| chosen.0 == key && !is_forced)
+                .map(|chosen| (chosen.1, chosen.2.clone()))
         };
         let (tiling, layout) = CHOSEN.try_with(find).ok().flatten().unwrap_or_else(|| {
             let tiling = Tiling::choose(job, programs.cost, most_steps);
@@ -58,7 +65,14 @@ impl<'a> Schedule<'a> {
         });
         let may_be_direct = tiling.depth == 1 && !is_watched && !is_forced;
         let direct = may_be_direct.then(|| direct::tiling(job, programs, &unusual)).flatten();
-        Ok(Self { job, programs, tiling: direct.unwrap_or(tiling), layout, unusual, is_direct: direct.is_some() })
+        Ok(Self {
+            job,
+            programs,
+            tiling: direct.unwrap_or(tiling),
+            layout,
+            unusual,
+            is_direct: direct.is_some(),
+        })
     }
 
     /// The number of `u64` that a worker's tile takes.
@@ -84,7 +98,8 @@ fn programs(job: &Job) -> Result<(&'static Programs, Unusual)> {
         if let Some((programs, axes)) = usual {
             (0..3).filter(|&axis| !axes[axis]).for_each(|axis| unusual[axis].clear());
             let share = |axis: usize| {
-                unusual[axis].iter().map(|range| range.end - range.start).sum::<i64>() as f64 / job.shape[axis] as f64
+                unusual[axis].iter().map(|range| range.end - range.start).sum::<i64>() as f64
+                    / job.shape[axis] as f64
             };
             if (0..3).map(share).sum::<f64>() <= MOST_UNUSUAL {
                 return Ok((programs, unusual));
@@ -94,9 +109,13 @@ fn programs(job: &Job) -> Result<(&'static Programs, Unusual)> {
     let inner = lowered.inner.as_ref();
     let programs = memo(id(lowered), |_| Programs::new(lowered, inner.map(|inner| &inner.update)))?;
     let margins = |axis: usize| {
-        let ([low, high], extent) = (inner.map_or([0; 2], |inner| inner.margins[axis]), job.shape[axis] as i64);
+        let ([low, high], extent) =
+            (inner.map_or([0; 2], |inner| inner.margins[axis]), job.shape[axis] as i64);
         let first = extent.min(low as i64);
-        [0..first, first.max(extent - high as i64)..extent].into_iter().filter(|range| !range.is_empty()).collect()
+        [0..first, first.max(extent - high as i64)..extent]
+            .into_iter()
+            .filter(|range| !range.is_empty())
+            .collect()
     };
     Ok((programs, [0, 1, 2].map(margins)))
 }

@@ -106,10 +106,12 @@ impl<'a> Tile<'a> {
     pub(super) fn unusual(&self, region: &Region) -> impl Iterator<Item = Region> {
         (0..3).flat_map(move |axis| {
             let (extent, own) = (self.schedule.job.shape[axis] as i64, &region[axis]);
-            let shifts = (own.start.div_euclid(extent)..=(own.end - 1).div_euclid(extent)).map(move |turns| turns * extent);
+            let shifts = (own.start.div_euclid(extent)..=(own.end - 1).div_euclid(extent))
+                .map(move |turns| turns * extent);
             shifts.flat_map(move |shift| {
                 let all = &self.schedule.unusual[axis];
-                let from = all[all.partition_point(|range| range.end + shift <= own.start)..].iter();
+                let from =
+                    all[all.partition_point(|range| range.end + shift <= own.start)..].iter();
                 from.take_while(move |range| range.start + shift < own.end).map(move |range| {
                     let mut slab = region.clone();
                     slab[axis] = own.start.max(range.start + shift)..own.end.min(range.end + shift);

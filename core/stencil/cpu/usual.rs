@@ -41,30 +41,54 @@ impl Tests {
     pub(super) fn of(lowered: &Lowered) -> Result<Option<Self>> {
         let Lowered { prepare, update, .. } = lowered;
         let (arguments, uniforms) = (prepare.parameters.len() - 1, prepare.results.len());
-        let of_step = Dependence::of_values(prepare, &Vec::from_iter((0..=arguments).map(|k| OTHER * Axes::from(k == arguments))));
-        let mut axes: Vec<_> = prepare.results.iter().map(|result| of_step[result.index()].axes).chain([1, 2, 4]).collect();
+        let of_step = Dependence::of_values(
+            prepare,
+            &Vec::from_iter((0..=arguments).map(|k| OTHER * Axes::from(k == arguments))),
+        );
+        let mut axes: Vec<_> = prepare
+            .results
+            .iter()
+            .map(|result| of_step[result.index()].axes)
+            .chain([1, 2, 4])
+            .collect();
         axes.resize(update.parameters.len(), OTHER);
         let is_outer = |axes: Axes| axes < OTHER && axes.count_ones() <= 1;
-        let cut = passes::frontier(update, &Dependence::of_values(update, &axes), &update.results, is_outer);
+        let cut = passes::frontier(
+            update,
+            &Dependence::of_values(update, &axes),
+            &update.results,
+            is_outer,
+        );
         let along = |axis: usize| {
-            let is_test = |&&(value, axes): &&(Value, Axes)| axes == 1 << axis && update.scalar(value) == Scalar::Bool;
+            let is_test = |&&(value, axes): &&(Value, Axes)| {
+                axes == 1 << axis && update.scalar(value) == Scalar::Bool
+            };
             Vec::from_iter(cut.iter().filter(is_test).map(|test| test.0))
         };
-        if lowered.is_batch || lowered.inner.is_some() || (0..3).all(|axis| along(axis).is_empty()) {
+        if lowered.is_batch || lowered.inner.is_some() || (0..3).all(|axis| along(axis).is_empty())
+        {
             return Ok(None);
         }
         let mut frame = Frame::new();
-        let (slots, coordinate) = (frame.uniform_like(prepare, &prepare.parameters[..arguments]), frame.varying(Scalar::U64));
+        let (slots, coordinate) = (
+            frame.uniform_like(prepare, &prepare.parameters[..arguments]),
+            frame.varying(Scalar::U64),
+        );
         let [z, y, x] = [0, 1, 2].map(|axis| -> Result<AxisTests> {
             let (values, mut builder) = (along(axis), Builder::default());
             let mut given = builder.parameters_like(prepare, &prepare.parameters[..arguments]);
             given.push(builder.index(0));
             let mut given = builder.call(prepare, &given);
             given.push(builder.parameter(Scalar::U64));
-            let taken = [&update.parameters[..uniforms], &[update.parameters[uniforms + axis]]].concat();
+            let taken =
+                [&update.parameters[..uniforms], &[update.parameters[uniforms + axis]]].concat();
             let results = builder.call(&passes::slice(update, &taken, &values), &given);
-            let (function, answers) = (passes::branch(&passes::clean(&builder.finish(results))), frame.varying_like(update, &values));
-            let program = frame.compile(&function, &[&slots[..], &[coordinate]].concat(), &answers)?;
+            let (function, answers) = (
+                passes::branch(&passes::clean(&builder.finish(results))),
+                frame.varying_like(update, &values),
+            );
+            let program =
+                frame.compile(&function, &[&slots[..], &[coordinate]].concat(), &answers)?;
             Ok(AxisTests { values, program, answers })
         });
         Ok(Some(Self { frame, arguments: slots, coordinate, axes: [z?, y?, x?] }))
@@ -72,10 +96,13 @@ impl Tests {
 
     /// The commoner answer to each test in a `job`, and where any has the other.
     pub(super) fn run(&self, job: &Job) -> (Answers, Unusual) {
-        let (mut machine, lanes) = (Machine::new(&self.frame, &job.inputs.columns()), self.frame.lanes());
+        let (mut machine, lanes) =
+            (Machine::new(&self.frame, &job.inputs.columns()), self.frame.lanes());
         machine.set_all(&self.arguments, &job.inputs.scalars);
         let (mut answers, mut unusual) = (Answers::default(), Unusual::default());
-        for (axis, tests) in self.axes.iter().enumerate().filter(|(_, tests)| !tests.values.is_empty()) {
+        for (axis, tests) in
+            self.axes.iter().enumerate().filter(|(_, tests)| !tests.values.is_empty())
+        {
             let (extent, count) = (job.shape[axis], tests.answers.len());
             let active = |first: usize| first_lanes(lanes.min(extent - first));
             let mut masks = Vec::with_capacity(extent.div_ceil(LANES) * count);
@@ -84,11 +111,22 @@ impl Tests {
                 machine.run(&tests.program, active(first));
                 masks.extend(tests.answers.iter().map(|&slot| machine.mask(slot) & active(first)));
             }
-            let holds = |test: usize| masks[test..].iter().step_by(count).map(|mask| mask.count_ones() as usize).sum::<usize>();
+            let holds = |test: usize| {
+                masks[test..]
+                    .iter()
+                    .step_by(count)
+                    .map(|mask| mask.count_ones() as usize)
+                    .sum::<usize>()
+            };
             answers[axis] = (0..count).map(|test| 2 * holds(test) > extent).collect();
             for (masks, first) in masks.chunks(count).zip((0..).step_by(lanes)) {
-                let each = masks.iter().zip(&answers[axis]).map(|(&mask, &usually)| if usually { !mask } else { mask });
-                for at in lanes_of(each.fold(0, |any, mask| any | mask) & active(first)).map(|lane| (first + lane) as i64) {
+                let each = masks
+                    .iter()
+                    .zip(&answers[axis])
+                    .map(|(&mask, &usually)| if usually { !mask } else { mask });
+                for at in lanes_of(each.fold(0, |any, mask| any | mask) & active(first))
+                    .map(|lane| (first + lane) as i64)
+                {
                     match unusual[axis].last_mut() {
                         Some(last) if last.end == at => last.end += 1,
                         _ => unusual[axis].push(at..at + 1),
@@ -100,23 +138,34 @@ impl Tests {
     }
 
     /// The update with the `answers` of as few axes as leave it no coordinate, trap or unknown loop, and those axes.
-    pub(super) fn built_in(&self, lowered: &Lowered, answers: &Answers) -> Option<(Function, [bool; 3])> {
+    pub(super) fn built_in(
+        &self,
+        lowered: &Lowered,
+        answers: &Answers,
+    ) -> Option<(Function, [bool; 3])> {
         let (update, uniforms) = (&lowered.update, lowered.prepare.results.len());
         let with = |axes: [bool; 3]| {
             let mut builder = Builder::default();
-            let (mut taken, mut given) = (update.parameters.clone(), builder.parameters_like(update, &update.parameters));
+            let (mut taken, mut given) =
+                (update.parameters.clone(), builder.parameters_like(update, &update.parameters));
             for axis in (0..3).filter(|&axis| axes[axis]) {
                 taken.extend(&self.axes[axis].values);
                 given.extend(answers[axis].iter().map(|&answer| builder.bool(answer)));
             }
             let mut results = builder.call(&passes::slice(update, &taken, &update.results), &given);
-            let never_traps = results.split_off(lowered.outputs.len()).iter().all(|&trap| builder.function().is_zero(trap));
+            let never_traps = results
+                .split_off(lowered.outputs.len())
+                .iter()
+                .all(|&trap| builder.function().is_zero(trap));
             let function = passes::clean(&builder.finish(results));
             let uses = function.use_counts();
-            let is_plain = function.parameters[uniforms..][..3].iter().all(|at| uses[at.index()] == 0);
+            let is_plain =
+                function.parameters[uniforms..][..3].iter().all(|at| uses[at.index()] == 0);
             (never_traps && is_plain && !function.cost().is_guess).then_some((function, axes))
         };
         // Cells of one row lie side by side, so they are the quickest to take again.
-        [1, 2, 4, 3, 5, 6, 7].into_iter().find_map(|bits| with([1, 2, 4].map(|axis| bits & axis != 0)))
+        [1, 2, 4, 3, 5, 6, 7]
+            .into_iter()
+            .find_map(|bits| with([1, 2, 4].map(|axis| bits & axis != 0)))
     }
 }

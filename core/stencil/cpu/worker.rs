@@ -47,7 +47,8 @@ pub(super) struct Worker<'a> {
 impl<'a> Worker<'a> {
     pub(super) fn new(schedule: &'a Schedule) -> Self {
         let Schedule { job, programs, .. } = schedule;
-        let mut machine = Machine::with_area(&programs.frame, &job.inputs.columns(), schedule.area());
+        let mut machine =
+            Machine::with_area(&programs.frame, &job.inputs.columns(), schedule.area());
         for (&slot, &value) in programs.arguments.iter().zip(&job.inputs.scalars) {
             machine.set(slot, value);
         }

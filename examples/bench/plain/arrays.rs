@@ -80,27 +80,46 @@ fn calls(table: &Rows, size: &str, len: usize) -> Result<()> {
     table.making((&name("gather"), len), &mut || x.gather(&place).to_array(), &mut || {
         places.iter().map(|&at| xs[at as usize]).collect()
     })?;
-    table.making((&name("slices"), len), &mut || (x.slice(1..) - x.slice(..len - 1)).to_array(), &mut || {
-        xs.windows(2).map(|pair| pair[1] - pair[0]).collect()
-    })?;
-    let (grid, row) = (device.upload(&xs[..side * side])?.reshape([side; 2])?, device.upload(&xs[..side])?);
-    table.making((&name("broadcast"), len), &mut || (&grid * row.broadcast([side; 2])).to_array(), &mut || {
-        let mut all = Vec::with_capacity(side * side);
-        xs.chunks_exact(side).take(side).for_each(|own| all.extend(own.iter().zip(&xs).map(|(a, b)| a * b)));
-        all
-    })?;
-    table.making((&name("indices"), len), &mut || ramp::over(indices([side; 2])).apply(), &mut || {
-        (0..side).flat_map(|i| (0..side).map(move |j| ramp([i, j]))).collect()
-    })?;
+    table.making(
+        (&name("slices"), len),
+        &mut || (x.slice(1..) - x.slice(..len - 1)).to_array(),
+        &mut || xs.windows(2).map(|pair| pair[1] - pair[0]).collect(),
+    )?;
+    let (grid, row) =
+        (device.upload(&xs[..side * side])?.reshape([side; 2])?, device.upload(&xs[..side])?);
+    table.making(
+        (&name("broadcast"), len),
+        &mut || (&grid * row.broadcast([side; 2])).to_array(),
+        &mut || {
+            let mut all = Vec::with_capacity(side * side);
+            xs.chunks_exact(side)
+                .take(side)
+                .for_each(|own| all.extend(own.iter().zip(&xs).map(|(a, b)| a * b)));
+            all
+        },
+    )?;
+    table.making(
+        (&name("indices"), len),
+        &mut || ramp::over(indices([side; 2])).apply(),
+        &mut || (0..side).flat_map(|i| (0..side).map(move |j| ramp([i, j]))).collect(),
+    )?;
     let (curve, on_host) = (device.upload(&xs[..256])?, Table::new(&xs[..256], [256])?);
-    table.making((&name("Table::linear"), len), &mut || looked_up::over(&x, &curve).apply(), &mut || {
-        xs.iter().map(|&x| looked_up(x, on_host)).collect()
+    table.making(
+        (&name("Table::linear"), len),
+        &mut || looked_up::over(&x, &curve).apply(),
+        &mut || xs.iter().map(|&x| looked_up(x, on_host)).collect(),
+    )?;
+    table.making(
+        (&name("grad_argument"), len),
+        &mut || damped::over(&x).grad_argument(0, 1.0),
+        &mut || {
+            let slope = |x: f32| (-x).exp() * (9.0 * (9.0 * x).cos() - (9.0 * x).sin());
+            xs.iter().map(|&x| slope(x)).collect()
+        },
+    )?;
+    table.making((&name("upload of Vec3"), len), &mut || device.upload(&speeds), &mut || {
+        speeds.clone()
     })?;
-    table.making((&name("grad_argument"), len), &mut || damped::over(&x).grad_argument(0, 1.0), &mut || {
-        let slope = |x: f32| (-x).exp() * (9.0 * (9.0 * x).cos() - (9.0 * x).sin());
-        xs.iter().map(|&x| slope(x)).collect()
-    })?;
-    table.making((&name("upload of Vec3"), len), &mut || device.upload(&speeds), &mut || speeds.clone())?;
     table.row(
         (&name("to_vec of Vec3"), len),
         (speeds.clone(), &[len]),
@@ -117,7 +136,9 @@ fn sequences(table: &Rows, size: &str, len: usize) -> Result<()> {
     table.making((&name("dot product"), len), &mut || (&x * &x).sum(), &mut || {
         vec![xs.iter().map(|&x| f64::from(x * x)).sum::<f64>() as f32]
     })?;
-    table.making((&name("max"), len), &mut || x.max(), &mut || vec![xs.iter().copied().fold(0.0, f32::max)])?;
+    table.making((&name("max"), len), &mut || x.max(), &mut || {
+        vec![xs.iter().copied().fold(0.0, f32::max)]
+    })?;
     table.making((&name("argmin"), len), &mut || x.argmin(), &mut || {
         vec![xs.iter().enumerate().min_by(|a, b| a.1.total_cmp(b.1)).map(|least| least.0)]
     })?;
@@ -137,7 +158,9 @@ fn sequences(table: &Rows, size: &str, len: usize) -> Result<()> {
     table.making((&name("filter"), len), &mut || x.filter(is_low::over(&x)), &mut || {
         xs.iter().copied().filter(|&x| is_low(x)).collect()
     })?;
-    table.making((&name("concat"), len), &mut || concat((&x, &x)), &mut || [&xs[..], &xs].concat())?;
+    table.making((&name("concat"), len), &mut || concat((&x, &x)), &mut || {
+        [&xs[..], &xs].concat()
+    })?;
     table.making((&name("argsort"), len), &mut || x.argsort(), &mut || {
         let mut order: Vec<_> = (0..len).collect();
         order.sort_by(|&a, &b| xs[a].total_cmp(&xs[b]));

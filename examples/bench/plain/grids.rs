@@ -32,7 +32,8 @@ fn react(u: f32) -> f32 {
 fn plain_step(side: usize, grid: &mut Vec<f32>, next: &mut Vec<f32>) {
     for i in 1..side - 1 {
         let row = |i: usize| &grid[i * side..][..side];
-        let (above, own, below, next) = (row(i - 1), row(i), row(i + 1), &mut next[i * side..][..side]);
+        let (above, own, below, next) =
+            (row(i - 1), row(i), row(i + 1), &mut next[i * side..][..side]);
         for j in 1..side - 1 {
             next[j] = own[j] + 0.2 * (above[j] + below[j] + own[j - 1] + own[j + 1] - 4.0 * own[j]);
         }
@@ -97,7 +98,12 @@ pub(super) fn rows(table: &Table) -> Result<()> {
         table.row(
             (&name("the adjoint of a heat step"), len),
             (cells, &shape),
-            &mut |w| heat::over(&grid).boundary(walls).grad_argument(0, &*w).map(|new| drop::<Array<f32>>(new)),
+            &mut |w| {
+                heat::over(&grid)
+                    .boundary(walls)
+                    .grad_argument(0, &*w)
+                    .map(|new| drop::<Array<f32>>(new))
+            },
             &mut |w| {
                 plain_step(side, w, next);
                 mem::swap(w, next);
@@ -114,10 +120,12 @@ pub(super) fn rows(table: &Table) -> Result<()> {
             &mut |u| {
                 for (i, j) in (1..side - 1).flat_map(|i| (1..side - 1).map(move |j| (i, j))) {
                     let row = |i: usize, j: usize| &u[(i * side + j) * side..][..side];
-                    let [a, b, c, d, own] = [row(i - 1, j), row(i + 1, j), row(i, j - 1), row(i, j + 1), row(i, j)];
+                    let [a, b, c, d, own] =
+                        [row(i - 1, j), row(i + 1, j), row(i, j - 1), row(i, j + 1), row(i, j)];
                     let next = &mut next[(i * side + j) * side..][..side];
                     for k in 1..side - 1 {
-                        next[k] = 0.4 * own[k] + 0.1 * (a[k] + b[k] + c[k] + d[k] + own[k - 1] + own[k + 1]);
+                        next[k] = 0.4 * own[k]
+                            + 0.1 * (a[k] + b[k] + c[k] + d[k] + own[k - 1] + own[k + 1]);
                     }
                 }
                 mem::swap(u, &mut next);

@@ -14,7 +14,10 @@ use crate::Result;
 
 /// Times the rows whose names hold `filter`.
 pub fn report(filter: &str) -> Result<()> {
-    println!("\n{:40} {:>10} {:>10} {:>8} {:>12}", "CPU, ns an item", "plain", "one thread", "ratio", "two over one");
+    println!(
+        "\n{:40} {:>10} {:>10} {:>8} {:>12}",
+        "CPU, ns an item", "plain", "one thread", "ratio", "two over one"
+    );
     let pool = |threads| ThreadPoolBuilder::new().num_threads(threads).build();
     let table = Table { pools: [pool(1)?, pool(2)?], filter, device: Device::cpu() };
     arrays::rows(&table)?;
@@ -75,7 +78,12 @@ impl Table<'_> {
         call: &mut (dyn FnMut() -> tilefuse::Result<Array<T>> + Send),
         plain: &mut (dyn FnMut() -> Vec<T> + Send),
     ) -> Result<()> {
-        self.row(title, (Vec::new(), &[0]), &mut |array| call().map(|new| *array = new), &mut |items| *items = plain())
+        self.row(
+            title,
+            (Vec::new(), &[0]),
+            &mut |array| call().map(|new| *array = new),
+            &mut |items| *items = plain(),
+        )
     }
 }
 

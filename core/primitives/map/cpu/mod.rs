@@ -43,11 +43,22 @@ impl<'a> Runner<'a> {
     fn new(job: &'a Job) -> Result<Self> {
         let (compiled, inputs) = (job.compiled, &job.inputs);
         let divisions = memo(id(compiled), |_| Ok(divisions(compiled)))?;
-        let of = |divisions: &[_]| memo((id(compiled), divisions.len()), |_| Programs::new(compiled, divisions));
-        let mut lengths = divisions.iter().map(|division| inputs.scalars[division.divisor].bits() as usize);
-        let line = lengths.next().filter(|&first| first >= SHORTEST_LINE && lengths.all(|other| other == first));
-        let pays = |(len, programs): &(usize, &Programs)| programs.line.cost() / 8 <= programs.cost.saturating_mul((len / SHORTEST_LINE) as u64);
-        let (line_len, programs) = match line.map(|len| of(divisions).map(|programs| (len, programs))).transpose()?.filter(pays) {
+        let of = |divisions: &[_]| {
+            memo((id(compiled), divisions.len()), |_| Programs::new(compiled, divisions))
+        };
+        let mut lengths =
+            divisions.iter().map(|division| inputs.scalars[division.divisor].bits() as usize);
+        let line = lengths
+            .next()
+            .filter(|&first| first >= SHORTEST_LINE && lengths.all(|other| other == first));
+        let pays = |(len, programs): &(usize, &Programs)| {
+            programs.line.cost() / 8 <= programs.cost.saturating_mul((len / SHORTEST_LINE) as u64)
+        };
+        let (line_len, programs) = match line
+            .map(|len| of(divisions).map(|programs| (len, programs)))
+            .transpose()?
+            .filter(pays)
+        {
             Some(by_lines) => by_lines,
             None => (usize::MAX, of(&[])?),
         };
@@ -151,11 +162,17 @@ struct Worker<'a> {
 
 impl Worker<'_> {
     /// Writes the results for `items`, or gives the lowest that trapped, and its site.
-    fn run(&mut self, items: Range<usize>, places: &Places, mut to: Stretch) -> Option<(usize, u32)> {
+    fn run(
+        &mut self,
+        items: Range<usize>,
+        places: &Places,
+        mut to: Stretch,
+    ) -> Option<(usize, u32)> {
         let (programs, lanes, start) = (self.programs, self.programs.frame.lanes(), to.first);
         // Where an item lies in the stretch, and how many lie side by side from there.
         let locate = |item: usize| (places.of(item) - start, places.run - item % places.run);
-        let (mut first, mut along, mut in_line, (mut place, mut left)) = (items.start, 0, 0, (0, 0));
+        let (mut first, mut along, mut in_line, (mut place, mut left)) =
+            (items.start, 0, 0, (0, 0));
         while first < items.end {
             if in_line == 0 {
                 along = first % self.line_len;
@@ -189,7 +206,11 @@ impl Worker<'_> {
                 for &(column, slot) in &programs.new {
                     let (size, ref mut bytes) = to.columns[column];
                     for (lanes, place) in &self.spans {
-                        self.machine.write_lanes(slot, lanes.clone(), &mut bytes[place * size..][..lanes.len() * size]);
+                        self.machine.write_lanes(
+                            slot,
+                            lanes.clone(),
+                            &mut bytes[place * size..][..lanes.len() * size],
+                        );
                     }
                 }
             }
@@ -217,11 +238,23 @@ impl Worker<'_> {
         let program = self.programs.streamed.as_ref()?;
         let input = |run: &Run| {
             let [column, first] = self.start(run, along);
-            self.buffers[run.buffer.0 as usize].contiguous(run.slot.scalar().bytes(), column, first, places.len())
+            self.buffers[run.buffer.0 as usize].contiguous(
+                run.slot.scalar().bytes(),
+                column,
+                first,
+                places.len(),
+            )
         };
         let inputs = self.programs.runs.iter().map(input).collect::<Option<Vec<_>>>()?;
-        let outputs = to.columns.iter_mut().map(|(size, bytes)| &mut bytes[places.start * *size..places.end * *size]);
-        self.machine.stream(program, Streams { inputs: &inputs, outputs: &mut Vec::from_iter(outputs) }, places.len() / LANES);
+        let outputs = to
+            .columns
+            .iter_mut()
+            .map(|(size, bytes)| &mut bytes[places.start * *size..places.end * *size]);
+        self.machine.stream(
+            program,
+            Streams { inputs: &inputs, outputs: &mut Vec::from_iter(outputs) },
+            places.len() / LANES,
+        );
         Some(())
     }
 
@@ -232,7 +265,11 @@ impl Worker<'_> {
         for &(column, slot) in &programs.old {
             let (size, ref bytes) = to.columns[column];
             for (lanes, place) in &self.spans {
-                self.machine.read_lanes(slot, lanes.clone(), &bytes[place * size..][..lanes.len() * size]);
+                self.machine.read_lanes(
+                    slot,
+                    lanes.clone(),
+                    &bytes[place * size..][..lanes.len() * size],
+                );
             }
         }
         for run in &programs.runs {
