@@ -155,6 +155,8 @@ pub(crate) struct Back {
     /// The most bytes that a loop's checkpoints may take, if the user has said.
     pub(crate) budget: Option<usize>,
     _pause: Pause,
+    /// The open tapes that were paused when this one was made. They are closed while it lives, to take none of its calls.
+    paused: Vec<Rc<Tape>>,
 }
 
 /// A place on a tape, and the variables that start there.
@@ -169,8 +171,10 @@ impl Back {
         let tape = Rc::new(Tape { id: NEXT.fetch_add(1, Ordering::Relaxed), ..Tape::default() });
         lock(&ALIVE).push(tape.id);
         COUNT.fetch_add(1, Ordering::Relaxed);
+        let mut paused = if may_tape() { Vec::new() } else { TAPES.with_borrow(Vec::clone) };
+        paused.retain(|tape| tape.is_open.replace(false));
         TAPES.with_borrow_mut(|tapes| tapes.push(tape.clone()));
-        Self { tape, adjoints: FxHashMap::default(), budget, _pause: Pause(PAUSED.take()) }
+        Self { tape, adjoints: FxHashMap::default(), budget, _pause: Pause(PAUSED.take()), paused }
     }
 
     /// Makes the `arrays` new variables.
@@ -241,6 +245,7 @@ impl Back {
 impl Drop for Back {
     fn drop(&mut self) {
         TAPES.with_borrow_mut(|tapes| tapes.retain(|tape| tape.id != self.tape.id));
+        self.paused.iter().for_each(|tape| tape.is_open.set(true));
         lock(&ALIVE).retain(|&id| id != self.tape.id);
         COUNT.fetch_sub(1, Ordering::Relaxed);
     }

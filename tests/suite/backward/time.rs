@@ -1,8 +1,10 @@
 //! Gradients through many steps, and within a loop.
 
+use tilefuse::__testing::{reset_peak, statistics};
 use tilefuse::value_and_grad_within;
 
 use super::*;
+use crate::support::emulators;
 
 #[stencil]
 fn driven(u: Window<f64, 1>, rate: f64, wavelet: &[f64]) -> f64 {
@@ -117,4 +119,26 @@ fn a_loop_may_descend_a_gradient() {
         repeat(&mut x, |x, _| descend(x, scale)).steps(3)?;
         loss(&x)
     });
+}
+
+#[test]
+fn a_loop_that_holds_a_gradient_keeps_only_its_checkpoints() {
+    let Some(device) = emulators().into_iter().next() else { return };
+    let peak = |steps| {
+        let scale = array(&device, &[1000], 1);
+        reset_peak(&device);
+        let found = value_and_grad_within(16_000, &scale, |scale| {
+            let mut x = scale.try_clone()?;
+            let descent = repeat(&mut x, |x, _| {
+                let (_, slope) = value_and_grad(&*x, |x| (x * scale).sum())?;
+                Ok(*x = (&*x - &slope).to_array()?)
+            });
+            descent.steps(steps)?;
+            x.sum()
+        });
+        assert_eq!(found.unwrap().1.to_vec().unwrap(), [1.0 - steps as f64; 1000]);
+        statistics(&device).peak_bytes
+    };
+    let (few, many) = (peak(6), peak(24));
+    assert!(many <= few + 16_000, "{many} bytes for {few}");
 }
