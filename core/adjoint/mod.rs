@@ -6,6 +6,7 @@
 //! An adjoint has the columns of its array, and is read [as numbers](Layout::as_numbers).
 
 mod checkpoints;
+mod choice;
 pub(crate) mod map;
 mod numbers;
 mod reductions;

@@ -105,7 +105,14 @@ pub(super) fn strided<'a>(shape: &[usize], first: usize, strides: &[usize]) -> R
     Ok(mapped(*kernel, Node::new(shape, Kind::Indices), vec![Node::sizes(strides), first]))
 }
 
-/// Those of an array of this `shape`, in row-major order. An axis of one item has none.
+/// For each item of a `whole` shape, its place among the items of a `shape` that is repeated, whose axes start at this one.
+pub(super) fn repeated<'a>(shape: &[usize], whole: &[usize], axis: usize) -> Result<Node<'a>> {
+    let mut all = vec![0; whole.len()];
+    all[axis..][..shape.len()].copy_from_slice(&strides(shape));
+    strided(whole, 0, &all)
+}
+
+/// The strides of an array of this `shape`, in row-major order. An axis of one item has none.
 pub(super) fn strides(shape: &[usize]) -> Vec<usize> {
     let stride =
         |axis: usize| if shape[axis] == 1 { 0 } else { shape[axis + 1..].iter().product() };

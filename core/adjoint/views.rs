@@ -2,8 +2,9 @@
 
 use std::panic::Location;
 
+use super::choice::chosen_first;
 use super::map::{assign, store};
-use super::numbers::{INDEX, added, part, strided, strides, zeros};
+use super::numbers::{INDEX, added, part, repeated, zeros};
 use super::reductions::reduce;
 use super::sequences::scatter_add;
 use crate::element::Layout;
@@ -26,6 +27,8 @@ impl Back {
     ) -> Result<()> {
         if !self.wants(view) || !layout.has_floats() || view.len() == 0 {
             return Ok(());
+        } else if let Some(same) = chosen_first(view)? {
+            return self.give(&same, layout, adjoint);
         }
         let numbers = layout.as_numbers();
         if view.len() == 1 && adjoint.len() != 1 {
@@ -108,9 +111,8 @@ impl Back {
         if view.len() == 1 {
             return self.give(view, layout, reduce(adjoint, &layout.as_numbers(), Reducer::Sum)?);
         }
-        let mut all = vec![0; adjoint.shape.len()];
-        all[axis..][..view.shape.len()].copy_from_slice(&strides(&view.shape));
-        self.give_at(view, layout, (strided(&adjoint.shape, 0, &all)?, INDEX), adjoint)
+        let places = repeated(&view.shape, &adjoint.shape, axis)?;
+        self.give_at(view, layout, (places, INDEX), adjoint)
     }
 
     /// The same for the items of a `view` at some `places`, which have that layout.

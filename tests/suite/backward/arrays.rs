@@ -169,3 +169,34 @@ fn a_second_derivative_is_right_where_the_first_is_zero() {
     let third = value_and_grad(&x, |x| curvature(x)?.1.sum()).unwrap().1;
     assert_eq!(third.to_vec().unwrap(), [48.0, 72.0]);
 }
+
+#[test]
+fn items_that_are_left_out_cannot_trap_in_the_gradient() {
+    use tilefuse::IntoView;
+
+    #[elementwise]
+    fn looked_up(x: f64, place: usize, table: &[f64]) -> f64 {
+        x * table[place].sin()
+    }
+    #[elementwise]
+    fn of_pair((a, b): (f64, f64)) -> f64 {
+        a * a * b
+    }
+    // The first and the last are out of bounds.
+    let places = |x: &Array<f64>| x.device().upload(&[9_usize, 0, 3, 3, 7]);
+    let mask = |x: &Array<f64>| x.device().upload(&[false, true, false, true, false]);
+    check_everywhere(&[5], &|x| loss(&looked_up::over(x, &places(x)?, x).filter(&mask(x)?)?));
+    check_twice(&[5], &|x| loss(&x.gather(&places(x)?).filter(&mask(x)?)?));
+    check_twice(&[5], &|x| {
+        let (places, scale) = (places(x)?, x.sum()?);
+        let all = || (x.gather(&places) * &scale).into_view();
+        let parts = [
+            all().slice(1..).filter(mask(x)?.slice(1..))?,
+            of_pair::over(zip((all(), x)).slice(1..4)).apply()?,
+            of_pair::over(product((x, all())).slice((2..4, 1..3))).apply()?.reshape([4])?,
+            all().broadcast([2, 5]).gather(&x.device().upload(&[8, 1, 8])?).to_array()?,
+            all().gather(&x.device().filled([], 2)?).to_array()?,
+        ];
+        loss(&concat(parts.each_ref())?)
+    });
+}
