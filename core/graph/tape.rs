@@ -35,6 +35,8 @@ pub(crate) type Adjoints = Vec<Option<Storage>>;
 #[derive(Default)]
 struct Tape {
     id: u64,
+    /// The [`pool::waits`] of its gradient's body.
+    waits: usize,
     is_open: Cell<bool>,
     /// The variables that each call made, and its rule.
     entries: RefCell<Vec<(Vec<usize>, Rc<Rule>)>>,
@@ -53,6 +55,12 @@ impl Tape {
     }
 }
 
+/// Those of the job that this thread is at. It may hold more, of jobs that wait for the pool.
+fn own_tapes() -> Vec<Rc<Tape>> {
+    let is_own = |tape: &&Rc<Tape>| tape.waits == pool::waits();
+    TAPES.with_borrow(|tapes| tapes.iter().filter(is_own).cloned().collect())
+}
+
 /// Whether a call that this thread makes now may need a tape, or be refused for want of one.
 pub(crate) fn may_tape() -> bool {
     COUNT.load(Ordering::Relaxed) > 0 && PAUSED.get() != Some(pool::waits())
@@ -60,8 +68,7 @@ pub(crate) fn may_tape() -> bool {
 
 /// Whether this thread is in the body of a gradient, even if its calls are paused.
 pub(crate) fn has_open_tape() -> bool {
-    COUNT.load(Ordering::Relaxed) > 0
-        && TAPES.with_borrow(|tapes| tapes.iter().any(|tape| tape.is_open.get()))
+    COUNT.load(Ordering::Relaxed) > 0 && own_tapes().iter().any(|tape| tape.is_open.get())
 }
 
 pub(crate) fn is_taping() -> bool {
@@ -107,7 +114,7 @@ impl Taping {
         if marks.is_empty() || !may_tape() {
             return Ok(None);
         }
-        let mut tapes = TAPES.with_borrow(Vec::clone);
+        let mut tapes = own_tapes();
         let is_foreign = |mark: &Mark| {
             tapes.iter().all(|tape| tape.id != mark.tape) && lock(&ALIVE).contains(&mark.tape)
         };
@@ -140,11 +147,9 @@ impl Taping {
 
 /// Makes the gradients that are being taken fail with this `error`, of a call that writes in place.
 pub(crate) fn spoil_tapes(error: &Error) {
-    TAPES.with_borrow(|tapes| {
-        for tape in tapes.iter().filter(|tape| tape.is_open.get()) {
-            tape.failure.borrow_mut().get_or_insert_with(|| error.clone());
-        }
-    });
+    for tape in own_tapes().iter().filter(|tape| tape.is_open.get()) {
+        tape.failure.borrow_mut().get_or_insert_with(|| error.clone());
+    }
 }
 
 /// A tape, and the walk back along it.
@@ -168,10 +173,11 @@ pub(crate) struct Start {
 impl Back {
     pub(crate) fn new(budget: Option<usize>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        let tape = Rc::new(Tape { id: NEXT.fetch_add(1, Ordering::Relaxed), ..Tape::default() });
+        let id = NEXT.fetch_add(1, Ordering::Relaxed);
+        let tape = Rc::new(Tape { id, waits: pool::waits(), ..Tape::default() });
         lock(&ALIVE).push(tape.id);
         COUNT.fetch_add(1, Ordering::Relaxed);
-        let mut paused = if may_tape() { Vec::new() } else { TAPES.with_borrow(Vec::clone) };
+        let mut paused = if may_tape() { Vec::new() } else { own_tapes() };
         paused.retain(|tape| tape.is_open.replace(false));
         TAPES.with_borrow_mut(|tapes| tapes.push(tape.clone()));
         Self { tape, adjoints: FxHashMap::default(), budget, _pause: Pause(PAUSED.take()), paused }
