@@ -12,7 +12,7 @@ use crate::{Array, Element, Error, ErrorKind, Real, Result};
 /// The value of a `body` of ordinary calls, and its gradient in each of the `inputs`.
 ///
 /// The inputs are an `&Array`, or a tuple of them. The body gets them in the same form, and returns one float in an
-/// array. Arrays that it captures are constants. Each gradient has the type and the shape of its input. See `docs/derivatives.md`.
+/// array. Arrays that it captures are constants. Each gradient has the type and the shape of its input. See `docs/gradients.md`.
 ///
 /// ```
 /// use tilefuse::prelude::*;
@@ -125,8 +125,8 @@ impl Problem {
 
     /// The same in the body of a loop. That takes it as one call, which runs a recording of this `body`.
     fn record(self, inputs: Vec<(Storage, Layout)>, body: Body) -> Result<Vec<Storage>> {
-        let (mut own, nothing) = (forks(&inputs)?, Storage::empty());
-        let recording = Recording::start(&Vec::from_iter(&mut own), &nothing, None);
+        let mut own = forks(&inputs)?;
+        let recording = Recording::of_gradient(&Vec::from_iter(&mut own));
         // With a tape open, it makes the calls that it would make for one.
         let value = Back::new(None).forward(|| graph::untaped(|| body(&own)))?;
         let mut program = recording.finish(&Vec::from_iter(&mut own), Some(&value))?;

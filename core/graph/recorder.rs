@@ -34,6 +34,8 @@ struct Recorder {
     cluster: Option<usize>,
     argument: usize,
     reads_argument: bool,
+    /// Whether the body is that of a gradient within a loop's body.
+    is_gradient: bool,
     /// An array with a later id was made during the recording.
     start: ArrayId,
     ops: Vec<Op>,
@@ -163,6 +165,11 @@ impl Recorder {
     }
 
     fn refuse_change_outside(&mut self) -> Error {
+        if self.is_gradient {
+            let what =
+                "change an outer array within `value_and_grad`, or keep one that is made there";
+            return self.refuse(what, "do that before or after `value_and_grad`");
+        }
         self.refuse("change an array that is not in its state", "add that array to the state")
     }
 
@@ -231,6 +238,7 @@ impl Recording {
             cluster,
             argument: state.len(),
             reads_argument: false,
+            is_gradient: false,
             start: ArrayId::new(),
             ops: Vec::new(),
             hasher: DefaultHasher::new(),
@@ -240,6 +248,13 @@ impl Recording {
             recorder.open(array);
         }
         Self { waiting: RECORDER.replace(Some(Box::new(recorder))) }
+    }
+
+    /// The same for the body of a gradient, which only reads its `inputs`.
+    pub(crate) fn of_gradient(inputs: &[&mut Storage]) -> Self {
+        let recording = Self::start(inputs, &Storage::empty(), None);
+        with_recorder(|recorder| recorder.is_gradient = true);
+        recording
     }
 
     /// The body has left this `state`, and `returned` that array.

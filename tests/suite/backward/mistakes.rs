@@ -6,6 +6,7 @@ use std::panic::{self, AssertUnwindSafe};
 use tilefuse::ErrorKind;
 
 use super::*;
+use crate::support::assert_fails;
 
 #[track_caller]
 fn fails(kind: ErrorKind, words: &str, program: Program) {
@@ -86,4 +87,35 @@ fn threads_take_gradients_of_one_array_at_once() {
             scope.spawn(|| (0..20).for_each(|_| check_at(&x, &loss)));
         }
     });
+}
+
+/// A worker that waits in one gradient's call takes up another gradient.
+#[test]
+fn a_gradient_that_fails_spares_the_others_in_its_pool() {
+    use rayon::prelude::*;
+
+    let (x, ones) = (array(&Device::cpu(), &[4], 1), vec![1.0; 1 << 19]);
+    let succeeds = |number: usize| {
+        let found = value_and_grad(&x, |x| {
+            let mut y = (x * x.device().upload(&ones)?.slice(..4)).to_array()?;
+            if number % 2 == 1 {
+                checked::over(&mut y).update()?;
+            }
+            y.sum()
+        });
+        found.is_ok()
+    };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(16).build().unwrap();
+    let found: Vec<_> = pool.install(|| (0..96).into_par_iter().map(succeeds).collect());
+    assert_eq!(found, [true, false].repeat(48));
+}
+
+#[test]
+fn a_gradient_in_a_loop_cannot_change_the_state() {
+    let x = array(&Device::cpu(), &[4], 1);
+    let mut state = x.try_clone().unwrap();
+    let steps = repeat(&mut state, |state, _| {
+        value_and_grad(&x, |x| bent::over(&mut *state, x).update().and_then(|()| x.sum())).map(drop)
+    });
+    assert_fails(steps.steps(3), ErrorKind::Unsupported, "within `value_and_grad`");
 }
