@@ -131,7 +131,7 @@ fn a_loop_that_holds_a_gradient_keeps_only_its_checkpoints() {
             let mut x = scale.try_clone()?;
             let descent = repeat(&mut x, |x, _| {
                 let (_, slope) = value_and_grad(&*x, |x| (x * scale).sum())?;
-                Ok(*x = (&*x - &slope).to_array()?)
+                (&*x - &slope).to_array().map(|next| *x = next)
             });
             descent.steps(steps)?;
             x.sum()
