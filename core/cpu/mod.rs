@@ -13,7 +13,7 @@
 //!
 //! # Why it is fast
 //!
-//! A row fits in the processor's vector registers. Float arithmetic, comparisons and selections run
+//! A row fits in the processor's vector registers. Most arithmetic, comparisons and selections run
 //! in [`strip`]s, which keep the latest value there, so a chain of operations costs no store. Other
 //! operations are [`kernels`] or [`maths`] from rows to a row, and the rare ones go lane by lane
 //! through [`ir::eval`](crate::ir::eval). A program that is one strip can be [`Streamed`] through arrays.

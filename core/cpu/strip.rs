@@ -94,7 +94,7 @@ macro_rules! inlined {
 }
 
 /// Defines [`Operation`] and its interpreter. Each line has the value at hand, then the operands, each
-/// a `row`, a `word` or a `stream`.
+/// a `row`, a `word`, a `stream`, or a word that is the `count` of a shift.
 macro_rules! codes {
     (
         common { $($common:ident($x:ident $(, $operand:ident: $kind:ident)*) => $value:expr;)* }
@@ -157,6 +157,10 @@ macro_rules! codes {
                     (stream, $at:expr) => {{
                         let lanes = streams.read($at, item, VECTORS * V::LEN);
                         inlined!(|k: usize| V::from_slice(simd, &lanes[k * V::LEN..][..V::LEN]))
+                    }};
+                    (count, $at:expr) => {{
+                        let count = words[$at as usize] as u32 % (8 * size_of::<V::Element>() as u32);
+                        inlined!(|_k: usize| count)
                     }};
                     (word, $at:expr) => {{
                         let vector = V::splat(simd, Lane::from_word(words[$at as usize]));
@@ -295,6 +299,14 @@ codes! {
         AddProductStreamWord(x, a: stream, b: word) => a * b + x;
         SubProductStreamWord(x, a: stream, b: word) => x - a * b;
         MulAddWordStream(x, a: word, b: stream) => x * a + b;
+        IntegerAddRow(x, a: row) => (unsigned(x) + unsigned(a)).bitcast();
+        IntegerSubRow(x, a: row) => (unsigned(x) - unsigned(a)).bitcast();
+        IntegerMulRow(x, a: row) => (unsigned(x) * unsigned(a)).bitcast();
+        AndRow(x, a: row) => (unsigned(x) & unsigned(a)).bitcast();
+        OrRow(x, a: row) => (unsigned(x) | unsigned(a)).bitcast();
+        XorRow(x, a: row) => (unsigned(x) ^ unsigned(a)).bitcast();
+        ShiftLeftCount(x, a: count) => (unsigned(x) << a).bitcast();
+        ShiftRightCount(x, a: count) => (unsigned(x) >> a).bitcast();
         Neg(x) => -x;
         Abs(x) => x.abs();
         Rsqrt(x) => x.fast_rsqrt();

@@ -236,7 +236,7 @@ impl Storage {
         self.column_stride
     }
 
-    /// The bytes, if they are on the CPU. They are aligned to 8.
+    /// The bytes, if they are on the CPU. They start on a cache line.
     pub(crate) fn host(&self) -> Option<&[u8]> {
         match &self.place {
             Place::Host(words) => Some(bytemuck::cast_slice(words)),

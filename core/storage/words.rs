@@ -3,7 +3,7 @@
 //! The system clears each page that it gives out, which takes longer than a light kernel does to fill it.
 
 use std::mem;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::sync::Mutex;
 
 use super::host;
@@ -13,11 +13,15 @@ use crate::Result;
 const WORTH_KEEPING: usize = 4 << 10;
 
 /// The most words, and the most blocks, that are kept. A running loop keeps all that it hands from one step to the next.
-const MOST_WORDS: usize = 16 << 20;
+const MOST_WORDS: usize = 20 << 20;
 const MOST_BLOCKS: usize = 32;
 
-/// Words, so that every column is aligned for its scalar.
-#[derive(Clone, Default)]
+/// The words of a cache line.
+const LINE: usize = 8;
+
+/// Words, so that every column is aligned for its scalar. They start on a line, so that no vector straddles two, and
+/// the block has a line to spare for that.
+#[derive(Default)]
 pub(super) struct Words(Vec<u64>);
 
 /// What has been freed, from the oldest on, and how many loops are running.
@@ -51,6 +55,7 @@ impl Idle {
 impl Words {
     /// So many, with unspecified contents.
     pub(super) fn new(len: usize) -> Result<Self> {
+        let len = len + LINE;
         let kept = if len >= WORTH_KEEPING {
             IDLE.try_lock().ok().and_then(|mut idle| idle.take(len))
         } else {
@@ -62,6 +67,20 @@ impl Words {
             words.fill(u64::MAX);
         }
         Ok(Self(words))
+    }
+
+    fn used(&self) -> Range<usize> {
+        let Some(len) = self.0.len().checked_sub(LINE) else { return 0..0 };
+        let start = self.0.as_ptr().addr().wrapping_neg() / size_of::<u64>() % LINE;
+        start..start + len
+    }
+}
+
+impl Clone for Words {
+    fn clone(&self) -> Self {
+        let mut copy = Self(vec![0; self.0.len()]);
+        copy.copy_from_slice(self);
+        copy
     }
 }
 
@@ -83,13 +102,14 @@ impl Deref for Words {
     type Target = [u64];
 
     fn deref(&self) -> &[u64] {
-        &self.0
+        &self.0[self.used()]
     }
 }
 
 impl DerefMut for Words {
     fn deref_mut(&mut self) -> &mut [u64] {
-        &mut self.0
+        let used = self.used();
+        &mut self.0[used]
     }
 }
 

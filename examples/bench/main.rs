@@ -20,6 +20,7 @@ mod loops;
 mod matrix;
 mod measure;
 mod pairwise;
+mod plain;
 mod ragged;
 mod reductions;
 mod scatter;
@@ -50,6 +51,9 @@ struct Options {
     /// Leaves out the hand-written stencils, integrals and deposit, which take some seconds to compile.
     #[arg(long)]
     alone: bool,
+    /// Keeps to the rows of `cpu-table` whose names hold this.
+    #[arg(long, default_value = "")]
+    rows: String,
     /// Times the first call in this process alone, for `first-call` to read.
     #[arg(long, hide = true)]
     child: bool,
@@ -154,7 +158,9 @@ enum Workload {
     Growth,
     /// The CPU back end on one and two threads, against the function in a plain loop.
     Cpu,
-    /// The same for `heat2`.
+    /// Every feature on the CPU, small and large, against the plain loop that it replaces.
+    CpuTable,
+    /// `cpu` for `heat2`.
     CpuStencil,
     /// The same for `moments-f64`.
     CpuIntegral,
@@ -261,6 +267,7 @@ fn run(options: &Options) -> Result<()> {
             Workload::FirstCall => first_call::report()?,
             Workload::Growth => growth::report(&device)?,
             Workload::Cpu => cpu::report()?,
+            Workload::CpuTable => plain::report(&options.rows)?,
             Workload::CpuStencil => cpu::report_stencil()?,
             Workload::CpuIntegral => cpu::report_integral()?,
             Workload::CpuTree => tree::on_cpu()?,

@@ -58,6 +58,8 @@ pub(super) enum StripOp {
     Rsqrt,
     Exp2,
     Arithmetic(Binary),
+    /// On rows of 32 or 64 bits, but the count of a shift is a word. One to the right is unsigned.
+    Integers(Binary),
     Fma,
     /// A product and a sum in one step, each rounded.
     MulAdd(Signs),

@@ -209,6 +209,15 @@ impl Emitter<'_> {
                 let (other, swapped) = self.hold_either(inputs[0], inputs[1]);
                 self.step(by_kind(arithmetic(op, swapped), other), &[other]);
             }
+            StripOp::Integers(op) => {
+                let mut other = inputs[1];
+                if op.is_commutative() {
+                    other = self.hold_either(inputs[0], inputs[1]).0;
+                } else {
+                    self.hold(inputs[0]);
+                }
+                self.step(on_integers(op), &[other]);
+            }
             StripOp::Fma => {
                 let (other, _) = self.hold_either(inputs[0], inputs[1]);
                 let codes = by_kind([[FmaRowRow, FmaRowWord], [FmaWordRow, FmaWordWord]], other);
@@ -303,6 +312,20 @@ fn arithmetic(op: Binary, swapped: bool) -> [Operation; 2] {
         (Binary::Div, true) => [DivIntoRow, DivIntoWord],
         (Binary::Min, _) => [MinRow, MinWord],
         (Binary::Max, _) => [MaxRow, MaxWord],
+        _ => unreachable!("no strip does {op:?}"),
+    }
+}
+
+fn on_integers(op: Binary) -> Operation {
+    match op {
+        Binary::Add => IntegerAddRow,
+        Binary::Sub => IntegerSubRow,
+        Binary::Mul => IntegerMulRow,
+        Binary::And => AndRow,
+        Binary::Or => OrRow,
+        Binary::Xor => XorRow,
+        Binary::Shl => ShiftLeftCount,
+        Binary::Shr => ShiftRightCount,
         _ => unreachable!("no strip does {op:?}"),
     }
 }

@@ -160,6 +160,26 @@ impl Lowering<'_> {
         if scalar.is_float() && varies && op != Binary::Rem {
             return Some(self.vector(StripOp::Arithmetic(op), scalar, &inputs));
         }
+        if varies && scalar.is_integer() && scalar.bytes() >= 4 {
+            let rows = match op {
+                Binary::Add
+                | Binary::Sub
+                | Binary::Mul
+                | Binary::And
+                | Binary::Or
+                | Binary::Xor => 2,
+                Binary::Shl | Binary::Shr
+                    if !self.varies(b) && (op == Binary::Shl || !scalar.is_signed()) =>
+                {
+                    1
+                }
+                _ => 0,
+            };
+            inputs[..rows].iter_mut().for_each(|input| *input = self.in_row(*input, scalar));
+            if rows > 0 {
+                return Some(self.vector(StripOp::Integers(op), scalar, &inputs));
+            }
+        }
         if matches!(op, Binary::Shl | Binary::Shr) && scalar.bytes() < 4 {
             let most = self.constant(Constant::integer(scalar, (scalar.bits() - 1).into()));
             let and = kernels::binary(Binary::And, scalar)?;

@@ -259,6 +259,13 @@ impl<'a> Machine<'a> {
         }
     }
 
+    /// A uniform `u64`.
+    #[inline]
+    pub(crate) fn word(&self, slot: Slot) -> u64 {
+        debug_assert!(!slot.varying && slot.scalar == Scalar::U64);
+        self.words[slot.at]
+    }
+
     pub(crate) fn get(&self, slot: Slot, lane: usize) -> Constant {
         let bits = match slot.scalar {
             Scalar::Bool => self.words[slot.at] >> lane,

@@ -45,7 +45,7 @@ fn points(len: usize) -> Vec<Vec3> {
 }
 
 pub(super) fn rows(table: &Table) -> Result<()> {
-    for len in [100, 4000] {
+    for len in [100, 9000] {
         all_pairs(table, len)?;
     }
     liquid(table)?;

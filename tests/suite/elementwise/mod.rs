@@ -3,6 +3,7 @@
 mod arguments;
 mod fusion;
 mod in_place;
+mod lines;
 mod stopping;
 
 use tilefuse::prelude::*;

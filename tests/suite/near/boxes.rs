@@ -53,6 +53,26 @@ fn with_no_cutoff_the_nearest_image_counts() {
 }
 
 #[test]
+fn a_vast_box_finds_the_pairs_of_a_snug_one() {
+    #[pairwise]
+    fn one(_target: Vec3, _source: Vec3) -> u32 {
+        1
+    }
+    let points: Vec<_> =
+        scattered(2000, 1.0, 5).into_iter().map(|at| at.map(|x| x as f32)).collect();
+    for device in devices() {
+        let at = device.upload(&points).unwrap();
+        let call = || one::over(&at, &at).within(0.05);
+        let edges = [Vec3::X, Vec3::new(0.3, 1.0, 0.0), Vec3::new(0.2, 0.1, 1.0)];
+        let slanted = call().periodic(edges.map(|edge| edge * 1e7)).sum().unwrap();
+        assert_eq!(slanted.to_vec().unwrap(), call().sum().unwrap().to_vec().unwrap());
+        let [snug, vast] =
+            [9.0, 1e7].map(|side| call().periodic(Vec3::new(side, side, 0.03)).sum().unwrap());
+        assert_eq!(vast.to_vec().unwrap(), snug.to_vec().unwrap());
+    }
+}
+
+#[test]
 fn fewer_edges_leave_the_other_directions_open() {
     let (points, [a, b, _]) = (scattered(60, 12.0, 3), boxes()[2].1);
     let (normal, vast) = (a.cross(b), 1e4);

@@ -20,6 +20,7 @@ mod staggered;
 mod stopping;
 mod stream;
 mod trial;
+mod usual;
 mod walls;
 mod watching;
 

@@ -184,6 +184,14 @@ impl Worker<'_> {
             }
             let mut count = in_line.min(left) / LANES * LANES;
             if count > 0 && self.stream(along, place..place + count, &mut to).is_some() {
+                // Where no old item is read, the last block can overlap the one before it.
+                let (all, back) = (in_line.min(left), in_line.min(left) - LANES);
+                if all > count
+                    && programs.old.is_empty()
+                    && self.stream(along + back, place + back..place + all, &mut to).is_some()
+                {
+                    count = all;
+                }
                 (place, left) = (place + count, left - count);
             } else {
                 let mut lane = 0;
@@ -229,7 +237,7 @@ impl Worker<'_> {
     /// The column of a `run`, and its item so far `along` the line.
     #[inline]
     fn start(&self, run: &Run, along: usize) -> [u64; 2] {
-        let [column, first] = run.start.map(|slot| self.machine.get(slot, 0).bits());
+        let [column, first] = run.start.map(|slot| self.machine.word(slot));
         [column, first.wrapping_add(along as u64)]
     }
 
