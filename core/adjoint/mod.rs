@@ -6,6 +6,7 @@
 //! An adjoint has the columns of its array, and is read [as numbers](Layout::as_numbers).
 
 mod checkpoints;
+mod choice;
 pub(crate) mod map;
 mod numbers;
 mod reductions;
@@ -14,7 +15,7 @@ mod tables;
 mod views;
 
 pub(crate) use self::checkpoints::reverse;
-pub(crate) use self::numbers::{as_gradient, as_weight, part, strided, strides};
+pub(crate) use self::numbers::{as_gradient, as_weight, part, repeated, strided, strides};
 pub(crate) use self::reductions::{Step, Terms, through_whole};
 use crate::Result;
 use crate::element::Layout;

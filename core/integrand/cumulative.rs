@@ -7,7 +7,7 @@ use super::Status;
 use super::estimate::{self, is_within, worse};
 use super::op::Op;
 use super::piece::call;
-use crate::adjoint::{map, strided, strides};
+use crate::adjoint::{map, repeated, strided, strides};
 use crate::element::Layout;
 use crate::exec::Options;
 use crate::ir::{Operand, Scalar};
@@ -138,10 +138,10 @@ fn gathered<'a>(items: Node<'a>, places: Node<'a>) -> Node<'a> {
 
 /// An item for each row, or one for all, as a view of this `shape`.
 fn along_rows<'a>(items: &Node<'a>, shape: &[usize]) -> Result<Node<'a>> {
-    if items.shape.is_empty() || items.shape.len() + 1 != shape.len() {
+    if items.shape.is_empty() || shape.split_last().is_none_or(|(_, rows)| rows != items.shape) {
         return Ok(items.clone());
     }
-    Ok(gathered(items.clone(), strided(shape, 0, &[strides(&items.shape), vec![0]].concat())?))
+    Ok(gathered(items.clone(), repeated(&items.shape, shape, 0)?))
 }
 
 /// For each item of this shape, its number, its place along the last axis, and that axis's length.

@@ -26,7 +26,6 @@ mod excerpt;
 mod fold;
 mod formula;
 mod function;
-#[cfg(any(test, feature = "testing"))]
 pub(crate) mod interpret;
 mod math;
 mod op;
