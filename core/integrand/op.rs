@@ -157,6 +157,7 @@ impl<'a> Op<'a> {
             if is_exact || self.choices.is_exact { FloatMode::Exact } else { FloatMode::Fast };
         let problem = Problem {
             kernel,
+            written: self.written,
             mode: ViewSignature::mode_of_call(&views, mode),
             views,
             settings: places,

@@ -74,6 +74,8 @@ pub(crate) struct Recorded {
     pub(crate) function: Function,
     /// The file and line of each value that is the bits of a float.
     pub(crate) bits_taken: HashMap<Value, (&'static str, u32)>,
+    /// Whether it calls `quad`.
+    pub(crate) has_integral: bool,
 }
 
 impl Kernel {
@@ -287,7 +289,11 @@ impl Kernel {
             function.results.pop();
             traps.clear();
         }
-        let recorded = Recorded { function: recorded, bits_taken: tracer.bits_taken };
+        let recorded = Recorded {
+            function: recorded,
+            bits_taken: tracer.bits_taken,
+            has_integral: tracer.has_integral,
+        };
         Ok((Traced { function, traps, neighbours: tracer.grid.neighbours }, recorded))
     }
 }

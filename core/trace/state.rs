@@ -57,6 +57,8 @@ pub(super) struct Tracer {
     pub(super) lineage: u64,
     /// The file and line at which the bits of a float were taken, for each such value.
     pub(super) bits_taken: HashMap<Value, (&'static str, u32)>,
+    /// Whether `quad` has been called.
+    pub(super) has_integral: bool,
     /// The uses of variables, while someone is watching.
     pub(super) accesses: Option<Vec<Access>>,
 }

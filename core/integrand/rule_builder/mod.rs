@@ -17,7 +17,7 @@ use crate::Result;
 use crate::element::{Flat, Layout};
 use crate::ir::passes::{self, Axes, FloatMode};
 use crate::ir::{Buffer, Builder, Function, Operand, Scalar, Table, TrapSite, Value};
-use crate::trace::Kernel;
+use crate::trace::{Kernel, Purpose};
 use crate::view::{Inputs, Item, Position, Read, Reader, ViewSignature};
 
 /// What a call asks, as far as compiled code depends on it, apart from its rule.
@@ -25,6 +25,8 @@ use crate::view::{Inputs, Item, Position, Read, Reader, ViewSignature};
 pub(super) struct Problem {
     /// Its first parameter is a float or an array of them, and it returns floats.
     pub(super) kernel: Kernel,
+    /// The user's integrand, from which that may be derived.
+    pub(super) written: Kernel,
     pub(super) mode: FloatMode,
     /// The lower and the upper limit, then one for each later parameter.
     pub(super) views: Vec<ViewSignature>,
@@ -114,7 +116,8 @@ impl RuleBuilder {
         if problem.is_wide {
             integrand = wide::widened(&integrand)?;
         } else if problem.digit.is_none() {
-            let watched = wide::watched(&integrand, rank, passengers.start)?;
+            let has_integral = problem.written.trace_recorded(Purpose::Values)?.1.has_integral;
+            let watched = wide::watched(&integrand, rank, passengers.start, !has_integral)?;
             integrand = watched.unwrap_or(integrand);
         }
         if let Some(digit) = problem.digit {

@@ -14,10 +14,13 @@ use crate::ir::{Binary, Builder, Function, Math, Op, Operand, Scalar, Unary, Val
 /// The same function of `rank` last coordinates, with a sample's *doubt* for one more result: the size
 /// of those of its first `components` that are at the edge, times the coordinates, which is about
 /// what a tail from there on holds. There is none if no step can hide an overflow or an underflow.
+///
+/// The loops of an inner integral meet zeros and infinities by design, so there it must not look `in_loops`.
 pub(in crate::integrand) fn watched(
     old: &Function,
     rank: usize,
     components: usize,
+    in_loops: bool,
 ) -> Result<Option<Function>> {
     let mut builder = Builder::default();
     let (parameters, no) = (builder.parameters_like(old, &old.parameters), builder.bool(false));
@@ -26,7 +29,7 @@ pub(in crate::integrand) fn watched(
     let decay = |of: Dependence| if of.axes() == 0 { Decay::Constant } else { Decay::None };
     let decays = Dependence::of_values(old, &axes).into_iter().map(decay).collect();
     let mut rules =
-        Watch { old, decays, unscaled: HashMap::new(), is_needed: false, has_sunk: [no] };
+        Watch { old, in_loops, decays, unscaled: HashMap::new(), is_needed: false, has_sunk: [no] };
     let arguments = parameters.iter().map(|&parameter| vec![parameter, no]).collect();
     let (found, _) = lift(&mut builder, old, arguments, &mut rules)?;
 
@@ -65,6 +68,7 @@ enum Decay {
 /// Each value is followed by whether it owes its size to one at the edge.
 struct Watch<'a> {
     old: &'a Function,
+    in_loops: bool,
     /// By old value.
     decays: Vec<Decay>,
     /// For an old product with constants, the new factor that varies, which may underflow first.
@@ -89,7 +93,8 @@ impl Lift for Watch<'_> {
         let new = builder.push(copy, self.old.ty(old));
         let olds = op.operands();
         let decays: Vec<_> = olds.iter().map(|old| self.decays[old.index()]).collect();
-        if !scalar.is_float() || self.decays[old.index()] == Decay::Constant {
+        let is_hidden = !self.in_loops && builder.depth() > 0;
+        if is_hidden || !scalar.is_float() || self.decays[old.index()] == Decay::Constant {
             return Ok(vec![new, no]);
         }
         let mut parts: Vec<_> = operands.iter().map(|parts| (parts[0], parts[1])).collect();

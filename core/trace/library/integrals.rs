@@ -42,6 +42,7 @@ pub(crate) struct Solvers {
 
 /// Records `solvers.value(arguments)`.
 pub(crate) fn integral(arguments: &[Raw], solvers: &Solvers) -> Raw {
+    with(|tracer| tracer.has_integral = true);
     if with(|tracer| tracer.purpose) == Purpose::Values {
         return (solvers.value)(arguments);
     }
@@ -94,11 +95,10 @@ pub(crate) fn integral(arguments: &[Raw], solvers: &Solvers) -> Raw {
             slopes.push((item, refused(item, IN_TABLE)?));
         }
 
-        let mut any = found[0].zero();
+        let any = slopes.iter().fold(found[0].zero(), |sum, (argument, _)| sum + *argument);
         for (argument, slope) in slopes {
-            let (argument, nothing) = (argument.cast(float), found[0].float(-0.0));
-            found[0] = found[0] + sloped(nothing, argument, frozen(slope.cast(float)));
-            any = any + argument;
+            let slope = sloped(frozen(slope.cast(float)), any, any.float(f64::NAN));
+            found[0] = found[0] + sloped(any.float(-0.0), argument.cast(float), slope);
         }
         trap::require(!varies(any, 2), SECOND)?;
         Ok(assembled(&solvers.estimate, found))

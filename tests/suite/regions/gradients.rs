@@ -125,6 +125,35 @@ fn quad_refuses_only_the_gradients_that_it_cannot_give() -> Result<()> {
     Ok(())
 }
 
+#[device]
+fn area(power: f64) -> f64 {
+    quad(0.0, 1.0, 1e-9, |x: f64| x.powf(power)).value
+}
+
+#[elementwise]
+fn area_slope(power: f64) -> f64 {
+    area::function().gradient(power)
+}
+
+#[elementwise]
+fn area_bend(power: f64) -> f64 {
+    area::function().laplacian(power)
+}
+
+#[test]
+fn a_kernel_takes_the_first_derivative_of_quad_but_not_the_second() -> Result<()> {
+    let power = Device::cpu().upload(&[1.0])?;
+    assert_close(area_slope::over(&power).apply()?.item()?, -0.25, 1e-9);
+    assert_close(area_slope(1.0), -0.25, 1e-9);
+    assert_fails(area_bend::over(&power).apply(), ErrorKind::Trap, "no second derivative");
+    assert_fails(
+        area_slope::over(&power).grad_argument::<f64>(0, 1.0),
+        ErrorKind::Trap,
+        "no second derivative",
+    );
+    Ok(())
+}
+
 #[integrand]
 fn disc(x: f64, rate: f64) -> Estimate<f64> {
     let top = (1.0 - x * x).sqrt();

@@ -2,6 +2,7 @@
 //!
 //! The results of these may go through any arithmetic, so they are [settled].
 
+use super::activity::once_varied;
 use super::forward::final_tangent;
 use super::{Masking, differentiate, tangent};
 use crate::ir::passes::{clean, slice};
@@ -18,7 +19,7 @@ const UNROLLED_SIZE: usize = 2048;
 ///
 /// It takes one pass backward, but cannot be differentiated again.
 pub(crate) fn final_gradient(function: &Function, width: usize) -> Function {
-    let chosen: Vec<_> = (0..function.parameters.len()).map(|k| k < width).collect();
+    let chosen = leading(function, width);
     let pullback =
         differentiate(function, &chosen, Masking { zero_weights: false, long_sums: false });
     let mut builder = Builder::default();
@@ -35,7 +36,7 @@ pub(crate) fn final_gradient(function: &Function, width: usize) -> Function {
 pub(crate) fn gradient(function: &Function, width: usize) -> Function {
     let mut builder = Builder::default();
     let arguments = builder.parameters_like(function, &function.parameters);
-    let mut results = builder.call(function, &arguments);
+    let mut results = builder.call(&once_varied(function, &leading(function, width)), &arguments);
     let (directions, scalar) =
         (Directions::new(function, width), function.scalar(function.results[0]));
     let slope = |builder: &mut Builder, chosen: &[bool], seeds: &[Value]| {
@@ -76,7 +77,8 @@ pub(crate) fn gradient(function: &Function, width: usize) -> Function {
 pub(crate) fn laplacian(function: &Function, width: usize, is_final: bool) -> Function {
     let mut builder = Builder::default();
     let arguments = builder.parameters_like(function, &function.parameters);
-    let mut results = builder.call(function, &arguments);
+    let all = leading(function, width);
+    let mut results = builder.call(&once_varied(&once_varied(function, &all), &all), &arguments);
     let add = |builder: &mut Builder, chosen: &[bool], seeds: &[Value], sums: &[Value]| {
         let first = only_tangents(&tangent(function, chosen));
         let second = only_tangents(&if is_final { final_tangent } else { tangent }(&first, chosen));
@@ -103,6 +105,11 @@ pub(crate) fn laplacian(function: &Function, width: usize, is_final: bool) -> Fu
     }
     results.extend(sums);
     settled(&builder.finish(results))
+}
+
+/// Whether each parameter is among the first, as many as `width`.
+fn leading(function: &Function, width: usize) -> Vec<bool> {
+    (0..function.parameters.len()).map(|k| k < width).collect()
 }
 
 /// What [`tangent`] gave, without the function's own results.
