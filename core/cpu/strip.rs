@@ -188,7 +188,7 @@ macro_rules! codes {
                         let other = operand!($alternative, step.operands[0]);
                         let mask = (words[step.operands[1] as usize] ^ inversion(step)) >> first;
                         update(&mut held, inlined!(|k: usize, x: V| {
-                            V::Mask::from_bitmask(simd, mask >> (k * V::LEN)).select(x, other(k))
+                            V::mask_of(simd, mask, k).select(x, other(k))
                         }));
                     }};
                 }
@@ -307,6 +307,14 @@ codes! {
         XorRow(x, a: row) => (unsigned(x) ^ unsigned(a)).bitcast();
         ShiftLeftCount(x, a: count) => (unsigned(x) << a).bitcast();
         ShiftRightCount(x, a: count) => (unsigned(x) >> a).bitcast();
+        Floor(x) => x.floor();
+        Ceil(x) => x.ceil();
+        Trunc(x) => x.trunc();
+        RoundTiesEven(x) => x.round_ties_even();
+        CopySignRow(x, a: row) => x.copysign(a);
+        CopySignWord(x, a: word) => x.copysign(a);
+        SignOntoRow(x, a: row) => a.copysign(x);
+        SignOntoWord(x, a: word) => a.copysign(x);
         Neg(x) => -x;
         Abs(x) => x.abs();
         Rsqrt(x) => x.fast_rsqrt();

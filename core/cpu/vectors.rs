@@ -2,13 +2,19 @@
 
 use fearless_simd::prelude::*;
 #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-use fearless_simd::{Avx2, f32x8};
+use fearless_simd::{Avx2, f32x8, i32x8};
 use fearless_simd::{f32x4, f64x2, f64x4};
 
 use super::maths::EXP2_FROM_FLOOR;
 use super::rows::Lane;
 
 pub(super) trait Vector<S: Simd>: SimdFloat<S, Element: Lane> {
+    /// The mask of the vector with this `number`, from a bit for each lane.
+    #[inline(always)]
+    fn mask_of(simd: S, bits: u64, number: usize) -> Self::Mask {
+        Self::Mask::from_bitmask(simd, bits >> (number * Self::LEN))
+    }
+
     /// [`Unary::FastRsqrt`](crate::ir::Unary::FastRsqrt).
     #[inline(always)]
     fn fast_rsqrt(self) -> Self {
@@ -35,6 +41,14 @@ impl<S: Simd> Vector<S> for f32x4<S> {
 
 #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
 impl Vector<Avx2> for f32x8<Avx2> {
+    /// Four vectors share one broadcast, and each shifts its own bits up to the signs.
+    #[inline(always)]
+    fn mask_of(simd: Avx2, bits: u64, number: usize) -> Self::Mask {
+        let half = i32x8::splat(simd, (bits >> (number / 4 * 32)) as i32);
+        let shifts = i32x8::from_fn(simd, |lane| 31 - (number % 4 * 8 + lane) as i32);
+        (half << shifts).simd_lt(0)
+    }
+
     /// Two terms of a series refine the processor's 12-bit estimate, in half the time of a root
     /// and a division.
     #[inline(always)]

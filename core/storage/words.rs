@@ -61,7 +61,11 @@ impl Words {
         } else {
             None
         };
-        let mut words = kept.map_or_else(|| host::zeroed(len), Ok)?;
+        let after_freeing = |_| {
+            IDLE.try_lock().iter_mut().for_each(|idle| idle.blocks.clear());
+            host::zeroed(len)
+        };
+        let mut words = kept.map_or_else(|| host::zeroed(len).or_else(after_freeing), Ok)?;
         // Tests must not pass because new memory happens to be clear.
         if cfg!(all(feature = "testing", debug_assertions)) && len <= 1 << 17 {
             words.fill(u64::MAX);

@@ -1,7 +1,7 @@
 //! A program before it has addresses: a flat list of nodes on virtual registers.
 
 use crate::cpu::program::Action;
-use crate::ir::{Binary, Compare};
+use crate::ir::{Binary, Compare, Math};
 
 #[derive(Default)]
 pub(super) struct Code {
@@ -54,7 +54,8 @@ pub(super) enum StripOp {
     Move,
     Neg,
     Abs,
-    Sqrt,
+    /// A square root, a sign, or a rounding other than `round`.
+    Math(Math),
     Rsqrt,
     Exp2,
     Arithmetic(Binary),

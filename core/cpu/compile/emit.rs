@@ -6,7 +6,7 @@ use crate::cpu::level::Level;
 use crate::cpu::program::{Action, Instruction};
 use crate::cpu::strip::Operation::{self, *};
 use crate::cpu::strip::Step;
-use crate::ir::{Binary, Compare};
+use crate::ir::{Binary, Compare, Math};
 
 pub(super) fn emit(code: &code::Code, addresses: &[usize], level: Level) -> Vec<Instruction> {
     let fixed = code.registers.iter().map(|register| matches!(register, Register::Fixed(_)));
@@ -199,7 +199,13 @@ impl Emitter<'_> {
             StripOp::Move => self.step(by_kind([TakeRow, TakeWord], inputs[0]), inputs),
             StripOp::Neg => self.unary(Neg, inputs[0]),
             StripOp::Abs => self.unary(Abs, inputs[0]),
-            StripOp::Sqrt => self.unary(Sqrt, inputs[0]),
+            StripOp::Math(Math::CopySign) => {
+                let (other, swapped) = self.hold_either(inputs[0], inputs[1]);
+                let codes =
+                    if swapped { [SignOntoRow, SignOntoWord] } else { [CopySignRow, CopySignWord] };
+                self.step(by_kind(codes, other), &[other]);
+            }
+            StripOp::Math(function) => self.unary(of_one_float(function), inputs[0]),
             StripOp::Exp2 => self.unary(Exp2, inputs[0]),
             StripOp::Rsqrt => self.unary(Rsqrt, inputs[0]),
             StripOp::Arithmetic(Binary::Mul) if inputs[0] == inputs[1] => {
@@ -313,6 +319,17 @@ fn arithmetic(op: Binary, swapped: bool) -> [Operation; 2] {
         (Binary::Min, _) => [MinRow, MinWord],
         (Binary::Max, _) => [MaxRow, MaxWord],
         _ => unreachable!("no strip does {op:?}"),
+    }
+}
+
+fn of_one_float(function: Math) -> Operation {
+    match function {
+        Math::Sqrt => Sqrt,
+        Math::Floor => Floor,
+        Math::Ceil => Ceil,
+        Math::Trunc => Trunc,
+        Math::RoundTiesEven => RoundTiesEven,
+        _ => unreachable!("no strip does {function:?}"),
     }
 }
 

@@ -136,12 +136,15 @@ impl Lowering<'_> {
             _ if !varies || !scalar.is_float() => return None,
             Unary::Neg => StripOp::Neg,
             Unary::Abs => StripOp::Abs,
-            Unary::ApproxSqrt | Unary::FastSqrt => StripOp::Sqrt,
+            Unary::ApproxSqrt | Unary::FastSqrt => StripOp::Math(Math::Sqrt),
             Unary::ApproxRsqrt | Unary::FastRecip => {
                 let one = self.constant(Constant::float(scalar, 1.0));
                 let is_root = op == Unary::ApproxRsqrt;
-                let place =
-                    if is_root { self.vector(StripOp::Sqrt, scalar, &[place]) } else { place };
+                let place = if is_root {
+                    self.vector(StripOp::Math(Math::Sqrt), scalar, &[place])
+                } else {
+                    place
+                };
                 return Some(self.vector(StripOp::Arithmetic(Binary::Div), scalar, &[one, place]));
             }
             _ => return None,
@@ -289,8 +292,9 @@ impl Lowering<'_> {
     fn math(&mut self, function: Math, arguments: &[Value], varies: bool) -> Option<Place> {
         let scalar = self.function.scalar(arguments[0]);
         let inputs: Vec<_> = arguments.iter().map(|&argument| self.place(argument)).collect();
-        if function == Math::Sqrt && varies {
-            return Some(self.vector(StripOp::Sqrt, scalar, &inputs));
+        use Math::{Ceil, CopySign, Floor, RoundTiesEven, Sqrt, Trunc};
+        if varies && matches!(function, Sqrt | CopySign | Floor | Ceil | Trunc | RoundTiesEven) {
+            return Some(self.vector(StripOp::Math(function), scalar, &inputs));
         }
         let exact = kernels::exact_math(function, scalar);
         let kernel = exact.or(maths::math(function, scalar, self.frame.level))?;
