@@ -155,9 +155,9 @@ fn a_kernel_takes_the_first_derivative_of_quad_but_not_the_second() -> Result<()
 }
 
 #[integrand]
-fn disc(x: f64, rate: f64) -> Estimate<f64> {
-    let top = (1.0 - x * x).sqrt();
-    quad(-top, top, 1e-10, |y: f64| (rate * (x * x + y * y)).exp())
+fn disc(angle: f64, rate: f64) -> Estimate<f64> {
+    let (x, top) = angle.sin_cos();
+    quad(-top, top, 1e-10, |y: f64| top * (rate * (x * x + y * y)).exp())
 }
 
 #[integrand]
@@ -168,11 +168,13 @@ fn gated(x: f64, place: f64) -> Estimate<f64> {
 #[test]
 fn an_integrand_of_estimates_has_gradients() -> Result<()> {
     for device in real_devices() {
-        let slope = disc::over(-1.0, 1.0, 1.0).grad_argument::<f64>(2, 1.0, &device)?.to_vec()?;
+        let slope =
+            disc::over(-PI / 2.0, PI / 2.0, 1.0).grad_argument::<f64>(2, 1.0, &device)?.to_vec()?;
         hold("a disc", &slope, [PI], 1e-8, 1.0);
         let rate = device.filled([], 1.0)?;
-        let total =
-            |rate: &Array<f64>| value::over(&disc::over(-1.0, 1.0, rate).integrate(&device)?).sum();
+        let total = |rate: &Array<f64>| {
+            value::over(&disc::over(-PI / 2.0, PI / 2.0, rate).integrate(&device)?).sum()
+        };
         assert_close(value_and_grad(&rate, total)?.1.item()?, PI, 1e-8);
         assert_close(
             disc::over(0.0, 1.0, 0.0).grad_argument::<f64>(0, 1.0, &device)?.item()?.value,

@@ -148,7 +148,7 @@ fn quad_serves_each_pattern_and_each_kind_of_value() -> Result<()> {
 #[integrand]
 fn ball(x: f64, radius: f64) -> Estimate<f64> {
     let top = (radius * radius - x * x).max(0.0).sqrt();
-    quad(0.0, top, 1e-10, |r: f64| quad(0.0, 2.0 * PI, 1e-11, |_: f64| r * (x * x + r * r)))
+    quad(0.0, top, 1e-10, |r: f64| 2.0 * PI * r * (x * x + r * r))
 }
 
 /// Singular at a corner of the triangle under the diagonal.
@@ -178,8 +178,8 @@ fn curved_and_singular_regions_converge() -> Result<()> {
 }
 
 #[integrand]
-fn unresolved(x: f64) -> Estimate<f64> {
-    quad(0.0, 1.0, 1e-10, |y: f64| x + (1e7 * y).sin())
+fn passed_on(_: f64, inner: Estimate<f64>) -> Estimate<f64> {
+    inner
 }
 
 #[integrand]
@@ -202,9 +202,17 @@ fn the_inner_error_and_status_are_passed_on() -> Result<()> {
             hold("a loose inner rule", &found, [exact], 1e-8, share);
             assert_eq!(found[0].status == Status::Converged, share == 1.0);
         }
-        let found = unresolved::over(0.0, 1.0).integrate(&device)?.to_vec()?;
-        hold("unresolved", &found, [0.5 + (1.0 - 1e7f64.cos()) / 1e7], 1e-8, 0.0);
-        assert_eq!(found[0].status, Status::Exhausted);
+        let inner = quad(0.0, 1.0, 1e-10, |y: f64| 1.0 + (1e7 * y).sin());
+        let found = [
+            passed_on::over(0.0, 2.0, inner).integrate(&device)?.item()?,
+            quad(0.0, 2.0, 1e-8, |_: f64| inner),
+        ];
+        hold("unresolved", &found, [2.0 + 2.0 * (1.0 - 1e7f64.cos()) / 1e7; 2], 1e-8, 0.0);
+        assert!(
+            found
+                .iter()
+                .all(|found| found.status == Status::Exhausted && found.error > 1.9 * inner.error)
+        );
         assert_eq!(undefined::over(0.0, 1.0).integrate(&device)?.item()?.status, Status::NonFinite);
 
         for (rule, tolerance) in [(Rule::Cubature, 1e-8), (Rule::QuasiMonteCarlo, 1e-3)] {
@@ -218,6 +226,13 @@ fn the_inner_error_and_status_are_passed_on() -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[test]
+fn three_integrals_nest_on_the_host() {
+    let volume =
+        quad(0.0, 1.0, 1e-8, |x: f64| quad(0.0, x, 1e-9, |y: f64| quad(0.0, y, 1e-10, |z: f64| z)));
+    hold("a simplex", &[volume], [1.0 / 24.0], 1e-8, 1.0);
 }
 
 #[test]

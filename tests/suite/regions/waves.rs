@@ -7,7 +7,7 @@ use tilefuse::special::{bessel_j, gamma};
 use tilefuse::{ErrorKind, Result};
 
 use super::{INFINITY, hold, sweep};
-use crate::support::{assert_fails, compile_or_skip, real_devices, with_one_emulator};
+use crate::support::{assert_fails, compile_or_skip, real_devices, sweep_len, with_one_emulator};
 
 #[integrand]
 fn transform(x: f64, [k, a]: [f64; 2], kind: u32) -> f64 {
@@ -76,8 +76,10 @@ fn a_wrong_half_period_or_none_gives_no_wrong_number() -> Result<()> {
             hold(&format!("no half period {kind}"), &found.to_vec()?, exact(), 1e-8, 0.0);
         }
         for kind in [0, 1, 2, 4] {
-            let found =
-                transform::over(0.0, INFINITY, [1.0, 0.5], kind).integrate(&device)?.to_vec()?;
+            let found = transform::over(0.0, INFINITY, [1.0, 0.5], kind)
+                .max_evaluations(sweep_len(50_000, 2_000_000))
+                .integrate(&device)?
+                .to_vec()?;
             hold("no half period", &found, [transform_integral([1.0, 0.5], kind)], 1e-8, 0.0);
         }
     }
