@@ -120,7 +120,7 @@ pub(in crate::integrand) fn integrate<T: Real>(
                 searched = SEARCHED;
             } else {
                 let aim = allowed.max(stuck);
-                let shrink = (0.25 * aim / error).max(1e-3).min(0.25);
+                let shrink = (0.25 * aim / error).clamp(1e-3, 0.25);
                 bound = (bound * shrink).min(aim / 16.0);
                 fraction =
                     (fraction * shrink).min(0.25 * if size > 0.0 { aim / size } else { tolerance });
@@ -153,7 +153,8 @@ fn evaluate<T: Real>(
         if is_taken {
             let (found, guide) = integrand(x);
             // A check that is an integral itself may diverge at a limit, and then says nothing.
-            if is_needed || !(found.error > T::of(0.01) * found.value.abs()) {
+            let is_vague = found.error > T::of(0.01) * found.value.abs();
+            if is_needed || !is_vague {
                 values[at] = found.value;
             }
             (errors[at], guides[at]) = (found.error, guide);
