@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 
 use crate::element::scalars;
 use crate::storage::{self, Storage, host};
-use crate::{Device, Element, Error, ErrorKind, Result, graph};
+use crate::{Device, Element, Error, ErrorKind, Result, gil, graph};
 
 /// A row-major array on a [`Device`], with a shape known at run time.
 ///
@@ -124,7 +124,8 @@ impl<T: Element> Array<T> {
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.check_read("to_vec")?;
         let mut items = host::with_capacity(self.len())?;
-        self.storage.read_into(&mut items.spare_capacity_mut()[..self.len()], MaybeUninit::new)?;
+        let slots = &mut items.spare_capacity_mut()[..self.len()];
+        gil::released(|| self.storage.read_into(slots, MaybeUninit::new))?;
         // SAFETY: `read_into` has succeeded, so it has written each of so many items.
         unsafe { items.set_len(self.len()) };
         Ok(items)
@@ -139,7 +140,7 @@ impl<T: Element> Array<T> {
         self.check_read("item")?;
         let mut only = None;
         if self.len() == 1 {
-            self.storage.load(|_, item| only = Some(item))?;
+            gil::released(|| self.storage.load(|_, item| only = Some(item)))?;
         }
         only.ok_or_else(|| {
             let shape = self.shape();
@@ -153,7 +154,7 @@ impl<T: Element> Array<T> {
     pub fn read_into(&self, items: &mut [T]) -> Result<()> {
         self.check_read("read_into")?;
         self.check_slice("read_into", items.len())?;
-        self.storage.read_into(items, |item: T| item)
+        gil::released(|| self.storage.read_into(items, |item: T| item))
     }
 
     /// Replaces the items with those of a slice of the array's length.

@@ -40,7 +40,7 @@ pub enum ErrorKind {
     Trap,
     /// A tolerance cannot be met, because of the kernel or of rounding.
     Inaccurate,
-    /// The progress callback asked to stop.
+    /// The progress callback asked to stop, or Python was interrupted.
     Cancelled,
     /// A file cannot be read or written, or is damaged.
     Io,

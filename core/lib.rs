@@ -37,6 +37,7 @@
 //! - [`repeat`](repeat()) runs a time loop whose body is several such calls.
 //! - Each pattern has gradients, such as [`Pairwise::grad_targets`]: write the energy, get the forces.
 //! - With the feature `mpi`, `across` spreads a call over the ranks of a `Cluster`.
+//! - With the feature `python`, a function of pyo3's takes and returns an [`Array`] as a tensor of PyTorch, JAX, CuPy or NumPy.
 //! - [`#[device]`](macro@device) lets a kernel call your own functions and methods. [`Real`],
 //!   [`Vec3`], [`Complex`] and the numeric methods of std are there already, and so are the [`special`] functions.
 //! - Nothing panics on input. What would panic in a kernel comes back as an [`Error`] with its place.
@@ -58,6 +59,7 @@ mod elementwise;
 mod error;
 mod exec;
 mod explain;
+mod gil;
 mod gradient;
 mod graph;
 mod hook;

@@ -43,6 +43,16 @@ pub struct Loaded {
     pub log: String,
 }
 
+/// Queues of work that other code has on the same GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "python"), allow(dead_code, reason = "only Python names streams"))]
+pub enum Streams {
+    /// The stream that has this handle, which must be live.
+    One(u64),
+    /// All streams of the context, for when the one that matters is not known or may be gone.
+    All,
+}
+
 /// One queue of work on one GPU. Calls take effect in the order in which they are made, from
 /// whichever thread.
 ///
@@ -98,4 +108,19 @@ pub trait Driver: Send + Sync {
 
     /// Waits for all queued work.
     fn synchronize(&self) -> Result<()>;
+
+    /// The GPU's number and the handle of this queue's stream, as other CUDA code knows them.
+    fn handles(&self) -> Option<(usize, u64)> {
+        None
+    }
+
+    /// Makes this queue's later work wait for what the `others` have queued so far.
+    fn follow(&self, _others: Streams) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes the later work of the `others` wait for what this queue has so far.
+    fn precede(&self, _others: Streams) -> Result<()> {
+        self.synchronize()
+    }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::cache::Key;
-use super::driver::{Driver, LaunchConfig, Loaded, Rows};
+use super::driver::{Driver, LaunchConfig, Loaded, Rows, Streams};
 use super::nvrtc::entries::{self, Entry};
 use super::pool::{Block, Pool};
 use super::staging::{PinnedPool, Staging};
@@ -61,6 +61,12 @@ enum Hold {
     Pooled(Block),
     /// The user's, at this address.
     Borrowed(u64),
+    /// At this address, for as long as the owner lives. It is written only if it `is_writable`.
+    Kept {
+        address: u64,
+        is_writable: bool,
+        _owner: Box<dyn Send + Sync>,
+    },
 }
 
 impl Gpu {
@@ -121,6 +127,11 @@ impl Gpu {
 
     /// Memory that the user holds, and keeps.
     pub(crate) fn borrow(self: &Arc<Self>, address: u64, bytes: usize) -> Result<Memory> {
+        self.check_reach(address, bytes)?;
+        Ok(Memory { gpu: Arc::clone(self), hold: Hold::Borrowed(address), bytes })
+    }
+
+    fn check_reach(&self, address: u64, bytes: usize) -> Result<()> {
         let ends = [address, address.saturating_add((bytes as u64).saturating_sub(1))];
         for end in ends.into_iter().filter(|_| bytes > 0) {
             if end == 0 || !self.driver.can_reach(end)? {
@@ -132,7 +143,7 @@ impl Gpu {
                 return Err(Error::new(ErrorKind::InvalidArgument, message));
             }
         }
-        Ok(Memory { gpu: Arc::clone(self), hold: Hold::Borrowed(address), bytes })
+        Ok(())
     }
 
     /// Gives the pool's idle memory back to the driver, which waits for queued work.
@@ -253,6 +264,38 @@ impl Gpu {
     }
 }
 
+/// Sharing with code that has streams of its own.
+#[cfg_attr(not(feature = "python"), allow(dead_code, reason = "only Python names streams"))]
+impl Gpu {
+    /// Memory that is only read, and lasts until its `owner` is dropped. That must then see to it that
+    /// queued work is not disturbed.
+    pub(crate) fn read_only(
+        self: &Arc<Self>,
+        address: u64,
+        bytes: usize,
+        owner: Box<dyn Send + Sync>,
+    ) -> Result<Memory> {
+        self.check_reach(address, bytes)?;
+        let hold = Hold::Kept { address, is_writable: false, _owner: owner };
+        Ok(Memory { gpu: Arc::clone(self), hold, bytes })
+    }
+
+    /// See [`Driver::handles`].
+    pub(crate) fn handles(&self) -> Option<(usize, u64)> {
+        self.driver.handles()
+    }
+
+    /// See [`Driver::follow`].
+    pub(crate) fn follow(&self, others: Streams) -> Result<()> {
+        self.driver.follow(others)
+    }
+
+    /// See [`Driver::precede`].
+    pub(crate) fn precede(&self, others: Streams) -> Result<()> {
+        self.driver.precede(others)
+    }
+}
+
 #[cfg(feature = "testing")]
 impl Gpu {
     pub(crate) fn usage(&self) -> super::pool::Usage {
@@ -311,7 +354,9 @@ impl Memory {
     pub(crate) fn address(&self) -> u64 {
         match self.hold {
             Hold::Nothing => 0,
-            Hold::Pooled(Block { address, .. }) | Hold::Borrowed(address) => address,
+            Hold::Pooled(Block { address, .. })
+            | Hold::Borrowed(address)
+            | Hold::Kept { address, .. } => address,
         }
     }
 
@@ -320,7 +365,17 @@ impl Memory {
     }
 
     pub(crate) fn is_borrowed(&self) -> bool {
-        matches!(self.hold, Hold::Borrowed(_))
+        matches!(self.hold, Hold::Borrowed(_) | Hold::Kept { .. })
+    }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        matches!(self.hold, Hold::Kept { is_writable: false, .. })
+    }
+
+    /// The library's own memory, for an array that lies as a borrowed one does and is treated as one.
+    pub(crate) fn into_borrowed(self) -> Self {
+        let (gpu, address, bytes) = (Arc::clone(&self.gpu), self.address(), self.bytes);
+        Self { gpu, hold: Hold::Kept { address, is_writable: true, _owner: Box::new(self) }, bytes }
     }
 
     /// Copies `bytes` to `offset`, after all queued work.
@@ -377,7 +432,7 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         match mem::replace(&mut self.hold, Hold::Nothing) {
-            Hold::Nothing => {}
+            Hold::Nothing | Hold::Kept { .. } => {}
             Hold::Pooled(block) => lock(&self.gpu.pool).give(&*self.gpu.driver, block),
             // The user may free it next. A broken context is the next call's to report.
             Hold::Borrowed(_) => drop(self.gpu.synchronize()),

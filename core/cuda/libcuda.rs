@@ -58,6 +58,7 @@ functions! {
     struct Libcuda in Library;
     cuInit(u32) -> Status;
     cuCtxSetCurrent(CUcontext) -> Status;
+    cuCtxSynchronize() -> Status;
     cuDeviceGet(*mut CUdevice, i32) -> Status;
     cuDeviceGetAttribute(*mut i32, CUdevice_attribute, CUdevice) -> Status;
     cuDeviceGetCount(*mut i32) -> Status;
@@ -66,6 +67,9 @@ functions! {
     cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice) -> Status;
     cuDeviceTotalMem_v2(*mut usize, CUdevice) -> Status;
     cuDriverGetVersion(*mut i32) -> Status;
+    cuEventCreate(*mut CUevent, u32) -> Status;
+    cuEventDestroy_v2(CUevent) -> Status;
+    cuEventRecord(CUevent, CUstream) -> Status;
     cuFuncGetAttribute(*mut i32, CUfunction_attribute, CUfunction) -> Status;
     cuFuncSetAttribute(CUfunction, CUfunction_attribute, i32) -> Status;
     cuGetErrorName(Status, *mut *const c_char) -> Status;
@@ -86,9 +90,20 @@ functions! {
     cuStreamCreate(*mut CUstream, u32) -> Status;
     cuStreamDestroy_v2(CUstream) -> Status;
     cuStreamSynchronize(CUstream) -> Status;
+    cuStreamWaitEvent(CUstream, CUevent, u32) -> Status;
 }
 
+/// Records an event for all streams of a context, or makes them all wait for one.
+pub(super) type ContextEvent = unsafe extern "C" fn(CUcontext, CUevent) -> Status;
+
 impl Libcuda {
+    /// `cuCtxRecordEvent` and `cuCtxWaitEvent`, which drivers have from CUDA 12.5 on.
+    pub(super) fn context_events(&self) -> Option<[ContextEvent; 2]> {
+        // SAFETY: the type is that of both in their header, and a loaded driver is never dropped.
+        let find = |name: &str| unsafe { self._library.get(name) }.ok().map(|found| *found);
+        Some([find("cuCtxRecordEvent")?, find("cuCtxWaitEvent")?])
+    }
+
     /// Turns a failure into an error that says what was being done.
     pub(super) fn check(&self, action: &str, status: Status) -> Result<()> {
         if status == CUDA_SUCCESS {

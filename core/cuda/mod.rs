@@ -9,6 +9,7 @@ mod libcuda;
 pub(crate) mod limits;
 mod nvidia;
 pub(crate) mod nvrtc;
+mod ordering;
 mod pool;
 pub(crate) mod staging;
 pub(crate) mod template;

@@ -10,9 +10,10 @@ use cudarc::driver::sys::CUresult::*;
 use cudarc::driver::sys::{self, CUdevice_attribute, CUmemorytype};
 
 use super::cache::Cache;
-use super::driver::{Driver, LaunchConfig, Loaded, Rows};
+use super::driver::{Driver, LaunchConfig, Loaded, Rows, Streams};
 use super::libcuda::{Libcuda, Status};
 use super::nvrtc::{Compiler, Needs, Output, TRIAL_ENTRY};
+use super::ordering::Ordering;
 use super::{Gpu, Limits};
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
@@ -22,9 +23,12 @@ const WIDEST_PITCH: usize = i32::MAX as usize;
 
 struct Nvidia {
     cuda: &'static Libcuda,
+    index: usize,
     device: sys::CUdevice,
     context: sys::CUcontext,
     stream: sys::CUstream,
+    /// It is made when other code first shares an array.
+    ordering: Mutex<Option<Ordering>>,
     total_bytes: usize,
     limits: Limits,
     /// The functions that may use all the shared memory that a block can have.
@@ -60,8 +64,19 @@ pub(super) fn open(cuda: &'static Libcuda, index: usize, cuda_major: u32) -> Res
     let status = unsafe { (cuda.cuDevicePrimaryCtxRetain)(&mut context, device) };
     cuda.check("create a context", status)?;
     let (opted_in, cache) = (Mutex::default(), Cache::from_environment());
-    let mut nvidia =
-        Nvidia { cuda, device, context, stream, total_bytes, limits, opted_in, compiler, cache };
+    let mut nvidia = Nvidia {
+        cuda,
+        index,
+        device,
+        context,
+        stream,
+        ordering: Mutex::default(),
+        total_bytes,
+        limits,
+        opted_in,
+        compiler,
+        cache,
+    };
     nvidia.enter()?;
     let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
     // SAFETY: the context is current, and the field outlives the call.
@@ -124,6 +139,15 @@ impl Nvidia {
         // SAFETY: the context is retained until `self` is dropped.
         let status = unsafe { (self.cuda.cuCtxSetCurrent)(self.context) };
         self.cuda.check("enter the context", status).map(|()| self.cuda)
+    }
+
+    /// Orders this stream and others. One thread at a time does, since all use one event.
+    fn order(&self, how: impl FnOnce(&Ordering) -> Result<()>) -> Result<()> {
+        self.enter()?;
+        match &mut *lock(&self.ordering) {
+            Some(ordering) => how(ordering),
+            none => how(none.insert(Ordering::new(self.cuda, self.context, self.stream)?)),
+        }
     }
 
     /// Enters the context, and lets the function have the shared memory that `launch` asks for.
@@ -355,10 +379,23 @@ impl Driver for Nvidia {
         // SAFETY: the stream lives as long as `self`.
         cuda.check("finish its work", unsafe { (cuda.cuStreamSynchronize)(self.stream) })
     }
+
+    fn handles(&self) -> Option<(usize, u64)> {
+        Some((self.index, self.stream.expose_provenance() as u64))
+    }
+
+    fn follow(&self, others: Streams) -> Result<()> {
+        self.order(|ordering| ordering.follow(others))
+    }
+
+    fn precede(&self, others: Streams) -> Result<()> {
+        self.order(|ordering| ordering.precede(others))
+    }
 }
 
 impl Drop for Nvidia {
     fn drop(&mut self) {
+        drop(lock(&self.ordering).take());
         // SAFETY: the stream and the hold on the context are this value's own, and are not used again.
         unsafe {
             if !self.stream.is_null() {

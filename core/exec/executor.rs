@@ -22,13 +22,16 @@ pub(crate) struct Executor<'a> {
     /// Those that the call is spread over.
     pub(crate) ranks: Option<&'a Ranks>,
     pub(super) monitor: Option<Monitor<'a>>,
+    /// Whether Python's signals can end the call. Unlike a monitor, that makes no short plan wait.
+    pub(super) is_interruptible: bool,
     /// The part of the call's progress that its plans make.
     pub(super) span: [f64; 2],
 }
 
 impl Executor<'_> {
     /// For a small part of a call, which runs on this rank alone and reports nothing.
-    pub(crate) const QUIET: Self = Self { ranks: None, monitor: None, span: [0.0, 1.0] };
+    pub(crate) const QUIET: Self =
+        Self { ranks: None, monitor: None, is_interruptible: false, span: [0.0, 1.0] };
 
     /// A short plan that cannot trap, and that nobody watches, is only queued.
     pub(crate) fn run(self, mut plan: Plan) -> Result<()> {

@@ -9,7 +9,7 @@ use std::time::Instant;
 use super::{Executor, SLICE};
 use crate::cluster::{Ranks, together};
 use crate::graph::{self, Back, Call, Fusible, Manner, Outputs, Results};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, gil};
 
 /// What every builder has beside its operation.
 #[derive(Default)]
@@ -114,7 +114,7 @@ impl Options<'_> {
                 {
                     return Ok(());
                 }
-                let flow = callback(fraction);
+                let flow = gil::held(|| callback(fraction));
                 (*last, *time) = (fraction, Instant::now());
                 if flow.is_continue() {
                     return Ok(());
@@ -125,7 +125,12 @@ impl Options<'_> {
             }
         });
         let monitor = monitor.as_ref().map(|monitor| monitor as Monitor);
-        together(ranks, || call(Executor { ranks, monitor, ..Executor::QUIET }))
+        gil::released_for_call(|signals| {
+            together(ranks, || {
+                let is_interruptible = signals?;
+                call(Executor { ranks, monitor, is_interruptible, ..Executor::QUIET })
+            })
+        })
     }
 }
 
@@ -146,7 +151,7 @@ impl Executor<'_> {
 
     /// For work that reports nothing, and so cannot be cancelled.
     pub(crate) fn unwatched(self) -> Self {
-        Self { monitor: None, ..self }
+        Self { monitor: None, is_interruptible: false, ..self }
     }
 
     /// For work of a spread call that each rank does by itself.
@@ -196,6 +201,9 @@ impl Executor<'_> {
     }
 
     fn tell(self, fraction: f64, when: When) -> Result<()> {
+        if self.is_interruptible {
+            gil::check_signals()?;
+        }
         self.monitor.map_or(Ok(()), |monitor| monitor(self.of_call(fraction), when))
     }
 

@@ -7,3 +7,7 @@ mod mint;
 mod ndarray;
 #[cfg(feature = "npy")]
 mod npy;
+#[cfg(feature = "python")]
+mod python;
+#[cfg(any(feature = "python", feature = "testing"))]
+pub(crate) mod tensor;

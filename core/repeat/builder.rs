@@ -81,7 +81,7 @@ impl<'a, S: State, R: Returned> Repeat<'a, S, R> {
     ///
     /// If a call of the body fails, or the body does what cannot be recorded. The state is then as it was
     /// before the step that the error names.
-    pub fn steps(self, count: usize) -> Result<()> {
+    pub fn steps(mut self, count: usize) -> Result<()> {
         if graph::is_recording() {
             let options = Options { ranks: self.steps.ranks, ..self.options };
             return options.refuse_in_recording().and_then(|()| self.steps.run_within(count));
@@ -118,7 +118,7 @@ impl<S: State> Repeat<'_, S, Array<bool>> {
     /// # Errors
     ///
     /// As for [`steps`](Self::steps). Not to converge is no error.
-    pub fn until(self, max: usize) -> Result<Outcome> {
+    pub fn until(mut self, max: usize) -> Result<Outcome> {
         graph::refuse_until()?;
         self.steps.compare("until", max)?;
         let (ranks, mut converged) = (self.steps.ranks(), false);

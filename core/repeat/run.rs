@@ -21,7 +21,7 @@ use crate::graph::{self, Memory, Program, Recording, Suspended, Taping, in_step}
 use crate::primitives::map::{copy, duplicate};
 use crate::stencil::cancelled;
 use crate::storage::{Mark, Reusing, Storage};
-use crate::{Array, Device, Error, ErrorKind, Result, explain};
+use crate::{Array, Device, Error, ErrorKind, Result, explain, gil};
 
 /// About the most work that a failure has to do again.
 const BETWEEN_CHECKPOINTS: Duration = Duration::from_secs(10);
@@ -92,8 +92,10 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
 
     /// Takes `count` steps, or those until `after` breaks. `after` gets the number of steps before each one, and what
     /// that returned. Gives their number, and the marks for an array of what they returned, whose items are like `row`.
+    ///
+    /// It leaves the body for its caller to drop, since that may need Python's lock.
     pub(super) fn run(
-        mut self,
+        &mut self,
         (count, row): (usize, Option<Layout>),
         exec: Executor,
         after: impl FnMut(usize, Option<Storage>) -> Result<ControlFlow<()>>,
@@ -184,7 +186,7 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
         };
         let (before, cluster) = (places(self.state), self.ranks().map(Ranks::id));
         let recording = Recording::start(&arrays(self.state), step.storage(), cluster);
-        let returned = (self.body)(self.state, &step)?.__untyped().0;
+        let returned = gil::held(|| (self.body)(self.state, &step))?.__untyped().0;
         let program = recording.finish(&arrays(self.state), returned.as_ref())?;
         let Some((old, new)) =
             before.into_iter().zip(places(self.state)).find(|(old, new)| old != new)

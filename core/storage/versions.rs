@@ -31,8 +31,15 @@ impl Storage {
         Ok(Self { id: ArrayId::new(), changes: OnceLock::new(), ..self.snapshot()? })
     }
 
-    /// Moves the items to memory of their own, if a snapshot has them too.
+    /// Moves the items to memory of their own, if a snapshot has them too, or if they are another program's and read-only.
     pub(crate) fn unshare(&mut self) -> Result<()> {
+        if let Place::Gpu(memory) = &mut self.place
+            && memory.is_read_only()
+        {
+            let own = self.device.scratch(memory.bytes())?;
+            own.copy_from(0, memory, 0..memory.bytes())?;
+            *memory = own.into_borrowed().into();
+        }
         let handles = match &self.place {
             Place::Host(words) => Arc::strong_count(words),
             Place::Gpu(memory) => Arc::strong_count(memory),

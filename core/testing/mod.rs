@@ -5,6 +5,8 @@ pub use runtime::*;
 
 mod integrand;
 pub use integrand::*;
+mod interop;
+pub use interop::*;
 mod language;
 pub use language::*;
 mod pairwise;

@@ -9,7 +9,7 @@ use proc_macro2::{TokenStream, TokenTree};
 /// From the lowest. A module may use those of its own line and of earlier ones.
 const LAYERS: &[&[&str]] = &[
     &["error", "sync", "hook"],
-    &["memo", "pool"],
+    &["memo", "pool", "gil"],
     &["explain"],
     &["ir"],
     // The language: its types know how to trace themselves, and tracing knows them.

@@ -6,3 +6,4 @@ mod cudarc;
 mod files;
 #[cfg(unix)]
 mod saving;
+mod tensors;

@@ -8,10 +8,12 @@
 #include <dlfcn.h>
 
 #include <atomic>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <utility>
 
 namespace {
 
@@ -27,6 +29,7 @@ constexpr char CUBIN_MARK[] = "cubin of ";
 int the_context;
 int allocations = 0;
 std::atomic<size_t> pinned_bytes{0};
+std::string stream_calls;
 thread_local void* current_context = nullptr;
 
 int setting(const char* name, int usual) {
@@ -35,6 +38,16 @@ int setting(const char* name, int usual) {
 }
 
 int context_status() { return current_context == &the_context ? SUCCESS : INVALID_CONTEXT; }
+
+// Notes a call for `mock_stream_calls`, if a test asks for that. The library's stream is `own`.
+int note(const std::string& call, const void* stream = nullptr) {
+    if (setting("MOCK_NOTES", 0) != 0) {
+        const std::string handle = std::to_string(reinterpret_cast<std::uintptr_t>(stream));
+        const std::string name = stream == &the_context ? "own" : handle;
+        stream_calls += call + (stream == nullptr ? "" : " " + name) + "\n";
+    }
+    return context_status();
+}
 
 // On a crowded GPU, code has room only while nothing is allocated.
 int room_status() {
@@ -126,7 +139,24 @@ int cuDevicePrimaryCtxRelease_v2() { return SUCCESS; }
 int cuCtxSetCurrent(void* context) { return answer(&current_context, context); }
 int cuStreamCreate(void** out) { return answer(out, current_context) + context_status(); }
 int cuStreamDestroy_v2() { return SUCCESS; }
-int cuStreamSynchronize() { return setting("MOCK_WAIT_STATUS", context_status()); }
+int cuStreamSynchronize() { return setting("MOCK_WAIT_STATUS", note("host waits")); }
+int cuCtxSynchronize() { return note("host waits for all"); }
+int cuEventCreate(void** out) { return answer(out, current_context) + context_status(); }
+int cuEventDestroy_v2() { return SUCCESS; }
+int cuEventRecord(void* /*event*/, void* stream) { return note("record", stream); }
+int cuStreamWaitEvent(void* stream) { return note("wait", stream); }
+
+#ifndef WITHOUT_CONTEXT_EVENTS
+int cuCtxRecordEvent() { return note("record all"); }
+int cuCtxWaitEvent() { return note("wait all"); }
+#endif
+
+// A line for each call that has been noted since this was last called.
+const char* mock_stream_calls() {
+    static std::string taken;
+    taken = std::exchange(stream_calls, {});
+    return taken.c_str();
+}
 
 int cuMemAlloc_v2(void** out, size_t bytes) {
     allocations += bytes > CAPACITY ? 0 : 1;
@@ -187,7 +217,10 @@ int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* out) {
 }
 
 #ifndef WITHOUT_LAUNCH
-int cuLaunchKernel() { return setting("MOCK_LAUNCH_STATUS", room_status()); }
+int cuLaunchKernel() {
+    note("launch");
+    return setting("MOCK_LAUNCH_STATUS", room_status());
+}
 #endif
 
 int nvrtcVersion(int* major, int* minor) {
