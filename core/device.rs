@@ -6,7 +6,7 @@ use std::{env, fmt};
 use bytemuck::Pod;
 
 use crate::cuda::{self, Gpu, Limits, Memory};
-use crate::{Error, ErrorKind, Result, explain};
+use crate::{Error, ErrorKind, Result, explain, gil};
 
 /// An NVIDIA GPU, or the CPU. A kernel runs on the device that holds its arrays.
 ///
@@ -71,7 +71,7 @@ impl Device {
 
     /// Waits for all queued work. Reading an array waits too, so this is only needed for timing.
     pub fn synchronize(&self) -> Result<()> {
-        self.as_gpu().map_or(Ok(()), |gpu| gpu.synchronize())
+        self.as_gpu().map_or(Ok(()), |gpu| gil::released(|| gpu.synchronize()))
     }
 
     /// Whether it is a GPU, and not the CPU.

@@ -52,12 +52,6 @@ fn may_release() -> bool {
 /// Runs `work` with the lock released. It gets what `first` made of the lock, if that was held until now.
 fn release<F, R>(first: impl FnOnce(Python) -> F, work: impl FnOnce(Option<F>) -> R) -> R {
     let (mut work, mut outcome) = (Some(work), None);
-    // It is not generic, so that pyo3's code is not compiled again for each call.
-    fn detached(py: Python, work: &mut dyn FnMut()) {
-        let (_restore, work) =
-            (Restore(RELEASED.replace(Some(Instant::now()))), OnThisThread(work));
-        py.detach(move || work.into_inner()());
-    }
     let mut run = |made| outcome = work.take().map(|work| work(made));
     let attempt = |py: Python| {
         let mut made = Some(first(py));
@@ -67,6 +61,12 @@ fn release<F, R>(first: impl FnOnce(Python) -> F, work: impl FnOnce(Option<F>) -
         run(None);
     }
     outcome.expect("the work has run in one of the two ways")
+}
+
+/// It is not generic, so that pyo3's code is not compiled again for each call.
+fn detached(py: Python, work: &mut dyn FnMut()) {
+    let (_restore, work) = (Restore(RELEASED.replace(Some(Instant::now()))), OnThisThread(work));
+    py.detach(move || work.into_inner()());
 }
 
 /// Lets other Python threads run during `work`, which calls nothing of the user's.

@@ -12,7 +12,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use super::form::{Form, dtype_name, shape_name};
-use super::{DEFAULT_STREAM, lasting};
+use super::{DEFAULT_STREAM, copying, lasting};
 use crate::cuda::driver::Streams;
 use crate::interop::tensor::{gpu, host};
 use crate::storage::Storage;
@@ -46,7 +46,7 @@ impl Tensor {
         let (device, bytes) = (array.device().clone(), array.len() * form.layout.bytes());
         let memory = match device.is_gpu() {
             true => gpu::export(array, &form.layout),
-            false => gil::released(|| host::export(&array, &form.layout)),
+            false => copying(bytes, || host::export(&array, &form.layout)),
         }?;
         Ok(Self { numbers: Numbers::new(device, bytes, memory), shape, form })
     }

@@ -62,7 +62,7 @@ impl Form {
         if self.dtype.code == Code::COMPLEX { 2 } else { 1 }
     }
 
-    /// Such as ``an array of `Vec3` is float32 of shape (..., 3)``.
+    /// The dtype and the shape, for a message.
     pub(super) fn wanted(&self) -> String {
         let axes: String = self.axes.iter().map(|len| format!(", {len}")).collect();
         let shape = if axes.is_empty() { "any shape".into() } else { format!("shape (...{axes})") };

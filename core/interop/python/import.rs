@@ -15,12 +15,12 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyCapsule};
 
 use super::form::{Form, dtype_name, shape_name};
-use super::{DEFAULT_STREAM, lasting};
+use super::{DEFAULT_STREAM, copying, lasting};
+use crate::Device;
 use crate::cuda::Gpu;
 use crate::cuda::driver::Streams;
 use crate::interop::tensor::{Axis, Strided, gpu, host};
 use crate::storage::Storage;
-use crate::{Device, gil};
 
 /// The library's stream, which a producer makes wait for its own.
 struct Consumer<'a> {
@@ -53,7 +53,8 @@ pub(super) fn array(object: Borrowed<PyAny>, form: &Form) -> PyResult<Storage> {
     let (numbers, layout) = (numbers_of(&tensor, form)?, &form.layout);
     let Some(gpu) = device.as_gpu().cloned() else {
         // SAFETY: the producer vouches for its tensor, which lives on, and has the form of such items.
-        return Ok(gil::released(|| unsafe { host::import(&numbers, &shape, layout) })?);
+        let copy = || unsafe { host::import(&numbers, &shape, layout) };
+        return Ok(copying(tensor.num_bytes(), copy)?);
     };
     let loan = Loan { gpu, producers: lasting(producer), _tensor: imported.into_deleter() };
     // SAFETY: the same, and the loan keeps the tensor.

@@ -18,6 +18,14 @@ use crate::{Array, Element, Error, ErrorKind, gil};
 /// CUDA's handle for the legacy default stream, and DLPack's number for it.
 const DEFAULT_STREAM: u64 = 1;
 
+/// A smaller copy keeps the GIL. It is over sooner than a busy thread would give that back.
+const WORTH_RELEASING: usize = 256 << 10;
+
+/// Runs a copy of so many `bytes` on the host.
+fn copying<R>(bytes: usize, copy: impl FnOnce() -> R) -> R {
+    if bytes < WORTH_RELEASING { copy() } else { gil::released(copy) }
+}
+
 /// What to order with when memory changes hands, some time after it was used on this `stream`, if that
 /// is known. Any but the default one may have been destroyed by then.
 fn lasting(stream: Option<u64>) -> Streams {
@@ -32,9 +40,11 @@ impl<T: Element> FromPyObject<'_, '_> for Array<T> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        import::array(object, Form::of::<T>()?).and_then(|storage| match storage.is_borrowed() {
-            true => Ok(Self::from_storage(storage)),
-            false => Ok(Self::uploaded(storage)?),
+        let storage = import::array(object, Form::of::<T>()?)?;
+        Ok(if storage.is_borrowed() {
+            Self::from_storage(storage)
+        } else {
+            Self::uploaded(storage)?
         })
     }
 }

@@ -69,7 +69,7 @@ def test_an_input_may_be_overwritten_at_once(side: Side) -> None:
 def test_a_result_may_be_dropped_while_its_consumer_is_slow(side: Side) -> None:
     points, others = side.lib.from_numpy(POINTS), side.lib.from_numpy(POINTS + 1)
     segments = side.lib.from_numpy(SEGMENTS)
-    # Results reach the next call with no word to the side stream.
+    # Neither waits for the side stream, so only the release of `found` holds their kernel back.
     inputs = kernels.advect(others, segments, CORE, 0.0, 0), Unordered(segments)
     for _ in range(2):
         found = side.lib.from_dlpack(kernels.velocity(points, segments, CORE))

@@ -59,7 +59,7 @@ class Exchanging(OnGpu):
     stream = 0
 
     @staticmethod
-    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object, ADDRESS)
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object, ADDRESS)  # type: ignore[untyped-decorator]
     def give(tensor: Any, out: Any) -> int:
         capsule = tensor.array.__dlpack__(max_version=(1, 0))
         out[0] = pointer_in(capsule, b"dltensor_versioned")
@@ -68,7 +68,7 @@ class Exchanging(OnGpu):
         return 0
 
     @staticmethod
-    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_int, ADDRESS)
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_int, ADDRESS)  # type: ignore[untyped-decorator]
     def current_stream(_type: int, _number: int, out: Any) -> int:
         out[0] = Exchanging.stream
         return 0

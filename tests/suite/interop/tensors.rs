@@ -73,8 +73,9 @@ fn any_strides_are_gathered() {
     {
         let axes = [(2, strides[0]), (300, strides[1]), (3, strides[2])];
         let points = numbers.import::<[f32; 3]>(first, &axes, &[2, 300]);
-        let number =
-            |k| first as i64 + k / 900 * strides[0] + k / 3 % 300 * strides[1] + k % 3 * strides[2];
+        let number = |k: i64| {
+            first as i64 + k / 900 * strides[0] + k / 3 % 300 * strides[1] + k % 3 * strides[2]
+        };
         let expected = Vec::from_iter((0..1800).map(|k| number(k) as f32));
         assert_eq!(points.to_vec().unwrap().as_flattened(), expected);
         assert!(!numbers.are_lent());
