@@ -7,6 +7,8 @@ use tilefuse::prelude::*;
 
 use crate::support::{compile_or_skip, gpus};
 
+type Write = fn(&mut Array<Vec3>) -> tilefuse::Result<()>;
+
 /// Numbers that count up from 0, which a test takes tensors from.
 struct Numbers(Arc<Array<f32>>);
 
@@ -86,7 +88,7 @@ fn any_strides_are_gathered() {
 fn a_call_that_writes_leaves_the_tensor_as_it_was() {
     let Some(device) = gpus().pop() else { return };
     let numbers = Numbers::new(&device, 30);
-    let writes: [fn(&mut Array<Vec3>) -> tilefuse::Result<()>; 7] = [
+    let writes: [Write; 7] = [
         |points| raised::over(points).update(),
         |points| raised::over(points.slice_mut(2..5)).update(),
         |points| points.write(&[Vec3::X; 10]),
