@@ -103,7 +103,7 @@ def test_an_error_of_the_call_is_an_exception() -> None:
 
 
 LONG_CALLS: dict[str, Callable[[], object]] = {
-    "sum": lambda: kernels.velocity(random(2_000_000, 3), random(20_000, 7), CORE),
+    "sum": lambda: kernels.velocity(random(4_000_000, 3), random(100_000, 7), CORE),
     "loop": lambda: kernels.advect(POINTS, SEGMENTS, CORE, 0.0, 10**9),
 }
 
