@@ -29,6 +29,7 @@ mod maths;
 mod program;
 mod rows;
 mod slide;
+mod step;
 mod streamed;
 mod strip;
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::kernels::{RowFunction, WordFunction};
-use super::strip::Step;
+use super::step::Step;
 use crate::ir::{Math, Op, Scalar, Value};
 
 /// A compiled function. It runs on any machine of the frame that it was compiled for.

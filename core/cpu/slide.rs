@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::program::{Action, Instruction};
 use super::rows::is_wide;
-use super::strip::Step;
+use super::step::Step;
 use super::{Frame, Program, Slot};
 
 /// A strip whose rows all lie in the area, and all move on by the same shift.

@@ -6,12 +6,12 @@ use bytemuck::Pod;
 
 use super::program::{Action, Instruction};
 use super::rows::is_wide;
+use super::step::Step;
 use super::strip::Operation::{self, *};
-use super::strip::Step;
 use super::{Program, Slot};
 
 /// Each operation that can read one operand from a stream, that operand, and the operation that does.
-const FROM_STREAMS: [(Operation, usize, Operation); 7] = [
+const FROM_STREAMS: [(Operation, usize, Operation); 8] = [
     (TakeRow, 0, TakeStream),
     (AddRow, 0, AddStream),
     (SubRow, 0, SubStream),
@@ -19,21 +19,24 @@ const FROM_STREAMS: [(Operation, usize, Operation); 7] = [
     (AddProductRowWord, 0, AddProductStreamWord),
     (SubProductRowWord, 0, SubProductStreamWord),
     (MulAddWordRow, 1, MulAddWordStream),
+    (MulAddRowWord, 0, MulAddStreamWord),
 ];
 
 /// Runs of one column each. They are numbered from the inputs on through the outputs.
 #[derive(Default)]
 pub(crate) struct Streams<'a, 's> {
-    pub(crate) inputs: &'a [&'s [u8]],
+    pub(crate) inputs: &'a [&'a [u8]],
     pub(crate) outputs: &'a mut [&'s mut [u8]],
+    /// The items at the start of each output that are not part of its stream.
+    pub(crate) skipped: usize,
 }
 
 impl Streams<'_, '_> {
     #[inline(always)]
     pub(super) fn read<T: Pod>(&self, number: u32, first: usize, len: usize) -> &[T] {
-        let bytes = match self.inputs.get(number as usize) {
-            Some(input) => input,
-            None => &*self.outputs[number as usize - self.inputs.len()],
+        let (bytes, first) = match self.inputs.get(number as usize) {
+            Some(&input) => (input, first),
+            None => (&*self.outputs[number as usize - self.inputs.len()], self.skipped + first),
         };
         bytemuck::cast_slice(&bytes[first * size_of::<T>()..][..len * size_of::<T>()])
     }
@@ -41,7 +44,7 @@ impl Streams<'_, '_> {
     /// `number` counts among the outputs alone.
     #[inline(always)]
     pub(super) fn written<T: Pod>(&mut self, number: u32, first: usize, len: usize) -> &mut [T] {
-        let bytes = &mut self.outputs[number as usize];
+        let (bytes, first) = (&mut self.outputs[number as usize], self.skipped + first);
         bytemuck::cast_slice_mut(&mut bytes[first * size_of::<T>()..][..len * size_of::<T>()])
     }
 }
@@ -109,7 +112,7 @@ impl Streamed {
                 streamed.push(Step::new(StoreStream, [output, 0, 0], 0));
             }
         }
-        Some(Self { wide, steps: streamed.into() })
+        Some(Self { wide, steps: fused(streamed).into() })
     }
 }
 
@@ -127,4 +130,29 @@ fn read_streams(step: Step, unread: &mut HashMap<u32, u32>, steps: &mut Vec<Step
         steps.extend(unread.remove(&row).map(|stream| Step::new(CopyStream, [stream, row, 0], 0)));
     }
     steps.push(step);
+}
+
+/// The same in fewer `steps`: an operation on a stream takes on a load before it, and a sum or a store after it.
+fn fused(steps: Vec<Step>) -> Vec<Step> {
+    let is_streaming =
+        |step: Step| step.is(AddTwoStreams) || FROM_STREAMS[1..].iter().any(|form| step.is(form.2));
+    let mut fewer: Vec<Step> = Vec::new();
+    for mut step in steps {
+        match fewer.last_mut().filter(|last| last.parts().2.is_none()) {
+            Some(last) if last.is(AddStream) && step.is(AddStream) => {
+                let (load, first) = (last.parts().0, last.operands[0]);
+                *last = Step::new(AddTwoStreams, [first, step.operands[0], 0], 0);
+                load.into_iter().for_each(|stream| last.load_first(stream));
+            }
+            Some(last) if is_streaming(*last) && step.is(StoreStream) => {
+                last.then_store(step.operands[0])
+            }
+            Some(last) if last.is(TakeStream) && is_streaming(step) => {
+                step.load_first(last.operands[0]);
+                *last = step;
+            }
+            _ => fewer.push(step),
+        }
+    }
+    fewer
 }

@@ -11,75 +11,18 @@ use fearless_simd::{Fallback, f32x4, f64x2};
 use super::LANES;
 use super::level::{Level, Native};
 use super::rows::Lane;
+use super::step::{LOADS, STORES, Step};
 use super::streamed::Streams;
 use super::vectors::Vector;
 
 /// Enough independent vectors to hide an operation's latency, and half of AVX2's registers.
 const VECTORS: usize = 8;
 
-/// One operation on the value at hand. It may first load that from a row, and then store it to one.
-///
-/// A row is named here by its offset in lanes of the strip's own width.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Step {
-    /// Four times the [`Operation`], plus [`LOADS`] and [`STORES`]. One jump then decides all three.
-    opcode: u16,
-    /// Whether a mask that is read or made stands for its opposite.
-    pub(super) invert: bool,
-    /// A bit for each operand that is a row.
-    rows: u8,
-    load: u32,
-    store: u32,
-    pub(super) operands: [u32; 3],
-}
-
-const LOADS: u16 = 1;
-const STORES: u16 = 2;
-
 /// Spells an opcode in a pattern.
 struct Opcode<const CODE: u16, const EXTRAS: u16>;
 
 impl<const CODE: u16, const EXTRAS: u16> Opcode<CODE, EXTRAS> {
     const IS: u16 = 4 * CODE + EXTRAS;
-}
-
-impl Step {
-    pub(super) fn new(code: Operation, operands: [u32; 3], rows: u8) -> Self {
-        Self { opcode: 4 * code as u16, invert: false, rows, load: 0, store: 0, operands }
-    }
-
-    pub(super) fn is(self, code: Operation) -> bool {
-        self.opcode / 4 == code as u16
-    }
-
-    /// The row that it loads first, the step without its extras, and the row that it then stores.
-    pub(super) fn parts(self) -> (Option<u32>, Self, Option<u32>) {
-        let extra = |bit: u16, row| (self.opcode & bit != 0).then_some(row);
-        let bare = Self { opcode: self.opcode & !(LOADS + STORES), ..self };
-        (extra(LOADS, self.load), bare, extra(STORES, self.store))
-    }
-
-    /// The offset of each row that it reads or writes.
-    pub(super) fn rows_mut(&mut self) -> impl Iterator<Item = &mut u32> {
-        let Self { opcode, rows, ref mut load, ref mut store, ref mut operands, .. } = *self;
-        let operands = operands.iter_mut().zip(0..).map(move |(at, k)| (at, rows >> k & 1 == 1));
-        let extras = [(load, opcode & LOADS != 0), (store, opcode & STORES != 0)];
-        operands.chain(extras).filter_map(|(at, is_row)| is_row.then_some(at))
-    }
-
-    pub(super) fn rows(mut self) -> Vec<u32> {
-        self.rows_mut().map(|row| *row).collect()
-    }
-
-    /// For a code that [takes extras](Operation::takes_extras).
-    pub(super) fn load_first(&mut self, row: u32) {
-        (self.opcode, self.load) = (self.opcode | LOADS, row);
-    }
-
-    /// For a code that [takes extras](Operation::takes_extras).
-    pub(super) fn then_store(&mut self, row: u32) {
-        (self.opcode, self.store) = (self.opcode | STORES, row);
-    }
 }
 
 /// A closure that is inlined, and so built for the level of its caller. Without optimisation it is
@@ -98,6 +41,7 @@ macro_rules! inlined {
 macro_rules! codes {
     (
         common { $($common:ident($x:ident $(, $operand:ident: $kind:ident)*) => $value:expr;)* }
+        streaming { $($streaming:ident($z:ident $(, $flow:ident: $flow_kind:ident)*) => $flowed:expr;)* }
         others { $($other:ident($y:ident $(, $input:ident: $input_kind:ident)*) => $result:expr;)* }
         tests { $($test:ident($left:ident, $right:ident: $right_kind:ident) => $holds:expr;)* }
     ) => {
@@ -105,6 +49,7 @@ macro_rules! codes {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(super) enum Operation {
             $($common,)*
+            $($streaming,)*
             $($other,)*
             $($test,)*
             /// Stores the value at hand to the operand.
@@ -168,8 +113,8 @@ macro_rules! codes {
                     }};
                 }
                 macro_rules! load {
-                    () => {{
-                        let row = operand!(row, step.load);
+                    ($from:ident) => {{
+                        let row = operand!($from, step.load);
                         update(&mut held, inlined!(|k: usize, _x: V| row(k)));
                     }};
                 }
@@ -182,6 +127,19 @@ macro_rules! codes {
                             $value
                         }));
                     }};)*
+                    $(($streaming) => {{
+                        let [$($flow,)* ..] = step.operands;
+                        $(let $flow = operand!($flow_kind, $flow);)*
+                        update(&mut held, inlined!(|_k: usize, $z: V| {
+                            $(let $flow = $flow(_k);)*
+                            $flowed
+                        }));
+                    }};)*
+                }
+                macro_rules! store_stream {
+                    ($number:expr) => {
+                        store(&held, streams.written($number, item, VECTORS * V::LEN), 0)
+                    };
                 }
                 macro_rules! select {
                     ($alternative:ident) => {{
@@ -203,7 +161,7 @@ macro_rules! codes {
                     $(
                         is!($common, 0) => compute!($common),
                         is!($common, LOADS) if EXTRAS => {
-                            load!();
+                            load!(row);
                             compute!($common);
                         }
                         is!($common, STORES) if EXTRAS => {
@@ -211,9 +169,25 @@ macro_rules! codes {
                             store(&held, rows, step.store);
                         }
                         is!($common, LOADS + STORES) if EXTRAS => {
-                            load!();
+                            load!(row);
                             compute!($common);
                             store(&held, rows, step.store);
+                        }
+                    )*
+                    $(
+                        is!($streaming, 0) => compute!($streaming),
+                        is!($streaming, LOADS) => {
+                            load!(stream);
+                            compute!($streaming);
+                        }
+                        is!($streaming, STORES) => {
+                            compute!($streaming);
+                            store_stream!(step.store);
+                        }
+                        is!($streaming, LOADS + STORES) => {
+                            load!(stream);
+                            compute!($streaming);
+                            store_stream!(step.store);
                         }
                     )*
                     $(is!($other, 0) => {
@@ -234,9 +208,7 @@ macro_rules! codes {
                         *mask = *mask & !(u64::MAX << first) | (bits ^ inversion(step)) << first;
                     })*
                     is!(Store, 0) => store(&held, rows, step.operands[0]),
-                    is!(StoreStream, 0) => {
-                        store(&held, streams.written(step.operands[0], item, VECTORS * V::LEN), 0)
-                    }
+                    is!(StoreStream, 0) => store_stream!(step.operands[0]),
                     is!(CopyStream, 0) => {
                         let lanes = streams.read(step.operands[0], item, VECTORS * V::LEN);
                         rows[step.operands[1] as usize..][..VECTORS * V::LEN].copy_from_slice(lanes);
@@ -291,14 +263,18 @@ codes! {
         DivIntoRow(x, a: row) => a / x;
         DivIntoWord(x, a: word) => a / x;
     }
-    others {
-        TakeStream(_x, a: stream) => a;
+    streaming {
         AddStream(x, a: stream) => x + a;
+        AddTwoStreams(x, a: stream, b: stream) => x + a + b;
         SubStream(x, a: stream) => x - a;
         MulStream(x, a: stream) => x * a;
         AddProductStreamWord(x, a: stream, b: word) => a * b + x;
         SubProductStreamWord(x, a: stream, b: word) => x - a * b;
         MulAddWordStream(x, a: word, b: stream) => x * a + b;
+        MulAddStreamWord(x, a: stream, b: word) => x * a + b;
+    }
+    others {
+        TakeStream(_x, a: stream) => a;
         IntegerAddRow(x, a: row) => (unsigned(x) + unsigned(a)).bitcast();
         IntegerSubRow(x, a: row) => (unsigned(x) - unsigned(a)).bitcast();
         IntegerMulRow(x, a: row) => (unsigned(x) * unsigned(a)).bitcast();

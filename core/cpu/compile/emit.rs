@@ -4,8 +4,8 @@ use super::code::{self, Node, Place, Register, Signs, StripOp, Work};
 use crate::cpu::kernels;
 use crate::cpu::level::Level;
 use crate::cpu::program::{Action, Instruction};
+use crate::cpu::step::Step;
 use crate::cpu::strip::Operation::{self, *};
-use crate::cpu::strip::Step;
 use crate::ir::{Binary, Compare, Math};
 
 pub(super) fn emit(code: &code::Code, addresses: &[usize], level: Level) -> Vec<Instruction> {

@@ -41,6 +41,14 @@ impl Machine<'_> {
                 }
                 Action::Rows(function) => function(self.level, rows, [output, a, b]),
                 Action::Words(function) => words[output] = function(words[a], words[b]),
+                Action::LoadRun { buffer, scalar } => {
+                    let (slot, start) = (
+                        Slot { scalar, varying: true, counts: false, at: output },
+                        [words[a], words[b]],
+                    );
+                    let buffer = self.buffers[buffer];
+                    self.load_lanes(slot, &buffer, start, LANES);
+                }
                 _ => next = self.run_control(instruction).unwrap_or(next),
             }
         }
@@ -125,12 +133,12 @@ impl Machine<'_> {
     pub(crate) fn stream(
         &mut self,
         program: &Streamed,
-        Streams { inputs, outputs }: Streams,
+        Streams { inputs, outputs, skipped }: Streams,
         blocks: usize,
     ) {
         self.words[Frame::ACTIVE] = u64::MAX;
         let (rows, words) = (&mut self.padded_rows[self.rows_start..], &mut self.words[..]);
-        let (steps, streams) = (&program.steps, &mut Streams { inputs, outputs });
+        let (steps, streams) = (&program.steps, &mut Streams { inputs, outputs, skipped });
         Strip { steps, rows, words, lanes: 0..blocks, picks: &[], stride: 0, streams }
             .run(self.level, program.wide);
     }
@@ -163,14 +171,6 @@ impl Machine<'_> {
             Action::Len { buffer } => words[output] = self.buffers[buffer].len as u64,
             Action::FindRun => words[output] = find_run(self.level, row(rows, a)),
             Action::Count => count_up(self.level, rows::row_mut(rows, output), words[a]),
-            Action::LoadRun { buffer, scalar } => {
-                let (slot, start) = (
-                    Slot { scalar, varying: true, counts: false, at: output },
-                    [words[a], words[b]],
-                );
-                let buffer = self.buffers[buffer];
-                self.load_lanes(slot, &buffer, start, LANES);
-            }
             Action::LoadWord { buffer, scalar } => {
                 words[output] = self.buffers[buffer].word(scalar, words[a], words[b]);
             }

@@ -4,17 +4,17 @@ use std::ops::Range;
 
 use super::Machine;
 use crate::cpu::rows::{self, is_wide, row};
-use crate::cpu::{Columns, ColumnsMut, Slot};
+use crate::cpu::{Columns, ColumnsMut, LANES, Slot};
 use crate::ir::{Constant, Scalar};
 
 impl Machine<'_> {
     /// Fills some `lanes` from as many scalars.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read_lanes(&mut self, slot: Slot, lanes: Range<usize>, bytes: &[u8]) {
         let size = slot.scalar.bytes();
         if size >= 4 {
             let row: &mut [u8] = bytemuck::cast_slice_mut(&mut self.rows_mut()[slot.at..]);
-            return row[lanes.start * size..lanes.end * size].copy_from_slice(bytes);
+            return copy(&mut row[lanes.start * size..lanes.end * size], bytes);
         }
         for (lane, bytes) in lanes.zip(bytes.chunks_exact(size)) {
             let bits =
@@ -70,7 +70,7 @@ impl Machine<'_> {
             }
             _ => {
                 let row: &[u8] = bytemuck::cast_slice(&self.rows()[slot.at..]);
-                bytes.copy_from_slice(&row[lanes.start * size..lanes.end * size]);
+                copy(bytes, &row[lanes.start * size..lanes.end * size]);
             }
         }
     }
@@ -81,5 +81,14 @@ impl Machine<'_> {
             debug_assert!(slot.varying && slot.scalar == scalar);
             self.write_lanes(slot, 0..bytes.len() / scalar.bytes(), bytes);
         }
+    }
+}
+
+/// A whole row takes no call, since its length is known.
+#[inline(always)]
+fn copy(to: &mut [u8], from: &[u8]) {
+    match (<&mut [u8; 4 * LANES]>::try_from(&mut *to), from.try_into()) {
+        (Ok(to), Ok(from)) => *to = from,
+        _ => to.copy_from_slice(from),
     }
 }

@@ -41,10 +41,10 @@ impl Places {
     }
 }
 
-/// Some columns of the output's items from `first` on, each with the bytes of its scalar.
+/// Some columns of the output's items from `first` on.
 pub(super) struct Stretch<'a> {
     pub(super) first: usize,
-    pub(super) columns: Vec<(usize, &'a mut [u8])>,
+    pub(super) columns: Vec<&'a mut [u8]>,
 }
 
 impl<'a> Stretch<'a> {
@@ -63,16 +63,17 @@ impl<'a> Stretch<'a> {
             let (stride, passed, bytes) = &mut outputs[array];
             split(bytes, (column.offset - start - *passed) * *stride);
             *passed = column.offset - start + size;
-            (size, split(bytes, size * *stride))
+            split(bytes, size * *stride)
         };
         Self { first: 0, columns: columns.iter().map(column).collect() }
     }
 
-    /// Splits off the items before `end`.
-    pub(super) fn take_until(&mut self, end: usize) -> Self {
-        let first = std::mem::replace(&mut self.first, end);
-        let columns = self.columns.iter_mut();
-        let columns = columns.map(|(size, bytes)| (*size, split(bytes, (end - first) * *size)));
+    /// Splits off the items before `end`. It has these `columns`.
+    pub(super) fn take_until(&mut self, end: usize, columns: &[Column]) -> Self {
+        let (first, each) =
+            (std::mem::replace(&mut self.first, end), self.columns.iter_mut().zip(columns));
+        let columns =
+            each.map(|(bytes, column)| split(bytes, (end - first) * column.scalar.bytes()));
         Self { first, columns: columns.collect() }
     }
 }

@@ -15,7 +15,7 @@ use super::transfer::Target;
 use super::usual::Unusual;
 use crate::cpu::{Columns, LANES, Machine, Streams};
 use crate::stencil::job::Job;
-use crate::stencil::lowered::{Tap, flatten};
+use crate::stencil::lowered::{Field, Tap, flatten};
 use crate::stencil::wall::{Image, image};
 
 /// About how many cells a tile has.
@@ -27,9 +27,7 @@ const GATHER_COST: usize = 40;
 /// The tiles for such a step, if it pays.
 pub(super) fn tiling(job: &Job, programs: &Programs, unusual: &Unusual) -> Option<Tiling> {
     let (lowered, [_, height, width]) = (job.lowered, job.shape);
-    let is_plain = |field: &crate::stencil::lowered::Field| {
-        field.excess == [0; 3] && field.column.scalar.bytes() >= 4
-    };
+    let is_plain = |field: &Field| field.excess == [0; 3] && field.column.scalar.bytes() >= 4;
     let is_whole = lowered.outputs.iter().all(|column| column.scalar.bytes() >= 4);
     if programs.streamed.is_none()
         || job.grids != 1
@@ -184,12 +182,9 @@ impl Step<'_> {
                 )
             };
             let inputs = job.lowered.taps.iter().map(input).collect::<Option<Vec<_>>>()?;
-            let each = outputs.iter_mut().zip(&job.lowered.outputs);
-            let outputs = each
-                .map(|(bytes, column)| &mut bytes[(first - own.start) * column.scalar.bytes()..]);
             machine.stream(
                 program,
-                Streams { inputs: &inputs, outputs: &mut Vec::from_iter(outputs) },
+                Streams { inputs: &inputs, outputs, skipped: first - own.start },
                 blocks,
             );
         }

@@ -68,7 +68,15 @@ impl<'a> Runner<'a> {
             let buffers = inputs.columns();
             let mut machine = Machine::new(&programs.frame, &buffers);
             machine.set_all(&programs.arguments, &inputs.scalars);
-            Worker { programs, machine, buffers, line_len, line: None, spans: Vec::new() }
+            Worker {
+                programs,
+                machine,
+                buffers,
+                line_len,
+                line: None,
+                inputs: Vec::new(),
+                spans: Vec::new(),
+            }
         });
         let task_len = lanes * (TASK_COST / programs.cost).max(1) as usize;
         Ok(Self { job, programs, workers, task_len })
@@ -89,7 +97,7 @@ impl<'a> Runner<'a> {
         let mut begun = 0;
         let tasks = items.clone().step_by(self.task_len).map(|first| {
             begun = items.end.min(first.saturating_add(self.task_len));
-            (rest.take_until(places.of(begun - 1) + 1), first..begun)
+            (rest.take_until(places.of(begun - 1) + 1, &self.programs.columns), first..begun)
         });
         let trap = self.workers.run_polling(tasks, exec, |worker, (stretch, items)| {
             worker.run(items, places, stretch)
@@ -156,6 +164,8 @@ struct Worker<'a> {
     line_len: usize,
     /// The one that the machine is ready for.
     line: Option<usize>,
+    /// The streams that it reads.
+    inputs: Vec<&'a [u8]>,
     /// The lanes whose items lie side by side in the output, and where in the stretch the first of them does.
     spans: Vec<(Range<usize>, usize)>,
 }
@@ -212,7 +222,7 @@ impl Worker<'_> {
                     return Some((first + lane, site));
                 }
                 for &(column, slot) in &programs.new {
-                    let (size, ref mut bytes) = to.columns[column];
+                    let (size, bytes) = (slot.scalar().bytes(), &mut to.columns[column]);
                     for (lanes, place) in &self.spans {
                         self.machine.write_lanes(
                             slot,
@@ -244,25 +254,20 @@ impl Worker<'_> {
     /// Writes the results for whole blocks at these `places`, from so far `along` the line, if that needs no copy.
     fn stream(&mut self, along: usize, places: Range<usize>, to: &mut Stretch) -> Option<()> {
         let program = self.programs.streamed.as_ref()?;
-        let input = |run: &Run| {
-            let [column, first] = self.start(run, along);
-            self.buffers[run.buffer.0 as usize].contiguous(
+        self.inputs.clear();
+        for run in &self.programs.runs {
+            let ([column, first], buffer) =
+                (self.start(run, along), &self.buffers[run.buffer.0 as usize]);
+            self.inputs.push(buffer.contiguous(
                 run.slot.scalar().bytes(),
                 column,
                 first,
                 places.len(),
-            )
-        };
-        let inputs = self.programs.runs.iter().map(input).collect::<Option<Vec<_>>>()?;
-        let outputs = to
-            .columns
-            .iter_mut()
-            .map(|(size, bytes)| &mut bytes[places.start * *size..places.end * *size]);
-        self.machine.stream(
-            program,
-            Streams { inputs: &inputs, outputs: &mut Vec::from_iter(outputs) },
-            places.len() / LANES,
-        );
+            )?);
+        }
+        let streams =
+            Streams { inputs: &self.inputs, outputs: &mut to.columns, skipped: places.start };
+        self.machine.stream(program, streams, places.len() / LANES);
         Some(())
     }
 
@@ -271,7 +276,7 @@ impl Worker<'_> {
     fn compute(&mut self, along: usize, count: usize, to: &Stretch) {
         let programs = self.programs;
         for &(column, slot) in &programs.old {
-            let (size, ref bytes) = to.columns[column];
+            let (size, bytes) = (slot.scalar().bytes(), &to.columns[column]);
             for (lanes, place) in &self.spans {
                 self.machine.read_lanes(
                     slot,
