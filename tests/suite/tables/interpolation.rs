@@ -145,6 +145,6 @@ fn the_gradient_in_the_position_is_the_slope_of_its_cell() {
         let slopes = sample::over(&positions, &table).grad_argument::<[f64; 2]>(0, 1.0).unwrap();
         assert_eq!(slopes.to_vec().unwrap(), cases.map(|case| case.1));
         let error = sample::over(&positions, &table).grad_argument::<f64>(1, 1.0).unwrap_err();
-        assert!(error.to_string().contains("only in a pairwise call"), "{error}");
+        assert!(error.to_string().contains("use `value_and_grad`"), "{error}");
     }
 }
