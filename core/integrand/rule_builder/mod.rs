@@ -10,13 +10,14 @@ use std::ops::Range;
 
 pub(super) use self::cut::{Stage, Verdict};
 use super::estimate::Code;
+use super::op::Shaping;
 use super::piece::Argument;
 use super::{Status, locate, wide};
 use crate::Result;
 use crate::element::{Flat, Layout};
 use crate::ir::passes::{self, Axes, FloatMode};
 use crate::ir::{Buffer, Builder, Function, Operand, Scalar, Table, TrapSite, Value};
-use crate::trace::Kernel;
+use crate::trace::{Kernel, Purpose};
 use crate::view::{Inputs, Item, Position, Read, Reader, ViewSignature};
 
 /// What a call asks, as far as compiled code depends on it, apart from its rule.
@@ -24,6 +25,8 @@ use crate::view::{Inputs, Item, Position, Read, Reader, ViewSignature};
 pub(super) struct Problem {
     /// Its first parameter is a float or an array of them, and it returns floats.
     pub(super) kernel: Kernel,
+    /// The user's integrand, from which that may be derived.
+    pub(super) written: Kernel,
     pub(super) mode: FloatMode,
     /// The lower and the upper limit, then one for each later parameter.
     pub(super) views: Vec<ViewSignature>,
@@ -35,6 +38,7 @@ pub(super) struct Problem {
     pub(super) roster: Option<(Buffer, usize)>,
     pub(super) is_wide: bool,
     pub(super) has_guide: bool,
+    pub(super) shaping: Shaping,
     /// The place among the scalars of a [`Digit`](locate::Digit).
     pub(super) digit: Option<usize>,
 }
@@ -53,6 +57,12 @@ pub(super) struct RuleBuilder {
     /// The last of them, if it is there only to draw samples to where it is rough. It has no say in
     /// the status.
     pub(super) guide: Option<usize>,
+    /// Those after the values that are [only added up](Shaping::passengers).
+    pub(super) passengers: Range<usize>,
+    /// See [`Shaping::noises`].
+    pub(super) noises: usize,
+    /// See [`Shaping::hints`].
+    pub(super) hints: Vec<Value>,
     pub(super) rel_tol: Value,
     pub(super) abs_tol: Value,
     pub(super) max_evaluations: Value,
@@ -96,15 +106,18 @@ impl RuleBuilder {
             .collect();
         let scope = passes::Scope::new(&axes, &[2], &[passes::Demand::DIFFERENCES]);
         let function = passes::optimize(&function, &scope, problem.mode);
-        let (arguments, values) = function.results.split_at(2 * rank + 1);
+        let (arguments, values) = function.results.split_at(2 * rank + 1 + problem.shaping.hints);
 
         let mut integrand = passes::slice(&function, &function.parameters, values);
         let components = values.len() - 1;
         let guide = problem.has_guide.then(|| components - 1);
+        let end = guide.unwrap_or(components);
+        let passengers = end - problem.shaping.passengers..end;
         if problem.is_wide {
             integrand = wide::widened(&integrand)?;
         } else if problem.digit.is_none() {
-            let watched = wide::watched(&integrand, rank, guide.unwrap_or(components))?;
+            let has_integral = problem.written.trace_recorded(Purpose::Values)?.1.has_integral;
+            let watched = wide::watched(&integrand, rank, passengers.start, !has_integral)?;
             integrand = watched.unwrap_or(integrand);
         }
         if let Some(digit) = problem.digit {
@@ -140,6 +153,9 @@ impl RuleBuilder {
             upper,
             components,
             guide,
+            passengers,
+            noises: problem.shaping.noises,
+            hints: arguments[2 * rank + 1..].to_vec(),
             rel_tol: settings[0],
             abs_tol: settings[1],
             max_evaluations: settings[2],
@@ -178,9 +194,10 @@ impl RuleBuilder {
         self.doubt.map_or(total, |doubt| self.emit(total + doubt))
     }
 
-    /// Whether a component is written as a constant, and so hides nothing between samples.
-    pub(super) fn is_constant(&self, component: usize) -> bool {
-        self.integrand.constant(self.integrand.results[component]).is_some()
+    /// Whether a component is written as a constant or is a passenger, so that nothing is sought between its samples.
+    pub(super) fn hides_nothing(&self, component: usize) -> bool {
+        self.passengers.contains(&component)
+            || self.integrand.constant(self.integrand.results[component]).is_some()
     }
 
     /// Whether the integrand has a loop that might not end at a point where it need not be defined.
@@ -275,7 +292,7 @@ impl RuleBuilder {
     }
 }
 
-/// `(scalars, index, x) -> (lower, upper, the trap of reading all arguments, values, trap)`.
+/// `(scalars, index, x) -> (lower, upper, the trap of reading all arguments, hints, values, trap)`.
 fn read(problem: &Problem, inputs: &Inputs) -> Result<Read> {
     let Problem { kernel, ref views, .. } = *problem;
     let mut reader = Reader::new(Builder::default(), inputs);
@@ -296,7 +313,9 @@ fn read(problem: &Problem, inputs: &Inputs) -> Result<Read> {
         tables: Vec::new(),
     };
     let upper = std::mem::replace(&mut arguments[0], x);
-    let before = [lower.scalars, upper.scalars, vec![reader.trap()]].concat();
+    let last = &arguments[arguments.len() - 1].scalars;
+    let hints = last[last.len() - problem.shaping.hints..].to_vec();
+    let before = [lower.scalars, upper.scalars, vec![reader.trap()], hints].concat();
     let values = reader.call(kernel, arguments)?;
     Ok(reader.finish([before, values].concat()))
 }
