@@ -223,7 +223,7 @@ mod tests {
         let slow = Workload { source: [1e6, 0.0], has_slow_source: true, ..GRAVITY };
         let Schedule { shape, group_len, .. } =
             Schedule::choose(&slow, (1, 1 << 22), &Limits::H100);
-        assert_eq!(group_len, shape.threads.into());
+        assert_eq!(group_len, u64::from(shape.threads));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-{#- What near.cu and listed.cu share. It follows the stages.
+{# What near.cu and listed.cu share. It follows the stages.
 
     threads, run, source_bytes
     padding       the offsets of the bytes of a Source that no member has

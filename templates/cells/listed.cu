@@ -1,4 +1,4 @@
-{#- The loop over a neighbour list that is kept. It follows common.cu.
+{# The loop over a neighbour list that is kept. It follows common.cu.
 
     ahead         how many sources a thread loads at once
 -#}

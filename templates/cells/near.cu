@@ -1,4 +1,4 @@
-{#- The loop over cell lists. It follows types.cu and common.cu, and runs after locate.cu and sort.cu.
+{# The loop over cell lists. It follows types.cu and common.cu, and runs after locate.cu and sort.cu.
 
     queue, tested
     is_listing    IS_LISTING

@@ -99,10 +99,7 @@ pub(super) fn rows(table: &Table) -> Result<()> {
             (&name("the adjoint of a heat step"), len),
             (cells, &shape),
             &mut |w| {
-                heat::over(&grid)
-                    .boundary(walls)
-                    .grad_argument(0, &*w)
-                    .map(|new| drop::<Array<f32>>(new))
+                heat::over(&grid).boundary(walls).grad_argument(0, &*w).map(drop::<Array<f32>>)
             },
             &mut |w| {
                 plain_step(side, w, next);

@@ -85,7 +85,7 @@ fn any_view_can_be_stored() -> Result<()> {
         let grid = device.from_fn([2, 3], |[i, j]| 10 * i + j)?;
         let part = zip((grid.slice((1.., 1..)), indices([1, 2]))).to_array()?;
         assert_eq!((part.shape(), part.to_vec()?), (&[1, 2][..], vec![(11, [0, 0]), (12, [0, 1])]));
-        assert_eq!(grid.slice((..0, ..)).to_vec()?, []);
+        assert!(grid.slice((..0, ..)).to_vec()?.is_empty());
         assert_eq!(*indices([2]).on(&device).to_array()?.device(), device);
     }
     Ok(())
@@ -100,7 +100,7 @@ fn broadcasting_follows_numpy() -> Result<()> {
         let part = block.slice((1.., .., 1..)).broadcast([3, 2, 2]).slice((1.., ..1, ..));
         assert_eq!(part.to_vec()?, [11, 12, 11, 12]);
         assert_eq!(block.sum()?.broadcast([2]).to_vec()?, [36, 36]);
-        assert_eq!(block.broadcast([2, 0, 3]).to_vec()?, []);
+        assert!(block.broadcast([2, 0, 3]).to_vec()?.is_empty());
         for wrong in [&[2, 2, 2][..], &[1, 3], &[1, 1, 3]] {
             assert_fails(block.broadcast(wrong).to_vec(), ErrorKind::Shape, "cannot be broadcast");
         }

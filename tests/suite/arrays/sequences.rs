@@ -91,7 +91,7 @@ fn argsort_is_stable_for_every_kind_of_number() -> Result<()> {
         assert_sorts(&device, &doubles)?;
         assert_sorts(&device, &Vec::from_iter(doubles.iter().map(|&x| x as f32)))?;
         assert_sorts(&device, &[i8::MIN, -1, 0, 1, i8::MAX])?;
-        assert_eq!(device.filled([0], 1.0)?.argsort()?.to_vec()?, []);
+        assert!(device.filled([0], 1.0)?.argsort()?.to_vec()?.is_empty());
     }
     for device in cpu_and_gpu() {
         assert_sorts(&device, &[i64::MIN, -1 << 40, -1, 0, 1 << 32, i64::MAX])?;

@@ -59,7 +59,7 @@ fn a_cancelled_loop_goes_on_from_the_step_that_it_names() -> Result<()> {
             error.to_string().rsplit_once('(').unwrap().1.trim_end_matches(")`").parse().unwrap();
         assert!(error.kind() == ErrorKind::Cancelled && (13..1003).contains(&next), "{error}");
         repeat(&mut total, body).starting_at(next).steps(1003 - next)?;
-        assert_eq!(total.item()?, (3..1003).sum());
+        assert_eq!(total.item()?, (3..1003).sum::<usize>());
     }
     Ok(())
 }

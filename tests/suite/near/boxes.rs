@@ -119,7 +119,7 @@ fn lists_may_be_long_or_empty() {
             neighbours(targets, sources).within(17_000.0).lists().unwrap().to_vecs().unwrap()
         };
         assert_eq!(lists(&few, &many), [17_000, 17_001, 17_002].map(|end| Vec::from_iter(0..end)));
-        assert_eq!(lists(&few, &none), [[]; 3]);
+        assert_eq!(lists(&few, &none), [[0u32; 0]; 3]);
         assert!(lists(&none, &few).is_empty());
         assert_eq!(
             neighbours(&few, &few).skip_self().within(0.5).lists().unwrap().offsets(),
