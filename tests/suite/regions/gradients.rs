@@ -329,3 +329,30 @@ fn cumulative_integrals_have_gradients() -> Result<()> {
     }
     Ok(())
 }
+
+#[elementwise]
+fn single(power: f32) -> f32 {
+    quad(0.0, 1.0, 1e-4, |x: f32| x.powf(power)).value
+}
+
+#[stencil]
+fn ramp(u: Window<f64, 1>) -> f64 {
+    quad(0.0, u[[0]], 1e-9, |x: f64| x * u[[1]]).value
+}
+
+#[test]
+fn quad_has_gradients_in_single_precision_and_in_a_stencil() -> Result<()> {
+    for device in with_one_emulator() {
+        let slope = single::over(&device.upload(&[-0.5])?).grad_argument::<f32>(0, 1.0)?.item()?;
+        assert_close(slope.into(), -4.0, 1e-5);
+        let cells = device.upload(&[1.0, 2.0])?;
+        let slopes =
+            ramp::over(&cells).boundary(Boundary::Periodic).grad_argument::<f64>(0, 1.0)?;
+        slopes
+            .to_vec()?
+            .into_iter()
+            .zip([4.0, 2.5])
+            .for_each(|(slope, exact)| assert_close(slope, exact, 1e-9));
+    }
+    Ok(())
+}
