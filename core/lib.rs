@@ -208,6 +208,7 @@ pub use view::{
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/architecture.md")]
 #[doc = include_str!("../docs/arrays.md")]
+#[doc = include_str!("../docs/coming-from.md")]
 #[doc = include_str!("../docs/data.md")]
 #[doc = include_str!("../docs/derivatives.md")]
 #[doc = include_str!("../docs/devices.md")]

@@ -117,7 +117,7 @@ fn run(options: &Options, cluster: &Cluster) -> common::Result<()> {
 }
 
 fn main() -> ExitCode {
-    let options = Options::parse();
+    let options = common::start::<Options>();
     let (universe, _) =
         mpi::initialize_with_threading(Threading::Funneled).expect("MPI starts once");
     let outcome = Cluster::new(&universe.world())

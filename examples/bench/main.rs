@@ -171,7 +171,7 @@ enum Workload {
 }
 
 fn main() -> ExitCode {
-    let options = Options::parse();
+    let options = common::start::<Options>();
     match if options.child { first_call::child() } else { run(&options) } {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

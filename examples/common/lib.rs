@@ -17,9 +17,15 @@ use tilefuse::Device;
 /// The examples' errors are messages for the user.
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+/// Reads the command line's options. From then on a closed pipe ends the program quietly, where printing would panic.
+pub fn start<Options: Parser>() -> Options {
+    sigpipe::reset();
+    Options::parse()
+}
+
 /// Runs a solver on the command line's options and the best device.
 pub fn main<Options: Parser>(run: impl FnOnce(&Options, &Device) -> Result<()>) -> ExitCode {
-    let options = Options::parse();
+    let options = start::<Options>();
     let outcome = Device::best().map_err(Into::into).and_then(|device| {
         println!("device    {}", device.name());
         run(&options, &device)
