@@ -3,8 +3,10 @@
 pub mod emulator;
 pub mod host_compiler;
 
+use std::collections::BTreeSet;
+use std::env;
 use std::io::{self, Write};
-use std::{env, thread};
+use std::sync::Mutex;
 
 use tilefuse::__testing::{self, Compiled};
 use tilefuse::{Device, ErrorKind, Result};
@@ -65,7 +67,7 @@ pub fn compile_or_skip(name: &str, source: &str, architecture: u32) -> Option<Co
     match __testing::compile(name, source, architecture) {
         Ok(compiled) => Some(compiled),
         Err(error) if error.kind() == ErrorKind::Unavailable => {
-            skip(&format!("compiling CUDA: no NVRTC for sm_{architecture} (see docs/devices.md)"));
+            skip("compiling CUDA: no NVRTC");
             None
         }
         Err(error) => panic!("{error}"),
@@ -79,13 +81,16 @@ pub fn assert_fails<T>(outcome: Result<T>, kind: ErrorKind, words: &str) {
     assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
 }
 
-/// Says that the test leaves something out, or fails it under `TILEFUSE_NO_SKIP=1`.
+/// Says that tests leave `what` out, once for all of them, or fails the test under `TILEFUSE_NO_SKIP=1`.
 pub fn skip(what: &str) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let forbidden = env::var("TILEFUSE_NO_SKIP").is_ok_and(|value| !matches!(&*value, "" | "0"));
     assert!(!forbidden, "TILEFUSE_NO_SKIP is set, but this test would skip {what}");
-    // The harness captures `eprintln!`, but not the stream itself.
-    let line = format!("SKIPPED in {}: {what}\n", thread::current().name().unwrap_or("a test"));
-    io::stderr().write_all(line.as_bytes()).unwrap();
+    if SAID.lock().unwrap().insert(what.to_owned()) {
+        let line = format!("Tests SKIPPED {what}. `.ci/run` installs the tools and runs them.\n");
+        // The harness captures `eprintln!`, but not the stream itself.
+        io::stderr().write_all(line.as_bytes()).unwrap();
+    }
 }
 
 /// The size of a sweep: a `full` one with `TILEFUSE_TEST_SWEEPS=1`, and otherwise a `quick` one.
