@@ -1,6 +1,6 @@
 //! Sums by a tree, against the direct sum on one device.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use tilefuse::ErrorKind::*;
 use tilefuse::prelude::*;
@@ -50,6 +50,32 @@ fn assert_within(found: &Array<f64>, expected: &Array<f64>, tolerance: f64) {
     let error = found.iter().zip(&expected).fold(0.0, |norm, (a, b)| (a - b).hypot(norm));
     let norm = expected.iter().fold(0.0, |norm, b| b.hypot(norm));
     assert!(error <= tolerance * norm, "{error:e} of {norm:e}");
+}
+
+/// Enough items for a tree to pay. All their pairs would take minutes, so one item in `STRIDE` is checked.
+const MANY: usize = 30_000;
+const STRIDE: usize = 40;
+
+/// The sum of `term` between item `i` and all others.
+fn direct_sum(all: &[Charge], i: usize, term: impl Fn(Charge, Charge) -> f64) -> f64 {
+    all[..i].iter().chain(&all[i + 1..]).map(|&other| term(all[i], other)).sum()
+}
+
+/// `found` has the sums of `term` for this `share` of `all`.
+#[track_caller]
+fn assert_sample_within(
+    found: &Array<f64>,
+    share: Range<usize>,
+    all: &[Charge],
+    term: impl Fn(Charge, Charge) -> f64,
+    tolerance: f64,
+) {
+    assert_eq!(found.shape(), [share.len()]);
+    let found = found.to_vec().unwrap().into_iter().step_by(STRIDE).collect();
+    let expected = share.step_by(STRIDE).map(|i| direct_sum(all, i, &term)).collect();
+    let [found, expected] =
+        [found, expected].map(|sums: Vec<_>| Device::cpu().upload(&sums).unwrap());
+    assert_within(&found, &expected, tolerance);
 }
 
 #[test]
@@ -125,39 +151,47 @@ fn gradients_are_within_the_tolerance() {
         fn along_x(slope: Point) -> f64 {
             slope.x
         }
-        const LEN: usize = 30_000;
-        let points: Vec<_> = charges(LEN).iter().map(|charge| charge.at).collect();
-        let shares = splits(cluster, LEN);
-        let [targets, sources] = [0, 1 % shares.len()]
-            .map(|split| cluster.device().upload(&points[shares[split].clone()]).unwrap());
-        let gradients = |tolerance: Option<f64>| {
-            let call = || {
-                let direct = soft::over(&targets, &sources, 0.01).skip_self().across(cluster);
-                tolerance.into_iter().fold(direct, Pairwise::tree)
-            };
-            let [of_targets, of_sources] = [call().grad_targets(2.0), call().grad_sources(2.0)]
-                .map(|slopes| along_x::over(&slopes.unwrap()).apply().unwrap());
-            [of_targets, of_sources, call().grad_argument::<f64>(2, 2.0).unwrap()]
-        };
-        let (found, report) = explain(|| gradients(Some(1e-4)));
+        let (device, all) = (cluster.device(), charges(MANY));
+        let points: Vec<_> = all.iter().map(|charge| charge.at).collect();
+        let splits = splits(cluster, MANY);
+        let shares = [0, 1 % splits.len()].map(|split| splits[split].clone());
+        let [targets, sources] = shares.clone().map(|share| device.upload(&points[share]).unwrap());
+        let weight = |i: usize| if i.is_multiple_of(STRIDE) { 2.0 } else { 0.0 };
+        let weights = device.upload(&Vec::from_iter(shares[0].clone().map(weight))).unwrap();
+        let call = || soft::over(&targets, &sources, 0.01).skip_self().tree(1e-4).across(cluster);
+        let ((slopes, in_core), report) = explain(|| {
+            let slopes = [call().grad_targets(2.0).unwrap(), call().grad_sources(2.0).unwrap()];
+            (slopes, call().grad_argument::<f64>(2, &weights).unwrap())
+        });
         assert!(report.schedules.iter().any(|line| line.contains("a tree of")), "{report}");
-        for (found, expected) in found.iter().zip(gradients(None)) {
-            assert_within(found, &expected, 1e-4);
+
+        let cube = |me: Charge, other: Charge| {
+            let value = soft(me.at, other.at, 0.01);
+            value * value * value
+        };
+        let slope = |me: Charge, other: Charge| 2.0 * (other.at.x - me.at.x) * cube(me, other);
+        for (slopes, share) in slopes.iter().zip(shares) {
+            let found = along_x::over(slopes).apply().unwrap();
+            assert_sample_within(&found, share, &all, slope, 1e-4);
         }
+        let expected: f64 = (0..MANY).step_by(STRIDE).map(|i| -direct_sum(&all, i, cube)).sum();
+        assert_within(
+            &in_core,
+            &device.upload(&[expected]).unwrap().reshape(in_core.shape()).unwrap(),
+            1e-4,
+        );
     });
 }
 
 #[test]
 fn an_index_and_a_loop_keep_a_tree_that_pays() {
     on_ranks(|cluster| {
-        const LEN: usize = 30_000;
-        let (all, mine) = (cluster.device().upload(&charges(LEN)).unwrap(), cluster.share(LEN));
-        let (own, mut index) = (rows(&all, &mine), SpatialIndex::new());
-        let expected = potential::over(&own, &own).skip_self().across(cluster).sum().unwrap();
+        let (all, mine) = (charges(MANY), cluster.share(MANY));
+        let (own, mut index) = (share_of(cluster, cluster.device(), MANY), SpatialIndex::new());
         let call = || potential::over(&own, &own).skip_self().tree(1e-4).across(cluster);
         for _ in 0..2 {
             let (found, report) = explain(|| call().with_index(&mut index).sum().unwrap());
-            assert_within(&found, &expected, 1e-4);
+            assert_sample_within(&found, mine.clone(), &all, potential, 1e-4);
             let said = |words: &str| report.schedules.iter().any(|line| line.contains(words));
             let bytes = (cluster.size() - 1) * mine.len() * 24;
             assert!(said("a tree of") && !said("in place of a tree"), "{report}");
@@ -169,7 +203,7 @@ fn an_index_and_a_loop_keep_a_tree_that_pays() {
             Ok(())
         });
         steps.across(cluster).steps(2).unwrap();
-        assert_within(&total, &expected, 1e-4);
+        assert_sample_within(&total, mine, &all, potential, 1e-4);
     });
 }
 
