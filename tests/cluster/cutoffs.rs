@@ -79,9 +79,10 @@ fn slabs_meet_every_image_in_any_box() {
             compare!(cluster, gap(all).within(0.8).skip_self().sum());
             let sheet = Vec3::new(f64::INFINITY, BOX.y, BOX.z);
             compare!(cluster, gap(all).within(0.8).periodic(sheet).skip_self().sum());
-            for cutoff in [1.7, 6.5] {
-                compare!(cluster, gap(all).within(cutoff).periodic(BOX).skip_self().sum());
-            }
+            compare!(cluster, gap(all).within(1.7).periodic(BOX).skip_self().sum());
+            // Each pair has many images within this cutoff, so fewer balls serve.
+            let few = upload(balls(60, upright(), shift, boxes));
+            compare!(cluster, gap(few).within(6.5).periodic(BOX).skip_self().sum());
 
             let all = upload(balls(240, EDGES, shift, boxes));
             let sent = compare!(cluster, gap(all).within(0.8).periodic(EDGES).skip_self().sum());
