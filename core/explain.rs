@@ -96,7 +96,7 @@ pub(crate) fn on_cpu(name: &str) {
     schedule(name, format_args!("on the CPU, in blocks of SIMD lanes on up to {threads} threads"));
 }
 
-/// Notes one launch of the loaded function at this `address`.
+/// Notes launches of the loaded function at this `address`.
 pub(crate) fn launch(address: usize, describe: impl Fn() -> KernelReport) {
     each_open(|report| {
         let new = describe();
@@ -106,7 +106,7 @@ pub(crate) fn launch(address: usize, describe: impl Fn() -> KernelReport) {
             return report.kernels.push(new);
         };
         let old = &mut report.kernels[place];
-        (old.launches, old.blocks) = (old.launches + 1, old.blocks.max(new.blocks));
+        (old.launches, old.blocks) = (old.launches + new.launches, old.blocks.max(new.blocks));
         old.shared_bytes = old.shared_bytes.max(new.shared_bytes);
     });
 }

@@ -14,6 +14,12 @@ use crate::sync::lock;
 
 thread_local! {
     static WAITS: Cell<usize> = const { Cell::new(0) };
+    static USES: Cell<u64> = const { Cell::new(0) };
+}
+
+/// How many times this thread has given work to others.
+pub(crate) fn uses() -> u64 {
+    USES.get()
 }
 
 /// How many calls of [`install`] this thread is in. A worker that waits in one takes up other jobs, which
@@ -32,6 +38,7 @@ pub(crate) fn install<R: Send>(work: impl FnOnce() -> R + Send) -> R {
         }
     }
     WAITS.set(WAITS.get() + 1);
+    USES.set(USES.get() + 1);
     let _waiting = Waiting;
     match pool() {
         Some(pool) => pool.install(work),
@@ -47,6 +54,7 @@ pub(crate) fn count() -> usize {
 /// Runs `here` on the calling thread, and `elsewhere` on a worker meanwhile. A caller that is itself
 /// a worker runs both: while it waited it would take up other work, which may need a lock that it holds.
 pub(crate) fn overlap(here: impl FnOnce(), elsewhere: impl FnOnce() + Send) {
+    USES.set(USES.get() + 1);
     let Some(pool) = pool() else {
         elsewhere();
         return here();

@@ -43,6 +43,24 @@ pub struct Loaded {
     pub log: String,
 }
 
+/// One launch of a graph.
+#[derive(Clone, Copy, Debug)]
+pub struct GraphNode<'a> {
+    /// The handle of an entry.
+    pub function: u64,
+    /// Its geometry.
+    pub launch: LaunchConfig,
+    /// The members of its one parameter.
+    pub arguments: &'a [u64],
+    /// Whether its blocks must all run together.
+    pub is_cooperative: bool,
+    /// Whether it waits for the kernel before it by itself, as in a programmatic dependent launch.
+    pub starts_early: bool,
+}
+
+/// Queues a graph. It must be dropped before its driver.
+pub type GraphLaunch = Box<dyn Fn() -> Result<()>>;
+
 /// Queues of work that other code has on the same GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(not(feature = "python"), allow(dead_code, reason = "only Python names streams"))]
@@ -105,6 +123,19 @@ pub trait Driver: Send + Sync {
         launch: LaunchConfig,
         arguments: &[u64],
     ) -> Result<bool>;
+
+    /// Whether a kernel can end a graph's loop, by `cudaGraphSetConditional`.
+    fn has_conditionals(&self) -> bool {
+        false
+    }
+
+    /// A graph of the nodes of all `steps` in order, or `None` if the driver has no graphs.
+    ///
+    /// If it `is_loop`, the steps go round until the last kernel of one clears its conditions. The driver puts
+    /// their number and up to two handles in place of that kernel's last three arguments.
+    fn build_graph(&self, _steps: &[Vec<GraphNode>], _is_loop: bool) -> Result<Option<GraphLaunch>> {
+        Ok(None)
+    }
 
     /// Waits for all queued work.
     fn synchronize(&self) -> Result<()>;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::cache::Key;
 use super::driver::{Driver, LaunchConfig, Loaded, Rows, Streams};
+use super::log::{Command, Log, is_dry, with_log};
 use super::nvrtc::entries::{self, Entry};
 use super::pool::{Block, Pool};
 use super::staging::{PinnedPool, Staging};
@@ -26,7 +27,7 @@ pub(crate) struct Gpu {
     id: u64,
     name: String,
     limits: Limits,
-    driver: Box<dyn Driver>,
+    pub(super) driver: Box<dyn Driver>,
     pool: Mutex<Pool>,
     pinned: PinnedPool,
     modules: Mutex<HashMap<Key, Arc<Slot>>>,
@@ -43,7 +44,7 @@ pub(crate) struct Module(Vec<Function>);
 
 /// One kernel of a [`Module`]. Only the GPU that loaded it can launch it.
 pub(crate) struct Function {
-    handle: u64,
+    pub(super) handle: u64,
     entry: Entry,
     compile_time: Option<Duration>,
 }
@@ -109,20 +110,41 @@ impl Gpu {
         if bytes == 0 {
             return Ok(Memory { gpu: Arc::clone(self), hold: Hold::Nothing, bytes });
         }
-        let mut pool = lock(&self.pool);
-        if let Some(block) = pool.take(&*self.driver, bytes)? {
+        if let Some(block) = self.take(bytes)? {
             return Ok(Memory { gpu: Arc::clone(self), hold: Hold::Pooled(block), bytes });
         }
         let local = match self.local_bytes.load(Ordering::Relaxed) {
             0 => String::new(),
             local => format!(" and up to {local} that its kernels' local arrays reserve"),
         };
-        let (name, held) = (&self.name, pool.usage().held_bytes);
+        let (name, held) = (&self.name, lock(&self.pool).usage().held_bytes);
         let message = format!(
             "{name} has no room for {bytes} more bytes, beside the {held} that this program's \
              arrays hold{local}; drop arrays that are no longer needed, or work in smaller parts"
         );
         Err(Error::new(ErrorKind::OutOfMemory, message))
+    }
+
+    /// A block from the loop that this thread is in, or else from the pool.
+    fn take(&self, bytes: usize) -> Result<Option<Block>> {
+        if let Some(block) = with_log(self, |log| log.take(bytes)).flatten() {
+            return Ok(Some(block));
+        }
+        let from_pool = || lock(&self.pool).take(&*self.driver, bytes);
+        let block = from_pool()?;
+        match &block {
+            Some(block) => drop(with_log(self, |log| log.add(block.address, bytes))),
+            None if with_log(self, |log| log.is_keeping()) == Some(true) => {
+                with_log(self, |log| log.give_up("the GPU has no room for a graph's memory"));
+                return from_pool();
+            }
+            None => {}
+        }
+        Ok(block)
+    }
+
+    pub(super) fn give_back(&self, block: Block) {
+        lock(&self.pool).give(&*self.driver, block);
     }
 
     /// Memory that the user holds, and keeps.
@@ -211,7 +233,7 @@ impl Gpu {
         if launch.blocks == 0 {
             return Ok(());
         }
-        function.explain(launch);
+        function.explain(launch, 1);
         self.with_room(|| self.driver.launch(function.handle, launch, arguments))
     }
 
@@ -242,7 +264,7 @@ impl Gpu {
             && self
                 .with_room(|| self.driver.launch_cooperative(function.handle, launch, arguments))?;
         if is_queued {
-            function.explain(launch);
+            function.explain(launch, 1);
         }
         Ok(is_queued)
     }
@@ -258,8 +280,14 @@ impl Gpu {
         }
     }
 
+    /// See [`Driver::has_conditionals`].
+    pub(crate) fn has_conditionals(&self) -> bool {
+        self.driver.has_conditionals()
+    }
+
     /// Waits for all queued work.
     pub(crate) fn synchronize(&self) -> Result<()> {
+        with_log(self, |log| log.give_up("a call is long, or of unknown length, and is waited for"));
         self.driver.synchronize()
     }
 }
@@ -334,11 +362,11 @@ impl Module {
 }
 
 impl Function {
-    fn explain(&self, launch: LaunchConfig) {
+    pub(super) fn explain(&self, launch: LaunchConfig, launches: u64) {
         let entry = &self.entry;
         explain::launch(std::ptr::from_ref(self).addr(), || KernelReport {
             name: entry.name.clone(),
-            launches: 1,
+            launches,
             blocks: launch.blocks,
             threads: launch.threads,
             shared_bytes: entry.shared_bytes + launch.shared_bytes,
@@ -393,7 +421,12 @@ impl Memory {
         if bytes.is_empty() {
             return Ok(());
         }
-        self.gpu.driver.write(self.locate(&self.gpu, rows, bytes.len())?, bytes)
+        let rows = self.locate(&self.gpu, rows, bytes.len())?;
+        with_log(&self.gpu, |log| {
+            let each = rows.starts().zip(bytes.chunks(rows.width));
+            each.for_each(|(start, row)| log.push_write(start, row));
+        });
+        if is_dry(&self.gpu) { Ok(()) } else { self.gpu.driver.write(rows, bytes) }
     }
 
     /// Like [`read`](Self::read), for rows that start at an offset.
@@ -401,6 +434,7 @@ impl Memory {
         if bytes.is_empty() {
             return Ok(());
         }
+        with_log(&self.gpu, Log::note_read);
         self.gpu.driver.read(self.locate(&self.gpu, rows, bytes.len())?, bytes)
     }
 
@@ -412,7 +446,9 @@ impl Memory {
         }
         let to = self.locate(&self.gpu, one_row(offset, bytes), bytes)?;
         let from = from.locate(&self.gpu, one_row(range.start, bytes), bytes)?;
-        self.gpu.driver.copy(to.start, from.start, bytes)
+        let (to, from) = (to.start, from.start);
+        with_log(&self.gpu, |log| log.push(|| Command::Copy { to, from, bytes }));
+        if is_dry(&self.gpu) { Ok(()) } else { self.gpu.driver.copy(to, from, bytes) }
     }
 
     /// Turns an offset into an address on `gpu`, having checked that `bytes` in such rows are in bounds.
@@ -433,7 +469,11 @@ impl Drop for Memory {
     fn drop(&mut self) {
         match mem::replace(&mut self.hold, Hold::Nothing) {
             Hold::Nothing | Hold::Kept { .. } => {}
-            Hold::Pooled(block) => lock(&self.gpu.pool).give(&*self.gpu.driver, block),
+            Hold::Pooled(block) => {
+                let mut block = Some(block);
+                with_log(&self.gpu, |log| log.give(&mut block, self.bytes));
+                block.into_iter().for_each(|block| self.gpu.give_back(block));
+            }
             // The user may free it next. A broken context is the next call's to report.
             Hold::Borrowed(_) => drop(self.gpu.synchronize()),
         }

@@ -9,6 +9,7 @@ use std::ptr;
 use cudarc::driver::sys::{CUresult::*, *};
 use libloading::Library;
 
+use super::graph_builder::{ConditionalParams, KernelParams};
 use crate::{Error, ErrorKind, Result};
 
 /// A `CUresult`. It is not cudarc's enum, since a newer driver may return values outside that.
@@ -25,10 +26,10 @@ impl PartialEq<CUresult> for Status {
 /// Declares a struct that holds a library, and a pointer to each of these functions in it.
 macro_rules! functions {
     (
-        #[$comment:meta] struct $table:ident in $library:ty;
+        $(#[$attribute:meta])* struct $table:ident in $library:ty;
         $($name:ident($($parameter:ty),*) -> $result:ty;)*
     ) => {
-        #[$comment]
+        $(#[$attribute])*
         #[allow(non_snake_case, reason = "they are the names in NVIDIA's headers")]
         pub(super) struct $table {
             $(pub(super) $name: unsafe extern "C" fn($($parameter),*) -> $result,)*
@@ -93,6 +94,28 @@ functions! {
     cuStreamWaitEvent(CUstream, CUevent, u32) -> Status;
 }
 
+functions! {
+    /// What a driver needs to have graphs.
+    #[derive(Clone, Copy)]
+    struct Graphs in &'static Library;
+    cuGraphAddKernelNode(*mut CUgraphNode, CUgraph, *const CUgraphNode, usize, *const KernelParams) -> Status;
+    cuGraphCreate(*mut CUgraph, u32) -> Status;
+    cuGraphDestroy(CUgraph) -> Status;
+    cuGraphExecDestroy(CUgraphExec) -> Status;
+    cuGraphInstantiateWithFlags(*mut CUgraphExec, CUgraph, u64) -> Status;
+    cuGraphKernelNodeSetAttribute(CUgraphNode, u32, *const [u64; 8]) -> Status;
+    cuGraphLaunch(CUgraphExec, CUstream) -> Status;
+}
+
+functions! {
+    /// What it needs to have conditional nodes and programmatic edges in them.
+    #[derive(Clone, Copy)]
+    struct Conditionals in &'static Library;
+    cuGraphAddDependencies_v2(CUgraph, *const CUgraphNode, *const CUgraphNode, *const [u8; 8], usize) -> Status;
+    cuGraphAddNode(*mut CUgraphNode, CUgraph, *const CUgraphNode, usize, *mut ConditionalParams) -> Status;
+    cuGraphConditionalHandleCreate(*mut u64, CUgraph, CUcontext, u32, u32) -> Status;
+}
+
 /// Records an event for all streams of a context, or makes them all wait for one.
 pub(super) type ContextEvent = unsafe extern "C" fn(CUcontext, CUevent) -> Status;
 
@@ -102,6 +125,18 @@ impl Libcuda {
         // SAFETY: the type is that of both in their header, and a loaded driver is never dropped.
         let find = |name: &str| unsafe { self._library.get(name) }.ok().map(|found| *found);
         Some([find("cuCtxRecordEvent")?, find("cuCtxWaitEvent")?])
+    }
+
+    pub(super) fn graphs(&'static self) -> Option<Graphs> {
+        Graphs::new(&self._library).ok()
+    }
+
+    /// Drivers have them from CUDA 12.4 on, though the functions came earlier.
+    pub(super) fn conditionals(&'static self) -> Option<Conditionals> {
+        let mut version = 0;
+        // SAFETY: `version` outlives the call.
+        unsafe { (self.cuDriverGetVersion)(&mut version) };
+        Conditionals::new(&self._library).ok().filter(|_| version >= 12_040)
     }
 
     /// Turns a failure into an error that says what was being done.

@@ -1,15 +1,20 @@
 //! The CUDA back end: it writes CUDA from IR, compiles it with NVRTC and runs it on a [`Gpu`].
 
+mod arena;
 mod cache;
 pub(crate) mod driver;
 mod dump;
 mod gpu;
+pub(crate) mod graph;
+mod graph_builder;
 mod installation;
 mod libcuda;
 pub(crate) mod limits;
+pub(crate) mod log;
 mod nvidia;
 pub(crate) mod nvrtc;
 mod ordering;
+pub(crate) mod parts;
 mod pool;
 pub(crate) mod staging;
 pub(crate) mod template;

@@ -10,8 +10,9 @@ use cudarc::driver::sys::CUresult::*;
 use cudarc::driver::sys::{self, CUdevice_attribute, CUmemorytype};
 
 use super::cache::Cache;
-use super::driver::{Driver, LaunchConfig, Loaded, Rows, Streams};
-use super::libcuda::{Libcuda, Status};
+use super::driver::{Driver, GraphLaunch, GraphNode, LaunchConfig, Loaded, Rows, Streams};
+use super::graph_builder::Builder;
+use super::libcuda::{Conditionals, Graphs, Libcuda, Status};
 use super::nvrtc::{Compiler, Needs, Output, TRIAL_ENTRY};
 use super::ordering::Ordering;
 use super::{Gpu, Limits};
@@ -29,6 +30,8 @@ struct Nvidia {
     stream: sys::CUstream,
     /// It is made when other code first shares an array.
     ordering: Mutex<Option<Ordering>>,
+    graphs: Option<Graphs>,
+    conditionals: Option<Conditionals>,
     total_bytes: usize,
     limits: Limits,
     /// The functions that may use all the shared memory that a block can have.
@@ -71,6 +74,8 @@ pub(super) fn open(cuda: &'static Libcuda, index: usize, cuda_major: u32) -> Res
         context,
         stream,
         ordering: Mutex::default(),
+        graphs: cuda.graphs(),
+        conditionals: cuda.conditionals(),
         total_bytes,
         limits,
         opted_in,
@@ -135,7 +140,7 @@ fn limits(cuda: &Libcuda, device: sys::CUdevice) -> Result<Limits> {
 
 impl Nvidia {
     /// Makes the context current on this thread. Other code may have changed it since last time.
-    fn enter(&self) -> Result<&Libcuda> {
+    fn enter(&self) -> Result<&'static Libcuda> {
         // SAFETY: the context is retained until `self` is dropped.
         let status = unsafe { (self.cuda.cuCtxSetCurrent)(self.context) };
         self.cuda.check("enter the context", status).map(|()| self.cuda)
@@ -372,6 +377,21 @@ impl Driver for Nvidia {
             return Ok(false);
         }
         self.check_launch(function, status).map(|()| true)
+    }
+
+    fn has_conditionals(&self) -> bool {
+        self.graphs.is_some() && self.conditionals.is_some()
+    }
+
+    fn build_graph(&self, steps: &[Vec<GraphNode>], is_loop: bool) -> Result<Option<GraphLaunch>> {
+        let Self { graphs: Some(graphs), conditionals, context, stream, .. } = *self else {
+            return Ok(None);
+        };
+        for node in steps.iter().flatten() {
+            self.prepare(node.function, node.launch)?;
+        }
+        let builder = Builder { cuda: self.enter()?, graphs, conditionals, context, stream };
+        builder.build(steps, is_loop).map(Some)
     }
 
     fn synchronize(&self) -> Result<()> {

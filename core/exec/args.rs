@@ -94,6 +94,11 @@ impl<'a> Bound<'a> {
     pub(crate) fn new(output: &'a Storage, inputs: &'a Inputs) -> Self {
         Self { output, inputs, state: None, others: &[] }
     }
+
+    /// All but the output, in the order of their numbers.
+    pub(super) fn buffers(self) -> impl Iterator<Item = &'a Storage> {
+        self.inputs.buffers().chain(self.state).chain(self.others.iter().map(|array| &**array))
+    }
 }
 
 macro_rules! scalars {
@@ -153,8 +158,7 @@ impl Arg for Bound<'_> {
     const CUDA: &'static str = "Inputs";
 
     fn put(&self, args: &mut Args) {
-        let buffers = [self.output].into_iter().chain(self.inputs.buffers()).chain(self.state);
-        let buffers = buffers.chain(self.others.iter().map(|array| &**array));
+        let buffers = [self.output].into_iter().chain(self.buffers());
         args.values.extend(buffers.flat_map(Storage::as_argument));
         args.values.extend(self.inputs.scalars.iter().map(|scalar| scalar.bits()));
     }

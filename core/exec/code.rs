@@ -28,6 +28,7 @@ pub(crate) struct Code {
 pub(crate) struct Entry {
     code: &'static Code,
     name: &'static str,
+    pub(super) is_bounded: bool,
 }
 
 impl Code {
@@ -50,11 +51,17 @@ impl Code {
     }
 
     pub(crate) fn entry(&'static self, name: &'static str) -> Entry {
-        Entry { code: self, name }
+        Entry { code: self, name, is_bounded: false }
     }
 }
 
 impl Entry {
+    /// Says whether the kernel ends, and stays within its memory, whatever its arrays hold. A loop reads
+    /// its traps late only if that `holds` for all its kernels.
+    pub(crate) fn bounded_if(self, holds: bool) -> Self {
+        Self { is_bounded: holds, ..self }
+    }
+
     /// How many blocks of this size the GPU holds at once.
     pub(crate) fn resident_blocks(self, threads: u32, shared_bytes: u32) -> Result<u32> {
         let (gpu, function) = self.open()?;

@@ -10,7 +10,9 @@ use super::slicer::Slicer;
 use super::{Launch, Plan, TrapWord, break_if};
 use crate::Result;
 use crate::cluster::Ranks;
-use crate::cuda::{self, Memory};
+use crate::cuda::Memory;
+use crate::cuda::graph::Node;
+use crate::cuda::log::{Command, is_dry, with_log};
 use crate::storage::host;
 
 /// The most blocks in a grid.
@@ -79,9 +81,9 @@ impl Executor<'_> {
 
     /// The same as a cooperative launch, whose blocks can wait for each other. If the GPU cannot run
     /// them all at once, it queues nothing and gives `false`.
-    pub(crate) fn launch_cooperative(self, launch: Launch) -> Result<bool> {
-        let (gpu, function) = launch.entry.open()?;
-        gpu.launch_cooperative(function, geometry(&launch, launch.blocks()), &launch.args.values)
+    pub(crate) fn launch_cooperative(self, mut launch: Launch) -> Result<bool> {
+        let blocks = launch.blocks();
+        submit(&mut launch, blocks, true)
     }
 
     /// Copies to the start of `memory`, after all queued work.
@@ -107,7 +109,6 @@ impl Executor<'_> {
 }
 
 fn queue(launch: &mut Launch, blocks: Range<u64>) -> Result<()> {
-    let (gpu, function) = launch.entry.open()?;
     let most = if launch.args.first_unit.is_some() { MOST_BLOCKS } else { u64::MAX };
     for first in blocks.clone().step_by(most as usize) {
         let end = blocks.end.min(first.saturating_add(most));
@@ -116,11 +117,29 @@ fn queue(launch: &mut Launch, blocks: Range<u64>) -> Result<()> {
             launch.args.values[place] =
                 launch.units.end.min(launch.units.start + block * launch.units_per_block);
         }
-        gpu.launch(function, geometry(launch, end - first), &launch.args.values)?;
+        submit(launch, end - first, false)?;
     }
     Ok(())
 }
 
-fn geometry(&Launch { threads, shared_bytes, .. }: &Launch, blocks: u64) -> cuda::LaunchConfig {
-    cuda::LaunchConfig { blocks: blocks as u32, threads, shared_bytes }
+/// Queues so many `blocks`, and tells any loop that this thread is in. Gives `false` if a cooperative launch is refused.
+fn submit(launch: &mut Launch, blocks: u64, is_cooperative: bool) -> Result<bool> {
+    let ((gpu, function), config) = (launch.entry.open()?, launch.config(blocks));
+    let (is_whole, arguments) = (blocks == launch.blocks(), &launch.args.values);
+    if is_dry(&gpu) {
+        return Ok(true);
+    } else if !is_cooperative {
+        gpu.launch(function, config, arguments)?;
+    } else if !gpu.launch_cooperative(function, config, arguments)? {
+        with_log(&gpu, |log| log.give_up("the GPU has refused a cooperative launch"));
+        return Ok(false);
+    }
+    with_log(&gpu, |log| {
+        log.seen.trusts_inputs |= !launch.entry.is_bounded;
+        let node = || Node::new(function, config, arguments.clone(), is_cooperative);
+        if blocks > 0 {
+            log.push(|| Command::Launch(node(), launch.part.take().filter(|_| is_whole)));
+        }
+    });
+    Ok(true)
 }

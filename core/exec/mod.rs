@@ -4,8 +4,11 @@
 //! A pattern describes a call as a [`Plan`], and an [`Executor`] runs it. Work that adapts, such as a
 //! tree's growth, is a host step: it gets the executor, reads results through it, and gives it more to run.
 
+mod accesses;
 mod args;
 mod code;
+mod counter;
+mod cycle;
 mod executor;
 mod plan;
 mod progress;
@@ -13,8 +16,13 @@ mod slicer;
 mod trap;
 mod workers;
 
+pub(crate) use accesses::{access, is_small, reads_of};
 pub(crate) use args::{Arg, Args, Bound, EndUnit, FirstUnit, kernel_args};
 pub(crate) use code::{Code, Entry, Source};
+#[cfg(feature = "testing")]
+pub(crate) use counter::steps_source;
+pub(crate) use counter::{Closing, Counter};
+pub(crate) use cycle::Cycle;
 pub(crate) use executor::Executor;
 pub(crate) use plan::{Launch, Plan};
 pub(crate) use progress::Options;

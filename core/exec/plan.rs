@@ -5,7 +5,10 @@ use std::ops::{ControlFlow, Range};
 
 use super::{Arg, Args, Entry, Executor, Slicing, TrapWord};
 use crate::cluster::Ranks;
-use crate::cuda::Memory;
+use crate::cuda::graph::Node;
+use crate::cuda::log::with_log;
+use crate::cuda::parts::Part;
+use crate::cuda::{LaunchConfig, Memory};
 use crate::{Device, Error, Result};
 
 /// The steps of a call, in order, and the scratch memory that they use. Running it compiles nothing
@@ -44,13 +47,14 @@ pub(crate) struct Launch {
     pub(super) units_per_block: u64,
     pub(super) threads: u32,
     pub(super) shared_bytes: u32,
+    pub(super) part: Option<Box<Part>>,
 }
 
 impl Launch {
     /// A unit is a block.
     pub(crate) fn new(entry: Entry, blocks: u64, threads: u32, arguments: &impl Arg) -> Self {
         let args = Args::of(arguments);
-        Self { entry, args, units: 0..blocks, units_per_block: 1, threads, shared_bytes: 0 }
+        Self { entry, args, units: 0..blocks, units_per_block: 1, threads, shared_bytes: 0, part: None }
     }
 
     /// A unit is a thread.
@@ -64,6 +68,22 @@ impl Launch {
 
     pub(crate) fn with_shared(self, shared_bytes: u32) -> Self {
         Self { shared_bytes, ..self }
+    }
+
+    /// Lets a loop on the `device` join it with its neighbours, as `describe` says.
+    pub(crate) fn joinable(self, device: &Device, describe: impl FnOnce() -> Part) -> Self {
+        let is_kept = device.as_gpu().and_then(|gpu| with_log(gpu, |log| log.is_keeping()));
+        Self { part: (is_kept == Some(true)).then(|| describe().into()), ..self }
+    }
+
+    pub(super) fn config(&self, blocks: u64) -> LaunchConfig {
+        LaunchConfig { blocks: blocks as u32, threads: self.threads, shared_bytes: self.shared_bytes }
+    }
+
+    /// All its blocks, for a graph.
+    pub(super) fn node(self) -> Result<Node> {
+        let (function, config) = (self.entry.open()?.1, self.config(self.blocks()));
+        Ok(Node::new(function, config, self.args.values, false))
     }
 
     pub(crate) fn blocks(&self) -> u64 {

@@ -32,6 +32,10 @@ impl Drop for Loan<'_> {
 }
 
 impl Memory {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     /// Lends it to the calls of one `step`.
     pub(super) fn lend<R>(&mut self, step: impl FnOnce() -> R) -> R {
         let waits = pool::waits();

@@ -15,7 +15,7 @@ mod taped;
 pub(crate) use call::{Call, Outputs, Rebind};
 pub(crate) use fusion::{Fusible, Reading};
 pub(crate) use memory::{Memory, with_memory};
-pub(crate) use program::{Program, in_step};
+pub(crate) use program::{Program, RunSteps, in_step};
 pub(crate) use recorder::{
     Recording, Suspended, dropped, is_across, is_recording, made, record, refuse, refuse_read,
     refuse_until, reshaped,

@@ -34,10 +34,14 @@ pub(super) struct RecordedCall {
     pub(super) reader: Reading,
 }
 
+/// Takes some steps of a program, all fused. An error names its step.
+pub(crate) type RunSteps = fn(&mut Program, &mut [&mut Storage], Range<usize>) -> Result<()>;
+
 /// A loop within a body.
 pub(super) struct Inner {
     pub(super) program: Program,
     pub(super) steps: Range<usize>,
+    pub(super) run_fused: RunSteps,
     /// The slots of its state, before and after.
     pub(super) inputs: Vec<usize>,
     pub(super) outputs: Vec<usize>,
@@ -60,7 +64,9 @@ pub(crate) struct Program {
     /// The slot of each array of the state at the end, and of the array that the body returns.
     pub(super) state: Vec<usize>,
     pub(super) returned: Option<usize>,
-    pub(super) reads_argument: bool,
+    pub(crate) reads_argument: bool,
+    /// Whether all its arrays are on the device of the first.
+    pub(crate) is_on_one_device: bool,
     /// A hash of the calls, their arguments and their settings, and the arrays from outside.
     pub(crate) fingerprint: (u64, Vec<ArrayId>),
 }
@@ -73,6 +79,15 @@ impl Program {
         self.ops.iter().filter(|op| matches!(op, Op::Call(_))).count()
     }
 
+    /// The same with those of all the steps of its inner loops.
+    pub(crate) fn all_calls(&self) -> usize {
+        let inner = self.ops.iter().map(|op| match op {
+            Op::Loop(inner) => inner.program.all_calls().saturating_mul(inner.steps.len()),
+            _ => 0,
+        });
+        inner.fold(self.calls(), usize::saturating_add)
+    }
+
     /// Its own memory, and that of each loop within it.
     pub(crate) fn memories(&mut self) -> Vec<&mut Memory> {
         let inner = self.ops.iter_mut().flat_map(|op| match op {
@@ -80,6 +95,11 @@ impl Program {
             _ => Vec::new(),
         });
         inner.chain([&mut self.memory]).collect()
+    }
+
+    /// Whether a call has used one of those, so that the host may treat the next step otherwise.
+    pub(crate) fn remembers(&mut self) -> bool {
+        self.memories().iter().any(|memory| !memory.is_empty())
     }
 
     /// Empties those.
@@ -127,13 +147,41 @@ impl Program {
         step: usize,
         is_fused: bool,
     ) -> Result<Option<Storage>> {
+        let number = self.reads_argument.then(|| Self::number(state, step)).transpose()?;
+        self.run_with(state, number, is_fused)
+    }
+
+    /// The same for some `steps`, which are fused but for so many of the first. An error names its step.
+    pub(crate) fn run_steps(
+        &mut self,
+        state: &mut [&mut Storage],
+        steps: Range<usize>,
+        unfused: usize,
+    ) -> Result<()> {
+        steps.enumerate().try_for_each(|(taken, step)| {
+            self.run(state, step, taken >= unfused).map(drop).map_err(|error| in_step(step, &error))
+        })
+    }
+
+    pub(crate) fn check_outside(&self) -> Result<()> {
         if self.outside.iter().any(Watch::has_changed) {
             let message = "an array that the body of `repeat` reads has changed while the loop ran; end the loop first";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
+        Ok(())
+    }
+
+    /// Like [`run`](Self::run), with the step's `number` in an array, which it needs if it `reads_argument`.
+    pub(crate) fn run_with(
+        &mut self,
+        state: &mut [&mut Storage],
+        number: Option<Storage>,
+        is_fused: bool,
+    ) -> Result<Option<Storage>> {
+        self.check_outside()?;
         // A call that is fused into another has no rule for its adjoint.
         let (slots, is_fused) = (&mut self.slots[..], is_fused && !is_taping());
-        slots[state.len()] = self.reads_argument.then(|| Self::number(state, step)).transpose()?;
+        slots[state.len()] = number;
         for (slot, array) in slots.iter_mut().zip(state.iter_mut()) {
             *slot = Some(mem::replace(array, Storage::empty()));
         }
@@ -227,13 +275,10 @@ impl Inner {
         let mut state: Vec<_> = self.inputs.iter().filter_map(|&slot| slots[slot].take()).collect();
         let mut arrays: Vec<_> = state.iter_mut().collect();
         self.trade(slots);
-        let outcome = self.steps.clone().try_for_each(|step| {
-            let is_fused = is_fused || step - self.steps.start >= Program::RECORDED;
-            self.program
-                .run(&mut arrays, step, is_fused)
-                .map(drop)
-                .map_err(|error| in_step(step, &error))
-        });
+        let outcome = match is_fused {
+            true => (self.run_fused)(&mut self.program, &mut arrays, self.steps.clone()),
+            false => self.program.run_steps(&mut arrays, self.steps.clone(), Program::RECORDED),
+        };
         self.trade(slots);
         self.outputs.iter().zip(state).for_each(|(&slot, array)| slots[slot] = Some(array));
         outcome

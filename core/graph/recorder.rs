@@ -8,13 +8,13 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::operands::{Recorded, nothing};
-use super::program::{Inner, Op, Program, RecordedCall};
+use super::program::{Inner, Op, Program, RecordedCall, RunSteps};
 use super::{Call, Fusible, Memory, Outputs, Reading};
 use crate::element::Layout;
 use crate::ir::passes::FloatMode;
 use crate::storage::{ArrayId, Storage, Watch};
 use crate::view::{Kind, Node, Offer, Operand, Reason};
-use crate::{Error, ErrorKind, Result, pool};
+use crate::{Device, Error, ErrorKind, Result, pool};
 
 thread_local! {
     /// It is taken out while a call runs, so that the library's own calls within that one are not recorded.
@@ -34,6 +34,8 @@ struct Recorder {
     cluster: Option<usize>,
     argument: usize,
     reads_argument: bool,
+    /// That of the first array, unless another has been on another.
+    device: Option<Device>,
     /// Whether the body is that of a gradient within a loop's body.
     is_gradient: bool,
     /// An array with a later id was made during the recording.
@@ -175,6 +177,7 @@ impl Recorder {
 
     /// Gives an array the next slot.
     fn open(&mut self, array: &Storage) -> usize {
+        self.device.take_if(|device| device != array.device());
         self.known.insert(array.id(), self.slots.len());
         self.watches.push(Some(array.watch()));
         self.slots.push(None);
@@ -238,6 +241,7 @@ impl Recording {
             cluster,
             argument: state.len(),
             reads_argument: false,
+            device: state.first().map(|array| array.device().clone()),
             is_gradient: false,
             start: ArrayId::new(),
             ops: Vec::new(),
@@ -275,6 +279,7 @@ impl Recording {
         if recorder.watches.iter().flatten().any(Watch::has_changed) {
             recorder.refuse_other_thread();
         }
+        let is_on_one_device = recorder.device.is_some();
         let Recorder { slots, watches, reads_argument, ops, mut hasher, failure, .. } = *recorder;
         (&state, returned).hash(&mut hasher);
         let ids = slots.iter().flatten().map(Storage::id).collect();
@@ -294,6 +299,7 @@ impl Recording {
             state,
             returned,
             reads_argument,
+            is_on_one_device,
             fingerprint: (hasher.finish(), ids),
         };
         failure.map_or(Ok(program), Err)
@@ -320,22 +326,23 @@ impl Suspended {
         Ok(Self { state: state.iter().map(|array| recorder.close(array)).collect(), recorder })
     }
 
-    /// The inner loop has left this `state`, after these `steps` of its `program`.
+    /// The inner loop has left this `state`, after these `steps` of its `program`. A fused step takes them by `run_fused`.
     pub(crate) fn resume(
         self,
         state: &[&mut Storage],
-        steps: Range<usize>,
+        (steps, run_fused): (Range<usize>, RunSteps),
         program: Result<Program>,
     ) -> Result<()> {
         let Self { mut recorder, state: inputs } = self;
         let outputs = state.iter().map(|array| recorder.open(array)).collect();
         let outcome = program.map(|mut program| {
+            recorder.device.take_if(|_| !program.is_on_one_device);
             // Its arrays from outside are lent to it for each run.
             let lent = program.take_outside().into_iter();
             let lent: Vec<_> =
                 lent.map(|(own, array)| (own, recorder.slot_of(&array, false))).collect();
             (program.fingerprint.0, &steps, &inputs, &lent).hash(&mut recorder.hasher);
-            recorder.ops.push(Op::Loop(Inner { program, steps, inputs, outputs, lent }));
+            recorder.ops.push(Op::Loop(Inner { program, steps, run_fused, inputs, outputs, lent }));
         });
         recorder.failure = recorder.failure.take().or(outcome.clone().err());
         RECORDER.set(Some(recorder));

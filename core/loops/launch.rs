@@ -81,7 +81,8 @@ pub(super) fn plan<'a>(job: &'a Job, scheduled: Loop, output: &'a Storage) -> Re
             row_len,
             inputs,
         };
-        let launch = |entry, blocks| Launch::new(code.entry(entry), blocks, shape.threads, &call);
+        let entry = |name| code.entry(name).bounded_if(!workload.is_guess);
+        let launch = |name, blocks| Launch::new(entry(name), blocks, shape.threads, &call);
         plan.launch_in_slices(launch("pairs", blocks * groups));
         if groups > 1 {
             plan.launch(launch("merge", targets.div_ceil((shape.threads / merge_lanes).into())));

@@ -18,6 +18,7 @@ pub(crate) mod mirror;
 pub(crate) mod near;
 mod register_tile;
 pub(crate) mod schedule;
+pub(crate) mod small;
 pub(crate) mod source;
 pub(crate) mod stages;
 pub(crate) mod workload;

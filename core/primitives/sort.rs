@@ -70,7 +70,7 @@ pub(crate) fn sort(
         let pass =
             Pass { keys, order, sorted_keys, sorted_order, counts, totals, len, tiles, shift };
         for (entry, blocks) in ENTRIES.iter().zip(blocks) {
-            plan.launch(Launch::new(code.entry(entry), blocks, DIGITS, &pass));
+            plan.launch(Launch::new(code.entry(entry).bounded_if(true), blocks, DIGITS, &pass));
         }
         std::mem::swap(&mut from, &mut to);
     }

@@ -3,12 +3,11 @@
 use std::fmt;
 use std::ops::ControlFlow;
 
+use super::output::Output;
 use super::run::Loop;
 use super::{Returned, State};
-use crate::cluster::least;
-use crate::exec::{Options, break_if};
-use crate::storage::Storage;
-use crate::{Array, Element, Error, ErrorKind, Outcome, Result, graph};
+use crate::exec::Options;
+use crate::{Array, Element, Outcome, Result, graph};
 
 /// A time loop over a `body` of ordinary calls, which changes the arrays of `state`. Its second argument
 /// is the number of the step, in an array of rank 0.
@@ -35,7 +34,7 @@ pub fn repeat<'a, S: State, R: Returned>(
     body: impl Fn(&mut S, &Array<usize>) -> Result<R> + 'a,
 ) -> Repeat<'a, S, R> {
     Repeat {
-        steps: Loop { state, body: Box::new(body), first: 0, ranks: None },
+        steps: Loop { state, body: Box::new(body), first: 0, ranks: None, recorded: 0 },
         options: Options::default(),
     }
 }
@@ -57,7 +56,7 @@ impl<'a, S: State, R: Returned> Repeat<'a, S, R> {
     }
 
     /// Calls `report` with the fraction done, between steps, about every 100 ms and with 1 at the end, on this
-    /// thread. If it breaks, the loop stops with [`ErrorKind::Cancelled`]. The state then holds a whole step,
+    /// thread. If it breaks, the loop stops with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled). The state then holds a whole step,
     /// and the error says which.
     pub fn progress(mut self, report: impl FnMut(f64) -> ControlFlow<()> + 'a) -> Self {
         self.options.progress = Some(Box::new(report));
@@ -87,11 +86,7 @@ impl<'a, S: State, R: Returned> Repeat<'a, S, R> {
             return options.refuse_in_recording().and_then(|()| self.steps.run_within(count));
         }
         self.steps.compare("steps", count)?;
-        self.options
-            .execute(|exec| {
-                self.steps.run((count, None), exec, |_, _| Ok(ControlFlow::Continue(())))
-            })
-            .map(drop)
+        self.options.execute(|exec| self.steps.run(count, exec, &mut Output::Nothing)).map(drop)
     }
 }
 
@@ -121,21 +116,9 @@ impl<S: State> Repeat<'_, S, Array<bool>> {
     pub fn until(mut self, max: usize) -> Result<Outcome> {
         graph::refuse_until()?;
         self.steps.compare("until", max)?;
-        let (ranks, mut converged) = (self.steps.ranks(), false);
-        let is_done = |_, returned: Option<Storage>| {
-            let flag = returned.ok_or_else(lost)?;
-            if flag.len() != 1 {
-                let message = format!(
-                    "for `until`, the body must return one `bool`, not the shape {:?}; reduce it",
-                    flag.shape()
-                );
-                return Err(Error::new(ErrorKind::Shape, message));
-            }
-            converged = least(ranks, Array::<bool>::from_storage(flag).item()?.into())? == 1;
-            Ok(break_if(converged))
-        };
-        let (steps, _) = self.options.execute(|exec| self.steps.run((max, None), exec, is_done))?;
-        Ok(Outcome { converged, steps, change: f64::NAN })
+        let mut output = Output::Flag(false);
+        let (steps, _) = self.options.execute(|exec| self.steps.run(max, exec, &mut output))?;
+        Ok(Outcome { converged: matches!(output, Output::Flag(true)), steps, change: f64::NAN })
     }
 }
 
@@ -161,26 +144,15 @@ impl<S: State, T: Element> Repeat<'_, S, Array<T>> {
     pub fn record(mut self, count: usize) -> Result<Array<T>> {
         graph::refuse("hold another loop's `record`", "record in the outer loop")?;
         self.steps.compare("record", count)?;
-        let (layout, mut rows) = (T::__layout(), None);
-        let add_row = |taken: usize, returned: Option<Storage>| {
-            let row = returned.ok_or_else(lost)?;
-            let rows = match &mut rows {
-                Some(rows) => rows,
-                None => rows.insert(row.device().allocate::<T>(&[&[count], row.shape()].concat())?),
-            };
-            rows.copy_items(taken * row.len(), &row, &layout).map(ControlFlow::Continue)
+        let mut output = Output::Rows { count, layout: T::__layout(), rows: None };
+        let (_, marks) = self.options.execute(|exec| self.steps.run(count, exec, &mut output))?;
+        let mut rows = match output {
+            Output::Rows { rows: Some(rows), .. } => rows,
+            _ => self.steps.device().allocate::<T>(&[0])?,
         };
-        let device = self.steps.device();
-        let steps = (count, Some(layout.clone()));
-        let (_, marks) = self.options.execute(|exec| self.steps.run(steps, exec, add_row))?;
-        let mut rows = rows.map_or_else(|| device.allocate::<T>(&[0]), Ok)?;
         rows.marks = marks;
         Ok(Array::from_storage(rows))
     }
-}
-
-fn lost() -> Error {
-    Error::internal("the body of a loop returned no array")
 }
 
 impl<S, R> fmt::Debug for Repeat<'_, S, R> {

@@ -1,7 +1,10 @@
 //! Time loops: a body of ordinary calls that is recorded, and then replayed for each step.
 
 mod builder;
+mod checkpoint;
 mod failure;
+mod output;
+mod replay;
 mod run;
 mod state;
 mod taped;

@@ -3,28 +3,33 @@
 //! A step that fails has changed some arrays and not others. So the loop keeps a *checkpoint* of the state,
 //! and goes from there to that step again, which gives the same bits. Across ranks that takes spread calls,
 //! so all keep their checkpoints at the same step, and go back together.
+//!
+//! A GPU's [`Replay`] may learn of a trap many steps late. Then the loop first goes from the checkpoint call by call, to meet it again.
 
-use std::iter::repeat;
 use std::ops::ControlFlow;
 use std::panic;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::checkpoint::Checkpoint;
 use super::failure::{Failure, Place, first_failure};
+use super::output::Output;
+use super::replay::{Replay, Slice, explain_calls, run_inner};
 use super::state::{arrays, with_layouts};
 use super::taped::Taped;
 use super::{Returned, State};
-use crate::cluster::{Facts, Ranks, least, together};
-use crate::element::Layout;
+use crate::cluster::{Facts, Ranks, together};
 use crate::exec::{Executor, Plan, Slicing};
-use crate::graph::{self, Memory, Program, Recording, Suspended, Taping, in_step};
-use crate::primitives::map::{copy, duplicate};
+use crate::graph::{self, Program, Recording, RunSteps, Suspended, Taping, in_step};
 use crate::stencil::cancelled;
 use crate::storage::{Mark, Reusing, Storage};
 use crate::{Array, Device, Error, ErrorKind, Result, explain, gil};
 
 /// About the most work that a failure has to do again.
 const BETWEEN_CHECKPOINTS: Duration = Duration::from_secs(10);
+
+/// The same for steps in a graph, which take many times as long call by call. Their state is quick to copy.
+const BETWEEN_CHECKPOINTS_OF_GRAPH: Duration = Duration::from_millis(250);
 
 type Body<'a, S, R> = dyn Fn(&mut S, &Array<usize>) -> Result<R> + 'a;
 
@@ -35,6 +40,18 @@ pub(super) struct Loop<'a, S, R> {
     pub(super) first: usize,
     /// Those that the loop is spread over.
     pub(super) ranks: Option<&'a Rc<Ranks>>,
+    /// The steps that the body itself has taken.
+    pub(super) recorded: usize,
+}
+
+/// A loop that is running.
+struct Run<'a> {
+    count: usize,
+    program: &'a mut Option<Program>,
+    output: &'a mut Output,
+    replay: Option<Replay>,
+    /// Whether it is yet to start one.
+    may_replay: bool,
 }
 
 impl<'a, S: State, R: Returned> Loop<'a, S, R> {
@@ -62,14 +79,18 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
             return Ok(());
         }
         let (outer, mut program) = (Suspended::new(&arrays(self.state))?, None);
-        let go_on = |_, _| Ok(ControlFlow::Continue(()));
         let outcome = match self.ranks() {
             Some(ranks) => self.run_within_spread(ranks, count, &mut program),
-            None => self.run_recorded(count, Executor::QUIET, &mut program, go_on).map(drop),
+            None => self.run_recorded(count, Executor::QUIET, &mut program, &mut Output::Nothing).map(drop),
         };
         let program = outcome
             .and_then(|()| program.ok_or_else(|| Error::internal("a loop was not recorded")));
-        outer.resume(&arrays(self.state), self.first..self.first.saturating_add(count), program)
+        let run_fused: RunSteps = match self.ranks {
+            Some(_) => |program, state, steps| program.run_steps(state, steps, 0),
+            None => run_inner,
+        };
+        let steps = self.first..self.first.saturating_add(count);
+        outer.resume(&arrays(self.state), (steps, run_fused), program)
     }
 
     /// A rank cannot go back through spread calls alone, so this leaves a failure to the outer loop.
@@ -90,15 +111,15 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
         })
     }
 
-    /// Takes `count` steps, or those until `after` breaks. `after` gets the number of steps before each one, and what
-    /// that returned. Gives their number, and the marks for an array of what they returned, whose items are like `row`.
+    /// Takes `count` steps, or those until the `output` ends them. Gives their number, and the marks for an array of
+    /// what they returned.
     ///
     /// It leaves the body for its caller to drop, since that may need Python's lock.
     pub(super) fn run(
         &mut self,
-        (count, row): (usize, Option<Layout>),
+        count: usize,
         exec: Executor,
-        after: impl FnMut(usize, Option<Storage>) -> Result<ControlFlow<()>>,
+        output: &mut Output,
     ) -> Result<(usize, Vec<Mark>)> {
         if count == 0 {
             return together(self.ranks(), || exec.finish()).map(|()| (0, Vec::new()));
@@ -111,12 +132,12 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
             array.unshare()?;
         }
         if !graph::is_taping() {
-            return Ok((self.run_recorded(count, exec, &mut program, after)?, Vec::new()));
+            return Ok((self.run_recorded(count, exec, &mut program, output)?, Vec::new()));
         }
-        let outcome = graph::untaped(|| self.run_recorded(count, exec, &mut program, after));
+        let outcome = graph::untaped(|| self.run_recorded(count, exec, &mut program, output));
         let keep = |count| {
             let program = program.ok_or_else(|| Error::internal("a loop was not recorded"))?.into();
-            let taped = Taped { program, start, row, first: self.first, count };
+            let taped = Taped { program, start, row: output.layout(), first: self.first, count };
             Ok((count, taped.keep(arrays(self.state), self.ranks.is_some())?))
         };
         outcome.and_then(keep).inspect_err(graph::spoil_tapes)
@@ -128,26 +149,37 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
         count: usize,
         exec: Executor,
         program: &mut Option<Program>,
-        mut after: impl FnMut(usize, Option<Storage>) -> Result<ControlFlow<()>>,
+        output: &mut Output,
     ) -> Result<usize> {
         let (device, ranks, mut place) = (self.device(), self.ranks(), Place::default());
         let mut checkpoint = together(ranks, || Checkpoint::of(self.state, &mut None, 0))?;
+        let mut run = Run { count, program, output, replay: None, may_replay: ranks.is_none() };
         let failure = first_failure(ranks, &mut place, |place| {
             let slicing = Slicing { first: 1, least: 1 };
             let plan = Plan::tasks(&device, count as u64, slicing, |steps, _| {
-                checkpoint.renew_if_due(self.state, program, place.taken, ranks)?;
-                for _ in steps {
-                    place.is_in_step = true;
-                    let flow = after(place.taken, self.step(place.taken, program)?)?;
-                    *place = Place { taken: place.taken + 1, is_in_step: false };
-                    if flow.is_break() {
-                        return Ok(flow);
-                    }
+                let has_graph = run.replay.as_ref().is_some_and(Replay::has_cycle);
+                let due = if has_graph { BETWEEN_CHECKPOINTS_OF_GRAPH } else { BETWEEN_CHECKPOINTS };
+                checkpoint.renew_after(due, self.state, run.program, place.taken, ranks)?;
+                let watched = exec.is_watched().then_some((steps.end - steps.start) as usize);
+                let outcome = self.take_steps(&mut run, place, steps.end as usize, watched);
+                if !run.replay.as_ref().map_or(Ok(false), Replay::has_trapped)? {
+                    return outcome;
                 }
-                Ok(ControlFlow::Continue(()))
+                run.replay.take().inspect(Replay::explain);
+                let end = (steps.end as usize).max(place.taken + usize::from(place.is_in_step));
+                *place = Place { taken: checkpoint.taken, is_in_step: true };
+                checkpoint.restore(self.state)?;
+                checkpoint.restore_memories(run.program);
+                self.take_steps(&mut run, place, end, None)
             });
             exec.run(plan.in_step_with(ranks))
         })?;
+        match run.replay.take() {
+            Some(replay) => replay.explain(),
+            None if ranks.is_some() => explain_calls(&device, "it is across ranks"),
+            None if run.may_replay => explain_calls(&device, "it ended while it was recorded"),
+            None => {}
+        }
         let Some(Failure { error, place, panic }) = failure else { return Ok(place.taken) };
         let error = match error.kind() {
             ErrorKind::Cancelled if !place.is_in_step => {
@@ -158,9 +190,40 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
         panic.map_or(Err(error), |panic| panic::resume_unwind(panic))
     }
 
+    /// Goes on from a `place` until at least `end` steps are taken. See [`Slice`] for `watched`.
+    fn take_steps(
+        &mut self,
+        run: &mut Run,
+        place: &mut Place,
+        end: usize,
+        watched: Option<usize>,
+    ) -> Result<ControlFlow<()>> {
+        while place.taken < end {
+            let taken = place.taken;
+            place.is_in_step = true;
+            if let Some(program) = run.program.as_ref().filter(|_| taken == Program::RECORDED)
+                && std::mem::take(&mut run.may_replay)
+            {
+                run.replay = Replay::new(program, &self.device(), self.first, run.count);
+            }
+            let (steps, flow) = match run.replay.as_mut().zip(run.program.as_mut()) {
+                Some((replay, program)) => {
+                    let slice = Slice { steps: taken..end, watched };
+                    replay.advance(program, &mut arrays(self.state), slice, run.output)?
+                }
+                None => (1, run.output.take(taken, self.step(taken, run.program)?, self.ranks())?),
+            };
+            *place = Place { taken: taken + steps, is_in_step: false };
+            if flow.is_break() {
+                return Ok(flow);
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
     /// Takes the step after so many, and gives what it returns.
     fn step(&mut self, taken: usize, program: &mut Option<Program>) -> Result<Option<Storage>> {
-        if let Some(program) = program.as_mut().filter(|_| taken >= Program::RECORDED) {
+        if let Some(program) = program.as_mut().filter(|_| self.recorded == Program::RECORDED) {
             return self.replay(program, taken);
         }
         let (own, returned) = self.record(taken)?;
@@ -170,7 +233,7 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         explain::schedule("repeat", format_args!("{} calls a step", own.calls()));
-        *program = Some(own);
+        (*program, self.recorded) = (Some(own), taken + 1);
         Ok(returned)
     }
 
@@ -221,9 +284,8 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
         let restore = |state: &mut S| together(ranks, || checkpoint.restore(state));
         let mut outcome = restore(self.state).map(|()| taken);
         let again = || {
+            checkpoint.restore_memories(program);
             let Some(program) = program else { return Ok(()) };
-            let kept = checkpoint.memories.iter().cloned().chain(repeat(Memory::default()));
-            program.memories().into_iter().zip(kept).for_each(|(memory, kept)| *memory = kept);
             (checkpoint.taken..taken).try_for_each(|step| self.replay(program, step).map(drop))
         };
         if outcome.is_ok() && together(ranks, again).is_err() {
@@ -239,65 +301,5 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
             }
         };
         Error::new(error.kind(), message)
-    }
-}
-
-/// The state after so many steps were `taken`.
-struct Checkpoint {
-    copies: Vec<Storage>,
-    /// For each array that is borrowed, its memory, which must hold the items again.
-    borrowed: Vec<Option<Storage>>,
-    /// They can change the order of a sum.
-    memories: Vec<Memory>,
-    taken: usize,
-    time: Instant,
-}
-
-impl Checkpoint {
-    fn of(state: &mut impl State, program: &mut Option<Program>, taken: usize) -> Result<Self> {
-        let state = with_layouts(state);
-        let copies =
-            state.iter().map(|(array, layout)| duplicate(array, layout)).collect::<Result<_>>()?;
-        let borrowed = state.iter().map(|(array, _)| array.alias()).collect();
-        let memories =
-            program.iter_mut().flat_map(Program::memories).map(|one| one.clone()).collect();
-        Ok(Self { copies, borrowed, memories, taken, time: Instant::now() })
-    }
-
-    /// All `ranks` renew theirs or none does. If there is no room for a second copy, the first serves on.
-    fn renew_if_due(
-        &mut self,
-        state: &mut impl State,
-        program: &mut Option<Program>,
-        taken: usize,
-        ranks: Option<&Ranks>,
-    ) -> Result<()> {
-        let on_all = |holds: bool| least(ranks, holds.into()).map(|least| least == 1);
-        if !on_all(self.time.elapsed() > BETWEEN_CHECKPOINTS)? {
-            return Ok(());
-        }
-        let renewed = match Self::of(state, program, taken) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => None,
-            renewed => Some(renewed?),
-        };
-        match (on_all(renewed.is_some())?, renewed) {
-            (true, Some(renewed)) => *self = renewed,
-            _ => self.time = Instant::now(),
-        }
-        Ok(())
-    }
-
-    /// The state's own arrays go first, to make room.
-    fn restore(&self, state: &mut impl State) -> Result<()> {
-        arrays(state).into_iter().for_each(|array| *array = Storage::empty());
-        for (((array, layout), kept), borrowed) in
-            with_layouts(state).into_iter().zip(&self.copies).zip(&self.borrowed)
-        {
-            *array = match borrowed.as_ref().and_then(Storage::alias) {
-                Some(mut memory) => copy(kept, &mut memory, &layout).map(|()| memory)?,
-                None => duplicate(kept, &layout)?,
-            };
-        }
-        Ok(())
     }
 }

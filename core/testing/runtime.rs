@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-pub use crate::cuda::driver::{Driver, LaunchConfig, Loaded, Rows};
+pub use crate::cuda::driver::{Driver, GraphLaunch, GraphNode, LaunchConfig, Loaded, Rows};
 pub use crate::cuda::limits::Limits;
 pub use crate::cuda::nvrtc::entries::Entry;
 pub use crate::cuda::nvrtc::report::{Compiled, compile, compile_with, nvrtc_version};
@@ -18,6 +18,11 @@ pub fn device_with_driver(
     driver: impl Driver + 'static,
 ) -> Device {
     Device::from_gpu(Arc::new(Gpu::new(name.to_owned(), limits, pool_bytes, Box::new(driver))))
+}
+
+/// The CUDA that keeps a loop's books, with the call that ends a graph's loop.
+pub fn steps_source() -> Result<String> {
+    crate::exec::steps_source(true)
 }
 
 /// An error for a [`Driver`] to return.

@@ -12,7 +12,7 @@ mod structs;
 
 pub(crate) use expressions::literal;
 pub(crate) use names::Names;
-pub(crate) use prelude::Helper;
+pub(crate) use prelude::{Helper, TYPES};
 pub(crate) use structs::Struct;
 
 use std::collections::BTreeSet;
@@ -93,7 +93,7 @@ impl Writer {
             format!("__device__ const {ty} {} = {items};", names::table(index))
         });
         let helpers = self.helpers.iter().map(|helper| helper.source().trim_end().to_owned());
-        let types = [prelude::TYPES.trim_end().to_owned()];
+        let types = [TYPES.trim_end().to_owned()];
         types.into_iter().chain(helpers).chain(tables).collect::<Vec<_>>().join("\n\n")
     }
 

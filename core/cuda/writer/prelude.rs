@@ -1,7 +1,7 @@
 //! The pieces of `templates/prelude/`, which a translation unit includes only if it uses them.
 
 /// What every translation unit starts with.
-pub(super) const TYPES: &str = include_str!("../../../templates/prelude/types.cu");
+pub(crate) const TYPES: &str = include_str!("../../../templates/prelude/types.cu");
 
 macro_rules! helpers {
     ($($variant:ident: $name:literal,)*) => {

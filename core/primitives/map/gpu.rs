@@ -1,21 +1,18 @@
-//! Writes an elementwise kernel as CUDA, by `templates/elementwise.cu`, and plans its launch.
+//! Writes an elementwise kernel as CUDA, by `templates/elementwise/`, and plans its launch.
 
 use tera::{Context, context};
 
 use super::compiled::Compiled;
 use super::op::Job;
 use super::runs::{self, Steps, Stored};
+use crate::cuda::parts::{Part, THREADS};
 use crate::cuda::writer::{Helper, Names, Struct, Writer};
 use crate::cuda::{Limits, template};
-use crate::exec::{Bound, Code, FirstUnit, Launch, Plan, Slicing, Source, kernel_args};
+use crate::exec::{Bound, Code, FirstUnit, Launch, Plan, Slicing, Source, access, is_small, kernel_args, reads_of};
 use crate::ir::{Cost, Function, TrapSite, passes};
 use crate::memo::{id, memo};
 use crate::storage::Storage;
 use crate::{Result, explain};
-
-const TEMPLATE: &str = template::text!("elementwise.cu");
-
-const THREADS: u32 = 256;
 
 kernel_args! {
     struct Call<'a> {
@@ -65,7 +62,7 @@ pub(crate) fn seconds(job: &Job) -> Result<Option<f64>> {
     Ok(Workload::get(job.compiled)?.seconds(job.len() as u64, job.inputs.device().limits()))
 }
 
-/// The CUDA that works out one item, as the parameters that `templates/elementwise.cu` lists first.
+/// The CUDA that works out one item, as the parameters that `templates/elementwise/item.cu` lists first.
 pub(crate) struct Compute {
     pub(crate) writer: Writer,
     params: Context,
@@ -105,6 +102,10 @@ impl Compute {
 }
 
 pub(super) fn source(compiled: &'static Compiled) -> Result<String> {
+    write(compiled, true)
+}
+
+fn write(compiled: &'static Compiled, has_kernel: bool) -> Result<String> {
     let columns: Vec<_> = compiled.new.iter().map(|&(column, _)| column).collect();
     let (whole, new) = runs::gather(&compiled.with_loads(), &columns);
     let mut compute = Compute::new(compiled, &whole);
@@ -115,7 +116,7 @@ pub(super) fn source(compiled: &'static Compiled) -> Result<String> {
         call => &Call::members(),
         stores => &stores(compiled, &new, &compute),
     };
-    compute.render(TEMPLATE, params)
+    compute.render(&template::join!["elementwise/item.cu", "elementwise/kernel.cu" if has_kernel,], params)
 }
 
 /// The statements that write the `new` scalars of an outcome.
@@ -177,8 +178,22 @@ pub(super) fn plan<'a>(job: &'a Job, outputs: &[&mut Storage]) -> Result<Plan<'a
     let inputs = Bound { output, inputs: &job.inputs, state: is_update.then_some(output), others };
     let call =
         Call { first: FirstUnit, len, trap: plan.trap_word(compiled.trap.is_some())?, inputs };
-    let launch = Launch::new(code.entry("items"), 0, THREADS, &call).over(0..len, block_items);
+    let entry = code.entry("items").bounded_if(!workload.cost.is_guess);
+    let mut launch = Launch::new(entry, 0, THREADS, &call).over(0..len, block_items);
+    if is_small(job.len(), limits) && !workload.cost.is_guess {
+        launch = launch.joinable(device, || part(compiled, job.len(), inputs));
+    }
     plan.launch_in_order(launch, &job.finished);
     plan.check_trap(|item, site| compiled.trap_error(item, site));
     Ok(plan)
+}
+
+fn part(compiled: &'static Compiled, len: usize, inputs: Bound) -> Part {
+    let function = memo(id(compiled), |_| Ok(compiled.with_loads())).expect("it cannot fail");
+    let is_own_item = compiled.place == compiled.function.parameters[0];
+    let outputs = [inputs.output].into_iter().chain(inputs.others.iter().map(|array| &**array));
+    let mut accesses = reads_of(function, Some(function.parameters[0]), inputs);
+    accesses.extend(outputs.map(|array| access(array, is_own_item, true)));
+    let (name, source) = (compiled.kernel.name(), Box::new(move || write(compiled, false)));
+    Part { name, key: id(compiled), source, is_reduction: false, len, accesses }
 }

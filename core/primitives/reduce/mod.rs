@@ -1,4 +1,4 @@
-//! A reduction of all the items of a view: the dense loop with one target, whose sources they are.
+//! A reduction of all the items of a view: a loop over pairs with one target, whose sources they are.
 
 mod partial;
 
@@ -8,6 +8,7 @@ use crate::exec::Executor;
 use crate::ir::TrapSite;
 use crate::ir::passes::FloatMode;
 use crate::loops::dense::Dense;
+use crate::loops::small::Small;
 use crate::loops::stages::Trap;
 use crate::loops::{Block, Job, Pass, Signature, Skeleton, columns};
 use crate::reduce::{Reducer, Request};
@@ -84,11 +85,16 @@ impl<'a> Op<'a> {
     fn pass(&self, pass: Pass, exec: Executor) -> Result<Storage> {
         let (job, first) =
             (self.job(pass, false)?, pass.block.map_or(0, |block| block.firsts[1] as u64));
-        job.note(|| Dense.source(&self.job(pass, true)?))?;
+        job.note(|| self.job(pass, true).and_then(|job| skeleton(&job).source(&job)))?;
         let sites = &job.compiled.stages.traps;
         let on_trap = &|Trap { source, site, .. }| {
             TrapSite::error_of(sites, site, "a reduction", format_args!("item {}", first + source))
         };
-        Job { on_trap, ..job }.run(&Dense, (&[], pass.request.bins), exec)
+        let job = Job { on_trap, ..job };
+        job.run(skeleton(&job), (&[], pass.request.bins), exec)
     }
+}
+
+fn skeleton(job: &Job) -> &'static dyn Skeleton {
+    if Small::suits(job) { &Small } else { &Dense }
 }

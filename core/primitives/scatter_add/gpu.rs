@@ -159,7 +159,7 @@ impl<'a> Sums<'a> {
     }
 
     fn over_slots(&self, entry: &'static str) -> Launch {
-        Launch::threads(self.code.entry(entry), self.slots, THREADS, &self.call(0))
+        Launch::threads(self.code.entry(entry).bounded_if(true), self.slots, THREADS, &self.call(0))
     }
 
     /// All but the writing. The first pass of the first plan meets every trap.
@@ -182,8 +182,8 @@ impl<'a> Sums<'a> {
         let call = self.call(plan.trap_word(is_first && job.can_trap())?);
         plan.launch(self.over_slots("clear"));
         for &entry in passes {
-            let launch =
-                Launch::new(self.code.entry(entry), 0, THREADS, &call).over(0..len, block_items);
+            let kernel = self.code.entry(entry).bounded_if(seconds.is_some());
+            let launch = Launch::new(kernel, 0, THREADS, &call).over(0..len, block_items);
             if entry == passes[0] {
                 plan.launch_in_order(launch, &job.finished);
                 plan.check_trap(|item, site| job.trap_error(item, site));

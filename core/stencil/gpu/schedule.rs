@@ -72,7 +72,7 @@ impl Schedule {
             let text = shape.source(Source::new(job.lowered, watching))?;
             Ok(exec::Source { name, entries: &["sweep"], text })
         });
-        let entry = code?.entry("sweep");
+        let entry = code?.entry("sweep").bounded_if(!job.lowered.has_unknown_cost());
         if let Self::Stream(schedule) = self {
             schedule.refit(entry, job.limits())?;
         }

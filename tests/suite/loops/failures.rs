@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use tilefuse::prelude::*;
 use tilefuse::{ErrorKind, Result};
 
+use super::replay::{explains, replays};
 use super::{counted, is_over};
 use crate::support::{assert_fails, cpu_and_gpu, with_one_emulator};
 
@@ -47,6 +48,59 @@ fn a_trap_names_its_step_and_undoes_the_calls_before_it() -> Result<()> {
 }
 
 #[test]
+fn a_trap_that_is_read_late_gives_the_same_error_and_state() -> Result<()> {
+    for device in with_one_emulator() {
+        for (method, failing) in (0..3).flat_map(|method| [30, 31, 59].map(|step| (method, step))) {
+            let (mut state, table) =
+                ((device.filled([3], 0)?, device.filled([3], 0)?), device.filled([failing], 10)?);
+            let runs = Cell::new(0);
+            let body = |(steps, total): &mut Pair, step: &Array<usize>| {
+                runs.update(|runs| runs + 1);
+                *steps = (&*steps + 1).to_array()?;
+                looked_up::over(&mut *total, step, &table).update()?;
+                // The step that traps would end an `until` too.
+                is_over::over(&steps.max()?, failing).apply()
+            };
+            let steps = repeat(&mut state, body);
+            let outcome = replays(&device, || match method {
+                0 => steps.steps(60),
+                1 => steps.until(60).map(drop),
+                _ => steps.record(60).map(drop),
+            });
+            let (error, plain) = (outcome.unwrap_err(), looked_up::over(&state.1, failing, &table).apply());
+            let plain = plain.unwrap_err();
+            let expected = format!("in step {failing}: {plain}; the state is as it was before step {failing}");
+            assert_eq!((error.kind(), error.to_string(), runs.get()), (ErrorKind::Trap, expected, 2));
+            assert_eq!((state.0.to_vec()?, state.1.to_vec()?), (vec![failing; 3], vec![10 * failing; 3]));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_kernel_that_might_not_end_never_gets_what_a_trap_leaves() -> Result<()> {
+    /// It never ends for the 0 of a lookup that has failed.
+    #[elementwise]
+    fn doubled(mut x: usize) -> usize {
+        while x < 100 {
+            x *= 2;
+        }
+        x
+    }
+
+    for device in with_one_emulator() {
+        let (mut x, table) = (device.filled([], 1)?, device.filled([50], 3)?);
+        let body = |x: &mut Array<usize>, step: &Array<usize>| {
+            doubled::over(&looked_up::over(&(&*x * 0).to_array()?, step, &table).apply()?).apply().map(|next| *x = next)
+        };
+        let outcome = explains(&device, "might not end", || repeat(&mut x, body).steps(90));
+        assert_fails(outcome, ErrorKind::Trap, "in step 50: `looked_up`");
+        assert_eq!(x.item()?, 192);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_cancelled_loop_goes_on_from_the_step_that_it_names() -> Result<()> {
     for device in cpu_and_gpu() {
         let body =
@@ -71,18 +125,22 @@ fn elsewhere<R: Send>(work: impl FnOnce() -> R + Send) -> R {
 #[test]
 fn a_trap_in_an_inner_loop_names_both_steps() -> Result<()> {
     #[elementwise]
-    fn checked(total: usize) -> usize {
-        assert!(total < 37);
+    fn checked(total: usize, bar: usize) -> usize {
+        assert!(total < bar);
         total + 1
     }
 
     for device in with_one_emulator() {
-        let mut total = device.filled([], 0)?;
-        let outcome = repeat(&mut total, |total, _| {
-            repeat(total, |total, _| checked::over(total).update()).steps(10)
-        });
-        assert_fails(outcome.steps(9), ErrorKind::Trap, "in step 3: in step 7: `checked`");
-        assert_eq!(total.item()?, 30);
+        // The second is replayed as one with the outer loop, and the third by itself.
+        for (outer, inner, failing) in [(9, 10, 3), (30, 10, 20), (5, 300, 3)] {
+            let mut total = device.filled([], 0)?;
+            let outcome = repeat(&mut total, |total, _| {
+                repeat(total, |total, _| checked::over(total, failing * inner + 7).update()).steps(inner)
+            });
+            let words = format!("in step {failing}: in step 7: `checked`");
+            assert_fails(outcome.steps(outer), ErrorKind::Trap, &words);
+            assert_eq!(total.item()?, failing * inner);
+        }
     }
     Ok(())
 }

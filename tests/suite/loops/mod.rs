@@ -3,6 +3,7 @@
 mod failures;
 mod fusion;
 mod random;
+mod replay;
 
 use std::cell::Cell;
 

@@ -1,7 +1,7 @@
 //! Random bodies of calls give the bits of their plain loops.
 
-use tilefuse::Result;
 use tilefuse::prelude::*;
+use tilefuse::{Result, explain};
 
 use crate::support::{is_real, with_one_emulator};
 
@@ -48,7 +48,10 @@ struct Outside {
     lists: Ragged<u32>,
 }
 
-const KINDS: usize = 19;
+const KINDS: usize = 21;
+
+/// Enough for a GPU to replay the last of them, even in an `until`.
+const STEPS: usize = 26;
 
 /// One line of a body, on two arrays of its state.
 fn call(
@@ -85,6 +88,8 @@ fn call(
         15 => *a = stirred::over(&*a, &*b, 1).grad_argument(1, &*a)?,
         16 => *a = smoothed::over(&*a, &*b).boundary(walls).grad_argument(0, &*b)?,
         17 => *b = smoothed::over(a, &*b).boundary(walls).record(LEN, &[[3]])?.reshape([LEN])?,
+        18 => stirred::over(a, &(&*b * &*b).sum()?, step).update()?,
+        19 => *a = stirred::over(&*b, &b.histogram(-1.0..1.0, 3).and_then(|_| a.min())?, 2).apply()?,
         _ => repeat(a, |a, inner| {
             stirred::over(&mut *a, &*b, inner).update()?;
             stirred::over(&*a, &outside.table, step).apply().map(|next| *a = next)
@@ -95,6 +100,11 @@ fn call(
     Ok(())
 }
 
+#[elementwise]
+fn is_last(step: usize, steps: usize) -> bool {
+    step + 1 == steps
+}
+
 #[test]
 fn random_bodies_equal_their_plain_loops() -> Result<()> {
     for device in with_one_emulator() {
@@ -103,7 +113,8 @@ fn random_bodies_equal_their_plain_loops() -> Result<()> {
             table: device.from_fn([LEN], |[k]| 1.0 / (k + 1) as f64)?,
             lists: device.upload_ragged(&lists)?,
         };
-        for seed in 0..KINDS * if is_real(&device) { 5 } else { 1 } {
+        let (seeds, mut replayed) = (KINDS * if is_real(&device) { 5 } else { 1 }, 0);
+        for seed in 0..seeds {
             let mut random = fastrand::Rng::with_seed(seed as u64);
             let mut line = |kind: Option<usize>| {
                 (kind.unwrap_or(random.usize(..KINDS)), random.usize(..3), random.usize(1..3))
@@ -125,12 +136,29 @@ fn random_bodies_equal_their_plain_loops() -> Result<()> {
                     .map(|rate| device.from_fn([LEN], |[k]| (rate * k as f64).cos()).unwrap())
             };
             let (mut looped, mut plain) = (start(), start());
-            repeat(&mut looped, body).steps(5)?;
-            (0..5).try_for_each(|step| body(&mut plain, &device.filled([], step)?))?;
+            let (steps, mut rows) = (STEPS - seed % 4, Vec::new());
+            for step in 0..steps {
+                body(&mut plain, &device.filled([], step)?)?;
+                rows.extend(plain[0].to_vec()?);
+            }
+            let (outcome, report) = explain(|| match (seed + seed / KINDS) % 3 {
+                0 => repeat(&mut looped, body).steps(steps),
+                1 => repeat(&mut looped, |state, step| body(state, step).and_then(|()| is_last::over(step, steps).apply()))
+                    .until(100)
+                    .map(|outcome| assert_eq!((outcome.converged, outcome.steps), (true, steps))),
+                _ => repeat(&mut looped, |state, step| body(state, step).and_then(|()| state[0].try_clone()))
+                    .record(steps)
+                    .and_then(|found| found.to_vec())
+                    .map(|found| assert_eq!(found, rows, "{lines:?} on {device:?}")),
+            });
+            outcome?;
+            replayed += usize::from(report.to_string().contains("the body is replayed"));
+            if std::env::var("ZZ_SAY").is_ok() { eprintln!("{lines:?} {:?}", report.schedules.iter().filter(|l| l.contains("the body is")).collect::<Vec<_>>()); }
             for (found, expected) in looped.iter().zip(&plain) {
                 assert_eq!(found.to_vec()?, expected.to_vec()?, "{lines:?} on {device:?}");
             }
         }
+        assert!(!device.is_gpu() || replayed > seeds / 2, "{replayed} on {device:?}");
     }
     Ok(())
 }

@@ -93,8 +93,8 @@ pub(super) fn plan<'a>(csr: &'a Csr, job: &'a Job, output: &Storage) -> Result<P
     let (trap, inputs) = (plan.trap_word(workload.traps)?, Bound::new(output, &job.inputs));
     let (first, end, [tasks, pieces, pairs_before, merges]) = (FirstUnit, EndUnit, &deal.tables);
     let call = Call { first, end, tasks, pieces, pairs_before, merges, partials, trap, inputs };
-    let launch =
-        |entry, warps| Launch::new(code.entry(entry), 0, THREADS, &call).over(warps, WARPS);
+    let entry = |name| code.entry(name).bounded_if(!workload.is_guess);
+    let launch = |name, warps| Launch::new(entry(name), 0, THREADS, &call).over(warps, WARPS);
     plan.launch_in_slices(launch("lists", 0..deal.task_count));
     if !job.compiled.stages.reduction.is_histogram {
         deal.rounds.iter().for_each(|round| plan.launch(launch("merge", round.clone())));

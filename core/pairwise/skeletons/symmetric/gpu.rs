@@ -97,7 +97,7 @@ pub(super) fn plan<'a>(
             trap,
             inputs: Bound::new(output, &job.inputs),
         };
-        Launch::new(code.entry(entry), blocks, shape.threads, &call)
+        Launch::new(code.entry(entry).bounded_if(!workload.is_guess), blocks, shape.threads, &call)
     };
     plan.repeat(tournament.waves(), tournament.units(), move |plan, wave| {
         let rounds = tournament.rounds_of(wave);

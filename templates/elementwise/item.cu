@@ -1,4 +1,5 @@
-{#- An elementwise kernel. A block takes THREADS * ITEMS consecutive items.
+{#- What an elementwise kernel does for one item. `kernel.cu` follows it, in which a block takes THREADS * ITEMS
+    consecutive items, unless it is a part of `joined.cu`.
 
     name          the user's function, as an identifier
     prelude       types, helpers and constant tables
@@ -40,25 +41,4 @@ __device__ __forceinline__ void finish(const Call& call, u64 offset, const Outco
     const Inputs& inputs = call.inputs;
     if ({{ site[] }} != 0) atomicMin(call.trap, (call.first + offset) << {{ site_bits }} | {{ site[] }});
     {{ stores[] }}
-}
-
-extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_items(const Call call) {
-    const u64 start = u64(blockIdx.x) * (THREADS * ITEMS) + threadIdx.x;
-    const u64 end = call.len - call.first;
-    if constexpr (ITEMS == 1) {
-        if (start < end) finish(call, start, compute(call.inputs, call.first + start));
-        return;
-    }
-    if (start + (ITEMS - 1) * THREADS < end) {
-        // No store comes between the loads, so they can all be in flight at once.
-        Outcome outcomes[ITEMS];
-#pragma unroll
-        for (int k = 0; k < ITEMS; ++k) outcomes[k] = compute(call.inputs, call.first + start + k * THREADS);
-#pragma unroll
-        for (int k = 0; k < ITEMS; ++k) finish(call, start + k * THREADS, outcomes[k]);
-        return;
-    }
-#pragma unroll 1
-    for (u64 offset = start; offset < end; offset += THREADS)
-        finish(call, offset, compute(call.inputs, call.first + offset));
 }
