@@ -1,6 +1,6 @@
 {#- What a loop does on the device between the calls of its body.
 
-    prelude         the types
+    prelude         types and helpers
     close, copy     the members of the kernels' arguments
     is_conditional  whether a graph's conditions can be set
 -#}
@@ -32,6 +32,7 @@ __device__ __forceinline__ void move(char* to, const char* from, u64 size) {
 
 // Keeps some columns of a step's row. If it ends the step, it is one block, and says whether the loop goes on.
 extern "C" __global__ void repeat_close(const Close call) {
+    await_earlier();
     const u64 number = *call.number, len = call.row.len, start = (number - call.first) * len;
     for (u64 k = u64(blockIdx.x) * blockDim.x + threadIdx.x; k < call.columns * len; k += u64(gridDim.x) * blockDim.x) {
         const u64 column = call.offset + k / len * call.size, item = k % len;
@@ -53,6 +54,7 @@ extern "C" __global__ void repeat_close(const Close call) {
 }
 
 extern "C" __global__ void repeat_copy(const Copy call) {
+    await_earlier();
     const u64 offset = (u64(blockIdx.x) * blockDim.x + threadIdx.x) * call.size;
     if (offset < call.bytes) move(call.to + offset, call.from + offset, call.size);
 }

@@ -18,15 +18,6 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub(crate) fn new(
-        function: &'static Function,
-        config: LaunchConfig,
-        arguments: Vec<u64>,
-        is_cooperative: bool,
-    ) -> Self {
-        Self { function, config, arguments, is_cooperative, starts_early: false }
-    }
-
     /// Queues it by itself.
     pub(crate) fn launch(&self, gpu: &Gpu) -> Result<()> {
         let Self { function, config, ref arguments, .. } = *self;

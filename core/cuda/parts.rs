@@ -118,6 +118,7 @@ impl<'a> Joined<'a> {
         };
         let params = context! {
             before, after,
+            prelude => template::text!("prelude/await_earlier.cu"),
             name => &Names::spell(self.parts[0].name),
             threads => &THREADS,
             sources => &self.parts.iter().enumerate().map(wrap).collect::<Result<Vec<_>>>()?,

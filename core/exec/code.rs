@@ -3,6 +3,7 @@
 use std::hash::Hash;
 use std::sync::{Arc, Weak};
 
+use crate::cuda::graph::Node;
 use crate::cuda::writer::Names;
 use crate::cuda::{self, Function, Gpu, Module};
 use crate::memo::memo;
@@ -29,6 +30,7 @@ pub(crate) struct Entry {
     code: &'static Code,
     name: &'static str,
     pub(super) is_bounded: bool,
+    awaits_earlier: bool,
 }
 
 impl Code {
@@ -51,7 +53,7 @@ impl Code {
     }
 
     pub(crate) fn entry(&'static self, name: &'static str) -> Entry {
-        Entry { code: self, name, is_bounded: false }
+        Entry { code: self, name, is_bounded: false, awaits_earlier: false }
     }
 }
 
@@ -60,6 +62,18 @@ impl Entry {
     /// its traps late only if that `holds` for all its kernels.
     pub(crate) fn bounded_if(self, holds: bool) -> Self {
         Self { is_bounded: holds, ..self }
+    }
+
+    /// For a kernel that begins with `await_earlier`.
+    pub(super) fn awaiting(self) -> Self {
+        Self { awaits_earlier: true, ..self }
+    }
+
+    /// Its launch with these `arguments`, for a graph.
+    pub(super) fn node(self, config: cuda::LaunchConfig, arguments: Vec<u64>) -> Result<Node> {
+        let (gpu, function) = self.open()?;
+        let starts_early = self.awaits_earlier && gpu.limits().architecture >= 90;
+        Ok(Node { function, config, arguments, is_cooperative: false, starts_early })
     }
 
     /// How many blocks of this size the GPU holds at once.

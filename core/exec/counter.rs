@@ -48,7 +48,8 @@ kernel_args! {
 
 /// The CUDA, which sets the conditions of a graph if it `is_conditional`.
 pub(crate) fn steps_source(is_conditional: bool) -> Result<String> {
-    let (prelude, close, copy) = (writer::TYPES.trim_end(), Close::members(), Copy::members());
+    let prelude = [writer::TYPES, template::text!("prelude/await_earlier.cu").trim_end()].join("\n");
+    let (close, copy) = (Close::members(), Copy::members());
     template::render(template::text!("steps.cu"), &context! { prelude, close, copy, is_conditional })
 }
 
@@ -61,7 +62,7 @@ fn load(device: &Device, is_conditional: bool) -> Result<&'static Code> {
 /// A kernel that copies between ranges that do not overlap.
 pub(super) fn copy(device: &Device, to: u64, from: u64, bytes: usize) -> Result<Launch> {
     let size = 1 << (to | from | bytes as u64 | 8).trailing_zeros();
-    let entry = load(device, false)?.entry("copy");
+    let entry = load(device, false)?.entry("copy").awaiting();
     Ok(Launch::threads(entry, bytes / size, THREADS, &Copy { to, from, bytes, size }))
 }
 
@@ -114,7 +115,7 @@ impl Counter {
             let scalars = call.columns * call.row.map_or(0, Storage::len);
             let blocks = if call.ends_step { 1 } else { scalars.div_ceil(SHORT_ROW).min(1 << 20) };
             let threads = scalars.clamp(1, THREADS as usize).next_multiple_of(32) as u32;
-            let entry = self.code.entry("close").bounded_if(true);
+            let entry = self.code.entry("close").bounded_if(true).awaiting();
             Executor::QUIET.launch(Launch::new(entry, blocks as u64, threads, &call))
         };
         let plain = Close { number: self.number.pointer(), ..Close::default() };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::counter::{self, Counter};
-use super::{Code, Entry, Source};
+use super::{Code, Source};
 use crate::cuda::graph::{Graph, Node};
 use crate::cuda::log::Command;
 use crate::cuda::parts::{Joined, THREADS};
@@ -18,42 +18,35 @@ const ENOUGH_NODES: usize = 32;
 pub(crate) struct Cycle {
     gpu: Arc<Gpu>,
     steps: Vec<Vec<Node>>,
-    /// It holds the steps so many times over. Without it, they are launched one by one.
-    graph: Result<(Graph, usize), String>,
+    /// Without it, the steps are launched one by one.
+    graph: Result<Graph, String>,
+    /// The same several times over, to have [`ENOUGH_NODES`].
+    unrolled: Option<Graph>,
     /// What the steps wrote from the host.
     _written: Vec<Memory>,
 }
 
 impl Cycle {
-    /// A graph has no more than `most_steps`, if that leaves room for them all.
-    /// With a `counter` they make a loop, which that ends.
+    /// With a `counter` the steps make a loop, which that ends.
     pub(crate) fn new(
         device: &Device,
         logged: &[Vec<Command>],
-        most_steps: usize,
         counter: Option<&Counter>,
     ) -> Result<Self> {
         let (gpu, mut written) = (Arc::clone(device.gpu()?), Vec::new());
         let steps = logged.iter().map(|commands| nodes(device, commands, &mut written));
         let steps = steps.collect::<Result<Vec<_>>>()?;
-        let launches = steps.iter().map(Vec::len).sum::<usize>().max(1);
-        let wanted = ENOUGH_NODES.div_ceil(launches).min(most_steps / steps.len()).max(1);
-        let wanted = std::env::var("ZZ_UNROLL").map_or(wanted, |x| x.parse().unwrap());
-        let times = if counter.is_some() { 1 } else { wanted };
-        let all = steps.iter().cycle().take(times * steps.len());
-        let clock = std::time::Instant::now();
         let graph = match counter {
             Some(counter) if !counter.is_conditional => Ok(None),
-            _ => Graph::new(&gpu, all, counter.is_some()),
+            _ => Graph::new(&gpu, steps.iter(), counter.is_some()),
         };
-        if std::env::var("ZZ_SAY").is_ok() { eprintln!("built {} x {launches} in {:?}", times, clock.elapsed()); }
         let graph = match graph {
-            Ok(Some(graph)) => Ok((graph, times)),
+            Ok(Some(graph)) => Ok(graph),
             Ok(None) if counter.is_some() => Err("the driver has no conditional graphs".to_owned()),
             Ok(None) => Err("the driver has no graphs".to_owned()),
             Err(error) => Err(error.to_string()),
         };
-        Ok(Self { gpu, steps, graph, _written: written })
+        Ok(Self { gpu, steps, graph, unrolled: None, _written: written })
     }
 
     pub(crate) fn steps(&self) -> usize {
@@ -71,17 +64,28 @@ impl Cycle {
     }
 
     /// Queues whole cycles: enough for the `wanted` steps, but no more than `most` steps. Gives the steps.
-    pub(crate) fn run(&self, wanted: usize, most: usize) -> Result<usize> {
-        let at_once = self.graph.as_ref().map_or(1, |&(_, times)| times);
-        let cycles = (wanted.div_ceil(at_once * self.steps()) * at_once).min(most / self.steps());
+    pub(crate) fn run(&mut self, wanted: usize, most: usize) -> Result<usize> {
+        let cycles = wanted.div_ceil(self.steps()).min(most / self.steps());
+        let Ok(graph) = &self.graph else {
+            let mut nodes = (0..cycles).flat_map(|_| self.steps.iter().flatten());
+            return nodes.try_for_each(|node| node.launch(&self.gpu)).map(|()| cycles * self.steps());
+        };
+        let times = ENOUGH_NODES.div_ceil(self.steps.iter().map(Vec::len).sum::<usize>().max(1));
         let mut left = cycles;
-        if let Ok((graph, _)) = &self.graph {
-            (0..cycles / at_once).try_for_each(|_| graph.launch())?;
-            left %= at_once;
-            self.explain((cycles - left) * self.steps());
+        if self.unrolled.is_none() && times > 1 && cycles >= 4 * times {
+            // These keep the GPU busy while the longer graph is built. Without that, the first serves on.
+            (0..2 * times).try_for_each(|_| graph.launch())?;
+            left -= 2 * times;
+            let steps = self.steps.iter().cycle().take(times * self.steps());
+            self.unrolled = Graph::new(&self.gpu, steps, false).unwrap_or(None);
         }
-        let mut nodes = (0..left).flat_map(|_| self.steps.iter().flatten());
-        nodes.try_for_each(|node| node.launch(&self.gpu)).map(|()| cycles * self.steps())
+        if let Some(unrolled) = &self.unrolled {
+            (0..left / times).try_for_each(|_| unrolled.launch())?;
+            left %= times;
+        }
+        (0..left).try_for_each(|_| graph.launch())?;
+        self.explain(cycles * self.steps());
+        Ok(cycles * self.steps())
     }
 
     /// The same for a loop, and waits for it. Its `counter` may end it after any step. Also gives whether its flag did,
@@ -94,7 +98,7 @@ impl Cycle {
     ) -> Result<(usize, Option<bool>)> {
         let allowed = wanted.div_ceil(self.steps()).min(most / self.steps()) * self.steps();
         counter.allow(allowed as u64)?;
-        if let Ok((graph, _)) = &self.graph {
+        if let Ok(graph) = &self.graph {
             graph.launch()?;
         } else {
             for step in self.steps.iter().cycle() {
@@ -118,7 +122,7 @@ impl Cycle {
     }
 }
 
-/// The kernels that do what the `commands` did. Whatever can be joined is.
+/// The kernels that do what the `commands` did. Even a part that is alone becomes a joined kernel, which starts early.
 fn nodes(device: &Device, commands: &[Command], written: &mut Vec<Memory>) -> Result<Vec<Node>> {
     let (mut nodes, mut rest) = (Vec::new(), commands);
     while let Some(command) = rest.first() {
@@ -128,10 +132,8 @@ fn nodes(device: &Device, commands: &[Command], written: &mut Vec<Memory>) -> Re
             _ => false,
         };
         let count = rest.iter().map(joins).take_while(|&is_added| is_added).count();
-        let count = if std::env::var("ZZ_NOJOIN").is_ok() { 0 } else { count };
-        let least = if std::env::var("ZZ_SINGLE").is_ok() { 1 } else { 2 };
         nodes.push(match *command {
-            _ if count >= least => joined_node(device, joined)?,
+            _ if count > 0 => joined_node(device, joined)?,
             Command::Launch(ref node, _) => node.clone(),
             Command::Copy { to, from, bytes } => counter::copy(device, to, from, bytes)?.node()?,
             Command::Write { to, ref bytes } => {
@@ -150,11 +152,6 @@ fn joined_node(device: &Device, joined: Joined) -> Result<Node> {
         Ok(Source { name: first.name, entries: &["joined"], text: joined.source()? })
     })?;
     let blocks = first.len.div_ceil(THREADS as usize) as u32;
-    Ok(Node {
-        function: Entry::open(code.entry("joined"))?.1,
-        config: LaunchConfig { blocks, threads: THREADS, shared_bytes: 0 },
-        arguments: joined.arguments,
-        is_cooperative: false,
-        starts_early: device.limits().architecture >= 90 && std::env::var("ZZ_NOPDL").is_err(),
-    })
+    let config = LaunchConfig { blocks, threads: THREADS, shared_bytes: 0 };
+    code.entry("joined").awaiting().node(config, joined.arguments)
 }

@@ -134,12 +134,14 @@ fn submit(launch: &mut Launch, blocks: u64, is_cooperative: bool) -> Result<bool
         with_log(&gpu, |log| log.give_up("the GPU has refused a cooperative launch"));
         return Ok(false);
     }
-    with_log(&gpu, |log| {
+    let is_kept = with_log(&gpu, |log| {
         log.seen.trusts_inputs |= !launch.entry.is_bounded;
-        let node = || Node::new(function, config, arguments.clone(), is_cooperative);
-        if blocks > 0 {
-            log.push(|| Command::Launch(node(), launch.part.take().filter(|_| is_whole)));
-        }
+        log.is_keeping()
     });
+    if is_kept == Some(true) && blocks > 0 {
+        let node = Node { is_cooperative, ..launch.entry.node(config, arguments.clone())? };
+        let part = launch.part.take().filter(|_| is_whole);
+        with_log(&gpu, |log| log.push(|| Command::Launch(node, part)));
+    }
     Ok(true)
 }

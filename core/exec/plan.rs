@@ -82,8 +82,7 @@ impl Launch {
 
     /// All its blocks, for a graph.
     pub(super) fn node(self) -> Result<Node> {
-        let (function, config) = (self.entry.open()?.1, self.config(self.blocks()));
-        Ok(Node::new(function, config, self.args.values, false))
+        self.entry.node(self.config(self.blocks()), self.args.values)
     }
 
     pub(crate) fn blocks(&self) -> u64 {

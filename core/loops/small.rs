@@ -33,7 +33,7 @@ struct Params {
 }
 
 const PARAMS: Params = Params { threads: THREADS };
-const PART: Template = Template { files: &[REDUCE], call: Call::members, calls: &[Stage::Merge] };
+const PART: Template = Template { files: &[REDUCE], call: Call::members, calls: &[Stage::Merge, Stage::Arrive] };
 const WHOLE: Template = Template { files: &[REDUCE, text!("small/kernel.cu")], ..PART };
 
 /// The job has one target.

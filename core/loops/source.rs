@@ -38,6 +38,8 @@ pub(crate) enum Stage {
     AddRegisterTile,
     PairCounts,
     Merge,
+    /// The prelude's count of the blocks that are done.
+    Arrive,
 }
 
 /// The parameters of the template's functions that hold the user's code.
@@ -215,6 +217,9 @@ fn stage_params(compiled: &Compiled, skeleton: Template) -> Context {
     let finish = writer.body(&reduction.finish, &own_state);
     if calls(Stage::Merge) {
         writer.require(Helper::ShuffleDown);
+    }
+    if calls(Stage::Arrive) {
+        writer.require(Helper::Arrive);
     }
     let both_states = ["a", "b"].map(|name| state.members_of(name)).concat();
     params.extend(context! {

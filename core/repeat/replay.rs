@@ -15,7 +15,7 @@ use crate::{Device, Error, Result, explain};
 
 /// A graph takes about as long to build as it saves in so many steps, and in so many calls.
 const FEWEST_STEPS: usize = 16;
-const FEWEST_CALLS: usize = 64;
+const FEWEST_CALLS: usize = 32;
 
 /// An `until` that has taken so many steps may be expected to take enough more.
 const STEPS_BEFORE_UNTIL: usize = 8;
@@ -53,7 +53,6 @@ pub(super) struct Replay {
 }
 
 /// The steps that are asked for, counted from the loop's first.
-#[derive(Clone)]
 pub(super) struct Slice {
     pub(super) steps: Range<usize>,
     /// How many the whole slice has, if the user waits to hear of its end.
@@ -133,7 +132,7 @@ impl Replay {
         } else if self.log.is_keeping() && flow.is_continue() {
             self.places.push(start);
             self.commands.push(commands);
-            self.look_for_cycle(state, &slice);
+            self.look_for_cycle(state);
         }
         self.may_defer = false;
         Ok((1, flow))
@@ -184,7 +183,7 @@ impl Replay {
         Ok(())
     }
 
-    fn look_for_cycle(&mut self, state: &[&mut Storage], slice: &Slice) {
+    fn look_for_cycle(&mut self, state: &[&mut Storage]) {
         let now = places(state);
         let Some(start) = self.places.iter().rposition(|earlier| *earlier == now) else {
             if self.places.len() == MOST_LOGGED {
@@ -195,10 +194,8 @@ impl Replay {
         if !self.log.has_all_but(&Vec::from_iter(now.iter().map(|place| place[0]))) {
             return self.log.give_up("a call keeps memory from one step to the next");
         }
-        // Building a node takes as long as several launches save.
-        let most_steps = ((self.count - slice.steps.start) / FEWEST_STEPS).min(slice.watched.unwrap_or(usize::MAX));
         let counter = self.counter.as_ref().filter(|counter| counter.has_flag());
-        match Cycle::new(&self.device, &self.commands[start..], most_steps, counter) {
+        match Cycle::new(&self.device, &self.commands[start..], counter) {
             Ok(cycle) => self.manner = Some(self.cycle.insert(cycle).manner()),
             Err(error) => {
                 log::warn!("a loop's steps cannot be replayed: {error}");
@@ -211,7 +208,7 @@ impl Replay {
 
     fn run_cycle(
         &mut self,
-        cycle: Cycle,
+        mut cycle: Cycle,
         program: &mut Program,
         state: &mut [&mut Storage],
         steps: Range<usize>,

@@ -9,7 +9,7 @@
     site          the member that numbers the site or is 0, as a list that is empty unless the kernel can fail
     site_bits     how many low bits of a trap's word number its site
 
-    threads, items      the threads of a block, and the items of each
+    threads, items      the threads of a block, and the items of each, as lists that are empty for a part
     stores        the statements that write an outcome
     call          the members of the kernels' argument
 -#}
@@ -17,8 +17,8 @@
 
 {{ prelude }}
 
-constexpr int THREADS = {{ threads }};
-constexpr int ITEMS = {{ items }};
+constexpr int THREADS = {{ threads[] }};
+constexpr int ITEMS = {{ items[] }};
 
 struct Inputs {
     {{ inputs[] }}

@@ -9,8 +9,17 @@ struct Call {
     {{ call }}
 };
 
-// The blocks that have left their states. The last puts it back to zero, and launches run one at a time.
+// The blocks that have left their states. Launches take turns, so one word serves them all.
 __device__ u32 arrivals = 0;
+
+// The first thread gets the merge of all the block's states.
+__device__ __forceinline__ State merge_block(State state) {
+    __shared__ State of_warps[WARPS];
+    state = merge_lanes(state, 32);
+    if (threadIdx.x % 32 == 0) of_warps[threadIdx.x / 32] = state;
+    __syncthreads();
+    return threadIdx.x < 32 ? merge_lanes(of_warps[threadIdx.x % WARPS], WARPS) : state;
+}
 
 // All threads must call. Gives true in the one that has written the result, after all blocks' earlier work.
 __device__ __forceinline__ bool reduce(const Call& call) {
@@ -23,31 +32,21 @@ __device__ __forceinline__ bool reduce(const Call& call) {
         if (CAN_TRAP && site != 0) atomicMin(call.trap, index << {{ site_bits }} | site);
         state = flush(state);
     }
-
-    __shared__ State of_warps[WARPS];
-    state = merge_lanes(state, 32);
-    if (threadIdx.x % 32 == 0) of_warps[threadIdx.x / 32] = state;
-    __syncthreads();
-    if (threadIdx.x >= 32) return false;
-    state = merge_lanes(of_warps[threadIdx.x % WARPS], WARPS);
+    state = merge_block(state);
 
     if (gridDim.x > 1) {
         // Whichever block comes last merges them all, in an order that only their number decides.
         State* const partials = static_cast<State*>(call.partials);
-        u32 earlier = 0;
+        __shared__ bool is_last;
         if (threadIdx.x == 0) {
             partials[blockIdx.x] = state;
-            __threadfence();
-            earlier = atomicAdd(&arrivals, 1);
+            is_last = arrive(&arrivals);
         }
-        if (__shfl_sync(~0u, earlier, 0) != gridDim.x - 1) return false;
-        __threadfence();
-        __syncwarp();
-        if (threadIdx.x == 0) arrivals = 0;
-        state = identity();
-#pragma unroll 4
-        for (u32 block = threadIdx.x; block < gridDim.x; block += 32) state = merge(state, partials[block]);
-        state = merge_lanes(state, 32);
+        __syncthreads();
+        if (!is_last) return false;
+        state = threadIdx.x < gridDim.x ? partials[threadIdx.x] : identity();
+        for (u32 block = threadIdx.x + THREADS; block < gridDim.x; block += THREADS) state = merge(state, partials[block]);
+        state = merge_block(state);
     }
     if (threadIdx.x == 0) finish(call.inputs, 0, state);
     return threadIdx.x == 0;

@@ -39,6 +39,7 @@ helpers! {
     CopyAsync: "copy_async",
     GridBarrier: "grid_barrier",
     WarpgroupBarrier: "warpgroup_barrier",
+    Arrive: "arrive",
     Pick: "pick",
     Nanoseconds: "nanoseconds",
     MmaHalves: "mma_halves",

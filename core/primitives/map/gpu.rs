@@ -111,8 +111,8 @@ fn write(compiled: &'static Compiled, has_kernel: bool) -> Result<String> {
     let mut compute = Compute::new(compiled, &whole);
     compute.writer.require(Helper::Store);
     let params = context! {
-        threads => &THREADS,
-        items => &Workload::get(compiled)?.items,
+        threads => &Vec::from_iter(has_kernel.then_some(THREADS)),
+        items => &Vec::from_iter(has_kernel.then_some(Workload::get(compiled)?.items)),
         call => &Call::members(),
         stores => &stores(compiled, &new, &compute),
     };

@@ -153,7 +153,6 @@ fn random_bodies_equal_their_plain_loops() -> Result<()> {
             });
             outcome?;
             replayed += usize::from(report.to_string().contains("the body is replayed"));
-            if std::env::var("ZZ_SAY").is_ok() { eprintln!("{lines:?} {:?}", report.schedules.iter().filter(|l| l.contains("the body is")).collect::<Vec<_>>()); }
             for (found, expected) in looped.iter().zip(&plain) {
                 assert_eq!(found.to_vec()?, expected.to_vec()?, "{lines:?} on {device:?}");
             }
