@@ -15,68 +15,114 @@ struct Pass {
     {{ pass }}
 };
 
-// The sum over this lane and those below it.
-__device__ __forceinline__ u32 running_sum(u32 value) {
+// The sum over the block's earlier threads. That over all of them goes to `all`.
+__device__ __forceinline__ u32 sum_before(u32 value, u32& all) {
+    __shared__ u32 warp_totals[WARPS];
+    u32 sum = value;
 #pragma unroll
     for (u32 distance = 1; distance < 32; distance *= 2) {
-        const u32 below = __shfl_up_sync(~0u, value, distance);
-        if (threadIdx.x % 32 >= distance) value += below;
+        const u32 below = __shfl_up_sync(~0u, sum, distance);
+        if (threadIdx.x % 32 >= distance) sum += below;
     }
-    return value;
+    __syncthreads();
+    if (threadIdx.x % 32 == 31) warp_totals[threadIdx.x / 32] = sum;
+    __syncthreads();
+    all = 0;
+#pragma unroll
+    for (u32 warp = 0; warp < WARPS; ++warp) {
+        if (warp == threadIdx.x / 32) sum += all;
+        all += warp_totals[warp];
+    }
+    return sum - value;
 }
+
+__device__ __forceinline__ u32 digit_of(const Pass& pass, Key key) { return u32(key >> pass.shift) % DIGITS; }
 
 extern "C" __global__ __launch_bounds__(DIGITS) void sort_count(const Pass pass) {
     __shared__ u32 counts[DIGITS];
     counts[threadIdx.x] = 0;
     __syncthreads();
+    const u32 first = blockIdx.x * TILE + threadIdx.x, len = u32(pass.len);
+    Key keys[ROUNDS];
 #pragma unroll
-    for (u32 round = 0; round < ROUNDS; ++round) {
-        const u32 index = blockIdx.x * TILE + round * DIGITS + threadIdx.x;
-        if (index < pass.len) atomicAdd(&counts[(pass.keys[index] >> pass.shift) % DIGITS], 1u);
-    }
+    for (u32 round = 0; round < ROUNDS; ++round) keys[round] = pass.keys[min(first + round * DIGITS, len - 1)];
+#pragma unroll
+    for (u32 round = 0; round < ROUNDS; ++round)
+        if (first + round * DIGITS < len) atomicAdd(&counts[digit_of(pass, keys[round])], 1u);
     __syncthreads();
     pass.counts[threadIdx.x * pass.tiles + blockIdx.x] = counts[threadIdx.x];
 }
 
-// A warp replaces each count of one digit by the sum of those in earlier tiles.
+// A block replaces each count of one digit by the sum of those in earlier tiles.
 extern "C" __global__ __launch_bounds__(DIGITS) void sort_scan(const Pass pass) {
-    const u32 digit = blockIdx.x * WARPS + threadIdx.x / 32, lane = threadIdx.x % 32;
-    u32* counts = pass.counts + digit * pass.tiles;
+    u32* const counts = pass.counts + blockIdx.x * pass.tiles;
     u32 total = 0;
-    for (u32 first = 0; first < pass.tiles; first += 32) {
-        const u32 tile = first + lane, count = tile < pass.tiles ? counts[tile] : 0;
-        const u32 sum = running_sum(count);
-        if (tile < pass.tiles) counts[tile] = total + sum - count;
-        total += __shfl_sync(~0u, sum, 31);
+    for (u32 start = 0; start < pass.tiles; start += TILE) {
+        const u32 first = start + threadIdx.x * ROUNDS;
+        u32 before[ROUNDS], own = 0, all;
+#pragma unroll
+        for (u32 k = 0; k < ROUNDS; ++k) {
+            before[k] = own;
+            if (first + k < pass.tiles) own += counts[first + k];
+        }
+        const u32 earlier = total + sum_before(own, all);
+#pragma unroll
+        for (u32 k = 0; k < ROUNDS; ++k)
+            if (first + k < pass.tiles) counts[first + k] = earlier + before[k];
+        total += all;
     }
-    if (lane == 0) pass.totals[digit] = total;
+    if (threadIdx.x == 0) pass.totals[blockIdx.x] = total;
 }
 
-// Each warp takes a consecutive part of the tile, 32 keys at a time.
+// A block sorts its tile in shared memory, so that the keys of one digit are written together.
 extern "C" __global__ __launch_bounds__(DIGITS) void sort_scatter(const Pass pass) {
     __shared__ u32 places[WARPS][DIGITS];
-    __shared__ u32 warp_totals[WARPS];
-    const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-    const u32 first = blockIdx.x * TILE + warp * (32 * ROUNDS);
-    const u32 total = pass.totals[threadIdx.x], sum = running_sum(total);
-    if (lane == 31) warp_totals[warp] = sum;
+    // From a key's place in the sorted tile to that in the result.
+    __shared__ u32 moves[DIGITS];
+    __shared__ Key tile_keys[TILE];
+    __shared__ u32 tile_origins[TILE];
+    const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32, len = u32(pass.len);
+    // Each warp takes a consecutive part of the tile, 32 keys at a time. Keys past the end sort last.
+    const u32 first = blockIdx.x * TILE + warp * (32 * ROUNDS) + lane;
+    Key keys[ROUNDS];
+    u32 origins[ROUNDS], ranks[ROUNDS];
+#pragma unroll
+    for (u32 round = 0; round < ROUNDS; ++round) {
+        const u32 index = first + round * 32;
+        keys[round] = index < len ? pass.keys[index] : ~Key(0);
+        origins[round] = index < len && pass.shift != 0 ? pass.order[index] : index;
+    }
+    const u32 total = pass.totals[threadIdx.x], in_earlier_tiles = pass.counts[threadIdx.x * pass.tiles + blockIdx.x];
+#pragma unroll
     for (u32 other = 0; other < WARPS; ++other) places[other][threadIdx.x] = 0;
     __syncthreads();
 
-    Key keys[ROUNDS];
-    u32 origins[ROUNDS];
+    // A key's rank is among those of its warp and its digit.
 #pragma unroll
     for (u32 round = 0; round < ROUNDS; ++round) {
-        const u32 index = first + round * 32 + lane;
-        keys[round] = index < pass.len ? pass.keys[index] : 0;
-        origins[round] = index < pass.len && pass.shift != 0 ? pass.order[index] : index;
-        if (index < pass.len) atomicAdd(&places[warp][(keys[round] >> pass.shift) % DIGITS], 1u);
+        const u32 digit = digit_of(pass, keys[round]);
+        u32 peers = ~0u;
+#pragma unroll
+        for (u32 bit = 0; bit < DIGIT_BITS; ++bit) {
+            const bool is_set = digit >> bit & 1;
+            const u32 set = __ballot_sync(~0u, is_set);
+            peers &= is_set ? set : ~set;
+        }
+        const u32 below = __popc(peers & ((1u << lane) - 1)), earlier = places[warp][digit];
+        ranks[round] = earlier + below;
+        __syncwarp();
+        if (below == 0) places[warp][digit] = earlier + __popc(peers);
+        __syncwarp();
     }
     __syncthreads();
 
     // A thread turns the counts of its digit into the place where each warp's first such key goes.
-    u32 place = sum - total + pass.counts[threadIdx.x * pass.tiles + blockIdx.x];
-    for (u32 other = 0; other < warp; ++other) place += warp_totals[other];
+    u32 in_tile = 0, all;
+#pragma unroll
+    for (u32 other = 0; other < WARPS; ++other) in_tile += places[other][threadIdx.x];
+    u32 place = sum_before(in_tile, all);
+    moves[threadIdx.x] = sum_before(total, all) + in_earlier_tiles - place;
+#pragma unroll
     for (u32 other = 0; other < WARPS; ++other) {
         const u32 count = places[other][threadIdx.x];
         places[other][threadIdx.x] = place;
@@ -86,23 +132,18 @@ extern "C" __global__ __launch_bounds__(DIGITS) void sort_scatter(const Pass pas
 
 #pragma unroll
     for (u32 round = 0; round < ROUNDS; ++round) {
-        if (first + round * 32 >= pass.len) break;
-        const bool is_real = first + round * 32 + lane < pass.len;
-        const u32 digit = (keys[round] >> pass.shift) % DIGITS;
-        u32 peers = __ballot_sync(~0u, is_real);
+        const u32 to = places[warp][digit_of(pass, keys[round])] + ranks[round];
+        tile_keys[to] = keys[round];
+        tile_origins[to] = origins[round];
+    }
+    __syncthreads();
 #pragma unroll
-        for (u32 bit = 0; bit < DIGIT_BITS; ++bit) {
-            const bool is_set = digit >> bit & 1;
-            const u32 set = __ballot_sync(~0u, is_set);
-            peers &= is_set ? set : ~set;
-        }
-        const u32 rank = __popc(peers & ((1u << lane) - 1)), to = places[warp][digit] + rank;
-        __syncwarp();
-        if (is_real) {
-            pass.sorted_keys[to] = keys[round];
-            pass.sorted_order[to] = origins[round];
-            if (rank == 0) places[warp][digit] += __popc(peers);
-        }
-        __syncwarp();
+    for (u32 round = 0; round < ROUNDS; ++round) {
+        const u32 from = round * DIGITS + threadIdx.x;
+        if (blockIdx.x * TILE + from >= len) break;
+        const Key key = tile_keys[from];
+        const u32 to = moves[digit_of(pass, key)] + from;
+        pass.sorted_keys[to] = key;
+        pass.sorted_order[to] = tile_origins[from];
     }
 }

@@ -12,7 +12,6 @@ const TEMPLATE: &str = template::text!("sort.cu");
 const ENTRIES: &[&str] = &["count", "scan", "scatter"];
 const DIGIT_BITS: u32 = 8;
 const DIGITS: u32 = 1 << DIGIT_BITS;
-const WARPS: u32 = DIGITS / 32;
 const TILE: usize = 2048;
 
 kernel_args! {
@@ -62,7 +61,7 @@ pub(crate) fn sort(
     let new_indices = || device.scratch(len * size_of::<u32>());
     let mut from = Sorted { keys, order: new_indices()? };
     let mut to = Sorted { keys: device.scratch(len * key.bytes())?, order: new_indices()? };
-    let blocks = [tiles as u64, (DIGITS / WARPS).into(), tiles as u64];
+    let blocks = [tiles as u64, DIGITS.into(), tiles as u64];
     let bits = highest.max(1).ilog2() + 1;
     for shift in (0..bits.into()).step_by(DIGIT_BITS as usize) {
         let (Sorted { keys, order }, Sorted { keys: sorted_keys, order: sorted_order }) =
