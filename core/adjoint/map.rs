@@ -28,7 +28,7 @@ pub(crate) fn store(view: Node, layout: &Layout) -> Result<Storage> {
 }
 
 pub(crate) fn update(op: Op, options: Options) -> Result<()> {
-    let options = options.writing().fusing(|| Ok(Reading::Items.into()));
+    let options = options.writing().fusing(|| op.fusible_update());
     options.call::<Op, _>("update", op, |op, options| op.update(options), through_update)
 }
 

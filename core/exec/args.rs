@@ -126,6 +126,12 @@ impl<T: Arg, const N: usize> Arg for [T; N] {
     }
 }
 
+impl Arg for &[u64] {
+    fn put(&self, args: &mut Args) {
+        args.values.extend(*self);
+    }
+}
+
 impl Arg for FirstUnit {
     fn put(&self, args: &mut Args) {
         args.first_unit = Some(args.values.len());

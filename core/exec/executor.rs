@@ -91,7 +91,12 @@ impl Executor<'_> {
 
     /// Queues a copy of the first `bytes` of `from`.
     pub(crate) fn copy(self, to: &Memory, from: &Memory, bytes: usize) -> Result<()> {
-        to.copy_from(0, from, 0..bytes)
+        self.copy_range((to, 0), from, 0..bytes)
+    }
+
+    /// Queues a copy of a `range` of bytes to an offset.
+    pub(crate) fn copy_range(self, (to, offset): (&Memory, usize), from: &Memory, range: Range<usize>) -> Result<()> {
+        to.copy_from(offset, from, range)
     }
 
     /// Waits for all queued work, and gives the first `len` items of `memory`.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::operands::{Recorded, slots_of};
 use super::program::{Op, RecordedCall};
+use super::stages::Stage;
 use crate::explain;
 use crate::view::{Kind, Node, Offer, Reads, Reason};
 
@@ -12,6 +13,8 @@ pub(crate) struct Fusible {
     /// If it makes one array: the kernel's name, and how a reader would compute that instead.
     pub(crate) result: Option<(&'static str, Result<Offer, Reason>)>,
     pub(crate) reader: Reading,
+    /// If it works on the cells of a grid: the kernel's name, and how it would share a pass with others.
+    pub(crate) stage: Option<(&'static str, Result<Stage, Reason>)>,
 }
 
 /// How a call reads its arguments.
@@ -28,7 +31,7 @@ pub(crate) enum Reading {
 
 impl From<Reading> for Fusible {
     fn from(reader: Reading) -> Self {
-        Self { result: None, reader }
+        Self { result: None, reader, stage: None }
     }
 }
 
@@ -108,7 +111,8 @@ impl Fuser<'_> {
                 Op::Loop(inner) if inner.lent.iter().any(|lent| lent.1 == slot) => {
                     return Err("an inner loop reads it");
                 }
-                Op::Call(call) if views.any(|view| slots_of(view).contains(&slot)) => {
+                Op::Stages(_) if op.needs(slot) => return Err("calls that share a pass read it"),
+Op::Call(call) if views.any(|view| slots_of(view).contains(&slot)) => {
                     if is_stale || changes_input && !call.can_stage() {
                         return Err("an array that it reads is changed before its result is read");
                     }

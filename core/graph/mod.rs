@@ -9,6 +9,7 @@ mod memory;
 mod operands;
 mod program;
 mod recorder;
+mod stages;
 mod tape;
 mod taped;
 
@@ -20,6 +21,7 @@ pub(crate) use recorder::{
     Recording, Suspended, dropped, is_across, is_recording, made, record, refuse, refuse_read,
     refuse_until, reshaped,
 };
+pub(crate) use stages::{Joined, Placed, Run, Stage};
 pub(crate) use tape::{
     Adjoints, Back, Taping, has_open_tape, is_taping, marks_of, no_gradient, spoil_tapes, untaped,
 };

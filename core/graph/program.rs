@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use super::fusion::{Fusion, Reading};
 use super::operands::{Recorded, Slots, missing, slots_of};
-use super::{Memory, is_taping};
+use super::stages::Stages;
+use super::{Joined, Memory, Placed, is_taping};
 use crate::element::{Layout, scalars};
 use crate::ir::Scalar;
 use crate::storage::{ArrayId, Mark, Storage, Watch};
@@ -20,6 +21,7 @@ pub(super) enum Op {
     /// An array that came from the host, as it was then.
     Make(usize, Storage, Layout),
     Loop(Inner),
+    Stages(Stages),
     Reshape(usize, Vec<usize>),
     Drop(usize),
 }
@@ -32,6 +34,7 @@ pub(super) struct RecordedCall {
     /// See [`Fusible`](super::Fusible).
     pub(super) result: Option<(&'static str, Result<Node<'static>, Reason>)>,
     pub(super) reader: Reading,
+    pub(super) stage: Option<(&'static str, Result<Placed, Reason>)>,
 }
 
 /// A loop within a body.
@@ -50,6 +53,9 @@ pub(crate) struct Program {
     pub(super) ops: Vec<Op>,
     /// It is worked out when it is first run.
     pub(super) fusion: Option<Fusion>,
+    /// All its ops as one call of many steps, and whether that has just failed.
+    pub(super) whole: Option<Box<dyn Joined>>,
+    pub(super) has_stumbled: bool,
     /// Only fused steps use it, and any other empties it.
     pub(super) memory: Memory,
     /// Between runs, they hold only the arrays from outside that it reads.
@@ -118,6 +124,19 @@ impl Program {
         Storage::filled(&device, &[], &Layout::Scalar(Scalar::U64), &scalars(&step))
     }
 
+    /// Moves the `state` into its slots, for the step with this number.
+    pub(super) fn begin(&mut self, state: &mut [&mut Storage], step: usize) -> Result<()> {
+        if self.outside.iter().any(Watch::has_changed) {
+            let message = "an array that the body of `repeat` reads has changed while the loop ran; end the loop first";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        self.slots[state.len()] = self.reads_argument.then(|| Self::number(state, step)).transpose()?;
+        for (slot, array) in self.slots.iter_mut().zip(state.iter_mut()) {
+            *slot = Some(mem::replace(array, Storage::empty()));
+        }
+        Ok(())
+    }
+
     /// Does what the body did, and gives what it returned. After an error, the arrays of the `state` are unspecified.
     ///
     /// Fusion can change the order of a sum, so a step that is taken again must be taken as it was.
@@ -127,25 +146,18 @@ impl Program {
         step: usize,
         is_fused: bool,
     ) -> Result<Option<Storage>> {
-        if self.outside.iter().any(Watch::has_changed) {
-            let message = "an array that the body of `repeat` reads has changed while the loop ran; end the loop first";
-            return Err(Error::new(ErrorKind::Unsupported, message));
-        }
+        self.begin(state, step)?;
         // A call that is fused into another has no rule for its adjoint.
         let (slots, is_fused) = (&mut self.slots[..], is_fused && !is_taping());
-        slots[state.len()] = self.reads_argument.then(|| Self::number(state, step)).transpose()?;
-        for (slot, array) in slots.iter_mut().zip(state.iter_mut()) {
-            *slot = Some(mem::replace(array, Storage::empty()));
-        }
         let (ops, kept) = (&mut self.ops, self.state.iter().copied().chain(self.returned));
         let outcome = if is_fused {
             let fusion = self.fusion.get_or_insert_with(|| Fusion::of(ops, &Vec::from_iter(kept)));
             let mut order = fusion.order.iter();
             self.memory.lend(|| {
-                order.try_for_each(|place| ops[*place].run(slots, fusion.operands.get(place), true))
+                order.try_for_each(|place| ops[*place].run(slots, fusion.operands.get(place), Some(step)))
             })
         } else {
-            ops.iter_mut().try_for_each(|op| op.run(slots, None, false))
+            ops.iter_mut().try_for_each(|op| op.run(slots, None, None))
         };
         if !is_fused {
             self.forget();
@@ -169,21 +181,23 @@ impl Op {
         match self {
             Self::Call(call) => call.operands.iter().flat_map(Recorded::written).copied().collect(),
             Self::Loop(inner) => inner.inputs.clone(),
+Self::Stages(stages) => stages.ops.iter().flat_map(Self::changed).collect(),
             _ => Vec::new(),
         }
     }
 
-    /// A call that has others fused into it takes their `operands` in place of its own.
-    fn run(
+    /// A call that has others fused into it takes their `operands` in place of its own. A `fused` step gives its number.
+    pub(super) fn run(
         &mut self,
         slots: &mut Slots,
         operands: Option<&Vec<Recorded>>,
-        is_fused: bool,
+        fused: Option<usize>,
     ) -> Result<()> {
         match *self {
             Self::Call(ref call) => call.run(slots, operands)?,
             Self::Make(slot, ref items, ref layout) => slots[slot] = Some(items.try_clone(layout)?),
-            Self::Loop(ref mut inner) => inner.run(slots, is_fused)?,
+            Self::Loop(ref mut inner) => inner.run(slots, fused.is_some())?,
+Self::Stages(ref mut stages) => stages.run(slots, fused)?,
             Self::Reshape(slot, ref shape) => {
                 slots[slot].as_mut().ok_or_else(missing)?.set_shape(shape)
             }
@@ -227,13 +241,16 @@ impl Inner {
         let mut state: Vec<_> = self.inputs.iter().filter_map(|&slot| slots[slot].take()).collect();
         let mut arrays: Vec<_> = state.iter_mut().collect();
         self.trade(slots);
-        let outcome = self.steps.clone().try_for_each(|step| {
+        let depth = self.program.pace().filter(|_| is_fused).map(|[depth, _]| depth as usize);
+        let leapt = depth.map_or(0, |depth| self.steps.len() / depth * depth);
+        let leap = if leapt > 0 { self.program.leap(&mut arrays, self.steps.start, leapt as u64) } else { Ok(()) };
+        let outcome = leap.and_then(|()| self.steps.clone().skip(leapt).try_for_each(|step| {
             let is_fused = is_fused || step - self.steps.start >= Program::RECORDED;
             self.program
                 .run(&mut arrays, step, is_fused)
                 .map(drop)
                 .map_err(|error| in_step(step, &error))
-        });
+        }));
         self.trade(slots);
         self.outputs.iter().zip(state).for_each(|(&slot, array)| slots[slot] = Some(array));
         outcome

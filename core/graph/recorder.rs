@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::operands::{Recorded, nothing};
 use super::program::{Inner, Op, Program, RecordedCall};
-use super::{Call, Fusible, Memory, Outputs, Reading};
+use super::{Call, Fusible, Memory, Outputs, Placed, Reading, Stage};
 use crate::element::Layout;
 use crate::ir::passes::FloatMode;
 use crate::storage::{ArrayId, Storage, Watch};
@@ -101,7 +101,7 @@ pub(crate) fn record<C: Call, R: Outputs>(
         }));
         nothing()
     });
-    let Fusible { result, reader } = fusible.map_or_else(|| Reading::Arrays.into(), |own| *own);
+    let Fusible { result, reader, stage } = fusible.map_or_else(|| Reading::Arrays.into(), |own| *own);
     let result =
         result.map(|(name, offer)| (name, offer.and_then(|offer| recorder.view_of(&offer))));
     let outcome = recorder.failure.clone().map_or_else(|| run(call), Err);
@@ -109,13 +109,16 @@ pub(crate) fn record<C: Call, R: Outputs>(
         Ok(made) => {
             (method, &operands).hash(&mut recorder.hasher);
             C::hash_settings(&settings, &mut recorder.hasher);
-            let outputs = made.arrays().iter().map(|array| recorder.open(array)).collect();
+            let outputs: Vec<_> = made.arrays().iter().map(|array| recorder.open(array)).collect();
+            let writes = operands.iter().flat_map(Recorded::written).copied();
+            let writes = if outputs.is_empty() { writes.collect() } else { outputs.clone() };
+            let stage = stage.map(|(name, stage)| (name, stage.and_then(|stage| recorder.place(name, stage, writes))));
             let run = Box::new(move |operands: Vec<Operand>| {
                 let mut operands = operands.into_iter();
                 run(C::rebound(&settings, &mut |_| operands.next().unwrap_or_else(nothing)))
                     .map(R::into_arrays)
             });
-            recorder.ops.push(Op::Call(RecordedCall { operands, run, outputs, result, reader }));
+            recorder.ops.push(Op::Call(RecordedCall { operands, run, outputs, result, reader, stage }));
         }
         Err(error) => recorder.failure = Some(error.clone()),
     }
@@ -162,6 +165,12 @@ impl Recorder {
     fn view_of(&self, offer: &Offer) -> Result<Node<'static>, Reason> {
         let table = |id| Some(Kind::Recorded { slot: *self.known.get(&id)?, is_table: true });
         offer.view(FloatMode::Fast, table).ok_or("an argument of its own is stored")
+    }
+
+    fn place(&self, name: &'static str, stage: Stage, writes: Vec<usize>) -> Result<Placed, Reason> {
+        let reads = stage.arrays.iter().map(|(id, _)| self.known.get(id).copied());
+        let reads = reads.collect::<Option<_>>().ok_or("an argument of its own is stored")?;
+        Ok(Placed { name, stage, reads, writes })
     }
 
     fn refuse_change_outside(&mut self) -> Error {
@@ -287,6 +296,8 @@ impl Recording {
         let program = Program {
             ops,
             fusion: None,
+whole: None,
+has_stumbled: false,
             memory: Memory::default(),
             slots,
             outside,

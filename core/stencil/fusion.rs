@@ -3,17 +3,18 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::chain;
 use super::check::Checked;
 use super::image::{Image, image};
 use super::lowered::{Lowered, Tap, axes_of};
 use super::op::Op;
 use super::wall::Wall;
 use crate::exec::Options;
-use crate::graph::{self, Fusible, Reading};
+use crate::graph::{self, Fusible, Reading, Stage};
 use crate::ir::passes::{self, FloatMode};
 use crate::ir::{Binary, Builder, Scalar, Value};
 use crate::memo::{id, memo};
-use crate::view::{Kind, Node, Offer, Producer, Reads, Reason};
+use crate::view::{Access, Kind, Node, Offer, Producer, Reads, Reason};
 use crate::{Array, Error, Result, explain};
 
 /// What the stencil's own loop takes for a tap.
@@ -34,8 +35,19 @@ impl<'a> Op<'a> {
             (!has_value).then(|| offsets.len() as f64 * steps.unwrap_or(1) as f64)
         };
         let reader = Reading::Taps((0..self.arguments.len()).map(reads).collect());
+        let stage = steps.is_none_or(|count| count == 1).then(|| (self.kernel.name(), self.stage(&checked, stepped)));
         let result = steps.is_none().then(|| offer(checked)).transpose()?;
-        Ok(Fusible { result: result.map(|offer| (self.kernel.name(), offer)), reader })
+        Ok(Fusible { result: result.map(|offer| (self.kernel.name(), offer)), reader, stage })
+    }
+
+    /// One step, or `apply`, as a stage of a chain.
+    fn stage(&self, Checked { job, shape, .. }: &Checked, stepped: Option<usize>) -> Result<Stage, Reason> {
+        let grid = stepped.map(|position| match &self.arguments[position].operand.0 {
+            Access::Write(array, None) => Ok(&**array),
+            _ => Err("it steps a part of an array"),
+        });
+        let written = Vec::from_iter(grid.transpose()?);
+        Stage::new(chain::Stencil::of(job)?, (&job.inputs, &written), shape, vec![self.kernel.output()])
     }
 
     /// The result of `apply`. It is worked out by the kernel that reads it where that is quicker, and else now.

@@ -58,6 +58,8 @@ pub enum ScheduleOverride {
     Stream(u32),
     /// On the chip, with this many steps between exchanges. The CPU streams.
     Resident(u32),
+    /// As a chain of stages, with this many steps a pass. The CPU streams.
+    Chained(u32),
 }
 
 /// What a call does beside stepping.

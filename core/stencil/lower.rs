@@ -3,7 +3,7 @@
 //! The passes that change roundings see the user's function alone. What `apply` and the boundary
 //! add comes after them, so every kind of call gives the same bits.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use super::change::change;
 use super::lowered::{self, Field, Inner, Lowered, Offset, Tap};
@@ -76,17 +76,13 @@ fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, [[usize; 2]
         }
     }
 
-    let dependence = Dependence::of_values(&function, &axes(&function, inputs));
     let both = [&results[..], &inner].concat();
-    let cut = passes::frontier(&function, &dependence, &both, |axes| axes & CELL == 0);
-    let cut: HashMap<Value, Axes> = cut.into_iter().collect();
-    let mut uniforms: Vec<_> = cut.keys().copied().filter(|value| cut[value] & CELL == 0).collect();
-    uniforms.sort();
+    let (mut uniforms, cut) = uniforms_of(&function, inputs.scalars.len(), &both);
 
     let (mut taps, mut tapped) = (Vec::new(), Vec::new());
     let offered =
         offered.all.into_iter().zip(&function.parameters[LEADING + inputs.scalars.len()..]);
-    for ((source, offset), &value) in offered.filter(|(_, value)| cut.contains_key(value)) {
+    for ((source, offset), &value) in offered.filter(|(_, value)| cut.contains(value)) {
         let is_same = |known: &ArgumentColumn| known.key() == source.key();
         taps.push(Tap { field: place(&mut sources, source.clone(), is_same), offset });
         tapped.push(value);
@@ -125,6 +121,7 @@ fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, [[usize; 2]
         fields,
         taps,
         outputs: kernel.output().columns(),
+names: kernel.output().scalar_names("new"),
         prepare: passes::slice(&function, &uniform_parameters, &uniforms),
         update: update(&results),
         inner,
@@ -184,7 +181,7 @@ fn optimized(signature: &Signature, inputs: &Inputs) -> Result<Optimized> {
     let Reading { mut reader, taps, loads_grid, .. } = reading;
     let results = reader.call_traced(traced, arguments)?;
     let Read { function, traps, buffer_names, placeholders } = reader.finish(results);
-    let axes = axes(&function, inputs);
+    let axes = axes(&function, inputs.scalars.len());
     let scope = passes::Scope::new(&axes, &[CELL], &[passes::Demand::DIFFERENCES]);
     let mut function = placeholders.inline(passes::optimize(&function, &scope, mode));
     if traps.is_empty() {
@@ -240,16 +237,27 @@ pub(super) fn and_between(builder: &mut Builder, guard: Value, at: Value, ends: 
     builder.binary(Binary::And, guard, before_end)
 }
 
-/// What each parameter of a [`Reading`] varies with.
-fn axes(function: &Function, inputs: &Inputs) -> Vec<Axes> {
+/// For a `function` with the parameters of a [`Reading`] and so many `scalars`, the last values on the way to the
+/// `results` that are the same for all cells, and the other parameters that those need.
+pub(super) fn uniforms_of(function: &Function, scalars: usize, results: &[Value]) -> (Vec<Value>, HashSet<Value>) {
+    let dependence = Dependence::of_values(function, &axes(function, scalars));
+    let mut cut = passes::frontier(function, &dependence, results, |axes| axes & CELL == 0);
+    cut.sort();
+    cut.dedup();
+    let those = |is_uniform| cut.iter().filter(move |(_, axes)| (axes & CELL == 0) == is_uniform).map(|one| one.0);
+    (those(true).collect(), those(false).collect())
+}
+
+/// What each of those parameters varies with.
+fn axes(function: &Function, scalars: usize) -> Vec<Axes> {
     let mut axes = vec![STEP | CELL; function.parameters.len()];
     axes[LEADING - 1] = STEP;
-    axes[LEADING..][..inputs.scalars.len()].fill(0);
+    axes[LEADING..][..scalars].fill(0);
     axes
 }
 
 /// Where `item` is in `list`, to which it is added if nothing there `is_same`.
-fn place<T>(list: &mut Vec<T>, item: T, is_same: impl Fn(&T) -> bool) -> usize {
+pub(super) fn place<T>(list: &mut Vec<T>, item: T, is_same: impl Fn(&T) -> bool) -> usize {
     list.iter().position(is_same).unwrap_or_else(|| {
         list.push(item);
         list.len() - 1

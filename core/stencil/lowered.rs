@@ -71,6 +71,8 @@ pub(super) struct Lowered {
     pub(super) taps: Vec<Tap>,
     /// The columns of the result.
     pub(super) outputs: Vec<Column>,
+    /// What to call each. Any text, and not unique.
+    pub(super) names: Vec<String>,
     /// `(the inputs' scalars, step) -> uniforms`: all that is the same for every cell of a step.
     pub(super) prepare: Function,
     /// `(uniforms, z, y, x, taps) -> (outputs, the trap's number if there are traps)`. The

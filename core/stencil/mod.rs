@@ -4,12 +4,14 @@
 //! rules for its `ghost` cells. The first call of that is `lowered` to the update of one cell, with the
 //! cells that it reads as parameters. `cpu` or `gpu` takes that over the grid. Every schedule runs the
 //! same update, so all give the same bits.
+//! Several calls over one grid can share a pass, as a `chain`.
 //! Across ranks, each runs such a job on one of the `slabs`.
 
 mod adjoint;
 mod borrowed;
 mod boundary;
 mod builder;
+mod chain;
 mod change;
 mod check;
 mod conditions;
@@ -35,6 +37,7 @@ pub use boundary::{Boundaries, Boundary};
 pub use builder::{Stencil, stencil};
 #[cfg(feature = "testing")]
 pub use job::ScheduleOverride;
+pub(crate) use chain::join;
 pub use op::cells;
 pub use run::Outcome;
 pub(crate) use run::cancelled;

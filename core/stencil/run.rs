@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::job::{Advanced, Check, Job, Stepper, Watch};
-use super::{cpu, gpu};
+use super::{chain, cpu, gpu};
 use crate::device::note_cpu_call;
 use crate::exec::{Executor, Plan, Slicing, break_if};
 use crate::storage::Storage;
@@ -66,6 +66,9 @@ pub(super) fn steps(
         }
     };
     if job.inputs.device().is_gpu() {
+        if matches!(watch, Watch::Nothing) && let Some(mut chained) = chain::stepper(job, grid, spare, total) {
+            return in_slices(job, &mut chained, total, exec);
+        }
         return in_slices(job, &mut gpu::stepper(job, grid, spare, total, watch)?, total, exec);
     }
     note_on_cpu(job, total)?;

@@ -268,6 +268,12 @@ impl Storage {
     }
 
     /// The memory, if it is on a GPU.
+    pub(crate) fn memory(&self) -> Result<&Memory> {
+        let Place::Gpu(memory) = &self.place else { return Err(Error::internal("an array is not on a GPU")) };
+        Ok(memory)
+    }
+
+    /// The same, if nothing shares it.
     pub(crate) fn into_memory(self) -> Result<Memory> {
         let memory =
             if let Place::Gpu(memory) = self.place { Arc::into_inner(memory) } else { None };

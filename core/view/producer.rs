@@ -22,8 +22,8 @@ pub(crate) type Reason = &'static str;
 #[derive(Debug)]
 pub(crate) struct Producer {
     /// `(index, scalars) -> item`. It has no loop, and cannot trap.
-    pub(super) function: Function,
-    pub(super) layout: Layout,
+    pub(crate) function: Function,
+    pub(crate) layout: Layout,
     /// Whether it uses the index only to load the same item of other arrays.
     pub(super) is_pointwise: bool,
     /// The instructions that it takes beyond those of the call's own loop.
@@ -51,7 +51,7 @@ impl Producer {
         Ok(Self { function, layout, is_pointwise, overhead })
     }
 
-    fn loaded_bytes(&self) -> usize {
+    pub(crate) fn loaded_bytes(&self) -> usize {
         let function = &self.function;
         let varies = |&value: &_| matches!(*function.op(value), Op::Load { item, .. } if function.constant(item).is_none());
         function.computed().filter(varies).map(|load| function.scalar(load).bytes()).sum()

@@ -1,19 +1,12 @@
-template <class T>
-__device__ __forceinline__ void load_row(Row<T>& row, const T* from, const Walk& walk) {
-    constexpr int BYTES = IS_ALIGNED ? alignof(Row<T>) : sizeof(T);
-#pragma unroll
-    for (int k = 0; k < WIDTH; k += BYTES / sizeof(T)) copy_async<BYTES, (IS_ALIGNED && sizeof(Row<T>) > 16)>(row.at + k, from + walk.across(k));
-}
-
 // The block's register tiles of a plane that is on its way from global memory. Each thread reads only its own.
-struct Stage {
+struct Arrival {
     Row<{{ fields[].type }}> {{ fields[].name }}[HEIGHT][ROWS * LANES];
 };
 
-static_assert((AHEAD & (AHEAD - 1)) == 0, "the stages keep their turns where z passes zero");
-__device__ __forceinline__ Stage& stage_of(Coordinate z) { return shared_at<Stage>({{ stages_offset }})[u32(z) % AHEAD]; }
+static_assert((AHEAD & (AHEAD - 1)) == 0, "the arrivals keep their turns where z passes zero");
+__device__ __forceinline__ Arrival& arrival_of(Coordinate z) { return shared_at<Arrival>({{ arrivals_offset }})[u32(z) % AHEAD]; }
 
-__device__ __forceinline__ void load_register_tile(const Inputs& inputs, const Walk& walk, Coordinate z, Stage& to) {
+__device__ __forceinline__ void load_register_tile(const Inputs& inputs, const Walk& walk, Coordinate z, Arrival& to) {
     const u64 start = walk.start_of(walk.plane(min(z, walk.last)));
 #pragma unroll
     for (int h = 0; h < HEIGHT; ++h) {
@@ -26,7 +19,7 @@ __device__ __forceinline__ void load_register_tile(const Inputs& inputs, const W
 struct Prefetch {
     __device__ __forceinline__ void start_loads(const Inputs& inputs, const Walk& walk, Coordinate z) {
 #pragma unroll
-        for (int k = 0; k < AHEAD; ++k) load_register_tile(inputs, walk, z + k, stage_of(z + k));
+        for (int k = 0; k < AHEAD; ++k) load_register_tile(inputs, walk, z + k, arrival_of(z + k));
     }
 
     // Gives the plane `z`, and loads another in its place.
@@ -34,9 +27,9 @@ struct Prefetch {
         await_copies<AHEAD - 1>();
 #pragma unroll
         for (int h = 0; h < HEIGHT; ++h) {
-            register_tile.{{ fields[].name }}[h] = stage_of(z).{{ fields[].name }}[h][threadIdx.x];
+            register_tile.{{ fields[].name }}[h] = arrival_of(z).{{ fields[].name }}[h][threadIdx.x];
         }
-        load_register_tile(inputs, walk, z + AHEAD, stage_of(z));
+        load_register_tile(inputs, walk, z + AHEAD, arrival_of(z));
     }
 
     // No copy may outlive the block's memory.

@@ -115,42 +115,8 @@ extern "C" __global__ __launch_bounds__(LANES * ROWS, {{ resident }}) void {{ en
     if ({{ has_ended[] }}(sweep)) return;
 
     Walk walk;
-#pragma unroll
-    for (int axis = 0; axis < 3; ++axis) walk.shape[axis] = Coordinate(sweep.shape[axis]);
-    const u32 tiles = u32(call.y.tiles * call.x.tiles), tile = blockIdx.x % tiles;
-    const Span y = span_of<WRAPS_Y, ROWS * HEIGHT, {{ tile_halos[0][0] }}, {{ tile_halos[0][1] }}>(
-        call.y, tile / u32(call.x.tiles), threadIdx.x / LANES * HEIGHT, walk.shape[1], sweep.free[1]);
-    const Span x = span_of<WRAPS_X, LANES * WIDTH, {{ tile_halos[1][0] }}, {{ tile_halos[1][1] }}>(
-        call.x, tile % u32(call.x.tiles), threadIdx.x % LANES * WIDTH, walk.shape[2], sweep.free[2]);
-    walk.y = y.first, walk.x = x.first;
-    walk.column = inside<WRAPS_X>(walk.x, walk.shape[2], WIDTH);
-    walk.owned = walk.fixed = walk.stored = 0;
-    const Coordinate first_stored = walk.x - int(threadIdx.x % LANES) * (WIDTH - 1);
-    walk.store_shift = first_stored - walk.column;
-#pragma unroll
-    for (int h = 0; h < HEIGHT; ++h) {
-        const Coordinate row = walk.y + h;
-        walk.rows[h] = inside<WRAPS_Y>(row, walk.shape[1], 1);
-        walk.offsets[h] = walk.rows[h] * walk.shape[2] + walk.column;
-#pragma unroll
-        for (int k = 0; k < WIDTH; ++k) {
-            walk.owned |= u32(y.writes(row) && x.writes(walk.x + k)) << (h * WIDTH + k);
-            if constexpr (!IS_ALIGNED) walk.stored |= u32(y.writes(row) && x.writes(first_stored + k * LANES)) << (h * WIDTH + k);
-            if constexpr (HAS_FIXED_SIDES) {
-                const Coordinate at = walk.column + walk.across(k);
-                const bool is_free = walk.rows[h] >= sweep.free[1][0] && walk.rows[h] < sweep.free[1][1] && at >= sweep.free[2][0] && at < sweep.free[2][1];
-                walk.fixed |= u32(!is_free) << (h * WIDTH + k);
-            }
-        }
-    }
-    walk.idle = DEPTH - int(sweep.steps);
-#pragma unroll
-    for (int number = 0; number < DEPTH; ++number)
-        walk.uniforms[number] = prepare(sweep.inputs, sweep.first_step + sweep.start + max(number - walk.idle, 0));
-    walk.tile = tile;
-
-    walk.start = Coordinate(blockIdx.x / tiles * call.planes);
-    walk.end = Coordinate(min(walk.start + call.planes, sweep.shape[0]));
+    Span y, x;
+    start_walk(call, walk, y, x);
     const Coordinate end = walk.end + DEPTH * LAG;
     Coordinate z = WRAPS_Z ? walk.start - DEPTH * REACH_LOW : max(walk.start - DEPTH * REACH_LOW, Coordinate(0));
     walk.last = (WRAPS_Z ? walk.end + DEPTH * REACH_HIGH : min(walk.end + DEPTH * REACH_HIGH, walk.shape[0])) - 1;

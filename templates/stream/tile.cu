@@ -13,25 +13,23 @@
     fields          for each: its name, type, the arguments of its Ring, and where it is read `from`
     stepped         those of the grid, which also have where they are written `to`
     halos           the members of Halos. With none there is no barrier.
-    stages_offset   the bytes of shared memory that come before the stages
+    arrivals_offset  the bytes of shared memory that come before the planes that are loaded ahead
     publish, gather, reflect_sides, reflect_ends, shift  statements, described where they stand
     update          the call that updates the cell (h, k) of the register tile
     call            the members of the kernel's argument
 -#}
-// A block walks along z through a tile of LANES * WIDTH by ROWS * HEIGHT cells. Each of DEPTH time
-// levels trails the one before by LAG planes, and a thread holds its register tile of the planes in between.
+// A block walks along z through a tile of LANES * WIDTH by ROWS * HEIGHT cells, and takes DEPTH steps on the way.
+// Each time level trails the one before by up to LAG planes, and a thread holds its register tile of those in between.
 // Neighbours come by shuffle along x, and through shared memory along y. Each level spoils the cells
 // within reach of the tile's sides, so tiles overlap, except at a wall: a tile ends exactly there.
 constexpr int DEPTH = {{ depth }}, LAG = {{ lag }};
 constexpr int WIDTH = {{ register_tile[1] }}, HEIGHT = {{ register_tile[0] }};
 constexpr int LANES = {{ threads[1] }}, ROWS = {{ threads[0] }};
-// The planes in one trip of the loop, and those that are loaded before they are needed.
-constexpr int UNROLL = {{ unroll }}, AHEAD = {{ ahead }};
-// How many planes a step reads on each side of its own.
-constexpr int REACH_LOW = {{ reach[0][0] }}, REACH_HIGH = {{ reach[0][1] }};
+// The planes that are loaded before they are needed.
+constexpr int AHEAD = {{ ahead }};
 constexpr bool WRAPS_Z = {{ is_periodic[0] }}, WRAPS_Y = {{ is_periodic[1] }}, WRAPS_X = {{ is_periodic[2] }};
-// Whether cells can be fixed by their z, and by their y or x.
-constexpr bool HAS_FIXED_ENDS = {{ has_fixed_ends }}, HAS_FIXED_SIDES = {{ has_fixed_sides }};
+// Whether cells can be fixed by their y or x.
+constexpr bool HAS_FIXED_SIDES = {{ has_fixed_sides }};
 // Whether a thread's cells of a row can be moved as a vector.
 constexpr bool IS_ALIGNED = {{ is_aligned }};
 
@@ -53,11 +51,6 @@ struct alignas(sizeof(T) * WIDTH < 16 ? sizeof(T) * WIDTH : 16) Row {
     T at[WIDTH];
 };
 
-// A thread's own cells of one plane.
-struct RegisterTile {
-    Row<{{ fields[].type }}> {{ fields[].name }}[HEIGHT];
-};
-
 // The cells around a register tile, by their offset from its first. Only those that are read take a register.
 template <class T, int BEHIND, int ABOVE, int BELOW, int LEFT, int RIGHT>
 struct Ring {
@@ -76,10 +69,6 @@ struct Ring {
 #pragma unroll
         for (int k = 0; k < WIDTH; ++k) (*this)(z, y, k) = row.at[k];
     }
-};
-
-struct Level {
-    Ring<{{ fields[].type }}, {{ fields[].ring }}> {{ fields[].name }};
 };
 
 // Where a thread's cells lie on one axis.
@@ -143,3 +132,44 @@ struct Walk {
         return WRAPS_X && !IS_ALIGNED && column + k >= shape[2] ? k - shape[2] : k;
     }
 };
+
+// Finds the thread's place in the grid.
+__device__ __forceinline__ void start_walk(const Call& call, Walk& walk, Span& y, Span& x) {
+    const Sweep& sweep = call.sweep;
+#pragma unroll
+    for (int axis = 0; axis < 3; ++axis) walk.shape[axis] = Coordinate(sweep.shape[axis]);
+    const u32 tiles = u32(call.y.tiles * call.x.tiles), tile = blockIdx.x % tiles;
+    y = span_of<WRAPS_Y, ROWS * HEIGHT, {{ tile_halos[0][0] }}, {{ tile_halos[0][1] }}>(
+        call.y, tile / u32(call.x.tiles), threadIdx.x / LANES * HEIGHT, walk.shape[1], sweep.free[1]);
+    x = span_of<WRAPS_X, LANES * WIDTH, {{ tile_halos[1][0] }}, {{ tile_halos[1][1] }}>(
+        call.x, tile % u32(call.x.tiles), threadIdx.x % LANES * WIDTH, walk.shape[2], sweep.free[2]);
+    walk.y = y.first, walk.x = x.first;
+    walk.column = inside<WRAPS_X>(walk.x, walk.shape[2], WIDTH);
+    walk.owned = walk.fixed = walk.stored = 0;
+    const Coordinate first_stored = walk.x - int(threadIdx.x % LANES) * (WIDTH - 1);
+    walk.store_shift = first_stored - walk.column;
+#pragma unroll
+    for (int h = 0; h < HEIGHT; ++h) {
+        const Coordinate row = walk.y + h;
+        walk.rows[h] = inside<WRAPS_Y>(row, walk.shape[1], 1);
+        walk.offsets[h] = walk.rows[h] * walk.shape[2] + walk.column;
+#pragma unroll
+        for (int k = 0; k < WIDTH; ++k) {
+            walk.owned |= u32(y.writes(row) && x.writes(walk.x + k)) << (h * WIDTH + k);
+            if constexpr (!IS_ALIGNED) walk.stored |= u32(y.writes(row) && x.writes(first_stored + k * LANES)) << (h * WIDTH + k);
+            if constexpr (HAS_FIXED_SIDES) {
+                const Coordinate at = walk.column + walk.across(k);
+                const bool is_free = walk.rows[h] >= sweep.free[1][0] && walk.rows[h] < sweep.free[1][1] && at >= sweep.free[2][0] && at < sweep.free[2][1];
+                walk.fixed |= u32(!is_free) << (h * WIDTH + k);
+            }
+        }
+    }
+    walk.idle = DEPTH - int(sweep.steps);
+#pragma unroll
+    for (int number = 0; number < DEPTH; ++number)
+        walk.uniforms[number] = prepare(sweep.inputs, sweep.first_step + sweep.start + max(number - walk.idle, 0));
+    walk.tile = tile;
+
+    walk.start = Coordinate(blockIdx.x / tiles * call.planes);
+    walk.end = Coordinate(min(walk.start + call.planes, sweep.shape[0]));
+}

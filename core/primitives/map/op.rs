@@ -9,7 +9,7 @@ use super::{cpu, gpu};
 use crate::cluster::Facts;
 use crate::device::note_cpu_call;
 use crate::exec::{Executor, Plan};
-use crate::graph::{Call, Fusible, Reading, Rebind};
+use crate::graph::{Call, Fusible, Reading, Rebind, Stage};
 use crate::ir::passes::FloatMode;
 use crate::memo::{id, memo};
 use crate::storage::Storage;
@@ -79,9 +79,11 @@ impl<'a> Op<'a> {
     pub(crate) fn fusible(&self) -> Result<Fusible> {
         let job = Job::applying(self.kernel, self.mode, self.first.node(), &self.later)?;
         let producer = memo(id(job.compiled), |_| Ok(job.compiled.producer()))?;
-        let offer = producer.as_ref().map_err(|&reason| reason);
-        let offer = offer.and_then(|producer| Offer::new(producer, &job.inputs, &job.shape));
-        Ok(Fusible { result: Some((self.kernel.name(), offer)), reader: Reading::Items })
+        let (name, producer) = (self.kernel.name(), producer.as_ref().map_err(|&reason| reason));
+        let offer = producer.and_then(|producer| Offer::new(producer, &job.inputs, &job.shape));
+        let layouts = vec![self.kernel.output()];
+        let stage = producer.and_then(|producer| Stage::new(producer, (&job.inputs, &[]), &job.shape, layouts));
+        Ok(Fusible { result: Some((name, offer)), reader: Reading::Items, stage: stage.ok().map(|stage| (name, Ok(stage))) })
     }
 
     /// The call that makes a view, which must be one of a kernel.

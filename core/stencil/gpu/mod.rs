@@ -14,6 +14,7 @@ use self::direct::Direct;
 use self::schedule::Schedule;
 use self::source::{Source, Watching};
 pub(super) use self::stepper::stepper;
+pub(super) use self::stream::Chained;
 use self::sweep::Sweep;
 use super::job::{Job, Trap};
 use crate::Result;
@@ -29,6 +30,12 @@ pub(super) fn source(job: &Job, total_steps: u64) -> Result<String> {
 /// How many of those steps a pass over memory would take.
 pub(super) fn depth(job: &Job, total_steps: u64) -> u64 {
     Schedule::in_passes(job, total_steps).depth()
+}
+
+/// A guess at the time that they take, if that is several steps a pass.
+pub(super) fn blocked_seconds(job: &Job, total_steps: u64) -> Option<f64> {
+    let schedule = Schedule::choose(job, total_steps, Watching::Nothing);
+    (!matches!(schedule, Schedule::Direct(_))).then(|| schedule.seconds(total_steps))
 }
 
 /// The schedule that it has.

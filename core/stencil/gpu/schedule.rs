@@ -56,8 +56,8 @@ impl Schedule {
         let direct = Direct::new(job);
         let fused = match job.forced.get() {
             _ if job.lowered.loads_grid => None,
-            Some(ScheduleOverride::Single | ScheduleOverride::Resident(_)) => None,
-            Some(ScheduleOverride::Stream(depth)) => stream::Schedule::of_depth(job, depth),
+                        Some(ScheduleOverride::Stream(depth)) => stream::Schedule::of_depth(job, depth),
+Some(_) => None,
             None if steps == 1 => None,
             None => stream::Schedule::choose(job, steps)
                 .filter(|schedule| schedule.seconds(steps) < steps as f64 * direct.seconds),
@@ -87,7 +87,7 @@ impl Schedule {
     }
 
     /// A guess at the time that this many steps take.
-    fn seconds(&self, steps: u64) -> f64 {
+    pub(super) fn seconds(&self, steps: u64) -> f64 {
         match self {
             Self::Stream(schedule) => schedule.seconds(steps),
             _ => steps as f64 * self.step_seconds(),

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::cuda::template;
 use crate::cuda::writer::{Helper, Names, Struct, Writer, type_name};
 use crate::element::Column;
-use crate::ir::{TrapSite, passes};
+use crate::ir::{Function, TrapSite, passes};
 use crate::stencil::job::{CHECK_EVERY, Watch};
 use crate::stencil::lowered::{Lowered, Tap, axes_of};
 use crate::stencil::wall::Wall;
@@ -54,22 +54,38 @@ pub(super) struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub(super) fn new(lowered: &'a Lowered, watching: Watching) -> Self {
-        let Lowered { prepare, update, outputs, .. } = lowered;
+        let prepare = &lowered.prepare;
         let scalars = &prepare.parameters[..prepare.parameters.len() - 1];
         let (mut writer, inputs, arguments) =
             Writer::for_inputs(&lowered.buffer_names, prepare, scalars, TAKEN);
+        let uniform = Struct::of(prepare, &prepare.results);
+        let arguments = [arguments, vec!["step".to_owned()]].concat();
+        let params = context! {
+            inputs, watching,
+            sweep => &super::Sweep::members(),
+            name => &Names::spell(lowered.kernel.name()),
+            uniform => &uniform.declarations(""),
+            prepare => &writer.body(&passes::branch(prepare), &arguments).returning(),
+            can_trap => &!lowered.traps.is_empty(),
+            site_bits => &TrapSite::BITS,
+            change_type => &type_name(lowered.change.scalar(lowered.change.results[0])),
+            check_every => &CHECK_EVERY,
+        };
+        let (uniforms, (fields, item)) = (uniform.members_of("uniform"), Default::default());
+        let mut source = Self { lowered, watching, fields, item, uniforms, has_images: false, writer, params };
+        source.turn_to(lowered);
+        source
+    }
 
+    /// Writes the update of a stencil that has the same inputs and uniforms, as the stages of a chain do.
+    pub(super) fn turn_to(&mut self, lowered: &'a Lowered) {
+        let (Self { writer, watching, uniforms, .. }, Lowered { update, outputs, .. }) = (&mut *self, lowered);
         let mut names = Names::avoiding(["image"]);
         let fields: Vec<_> = lowered.fields.iter().map(|field| names.claim(&field.name)).collect();
         let item = match lowered.is_stepping {
             true => fields[..outputs.len()].to_vec(),
-            false => {
-                let wanted = lowered.kernel.output().scalar_names("new");
-                wanted.iter().map(|name| names.claim(name)).collect()
-            }
+            false => lowered.names.iter().map(|name| names.claim(name)).collect(),
         };
-        let uniform = Struct::of(prepare, &prepare.results);
-        let uniforms = uniform.members_of("uniform");
 
         let mut names = Names::avoiding(TAKEN.iter().copied());
         let taps: Vec<_> =
@@ -79,36 +95,46 @@ impl<'a> Source<'a> {
         };
         let parameters = [&uniforms[..], &["z", "y", "x"].map(str::to_owned), &taps].concat();
 
-        let change = (watching == Watching::Change).then(|| {
+        let change = (*watching == Watching::Change).then(|| {
             let members = |of| item.iter().map(move |member| format!("{of}.{member}"));
             let both: Vec<_> = members("before").chain(members("after")).collect();
             let body = writer.body(&lowered.change, &both);
             format!("{}return {};", body.statements, body.results[0])
         });
         let mut records = Vec::new();
-        if watching == Watching::Cells {
+        if *watching == Watching::Cells {
             writer.require(Helper::Store);
             records.extend(outputs.iter().zip(&item).map(|(column, member)| {
                 format!("store(sweep.record, {}, index, item.{member});", column.offset)
             }));
         }
         let member = |(column, name): (&Column, _)| format!("{} {name};", type_name(column.scalar));
-        let arguments = [arguments, vec!["step".to_owned()]].concat();
-        let params = context! {
-            inputs, change, records, watching,
-            sweep => &super::Sweep::members(),
-            name => &Names::spell(lowered.kernel.name()),
-            uniform => &uniform.declarations(""),
+        self.params.extend(context! {
+            change, records,
             item => &outputs.iter().zip(&item).map(member).collect::<Vec<_>>(),
-            prepare => &writer.body(&passes::branch(prepare), &arguments).returning(),
             update => &writer.body(&passes::branch(update), &parameters).returning(),
             taps => &lowered.taps.iter().zip(&taps).map(declare).collect::<String>(),
-            can_trap => &!lowered.traps.is_empty(),
-            site_bits => &TrapSite::BITS,
-            change_type => &type_name(lowered.change.scalar(lowered.change.results[0])),
-            check_every => &CHECK_EVERY,
-        };
-        Self { lowered, watching, fields, item, uniforms, has_images: false, writer, params }
+        });
+        (self.lowered, self.fields, self.item) = (lowered, fields, item);
+    }
+
+    /// The types and the function of that update.
+    pub(super) fn update_of_cell(&self) -> Result<String> {
+        template::render(template::text!("stencil/update.cu"), &self.params)
+    }
+
+    /// A device function of this `name`, for one of a chain's conditions.
+    pub(super) fn condition(&mut self, name: &str, holds: &Function) -> String {
+        let parameters = [&self.uniforms[..], &["z", "y", "x"].map(str::to_owned)].concat();
+        let body = self.writer.body(holds, &parameters);
+        let signature = format!("bool {name}(const Inputs& inputs, const Uniform& uniform, u64 z, u64 y, u64 x)");
+        template::function(&signature, &format!("{}return {};", body.statements, body.results[0]))
+    }
+
+    /// What comes before any update.
+    pub(super) fn start(mut self) -> Result<String> {
+        self.params.insert("prelude", &self.writer.prelude());
+        template::render(template::text!("stencil/inputs.cu"), &self.params)
     }
 
     /// The C++ type of a field's scalars.
@@ -157,12 +183,12 @@ impl<'a> Source<'a> {
     }
 
     /// The whole translation unit: the shared part, then a schedule's template with these `params`.
-    pub(super) fn finish(mut self, schedule: &str, mut params: Context) -> Result<String> {
-        self.params.insert("prelude", &self.writer.prelude());
-        let (can_trap, checks) =
+    pub(super) fn finish(self, schedule: &str, mut params: Context) -> Result<String> {
+let (can_trap, checks) =
             (!self.lowered.traps.is_empty(), self.watching == Watching::Change);
         let shared = template::join![
             "stencil/update.cu",
+"stencil/change.cu",
             "stencil/image.cu" if self.has_images,
             "stencil/traps.cu" if can_trap,
             "stencil/until.cu" if checks,
@@ -172,7 +198,7 @@ impl<'a> Source<'a> {
         params.insert("has_ended", &has_ended.into_iter().flatten().collect::<Vec<_>>());
         params.insert("entry", &format!("{}_sweep", Names::spell(self.lowered.kernel.name())));
         let shared = template::render(&shared, &self.params)?;
-        Ok(format!("{shared}\n{}", template::render(schedule, &params)?))
+        Ok(format!("{}\n{shared}\n{}", self.start()?, template::render(schedule, &params)?))
     }
 }
 

@@ -40,20 +40,41 @@ impl Footprint {
     }
 
     /// What a thread with a register tile of `[height, width]` holds of a field.
-    pub(super) fn held(&self, field: usize, [height, width]: [i32; 2]) -> Held {
+    pub(super) fn held(&self, field: usize, register_tile: [i32; 2]) -> Held {
         let mut held = Held::new();
-        let mut hold = |cell, z: i32| {
-            let planes = held.entry(cell).or_insert(z..=z);
+        let offsets = self.fields[field].iter().copied().chain([[self.lag, 0, 0]]);
+        for [z, y, x] in offsets.flat_map(|offset| cells(offset, register_tile)) {
+            let planes = held.entry([y, x]).or_insert(z..=z);
             *planes = z.min(*planes.start())..=z.max(*planes.end());
-        };
-        for &[z, y, x] in self.fields[field].iter().chain(&[[self.lag, 0, 0]]) {
-            for h in 0..height {
-                // Rows move whole, and the cells beside them are shuffled out of them.
-                (0..width).flat_map(|k| [k, k + x]).for_each(|k| hold([h + y, k], z));
-            }
         }
         held
     }
+
+    /// The cells of a field that a thread gets from others, if it holds none from plane to plane.
+    pub(super) fn neighbours(&self, field: usize, register_tile: [i32; 2]) -> Vec<Offset> {
+        let all = self.fields[field].iter().flat_map(|&offset| cells(offset, register_tile));
+        Vec::from_iter(BTreeSet::from_iter(all.filter(|&cell| is_outside(cell, register_tile))))
+    }
+}
+
+/// What a register tile needs for a tap. Rows move whole, and the cells beside them are shuffled out of them.
+fn cells([z, y, x]: Offset, [height, width]: [i32; 2]) -> impl Iterator<Item = Offset> {
+    (0..height).flat_map(move |h| (0..width).flat_map(move |k| [k, k + x].map(|k| [z, h + y, k])))
+}
+
+fn is_outside([_, y, x]: Offset, [height, width]: [i32; 2]) -> bool {
+    !(0..height).contains(&y) || !(0..width).contains(&x)
+}
+
+/// Each cell that is `held` from outside the register tile, in the plane in which it arrives.
+pub(super) fn arrivals(held: &Held, register_tile: [i32; 2]) -> Vec<Offset> {
+    let all = held.iter().map(|(&[y, x], planes)| [*planes.end(), y, x]);
+    all.filter(|&cell| is_outside(cell, register_tile)).collect()
+}
+
+/// The `[z, y]` of each row of a register tile that is among other threads' `arrivals`.
+pub(super) fn shared_rows(arrivals: &[Offset], height: i32) -> BTreeSet<[i32; 2]> {
+    arrivals.iter().filter(|cell| cell[2] == 0).map(|&[z, y, _]| [z, y.rem_euclid(height)]).collect()
 }
 
 /// What stands for the offset `along`, from a cell that has `distance` others between it and the

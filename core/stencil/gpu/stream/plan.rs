@@ -3,7 +3,7 @@
 use super::tiling::{Fit, Tiling, Tilings};
 use crate::Result;
 use crate::cuda::{LAUNCH_SECONDS, Limits};
-use crate::exec::{Entry, Launch, kernel_args};
+use crate::exec::{Arg, Entry, Launch, kernel_args};
 use crate::stencil::gpu::sweep::Sweep;
 use crate::stencil::job::Job;
 use crate::stencil::lowered::unflatten;
@@ -17,6 +17,7 @@ pub(in crate::stencil::gpu) struct Shape {
     pub(super) is_aligned: bool,
 }
 
+#[derive(Clone, Copy)]
 pub(in crate::stencil::gpu) struct Schedule {
     pub(in crate::stencil::gpu) shape: Shape,
     /// Along y and x.
@@ -83,13 +84,17 @@ impl Schedule {
     }
 
     fn new(job: &Job, tilings: &Tilings, fit: &Fit) -> Option<Self> {
+        let ramps = [tilings.reach[0][0], tilings.lag].map(|planes| planes * fit.tiling.depth as usize);
+        Self::laid_out(job, tilings.reach, ramps, fit)
+    }
+
+    /// For a kernel with this `reach`, whose walks start and end so many planes beyond those that they write.
+    pub(super) fn laid_out(job: &Job, reach: [[usize; 2]; 3], [behind, ahead]: [usize; 2], fit: &Fit) -> Option<Self> {
         let (tiling, lowered, [extent, height, width]) = (fit.tiling, job.lowered, job.shape);
         let is_periodic = lowered.is_periodic();
-        let [behind, ahead] =
-            [tilings.reach[0][0], tilings.lag].map(|planes| planes * tiling.depth as usize);
         // A tap is reflected at most once, a plane wraps at most once, and coordinates fit an `int`.
         let is_thick = (0..3).all(|axis| {
-            is_periodic[axis] || tilings.reach[axis].iter().all(|&reach| reach < job.shape[axis])
+            is_periodic[axis] || reach[axis].iter().all(|&reach| reach < job.shape[axis])
         });
         let is_long = lowered.rank > 1 && extent.max(height * width) > 1 << 30;
         if !is_thick || is_long || is_periodic[0] && extent < behind.max(ahead) {
@@ -145,11 +150,18 @@ impl Schedule {
     }
 
     pub(in crate::stencil::gpu) fn launch(&self, entry: Entry, sweep: Sweep) -> Launch {
-        let (Walks { fit, tiles, extent, .. }, [y, x], planes) =
-            (self.walks, self.partition, self.planes);
-        let blocks = (tiles * extent.div_ceil(planes)) as u64;
-        Launch::new(entry, blocks, fit.tiling.thread_count(), &Call { y, x, planes, sweep })
-            .with_shared(fit.shared_bytes)
+        self.launch_with(entry, &self.call(sweep))
+    }
+
+    pub(super) fn call<'a>(&self, sweep: Sweep<'a>) -> Call<'a> {
+        Call { y: self.partition[0], x: self.partition[1], planes: self.planes, sweep }
+    }
+
+    /// For a kernel whose `arguments` hold the [`call`](Self::call).
+    pub(super) fn launch_with(&self, entry: Entry, arguments: &impl Arg) -> Launch {
+        let Walks { fit, tiles, extent, .. } = self.walks;
+        let blocks = (tiles * extent.div_ceil(self.planes)) as u64;
+        Launch::new(entry, blocks, fit.tiling.thread_count(), arguments).with_shared(fit.shared_bytes)
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::footprint::{Footprint, Held};
+use super::footprint::{Footprint, arrivals, shared_rows};
 use crate::cuda::Limits;
 use crate::ir::passes::Dependence;
 use crate::ir::{Function, Statement};
 use crate::memo::{id, memo};
 use crate::stencil::job::Job;
-use crate::stencil::lowered::Lowered;
+use crate::stencil::lowered::{Lowered, Offset};
 
 /// The registers of an SM, and the most that a thread can have.
 const REGISTERS: u32 = 1 << 16;
@@ -24,10 +24,10 @@ const FEW_REGISTERS: u32 = 160;
 const MOST_BLOCKS: u32 = 16;
 
 /// Past this, two steps leave too little of the widest tile.
-const LONGEST_REACH: usize = 48;
+pub(super) const LONGEST_REACH: usize = 48;
 
 /// More instructions than this in a trip of the loop take too long to compile, and outgrow the cache.
-const LONGEST_TRIP: f64 = 3000.0;
+pub(super) const LONGEST_TRIP: f64 = 3000.0;
 
 /// The shape of a block's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,7 +42,7 @@ pub(in crate::stencil::gpu) struct Tiling {
     pub(super) ahead: u32,
     /// Whether they wait in shared memory. Where they wait in registers, the compiler moves their
     /// loads to the end of the loop, which then stalls on them.
-    pub(super) is_staged: bool,
+    pub(super) is_async: bool,
     /// The blocks that the compiler must leave room for on an SM.
     pub(super) resident: u32,
     /// The cells at the low and the high side of a tile that a pass cannot finish, along y and x.
@@ -57,8 +57,8 @@ pub(super) struct Fit {
     /// About how many blocks an SM holds.
     pub(super) blocks: u32,
     /// The cycles for which one plane of a block keeps an SM busy, and its share of the memory.
-    busy_cycles: f64,
-    memory_cycles: f64,
+    pub(super) busy_cycles: f64,
+    pub(super) memory_cycles: f64,
 }
 
 /// The tilings of one kernel on one GPU.
@@ -83,6 +83,22 @@ impl Tiling {
     pub(super) fn thread_count(&self) -> u32 {
         self.threads.iter().product()
     }
+
+    /// How many blocks an SM holds, of threads with so many `registers`, and with this dynamic and static
+    /// shared memory. It is `None` if none fits, or too little of a tile is useful.
+    pub(super) fn blocks(&self, registers: u32, [shared_bytes, trading]: [u32; 2], limits: &Limits) -> Option<u32> {
+        let threads = self.thread_count();
+        let fits = registers <= MOST_REGISTERS.min(REGISTERS / threads / 8 * 8)
+            && shared_bytes + trading <= limits.most_shared_per_block
+            && trading <= limits.shared_per_block
+            && (0..2).all(|axis| 3 * self.useful(axis) >= self.span(axis));
+        // Each of four schedulers has its share of the registers.
+        let warps = 4 * (REGISTERS / 4 / 32 / registers.next_multiple_of(8));
+        let blocks = (warps * 32 / threads)
+            .min(limits.shared_per_sm / (shared_bytes + 1024))
+            .min(limits.threads_per_sm / threads);
+        fits.then_some(blocks.clamp(1, MOST_BLOCKS))
+    }
 }
 
 impl Tilings {
@@ -104,13 +120,13 @@ impl Tilings {
         let (depths, blocks) = choices(lowered.rank);
         let needs: Vec<_> =
             blocks.iter().map(|&block| Needs::of(lowered, &footprint, block, limits)).collect();
-        let can_stage = limits.copies_asynchronously()
+        let can_copy = limits.copies_asynchronously()
             && lowered.rank > 1
             && lowered.fields.iter().all(|field| field.column.scalar.bytes() >= 4);
         for &depth in depths {
             let fits = needs.iter().filter_map(|needs| {
-                let tiling = |is_staged| all.tiling(lowered.rank, depth, needs, is_staged);
-                needs.fit(tiling(can_stage), limits).or_else(|| needs.fit(tiling(false), limits))
+                let tiling = |is_async| all.tiling(lowered.rank, depth, needs, is_async);
+                needs.fit(tiling(can_copy), limits).or_else(|| needs.fit(tiling(false), limits))
             });
             let best = Fit::best(fits);
             all.fits.extend(best);
@@ -118,7 +134,7 @@ impl Tilings {
         all
     }
 
-    fn tiling(&self, rank: usize, depth: u32, needs: &Needs, is_staged: bool) -> Tiling {
+    fn tiling(&self, rank: usize, depth: u32, needs: &Needs, is_async: bool) -> Tiling {
         let (register_tile, threads) = needs.block;
         let [_, down, across] = self.reach.map(|sides| sides.map(|reach| reach * depth as usize));
         let tile_halos =
@@ -137,14 +153,14 @@ impl Tilings {
             threads,
             unroll,
             ahead: 0,
-            is_staged,
+            is_async,
             resident: 1,
             tile_halos,
         };
         // Left to itself, the compiler can take a few registers too many for a third warp.
-        let is_light = rank == 2 && is_staged && needs.registers(&bare) <= FEW_REGISTERS;
+        let is_light = rank == 2 && is_async && needs.registers(&bare) <= FEW_REGISTERS;
         // The quicker a plane, the more must be in flight. Too many large ones crowd out the cache.
-        let ahead = match (rank, is_staged, needs.register_tile_registers) {
+        let ahead = match (rank, is_async, needs.register_tile_registers) {
             (2, false, _) => 3,
             (_, false, _) => 1,
             (2, true, ..=4) if is_light => 8,
@@ -197,6 +213,27 @@ fn choices(rank: usize) -> (&'static [u32], &'static [Block]) {
     }
 }
 
+/// What it takes a thread to get its neighbours' cells.
+#[derive(Default)]
+pub(super) struct Exchanges {
+    pub(super) shared_bytes: u32,
+    pub(super) instructions: u32,
+    pub(super) moved_words: u32,
+}
+
+impl Exchanges {
+    /// Adds the `arrivals` of a field whose scalars have so many `bytes`.
+    pub(super) fn add(&mut self, arrivals: &[Offset], [height, width]: [i32; 2], bytes: u32) {
+        let shuffles = arrivals.iter().filter(|cell| !(0..width).contains(&cell[2])).count() as u32;
+        let fetched = arrivals.iter().filter(|cell| cell[2] == 0).count() as u32;
+        let published = shared_rows(arrivals, height).len() as u32;
+        let (words, row_words) = (bytes.div_ceil(4), (width as u32 * bytes).div_ceil(4));
+        self.shared_bytes += published * width as u32 * bytes;
+        self.instructions += words * shuffles + (fetched + published) * row_words.div_ceil(4);
+        self.moved_words += words * shuffles + (fetched + published) * row_words;
+    }
+}
+
 /// What one level takes of a thread that has a certain register tile.
 struct Needs {
     block: Block,
@@ -218,26 +255,19 @@ impl Needs {
     fn of(lowered: &Lowered, footprint: &Footprint, block: Block, limits: &Limits) -> Self {
         let (register_tile @ [height, width], _) = block;
         let cells = (height * width) as u32;
-        let (mut kept, mut passing, mut register_tile_registers, mut shared_bytes) = (0, 0, 0, 0);
-        let (mut exchanges, mut moved_words) = (0, 0);
+        let (mut kept, mut passing, mut register_tile_registers) = (0, 0, 0);
+        let mut exchanges = Exchanges::default();
         for (number, field) in lowered.fields.iter().enumerate() {
             let (held, bytes) =
                 (footprint.held(number, register_tile), field.column.scalar.bytes() as u32);
             let words = bytes.div_ceil(4);
-            let is_shuffled = |[_, x]: [i32; 2]| !(0..width).contains(&x);
-            let shuffles = held.keys().filter(|&&cell| is_shuffled(cell)).count() as u32;
-            let fetched =
-                held.keys().filter(|&&[y, x]| x == 0 && !(0..height).contains(&y)).count();
-            let published = shared_rows(&held, height).len();
-            let row_words = (width as u32 * bytes).div_ceil(4);
             kept += words
                 * held.values().map(|planes| (planes.end() - planes.start()) as u32).sum::<u32>();
             passing += words * held.len() as u32;
             register_tile_registers += words * cells;
-            shared_bytes += published as u32 * width as u32 * bytes;
-            exchanges += words * shuffles + (fetched + published) as u32 * row_words.div_ceil(4);
-            moved_words += words * shuffles + (fetched + published) as u32 * row_words;
+            exchanges.add(&arrivals(&held, register_tile), register_tile, bytes);
         }
+        let Exchanges { shared_bytes, instructions: exchanges, moved_words } = exchanges;
         let cost = lowered.update.cost();
         let instructions =
             f64::from(cells) * cost.instructions() + f64::from(exchanges) + f64::from(kept) / 6.0;
@@ -271,7 +301,7 @@ impl Needs {
 
     fn registers(&self, tiling: &Tiling) -> u32 {
         let waiting =
-            if tiling.is_staged { 0 } else { self.register_tile_registers * tiling.ahead };
+            if tiling.is_async { 0 } else { self.register_tile_registers * tiling.ahead };
         let held = self.level_registers * tiling.depth + waiting;
         // The compiler takes a fifth more, to overlap the work of several levels.
         (held + self.other_registers) * 6 / 5
@@ -279,21 +309,12 @@ impl Needs {
 
     fn fit(&self, tiling: Tiling, limits: &Limits) -> Option<Fit> {
         let (threads, registers) = (tiling.thread_count(), self.registers(&tiling));
-        let stages =
-            if tiling.is_staged { 4 * self.register_tile_registers * tiling.ahead } else { 0 };
-        let shared_bytes = threads * (2 * tiling.depth * self.shared_bytes + stages);
+        let waiting =
+            if tiling.is_async { 4 * self.register_tile_registers * tiling.ahead } else { 0 };
+        let shared_bytes = threads * (2 * tiling.depth * self.shared_bytes + waiting);
         let trading = threads * self.trading_bytes;
-        let fits = registers <= MOST_REGISTERS.min(REGISTERS / threads / 8 * 8)
-            && shared_bytes + trading <= limits.most_shared_per_block
-            && trading <= limits.shared_per_block
-            && self.instructions * f64::from(tiling.depth * tiling.unroll) <= LONGEST_TRIP
-            && (0..2).all(|axis| 3 * tiling.useful(axis) >= tiling.span(axis));
-        // Each of four schedulers has its share of the registers.
-        let warps = 4 * (REGISTERS / 4 / 32 / registers.next_multiple_of(8));
-        let blocks = (warps * 32 / threads)
-            .min(limits.shared_per_sm / (shared_bytes + 1024))
-            .min(limits.threads_per_sm / threads)
-            .clamp(1, MOST_BLOCKS);
+        let fits = self.instructions * f64::from(tiling.depth * tiling.unroll) <= LONGEST_TRIP;
+        let blocks = tiling.blocks(registers, [shared_bytes, trading], limits)?;
         let busy_cycles = self.cycles * f64::from(tiling.depth * threads / 32);
         // The cache has about half of what neighbouring tiles both read.
         let (span, useful) = (tiling.span(0) * tiling.span(1), tiling.useful(0) * tiling.useful(1));
@@ -303,15 +324,9 @@ impl Needs {
     }
 }
 
-/// The `[z, y]` of each row of a register tile that other threads read.
-pub(super) fn shared_rows(held: &Held, height: i32) -> BTreeSet<[i32; 2]> {
-    let others = held.iter().filter(|&(&[y, x], _)| x == 0 && !(0..height).contains(&y));
-    others.map(|(&[y, _], planes)| [*planes.end(), y.rem_euclid(height)]).collect()
-}
-
 /// The registers for uniforms that are the same in all steps, and for those of one step. An input's
 /// own scalar takes none.
-fn uniform_registers(prepare: &Function) -> (u32, u32) {
+pub(super) fn uniform_registers(prepare: &Function) -> (u32, u32) {
     let count = prepare.parameters.len();
     let axes: Vec<_> = (1..=count).map(|number| u32::from(number == count)).collect();
     let (dependence, mut registers) = (Dependence::of_values(prepare, &axes), [0, 0]);
@@ -325,7 +340,7 @@ fn uniform_registers(prepare: &Function) -> (u32, u32) {
 }
 
 /// The most registers that the values which a function computes take at once, in their order.
-fn peak_registers(function: &Function) -> u32 {
+pub(super) fn peak_registers(function: &Function) -> u32 {
     let (mut uses, mut live, mut peak) = (function.use_counts(), 0_u32, 0);
     let mut is_live = vec![false; function.value_count()];
     let words = |value| function.scalar(value).bytes().div_ceil(4) as u32;
