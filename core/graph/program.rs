@@ -37,10 +37,14 @@ pub(super) struct RecordedCall {
     pub(super) stage: Option<(&'static str, Result<Placed, Reason>)>,
 }
 
+/// Takes some steps of a program, all fused. An error names its step.
+pub(crate) type RunSteps = fn(&mut Program, &mut [&mut Storage], Range<usize>) -> Result<()>;
+
 /// A loop within a body.
 pub(super) struct Inner {
     pub(super) program: Program,
     pub(super) steps: Range<usize>,
+    pub(super) run_fused: RunSteps,
     /// The slots of its state, before and after.
     pub(super) inputs: Vec<usize>,
     pub(super) outputs: Vec<usize>,
@@ -66,7 +70,9 @@ pub(crate) struct Program {
     /// The slot of each array of the state at the end, and of the array that the body returns.
     pub(super) state: Vec<usize>,
     pub(super) returned: Option<usize>,
-    pub(super) reads_argument: bool,
+    pub(crate) reads_argument: bool,
+    /// Whether all its arrays are on the device of the first.
+    pub(crate) is_on_one_device: bool,
     /// A hash of the calls, their arguments and their settings, and the arrays from outside.
     pub(crate) fingerprint: (u64, Vec<ArrayId>),
 }
@@ -76,7 +82,16 @@ impl Program {
     pub(crate) const RECORDED: usize = 2;
 
     pub(crate) fn calls(&self) -> usize {
-        self.ops.iter().filter(|op| matches!(op, Op::Call(_))).count()
+        self.ops.iter().filter(|op| matches!(op, Op::Call(_) | Op::Stages(_))).count()
+    }
+
+    /// The same with those of all the steps of its inner loops.
+    pub(crate) fn all_calls(&self) -> usize {
+        let inner = self.ops.iter().map(|op| match op {
+            Op::Loop(inner) => inner.program.all_calls().saturating_mul(inner.steps.len()),
+            _ => 0,
+        });
+        inner.fold(self.calls(), usize::saturating_add)
     }
 
     /// Its own memory, and that of each loop within it.
@@ -88,9 +103,15 @@ impl Program {
         inner.chain([&mut self.memory]).collect()
     }
 
+    /// Whether a call has used one of those, so that the host may treat the next step otherwise.
+    pub(crate) fn remembers(&mut self) -> bool {
+        self.memories().iter().any(|memory| !memory.is_empty())
+    }
+
     /// Empties those.
     pub(super) fn forget(&mut self) {
         self.memories().into_iter().for_each(|memory| *memory = Memory::default());
+self.drop_spares();
     }
 
     /// Keeps the arrays from outside as they are now, whatever becomes of them, and gives their marks.
@@ -124,13 +145,10 @@ impl Program {
         Storage::filled(&device, &[], &Layout::Scalar(Scalar::U64), &scalars(&step))
     }
 
-    /// Moves the `state` into its slots, for the step with this number.
-    pub(super) fn begin(&mut self, state: &mut [&mut Storage], step: usize) -> Result<()> {
-        if self.outside.iter().any(Watch::has_changed) {
-            let message = "an array that the body of `repeat` reads has changed while the loop ran; end the loop first";
-            return Err(Error::new(ErrorKind::Unsupported, message));
-        }
-        self.slots[state.len()] = self.reads_argument.then(|| Self::number(state, step)).transpose()?;
+    /// Moves the `state` and the step's `number` into their slots.
+    pub(super) fn begin(&mut self, state: &mut [&mut Storage], number: Option<Storage>) -> Result<()> {
+        self.check_outside()?;
+        self.slots[state.len()] = number;
         for (slot, array) in self.slots.iter_mut().zip(state.iter_mut()) {
             *slot = Some(mem::replace(array, Storage::empty()));
         }
@@ -146,7 +164,38 @@ impl Program {
         step: usize,
         is_fused: bool,
     ) -> Result<Option<Storage>> {
-        self.begin(state, step)?;
+        let number = self.reads_argument.then(|| Self::number(state, step)).transpose()?;
+        self.run_with(state, number, is_fused)
+    }
+
+    /// The same for some `steps`, which are fused but for so many of the first. An error names its step.
+    pub(crate) fn run_steps(
+        &mut self,
+        state: &mut [&mut Storage],
+        steps: Range<usize>,
+        unfused: usize,
+    ) -> Result<()> {
+        steps.enumerate().try_for_each(|(taken, step)| {
+            self.run(state, step, taken >= unfused).map(drop).map_err(|error| in_step(step, &error))
+        })
+    }
+
+    pub(crate) fn check_outside(&self) -> Result<()> {
+        if self.outside.iter().any(Watch::has_changed) {
+            let message = "an array that the body of `repeat` reads has changed while the loop ran; end the loop first";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        Ok(())
+    }
+
+    /// Like [`run`](Self::run), with the step's `number` in an array, which it needs if it `reads_argument`.
+    pub(crate) fn run_with(
+        &mut self,
+        state: &mut [&mut Storage],
+        number: Option<Storage>,
+        is_fused: bool,
+    ) -> Result<Option<Storage>> {
+        self.begin(state, number)?;
         // A call that is fused into another has no rule for its adjoint.
         let (slots, is_fused) = (&mut self.slots[..], is_fused && !is_taping());
         let (ops, kept) = (&mut self.ops, self.state.iter().copied().chain(self.returned));
@@ -154,10 +203,10 @@ impl Program {
             let fusion = self.fusion.get_or_insert_with(|| Fusion::of(ops, &Vec::from_iter(kept)));
             let mut order = fusion.order.iter();
             self.memory.lend(|| {
-                order.try_for_each(|place| ops[*place].run(slots, fusion.operands.get(place), Some(step)))
+                order.try_for_each(|place| ops[*place].run(slots, fusion.operands.get(place), true))
             })
         } else {
-            ops.iter_mut().try_for_each(|op| op.run(slots, None, None))
+            ops.iter_mut().try_for_each(|op| op.run(slots, None, false))
         };
         if !is_fused {
             self.forget();
@@ -186,18 +235,18 @@ Self::Stages(stages) => stages.ops.iter().flat_map(Self::changed).collect(),
         }
     }
 
-    /// A call that has others fused into it takes their `operands` in place of its own. A `fused` step gives its number.
+    /// A call that has others fused into it takes their `operands` in place of its own.
     pub(super) fn run(
         &mut self,
         slots: &mut Slots,
         operands: Option<&Vec<Recorded>>,
-        fused: Option<usize>,
+        is_fused: bool,
     ) -> Result<()> {
         match *self {
             Self::Call(ref call) => call.run(slots, operands)?,
             Self::Make(slot, ref items, ref layout) => slots[slot] = Some(items.try_clone(layout)?),
-            Self::Loop(ref mut inner) => inner.run(slots, fused.is_some())?,
-Self::Stages(ref mut stages) => stages.run(slots, fused)?,
+            Self::Loop(ref mut inner) => inner.run(slots, is_fused)?,
+Self::Stages(ref mut stages) => stages.run(slots, is_fused)?,
             Self::Reshape(slot, ref shape) => {
                 slots[slot].as_mut().ok_or_else(missing)?.set_shape(shape)
             }
@@ -241,16 +290,11 @@ impl Inner {
         let mut state: Vec<_> = self.inputs.iter().filter_map(|&slot| slots[slot].take()).collect();
         let mut arrays: Vec<_> = state.iter_mut().collect();
         self.trade(slots);
-        let depth = self.program.pace().filter(|_| is_fused).map(|[depth, _]| depth as usize);
-        let leapt = depth.map_or(0, |depth| self.steps.len() / depth * depth);
-        let leap = if leapt > 0 { self.program.leap(&mut arrays, self.steps.start, leapt as u64) } else { Ok(()) };
-        let outcome = leap.and_then(|()| self.steps.clone().skip(leapt).try_for_each(|step| {
-            let is_fused = is_fused || step - self.steps.start >= Program::RECORDED;
-            self.program
-                .run(&mut arrays, step, is_fused)
-                .map(drop)
-                .map_err(|error| in_step(step, &error))
-        }));
+        self.program.drop_spares();
+        let outcome = match is_fused {
+            true => (self.run_fused)(&mut self.program, &mut arrays, self.steps.clone()),
+            false => self.program.run_steps(&mut arrays, self.steps.clone(), Program::RECORDED),
+        };
         self.trade(slots);
         self.outputs.iter().zip(state).for_each(|(&slot, array)| slots[slot] = Some(array));
         outcome

@@ -87,9 +87,11 @@ pub(crate) trait Joined {
     /// How many steps it takes at once, and about how many take a slice of time.
     fn pace(&self) -> [u64; 2];
 
-    /// Takes so many steps, from the one with this number. A single step that fails leaves the arrays
-    /// as they were. The error need not be that of the stages themselves.
-    fn run(&mut self, slots: &mut Slots, first: usize, steps: u64) -> Result<()>;
+    /// A single step that fails leaves the arrays as they were. The error need not be that of the stages themselves.
+    fn run(&mut self, slots: &mut Slots, steps: u64) -> Result<()>;
+
+    /// Drops the copies of its results that it keeps from one run to the next, for when others may change those.
+    fn drop_spares(&mut self);
 }
 
 /// Gives a run as one call, and says how it runs.
@@ -103,12 +105,11 @@ pub(super) struct Stages {
 }
 
 impl Stages {
-    /// A `fused` step gives its number.
-    pub(super) fn run(&mut self, slots: &mut Slots, fused: Option<usize>) -> Result<()> {
-        let outcome = self.joined.as_mut().zip(fused).map(|(joined, step)| joined.run(slots, step, 1));
+    pub(super) fn run(&mut self, slots: &mut Slots, is_fused: bool) -> Result<()> {
+        let outcome = self.joined.as_mut().filter(|_| is_fused).map(|joined| joined.run(slots, 1));
         self.joined.take_if(|_| matches!(outcome, Some(Err(_))));
         let is_left = |op: &&mut Op| !matches!(outcome, Some(Ok(()))) || matches!(op, Op::Drop(_));
-        self.ops.iter_mut().filter(is_left).try_for_each(|op| op.run(slots, None, None))
+        self.ops.iter_mut().filter(is_left).try_for_each(|op| op.run(slots, None, false))
     }
 }
 
@@ -213,18 +214,24 @@ impl Program {
         self.whole.as_ref().filter(|_| !super::is_taping()).map(|whole| whole.pace())
     }
 
-    /// Takes many steps from the `first`, which must be a multiple of those that it takes at once. After an
+    /// Takes many `steps` from the number `first`, a multiple of those that it takes at once. After an
     /// error, the arrays of the `state` are unspecified, and it must [`retreat`](Self::retreat).
     pub(crate) fn leap(&mut self, state: &mut [&mut Storage], first: usize, steps: u64) -> Result<()> {
-        self.begin(state, first)?;
+        let number = self.reads_argument.then(|| Self::number(state, first)).transpose()?;
+self.begin(state, number)?;
         let whole = self.whole.as_mut().ok_or_else(missing)?;
-        let outcome = whole.run(&mut self.slots, first, steps);
+        let outcome = whole.run(&mut self.slots, steps);
         self.has_stumbled = outcome.is_err();
         self.slots[state.len()] = None;
         for (slot, array) in self.slots.iter_mut().zip(state) {
             **array = slot.take().ok_or_else(missing)?;
         }
         outcome
+    }
+
+    pub(super) fn drop_spares(&mut self) {
+        let own = self.ops.iter_mut().filter_map(|op| if let Op::Stages(stages) = op { stages.joined.as_mut() } else { None });
+        own.chain(&mut self.whole).for_each(|joined| joined.drop_spares());
     }
 
     /// Gives up each leap that has failed, in inner loops too, and says whether there was one. Only the

@@ -79,8 +79,8 @@ struct Calls {
     outputs: Vec<usize>,
     /// With none, it is an ordinary stencil.
     chained: Option<Chained>,
-    /// The other copy of each result, and the step that they are ready for.
-    spares: Option<(usize, Vec<Storage>)>,
+    /// The other copy of each array that a result replaces, as the last run left it.
+    spares: Vec<Storage>,
 }
 
 /// See [`Join`](crate::graph::Join).
@@ -109,7 +109,7 @@ pub(crate) fn join(run: &Run) -> Result<(Box<dyn Joined>, String), Reason> {
     let outputs = run.results.iter().map(|kept| kept.replaces.unwrap_or(kept.slot)).collect();
     let leaves_fixed = is_lone && run.step.is_some() && first.lowered.is_stepping;
     let chain = chain_of(signature(run, &inputs, leaves_fixed)?, &scalars)?;
-    let mut calls = Calls { chain, first, device, extents, scalars, inputs, outputs, chained: None, spares: None };
+    let mut calls = Calls { chain, first, device, extents, scalars, inputs, outputs, chained: None, spares: Vec::new() };
     if !leaves_fixed {
         calls.first.free = calls.first.shape.map(|extent| 0..extent);
     }
@@ -182,11 +182,11 @@ impl Calls {
         Ok(inputs)
     }
 
-    fn run_chained(&mut self, chained: &Chained, slots: &mut [Option<Storage>], first: usize, steps: u64) -> Result<()> {
-        let (chain, kept) = (self.chain, self.spares.take());
-        let are_ready = kept.as_ref().is_some_and(|(step, _)| *step == first);
+    fn run_chained(&mut self, chained: &Chained, slots: &mut [Option<Storage>], steps: u64) -> Result<()> {
+        let (chain, kept) = (self.chain, std::mem::take(&mut self.spares));
+        let are_ready = !kept.is_empty();
         let allocate = |array: &Array| Storage::allocate(&self.device, &self.extents, array.layout.bytes());
-        let mut kept = kept.into_iter().flat_map(|(_, spares)| spares);
+        let mut kept = kept.into_iter();
         let spare = |array: &Array| array.replaces.and_then(|_| kept.next()).map_or_else(|| allocate(array), Ok);
         let spares: Vec<_> = chain.arrays.iter().map(spare).collect::<Result<_>>()?;
         let job = self.job(self.first.lowered, self.inputs(slots, self.inputs.len())?);
@@ -200,7 +200,7 @@ impl Calls {
                 None => slots[slot] = Some(spare),
             }
         }
-        self.spares = chained.has_twins().then(|| (first.wrapping_add(steps as usize), kept));
+        if chained.has_twins() { self.spares = kept; }
         Ok(())
     }
 }
@@ -210,24 +210,26 @@ fn unfit() -> Error {
 }
 
 impl Joined for Calls {
+fn drop_spares(&mut self) { self.spares.clear(); }
+
     fn pace(&self) -> [u64; 2] {
         let cells = self.first.shape.iter().product::<usize>() as f64;
         let price = self.device.instructions_per_byte();
         let work: f64 = self.chain.apart.iter().map(|&(bytes, work)| work.max(price * bytes as f64)).sum();
         let seconds = match self.device.is_gpu() {
             true => (cells * work / self.device.limits().instructions_per_second()).max(1e-6),
-            false => (cells * work * 1e-10).max(1e-6),
+            false => (cells * work * 4e-10).max(1e-6),
         };
         [self.chained.as_ref().map_or(1, Chained::depth), (SLICE.as_secs_f64() / seconds) as u64]
     }
 
-    fn run(&mut self, slots: &mut [Option<Storage>], first: usize, steps: u64) -> Result<()> {
+    fn run(&mut self, slots: &mut [Option<Storage>], steps: u64) -> Result<()> {
         for buffer in self.chain.arrays.iter().filter_map(|array| array.replaces) {
             let array = slots[self.inputs[buffer.0 as usize]].as_mut();
             array.filter(|array| !array.is_borrowed()).ok_or_else(unfit)?.unshare()?;
         }
         if let Some(chained) = self.chained {
-            return self.run_chained(&chained, slots, first, steps);
+            return self.run_chained(&chained, slots, steps);
         }
         let lowered = self.chain.plain.as_ref().ok_or_else(unfit)?;
         let mut grid = slots[self.outputs[0]].take().ok_or_else(unfit)?;

@@ -72,7 +72,7 @@ Some(_) => None,
             let text = shape.source(Source::new(job.lowered, watching))?;
             Ok(exec::Source { name, entries: &["sweep"], text })
         });
-        let entry = code?.entry("sweep");
+        let entry = code?.entry("sweep").bounded_if(!job.lowered.has_unknown_cost());
         if let Self::Stream(schedule) = self {
             schedule.refit(entry, job.limits())?;
         }
@@ -164,9 +164,10 @@ Some(_) => None,
                 }
                 Ok(true)
             }
-            Self::Resident(schedule) => {
-                exec.launch_cooperative(schedule.launch(entry, sweep, scratch))
-            }
+            Self::Resident(schedule) => match schedule.launch(entry, sweep, scratch) {
+                launch if schedule.exchanges() => exec.launch_cooperative(launch),
+                launch => exec.launch(launch).map(|()| true),
+            },
             Self::Stream(schedule) => exec.launch(schedule.launch(entry, sweep)).map(|()| true),
         }
     }

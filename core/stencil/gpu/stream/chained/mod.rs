@@ -123,7 +123,7 @@ impl Chained {
         let (pipeline, shape, device) = (self.pipeline, self.schedule.shape, job.inputs.device());
         let (chain, name) = (pipeline.chain, pipeline.chain.stages[0].lowered.kernel.name());
         let write = || Ok(Source { name, entries: &["chain"], text: source::source(pipeline, shape)? });
-        let entry = Code::load(device, (id(pipeline), shape), write)?.entry("chain");
+        let entry = Code::load(device, (id(pipeline), shape), write)?.entry("chain").bounded_if(true);
         self.schedule.refit(entry, job.limits())?;
         explain::schedule(name, format_args!("{} cells, {self}", job.len()));
 
