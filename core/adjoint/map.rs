@@ -5,7 +5,7 @@ use std::iter;
 use super::{Pattern, Probe, as_weight};
 use crate::element::Layout;
 use crate::exec::{Executor, Options};
-use crate::graph::{Back, Reading, Results};
+use crate::graph::{Back, Results};
 use crate::primitives::map::{Op, replacing, stored, storing};
 use crate::primitives::reduce::sum_of;
 use crate::storage::Storage;

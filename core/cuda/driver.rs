@@ -133,7 +133,11 @@ pub trait Driver: Send + Sync {
     ///
     /// If it `is_loop`, the steps go round until the last kernel of one clears its conditions. The driver puts
     /// their number and up to two handles in place of that kernel's last three arguments.
-    fn build_graph(&self, _steps: &[Vec<GraphNode>], _is_loop: bool) -> Result<Option<GraphLaunch>> {
+    fn build_graph(
+        &self,
+        _steps: &[Vec<GraphNode>],
+        _is_loop: bool,
+    ) -> Result<Option<GraphLaunch>> {
         Ok(None)
     }
 

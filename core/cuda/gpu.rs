@@ -287,7 +287,9 @@ impl Gpu {
 
     /// Waits for all queued work.
     pub(crate) fn synchronize(&self) -> Result<()> {
-        with_log(self, |log| log.give_up("a call is long, or of unknown length, and is waited for"));
+        with_log(self, |log| {
+            log.give_up("a call is long, or of unknown length, and is waited for")
+        });
         self.driver.synchronize()
     }
 }

@@ -33,7 +33,8 @@ impl Node {
         if !self.is_cooperative {
             return gpu.launch(function, config, arguments);
         }
-        let refused = || Error::internal("the GPU refuses a cooperative launch that it took before");
+        let refused =
+            || Error::internal("the GPU refuses a cooperative launch that it took before");
         gpu.launch_cooperative(function, config, arguments)?.then_some(()).ok_or_else(refused)
     }
 

@@ -93,10 +93,14 @@ impl Builder {
             let empty = || Error::internal("a step of a loop has no kernel to end it");
             let (last, others) = step.split_last().ok_or_else(empty)?;
             others.iter().try_for_each(|node| self.add_kernel(&mut chain, node))?;
-            let next = (number + 1 < steps.len()).then(|| self.condition(chain.graph)).transpose()?;
+            let next =
+                (number + 1 < steps.len()).then(|| self.condition(chain.graph)).transpose()?;
             let conditions = [1 + u64::from(next.is_some()), whole, next.unwrap_or(0)];
             let own = &last.arguments[..last.arguments.len() - conditions.len()];
-            self.add_kernel(&mut chain, &GraphNode { arguments: &[own, &conditions].concat(), ..*last })?;
+            self.add_kernel(
+                &mut chain,
+                &GraphNode { arguments: &[own, &conditions].concat(), ..*last },
+            )?;
             if let Some(next) = next {
                 chain = self.add_conditional(&chain, next, IF)?;
             }

@@ -27,9 +27,16 @@ pub(crate) type Obstacle = &'static str;
 /// Something that a step has queued.
 pub(crate) enum Command {
     Launch(Node, Option<Box<Part>>),
-    Copy { to: u64, from: u64, bytes: usize },
+    Copy {
+        to: u64,
+        from: u64,
+        bytes: usize,
+    },
     /// In a step that reads nothing back, the host has nothing to make other bytes from.
-    Write { to: u64, bytes: Vec<u8> },
+    Write {
+        to: u64,
+        bytes: Vec<u8>,
+    },
 }
 
 /// What the steps so far have done that bears on whether their traps can wait.

@@ -88,19 +88,23 @@ impl<'a> Joined<'a> {
     fn statements(&self, numbers: Range<usize>) -> Vec<String> {
         let (mut lines, mut stored) = (Vec::new(), numbers.start);
         let store = |k| format!("part{k}::finish(call.call{k}, index, outcome{k});");
-        let feeds = |own: &Access, other: &Access| own.writes && !other.writes && own.overlaps(other);
+        let feeds =
+            |own: &Access, other: &Access| own.writes && !other.writes && own.overlaps(other);
         for k in numbers.clone() {
             if self.parts[stored..k].iter().any(|own| own.any_pair(self.parts[k], feeds)) {
                 lines.extend((std::mem::replace(&mut stored, k)..k).map(store));
             }
-            lines.push(format!("const auto outcome{k} = part{k}::compute(call.call{k}.inputs, index);"));
+            lines.push(format!(
+                "const auto outcome{k} = part{k}::compute(call.call{k}.inputs, index);"
+            ));
         }
         lines.into_iter().chain((stored..numbers.end).map(store)).collect()
     }
 
     /// The statements before any reduction, and those after it.
     fn around_reduction(&self) -> (Vec<String>, Option<usize>, Vec<String>) {
-        let (reduction, end) = (self.parts.iter().position(|part| part.is_reduction), self.parts.len());
+        let (reduction, end) =
+            (self.parts.iter().position(|part| part.is_reduction), self.parts.len());
         let after = reduction.map_or(end, |number| number + 1);
         (self.statements(0..reduction.unwrap_or(end)), reduction, self.statements(after..end))
     }

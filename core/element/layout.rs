@@ -50,7 +50,7 @@ pub enum Role {
 }
 
 /// One scalar of an element, and so one SoA column of an array.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Column {
     pub(crate) scalar: Scalar,
     /// The bytes of the scalars before this one, with no padding. See [`Buffer`](crate::ir::Buffer).

@@ -49,12 +49,19 @@ kernel_args! {
 /// The CUDA, which sets the conditions of a graph if it `is_conditional`.
 pub(crate) fn steps_source(is_conditional: bool) -> Result<String> {
     let (prelude, close, copy) = (writer::TYPES.trim_end(), Close::members(), Copy::members());
-    template::render(template::text!("steps.cu"), &context! { prelude, close, copy, is_conditional })
+    template::render(
+        template::text!("steps.cu"),
+        &context! { prelude, close, copy, is_conditional },
+    )
 }
 
 fn load(device: &Device, is_conditional: bool) -> Result<&'static Code> {
     Code::load(device, is_conditional, || {
-        Ok(Source { name: "repeat", entries: &["close", "copy"], text: steps_source(is_conditional)? })
+        Ok(Source {
+            name: "repeat",
+            entries: &["close", "copy"],
+            text: steps_source(is_conditional)?,
+        })
     })
 }
 
@@ -71,7 +78,12 @@ pub(crate) enum Closing<'a> {
     /// It ends the loop if it is true, as does a trap in this word.
     Flag(&'a Storage, Option<u64>),
     /// It goes to its place in `rows`, whose first is that of the step `first`.
-    Row { row: &'a Storage, rows: &'a Storage, layout: &'a Layout, first: usize },
+    Row {
+        row: &'a Storage,
+        rows: &'a Storage,
+        layout: &'a Layout,
+        first: usize,
+    },
 }
 
 /// How a loop with a flag stands.
@@ -128,7 +140,8 @@ impl Counter {
             Closing::Row { row, rows, layout, first } => {
                 for run in layout.runs() {
                     let (columns, offset, size) = (run.len(), run[0].offset, run[0].scalar.bytes());
-                    let (row, rows, is_short) = (Some(row), Some(rows), columns * row.len() <= SHORT_ROW);
+                    let (row, rows, is_short) =
+                        (Some(row), Some(rows), columns * row.len() <= SHORT_ROW);
                     let call = Close { first, row, rows, columns, offset, size, ..plain };
                     if is_short && last.row.is_none() { last = call } else { launch(call)? }
                 }

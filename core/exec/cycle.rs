@@ -46,7 +46,9 @@ impl Cycle {
             Some(counter) if !counter.is_conditional => Ok(None),
             _ => Graph::new(&gpu, all, counter.is_some()),
         };
-        if std::env::var("ZZ_SAY").is_ok() { eprintln!("built {} x {launches} in {:?}", times, clock.elapsed()); }
+        if std::env::var("ZZ_SAY").is_ok() {
+            eprintln!("built {} x {launches} in {:?}", times, clock.elapsed());
+        }
         let graph = match graph {
             Ok(Some(graph)) => Ok((graph, times)),
             Ok(None) if counter.is_some() => Err("the driver has no conditional graphs".to_owned()),
@@ -63,7 +65,8 @@ impl Cycle {
     /// How it runs, as the end of a sentence that begins "the body is".
     pub(crate) fn manner(&self) -> String {
         let launches = self.steps.iter().map(Vec::len).max().unwrap_or(0);
-        let each = format!("with {launches} launch{} a step", if launches == 1 { "" } else { "es" });
+        let each =
+            format!("with {launches} launch{} a step", if launches == 1 { "" } else { "es" });
         match &self.graph {
             Ok(_) => format!("replayed as a CUDA graph, {each}"),
             Err(why) => format!("replayed from a log {each}, and not as a graph, since {why}"),

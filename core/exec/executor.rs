@@ -97,7 +97,12 @@ impl Executor<'_> {
     }
 
     /// Queues a copy of a `range` of bytes to an offset.
-    pub(crate) fn copy_range(self, (to, offset): (&Memory, usize), from: &Memory, range: Range<usize>) -> Result<()> {
+    pub(crate) fn copy_range(
+        self,
+        (to, offset): (&Memory, usize),
+        from: &Memory,
+        range: Range<usize>,
+    ) -> Result<()> {
         to.copy_from(offset, from, range)
     }
 

@@ -54,7 +54,15 @@ impl Launch {
     /// A unit is a block.
     pub(crate) fn new(entry: Entry, blocks: u64, threads: u32, arguments: &impl Arg) -> Self {
         let args = Args::of(arguments);
-        Self { entry, args, units: 0..blocks, units_per_block: 1, threads, shared_bytes: 0, part: None }
+        Self {
+            entry,
+            args,
+            units: 0..blocks,
+            units_per_block: 1,
+            threads,
+            shared_bytes: 0,
+            part: None,
+        }
     }
 
     /// A unit is a thread.
@@ -77,7 +85,11 @@ impl Launch {
     }
 
     pub(super) fn config(&self, blocks: u64) -> LaunchConfig {
-        LaunchConfig { blocks: blocks as u32, threads: self.threads, shared_bytes: self.shared_bytes }
+        LaunchConfig {
+            blocks: blocks as u32,
+            threads: self.threads,
+            shared_bytes: self.shared_bytes,
+        }
     }
 
     /// All its blocks, for a graph.

@@ -26,7 +26,9 @@ impl TrapWord {
             log.seen.can_trap = true;
             log.trap_word
         });
-        of_loop.flatten().map_or_else(|| Self::own(device), |address| Ok(Self { address, own: None }))
+        of_loop
+            .flatten()
+            .map_or_else(|| Self::own(device), |address| Ok(Self { address, own: None }))
     }
 
     /// One that is never a loop's.

@@ -112,7 +112,7 @@ impl Fuser<'_> {
                     return Err("an inner loop reads it");
                 }
                 Op::Stages(_) if op.needs(slot) => return Err("calls that share a pass read it"),
-Op::Call(call) if views.any(|view| slots_of(view).contains(&slot)) => {
+                Op::Call(call) if views.any(|view| slots_of(view).contains(&slot)) => {
                     if is_stale || changes_input && !call.can_stage() {
                         return Err("an array that it reads is changed before its result is read");
                     }

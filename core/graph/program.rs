@@ -111,7 +111,7 @@ impl Program {
     /// Empties those.
     pub(super) fn forget(&mut self) {
         self.memories().into_iter().for_each(|memory| *memory = Memory::default());
-self.drop_spares();
+        self.drop_spares();
     }
 
     /// Keeps the arrays from outside as they are now, whatever becomes of them, and gives their marks.
@@ -146,7 +146,11 @@ self.drop_spares();
     }
 
     /// Moves the `state` and the step's `number` into their slots.
-    pub(super) fn begin(&mut self, state: &mut [&mut Storage], number: Option<Storage>) -> Result<()> {
+    pub(super) fn begin(
+        &mut self,
+        state: &mut [&mut Storage],
+        number: Option<Storage>,
+    ) -> Result<()> {
         self.check_outside()?;
         self.slots[state.len()] = number;
         for (slot, array) in self.slots.iter_mut().zip(state.iter_mut()) {
@@ -230,7 +234,7 @@ impl Op {
         match self {
             Self::Call(call) => call.operands.iter().flat_map(Recorded::written).copied().collect(),
             Self::Loop(inner) => inner.inputs.clone(),
-Self::Stages(stages) => stages.ops.iter().flat_map(Self::changed).collect(),
+            Self::Stages(stages) => stages.ops.iter().flat_map(Self::changed).collect(),
             _ => Vec::new(),
         }
     }
@@ -246,7 +250,7 @@ Self::Stages(stages) => stages.ops.iter().flat_map(Self::changed).collect(),
             Self::Call(ref call) => call.run(slots, operands)?,
             Self::Make(slot, ref items, ref layout) => slots[slot] = Some(items.try_clone(layout)?),
             Self::Loop(ref mut inner) => inner.run(slots, is_fused)?,
-Self::Stages(ref mut stages) => stages.run(slots, is_fused)?,
+            Self::Stages(ref mut stages) => stages.run(slots, is_fused)?,
             Self::Reshape(slot, ref shape) => {
                 slots[slot].as_mut().ok_or_else(missing)?.set_shape(shape)
             }

@@ -103,7 +103,8 @@ pub(crate) fn record<C: Call, R: Outputs>(
         }));
         nothing()
     });
-    let Fusible { result, reader, stage } = fusible.map_or_else(|| Reading::Arrays.into(), |own| *own);
+    let Fusible { result, reader, stage } =
+        fusible.map_or_else(|| Reading::Arrays.into(), |own| *own);
     let result =
         result.map(|(name, offer)| (name, offer.and_then(|offer| recorder.view_of(&offer))));
     let outcome = recorder.failure.clone().map_or_else(|| run(call), Err);
@@ -114,13 +115,22 @@ pub(crate) fn record<C: Call, R: Outputs>(
             let outputs: Vec<_> = made.arrays().iter().map(|array| recorder.open(array)).collect();
             let writes = operands.iter().flat_map(Recorded::written).copied();
             let writes = if outputs.is_empty() { writes.collect() } else { outputs.clone() };
-            let stage = stage.map(|(name, stage)| (name, stage.and_then(|stage| recorder.place(name, stage, writes))));
+            let stage = stage.map(|(name, stage)| {
+                (name, stage.and_then(|stage| recorder.place(name, stage, writes)))
+            });
             let run = Box::new(move |operands: Vec<Operand>| {
                 let mut operands = operands.into_iter();
                 run(C::rebound(&settings, &mut |_| operands.next().unwrap_or_else(nothing)))
                     .map(R::into_arrays)
             });
-            recorder.ops.push(Op::Call(RecordedCall { operands, run, outputs, result, reader, stage }));
+            recorder.ops.push(Op::Call(RecordedCall {
+                operands,
+                run,
+                outputs,
+                result,
+                reader,
+                stage,
+            }));
         }
         Err(error) => recorder.failure = Some(error.clone()),
     }
@@ -169,7 +179,12 @@ impl Recorder {
         offer.view(FloatMode::Fast, table).ok_or("an argument of its own is stored")
     }
 
-    fn place(&self, name: &'static str, stage: Stage, writes: Vec<usize>) -> Result<Placed, Reason> {
+    fn place(
+        &self,
+        name: &'static str,
+        stage: Stage,
+        writes: Vec<usize>,
+    ) -> Result<Placed, Reason> {
         let reads = stage.arrays.iter().map(|(id, _)| self.known.get(id).copied());
         let reads = reads.collect::<Option<_>>().ok_or("an argument of its own is stored")?;
         Ok(Placed { name, stage, reads, writes })
@@ -301,8 +316,8 @@ impl Recording {
         let program = Program {
             ops,
             fusion: None,
-whole: None,
-has_stumbled: false,
+            whole: None,
+            has_stumbled: false,
             memory: Memory::default(),
             slots,
             outside,

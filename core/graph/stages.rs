@@ -40,7 +40,8 @@ impl Stage {
         }
         let len: usize = shape.iter().product();
         let arrays = inputs.buffers().chain(written.iter().copied());
-        let describe = |array: &Storage| (array.id(), array.has_plain_columns() && array.len() == len);
+        let describe =
+            |array: &Storage| (array.id(), array.has_plain_columns() && array.len() == len);
         Ok(Self {
             code: Box::new(code),
             device: inputs.device().clone(),
@@ -141,7 +142,8 @@ impl Op {
 impl Program {
     /// Joins what it can. The `state` is as the body leaves it.
     pub(crate) fn join_stages(&mut self, state: &[(&mut Storage, Layout)], join: Join) {
-        let constant: Vec<_> = (0..self.slots.len()).filter(|slot| !self.own.contains(slot)).collect();
+        let constant: Vec<_> =
+            (0..self.slots.len()).filter(|slot| !self.own.contains(slot)).collect();
         if let Some(run) = self.as_one_run(state, &constant) {
             self.whole = attempt(&run, join, false);
         }
@@ -151,15 +153,23 @@ impl Program {
             let parts = self.ops[start..].iter().take_while(is_part).zip(start + 1..);
             let ends = parts.filter(|(op, _)| op.placed().is_some()).map(|(_, end)| end);
             let ends: Vec<_> = ends.take(MOST_STAGES).collect();
-            let runs = ends.iter().rev().filter_map(|&end| Some((end, self.run_of(start..end, &constant)?)));
+            let runs = ends
+                .iter()
+                .rev()
+                .filter_map(|&end| Some((end, self.run_of(start..end, &constant)?)));
             let found = runs.enumerate().find_map(|(shorter, (end, run))| {
                 Some((end, attempt(&run, join, shorter == 0 && run.stages.len() > 1)?))
             });
             if let Some((end, joined)) = found {
                 let ops = self.ops.drain(start..end).collect();
                 self.ops.insert(start, Op::Stages(Stages { ops, joined: Some(joined) }));
-            } else if let Op::Call(RecordedCall { stage: Some((name, Err(reason))), .. }) = &self.ops[start] {
-                explain::schedule("repeat", format_args!("`{name}` has a pass of its own, since {reason}"));
+            } else if let Op::Call(RecordedCall { stage: Some((name, Err(reason))), .. }) =
+                &self.ops[start]
+            {
+                explain::schedule(
+                    "repeat",
+                    format_args!("`{name}` has a pass of its own, since {reason}"),
+                );
             }
             start += 1;
         }
@@ -170,7 +180,8 @@ impl Program {
         self.ops[ops.start].placed()?;
         let stages: Vec<_> = self.ops[ops.clone()].iter().filter_map(Op::placed).collect();
         let outlives = |slot| self.state.contains(&slot) || self.returned == Some(slot);
-        if let Op::Call(RecordedCall { result: Some((_, Ok(view))), outputs, .. }) = &self.ops[ops.end - 1]
+        if let Op::Call(RecordedCall { result: Some((_, Ok(view))), outputs, .. }) =
+            &self.ops[ops.end - 1]
             && view.is_pointwise()
             && !outlives(outputs[0])
         {
@@ -180,7 +191,8 @@ impl Program {
         let mut results = Vec::<Kept>::new();
         for placed in &stages {
             for (&slot, layout) in placed.writes.iter().zip(&placed.stage.layouts) {
-                let is_needed = outlives(slot) || self.ops[ops.end..].iter().any(|op| op.needs(slot));
+                let is_needed =
+                    outlives(slot) || self.ops[ops.end..].iter().any(|op| op.needs(slot));
                 if is_needed && results.iter().all(|kept| kept.slot != slot) {
                     let is_private = self.state.get(slot) == Some(&slot)
                         && others().all(|op| !op.changed().contains(&slot));
@@ -192,7 +204,11 @@ impl Program {
         Some(Run { stages, results, constant, step: None })
     }
 
-    fn as_one_run<'a>(&'a self, state: &[(&mut Storage, Layout)], constant: &'a [usize]) -> Option<Run<'a>> {
+    fn as_one_run<'a>(
+        &'a self,
+        state: &[(&mut Storage, Layout)],
+        constant: &'a [usize],
+    ) -> Option<Run<'a>> {
         let calls = self.ops.iter().filter(|op| !matches!(op, Op::Drop(_)));
         let stages: Vec<_> = calls.map(Op::placed).collect::<Option<_>>()?;
         let Stage { shape, device, .. } = &stages.first()?.stage;
@@ -202,7 +218,12 @@ impl Program {
                 if array.is_borrowed() || array.shape() != shape || array.device() != device {
                     return None;
                 }
-                results.push(Kept { slot, layout: layout.clone(), replaces: Some(own), is_private: true });
+                results.push(Kept {
+                    slot,
+                    layout: layout.clone(),
+                    replaces: Some(own),
+                    is_private: true,
+                });
             }
         }
         let is_whole = self.returned.is_none() && stages.len() <= MOST_STAGES;
@@ -216,9 +237,14 @@ impl Program {
 
     /// Takes many `steps` from the number `first`, a multiple of those that it takes at once. After an
     /// error, the arrays of the `state` are unspecified, and it must [`retreat`](Self::retreat).
-    pub(crate) fn leap(&mut self, state: &mut [&mut Storage], first: usize, steps: u64) -> Result<()> {
+    pub(crate) fn leap(
+        &mut self,
+        state: &mut [&mut Storage],
+        first: usize,
+        steps: u64,
+    ) -> Result<()> {
         let number = self.reads_argument.then(|| Self::number(state, first)).transpose()?;
-self.begin(state, number)?;
+        self.begin(state, number)?;
         let whole = self.whole.as_mut().ok_or_else(missing)?;
         let outcome = whole.run(&mut self.slots, steps);
         self.has_stumbled = outcome.is_err();
@@ -230,7 +256,9 @@ self.begin(state, number)?;
     }
 
     pub(super) fn drop_spares(&mut self) {
-        let own = self.ops.iter_mut().filter_map(|op| if let Op::Stages(stages) = op { stages.joined.as_mut() } else { None });
+        let own = self.ops.iter_mut().filter_map(|op| {
+            if let Op::Stages(stages) = op { stages.joined.as_mut() } else { None }
+        });
         own.chain(&mut self.whole).for_each(|joined| joined.drop_spares());
     }
 
@@ -240,7 +268,9 @@ self.begin(state, number)?;
         let mut any = std::mem::take(&mut self.has_stumbled);
         self.whole.take_if(|_| any);
         for op in &mut self.ops {
-            if let Op::Loop(inner) = op { any |= inner.program.retreat(); }
+            if let Op::Loop(inner) = op {
+                any |= inner.program.retreat();
+            }
         }
         any
     }

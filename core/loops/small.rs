@@ -77,7 +77,9 @@ impl Skeleton for Small {
                 source: Box::new(move || source::write(compiled, PART, &PARAMS)),
                 is_reduction: true,
                 len,
-                accesses: each.chain([Access { addresses, own_item_of: None, writes: true }]).collect(),
+                accesses: each
+                    .chain([Access { addresses, own_item_of: None, writes: true }])
+                    .collect(),
             }
         };
         let call = Call { len: len as u64, partials, trap, inputs };

@@ -23,7 +23,11 @@ pub(super) struct Checkpoint {
 }
 
 impl Checkpoint {
-    pub(super) fn of(state: &mut impl State, program: &mut Option<Program>, taken: usize) -> Result<Self> {
+    pub(super) fn of(
+        state: &mut impl State,
+        program: &mut Option<Program>,
+        taken: usize,
+    ) -> Result<Self> {
         let state = with_layouts(state);
         let copies =
             state.iter().map(|(array, layout)| duplicate(array, layout)).collect::<Result<_>>()?;

@@ -13,7 +13,11 @@ pub(super) enum Output {
     /// For `until`: whether the last step returned true.
     Flag(bool),
     /// For `record` of so many steps, whose items have this layout.
-    Rows { count: usize, layout: Layout, rows: Option<Storage> },
+    Rows {
+        count: usize,
+        layout: Layout,
+        rows: Option<Storage>,
+    },
 }
 
 impl Output {

@@ -63,14 +63,20 @@ pub(super) struct Slice {
 /// Says that the steps of a loop on this `device` are not replayed.
 pub(super) fn explain_calls(device: &Device, obstacle: Obstacle) {
     if device.is_gpu() {
-        let how = format_args!("the body is run call by call, and not as a graph, since {obstacle}");
+        let how =
+            format_args!("the body is run call by call, and not as a graph, since {obstacle}");
         explain::schedule("repeat", how);
     }
 }
 
 impl Replay {
     /// For a `program` that is to take `count` steps from the number `first`, unless it is not on one GPU.
-    pub(super) fn new(program: &Program, device: &Device, first: usize, count: usize) -> Option<Self> {
+    pub(super) fn new(
+        program: &Program,
+        device: &Device,
+        first: usize,
+        count: usize,
+    ) -> Option<Self> {
         let gpu = device.as_gpu()?;
         if !program.is_on_one_device {
             explain_calls(device, "it has arrays on another device");
@@ -103,7 +109,9 @@ impl Replay {
     ) -> Result<(usize, ControlFlow<()>)> {
         let taken = slice.steps.start;
         match self.cycle.take() {
-            Some(cycle) if cycle.steps() <= self.count - taken && program.check_outside().is_ok() => {
+            Some(cycle)
+                if cycle.steps() <= self.count - taken && program.check_outside().is_ok() =>
+            {
                 return self.run_cycle(cycle, program, state, slice.steps, output);
             }
             Some(_) => self.log.give_up(TOO_FEW),
@@ -140,7 +148,13 @@ impl Replay {
     }
 
     /// Starts to keep the steps, if that is now worth while.
-    fn consider(&mut self, program: &Program, state: &[&mut Storage], slice: &Slice, output: &Output) {
+    fn consider(
+        &mut self,
+        program: &Program,
+        state: &[&mut Storage],
+        slice: &Slice,
+        output: &Output,
+    ) {
         let left = self.count - slice.steps.start;
         if state.iter().map(|array| array.bytes()).sum::<usize>() > MOST_STATE_BYTES {
             self.log.give_up(TOO_LARGE);
@@ -196,7 +210,8 @@ impl Replay {
             return self.log.give_up("a call keeps memory from one step to the next");
         }
         // Building a node takes as long as several launches save.
-        let most_steps = ((self.count - slice.steps.start) / FEWEST_STEPS).min(slice.watched.unwrap_or(usize::MAX));
+        let most_steps = ((self.count - slice.steps.start) / FEWEST_STEPS)
+            .min(slice.watched.unwrap_or(usize::MAX));
         let counter = self.counter.as_ref().filter(|counter| counter.has_flag());
         match Cycle::new(&self.device, &self.commands[start..], most_steps, counter) {
             Ok(cycle) => self.manner = Some(self.cycle.insert(cycle).manner()),
@@ -252,7 +267,10 @@ impl Replay {
             None => explain_calls(&self.device, self.log.obstacle.unwrap_or(TOO_FEW)),
         }
         if self.trap.is_some() {
-            explain::schedule("repeat", "traps are read after many steps, and no call waits for them");
+            explain::schedule(
+                "repeat",
+                "traps are read after many steps, and no call waits for them",
+            );
         }
     }
 }
@@ -282,7 +300,9 @@ pub(super) fn run_inner(
     };
     let is_joined = device.as_gpu().and_then(|gpu| with_log(gpu, joins_outer)) == Some(true);
     let is_own = !is_joined && !graph::is_taping();
-    let Some(mut replay) = is_own.then(|| Replay::new(program, &device, steps.start, steps.len())).flatten() else {
+    let Some(mut replay) =
+        is_own.then(|| Replay::new(program, &device, steps.start, steps.len())).flatten()
+    else {
         return program.run_steps(state, steps, 0);
     };
     // Only a loop with a checkpoint can go back for a trap.

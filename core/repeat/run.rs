@@ -82,7 +82,9 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
         let (outer, mut program) = (Suspended::new(&arrays(self.state))?, None);
         let outcome = match self.ranks() {
             Some(ranks) => self.run_within_spread(ranks, count, &mut program),
-            None => self.run_recorded(count, Executor::QUIET, &mut program, &mut Output::Nothing).map(drop),
+            None => self
+                .run_recorded(count, Executor::QUIET, &mut program, &mut Output::Nothing)
+                .map(drop),
         };
         let program = outcome
             .and_then(|()| program.ok_or_else(|| Error::internal("a loop was not recorded")));
@@ -159,7 +161,8 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
             let slicing = Slicing { first: 1, least: 1 };
             let plan = Plan::tasks(&device, count as u64, slicing, |steps, _| {
                 let has_graph = run.replay.as_ref().is_some_and(Replay::has_cycle);
-                let due = if has_graph { BETWEEN_CHECKPOINTS_OF_GRAPH } else { BETWEEN_CHECKPOINTS };
+                let due =
+                    if has_graph { BETWEEN_CHECKPOINTS_OF_GRAPH } else { BETWEEN_CHECKPOINTS };
                 checkpoint.renew_after(due, self.state, run.program, place.taken, ranks)?;
                 let watched = exec.is_watched().then_some((steps.end - steps.start) as usize);
                 let (mut end, mut watched) = (steps.end as usize, watched);
@@ -207,14 +210,25 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
             let taken = place.taken;
             place.is_in_step = true;
             if let Some(program) = run.program.as_mut().filter(|_| taken >= Program::RECORDED)
-                && let Some([depth, in_slice]) = program.pace().map(|pace| pace.map(|steps| steps as usize))
+                && let Some([depth, in_slice]) =
+                    program.pace().map(|pace| pace.map(|steps| steps as usize))
                 && run.count - taken >= depth
             {
                 // The slicer's first slices are short, and each leap has a cost of its own.
-                let least = if taken == Program::RECORDED && watched.is_none() { in_slice } else { 0 };
-                let steps = (end - taken).max(least).min(run.count - taken).div_ceil(depth).min((run.count - taken) / depth) * depth;
+                let least =
+                    if taken == Program::RECORDED && watched.is_none() { in_slice } else { 0 };
+                let steps = (end - taken)
+                    .max(least)
+                    .min(run.count - taken)
+                    .div_ceil(depth)
+                    .min((run.count - taken) / depth)
+                    * depth;
                 run.may_replay = false;
-                program.leap(&mut arrays(self.state), self.first.wrapping_add(taken), steps as u64)?;
+                program.leap(
+                    &mut arrays(self.state),
+                    self.first.wrapping_add(taken),
+                    steps as u64,
+                )?;
                 *place = Place { taken: taken + steps, is_in_step: false };
                 continue;
             }

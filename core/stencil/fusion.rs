@@ -35,19 +35,30 @@ impl<'a> Op<'a> {
             (!has_value).then(|| offsets.len() as f64 * steps.unwrap_or(1) as f64)
         };
         let reader = Reading::Taps((0..self.arguments.len()).map(reads).collect());
-        let stage = steps.is_none_or(|count| count == 1).then(|| (self.kernel.name(), self.stage(&checked, stepped)));
+        let stage = steps
+            .is_none_or(|count| count == 1)
+            .then(|| (self.kernel.name(), self.stage(&checked, stepped)));
         let result = steps.is_none().then(|| offer(checked)).transpose()?;
         Ok(Fusible { result: result.map(|offer| (self.kernel.name(), offer)), reader, stage })
     }
 
     /// One step, or `apply`, as a stage of a chain.
-    fn stage(&self, Checked { job, shape, .. }: &Checked, stepped: Option<usize>) -> Result<Stage, Reason> {
+    fn stage(
+        &self,
+        Checked { job, shape, .. }: &Checked,
+        stepped: Option<usize>,
+    ) -> Result<Stage, Reason> {
         let grid = stepped.map(|position| match &self.arguments[position].operand.0 {
             Access::Write(array, None) => Ok(&**array),
             _ => Err("it steps a part of an array"),
         });
         let written = Vec::from_iter(grid.transpose()?);
-        Stage::new(chain::Stencil::of(job)?, (&job.inputs, &written), shape, vec![self.kernel.output()])
+        Stage::new(
+            chain::Stencil::of(job)?,
+            (&job.inputs, &written),
+            shape,
+            vec![self.kernel.output()],
+        )
     }
 
     /// The result of `apply`. It is worked out by the kernel that reads it where that is quicker, and else now.

@@ -121,7 +121,7 @@ fn lower(signature: &Signature, inputs: &Inputs) -> Result<(Lowered, [[usize; 2]
         fields,
         taps,
         outputs: kernel.output().columns(),
-names: kernel.output().scalar_names("new"),
+        names: kernel.output().scalar_names("new"),
         prepare: passes::slice(&function, &uniform_parameters, &uniforms),
         update: update(&results),
         inner,
@@ -239,12 +239,18 @@ pub(super) fn and_between(builder: &mut Builder, guard: Value, at: Value, ends: 
 
 /// For a `function` with the parameters of a [`Reading`] and so many `scalars`, the last values on the way to the
 /// `results` that are the same for all cells, and the other parameters that those need.
-pub(super) fn uniforms_of(function: &Function, scalars: usize, results: &[Value]) -> (Vec<Value>, HashSet<Value>) {
+pub(super) fn uniforms_of(
+    function: &Function,
+    scalars: usize,
+    results: &[Value],
+) -> (Vec<Value>, HashSet<Value>) {
     let dependence = Dependence::of_values(function, &axes(function, scalars));
     let mut cut = passes::frontier(function, &dependence, results, |axes| axes & CELL == 0);
     cut.sort();
     cut.dedup();
-    let those = |is_uniform| cut.iter().filter(move |(_, axes)| (axes & CELL == 0) == is_uniform).map(|one| one.0);
+    let those = |is_uniform| {
+        cut.iter().filter(move |(_, axes)| (axes & CELL == 0) == is_uniform).map(|one| one.0)
+    };
     (those(true).collect(), those(false).collect())
 }
 

@@ -35,9 +35,9 @@ mod window;
 
 pub use boundary::{Boundaries, Boundary};
 pub use builder::{Stencil, stencil};
+pub(crate) use chain::join;
 #[cfg(feature = "testing")]
 pub use job::ScheduleOverride;
-pub(crate) use chain::join;
 pub use op::cells;
 pub use run::Outcome;
 pub(crate) use run::cancelled;

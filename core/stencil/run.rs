@@ -66,7 +66,9 @@ pub(super) fn steps(
         }
     };
     if job.inputs.device().is_gpu() {
-        if matches!(watch, Watch::Nothing) && let Some(mut chained) = chain::stepper(job, grid, spare, total) {
+        if matches!(watch, Watch::Nothing)
+            && let Some(mut chained) = chain::stepper(job, grid, spare, total)
+        {
             return in_slices(job, &mut chained, total, exec);
         }
         return in_slices(job, &mut gpu::stepper(job, grid, spare, total, watch)?, total, exec);

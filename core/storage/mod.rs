@@ -273,7 +273,9 @@ impl Storage {
 
     /// The memory, if it is on a GPU.
     pub(crate) fn memory(&self) -> Result<&Memory> {
-        let Place::Gpu(memory) = &self.place else { return Err(Error::internal("an array is not on a GPU")) };
+        let Place::Gpu(memory) = &self.place else {
+            return Err(Error::internal("an array is not on a GPU"));
+        };
         Ok(memory)
     }
 

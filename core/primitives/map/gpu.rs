@@ -8,7 +8,9 @@ use super::runs::{self, Steps, Stored};
 use crate::cuda::parts::{Part, THREADS};
 use crate::cuda::writer::{Helper, Names, Struct, Writer};
 use crate::cuda::{Limits, template};
-use crate::exec::{Bound, Code, FirstUnit, Launch, Plan, Slicing, Source, access, is_small, kernel_args, reads_of};
+use crate::exec::{
+    Bound, Code, FirstUnit, Launch, Plan, Slicing, Source, access, is_small, kernel_args, reads_of,
+};
 use crate::ir::{Cost, Function, TrapSite, passes};
 use crate::memo::{id, memo};
 use crate::storage::Storage;
@@ -116,7 +118,10 @@ fn write(compiled: &'static Compiled, has_kernel: bool) -> Result<String> {
         call => &Call::members(),
         stores => &stores(compiled, &new, &compute),
     };
-    compute.render(&template::join!["elementwise/item.cu", "elementwise/kernel.cu" if has_kernel,], params)
+    compute.render(
+        &template::join!["elementwise/item.cu", "elementwise/kernel.cu" if has_kernel,],
+        params,
+    )
 }
 
 /// The statements that write the `new` scalars of an outcome.

@@ -82,8 +82,13 @@ impl<'a> Op<'a> {
         let (name, producer) = (self.kernel.name(), producer.as_ref().map_err(|&reason| reason));
         let offer = producer.and_then(|producer| Offer::new(producer, &job.inputs, &job.shape));
         let layouts = vec![self.kernel.output()];
-        let stage = producer.and_then(|producer| Stage::new(producer, (&job.inputs, &[]), &job.shape, layouts));
-        Ok(Fusible { result: Some((name, offer)), reader: Reading::Items, stage: stage.ok().map(|stage| (name, Ok(stage))) })
+        let stage = producer
+            .and_then(|producer| Stage::new(producer, (&job.inputs, &[]), &job.shape, layouts));
+        Ok(Fusible {
+            result: Some((name, offer)),
+            reader: Reading::Items,
+            stage: stage.ok().map(|stage| (name, Ok(stage))),
+        })
     }
 
     /// The call that makes a view, which must be one of a kernel.

@@ -9,8 +9,8 @@ use super::compiled::{Compiled, Output, Signature};
 use super::copy::replacement;
 use super::op::{Job, Op, check_shapes};
 use crate::element::Layout;
-use crate::graph::{Fusible, Reading, Stage};
 use crate::exec::{Executor, Options};
+use crate::graph::{Fusible, Reading, Stage};
 use crate::ir;
 use crate::ir::passes::FloatMode;
 use crate::memo::{id, memo};
@@ -68,16 +68,23 @@ impl Op<'_> {
     pub(crate) fn fusible_update(&self) -> Result<Fusible> {
         let (arrays, layouts) = match (&self.first.0, self.kernel.output()) {
             (Access::Write(array, None), layout) => (vec![&**array], vec![layout]),
-            (Access::WriteEach(arrays), Layout::Struct(members)) => {
-                (arrays.iter().map(|array| &**array).collect(), members.into_iter().map(|member| member.layout).collect())
-            }
+            (Access::WriteEach(arrays), Layout::Struct(members)) => (
+                arrays.iter().map(|array| &**array).collect(),
+                members.into_iter().map(|member| member.layout).collect(),
+            ),
             _ => return Ok(Reading::Items.into()),
         };
         let is_tuple = matches!(self.first.0, Access::WriteEach(_));
         let job = in_place((&arrays, is_tuple, None), self.kernel, self.mode, &self.later)?;
-        let producer = memo(id(job.compiled), |_| Ok(job.compiled.out_of_place().producer()))?.as_ref().ok();
-        let stage = producer.and_then(|producer| Stage::new(producer, (&job.inputs, &arrays), &job.shape, layouts).ok());
-        Ok(Fusible { stage: stage.map(|stage| (self.kernel.name(), Ok(stage))), ..Reading::Items.into() })
+        let producer =
+            memo(id(job.compiled), |_| Ok(job.compiled.out_of_place().producer()))?.as_ref().ok();
+        let stage = producer.and_then(|producer| {
+            Stage::new(producer, (&job.inputs, &arrays), &job.shape, layouts).ok()
+        });
+        Ok(Fusible {
+            stage: stage.map(|stage| (self.kernel.name(), Ok(stage))),
+            ..Reading::Items.into()
+        })
     }
 
     fn update_share(mut self, exec: Executor, written: &mut u64) -> Result<()> {
@@ -91,8 +98,7 @@ impl Op<'_> {
                 return Err(Error::internal("an update of what cannot be written"));
             }
         };
-        let arrays = Vec::from_iter(target.arrays.iter().map(|array| &**array));
-let mut job = in_place((&arrays, target.is_tuple, target.part.as_ref()), kernel, mode, &later)?;
+        let mut job = target.job(kernel, mode, &later)?;
         let compiled = job.compiled;
         // Only a call that is fused into this one can read the arrays that it writes.
         let is_read = |array: &Storage| job.inputs.buffers().any(|input| input.id() == array.id());
@@ -128,32 +134,42 @@ fn agree_to_write(exec: Executor) -> Result<()> {
     exec.ranks.map_or(Ok(()), |ranks| ranks.gather(&[]).map(drop))
 }
 
-    /// The job that writes in place, over what a [`Target`] has.
-    fn in_place<'b>((arrays, is_tuple, part): (&[&Storage], bool, Option<&Region>), kernel: Kernel, mode: FloatMode, later: &[Node<'b>]) -> Result<Job<'b>> {
-        // The array is no input, since it is written to. A value with no scalars keeps its place.
-        let (device, whole) = (arrays[0].device(), arrays[0].shape());
-        let mut inputs = Inputs::new(device.clone());
-        for array in arrays {
-            let about = |error| about_argument(kernel, kernel.parameters()[0].name, &error);
-            inputs.check_device(array.device()).map_err(about)?;
-        }
-        let nothing = Node::nothing(&[]);
-        let views = Node::bind_arguments(kernel, iter::once(&nothing).chain(later), &mut inputs)?;
-        let shape = part.map_or(whole, |part| &part.shape);
-        check_shapes(kernel, (0, shape), later)?;
-        let output = match part {
-            None if is_tuple => Output::Each,
-            None => Output::Whole,
-            Some(Region { starts, shape }) => Output::Part {
-                shape: inputs.push_sizes(shape),
-                starts: inputs.push_sizes(starts),
-                whole: inputs.push_sizes(whole),
-            },
-        };
-        Job::new(Signature { kernel, mode, views, output }, inputs, shape.to_vec())
+/// The job that writes in place, over what a [`Target`] has.
+fn in_place<'b>(
+    (arrays, is_tuple, part): (&[&Storage], bool, Option<&Region>),
+    kernel: Kernel,
+    mode: FloatMode,
+    later: &[Node<'b>],
+) -> Result<Job<'b>> {
+    // The array is no input, since it is written to. A value with no scalars keeps its place.
+    let (device, whole) = (arrays[0].device(), arrays[0].shape());
+    let mut inputs = Inputs::new(device.clone());
+    for array in arrays {
+        let about = |error| about_argument(kernel, kernel.parameters()[0].name, &error);
+        inputs.check_device(array.device()).map_err(about)?;
     }
+    let nothing = Node::nothing(&[]);
+    let views = Node::bind_arguments(kernel, iter::once(&nothing).chain(later), &mut inputs)?;
+    let shape = part.map_or(whole, |part| &part.shape);
+    check_shapes(kernel, (0, shape), later)?;
+    let output = match part {
+        None if is_tuple => Output::Each,
+        None => Output::Whole,
+        Some(Region { starts, shape }) => Output::Part {
+            shape: inputs.push_sizes(shape),
+            starts: inputs.push_sizes(starts),
+            whole: inputs.push_sizes(whole),
+        },
+    };
+    Job::new(Signature { kernel, mode, views, output }, inputs, shape.to_vec())
+}
 
 impl Target<'_> {
+    fn job<'b>(&self, kernel: Kernel, mode: FloatMode, later: &[Node<'b>]) -> Result<Job<'b>> {
+        let arrays = Vec::from_iter(self.arrays.iter().map(|array| &**array));
+        in_place((&arrays, self.is_tuple, self.part.as_ref()), kernel, mode, later)
+    }
+
     fn run(&mut self, job: &Job, exec: Executor) -> Result<()> {
         exec.run(job.plan(&mut self.arrays, self.part.as_ref())?)
     }

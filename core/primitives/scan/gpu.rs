@@ -78,7 +78,12 @@ impl<'a> Scan<'a> {
             segment_len,
         };
         let blocks = (self.columns * call.segments) as u64;
-        Executor::QUIET.launch(Launch::new(self.code.entry(entry).bounded_if(true), blocks, THREADS, &call))
+        Executor::QUIET.launch(Launch::new(
+            self.code.entry(entry).bounded_if(true),
+            blocks,
+            THREADS,
+            &call,
+        ))
     }
 }
 

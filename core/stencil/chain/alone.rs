@@ -25,15 +25,25 @@ struct Steps<'a> {
 }
 
 /// Gets ready to take `total` steps of `grid` on a GPU, if that is quicker than by the stencil's other schedules.
-pub(in crate::stencil) fn stepper<'a>(job: &'a Job, grid: &'a mut Storage, spare: &'a mut Storage, total: u64) -> Option<impl Stepper + use<'a>> {
+pub(in crate::stencil) fn stepper<'a>(
+    job: &'a Job,
+    grid: &'a mut Storage,
+    spare: &'a mut Storage,
+    total: u64,
+) -> Option<impl Stepper + use<'a>> {
     let (lowered, own) = (job.lowered, job.inputs.buffers().len() as u32);
     let is_plain = lowered.traps.is_empty() && job.slab.is_none() && lowered.outputs.len() > 1;
     let has_room = job.inputs.scalars.len() + 4 * own as usize <= MOST_WORDS;
-    if !is_plain || !has_room || total < FEWEST_STEPS || !Chained::may_pay(job, lowered.item_bytes()) {
+    if !is_plain
+        || !has_room
+        || total < FEWEST_STEPS
+        || !Chained::may_pay(job, lowered.item_bytes())
+    {
         return None;
     }
     let stencil = Stencil::of(job).ok()?;
-    let layout = Layout::tuple(lowered.outputs.iter().map(|column| ("", Layout::Scalar(column.scalar))));
+    let layout =
+        Layout::tuple(lowered.outputs.iter().map(|column| ("", Layout::Scalar(column.scalar))));
     let link = Link {
         name: lowered.kernel.name(),
         code: Code::Stencil { lowered, counts: true },
@@ -43,7 +53,10 @@ pub(in crate::stencil) fn stepper<'a>(job: &'a Job, grid: &'a mut Storage, spare
     let signature = Signature {
         links: vec![link],
         is_constant: (0..=own).map(|number| number < own).collect(),
-        results: vec![(Buffer(own + 1), Array { layout, replaces: Some(Buffer(own)), is_private: true })],
+        results: vec![(
+            Buffer(own + 1),
+            Array { layout, replaces: Some(Buffer(own)), is_private: true },
+        )],
         step: None,
         is_carried: true,
         leaves_fixed: false,
@@ -52,7 +65,8 @@ pub(in crate::stencil) fn stepper<'a>(job: &'a Job, grid: &'a mut Storage, spare
     let chain = chain_of(signature, &Vec::from_iter(scalars)).ok()?;
     chain.columns.iter().find(|stored| stored.traffic != Traffic::Dense)?;
     let chained = Chained::choose(chain, job, |depth| total.is_multiple_of(depth), true).ok()?;
-    let is_slower = gpu::blocked_seconds(job, total).is_some_and(|other| other < chained.step_seconds() * total as f64);
+    let is_slower = gpu::blocked_seconds(job, total)
+        .is_some_and(|other| other < chained.step_seconds() * total as f64);
     (!is_slower).then_some(Steps { job, stencil, chained, grid, spare })
 }
 
@@ -67,7 +81,10 @@ impl Stepper for Steps<'_> {
 
     fn advance(&mut self, steps: Range<u64>, exec: Executor) -> Result<Advanced> {
         let (own, mut inputs) = (self.job, Inputs::new(self.grid.device().clone()));
-        own.inputs.buffers().chain([&*self.grid]).try_for_each(|array| inputs.borrow(array).map(drop))?;
+        own.inputs
+            .buffers()
+            .chain([&*self.grid])
+            .try_for_each(|array| inputs.borrow(array).map(drop))?;
         inputs.push(own.inputs.scalars.iter().copied().chain(self.stencil.scalars()));
         let job = self.stencil.job(own.lowered, inputs, &own.extents);
         let are_ready = steps.start > 0;

@@ -40,10 +40,26 @@ impl Stencil {
     }
 
     /// Another job on its grid, which has these `extents` for the user.
-    pub(super) fn job<'a>(&self, lowered: &'static Lowered, inputs: Inputs<'a>, extents: &[usize]) -> Job<'a> {
+    pub(super) fn job<'a>(
+        &self,
+        lowered: &'static Lowered,
+        inputs: Inputs<'a>,
+        extents: &[usize],
+    ) -> Job<'a> {
         let Self { shape, forced, .. } = *self;
-let (extents, free) = (extents.to_vec(), self.free.clone());
-        Job { lowered, inputs, shape, grids: 1, extents, free, first_step: 0, slab: None, forced, on_gpu: None }
+        let (extents, free) = (extents.to_vec(), self.free.clone());
+        Job {
+            lowered,
+            inputs,
+            shape,
+            grids: 1,
+            extents,
+            free,
+            first_step: 0,
+            slab: None,
+            forced,
+            on_gpu: None,
+        }
     }
 
     /// See [`Code::Stencil`].
@@ -57,7 +73,10 @@ fn size(number: u64) -> Constant {
     Constant::from_bits(Scalar::U64, number)
 }
 
-pub(super) fn chain_of(signature: Signature, scalars: &[Constant]) -> Result<&'static Chain, Reason> {
+pub(super) fn chain_of(
+    signature: Signature,
+    scalars: &[Constant],
+) -> Result<&'static Chain, Reason> {
     let types: Vec<_> = scalars.iter().map(|scalar| scalar.scalar()).collect();
     let merged = memo(signature, |signature| Ok(merge(signature, &types)));
     merged.map_err(|_| "it could not be lowered")?.as_ref().map_err(|&reason| reason)
@@ -85,12 +104,19 @@ struct Calls {
 
 /// See [`Join`](crate::graph::Join).
 pub(crate) fn join(run: &Run) -> Result<(Box<dyn Joined>, String), Reason> {
-    let stencils = || run.stages.iter().filter_map(|placed| placed.stage.code.downcast_ref::<Stencil>());
+    let stencils =
+        || run.stages.iter().filter_map(|placed| placed.stage.code.downcast_ref::<Stencil>());
     let mut first = stencils().next().ok_or("none is a stencil")?.clone();
-    first.forced = stencils().map(|one| one.forced).find(|forced| forced.get().is_some()).unwrap_or(Hook::NONE);
+    first.forced = stencils()
+        .map(|one| one.forced)
+        .find(|forced| forced.get().is_some())
+        .unwrap_or(Hook::NONE);
     let (device, extents) = (run.stages[0].stage.device.clone(), run.stages[0].stage.shape.clone());
-    let is_other = |placed: &&Placed| placed.stage.shape != extents || placed.stage.device != device;
-    if run.stages.iter().any(is_other) || stencils().any(|one| (one.shape, one.lowered.rank) != (first.shape, first.lowered.rank)) {
+    let is_other =
+        |placed: &&Placed| placed.stage.shape != extents || placed.stage.device != device;
+    if run.stages.iter().any(is_other)
+        || stencils().any(|one| (one.shape, one.lowered.rank) != (first.shape, first.lowered.rank))
+    {
         return Err("their grids differ");
     }
     let (inputs, is_lone) = (input_slots(run), run.stages.len() == 1);
@@ -109,7 +135,17 @@ pub(crate) fn join(run: &Run) -> Result<(Box<dyn Joined>, String), Reason> {
     let outputs = run.results.iter().map(|kept| kept.replaces.unwrap_or(kept.slot)).collect();
     let leaves_fixed = is_lone && run.step.is_some() && first.lowered.is_stepping;
     let chain = chain_of(signature(run, &inputs, leaves_fixed)?, &scalars)?;
-    let mut calls = Calls { chain, first, device, extents, scalars, inputs, outputs, chained: None, spares: Vec::new() };
+    let mut calls = Calls {
+        chain,
+        first,
+        device,
+        extents,
+        scalars,
+        inputs,
+        outputs,
+        chained: None,
+        spares: Vec::new(),
+    };
     if !leaves_fixed {
         calls.first.free = calls.first.shape.map(|extent| 0..extent);
     }
@@ -119,7 +155,8 @@ pub(crate) fn join(run: &Run) -> Result<(Box<dyn Joined>, String), Reason> {
         return Err("only a GPU takes several stages in a pass");
     }
     let job = calls.job(calls.first.lowered, Inputs::new(calls.device.clone()));
-    let chained = Chained::choose(chain, &job, |depth| depth == 1 || run.step.is_some(), run.step.is_some())?;
+    let chained =
+        Chained::choose(chain, &job, |depth| depth == 1 || run.step.is_some(), run.step.is_some())?;
     let how = chained.to_string();
     Ok((Box::new(Calls { chained: Some(chained), ..calls }), how))
 }
@@ -139,23 +176,34 @@ fn input_slots(run: &Run) -> Vec<usize> {
 }
 
 fn signature(run: &Run, inputs: &[usize], leaves_fixed: bool) -> Result<Signature, Reason> {
-    let input = |slot| inputs.iter().position(|&own| own == slot).map(|number| Buffer(number as u32));
+    let input =
+        |slot| inputs.iter().position(|&own| own == slot).map(|number| Buffer(number as u32));
     let (mut made, mut next, mut links) = (HashMap::new(), inputs.len() as u32.., Vec::new());
     let lost = "an array is missing";
     for Placed { name, stage, reads, writes } in &run.stages {
-        let code = match (stage.code.downcast_ref::<Stencil>(), stage.code.downcast_ref::<&Producer>()) {
-            (Some(stencil), _) => Code::Stencil { lowered: stencil.lowered, counts: false },
-            (_, producer) => Code::Items(producer.ok_or(lost)?),
-        };
+        let code =
+            match (stage.code.downcast_ref::<Stencil>(), stage.code.downcast_ref::<&Producer>()) {
+                (Some(stencil), _) => Code::Stencil { lowered: stencil.lowered, counts: false },
+                (_, producer) => Code::Items(producer.ok_or(lost)?),
+            };
         let buffers = reads.iter().map(|&slot| made.get(&slot).copied().or(input(slot)));
         let reads = buffers.zip(&stage.arrays).map(|(buffer, array)| Some((buffer?, array.1)));
         let reads = reads.collect::<Option<_>>().ok_or(lost)?;
-        let own: Vec<_> = stage.layouts.iter().zip(&mut next).map(|(layout, number)| (Buffer(number), layout.clone())).collect();
+        let own: Vec<_> = stage
+            .layouts
+            .iter()
+            .zip(&mut next)
+            .map(|(layout, number)| (Buffer(number), layout.clone()))
+            .collect();
         made.extend(writes.iter().zip(&own).map(|(&slot, own)| (slot, own.0)));
         links.push(Link { name, code, reads, writes: own });
     }
     let results = run.results.iter().map(|kept| {
-        let array = Array { layout: kept.layout.clone(), replaces: kept.replaces.and_then(input), is_private: kept.is_private };
+        let array = Array {
+            layout: kept.layout.clone(),
+            replaces: kept.replaces.and_then(input),
+            is_private: kept.is_private,
+        };
         Some((made.get(&kept.slot).copied().or(input(kept.slot))?, array))
     });
     Ok(Signature {
@@ -182,25 +230,38 @@ impl Calls {
         Ok(inputs)
     }
 
-    fn run_chained(&mut self, chained: &Chained, slots: &mut [Option<Storage>], steps: u64) -> Result<()> {
+    fn run_chained(
+        &mut self,
+        chained: &Chained,
+        slots: &mut [Option<Storage>],
+        steps: u64,
+    ) -> Result<()> {
         let (chain, kept) = (self.chain, std::mem::take(&mut self.spares));
         let are_ready = !kept.is_empty();
-        let allocate = |array: &Array| Storage::allocate(&self.device, &self.extents, array.layout.bytes());
+        let allocate =
+            |array: &Array| Storage::allocate(&self.device, &self.extents, array.layout.bytes());
         let mut kept = kept.into_iter();
-        let spare = |array: &Array| array.replaces.and_then(|_| kept.next()).map_or_else(|| allocate(array), Ok);
+        let spare = |array: &Array| {
+            array.replaces.and_then(|_| kept.next()).map_or_else(|| allocate(array), Ok)
+        };
         let spares: Vec<_> = chain.arrays.iter().map(spare).collect::<Result<_>>()?;
         let job = self.job(self.first.lowered, self.inputs(slots, self.inputs.len())?);
-        let is_spare = chained.run(&job, &Vec::from_iter(&spares), 0..steps, are_ready, Executor::QUIET)?;
+        let is_spare =
+            chained.run(&job, &Vec::from_iter(&spares), 0..steps, are_ready, Executor::QUIET)?;
 
         let mut kept = Vec::new();
-        for ((&slot, spare), (array, is_spare)) in self.outputs.iter().zip(spares).zip(chain.arrays.iter().zip(is_spare)) {
+        for ((&slot, spare), (array, is_spare)) in
+            self.outputs.iter().zip(spares).zip(chain.arrays.iter().zip(is_spare))
+        {
             match slots[slot].as_mut().filter(|_| array.replaces.is_some()) {
                 Some(own) if is_spare => own.exchange(kept.push_mut(spare)),
                 Some(_) => kept.push(spare),
                 None => slots[slot] = Some(spare),
             }
         }
-        if chained.has_twins() { self.spares = kept; }
+        if chained.has_twins() {
+            self.spares = kept;
+        }
         Ok(())
     }
 }
@@ -210,12 +271,15 @@ fn unfit() -> Error {
 }
 
 impl Joined for Calls {
-fn drop_spares(&mut self) { self.spares.clear(); }
+    fn drop_spares(&mut self) {
+        self.spares.clear();
+    }
 
     fn pace(&self) -> [u64; 2] {
         let cells = self.first.shape.iter().product::<usize>() as f64;
         let price = self.device.instructions_per_byte();
-        let work: f64 = self.chain.apart.iter().map(|&(bytes, work)| work.max(price * bytes as f64)).sum();
+        let work: f64 =
+            self.chain.apart.iter().map(|&(bytes, work)| work.max(price * bytes as f64)).sum();
         let seconds = match self.device.is_gpu() {
             true => (cells * work / self.device.limits().instructions_per_second()).max(1e-6),
             false => (cells * work * 4e-10).max(1e-6),
@@ -234,10 +298,16 @@ fn drop_spares(&mut self) { self.spares.clear(); }
         let lowered = self.chain.plain.as_ref().ok_or_else(unfit)?;
         let mut grid = slots[self.outputs[0]].take().ok_or_else(unfit)?;
         let outcome = self.inputs(slots, self.inputs.len() - 1).and_then(|inputs| {
-            run::steps(&self.job(lowered, inputs), &mut grid, &mut None, steps, Watch::Nothing, Executor::QUIET)
+            run::steps(
+                &self.job(lowered, inputs),
+                &mut grid,
+                &mut None,
+                steps,
+                Watch::Nothing,
+                Executor::QUIET,
+            )
         });
         slots[self.outputs[0]] = Some(grid);
         outcome.map(drop)
     }
 }
-

@@ -10,9 +10,9 @@ mod traffic;
 
 use std::hash::{Hash, Hasher};
 
-pub(crate) use self::joined::join;
 pub(super) use self::alone::stepper;
 pub(super) use self::joined::Stencil;
+pub(crate) use self::joined::join;
 use super::lowered::Lowered;
 use crate::element::{Column, Layout};
 use crate::ir::{Buffer, Function};
@@ -125,10 +125,16 @@ pub(super) enum Traffic {
     Dense,
     Unchanged,
     /// It changes only where it is `written`, and its old items matter only where it is `read`.
-    Sparse { read: usize, written: usize },
+    Sparse {
+        read: usize,
+        written: usize,
+    },
     /// It takes the old items of the column of the results with the number `from`. If that is only in some cells, the
     /// others keep their own, which nothing reads.
-    Renamed { from: usize, written: Option<usize> },
+    Renamed {
+        from: usize,
+        written: Option<usize>,
+    },
 }
 
 impl Traffic {

@@ -41,7 +41,8 @@ impl Analysis<'_> {
         let number = |variable| olds.iter().position(|&old| old == Some(variable));
         for (stored, old) in columns.iter_mut().zip(&olds) {
             let Some(old) = *old else { continue };
-            let is_alone = !sources.contains(&old) && sources.iter().filter(|&&from| from == stored.from).count() == 1;
+            let is_alone = !sources.contains(&old)
+                && sources.iter().filter(|&&from| from == stored.from).count() == 1;
             stored.traffic = match number(stored.from) {
                 _ if stored.from == old => Traffic::Unchanged,
                 Some(from) => Traffic::Renamed { from, written: None },
@@ -55,15 +56,25 @@ impl Analysis<'_> {
     }
 
     /// For a column that one stage makes, and that no other reads before or after.
-    fn traffic(&mut self, old: Variable, new: Variable, number: &dyn Fn(Variable) -> Option<usize>) -> Option<Traffic> {
+    fn traffic(
+        &mut self,
+        old: Variable,
+        new: Variable,
+        number: &dyn Fn(Variable) -> Option<usize>,
+    ) -> Option<Traffic> {
         let parts = self.parts;
         let part = parts.iter().find(|part| part.made.iter().any(|made| made.0 == new))?;
-        let mut taps = parts.iter().flat_map(|part| &part.taps).filter(|tap| tap.variable == old || tap.variable == new);
+        let mut taps = parts
+            .iter()
+            .flat_map(|part| &part.taps)
+            .filter(|tap| tap.variable == old || tap.variable == new);
         let own = taps.next().filter(|tap| tap.offset == [0; 3] && taps.next().is_none())?.value;
-        let centre = |value| part.taps.iter().find(|tap| tap.value == value && tap.offset == [0; 3]);
+        let centre =
+            |value| part.taps.iter().find(|tap| tap.value == value && tap.offset == [0; 3]);
         centre(own)?;
         let result = part.made.iter().find(|made| made.0 == new)?.1;
-        let others = part.made.iter().filter(|made| made.0 != new).map(|made| made.1).chain(part.trap);
+        let others =
+            part.made.iter().filter(|made| made.0 != new).map(|made| made.1).chain(part.trap);
         let others: Vec<_> = others.collect();
 
         if let Op::Select(is_free, copied, kept) = *self.builder.function().op(result)
@@ -73,12 +84,14 @@ impl Analysis<'_> {
         {
             let is_read = self.reads(own, &others, Some(is_free));
             let is_unread = self.builder.function().is_zero(is_read);
-            return is_unread.then(|| Traffic::Renamed { from, written: Some(self.condition(is_free)) });
+            return is_unread
+                .then(|| Traffic::Renamed { from, written: Some(self.condition(is_free)) });
         }
         let (written, read) = (self.changes(own, result), self.reads(own, &others, None));
         let read = self.builder.binary(Binary::Or, written, read);
-        self.builder.function().constant(read).is_none().then(|| {
-            Traffic::Sparse { read: self.condition(read), written: self.condition(written) }
+        self.builder.function().constant(read).is_none().then(|| Traffic::Sparse {
+            read: self.condition(read),
+            written: self.condition(written),
         })
     }
 
@@ -104,11 +117,17 @@ impl Analysis<'_> {
 
     /// Whether something holds of any of the `results`. For a choice by a steady condition, or by one that `fails`, that is what
     /// holds of the side that is chosen. For any other value, `rule` gives it from what holds of the operands.
-    fn each_value(&mut self, results: &[Value], fails: Option<Value>, rule: impl Fn(&mut Builder, Value, &[Value]) -> Value) -> Value {
+    fn each_value(
+        &mut self,
+        results: &[Value],
+        fails: Option<Value>,
+        rule: impl Fn(&mut Builder, Value, &[Value]) -> Value,
+    ) -> Value {
         let mut holds = Vec::<Value>::new();
         for value in self.builder.function().values().take(self.is_steady.len()) {
             let op = self.builder.function().op(value).clone();
-            let parts: Vec<_> = op.operands().iter().map(|operand| holds[operand.index()]).collect();
+            let parts: Vec<_> =
+                op.operands().iter().map(|operand| holds[operand.index()]).collect();
             holds.push(match op {
                 Op::Select(condition, ..) if fails == Some(condition) => parts[2],
                 Op::Select(condition, ..) if self.is_steady[condition.index()] => {

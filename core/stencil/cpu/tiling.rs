@@ -93,7 +93,9 @@ impl Tiling {
         let at_depth = |depth: usize| Self { depth, ..near }.best_size(&near_work);
         let forced = job.forced.get().filter(|_| lowered.is_stepping).map(|forced| match forced {
             ScheduleOverride::Single => at_depth(1),
-            ScheduleOverride::Stream(depth) => at_depth(depth.max(1) as usize),
+            ScheduleOverride::Stream(depth) | ScheduleOverride::Chained(depth) => {
+                at_depth(depth.max(1) as usize)
+            }
             ScheduleOverride::Resident(depth) => {
                 let depth = depth.max(1) as usize;
                 Self { depth, ..near }.in_thirds().timed(&near_work).or(at_depth(depth))

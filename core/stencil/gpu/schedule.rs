@@ -56,8 +56,8 @@ impl Schedule {
         let direct = Direct::new(job);
         let fused = match job.forced.get() {
             _ if job.lowered.loads_grid => None,
-                        Some(ScheduleOverride::Stream(depth)) => stream::Schedule::of_depth(job, depth),
-Some(_) => None,
+            Some(ScheduleOverride::Stream(depth)) => stream::Schedule::of_depth(job, depth),
+            Some(_) => None,
             None if steps == 1 => None,
             None => stream::Schedule::choose(job, steps)
                 .filter(|schedule| schedule.seconds(steps) < steps as f64 * direct.seconds),

@@ -72,14 +72,16 @@ impl<'a> Source<'a> {
             check_every => &CHECK_EVERY,
         };
         let (uniforms, (fields, item)) = (uniform.members_of("uniform"), Default::default());
-        let mut source = Self { lowered, watching, fields, item, uniforms, has_images: false, writer, params };
+        let mut source =
+            Self { lowered, watching, fields, item, uniforms, has_images: false, writer, params };
         source.turn_to(lowered);
         source
     }
 
     /// Writes the update of a stencil that has the same inputs and uniforms, as the stages of a chain do.
     pub(super) fn turn_to(&mut self, lowered: &'a Lowered) {
-        let (Self { writer, watching, uniforms, .. }, Lowered { update, outputs, .. }) = (&mut *self, lowered);
+        let (Self { writer, watching, uniforms, .. }, Lowered { update, outputs, .. }) =
+            (&mut *self, lowered);
         let mut names = Names::avoiding(["image"]);
         let fields: Vec<_> = lowered.fields.iter().map(|field| names.claim(&field.name)).collect();
         let item = match lowered.is_stepping {
@@ -109,12 +111,13 @@ impl<'a> Source<'a> {
             }));
         }
         let member = |(column, name): (&Column, _)| format!("{} {name};", type_name(column.scalar));
-        self.params.extend(context! {
+        let own = context! {
             change, records,
             item => &outputs.iter().zip(&item).map(member).collect::<Vec<_>>(),
             update => &writer.body(&passes::branch(update), &parameters).returning(),
             taps => &lowered.taps.iter().zip(&taps).map(declare).collect::<String>(),
-        });
+        };
+        self.params.extend(own);
         (self.lowered, self.fields, self.item) = (lowered, fields, item);
     }
 
@@ -127,7 +130,9 @@ impl<'a> Source<'a> {
     pub(super) fn condition(&mut self, name: &str, holds: &Function) -> String {
         let parameters = [&self.uniforms[..], &["z", "y", "x"].map(str::to_owned)].concat();
         let body = self.writer.body(holds, &parameters);
-        let signature = format!("bool {name}(const Inputs& inputs, const Uniform& uniform, u64 z, u64 y, u64 x)");
+        let signature = format!(
+            "bool {name}(const Inputs& inputs, const Uniform& uniform, u64 z, u64 y, u64 x)"
+        );
         template::function(&signature, &format!("{}return {};", body.statements, body.results[0]))
     }
 
@@ -184,11 +189,11 @@ impl<'a> Source<'a> {
 
     /// The whole translation unit: the shared part, then a schedule's template with these `params`.
     pub(super) fn finish(self, schedule: &str, mut params: Context) -> Result<String> {
-let (can_trap, checks) =
+        let (can_trap, checks) =
             (!self.lowered.traps.is_empty(), self.watching == Watching::Change);
         let shared = template::join![
             "stencil/update.cu",
-"stencil/change.cu",
+        "stencil/change.cu",
             "stencil/image.cu" if self.has_images,
             "stencil/traps.cu" if can_trap,
             "stencil/until.cu" if checks,

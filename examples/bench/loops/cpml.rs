@@ -37,8 +37,11 @@ fn advanced(
         let slope = (other[along(axis, side)].value - other[[0; 3]].value) * side as f32;
         let (p, q, (keep, gain)) = ((axis + 1) % 3, (axis + 2) % 3, grades[other.cell()[axis]]);
         let slopes = Vec2::new(slope[p], slope[q]);
-        next.memory[axis] = own.memory[axis] * keep + slopes * gain;
-        let stretched = (slopes + next.memory[axis]) * rate;
+        let mut stretched = slopes * rate;
+        if gain != 0.0 {
+            next.memory[axis] = own.memory[axis] * keep + slopes * gain;
+            stretched += next.memory[axis] * rate;
+        }
         next.value[q] += stretched.x;
         next.value[p] -= stretched.y;
     }
@@ -114,7 +117,7 @@ pub fn run(device: &Device) -> Result<()> {
     const CONDUCTIVITY: f32 = 3.2;
     let side = if device.is_gpu() { 384 } else { 64 };
     let cube = Cube::new(device, side, CONDUCTIVITY)?;
-    let row = Row { device, name: "yee-cpml", shape: &[side; 3], steps: 48 };
+    let row = Row { device, name: "yee-cpml", shape: &[side; 3], steps: 100 };
     row.time(|| cube.start(), energy, |fields, step| cube.step(fields, step))?;
 
     // The pulse has not reached those layers, so a small cube shows that they absorb.

@@ -117,7 +117,7 @@ pub fn run(device: &Device) -> Result<()> {
     let rock = Rock::new(device, side)?;
     let start = || unstressed(device.filled([side; 3], Vec3::ZERO)?);
     let size = |(v, _): &Fields| Ok((v * v).sum()?.item()?.element_sum().into());
-    let row = Row { device, name: "elastic", shape: &[side; 3], steps: 48 };
+    let row = Row { device, name: "elastic", shape: &[side; 3], steps: 100 };
     row.time(start, size, |fields, step| rock.step(fields, step))?;
     check("two standing waves", standing_waves(device)?, 1e-4)
 }

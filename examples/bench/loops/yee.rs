@@ -35,7 +35,7 @@ pub fn run(device: &Device) -> Result<()> {
     let start =
         || Ok((device.filled([side; 3], Vec3::ZERO)?, device.filled([side; 3], Vec3::ZERO)?));
     let size = |(e, _): &(Array<Vec3>, _)| Ok((e * e).sum()?.item()?.element_sum().into());
-    Row { device, name: "yee", shape: &[side; 3], steps: 48 }
+    Row { device, name: "yee", shape: &[side; 3], steps: 100 }
         .time(start, size, |(e, h), step| {
             magnetic::over(&mut *h, &*e).boundary(Boundary::Periodic).steps(1)?;
             electric::over(e, &*h, &medium, step).boundary(Boundary::Periodic).steps(1)

@@ -67,11 +67,19 @@ fn a_trap_that_is_read_late_gives_the_same_error_and_state() -> Result<()> {
                 1 => steps.until(60).map(drop),
                 _ => steps.record(60).map(drop),
             });
-            let (error, plain) = (outcome.unwrap_err(), looked_up::over(&state.1, failing, &table).apply());
+            let (error, plain) =
+                (outcome.unwrap_err(), looked_up::over(&state.1, failing, &table).apply());
             let plain = plain.unwrap_err();
-            let expected = format!("in step {failing}: {plain}; the state is as it was before step {failing}");
-            assert_eq!((error.kind(), error.to_string(), runs.get()), (ErrorKind::Trap, expected, 2));
-            assert_eq!((state.0.to_vec()?, state.1.to_vec()?), (vec![failing; 3], vec![10 * failing; 3]));
+            let expected =
+                format!("in step {failing}: {plain}; the state is as it was before step {failing}");
+            assert_eq!(
+                (error.kind(), error.to_string(), runs.get()),
+                (ErrorKind::Trap, expected, 2)
+            );
+            assert_eq!(
+                (state.0.to_vec()?, state.1.to_vec()?),
+                (vec![failing; 3], vec![10 * failing; 3])
+            );
         }
     }
     Ok(())
@@ -91,7 +99,9 @@ fn a_kernel_that_might_not_end_never_gets_what_a_trap_leaves() -> Result<()> {
     for device in with_one_emulator() {
         let (mut x, table) = (device.filled([], 1)?, device.filled([50], 3)?);
         let body = |x: &mut Array<usize>, step: &Array<usize>| {
-            doubled::over(&looked_up::over(&(&*x * 0).to_array()?, step, &table).apply()?).apply().map(|next| *x = next)
+            doubled::over(&looked_up::over(&(&*x * 0).to_array()?, step, &table).apply()?)
+                .apply()
+                .map(|next| *x = next)
         };
         let outcome = explains(&device, "might not end", || repeat(&mut x, body).steps(90));
         assert_fails(outcome, ErrorKind::Trap, "in step 50: `looked_up`");
@@ -135,7 +145,8 @@ fn a_trap_in_an_inner_loop_names_both_steps() -> Result<()> {
         for (outer, inner, failing) in [(9, 10, 3), (30, 10, 20), (5, 300, 3)] {
             let mut total = device.filled([], 0)?;
             let outcome = repeat(&mut total, |total, _| {
-                repeat(total, |total, _| checked::over(total, failing * inner + 7).update()).steps(inner)
+                repeat(total, |total, _| checked::over(total, failing * inner + 7).update())
+                    .steps(inner)
             });
             let words = format!("in step {failing}: in step 7: `checked`");
             assert_fails(outcome.steps(outer), ErrorKind::Trap, &words);

@@ -1,5 +1,6 @@
 //! `repeat`.
 
+mod chains;
 mod failures;
 mod fusion;
 mod random;

@@ -89,7 +89,9 @@ fn call(
         16 => *a = smoothed::over(&*a, &*b).boundary(walls).grad_argument(0, &*b)?,
         17 => *b = smoothed::over(a, &*b).boundary(walls).record(LEN, &[[3]])?.reshape([LEN])?,
         18 => stirred::over(a, &(&*b * &*b).sum()?, step).update()?,
-        19 => *a = stirred::over(&*b, &b.histogram(-1.0..1.0, 3).and_then(|_| a.min())?, 2).apply()?,
+        19 => {
+            *a = stirred::over(&*b, &b.histogram(-1.0..1.0, 3).and_then(|_| a.min())?, 2).apply()?
+        }
         _ => repeat(a, |a, inner| {
             stirred::over(&mut *a, &*b, inner).update()?;
             stirred::over(&*a, &outside.table, step).apply().map(|next| *a = next)
@@ -143,17 +145,30 @@ fn random_bodies_equal_their_plain_loops() -> Result<()> {
             }
             let (outcome, report) = explain(|| match (seed + seed / KINDS) % 3 {
                 0 => repeat(&mut looped, body).steps(steps),
-                1 => repeat(&mut looped, |state, step| body(state, step).and_then(|()| is_last::over(step, steps).apply()))
-                    .until(100)
-                    .map(|outcome| assert_eq!((outcome.converged, outcome.steps), (true, steps))),
-                _ => repeat(&mut looped, |state, step| body(state, step).and_then(|()| state[0].try_clone()))
-                    .record(steps)
-                    .and_then(|found| found.to_vec())
-                    .map(|found| assert_eq!(found, rows, "{lines:?} on {device:?}")),
+                1 => repeat(&mut looped, |state, step| {
+                    body(state, step).and_then(|()| is_last::over(step, steps).apply())
+                })
+                .until(100)
+                .map(|outcome| assert_eq!((outcome.converged, outcome.steps), (true, steps))),
+                _ => repeat(&mut looped, |state, step| {
+                    body(state, step).and_then(|()| state[0].try_clone())
+                })
+                .record(steps)
+                .and_then(|found| found.to_vec())
+                .map(|found| assert_eq!(found, rows, "{lines:?} on {device:?}")),
             });
             outcome?;
             replayed += usize::from(report.to_string().contains("the body is replayed"));
-            if std::env::var("ZZ_SAY").is_ok() { eprintln!("{lines:?} {:?}", report.schedules.iter().filter(|l| l.contains("the body is")).collect::<Vec<_>>()); }
+            if std::env::var("ZZ_SAY").is_ok() {
+                eprintln!(
+                    "{lines:?} {:?}",
+                    report
+                        .schedules
+                        .iter()
+                        .filter(|l| l.contains("the body is"))
+                        .collect::<Vec<_>>()
+                );
+            }
             for (found, expected) in looped.iter().zip(&plain) {
                 assert_eq!(found.to_vec()?, expected.to_vec()?, "{lines:?} on {device:?}");
             }

@@ -73,7 +73,9 @@ fn any_number_of_steps_is_taken() -> Result<()> {
 fn until_ends_at_any_place_in_a_cycle() -> Result<()> {
     for device in with_one_emulator() {
         let lasts = if is_real(&device) { 0..100 } else { 24..31 };
-        for (last, max) in lasts.flat_map(|last| [(last, 1000), (last + 5, last + 5), (last + 5, last + 6)]) {
+        for (last, max) in
+            lasts.flat_map(|last| [(last, 1000), (last + 5, last + 5), (last + 5, last + 6)])
+        {
             let mut looped = levels(&device, 40);
             let body = |levels: &mut Levels, step: &Array<usize>| {
                 leap(levels, step).and_then(|()| is_over::over(step, last).apply())
@@ -117,7 +119,8 @@ fn a_short_inner_loop_is_in_the_outer_graph_and_a_long_one_has_its_own() -> Resu
     for device in with_one_emulator() {
         for (outer, inner, words) in [(22, 2, "is replayed"), (4, 90, "a long inner loop")] {
             let mut looped = levels(&device, 40);
-            let body = |levels: &mut Levels, _: &_| repeat(levels, leap).starting_at(3).steps(inner);
+            let body =
+                |levels: &mut Levels, _: &_| repeat(levels, leap).starting_at(3).steps(inner);
             explains(&device, words, || repeat(&mut looped, body).steps(outer))?;
             let steps = (0..outer).flat_map(|_| 3..3 + inner);
             assert_eq!(items(&looped), items(&plainly(&Device::cpu(), 40, steps)));
@@ -205,7 +208,12 @@ mod hazards {
         for device in gpus() {
             let start = || -> Result<State> {
                 let load = device.from_fn([20, 27], |[i, j]| ((i * j) as f64).cos())?;
-                Ok([device.filled([20, 27], 0.0)?, load.try_clone()?, load.try_clone()?, (&load * &load).sum()?])
+                Ok([
+                    device.filled([20, 27], 0.0)?,
+                    load.try_clone()?,
+                    load.try_clone()?,
+                    (&load * &load).sum()?,
+                ])
             };
             let [mut counted, mut ended, mut plain] = [start()?, start()?, start()?];
             let outcome = replays(&device, || repeat(&mut ended, iterate).until(200))?;

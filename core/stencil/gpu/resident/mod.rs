@@ -112,7 +112,13 @@ impl Schedule {
 
     pub(super) fn launch(&self, entry: Entry, sweep: Sweep, exchange: &Memory) -> Launch {
         // One block stops only to see whether the run has ended.
-        let depth = if self.blocks() == 1 { 32 * CHECK_EVERY } else if self.is_apart { u32::MAX.into() } else { self.depth.into() };
+        let depth = if self.blocks() == 1 {
+            32 * CHECK_EVERY
+        } else if self.is_apart {
+            u32::MAX.into()
+        } else {
+            self.depth.into()
+        };
         let call =
             Call { axes: self.axes, depth, exchange, exchange_cells: self.exchange_cells, sweep };
         let threads = threads(&self.axes).next_multiple_of(32) as u32;
@@ -132,7 +138,10 @@ impl Search {
         let cells: usize = extents.iter().product();
         let is_too_large = cells > sm_count * MOST_CELLS_IN_TILE;
         // A check of `until` is of all grids together.
-        let may_part = lowered.is_batch && lowered.reach()[0] == [0; 2] && watching != Watching::Change && cells <= 1 << 30;
+        let may_part = lowered.is_batch
+            && lowered.reach()[0] == [0; 2]
+            && watching != Watching::Change
+            && cells <= 1 << 30;
         if !lowered.is_stepping || is_too_large && !may_part || lowered.update.cost().is_guess {
             return None;
         }
@@ -149,10 +158,14 @@ impl Search {
         let (splits, mut plans) = (splits(extents, sm_count), Vec::new());
         for candidate in shape::candidates(lowered, &needs, &limits, watching) {
             for &tiles in splits.iter().filter(|_| !is_too_large) {
-                plans.extend(depths.iter().map_while(|&depth| self.plan(&candidate, tiles, Some(depth))));
+                plans.extend(
+                    depths.iter().map_while(|&depth| self.plan(&candidate, tiles, Some(depth))),
+                );
             }
             let grids = [1, 2, 3, 4, 6, 8, 16, 32, 64, 128, 256].into_iter().filter(|_| may_part);
-            plans.extend(grids.map_while(|grids| self.plan(&candidate, [extents[0].div_ceil(grids), 1, 1], None)));
+            plans.extend(grids.map_while(|grids| {
+                self.plan(&candidate, [extents[0].div_ceil(grids), 1, 1], None)
+            }));
         }
         // A depth means something only with several blocks, so an override for one prefers those.
         let rank =
@@ -161,8 +174,13 @@ impl Search {
     }
 
     /// With no `depth`, the blocks are apart.
-    fn plan(&self, candidate: &Candidate, tiles: [usize; 3], depth: Option<usize>) -> Option<Schedule> {
-let (is_apart, depth) = (depth.is_none(), depth.unwrap_or(1));
+    fn plan(
+        &self,
+        candidate: &Candidate,
+        tiles: [usize; 3],
+        depth: Option<usize>,
+    ) -> Option<Schedule> {
+        let (is_apart, depth) = (depth.is_none(), depth.unwrap_or(1));
         let Candidate { shape, needs, instructions, words } = *candidate;
         let axis = |axis| self.axis(axis, candidate, tiles[axis], depth);
         let axes = [axis(0)?, axis(1)?, axis(2)?];
@@ -205,7 +223,7 @@ let (is_apart, depth) = (depth.is_none(), depth.unwrap_or(1));
             depth: depth as u32,
             step_seconds: cycles / self.limits.clock_hz as f64,
             axes,
-is_apart,
+            is_apart,
             shared_bytes,
             exchange_cells: (planes * rows * width.next_multiple_of(shape.register_tile[2]))
                 .next_multiple_of(16),

@@ -98,8 +98,8 @@ pub(super) fn candidates<'a>(
     let is_flat = lowered.is_batch && needs.reach[0] == 0;
     let register_tiles: &[[usize; 3]] = match lowered.rank {
         1 => &[[1, 1, 1], [1, 1, 4], [1, 1, 16]],
-2 if is_flat => &[[1, 1, 1], [1, 1, 4], [1, 1, 16]],
-3 if is_flat => &[[1, 1, 1], [1, 2, 2], [1, 4, 4]],
+        2 if is_flat => &[[1, 1, 1], [1, 1, 4], [1, 1, 16]],
+        3 if is_flat => &[[1, 1, 1], [1, 2, 2], [1, 4, 4]],
         2 => &[[1, 1, 1], [2, 1, 2], [4, 1, 4]],
         _ => &[[1, 1, 1], [2, 2, 2], [2, 2, 4]],
     };

@@ -74,7 +74,11 @@ pub(super) fn arrivals(held: &Held, register_tile: [i32; 2]) -> Vec<Offset> {
 
 /// The `[z, y]` of each row of a register tile that is among other threads' `arrivals`.
 pub(super) fn shared_rows(arrivals: &[Offset], height: i32) -> BTreeSet<[i32; 2]> {
-    arrivals.iter().filter(|cell| cell[2] == 0).map(|&[z, y, _]| [z, y.rem_euclid(height)]).collect()
+    arrivals
+        .iter()
+        .filter(|cell| cell[2] == 0)
+        .map(|&[z, y, _]| [z, y.rem_euclid(height)])
+        .collect()
 }
 
 /// What stands for the offset `along`, from a cell that has `distance` others between it and the

@@ -11,6 +11,6 @@ mod plan;
 mod source;
 mod tiling;
 
+pub(in crate::stencil) use chained::Chained;
 pub(super) use plan::{Schedule, Shape};
 pub(super) use source::source;
-pub(in crate::stencil) use chained::Chained;

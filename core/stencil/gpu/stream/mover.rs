@@ -33,7 +33,8 @@ pub(super) struct Mover<'a> {
 
 /// The template parameters by which one level takes its step.
 pub(super) fn level_params(source: &Source, movers: &[Mover]) -> Context {
-    let lines = |write: &dyn Fn(&Mover) -> Vec<String>| Vec::from_iter(movers.iter().flat_map(write));
+    let lines =
+        |write: &dyn Fn(&Mover) -> Vec<String>| Vec::from_iter(movers.iter().flat_map(write));
     // A coordinate is never negative where it counts, and the compiler does better for knowing that.
     let cell = ["walk.plane(z)", "walk.rows[h]", "walk.column + walk.across(k)"]
         .map(|coordinate| format!("Offset({coordinate})"));
@@ -79,8 +80,9 @@ impl Mover<'_> {
             name: self.name().to_owned(),
             r#type: source.type_of(field),
             ring: format!("{behind}, {above}, {below}, {left}, {right}"),
-            from, to
-}
+            from,
+            to,
+        }
     }
 
     pub(super) fn halos(&self) -> Vec<String> {
@@ -111,7 +113,7 @@ impl Mover<'_> {
             };
             let halo = self.halo([z, y.rem_euclid(height)]);
             let halos = if self.has_paths { "halos_of(turn, number)" } else { "halos" };
-format!("level.{name}.set_row({z}, {y}, {halos}.{halo}[{thread}]);")
+            format!("level.{name}.set_row({z}, {y}, {halos}.{halo}[{thread}]);")
         });
         let beside = self.arrivals.iter().copied().filter(|[_, _, x]| !(0..width).contains(x));
         let beside = beside.map(|[z, y, x]| {

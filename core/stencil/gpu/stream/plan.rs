@@ -84,12 +84,18 @@ impl Schedule {
     }
 
     fn new(job: &Job, tilings: &Tilings, fit: &Fit) -> Option<Self> {
-        let ramps = [tilings.reach[0][0], tilings.lag].map(|planes| planes * fit.tiling.depth as usize);
+        let ramps =
+            [tilings.reach[0][0], tilings.lag].map(|planes| planes * fit.tiling.depth as usize);
         Self::laid_out(job, tilings.reach, ramps, fit)
     }
 
     /// For a kernel with this `reach`, whose walks start and end so many planes beyond those that they write.
-    pub(super) fn laid_out(job: &Job, reach: [[usize; 2]; 3], [behind, ahead]: [usize; 2], fit: &Fit) -> Option<Self> {
+    pub(super) fn laid_out(
+        job: &Job,
+        reach: [[usize; 2]; 3],
+        [behind, ahead]: [usize; 2],
+        fit: &Fit,
+    ) -> Option<Self> {
         let (tiling, lowered, [extent, height, width]) = (fit.tiling, job.lowered, job.shape);
         let is_periodic = lowered.is_periodic();
         // A tap is reflected at most once, a plane wraps at most once, and coordinates fit an `int`.
@@ -161,7 +167,8 @@ impl Schedule {
     pub(super) fn launch_with(&self, entry: Entry, arguments: &impl Arg) -> Launch {
         let Walks { fit, tiles, extent, .. } = self.walks;
         let blocks = (tiles * extent.div_ceil(self.planes)) as u64;
-        Launch::new(entry, blocks, fit.tiling.thread_count(), arguments).with_shared(fit.shared_bytes)
+        Launch::new(entry, blocks, fit.tiling.thread_count(), arguments)
+            .with_shared(fit.shared_bytes)
     }
 }
 

@@ -14,7 +14,11 @@ use crate::stencil::lowered::Lowered;
 use crate::stencil::wall::Wall;
 
 /// The template parameters of `tile.cu`.
-pub(super) fn tile_params(Shape { tiling, is_aligned }: Shape, lowered: &Lowered, lag: i32) -> Context {
+pub(super) fn tile_params(
+    Shape { tiling, is_aligned }: Shape,
+    lowered: &Lowered,
+    lag: i32,
+) -> Context {
     let Tiling { depth, register_tile, threads, ahead, tile_halos, .. } = tiling;
     context! {
         depth, register_tile, threads, ahead, tile_halos, is_aligned, lag,
@@ -37,7 +41,8 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
         Mover { source: &source, field, offsets, arrivals, register_tile, has_paths: true }
     };
     let movers: Vec<_> = footprint.fields.iter().enumerate().map(mover).collect();
-    let (has_halos, watching) = (movers.iter().any(|mover| !mover.halos().is_empty()), source.watching);
+    let (has_halos, watching) =
+        (movers.iter().any(|mover| !mover.halos().is_empty()), source.watching);
     let column = |field: usize| {
         let to = (field < lowered.outputs.len()).then(|| source.output_pointer(field));
         movers[field].params(Some(source.pointer(field)), to)
@@ -61,11 +66,11 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
     }
     let template = template::join![
         "stream/tile.cu",
-"stream/levels.cu",
+    "stream/levels.cu",
         "stream/shared.cu" if is_async || has_halos,
         "stream/halos.cu" if has_halos,
         "stream/copy_row.cu" if is_async,
-"stream/load_async.cu" if is_async,
+    "stream/load_async.cu" if is_async,
         "stream/load_registers.cu" if !is_async,
         "stream/store_aligned.cu" if is_aligned,
         "stream/store_unaligned.cu" if !is_aligned,
@@ -78,4 +83,3 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
     ];
     source.finish(&template, params)
 }
-

@@ -86,7 +86,12 @@ impl Tiling {
 
     /// How many blocks an SM holds, of threads with so many `registers`, and with this dynamic and static
     /// shared memory. It is `None` if none fits, or too little of a tile is useful.
-    pub(super) fn blocks(&self, registers: u32, [shared_bytes, trading]: [u32; 2], limits: &Limits) -> Option<u32> {
+    pub(super) fn blocks(
+        &self,
+        registers: u32,
+        [shared_bytes, trading]: [u32; 2],
+        limits: &Limits,
+    ) -> Option<u32> {
         let threads = self.thread_count();
         let fits = registers <= MOST_REGISTERS.min(REGISTERS / threads / 8 * 8)
             && shared_bytes + trading <= limits.most_shared_per_block
@@ -300,8 +305,7 @@ impl Needs {
     }
 
     fn registers(&self, tiling: &Tiling) -> u32 {
-        let waiting =
-            if tiling.is_async { 0 } else { self.register_tile_registers * tiling.ahead };
+        let waiting = if tiling.is_async { 0 } else { self.register_tile_registers * tiling.ahead };
         let held = self.level_registers * tiling.depth + waiting;
         // The compiler takes a fifth more, to overlap the work of several levels.
         (held + self.other_registers) * 6 / 5

@@ -60,46 +60,78 @@ impl Chained {
     }
 
     /// The fastest for the grid of a `job`, of the depths that it `allows`.
-    pub(in crate::stencil) fn choose(chain: &'static Chain, job: &Job, allows: impl Fn(u64) -> bool, is_carried: bool) -> Result<Self, Reason> {
+    pub(in crate::stencil) fn choose(
+        chain: &'static Chain,
+        job: &Job,
+        allows: impl Fn(u64) -> bool,
+        is_carried: bool,
+    ) -> Result<Self, Reason> {
         let limits = job.limits();
         if !Self::may_pay(job, chain.apart.iter().map(|link| link.0).max().unwrap_or(0)) {
             return Err("the grid is small enough for the cache");
         }
-        let is_far = chain.stages.iter().any(|stage| stage.lowered.reach().as_flattened().iter().any(|&reach| reach > LONGEST_REACH));
+        let is_far = chain.stages.iter().any(|stage| {
+            stage.lowered.reach().as_flattened().iter().any(|&reach| reach > LONGEST_REACH)
+        });
         let is_wide = |stage: &crate::stencil::chain::Stage| stage.lowered.taps.len() > 255;
         if chain.stages.is_empty() || is_far || chain.stages.iter().any(is_wide) {
             return Err("they read too many cells");
         }
         let forced = job.forced.get();
         let is_tried = |&depth: &u32| {
-            allows(depth.into()) && forced.is_none_or(|forced| depth == 1 || forced == ScheduleOverride::Chained(depth))
+            allows(depth.into())
+                && forced
+                    .is_none_or(|forced| depth == 1 || forced == ScheduleOverride::Chained(depth))
         };
         let tilings = DEPTHS.into_iter().filter(is_tried).filter_map(|depth| {
             let tilings = memo((id(chain), depth, is_carried, *limits), |_| {
                 let pipeline = Pipeline::new(chain, depth, is_carried);
                 let has_room = pipeline.loads().count() + pipeline.stores.len() <= MOST_COLUMNS;
-                let fits: Vec<Fit> = if has_room { pipeline.fits(job.lowered.rank, limits) } else { Vec::new() };
+                let fits: Vec<Fit> =
+                    if has_room { pipeline.fits(job.lowered.rank, limits) } else { Vec::new() };
                 Ok((pipeline, fits))
             });
             tilings.ok()
         });
         let all = tilings.flat_map(|(pipeline, fits)| {
             let (margins, ramps) = (pipeline.margins()[0], pipeline.ramps());
-            let wraps_twice = job.lowered.is_periodic()[0] && margins.iter().any(|&planes| planes > job.shape[0]);
-            let laid_out = move |fit| Schedule::laid_out(job, pipeline.reach(), ramps, fit).filter(|_| !wraps_twice);
+            let wraps_twice =
+                job.lowered.is_periodic()[0] && margins.iter().any(|&planes| planes > job.shape[0]);
+            let laid_out = move |fit| {
+                Schedule::laid_out(job, pipeline.reach(), ramps, fit).filter(|_| !wraps_twice)
+            };
             fits.iter().filter_map(laid_out).map(move |schedule| Self { pipeline, schedule })
         });
         let wish = std::env::var("ZZ_TILE").ok();
-        let all = all.filter(|one| wish.as_ref().is_none_or(|wish| { let t = one.schedule.shape.tiling; *wish == format!("{},{},{},{},{}", t.depth, t.register_tile[0], t.register_tile[1], t.threads[0], t.threads[1]) }));
-        let rank = |one: &Self| (forced.is_some() && one.depth() == 1, one.step_seconds().to_bits());
-        let best = all.min_by_key(rank).ok_or("they need too many registers, or the grid is too thin")?;
-
-        let per_byte = limits.instructions_per_second() / (limits.bytes_per_cycle() * f64::from(limits.sm_count) * limits.clock_hz as f64);
-        let apart = chain.apart.iter().map(|&(bytes, instructions)| {
-            LAUNCH_SECONDS + job.len() as f64 * instructions.max(per_byte * bytes as f64) / limits.instructions_per_second()
+        let all = all.filter(|one| {
+            wish.as_ref().is_none_or(|wish| {
+                let t = one.schedule.shape.tiling;
+                *wish
+                    == format!(
+                        "{},{},{},{},{}",
+                        t.depth, t.register_tile[0], t.register_tile[1], t.threads[0], t.threads[1]
+                    )
+            })
         });
-        let is_lone = chain.apart.len() == 1 && chain.columns.iter().all(|stored| stored.traffic == Traffic::Dense) && best.depth() == 1;
-        let pays = !is_lone && (forced.is_some() || wish.is_some() || best.step_seconds() < 1.15 * apart.sum::<f64>());
+        let rank =
+            |one: &Self| (forced.is_some() && one.depth() == 1, one.step_seconds().to_bits());
+        let best =
+            all.min_by_key(rank).ok_or("they need too many registers, or the grid is too thin")?;
+
+        let per_byte = limits.instructions_per_second()
+            / (limits.bytes_per_cycle() * f64::from(limits.sm_count) * limits.clock_hz as f64);
+        let apart = chain.apart.iter().map(|&(bytes, instructions)| {
+            LAUNCH_SECONDS
+                + job.len() as f64 * instructions.max(per_byte * bytes as f64)
+                    / limits.instructions_per_second()
+        });
+        let is_lone = chain.apart.len() == 1
+            && chain.columns.iter().all(|stored| stored.traffic == Traffic::Dense)
+            && best.depth() == 1;
+        let pays = !is_lone
+            && (forced.is_some()
+                || wish.is_some()
+                || best.step_seconds() < 1.15 * apart.sum::<f64>());
         pays.then_some(best).ok_or("a pass for each is quicker")
     }
 
@@ -119,35 +151,55 @@ impl Chained {
 
     /// Takes a multiple of its depth in `steps`, on the inputs of a `job`. Each result has a spare, which is `ready` if the
     /// last run left it so. Gives for each result whether it is now in its spare, or in the array that it replaces.
-    pub(in crate::stencil) fn run(mut self, job: &Job, spares: &[&Storage], steps: Range<u64>, are_ready: bool, exec: Executor) -> Result<Vec<bool>> {
+    pub(in crate::stencil) fn run(
+        mut self,
+        job: &Job,
+        spares: &[&Storage],
+        steps: Range<u64>,
+        are_ready: bool,
+        exec: Executor,
+    ) -> Result<Vec<bool>> {
         let (pipeline, shape, device) = (self.pipeline, self.schedule.shape, job.inputs.device());
         let (chain, name) = (pipeline.chain, pipeline.chain.stages[0].lowered.kernel.name());
-        let write = || Ok(Source { name, entries: &["chain"], text: source::source(pipeline, shape)? });
-        let entry = Code::load(device, (id(pipeline), shape), write)?.entry("chain").bounded_if(true);
+        let write =
+            || Ok(Source { name, entries: &["chain"], text: source::source(pipeline, shape)? });
+        let entry =
+            Code::load(device, (id(pipeline), shape), write)?.entry("chain").bounded_if(true);
         self.schedule.refit(entry, job.limits())?;
         explain::schedule(name, format_args!("{} cells, {self}", job.len()));
 
         let inputs: Vec<_> = job.inputs.buffers().collect();
-        let trap = TrapWord::new(device, chain.stages.iter().any(|stage| !stage.lowered.traps.is_empty()))?;
+        let trap = TrapWord::new(
+            device,
+            chain.stages.iter().any(|stage| !stage.lowered.traps.is_empty()),
+        )?;
         let mut places = Places::new(pipeline, &inputs, spares, are_ready, exec)?;
         for start in steps.clone().step_by(pipeline.depth as usize) {
             let (end, is_last) = (start + self.depth(), start + self.depth() >= steps.end);
             let loaded = |places: &Places| {
                 Vec::from_iter(pipeline.loads().map(|(_, load)| {
                     let (array, column) = (inputs[load.variable.0.0 as usize], load.variable.1);
-                    let unmoved = || array.pointer() + (column.offset * array.column_stride()) as u64;
-                    chain.column_replacing(load.variable).map_or_else(unmoved, |column| places.address(column))
+                    let unmoved =
+                        || array.pointer() + (column.offset * array.column_stride()) as u64;
+                    chain
+                        .column_replacing(load.variable)
+                        .map_or_else(unmoved, |column| places.address(column))
                 }))
             };
             let mut columns = places.advance(is_last, loaded)?;
             columns.extend(pipeline.stores.iter().map(|store| places.address(store.column)));
-            let sweep = Sweep { trap: trap.address(), ..Sweep::new(job, None, spares[0], start..end) };
-            let arguments = Arguments { call: self.schedule.call(sweep), columns: &columns, is_last };
+            let sweep =
+                Sweep { trap: trap.address(), ..Sweep::new(job, None, spares[0], start..end) };
+            let arguments =
+                Arguments { call: self.schedule.call(sweep), columns: &columns, is_last };
             exec.launch(self.schedule.launch_with(entry, &arguments))?;
         }
         match exec.take_trap(&trap)? {
             None => places.settle(),
-            Some(_) => Err(Error::new(ErrorKind::Trap, format!("`{name}` or a call that is joined with it failed"))),
+            Some(_) => Err(Error::new(
+                ErrorKind::Trap,
+                format!("`{name}` or a call that is joined with it failed"),
+            )),
         }
     }
 }
@@ -155,14 +207,26 @@ impl Chained {
 impl fmt::Display for Chained {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Pipeline { chain, depth, traffic, .. } = self.pipeline;
-        write!(f, "{} stages streamed along the first axis, {depth} steps at a time", chain.stages.len())?;
-        if std::env::var_os("ZZ_SHOW").is_some() { eprintln!("{:?} {:.2} ms", self.schedule.shape.tiling, 1e3 * self.step_seconds()); }
+        write!(
+            f,
+            "{} stages streamed along the first axis, {depth} steps at a time",
+            chain.stages.len()
+        )?;
+        if std::env::var_os("ZZ_SHOW").is_some() {
+            eprintln!("{:?} {:.2} ms", self.schedule.shape.tiling, 1e3 * self.step_seconds());
+        }
         let count = |is_one: fn(&&Traffic) -> bool| traffic.iter().filter(is_one).count();
         let counts = [
             (count(|one| matches!(one, Traffic::Renamed { .. })), "renamed"),
             (count(|one| matches!(one, Traffic::Unchanged)), "left in place"),
-            (count(|one| matches!(one, Traffic::Sparse { .. })), "moved only where a condition holds"),
+            (
+                count(|one| matches!(one, Traffic::Sparse { .. })),
+                "moved only where a condition holds",
+            ),
         ];
-        counts.into_iter().filter(|one| one.0 > 0).try_for_each(|(count, how)| write!(f, ", {count} columns {how}"))
+        counts
+            .into_iter()
+            .filter(|one| one.0 > 0)
+            .try_for_each(|(count, how)| write!(f, ", {count} columns {how}"))
     }
 }

@@ -71,7 +71,8 @@ impl Pipeline {
             own => own,
         });
         let (versions, levels, stores) = Default::default();
-        let mut pipeline = Self { chain, depth, footprints, versions, levels, stores, traffic: traffic.collect() };
+        let mut pipeline =
+            Self { chain, depth, footprints, versions, levels, stores, traffic: traffic.collect() };
         pipeline.add_levels();
         pipeline.time();
         pipeline
@@ -86,7 +87,10 @@ impl Pipeline {
             versions.len() - 1
         };
         let load = |variable| {
-            let condition = match chain.column_replacing(variable).map(|column| chain.columns[column].traffic) {
+            let condition = match chain
+                .column_replacing(variable)
+                .map(|column| chain.columns[column].traffic)
+            {
                 Some(Traffic::Sparse { read, .. }) => Some(read),
                 _ => None,
             };
@@ -98,22 +102,45 @@ impl Pipeline {
                 let inputs = stage.lowered.fields.iter().map(|field| {
                     let variable = (field.buffer, field.column);
                     current.get(&variable).copied().unwrap_or_else(|| {
-                        let new = || add(&mut self.versions, &field.name, field.column.scalar, load(variable));
+                        let new = || {
+                            add(
+                                &mut self.versions,
+                                &field.name,
+                                field.column.scalar,
+                                load(variable),
+                            )
+                        };
                         *loaded.entry(variable).or_insert_with(new)
                     })
                 });
                 let inputs = inputs.collect();
                 let made = stage.makes.iter().zip(&stage.lowered.names);
-                let outputs: Vec<_> = made.map(|(variable, name)| add(&mut self.versions, name, variable.1.scalar, None)).collect();
+                let outputs: Vec<_> = made
+                    .map(|(variable, name)| add(&mut self.versions, name, variable.1.scalar, None))
+                    .collect();
                 current.extend(stage.makes.iter().copied().zip(outputs.iter().copied()));
                 self.levels.push(Level { stage: number, step, time: 0, inputs, outputs });
             }
-            let moving = chain.columns.iter().enumerate().filter(|(_, stored)| stored.traffic != Traffic::Unchanged);
+            let moving = chain
+                .columns
+                .iter()
+                .enumerate()
+                .filter(|(_, stored)| stored.traffic != Traffic::Unchanged);
             last = Vec::from_iter(moving.map(|(column, stored)| {
-                let new = || add(&mut self.versions, "copied", stored.column.scalar, load(stored.from));
-                (column, current.get(&stored.from).copied().unwrap_or_else(|| *loaded.entry(stored.from).or_insert_with(new)))
+                let new =
+                    || add(&mut self.versions, "copied", stored.column.scalar, load(stored.from));
+                (
+                    column,
+                    current
+                        .get(&stored.from)
+                        .copied()
+                        .unwrap_or_else(|| *loaded.entry(stored.from).or_insert_with(new)),
+                )
             }));
-            current = last.iter().filter_map(|&(column, version)| Some((chain.replaced_by(column)?, version))).collect();
+            current = last
+                .iter()
+                .filter_map(|&(column, version)| Some((chain.replaced_by(column)?, version)))
+                .collect();
         }
         let store = |(column, version): (usize, usize)| {
             let (condition, is_renamed) = match self.traffic[column] {
@@ -129,11 +156,19 @@ impl Pipeline {
     /// A level runs as early as it can, and a version is loaded as late as it can be.
     fn time(&mut self) {
         let Self { versions, levels, footprints, .. } = self;
-        let reach_of = |level: &Level, field: usize| reach(footprints[level.stage].fields[field].iter().copied());
+        let reach_of = |level: &Level, field: usize| {
+            reach(footprints[level.stage].fields[field].iter().copied())
+        };
         let mut is_read = vec![false; versions.len()];
         for level in levels.iter_mut() {
-            let made = level.inputs.iter().enumerate().filter(|(_, input)| versions[**input].load.is_none());
-            let earliest = made.map(|(field, &input)| versions[input].arrives + reach_of(level, field)[0][1] as i32);
+            let made = level
+                .inputs
+                .iter()
+                .enumerate()
+                .filter(|(_, input)| versions[**input].load.is_none());
+            let earliest = made.map(|(field, &input)| {
+                versions[input].arrives + reach_of(level, field)[0][1] as i32
+            });
             level.time = earliest.max().unwrap_or(0);
             for (field, &input) in level.inputs.iter().enumerate() {
                 let (version, [behind, ahead]) = (&mut versions[input], reach_of(level, field)[0]);
@@ -141,7 +176,8 @@ impl Pipeline {
                 if version.load.is_some() && !std::mem::replace(&mut is_read[input], true) {
                     (version.arrives, version.leaves) = (newest, oldest);
                 }
-                (version.arrives, version.leaves) = (version.arrives.min(newest), version.leaves.max(oldest));
+                (version.arrives, version.leaves) =
+                    (version.arrives.min(newest), version.leaves.max(oldest));
             }
             for &output in &level.outputs {
                 (versions[output].arrives, versions[output].leaves) = (level.time, level.time);
@@ -151,7 +187,8 @@ impl Pipeline {
             let own = widest(level.outputs.iter().map(|&output| versions[output].margins));
             for (field, &input) in level.inputs.iter().enumerate() {
                 let reach = reach_of(level, field);
-                let needed = [0, 1, 2].map(|axis| [0, 1].map(|side| own[axis][side] + reach[axis][side]));
+                let needed =
+                    [0, 1, 2].map(|axis| [0, 1].map(|side| own[axis][side] + reach[axis][side]));
                 versions[input].margins = widest([versions[input].margins, needed]);
             }
         }
@@ -169,8 +206,13 @@ impl Pipeline {
 
     /// How far the front starts before the planes that a block writes, and ends after them.
     pub(super) fn ramps(&self) -> [usize; 2] {
-        let first = self.versions.iter().map(|version| version.margins[0][0] as i32 - version.arrives);
-        let last = self.versions.iter().map(|version| version.arrives).chain(self.levels.iter().map(|level| level.time));
+        let first =
+            self.versions.iter().map(|version| version.margins[0][0] as i32 - version.arrives);
+        let last = self
+            .versions
+            .iter()
+            .map(|version| version.arrives)
+            .chain(self.levels.iter().map(|level| level.time));
         [first.max(), last.max()].map(|planes| planes.unwrap_or(0).max(0) as usize)
     }
 
@@ -180,6 +222,8 @@ impl Pipeline {
 }
 
 fn widest(all: impl IntoIterator<Item = Margins>) -> Margins {
-    let wider = |one: Margins, other: Margins| [0, 1, 2].map(|axis| [0, 1].map(|side| one[axis][side].max(other[axis][side])));
+    let wider = |one: Margins, other: Margins| {
+        [0, 1, 2].map(|axis| [0, 1].map(|side| one[axis][side].max(other[axis][side])))
+    };
     all.into_iter().fold(Margins::default(), wider)
 }

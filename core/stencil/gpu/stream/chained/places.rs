@@ -26,12 +26,25 @@ pub(super) struct Places<'a> {
 
 impl<'a> Places<'a> {
     /// Unless the spares `are_ready`, the columns that a pass does not write whole are copied to them.
-    pub(super) fn new(pipeline: &'a Pipeline, inputs: &[&'a Storage], spares: &[&'a Storage], are_ready: bool, exec: Executor<'a>) -> Result<Self> {
+    pub(super) fn new(
+        pipeline: &'a Pipeline,
+        inputs: &[&'a Storage],
+        spares: &[&'a Storage],
+        are_ready: bool,
+        exec: Executor<'a>,
+    ) -> Result<Self> {
         let arrays = pipeline.chain.arrays.iter().zip(spares);
-        let arrays = arrays.map(|(array, &spare)| [array.replaces.map(|buffer| inputs[buffer.0 as usize]), Some(spare)]);
-        let live = (0..pipeline.traffic.len()).map(|column| Home { column, is_spare: false }).collect();
+        let arrays = arrays.map(|(array, &spare)| {
+            [array.replaces.map(|buffer| inputs[buffer.0 as usize]), Some(spare)]
+        });
+        let live =
+            (0..pipeline.traffic.len()).map(|column| Home { column, is_spare: false }).collect();
         let places = Self { pipeline, arrays: arrays.collect(), live, exec };
-        for &home in places.live.iter().filter(|home| !are_ready && pipeline.traffic[home.column].has_twins()) {
+        for &home in places
+            .live
+            .iter()
+            .filter(|home| !are_ready && pipeline.traffic[home.column].has_twins())
+        {
             places.copy(home, home.twin())?;
         }
         Ok(places)
@@ -58,7 +71,8 @@ impl<'a> Places<'a> {
     }
 
     fn copy(&self, from: Home, to: Home) -> Result<()> {
-        let ((source, start), (target, offset)) = self.array_of(from).zip(self.array_of(to)).ok_or_else(no_room)?;
+        let ((source, start), (target, offset)) =
+            self.array_of(from).zip(self.array_of(to)).ok_or_else(no_room)?;
         let range = start..start + source.len() * self.bytes(from.column);
         self.exec.copy_range((target.memory()?, offset), source.memory()?, range)
     }
@@ -66,7 +80,8 @@ impl<'a> Places<'a> {
     /// A home for the items of a `column` that is not live or `taken`, and is one of its own if it can be.
     fn free(&self, column: usize, taken: &[Home]) -> Result<Home> {
         let columns = [column].into_iter().chain(0..self.live.len());
-        let homes = columns.flat_map(|column| [false, true].map(|is_spare| Home { column, is_spare }));
+        let homes =
+            columns.flat_map(|column| [false, true].map(|is_spare| Home { column, is_spare }));
         let is_shared = |home: &Home| match self.pipeline.traffic[home.column] {
             Traffic::Dense => true,
             // Its array's own has the items of the fixed cells.
@@ -74,7 +89,9 @@ impl<'a> Places<'a> {
             _ => false,
         };
         let is_free = |home: &Home| !self.live.contains(home) && !taken.contains(home);
-        let fits = |home: &Home| self.bytes(home.column) == self.bytes(column) && self.array_of(*home).is_some();
+        let fits = |home: &Home| {
+            self.bytes(home.column) == self.bytes(column) && self.array_of(*home).is_some()
+        };
         homes.filter(is_shared).filter(is_free).find(fits).ok_or_else(no_room)
     }
 
@@ -92,7 +109,9 @@ impl<'a> Places<'a> {
     pub(super) fn advance<R>(&mut self, is_last: bool, read: impl FnOnce(&Self) -> R) -> Result<R> {
         let traffic = &self.pipeline.traffic;
         let own = |column| Home { column, is_spare: false };
-        for column in (0..traffic.len()).filter(|&column| is_last && matches!(traffic[column], Traffic::Renamed { .. })) {
+        for column in (0..traffic.len())
+            .filter(|&column| is_last && matches!(traffic[column], Traffic::Renamed { .. }))
+        {
             self.clear(own(column), &[])?;
         }
         let mut next = Vec::new();
@@ -114,7 +133,9 @@ impl<'a> Places<'a> {
         let (columns, traffic) = (&self.pipeline.chain.columns, &self.pipeline.traffic);
         let is_spare = |array: usize| {
             let own = || (0..columns.len()).filter(|&column| columns[column].array == array);
-            let at_home = |is_spare| own().filter(|&column| self.live[column] == Home { column, is_spare }).count();
+            let at_home = |is_spare| {
+                own().filter(|&column| self.live[column] == Home { column, is_spare }).count()
+            };
             let is_renamed = own().any(|column| matches!(traffic[column], Traffic::Renamed { .. }));
             !is_renamed && at_home(true) >= at_home(false) || self.arrays[array][0].is_none()
         };

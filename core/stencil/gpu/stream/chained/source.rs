@@ -38,7 +38,8 @@ struct Named {
 pub(super) fn source(pipeline: &Pipeline, shape: Shape) -> Result<String> {
     let (chain, register_tile) = (pipeline.chain, shape.tiling.register_tile);
     let first = &chain.stages[0].lowered;
-    let (mut source, mut stages, mut named) = (Source::new(first, Watching::Nothing), String::new(), Vec::new());
+    let (mut source, mut stages, mut named) =
+        (Source::new(first, Watching::Nothing), String::new(), Vec::new());
     for (number, (stage, footprint)) in chain.stages.iter().zip(&pipeline.footprints).enumerate() {
         source.turn_to(&stage.lowered);
         let mover = |(field, offsets)| {
@@ -60,8 +61,12 @@ pub(super) fn source(pipeline: &Pipeline, shape: Shape) -> Result<String> {
         named.push(Named { space, fields: source.fields.clone() });
     }
     let conditions = chain.conditions.iter().enumerate();
-    let conditions: Vec<_> = conditions.map(|(number, holds)| source.condition(&condition(Some(number)), holds)).collect();
-    [Helper::DynamicShared, Helper::CopyAsync].into_iter().for_each(|helper| source.require(helper));
+    let conditions: Vec<_> = conditions
+        .map(|(number, holds)| source.condition(&condition(Some(number)), holds))
+        .collect();
+    [Helper::DynamicShared, Helper::CopyAsync]
+        .into_iter()
+        .for_each(|helper| source.require(helper));
 
     let fetches = pipeline.loads().enumerate().map(|(number, (version, load))| {
         let margins = version.margins.map(|[low, high]| format!("{{{low}, {high}}}")).join(", ");
@@ -69,7 +74,11 @@ pub(super) fn source(pipeline: &Pipeline, shape: Shape) -> Result<String> {
         format!("fetch<{holds}>(to.{name}, chained.columns[{number}], inputs, walk, y, x, {z}, {{{margins}}});")
     });
     let is_held = |version: &&Version| version.leaves > version.arrives;
-    let shifts = pipeline.versions.iter().filter(is_held).map(|version| format!("shift(versions.{});", version.name));
+    let shifts = pipeline
+        .versions
+        .iter()
+        .filter(is_held)
+        .map(|version| format!("shift(versions.{});", version.name));
     let mut params = tile_params(shape, first, pipeline.reach()[0][1] as i32);
     params.extend(context! {
         conditions,
@@ -93,7 +102,8 @@ pub(super) fn source(pipeline: &Pipeline, shape: Shape) -> Result<String> {
         "stream/store_unaligned.cu" if !shape.is_aligned,
         "chained/planes.cu",
     ];
-    let [before, after] = [&before, template::text!("chained/sweep.cu")].map(|text| template::render(text, &params));
+    let [before, after] =
+        [&before, template::text!("chained/sweep.cu")].map(|text| template::render(text, &params));
     Ok(format!("{}\n{}\n{stages}{}", source.start()?, before?, after?))
 }
 
@@ -114,18 +124,31 @@ impl Levels<'_> {
     }
 
     fn level(&mut self, level: &Level) {
-        let (Pipeline { versions, footprints, .. }, Named { space, fields }) = (self.pipeline, &self.named[level.stage]);
+        let (Pipeline { versions, footprints, .. }, Named { space, fields }) =
+            (self.pipeline, &self.named[level.stage]);
         level.inputs.iter().for_each(|&input| self.arrive(input));
         self.lines.extend(["{".to_owned(), format!("    {space}::Level level;")]);
-        for ((&input, field), offsets) in level.inputs.iter().zip(fields).zip(&footprints[level.stage].fields) {
-            let (Version { name, arrives, .. }, mut planes) = (&versions[input], Vec::from_iter(offsets.iter().map(|offset| offset[0])));
+        for ((&input, field), offsets) in
+            level.inputs.iter().zip(fields).zip(&footprints[level.stage].fields)
+        {
+            let (Version { name, arrives, .. }, mut planes) =
+                (&versions[input], Vec::from_iter(offsets.iter().map(|offset| offset[0])));
             planes.dedup();
-            let set = |z| format!("    set_plane(level.{field}, {z}, versions.{name}[{}]);", level.time - z - arrives);
+            let set = |z| {
+                format!(
+                    "    set_plane(level.{field}, {z}, versions.{name}[{}]);",
+                    level.time - z - arrives
+                )
+            };
             self.lines.extend(planes.into_iter().map(set));
         }
-        let made = String::from_iter(level.outputs.iter().map(|&output| format!(", versions.{}[0]", versions[output].name)));
+        let made = String::from_iter(
+            level.outputs.iter().map(|&output| format!(", versions.{}[0]", versions[output].name)),
+        );
         let (step, z) = (level.step, plus("front", -level.time));
-        self.lines.push(format!("    {space}::take_step(sweep, walk, walk.uniforms[{step}], {z}, turn, level{made});"));
+        self.lines.push(format!(
+            "    {space}::take_step(sweep, walk, walk.uniforms[{step}], {z}, turn, level{made});"
+        ));
         self.lines.push("}".to_owned());
         level.outputs.iter().for_each(|&output| self.arrive(output));
     }
@@ -135,15 +158,21 @@ impl Levels<'_> {
         if std::mem::replace(&mut self.is_taken[number], true) {
             return;
         }
-        let (pipeline, Version { name, load, arrives, .. }) = (self.pipeline, &self.pipeline.versions[number]);
-        self.lines.extend(load.as_ref().map(|_| format!("take(versions.{name}[0], arrival.{name});")));
+        let (pipeline, Version { name, load, arrives, .. }) =
+            (self.pipeline, &self.pipeline.versions[number]);
+        self.lines
+            .extend(load.as_ref().map(|_| format!("take(versions.{name}[0], arrival.{name});")));
         let stores = pipeline.stores.iter().zip(pipeline.loads().count()..);
         for (store, place) in stores.filter(|(store, _)| store.version == number) {
-            let (arguments, z) = (format!("chained.columns[{place}], versions.{name}[0]"), plus("front", -arrives));
+            let (arguments, z) =
+                (format!("chained.columns[{place}], versions.{name}[0]"), plus("front", -arrives));
             let when = if store.is_renamed { "if (chained.is_last) " } else { "" };
             self.lines.push(match store.condition {
                 None => format!("{when}store_plane({arguments}, walk, {z});"),
-                own => format!("{when}store_where<{}>({arguments}, sweep.inputs, walk, {z});", condition(own)),
+                own => format!(
+                    "{when}store_where<{}>({arguments}, sweep.inputs, walk, {z});",
+                    condition(own)
+                ),
             });
         }
     }

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::pipeline::{Pipeline, Version};
 use crate::cuda::Limits;
-use crate::stencil::gpu::stream::tiling::{Exchanges, Fit, LONGEST_TRIP, Tiling, peak_registers, uniform_registers};
+use crate::stencil::gpu::stream::tiling::{
+    Exchanges, Fit, LONGEST_TRIP, Tiling, peak_registers, uniform_registers,
+};
 
 /// A guess at the share of the cells in which a condition holds.
 const SPARSE_SHARE: f64 = 0.25;
@@ -21,13 +23,19 @@ fn blocks(rank: usize) -> Vec<([i32; 2], [u32; 2])> {
     if rank < 3 {
         return vec![([1, 4], [1, 32]), ([1, 2], [1, 32])];
     }
-    let threads = [128, 256, 384, 512].into_iter().flat_map(|all| [16, 32].map(|lanes| [all / lanes, lanes]));
-    threads.flat_map(|threads| [[2, 4], [1, 4], [2, 2], [1, 2]].map(|tile| (tile, threads))).collect()
+    let threads =
+        [128, 256, 384, 512].into_iter().flat_map(|all| [16, 32].map(|lanes| [all / lanes, lanes]));
+    threads
+        .flat_map(|threads| [[2, 4], [1, 4], [2, 2], [1, 2]].map(|tile| (tile, threads)))
+        .collect()
 }
 
 impl Pipeline {
     pub(super) fn fits(&self, rank: usize, limits: &Limits) -> Vec<Fit> {
-        blocks(rank).into_iter().filter_map(|(tile, threads)| self.fit(tile, threads, limits)).collect()
+        blocks(rank)
+            .into_iter()
+            .filter_map(|(tile, threads)| self.fit(tile, threads, limits))
+            .collect()
     }
 
     /// What it takes a stage to get its neighbours' cells.
@@ -42,31 +50,48 @@ impl Pipeline {
 
     /// The shared memory for one set of a block's halos.
     pub(super) fn halo_bytes(&self, tiling: &Tiling) -> u32 {
-        let each = (0..self.footprints.len()).map(|stage| self.exchanges(stage, tiling.register_tile).shared_bytes);
+        let each = (0..self.footprints.len())
+            .map(|stage| self.exchanges(stage, tiling.register_tile).shared_bytes);
         tiling.thread_count() * each.max().unwrap_or(0)
     }
 
     fn fit(&self, register_tile: [i32; 2], threads: [u32; 2], limits: &Limits) -> Option<Fit> {
-        let ([height, width], [_, down, across]) = (register_tile.map(|cells| cells as u32), self.margins());
+        let ([height, width], [_, down, across]) =
+            (register_tile.map(|cells| cells as u32), self.margins());
         let [left, right] = across.map(|halo| halo.next_multiple_of(width as usize));
         // Memory takes whole sectors fastest, so a tile writes a multiple of 8 cells.
         let tile_halos = [down, [left, (left + right).next_multiple_of(8) - left]];
-        let mut tiling = Tiling { depth: self.depth, register_tile, threads, unroll: 1, ahead: 1, is_async: true, resident: 1, tile_halos };
+        let mut tiling = Tiling {
+            depth: self.depth,
+            register_tile,
+            threads,
+            unroll: 1,
+            ahead: 1,
+            is_async: true,
+            resident: 1,
+            tile_halos,
+        };
         let (cells, count) = (height * width, tiling.thread_count());
         let words = |version: &Version| version.scalar.bytes().div_ceil(4) as u32;
 
-        let held: u32 = self.versions.iter().map(|one| words(one) * (one.leaves - one.arrives) as u32).sum();
+        let held: u32 =
+            self.versions.iter().map(|one| words(one) * (one.leaves - one.arrives) as u32).sum();
         let rows = (self.loads().count() + self.stores.len()) as u32 * height;
-        let (mut instructions, mut delays) = (f64::from(held * cells) + ROW_INSTRUCTIONS * f64::from(rows), 0.0);
-        let (mut passing, mut moved_words) = (0, self.loads().map(|(one, _)| 2 * words(one) * cells).sum::<u32>());
+        let (mut instructions, mut delays) =
+            (f64::from(held * cells) + ROW_INSTRUCTIONS * f64::from(rows), 0.0);
+        let (mut passing, mut moved_words) =
+            (0, self.loads().map(|(one, _)| 2 * words(one) * cells).sum::<u32>());
         for level in &self.levels {
             let update = &self.chain.stages[level.stage].lowered.update;
             let (cost, exchanges) = (update.cost(), self.exchanges(level.stage, register_tile));
-            instructions += f64::from(cells) * cost.instructions() + f64::from(exchanges.instructions) + LEVEL_INSTRUCTIONS;
+            instructions += f64::from(cells) * cost.instructions()
+                + f64::from(exchanges.instructions)
+                + LEVEL_INSTRUCTIONS;
             delays += f64::from(cells) * cost.double * f64::from(limits.f64_slowdown - 1);
             moved_words += exchanges.moved_words;
             let own: u32 = level.inputs.iter().map(|&input| words(&self.versions[input])).sum();
-            passing = passing.max(own * cells + exchanges.moved_words / 4 + 2 * peak_registers(update));
+            passing =
+                passing.max(own * cells + exchanges.moved_words / 4 + 2 * peak_registers(update));
         }
         let (steady, timely) = uniform_registers(&self.chain.stages[0].lowered.prepare);
         let registers = 36 + 4 * height + steady + timely * self.depth + held * cells + passing;
@@ -76,30 +101,51 @@ impl Pipeline {
             ((tiling.useful(0) + down) * (tiling.useful(1) + across.next_multiple_of(8))) as f64
         };
         let useful = (tiling.useful(0) * tiling.useful(1)) as f64;
-        let bytes = |version: &Version, is_sparse: bool| version.scalar.bytes() as f64 * if is_sparse { SPARSE_SHARE } else { 1.0 };
+        let bytes = |version: &Version, is_sparse: bool| {
+            version.scalar.bytes() as f64 * if is_sparse { SPARSE_SHARE } else { 1.0 }
+        };
         let loaded = |cells: &dyn Fn(&Version) -> f64| -> f64 {
             self.loads().map(|(one, load)| bytes(one, load.condition.is_some()) * cells(one)).sum()
         };
         let stores = self.stores.iter().filter(|store| !store.is_renamed);
-        let stored: f64 = stores.map(|store| bytes(&self.versions[store.version], store.condition.is_some())).sum();
+        let stored: f64 = stores
+            .map(|store| bytes(&self.versions[store.version], store.condition.is_some()))
+            .sum();
         // The cache has about half of what neighbouring tiles both read.
-        let memory_cycles = (loaded(&|one| (area(one) + useful) / 2.0) + stored * useful) / limits.bytes_per_cycle();
+        let memory_cycles = (loaded(&|one| (area(one) + useful) / 2.0) + stored * useful)
+            / limits.bytes_per_cycle();
         let in_flight = loaded(&area);
 
-        let plane_bytes = count * cells * self.loads().map(|(one, _)| one.scalar.bytes() as u32).sum::<u32>();
-        let scalars = BTreeSet::from_iter(self.stores.iter().map(|store| self.versions[store.version].scalar));
-        let trading = count * width * scalars.iter().map(|scalar| scalar.bytes() as u32).sum::<u32>();
+        let plane_bytes =
+            count * cells * self.loads().map(|(one, _)| one.scalar.bytes() as u32).sum::<u32>();
+        let scalars = BTreeSet::from_iter(
+            self.stores.iter().map(|store| self.versions[store.version].scalar),
+        );
+        let trading =
+            count * width * scalars.iter().map(|scalar| scalar.bytes() as u32).sum::<u32>();
         let halo_bytes = self.halo_bytes(&tiling);
         let shared = |ahead: u32| 2 * halo_bytes + (ahead + 1) * plane_bytes;
         let blocks = |ahead| tiling.blocks(registers, [shared(ahead), trading], limits);
         let most = blocks(1).filter(|_| instructions <= 2.0 * LONGEST_TRIP)?;
         let is_wanted = |&ahead: &u32| {
-            blocks(ahead) == Some(most) && f64::from((ahead - 1) * most) * in_flight < BYTES_IN_FLIGHT
+            blocks(ahead) == Some(most)
+                && f64::from((ahead - 1) * most) * in_flight < BYTES_IN_FLIGHT
         };
         tiling.ahead = (1..=4).take_while(is_wanted).last()?;
-        let cycles = ((instructions + delays) * limits.issue_cycles() / 4.0).max(moved_words.into());
+        let cycles =
+            ((instructions + delays) * limits.issue_cycles() / 4.0).max(moved_words.into());
         let busy_cycles = cycles * f64::from(count / 32);
-        if std::env::var_os("ZZ_FITS").is_some() { eprintln!("{tiling:?} regs {registers} blocks {most} busy {busy_cycles:.0} mem {memory_cycles:.0}"); }
-        Some(Fit { tiling, shared_bytes: shared(tiling.ahead), blocks: most, busy_cycles, memory_cycles })
+        if std::env::var_os("ZZ_FITS").is_some() {
+            eprintln!(
+                "{tiling:?} regs {registers} blocks {most} busy {busy_cycles:.0} mem {memory_cycles:.0}"
+            );
+        }
+        Some(Fit {
+            tiling,
+            shared_bytes: shared(tiling.ahead),
+            blocks: most,
+            busy_cycles,
+            memory_cycles,
+        })
     }
 }
