@@ -5,7 +5,7 @@ use std::iter;
 use super::{Pattern, Probe, as_weight};
 use crate::element::Layout;
 use crate::exec::{Executor, Options};
-use crate::graph::{Back, Reading, Results};
+use crate::graph::{Back, Results};
 use crate::primitives::map::{Op, replacing, stored, storing};
 use crate::primitives::reduce::sum_of;
 use crate::storage::Storage;
@@ -28,7 +28,7 @@ pub(crate) fn store(view: Node, layout: &Layout) -> Result<Storage> {
 }
 
 pub(crate) fn update(op: Op, options: Options) -> Result<()> {
-    let options = options.writing().fusing(|| Ok(Reading::Items.into()));
+    let options = options.writing().fusing(|| op.fusible_update());
     options.call::<Op, _>("update", op, |op, options| op.update(options), through_update)
 }
 

@@ -56,7 +56,8 @@ impl Cycle {
     /// How it runs, as the end of a sentence that begins "the body is".
     pub(crate) fn manner(&self) -> String {
         let launches = self.steps.iter().map(Vec::len).max().unwrap_or(0);
-        let each = format!("with {launches} launch{} a step", if launches == 1 { "" } else { "es" });
+        let each =
+            format!("with {launches} launch{} a step", if launches == 1 { "" } else { "es" });
         match &self.graph {
             Ok(_) => format!("replayed as a CUDA graph, {each}"),
             Err(why) => format!("replayed from a log {each}, and not as a graph, since {why}"),
@@ -68,7 +69,9 @@ impl Cycle {
         let cycles = wanted.div_ceil(self.steps()).min(most / self.steps());
         let Ok(graph) = &self.graph else {
             let mut nodes = (0..cycles).flat_map(|_| self.steps.iter().flatten());
-            return nodes.try_for_each(|node| node.launch(&self.gpu)).map(|()| cycles * self.steps());
+            return nodes
+                .try_for_each(|node| node.launch(&self.gpu))
+                .map(|()| cycles * self.steps());
         };
         let times = ENOUGH_NODES.div_ceil(self.steps.iter().map(Vec::len).sum::<usize>().max(1));
         let mut left = cycles;

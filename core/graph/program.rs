@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use super::fusion::{Fusion, Reading};
 use super::operands::{Recorded, Slots, missing, slots_of};
-use super::{Memory, is_taping};
+use super::stages::Stages;
+use super::{Joined, Memory, Placed, is_taping};
 use crate::element::{Layout, scalars};
 use crate::ir::Scalar;
 use crate::storage::{ArrayId, Mark, Storage, Watch};
@@ -20,6 +21,7 @@ pub(super) enum Op {
     /// An array that came from the host, as it was then.
     Make(usize, Storage, Layout),
     Loop(Inner),
+    Stages(Stages),
     Reshape(usize, Vec<usize>),
     Drop(usize),
 }
@@ -32,6 +34,7 @@ pub(super) struct RecordedCall {
     /// See [`Fusible`](super::Fusible).
     pub(super) result: Option<(&'static str, Result<Node<'static>, Reason>)>,
     pub(super) reader: Reading,
+    pub(super) stage: Option<(&'static str, Result<Placed, Reason>)>,
 }
 
 /// Takes some steps of a program, all fused. An error names its step.
@@ -54,6 +57,9 @@ pub(crate) struct Program {
     pub(super) ops: Vec<Op>,
     /// It is worked out when it is first run.
     pub(super) fusion: Option<Fusion>,
+    /// All its ops as one call of many steps, and whether that has just failed.
+    pub(super) whole: Option<Box<dyn Joined>>,
+    pub(super) has_stumbled: bool,
     /// Only fused steps use it, and any other empties it.
     pub(super) memory: Memory,
     /// Between runs, they hold only the arrays from outside that it reads.
@@ -76,7 +82,7 @@ impl Program {
     pub(crate) const RECORDED: usize = 2;
 
     pub(crate) fn calls(&self) -> usize {
-        self.ops.iter().filter(|op| matches!(op, Op::Call(_))).count()
+        self.ops.iter().filter(|op| matches!(op, Op::Call(_) | Op::Stages(_))).count()
     }
 
     /// The same with those of all the steps of its inner loops.
@@ -105,6 +111,7 @@ impl Program {
     /// Empties those.
     pub(super) fn forget(&mut self) {
         self.memories().into_iter().for_each(|memory| *memory = Memory::default());
+        self.drop_spares();
     }
 
     /// Keeps the arrays from outside as they are now, whatever becomes of them, and gives their marks.
@@ -136,6 +143,20 @@ impl Program {
     pub(crate) fn number(state: &[&mut Storage], step: usize) -> Result<Storage> {
         let device = state.first().map_or_else(Device::cpu, |array| array.device().clone());
         Storage::filled(&device, &[], &Layout::Scalar(Scalar::U64), &scalars(&step))
+    }
+
+    /// Moves the `state` and the step's `number` into their slots.
+    pub(super) fn begin(
+        &mut self,
+        state: &mut [&mut Storage],
+        number: Option<Storage>,
+    ) -> Result<()> {
+        self.check_outside()?;
+        self.slots[state.len()] = number;
+        for (slot, array) in self.slots.iter_mut().zip(state.iter_mut()) {
+            *slot = Some(mem::replace(array, Storage::empty()));
+        }
+        Ok(())
     }
 
     /// Does what the body did, and gives what it returned. After an error, the arrays of the `state` are unspecified.
@@ -178,13 +199,9 @@ impl Program {
         number: Option<Storage>,
         is_fused: bool,
     ) -> Result<Option<Storage>> {
-        self.check_outside()?;
+        self.begin(state, number)?;
         // A call that is fused into another has no rule for its adjoint.
         let (slots, is_fused) = (&mut self.slots[..], is_fused && !is_taping());
-        slots[state.len()] = number;
-        for (slot, array) in slots.iter_mut().zip(state.iter_mut()) {
-            *slot = Some(mem::replace(array, Storage::empty()));
-        }
         let (ops, kept) = (&mut self.ops, self.state.iter().copied().chain(self.returned));
         let outcome = if is_fused {
             let fusion = self.fusion.get_or_insert_with(|| Fusion::of(ops, &Vec::from_iter(kept)));
@@ -217,12 +234,13 @@ impl Op {
         match self {
             Self::Call(call) => call.operands.iter().flat_map(Recorded::written).copied().collect(),
             Self::Loop(inner) => inner.inputs.clone(),
+            Self::Stages(stages) => stages.ops.iter().flat_map(Self::changed).collect(),
             _ => Vec::new(),
         }
     }
 
     /// A call that has others fused into it takes their `operands` in place of its own.
-    fn run(
+    pub(super) fn run(
         &mut self,
         slots: &mut Slots,
         operands: Option<&Vec<Recorded>>,
@@ -232,6 +250,7 @@ impl Op {
             Self::Call(ref call) => call.run(slots, operands)?,
             Self::Make(slot, ref items, ref layout) => slots[slot] = Some(items.try_clone(layout)?),
             Self::Loop(ref mut inner) => inner.run(slots, is_fused)?,
+            Self::Stages(ref mut stages) => stages.run(slots, is_fused)?,
             Self::Reshape(slot, ref shape) => {
                 slots[slot].as_mut().ok_or_else(missing)?.set_shape(shape)
             }
@@ -275,6 +294,7 @@ impl Inner {
         let mut state: Vec<_> = self.inputs.iter().filter_map(|&slot| slots[slot].take()).collect();
         let mut arrays: Vec<_> = state.iter_mut().collect();
         self.trade(slots);
+        self.program.drop_spares();
         let outcome = match is_fused {
             true => (self.run_fused)(&mut self.program, &mut arrays, self.steps.clone()),
             false => self.program.run_steps(&mut arrays, self.steps.clone(), Program::RECORDED),

@@ -33,7 +33,8 @@ struct Params {
 }
 
 const PARAMS: Params = Params { threads: THREADS };
-const PART: Template = Template { files: &[REDUCE], call: Call::members, calls: &[Stage::Merge, Stage::Arrive] };
+const PART: Template =
+    Template { files: &[REDUCE], call: Call::members, calls: &[Stage::Merge, Stage::Arrive] };
 const WHOLE: Template = Template { files: &[REDUCE, text!("small/kernel.cu")], ..PART };
 
 /// The job has one target.
@@ -77,7 +78,9 @@ impl Skeleton for Small {
                 source: Box::new(move || source::write(compiled, PART, &PARAMS)),
                 is_reduction: true,
                 len,
-                accesses: each.chain([Access { addresses, own_item_of: None, writes: true }]).collect(),
+                accesses: each
+                    .chain([Access { addresses, own_item_of: None, writes: true }])
+                    .collect(),
             }
         };
         let call = Call { len: len as u64, partials, trap, inputs };

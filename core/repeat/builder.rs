@@ -34,7 +34,14 @@ pub fn repeat<'a, S: State, R: Returned>(
     body: impl Fn(&mut S, &Array<usize>) -> Result<R> + 'a,
 ) -> Repeat<'a, S, R> {
     Repeat {
-        steps: Loop { state, body: Box::new(body), first: 0, ranks: None, recorded: 0 },
+        steps: Loop {
+            state,
+            body: Box::new(body),
+            first: 0,
+            ranks: None,
+            recorded: 0,
+            is_inner: false,
+        },
         options: Options::default(),
     }
 }
@@ -82,6 +89,7 @@ impl<'a, S: State, R: Returned> Repeat<'a, S, R> {
     /// before the step that the error names.
     pub fn steps(mut self, count: usize) -> Result<()> {
         if graph::is_recording() {
+            self.steps.is_inner = true;
             let options = Options { ranks: self.steps.ranks, ..self.options };
             return options.refuse_in_recording().and_then(|()| self.steps.run_within(count));
         }

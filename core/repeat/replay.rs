@@ -62,14 +62,20 @@ pub(super) struct Slice {
 /// Says that the steps of a loop on this `device` are not replayed.
 pub(super) fn explain_calls(device: &Device, obstacle: Obstacle) {
     if device.is_gpu() {
-        let how = format_args!("the body is run call by call, and not as a graph, since {obstacle}");
+        let how =
+            format_args!("the body is run call by call, and not as a graph, since {obstacle}");
         explain::schedule("repeat", how);
     }
 }
 
 impl Replay {
     /// For a `program` that is to take `count` steps from the number `first`, unless it is not on one GPU.
-    pub(super) fn new(program: &Program, device: &Device, first: usize, count: usize) -> Option<Self> {
+    pub(super) fn new(
+        program: &Program,
+        device: &Device,
+        first: usize,
+        count: usize,
+    ) -> Option<Self> {
         let gpu = device.as_gpu()?;
         if !program.is_on_one_device {
             explain_calls(device, "it has arrays on another device");
@@ -102,7 +108,9 @@ impl Replay {
     ) -> Result<(usize, ControlFlow<()>)> {
         let taken = slice.steps.start;
         match self.cycle.take() {
-            Some(cycle) if cycle.steps() <= self.count - taken && program.check_outside().is_ok() => {
+            Some(cycle)
+                if cycle.steps() <= self.count - taken && program.check_outside().is_ok() =>
+            {
                 return self.run_cycle(cycle, program, state, slice.steps, output);
             }
             Some(_) => self.log.give_up(TOO_FEW),
@@ -139,7 +147,13 @@ impl Replay {
     }
 
     /// Starts to keep the steps, if that is now worth while.
-    fn consider(&mut self, program: &Program, state: &[&mut Storage], slice: &Slice, output: &Output) {
+    fn consider(
+        &mut self,
+        program: &Program,
+        state: &[&mut Storage],
+        slice: &Slice,
+        output: &Output,
+    ) {
         let left = self.count - slice.steps.start;
         if state.iter().map(|array| array.bytes()).sum::<usize>() > MOST_STATE_BYTES {
             self.log.give_up(TOO_LARGE);
@@ -239,8 +253,8 @@ impl Replay {
         self.trap.as_ref().map_or(Ok(false), |word| Ok(Executor::QUIET.take_trap(word)?.is_some()))
     }
 
-    pub(super) fn has_cycle(&self) -> bool {
-        self.cycle.is_some()
+    pub(super) fn has_had_cycle(&self) -> bool {
+        self.manner.is_some()
     }
 
     pub(super) fn explain(&self) {
@@ -249,7 +263,10 @@ impl Replay {
             None => explain_calls(&self.device, self.log.obstacle.unwrap_or(TOO_FEW)),
         }
         if self.trap.is_some() {
-            explain::schedule("repeat", "traps are read after many steps, and no call waits for them");
+            explain::schedule(
+                "repeat",
+                "traps are read after many steps, and no call waits for them",
+            );
         }
     }
 }
@@ -264,6 +281,11 @@ pub(super) fn run_inner(
     state: &mut [&mut Storage],
     steps: Range<usize>,
 ) -> Result<()> {
+    if let Some([depth, _]) = program.pace().filter(|pace| pace[0] <= steps.len() as u64) {
+        let leapt = steps.len() - steps.len() % depth as usize;
+        program.leap(state, steps.start, leapt as u64)?;
+        return program.run_steps(state, steps.start + leapt..steps.end, 0);
+    }
     let device = state.first().map_or_else(Device::cpu, |array| array.device().clone());
     let is_short = steps.len().saturating_mul(program.all_calls()) <= MOST_INNER_CALLS;
     let joins_outer = |outer: &mut Log| {
@@ -274,7 +296,9 @@ pub(super) fn run_inner(
     };
     let is_joined = device.as_gpu().and_then(|gpu| with_log(gpu, joins_outer)) == Some(true);
     let is_own = !is_joined && !graph::is_taping();
-    let Some(mut replay) = is_own.then(|| Replay::new(program, &device, steps.start, steps.len())).flatten() else {
+    let Some(mut replay) =
+        is_own.then(|| Replay::new(program, &device, steps.start, steps.len())).flatten()
+    else {
         return program.run_steps(state, steps, 0);
     };
     // Only a loop with a checkpoint can go back for a trap.

@@ -4,7 +4,8 @@
 //! and goes from there to that step again, which gives the same bits. Across ranks that takes spread calls,
 //! so all keep their checkpoints at the same step, and go back together.
 //!
-//! A GPU's [`Replay`] may learn of a trap many steps late. Then the loop first goes from the checkpoint call by call, to meet it again.
+//! A GPU's [`Replay`] may learn of a trap many steps late, and joined calls cannot tell whose it is. Then
+//! the loop first goes from the checkpoint call by call, to meet it again.
 
 use std::ops::ControlFlow;
 use std::panic;
@@ -21,7 +22,7 @@ use super::{Returned, State};
 use crate::cluster::{Facts, Ranks, together};
 use crate::exec::{Executor, Plan, Slicing};
 use crate::graph::{self, Program, Recording, RunSteps, Suspended, Taping, in_step};
-use crate::stencil::cancelled;
+use crate::stencil::{cancelled, join};
 use crate::storage::{Mark, Reusing, Storage};
 use crate::{Array, Device, Error, ErrorKind, Result, explain, gil};
 
@@ -42,6 +43,8 @@ pub(super) struct Loop<'a, S, R> {
     pub(super) ranks: Option<&'a Rc<Ranks>>,
     /// The steps that the body itself has taken.
     pub(super) recorded: usize,
+    /// Whether it is in the body of another.
+    pub(super) is_inner: bool,
 }
 
 /// A loop that is running.
@@ -81,7 +84,9 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
         let (outer, mut program) = (Suspended::new(&arrays(self.state))?, None);
         let outcome = match self.ranks() {
             Some(ranks) => self.run_within_spread(ranks, count, &mut program),
-            None => self.run_recorded(count, Executor::QUIET, &mut program, &mut Output::Nothing).map(drop),
+            None => self
+                .run_recorded(count, Executor::QUIET, &mut program, &mut Output::Nothing)
+                .map(drop),
         };
         let program = outcome
             .and_then(|()| program.ok_or_else(|| Error::internal("a loop was not recorded")));
@@ -157,24 +162,31 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
         let failure = first_failure(ranks, &mut place, |place| {
             let slicing = Slicing { first: 1, least: 1 };
             let plan = Plan::tasks(&device, count as u64, slicing, |steps, _| {
-                let has_graph = run.replay.as_ref().is_some_and(Replay::has_cycle);
-                let due = if has_graph { BETWEEN_CHECKPOINTS_OF_GRAPH } else { BETWEEN_CHECKPOINTS };
+                let has_graph = run.replay.as_ref().is_some_and(Replay::has_had_cycle);
+                let due =
+                    if has_graph { BETWEEN_CHECKPOINTS_OF_GRAPH } else { BETWEEN_CHECKPOINTS };
                 checkpoint.renew_after(due, self.state, run.program, place.taken, ranks)?;
                 let watched = exec.is_watched().then_some((steps.end - steps.start) as usize);
-                let outcome = self.take_steps(&mut run, place, steps.end as usize, watched);
-                if !run.replay.as_ref().map_or(Ok(false), Replay::has_trapped)? {
-                    return outcome;
+                let (mut end, mut watched) = (steps.end as usize, watched);
+                loop {
+                    let outcome = self.take_steps(&mut run, place, end, watched.take());
+                    let has_trapped = run.replay.as_ref().map_or(Ok(false), Replay::has_trapped)?;
+                    if !has_trapped && !run.program.as_mut().is_some_and(Program::retreat) {
+                        return outcome;
+                    }
+                    run.replay.take().inspect(Replay::explain);
+                    run.may_replay = false;
+                    end = end.max(place.taken + usize::from(place.is_in_step));
+                    *place = Place { taken: checkpoint.taken, is_in_step: true };
+                    checkpoint.restore(self.state)?;
+                    checkpoint.restore_memories(run.program);
                 }
-                run.replay.take().inspect(Replay::explain);
-                let end = (steps.end as usize).max(place.taken + usize::from(place.is_in_step));
-                *place = Place { taken: checkpoint.taken, is_in_step: true };
-                checkpoint.restore(self.state)?;
-                checkpoint.restore_memories(run.program);
-                self.take_steps(&mut run, place, end, None)
             });
             exec.run(plan.in_step_with(ranks))
         })?;
         match run.replay.take() {
+            // It may yet become part of the outer loop's graph.
+            ref replay if self.is_inner && !replay.as_ref().is_some_and(Replay::has_had_cycle) => {}
             Some(replay) => replay.explain(),
             None if ranks.is_some() => explain_calls(&device, "it is across ranks"),
             None if run.may_replay => explain_calls(&device, "it ended while it was recorded"),
@@ -201,6 +213,29 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
         while place.taken < end {
             let taken = place.taken;
             place.is_in_step = true;
+            if let Some(program) = run.program.as_mut().filter(|_| taken >= Program::RECORDED)
+                && let Some([depth, in_slice]) =
+                    program.pace().map(|pace| pace.map(|steps| steps as usize))
+                && run.count - taken >= depth
+            {
+                // The slicer's first slices are short, and each leap has a cost of its own.
+                let least =
+                    if taken == Program::RECORDED && watched.is_none() { in_slice } else { 0 };
+                let steps = (end - taken)
+                    .max(least)
+                    .min(run.count - taken)
+                    .div_ceil(depth)
+                    .min((run.count - taken) / depth)
+                    * depth;
+                run.may_replay = false;
+                program.leap(
+                    &mut arrays(self.state),
+                    self.first.wrapping_add(taken),
+                    steps as u64,
+                )?;
+                *place = Place { taken: taken + steps, is_in_step: false };
+                continue;
+            }
             if let Some(program) = run.program.as_ref().filter(|_| taken == Program::RECORDED)
                 && std::mem::take(&mut run.may_replay)
             {
@@ -226,13 +261,17 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
         if let Some(program) = program.as_mut().filter(|_| self.recorded == Program::RECORDED) {
             return self.replay(program, taken);
         }
-        let (own, returned) = self.record(taken)?;
+        let (mut own, returned) = self.record(taken)?;
         if program.as_ref().is_some_and(|earlier| earlier.fingerprint != own.fingerprint) {
             let message = "the body of `repeat` must make the same calls with the same values and settings in each step, but \
                            the second step's differ; work out what changes in a kernel, from the step's number";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         explain::schedule("repeat", format_args!("{} calls a step", own.calls()));
+        // A rank could not go back alone to find where joined calls have failed.
+        if taken + 1 == Program::RECORDED && self.ranks.is_none() {
+            own.join_stages(&with_layouts(self.state), join);
+        }
         (*program, self.recorded) = (Some(own), taken + 1);
         Ok(returned)
     }

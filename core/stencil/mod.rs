@@ -4,12 +4,14 @@
 //! rules for its `ghost` cells. The first call of that is `lowered` to the update of one cell, with the
 //! cells that it reads as parameters. `cpu` or `gpu` takes that over the grid. Every schedule runs the
 //! same update, so all give the same bits.
+//! Several calls over one grid can share a pass, as a `chain`.
 //! Across ranks, each runs such a job on one of the `slabs`.
 
 mod adjoint;
 mod borrowed;
 mod boundary;
 mod builder;
+mod chain;
 mod change;
 mod check;
 mod conditions;
@@ -33,6 +35,7 @@ mod window;
 
 pub use boundary::{Boundaries, Boundary};
 pub use builder::{Stencil, stencil};
+pub(crate) use chain::join;
 #[cfg(feature = "testing")]
 pub use job::ScheduleOverride;
 pub use op::cells;

@@ -31,6 +31,9 @@ const BARRIER_CYCLES: f64 = 100.0;
 const EXCHANGE_CYCLES: f64 = 2900.0;
 const LAUNCH_CYCLES: f64 = 16_000.0;
 
+/// Those that a block takes to load its tile and to store it.
+const TURN_CYCLES: f64 = 10_000.0;
+
 /// The schedule, laid out for one grid.
 #[derive(Clone, Copy)]
 pub(super) struct Schedule {
@@ -40,6 +43,8 @@ pub(super) struct Schedule {
     /// A guess at the seconds that a step takes, with its share of the launch.
     pub(super) step_seconds: f64,
     axes: [Axis; 3],
+    /// Whether each block has whole grids of a batch, and so takes all its steps by itself.
+    is_apart: bool,
     shared_bytes: usize,
     /// The cells in an SoA column of the memory through which blocks exchange edges.
     exchange_cells: usize,
@@ -95,15 +100,25 @@ impl Schedule {
         latest.get_or_insert_with(|| (search, search.fastest(job.lowered))).1
     }
 
-    /// The bytes of the memory through which blocks exchange edges.
-    pub(super) fn scratch_bytes(&self) -> usize {
-        if self.blocks() == 1 { 0 } else { 2 * self.item_bytes * self.exchange_cells }
+    /// Whether its blocks exchange edges, so that its launch must be cooperative.
+    pub(super) fn exchanges(&self) -> bool {
+        self.blocks() > 1 && !self.is_apart
     }
 
-    /// It must be a cooperative launch.
+    /// The bytes of the memory through which blocks exchange edges.
+    pub(super) fn scratch_bytes(&self) -> usize {
+        if !self.exchanges() { 0 } else { 2 * self.item_bytes * self.exchange_cells }
+    }
+
     pub(super) fn launch(&self, entry: Entry, sweep: Sweep, exchange: &Memory) -> Launch {
         // One block stops only to see whether the run has ended.
-        let depth = if self.blocks() == 1 { 32 * CHECK_EVERY } else { self.depth.into() };
+        let depth = if self.blocks() == 1 {
+            32 * CHECK_EVERY
+        } else if self.is_apart {
+            u32::MAX.into()
+        } else {
+            self.depth.into()
+        };
         let call =
             Call { axes: self.axes, depth, exchange, exchange_cells: self.exchange_cells, sweep };
         let threads = threads(&self.axes).next_multiple_of(32) as u32;
@@ -120,8 +135,14 @@ impl Search {
     fn fastest(&self, lowered: &Lowered) -> Option<Schedule> {
         let Self { extents, limits, watching, depth, .. } = *self;
         let sm_count = if limits.has_cooperative_launch { limits.sm_count as usize } else { 1 };
-        let is_too_large = extents.iter().product::<usize>() > sm_count * MOST_CELLS_IN_TILE;
-        if !lowered.is_stepping || is_too_large || lowered.update.cost().is_guess {
+        let cells: usize = extents.iter().product();
+        let is_too_large = cells > sm_count * MOST_CELLS_IN_TILE;
+        // A check of `until` is of all grids together.
+        let may_part = lowered.is_batch
+            && lowered.reach()[0] == [0; 2]
+            && watching != Watching::Change
+            && cells <= 1 << 30;
+        if !lowered.is_stepping || is_too_large && !may_part || lowered.update.cost().is_guess {
             return None;
         }
         let needs = Needs::of(lowered);
@@ -136,9 +157,15 @@ impl Search {
         };
         let (splits, mut plans) = (splits(extents, sm_count), Vec::new());
         for candidate in shape::candidates(lowered, &needs, &limits, watching) {
-            for &tiles in &splits {
-                plans.extend(depths.iter().map_while(|&depth| self.plan(&candidate, tiles, depth)));
+            for &tiles in splits.iter().filter(|_| !is_too_large) {
+                plans.extend(
+                    depths.iter().map_while(|&depth| self.plan(&candidate, tiles, Some(depth))),
+                );
             }
+            let grids = [1, 2, 3, 4, 6, 8, 16, 32, 64, 128, 256].into_iter().filter(|_| may_part);
+            plans.extend(grids.map_while(|grids| {
+                self.plan(&candidate, [extents[0].div_ceil(grids), 1, 1], None)
+            }));
         }
         // A depth means something only with several blocks, so an override for one prefers those.
         let rank =
@@ -146,7 +173,14 @@ impl Search {
         plans.into_iter().min_by_key(rank)
     }
 
-    fn plan(&self, candidate: &Candidate, tiles: [usize; 3], depth: usize) -> Option<Schedule> {
+    /// With no `depth`, the blocks are apart.
+    fn plan(
+        &self,
+        candidate: &Candidate,
+        tiles: [usize; 3],
+        depth: Option<usize>,
+    ) -> Option<Schedule> {
+        let (is_apart, depth) = (depth.is_none(), depth.unwrap_or(1));
         let Candidate { shape, needs, instructions, words } = *candidate;
         let axis = |axis| self.axis(axis, candidate, tiles[axis], depth);
         let axes = [axis(0)?, axis(1)?, axis(2)?];
@@ -174,7 +208,10 @@ impl Search {
         if ghosts > 0 {
             cycles += BARRIER_CYCLES * (1 + ghosts.div_ceil(32 * warps)) as f64;
         }
-        if axes.iter().any(|axis| axis.tiles > 1) {
+        if is_apart {
+            let turns = axes[0].tiles.div_ceil(self.limits.sm_count as usize) as f64;
+            cycles = turns * (cycles + TURN_CYCLES / self.steps.max(1) as f64);
+        } else if axes.iter().any(|axis| axis.tiles > 1) {
             let halo = cells - axes.iter().map(|axis| axis.core).product::<usize>();
             cycles += (EXCHANGE_CYCLES + (halo * needs.item_bytes) as f64 / 16.0) / depth as f64;
         }
@@ -186,6 +223,7 @@ impl Search {
             depth: depth as u32,
             step_seconds: cycles / self.limits.clock_hz as f64,
             axes,
+            is_apart,
             shared_bytes,
             exchange_cells: (planes * rows * width.next_multiple_of(shape.register_tile[2]))
                 .next_multiple_of(16),
