@@ -40,17 +40,30 @@ macro_rules! inlined {
 /// a `row`, a `word`, a `stream`, or a word that is the `count` of a shift.
 macro_rules! codes {
     (
-        common { $($common:ident($x:ident $(, $operand:ident: $kind:ident)*) => $value:expr;)* }
-        streaming { $($streaming:ident($z:ident $(, $flow:ident: $flow_kind:ident)*) => $flowed:expr;)* }
-        others { $($other:ident($y:ident $(, $input:ident: $input_kind:ident)*) => $result:expr;)* }
+        common { $($common:ident $common_operands:tt => $common_value:expr;)* }
+        streaming { $($streaming:ident $streaming_operands:tt => $streaming_value:expr;)* }
+        others { $($other:ident $other_operands:tt => $other_value:expr;)* }
+        tests $tests:tt
+    ) => {
+        codes! {
+            [$($common)*] [$($streaming)*] [$($other)*]
+            all {
+                $($common $common_operands => $common_value;)*
+                $($streaming $streaming_operands => $streaming_value;)*
+                $($other $other_operands => $other_value;)*
+            }
+            tests $tests
+        }
+    };
+    (
+        [$($common:ident)*] [$($streaming:ident)*] [$($other:ident)*]
+        all { $($name:ident($x:ident $(, $operand:ident: $kind:ident)*) => $value:expr;)* }
         tests { $($test:ident($left:ident, $right:ident: $right_kind:ident) => $holds:expr;)* }
     ) => {
         /// The operation of a step. Its name ends with the kind of each operand.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(super) enum Operation {
-            $($common,)*
-            $($streaming,)*
-            $($other,)*
+            $($name,)*
             $($test,)*
             /// Stores the value at hand to the operand.
             Store,
@@ -119,20 +132,12 @@ macro_rules! codes {
                     }};
                 }
                 macro_rules! compute {
-                    $(($common) => {{
+                    $(($name) => {{
                         let [$($operand,)* ..] = step.operands;
                         $(let $operand = operand!($kind, $operand);)*
                         update(&mut held, inlined!(|_k: usize, $x: V| {
                             $(let $operand = $operand(_k);)*
                             $value
-                        }));
-                    }};)*
-                    $(($streaming) => {{
-                        let [$($flow,)* ..] = step.operands;
-                        $(let $flow = operand!($flow_kind, $flow);)*
-                        update(&mut held, inlined!(|_k: usize, $z: V| {
-                            $(let $flow = $flow(_k);)*
-                            $flowed
                         }));
                     }};)*
                 }
@@ -190,14 +195,7 @@ macro_rules! codes {
                             store_stream!(step.store);
                         }
                     )*
-                    $(is!($other, 0) => {
-                        let [$($input,)* ..] = step.operands;
-                        $(let $input = operand!($input_kind, $input);)*
-                        update(&mut held, inlined!(|_k: usize, $y: V| {
-                            $(let $input = $input(_k);)*
-                            $result
-                        }));
-                    })*
+                    $(is!($other, 0) => compute!($other),)*
                     $(is!($test, 0) => {
                         let $right = operand!($right_kind, step.operands[0]);
                         let bits = test(&held, inlined!(|k: usize, $left: V| {
