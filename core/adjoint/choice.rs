@@ -18,7 +18,7 @@ pub(super) fn chosen_first<'a>(view: &Node<'a>) -> Result<Option<Node<'a>>> {
         }
         _ => return Ok(None),
     };
-    if all.shape.is_empty() || !can_trap(all)? {
+    if all.shape.is_empty() || !can_fail(all)? {
         return Ok(None);
     }
     let at_places = |items: &Node<'a>, places| {
@@ -56,11 +56,15 @@ pub(super) fn chosen_first<'a>(view: &Node<'a>) -> Result<Option<Node<'a>>> {
     }))
 }
 
-fn can_trap(view: &Node) -> Result<bool> {
+/// Whether an item of a `view` might trap, or never end.
+pub(crate) fn can_fail(view: &Node) -> Result<bool> {
     let by_itself = match &view.kind {
         Kind::Gather { .. } => true,
-        Kind::Map { kernel, .. } => !kernel.trace()?.traps.is_empty(),
+        Kind::Map { kernel, .. } => {
+            let traced = kernel.trace()?;
+            !traced.traps.is_empty() || traced.function.cost().is_guess
+        }
         _ => false,
     };
-    view.parts().try_fold(by_itself, |found, part| Ok(found || can_trap(part)?))
+    view.parts().try_fold(by_itself, |found, part| Ok(found || can_fail(part)?))
 }

@@ -15,6 +15,7 @@ mod tables;
 mod views;
 
 pub(crate) use self::checkpoints::reverse;
+pub(crate) use self::choice::can_fail;
 pub(crate) use self::numbers::{as_gradient, as_weight, part, repeated, strided, strides};
 pub(crate) use self::reductions::{Step, Terms, through_whole};
 use crate::Result;

@@ -27,7 +27,9 @@ impl<'a> Call<'a> {
             move |call, exec| call.run(&request.clone()?, exec),
             move |call, results, back| {
                 let call = Call { is_through_logarithm: false, ..call };
-                call.with_rows_as_arrays(|call| back.pull_reduction(&call, &reducer, results))
+                call.with_rows_as_arrays(|call| {
+                    call.with_listed_sources(|call| back.pull_reduction(&call, &reducer, results))
+                })
             },
         )
     }
@@ -59,7 +61,9 @@ impl<'a> Call<'a> {
                     return Err(no_gradient(what, "take that gradient with `value_and_grad` too"));
                 }
                 call.with_rows_as_arrays(|call| {
-                    call.through_gradient(position, &weight, results, back)
+                    call.with_listed_sources(|call| {
+                        call.through_gradient(position, &weight, results, back)
+                    })
                 })
             },
         )

@@ -4,6 +4,7 @@
 mod builder;
 mod calls;
 mod derive;
+mod listed;
 mod sides;
 
 use self::derive::{Derived, Recipe, Weighing};

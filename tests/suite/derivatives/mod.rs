@@ -8,6 +8,7 @@ mod recurrences;
 mod rows;
 mod slopes;
 mod stencils;
+mod unlisted;
 mod wide;
 
 use crate::support::with_one_emulator;
