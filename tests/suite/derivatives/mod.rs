@@ -10,6 +10,7 @@ mod slopes;
 mod stencils;
 mod unlisted;
 mod wide;
+mod zero_lengths;
 
 use crate::support::with_one_emulator;
 

@@ -6,10 +6,14 @@
 //! # Lengths of zero
 //!
 //! A length `r` is taken to be flat at zero. That gives a smooth `F(r)` its first derivative there, but not its
-//! second. With `c = r dr`, which is smooth, the tangent is `c F'(r) / r`, and its limit is `c F''(0)`.
-//! As `c` is zero there, this term is added for its derivative alone, and costs nothing unless that is taken.
-//! It serves up to the third order. [`Probes`] find it for all lengths at once. They cannot find it for a zero length
-//! that is made from another, unless from that one's square, so there it is NaN.
+//! second. With `c = r dr`, which is smooth, the tangent is `c F'(r) / r`, which near zero is `c F''(r / √3)`.
+//! As `c` is zero there, this term is added for its derivatives alone, and costs nothing unless those are taken.
+//!
+//! [`Probes`] find it for all lengths at once. Each moves at the *rate* at which it grows along the tangent, so that a
+//! product of two has their ratio. The term serves up to the fifth order, or the third if several lengths are zero,
+//! and beyond that is NaN. So it is for a zero length that is made from another, unless from that one's square.
+
+use std::mem;
 
 use super::activity;
 use super::contributions::Factor;
@@ -18,8 +22,8 @@ use super::rules::{Form, Partial, Rules};
 use crate::ir::passes::clean;
 use crate::ir::rewrite::Rewriter;
 use crate::ir::{
-    Binary, Builder, Carried, Compare, Function, Loop, Op, Operand, Scalar, Statement, Type, Unary,
-    Value,
+    Binary, Builder, Carried, Compare, Function, Loop, Math, Op, Operand, Scalar, Statement, Type,
+    Unary, Value,
 };
 
 /// `(parameters, a tangent for each) -> (results, a tangent for each)`.
@@ -30,7 +34,7 @@ pub(crate) fn tangent(function: &Function, chosen: &[bool]) -> Function {
     let function = &*activity::once_varied(function, chosen);
     let mut builder = Builder::default();
     let (arguments, seeds) = parameters(&mut builder, function, chosen);
-    let Swept { mut results, mut tangents, zero_length } =
+    let Swept { mut results, mut tangents, zero_length, .. } =
         sweep(&mut builder, function, &arguments, &seeds, None);
     if !builder.function().is_zero(zero_length) {
         let mut arguments = builder.function().parameters.clone();
@@ -53,6 +57,7 @@ pub(crate) fn tangent(function: &Function, chosen: &[bool]) -> Function {
 
 /// [`tangent`], for results that will not be differentiated again.
 pub(super) fn final_tangent(function: &Function, chosen: &[bool]) -> Function {
+    let function = &*activity::once_varied(function, chosen);
     let mut builder = Builder::default();
     let (arguments, seeds) = parameters(&mut builder, function, chosen);
     let Swept { results, tangents, .. } = sweep(&mut builder, function, &arguments, &seeds, None);
@@ -75,23 +80,31 @@ fn parameters(
     (arguments, seeds)
 }
 
-/// Two more parameters, which are zero. The mixed derivative of a tangent in them is `c F''(0)`.
+/// Two more parameters, which are zero. The mixed derivative of a tangent in them is the term at a length of zero.
 #[derive(Clone, Copy)]
 struct Probes {
-    /// It is added to each length of zero.
+    /// This times its rate is added to each length of zero.
     length: Value,
-    /// `c` times this is added to that length's tangent.
+    /// `c` times this over that rate is added to that length's tangent.
     tangent: Value,
 }
 
-/// `(parameters, a tangent for each, the probes) -> c F''(0) for each result`.
+/// `(parameters, a tangent for each, the probes) -> the term for each result`.
 fn limits(function: &Function, chosen: &[bool]) -> Function {
     let mut builder = Builder::default();
     let (arguments, seeds) = parameters(&mut builder, function, chosen);
     let [length, tangent] = [(); 2].map(|()| builder.parameter(Scalar::F64));
     let probed =
         sweep(&mut builder, function, &arguments, &seeds, Some(Probes { length, tangent }));
-    let (probed, first_probe) = (clean(&builder.finish(probed.tangents)), 2 * arguments.len());
+    let spoil = |tangent: Value| match builder.function().scalar(tangent) {
+        scalar if scalar.is_float() => {
+            let nan = builder.float(scalar, f64::NAN);
+            builder.emit(tangent * probed.is_past_order.pick(nan, 1))
+        }
+        _ => tangent,
+    };
+    let tangents = probed.tangents.iter().copied().map(spoil).collect();
+    let (probed, first_probe) = (clean(&builder.finish(tangents)), 2 * arguments.len());
     derivative(&derivative(&probed, first_probe + 1), first_probe)
 }
 
@@ -112,11 +125,23 @@ fn nothing_with_slope(builder: &mut Builder, argument: Value, slope: Value) -> V
     builder.push(Op::Sloped { value, argument, slope }, scalar.into())
 }
 
+/// A length's rate, given its `square`. It is never zero, and has no derivative: an error in a ratio of rates
+/// changes the term only by its own square.
+fn rate(builder: &mut Builder, square: Value) -> Value {
+    let scalar = builder.function().scalar(square);
+    let (least, zero) = (2_f64.powi(scalar.exponents().0), builder.zero(scalar));
+    let value = builder.emit(square.maximum(least).minimum(least.recip()));
+    let frozen = builder.push(Op::Sloped { value, argument: zero, slope: zero }, scalar.into());
+    builder.math(Math::Sqrt, &[frozen])
+}
+
 struct Swept {
     results: Vec<Value>,
     tangents: Vec<Value>,
     /// Whether any length that varies is zero.
     zero_length: Value,
+    /// With probes, whether they are differentiated more often than they serve for.
+    is_past_order: Value,
 }
 
 /// Copies `function`, with a tangent beside each value that varies with the `seeds`.
@@ -130,10 +155,12 @@ fn sweep(
     let chosen: Vec<_> = seeds.iter().map(Option::is_some).collect();
     let mut forward = Forward {
         zero_length: builder.bool(false),
+        is_past_order: builder.bool(false),
         rewriter: Rewriter::new(function, builder),
         rules: Rules::new(function, Form::Smooth),
         is_active: activity::active(function, &chosen),
         tangents: vec![None; function.value_count()],
+        bends: vec![None; function.value_count()],
         probes,
         follows_length: Vec::new(),
     };
@@ -149,6 +176,7 @@ fn sweep(
         results: forward.rewriter.values(&function.results),
         tangents: function.results.iter().map(|&result| forward.of(result).amount).collect(),
         zero_length: forward.zero_length,
+        is_past_order: forward.is_past_order,
     }
 }
 
@@ -213,11 +241,15 @@ struct Forward<'a> {
     is_active: Vec<bool>,
     /// By old value. A constant has none.
     tangents: Vec<Option<Tangent>>,
+    /// If there are probes, half the second derivative along the tangent of each sum of squares that is zero.
+    /// That goes from the squares on as a tangent does.
+    bends: Vec<Option<Tangent>>,
     probes: Option<Probes>,
     /// What [`after_lengths`] gives, if there are probes.
     follows_length: Vec<bool>,
     /// Whether any length so far is zero.
     zero_length: Value,
+    is_past_order: Value,
 }
 
 impl Forward<'_> {
@@ -228,6 +260,9 @@ impl Forward<'_> {
                     self.rewriter.block(std::slice::from_ref(statement), &mut |_, _| None);
                     if self.is_active[value.index()] {
                         self.tangents[value.index()] = self.through(*value);
+                        if self.probes.is_some() {
+                            self.bends[value.index()] = self.bend(*value);
+                        }
                         self.note_length(*value);
                     }
                 }
@@ -296,21 +331,27 @@ impl Forward<'_> {
         let state = |this: &mut Self, end: fn(&Carried) -> Value| {
             let mut state: Vec<_> =
                 each.carried.iter().map(|v| this.rewriter.value(end(v))).collect();
-            for variable in &active {
-                let Tangent { amount, guard, .. } = this.of(end(variable));
-                state.extend([amount, guard]);
-            }
-            state.push(this.zero_length);
+            this.for_each_lane(|this| {
+                for variable in &active {
+                    let Tangent { amount, guard, .. } = this.of(end(variable));
+                    state.extend([amount, guard]);
+                }
+            });
+            state.extend([this.zero_length, this.is_past_order]);
             state
         };
         let bind = |this: &mut Self, end: fn(&Carried) -> Value, state: &[Value]| {
             let (values, tangents) = state.split_at(each.carried.len());
             each.carried.iter().zip(values).for_each(|(v, &new)| this.rewriter.bind(end(v), new));
-            for (variable, parts) in active.iter().zip(tangents.chunks(2)) {
-                let tangent = Tangent { amount: parts[0], guard: parts[1], is_masked: true };
-                this.tangents[end(variable).index()] = Some(tangent);
-            }
-            this.zero_length = state[state.len() - 1];
+            let mut pairs = tangents.chunks(2);
+            this.for_each_lane(|this| {
+                for (variable, parts) in active.iter().zip(&mut pairs) {
+                    let tangent = Tangent { amount: parts[0], guard: parts[1], is_masked: true };
+                    this.tangents[end(variable).index()] = Some(tangent);
+                }
+            });
+            (this.zero_length, this.is_past_order) =
+                (state[state.len() - 2], state[state.len() - 1]);
         };
         let initials = state(self, |variable| variable.initial);
         let currents = self.rewriter.new.open_loop_with(&initials);
@@ -320,6 +361,51 @@ impl Forward<'_> {
             (self.rewriter.value(each.again), state(self, |variable| variable.next));
         let lasts = self.rewriter.new.close_loop(enter, again, &nexts);
         bind(self, |variable| variable.last, &lasts);
+    }
+
+    /// Does `work` on the tangents, and on any bends.
+    fn for_each_lane(&mut self, mut work: impl FnMut(&mut Self)) {
+        work(self);
+        if self.probes.is_some() {
+            self.on_bends(work);
+        }
+    }
+
+    fn on_bends<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        mem::swap(&mut self.tangents, &mut self.bends);
+        let outcome = work(self);
+        mem::swap(&mut self.tangents, &mut self.bends);
+        outcome
+    }
+
+    fn bend(&mut self, value: Value) -> Option<Tangent> {
+        match *self.rewriter.old.op(value) {
+            Op::Binary(Binary::Mul, a, b) if a == b => {
+                let square = self.squared_rate(a);
+                Some(self.whole(square))
+            }
+            Op::Fma(a, b, rest) if a == b => {
+                let (square, rest) = (self.squared_rate(a), self.on_bends(|this| this.of(rest)));
+                Some(self.whole(square).plus(self.rewriter.new, rest))
+            }
+            _ => self.on_bends(|this| this.through(value)),
+        }
+    }
+
+    /// The square of the rate at which an old value leaves zero along the tangent.
+    fn squared_rate(&mut self, value: Value) -> Value {
+        let square = match self.length(value) {
+            Some(Length::Root(square)) => return self.on_bends(|this| this.of(square)).amount,
+            Some(Length::Sides(sides)) => {
+                let each = sides.into_iter().map(|side| self.squared_rate(side).formula());
+                each.reduce(|sum, square| sum + square).unwrap_or(0.0.formula())
+            }
+            None => {
+                let rate = self.of(value).amount;
+                rate * rate
+            }
+        };
+        self.rewriter.new.emit(square)
     }
 
     fn length(&self, value: Value) -> Option<Length> {
@@ -356,17 +442,23 @@ impl Forward<'_> {
         let Some(probes) = self.probes else { return };
         let Some(mut c) = self.times_own(value) else { return };
 
-        let (flat, builder) = (self.of(value), &mut *self.rewriter.new);
+        let (flat, square, builder) =
+            (self.of(value), self.squared_rate(value), &mut *self.rewriter.new);
+        let [third, fifth] = [3, 5]
+            .map(|order| builder.push(Op::Varies { argument: length, order }, Scalar::Bool.into()));
+        self.is_past_order = builder.emit(self.is_past_order | is_zero & (fifth | third & earlier));
         if kind.sources(old, &self.rules).iter().any(|source| self.follows_length[source.index()]) {
             let nan = builder.float(scalar, f64::NAN);
             let unknown = builder.emit(earlier.pick(nan, 1));
             c = c.times(builder, unknown);
         }
-        let (probe, c) = (builder.cast(probes.tangent, scalar), c.masked(builder).amount);
+        let (rate, c) = (rate(builder, square), c.masked(builder).amount);
+        let (probe, c) = (builder.cast(probes.tangent, scalar), builder.emit(c / rate));
         let change = nothing_with_slope(builder, probe, c);
         let amount = builder.emit(flat.amount + is_zero.pick(change, -0.0));
         let guard = builder.binary(Binary::Or, flat.guard, is_zero);
-        let length = builder.emit(length + is_zero.pick(probes.length.to(scalar), -0.0));
+        let probed = length * 3.0_f64.sqrt().recip() + probes.length.to(scalar) * rate;
+        let length = builder.emit(is_zero.pick(probed, length));
         self.rewriter.bind(value, length);
         self.tangents[value.index()] = Some(Tangent { amount, guard, is_masked: true });
     }
