@@ -4,6 +4,7 @@
 //! about the pole and fades out along the `waves`. Beside its values that has *passengers*: components that the rule
 //! only adds up, and that measure the errors which it cannot see. A last kernel adds those to the estimate.
 
+mod landmarks;
 mod plan;
 mod pole;
 mod waves;
@@ -235,7 +236,9 @@ fn integrand(form: &Form) -> Result<Kernel> {
             builder.emit(value * weight.to(builder.function().scalar(value)))
         };
         for &value in &sample.values[..form.components()] {
-            passengers.extend(weights[1..].iter().map(|&weight| weighed(builder, value, weight)));
+            let [even, odd] = [1, 2].map(|k| weighed(builder, value, weights[k]));
+            let passed = weighed(builder, value, plan.passed);
+            passengers.extend([builder.emit(even + passed.size()), odd]);
         }
         sample.values.iter_mut().for_each(|value| *value = weighed(builder, *value, weights[0]));
     }

@@ -1,11 +1,11 @@
 //! What is worked out for each integral before its rule starts: its limits, where its waves fade, and its fold.
 
-use super::{Form, Sampler, pole, waves};
+use super::{Form, Sampler, landmarks, pole, waves};
 use crate::element::Layout;
 use crate::exec::Executor;
 use crate::integrand::op::Op;
 use crate::integrand::piece::call;
-use crate::integrand::rules;
+use crate::integrand::{estimate, rules};
 use crate::ir::passes::FloatMode;
 use crate::ir::{Operand, Scalar, Value};
 use crate::memo::memo;
@@ -28,6 +28,8 @@ pub(super) const HINTS: usize = 4;
 pub(super) struct Plan {
     /// Where the lower and the upper tail start to fade. Each is infinite if there is no such tail.
     pub(super) fades: [Value; 2],
+    /// The height of what lies past the fades, as a share of the waves' own.
+    pub(super) passed: Value,
     pub(super) half_period: Value,
     /// The pole and the two ends of its fold. All are NaN if it is not inside the range.
     pub(super) fold: [Value; 3],
@@ -35,8 +37,8 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn of(scalars: &[Value]) -> Self {
-        let (fades, fold) = ([scalars[4], scalars[5]], [scalars[7], scalars[8], scalars[9]]);
-        Self { fades, half_period: scalars[6], fold }
+        let (fades, fold) = ([scalars[4], scalars[5]], [scalars[8], scalars[9], scalars[10]]);
+        Self { fades, passed: scalars[6], half_period: scalars[7], fold }
     }
 }
 
@@ -47,6 +49,7 @@ pub(super) fn layout(form: &Form) -> Layout {
         ("is_unbounded", flag.clone()),
         ("has_double_pole", flag),
         ("fades", floats(float, 2)),
+        ("passed", Layout::Scalar(float)),
         ("hints", floats(float, form.shaping().hints)),
     ])
 }
@@ -59,7 +62,7 @@ impl Op<'_> {
         exec: Option<Executor>,
     ) -> Result<Option<Storage>> {
         let (settings, shape, form) = (self.settings()?, self.shape()?, self.form());
-        self.tolerances(settings.float)?;
+        let tolerances = self.tolerances(settings.float)?;
         if !form.has_plan() {
             return Ok(None);
         }
@@ -72,6 +75,7 @@ impl Op<'_> {
         arguments.extend(self.arguments[1..].iter().cloned());
         arguments.push(Node::new(&[], Kind::Table(&anchors)));
         arguments.extend(self.hints.named().map(|(_, node)| node.clone()));
+        arguments.push(estimate::tolerances(tolerances));
         let checks_pole = form.has_pole && form.kernel != form.written;
         // The ends of a fold must be rounded as they are written.
         let (kernel, mode) = (*memo(form, planning)?, FloatMode::Exact);
@@ -92,7 +96,7 @@ impl Op<'_> {
     }
 }
 
-/// The kernel that makes a plan. It takes the call's arguments, the shared anchors and the hints.
+/// The kernel that makes a plan. It takes the call's arguments, the shared anchors, the hints and the tolerances.
 fn planning(form: &Form) -> Result<Kernel> {
     let (mut derived, parameters, float) =
         (KernelBuilder::default(), form.kernel.parameters(), form.float());
@@ -109,6 +113,7 @@ fn planning(form: &Form) -> Result<Kernel> {
     let own =
         form.breakpoints.iter().flat_map(|&count| derived.take_floats("breakpoints", float, count));
     let own: Vec<_> = own.collect();
+    let rel_tol = derived.take(&Parameter::value::<[f64; 2]>("tolerances")).scalars[0];
 
     let builder = &mut derived.builder;
     let half_period = builder.emit(half_period.size());
@@ -127,23 +132,37 @@ fn planning(form: &Form) -> Result<Kernel> {
         }
     }
     let mut fades = [f64::NEG_INFINITY, f64::INFINITY].map(|far| builder.float(float, far));
-    let mut is_unbounded = builder.bool(false);
+    let (mut is_unbounded, mut passed) = (builder.bool(false), builder.zero(float));
     if form.has_waves {
         // A gradient's waves need not die away, so it is the user's that are looked at.
         let sampler = Sampler::new(form.written, &item)?.0;
+        let calm = landmarks::calm(form.written, sampler.value.width())?;
         let mut extremes = call!(builder, extremes::<{ float }>(anchors))?;
         for &place in limits.iter().chain(&fold).chain(&own) {
             extremes = call!(builder, including::<{ float }>(extremes, place))?;
         }
         for (fade, origin) in fades.iter_mut().zip(extremes) {
-            let tail = waves::tail(builder, &sampler, limits, [origin, *fade, half_period])?;
+            let tail = waves::tail(
+                builder,
+                (&sampler, &calm),
+                limits,
+                [origin, *fade, half_period],
+                rel_tol,
+            )?;
+            passed = builder.emit(passed + tail.passed.to(float));
             limits = limits.map(|limit| builder.emit(limit.equals(*fade).pick(tail.end, limit)));
             (*fade, is_unbounded) = (tail.start, builder.emit(is_unbounded | tail.is_unbounded));
         }
     }
-    let results =
-        [&limits[..], &[is_unbounded, has_double_pole], &fades, &[half_period], &fold, &own]
-            .concat();
+    let results = [
+        &limits[..],
+        &[is_unbounded, has_double_pole],
+        &fades,
+        &[passed, half_period],
+        &fold,
+        &own,
+    ]
+    .concat();
     derived.finish(form.kernel.name(), layout(form), results, Vec::new())
 }
 

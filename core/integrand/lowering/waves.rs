@@ -1,17 +1,19 @@
 //! Tails that oscillate. The integrand is faded out by an error function, over a few dozen half periods.
 //!
 //! If the waves' envelope is smooth from where the fade starts, what that takes away cancels to a rounding. This is
-//! linear in the integrand, so it serves gradients too, and it needs only a rough half period. Two things guard it:
+//! linear in the integrand, so it serves gradients too, and it needs only a rough half period. Three things guard it:
 //!
 //! - The *leaks* are the integrand under two bumps as wide as the fade. Waves cancel there as well, so what is
 //!   left is a part that is too slow or is not smooth. It is scaled to what a whole tail of it would hold.
 //! - A scan of the envelope, octave by octave, puts the fade past any rise or sudden end, and tells waves that
 //!   never die away.
+//! - A search for [landmarks](super::landmarks) puts it past what is too low for that scan.
 
 use super::Sampler;
+use super::landmarks::Search;
 use super::plan::Plan;
 use crate::integrand::piece::call;
-use crate::ir::{Builder, Operand, Scalar, Value};
+use crate::ir::{Builder, Function, Operand, Scalar, Value};
 use crate::{Element, Real, Result, device, elementwise};
 
 /// The samples of an octave. They come in pairs a quarter of a wave apart, so one of each is near a crest.
@@ -22,6 +24,9 @@ const OFF_BEAT: f64 = 0.381_966;
 
 /// The leaks bound a tail that falls as slowly as the power `-1 - 1 / SLOWEST`.
 const SLOWEST: f64 = 16.0;
+
+/// The fade starts so many times as far out as a peak, whose flank lies beyond it.
+const PAST: f64 = 4.0;
 
 /// The width of the fade in half periods, how many widths it reaches to either side, and the octaves to scan.
 #[device]
@@ -62,6 +67,8 @@ pub(super) struct Tail {
     pub(super) end: Value,
     /// Whether nothing bounds what the fade takes away.
     pub(super) is_unbounded: Value,
+    /// See [`Plan::passed`]. It is an `f64`.
+    pub(super) passed: Value,
 }
 
 /// What the octaves so far say of one component's amplitude.
@@ -80,9 +87,10 @@ struct Envelope {
 /// The tail toward the infinity `far`. Nothing that the call has named lies beyond the `origin`.
 pub(super) fn tail(
     builder: &mut Builder,
-    sampler: &Sampler,
+    (sampler, calm): (&Sampler, &Function),
     limits: [Value; 2],
     line @ [origin, ..]: [Value; 3],
+    rel_tol: Value,
 ) -> Result<Tail> {
     let (float, width) = (builder.function().scalar(origin), sampler.value.width());
     let octaves = call!(builder, octaves::<{ float }>(limits, line))?[0];
@@ -110,12 +118,15 @@ pub(super) fn tail(
     let [enter, again] = [none, next[0]].map(|octave| builder.emit(octave.below(octaves)));
     let envelopes = builder.close_loop(enter, again, &next).split_off(1);
 
-    let mut verdict = vec![none, builder.bool(false)];
+    let mut verdict = vec![none, builder.bool(false), builder.emit(f64::INFINITY)];
     for envelope in envelopes.chunks(blank.len()) {
         verdict = call!(builder, judge::<{ float }>(verdict, envelope, origin))?;
     }
-    let fade = call!(builder, fade::<{ float }>(line, octaves, verdict))?;
-    Ok(Tail { start: fade[0], end: fade[1], is_unbounded: fade[2] })
+    let rest = call!(builder, left_to_search::<{ float }>(line, octaves, verdict, rel_tol))?;
+    let (span, highest, share) = ([rest[0], rest[1]], verdict[2], rest[2]);
+    let [furthest, passed] = Search { sampler, calm, line, span, highest, share }.run(builder)?;
+    let fade = call!(builder, fade::<{ float }>(line, octaves, verdict, furthest))?;
+    Ok(Tail { start: fade[0], end: fade[1], is_unbounded: fade[2], passed })
 }
 
 /// How many to scan: none unless there is such a tail, with waves.
@@ -161,18 +172,45 @@ fn observe<T: Real>(envelope: Envelope, amplitude: f64, octave: u64, _: T) -> En
     }
 }
 
-/// The octave from which all components so far are smooth, and whether any does not die away.
-#[elementwise]
-fn judge<T: Real>((smooth_from, persists): (u64, bool), envelope: Envelope, _: T) -> (u64, bool) {
-    let least = (0.8 * envelope.middle).max(T::EPSILON.as_f64() * envelope.highest);
-    (smooth_from.max(envelope.smooth_from), persists || envelope.late > least)
+/// What the envelopes of the components so far say.
+#[derive(Clone, Copy, Element)]
+struct Verdict {
+    /// The octave from which all are smooth.
+    smooth_from: u64,
+    /// Whether any does not die away.
+    persists: bool,
+    /// The least of their highest amplitudes.
+    highest: f64,
 }
 
 #[elementwise]
-fn fade<T: Real>(line: [T; 3], octaves: u64, (smooth_from, persists): (u64, bool)) -> (T, T, bool) {
+fn judge<T: Real>(verdict: Verdict, envelope: Envelope, _: T) -> Verdict {
+    let least = (0.8 * envelope.middle).max(T::EPSILON.as_f64() * envelope.highest);
+    Verdict {
+        smooth_from: verdict.smooth_from.max(envelope.smooth_from),
+        persists: verdict.persists || envelope.late > least,
+        highest: verdict.highest.min(envelope.highest),
+    }
+}
+
+/// The span and the share of a [`Search`].
+#[elementwise]
+fn left_to_search<T: Real>(line: [T; 3], octaves: u64, verdict: Verdict, rel_tol: f64) -> [f64; 3] {
+    let far = if octaves == 0 || verdict.persists { T::ZERO } else { end_of(line, octaves - 1) };
+    [
+        end_of(line, verdict.smooth_from).as_f64(),
+        far.as_f64(),
+        T::EPSILON.as_f64().max(1e-3 * rel_tol),
+    ]
+}
+
+/// `furthest` is the distance of what a [`Search`] has found.
+#[elementwise]
+fn fade<T: Real>(line: [T; 3], octaves: u64, verdict: Verdict, furthest: f64) -> (T, T, bool) {
+    let Verdict { smooth_from, persists, .. } = verdict;
     let ([origin, far, half_period], (half_periods, reach, _)) = (line, sizes::<T>());
     let distance = if smooth_from == 0 || persists { T::ZERO } else { end_of(line, smooth_from) };
-    let start = origin + distance.copysign(far);
+    let start = origin + distance.max(T::of(PAST * furthest)).copysign(far);
     // The fraction keeps the edges of panels off the waves' zeros, where a sample would check nothing.
     let end =
         start + ((T::of(2.0) * reach * half_periods + T::of(OFF_BEAT)) * half_period).copysign(far);

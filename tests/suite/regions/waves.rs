@@ -139,6 +139,90 @@ fn far_features_and_tails_that_do_not_cancel_are_noticed() -> Result<()> {
     Ok(())
 }
 
+/// Something far lower than the waves about it, at `a`.
+#[integrand]
+fn marked(x: f64, [k, a]: [f64; 2], kind: u32) -> f64 {
+    let bell = (-k * k * (x - a) * (x - a)).exp();
+    let feature = match kind {
+        0 => bell,
+        1 => bell * (k * x).cos(),
+        2 => (-k * (x - a).abs()).exp() * (k * x).cos(),
+        _ => f64::from(u8::from(x > a)) * (k * x).cos() * (-x / a).exp(),
+    };
+    (k * x).sin() / x + 1e-5 * feature
+}
+
+/// The same with a broad peak, which no comparison or sum marks.
+#[integrand]
+fn swollen(x: f64, [k, a]: [f64; 2]) -> f64 {
+    (k * x).sin() / x + 1e-5 * (x / a).powi(12) * (-12.0 * x / a).exp()
+}
+
+fn marked_integral([k, a]: [f64; 2], kind: u32) -> f64 {
+    let (bell, rate) = (PI.sqrt() / k, Complex::new(-1.0 / a, k));
+    let feature = match kind {
+        0 => bell,
+        1 => bell * (-0.25_f64).exp() * (k * a).cos(),
+        2 => (k * a).cos() / k,
+        3 => -((rate * a).exp() / rate).re,
+        _ => a * gamma(13.0) / 12_f64.powi(13),
+    };
+    PI / 2.0 + 1e-5 * feature
+}
+
+#[test]
+fn a_small_peak_a_kink_or_a_step_far_out_counts() -> Result<()> {
+    for device in real_devices() {
+        let sets = sweep(&device, [(0.5, 2.0), (200.0, 2000.0)]);
+        let sets = &sets[..sets.len().min(sweep_len(8, 1000))];
+        let halves = device.from_fn([sets.len()], |[i]| PI / sets[i][0])?;
+        let uploaded = device.upload(sets)?;
+        let found =
+            swollen::over(0.0, INFINITY, &uploaded).oscillating(&halves).integrate(&device)?;
+        hold(
+            "a broad peak",
+            &found.to_vec()?,
+            sets.iter().map(|&set| marked_integral(set, 4)),
+            1e-8,
+            1.0,
+        );
+        for kind in 0..4 {
+            let call = marked::over(0.0, INFINITY, &uploaded, kind).oscillating(&halves);
+            let exact = sets.iter().map(|&set| marked_integral(set, kind));
+            hold(&format!("feature {kind}"), &call.integrate(&device)?.to_vec()?, exact, 1e-8, 1.0);
+        }
+    }
+    Ok(())
+}
+
+/// Its kink is too low to count, and lies beyond its peak.
+#[integrand]
+fn clamped(x: f64, height: f64) -> f64 {
+    let square = 1.0 + x * x;
+    x * x.sin() / (square * square.min(1e12)) + height * (-(x - 400.0).powi(2)).exp()
+}
+
+#[integrand]
+fn sawtooth(x: f64) -> f64 {
+    (x - x.floor() - 0.5) / x
+}
+
+#[test]
+fn what_does_not_count_far_out_costs_no_samples() -> Result<()> {
+    for device in real_devices() {
+        let heights = device.upload(&[0.0, 1e-7])?;
+        let call = clamped::over(0.0, INFINITY, &heights).oscillating(PI).rel_tol(1e-9);
+        let found = call.integrate(&device)?.to_vec()?;
+        let exact = [0.0, 1e-7].map(|height| PI / 4.0 / 1_f64.exp() + height * PI.sqrt());
+        hold("a faint kink", &found, exact, 1e-9, 1.0);
+        assert!(found.iter().all(|found| found.evaluations < 20_000), "{found:?}");
+
+        let found = sawtooth::over(1.0, INFINITY).oscillating(0.5).integrate(&device)?.to_vec()?;
+        hold("a sawtooth", &found, [0.5 * (2.0 * PI).ln() - 1.0], 1e-8, 1.0);
+    }
+    Ok(())
+}
+
 #[integrand]
 fn ripple<T: Real>(x: T, k: T) -> Complex<T> {
     Complex::cis(k * x) * (-x).exp()
