@@ -53,7 +53,8 @@ impl Packing {
         (packing, packed)
     }
 
-    fn pack(&self, builder: &mut Builder, gradient: &[Value]) -> Vec<Value> {
+    /// Those of a `gradient` that are kept.
+    pub(crate) fn pack(&self, builder: &mut Builder, gradient: &[Value]) -> Vec<Value> {
         let mut packed = vec![builder.float(Scalar::F32, 0.0); self.layout.width()];
         for (place, &scalar) in self.places.iter().zip(gradient) {
             place.iter().for_each(|&place| packed[place] = scalar);

@@ -3,7 +3,7 @@
 
 use super::estimate::{self, worse};
 use super::op::Op;
-use super::{Estimate, jump};
+use super::{Estimate, jump, nested};
 use crate::derivative::{self, Extension, Masks, Pullback, PulledBack, picked};
 use crate::element::Layout;
 use crate::exec::Executor;
@@ -33,6 +33,12 @@ impl<'a> Op<'a> {
         Ok(self)
     }
 
+    /// The user's integrand, if it gives estimates and the kernel is that of their values.
+    fn with_errors(&self) -> Result<Option<Kernel>> {
+        let values = Op::new(self.written, Vec::new()).of_values()?.kernel;
+        Ok((values == self.kernel && values != self.written).then_some(self.written))
+    }
+
     /// An estimate for each integral. `position` is that of an element among the arguments.
     pub(super) fn run_gradient(
         mut self,
@@ -51,11 +57,14 @@ impl<'a> Op<'a> {
         if position < 2 {
             return self.in_limit(position, device, exec);
         }
-        let plain = derivative::of_argument(self.kernel, position - 1)?;
+        let plain = match self.with_errors()? {
+            Some(whole) => nested::gradient::of_argument(whole, self.kernel, position - 1)?,
+            None => derivative::of_argument(self.kernel, position - 1)?,
+        };
         let search = jump::search(self.kernel, position - 1)?;
         let has_guide = search.is_some() && self.settings()?.heeds_a_guide();
-        let (gradient_kernel, packing) =
-            search.as_ref().filter(|_| has_guide).map_or(plain, |search| &search.guided);
+        let guided = search.as_ref().filter(|_| has_guide).map(|search| search.guided(plain));
+        let (gradient_kernel, packing) = guided.transpose()?.unwrap_or(plain);
         let (argument, element) = (self.arguments[position].clone(), &packing.element);
         let share = if search.is_some() { 0.5 } else { 1.0 };
         let call = Op { kernel: *gradient_kernel, has_guide, ..self.clone() };
@@ -81,7 +90,8 @@ impl<'a> Op<'a> {
         self.choices.breakpoints.clear();
         let mut faces = Vec::new();
         for axis in 0..axes {
-            let [kernel, lower, upper] = *at_face(self.kernel, side, axis)?;
+            let [kernel, lower, upper] =
+                *at_face(self.with_errors()?.unwrap_or(self.kernel), side, axis)?;
             let limit = |kernel, side: usize| mapped(kernel, vec![self.arguments[side].clone()]);
             let mut arguments = vec![limit(lower, 0), limit(upper, 1)];
             arguments
@@ -122,7 +132,7 @@ fn joined<T: Real>(a: Estimate<T>, b: Estimate<T>) -> Estimate<T> {
 }
 
 /// The integrand on a face, which takes a weight and that side's limit last; and the kernels that
-/// make the lower and the upper limit of the stand-in, which keep a NaN.
+/// make the lower and the upper limit of the stand-in, which keep a NaN. It gives an estimate if the `kernel` does.
 fn at_face(kernel: Kernel, side: usize, axis: usize) -> Result<&'static [Kernel; 3]> {
     memo((kernel, side, axis), |_| {
         let (parameters, pullback) =
@@ -131,20 +141,32 @@ fn at_face(kernel: Kernel, side: usize, axis: usize) -> Result<&'static [Kernel;
         let mut derived = KernelBuilder::default();
         let mut arguments: Item =
             parameters.iter().map(|parameter| derived.take(parameter)).collect();
-        let weights = derived.take(&derivative::weight_parameter(kernel)).scalars;
+        let values = Op::new(kernel, Vec::new()).of_values()?.kernel;
+        let mut weights = derived.take(&derivative::weight_parameter(values)).scalars;
         let (place, builder) = (derived.take(&limit).scalars[axis], &mut derived.builder);
         let float = builder.function().scalar(place);
         // A NaN is not infinite, and so spoils the result as it should.
         let counts = builder.emit(place.size().differs(f64::INFINITY));
         arguments.scalars[axis] = place;
+        let (width, columns) = (weights.len(), kernel.output().columns());
+        weights.extend(columns[width..].iter().map(|column| builder.zero(column.scalar)));
         let PulledBack { value, trap, .. } =
             pullback.at(builder, &arguments, weights.clone(), counts);
-        let terms = weights.into_iter().zip(value).map(|(weight, x)| (weight * x).to(float));
+        let weighed = |first: usize| {
+            weights[..width].iter().zip(&value[first..]).map(|(&weight, &x)| (weight * x).to(float))
+        };
         let zero_or_nan = builder.binary(Binary::Sub, place, place).formula();
-        let sum = terms.fold(zero_or_nan, |sum, x| if side == 0 { sum - x } else { sum + x });
-        let results = [builder.emit(counts.pick(sum, 0))].into_iter().chain(trap).collect();
-        let face =
-            derived.finish(kernel.name(), Layout::Scalar(float), results, pullback.traced.traps)?;
+        let sum = weighed(0).fold(zero_or_nan, |sum, x| if side == 0 { sum - x } else { sum + x });
+        let (mut results, mut layout) =
+            (vec![builder.emit(counts.pick(sum, 0))], Layout::Scalar(float));
+        if values != kernel {
+            let error = weighed(width).fold(builder.zero(float).formula(), |sum, x| sum + x.size());
+            let members = [builder.emit(error), value[2 * width], value[2 * width + 1]];
+            results.extend(members.map(|member| derivative::or_zero(builder, counts, member)));
+            layout = estimate::layout(&layout);
+        }
+        results.extend(trap);
+        let face = derived.finish(kernel.name(), layout, results, pullback.traced.traps)?;
 
         let stand_in = |own: usize| {
             let mut derived = KernelBuilder::default();

@@ -53,6 +53,8 @@ pub(crate) enum Purpose {
     /// To find where an integrand may jump.
     Jumps,
     Gradient,
+    /// A gradient in which the slope of an inner integral's error is the error of its slope.
+    Errors,
 }
 
 /// What a kernel computes.

@@ -15,7 +15,7 @@ use self::probe::Probe;
 use super::Rule;
 use super::estimate::{self, floats_in};
 use super::op::Op;
-use crate::derivative::{self, Packing};
+use crate::derivative::Packing;
 use crate::element::Flat;
 use crate::exec::Executor;
 use crate::memo::memo;
@@ -31,8 +31,7 @@ pub(super) struct Search {
     kernel: Kernel,
     terms: usize,
     parameter: &'static str,
-    /// The gradient, with a [guide](super::rule_builder::RuleBuilder::guide).
-    pub(super) guided: (Kernel, Packing),
+    probe: Probe,
 }
 
 /// That for the parameter at this `position`, unless the integrand cannot step.
@@ -40,13 +39,20 @@ pub(super) fn search(kernel: Kernel, position: usize) -> Result<&'static Option<
     memo((kernel, position), |_| {
         let parameter = kernel.parameters()[position].name;
         let Some(probe) = Probe::new(kernel, position)? else { return Ok(None) };
-        let guided = probe.guided(derivative::of_argument(kernel, position)?)?;
         let (kernel, terms) = probe.search()?;
-        Ok(Some(Search { kernel, terms, parameter, guided }))
+        Ok(Some(Search { kernel, terms, parameter, probe }))
     })
 }
 
 impl Search {
+    /// The packed `gradient`, with a [guide](super::rule_builder::RuleBuilder::guide).
+    pub(super) fn guided(
+        &self,
+        gradient: &(Kernel, Packing),
+    ) -> Result<&'static (Kernel, Packing)> {
+        memo(gradient.0, |_| self.probe.guided(gradient))
+    }
+
     /// Fails if a packed `gradient` of the `call`, whose last argument is the weight, is off by more
     /// than its tolerance and its error.
     pub(super) fn check(

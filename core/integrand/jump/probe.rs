@@ -7,6 +7,7 @@ use super::switches::{ARGUMENT, VARIABLE, Watched, watch};
 use crate::Result;
 use crate::derivative::{self, Masks, Packing, Pullback, is_zero, or_zero};
 use crate::element::{Flat, Layout};
+use crate::integrand::estimate;
 use crate::integrand::piece::call;
 use crate::ir::{Builder, Operand, Scalar, Value, passes};
 use crate::trace::{Kernel, Parameter, Purpose};
@@ -96,7 +97,12 @@ impl Probe {
         results.insert(packing.layout.width(), or_zero(builder, is_finite, seen[0]));
         let layout =
             Layout::tuple([("gradient", packing.layout.clone()), ("guide", f64::__layout())]);
-        let kernel = derived.finish(gradient.name(), layout.clone(), results, traced.traps)?;
+        let mut output = layout.clone();
+        if estimate::value_in(&gradient.output()).is_some() {
+            results.insert(2 * layout.width() - 1, builder.zero(Scalar::F64));
+            output = estimate::layout(&layout);
+        }
+        let kernel = derived.finish(gradient.name(), output, results, traced.traps)?;
         Ok((
             kernel,
             Packing { layout, element: packing.element.clone(), places: packing.places.clone() },

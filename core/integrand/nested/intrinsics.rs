@@ -1,8 +1,9 @@
 //! The steps of `quad` that a kernel takes differently from the host. Each has the companion that `#[device]` would give it.
 #![allow(non_camel_case_types, reason = "one `use` imports a function and its staged function")]
 
-use super::{slope, value};
+use super::{flags, slope, value};
 use crate::element::Flat;
+use crate::integrand::wide;
 use crate::trace::library::{elements, integrals};
 use crate::trace::staged::{Raw, Sym, hole};
 use crate::{Element, Estimate, Real};
@@ -14,7 +15,7 @@ pub(super) fn of_one_float<T: Real>(
     tolerance: f64,
     integrand: impl Fn(T) -> Estimate<T>,
 ) -> Estimate<T> {
-    value(lower, upper, tolerance, integrand)
+    flags::apart(|| value(lower, upper, tolerance, |x| flags::sampled(x, &integrand)))
 }
 
 pub(super) struct of_one_float {}
@@ -27,12 +28,14 @@ impl of_one_float {
         let solvers = integrals::Solvers {
             value: |arguments| {
                 let types = (hole(), (hole(), hole(), hole(), hole()));
-                value::__staged::<T, fn(T) -> Estimate<T>>(types, arguments)
+                value::__staged::<T, fn(T) -> (Estimate<T>, u32)>(types, arguments)
             },
             slope: |arguments| {
                 let types = (hole(), (hole(), hole(), hole(), hole(), hole()));
-                slope::__staged::<T, fn(T) -> [T; 2]>(types, arguments)
+                slope::__staged::<T, fn(T) -> ([T; 3], u32)>(types, arguments)
             },
+            with_spills: wide::with_spills,
+            samples: [<(Estimate<T>, u32)>::__layout(), <([T; 3], u32)>::__layout()],
             estimate: Estimate::<T>::__layout(),
         };
         integrals::integral(arguments, &solvers)

@@ -1,5 +1,7 @@
 //! An adaptive integral inside a kernel, or in a plain function.
 
+mod flags;
+pub(super) mod gradient;
 mod intrinsics;
 
 use self::intrinsics::{float_at, of_one_float, padded, with_float_at};
@@ -103,36 +105,45 @@ pub fn quad<T: Real, V: Integrable<T>>(
 }
 
 #[device]
-fn value<T: Real, F: Fn(T) -> Estimate<T>>(
+fn value<T: Real, F: Fn(T) -> (Estimate<T>, u32)>(
     lower: T,
     upper: T,
     tolerance: f64,
     integrand: F,
 ) -> Estimate<T> {
-    integrate([lower, upper], tolerance, None, |x: T| (integrand(x), T::ZERO)).0
+    integrate([lower, upper], tolerance, None, |x: T| {
+        let (found, spills) = integrand(x);
+        (found, T::ZERO, spills)
+    })
+    .0
 }
 
-/// The integral of a derivative, and whether it can be trusted. The `integrand` gives that derivative and the
-/// value, whose steep steps are narrow peaks of the former. `whole` is the integral of the value.
+/// The integral of a derivative, its error, and whether it can be trusted. The `integrand` gives that derivative, its
+/// error and the value, whose steep steps are narrow peaks of the first. `whole` is the integral of the value.
 #[device]
 #[allow(dead_code, reason = "only its staged function runs")]
-fn slope<T: Real, F: Fn(T) -> [T; 2]>(
+fn slope<T: Real, F: Fn(T) -> ([T; 3], u32)>(
     lower: T,
     upper: T,
     tolerance: f64,
     whole: T,
     integrand: F,
-) -> (T, bool) {
-    // Nobody sees a slope's error, so it is made small whatever the tolerance is.
+) -> (T, T, bool) {
+    // A kernel's gradient does not show a slope's error, so it is made small whatever the tolerance is.
     let (tight, passable) = if T::EPSILON > T::of(1e-10) { (1e-5, 1e-3) } else { (1e-11, 1e-6) };
     let guide_bound = T::of(tight) * whole.abs();
     let (found, size) =
         integrate([lower, upper], tolerance.min(tight), Some(guide_bound), |x: T| {
-            let [value, guide] = integrand(x);
-            (Estimate { value, error: T::ZERO, evaluations: 0, status: Status::Converged }, guide)
+            let ([value, error, guide], spills) = integrand(x);
+            (
+                Estimate { value, error: error.abs(), evaluations: 0, status: Status::Converged },
+                guide,
+                spills,
+            )
         });
     (
         found.value,
+        found.error,
         found.error.as_f64() <= tolerance.max(passable).min(1e-3) * size || whole.is_nan(),
     )
 }

@@ -8,7 +8,7 @@ mod arithmetic;
 mod watch;
 
 use self::arithmetic::{self as wide, aligned, through_origin};
-pub(super) use self::watch::watched;
+pub(super) use self::watch::{watched, with_spills};
 use super::lift::{Lift, Parts, lift, with_operands};
 use super::piece::call;
 use crate::Result;

@@ -5,6 +5,7 @@
 //! count. A rule samples near any drop that counts, so those samples are the ones to add up.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use crate::Result;
 use crate::integrand::lift::{Lift, Parts, lift, with_operands};
@@ -23,15 +24,9 @@ pub(in crate::integrand) fn watched(
     in_loops: bool,
 ) -> Result<Option<Function>> {
     let mut builder = Builder::default();
-    let (parameters, no) = (builder.parameters_like(old, &old.parameters), builder.bool(false));
-    let first = parameters.len() - rank;
-    let axes: Vec<_> = (0..parameters.len()).map(|k| Axes::from(k >= first)).collect();
-    let decay = |of: Dependence| if of.axes() == 0 { Decay::Constant } else { Decay::None };
-    let decays = Dependence::of_values(old, &axes).into_iter().map(decay).collect();
-    let mut rules =
-        Watch { old, in_loops, decays, unscaled: HashMap::new(), is_needed: false, has_sunk: [no] };
-    let arguments = parameters.iter().map(|&parameter| vec![parameter, no]).collect();
-    let (found, _) = lift(&mut builder, old, arguments, &mut rules)?;
+    let first = old.parameters.len() - rank;
+    let (rules, found) = Watch::over(&mut builder, old, first..first + rank, in_loops)?;
+    let parameters = builder.function().parameters.clone();
 
     let float = old.scalar(old.parameters[first]);
     let mut doubt = builder.zero(float);
@@ -40,11 +35,22 @@ pub(in crate::integrand) fn watched(
         let mass = builder.emit(mass.size());
         // Even a zero counts, against an integral that has nothing else.
         let more = mass + doubt + edges(float)[0];
-        doubt = builder
-            .emit(((parts[1] | rules.has_sunk[0]) & mass.below(f64::INFINITY)).pick(more, doubt));
+        doubt = builder.emit(
+            ((parts[1] | rules.state[HAS_SUNK]) & mass.below(f64::INFINITY)).pick(more, doubt),
+        );
     }
     let results = found.iter().map(|parts| parts[0]).chain([doubt]).collect();
     Ok(rules.is_needed.then(|| passes::clean(&builder.finish(results))))
+}
+
+/// The same function of a first coordinate, with its *spills* before its last result, which is its trap. They
+/// count the watched values that are infinite or subnormal, so they change wherever the samples might drop.
+pub(in crate::integrand) fn with_spills(old: &Function, in_loops: bool) -> Result<Function> {
+    let mut builder = Builder::default();
+    let (rules, found) = Watch::over(&mut builder, old, 0..1, in_loops)?;
+    let mut results: Vec<_> = found.iter().map(|parts| parts[0]).collect();
+    results.insert(results.len() - 1, rules.state[SPILLS]);
+    Ok(passes::clean(&builder.finish(results)))
 }
 
 /// A float is at the edge if it is under the first or over the second.
@@ -74,16 +80,42 @@ struct Watch<'a> {
     /// For an old product with constants, the new factor that varies, which may underflow first.
     unscaled: HashMap<Value, Value>,
     is_needed: bool,
-    /// Whether a high root or a logarithm was taken at the edge. What that should have given may be
-    /// large enough to count, however little is left of it beside other terms.
-    has_sunk: [Value; 1],
+    state: [Value; 2],
+}
+
+/// The place in that state of whether a high root or a logarithm was taken at the edge, or a hidden loop
+/// read a value there. What that should have given may be large enough to count, however little is left of it.
+const HAS_SUNK: usize = 0;
+
+/// That of the [spills](with_spills).
+const SPILLS: usize = 1;
+
+impl<'a> Watch<'a> {
+    /// Copies a function with these `coordinates` among its parameters, and gives the parts of its results.
+    fn over(
+        builder: &mut Builder,
+        old: &'a Function,
+        coordinates: Range<usize>,
+        in_loops: bool,
+    ) -> Result<(Self, Vec<Parts>)> {
+        let (parameters, no) = (builder.parameters_like(old, &old.parameters), builder.bool(false));
+        let axes: Vec<_> =
+            (0..parameters.len()).map(|k| Axes::from(coordinates.contains(&k))).collect();
+        let decay = |of: Dependence| if of.axes() == 0 { Decay::Constant } else { Decay::None };
+        let decays = Dependence::of_values(old, &axes).into_iter().map(decay).collect();
+        let state = [no, builder.zero(Scalar::U32)];
+        let mut rules =
+            Self { old, in_loops, decays, unscaled: HashMap::new(), is_needed: false, state };
+        let arguments = parameters.iter().map(|&parameter| vec![parameter, no]).collect();
+        lift(builder, old, arguments, &mut rules).map(|(found, _)| (rules, found))
+    }
 }
 
 impl Lift for Watch<'_> {
     const BOUNDS_LOOPS: bool = false;
 
     fn state(&mut self) -> &mut [Value] {
-        &mut self.has_sunk
+        &mut self.state
     }
 
     fn define(&mut self, builder: &mut Builder, old: Value, operands: &[Parts]) -> Result<Parts> {
@@ -93,19 +125,28 @@ impl Lift for Watch<'_> {
         let new = builder.push(copy, self.old.ty(old));
         let olds = op.operands();
         let decays: Vec<_> = olds.iter().map(|old| self.decays[old.index()]).collect();
-        let is_hidden = !self.in_loops && builder.depth() > 0;
-        if is_hidden || !scalar.is_float() || self.decays[old.index()] == Decay::Constant {
+        if !scalar.is_float() || self.decays[old.index()] == Decay::Constant {
             return Ok(vec![new, no]);
         }
+        // Of a loop that is hidden, only what enters it is watched.
+        let is_hidden = !self.in_loops && builder.depth() > 0;
         let mut parts: Vec<_> = operands.iter().map(|parts| (parts[0], parts[1])).collect();
         let mut test = |builder: &mut Builder, k: usize, is_huge: bool| {
-            if decays[k] != Decay::Constant && !self.old.parameters.contains(&olds[k]) {
+            let is_seen = !is_hidden || builder.depth_of(parts[k].0) == 0;
+            if is_seen && decays[k] != Decay::Constant && !self.old.parameters.contains(&olds[k]) {
                 let edge = edges(scalar)[usize::from(is_huge)];
                 let unscaled = self.unscaled.get(&olds[k]).filter(|_| !is_huge);
                 for value in unscaled.copied().into_iter().chain([parts[k].0]) {
                     let is_past =
                         if is_huge { edge.below(value.size()) } else { value.size().below(edge) };
+                    let is_past = builder.emit(is_past);
                     (parts[k].1, self.is_needed) = (builder.emit(parts[k].1 | is_past), true);
+                    let spills = if is_huge {
+                        value.size().equals(f64::INFINITY)
+                    } else {
+                        is_past & value.differs(0)
+                    };
+                    self.state[SPILLS] = builder.emit(self.state[SPILLS] + spills.to(Scalar::U32));
                 }
             }
         };
@@ -134,6 +175,11 @@ impl Lift for Watch<'_> {
         if is_root || is_reciprocal || is_quotient {
             test(builder, usize::from(is_quotient), true);
         }
+        if is_hidden {
+            let flags = parts.iter().map(|part| part.1).chain([self.state[HAS_SUNK]]);
+            self.state[HAS_SUNK] = builder.any(flags);
+            return Ok(vec![new, no]);
+        }
         if matches!(op, Op::Math(Pow | Ln | Log2 | Log10 | Ln1p, _))
             && decays[0] >= Decay::Exponential
         {
@@ -143,7 +189,7 @@ impl Lift for Watch<'_> {
                 }
                 _ => new.size().equals(f64::INFINITY),
             };
-            self.has_sunk[0] = builder.emit(self.has_sunk[0] | parts[0].1 & is_high);
+            self.state[HAS_SUNK] = builder.emit(self.state[HAS_SUNK] | parts[0].1 & is_high);
         }
         if is_product && decays.contains(&Decay::Constant) {
             let k = usize::from(decays[0] == Decay::Constant);

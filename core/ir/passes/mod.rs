@@ -61,7 +61,8 @@ pub(crate) use dead_code::{clean, slice};
 pub(crate) use demand::Demand;
 pub(crate) use dependence::{Axes, Dependence, frontier};
 pub(crate) use differentiate::{
-    Masking, differentiate, final_gradient, gradient, laplacian, lost_in_bits, tangent,
+    Masking, differentiate, differentiate_each, final_gradient, gradient, laplacian, lost_in_bits,
+    tangent,
 };
 pub(crate) use guard::Guarded;
 pub(crate) use jam::{Jammed, gains_by_jamming, jam};

@@ -131,7 +131,7 @@ fn next_up(x: Term) -> Term {
 fn clamp(x: Term, min: Term, max: Term) -> Flow<Term> {
     trap::require(min.le(max), "`clamp` needs min <= max, and neither to be NaN")?;
     // These share a tie's slope, but may give either zero.
-    if with(|tracer| tracer.purpose) == Purpose::Gradient {
+    if matches!(with(|tracer| tracer.purpose), Purpose::Gradient | Purpose::Errors) {
         return Ok(is_nan(x).select(x, x.max(min).min(max)));
     }
     let raised = x.lt(min).select(min, x);

@@ -4,12 +4,15 @@
 //! an integral was computed. Each float that the integrand captures gets an adaptive integral of its own,
 //! which is [stated](Op::Sloped) as the slope. Those that a gradient does not need are dead code.
 
+use std::mem;
+
 use super::elements::{assembled, scalars};
+use crate::Result;
 use crate::element::Layout;
 use crate::ir::{Buffer, Builder, Excerpt, Function, Op, Scalar, Value, passes};
 use crate::trace::data::Data;
 use crate::trace::staged::{Closure, Raw, closure};
-use crate::trace::state::{Flow, Stop, with};
+use crate::trace::state::{Flow, Stop, die, with};
 use crate::trace::term::{Term, build};
 use crate::trace::variable::Var;
 use crate::trace::{Purpose, flow, loops, trap};
@@ -31,28 +34,41 @@ const SECOND: &str =
 
 /// The staged functions that integrate.
 pub(crate) struct Solvers {
-    /// Takes both limits, a tolerance and an integrand. It gives an estimate, as that does.
+    /// Takes both limits, a tolerance and an integrand that gives an estimate. It gives an estimate too.
     pub(crate) value: fn(&[Raw]) -> Raw,
-    /// Takes both limits, a tolerance, the integral's value, and an integrand that gives a derivative and a
-    /// value. It gives the former's integral, and whether that can be trusted.
+    /// Takes both limits, a tolerance, the integral's value, and an integrand that gives a derivative, its
+    /// error and a value. It gives the first's integral, its error, and whether it can be trusted.
     pub(crate) slope: fn(&[Raw]) -> Raw,
+    /// Makes an integrand give its spills too, which both need. It is told whether to look into loops.
+    pub(crate) with_spills: fn(&Function, bool) -> Result<Function>,
+    /// What the integrands of `value` and `slope` then give.
+    pub(crate) samples: [Layout; 2],
     /// That of an estimate, whose first scalar is its value.
     pub(crate) estimate: Layout,
 }
 
 /// Records `solvers.value(arguments)`.
 pub(crate) fn integral(arguments: &[Raw], solvers: &Solvers) -> Raw {
-    with(|tracer| tracer.has_integral = true);
-    if with(|tracer| tracer.purpose) == Purpose::Values {
-        return (solvers.value)(arguments);
-    }
+    let purpose = with(|tracer| tracer.purpose);
     Raw::record(|| {
         let limits = [arguments[0].read()?.term()?, arguments[1].read()?.term()?];
         let integrand = Closure(arguments[3].place()?.peeled()?);
-        let Excerpt { function, inputs } = excerpt(&integrand, limits[0], &solvers.estimate)?;
+        with(|tracer| tracer.has_integral = false);
+        let excerpt = excerpt(&integrand, limits[0], &solvers.estimate);
+        let is_innermost = !with(|tracer| mem::replace(&mut tracer.has_integral, true));
+        let Excerpt { function, inputs } = excerpt?;
+        let sampler = |function: &Function, solver: usize| {
+            let function = (solvers.with_spills)(function, is_innermost).or_else(|error| {
+                with(|tracer| tracer.error = Some(error));
+                die()
+            })?;
+            Flow::Ok(as_closure(function, &inputs, solvers.samples[solver].clone()))
+        };
         let plain = passes::without_slopes(&function);
-        let sampler = as_closure(plain.clone(), &inputs, solvers.estimate.clone());
-        let found = (solvers.value)(&[&arguments[..3], &[sampler]].concat()).read()?;
+        let found = (solvers.value)(&[&arguments[..3], &[sampler(&plain, 0)?]].concat()).read()?;
+        if purpose == Purpose::Values {
+            return Ok(found);
+        }
         let mut found: Vec<_> =
             scalars(&found, &solvers.estimate)?.into_iter().map(frozen).collect();
 
@@ -60,18 +76,20 @@ pub(crate) fn integral(arguments: &[Raw], solvers: &Solvers) -> Raw {
         let mut slopes = Vec::new();
         for (limit, sign) in limits.into_iter().zip([-1.0, 1.0]) {
             let slope = where_needed(limit, is_finite(limit), || {
-                let value = call(&plain, limit, &inputs)?[0];
-                trap::require(is_finite(value) | !is_finite(found[0]), AT_LIMIT)?;
-                Ok(value * value.float(sign))
+                let sample = call(&plain, limit, &inputs)?;
+                trap::require(is_finite(sample[0]) | !is_finite(found[0]), AT_LIMIT)?;
+                Ok([sample[0], sample[1]].map(|number| number * number.float(sign)))
             })?;
-            slopes.push((limit, is_finite(limit).select(slope.cast(float), found[0].zero())));
+            let slope =
+                slope.map(|slope| is_finite(limit).select(slope.cast(float), found[0].zero()));
+            slopes.push((limit, slope));
         }
         let is_float = |input: &&Value| Term(**input).scalar().is_float();
         let has_room = inputs.iter().filter(is_float).count() <= MOST_SLOPES;
         for (position, input) in (1..).zip(inputs.iter().map(|&input| Term(input))) {
             let slope = if !input.scalar().is_float() {
                 // Whoever searches for jumps must see what decides this.
-                slopes.push((as_float(input, float), found[0].zero()));
+                slopes.push((as_float(input, float), [found[0].zero(); 2]));
                 continue;
             } else if !has_room {
                 refused(input, TOO_MANY)?
@@ -79,12 +97,10 @@ pub(crate) fn integral(arguments: &[Raw], solvers: &Solvers) -> Raw {
                 refused(input, JUMPS)?
             } else if let Some(derivative) = derivative(&function, position) {
                 where_needed(input, Term::bool(true), || {
-                    let sampler =
-                        as_closure(derivative, &inputs, Layout::Scalar(float).repeated(2));
-                    let more = [Raw::of(Data::from(found[0])), sampler];
+                    let more = [Raw::of(Data::from(found[0])), sampler(&derivative, 1)?];
                     let slope = (solvers.slope)(&[&arguments[..3], &more].concat()).read()?;
-                    trap::require(slope.field("1")?.term()?, DIVERGES)?;
-                    slope.field("0")?.term()
+                    trap::require(slope.field("2")?.term()?, DIVERGES)?;
+                    Ok([slope.field("0")?.term()?, slope.field("1")?.term()?])
                 })?
             } else {
                 continue;
@@ -96,9 +112,12 @@ pub(crate) fn integral(arguments: &[Raw], solvers: &Solvers) -> Raw {
         }
 
         let any = slopes.iter().fold(found[0].zero(), |sum, (argument, _)| sum + *argument);
-        for (argument, slope) in slopes {
-            let slope = sloped(frozen(slope.cast(float)), any, any.float(f64::NAN));
-            found[0] = found[0] + sloped(any.float(-0.0), argument.cast(float), slope);
+        let sloping = if purpose == Purpose::Errors { 2 } else { 1 };
+        for (argument, slopes) in slopes {
+            for (member, slope) in found[..sloping].iter_mut().zip(slopes) {
+                let slope = sloped(frozen(slope.cast(float)), any, any.float(f64::NAN));
+                *member = *member + sloped(any.float(-0.0), argument.cast(float), slope);
+            }
         }
         trap::require(!varies(any, 2), SECOND)?;
         Ok(assembled(&solvers.estimate, found))
@@ -114,7 +133,15 @@ fn excerpt(integrand: &Closure, like: Term, result: &Layout) -> Flow<Excerpt> {
         let mut results = scalars(&integrand.call([x.into()])?, result)?;
         results.push(trap::number());
         let results: Vec<_> = results.iter().map(|term| term.0).collect();
-        excerpt = Some(with(|tracer| tracer.builder.excerpt(x.0, &results)));
+        excerpt = Some(with(|tracer| {
+            // The copy's values get no names later.
+            for (term, (_, name)) in &tracer.names {
+                if tracer.builder.depth_of(term.0) == tracer.builder.depth() {
+                    tracer.builder.name(term.0, name);
+                }
+            }
+            tracer.builder.excerpt(x.0, &results)
+        }));
         Ok(Term::bool(false))
     })?;
     // Without one, control cannot be here or the integrand always panics.
@@ -144,8 +171,8 @@ fn as_closure(function: Function, inputs: &[Value], result: Layout) -> Raw {
     })
 }
 
-/// The function that gives the derivative of the first result in one parameter, that result, and the
-/// trap. There is none if that derivative is plainly zero.
+/// The function that gives the derivatives of an estimate's value and error in one parameter, that value, and the
+/// trap. There is none if the first is plainly zero.
 fn derivative(function: &Function, position: usize) -> Option<Function> {
     let mut builder = Builder::default();
     let mut arguments = builder.parameters_like(function, &function.parameters);
@@ -156,7 +183,7 @@ fn derivative(function: &Function, position: usize) -> Option<Function> {
     }
     let results = builder.call(&passes::tangent(function, &chosen), &arguments);
     let count = function.results.len();
-    let results = vec![results[count], results[0], results[count - 1]];
+    let results = vec![results[count], results[count + 1], results[0], results[count - 1]];
     let derivative = passes::clean(&passes::without_slopes(&builder.finish(results)));
     (derivative.number(derivative.results[0]) != Some(0.0)).then_some(derivative)
 }
@@ -178,16 +205,20 @@ fn first_items(function: &Function) -> Vec<Term> {
     columns.into_iter().map(load).collect()
 }
 
-/// The `slope` in an argument, which runs and may trap only if that varies and the `condition` holds.
-fn where_needed(argument: Term, condition: Term, slope: impl FnOnce() -> Flow<Term>) -> Flow<Term> {
-    let mut found = argument.zero();
+/// The `slope` in an argument and its error, which run and may trap only if that varies and the `condition` holds.
+fn where_needed(
+    argument: Term,
+    condition: Term,
+    slope: impl FnOnce() -> Flow<[Term; 2]>,
+) -> Flow<[Term; 2]> {
+    let mut found = [argument.zero(); 2];
     flow::when(varies(argument, 1) & condition, || slope().map(|slope| found = slope))?;
     Ok(found)
 }
 
 /// The slope in an argument that must not vary.
-fn refused(argument: Term, why: &str) -> Flow<Term> {
-    trap::require(!varies(argument, 1), why).map(|()| argument.float(f64::NAN))
+fn refused(argument: Term, why: &str) -> Flow<[Term; 2]> {
+    trap::require(!varies(argument, 1), why).map(|()| [argument.float(f64::NAN); 2])
 }
 
 fn varies(argument: Term, order: u8) -> Term {

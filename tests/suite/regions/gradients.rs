@@ -187,6 +187,43 @@ fn an_integrand_of_estimates_has_gradients() -> Result<()> {
     Ok(())
 }
 
+/// The inner integral is rough, and a factor outside it varies.
+#[integrand]
+fn weighed(_: f64, factor: f64, tolerance: f64) -> Estimate<f64> {
+    let mut found = quad(0.0, 1.0, tolerance, |y: f64| (y - 0.3).abs().sqrt());
+    (found.value, found.error) = (factor * found.value, factor.abs() * found.error);
+    found
+}
+
+/// The inner integral of the derivative nearly cancels, so it has few digits.
+#[integrand]
+fn cancelling(_: f64, height: f64) -> Estimate<f64> {
+    quad(-1.0, 1.0, 1e-10, |y: f64| 1.0 + height * (1e-12 + (3.0 * y).sin()))
+}
+
+#[test]
+fn the_inner_errors_are_in_that_of_a_gradient() -> Result<()> {
+    let inner = (0.3_f64.powf(1.5) + 0.7_f64.powf(1.5)) / 1.5;
+    for device in real_devices() {
+        for (tolerance, share) in [(1e-2, 0.0), (1e-10, 1.0)] {
+            for (position, exact) in [(1, -3.0 * inner), (2, -2.0 * inner)] {
+                let call = weighed::over(2.0, 0.0, -3.0, tolerance);
+                let found = call.grad_argument::<f64>(position, 1.0, &device)?.to_vec()?;
+                hold("a loose inner rule", &found, [exact], 1e-8, share);
+            }
+        }
+        let found = cancelling::over(0.0, 1.0, 1.0).grad_argument::<f64>(2, 1.0, &device)?;
+        hold("a derivative that cancels", &found.to_vec()?, [2e-12], 1e-8, 0.0);
+
+        let factor = device.filled([], 3.0)?;
+        let rough = value_and_grad(&factor, |factor| {
+            value::over(&weighed::over(0.0, 2.0, factor, 1e-2).integrate(&device)?).sum()
+        });
+        assert_fails(rough, ErrorKind::Inaccurate, "does not converge");
+    }
+    Ok(())
+}
+
 #[integrand]
 fn hankel(x: f64, k: f64) -> f64 {
     x * bessel_j(0, k * x) / (1.0 + x * x).powf(1.5)

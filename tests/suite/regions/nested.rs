@@ -245,3 +245,67 @@ fn nested_integrals_compile_for_a_gpu() -> Result<()> {
     );
     Ok(())
 }
+
+/// Each has a mass of 1, and drops where a step leaves the range, with some still to come.
+#[elementwise]
+fn cut_off(kind: u32, upper: f64) -> Estimate<f64> {
+    let plummer = |r: f64| 3e120 * r * r / (r * r + 1e120).powf(2.5);
+    quad(0.0, upper, 1e-8, |x: f64| match kind {
+        0 => 0.01 / x.exp().powf(0.01),
+        1 => 0.01 * (-x).exp().powf(0.01),
+        2 => plummer(x),
+        3 => 0.005 / x.exp().powf(0.01) + 0.5 / (1.0 + x).powi(2),
+        _ => (0..kind).map(|_| plummer(x) / f64::from(kind)).sum(),
+    })
+}
+
+/// The divisor is that of the inner integrand, but overflows along the outer variable.
+#[integrand]
+fn cut_off_outside(r: f64) -> Estimate<f64> {
+    quad(0.0, 1.0, 1e-10, |y: f64| 1e-64 + 6e120 * y * r * r / (r * r + 1e120).powf(2.5))
+}
+
+#[elementwise]
+fn cut_off_twice(upper: f64) -> Estimate<f64> {
+    quad(1e61, upper, 1e-4, |r: f64| cut_off_outside(r))
+}
+
+/// Steps leave the range here too, but nothing is lost.
+#[elementwise]
+fn harmless(kind: u32) -> Estimate<f64> {
+    quad(0.0, f64::INFINITY, 1e-10, |x: f64| match kind {
+        0 => 1.0 / (1.0 + ((x - 1.0) * 1e3).exp()),
+        1 => 0.5 / x.cosh().powi(2) + 0.5 / (1.0 + x).powi(2),
+        _ => 0.5 / x.cosh().powi(2) + if x < 1e3 { 5e-4 } else { 0.0 },
+    })
+}
+
+#[test]
+fn a_tail_that_leaves_the_range_is_in_the_error() -> Result<()> {
+    let (kinds, uppers) = ([0, 0, 1, 2, 3, 4], [3000.0].into_iter().chain([f64::INFINITY; 5]));
+    let uppers: Vec<_> = uppers.collect();
+    let check = |cut: Vec<Estimate<f64>>, whole: Vec<Estimate<f64>>| {
+        hold("cut off", &cut, [1.0; 6], 1e-8, 0.0);
+        assert!(cut.iter().all(|found| found.status == Status::Roundoff), "{cut:?}");
+        hold("harmless", &whole, [1.0; 3], 1e-10, 1.0);
+    };
+    let plain = kinds.iter().zip(&uppers).map(|(&kind, &upper)| cut_off(kind, upper));
+    check(plain.collect(), [0, 1, 2].map(harmless).into());
+    for device in with_one_emulator() {
+        let cut = cut_off::over(&device.upload(&kinds)?, &device.upload(&uppers)?).to_vec()?;
+        check(cut, harmless::over(&device.upload(&[0, 1, 2])?).to_vec()?);
+    }
+    Ok(())
+}
+
+#[test]
+fn an_outer_tail_that_leaves_the_range_inside_is_not_lost() -> Result<()> {
+    let exact = [9e-3 + 1.0001_f64.powf(-1.5) - 1.01_f64.powf(-1.5)];
+    for device in real_devices() {
+        let found = cut_off_outside::over(1e61, 1e62).rel_tol(1e-4).integrate(&device)?.to_vec()?;
+        hold("by wider floats", &found, exact, 1e-4, 1.0);
+        let found = cut_off_twice::over(&device.upload(&[1e62])?).to_vec()?;
+        hold("by `quad`", &found, exact, 1e-4, 0.0);
+    }
+    Ok(())
+}

@@ -22,6 +22,9 @@ const LAST_EVALUATION: usize = MOST_EVALUATIONS + (DEPTH + 16) * SAMPLES;
 /// How many times each first panel is halved in search of a sample that is not zero.
 const SEARCHED: u32 = 4;
 
+/// A drop can show as a five-hundredth of itself, and a slow tail holds many times its height times its distance.
+const LOST_TAIL: f64 = 4096.0;
+
 /// A panel that has been split, and whose second half is yet to be taken.
 #[derive(Clone, Copy, Element)]
 struct Parent<T: Real> {
@@ -56,13 +59,14 @@ struct Seen<T: Real> {
 }
 
 /// The integral of the estimates that `integrand` gives first, and that of their sizes. What it gives second
-/// is a guide: a panel is also split where the guide's error is over `guide_bound`.
+/// is a guide: a panel is also split where the guide's error is over `guide_bound`. What it gives third, its
+/// *spills*, is a number that changes wherever a step of it leaves the floats' range.
 #[device]
 pub(in crate::integrand) fn integrate<T: Real>(
     [from, to]: [T; 2],
     tolerance: f64,
     guide_bound: Option<T>,
-    integrand: impl Fn(T) -> (Estimate<T>, T),
+    integrand: impl Fn(T) -> (Estimate<T>, T, u32),
 ) -> (Estimate<T>, f64) {
     let (lower, upper) = if to < from { (to, from) } else { (from, to) };
     let blank = Parent { panel: plain(T::ZERO, T::ONE, 0).1, is_blank: false, level: 0 };
@@ -141,17 +145,21 @@ pub(in crate::integrand) fn integrate<T: Real>(
 fn evaluate<T: Real>(
     panel: Panel<T>,
     guide_bound: Option<T>,
-    integrand: impl Fn(T) -> (Estimate<T>, T),
+    integrand: impl Fn(T) -> (Estimate<T>, T, u32),
 ) -> Seen<T> {
     let (mut distances, mut values) = ([T::NAN; SAMPLES], [T::NAN; SAMPLES]);
     let (mut errors, mut guides) = ([T::NAN; SAMPLES], [T::NAN; SAMPLES]);
     let (mut has_errors, mut is_exhausted, mut j) = (false, false, 0);
+    let (mut in_all, mut in_any) = (u32::MAX, 0);
     // As a `while` it stays a loop, with one copy of the integrand.
     while j < SAMPLES {
         let ((distance, x, is_taken, is_needed), at) = (sample(panel, j, true), j.min(SAMPLES - 1));
         distances[at] = distance;
         if is_taken {
-            let (found, guide) = integrand(x);
+            let (found, guide, spills) = integrand(x);
+            if distance > T::ZERO {
+                (in_all, in_any) = (in_all & spills, in_any | spills);
+            }
             // A check that is an integral itself may diverge at a limit, and then says nothing.
             let is_vague = found.error > T::of(0.01) * found.value.abs();
             if is_needed || !is_vague {
@@ -170,6 +178,9 @@ fn evaluate<T: Real>(
         let rough = if part.error <= T::of(4.0) * noise { part.error } else { T::ZERO };
         part = Part { error: part.error - rough, stuck: part.stuck + noise + rough, ..part };
     }
+    if in_any & !in_all != 0 && !panel.is_fitted {
+        part = at_edge_of_range(panel, part);
+    }
     if let Some(bound) = guide_bound {
         let (guide, own_witness, hides_peak) = assess(panel, distances, guides);
         if guide.error > bound || hides_peak {
@@ -177,4 +188,18 @@ fn evaluate<T: Real>(
         }
     }
     Seen { part, witness, must_split, is_exhausted }
+}
+
+/// The part of a panel in which a step of the integrand leaves the range. If the samples drop there, as those of
+/// `1 / cosh(x)^0.01` do at 710, a whole tail is lost. So the error is scaled from the panel's width to many times
+/// its distance. Splits take that away where the samples are smooth, and leave it where they drop.
+#[device]
+fn at_edge_of_range<T: Real>(panel: Panel<T>, part: Part<T>) -> Part<T> {
+    let share = T::ONE - panel.near / panel.far;
+    let error = part.error * (T::of(LOST_TAIL) / share);
+    if share <= T::EPSILON.sqrt() + T::of(2048.0) * panel.grain() / panel.far && !panel.is_end() {
+        Part { error: T::ZERO, stuck: part.stuck + error, ..part }
+    } else {
+        Part { error, ..part }
+    }
 }

@@ -16,6 +16,7 @@ mod rules;
 mod wide;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 pub(crate) use self::activity::lost_in_bits;
 use self::contributions::{Arithmetic, Contribution, Factor};
@@ -44,12 +45,28 @@ pub(crate) struct Masking {
 /// The gradient is that of the weighted sum of the results that are floats. It is zero for a
 /// parameter that is not a float, or is not `chosen`.
 pub(crate) fn differentiate(function: &Function, chosen: &[bool], masking: Masking) -> Function {
+    differentiate_each(
+        function,
+        chosen,
+        masking,
+        std::slice::from_ref(&(0..function.results.len())),
+    )
+}
+
+/// The same with a gradient for each of some `groups` of the results in turn, from one pass forward.
+pub(crate) fn differentiate_each(
+    function: &Function,
+    chosen: &[bool],
+    masking: Masking,
+    groups: &[Range<usize>],
+) -> Function {
     let function = &*activity::once_varied(function, chosen);
-    let (fast, may_fail) = pull_back(function, chosen, masking, false);
+    let (fast, may_fail) = pull_back(function, chosen, masking, groups, false);
     if !may_fail && !rescue::takes_risks(&fast) {
         return fast;
     }
-    let (slow, _) = pull_back(function, chosen, Masking { long_sums: false, ..masking }, true);
+    let (slow, _) =
+        pull_back(function, chosen, Masking { long_sums: false, ..masking }, groups, true);
     rescue::rescue(&fast, &slow, &[], function.results.len()..fast.results.len())
 }
 
@@ -58,6 +75,7 @@ fn pull_back(
     function: &Function,
     chosen: &[bool],
     masking: Masking,
+    groups: &[Range<usize>],
     is_wide: bool,
 ) -> (Function, bool) {
     let mut builder = Builder::default();
@@ -75,26 +93,28 @@ fn pull_back(
         additions: if masking.long_sums { additions(function) } else { Vec::new() },
         has_dropped_guard: false,
     };
-    let mut adjoints = Adjoints::new();
-    for (&result, amount) in function.results.iter().zip(weights) {
-        let masks = masking.zero_weights && function.scalar(result).is_float();
-        let contribution = if masks { Contribution::unless_zero } else { Contribution::whole }(
-            reverse.rewriter.new,
-            amount,
-        );
-        reverse.give(&mut adjoints, result, contribution);
+    for group in groups {
+        let mut adjoints = Adjoints::new();
+        for (&result, &amount) in
+            function.results[group.clone()].iter().zip(&weights[group.clone()])
+        {
+            let masks = masking.zero_weights && function.scalar(result).is_float();
+            let contribution = if masks { Contribution::unless_zero } else { Contribution::whole }(
+                reverse.rewriter.new,
+                amount,
+            );
+            reverse.give(&mut adjoints, result, contribution);
+        }
+        reverse.block(&function.body, &mut adjoints);
+        let builder = &mut *reverse.rewriter.new;
+        for &parameter in &function.parameters {
+            let contributions = adjoints.remove(&parameter).unwrap_or_default().contributions;
+            let total =
+                Contribution::total_or_nothing(builder, &contributions, function.scalar(parameter));
+            results.push(total.parts(builder)[0]);
+        }
     }
-    reverse.block(&function.body, &mut adjoints);
     let may_fail = reverse.arithmetic.has_divided || reverse.has_dropped_guard;
-    for &parameter in &function.parameters {
-        let contributions = adjoints.remove(&parameter).unwrap_or_default().contributions;
-        let total = Contribution::total_or_nothing(
-            &mut builder,
-            &contributions,
-            function.scalar(parameter),
-        );
-        results.push(total.parts(&mut builder)[0]);
-    }
     (without_slopes(&clean(&builder.finish(results))), may_fail)
 }
 
