@@ -34,15 +34,10 @@ pub(super) fn calm(integrand: Kernel, width: usize) -> Result<Function> {
     let mut rules = Calm { old, is_watched, masks: [builder.zero(Scalar::U64); 2] };
     let arguments = parameters.into_iter().map(|parameter| vec![parameter]).collect();
     let values = lift(&mut builder, old, arguments, &mut rules)?.0.concat();
-    let mean = largest(&mut builder, &values);
+    let sizes = values.iter().map(|value| value.size().to(Scalar::F64));
+    let mean = builder.emit(sizes.fold(0.0.formula(), Operand::maximum));
     let results = [&[mean], &rules.masks[..]].concat();
     Ok(passes::without_slopes(&passes::clean(&builder.finish(results))))
-}
-
-/// The largest size of some floats, as an `f64`. A NaN has none.
-fn largest(builder: &mut Builder, floats: &[Value]) -> Value {
-    let sizes = floats.iter().map(|float| float.size().to(Scalar::F64));
-    builder.emit(sizes.fold(0.0.formula(), Operand::maximum))
 }
 
 struct Calm<'a> {
@@ -106,19 +101,21 @@ impl Lift for Calm<'_> {
 
 /// A search along one tail.
 pub(super) struct Search<'a> {
+    /// That of what is integrated, which for a gradient is not what the `calm` copy is of.
     pub(super) sampler: &'a Sampler,
     pub(super) calm: &'a Function,
     /// The tail's origin, its infinity and its half period.
     pub(super) line: [Value; 3],
     /// The distances from the origin between which to search. There is nothing to do unless they rise.
     pub(super) span: [Value; 2],
-    /// The least of the components' highest amplitudes, and the share of it that counts.
+    /// The least of the components' highest amplitudes, which the mean is held against.
     pub(super) highest: Value,
+    /// The share of the waves' height that counts.
     pub(super) share: Value,
 }
 
 impl Search<'_> {
-    /// The distance of the furthest thing that counts, or 0; and the highest that does not, as a share of `highest`.
+    /// The distance of the furthest thing that counts, or 0; and the highest that does not, as such a share.
     pub(super) fn run(&self, builder: &mut Builder) -> Result<[Value; 2]> {
         let [landmark, passed] = self.last_landmark(builder)?;
         let rise = self.last_rise(builder)?;
@@ -134,6 +131,7 @@ impl Search<'_> {
     fn calm_at(&self, builder: &mut Builder, distance: Value) -> Result<Vec<Value>> {
         let (mut arguments, tables) =
             (self.sampler.item.scalars.clone(), &self.sampler.item.tables);
+        arguments.truncate(self.calm.parameters.len());
         arguments[0] = self.place(builder, distance)?;
         let is_open = builder.emit(self.span[0].below(self.span[1]));
         let mut found = builder.call_with(self.calm, &arguments, Some(tables), Some(is_open));
@@ -162,17 +160,7 @@ impl Search<'_> {
         let again = builder.emit(again & (next[3] * 1e-15).below(next[3] - next[0]));
         let ends = builder.close_loop(yes, again, &next);
 
-        let mass = self.calm_at(builder, ends[3])?[0];
-        let trip = builder.open_loop_with(&[none, mass]);
-        let distance = call!(builder, beside(ends[0], ends[3], half_period, trip[0]))?[0];
-        let x = self.place(builder, distance)?;
-        let values = self.sampler.at(builder, Some(x), None).values;
-        let size = largest(builder, &values);
-        let next = [builder.emit(trip[0] + 1), builder.emit(size.maximum(trip[1]))];
-        let again = builder.emit(next[0].below(2 * OFFSETS.len()));
-        let height = builder.close_loop(yes, again, &next)[1];
-
-        let share = builder.emit(height.equals(0).pick(0, height / self.highest));
+        let share = self.share_at(builder, [ends[0], ends[3]])?;
         let counts = builder.emit(self.share.below(share) | MOST_LANDMARKS.at_most(count));
         let found =
             [count + 1, counts.pick(passed, passed.maximum(share)), counts.pick(ends[3], 0)];
@@ -180,6 +168,28 @@ impl Search<'_> {
         let again = builder.emit(next[5].equals(0) & differ(&inner, &ends));
         let last = builder.close_loop(enter, again, &next);
         Ok([last[5], last[4]])
+    }
+
+    /// The height of a landmark between two distances, as a share of that at the start of the span. It is the
+    /// greatest for any component, or for the mean.
+    fn share_at(&self, builder: &mut Builder, ends: [Value; 2]) -> Result<Value> {
+        let (width, half_period) =
+            (self.sampler.value.width(), builder.cast(self.line[2], Scalar::F64));
+        let initial = [vec![builder.index(0)], vec![builder.zero(Scalar::F64); 2 * width]].concat();
+        let state = builder.open_loop_with(&initial);
+        let at = call!(builder, beside(self.span[0], ends, half_period, state[0]))?;
+        let (x, mut next) = (self.place(builder, at[0])?, vec![builder.emit(state[0] + 1)]);
+        for (pair, value) in
+            state[1..].chunks(2).zip(self.sampler.at(builder, Some(x), None).values)
+        {
+            next.extend(call!(builder, raised(pair, at[1], builder.cast(value, Scalar::F64)))?);
+        }
+        let (yes, again) = (builder.bool(true), builder.emit(next[0].below(4 * OFFSETS.len())));
+        let heights = builder.close_loop(yes, again, &next);
+        // Where both are zero the quotient is NaN, which `maximum` drops.
+        let mean = (self.calm_at(builder, ends[1])?[0] / self.highest).maximum(0);
+        Ok(builder
+            .emit(heights[1..].chunks(2).fold(mean, |most, pair| most.maximum(pair[1] / pair[0]))))
     }
 
     fn last_rise(&self, builder: &mut Builder) -> Result<Value> {
@@ -211,9 +221,16 @@ fn between(near: f64, far: f64) -> f64 {
     near * (far / near).sqrt()
 }
 
-/// The distance of the sample numbered `k` of a landmark that lies between two others.
+/// The distance of the sample numbered `k`, and whether it is beside the landmark between two `ends`, not the `start`.
 #[elementwise]
-fn beside(before: f64, after: f64, half_period: f64, k: usize) -> f64 {
-    let offset = OFFSETS[(k / 2).min(OFFSETS.len() - 1)] * half_period;
-    if k % 2 == 1 { before - offset } else { after + offset }
+fn beside(start: f64, ends: [f64; 2], half_period: f64, k: usize) -> (f64, bool) {
+    let (offset, is_far) = (OFFSETS[(k / 4).min(OFFSETS.len() - 1)] * half_period, k % 4 >= 2);
+    let [before, after] = if is_far { ends } else { [start; 2] };
+    (if k % 2 == 1 { before - offset } else { after + offset }, is_far)
+}
+
+/// The heights at the start and at a landmark, with one more sample.
+#[elementwise]
+fn raised([near, far]: [f64; 2], is_far: bool, sample: f64) -> [f64; 2] {
+    if is_far { [near, far.max(sample.abs())] } else { [near.max(sample.abs()), far] }
 }

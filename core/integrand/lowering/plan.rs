@@ -134,21 +134,15 @@ fn planning(form: &Form) -> Result<Kernel> {
     let mut fades = [f64::NEG_INFINITY, f64::INFINITY].map(|far| builder.float(float, far));
     let (mut is_unbounded, mut passed) = (builder.bool(false), builder.zero(float));
     if form.has_waves {
-        // A gradient's waves need not die away, so it is the user's that are looked at.
-        let sampler = Sampler::new(form.written, &item)?.0;
-        let calm = landmarks::calm(form.written, sampler.value.width())?;
+        let samplers = [Sampler::new(form.written, &item)?.0, Sampler::new(form.kernel, &item)?.0];
+        let calm = landmarks::calm(form.written, samplers[0].value.width())?;
         let mut extremes = call!(builder, extremes::<{ float }>(anchors))?;
         for &place in limits.iter().chain(&fold).chain(&own) {
             extremes = call!(builder, including::<{ float }>(extremes, place))?;
         }
         for (fade, origin) in fades.iter_mut().zip(extremes) {
-            let tail = waves::tail(
-                builder,
-                (&sampler, &calm),
-                limits,
-                [origin, *fade, half_period],
-                rel_tol,
-            )?;
+            let line = [origin, *fade, half_period];
+            let tail = waves::tail(builder, (&samplers, &calm), limits, line, rel_tol)?;
             passed = builder.emit(passed + tail.passed.to(float));
             limits = limits.map(|limit| builder.emit(limit.equals(*fade).pick(tail.end, limit)));
             (*fade, is_unbounded) = (tail.start, builder.emit(is_unbounded | tail.is_unbounded));

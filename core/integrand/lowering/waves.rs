@@ -85,14 +85,17 @@ struct Envelope {
 }
 
 /// The tail toward the infinity `far`. Nothing that the call has named lies beyond the `origin`.
+///
+/// The samplers are of the user's integrand and of what is integrated. A gradient's waves need not die away, so
+/// it is the first whose envelope is scanned.
 pub(super) fn tail(
     builder: &mut Builder,
-    (sampler, calm): (&Sampler, &Function),
+    ([written, sampler], calm): (&[Sampler; 2], &Function),
     limits: [Value; 2],
     line @ [origin, ..]: [Value; 3],
     rel_tol: Value,
 ) -> Result<Tail> {
-    let (float, width) = (builder.function().scalar(origin), sampler.value.width());
+    let (float, width) = (builder.function().scalar(origin), written.value.width());
     let octaves = call!(builder, octaves::<{ float }>(limits, line))?[0];
     let ([none, samples], zero) =
         ([0, SAMPLES].map(|count| builder.index(count)), builder.zero(Scalar::F64));
@@ -102,7 +105,7 @@ pub(super) fn tail(
     let (octave, sums) =
         (state[0], builder.open_loop_with(&[vec![none], vec![zero; width]].concat()));
     let x = call!(builder, place::<{ float }>(line, octave, sums[0]))?[0];
-    let sample = sampler.at(builder, Some(x), None);
+    let sample = written.at(builder, Some(x), None);
     let mut next = vec![builder.emit(sums[0] + 1)];
     for (&highest, value) in sums[1..].iter().zip(sample.values) {
         let size = builder.emit(value.size().to(Scalar::F64));

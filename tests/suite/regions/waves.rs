@@ -216,6 +216,15 @@ fn what_does_not_count_far_out_costs_no_samples() -> Result<()> {
         let exact = [0.0, 1e-7].map(|height| PI / 4.0 / 1_f64.exp() + height * PI.sqrt());
         hold("a faint kink", &found, exact, 1e-9, 1.0);
         assert!(found.iter().all(|found| found.evaluations < 20_000), "{found:?}");
+        // A peak of no height counts in the gradient.
+        let call = clamped::over(0.0, INFINITY, 0.0).oscillating(PI);
+        hold(
+            "its slope",
+            &call.grad_argument::<f64>(2, 1.0, &device)?.to_vec()?,
+            [PI.sqrt()],
+            1e-8,
+            1.0,
+        );
 
         let found = sawtooth::over(1.0, INFINITY).oscillating(0.5).integrate(&device)?.to_vec()?;
         hold("a sawtooth", &found, [0.5 * (2.0 * PI).ln() - 1.0], 1e-8, 1.0);
