@@ -8,7 +8,9 @@ mod recurrences;
 mod rows;
 mod slopes;
 mod stencils;
+mod unlisted;
 mod wide;
+mod zero_lengths;
 
 use crate::support::with_one_emulator;
 
