@@ -28,7 +28,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_arrange(const C
 
 extern "C" __global__ __launch_bounds__(THREADS) void {{ name }}_near(const Call call) {
     const u32 lanes = u32(call.lanes), lane = threadIdx.x % lanes;
-    const u64 place = (call.first_block + blockIdx.x) * (THREADS / lanes) + threadIdx.x / lanes;
+    const u64 place = call.first_thread / lanes + u64(blockIdx.x) * (THREADS / lanes) + threadIdx.x / lanes;
     // A thread past the end holds the last target, and visits nothing.
     const bool is_real = place < call.targets;
     const u32 index = call.target_order[min(place, call.targets - 1)];

@@ -55,7 +55,7 @@ kernel_args! {
     }
 
     struct Call<'a> {
-        first_block: FirstUnit,
+        first_thread: FirstUnit,
         targets: usize,
         /// The threads that hold the same target and share out its sources.
         lanes: usize,
@@ -197,7 +197,7 @@ impl<'a> Cells<'a> {
     fn call<'b>(&'b self, output: &'b Storage, [cursors, names]: [u64; 2]) -> Call<'b> {
         let Self { job, sorted, arranged: [starts, labels, sources], .. } = self;
         Call {
-            first_block: FirstUnit,
+            first_thread: FirstUnit,
             targets: job.targets,
             lanes: if self.naming.is_some() { 1 } else { lanes(job, job.sources / WARP) },
             target_order: sorted.target_order(),

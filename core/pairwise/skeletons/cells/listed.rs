@@ -32,7 +32,7 @@ const SHARE: usize = 8;
 
 kernel_args! {
     struct Call<'a> {
-        first_block: FirstUnit,
+        first_thread: FirstUnit,
         targets: usize,
         source_count: usize,
         /// The threads that hold the same target and share out its sources.
@@ -85,7 +85,7 @@ fn on_gpu(list: &NeighbourList, job: &Job, output: &mut Storage, exec: Executor)
     // Filling it would hold up a call that can be queued.
     let faults = &if workload.traps { gpu::no_faults(job) } else { device.scratch(0) }?;
     let call = Call {
-        first_block: FirstUnit,
+        first_thread: FirstUnit,
         targets: job.targets,
         source_count: job.sources,
         lanes,
