@@ -15,6 +15,8 @@ pub struct Limits {
     pub sm_count: u32,
     /// The most threads that can be resident on one of them.
     pub threads_per_sm: u32,
+    /// The most blocks in one launch.
+    pub most_blocks: u32,
     /// The bytes of shared memory that a block may use without opting in to more.
     pub shared_per_block: u32,
     /// The most that it may use. A launch that needs more than `shared_per_block` opts in by itself.
@@ -39,6 +41,7 @@ impl Limits {
         architecture: 90,
         sm_count: 132,
         threads_per_sm: 2048,
+        most_blocks: 1 << 30,
         shared_per_block: 48 << 10,
         most_shared_per_block: 227 << 10,
         shared_per_sm: 228 << 10,

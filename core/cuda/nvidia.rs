@@ -117,6 +117,7 @@ fn limits(cuda: &Libcuda, device: sys::CUdevice) -> Result<Limits> {
             + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
         sm_count: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         threads_per_sm: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+        most_blocks: Limits::H100.most_blocks,
         shared_per_block,
         most_shared_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
             .max(shared_per_block),

@@ -15,9 +15,6 @@ use crate::cuda::graph::Node;
 use crate::cuda::log::{Command, is_dry, with_log};
 use crate::storage::host;
 
-/// The most blocks in a grid.
-const MOST_BLOCKS: u64 = 1 << 30;
-
 /// Runs the plans of one call, or of a part of one.
 #[derive(Clone, Copy)]
 pub(crate) struct Executor<'a> {
@@ -119,7 +116,11 @@ impl Executor<'_> {
 }
 
 fn queue(launch: &mut Launch, blocks: Range<u64>) -> Result<()> {
-    let most = if launch.args.first_unit.is_some() { MOST_BLOCKS } else { u64::MAX };
+    let most = if launch.args.first_unit.is_some() && blocks.end - blocks.start > 1 {
+        launch.entry.open()?.0.limits().most_blocks.into()
+    } else {
+        u64::MAX
+    };
     for first in blocks.clone().step_by(most as usize) {
         let end = blocks.end.min(first.saturating_add(most));
         for (place, block) in [(launch.args.first_unit, first), (launch.args.end_unit, end)] {

@@ -19,6 +19,7 @@ mod cpu;
 mod fusion;
 mod ghost;
 mod gpu;
+mod guards;
 mod image;
 mod job;
 mod lower;

@@ -95,10 +95,9 @@ def sinkhorn() -> None:
     x, y, potential, epsilon = uniform(SQUARE, 64), uniform(SQUARE, 64), uniform(SQUARE) - 0.5, 0.1
     expected = ((potential - squares(x[:256].double(), y.double())) / epsilon).logsumexp(1)
     bias = (potential - (y * y).sum(1)) / epsilon
-    for name, is_rounded in [("tf32", True), ("f32", False)]:
-        work = partial(flashsinkhorn_lse, x, y, bias, epsilon, allow_tf32=is_rounded)
-        found = -(work() + (x * x).sum(1))[:256] / epsilon
-        row(f"FlashSinkhorn in {name}", SQUARE**2, work, error(found, expected))
+    work = partial(flashsinkhorn_lse, x, y, bias, epsilon)
+    found = -(work() + (x * x).sum(1))[:256] / epsilon
+    row("FlashSinkhorn, with its default of tf32", SQUARE**2, work, error(found, expected))
 
 
 def sequences() -> None:

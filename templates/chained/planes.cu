@@ -6,8 +6,9 @@
     halo_bytes    the size of the largest `Halos`
     loaded        for each version of a column that comes from memory, its name and type
     versions      for each version, those and the `planes` of it that a thread holds
-    conditions    a function for each condition on the cell
-    fetches, levels, shifts  statements, described where they stand
+    lookups       a function for each scalar that depends on the cell alone
+    steady        the name and type of each that is the same in all planes
+    steady_lookups, level_lookups, fetches, levels, shifts  statements, described where they stand
     first, last   how far the front of a walk starts before its planes, and ends after them
 -#}
 // Each stage makes a new *version* of some columns. A thread holds its register tile of each version, from the plane
@@ -38,29 +39,54 @@ struct Margins {
     int z[2], y[2], x[2];
 };
 
-// Whether a condition holds for the cell (h, k) of the register tile in the plane `z`.
-using Condition = bool (*)(const Inputs&, const Uniform&, u64 z, u64 y, u64 x);
-template <Condition HOLDS>
-__device__ __forceinline__ bool holds(const Inputs& inputs, const Walk& walk, Coordinate z, int h, int k) {
-    return HOLDS(inputs, walk.uniforms[0], Offset(walk.plane(z)), Offset(walk.rows[h]), Offset(walk.column + walk.across(k)));
+// Whether the thread's row `h` of the plane `z` lies within those.
+__device__ __forceinline__ bool is_within(Margins margins, const Walk& walk, const Span& y, const Span& x, Coordinate z, int h) {
+    return z >= walk.start - margins.z[0] && z < walk.end + margins.z[1] && (WRAPS_Z || (z >= 0 && z < walk.shape[0]))
+        && y.first + h >= y.start - margins.y[0] && y.first + h < y.end + margins.y[1]
+        && x.first + WIDTH > x.start - margins.x[0] && x.first < x.end + margins.x[1];
 }
 
-__device__ __forceinline__ bool everywhere(const Inputs&, const Uniform&, u64, u64, u64) { return true; }
+// Whether any row of the warp does.
+__device__ __forceinline__ bool is_needed(Margins margins, const Walk& walk, const Span& y, const Span& x, Coordinate z) {
+    bool is_any = false;
+#pragma unroll
+    for (int h = 0; h < HEIGHT; ++h) is_any |= is_within(margins, walk, y, x, z, h);
+    return __any_sync(~0u, is_any);
+}
 
-{{ conditions[] }}
-// Starts to load those rows of the plane `z` that are needed. The others keep what they held, which reaches no result.
-template <Condition IS_READ, class T>
-__device__ __forceinline__ void fetch(Row<T> (&to)[HEIGHT][THREADS], u64 from, const Inputs& inputs, const Walk& walk, const Span& y, const Span& x, Coordinate z, Margins margins) {
-    const bool is_needed = z >= walk.start - margins.z[0] && z < walk.end + margins.z[1] && (WRAPS_Z || (z >= 0 && z < walk.shape[0]))
-        && x.first + WIDTH > x.start - margins.x[0] && x.first < x.end + margins.x[1];
+{{ lookups[] }}
+// The lookups that are the same in all planes.
+struct Steady {
+    Plane<{{ steady[].type }}> {{ steady[].name }};
+};
+
+template <class T, class Lookup>
+__device__ __forceinline__ void look_up(Plane<T>& to, Lookup lookup, const Inputs& inputs, const Uniform& uniform, const Walk& walk, Coordinate z) {
+#pragma unroll
+    for (int cell = 0; cell < HEIGHT * WIDTH; ++cell) {
+        const int h = cell / WIDTH, k = cell % WIDTH;
+        to[h].at[k] = lookup(inputs, uniform, Offset(walk.plane(z)), Offset(walk.rows[h]), Offset(walk.column + walk.across(k)));
+    }
+}
+
+// Starts to load those rows of the plane `z` that are needed, and if it `is_read` is given, have such a cell.
+// The others keep what they held, which reaches no result.
+template <class T>
+__device__ __forceinline__ void fetch(Row<T> (&to)[HEIGHT][THREADS], u64 from, const Walk& walk, const Span& y, const Span& x, Coordinate z, Margins margins, const Row<bool>* is_read = nullptr) {
 #pragma unroll
     for (int h = 0; h < HEIGHT; ++h) {
-        bool is_read = false;
+        bool is_any = is_read == nullptr;
 #pragma unroll
-        for (int k = 0; k < WIDTH; ++k) is_read |= holds<IS_READ>(inputs, walk, z, h, k);
-        if (is_needed && is_read && y.first + h >= y.start - margins.y[0] && y.first + h < y.end + margins.y[1])
+        for (int k = 0; k < WIDTH; ++k) is_any |= is_read != nullptr && is_read[h].at[k];
+        if (is_any && is_within(margins, walk, y, x, z, h))
             load_row(to[h][threadIdx.x], reinterpret_cast<const T*>(from) + walk.start_of(walk.plane(z)) + walk.offsets[h], walk);
     }
+}
+
+template <class T>
+__device__ __forceinline__ void clear(Plane<T>& plane) {
+#pragma unroll
+    for (int h = 0; h < HEIGHT; ++h) plane[h] = {};
 }
 
 template <class T>
@@ -82,13 +108,17 @@ __device__ __forceinline__ void store_plane(u64 to, const Plane<T>& from, const 
         store_row(reinterpret_cast<T*>(to) + walk.start_of(z) + walk.offsets[h], from[h], walk, walk.writes(z) ? ~0u : 0, h);
 }
 
-template <Condition IS_WRITTEN, class T>
-__device__ __forceinline__ void store_where(u64 to, const Plane<T>& from, const Inputs& inputs, const Walk& walk, Coordinate z) {
+template <class T>
+__device__ __forceinline__ void store_where(u64 to, const Plane<T>& from, const Walk& walk, Coordinate z, const Plane<bool>& is_written) {
+    u32 written = 0;
+#pragma unroll
+    for (int cell = 0; cell < HEIGHT * WIDTH; ++cell) written |= u32(is_written[cell / WIDTH].at[cell % WIDTH]) << cell;
+    written &= walk.owned;
+    if (written == 0 || !walk.writes(z)) return;
 #pragma unroll
     for (int cell = 0; cell < HEIGHT * WIDTH; ++cell) {
         const int h = cell / WIDTH, k = cell % WIDTH;
-        if (walk.writes(z) && walk.owned >> cell & 1 && holds<IS_WRITTEN>(inputs, walk, z, h, k))
-            reinterpret_cast<T*>(to)[walk.start_of(z) + walk.offsets[h] + walk.across(k)] = from[h].at[k];
+        if (written >> cell & 1) (reinterpret_cast<T*>(to) + walk.start_of(z) + walk.offsets[h])[walk.across(k)] = from[h].at[k];
     }
 }
 

@@ -11,7 +11,7 @@ struct Halos {
 };
 
 // Makes the plane `z`, from a `level` that holds the thread's own cells around it.
-__device__ __forceinline__ void take_step(const Sweep& sweep, const Walk& walk, const Uniform& uniform, Coordinate z, int& turn, Level& level{{ made_parameters }}) {
+__device__ __forceinline__ void take_step(const Sweep& sweep, const Walk& walk, const Uniform& uniform, Coordinate z, bool is_needed, int& turn, Level& level{{ planes }}) {
     const Inputs& inputs = sweep.inputs;
     // Stages take turns with two sets of halos, so one barrier serves each.
     [[maybe_unused]] Halos& halos = *shared_at<Halos>(turn * HALO_BYTES);
@@ -19,6 +19,11 @@ __device__ __forceinline__ void take_step(const Sweep& sweep, const Walk& walk, 
         {{ publish[] }}
         __syncthreads();
         turn ^= 1;
+    }
+
+    if (!is_needed) {
+        clear(made_{{ made[] }});
+        return;
     }
 
     // The neighbours' cells, and then those that lie past a wall.

@@ -1,5 +1,5 @@
 // Starts to load the planes that arrive when the walk's front is here.
-__device__ __forceinline__ void fetch_planes(const Chained& chained, const Walk& walk, const Span& y, const Span& x, Coordinate front, Arrival& to) {
+__device__ __forceinline__ void fetch_planes(const Chained& chained, const Walk& walk, const Span& y, const Span& x, const Steady& steady, Coordinate front, Arrival& to) {
     const Inputs& inputs = chained.call.sweep.inputs;
     {{ fetches[] }}
     close_copies();
@@ -10,6 +10,9 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void {{ entry }}(const Chain
     Walk walk;
     Span y, x;
     start_walk(chained.call, walk, y, x);
+    const Inputs& inputs = sweep.inputs;
+    Steady steady;
+    {{ steady_lookups[] }}
 
     // Rows that are never loaded hold zeros, which take no slow path.
     for (int slot = 0; slot <= AHEAD; ++slot) {
@@ -20,13 +23,15 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void {{ entry }}(const Chain
     }
     Coordinate front = walk.start - {{ first }};
 #pragma unroll 1
-    for (int slot = 0; slot < AHEAD; ++slot) fetch_planes(chained, walk, y, x, front + slot, arrival_of(slot));
+    for (int slot = 0; slot < AHEAD; ++slot) fetch_planes(chained, walk, y, x, steady, front + slot, arrival_of(slot));
 
     Versions versions = {};
     int slot = AHEAD, turn = 0;
 #pragma unroll 1
     for (; front < walk.end + {{ last }}; ++front) {
-        fetch_planes(chained, walk, y, x, front + AHEAD, arrival_of(slot));
+        // Lookups come first, so that they are all on their way together.
+        {{ level_lookups[] }}
+        fetch_planes(chained, walk, y, x, steady, front + AHEAD, arrival_of(slot));
         slot = slot == AHEAD ? 0 : slot + 1;
         await_copies<AHEAD>();
         const Arrival& arrival = arrival_of(slot);

@@ -1,35 +1,32 @@
-//! Inlines the links of a chain into one function, and cuts its stages out of that.
+//! Inlines the links of a chain into one function.
 //!
 //! Each link has had all its passes, and nothing here changes a rounding. So a chain gives its links' bits.
 
 use std::collections::{HashMap, HashSet};
 
-use super::traffic::Analysis;
-use super::{Chain, Code, Link, Signature, Stage, Stored, Traffic, Variable};
+use super::{Chain, Code, Link, Signature, Variable};
 use crate::element::Column;
-use crate::ir::passes;
 use crate::ir::{Binary, Buffer, Builder, Function, Op, Scalar, Value};
-use crate::stencil::change::change;
-use crate::stencil::lower::{and_between, place, uniforms_of};
+use crate::stencil::lower::and_between;
 use crate::stencil::lowered::{Field, Lowered, Offset, Tap};
 use crate::stencil::wall::{Wall, Walls};
 use crate::view::{Producer, Reason};
 
 /// How a column is read beside the cell: its walls, and the value of each that has one.
-type Border = (Walls, [[Option<Value>; 2]; 3]);
+pub(super) type Border = (Walls, [[Option<Value>; 2]; 3]);
 
 /// A parameter that stands for a scalar of a column.
 pub(super) struct Tapped {
     pub(super) variable: Variable,
     pub(super) offset: Offset,
-    border: Option<Border>,
+    pub(super) border: Option<Border>,
     pub(super) value: Value,
 }
 
 /// A stage, in the one function.
 #[derive(Default)]
 pub(super) struct Part {
-    names: Vec<&'static str>,
+    pub(super) names: Vec<&'static str>,
     pub(super) taps: Vec<Tapped>,
     pub(super) made: Vec<(Variable, Value)>,
     pub(super) trap: Option<Value>,
@@ -39,18 +36,18 @@ pub(super) struct Part {
 pub(super) struct Merger<'a> {
     pub(super) signature: &'a Signature,
     /// The first stencil, whose grid all share.
-    first: &'static Lowered,
+    pub(super) first: &'static Lowered,
     pub(super) builder: Builder,
     pub(super) at: [Value; 3],
-    step: Value,
+    pub(super) step: Value,
     pub(super) scalars: Vec<Value>,
     pub(super) parts: Vec<Part>,
     /// The columns that are only copies of others.
     aliases: HashMap<Variable, Variable>,
-    names: HashMap<Variable, String>,
-    buffer_names: Vec<String>,
+    pub(super) names: HashMap<Variable, String>,
+    pub(super) buffer_names: Vec<String>,
     /// The buffers that are read other than by taps.
-    loaded: HashSet<Buffer>,
+    pub(super) loaded: HashSet<Buffer>,
     /// Whether a cell is free, for each link with fixed ones.
     pub(super) walls: Vec<Value>,
 }
@@ -98,7 +95,7 @@ pub(super) fn merge(signature: &Signature, scalars: &[Scalar]) -> Result<Chain, 
     if merger.loaded.iter().any(changes) {
         return Err("an array that one writes is read through a view or as a table");
     }
-    merger.finish()
+    Ok(merger.cut())
 }
 
 impl Merger<'_> {
@@ -138,12 +135,17 @@ impl Merger<'_> {
         })
     }
 
-    fn resolved(&self, variable: Variable) -> Variable {
+    pub(super) fn resolved(&self, variable: Variable) -> Variable {
         *self.aliases.get(&variable).unwrap_or(&variable)
     }
 
     /// The scalar of a column at an `offset`, in the last stage.
-    fn read(&mut self, variable: Variable, offset: Offset, border: Option<Border>) -> Value {
+    pub(super) fn read(
+        &mut self,
+        variable: Variable,
+        offset: Offset,
+        border: Option<Border>,
+    ) -> Value {
         let (variable, border) = (self.resolved(variable), border.filter(|_| offset != [0; 3]));
         let part = self.parts.last_mut().expect("a link is in a stage");
         let is_same =
@@ -203,7 +205,7 @@ impl Merger<'_> {
             let variable = (link.reads[field.buffer.0 as usize].0, field.column);
             self.names.entry(variable).or_insert_with(|| field.name.clone());
             let outside = field.outside.map(|sides| sides.map(|uniform| Some(uniforms[uniform?])));
-            self.read(variable, offset, Some((walls_for(field.walls, leaves_fixed), outside)))
+            self.read(variable, offset, Some((field.walls, outside)))
         };
         let taps: Vec<_> = lowered.taps.iter().copied().map(&mut read).collect();
         let has_fixed = lowered.is_stepping
@@ -260,210 +262,5 @@ impl Merger<'_> {
             }
         }
         self.call(link, function, &[&[index], &own[..]].concat(), &taps)
-    }
-
-    fn finish(mut self) -> Result<Chain, Reason> {
-        let Signature { results, links, .. } = self.signature;
-        let mut columns = Vec::new();
-        for (array, (buffer, own)) in results.iter().enumerate() {
-            let stored = |column| Stored {
-                array,
-                column,
-                from: self.resolved((*buffer, column)),
-                traffic: Traffic::Dense,
-            };
-            columns.extend(own.layout.columns().into_iter().map(stored));
-        }
-        let mut wanted: HashSet<_> = columns.iter().map(|stored| stored.from).collect();
-        for part in self.parts.iter_mut().rev() {
-            part.made.retain(|made| wanted.contains(&made.0));
-            wanted.extend(part.taps.iter().map(|tap| tap.variable));
-        }
-        let conditions = Analysis::run(&mut self, &mut columns);
-
-        // A chain that is one stage may be an ordinary stencil, whose outputs are all the grid's columns.
-        let is_one = self.parts.len() == 1
-            && matches!(results[..], [(_, super::Array { replaces: Some(_), .. })]);
-        let stepped: Vec<_> = columns
-            .iter()
-            .filter(|_| is_one)
-            .map(|stored| self.read(stored.from, [0; 3], None))
-            .collect();
-        let sites: Vec<_> = self
-            .parts
-            .iter()
-            .map(|part| Some(self.builder.cast(part.trap?, Scalar::U32)))
-            .collect();
-        let outputs = |(part, site): (&Part, &Option<Value>)| {
-            Vec::from_iter(part.made.iter().map(|made| made.1).chain(*site))
-        };
-        let outputs: Vec<_> = self.parts.iter().zip(&sites).map(outputs).collect();
-
-        let function = std::mem::take(&mut self.builder).finish(Vec::new());
-        let all = [&outputs.concat()[..], &conditions, &stepped].concat();
-        let (mut uniforms, _) = uniforms_of(&function, self.scalars.len(), &all);
-        let borders = self.parts.iter().flat_map(|part| &part.taps).filter_map(|tap| tap.border);
-        for value in borders.flat_map(|border| border.1.into_iter().flatten().flatten()) {
-            place(&mut uniforms, value, |&known| known == value);
-        }
-        let cutter = Cutter { merger: &self, function: &function, uniforms };
-        let stage = |(part, results): (&Part, Vec<Value>)| {
-            let makes: Vec<_> = part.made.iter().map(|made| made.0).collect();
-            Stage {
-                name: part.names.join("_"),
-                lowered: cutter.lowered(part, &makes, &results, false),
-                makes,
-            }
-        };
-        let plain =
-            results.first().and_then(|(_, array)| array.replaces).filter(|_| is_one).and_then(
-                |grid| {
-                    let own: Vec<_> = columns.iter().map(|stored| (grid, stored.column)).collect();
-                    let lowered = cutter.lowered(
-                        &self.parts[0],
-                        &own,
-                        &Vec::from_iter(stepped.into_iter().chain(sites[0])),
-                        true,
-                    );
-                    // A schedule steps one field for each column, so the grid can have only one kind of border.
-                    let is_read_once =
-                        lowered.fields[own.len()..].iter().all(|field| field.buffer != grid);
-                    (is_read_once && !self.loaded.contains(&grid)).then_some(lowered)
-                },
-            );
-        let leading = [&cutter.uniforms[..], &self.at].concat();
-        Ok(Chain {
-            stages: self
-                .parts
-                .iter()
-                .zip(outputs)
-                .filter(|(_, own)| !own.is_empty())
-                .map(stage)
-                .collect(),
-            arrays: results.iter().map(|(_, array)| array.clone()).collect(),
-            conditions: conditions
-                .iter()
-                .map(|&holds| passes::slice(&function, &leading, &[holds]))
-                .collect(),
-            columns,
-            plain,
-            apart: links.iter().map(Link::cost).collect(),
-        })
-    }
-}
-
-impl Link {
-    /// See [`Chain::apart`].
-    fn cost(&self) -> (usize, f64) {
-        let written: usize = self.writes.iter().map(|(_, layout)| layout.bytes()).sum();
-        match self.code {
-            Code::Stencil { lowered, .. } => {
-                let read: usize =
-                    lowered.fields.iter().map(|field| field.column.scalar.bytes()).sum();
-                (
-                    read + written,
-                    lowered.update.cost().instructions() + 4.0 * lowered.taps.len() as f64,
-                )
-            }
-            Code::Items(producer) => {
-                (producer.loaded_bytes() + written, producer.function.cost().instructions())
-            }
-        }
-    }
-}
-
-/// Where the update keeps the fixed cells, what they read past the wall does not matter.
-fn walls_for(walls: Walls, leaves_fixed: bool) -> Walls {
-    walls.map(|sides| {
-        sides.map(|wall| if wall == Wall::Fixed && !leaves_fixed { Wall::Clamp } else { wall })
-    })
-}
-
-struct Cutter<'a> {
-    merger: &'a Merger<'a>,
-    function: &'a Function,
-    uniforms: Vec<Value>,
-}
-
-impl Cutter<'_> {
-    /// The stencil that gives these `results` of a `part`. If it `is_stepping`, they replace the columns that they are `for`.
-    fn lowered(
-        &self,
-        part: &Part,
-        r#for: &[Variable],
-        results: &[Value],
-        is_stepping: bool,
-    ) -> Lowered {
-        let Self { merger, function, uniforms } = self;
-        let Merger { first, signature, .. } = merger;
-        let walls = walls_for(first.walls, signature.leaves_fixed);
-        let (_, used) = uniforms_of(function, merger.scalars.len(), results);
-        let mut taps: Vec<_> = part.taps.iter().filter(|tap| used.contains(&tap.value)).collect();
-        taps.sort_by_key(|tap| tap.border.is_none());
-
-        // A cell's own scalar is the same whatever the border, so any field of its column serves.
-        let mut fields: Vec<_> =
-            r#for.iter().filter(|_| is_stepping).map(|&variable| (variable, None)).collect();
-        let mut tap_of = |tap: &&Tapped| {
-            let fits = |(variable, border): &(Variable, Option<Border>)| {
-                *variable == tap.variable
-                    && border.zip(tap.border).is_none_or(|(one, other)| one == other)
-            };
-            let field = place(&mut fields, (tap.variable, None), fits);
-            fields[field].1 = fields[field].1.or(tap.border);
-            Tap { field, offset: tap.offset }
-        };
-        let numbered = taps.iter().map(&mut tap_of).collect();
-        let name =
-            |variable: &Variable| merger.names.get(variable).cloned().unwrap_or("item".to_owned());
-        let field = |(variable, border): (Variable, Option<Border>)| {
-            let (walls, outside) = border
-                .unwrap_or((walls.map(|both| both.map(Wall::without_value)), Default::default()));
-            let outside = outside.map(|sides| {
-                sides.map(|value| uniforms.iter().position(|&known| Some(known) == value))
-            });
-            Field {
-                name: name(&variable),
-                argument: 0,
-                buffer: variable.0,
-                column: variable.1,
-                walls,
-                outside,
-                excess: [0; 3],
-            }
-        };
-        let tapped = taps.iter().map(|tap| tap.value);
-        let parameters: Vec<_> = uniforms.iter().chain(&merger.at).copied().chain(tapped).collect();
-        let sites = signature.links.iter().filter(|_| part.trap.is_some()).find_map(|link| {
-            match link.code {
-                Code::Stencil { lowered, .. } => lowered.traps.first(),
-                Code::Items(_) => None,
-            }
-        });
-        Lowered {
-            kernel: first.kernel,
-            rank: first.rank,
-            walls,
-            is_stepping,
-            is_batch: first.is_batch,
-            loads_grid: false,
-            fields: fields.into_iter().map(field).collect(),
-            taps: numbered,
-            outputs: r#for.iter().map(|variable| variable.1).collect(),
-            names: r#for.iter().map(name).collect(),
-            prepare: passes::slice(
-                function,
-                &[&merger.scalars[..], &[merger.step]].concat(),
-                uniforms,
-            ),
-            update: passes::slice(function, &parameters, results),
-            inner: None,
-            change: signature
-                .results
-                .first()
-                .map_or_else(|| first.change.clone(), |(_, array)| change(&array.layout)),
-            traps: sites.into_iter().cloned().collect(),
-            buffer_names: merger.buffer_names.clone(),
-        }
     }
 }

@@ -1,9 +1,10 @@
 //! Consecutive calls over one grid, which share a pass over memory.
 //!
-//! Each call is a [`Link`]. `merge` makes them one [`Chain`] of stages, and `traffic` finds the columns that need
+//! Each call is a [`Link`]. `merge` and `cut` make them one [`Chain`] of stages, and `traffic` finds the columns that need
 //! not move in every pass. One stage is an ordinary stencil, and several stream by `gpu/stream/chained/`.
 
 mod alone;
+mod cut;
 mod joined;
 mod merge;
 mod traffic;
@@ -96,8 +97,8 @@ pub(super) struct Chain {
     pub(super) arrays: Vec<Array>,
     /// Those of all the `arrays`.
     pub(super) columns: Vec<Stored>,
-    /// Each is `(uniforms, z, y, x) -> bool`, and the same in every step.
-    pub(super) conditions: Vec<Function>,
+    /// The conditions that its columns' traffic names, and then what its stages load from tables and views.
+    pub(super) lookups: Vec<Lookup>,
     /// The chain as an ordinary stencil that steps its last input, if it is one.
     pub(super) plain: Option<Lowered>,
     /// For each link, the bytes that it moves for a cell in a pass of its own, and its instructions.
@@ -109,6 +110,15 @@ pub(super) struct Stage {
     pub(super) lowered: Lowered,
     /// One for each output.
     pub(super) makes: Vec<Variable>,
+    /// The number of the lookup for each parameter of the update that follows its taps.
+    pub(super) lookups: Vec<usize>,
+}
+
+/// A scalar that depends on the cell and on no tap, and so can be loaded long before it is needed.
+pub(super) struct Lookup {
+    /// It takes the uniforms, `z`, `y` and `x`.
+    pub(super) function: Function,
+    pub(super) varies_with_z: bool,
 }
 
 /// A column of a result.
@@ -119,7 +129,8 @@ pub(super) struct Stored {
     pub(super) traffic: Traffic,
 }
 
-/// What a step does to a column that replaces another. The numbers are those of [conditions](Chain::conditions).
+/// What a step does to a column that replaces another. The numbers are those of [lookups](Chain::lookups), each a
+/// `bool` that is the same in every step.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Traffic {
     Dense,

@@ -2,15 +2,15 @@
 
 use super::merge::{Merger, Part};
 use super::{Stored, Traffic, Variable};
-use crate::ir::{Binary, Builder, Op, Value};
+use crate::ir::{Binary, Op, Value};
+use crate::stencil::guards::Guards;
 use crate::stencil::lower::place;
 
 pub(super) struct Analysis<'a> {
-    builder: &'a mut Builder,
+    /// Theirs are the same for a cell in every step.
+    guards: Guards<'a>,
     parts: &'a [Part],
     walls: &'a [Value],
-    /// By its index, whether a value is the same for a cell in every step.
-    is_steady: Vec<bool>,
     conditions: Vec<Value>,
 }
 
@@ -18,19 +18,13 @@ impl Analysis<'_> {
     /// Sets the traffic of the `columns`, and gives the conditions that it names.
     pub(super) fn run(merger: &mut Merger, columns: &mut [Stored]) -> Vec<Value> {
         let Merger { builder, parts, walls, signature, at, scalars, .. } = merger;
-        let (function, mut is_steady) = (builder.function(), Vec::<bool>::new());
-        for value in function.values() {
-            let op = function.op(value);
-            let own = match *op {
-                Op::Bound => at.contains(&value) || scalars.contains(&value),
-                Op::Load { buffer, .. } => signature.is_constant[buffer.0 as usize],
-                _ => true,
-            };
-            is_steady.push(own && op.operands().iter().all(|operand| is_steady[operand.index()]));
-        }
-        // A column that is only fixed beside a wall is not worth a condition.
-        walls.iter().for_each(|wall| is_steady[wall.index()] = false);
-        let mut analysis = Analysis { builder, parts, walls, is_steady, conditions: Vec::new() };
+        let guards = Guards::new(builder, |value, op| match *op {
+            Op::Bound => at.contains(&value) || scalars.contains(&value),
+            Op::Load { buffer, .. } => signature.is_constant[buffer.0 as usize],
+            // A column that is only fixed beside a wall is not worth a condition.
+            _ => !walls.contains(&value),
+        });
+        let mut analysis = Analysis { guards, parts, walls, conditions: Vec::new() };
 
         let replaced = |stored: &Stored| {
             let array = &signature.results[stored.array].1;
@@ -77,19 +71,20 @@ impl Analysis<'_> {
             part.made.iter().filter(|made| made.0 != new).map(|made| made.1).chain(part.trap);
         let others: Vec<_> = others.collect();
 
-        if let Op::Select(is_free, copied, kept) = *self.builder.function().op(result)
+        if let Op::Select(is_free, copied, kept) = *self.guards.builder.function().op(result)
             && kept == own
             && self.walls.contains(&is_free)
             && let Some(from) = centre(copied).and_then(|tap| number(tap.variable))
         {
-            let is_read = self.reads(own, &others, Some(is_free));
-            let is_unread = self.builder.function().is_zero(is_read);
+            let is_read = self.guards.reads(own, &others, Some(is_free));
+            let is_unread = self.guards.builder.function().is_zero(is_read);
             return is_unread
                 .then(|| Traffic::Renamed { from, written: Some(self.condition(is_free)) });
         }
-        let (written, read) = (self.changes(own, result), self.reads(own, &others, None));
-        let read = self.builder.binary(Binary::Or, written, read);
-        self.builder.function().constant(read).is_none().then(|| Traffic::Sparse {
+        let (written, read) =
+            (self.guards.changes(own, result), self.guards.reads(own, &others, None));
+        let read = self.guards.builder.binary(Binary::Or, written, read);
+        self.guards.builder.function().constant(read).is_none().then(|| Traffic::Sparse {
             read: self.condition(read),
             written: self.condition(written),
         })
@@ -98,51 +93,11 @@ impl Analysis<'_> {
     fn condition(&mut self, value: Value) -> usize {
         place(&mut self.conditions, value, |&known| known == value)
     }
-
-    /// A steady condition that holds wherever `new` may differ from `old`.
-    fn changes(&mut self, old: Value, new: Value) -> Value {
-        self.each_value(&[new], None, |builder, value, parts| match *builder.function().op(value) {
-            Op::Select(..) => builder.binary(Binary::Or, parts[1], parts[2]),
-            _ => builder.bool(value != old),
-        })
-    }
-
-    /// One that holds wherever any of the `results` may depend on a `tap`, given a condition that `fails`.
-    fn reads(&mut self, tap: Value, results: &[Value], fails: Option<Value>) -> Value {
-        self.each_value(results, fails, |builder, value, parts| {
-            let is_tap = builder.bool(value == tap);
-            builder.any(parts.iter().copied().chain([is_tap]))
-        })
-    }
-
-    /// Whether something holds of any of the `results`. For a choice by a steady condition, or by one that `fails`, that is what
-    /// holds of the side that is chosen. For any other value, `rule` gives it from what holds of the operands.
-    fn each_value(
-        &mut self,
-        results: &[Value],
-        fails: Option<Value>,
-        rule: impl Fn(&mut Builder, Value, &[Value]) -> Value,
-    ) -> Value {
-        let mut holds = Vec::<Value>::new();
-        for value in self.builder.function().values().take(self.is_steady.len()) {
-            let op = self.builder.function().op(value).clone();
-            let parts: Vec<_> =
-                op.operands().iter().map(|operand| holds[operand.index()]).collect();
-            holds.push(match op {
-                Op::Select(condition, ..) if fails == Some(condition) => parts[2],
-                Op::Select(condition, ..) if self.is_steady[condition.index()] => {
-                    self.builder.select(condition, parts[1], parts[2])
-                }
-                _ => rule(self.builder, value, &parts),
-            });
-        }
-        self.builder.any(results.iter().map(|result| holds[result.index()]))
-    }
 }
 
 impl super::Signature {
     /// What a loop gives does not show what it depends on.
-    fn has_loops(&self) -> bool {
+    pub(super) fn has_loops(&self) -> bool {
         self.links.iter().any(|link| {
             matches!(link.code, super::Code::Stencil { lowered, .. } if lowered.update.cost().has_loops)
         })

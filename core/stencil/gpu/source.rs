@@ -95,7 +95,12 @@ impl<'a> Source<'a> {
         let declare = |(tap, name): (&Tap, _)| {
             format!(",\n    {} {name}", type_name(lowered.fields[tap.field].column.scalar))
         };
-        let parameters = [&uniforms[..], &["z", "y", "x"].map(str::to_owned), &taps].concat();
+        let mut parameters = [&uniforms[..], &["z", "y", "x"].map(str::to_owned), &taps].concat();
+        let mut declared: String = lowered.taps.iter().zip(&taps).map(declare).collect();
+        for &lookup in &update.parameters[parameters.len()..] {
+            let name = parameters.push_mut(names.claim("looked_up"));
+            declared += &format!(",\n    {} {name}", type_name(update.scalar(lookup)));
+        }
 
         let change = (*watching == Watching::Change).then(|| {
             let members = |of| item.iter().map(move |member| format!("{of}.{member}"));
@@ -115,7 +120,7 @@ impl<'a> Source<'a> {
             change, records,
             item => &outputs.iter().zip(&item).map(member).collect::<Vec<_>>(),
             update => &writer.body(&passes::branch(update), &parameters).returning(),
-            taps => &lowered.taps.iter().zip(&taps).map(declare).collect::<String>(),
+            taps => &declared,
         };
         self.params.extend(own);
         (self.lowered, self.fields, self.item) = (lowered, fields, item);
@@ -126,14 +131,21 @@ impl<'a> Source<'a> {
         template::render(template::text!("stencil/update.cu"), &self.params)
     }
 
-    /// A device function of this `name`, for one of a chain's conditions.
-    pub(super) fn condition(&mut self, name: &str, holds: &Function) -> String {
-        let parameters = [&self.uniforms[..], &["z", "y", "x"].map(str::to_owned)].concat();
-        let body = self.writer.body(holds, &parameters);
+    /// A device function of this `name`, for one of a chain's lookups.
+    pub(super) fn lookup(&mut self, name: &str, function: &Function) -> String {
+        let ty = type_name(function.scalar(function.results[0]));
         let signature = format!(
-            "bool {name}(const Inputs& inputs, const Uniform& uniform, u64 z, u64 y, u64 x)"
+            "{ty} {name}(const Inputs& inputs, const Uniform& uniform, u64 z, u64 y, u64 x)"
         );
-        template::function(&signature, &format!("{}return {};", body.statements, body.results[0]))
+        template::function(&signature, &self.returning(function, &[]))
+    }
+
+    /// Statements that return the one result of a `function` of the uniforms, the cell and these `taps`.
+    pub(super) fn returning(&mut self, function: &Function, taps: &[String]) -> String {
+        let cell = ["z", "y", "x"]
+            .map(|axis| if taps.is_empty() { axis.to_owned() } else { format!("u64({axis})") });
+        let body = self.writer.body(function, &[&self.uniforms[..], &cell, taps].concat());
+        format!("{}return {};", body.statements, body.results[0])
     }
 
     /// What comes before any update.
@@ -163,7 +175,10 @@ impl<'a> Source<'a> {
     /// A call that gives a cell's `Outcome`, where `inputs` and `uniform` are in scope.
     /// A long one has a line for each tap.
     pub(super) fn update(&self, [z, y, x]: [&str; 3], tap: impl FnMut(&Tap) -> String) -> String {
-        let taps: Vec<_> = self.lowered.taps.iter().map(tap).collect();
+        let mut taps: Vec<_> = self.lowered.taps.iter().map(tap).collect();
+        // Those of a chain's stage.
+        let lookups = self.lowered.update.parameters.len() - self.uniforms.len() - 3 - taps.len();
+        taps.extend((0..lookups).map(|number| format!("looked_up_{number}[h].at[k]")));
         let gap = if taps.iter().map(String::len).sum::<usize>() > 64 { '\n' } else { ' ' };
         let taps: String = taps.iter().map(|tap| format!(",{gap}{tap}")).collect();
         format!("update(inputs, uniform, {z}, {y}, {x}{taps})")

@@ -339,3 +339,27 @@ mod hazards {
         }
     }
 }
+
+#[stencil]
+fn bounced(f: Window<[f32; 9], 2>, is_solid: Window<bool, 2>) -> [f32; 9] {
+    std::array::from_fn(|link| {
+        let from = [link as isize / 3 - 1, link as isize % 3 - 1];
+        if is_solid[from] { f[[0, 0]][8 - link] } else { f[from][link] }
+    })
+}
+
+#[test]
+fn what_a_mask_seldom_chooses_is_loaded_only_there() {
+    let stepped = |device: &Device| {
+        let mut f =
+            device.from_fn([9, 70], |cell| std::array::from_fn(|k| noise(k as u64, cell))).unwrap();
+        let is_solid = device.from_fn([9, 70], |cell| noise(20, cell) > 0.42).unwrap();
+        let call =
+            with_schedule(bounced::over(&mut f, &is_solid).boundary(Boundary::Periodic), Single);
+        assert!(call.cuda_source().unwrap().contains("if (needs_more())"));
+        call.steps(3).map(|()| f.to_vec().unwrap()).unwrap()
+    };
+    with_one_emulator()
+        .iter()
+        .for_each(|device| assert_eq!(stepped(device), stepped(&Device::cpu())));
+}

@@ -58,10 +58,12 @@ fn start_with(order: Order, pool_bytes: usize, is_crowded: bool) -> Option<Devic
         .as_ref()
         .inspect_err(|why| super::skip(&format!("the CUDA emulator: {why}")))
         .ok()?;
+    // One of the two runs every launch that can be sliced in small pieces, as a long one is on a GPU.
+    let limits = if matches!(order, Order::Reverse) { Limits { most_blocks: 3, ..LIMITS } } else { LIMITS };
     let order = format!("{order:?}").to_lowercase();
     let server = Mutex::new(Server::start(program, &order).expect("the emulator starts"));
     let emulator = Emulator { server, is_crowded };
-    Some(device_with_driver(&format!("emulator, {order}"), LIMITS, pool_bytes, emulator))
+    Some(device_with_driver(&format!("emulator, {order}"), limits, pool_bytes, emulator))
 }
 
 /// Fails only for want of a tool. A fault in the emulator's own source is a panic.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Pencil;
+use super::optional::Optional;
 use crate::cuda::writer::{Names, braced};
 use crate::stencil::gpu::source::{Source, plus, tap_name};
 use crate::stencil::lowered::{Tap, axes_of};
@@ -12,7 +13,7 @@ const AXES: [&str; 3] = ["z", "y", "x"];
 
 /// The names that the template uses where the reads stand.
 const TAKEN: &str = "sweep inputs uniform shape pitch z y x outcomes outcome checks largest index at k \
-    update prepare change is_stepped image find_image is_free is_checked column_of report_trap";
+    update prepare change is_stepped image find_image is_free is_checked column_of report_trap needs_more";
 
 /// A field with more taps is read in a loop, since the time to compile grows as their square.
 const MOST_UNROLLED: usize = 512;
@@ -25,6 +26,9 @@ pub(super) struct Reads {
     pub(super) loaded: HashMap<Tap, String>,
     names: Names,
     rulers: Vec<Ruler>,
+    /// The taps that are loaded only where they are needed, and the statements that do that.
+    optional: Vec<Tap>,
+    later: Vec<String>,
 }
 
 /// The coordinates at which a pencil reads along one axis, between one pair of walls.
@@ -44,7 +48,10 @@ pub(super) fn beside(axis: usize, offset: i32) -> String {
 impl Reads {
     pub(super) fn of(pencil: Pencil, source: &mut Source) -> Self {
         let names = Names::avoiding(TAKEN.split_whitespace());
-        let mut reads = Self { names, ..Self::default() };
+        let is_small = pencil.cells == 1 && source.lowered.taps.len() <= MOST_UNROLLED;
+        let optional = is_small.then(|| Optional::of(source.lowered)).flatten();
+        let (optional, are_needed) = optional.map(|own| (own.taps, own.are_needed)).unzip();
+        let mut reads = Self { names, optional: optional.unwrap_or_default(), ..Self::default() };
         let mut fields: BTreeMap<usize, Vec<Tap>> = BTreeMap::new();
         for tap in pencil.loads(source.lowered) {
             fields.entry(tap.field).or_default().push(tap);
@@ -67,6 +74,15 @@ impl Reads {
                 ..=MOST_UNROLLED => reads.unrolled(source, &taps, &column),
                 _ => reads.in_a_loop(source, &taps, &column),
             }
+        }
+        if let Some(are_needed) = are_needed {
+            let taps = source.lowered.taps.iter().map(|tap| reads.loaded[tap].clone());
+            let test = source.returning(&are_needed, &Vec::from_iter(taps));
+            reads.statements.extend(["const auto needs_more = [&] {".to_owned()]);
+            reads.statements.extend(test.lines().map(|line| format!("    {line}")));
+            reads.statements.extend(["};", "if (needs_more()) {"].map(str::to_owned));
+            reads.statements.append(&mut reads.later);
+            reads.statements.push("}".to_owned());
         }
         reads
     }
@@ -103,9 +119,14 @@ impl Reads {
             });
             let name = self.names.claim(&tap_name(source.lowered, &source.fields, &tap));
             let mut statements = Self::load(source, tap.field, column, mapped, &name);
-            let qualifier = if statements.len() == 1 { "const " } else { "" };
-            statements[0].insert_str(0, &format!("{qualifier}{} ", source.type_of(tap.field)));
-            self.statements.extend(statements);
+            if self.optional.contains(&tap) {
+                self.statements.push(format!("{} {name} = 0;", source.type_of(tap.field)));
+                self.later.extend(statements.iter().map(|statement| format!("    {statement}")));
+            } else {
+                let qualifier = if statements.len() == 1 { "const " } else { "" };
+                statements[0].insert_str(0, &format!("{qualifier}{} ", source.type_of(tap.field)));
+                self.statements.extend(statements);
+            }
             self.loaded.insert(tap, name);
         }
     }

@@ -27,7 +27,7 @@ pub(super) fn tile_params(
         coordinate => if lowered.rank == 1 { "i64" } else { "int" },
         offset => if lowered.rank == 1 { "u64" } else { "u32" },
         is_periodic => &lowered.is_periodic(),
-        has_fixed_sides => &lowered.walls[1..].as_flattened().contains(&Wall::Fixed),
+        has_fixed_sides => &(lowered.is_stepping && lowered.walls[1..].as_flattened().contains(&Wall::Fixed)),
     }
 }
 

@@ -53,7 +53,8 @@ impl Chained {
     /// A grid that the cache holds, with so many bytes for a cell, gains nothing from fewer passes.
     pub(in crate::stencil) fn may_pay(job: &Job, cell_bytes: usize) -> bool {
         let limits = job.limits();
-        let is_large = job.len().saturating_mul(cell_bytes) > limits.l2_bytes as usize / 2;
+        let is_large = zz_wish().is_some()
+            || job.len().saturating_mul(cell_bytes) > limits.l2_bytes as usize / 2;
         job.forced.get().map_or(is_large && limits.copies_asynchronously(), |forced| {
             matches!(forced, ScheduleOverride::Chained(_))
         })
@@ -102,7 +103,7 @@ impl Chained {
             };
             fits.iter().filter_map(laid_out).map(move |schedule| Self { pipeline, schedule })
         });
-        let wish = std::env::var("ZZ_TILE").ok();
+        let wish = zz_wish();
         let all = all.filter(|one| {
             wish.as_ref().is_none_or(|wish| {
                 let t = one.schedule.shape.tiling;
@@ -131,7 +132,7 @@ impl Chained {
         let pays = !is_lone
             && (forced.is_some()
                 || wish.is_some()
-                || best.step_seconds() < 1.15 * apart.sum::<f64>());
+                || best.step_seconds() < 1.25 * apart.sum::<f64>());
         pays.then_some(best).ok_or("a pass for each is quicker")
     }
 
@@ -213,7 +214,15 @@ impl fmt::Display for Chained {
             chain.stages.len()
         )?;
         if std::env::var_os("ZZ_SHOW").is_some() {
-            eprintln!("{:?} {:.2} ms", self.schedule.shape.tiling, 1e3 * self.step_seconds());
+            let t = self.schedule.shape.tiling;
+            write!(
+                f,
+                " ZZ {:?}{:?} ahead {} model {:.3} ms ZZ",
+                t.register_tile,
+                t.threads,
+                t.ahead,
+                1e3 * self.step_seconds()
+            )?;
         }
         let count = |is_one: fn(&&Traffic) -> bool| traffic.iter().filter(is_one).count();
         let counts = [
@@ -229,4 +238,7 @@ impl fmt::Display for Chained {
             .filter(|one| one.0 > 0)
             .try_for_each(|(count, how)| write!(f, ", {count} columns {how}"))
     }
+}
+fn zz_wish() -> Option<String> {
+    std::thread::current().name().and_then(|n| n.strip_prefix("tile ")).map(str::to_owned)
 }

@@ -11,7 +11,7 @@ use crate::stencil::gpu::stream::footprint::Footprint;
 use crate::stencil::lowered::reach;
 
 /// On the low and the high side of each axis.
-type Margins = [[usize; 2]; 3];
+pub(super) type Margins = [[usize; 2]; 3];
 
 /// A column as memory has it, or as one level leaves it.
 pub(super) struct Version {
@@ -192,6 +192,11 @@ impl Pipeline {
                 versions[input].margins = widest([versions[input].margins, needed]);
             }
         }
+    }
+
+    /// How far a level's results are needed.
+    pub(super) fn margins_of(&self, level: &Level) -> Margins {
+        widest(level.outputs.iter().map(|&output| self.versions[output].margins))
     }
 
     /// The farthest that any version is needed.

@@ -23,10 +23,11 @@ fn blocks(rank: usize) -> Vec<([i32; 2], [u32; 2])> {
     if rank < 3 {
         return vec![([1, 4], [1, 32]), ([1, 2], [1, 32])];
     }
-    let threads =
-        [128, 256, 384, 512].into_iter().flat_map(|all| [16, 32].map(|lanes| [all / lanes, lanes]));
+    let threads = [128, 256, 384, 512, 640]
+        .into_iter()
+        .flat_map(|all| [16, 32].map(|lanes| [all / lanes, lanes]));
     threads
-        .flat_map(|threads| [[2, 4], [1, 4], [2, 2], [1, 2]].map(|tile| (tile, threads)))
+        .flat_map(|threads| [[2, 4], [1, 4], [3, 2], [2, 2], [1, 2]].map(|tile| (tile, threads)))
         .collect()
 }
 
@@ -93,12 +94,19 @@ impl Pipeline {
             passing =
                 passing.max(own * cells + exchanges.moved_words / 4 + 2 * peak_registers(update));
         }
+        passing += self.chain.lookups.len() as u32 * height.max(width) / 2;
         let (steady, timely) = uniform_registers(&self.chain.stages[0].lowered.prepare);
-        let registers = 36 + 4 * height + steady + timely * self.depth + held * cells + passing;
+        // Under a limit, the compiler finds a sixth of these needless.
+        let registers =
+            (36 + 4 * height + steady + timely * self.depth + held * cells + passing) * 17 / 20;
+        let registers = (registers as f64
+            * std::env::var("ZZ_SLACK").map_or(1.0, |s| s.parse().unwrap()))
+            as u32;
 
+        // The cache moves whole lines, so a row's halos cost at least half of one each.
         let area = |version: &Version| {
             let [_, down, across] = version.margins.map(|sides| sides.iter().sum::<usize>());
-            ((tiling.useful(0) + down) * (tiling.useful(1) + across.next_multiple_of(8))) as f64
+            ((tiling.useful(0) + down) * (tiling.useful(1) + across.next_multiple_of(16))) as f64
         };
         let useful = (tiling.useful(0) * tiling.useful(1)) as f64;
         let bytes = |version: &Version, is_sparse: bool| {
@@ -111,9 +119,11 @@ impl Pipeline {
         let stored: f64 = stores
             .map(|store| bytes(&self.versions[store.version], store.condition.is_some()))
             .sum();
-        // The cache has about half of what neighbouring tiles both read.
-        let memory_cycles = (loaded(&|one| (area(one) + useful) / 2.0) + stored * useful)
-            / limits.bytes_per_cycle();
+        // The cache has most of what neighbouring tiles both read. Few warps leave memory idle at times.
+        let written = (tiling.useful(0) * (tiling.useful(1) + 8)) as f64;
+        let moved = loaded(&|one| (area(one) + useful) / 2.0) + stored * written;
+        let idling = if threads[0] > 1 { 0.75 + 48.0 / f64::from(count) } else { 0.85 };
+        let memory_cycles = idling * moved / limits.bytes_per_cycle();
         let in_flight = loaded(&area);
 
         let plane_bytes =
