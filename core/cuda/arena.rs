@@ -20,8 +20,9 @@ struct Place {
 
 impl Arena {
     pub(super) fn take(&mut self, bytes: usize) -> Option<Block> {
-        let fitting = self.places.iter_mut().filter(|place| place.bytes == bytes && !place.rests);
-        fitting.into_iter().find_map(|place| place.idle.take())
+        let mut fitting =
+            self.places.iter_mut().filter(|place| place.bytes == bytes && !place.rests);
+        fitting.find_map(|place| place.idle.take())
     }
 
     /// Notes a block that has come from the pool for want of one here.

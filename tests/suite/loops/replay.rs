@@ -129,13 +129,38 @@ fn a_short_inner_loop_is_in_the_outer_graph_and_a_long_one_has_its_own() -> Resu
     Ok(())
 }
 
+/// On a real GPU the stencil keeps its grid on the chip, by a cooperative launch.
+#[test]
+fn blocks_that_wait_for_each_other_are_replayed() -> Result<()> {
+    #[stencil]
+    fn spread(u: Window<u32, 2>) -> u32 {
+        (u[[-1, 0]] + u[[1, 0]] + 3 * u[[0, -1]] + u[[0, 1]]) & 1023
+    }
+
+    for device in gpus().into_iter().filter(is_real) {
+        let body = |u: &mut Array<u32>, step: &Array<usize>| {
+            spread::over(&mut *u).boundary(Boundary::Periodic).steps(100)?;
+            *u = (&*u + &u.max()?).to_array()?;
+            is_over::over(step, 28).apply()
+        };
+        let start = || device.from_fn([400, 400], |[i, j]| (i * j % 1000) as u32);
+        let [mut counted, mut ended, mut plain] = [start()?, start()?, start()?];
+        (0..30).try_for_each(|step| body(&mut plain, &device.filled([], step)?).map(drop))?;
+        replays(&device, || repeat(&mut ended, body).until(99))?;
+        let steps = || replays(&device, || repeat(&mut counted, body).steps(30));
+        explains(&device, "kept on the chip", steps)?;
+        assert!(counted.to_vec()? == plain.to_vec()? && ended.to_vec()? == plain.to_vec()?);
+    }
+    Ok(())
+}
+
 #[test]
 fn other_threads_may_use_the_gpu_meanwhile() {
     for device in with_one_emulator().into_iter().filter(Device::is_gpu) {
         let count = if is_real(&device) { 3000 } else { 30 };
         let expected = items(&plainly(&Device::cpu(), 40, 0..count));
         let run = |thread: usize| {
-            if thread % 2 == 0 {
+            if thread.is_multiple_of(2) {
                 return plainly(&device, 40, 0..count);
             }
             let mut looped = levels(&device, 40);
@@ -178,55 +203,82 @@ fn nvrtc_knows_how_to_end_a_graph() -> Result<()> {
     Ok(())
 }
 
+#[stencil]
+fn minus_laplacian(u: Window<f64, 2>) -> f64 {
+    4.0 * u[[0, 0]] - u[[-1, 0]] - u[[1, 0]] - u[[0, -1]] - u[[0, 1]]
+}
+
+#[elementwise]
+fn is_under(x: f64, bar: f64) -> bool {
+    x < bar
+}
+
+type Solver = [Array<f64>; 4];
+
+fn unsolved(device: &Device) -> Result<Solver> {
+    let load = device.from_fn([20, 27], |[i, j]| ((i * j) as f64).cos())?;
+    Ok([
+        device.filled([20, 27], 0.0)?,
+        load.try_clone()?,
+        load.try_clone()?,
+        (&load * &load).sum()?,
+    ])
+}
+
+/// An iteration of conjugate gradients.
+fn iterate([x, r, d, norm]: &mut Solver, _: &Array<usize>) -> Result<Array<bool>> {
+    let q = minus_laplacian::over(&*d).boundary(Boundary::Value(0.0)).apply()?;
+    let alpha = (&*norm / &(&*d * &q).sum()?).to_array()?;
+    *x = (&*x + &*d * &alpha).to_array()?;
+    *r = (&*r - &q * &alpha).to_array()?;
+    let next = (&*r * &*r).sum()?;
+    *d = (&*r + &*d * (&next / &*norm)).to_array()?;
+    *norm = next;
+    is_under::over(&*norm, 1e-6).apply()
+}
+
+#[test]
+fn conjugate_gradients_end_where_the_plain_loop_does() -> Result<()> {
+    for device in gpus() {
+        let (mut looped, mut plain) = (unsolved(&device)?, unsolved(&device)?);
+        let outcome = replays(&device, || repeat(&mut looped, iterate).until(200))?;
+        let (step, mut steps) = (device.filled([], 0)?, 1);
+        while !iterate(&mut plain, &step)?.item()? {
+            steps += 1;
+        }
+        assert_eq!((outcome.converged, outcome.steps), (true, steps));
+        assert_eq!(looped[0].to_vec()?, plain[0].to_vec()?);
+    }
+    Ok(())
+}
+
 /// These are small enough for the sanitizers.
 mod hazards {
     use super::*;
 
-    #[stencil]
-    fn minus_laplacian(u: Window<f64, 2>) -> f64 {
-        4.0 * u[[0, 0]] - u[[-1, 0]] - u[[1, 0]] - u[[0, -1]] - u[[0, 1]]
-    }
-
-    #[elementwise]
-    fn is_under(x: f64, bar: f64) -> bool {
-        x < bar
-    }
-
     #[test]
     fn conjugate_gradients_take_three_launches_an_iteration() -> Result<()> {
-        type State = [Array<f64>; 4];
-        let iterate = |[x, r, d, norm]: &mut State, _: &Array<usize>| {
-            let q = minus_laplacian::over(&*d).boundary(Boundary::Value(0.0)).apply()?;
-            let alpha = (&*norm / &(&*d * &q).sum()?).to_array()?;
-            *x = (&*x + &*d * &alpha).to_array()?;
-            *r = (&*r - &q * &alpha).to_array()?;
-            let next = (&*r * &*r).sum()?;
-            *d = (&*r + &*d * (&next / &*norm)).to_array()?;
-            *norm = next;
-            is_under::over(&*norm, 1e-6).apply()
-        };
         for device in gpus() {
-            let start = || -> Result<State> {
-                let load = device.from_fn([20, 27], |[i, j]| ((i * j) as f64).cos())?;
-                Ok([
-                    device.filled([20, 27], 0.0)?,
-                    load.try_clone()?,
-                    load.try_clone()?,
-                    (&load * &load).sum()?,
-                ])
+            let (mut looped, mut plain) = (unsolved(&device)?, unsolved(&device)?);
+            let body = |state: &mut Solver, step: &_| iterate(state, step).map(drop);
+            explains(&device, "with 3 launches", || repeat(&mut looped, body).steps(30))?;
+            (0..30).try_for_each(|step| body(&mut plain, &device.filled([], step)?))?;
+            assert_eq!(looped[0].to_vec()?, plain[0].to_vec()?);
+        }
+        Ok(())
+    }
+
+    /// It ends before it has a graph, since compute-sanitizer can fault on even the simplest `while` node.
+    #[test]
+    fn the_device_tests_the_flag_of_a_loop_that_counts_its_steps() -> Result<()> {
+        for device in gpus() {
+            let mut total = device.filled([], 0)?;
+            let body = |total: &mut Array<usize>, step: &Array<usize>| {
+                counted::over(&mut *total, step).update()?;
+                is_over::over(&*total, 9).apply()
             };
-            let [mut counted, mut ended, mut plain] = [start()?, start()?, start()?];
-            let outcome = replays(&device, || repeat(&mut ended, iterate).until(200))?;
-            let (step, mut steps) = (device.filled([], 0)?, 1);
-            while !iterate(&mut plain, &step)?.item()? {
-                steps += 1;
-            }
-            assert_eq!((outcome.converged, outcome.steps), (true, steps));
-            let body = |state: &mut State, step: &_| iterate(state, step).map(drop);
-            explains(&device, "with 3 launches", || repeat(&mut counted, body).steps(steps))?;
-            for found in [counted, ended] {
-                assert_eq!(found[0].to_vec()?, plain[0].to_vec()?);
-            }
+            let outcome = explains(&device, "repeat_close", || repeat(&mut total, body).until(99))?;
+            assert_eq!((outcome.steps, total.item()?), (5, 10));
         }
         Ok(())
     }
