@@ -364,6 +364,10 @@ impl Module {
 }
 
 impl Function {
+    pub(crate) fn spill_bytes(&self) -> u32 {
+        self.entry.spill_bytes
+    }
+
     pub(super) fn explain(&self, launch: LaunchConfig, launches: u64) {
         let entry = &self.entry;
         explain::launch(std::ptr::from_ref(self).addr(), || KernelReport {

@@ -82,6 +82,11 @@ impl Entry {
         gpu.blocks_at_once(function, cuda::LaunchConfig { blocks: 1, threads, shared_bytes })
     }
 
+    /// Those of the registers that the compiler found no room for.
+    pub(crate) fn spill_bytes(self) -> Result<u32> {
+        self.open().map(|(_, function)| function.spill_bytes())
+    }
+
     pub(super) fn open(self) -> Result<(Arc<Gpu>, &'static Function)> {
         let number = self.code.entries.iter().position(|&name| name == self.name);
         let found = self.code.gpu.upgrade().zip(number);

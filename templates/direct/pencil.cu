@@ -8,6 +8,7 @@
     least_blocks  how many blocks an SM must have registers for, or 0
     cells, axis, stride, has_inner, has_fixed  the constants of those names
     reads         the statements that find and load all that a pencil reads
+    reads_uniform  whether they need the uniforms
     updates       for each of its cells, the expression of the outcome
     stored        if it is needed, an expression for each member of the Item at `index` in the grid
     written       for `record`, the same in the output

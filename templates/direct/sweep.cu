@@ -7,15 +7,19 @@ __device__ void report_change(const Sweep&, u64 taken, Change largest);
 __device__ void record_receivers(const Call&);
 
 // Steps the pencil that starts at a cell of the grid, and gives its largest change if that is checked.
+// One that IS_INNER may give up, and then it is not `done`.
 template <bool IS_INNER>
-__device__ __forceinline__ Change step_pencil(const Sweep& sweep, Index z, Index y, Index x) {
+__device__ __forceinline__ Change step_pencil(const Sweep& sweep, Index z, Index y, Index x, bool& is_done) {
     const Inputs& inputs = sweep.inputs;
-    const Uniform uniform = prepare(inputs, sweep.first_step + sweep.start);
+    Uniform uniform;
+    if constexpr ({{ reads_uniform }}) uniform = prepare(inputs, sweep.first_step + sweep.start);
     const Index shape[3] = {Index(sweep.shape[0]), Index(sweep.shape[1]), Index(sweep.shape[2])};
     const Index pitch[3] = {shape[1] * shape[2], shape[2], 1};
 
     // No store comes between the loads, so they can all be in flight at once.
     {{ reads[] }}
+    is_done = true;
+    if constexpr (!{{ reads_uniform }}) uniform = prepare(inputs, sweep.first_step + sweep.start);
     const Outcome outcomes[CELLS] = {
         {{ updates[] | indent(width=12) }},
     };
@@ -67,8 +71,9 @@ extern "C" __global__ __launch_bounds__(THREADS, {{ least_blocks }}) void {{ ent
         is_inner &= at[axis] >= Index(call.inner[axis][0]) && at[axis] < Index(call.inner[axis][1]);
     }
     Change largest = 0;
-    if (HAS_INNER && __all_sync(~0u, is_inner)) largest = step_pencil<HAS_INNER>(sweep, at[0], at[1], at[2]);
-    else if (is_inside) largest = step_pencil<false>(sweep, at[0], at[1], at[2]);
+    bool is_done = false;
+    if (HAS_INNER && __all_sync(~0u, is_inner)) largest = step_pencil<HAS_INNER>(sweep, at[0], at[1], at[2], is_done);
+    if (!is_done && is_inside) largest = step_pencil<false>(sweep, at[0], at[1], at[2], is_done);
     if constexpr (WATCH == Watch::CHANGE)
         if (is_checked(sweep, sweep.start + 1)) report_change(sweep, sweep.start + 1, largest);
 }

@@ -5,6 +5,6 @@ __device__ __forceinline__ void load_row(Row<T>& row, const T* from, const Walk&
 #pragma unroll
     for (int k = 0; k < WIDTH; k += STRIDE) {
         if constexpr (BYTES < 4) row.at[k] = from[walk.across(k)];
-        else copy_async<BYTES, (IS_ALIGNED && sizeof(Row<T>) > 16)>(row.at + k, from + walk.across(k));
+        else copy_async<BYTES, (IS_ALIGNED && (sizeof(Row<T>) > 16 || {{ splits_sectors }}))>(row.at + k, from + walk.across(k));
     }
 }

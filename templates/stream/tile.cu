@@ -12,6 +12,7 @@
     is_periodic     for each of those axes, whether it is
     fields          for each: its name, type, the arguments of its Ring, and where it is read `from`
     stepped         those of the grid, which also have where they are written `to`
+    splits_sectors  whether a row is copied through the cache, since it starts within a sector
     halos           the members of Halos. With none there is no barrier.
     arrivals_offset  the bytes of shared memory that come before the planes that are loaded ahead
     publish, gather, reflect_sides, reflect_ends, shift  statements, described where they stand

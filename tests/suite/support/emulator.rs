@@ -59,7 +59,8 @@ fn start_with(order: Order, pool_bytes: usize, is_crowded: bool) -> Option<Devic
         .inspect_err(|why| super::skip(&format!("the CUDA emulator: {why}")))
         .ok()?;
     // One of the two runs every launch that can be sliced in small pieces, as a long one is on a GPU.
-    let limits = if matches!(order, Order::Reverse) { Limits { most_blocks: 3, ..LIMITS } } else { LIMITS };
+    let limits =
+        if matches!(order, Order::Reverse) { Limits { most_blocks: 3, ..LIMITS } } else { LIMITS };
     let order = format!("{order:?}").to_lowercase();
     let server = Mutex::new(Server::start(program, &order).expect("the emulator starts"));
     let emulator = Emulator { server, is_crowded };

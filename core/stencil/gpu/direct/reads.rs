@@ -6,14 +6,14 @@ use super::Pencil;
 use super::optional::Optional;
 use crate::cuda::writer::{Names, braced};
 use crate::stencil::gpu::source::{Source, plus, tap_name};
-use crate::stencil::lowered::{Tap, axes_of};
+use crate::stencil::lowered::{Field, Tap, axes_of};
 use crate::stencil::wall::Wall;
 
 const AXES: [&str; 3] = ["z", "y", "x"];
 
 /// The names that the template uses where the reads stand.
 const TAKEN: &str = "sweep inputs uniform shape pitch z y x outcomes outcome checks largest index at k \
-    update prepare change is_stepped image find_image is_free is_checked column_of report_trap needs_more";
+    update prepare change is_stepped image find_image is_free is_checked column_of report_trap needs_more is_done";
 
 /// A field with more taps is read in a loop, since the time to compile grows as their square.
 const MOST_UNROLLED: usize = 512;
@@ -26,9 +26,9 @@ pub(super) struct Reads {
     pub(super) loaded: HashMap<Tap, String>,
     names: Names,
     rulers: Vec<Ruler>,
-    /// The taps that are loaded only where they are needed, and the statements that do that.
+    /// The taps that a pencil far from the walls does without. It gives up if it needs one.
     optional: Vec<Tap>,
-    later: Vec<String>,
+    tests_uniform: bool,
 }
 
 /// The coordinates at which a pencil reads along one axis, between one pair of walls.
@@ -76,15 +76,24 @@ impl Reads {
             }
         }
         if let Some(are_needed) = are_needed {
+            let (uses, uniforms) =
+                (are_needed.use_counts(), &are_needed.parameters[..source.uniforms.len()]);
+            reads.tests_uniform = uniforms.iter().any(|value| uses[value.index()] > 0);
             let taps = source.lowered.taps.iter().map(|tap| reads.loaded[tap].clone());
             let test = source.returning(&are_needed, &Vec::from_iter(taps));
             reads.statements.extend(["const auto needs_more = [&] {".to_owned()]);
             reads.statements.extend(test.lines().map(|line| format!("    {line}")));
-            reads.statements.extend(["};", "if (needs_more()) {"].map(str::to_owned));
-            reads.statements.append(&mut reads.later);
-            reads.statements.push("}".to_owned());
+            reads
+                .statements
+                .extend(["};", "if (IS_INNER && needs_more()) return 0;"].map(str::to_owned));
         }
         reads
+    }
+
+    /// Whether the statements read a uniform.
+    pub(super) fn need_uniform(&self, source: &Source) -> bool {
+        let has_value = |field: &Field| field.outside.as_flattened().iter().any(Option::is_some);
+        self.tests_uniform || source.lowered.fields.iter().any(has_value)
     }
 
     /// Whether the statements call `find_image`.
@@ -120,13 +129,11 @@ impl Reads {
             let name = self.names.claim(&tap_name(source.lowered, &source.fields, &tap));
             let mut statements = Self::load(source, tap.field, column, mapped, &name);
             if self.optional.contains(&tap) {
-                self.statements.push(format!("{} {name} = 0;", source.type_of(tap.field)));
-                self.later.extend(statements.iter().map(|statement| format!("    {statement}")));
-            } else {
-                let qualifier = if statements.len() == 1 { "const " } else { "" };
-                statements[0].insert_str(0, &format!("{qualifier}{} ", source.type_of(tap.field)));
-                self.statements.extend(statements);
+                statements[0].insert_str(name.len() + " = ".len(), "IS_INNER ? 0 : ");
             }
+            let qualifier = if statements.len() == 1 { "const " } else { "" };
+            statements[0].insert_str(0, &format!("{qualifier}{} ", source.type_of(tap.field)));
+            self.statements.extend(statements);
             self.loaded.insert(tap, name);
         }
     }

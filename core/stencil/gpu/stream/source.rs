@@ -52,6 +52,7 @@ pub(in crate::stencil::gpu) fn source(shape: Shape, mut source: Source) -> Resul
     params.extend(level_params(&source, &movers));
     params.extend(context! {
         unroll, resident, fields,
+splits_sectors => &false,
         reach => &footprint.reach,
         has_fixed_ends => &lowered.walls[0].contains(&Wall::Fixed),
         stepped => &fields[..lowered.outputs.len()],

@@ -17,7 +17,7 @@ use super::Schedule;
 use super::plan::Call;
 use super::tiling::{Fit, LONGEST_REACH};
 use crate::cuda::LAUNCH_SECONDS;
-use crate::exec::{Code, Executor, Source, TrapWord, kernel_args};
+use crate::exec::{Code, Entry, Executor, Source, TrapWord, kernel_args};
 use crate::memo::{id, memo};
 use crate::stencil::chain::{Chain, Traffic};
 use crate::stencil::gpu::sweep::Sweep;
@@ -31,6 +31,13 @@ const DEPTHS: [u32; 6] = [1, 2, 3, 4, 6, 8];
 
 /// The most columns that a pass loads and stores, each of which takes a word of the launch.
 const MOST_COLUMNS: usize = 128;
+
+/// The model of a pass overstates its time by about this much, against that of a pass for each call.
+const MODEL_MARGIN: f64 = 1.3;
+
+/// The most tilings that are compiled, and the bytes of spills that end the search.
+const MOST_TRIED: usize = 3;
+const FEW_SPILLED: u32 = 16;
 
 kernel_args! {
     struct Arguments<'a> {
@@ -116,8 +123,11 @@ impl Chained {
         });
         let rank =
             |one: &Self| (forced.is_some() && one.depth() == 1, one.step_seconds().to_bits());
-        let best =
-            all.min_by_key(rank).ok_or("they need too many registers, or the grid is too thin")?;
+        let mut all: Vec<_> = all.collect();
+        all.sort_by_key(rank);
+        if all.is_empty() {
+            return Err("they need too many registers, or the grid is too thin");
+        }
 
         let per_byte = limits.instructions_per_second()
             / (limits.bytes_per_cycle() * f64::from(limits.sm_count) * limits.clock_hz as f64);
@@ -126,14 +136,43 @@ impl Chained {
                 + job.len() as f64 * instructions.max(per_byte * bytes as f64)
                     / limits.instructions_per_second()
         });
-        let is_lone = chain.apart.len() == 1
-            && chain.columns.iter().all(|stored| stored.traffic == Traffic::Dense)
-            && best.depth() == 1;
-        let pays = !is_lone
-            && (forced.is_some()
-                || wish.is_some()
-                || best.step_seconds() < 1.25 * apart.sum::<f64>());
-        pays.then_some(best).ok_or("a pass for each is quicker")
+        let (is_dense, apart) = (
+            chain.columns.iter().all(|stored| stored.traffic == Traffic::Dense),
+            apart.sum::<f64>(),
+        );
+        let pays = |one: &Self| {
+            let is_plain = chain.apart.len() == 1 && is_dense && one.depth() == 1;
+            !is_plain
+                && (forced.is_some() || wish.is_some() || one.step_seconds() < MODEL_MARGIN * apart)
+        };
+        // Registers are hard to foresee, and spills cost more than the next best tiling does.
+        let (mut tried, mut candidates) =
+            (Vec::new(), all.into_iter().take_while(pays).take(MOST_TRIED));
+        while let Some(one) = candidates
+            .next()
+            .filter(|_| tried.last().is_none_or(|&(spilled, _)| spilled > FEW_SPILLED))
+        {
+            let spilled = one
+                .load(job)
+                .and_then(Entry::spill_bytes)
+                .map_err(|_| "their kernel could not be loaded")?;
+            tried.push((spilled, one));
+        }
+        tried
+            .into_iter()
+            .min_by_key(|one| one.0)
+            .map(|one| one.1)
+            .ok_or("a pass for each is quicker")
+    }
+
+    fn load(&self, job: &Job) -> Result<Entry> {
+        let (pipeline, shape, name) =
+            (self.pipeline, self.schedule.shape, job.lowered.kernel.name());
+        let write =
+            || Ok(Source { name, entries: &["chain"], text: source::source(pipeline, shape)? });
+        Ok(Code::load(job.inputs.device(), (id(pipeline), shape), write)?
+            .entry("chain")
+            .bounded_if(true))
     }
 
     pub(in crate::stencil) fn depth(&self) -> u64 {
@@ -160,12 +199,9 @@ impl Chained {
         are_ready: bool,
         exec: Executor,
     ) -> Result<Vec<bool>> {
-        let (pipeline, shape, device) = (self.pipeline, self.schedule.shape, job.inputs.device());
-        let (chain, name) = (pipeline.chain, pipeline.chain.stages[0].lowered.kernel.name());
-        let write =
-            || Ok(Source { name, entries: &["chain"], text: source::source(pipeline, shape)? });
-        let entry =
-            Code::load(device, (id(pipeline), shape), write)?.entry("chain").bounded_if(true);
+        let (pipeline, device, name) =
+            (self.pipeline, job.inputs.device(), job.lowered.kernel.name());
+        let (chain, entry) = (pipeline.chain, self.load(job)?);
         self.schedule.refit(entry, job.limits())?;
         explain::schedule(name, format_args!("{} cells, {self}", job.len()));
 

@@ -140,6 +140,7 @@ pub(super) fn source(pipeline: &Pipeline, shape: Shape) -> Result<String> {
     let mut params = tile_params(shape, first, pipeline.reach()[0][1] as i32);
     params.extend(context! {
         fetches, levels,
+splits_sectors => &(!shape.tiling.tile_halos[1][0].is_multiple_of(8) && std::env::var_os("ZZ_CG").is_none()),
         lookups => &functions,
         steady => &lookups.steady,
         steady_lookups => &lookups.steady_lines,

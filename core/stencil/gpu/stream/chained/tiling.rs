@@ -97,8 +97,15 @@ impl Pipeline {
         passing += self.chain.lookups.len() as u32 * height.max(width) / 2;
         let (steady, timely) = uniform_registers(&self.chain.stages[0].lowered.prepare);
         // Under a limit, the compiler finds a sixth of these needless.
-        let registers =
-            (36 + 4 * height + steady + timely * self.depth + held * cells + passing) * 17 / 20;
+        let registers = (30
+            + 3 * self.levels.len() as u32
+            + 4 * height
+            + steady
+            + timely * self.depth
+            + held * cells
+            + passing)
+            * 17
+            / 20;
         let registers = (registers as f64
             * std::env::var("ZZ_SLACK").map_or(1.0, |s| s.parse().unwrap()))
             as u32;
@@ -139,9 +146,13 @@ impl Pipeline {
         let most = blocks(1).filter(|_| instructions <= 2.0 * LONGEST_TRIP)?;
         let is_wanted = |&ahead: &u32| {
             blocks(ahead) == Some(most)
-                && f64::from((ahead - 1) * most) * in_flight < BYTES_IN_FLIGHT
+                && (ahead <= 2 || f64::from((ahead - 1) * most) * in_flight < BYTES_IN_FLIGHT)
         };
         tiling.ahead = (1..=4).take_while(is_wanted).last()?;
+        // With one plane on its way, or short rows, memory is idle for more of the time.
+        let memory_cycles = memory_cycles
+            * if tiling.ahead * most == 1 { 1.1 } else { 1.0 }
+            * if tiling.span(1) < 64 { 1.2 } else { 1.0 };
         let cycles =
             ((instructions + delays) * limits.issue_cycles() / 4.0).max(moved_words.into());
         let busy_cycles = cycles * f64::from(count / 32);
