@@ -9,6 +9,7 @@ use crate::Real;
 
 /// What `integrand` gives at `x`, and a number that changes wherever a step of it leaves the range.
 pub(super) fn sampled<T: Real, V>(x: T, integrand: impl FnOnce(T) -> V) -> (V, u32) {
+    // The rule's own arithmetic raises them too.
     clear();
     let found = black_box(integrand(black_box(x)));
     (found, register::read() & register::OUT_OF_RANGE)

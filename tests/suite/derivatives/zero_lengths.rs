@@ -46,6 +46,7 @@ fn quilt_bend(d: Point, skew: f64) -> f64 {
 fn a_fourth_derivative_is_right_at_one_length_of_zero() {
     assert_near(&[ripple_bend::function().laplacian(Vec2::ZERO)], &[8.0 / 3.0], 1e-14, "cosine");
     assert_near(&[matern_fourth(0.0)], &[1.0], 1e-14, "Matérn");
+    assert_near(&[matern_fourth::function().gradient(0.0)], &[5.0], 1e-14, "a fifth");
     let on_axis = quilt_bend::function().laplacian(Vec2::X, 0.0);
     assert_near(&[on_axis], &[4.0 * 1.0_f64.cos()], 1e-14, "one of two");
     assert!(quilt_bend::function().laplacian(Vec2::ZERO, 1.0).is_nan());

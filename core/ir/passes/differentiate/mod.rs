@@ -1,4 +1,4 @@
-//! Reverse-mode differentiation. Forward mode, on the same rules, is in `forward.rs`.
+//! Reverse-mode differentiation. Forward mode, on the same rules, is in `forward/`.
 //!
 //! Both sides of a branch are computed, and the side that is not taken may hold a NaN. So each
 //! adjoint has a guard, which holds where Rust would have used the value, and is masked by it
