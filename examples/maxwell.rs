@@ -55,8 +55,12 @@ fn advanced(own: Field, other: &Window<Field, 3>, side: isize, rate: f32, decays
         let slope = (other[offset].value - other[[0; 3]].value) * side as f32;
         let (p, q, decay) = ((axis + 1) % 3, (axis + 2) % 3, decays[other.cell()[axis]]);
         let slopes = Vec2::new(slope[p], slope[q]);
-        next.memory[axis] = own.memory[axis] * decay + slopes * (decay - 1.0);
-        let stretched = (slopes + next.memory[axis]) * rate;
+        let mut stretched = slopes * rate;
+        // With this test, the memory costs traffic only within the layers.
+        if decay < 1.0 {
+            next.memory[axis] = own.memory[axis] * decay + slopes * (decay - 1.0);
+            stretched += next.memory[axis] * rate;
+        }
         next.value[q] += stretched.x;
         next.value[p] -= stretched.y;
     }

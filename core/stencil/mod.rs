@@ -19,7 +19,6 @@ mod cpu;
 mod fusion;
 mod ghost;
 mod gpu;
-mod guards;
 mod image;
 mod job;
 mod lower;

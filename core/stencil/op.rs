@@ -10,7 +10,7 @@ use super::job::{Check, Job, ScheduleOverride, Watch};
 use super::run::{self, MANY_STEPS, Outcome};
 use super::slabs::Spread;
 use super::window::index_of;
-use super::{borrowed, gpu};
+use super::{borrowed, chain, gpu};
 use crate::cluster::Ranks;
 use crate::exec::Executor;
 use crate::graph::{Call, Rebind};
@@ -107,7 +107,8 @@ impl Op<'_> {
     pub(super) fn cuda_source(&self) -> Result<String> {
         let job = self.job_to_show()?;
         let steps = if job.lowered.is_stepping { MANY_STEPS } else { 1 };
-        job.as_on_gpu(|job| gpu::source(job, steps))
+        let chained = job.on_gpu.is_none().then(|| chain::source(&job, steps)).flatten();
+        chained.unwrap_or_else(|| job.as_on_gpu(|job| gpu::source(job, steps)))
     }
 
     /// The schedule that `steps` steps get on the arrays' GPU, or on an H100.

@@ -31,6 +31,15 @@ pub(in crate::stencil) fn stepper<'a>(
     spare: &'a mut Storage,
     total: u64,
 ) -> Option<impl Stepper + use<'a>> {
+    schedule(job, total).map(|(stencil, chained)| Steps { job, stencil, chained, grid, spare })
+}
+
+/// The CUDA of that.
+pub(in crate::stencil) fn source(job: &Job, total: u64) -> Option<Result<String>> {
+    schedule(job, total).map(|(_, chained)| chained.source())
+}
+
+fn schedule(job: &Job, total: u64) -> Option<(Stencil, Chained)> {
     let (lowered, own) = (job.lowered, job.inputs.buffers().len() as u32);
     let is_plain = lowered.traps.is_empty() && job.slab.is_none() && lowered.outputs.len() > 1;
     let has_room = job.inputs.scalars.len() + 4 * own as usize <= MOST_WORDS;
@@ -67,7 +76,7 @@ pub(in crate::stencil) fn stepper<'a>(
     let chained = Chained::choose(chain, job, |depth| total.is_multiple_of(depth), true).ok()?;
     let is_slower = gpu::blocked_seconds(job, total)
         .is_some_and(|other| other < chained.step_seconds() * total as f64);
-    (!is_slower).then_some(Steps { job, stencil, chained, grid, spare })
+    (!is_slower).then_some((stencil, chained))
 }
 
 impl Stepper for Steps<'_> {

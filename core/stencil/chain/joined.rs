@@ -149,10 +149,7 @@ pub(crate) fn join(run: &Run) -> Result<(Box<dyn Joined>, String), Reason> {
     if !leaves_fixed {
         calls.first.free = calls.first.shape.map(|extent| 0..extent);
     }
-    if chain.plain.is_some()
-        && !std::thread::current().name().is_some_and(|n| n.starts_with("tile"))
-        && (run.step.is_some() || !is_lone)
-    {
+    if chain.plain.is_some() && (run.step.is_some() || !is_lone) {
         return Ok((Box::new(calls), "as one stencil".to_owned()));
     } else if !calls.device.is_gpu() || leaves_fixed {
         return Err("only a GPU takes several stages in a pass");

@@ -5,13 +5,14 @@
 
 mod alone;
 mod cut;
+mod guards;
 mod joined;
 mod merge;
 mod traffic;
 
 use std::hash::{Hash, Hasher};
 
-pub(super) use self::alone::stepper;
+pub(super) use self::alone::{source, stepper};
 pub(super) use self::joined::Stencil;
 pub(crate) use self::joined::join;
 use super::lowered::Lowered;

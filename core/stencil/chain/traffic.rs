@@ -1,9 +1,10 @@
 //! Finds the columns that a step leaves alone, only copies, or touches only under a condition on the cell.
 
+use super::guards::Guards;
 use super::merge::{Merger, Part};
 use super::{Stored, Traffic, Variable};
 use crate::ir::{Binary, Op, Value};
-use crate::stencil::guards::Guards;
+
 use crate::stencil::lower::place;
 
 pub(super) struct Analysis<'a> {

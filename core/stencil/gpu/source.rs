@@ -137,15 +137,10 @@ impl<'a> Source<'a> {
         let signature = format!(
             "{ty} {name}(const Inputs& inputs, const Uniform& uniform, u64 z, u64 y, u64 x)"
         );
-        template::function(&signature, &self.returning(function, &[]))
-    }
-
-    /// Statements that return the one result of a `function` of the uniforms, the cell and these `taps`.
-    pub(super) fn returning(&mut self, function: &Function, taps: &[String]) -> String {
-        let cell = ["z", "y", "x"]
-            .map(|axis| if taps.is_empty() { axis.to_owned() } else { format!("u64({axis})") });
-        let body = self.writer.body(function, &[&self.uniforms[..], &cell, taps].concat());
-        format!("{}return {};", body.statements, body.results[0])
+        let body = self
+            .writer
+            .body(function, &[&self.uniforms[..], &["z", "y", "x"].map(str::to_owned)].concat());
+        template::function(&signature, &format!("{}return {};", body.statements, body.results[0]))
     }
 
     /// What comes before any update.

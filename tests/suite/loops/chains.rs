@@ -356,7 +356,7 @@ fn what_a_mask_seldom_chooses_is_loaded_only_there() {
         let is_solid = device.from_fn([9, 70], |cell| noise(20, cell) > 0.42).unwrap();
         let call =
             with_schedule(bounced::over(&mut f, &is_solid).boundary(Boundary::Periodic), Single);
-        assert!(call.cuda_source().unwrap().contains("needs_more()"));
+        assert!(call.cuda_source().unwrap().contains("is_usual"));
         call.steps(3).map(|()| f.to_vec().unwrap()).unwrap()
     };
     with_one_emulator()

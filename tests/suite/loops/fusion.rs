@@ -112,10 +112,15 @@ fn elementwise_kernels_fuse_into_stencils_and_reductions() {
         check("`light` is fused into the call that", |[a, b]| {
             let mixed = light::over(&*a, &*b).apply()?;
             *a = smoothed::over(&mixed, &mixed).boundary(walls).apply()?;
-            Ok(())
+            light::over(b, &a.max()?).update()
         });
     }
     check("`heavy` is fused into the call that", |[a, b]| {
+        let source = heavy::over(&*b, 0.4).apply()?;
+        let next = smoothed::over(&*a, &source).boundary(Boundary::Value(0.5)).apply()?;
+        light::over(b, &a.max()?).update().map(|()| *a = next)
+    });
+    check("`heavy`, `smoothed`: joined, as one stencil", |[a, b]| {
         let source = heavy::over(&*b, 0.4).apply()?;
         smoothed::over(a, &source).boundary(Boundary::Value(0.5)).steps(1)
     });
@@ -137,6 +142,10 @@ fn one_number_is_worked_out_by_each_call_that_reads_it() {
 #[test]
 fn a_small_stencil_fuses_into_its_reader() {
     check("`smoothed` is fused into the call that", |[a, b]| {
+        let slope = smoothed::over(&*a, &*b).boundary(Boundary::Value(2.0)).apply()?;
+        light::over(a, &slope.max()?).update()
+    });
+    check("`smoothed`, `light`: joined, as one stencil", |[a, b]| {
         let slope = smoothed::over(&*a, &*b).boundary(Boundary::Value(2.0)).apply()?;
         light::over(a, &slope).update()
     });

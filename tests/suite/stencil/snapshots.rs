@@ -16,10 +16,12 @@ fn check(name: &str, forced: ScheduleOverride) {
     let call = heat::over(&mut grid, 0.2).boundary([Boundary::Fixed(1), Boundary::Periodic]);
     let call = with_schedule(call, forced);
     assert_eq!(stencil_schedule(&call, 1000).unwrap(), forced);
-    let source = call.cuda_source().unwrap();
+    check_source(name, &call.cuda_source().unwrap());
+}
+
+fn check_source(name: &str, source: &str) {
     insta::assert_snapshot!(name, source);
-    for entry in
-        compile_or_skip(name, &source, 90).into_iter().flat_map(|compiled| compiled.entries)
+    for entry in compile_or_skip(name, source, 90).into_iter().flat_map(|compiled| compiled.entries)
     {
         assert_eq!(entry.spill_bytes, 0, "{entry:?}");
     }
@@ -38,4 +40,26 @@ fn resident() {
 #[test]
 fn streaming() {
     check("stream", ScheduleOverride::Stream(12));
+}
+
+#[stencil]
+fn wave(w: Window<(f32, f32), 3>, speed: f32) -> (f32, f32) {
+    let (now, before) = w[[0; 3]];
+    let sides = w[[-1, 0, 0]].0
+        + w[[1, 0, 0]].0
+        + w[[0, -1, 0]].0
+        + w[[0, 1, 0]].0
+        + w[[0, 0, -1]].0
+        + w[[0, 0, 1]].0;
+    (2.0 * now - before + speed * (sides - 6.0 * now), now)
+}
+
+#[test]
+fn a_chain_with_a_renamed_column() {
+    let mut grid = Device::cpu().filled([64; 3], (0.0, 0.0)).unwrap();
+    let call = wave::over(&mut grid, 0.1).boundary(Boundary::Fixed(1));
+    check_source(
+        "chained",
+        &with_schedule(call, ScheduleOverride::Chained(1)).cuda_source().unwrap(),
+    );
 }

@@ -1,6 +1,6 @@
 //! One step a pass, which takes any stencil over any grid: how its threads are laid out.
 
-mod optional;
+mod masks;
 mod reads;
 mod source;
 

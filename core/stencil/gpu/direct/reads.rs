@@ -2,18 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::Pencil;
-use super::optional::Optional;
+use super::{Pencil, masks};
 use crate::cuda::writer::{Names, braced};
 use crate::stencil::gpu::source::{Source, plus, tap_name};
-use crate::stencil::lowered::{Field, Tap, axes_of};
+use crate::stencil::lowered::{Tap, axes_of};
 use crate::stencil::wall::Wall;
 
 const AXES: [&str; 3] = ["z", "y", "x"];
 
 /// The names that the template uses where the reads stand.
 const TAKEN: &str = "sweep inputs uniform shape pitch z y x outcomes outcome checks largest index at k \
-    update prepare change is_stepped image find_image is_free is_checked column_of report_trap needs_more is_done";
+    update prepare change is_stepped image find_image is_free is_checked column_of report_trap is_done is_usual";
 
 /// A field with more taps is read in a loop, since the time to compile grows as their square.
 const MOST_UNROLLED: usize = 512;
@@ -26,9 +25,6 @@ pub(super) struct Reads {
     pub(super) loaded: HashMap<Tap, String>,
     names: Names,
     rulers: Vec<Ruler>,
-    /// The taps that a pencil far from the walls does without. It gives up if it needs one.
-    optional: Vec<Tap>,
-    tests_uniform: bool,
 }
 
 /// The coordinates at which a pencil reads along one axis, between one pair of walls.
@@ -48,10 +44,7 @@ pub(super) fn beside(axis: usize, offset: i32) -> String {
 impl Reads {
     pub(super) fn of(pencil: Pencil, source: &mut Source) -> Self {
         let names = Names::avoiding(TAKEN.split_whitespace());
-        let is_small = pencil.cells == 1 && source.lowered.taps.len() <= MOST_UNROLLED;
-        let optional = is_small.then(|| Optional::of(source.lowered)).flatten();
-        let (optional, are_needed) = optional.map(|own| (own.taps, own.are_needed)).unzip();
-        let mut reads = Self { names, optional: optional.unwrap_or_default(), ..Self::default() };
+        let mut reads = Self { names, ..Self::default() };
         let mut fields: BTreeMap<usize, Vec<Tap>> = BTreeMap::new();
         for tap in pencil.loads(source.lowered) {
             fields.entry(tap.field).or_default().push(tap);
@@ -75,25 +68,23 @@ impl Reads {
                 _ => reads.in_a_loop(source, &taps, &column),
             }
         }
-        if let Some(are_needed) = are_needed {
-            let (uses, uniforms) =
-                (are_needed.use_counts(), &are_needed.parameters[..source.uniforms.len()]);
-            reads.tests_uniform = uniforms.iter().any(|value| uses[value.index()] > 0);
-            let taps = source.lowered.taps.iter().map(|tap| reads.loaded[tap].clone());
-            let test = source.returning(&are_needed, &Vec::from_iter(taps));
-            reads.statements.extend(["const auto needs_more = [&] {".to_owned()]);
-            reads.statements.extend(test.lines().map(|line| format!("    {line}")));
-            reads
-                .statements
-                .extend(["};", "if (IS_INNER && needs_more()) return 0;"].map(str::to_owned));
+        if pencil.cells == 1
+            && let Some(usual) = masks::usual(source.lowered)
+        {
+            reads.assume_masks(source, usual);
         }
         reads
     }
 
-    /// Whether the statements read a uniform.
-    pub(super) fn need_uniform(&self, source: &Source) -> bool {
-        let has_value = |field: &Field| field.outside.as_flattened().iter().any(Option::is_some);
-        self.tests_uniform || source.lowered.fields.iter().any(has_value)
+    /// An inner pencil gives up unless its masks are `usual`. The compiler then drops the loads that those spare.
+    fn assume_masks(&mut self, source: &Source, usual: u64) {
+        self.statements.push("bool is_usual = true;".to_owned());
+        for tap in source.lowered.taps.iter().filter(|tap| masks::is_mask(source.lowered, tap)) {
+            let (mask, ty) = (&self.loaded[tap], source.type_of(tap.field));
+            self.statements.push(format!("is_usual &= {mask} == {usual};"));
+            self.loaded.insert(*tap, format!("IS_INNER ? {ty}({usual}) : {mask}"));
+        }
+        self.statements.push("if (IS_INNER && !is_usual) return 0;".to_owned());
     }
 
     /// Whether the statements call `find_image`.
@@ -128,9 +119,6 @@ impl Reads {
             });
             let name = self.names.claim(&tap_name(source.lowered, &source.fields, &tap));
             let mut statements = Self::load(source, tap.field, column, mapped, &name);
-            if self.optional.contains(&tap) {
-                statements[0].insert_str(name.len() + " = ".len(), "IS_INNER ? 0 : ");
-            }
             let qualifier = if statements.len() == 1 { "const " } else { "" };
             statements[0].insert_str(0, &format!("{qualifier}{} ", source.type_of(tap.field)));
             self.statements.extend(statements);

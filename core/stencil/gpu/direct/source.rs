@@ -46,7 +46,7 @@ impl Pencil {
         };
         let params = context! {
                     has_inner, has_fixed, stored,
-        reads_uniform => &reads.need_uniform(&source),
+        reads_uniform => &lowered.fields.iter().any(|field| field.outside.as_flattened().iter().any(Option::is_some)),
                     base => &super::Base::members(),
                     call => &super::Call::members(),
                     index => if self.is_vast { "i64" } else { "i32" },

@@ -19,7 +19,7 @@ use super::tiling::{Fit, LONGEST_REACH};
 use crate::cuda::LAUNCH_SECONDS;
 use crate::exec::{Code, Entry, Executor, Source, TrapWord, kernel_args};
 use crate::memo::{id, memo};
-use crate::stencil::chain::{Chain, Traffic};
+use crate::stencil::chain::{Chain, Stage, Traffic};
 use crate::stencil::gpu::sweep::Sweep;
 use crate::stencil::job::{Job, ScheduleOverride};
 use crate::storage::Storage;
@@ -32,8 +32,11 @@ const DEPTHS: [u32; 6] = [1, 2, 3, 4, 6, 8];
 /// The most columns that a pass loads and stores, each of which takes a word of the launch.
 const MOST_COLUMNS: usize = 128;
 
+/// A stage with more has no room in the registers.
+const MOST_TAPS: usize = 255;
+
 /// The model of a pass overstates its time by about this much, against that of a pass for each call.
-const MODEL_MARGIN: f64 = 1.3;
+const MODEL_MARGIN: f64 = 1.4;
 
 /// The most tilings that are compiled, and the bytes of spills that end the search.
 const MOST_TRIED: usize = 3;
@@ -60,8 +63,7 @@ impl Chained {
     /// A grid that the cache holds, with so many bytes for a cell, gains nothing from fewer passes.
     pub(in crate::stencil) fn may_pay(job: &Job, cell_bytes: usize) -> bool {
         let limits = job.limits();
-        let is_large = zz_wish().is_some()
-            || job.len().saturating_mul(cell_bytes) > limits.l2_bytes as usize / 2;
+        let is_large = job.len().saturating_mul(cell_bytes) > limits.l2_bytes as usize / 2;
         job.forced.get().map_or(is_large && limits.copies_asynchronously(), |forced| {
             matches!(forced, ScheduleOverride::Chained(_))
         })
@@ -74,17 +76,58 @@ impl Chained {
         allows: impl Fn(u64) -> bool,
         is_carried: bool,
     ) -> Result<Self, Reason> {
-        let limits = job.limits();
         if !Self::may_pay(job, chain.apart.iter().map(|link| link.0).max().unwrap_or(0)) {
             return Err("the grid is small enough for the cache");
         }
-        let is_far = chain.stages.iter().any(|stage| {
-            stage.lowered.reach().as_flattened().iter().any(|&reach| reach > LONGEST_REACH)
-        });
-        let is_wide = |stage: &crate::stencil::chain::Stage| stage.lowered.taps.len() > 255;
-        if chain.stages.is_empty() || is_far || chain.stages.iter().any(is_wide) {
-            return Err("they read too many cells");
+        let is_vast = |Stage { lowered, .. }: &Stage| {
+            lowered.taps.len() > MOST_TAPS
+                || lowered.reach().as_flattened().iter().any(|&reach| reach > LONGEST_REACH)
+        };
+        if chain.stages.is_empty() || chain.stages.iter().any(is_vast) {
+            return Err("they read too many cells, or only copy");
         }
+        let all = Self::all(chain, job, allows, is_carried);
+        if all.is_empty() {
+            return Err("they need too many registers, or the grid is too thin");
+        }
+        let (is_dense, apart) = (
+            chain.columns.iter().all(|stored| stored.traffic == Traffic::Dense),
+            seconds_apart(chain, job),
+        );
+        let pays = |one: &Self| {
+            let is_plain = chain.apart.len() == 1 && is_dense && one.depth() == 1;
+            !is_plain && (job.forced.get().is_some() || one.step_seconds() < MODEL_MARGIN * apart)
+        };
+        // Registers are hard to foresee, and spills cost more than the next best tiling does.
+        let mut tried = Vec::new();
+        for one in all.into_iter().take_while(pays).take(MOST_TRIED) {
+            let spilled = match job.inputs.device().is_gpu() {
+                true => one
+                    .load(job)
+                    .and_then(Entry::spill_bytes)
+                    .map_err(|_| "their kernel could not be loaded")?,
+                false => 0,
+            };
+            if spilled <= FEW_SPILLED {
+                return Ok(one);
+            }
+            tried.push((spilled, one));
+        }
+        tried
+            .into_iter()
+            .min_by_key(|one| one.0)
+            .map(|one| one.1)
+            .ok_or("a pass for each is quicker")
+    }
+
+    /// Those that fit, the fastest first.
+    fn all(
+        chain: &'static Chain,
+        job: &Job,
+        allows: impl Fn(u64) -> bool,
+        is_carried: bool,
+    ) -> Vec<Self> {
+        let limits = job.limits();
         let forced = job.forced.get();
         let is_tried = |&depth: &u32| {
             allows(depth.into())
@@ -110,66 +153,21 @@ impl Chained {
             };
             fits.iter().filter_map(laid_out).map(move |schedule| Self { pipeline, schedule })
         });
-        let wish = zz_wish();
-        let all = all.filter(|one| {
-            wish.as_ref().is_none_or(|wish| {
-                let t = one.schedule.shape.tiling;
-                *wish
-                    == format!(
-                        "{},{},{},{},{}",
-                        t.depth, t.register_tile[0], t.register_tile[1], t.threads[0], t.threads[1]
-                    )
-            })
-        });
         let rank =
             |one: &Self| (forced.is_some() && one.depth() == 1, one.step_seconds().to_bits());
         let mut all: Vec<_> = all.collect();
         all.sort_by_key(rank);
-        if all.is_empty() {
-            return Err("they need too many registers, or the grid is too thin");
-        }
+        all
+    }
 
-        let per_byte = limits.instructions_per_second()
-            / (limits.bytes_per_cycle() * f64::from(limits.sm_count) * limits.clock_hz as f64);
-        let apart = chain.apart.iter().map(|&(bytes, instructions)| {
-            LAUNCH_SECONDS
-                + job.len() as f64 * instructions.max(per_byte * bytes as f64)
-                    / limits.instructions_per_second()
-        });
-        let (is_dense, apart) = (
-            chain.columns.iter().all(|stored| stored.traffic == Traffic::Dense),
-            apart.sum::<f64>(),
-        );
-        let pays = |one: &Self| {
-            let is_plain = chain.apart.len() == 1 && is_dense && one.depth() == 1;
-            !is_plain
-                && (forced.is_some() || wish.is_some() || one.step_seconds() < MODEL_MARGIN * apart)
-        };
-        // Registers are hard to foresee, and spills cost more than the next best tiling does.
-        let (mut tried, mut candidates) =
-            (Vec::new(), all.into_iter().take_while(pays).take(MOST_TRIED));
-        while let Some(one) = candidates
-            .next()
-            .filter(|_| tried.last().is_none_or(|&(spilled, _)| spilled > FEW_SPILLED))
-        {
-            let spilled = one
-                .load(job)
-                .and_then(Entry::spill_bytes)
-                .map_err(|_| "their kernel could not be loaded")?;
-            tried.push((spilled, one));
-        }
-        tried
-            .into_iter()
-            .min_by_key(|one| one.0)
-            .map(|one| one.1)
-            .ok_or("a pass for each is quicker")
+    pub(in crate::stencil) fn source(&self) -> Result<String> {
+        source::source(self.pipeline, self.schedule.shape)
     }
 
     fn load(&self, job: &Job) -> Result<Entry> {
         let (pipeline, shape, name) =
             (self.pipeline, self.schedule.shape, job.lowered.kernel.name());
-        let write =
-            || Ok(Source { name, entries: &["chain"], text: source::source(pipeline, shape)? });
+        let write = || Ok(Source { name, entries: &["chain"], text: self.source()? });
         Ok(Code::load(job.inputs.device(), (id(pipeline), shape), write)?
             .entry("chain")
             .bounded_if(true))
@@ -241,6 +239,17 @@ impl Chained {
     }
 }
 
+/// A guess at the time of a step in which each call has a pass of its own.
+fn seconds_apart(chain: &Chain, job: &Job) -> f64 {
+    let limits = job.limits();
+    let bytes_per_second =
+        limits.bytes_per_cycle() * f64::from(limits.sm_count) * limits.clock_hz as f64;
+    let for_cell = |&(bytes, instructions): &(usize, f64)| {
+        (bytes as f64 / bytes_per_second).max(instructions / limits.instructions_per_second())
+    };
+    chain.apart.iter().map(|link| LAUNCH_SECONDS + job.len() as f64 * for_cell(link)).sum()
+}
+
 impl fmt::Display for Chained {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Pipeline { chain, depth, traffic, .. } = self.pipeline;
@@ -249,17 +258,6 @@ impl fmt::Display for Chained {
             "{} stages streamed along the first axis, {depth} steps at a time",
             chain.stages.len()
         )?;
-        if std::env::var_os("ZZ_SHOW").is_some() {
-            let t = self.schedule.shape.tiling;
-            write!(
-                f,
-                " ZZ {:?}{:?} ahead {} model {:.3} ms ZZ",
-                t.register_tile,
-                t.threads,
-                t.ahead,
-                1e3 * self.step_seconds()
-            )?;
-        }
         let count = |is_one: fn(&&Traffic) -> bool| traffic.iter().filter(is_one).count();
         let counts = [
             (count(|one| matches!(one, Traffic::Renamed { .. })), "renamed"),
@@ -274,7 +272,4 @@ impl fmt::Display for Chained {
             .filter(|one| one.0 > 0)
             .try_for_each(|(count, how)| write!(f, ", {count} columns {how}"))
     }
-}
-fn zz_wish() -> Option<String> {
-    std::thread::current().name().and_then(|n| n.strip_prefix("tile ")).map(str::to_owned)
 }

@@ -139,22 +139,22 @@ pub(super) fn source(pipeline: &Pipeline, shape: Shape) -> Result<String> {
         .map(|version| format!("shift(versions.{});", version.name));
     let mut params = tile_params(shape, first, pipeline.reach()[0][1] as i32);
     params.extend(context! {
-        fetches, levels,
-splits_sectors => &(!shape.tiling.tile_halos[1][0].is_multiple_of(8) && std::env::var_os("ZZ_CG").is_none()),
-        lookups => &functions,
-        steady => &lookups.steady,
-        steady_lookups => &lookups.steady_lines,
-        level_lookups => &lookups.lines,
-        chained => &Arguments::members(),
-        columns => &(pipeline.loads().count() + pipeline.stores.len()),
-        halo_bytes => &pipeline.halo_bytes(&shape.tiling),
-        versions => &Vec::from_iter(pipeline.versions.iter().map(describe)),
-        loaded => &Vec::from_iter(pipeline.loads().map(|(version, _)| describe(version))),
-        shifts => &Vec::from_iter(shifts),
-        first => &pipeline.ramps()[0],
-        last => &pipeline.ramps()[1],
-        entry => &format!("{}_chain", Names::spell(first.kernel.name())),
-    });
+            fetches, levels,
+    splits_sectors => &!shape.tiling.tile_halos[1][0].is_multiple_of(8),
+            lookups => &functions,
+            steady => &lookups.steady,
+            steady_lookups => &lookups.steady_lines,
+            level_lookups => &lookups.lines,
+            chained => &Arguments::members(),
+            columns => &(pipeline.loads().count() + pipeline.stores.len()),
+            halo_bytes => &pipeline.halo_bytes(&shape.tiling),
+            versions => &Vec::from_iter(pipeline.versions.iter().map(describe)),
+            loaded => &Vec::from_iter(pipeline.loads().map(|(version, _)| describe(version))),
+            shifts => &Vec::from_iter(shifts),
+            first => &pipeline.ramps()[0],
+            last => &pipeline.ramps()[1],
+            entry => &format!("{}_chain", Names::spell(first.kernel.name())),
+        });
     let before = template::join![
         "stream/tile.cu",
         "stream/shared.cu",

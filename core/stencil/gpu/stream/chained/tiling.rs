@@ -15,8 +15,8 @@ const SPARSE_SHARE: f64 = 0.25;
 const BYTES_IN_FLIGHT: f64 = 48e3;
 
 /// The instructions that go with the load or the store of a row, and with a level.
-const ROW_INSTRUCTIONS: f64 = 6.0;
-const LEVEL_INSTRUCTIONS: f64 = 20.0;
+const ROW_INSTRUCTIONS: f64 = 12.0;
+const LEVEL_INSTRUCTIONS: f64 = 70.0;
 
 /// Register tiles and a block's threads, each along y and x.
 fn blocks(rank: usize) -> Vec<([i32; 2], [u32; 2])> {
@@ -26,9 +26,7 @@ fn blocks(rank: usize) -> Vec<([i32; 2], [u32; 2])> {
     let threads = [128, 256, 384, 512, 640]
         .into_iter()
         .flat_map(|all| [16, 32].map(|lanes| [all / lanes, lanes]));
-    threads
-        .flat_map(|threads| [[2, 4], [1, 4], [3, 2], [2, 2], [1, 2]].map(|tile| (tile, threads)))
-        .collect()
+    threads.flat_map(|threads| [[1, 4], [2, 2], [1, 2]].map(|tile| (tile, threads))).collect()
 }
 
 impl Pipeline {
@@ -106,9 +104,6 @@ impl Pipeline {
             + passing)
             * 17
             / 20;
-        let registers = (registers as f64
-            * std::env::var("ZZ_SLACK").map_or(1.0, |s| s.parse().unwrap()))
-            as u32;
 
         // The cache moves whole lines, so a row's halos cost at least half of one each.
         let area = |version: &Version| {
@@ -156,11 +151,6 @@ impl Pipeline {
         let cycles =
             ((instructions + delays) * limits.issue_cycles() / 4.0).max(moved_words.into());
         let busy_cycles = cycles * f64::from(count / 32);
-        if std::env::var_os("ZZ_FITS").is_some() {
-            eprintln!(
-                "{tiling:?} regs {registers} blocks {most} busy {busy_cycles:.0} mem {memory_cycles:.0}"
-            );
-        }
         Some(Fit {
             tiling,
             shared_bytes: shared(tiling.ahead),

@@ -1,5 +1,7 @@
 //! Finds conditions, known before a cell's update runs, outside which it does not read or change a scalar.
 
+use std::collections::BTreeSet;
+
 use crate::ir::{Binary, Builder, Op, Value};
 
 /// They are built into a function that has no loop, since what a loop gives does not show what it depends on.
@@ -34,7 +36,7 @@ impl<'a> Guards<'a> {
     pub(super) fn reads(&mut self, tap: Value, results: &[Value], fails: Option<Value>) -> Value {
         self.each_value(results, fails, |builder, value, parts| {
             let is_tap = builder.bool(value == tap);
-            builder.any(parts.iter().copied().chain([is_tap]))
+            builder.any(BTreeSet::from_iter(parts.iter().copied().chain([is_tap])))
         })
     }
 
