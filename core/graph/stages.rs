@@ -262,6 +262,16 @@ impl Program {
         own.chain(&mut self.whole).for_each(|joined| joined.drop_spares());
     }
 
+    /// Gives up the leaps of its inner loops, for a loop that could not [`retreat`](Self::retreat).
+    pub(crate) fn forgo_leaps(&mut self) {
+        self.whole = None;
+        for op in &mut self.ops {
+            if let Op::Loop(inner) = op {
+                inner.program.forgo_leaps();
+            }
+        }
+    }
+
     /// Gives up each leap that has failed, in inner loops too, and says whether there was one. Only the
     /// plain calls can tell where they fail, and they may need less memory.
     pub(crate) fn retreat(&mut self) -> bool {

@@ -269,7 +269,9 @@ impl<'a, S: State, R: Returned> Loop<'a, S, R> {
         }
         explain::schedule("repeat", format_args!("{} calls a step", own.calls()));
         // A rank could not go back alone to find where joined calls have failed.
-        if taken + 1 == Program::RECORDED && self.ranks.is_none() {
+        if self.ranks.is_some() {
+            own.forgo_leaps();
+        } else if taken + 1 == Program::RECORDED {
             own.join_stages(&with_layouts(self.state), join);
         }
         (*program, self.recorded) = (Some(own), taken + 1);

@@ -292,3 +292,19 @@ fn ranks_whose_loops_differ_all_say_so() {
         assert_eq!(u.to_vec().unwrap(), after_mixed(cluster, 0));
     });
 }
+
+#[test]
+fn a_trap_in_a_local_inner_loop_of_stencils_leaves_all_ranks_before_its_step() {
+    on_ranks(|cluster| {
+        let fatal = on_last(cluster, 4);
+        let body = |u: &mut Array<f64>, outer: &Array<usize>| {
+            mixed(cluster, u, outer, [NEVER; 2])?;
+            repeat(u, |u, _| worn::over(u, outer, fatal, 0).boundary(Boundary::Clamp).steps(1))
+                .steps(3)
+        };
+        let mut u = start(cluster);
+        let outcome = repeat(&mut u, body).across(cluster).steps(8);
+        fails(cluster, outcome, Trap, "in step 4: on rank");
+        assert_eq!(u.to_vec().unwrap(), plain(start(cluster), 0..4, body));
+    });
+}
