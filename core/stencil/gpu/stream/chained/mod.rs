@@ -77,7 +77,10 @@ impl Chained {
         is_carried: bool,
     ) -> Result<Self, Reason> {
         if !Self::may_pay(job, chain.apart.iter().map(|link| link.0).max().unwrap_or(0)) {
-            return Err("the grid is small enough for the cache");
+            return Err(match job.limits().copies_asynchronously() {
+                true => "the grid is small enough for the cache",
+                false => "the GPU is older than the A100",
+            });
         }
         let is_vast = |Stage { lowered, .. }: &Stage| {
             lowered.taps.len() > MOST_TAPS
@@ -85,6 +88,8 @@ impl Chained {
         };
         if chain.stages.is_empty() || chain.stages.iter().any(is_vast) {
             return Err("they read too many cells, or only copy");
+        } else if chain.stages.iter().any(|stage| stage.makes.is_empty()) {
+            return Err("one is run only for its checks");
         }
         let all = Self::all(chain, job, allows, is_carried);
         if all.is_empty() {
@@ -105,6 +110,7 @@ impl Chained {
                 true => one
                     .load(job)
                     .and_then(Entry::spill_bytes)
+                    .inspect_err(|error| log::warn!("stencils cannot be joined: {error}"))
                     .map_err(|_| "their kernel could not be loaded")?,
                 false => 0,
             };

@@ -136,7 +136,8 @@ impl Pipeline {
         let trading =
             count * width * scalars.iter().map(|scalar| scalar.bytes() as u32).sum::<u32>();
         let halo_bytes = self.halo_bytes(&tiling);
-        let shared = |ahead: u32| 2 * halo_bytes + (ahead + 1) * plane_bytes;
+        // Even an `Arrival` with no member has a byte.
+        let shared = |ahead: u32| 2 * halo_bytes + (ahead + 1) * plane_bytes.max(1);
         let blocks = |ahead| tiling.blocks(registers, [shared(ahead), trading], limits);
         let most = blocks(1).filter(|_| instructions <= 2.0 * LONGEST_TRIP)?;
         let is_wanted = |&ahead: &u32| {
