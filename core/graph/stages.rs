@@ -161,8 +161,7 @@ impl Program {
                 Some((end, attempt(&run, join, shorter == 0 && run.stages.len() > 1)?))
             });
             if let Some((end, joined)) = found {
-                let ops = self.ops.drain(start..end).collect();
-                self.ops.insert(start, Op::Stages(Stages { ops, joined: Some(joined) }));
+                self.replace(start..end, joined);
             } else if let Op::Call(RecordedCall { stage: Some((name, Err(reason))), .. }) =
                 &self.ops[start]
             {
@@ -173,6 +172,19 @@ impl Program {
             }
             start += 1;
         }
+    }
+
+    /// Puts one call in the place of these ops. An older array is dropped after it, where fusion can put that off.
+    fn replace(&mut self, ops: std::ops::Range<usize>, joined: Box<dyn Joined>) {
+        let outputs = self.ops[ops.clone()].iter().flat_map(|op| match op {
+            Op::Call(call) => &call.outputs[..],
+            _ => &[],
+        });
+        let (made, start) = (Vec::from_iter(outputs.copied()), ops.start);
+        let is_later = |op: &Op| matches!(op, Op::Drop(slot) if !made.contains(slot));
+        let (later, ops): (Vec<_>, _) = self.ops.drain(ops).partition(is_later);
+        let stages = Op::Stages(Stages { ops, joined: Some(joined) });
+        self.ops.splice(start..start, [stages].into_iter().chain(later));
     }
 
     /// The run of these ops, unless it ends in an array that a later call might not need stored.

@@ -278,6 +278,47 @@ fn runge_kutta_stages_and_swapped_arrays_share_a_pass() {
 }
 
 #[stencil]
+fn ramp(u: Window<f32, 1>) -> f32 {
+    u.cell()[0] as f32
+}
+
+#[stencil]
+fn checked(u: Window<f32, 1>) -> f32 {
+    assert!(u[[1]].is_finite());
+    u[[0]] + 1.0
+}
+
+#[test]
+fn a_stage_may_read_nothing_or_leave_nothing() {
+    for device in with_one_emulator() {
+        let start = || device.from_fn([140], |cell| noise(0, cell)).unwrap();
+        check((&device, 4, "2 stages"), start, |u, _| {
+            with_schedule(ramp::over(&mut *u).boundary(Boundary::Clamp), Chained(1)).steps(1)?;
+            flux::over(u).boundary(Boundary::Clamp).steps(1)
+        });
+        check((&device, 4, "one is run only for its checks"), start, |u, _| {
+            with_schedule(flux::over(&mut *u).boundary(Boundary::Clamp), Chained(1)).steps(1)?;
+            checked::over(&*u).boundary(Boundary::Clamp).apply().map(drop)
+        });
+    }
+}
+
+#[test]
+fn an_array_that_joined_calls_replace_lives_until_a_fused_call_has_read_it() {
+    for device in with_one_emulator() {
+        let line = |seed| device.from_fn([140], |cell| noise(seed, cell)).unwrap();
+        let start = || (line(0), device.filled([2], 0.0).unwrap());
+        check((&device, 4, "`flux`, `outflow`: joined"), start, |(u, edge), _| {
+            let before = (u.slice(..2) * 0.5).to_array()?;
+            *u = with_schedule(flux::over(&*u).boundary(Boundary::Clamp), Chained(1)).apply()?;
+            outflow::over(&mut *u).boundary(Boundary::Clamp).steps(1)?;
+            *edge = (u.slice(..2) - &before).to_array()?;
+            Ok(())
+        });
+    }
+}
+
+#[stencil]
 fn spread(u: Window<Vec2, 2>, rate: f32, step: usize) -> Vec2 {
     u[[0, 0]]
         + (u[[-1, 0]] + u[[0, 1]] - u[[0, 0]] * 2.0) * rate
