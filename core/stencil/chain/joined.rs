@@ -133,7 +133,8 @@ pub(crate) fn join(run: &Run) -> Result<(Box<dyn Joined>, String), Reason> {
         return Err("they have too many arguments, or leave nothing");
     }
     let outputs = run.results.iter().map(|kept| kept.replaces.unwrap_or(kept.slot)).collect();
-    let leaves_fixed = is_lone && run.step.is_some() && first.lowered.is_stepping;
+    let leaves_fixed =
+        is_lone && run.step.is_some() && first.lowered.is_stepping && run.results.len() == 1;
     let chain = chain_of(signature(run, &inputs, leaves_fixed)?, &scalars)?;
     let mut calls = Calls {
         chain,

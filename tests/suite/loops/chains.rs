@@ -278,6 +278,27 @@ fn runge_kutta_stages_and_swapped_arrays_share_a_pass() {
 }
 
 #[stencil]
+fn leapt(before: f32, now: Window<f32, 1>) -> f32 {
+    0.5 * (now[[-1]] + now[[1]]) + now[[0]] - before
+}
+
+#[test]
+fn one_stencil_and_a_swap_take_several_steps_a_pass() {
+    for device in with_one_emulator() {
+        let line = |seed| device.from_fn([300], |cell| noise(seed, cell)).unwrap();
+        for (wall, steps) in [(Boundary::Fixed(1), 7), (Boundary::Periodic, 8)] {
+            let start = || (line(0), line(1));
+            check((&device, steps, "2 steps at a time"), start, |(now, before), _| {
+                with_schedule(leapt::over(&mut *before, &*now).boundary(wall), Chained(2))
+                    .steps(1)?;
+                std::mem::swap(now, before);
+                Ok(())
+            });
+        }
+    }
+}
+
+#[stencil]
 fn ramp(u: Window<f32, 1>) -> f32 {
     u.cell()[0] as f32
 }
