@@ -1,12 +1,11 @@
 //! Runs a kernel over the lists, with a point in each lane.
 
 use std::ops::Range;
-use std::time::Instant;
 
 use super::{Skipping, Sums};
 use crate::Result;
 use crate::cpu::{ColumnsMut, lanes_of};
-use crate::exec::{Executor, OVERDUE, Plan, Slicing};
+use crate::exec::{Deadline, Executor, OVERDUE, Plan, Slicing};
 use crate::loops::Job;
 use crate::loops::cpu::programs::{Lanes, Programs};
 use crate::loops::cpu::worker::Worker;
@@ -73,16 +72,13 @@ pub(super) fn sum(
             let output = output.take(unit.points.len());
             Task { unit, output, next: (0, 0), paused: None, is_done: false }
         }));
-        while !tasks.is_empty() {
-            let deadline = Instant::now() + OVERDUE;
+        exec.run_pausing(OVERDUE, |deadline| {
             let found =
                 workers.run(tasks.iter_mut(), |worker, task| task.run(worker, orders, deadline));
             trap = trap.into_iter().chain(found).min();
             tasks.retain(|task| !task.is_done);
-            if !tasks.is_empty() {
-                exec.poll()?;
-            }
-        }
+            (!tasks.is_empty()).then_some(0.0)
+        })?;
         // Slices go by point, so the first with a trap has the lowest.
         job.end_slice(trap)
     }))?;
@@ -110,9 +106,9 @@ impl Task<'_, '_> {
         &mut self,
         worker: &mut Worker,
         orders: Option<(&[u32], &[u32])>,
-        deadline: Instant,
+        deadline: Deadline,
     ) -> Option<Trap> {
-        if Instant::now() >= deadline {
+        if deadline.has_passed() {
             return None;
         }
         let (points, ranges) = (self.unit.points.clone(), &self.unit.receiver.ranges);
@@ -138,7 +134,7 @@ impl Task<'_, '_> {
             if trap.is_some() {
                 self.is_done = true;
                 return trap;
-            } else if Instant::now() >= deadline {
+            } else if deadline.has_passed() {
                 self.paused = Some(worker.pause());
                 return None;
             }
