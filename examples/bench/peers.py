@@ -27,7 +27,9 @@ def row(name: str, count: float, work: Callable[[], object], remark: str = "") -
         torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
     seconds = median(times[1:])
-    print(f"{name:44} {1e3 * seconds:9.3f} ms {count / seconds / 1e9:9.2f} G/s {remark}", flush=True)
+    print(
+        f"{name:44} {1e3 * seconds:9.3f} ms {count / seconds / 1e9:9.2f} G/s {remark}", flush=True
+    )
 
 
 def uniform(*shape: int) -> Tensor:
