@@ -7,7 +7,7 @@
 
 import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import median
 from typing import Any
@@ -60,7 +60,7 @@ def wide() -> None:
         gaps = [x[:, k, None] - y[:, k] for k in range(3)]
         return (-8 * (gaps[0] ** 2 + gaps[1] ** 2 + gaps[2] ** 2)).exp() @ weights
 
-    cases: list[tuple[str, Callable[..., Tensor], list[tuple[int, ...]]]] = [
+    cases: list[tuple[str, Callable[..., Tensor], Sequence[tuple[int, ...]]]] = [
         *[(f"wide-gauss {n}", gauss, [(n,), (n,), ()]) for n in (16, 64, 256)],
         ("features", nearest, [(64,), (64,)]),
         *[(f"columns {n}", columns, [(3,), (3,), (n,)]) for n in (16, 64)],
