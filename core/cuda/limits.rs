@@ -15,7 +15,7 @@ pub struct Limits {
     pub sm_count: u32,
     /// The most threads that can be resident on one of them.
     pub threads_per_sm: u32,
-    /// The most blocks in one launch.
+    /// The most blocks that a slice launches at once.
     pub most_blocks: u32,
     /// The bytes of shared memory that a block may use without opting in to more.
     pub shared_per_block: u32,

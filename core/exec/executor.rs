@@ -10,9 +10,9 @@ use super::slicer::Slicer;
 use super::{Launch, Plan, TrapWord, break_if};
 use crate::Result;
 use crate::cluster::Ranks;
-use crate::cuda::Memory;
 use crate::cuda::graph::Node;
 use crate::cuda::log::{Command, is_dry, with_log};
+use crate::cuda::{Limits, Memory};
 use crate::storage::host;
 
 /// Runs the plans of one call, or of a part of one.
@@ -49,9 +49,9 @@ impl Executor<'_> {
         for step in &mut std::mem::take(&mut plan.steps) {
             let trap = &plan.trap;
             match step {
-                Step::Launch(launch) => queue(launch, 0..launch.blocks())?,
+                Step::Launch(launch) => queue(launch)?,
                 Step::Sliced(launch, finished) => slicer.run(launch.blocks(), |blocks, _| {
-                    queue(launch, blocks.clone())?;
+                    queue_pieces(launch, blocks.clone(), plan.device.limits().most_blocks.into())?;
                     let Some(finished) = finished else { return Ok(ControlFlow::Continue(())) };
                     finished.set(launch.units.end.min(blocks.end * launch.units_per_block));
                     Ok(break_if(blocks.end < launch.blocks() && trap.read()?.is_some()))
@@ -72,8 +72,7 @@ impl Executor<'_> {
 
     /// Queues a short launch of a host step.
     pub(crate) fn launch(self, mut launch: Launch) -> Result<()> {
-        let blocks = launch.blocks();
-        queue(&mut launch, 0..blocks)
+        queue(&mut launch)
     }
 
     /// The same as a cooperative launch, whose blocks can wait for each other. If the GPU cannot run
@@ -115,12 +114,14 @@ impl Executor<'_> {
     }
 }
 
-fn queue(launch: &mut Launch, blocks: Range<u64>) -> Result<()> {
-    let most = if launch.args.first_unit.is_some() && blocks.end - blocks.start > 1 {
-        launch.entry.open()?.0.limits().most_blocks.into()
-    } else {
-        u64::MAX
-    };
+/// A launch that is short, in one piece unless its blocks are more than a grid may have.
+fn queue(launch: &mut Launch) -> Result<()> {
+    let most =
+        if launch.args.first_unit.is_some() { Limits::H100.most_blocks.into() } else { u64::MAX };
+    queue_pieces(launch, 0..launch.blocks(), most)
+}
+
+fn queue_pieces(launch: &mut Launch, blocks: Range<u64>, most: u64) -> Result<()> {
     for first in blocks.clone().step_by(most as usize) {
         let end = blocks.end.min(first.saturating_add(most));
         for (place, block) in [(launch.args.first_unit, first), (launch.args.end_unit, end)] {
