@@ -215,8 +215,7 @@ fn random_graphs_of_calls_keep_their_bits() -> Result<()> {
     let walls =
         [Boundary::Periodic, Boundary::MirrorAtCell, Boundary::Value(0.25), Boundary::OddAtFace];
     for device in with_one_emulator() {
-        let mut fused = 0;
-        for seed in 0..if is_real(&device) { 150 } else { 4 } {
+        let fused_by = |seed| {
             let body = |state: &mut State| {
                 let (mut random, mut own) = (fastrand::Rng::with_seed(seed), Vec::new());
                 for line in 0..8 {
@@ -245,8 +244,14 @@ fn random_graphs_of_calls_keep_their_bits() -> Result<()> {
                 }
                 Ok(())
             };
-            fused += explained(&device, body)?.matches("is fused").count();
-        }
+            explained(&device, body).map(|lines| lines.matches("is fused").count())
+        };
+        // Each seed has kernels of its own, which a GPU compiles side by side.
+        let seeds = Vec::from_iter(0..if is_real(&device) { 150 } else { 4 });
+        let fused = std::thread::scope(|scope| {
+            let each = seeds.chunks(10).map(|own| scope.spawn(|| own.iter().copied().map(fused_by).sum::<Result<usize>>()));
+            Vec::from_iter(each).into_iter().map(|thread| thread.join().unwrap()).sum::<Result<usize>>()
+        })?;
         assert!(fused >= 4, "{fused} on {device:?}");
     }
     Ok(())

@@ -10,9 +10,10 @@ use super::{Setting, errors_by_field};
 
 type Charge = (Vec2<f64>, f64);
 
-/// With half the usual items, since most of these take several attempts.
+/// Most of these take several attempts. So a forced tree has half the usual items, and any other needs more to beat the direct sum.
 fn settings() -> Vec<Setting> {
-    super::settings().into_iter().map(|one| Setting { len: one.len / 2, ..one }).collect()
+    let len = |one: &Setting| if one.is_forced { one.len / 2 } else { one.len * 3 / 2 };
+    super::settings().into_iter().map(|one| Setting { len: len(&one), ..one }).collect()
 }
 
 #[pairwise]
