@@ -249,8 +249,13 @@ fn random_graphs_of_calls_keep_their_bits() -> Result<()> {
         // Each seed has kernels of its own, which a GPU compiles side by side.
         let seeds = Vec::from_iter(0..if is_real(&device) { 150 } else { 4 });
         let fused = std::thread::scope(|scope| {
-            let each = seeds.chunks(10).map(|own| scope.spawn(|| own.iter().copied().map(fused_by).sum::<Result<usize>>()));
-            Vec::from_iter(each).into_iter().map(|thread| thread.join().unwrap()).sum::<Result<usize>>()
+            let each = seeds.chunks(10).map(|own| {
+                scope.spawn(|| own.iter().copied().map(fused_by).sum::<Result<usize>>())
+            });
+            Vec::from_iter(each)
+                .into_iter()
+                .map(|thread| thread.join().unwrap())
+                .sum::<Result<usize>>()
         })?;
         assert!(fused >= 4, "{fused} on {device:?}");
     }
