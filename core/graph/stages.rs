@@ -8,11 +8,14 @@ use super::program::{Op, Program, RecordedCall};
 use crate::element::Layout;
 use crate::ir::Constant;
 use crate::storage::{ArrayId, Storage};
-use crate::view::{Inputs, Reason};
+use crate::view::{Inputs, Producer, Reason};
 use crate::{Device, Result, explain};
 
 /// The most calls in a run, which bounds the search for the longest.
 const MOST_STAGES: usize = 16;
+
+const ALONE: Reason =
+    "the next call is not one stencil step or an elementwise call that could join it";
 
 /// A call that works each cell out from those around it, as data.
 pub(crate) struct Stage {
@@ -62,6 +65,12 @@ pub(crate) struct Placed {
     pub(crate) writes: Vec<usize>,
 }
 
+impl Placed {
+    fn is_stencil(&self) -> bool {
+        !self.stage.code.is::<&Producer>()
+    }
+}
+
 /// Consecutive stages.
 pub(crate) struct Run<'a> {
     pub(crate) stages: Vec<&'a Placed>,
@@ -70,6 +79,12 @@ pub(crate) struct Run<'a> {
     pub(crate) constant: &'a [usize],
     /// If the run is the whole body, the slot of the step's number. Its results are then the next step's arrays.
     pub(crate) step: Option<usize>,
+}
+
+impl Run<'_> {
+    fn names(&self) -> String {
+        Vec::from_iter(self.stages.iter().map(|placed| format!("`{}`", placed.name))).join(", ")
+    }
 }
 
 /// An array that a [`Run`] leaves.
@@ -145,9 +160,10 @@ impl Program {
         let constant: Vec<_> =
             (0..self.slots.len()).filter(|slot| !self.own.contains(slot)).collect();
         if let Some(run) = self.as_one_run(state, &constant) {
-            self.whole = attempt(&run, join, false);
+            self.whole = attempt(&run, join).ok();
         }
-        let mut start = 0;
+        // Runs that start before `explained` are parts of one that has been.
+        let (mut start, mut explained) = (0, 0);
         while start < self.ops.len() && self.whole.is_none() {
             let is_part = |op: &&Op| op.placed().is_some() || matches!(op, Op::Drop(_));
             let parts = self.ops[start..].iter().take_while(is_part).zip(start + 1..);
@@ -157,18 +173,31 @@ impl Program {
                 .iter()
                 .rev()
                 .filter_map(|&end| Some((end, self.run_of(start..end, &constant)?)));
-            let found = runs.enumerate().find_map(|(shorter, (end, run))| {
-                Some((end, attempt(&run, join, shorter == 0 && run.stages.len() > 1)?))
-            });
-            if let Some((end, joined)) = found {
-                self.replace(start..end, joined);
-            } else if let Op::Call(RecordedCall { stage: Some((name, Err(reason))), .. }) =
+            let (mut found, mut longest) = (None, None);
+            for (end, run) in
+                runs.filter(|(_, run)| run.stages.iter().any(|placed| placed.is_stencil()))
+            {
+                match attempt(&run, join) {
+                    Ok(joined) => {
+                        found = Some((end, joined));
+                        break;
+                    }
+                    Err(_) if run.stages.len() == 1 => longest.get_or_insert((run.names(), ALONE)),
+                    Err(reason) => longest.get_or_insert((run.names(), reason)),
+                };
+            }
+            if let Op::Call(RecordedCall { stage: Some((name, Err(reason))), .. }) =
                 &self.ops[start]
             {
-                explain::schedule(
-                    "repeat",
-                    format_args!("`{name}` has a pass of its own, since {reason}"),
-                );
+                longest = Some((format!("`{name}`"), reason));
+            }
+            if let Some((names, reason)) = longest.filter(|_| start >= explained) {
+                explain::schedule("repeat", format_args!("{names}: not joined, since {reason}"));
+                explained = ends.last().copied().unwrap_or(start);
+            }
+            if let Some((end, joined)) = found {
+                self.replace(start..end, joined);
+                explained = 0;
             }
             start += 1;
         }
@@ -298,19 +327,9 @@ impl Program {
     }
 }
 
-/// Explains a run that is joined, and one that is not if it `is_longest`.
-fn attempt(run: &Run, join: Join, is_longest: bool) -> Option<Box<dyn Joined>> {
-    let names: Vec<_> = run.stages.iter().map(|placed| format!("`{}`", placed.name)).collect();
-    let names = names.join(", ");
-    match join(run) {
-        Ok((joined, how)) => {
-            explain::schedule("repeat", format_args!("{names}: joined, {how}"));
-            return Some(joined);
-        }
-        Err(reason) if is_longest => {
-            explain::schedule("repeat", format_args!("{names}: not joined, since {reason}"))
-        }
-        Err(_) => {}
-    }
-    None
+/// Explains a run if it is joined.
+fn attempt(run: &Run, join: Join) -> Result<Box<dyn Joined>, Reason> {
+    let (joined, how) = join(run)?;
+    explain::schedule("repeat", format_args!("{}: joined, {how}", run.names()));
+    Ok(joined)
 }

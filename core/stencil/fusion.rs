@@ -35,9 +35,11 @@ impl<'a> Op<'a> {
             (!has_value).then(|| offsets.len() as f64 * steps.unwrap_or(1) as f64)
         };
         let reader = Reading::Taps((0..self.arguments.len()).map(reads).collect());
-        let stage = steps
-            .is_none_or(|count| count == 1)
-            .then(|| (self.kernel.name(), self.stage(&checked, stepped)));
+        let stage = match steps {
+            None | Some(1) => self.stage(&checked, stepped),
+            Some(_) => Err("it takes several steps"),
+        };
+        let stage = Some((self.kernel.name(), stage));
         let result = steps.is_none().then(|| offer(checked)).transpose()?;
         Ok(Fusible { result: result.map(|offer| (self.kernel.name(), offer)), reader, stage })
     }

@@ -82,7 +82,7 @@ fn electric(e: Vec3, h: Window<Vec3, 3>, medium: f32, step: usize) -> Vec3 {
 
 fn leapfrog(device: &Device, shape: [usize; 3], wall: Boundary<Vec3>, depth: u32) {
     let medium = device.from_fn(shape, |cell| noise(9, cell)).unwrap();
-    let words = format!("2 stages streamed along the first axis, {depth} steps");
+    let words = format!("2 stages streamed along the first axis, {depth} step");
     let start = || (vectors(device, shape, 0), vectors(device, shape, 1));
     check((device, 7, &words), start, |(e, h), step| {
         with_schedule(magnetic::over(&mut *h, &*e).boundary(wall), Chained(depth)).steps(1)?;
@@ -171,7 +171,7 @@ fn a_field_moves_only_where_it_is_touched() {
         });
         // Another call writes to one of the arrays, so its two copies cannot be kept in step.
         let kick = |state: &mut Layers| kicked::over(state.0.slice_mut((4..9, 3..9))).update();
-        check((&device, 6, "1 columns left in place, 2 columns"), start, |state, number| {
+        check((&device, 6, "1 column left in place, 2 columns"), start, |state, number| {
             step(state, number).and_then(|()| kick(state))
         });
         check((&device, 4, sparse), start, |state, number| {
@@ -265,7 +265,7 @@ fn runge_kutta_stages_and_swapped_arrays_share_a_pass() {
         );
         for steps in 5..8 {
             check(
-                (&device, steps, "1 columns renamed"),
+                (&device, steps, "1 column renamed"),
                 || (line(1), line(2)),
                 |(now, before), _| {
                     *before = stage(now, before, 0.3)?;

@@ -1,7 +1,8 @@
 //! Calls that `repeat` fuses keep their bits, and `explain` says what was fused.
 
+use tilefuse::__testing::{ScheduleOverride, with_schedule};
 use tilefuse::prelude::*;
-use tilefuse::{Result, explain};
+use tilefuse::{Result, Stencil, explain};
 
 use crate::support::{is_real, with_one_emulator};
 
@@ -210,6 +211,11 @@ fn a_fused_chain_is_one_launch_a_step() -> Result<()> {
     Ok(())
 }
 
+/// For a third of the seeds, stencils share a pass though their grid is small.
+fn chained<I, O>(call: Stencil<I, O>, seed: u64) -> Stencil<I, O> {
+    if seed % 6 < 4 { call } else { with_schedule(call, ScheduleOverride::Chained(2)) }
+}
+
 #[test]
 fn random_graphs_of_calls_keep_their_bits() -> Result<()> {
     let walls =
@@ -228,7 +234,7 @@ fn random_graphs_of_calls_keep_their_bits() -> Result<()> {
                         0 => heavy::over(x, y).apply()?,
                         1 => (x * y).to_array()?,
                         2 => light::over(x, &(&y.max()? * 0.5).to_array()?).apply()?,
-                        3 => smoothed::over(x, y).boundary(wall).apply()?,
+                        3 => chained(smoothed::over(x, y).boundary(wall), seed).apply()?,
                         4 => light::over(x, y.slice((2..3, ..)).broadcast(SHAPE)).apply()?,
                         5 => light::over(smoothed::over(x, 0.5).boundary(wall), y).apply()?,
                         6 => (x - y).to_array()?.reshape([30])?.reshape(SHAPE)?,
@@ -237,7 +243,8 @@ fn random_graphs_of_calls_keep_their_bits() -> Result<()> {
                     let target = &mut state[random.usize(..2)];
                     match random.usize(..if line == 7 { 3 } else { 12 }) {
                         0 => light::over(target, &new).update()?,
-                        1 => smoothed::over(target, &new).boundary(wall).steps(1 + line % 2)?,
+                        1 => chained(smoothed::over(target, &new).boundary(wall), seed)
+                            .steps(1 + line % 2)?,
                         2 => *target = new,
                         _ => own.push(new),
                     }
@@ -247,7 +254,7 @@ fn random_graphs_of_calls_keep_their_bits() -> Result<()> {
             explained(&device, body).map(|lines| lines.matches("is fused").count())
         };
         // Each seed has kernels of its own, which a GPU compiles side by side.
-        let seeds = Vec::from_iter(0..if is_real(&device) { 150 } else { 4 });
+        let seeds = Vec::from_iter(0..if is_real(&device) { 150 } else { 6 });
         let fused = std::thread::scope(|scope| {
             let each = seeds.chunks(10).map(|own| {
                 scope.spawn(|| own.iter().copied().map(fused_by).sum::<Result<usize>>())

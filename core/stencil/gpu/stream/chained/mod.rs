@@ -259,11 +259,12 @@ fn seconds_apart(chain: &Chain, job: &Job) -> f64 {
 impl fmt::Display for Chained {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Pipeline { chain, depth, traffic, .. } = self.pipeline;
-        write!(
-            f,
-            "{} stages streamed along the first axis, {depth} steps at a time",
-            chain.stages.len()
-        )?;
+        let counted = |count: usize, what: &str| {
+            format!("{count} {what}{}", if count == 1 { "" } else { "s" })
+        };
+        let (stages, steps) =
+            (counted(chain.stages.len(), "stage"), counted(*depth as usize, "step"));
+        write!(f, "{stages} streamed along the first axis, {steps} at a time")?;
         let count = |is_one: fn(&&Traffic) -> bool| traffic.iter().filter(is_one).count();
         let counts = [
             (count(|one| matches!(one, Traffic::Renamed { .. })), "renamed"),
@@ -276,6 +277,6 @@ impl fmt::Display for Chained {
         counts
             .into_iter()
             .filter(|one| one.0 > 0)
-            .try_for_each(|(count, how)| write!(f, ", {count} columns {how}"))
+            .try_for_each(|(count, how)| write!(f, ", {} {how}", counted(count, "column")))
     }
 }
