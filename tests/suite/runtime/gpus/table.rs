@@ -55,6 +55,7 @@ const fn gpu(
         f64_slowdown,
         bandwidth: bandwidth as u64 * 1_000_000_000,
         l2_bytes: l2 << 20,
+        most_blocks: Limits::H100.most_blocks,
     };
     GpuModel { name, limits, blocks_per_sm }
 }
