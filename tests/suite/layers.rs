@@ -141,7 +141,7 @@ fn upward(
 
 #[test]
 fn imports_point_down() {
-    let core = Path::new(env!("CARGO_MANIFEST_DIR")).join("core");
+    let core = Path::new(env!("CARGO_MANIFEST_DIR")).join("../core");
     let exports = used(code_of(&core.join("lib.rs")), &[], &["use"]);
     let exports = exports.into_iter().map(|path| (path[path.len() - 1].clone(), path)).collect();
     let mut modules = modules(&core, &[]);

@@ -174,7 +174,7 @@ fn variants_of_schedules(cases: &mut Cases) {
 
 /// Those of integrals are excerpts, of sources like the ones above.
 fn snapshots(cases: &mut Cases) {
-    for folder in ["tests/suite/pairwise/snapshots", "tests/suite/stencil/snapshots"] {
+    for folder in ["suite/pairwise/snapshots", "suite/stencil/snapshots"] {
         for file in fs::read_dir(folder).unwrap() {
             let path = file.unwrap().path();
             let text = fs::read_to_string(&path).unwrap();
