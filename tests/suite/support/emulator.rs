@@ -208,8 +208,9 @@ impl Driver for Emulator {
             entries.iter().map(|entry| format!("EMULATED_ENTRY({entry})\n")).collect();
         let source = format!("{source}\n{exports}");
         let mut arguments = SANITIZERS.to_vec();
+        // Most kernels run for far less time than optimising them would take.
         arguments.extend([
-            "-O1",
+            "-O0",
             "-g1",
             "-w",
             "-fno-strict-aliasing",
@@ -224,6 +225,8 @@ impl Driver for Emulator {
             "cuda.h",
             "kernel.cpp",
         ]);
+        // The server has loaded the other libraries, and the linker is slow to read their symbols.
+        arguments.extend(["-nodefaultlibs", "-lm", "-lgcc"]);
         if !compiler.is_clang() {
             arguments.push("-fsanitize-sections=emulated_shared");
         }
