@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <deque>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -41,17 +41,20 @@ struct Thread {
     int line = 0;
     unsigned mask = 0;
     Word value = 0;
-    Collective collective{};
+    // The last collective that it held, and the last that it was in. Lanes share the holder's,
+    // which cannot hold another until they have all waited again.
+    Collective held{};
+    const Collective* collective = nullptr;
 };
 
 // Later blocks and launches reuse the threads of earlier ones.
-std::deque<Thread> threads;
+std::vector<std::unique_ptr<Thread>> threads;
 Thread* running = nullptr;
 Launch current;
 // Where the threads of the running block start. Blocks that run together each have their own.
 Size first_thread = 0;
 
-Thread& thread_at(unsigned index) { return threads[first_thread + index]; }
+Thread& thread_at(unsigned index) { return *threads[first_thread + index]; }
 
 void wait(State state, int line) {
     running->state = state;
@@ -79,7 +82,7 @@ unsigned in_order(unsigned turn, unsigned count) {
 }
 
 // Holds the collective that `caller` waits for, if all the live lanes of its mask have come.
-bool try_collective(unsigned first, unsigned lanes, const Thread& caller) {
+bool try_collective(unsigned first, unsigned lanes, Thread& caller) {
     Collective collective{};
     for (unsigned lane = 0; lane < lanes; ++lane) {
         const Thread& other = thread_at(first + lane);
@@ -93,9 +96,10 @@ bool try_collective(unsigned first, unsigned lanes, const Thread& caller) {
         collective.present |= 1U << lane;
         collective.values[lane] = other.value;
     }
+    caller.held = collective;
     for (unsigned lane = 0; lane < lanes; ++lane) {
         if ((collective.present >> lane & 1U) != 0) {
-            thread_at(first + lane).collective = collective;
+            thread_at(first + lane).collective = &caller.held;
             thread_at(first + lane).state = State::Ready;
         }
     }
@@ -114,7 +118,7 @@ void run_warp(unsigned first, unsigned lanes) {
         }
         met = false;
         for (unsigned index = first; index < first + lanes; ++index) {
-            const Thread& thread = thread_at(index);
+            Thread& thread = thread_at(index);
             if (thread.state == State::AtWarpCollective && try_collective(first, lanes, thread)) {
                 met = true;
             }
@@ -235,7 +239,7 @@ const Collective& meet_warp(unsigned mask, Word value, int line) {
     running->mask = mask;
     running->value = value;
     wait(State::AtWarpCollective, line);
-    return running->collective;
+    return *running->collective;
 }
 
 void run(const Launch& launch) {
@@ -246,7 +250,9 @@ void run(const Launch& launch) {
     current = launch;
     current.is_cooperative |= launch.blocks == 1;
     const Size at_once = Size{launch.threads} * (current.is_cooperative ? launch.blocks : 1);
-    threads.resize(std::max(threads.size(), at_once));
+    while (threads.size() < at_once) {
+        threads.push_back(std::make_unique<Thread>());
+    }
     position.block_size = {launch.threads, 1, 1};
     position.grid_size = {launch.blocks, 1, 1};
     if (current.is_cooperative) {
