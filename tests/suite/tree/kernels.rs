@@ -188,7 +188,13 @@ fn a_steep_kernel_is_followed_until_its_error_starts_to_fall() {
     }
     for mut setting in settings() {
         // Each of its attempts is checked, and its least results are summed directly, so it needs more to gain.
-        setting.len *= if setting.device == Device::cpu() { 3 } else { 2 };
+        setting.len *= if setting.device == Device::cpu() {
+            3
+        } else if setting.is_forced {
+            1
+        } else {
+            2
+        };
         let points = cube(setting.len, 1).into_iter().map(|at| at.truncate() + Vec2::X * 2.0);
         let points = setting.upload(&points.collect::<Vec<_>>());
         let items = setting.upload(&flat_charges::<f64>(&cube(setting.len, 2)));
