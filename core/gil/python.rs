@@ -10,6 +10,8 @@ use crate::{Error, ErrorKind, Result};
 /// Taking the lock from a busy thread takes Python's switch interval of 5 ms, so it is done seldom.
 const BETWEEN_CHECKS: Duration = Duration::from_millis(50);
 
+const INTERRUPTED: &str = "interrupted by a signal";
+
 thread_local! {
     /// When this thread last had the lock, if the library has released it.
     static RELEASED: Cell<Option<Instant>> = const { Cell::new(None) };
@@ -102,11 +104,11 @@ pub(crate) fn check_signals() -> Result<()> {
 fn run_handlers(py: Python) -> Result<()> {
     py.check_signals().map_err(|raised| {
         INTERRUPTION.set(Some(raised));
-        Error::new(ErrorKind::Cancelled, "interrupted by a signal")
+        Error::new(ErrorKind::Cancelled, INTERRUPTED)
     })
 }
 
-/// The exception by which a signal has cancelled a call on this thread.
-pub(crate) fn take_interruption() -> Option<PyErr> {
-    INTERRUPTION.take()
+/// The exception by which a signal has cancelled a call on this thread, if the `message` is that call's.
+pub(crate) fn take_interruption(message: &str) -> Option<PyErr> {
+    INTERRUPTION.take().filter(|_| message.contains(INTERRUPTED))
 }

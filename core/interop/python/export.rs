@@ -1,22 +1,22 @@
 //! What Python gets for an array: a row-major tensor, which any number of consumers can share.
 
 use std::ptr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use dlpark::ffi::{DLDevice, DLManagedTensor, DLManagedTensorVersioned};
 use dlpark::metadata::Dynamic;
 use dlpark::python::{CudaStreamRequest, ExportAbi, ExportRequest};
 use dlpark::{DlpackFlags, Managed, ManagedTensorBase};
-use pyo3::exceptions::PyBufferError;
+use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyDict, PyTuple};
 
 use super::form::{Form, dtype_name, shape_name};
-use super::{DEFAULT_STREAM, copying, lasting};
+use super::{DEFAULT_STREAM, copying};
 use crate::cuda::driver::Streams;
 use crate::interop::tensor::{gpu, host};
 use crate::storage::Storage;
-use crate::sync::lock;
 use crate::{Device, Error, Result, gil};
 
 /// CUDA's handle for the default stream of the calling thread.
@@ -35,8 +35,9 @@ struct Numbers {
     device: Device,
     address: u64,
     bytes: usize,
-    /// The streams on which consumers may use it.
-    consumers: Mutex<Option<Streams>>,
+    /// Whether another library has taken it. That may use it on any stream, whichever it took it on:
+    /// PyTorch's `record_stream` does nothing for memory that is not PyTorch's.
+    shared: AtomicBool,
     _owner: Box<dyn Send + Sync>,
 }
 
@@ -90,6 +91,17 @@ impl Tensor {
         format!("<tilefuse.Tensor: {} of shape {shape} on {device}, for from_dlpack>", self.dtype())
     }
 
+    /// Python would take every result as true.
+    fn __bool__(&self) -> PyResult<bool> {
+        Err(PyTypeError::new_err("a result has no truth value; give it to `from_dlpack` first"))
+    }
+
+    /// NumPy would make an array of one object.
+    #[pyo3(signature = (*_args, **_kwargs))]
+    fn __array__(&self, _args: &Bound<PyTuple>, _kwargs: Option<&Bound<PyDict>>) -> PyResult<()> {
+        Err(PyTypeError::new_err("a result is no NumPy array; give it to `numpy.from_dlpack`"))
+    }
+
     fn __dlpack_device__(&self) -> PyResult<(u32, i32)> {
         Ok(self.numbers.place()?.into())
     }
@@ -132,7 +144,7 @@ impl Tensor {
 impl Numbers {
     fn new(device: Device, bytes: usize, memory: (u64, Box<dyn Send + Sync>)) -> Arc<Self> {
         let (address, _owner) = memory;
-        Arc::new(Self { device, address, bytes, consumers: Mutex::default(), _owner })
+        Arc::new(Self { device, address, bytes, shared: AtomicBool::new(false), _owner })
     }
 
     fn place(&self) -> Result<DLDevice> {
@@ -155,16 +167,17 @@ impl Numbers {
             return Ok(self.follow_consumers()?);
         }
         stream.map_or(Ok(()), |stream| gpu.precede(Streams::One(stream)))?;
-        let mut consumers = lock(&self.consumers);
-        *consumers =
-            Some(if *consumers == Some(Streams::All) { Streams::All } else { lasting(stream) });
+        self.shared.store(true, Ordering::Release);
         Ok(())
     }
 
     /// Makes the library's stream wait for what the consumers have queued.
     fn follow_consumers(&self) -> Result<()> {
-        let consumers = *lock(&self.consumers);
-        consumers.map_or(Ok(()), |streams| self.device.gpu()?.follow(streams))
+        self.consumers().map_or(Ok(()), |streams| self.device.gpu()?.follow(streams))
+    }
+
+    fn consumers(&self) -> Option<Streams> {
+        self.shared.load(Ordering::Acquire).then_some(Streams::All)
     }
 
     /// A copy on the same device, or else `on_host`.
@@ -191,8 +204,7 @@ impl Numbers {
         let to = gpu.allocate(bytes)?;
         to.copy_from(0, &from, 0..bytes)?;
         // Those that share the original may write it next.
-        let consumers = *lock(&self.consumers);
-        consumers.map_or(Ok(()), |streams| gpu.precede(streams))?;
+        self.consumers().map_or(Ok(()), |streams| gpu.precede(streams))?;
         Ok(Self::new(device.clone(), bytes, (to.address(), Box::new(to))))
     }
 }

@@ -12,10 +12,11 @@ use dlpark::{AllocationDeleter, TensorRef};
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyCapsule};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{IntoPyDict, PyCapsule, PyDict};
 
 use super::form::{Form, dtype_name, shape_name};
-use super::{DEFAULT_STREAM, copying, lasting};
+use super::{DEFAULT_STREAM, copying};
 use crate::Device;
 use crate::cuda::Gpu;
 use crate::cuda::driver::Streams;
@@ -44,13 +45,14 @@ pub(super) fn array(object: Borrowed<PyAny>, form: &Form) -> PyResult<Storage> {
         )));
     }
     check_producer(object, form)?;
-    let (imported, producer) = take(object)?;
+    let (imported, producer) = take(object).map_err(|error| refusal(object, form, error))?;
     let tensor = imported.validate().map_err(|why| PyBufferError::new_err(why.to_string()))?;
     let (device, shape) = (open(tensor.device())?, items_in(&tensor, form)?);
     if shape.contains(&0) {
         return Ok(Storage::allocate(&device, &shape, form.layout.bytes())?);
     }
     let (numbers, layout) = (numbers_of(&tensor, form)?, &form.layout);
+    check_storage(object, &tensor)?;
     let Some(gpu) = device.as_gpu().cloned() else {
         // SAFETY: the producer vouches for its tensor, which lives on, and has the form of such items.
         let copy = || unsafe { host::import(&numbers, &shape, layout) };
@@ -61,7 +63,27 @@ pub(super) fn array(object: Borrowed<PyAny>, form: &Form) -> PyResult<Storage> {
     Ok(unsafe { gpu::import(&device, &numbers, (&shape, layout), Box::new(loan)) }?)
 }
 
-/// Refuses what is no tensor, and a tensor of PyTorch's that means more than its memory says. PyTorch's own
+/// What to order with when memory changes hands, some time after it was used on this `stream`, if that
+/// is known. Any but the default one may have been destroyed by then.
+fn lasting(stream: Option<u64>) -> Streams {
+    stream.filter(|&stream| stream == DEFAULT_STREAM).map_or(Streams::All, Streams::One)
+}
+
+/// Adds what came and what was wanted, if the `error` is that the producer cannot describe its tensor.
+fn refusal(object: Borrowed<PyAny>, form: &Form, error: PyErr) -> PyErr {
+    let py = object.py();
+    match object.getattr("dtype") {
+        Ok(dtype) if error.is_instance_of::<PyBufferError>(py) => {
+            let (wanted, why) = (form.wanted(), error.value(py));
+            PyTypeError::new_err(format!(
+                "expected {wanted}, but got {dtype} that its library cannot share: {why}"
+            ))
+        }
+        _ => error,
+    }
+}
+
+/// Refuses what is no tensor, and one that means more than its memory says. PyTorch's own
 /// `__dlpack__` would refuse most of those, but the quicker way through its table of C functions does not.
 fn check_producer(object: Borrowed<PyAny>, form: &Form) -> PyResult<()> {
     let py = object.py();
@@ -70,12 +92,21 @@ fn check_producer(object: Borrowed<PyAny>, form: &Form) -> PyResult<()> {
         let message = format!("expected an object with `__dlpack__`, {wanted}, but got `{came}`");
         return Err(PyTypeError::new_err(message));
     }
+    if object.hasattr(intern!(py, "recordmask"))?
+        && object.getattr("mask")?.call_method0("any")?.is_truthy()?
+    {
+        let message =
+            "the array has masked entries, which this call would read; pass its `filled(value)`";
+        return Err(PyValueError::new_err(message));
+    }
     let Some(needs_gradient) = object.getattr_opt(intern!(py, "requires_grad"))? else {
         return Ok(());
     };
     let says = |method| object.getattr_opt(method)?.map_or(Ok(false), |is| is.call0()?.is_truthy());
     let remedy = if needs_gradient.is_truthy()? {
         "requires a gradient, which this call would lose; pass its `detach()`"
+    } else if has_tangent(object)? {
+        "has a tangent, which this call would lose; pass its `detach()`"
     } else if form.parts() == 2 && says(intern!(py, "is_conj"))? {
         "is conjugated lazily; pass its `resolve_conj()`"
     } else if says(intern!(py, "is_neg"))? {
@@ -84,6 +115,30 @@ fn check_producer(object: Borrowed<PyAny>, form: &Form) -> PyResult<()> {
         return Ok(());
     };
     Err(PyValueError::new_err(format!("the tensor {remedy}")))
+}
+
+/// Whether it is a dual tensor of PyTorch's forward mode.
+fn has_tangent(object: Borrowed<PyAny>) -> PyResult<bool> {
+    static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    let py = object.py();
+    let modules = MODULES.import(py, "sys", "modules")?;
+    let Some(forward) = modules.get_item(intern!(py, "torch.autograd.forward_ad"))? else {
+        return Ok(false);
+    };
+    let parts = forward.call_method1(intern!(py, "unpack_dual"), (object,))?;
+    Ok(!parts.getattr(intern!(py, "tangent"))?.is_none())
+}
+
+/// Refuses a view of a tensor of PyTorch's that has no memory. Its address is null plus its offset.
+fn check_storage(object: Borrowed<PyAny>, tensor: &TensorRef) -> PyResult<()> {
+    let Some(offset) = object.getattr_opt(intern!(object.py(), "storage_offset"))? else {
+        return Ok(());
+    };
+    let offset = offset.call0().and_then(|numbers| numbers.extract::<usize>()).unwrap_or(0);
+    if tensor.data_ptr().addr() == offset.wrapping_mul(tensor.dtype().element_size()) {
+        return Err(PyBufferError::new_err("the tensor has no memory for its shape and strides"));
+    }
+    Ok(())
 }
 
 /// The tensor, which is ready for the library's stream, and the producer's stream if that is known.
@@ -102,8 +157,12 @@ fn take(object: Borrowed<PyAny>) -> PyResult<(ImportedDlpack, Option<u64>)> {
     let (py, device) = (object.py(), open(place)?);
     let consumer = device.as_gpu().map(|gpu| Consumer { gpu, producer: Cell::new(None) });
     let imported = match request.import(consumer.as_ref().map(|own| own as _), None) {
-        // Producers from before DLPack 1.0 do not take `max_version`.
-        Err(error) if error.is_instance_of::<PyTypeError>(py) => {
+        // Producers from before DLPack 1.0 do not take `max_version`. And dlpark refuses a pinned
+        // tensor of PyTorch's, whose capsule says that it is on the CPU.
+        Err(error)
+            if error.is_instance_of::<PyTypeError>(py)
+                || place.device_type == DLDeviceType::CUDAHOST =>
+        {
             let stream = consumer.as_ref().map(|own| ("stream", own.handle())).into_py_dict(py)?;
             let capsule = object.call_method("__dlpack__", (), Some(&stream)).map_err(|_| error)?;
             from_dlpack(capsule.as_borrowed(), None, None)

@@ -12,7 +12,6 @@ use pyo3::prelude::*;
 
 use self::export::Tensor;
 use self::form::Form;
-use crate::cuda::driver::Streams;
 use crate::{Array, Element, Error, ErrorKind, gil};
 
 /// CUDA's handle for the legacy default stream, and DLPack's number for it.
@@ -24,12 +23,6 @@ const WORTH_RELEASING: usize = 256 << 10;
 /// Runs a copy of so many `bytes` on the host.
 fn copying<R>(bytes: usize, copy: impl FnOnce() -> R) -> R {
     if bytes < WORTH_RELEASING { copy() } else { gil::released(copy) }
-}
-
-/// What to order with when memory changes hands, some time after it was used on this `stream`, if that
-/// is known. Any but the default one may have been destroyed by then.
-fn lasting(stream: Option<u64>) -> Streams {
-    stream.filter(|&stream| stream == DEFAULT_STREAM).map_or(Streams::All, Streams::One)
 }
 
 /// Takes any object that has `__dlpack__`, on its own device. It needs the feature `python`.
@@ -73,7 +66,7 @@ impl From<Error> for PyErr {
             Inaccurate => PyArithmeticError::new_err(message),
             Io => PyOSError::new_err(message),
             Cancelled => {
-                gil::take_interruption().unwrap_or_else(|| PyRuntimeError::new_err(message))
+                gil::take_interruption(&message).unwrap_or_else(|| PyRuntimeError::new_err(message))
             }
             Unavailable | Trap | Driver | Internal => PyRuntimeError::new_err(message),
         }

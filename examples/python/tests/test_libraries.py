@@ -87,5 +87,12 @@ def test_a_tensor_that_means_more_than_its_memory_is_refused() -> None:
     torch = torch_on("cpu")
     with pytest.raises(ValueError, match="detach"):
         kernels.velocity(torch.tensor(POINTS, requires_grad=True), SEGMENTS, CORE)
+    forward, points = torch.autograd.forward_ad, torch.tensor(POINTS)
+    with forward.dual_level(), pytest.raises(ValueError, match="tangent"):
+        kernels.velocity(forward.make_dual(points, points), SEGMENTS, CORE)
+    view = points[2:]
+    points.untyped_storage().resize_(0)
+    with pytest.raises(BufferError, match="no memory"):
+        kernels.velocity(view, SEGMENTS, CORE)
     with pytest.raises(ValueError, match="resolve_neg"):
         kernels.velocity((1j * torch.tensor(POINTS)).conj().imag, SEGMENTS, CORE)

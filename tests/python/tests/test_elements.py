@@ -96,8 +96,18 @@ class OnMetal(Nameless):
         return (8, 0)
 
 
-def test_older_producers_are_taken() -> None:
-    for producer in [Nameless(), Unversioned(), ONES.__dlpack__()]:
+class Pinned(Nameless):
+    """As PyTorch's pinned tensors, whose capsule says that they are on the CPU."""
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return ONES.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (3, 0)
+
+
+def test_other_producers_on_the_host_are_taken() -> None:
+    for producer in [Nameless(), Unversioned(), Pinned(), ONES.__dlpack__()]:
         assert probes.floats(producer)[1] == "[1.0, 1.0]"
 
 
@@ -116,3 +126,21 @@ def test_consumers_share_a_result_unless_they_ask_for_a_copy() -> None:
     assert '"dltensor_versioned"' in repr(result.__dlpack__(max_version=(1, 0)))
     with pytest.raises(BufferError, match="only as a copy to the CPU"):
         result.__dlpack__(dl_device=(2, 0))
+
+
+@pytest.mark.parametrize("dtype", [">f4", "O", "f4, f4"])
+def test_a_dtype_that_dlpack_lacks_is_a_type_error(dtype: str) -> None:
+    with pytest.raises(TypeError, match="expected float32.* but got"):
+        probes.floats(np.zeros(2, dtype))
+
+
+def test_masked_entries_are_refused() -> None:
+    assert probes.floats(np.ma.array(ONES))[1] == "[1.0, 1.0]"
+    with pytest.raises(ValueError, match="filled"):
+        probes.floats(np.ma.array(ONES, mask=[False, True]))
+
+
+@pytest.mark.parametrize("use", [bool, np.asarray, np.sum])
+def test_a_result_is_not_mistaken_for_its_numbers(use: Any) -> None:
+    with pytest.raises(TypeError, match="from_dlpack"):
+        use(probes.floats(ONES)[2])

@@ -105,8 +105,8 @@ def scene_streams() -> None:
     assert calls() == ""
 
     for stream, taking, dropping in [
-        (None, "record own, wait 1", "record 1, wait own"),
-        (1, "record own, wait 1", "record 1, wait own"),
+        (None, "record own, wait 1", "record all, wait own"),
+        (1, "record own, wait 1", "record all, wait own"),
         (2, "record own, wait 2", "record all, wait own"),
         (SIDE_STREAM, f"record own, wait {SIDE_STREAM}", "record all, wait own"),
         (-1, "", "record all, wait own"),
